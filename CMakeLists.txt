@@ -1,0 +1,46 @@
+cmake_minimum_required(VERSION 3.25)
+project(Sluice VERSION 0.1.0 DESCRIPTION "A real-time streaming trigger" LANGUAGES CXX)
+
+option(SLUICE_TESTS "Build the test suite" OFF)
+option(SLUICE_WERROR "Treat compiler warnings as errors" OFF)
+set(SLUICE_SANITIZE "" CACHE STRING "A value for -fsanitize, such as thread or address,undefined")
+
+include(cmake/Toolchain.cmake)
+include(cmake/Layers.cmake)
+
+find_package(Threads REQUIRED)
+find_package(Boost 1.74 CONFIG REQUIRED)
+find_package(CLI11 REQUIRED)
+find_package(fmt REQUIRED)
+find_package(nlohmann_json REQUIRED)
+find_package(PkgConfig REQUIRED)
+pkg_check_modules(highway REQUIRED IMPORTED_TARGET libhwy)
+pkg_check_modules(yaml REQUIRED IMPORTED_TARGET yaml-cpp)
+pkg_check_modules(zip REQUIRED IMPORTED_TARGET libzip)
+pkg_check_modules(zmq REQUIRED IMPORTED_TARGET libzmq)
+
+sluice_layer(kernels PRIVATE PkgConfig::highway)
+sluice_layer(pipeline PUBLIC sluice_kernels fmt::fmt Threads::Threads Boost::headers
+             PRIVATE nlohmann_json::nlohmann_json)
+sluice_layer(stages PUBLIC sluice_pipeline PRIVATE PkgConfig::zip PkgConfig::zmq nlohmann_json::nlohmann_json)
+sluice_layer(config PUBLIC sluice_pipeline PRIVATE PkgConfig::yaml)
+sluice_layer(tools PUBLIC sluice_config_headers sluice_stages_headers sluice_pipeline fmt::fmt
+             PRIVATE CLI11::CLI11 PkgConfig::zmq nlohmann_json::nlohmann_json)
+
+target_compile_definitions(sluice_kernels PUBLIC SLUICE_WITH_CUDA=$<BOOL:${SLUICE_CUDA}>)
+# SSSE3 would lengthen the build for processors that no trigger runs on.
+target_compile_definitions(sluice_kernels PRIVATE HWY_DISABLED_TARGETS=HWY_SSSE3)
+target_compile_definitions(sluice_tools PRIVATE SLUICE_VERSION="${PROJECT_VERSION}")
+
+# Shared, so that the linker keeps every stage that registers itself.
+add_library(sluice_core SHARED)
+target_link_libraries(sluice_core PUBLIC sluice_kernels sluice_pipeline sluice_stages sluice_config)
+target_link_options(sluice_core PRIVATE LINKER:-Bsymbolic-functions)
+set_target_properties(sluice_core PROPERTIES OUTPUT_NAME sluice)
+
+add_executable(sluice)
+target_link_libraries(sluice PRIVATE sluice_tools sluice_core)
+
+if(SLUICE_TESTS)
+  add_subdirectory(tests)
+endif()

@@ -1,0 +1,48 @@
+# A thin front for CMake. Each target installs the packages it lacks.
+
+BUILD ?= build
+# Flags for CMake, such as -DSLUICE_CUDA=OFF. They are remembered for that build folder.
+CMAKE_FLAGS ?=
+# One architecture, as in `make ARCH=90`, builds quickest.
+ARCH ?=
+PYTHON ?= /usr/bin/python3
+
+configure = cmake -S . -G Ninja --log-level=WARNING $(if $(ARCH),-DCMAKE_CUDA_ARCHITECTURES=$(ARCH)) $(CMAKE_FLAGS)
+
+.PHONY: all demo test test-threads lint format docs clean
+
+all:
+	@tools/setup build
+	$(configure) -B $(BUILD)
+	cmake --build $(BUILD) --target sluice
+
+demo: all
+	@tools/demo $(BUILD)/sluice
+
+test:
+	@tools/setup build test
+	$(configure) -B $(BUILD) -DSLUICE_TESTS=ON
+	cmake --build $(BUILD)
+	$(BUILD)/sluice_tests --gtest_brief=1
+	SLUICE_PROGRAM=$(BUILD)/sluice $(PYTHON) -m pytest
+
+test-threads:
+	@tools/setup build test
+	$(configure) -B build-tsan -DSLUICE_TESTS=ON -DSLUICE_CUDA=OFF -DSLUICE_SANITIZE=thread -DCMAKE_CXX_FLAGS_RELEASE=-O1
+	cmake --build build-tsan --target sluice_tests
+	SLUICE_TEST_CASES=10 TSAN_OPTIONS=halt_on_error=1 setarch -R build-tsan/sluice_tests --gtest_brief=1
+
+lint:
+	@tools/setup build test lint
+	$(configure) -B $(BUILD) -DSLUICE_TESTS=ON
+	tools/lint $(BUILD)
+
+format:
+	@tools/setup lint
+	tools/lint --format
+
+docs: all
+	$(BUILD)/sluice stages --markdown > docs/reference.md
+
+clean:
+	rm -rf $(BUILD) build-tsan

@@ -1,0 +1,59 @@
+# Languages, code generation and warnings.
+
+if(NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE Release CACHE STRING "" FORCE)
+endif()
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+set(CMAKE_BUILD_RPATH_USE_ORIGIN ON)
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
+
+find_program(CCACHE ccache)
+if(CCACHE)
+  set(CMAKE_CXX_COMPILER_LAUNCHER ${CCACHE})
+  set(CMAKE_CUDA_COMPILER_LAUNCHER ${CCACHE})
+endif()
+
+find_program(NVCC nvcc HINTS ENV CUDA_PATH PATHS /usr/local/cuda PATH_SUFFIXES bin)
+if(NVCC)
+  set(toolkit_found ON)
+endif()
+option(SLUICE_CUDA "Build the GPU kernels" ${toolkit_found})
+
+if(SLUICE_CUDA)
+  if(NOT CMAKE_CUDA_COMPILER AND NOT DEFINED ENV{CUDACXX})
+    set(CMAKE_CUDA_COMPILER ${NVCC})
+  endif()
+  # CMake's own "all" lists start at architectures that CUDA 13 refuses.
+  if(NOT CMAKE_CUDA_ARCHITECTURES)
+    set(CMAKE_CUDA_ARCHITECTURES 75-real 80-real 90 CACHE STRING "GPU architectures")
+  endif()
+  enable_language(CUDA)
+  if(CMAKE_VERSION VERSION_LESS 3.25.2) # These do not know that nvcc speaks C++20.
+    set(CMAKE_CUDA20_STANDARD_COMPILE_OPTION -std=c++20)
+    set(CMAKE_CUDA20_EXTENSION_COMPILE_OPTION -std=c++20)
+  endif()
+  set(CMAKE_CUDA_STANDARD 20)
+else()
+  message(STATUS "Building without GPU kernels")
+endif()
+
+# No fused multiply-add on either side: the CPU and the GPU must agree bit for bit.
+set(cxx_options -ffp-contract=off -fno-semantic-interposition -Wall -Wextra -Wshadow -Wconversion
+                -Wno-sign-conversion -Wno-missing-field-initializers)
+set(cuda_options --fmad=false --expt-relaxed-constexpr -lineinfo -Xcompiler=-Wall,-Wextra)
+if(CMAKE_CXX_COMPILER_ID STREQUAL GNU AND CMAKE_CXX_COMPILER_VERSION VERSION_LESS 13)
+  list(APPEND cxx_options -Wno-restrict) # It misfires on "text" + std::string.
+endif()
+if(SLUICE_WERROR)
+  list(APPEND cxx_options -Werror)
+  list(APPEND cuda_options --Werror=all-warnings)
+endif()
+if(SLUICE_SANITIZE)
+  list(APPEND cxx_options -fsanitize=${SLUICE_SANITIZE} -fno-sanitize-recover=all -g1)
+  add_link_options(-fsanitize=${SLUICE_SANITIZE})
+endif()
+add_compile_options("$<$<COMPILE_LANGUAGE:CXX>:${cxx_options}>" "$<$<COMPILE_LANGUAGE:CUDA>:${cuda_options}>")

@@ -1,0 +1,110 @@
+#include "sluice/config/overrides.hpp"
+
+#include <utility>
+
+#include "sluice/config/yaml.hpp"
+
+namespace sluice {
+namespace {
+
+// Adds an empty member if there is none.
+Value& member_of(Value& map, const std::string& key, const Origin& origin) {
+  if (map.kind != Value::Kind::map && map.kind != Value::Kind::nothing) {
+    throw InputError(origin, "cannot set '" + key + "' inside " + map.describe());
+  }
+  if (map.find(key) == nullptr) map.set({.key = key, .origin = origin});
+  return *std::ranges::find(map.items, key, &Value::key);
+}
+
+void replace_source(Value& document, const std::vector<std::string>& inputs, const Origin& origin) {
+  Value source{.key = "source", .origin = origin};
+  source.set(Value::of_text("type", "file", origin));
+  Value paths{.kind = Value::Kind::list, .key = "path", .origin = origin};
+  for (const std::string& input : inputs) paths.items.push_back(Value::of_text("", input, origin));
+  source.set(std::move(paths));
+
+  if (const Value* replaced = document.find("source")) {
+    for (const char* key : {"axes", "scale", "columns", "dataset", "dtype", "shape"}) {
+      if (const Value* kept = replaced->find(key)) {
+        source.set(*kept);
+        source.items.back().inherited = true;
+      }
+    }
+    // A simulated single series need not state its shape, but a raw file of the same frames must.
+    const Value* type = replaced->find("type");
+    if (type != nullptr && type->text != "file" && source.find("shape") == nullptr) {
+      source.set({.kind = Value::Kind::list, .key = "shape", .origin = origin, .inherited = true});
+    }
+  }
+  document.set(std::move(source));
+}
+
+void replace_sinks(Value& document, const std::string& path) {
+  const Origin origin{"--output"};
+  Value sink{.origin = origin};
+  sink.set(Value::of_text("type", "file", origin));
+  sink.set(Value::of_text("path", path, origin));
+  document.set({.kind = Value::Kind::list, .key = "sinks", .items = {sink}, .origin = origin});
+}
+
+Value& find_target(Value& document, const std::string& name, const Origin& origin) {
+  std::vector<std::string> names{"source", "run"};
+  if (name == names[0] || name == names[1]) return member_of(document, name, origin);
+  for (Value& stage : member_of(document, "stages", origin).items) {
+    const Value* label = stage.find("name") != nullptr ? stage.find("name") : stage.find("type");
+    if (label == nullptr) continue;
+    if (label->text == name) return stage;
+    names.push_back(label->text);
+  }
+  throw InputError(origin, unknown_name("stage", name, names));
+}
+
+// KEY may go deeper, as in sums.size.eta=3. A null value removes the key.
+void apply_setting(Value& document, const std::string& setting, Mistakes& mistakes) {
+  const Origin origin{"--set " + setting};
+  const size_t equals = setting.find('=');
+  size_t dot = setting.find('.');
+  if (equals == std::string::npos || dot >= equals || equals + 1 == setting.size()) {
+    throw InputError(origin, "expected NAME.KEY=VALUE, as in jet.above=200");
+  }
+  Value* map = &find_target(document, setting.substr(0, dot), origin);
+  for (size_t next = 0; (next = setting.find('.', dot + 1)) < equals; dot = next) {
+    map = &member_of(*map, setting.substr(dot + 1, next - dot - 1), origin);
+  }
+  Value value = parse_yaml(setting.substr(equals + 1), origin, mistakes);
+  value.key = setting.substr(dot + 1, equals - dot - 1);
+  if (value.kind == Value::Kind::nothing && map->find(value.key) != nullptr) {
+    std::erase_if(map->items, [&](const Value& member) { return member.key == value.key; });
+  } else {
+    Value& member = member_of(*map, value.key, origin);
+    member = std::move(value);
+  }
+}
+
+}  // namespace
+
+void apply_overrides(Value& document, const Overrides& overrides, Mistakes& mistakes) {
+  if (!overrides.inputs.empty()) replace_source(document, overrides.inputs, overrides.input_origin);
+  const Value* sinks = document.find("sinks");
+  if (overrides.output || sinks == nullptr || (sinks->items.empty() && sinks->kind != Value::Kind::text)) {
+    replace_sinks(document, overrides.output.value_or("-"));
+  }
+  const auto collecting = [&](const auto& step) {
+    try {
+      step();
+    } catch (const InputError& error) {
+      mistakes.add(error, {});
+    }
+  };
+  for (const std::string& setting : overrides.settings) collecting([&] { apply_setting(document, setting, mistakes); });
+  const auto set_run_key = [&](const std::string& key, const std::optional<std::string>& text) {
+    const Origin origin{"--" + key};
+    if (text)
+      collecting(
+          [&] { member_of(member_of(document, "run", origin), key, origin) = Value::of_text(key, *text, origin); });
+  };
+  set_run_key("device", overrides.device);
+  set_run_key("block", overrides.block);
+}
+
+}  // namespace sluice

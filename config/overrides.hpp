@@ -1,0 +1,22 @@
+#pragma once
+
+#include <optional>
+
+#include "sluice/pipeline/settings/value.hpp"
+
+namespace sluice {
+
+// What the command line changes in a pipeline.
+struct Overrides {
+  std::vector<std::string> inputs;
+  Origin input_origin{"--input"};
+  std::optional<std::string> output;
+  std::optional<std::string> device;
+  std::optional<std::string> block;
+  std::vector<std::string> settings;  // each NAME.KEY=VALUE
+};
+
+// Also gives a pipeline with no sinks its default one.
+void apply_overrides(Value& document, const Overrides& overrides, Mistakes& mistakes);
+
+}  // namespace sluice

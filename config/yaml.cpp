@@ -1,0 +1,176 @@
+// Builds Values from yaml-cpp's events. Its own node tree accepts repeated keys and cyclic aliases, and hides a
+// second document.
+#include "sluice/config/yaml.hpp"
+
+#include <fmt/format.h>
+#include <yaml-cpp/eventhandler.h>
+#include <yaml-cpp/yaml.h>
+
+#include <map>
+#include <optional>
+#include <sstream>
+#include <utility>
+
+namespace sluice {
+namespace {
+
+constexpr size_t kDeepest = 32;
+constexpr size_t kMostValues = 1'000'000;
+
+Origin origin_at(const Origin& whole, const YAML::Mark& mark) {
+  return {whole.name, whole.is_file() ? std::max(mark.line, 0) + 1 : 0};
+}
+
+class ValueBuilder final : public YAML::EventHandler {
+ public:
+  ValueBuilder(const Origin& origin, std::string_view source, Mistakes& mistakes)
+      : origin_(origin), source_(source), mistakes_(mistakes), root_{.origin = origin} {}
+
+  Value take() { return std::move(root_); }
+
+  void OnDocumentStart(const YAML::Mark& /*mark*/) override {}
+  void OnDocumentEnd() override { ++documents_; }
+
+  void OnNull(const YAML::Mark& mark, YAML::anchor_t anchor) override {
+    if (documents_ == 0) add({.origin = origin_at(origin_, mark)}, anchor, count_++);
+  }
+
+  void OnScalar(const YAML::Mark& mark, const std::string& /*tag*/, YAML::anchor_t anchor,
+                const std::string& text) override {
+    const Origin here = begin_value(mark);
+    // yaml-cpp lets an unclosed quote swallow the rest of the file.
+    if (quote_is_open_at(mark)) throw InputError(here, "this quote is never closed");
+    add(Value::of_text("", text, here), anchor, count_++);
+  }
+
+  void OnAlias(const YAML::Mark& mark, YAML::anchor_t anchor) override {
+    const Origin here = begin_value(mark);
+    const auto found = anchors_.find(anchor);
+    if (found == anchors_.end()) throw InputError(here, "this alias refers to something that contains it");
+    count_ += found->second.size;
+    add(found->second.value, YAML::NullAnchor, 0);
+  }
+
+  void OnSequenceStart(const YAML::Mark& mark, const std::string& /*tag*/, YAML::anchor_t anchor,
+                       YAML::EmitterStyle::value /*style*/) override {
+    open(Value::Kind::list, mark, anchor);
+  }
+  void OnMapStart(const YAML::Mark& mark, const std::string& /*tag*/, YAML::anchor_t anchor,
+                  YAML::EmitterStyle::value /*style*/) override {
+    open(Value::Kind::map, mark, anchor);
+  }
+  void OnSequenceEnd() override { close(); }
+  void OnMapEnd() override { close(); }
+
+ private:
+  struct Container {
+    Value value;
+    YAML::anchor_t anchor;
+    size_t count_before;
+    std::optional<Value> key;  // whose value comes next
+    std::map<std::string, int> key_lines;
+  };
+
+  struct Anchored {
+    Value value;
+    size_t size;
+  };
+
+  [[nodiscard]] bool quote_is_open_at(const YAML::Mark& mark) const {
+    const std::string_view rest = source_.substr(std::min(static_cast<size_t>(mark.pos), source_.size()));
+    return (rest.starts_with('"') || rest.starts_with('\'')) && rest.find(rest[0], 1) == std::string_view::npos;
+  }
+
+  Origin begin_value(const YAML::Mark& mark) {
+    Origin here = origin_at(origin_, mark);
+    if (documents_ > 0) throw InputError(here, "more follows the end of the YAML document; a pipeline is one document");
+    if (count_ > kMostValues) throw InputError(here, "its aliases expand to more than a million values");
+    return here;
+  }
+
+  void open(Value::Kind kind, const YAML::Mark& mark, YAML::anchor_t anchor) {
+    const Origin here = begin_value(mark);
+    if (open_.size() == kDeepest)
+      throw InputError(here, fmt::format("lists and maps are nested more than {} deep", kDeepest));
+    open_.push_back({{.kind = kind, .origin = here}, anchor, count_++});
+  }
+
+  void close() {
+    Container closed = std::move(open_.back());
+    open_.pop_back();
+    add(std::move(closed.value), closed.anchor, closed.count_before);
+  }
+
+  void add(Value value, YAML::anchor_t anchor, size_t count_before) {
+    if (anchor != YAML::NullAnchor) {
+      anchors_[anchor] = {value, count_ - count_before};
+      count_ += count_ - count_before;  // the copy takes memory too
+    }
+    if (open_.empty()) {
+      root_ = std::move(value);
+    } else if (Container& parent = open_.back(); parent.value.kind == Value::Kind::list) {
+      parent.value.items.push_back(std::move(value));
+    } else if (!parent.key) {
+      if (value.kind != Value::Kind::text) throw InputError(value.origin, "expected a key, found " + value.describe());
+      parent.key = std::move(value);
+    } else {
+      add_member(parent, *std::exchange(parent.key, std::nullopt), std::move(value));
+    }
+  }
+
+  void add_member(Container& map, const Value& key, Value value) {
+    if (const auto [first, is_new] = map.key_lines.emplace(key.text, key.origin.line); !is_new) {
+      const std::string where = origin_.is_file() ? fmt::format("; it was first given on line {}", first->second) : "";
+      mistakes_.add(key.origin, fmt::format("duplicate key: '{}' is repeated{}", key.text, where));
+      return;
+    }
+    value.key = key.text;
+    value.origin = key.origin;
+    map.value.items.push_back(std::move(value));
+  }
+
+  const Origin& origin_;
+  std::string_view source_;
+  Mistakes& mistakes_;
+  Value root_;
+  std::vector<Container> open_;
+  std::map<YAML::anchor_t, Anchored> anchors_;
+  size_t count_ = 0;
+  int documents_ = 0;
+};
+
+// Only UTF-16 and UTF-32, which yaml-cpp knows by their byte-order mark, may hold NUL bytes.
+void refuse_binary(const std::string& text, const Origin& origin) {
+  const size_t nul = text.find('\0');
+  if (nul == std::string::npos || text.starts_with("\xff\xfe") || text.starts_with("\xfe\xff")) return;
+  const auto line = static_cast<int>(std::ranges::count(std::string_view(text).substr(0, nul), '\n'));
+  throw InputError({origin.name, origin.line + line}, "this is not a YAML text file: it holds a NUL byte");
+}
+
+bool line_is_tabbed(const std::string& text, int number) {
+  std::istringstream lines(text);
+  std::string line;
+  for (int at = 0; at <= number; ++at) std::getline(lines, line);
+  return line.find('\t') < line.find_first_not_of(" \t");
+}
+
+}  // namespace
+
+Value parse_yaml(const std::string& text, const Origin& origin, Mistakes& mistakes) {
+  refuse_binary(text, origin);
+  const std::string plain = text.starts_with("\xef\xbb\xbf") ? text.substr(3) : text;
+  std::istringstream stream(plain);
+  ValueBuilder builder(origin, plain, mistakes);
+  try {
+    YAML::Parser parser(stream);
+    // A bounded look for more: on some input the parser finds empty documents for ever.
+    for (int documents = 0; documents < 4 && parser.HandleNextDocument(builder);) ++documents;
+  } catch (const YAML::Exception& error) {
+    throw InputError(
+        origin_at(origin, error.mark),
+        "not valid YAML: " + (line_is_tabbed(plain, error.mark.line) ? "indent with spaces, not tabs" : error.msg));
+  }
+  return builder.take();
+}
+
+}  // namespace sluice

@@ -1,0 +1,44 @@
+#pragma once
+
+#include <cuda_runtime.h>
+
+#include <stdexcept>
+#include <string>
+
+#include "sluice/kernels/device/device.hpp"
+
+namespace sluice {
+
+inline constexpr u32 kWarpSize = 32;
+inline constexpr u32 kWholeWarp = 0xffffffffU;
+inline constexpr u32 kThreadsPerBlock = 256;
+
+inline void check_cuda(cudaError_t status, const char* doing) {
+  if (status != cudaSuccess) {
+    throw std::runtime_error(std::string("the GPU failed while ") + doing + ": " + cudaGetErrorString(status));
+  }
+}
+
+inline cudaStream_t stream_of(const Queue& queue) {
+  return static_cast<cudaStream_t>(queue.cuda_stream());
+}
+
+__device__ inline u64 thread_number() {
+  return (u64{blockIdx.x} * kThreadsPerBlock) + threadIdx.x;
+}
+
+// Starts at least `threads` threads, in whole blocks.
+template <class... Parameters>
+void launch(const Queue& queue, u64 threads, void (*kernel)(Parameters...),
+            std::type_identity_t<Parameters>... arguments) {
+  const u64 blocks = ceil_div(threads, kThreadsPerBlock);
+  if (blocks == 0) return;
+  if (blocks > INT32_MAX) throw std::runtime_error("a block is too large for one GPU launch; lower run.block");
+  cudaLaunchConfig_t config{};
+  config.gridDim = dim3(static_cast<u32>(blocks));
+  config.blockDim = dim3(kThreadsPerBlock);
+  config.stream = stream_of(queue);
+  check_cuda(cudaLaunchKernelEx(&config, kernel, arguments...), "starting a kernel");
+}
+
+}  // namespace sluice

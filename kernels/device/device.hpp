@@ -1,0 +1,76 @@
+// Memory, queues and events without CUDA's headers. The CPU implements them too, so one executor serves both.
+#pragma once
+
+#include <chrono>
+#include <memory>
+#include <string>
+
+#include "sluice/kernels/portable.hpp"
+
+namespace sluice {
+
+using Memory = std::unique_ptr<std::byte, void (*)(std::byte*)>;
+
+inline Memory no_memory() {
+  return {nullptr, nullptr};
+}
+
+// A base for objects that are only ever handled by reference.
+class Immovable {
+ public:
+  Immovable() = default;
+  Immovable(const Immovable&) = delete;
+  Immovable& operator=(const Immovable&) = delete;
+
+ protected:
+  ~Immovable() = default;
+};
+
+// A point in a queue's work. It belongs with the queues of the device that made it.
+class Event : Immovable {
+ public:
+  virtual ~Event() = default;
+  [[nodiscard]] virtual bool reached() const = 0;
+  // By the device's clock. Both must have been reached.
+  [[nodiscard]] virtual std::chrono::nanoseconds since(const Event& earlier) const = 0;
+};
+
+// Runs work in the order given. A GPU's queue returns at once; the CPU's does the work first.
+class Queue : Immovable {
+ public:
+  virtual ~Queue() = default;
+  virtual void copy(std::byte* to, const std::byte* from, u64 bytes) = 0;
+  virtual void record(Event& event) = 0;
+  // Later work on this queue waits for the event; the caller does not.
+  virtual void follow(const Event& event) = 0;
+  virtual void finish() = 0;
+  // The cudaStream_t, or null if kernels on this queue run on the CPU.
+  [[nodiscard]] virtual void* cuda_stream() const = 0;
+
+  [[nodiscard]] bool on_gpu() const { return cuda_stream() != nullptr; }
+};
+
+// All memory comes zeroed.
+class Device : Immovable {
+ public:
+  virtual ~Device() = default;
+  [[nodiscard]] virtual std::string name() const = 0;
+  [[nodiscard]] virtual u64 free_bytes() const = 0;
+  virtual Memory allocate(u64 bytes) = 0;
+  // Host memory that this device's kernels can reach too: page-locked, for a GPU.
+  virtual Memory allocate_shared(u64 bytes) = 0;
+  virtual std::unique_ptr<Queue> make_queue() = 0;
+  virtual std::unique_ptr<Event> make_event() = 0;
+};
+
+std::shared_ptr<Device> open_cpu();
+
+struct GpuSearch {
+  std::shared_ptr<Device> device;
+  std::string why_none;
+};
+
+// The first GPU that CUDA_VISIBLE_DEVICES allows.
+GpuSearch open_gpu();
+
+}  // namespace sluice

@@ -1,0 +1,103 @@
+#include "sluice/pipeline/block_writer.hpp"
+
+#include <utility>
+
+#include "sluice/pipeline/runtime/ring.hpp"
+#include "sluice/pipeline/source.hpp"
+
+namespace sluice {
+namespace {
+
+constexpr Duration kStopCheckPeriod = std::chrono::milliseconds(50);
+constexpr Duration kBacklogCheckPeriod = std::chrono::microseconds(20);
+
+}  // namespace
+
+Block& BlockWriter::open_block() {
+  if (open_ == nullptr) {
+    open_ = ring_.try_acquire();
+    if (open_ == nullptr) {
+      behind_ = true;
+      open_ = &ring_.acquire();
+    }
+    open_->samples = open_->slot;
+    open_->frames = 0;
+    open_->labels.clear();
+  }
+  return *open_;
+}
+
+void BlockWriter::commit() {
+  if (open_ == nullptr || open_->frames == 0) return;
+  open_->first = next_frame_ - open_->frames;
+  open_->restarts = std::exchange(restarts_, false);
+  open_->behind = behind_;
+  counts_.offered += open_->frames;
+  ring_.commit(*std::exchange(open_, nullptr));
+}
+
+std::span<std::byte> BlockWriter::room() {
+  const Block& block = open_block();
+  return {block.slot + (block.frames * limits_.frame_bytes),
+          (limits_.block_frames - block.frames) * limits_.frame_bytes};
+}
+
+void BlockWriter::wrote(u64 frames, Clock::time_point arrival, std::span<const FrameLabel> labels) {
+  if (frames == 0) return;
+  Block& block = open_block();
+  if (block.frames == 0) block.arrival = arrival;
+  if (!labels.empty()) {
+    block.labels.resize(block.frames);
+    block.labels.insert(block.labels.end(), labels.begin(), labels.end());
+  }
+  block.frames += frames;
+  next_frame_ += frames;
+  begun_ = true;
+  // Behind other blocks, leaving early would gain nothing.
+  if (block.frames == limits_.block_frames ||
+      (!ring_.consumer_has_backlog() && Clock::now() - block.arrival >= limits_.linger)) {
+    commit();
+  }
+}
+
+void BlockWriter::lend(const std::byte* samples, u64 frames, Clock::time_point arrival) {
+  commit();
+  open_block().samples = samples;
+  wrote(frames, arrival);
+  commit();
+}
+
+Duration BlockWriter::idle() {
+  behind_ = false;
+  if (!ring_.consumer_has_backlog()) commit();
+  return open_ != nullptr && open_->frames > 0 ? kBacklogCheckPeriod : kStopCheckPeriod;
+}
+
+void BlockWriter::skip_to(u64 frame) {
+  if (frame == next_frame_) return;
+  commit();
+  if (begun_) counts_.missing += frame - next_frame_;
+  next_frame_ = frame;
+}
+
+void BlockWriter::restart() {
+  commit();
+  next_frame_ = 0;
+  restarts_ = true;
+}
+
+void BlockWriter::incident(const std::string& cause, const std::string& warning) {
+  if (counts_.incidents[cause]++ == 0 && !warning.empty()) control_.warn(warning);
+}
+
+void BlockWriter::run(Source& source) {
+  try {
+    source.produce(*this);
+  } catch (const std::exception&) {
+    control_.fail_with_current_exception();
+  }
+  commit();
+  ring_.close();
+}
+
+}  // namespace sluice

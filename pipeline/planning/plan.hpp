@@ -1,0 +1,100 @@
+#pragma once
+
+#include "sluice/pipeline/planning/spec.hpp"
+
+namespace sluice {
+
+// The two places where a stream's samples can be.
+enum class Side : std::uint8_t { host, accelerator };
+
+template <class T>
+struct BySide : std::array<T, 2> {
+  T& on(Side side) { return (*this)[static_cast<size_t>(side)]; }
+  [[nodiscard]] const T& on(Side side) const { return (*this)[static_cast<size_t>(side)]; }
+};
+
+struct Budget {
+  std::optional<Duration> limit;
+  OnMiss on_miss = OnMiss::count;
+};
+
+// A stream in the graph: the source's, or a transform's output.
+struct PlannedEdge {
+  StreamInfo stream;
+  Side origin = Side::host;
+  // Frame f of it is complete at source frame f * stride + lag.
+  u64 stride = 1;
+  u64 lag = 0;
+  u64 block_frames = 0;
+  BySide<std::optional<u64>> overlap;  // set on each side where it is buffered
+
+  // The capacity of its buffer on one side. See StreamBuffer.
+  [[nodiscard]] u64 buffer_frames(Side side, u64 lanes) const;
+};
+
+struct PlannedStage {
+  std::string name;
+  std::string type;
+  u32 number = 0;  // its place in the pipeline file
+  std::unique_ptr<Stage> stage;
+  Transform* transform = nullptr;  // exactly one of these two is `stage`
+  Detector* detector = nullptr;
+  size_t input = 0;
+  size_t output = 0;  // a transform's edge
+  Reach reach;
+  std::optional<DeviceChoice> own_device;
+  Origin device_origin;
+  Budget budget;
+
+  Form form = Form::cpu;
+  Needs needs;
+  u64 page_pieces = 0;
+  u64 memory = 0;  // on both sides, with its output
+
+  [[nodiscard]] Side side() const { return form == Form::cpu ? Side::host : Side::accelerator; }
+};
+
+// A pipeline that is known to work, with everything decided and nothing yet allocated, opened or bound.
+struct Plan {
+  std::unique_ptr<Source> source;
+  SourceInfo source_info;
+  std::vector<PlannedEdge> edges;    // the source's first
+  std::vector<PlannedStage> stages;  // each after the one it reads
+  std::vector<std::unique_ptr<Sink>> sinks;
+  Catalog catalog;
+  Budget budget;
+  bool writes_standard_output = false;
+
+  BySide<std::shared_ptr<Device>> devices;  // no accelerator if no stage uses one
+  Form form = Form::cpu;
+  std::string form_reason;
+
+  u64 block_frames = 0;
+  u64 slots = 0;
+  u64 lanes = 1;
+  BySide<u64> memory{};
+  u64 source_memory = 0;  // its share, on both sides
+
+  // The device whose shared memory blocks must arrive in.
+  [[nodiscard]] Device& consumer() const {
+    return *devices.on(devices.on(Side::accelerator) ? Side::accelerator : Side::host);
+  }
+  [[nodiscard]] u64 slot_bytes() const {
+    return source_info.lent_bytes > 0 ? 0 : saturating_mul(block_frames, source_info.stream.frame_bytes());
+  }
+  // The source frames that must follow one before this stage can search it.
+  [[nodiscard]] u64 lookahead_of(const PlannedStage& stage) const {
+    return edges[stage.input].lag + (stage.reach.lookahead * edges[stage.input].stride);
+  }
+};
+
+struct PlanOptions {
+  Control::Warn warn = [](const std::string& /*message*/) {};
+  std::function<GpuSearch()> find_gpu = open_gpu;
+  bool cpu_only = false;  // overrides even the stages' own devices
+};
+
+// Throws an InputError with every mistake.
+Plan make_plan(PipelineSpec spec, const PlanOptions& options = {});
+
+}  // namespace sluice

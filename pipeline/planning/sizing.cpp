@@ -1,0 +1,123 @@
+#include <fmt/format.h>
+
+#include <fstream>
+
+#include "sluice/pipeline/planning/steps.hpp"
+
+namespace sluice {
+namespace {
+
+constexpr u64 kGpuBlockBytes = u64{16} << 20U;   // from here on a copy runs at the link's full rate
+constexpr u64 kCpuBlockBytes = u64{256} << 10U;  // a block and its sums stay in the cache
+constexpr u64 kLargestWindow = u64{1} << 48U;    // bytes; under it, no stage's arithmetic on sizes can overflow
+constexpr u64 kPagePieces = 32768;
+
+u64 choose_block_frames(const RunSettings& run, const Plan& plan) {
+  const StreamInfo& stream = plan.source_info.stream;
+  u64 frames = (plan.devices.on(Side::accelerator) ? kGpuBlockBytes : kCpuBlockBytes) / stream.frame_bytes();
+  // Overlap is worked through again with every block, so it should not be most of one.
+  for (const PlannedStage& stage : plan.stages) frames = std::max(frames, stage.reach.overlap());
+  return std::max<u64>(std::min(run.block.value_or(frames), stream.frames()), 1);
+}
+
+// What the kernel, and any container around this process, can give without swapping.
+u64 available_host_bytes(const Device& host) {
+  u64 available = host.free_bytes();
+  std::ifstream meminfo("/proc/meminfo");
+  for (std::string word; meminfo >> word;) {
+    if (u64 kibibytes = 0; word == "MemAvailable:" && meminfo >> kibibytes) available = kibibytes * 1024;
+  }
+  for (const char* path : {"/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes"}) {
+    if (u64 limit = 0; std::ifstream(path) >> limit) available = std::min(available, limit);
+  }
+  return available;
+}
+
+class Sizer {
+ public:
+  Sizer(const PipelineSpec& spec, Plan& plan) : plan_(plan) {
+    const Value* block = spec.typed_run.map.find("block");
+    blamed_ = block != nullptr ? block->origin : spec.source.typed.map.origin;
+  }
+
+  void run() {
+    plan_.edges[0].block_frames = plan_.block_frames;
+    add(plan_.source_memory, Side::host, saturating_mul(plan_.slot_bytes(), plan_.slots));
+    add(plan_.source_memory, Side::host, plan_.source_info.lent_bytes);
+    for (PlannedStage& stage : plan_.stages) size_stage(stage);
+    // Without overlap, the CPU reads the source's blocks where they lie.
+    if (plan_.edges[0].overlap.on(Side::host) == 0) plan_.edges[0].overlap.on(Side::host).reset();
+    add_buffers(plan_.source_memory, plan_.edges[0]);
+    for (PlannedStage& stage : plan_.stages) {
+      if (stage.transform != nullptr) add_buffers(stage.memory, plan_.edges[stage.output]);
+    }
+    refuse_over(plan_.memory.on(Side::host), available_host_bytes(*plan_.devices.on(Side::host)), "host");
+    if (const auto& gpu = plan_.devices.on(Side::accelerator))
+      refuse_over(plan_.memory.on(Side::accelerator), gpu->free_bytes(), "GPU");
+  }
+
+ private:
+  void add(u64& share, Side side, u64 bytes) {
+    share = saturating_add(share, bytes);
+    plan_.memory.on(side) = saturating_add(plan_.memory.on(side), bytes);
+  }
+
+  void add_buffers(u64& share, const PlannedEdge& edge) {
+    for (const Side side : {Side::host, Side::accelerator}) {
+      add(share, side, saturating_mul(edge.buffer_frames(side, plan_.lanes), edge.stream.frame_bytes()));
+    }
+  }
+
+  void refuse_over(u64 needed, u64 available, std::string_view place) const {
+    if (needed <= available) return;
+    throw InputError(
+        blamed_,
+        fmt::format("the ring and buffers need {} of {} memory, and {} is available ({} slots of {} frames of {}). "
+                    "Lower run.block or run.slots, or shorten windows along time",
+                    format_bytes(needed), place, format_bytes(available), plan_.slots, plan_.block_frames,
+                    format_bytes(plan_.source_info.stream.frame_bytes())));
+  }
+
+  void size_stage(PlannedStage& stage) {
+    PlannedEdge& input = plan_.edges[stage.input];
+    std::optional<u64>& overlap = input.overlap.on(stage.side());
+    overlap = std::max(overlap.value_or(0), stage.reach.overlap());
+    const u64 most_frames = saturating_add(input.block_frames, stage.reach.overlap());
+    const u64 window_bytes = saturating_mul(most_frames, input.stream.frame_bytes());
+    if (window_bytes > kLargestWindow)
+      refuse_over(window_bytes, available_host_bytes(*plan_.devices.on(Side::host)), "host");
+
+    stage.needs = stage.stage->prepare(stage.form, most_frames);
+    add(stage.memory, stage.side(), saturating_add(stage.needs.scratch_bytes, stage.needs.constants.size()));
+    add(stage.memory, Side::host, stage.needs.state_bytes);
+    if (stage.transform != nullptr) {
+      PlannedEdge& output = plan_.edges[stage.output];
+      output.block_frames = ceil_div(input.block_frames, stage.reach.stride);
+      output.overlap.on(stage.side()) = 0;
+    } else {
+      stage.page_pieces = std::min(std::max(kPagePieces, stage.needs.least_pieces), most_frames * input.stream.cells());
+      add(stage.memory, Side::host, plan_.lanes * stage.page_pieces * stage.needs.piece_bytes);
+    }
+  }
+
+  Plan& plan_;
+  Origin blamed_;
+};
+
+}  // namespace
+
+u64 PlannedEdge::buffer_frames(Side side, u64 lanes) const {
+  const std::optional<u64>& kept = overlap.on(side);
+  if (!kept) return 0;
+  return saturating_add(saturating_mul(*kept, 2), saturating_mul(block_frames, *kept == 0 ? lanes : lanes + 1));
+}
+
+void size_buffers(const PipelineSpec& spec, Plan& plan) {
+  plan.block_frames = choose_block_frames(spec.run, plan);
+  // A short input needs no more slots than it has blocks.
+  plan.slots = std::clamp<u64>(ceil_div(plan.source_info.stream.frames(), plan.block_frames), 2, spec.run.slots);
+  plan.lanes = plan.devices.on(Side::accelerator) ? std::min(spec.run.in_flight, plan.slots) : 1;
+  Sizer(spec, plan).run();
+}
+
+}  // namespace sluice

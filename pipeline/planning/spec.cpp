@@ -1,0 +1,90 @@
+#include "sluice/pipeline/planning/spec.hpp"
+
+namespace sluice {
+namespace {
+
+// Creates the component that `map` names and reads its parameters, after any that `parameters` already holds.
+template <class T>
+void configure(Configured<T>& configured, const Value& map, Parameters parameters, Mistakes& mistakes) {
+  configured.typed.map = map;
+  const Value* type = map.find("type");
+  try {
+    if (map.kind != Value::Kind::map) refuse_value(map, "a " + enum_name(kRoleOf<T>) + ", as in {type: ...}");
+    if (type == nullptr)
+      throw InputError("this " + enum_name(kRoleOf<T>) + " has no 'type'; `sluice stages` lists them");
+    configured.component.reset(
+        static_cast<T*>(find_type(kRoleOf<T>, Reader<std::string>::read(*type)).create().release()));
+  } catch (const InputError& error) {
+    mistakes.add(error, type != nullptr ? type->origin : map.origin);
+    Mistakes about_unknown_keys;  // with no type, there is no telling which are wrong
+    parameters.read(map, about_unknown_keys);
+    return;
+  }
+  parameters.add("type", configured.type, "");
+  configured.component->declare(parameters);
+  configured.typed.faulty = parameters.read(map, mistakes);
+}
+
+std::span<const Value> items_of(const Value* list, Mistakes& mistakes) {
+  if (list == nullptr || list->kind == Value::Kind::nothing) return {};
+  if (list->kind == Value::Kind::list) return list->items;
+  mistakes.add(list->origin, list->key + ": expected a list, each entry starting with '- ', found " + list->describe());
+  return {};
+}
+
+}  // namespace
+
+void RunSettings::declare(Parameters& parameters) {
+  parameters.add("device", device, "Where stages run. `hybrid` is `gpu` with the final max-find on the CPU.");
+  parameters.add("block", block, "The most frames in a block. By default 16 MiB of them with a GPU, else 256 KiB.")
+      .at_least(1);
+  parameters.add("budget", budget, "The time allowed from a block's arrival to the hand-over of its candidates.");
+  parameters.add("on_miss", on_miss, "What a missed budget leads to.");
+  parameters.add("slots", slots, "The blocks that the ring holds.").between(2, 65536);
+  parameters.add("in_flight", in_flight, "The blocks on the GPU at once.").between(1, 64);
+}
+
+void StageSettings::declare(Parameters& parameters) {
+  parameters.add("name", name, "Names the stage in candidates, topics and `--set`. By default its type.");
+  parameters.add("input", input, "The stage to read, or `source`. By default the one before.");
+  parameters.add("device", device, "Overrides `run.device`.");
+  parameters.add("budget", budget, "The time allowed for one block in this stage.");
+  parameters.add("on_miss", on_miss, "Overrides `run.on_miss` for this stage's budget.");
+  parameters.add("publish", publish, "Whether a detector's candidates reach the sinks.");
+}
+
+PipelineSpec read_spec(const Value& document, Findings findings) {
+  PipelineSpec spec{.findings = std::move(findings)};
+  Mistakes& mistakes = spec.findings.mistakes;
+  const std::vector<std::string> sections{"source", "stages", "sinks", "run"};
+  for (const Value& section : document.items) {
+    if (std::ranges::find(sections, section.key) == sections.end()) {
+      mistakes.add(section.origin, unknown_name("key", section.key, sections));
+    }
+  }
+
+  if (const Value* source = document.find("source")) {
+    configure(spec.source, *source, {}, mistakes);
+  } else {
+    mistakes.add(document.origin, "the pipeline has no 'source'; add one, or give --input");
+  }
+  for (const Value& item : items_of(document.find("stages"), mistakes)) {
+    StageSpec& stage = spec.stages.emplace_back();
+    Parameters common;
+    stage.settings.declare(common);
+    configure(stage, item, std::move(common), mistakes);
+    if (stage.settings.name.empty()) stage.settings.name = stage.type;
+  }
+  for (const Value& item : items_of(document.find("sinks"), mistakes)) {
+    configure(spec.sinks.emplace_back(), item, {}, mistakes);
+  }
+
+  const Value* run = document.find("run");
+  spec.typed_run.map = run != nullptr ? *run : Value{.origin = document.origin};
+  Parameters parameters;
+  spec.run.declare(parameters);
+  spec.typed_run.faulty = parameters.read(spec.typed_run.map, mistakes);
+  return spec;
+}
+
+}  // namespace sluice

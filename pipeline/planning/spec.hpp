@@ -1,0 +1,64 @@
+// A pipeline whose settings have been read, but not yet checked against each other or the data.
+#pragma once
+
+#include "sluice/pipeline/registry.hpp"
+
+namespace sluice {
+
+enum class DeviceChoice : std::uint8_t { automatic, cpu, gpu, hybrid };
+constexpr auto enum_names(DeviceChoice /*tag*/) {
+  return std::array<std::string_view, 4>{"auto", "cpu", "gpu", "hybrid"};
+}
+
+enum class OnMiss : std::uint8_t { count, warn, shed, fail };
+constexpr auto enum_names(OnMiss /*tag*/) {
+  return std::array<std::string_view, 4>{"count", "warn", "shed", "fail"};
+}
+
+struct RunSettings {
+  DeviceChoice device = DeviceChoice::automatic;
+  std::optional<u64> block;
+  std::optional<Duration> budget;
+  OnMiss on_miss = OnMiss::warn;
+  u64 slots = 8;
+  u64 in_flight = 3;
+
+  void declare(Parameters& parameters);
+};
+
+// The keys that every stage takes.
+struct StageSettings {
+  std::string name;
+  std::string input;
+  std::optional<DeviceChoice> device;
+  std::optional<Duration> budget;
+  std::optional<OnMiss> on_miss;
+  bool publish = true;
+
+  void declare(Parameters& parameters);
+};
+
+template <class T>
+struct Configured {
+  std::string type;
+  std::unique_ptr<T> component;  // null if the type was wrong
+  Typed typed;
+};
+
+struct StageSpec : Configured<Stage> {
+  StageSettings settings;
+};
+
+struct PipelineSpec {
+  Configured<Source> source;
+  std::vector<StageSpec> stages;
+  std::vector<Configured<Sink>> sinks;
+  RunSettings run;
+  Typed typed_run;
+  Findings findings;
+};
+
+// Creates and configures each component. Mistakes go into the spec's findings.
+PipelineSpec read_spec(const Value& document, Findings findings = {});
+
+}  // namespace sluice

@@ -1,0 +1,46 @@
+#pragma once
+
+#include "sluice/pipeline/runtime/latency.hpp"
+
+namespace sluice {
+
+struct StageReport {
+  std::string name;
+  std::string type;
+  Form form{};
+  LatencySummary latency;
+  std::optional<u64> candidates;  // a detector's, published or not
+};
+
+struct FrameCounts {
+  u64 offered = 0;  // always processed + dropped()
+  u64 processed = 0;
+  u64 shed = 0;
+  u64 abandoned = 0;
+  u64 missing = 0;  // never offered: the sender's numbers jumped
+  u64 gaps = 0;
+
+  [[nodiscard]] u64 dropped() const { return shed + abandoned; }
+};
+
+struct Report {
+  Outcome outcome = Outcome::done;
+  std::string cause;
+  Form form{};
+  std::string form_reason;
+  std::string hardware;
+  Duration wall{};
+  u64 frame_bytes = 0;
+  u64 block_frames = 0;
+  u64 candidates = 0;
+  FrameCounts frames;
+  u64 nan_samples = 0;
+  std::map<std::string, u64> source_incidents;
+  LatencySummary end_to_end;
+  std::vector<StageReport> stages;  // in the pipeline's order
+  std::vector<SinkReport> sinks;
+
+  [[nodiscard]] std::string to_json() const;
+};
+
+}  // namespace sluice

@@ -1,0 +1,22 @@
+#pragma once
+
+#include <vector>
+
+#include "sluice/pipeline/stream.hpp"
+
+namespace sluice {
+
+// Consecutive frames in a ring slot. A first frame other than the expected one means a gap before it.
+struct Block {
+  const std::byte* samples = nullptr;  // the slot's own memory, or memory that the source lent
+  u64 first = 0;
+  u64 frames = 0;
+  Clock::time_point arrival;       // of its first frame
+  bool restarts = false;           // the sender's numbering began again
+  bool behind = false;             // the source had more ready than the ring could take
+  std::vector<FrameLabel> labels;  // one for each of its first frames; the rest have none
+
+  std::byte* slot = nullptr;
+};
+
+}  // namespace sluice

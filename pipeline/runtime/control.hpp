@@ -1,0 +1,47 @@
+#pragma once
+
+#include <atomic>
+#include <cstdint>
+#include <functional>
+#include <mutex>
+#include <string>
+
+namespace sluice {
+
+enum class Outcome : std::uint8_t { done, failed, bad_input, budget_broken };
+
+// How a run's threads stop one another and speak to the user.
+class Control {
+ public:
+  using Warn = std::function<void(const std::string&)>;
+
+  explicit Control(Warn warn) : warn_(std::move(warn)) {}
+
+  // The source stops, and everything it has offered is still processed.
+  void request_stop() { stopping_ = true; }
+  [[nodiscard]] bool stopping() const { return stopping_; }
+
+  // The source stops, and waiting blocks are dropped. The first cause is kept.
+  void abort(Outcome outcome, const std::string& cause);
+  [[nodiscard]] bool aborted() const { return aborted_; }
+
+  // Keeps the exception being handled as the cause. After bad input, what was read before it is still processed.
+  void fail_with_current_exception();
+
+  void warn(const std::string& message);
+
+  [[nodiscard]] Outcome outcome() const;
+  [[nodiscard]] std::string cause() const;
+
+ private:
+  void record(Outcome outcome, const std::string& cause);
+
+  Warn warn_;
+  std::atomic<bool> stopping_ = false;
+  std::atomic<bool> aborted_ = false;
+  mutable std::mutex mutex_;
+  Outcome outcome_ = Outcome::done;
+  std::string cause_;
+};
+
+}  // namespace sluice

@@ -1,0 +1,125 @@
+#include "sluice/pipeline/runtime/executor.hpp"
+
+#include <thread>
+
+namespace sluice {
+namespace {
+
+constexpr Duration kSpinBeforeSleep = std::chrono::microseconds(50);
+constexpr Duration kLongestSleep = std::chrono::seconds(1);
+
+}  // namespace
+
+Executor::Executor(const Plan& plan, Ring& ring, Outbox& outbox, Control& control)
+    : plan_(plan), ring_(ring), outbox_(outbox), control_(control), graph_(plan, outbox) {
+  for (const PlannedStage& stage : plan.stages) meters_.emplace_back("stage '" + stage.name + "'", stage.budget);
+  meters_.emplace_back("end to end", plan.budget);
+  held_.reserve(plan.slots);
+}
+
+bool Executor::step() {
+  const bool retires = graph_.oldest_is_done();
+  if (retires) retire_oldest();
+  const bool launches = !ending_ && graph_.has_free_lane() && launch_next();
+  if (ending_ && graph_.idle() && !finished_) {
+    counts_.nans = graph_.read_nan_count();
+    finished_ = true;
+  }
+  return retires || launches;
+}
+
+bool Executor::launch_next() {
+  if (next_ == nullptr) next_ = take_block();
+  if (next_ == nullptr) {
+    ending_ = ring_.finished();
+    if (ending_) graph_.launch(Break{});
+    return ending_;
+  }
+  if (graph_.breaks_before(*next_)) {
+    counts_.gaps += 1;
+    graph_.launch(Break{next_->restarts ? Break::Kind::restart : Break::Kind::gap, next_->first});
+  } else {
+    graph_.launch(*std::exchange(next_, nullptr));
+  }
+  return true;
+}
+
+Block* Executor::take_block() {
+  while (Block* block = ring_.take()) {
+    block->restarts = std::exchange(shed_a_restart_, false) || block->restarts;
+    if (control_.aborted() || should_shed(*block)) {
+      (control_.aborted() ? counts_.abandoned : counts_.shed) += block->frames;
+      shed_a_restart_ = block->restarts;
+      ring_.release(*block);
+      continue;
+    }
+    // A file's frames are there whenever they are wanted, so they have not been waiting.
+    if (!plan_.source_info.live) block->arrival = Clock::now();
+    held_.push_back(block);
+    return block;
+  }
+  return nullptr;
+}
+
+// The newest data is never shed: only processing it can show that the pipeline is within budget again.
+bool Executor::should_shed(const Block& block) const {
+  if (!shedding_) return false;
+  const std::optional<Duration>& limit = plan_.budget.limit;
+  return ring_.waiting() > 0 || (block.behind && limit && Clock::now() - block.arrival > *limit);
+}
+
+void Executor::retire_oldest() {
+  const auto [block, stage_times] = graph_.retire();
+  if (block == nullptr) return;
+  bool sheds = judge(meters_.back(), Clock::now() - block->arrival);
+  for (size_t stage = 0; stage < stage_times.size(); ++stage) {
+    if (const std::optional<Duration> time = stage_times[stage]) sheds = judge(meters_[stage], *time) || sheds;
+  }
+  shedding_ = sheds && plan_.source_info.live;
+  counts_.processed += block->frames;
+  held_.erase(held_.begin());
+  ring_.release(*block);
+}
+
+// Returns whether to shed. Warnings are left to whoever watches the meters, off this thread.
+bool Executor::judge(LatencyMeter& meter, Duration latency) {
+  if (!meter.record(latency)) return false;
+  if (meter.budget().on_miss == OnMiss::fail) control_.abort(Outcome::budget_broken, meter.describe_last_miss());
+  return meter.budget().on_miss == OnMiss::shed;
+}
+
+void Executor::wait_for_work() {
+  if (!graph_.idle()) {
+    std::this_thread::yield();
+    return;
+  }
+  for (const auto deadline = Clock::now() + kSpinBeforeSleep; Clock::now() < deadline; std::this_thread::yield()) {
+    if (ring_.waiting() > 0) return;
+  }
+  ring_.wait(kLongestSleep);
+}
+
+void Executor::abandon_everything() {
+  for (Block* block : held_) {
+    counts_.abandoned += block->frames;
+    ring_.release(*block);
+  }
+  while (!ring_.finished()) {
+    ring_.wait(kLongestSleep);
+    take_block();
+  }
+}
+
+void Executor::run() {
+  try {
+    while (!finished_) {
+      if (!step()) wait_for_work();
+    }
+  } catch (const std::exception& error) {
+    control_.abort(Outcome::failed, error.what());
+    abandon_everything();
+  }
+  outbox_.close();
+}
+
+}  // namespace sluice

@@ -1,0 +1,61 @@
+#pragma once
+
+#include <deque>
+
+#include "sluice/pipeline/runtime/graph_runner.hpp"
+#include "sluice/pipeline/runtime/latency.hpp"
+#include "sluice/pipeline/runtime/ring.hpp"
+
+namespace sluice {
+
+struct ExecutorCounts {
+  Counter processed;
+  Counter shed;
+  Counter abandoned;  // because the run failed
+  Counter gaps;
+  u64 nans = 0;  // set at the end
+};
+
+// Takes blocks from the ring through the graph to the outbox, and holds them to their budgets.
+// It has no thread of its own: call run(), or step() until finished().
+class Executor {
+ public:
+  Executor(const Plan& plan, Ring& ring, Outbox& outbox, Control& control);
+
+  // Does what can be done without waiting. Returns whether there was anything.
+  bool step();
+  [[nodiscard]] bool finished() const { return finished_; }
+
+  // Steps to the end, and closes the outbox. After a failure it still empties the ring, so the source never hangs.
+  void run();
+
+  [[nodiscard]] const ExecutorCounts& counts() const { return counts_; }
+  // One for each stage in the plan's order, then the one for end to end.
+  [[nodiscard]] const std::deque<LatencyMeter>& meters() const { return meters_; }
+  [[nodiscard]] u64 candidates_of(size_t stage) const { return graph_.candidates_of(stage); }
+
+ private:
+  bool launch_next();
+  Block* take_block();
+  [[nodiscard]] bool should_shed(const Block& block) const;
+  void retire_oldest();
+  bool judge(LatencyMeter& meter, Duration latency);
+  void wait_for_work();
+  void abandon_everything();
+
+  const Plan& plan_;
+  Ring& ring_;
+  Outbox& outbox_;
+  Control& control_;
+  GraphRunner graph_;
+  std::deque<LatencyMeter> meters_;
+  ExecutorCounts counts_;
+  std::vector<Block*> held_;  // taken from the ring and not yet released, oldest first
+  Block* next_ = nullptr;     // waits for the break before it to be launched
+  bool shedding_ = false;
+  bool shed_a_restart_ = false;
+  bool ending_ = false;
+  bool finished_ = false;
+};
+
+}  // namespace sluice

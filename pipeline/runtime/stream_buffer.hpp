@@ -1,0 +1,63 @@
+#pragma once
+
+#include "sluice/pipeline/planning/plan.hpp"
+
+namespace sluice {
+
+// One stream's recent frames on one device, contiguous so that a kernel sees a block with its overlap.
+//
+// Blocks are appended until the memory is used up; then the overlap is copied to the front. The capacity, twice
+// the overlap and one block more than are in flight, keeps that from touching what any block in flight reads.
+// With no overlap each lane has a place of its own.
+class StreamBuffer {
+ public:
+  // Holds nothing, and can only show().
+  explicit StreamBuffer(u64 frame_bytes) : frame_bytes_(frame_bytes) {}
+
+  StreamBuffer(const PlannedEdge& edge, Side side, u64 lanes, Memory memory)
+      : memory_(std::move(memory)),
+        frame_bytes_(edge.stream.frame_bytes()),
+        block_frames_(edge.block_frames),
+        overlap_(edge.overlap.on(side).value_or(0)),
+        capacity_(edge.buffer_frames(side, lanes)) {}
+
+  [[nodiscard]] bool has_memory() const { return memory_ != nullptr; }
+  [[nodiscard]] std::byte* memory() const { return memory_.get(); }
+
+  // Where to write the frames from `first` on.
+  std::byte* append(u64 first, u64 frames, u64 lane, Queue& queue) {
+    if (overlap_ == 0) {
+      used_ = lane * block_frames_;
+    } else if (used_ + frames > capacity_) {
+      queue.copy(memory(), memory() + ((used_ - overlap_) * frame_bytes_), overlap_ * frame_bytes_);
+      used_ = overlap_;
+    }
+    std::byte* place = memory() + (used_ * frame_bytes_);
+    used_ += frames;
+    show(place, first);
+    return place;
+  }
+
+  // Stands for frames that lie elsewhere.
+  void show(const std::byte* samples, u64 first) {
+    latest_ = samples;
+    latest_first_ = first;
+  }
+
+  // A frame of the latest block, or of the overlap before it.
+  [[nodiscard]] const std::byte* at(u64 frame) const {
+    return latest_ + (static_cast<i64>(frame - latest_first_) * static_cast<i64>(frame_bytes_));
+  }
+
+ private:
+  Memory memory_ = no_memory();
+  u64 frame_bytes_;
+  u64 block_frames_ = 0;
+  u64 overlap_ = 0;
+  u64 capacity_ = 0;
+  u64 used_ = 0;
+  const std::byte* latest_ = nullptr;
+  u64 latest_first_ = 0;
+};
+
+}  // namespace sluice

@@ -1,0 +1,169 @@
+#include "sluice/pipeline/settings/readers.hpp"
+
+#include <fmt/format.h>
+
+#include <cmath>
+
+namespace sluice {
+namespace {
+
+using Path = std::filesystem::path;
+
+const std::string& read_text(const Value& value, std::string_view expected) {
+  if (value.kind != Value::Kind::text || value.text.empty()) refuse_value(value, expected);
+  return value.text;
+}
+
+Quantity read_quantity(const Value& value, std::string_view expected) {
+  std::optional<Quantity> quantity = parse_quantity(read_text(value, expected));
+  if (!quantity) refuse_value(value, expected);
+  return *quantity;
+}
+
+// Each plain type's name, reading and showing.
+
+std::string_view type_of(bool /*tag*/) {
+  return "true or false";
+}
+std::string text_of(bool flag) {
+  return flag ? "true" : "false";
+}
+void parse(const Value& value, bool& flag) {
+  constexpr std::array<std::string_view, 12> kFalseThenTrue{"false", "true", "False", "True", "FALSE", "TRUE",
+                                                            "no",    "yes",  "off",   "on",   "No",    "Yes"};
+  const auto* found = std::ranges::find(kFalseThenTrue, read_text(value, type_of(flag)));
+  if (found == kFalseThenTrue.end()) refuse_value(value, type_of(flag));
+  flag = (found - kFalseThenTrue.begin()) % 2 == 1;
+}
+
+std::string_view type_of(u64 /*tag*/) {
+  return "whole number";
+}
+std::string text_of(u64 count) {
+  return std::to_string(count);
+}
+void parse(const Value& value, u64& count) {
+  constexpr std::string_view kExpected = "a whole number, 0 or more";
+  const auto [number, unit] = read_quantity(value, kExpected);
+  if (!unit.empty() || number < 0 || number >= 0x1p64L || number != std::floor(number)) refuse_value(value, kExpected);
+  count = static_cast<u64>(number);
+}
+
+std::string_view type_of(double /*tag*/) {
+  return "number";
+}
+std::string text_of(double real) {
+  return fmt::format("{}", real);
+}
+void parse(const Value& value, double& real) {
+  const Quantity quantity = read_quantity(value, "a number");
+  if (!quantity.unit.empty()) refuse_value(value, "a number with no unit");
+  real = static_cast<double>(quantity.number);
+}
+
+std::string_view type_of(const std::string& /*tag*/) {
+  return "text";
+}
+std::string text_of(const std::string& text) {
+  return text;
+}
+void parse(const Value& value, std::string& text) {
+  text = read_text(value, "a name");
+}
+
+std::string_view type_of(const Path& /*tag*/) {
+  return "path";
+}
+std::string text_of(const Path& path) {
+  return path.string();
+}
+void parse(const Value& value, Path& path) {
+  path = read_text(value, "a path");
+  if (path != "-" && value.origin.is_file()) {
+    const Path folder = Path(value.origin.name).parent_path();
+    if (path.is_relative()) path = folder / path;
+  }
+}
+
+std::string_view type_of(const Quantity& /*tag*/) {
+  return "quantity";
+}
+std::string text_of(const Quantity& quantity) {
+  return text_of(static_cast<double>(quantity.number)) + (quantity.unit.empty() ? "" : " " + quantity.unit);
+}
+void parse(const Value& value, Quantity& quantity) {
+  quantity = read_quantity(value, "a number");
+}
+
+std::string_view type_of(Duration /*tag*/) {
+  return "duration";
+}
+std::string text_of(Duration duration) {
+  return format_duration(duration);
+}
+void parse(const Value& value, Duration& duration) {
+  constexpr std::string_view kExpected = "a time of 1 ns or more with its unit, as in 200us";
+  const long double nanoseconds = std::round(convert_to(read_quantity(value, kExpected), "ns").value_or(0));
+  if (nanoseconds < 1 || nanoseconds > 1e18L) refuse_value(value, kExpected);
+  duration = Duration(static_cast<i64>(nanoseconds));
+}
+
+std::string_view type_of(Rate /*tag*/) {
+  return "rate";
+}
+std::string text_of(Rate rate) {
+  return text_of(rate.hertz) + " Hz";
+}
+void parse(const Value& value, Rate& rate) {
+  constexpr std::string_view kExpected = "a rate of 1 mHz or more, as in 500 or 10kHz";
+  const Quantity quantity = read_quantity(value, kExpected);
+  rate.hertz = static_cast<double>(quantity.unit.empty() ? quantity.number : convert_to(quantity, "Hz").value_or(0));
+  if (rate.hertz < 1e-3) refuse_value(value, kExpected);
+}
+
+}  // namespace
+
+void refuse_value(const Value& value, std::string_view expected) {
+  throw InputError(value.origin, fmt::format("expected {}, found {}", expected, value.describe()));
+}
+
+size_t read_choice(const Value& value, std::span<const std::string_view> names) {
+  const auto found = std::ranges::find(names, read_text(value, "one of " + describe_choices(names)));
+  if (found == names.end()) {
+    throw InputError(value.origin,
+                     unknown_name("value", value.text, std::vector<std::string>(names.begin(), names.end())));
+  }
+  return static_cast<size_t>(found - names.begin());
+}
+
+std::string describe_choices(std::span<const std::string_view> names) {
+  return fmt::format("{}", fmt::join(names, ", "));
+}
+
+template <class T>
+T Reader<T>::read(const Value& value) {
+  T result{};
+  parse(value, result);
+  return result;
+}
+
+template <class T>
+std::string Reader<T>::type() {
+  return std::string(type_of(T{}));
+}
+
+template <class T>
+std::string Reader<T>::show(const T& value) {
+  return text_of(value);
+}
+
+template struct Reader<bool>;
+template struct Reader<u64>;
+template struct Reader<double>;
+template struct Reader<std::string>;
+template struct Reader<Path>;
+template struct Reader<Quantity>;
+template struct Reader<Duration>;
+template struct Reader<Rate>;
+
+}  // namespace sluice

@@ -1,0 +1,49 @@
+#pragma once
+
+#include <algorithm>
+#include <cstdint>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "sluice/pipeline/settings/mistake.hpp"
+
+namespace sluice {
+
+// Settings as they were typed, before anything knows their types.
+struct Value {
+  enum class Kind : std::uint8_t { nothing, text, list, map };
+
+  Kind kind = Kind::nothing;
+  std::string key;  // under which its map holds it
+  std::string text;
+  std::vector<Value> items;
+  Origin origin;
+  // Kept from a source that --input replaced: it is ignored, not refused, where it no longer applies.
+  bool inherited = false;
+
+  static Value of_text(std::string key, std::string text, const Origin& origin) {
+    return {.kind = Kind::text, .key = std::move(key), .text = std::move(text), .origin = origin};
+  }
+
+  [[nodiscard]] const Value* find(std::string_view name) const {
+    const auto found = std::ranges::find(items, name, &Value::key);
+    return kind == Kind::map && found != items.end() ? &*found : nullptr;
+  }
+
+  // Adds a member to a map, or replaces the one with its key.
+  void set(Value member) {
+    kind = Kind::map;
+    const auto found = std::ranges::find(items, member.key, &Value::key);
+    (found == items.end() ? items.emplace_back() : *found) = std::move(member);
+  }
+
+  // For messages: "expected a number, found a list".
+  [[nodiscard]] std::string describe() const {
+    if (kind == Kind::text) return "'" + text + "'";
+    if (kind == Kind::nothing) return "nothing";
+    return kind == Kind::list ? "a list" : "a map";
+  }
+};
+
+}  // namespace sluice

@@ -1,0 +1,34 @@
+#pragma once
+
+#include <map>
+
+#include "sluice/pipeline/candidate.hpp"
+#include "sluice/pipeline/component.hpp"
+#include "sluice/pipeline/runtime/control.hpp"
+
+namespace sluice {
+
+struct SinkReport {
+  std::string type;
+  std::string destination;
+  u64 delivered = 0;
+  std::map<std::string, u64> undelivered;  // by cause
+};
+
+// All but plan() and open() run on the publishing thread. An exception from any of them fails the run.
+class Sink : public Component {
+ public:
+  virtual void plan(Checker& check) = 0;
+  // Claims its destination. An InputError from any component's open() refuses the run, so it destroys nothing yet.
+  virtual void open(const Catalog& catalog, Control& control) = 0;
+  // The run is going ahead. The source starts once every sink has returned.
+  virtual void begin() {}
+  // Candidates come in output order.
+  virtual void write(const CandidateBatch& batch) = 0;
+  // Called after each round of writes, and every 100 ms while no candidates come.
+  virtual void idle(u64 /*decided_before*/) {}
+  virtual void finish(u64 decided_before) = 0;
+  [[nodiscard]] virtual SinkReport report() const = 0;
+};
+
+}  // namespace sluice

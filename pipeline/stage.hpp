@@ -1,0 +1,133 @@
+// What a stage implements. The runtime owns the loop, buffers, overlap, transfers, threads and timing.
+#pragma once
+
+#include <span>
+
+#include "sluice/kernels/select/page.hpp"
+#include "sluice/pipeline/candidate.hpp"
+#include "sluice/pipeline/component.hpp"
+
+namespace sluice {
+
+enum class Form : std::uint8_t { cpu, gpu, hybrid };
+constexpr auto enum_names(Form /*tag*/) {
+  return std::array<std::string_view, 3>{"cpu", "gpu", "hybrid"};
+}
+
+// Frame f of a stage's work reads input frames f * stride - history to f * stride + lookahead.
+struct Reach {
+  u64 history = 0;
+  u64 lookahead = 0;
+  u64 stride = 1;
+
+  [[nodiscard]] u64 overlap() const { return history + lookahead; }
+};
+
+// One block of a stage's input, with its overlap. It never spans a gap.
+struct Window {
+  const std::byte* samples = nullptr;  // on the stage's device
+  u64 first = 0;                       // the input frames in memory
+  u64 frames = 0;
+  u64 begin = 0;  // the frames to produce, or to search
+  u64 end = 0;
+
+  [[nodiscard]] bool empty() const { return begin == end; }
+};
+
+struct Needs {
+  u64 scratch_bytes = 0;
+  std::span<const std::byte> constants;  // copied to the device once
+  u64 state_bytes = 0;                   // that begin() will allocate
+  u64 piece_bytes = 0;
+  u64 least_pieces = 1;  // that one page must hold
+};
+
+// What the parallel part of a stage works with.
+struct Work {
+  const Queue& queue;
+  Window window;
+  std::byte* scratch;
+  const std::byte* constants;
+};
+
+class Stage : public Component {
+ public:
+  [[nodiscard]] virtual bool has_form(Form form) const { return form != Form::hybrid; }
+  // No window will hold more than `most_frames`.
+  virtual Needs prepare(Form form, u64 most_frames) = 0;
+};
+
+// Turns a stream into a stream. It gets only frames whose whole reach exists.
+class Transform : public Stage {
+ public:
+  struct Description {
+    StreamInfo output;
+    Reach reach;
+  };
+
+  // After a mistake it still describes its output as best it can, so that later stages are checked too.
+  virtual Description plan(const StreamInfo& input, Checker& check) = 0;
+  // Setting `*fault` stops the run with fault_message().
+  virtual void transform(const Work& work, std::byte* output, u32* fault) const = 0;
+  [[nodiscard]] virtual std::string fault_message() const { return "its kernel reported a fault"; }
+};
+
+// Why a stream stops short of the next frame number.
+struct Break {
+  enum class Kind : std::uint8_t { gap, restart, end };
+
+  Kind kind = Kind::end;
+  u64 resumes_at = 0;
+};
+
+// A candidate, in the frame numbers of the detector's input.
+struct Finding {
+  u64 frame = 0;
+  u64 cell = 0;        // row-major within the frame
+  u64 settled_at = 0;  // the searched frame that settles it; at a break the runtime supplies this
+  u32 rank = 0;        // orders candidates that are settled together, before their index does
+  FrameLabel label;
+};
+
+class Emitter : Immovable {
+ public:
+  // Labels are kept this many frames before a window's history.
+  static constexpr u64 kLabelMemory = 65536;
+
+  virtual ~Emitter() = default;
+  virtual void emit(const Finding& finding, std::span<const Number> fields) = 0;
+  [[nodiscard]] virtual FrameLabel label_of(u64 frame) const = 0;
+};
+
+// Turns a stream into candidates. It searches every frame; next to a break, with as much of its reach as exists.
+class Detector : public Stage {
+ public:
+  struct Description {
+    std::vector<Field> fields;
+    Reach reach;  // the stride must be 1
+  };
+
+  virtual Description plan(const StreamInfo& input, Checker& check) = 0;
+
+  // The parallel part: stateless, on any device, possibly several blocks ahead of the ordered part.
+  virtual void search(const Work& work, const Page& page) const = 0;
+
+  // The ordered part, on the CPU. Each window gets join() for every page of pieces, then settle(), which must
+  // emit all that its frames settle. The window's samples are not to be read.
+  virtual void begin() {}
+  virtual void join(const Window& window, std::span<const std::byte> pieces, Emitter& out) = 0;
+  virtual void settle(const Window& /*window*/, Emitter& /*out*/) {}
+  virtual void interrupt(const Break& /*cause*/, Emitter& /*out*/) {}
+
+ protected:
+  template <class Piece>
+  static std::span<const Piece> as(std::span<const std::byte> pieces) {
+    return {reinterpret_cast<const Piece*>(pieces.data()), pieces.size() / sizeof(Piece)};
+  }
+
+  static SearchArea area_of(const Window& window, SampleType type, u64 cells) {
+    return {type, window.samples, (window.begin - window.first) * cells, (window.end - window.first) * cells};
+  }
+};
+
+}  // namespace sluice

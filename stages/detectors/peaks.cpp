@@ -1,0 +1,200 @@
+#include "sluice/kernels/peaks/peaks.hpp"
+
+#include <utility>
+
+#include "sluice/kernels/select/select.hpp"
+#include "sluice/pipeline/registry.hpp"
+#include "sluice/stages/detectors/levels.hpp"
+#include "sluice/stages/detectors/series_detector.hpp"
+
+namespace sluice {
+namespace {
+
+// SciPy applies `distance` from the highest peak down, which needs the whole series. The same result streams: a
+// peak within the distance of a higher, earlier one can never survive, so what waits is a chain of rising peaks.
+// Once the last has gone unchallenged for the distance it stays, and that decides the rest from right to left.
+class Peaks final : public SeriesDetector {
+ public:
+  void declare(Parameters& parameters) override {
+    parameters.add("height", height_, "The least value of a peak. A list gives one for each channel.");
+    parameters.add("distance", distance_typed_, "Of peaks closer than this, only the highest stays.").at_least(1);
+    parameters.add("prominence", prominence_typed_, "The least prominence. A list gives one for each channel.");
+    parameters.add("width", width_typed_, "The least width at half the prominence.");
+    parameters.add("wlen", wlen_, "The window, centred on a peak, that prominence is measured in.");
+    parameters.add("polarity", search_.screen.polarity,
+                   "`negative` finds dips, and `height` is then their greatest value.");
+    declare_series(parameters);
+  }
+
+  Description plan(const StreamInfo& input, Checker& check) override {
+    if (!plan_series(input, check)) return {};
+    check.attempt("distance", [&] { distance_ = std::max<u64>(axis().samples_reaching(distance_typed_), 1); });
+    plan_heights(input, check);
+    plan_shape(input, check);
+
+    std::vector<Field> details;
+    if (search_.shape_reach != 0) details.push_back({"prominence", true});
+    if (width_typed_) details.push_back({"width", true});
+    Reach reach;
+    // A flat top is examined at its end, up to a reach after its middle.
+    if (along_time()) reach = {std::max<u64>(2 * search_.shape_reach, 1), std::max<u64>(search_.shape_reach, 1)};
+    return {plan_fields(search_.screen.polarity, details), reach};
+  }
+
+  Needs prepare(Form form, u64 most_frames) override {
+    Needs needs = series_needs(form, most_frames, sizeof(Series) + (reserved_chain() * sizeof(Contender)));
+    needs.constants = std::as_bytes(std::span(heights_));
+    needs.piece_bytes = sizeof(Landmark);
+    return needs;
+  }
+
+  void search(const Work& work, const Page& page) const override {
+    PeakSearch search = search_;
+    search.layout = layout_of(work.window);
+    search.heights = reinterpret_cast<const Level*>(work.constants);
+    select(work.queue, search, search_area(work.window), work.scratch, page);
+  }
+
+  void begin() override {
+    SeriesDetector::begin();
+    series_.resize(series_count());
+    for (Series& series : series_) series.chain.reserve(reserved_chain());
+  }
+
+  void join(const Window& window, std::span<const std::byte> pieces, Emitter& out) override {
+    for (const Landmark& landmark : as<Landmark>(pieces)) {
+      const auto [series, position] = enter(window, landmark.element, out);
+      advance(series, position - 1, out);
+      before_change(series, position, out);
+      Series& state = series_[series];
+      state.last_landmark = position;
+      const u64 flat_start =
+          std::exchange(state.flat_start, landmark.kind == LandmarkKind::flat_begins ? position : kNothingPending);
+      const bool flat_top = landmark.kind == LandmarkKind::flat_falls && flat_start != kNothingPending;
+      if (!flat_top && landmark.kind != LandmarkKind::summit) continue;
+
+      const u64 middle = flat_top ? flat_start + ((position - flat_start) / 2) : position;
+      const bool label_known = !along_time() || position - middle <= Emitter::kLabelMemory;
+      const PeakShape& shape = landmark.shape;
+      const u64 channel = prominences_.size() > 1 ? layout_of(window).channel_of(landmark.element) : 0;
+      contend(series,
+              {{middle,
+                landmark.key,
+                label_known ? label_at(middle, out) : FrameLabel{},
+                {number(shape.prominence), number(shape.width)}},
+               (prominences_.empty() || shape.prominence >= prominences_[channel]) &&
+                   (!width_typed_ || shape.width >= width_)},
+              out);
+    }
+  }
+
+ private:
+  struct Contender {
+    Hit hit;
+    bool qualifies;  // as in SciPy, one that fails on prominence or width still displaces its neighbours
+  };
+
+  struct Series {
+    std::vector<Contender> chain;
+    u64 flat_start = kNothingPending;
+    u64 last_landmark = 0;
+  };
+
+  void plan_heights(const StreamInfo& input, Checker& check) {
+    const ChannelLevels heights("height", height_, input, channels(), check);
+    if (heights.empty()) search_.screen.level = lowest_level(input.type);
+    for (size_t channel = 0; channel < heights.size(); ++channel) {
+      heights_.push_back(level_reaching(input.type, heights[channel], search_.screen.polarity));
+      search_.screen.level = looser(search_.screen.level, heights_.back());
+    }
+    search_.per_channel = heights_.size() > 1;
+  }
+
+  void plan_shape(const StreamInfo& input, Checker& check) {
+    const ChannelLevels prominences("prominence", prominence_typed_, input, channels(), check);
+    for (size_t channel = 0; channel < prominences.size(); ++channel)
+      prominences_.push_back(static_cast<double>(prominences[channel]));
+    if (!prominences_.empty() && std::ranges::min(prominences_) < 0)
+      check.refuse("prominence", "it cannot be negative, whatever the polarity");
+    if (!prominences_.empty() && distance_ == 1) search_.hopeless_below = std::ranges::min(prominences_);
+    if (width_typed_) check.attempt("width", [&] { width_ = static_cast<double>(axis().samples_in(*width_typed_)); });
+
+    if (wlen_) {
+      check.attempt("wlen", [&] {
+        search_.shape_reach = axis().samples_reaching(*wlen_) / 2;
+        if (search_.shape_reach == 0) throw InputError("it must be more than 1 sample");
+      });
+    } else if (check.given("prominence") || check.given("width")) {
+      if (along_time())
+        check.refuse("wlen", "along time, 'prominence' and 'width' need 'wlen', or a peak could wait for ever");
+      search_.shape_reach = along_time() ? 0 : axis().length;
+    }
+  }
+
+  // Chains longer than this are rare, and grow.
+  [[nodiscard]] u64 reserved_chain() const { return distance_ == 1 ? 1 : 8; }
+
+  void contend(u64 series, const Contender& peak, Emitter& out) {
+    Series& state = series_[series];
+    if (!state.chain.empty() && peak.hit.position - state.chain.back().hit.position >= distance_) {
+      resolve_chain(series, state.last_landmark, out);
+    }
+    if (state.chain.empty() || peak.hit.key > state.chain.back().hit.key) state.chain.push_back(peak);
+  }
+
+  void resolve_chain(u64 series, u64 settled_at, Emitter& out) {
+    std::vector<Contender>& chain = series_[series].chain;
+    u64 kept = kUnbounded;
+    for (auto peak = chain.rbegin(); peak != chain.rend(); ++peak) {
+      if (kept - peak->hit.position >= distance_) {
+        kept = peak->hit.position;
+      } else {
+        peak->qualifies = false;
+      }
+    }
+    for (const Contender& peak : chain) {
+      if (peak.qualifies) report(series, peak.hit, settled_at, out);
+    }
+    chain.clear();
+  }
+
+  [[nodiscard]] u64 pending_from(u64 series) const override {
+    const Series& state = series_[series];
+    return state.chain.empty() ? state.flat_start : state.chain.front().hit.position;
+  }
+
+  void advance(u64 series, u64 last, Emitter& out) override {
+    const Series& state = series_[series];
+    if (state.chain.empty()) return;
+    u64 due = state.chain.back().hit.position + distance_ - 1;
+    // A flat top that began within the distance is a rival until its middle must lie beyond.
+    if (state.flat_start <= due) due += due + 1 - state.flat_start;
+    due = std::max(due, state.last_landmark);
+    if (due > last) return;
+    before_change(series, due, out);
+    resolve_chain(series, due, out);
+  }
+
+  void close(u64 series, Emitter& out) override {
+    resolve_chain(series, series_[series].last_landmark, out);
+    series_[series].flat_start = kNothingPending;
+  }
+
+  OneOrMore<Quantity> height_;
+  OneOrMore<Quantity> prominence_typed_;
+  Quantity distance_typed_{1};
+  std::optional<Quantity> width_typed_;
+  std::optional<Quantity> wlen_;
+
+  std::vector<Level> heights_;
+  std::vector<double> prominences_;
+  u64 distance_ = 1;
+  double width_ = 0;
+  PeakSearch search_;
+  std::vector<Series> series_;
+};
+
+const Registration<Peaks> kRegistration("peaks", "Finds peaks as scipy.signal.find_peaks does, on an endless stream.");
+
+}  // namespace
+}  // namespace sluice

@@ -1,0 +1,99 @@
+#pragma once
+
+#include "sluice/kernels/series_layout.hpp"
+#include "sluice/stages/detectors/span.hpp"
+
+namespace sluice {
+
+// What detectors that follow one axis share: `along`, `top` and `span`, and the bookkeeping of many series.
+//
+// A *position* counts along that axis. Along time there is one endless series for each cell. Along a frame axis
+// the series end with their record, and the next record reuses their states.
+class SeriesDetector : public Detector {
+ public:
+  void begin() override;
+  void settle(const Window& window, Emitter& out) override;
+  void interrupt(const Break& cause, Emitter& out) override;
+
+ protected:
+  static constexpr u64 kNothingPending = kUnbounded;
+
+  struct Place {
+    u64 series;
+    u64 position;
+  };
+
+  struct Hit {
+    u64 position = 0;
+    u64 key = 0;
+    FrameLabel label;
+    std::array<Number, 3> details{};  // the fields after `value`
+  };
+
+  void declare_series(Parameters& parameters);
+  // Returns false if there is no such axis.
+  bool plan_series(const StreamInfo& input, Checker& check);
+  // Puts `value` before the stage's own fields.
+  std::vector<Field> plan_fields(Polarity polarity, std::vector<Field> details);
+  [[nodiscard]] Needs series_needs(Form form, u64 most_frames, u64 state_bytes_per_series) const;
+
+  [[nodiscard]] const Axis& axis() const { return axis_; }
+  [[nodiscard]] bool along_time() const { return along_time_; }
+  [[nodiscard]] u64 series_count() const { return layout_.inner; }
+  [[nodiscard]] u64 channels() const { return layout_.outer_per_frame * layout_.inner; }
+  [[nodiscard]] SeriesLayout layout_of(const Window& window) const;
+  [[nodiscard]] SearchArea search_area(const Window& window) const { return area_of(window, type_, cells_); }
+
+  // Locates a piece. Call it for each in order: it ends the previous record when the piece lies in another.
+  Place enter(const Window& window, u64 element, Emitter& out);
+  [[nodiscard]] FrameLabel label_at(u64 position, const Emitter& out) const {
+    return out.label_of(along_time_ ? position : record_frame_);
+  }
+  // Call it before a series' state changes at `position`, so that `top` knows when a span became certain.
+  void before_change(u64 series, u64 position, Emitter& out);
+  // Hits of one series must come in order of position.
+  void report(u64 series, const Hit& hit, u64 settled_at, Emitter& out);
+
+  // The earliest position that might yet become a candidate on the strength of what has been seen.
+  [[nodiscard]] virtual u64 pending_from(u64 series) const = 0;
+  // Reports what is settled now that positions up to `last` are known.
+  virtual void advance(u64 series, u64 last, Emitter& out) = 0;
+  // Reports whatever is pending, as the series stops here.
+  virtual void close(u64 series, Emitter& out) = 0;
+  // Follows close() where positions will start again.
+  virtual void forget(u64 /*series*/) {}
+
+ private:
+  struct TopList {
+    std::vector<Hit> hits;  // a heap
+    u64 span_last = 0;
+    u64 last_change = 0;
+  };
+
+  void release_top(u64 series, u64 known_to, Emitter& out);
+  void flush_top(u64 series, Emitter& out);
+  void emit(u64 series, const Hit& hit, u64 settled_at, Emitter& out) const;
+  void end_record(Emitter& out);
+  [[nodiscard]] u64 reserved_top() const;
+
+  std::string along_;
+  std::optional<u64> top_;
+  SpanLength span_;
+
+  SampleType type_{};
+  Polarity polarity_{};
+  size_t detail_count_ = 0;
+  u64 cells_ = 1;
+  Axis axis_;
+  bool along_time_ = true;
+  SeriesLayout layout_;
+  Spans spans_;
+
+  std::vector<TopList> tops_;
+  std::vector<u64> active_;  // the series that hold anything, so that a block need not visit all
+  std::vector<bool> is_active_;
+  u64 record_frame_ = 0;
+  u64 record_first_cell_ = 0;
+};
+
+}  // namespace sluice

@@ -1,0 +1,163 @@
+#include "sluice/kernels/threshold/threshold.hpp"
+
+#include <utility>
+
+#include "sluice/kernels/select/select.hpp"
+#include "sluice/pipeline/registry.hpp"
+#include "sluice/stages/detectors/levels.hpp"
+#include "sluice/stages/detectors/series_detector.hpp"
+
+namespace sluice {
+namespace {
+
+class Threshold final : public SeriesDetector {
+ public:
+  void declare(Parameters& parameters) override {
+    parameters.add("above", above_,
+                   "A run opens at a sample strictly over this level. A list gives one for each channel.");
+    parameters.add("below", below_, "In place of `above`, for negative pulses.");
+    parameters.add("release", release_,
+                   "A run lasts while samples are strictly beyond this level. By default the opening level.");
+    parameters.add("hysteresis", hysteresis_, "In place of `release`: its distance from the opening level.");
+    parameters.add("min_width", min_width_typed_, "Shorter runs are left out.");
+    parameters.add("holdoff", holdoff_typed_,
+                   "Runs that start less than this after the last reported run's final sample are left out.");
+    declare_series(parameters);
+  }
+
+  Description plan(const StreamInfo& input, Checker& check) override {
+    if (!check.given("above") && !check.given("below"))
+      check.refuse("above", "threshold requires 'above', or 'below' for negative pulses");
+    if (check.given("above")) check.refuse_if_typed("below", "give 'above' or 'below', not both");
+    if (check.given("release")) check.refuse_if_typed("hysteresis", "give 'release' or 'hysteresis', not both");
+    search_.screen.polarity = check.given("above") ? Polarity::positive : Polarity::negative;
+    real_sums_ = is_float(input.type);
+    if (!plan_series(input, check)) return {};
+    plan_levels(input, check);
+    check.attempt("min_width", [&] { min_width_ = axis().samples_reaching(min_width_typed_); });
+    check.attempt("holdoff", [&] { holdoff_ = axis().samples_reaching(holdoff_typed_); });
+    return {.fields = plan_fields(search_.screen.polarity, {{"start"}, {"width"}, {"area", real_sums_}})};
+  }
+
+  Needs prepare(Form form, u64 most_frames) override {
+    Needs needs = series_needs(form, most_frames, sizeof(Run));
+    needs.constants = std::as_bytes(std::span(levels_));
+    needs.piece_bytes = sizeof(Stretch);
+    return needs;
+  }
+
+  void search(const Work& work, const Page& page) const override {
+    ThresholdSearch search = search_;
+    search.layout = layout_of(work.window);
+    search.levels = reinterpret_cast<const RunLevels*>(work.constants);
+    select(work.queue, search, search_area(work.window), work.scratch, page);
+  }
+
+  void begin() override {
+    SeriesDetector::begin();
+    runs_.resize(series_count());
+  }
+
+  void join(const Window& window, std::span<const std::byte> pieces, Emitter& out) override {
+    for (const Stretch& stretch : as<Stretch>(pieces)) {
+      const auto [series, position] = enter(window, stretch.element, out);
+      Run& run = runs_[series];
+      if (run.open && run.end != position) close(series, out);
+      if (!run.open && !stretch.opens()) continue;
+
+      if (!run.open || stretch.peak_key > run.peak.key) {
+        const u64 peak = position + stretch.peak_offset;
+        run.peak = {peak, stretch.peak_key, label_at(peak, out)};
+      }
+      if (run.open) {
+        if (position % kRunTile == 0) run.earlier_tiles = add(run.earlier_tiles, std::exchange(run.last_tile, {}));
+        run.last_tile = add(run.last_tile, stretch.sum);
+      } else {
+        run.open = true;
+        run.start = position + stretch.opening_offset;
+        run.earlier_tiles = {};
+        run.last_tile = stretch.sum_from_opening;
+      }
+      run.end = position + stretch.length;
+    }
+  }
+
+ private:
+  struct Run {
+    Hit peak;
+    // The area, in two parts so that a float's order of additions does not depend on where blocks end.
+    Number earlier_tiles{};
+    Number last_tile{};
+    u64 start = 0;
+    u64 end = 0;
+    u64 held_off_before = 0;
+    bool open = false;
+  };
+
+  void plan_levels(const StreamInfo& input, Checker& check) {
+    const Polarity polarity = search_.screen.polarity;
+    const bool positive = polarity == Polarity::positive;
+    const ChannelLevels open(positive ? "above" : "below", positive ? above_ : below_, input, channels(), check);
+    const ChannelLevels release("release", release_, input, channels(), check);
+    const ChannelLevels hysteresis("hysteresis", hysteresis_, input, channels(), check);
+    if (open.empty()) return;
+    for (size_t channel = 0; channel < std::max({open.size(), release.size(), hysteresis.size()}); ++channel) {
+      long double closing = release.empty() ? open[channel] : release[channel];
+      if (!hysteresis.empty()) closing = snap_to_whole(closing - orient(hysteresis[channel], polarity));
+      if (orient(closing, polarity) > orient(open[channel], polarity)) {
+        if (!hysteresis.empty()) return check.refuse("hysteresis", "it cannot be negative");
+        return check.refuse("release", positive ? "it cannot be over 'above'" : "it cannot be under 'below'");
+      }
+      levels_.push_back(
+          {level_beyond(input.type, open[channel], polarity), level_beyond(input.type, closing, polarity)});
+      search_.screen.level = looser(search_.screen.level, levels_.back().release);
+    }
+    search_.per_channel = levels_.size() > 1;
+  }
+
+  [[nodiscard]] Number add(Number a, Number b) const {
+    return real_sums_ ? number(a.real + b.real) : number(a.integer + b.integer);
+  }
+
+  [[nodiscard]] u64 pending_from(u64 series) const override {
+    return runs_[series].open ? runs_[series].start : kNothingPending;
+  }
+
+  void advance(u64 series, u64 last, Emitter& out) override {
+    if (runs_[series].end <= last) close(series, out);
+  }
+
+  void close(u64 series, Emitter& out) override {
+    Run& run = runs_[series];
+    if (!run.open) return;
+    before_change(series, run.end, out);
+    run.open = false;
+    if (run.end - run.start < min_width_ || run.start < run.held_off_before) return;
+    run.held_off_before = run.end - 1 + holdoff_;
+    run.peak.details = {number(run.start + axis().first_index), number(run.end - run.start),
+                        add(run.earlier_tiles, run.last_tile)};
+    report(series, run.peak, run.end, out);
+  }
+
+  void forget(u64 series) override { runs_[series].held_off_before = 0; }
+
+  OneOrMore<Quantity> above_;
+  OneOrMore<Quantity> below_;
+  OneOrMore<Quantity> release_;
+  OneOrMore<Quantity> hysteresis_;
+  Quantity min_width_typed_{1};
+  Quantity holdoff_typed_{0};
+
+  u64 min_width_ = 1;
+  u64 holdoff_ = 0;
+  bool real_sums_ = false;
+  std::vector<RunLevels> levels_;
+  ThresholdSearch search_;
+  std::vector<Run> runs_;
+};
+
+const Registration<Threshold> kRegistration("threshold",
+                                            "Finds runs of samples beyond a level, with hysteresis, width and area.");
+
+}  // namespace
+}  // namespace sluice

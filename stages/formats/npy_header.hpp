@@ -1,0 +1,22 @@
+#pragma once
+
+#include "sluice/stages/formats/format.hpp"
+
+namespace sluice {
+
+inline constexpr std::string_view kNpyMagic = "\x93NUMPY";
+
+struct NpyHeader {
+  SampleType type{};
+  std::vector<u64> shape;
+  bool big_endian = false;
+  bool fortran_order = false;
+};
+
+// Leaves the stream at the first sample.
+NpyHeader read_npy_header(ByteStream& bytes);
+
+// For little-endian, row-major data. Its length is fixed, so it can be rewritten once the frames are counted.
+std::string make_npy_header(const StreamInfo& stream, u64 frames);
+
+}  // namespace sluice

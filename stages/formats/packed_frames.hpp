@@ -1,0 +1,27 @@
+#pragma once
+
+#include "sluice/stages/formats/format.hpp"
+
+namespace sluice {
+
+// Frames that follow one another with nothing between them.
+class PackedFrames final : public FrameReader {
+ public:
+  // Reads no more than the stream's own number of frames, if it has one.
+  PackedFrames(std::unique_ptr<ByteStream> bytes, StreamInfo described, bool big_endian);
+
+  u64 read(std::span<std::byte> into, std::vector<FrameLabel>& labels) override;
+  bool wait(Duration timeout) override { return bytes_->wait(timeout); }
+
+ private:
+  std::unique_ptr<ByteStream> bytes_;
+  bool big_endian_;
+  u64 frames_read_ = 0;
+  std::vector<std::byte> partial_;  // the start of a frame whose rest a pipe has yet to bring
+};
+
+void swap_bytes(std::span<std::byte> samples, u64 sample_size);
+
+std::string describe_cut(u64 whole_frames, u64 spare_bytes);
+
+}  // namespace sluice

@@ -1,0 +1,38 @@
+#pragma once
+
+#include "sluice/stages/formats/format.hpp"
+
+namespace sluice {
+
+// Splits a text table into rows of fields. It passes over a byte-order mark, blank lines and # comments, takes
+// any line ending, and learns the delimiter from the first row.
+class TextRows {
+ public:
+  explicit TextRows(InputFile& file);
+
+  // Returns false at the end. The fields last until the next call.
+  bool next();
+
+  [[nodiscard]] const std::vector<std::string_view>& fields() const { return fields_; }
+  [[nodiscard]] u64 line_number() const { return line_number_; }
+  [[nodiscard]] bool line_is_unfinished() const { return unfinished_; }
+  // The words of the last comment before the first row, where NumPy puts column names.
+  [[nodiscard]] const std::vector<std::string>& leading_comment() const { return leading_comment_; }
+
+ private:
+  bool next_line(std::string_view& line);
+  void split(std::string_view line);
+
+  InputFile& file_;
+  std::string buffer_;
+  size_t at_ = 0;
+  bool at_end_ = false;
+  bool unfinished_ = false;
+  u64 line_number_ = 0;
+  std::optional<char> delimiter_;  // a space stands for any run of blanks
+  std::string comment_;
+  std::vector<std::string> leading_comment_;
+  std::vector<std::string_view> fields_;
+};
+
+}  // namespace sluice

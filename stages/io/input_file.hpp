@@ -1,0 +1,57 @@
+#pragma once
+
+#include <filesystem>
+#include <optional>
+#include <span>
+
+#include "sluice/kernels/device/device.hpp"
+#include "sluice/pipeline/settings/quantity.hpp"
+
+namespace sluice {
+
+// Bytes in order. Failures are InputErrors.
+class ByteStream : Immovable {
+ public:
+  virtual ~ByteStream() = default;
+  // Gives at least one byte, or none at the end.
+  virtual size_t read_some(std::span<std::byte> into) = 0;
+  // Whether read_some() would return without waiting, after waiting up to `timeout` for that.
+  virtual bool wait(Duration /*timeout*/) { return true; }
+  // The bytes not yet read, where that is known.
+  [[nodiscard]] virtual std::optional<u64> remaining() const = 0;
+
+  // Falls short only at the end.
+  size_t read_fully(std::span<std::byte> into);
+};
+
+// A file, a pipe, or standard input ("-").
+class InputFile final : public ByteStream {
+ public:
+  explicit InputFile(const std::filesystem::path& path);
+  ~InputFile() override;
+
+  // A copy of the rest of a stream, on disk and with no name.
+  static std::unique_ptr<InputFile> spool(ByteStream& stream);
+
+  size_t read_some(std::span<std::byte> into) override;
+  bool wait(Duration timeout) override;
+  [[nodiscard]] std::optional<u64> remaining() const override;
+
+  [[nodiscard]] const std::filesystem::path& path() const { return path_; }
+  [[nodiscard]] bool is_pipe() const { return !size_; }
+
+  // These are not for pipes.
+  [[nodiscard]] u64 size() const { return size_.value_or(0); }
+  [[nodiscard]] u64 position() const { return position_; }
+  void seek(u64 position) { position_ = position; }
+  [[nodiscard]] size_t read_at(u64 offset, std::span<std::byte> into) const;
+  [[nodiscard]] std::string head(size_t bytes) const;
+
+ private:
+  std::filesystem::path path_;
+  int descriptor_;
+  std::optional<u64> size_;  // as it was on opening: what is appended later is not read
+  u64 position_ = 0;
+};
+
+}  // namespace sluice

@@ -1,0 +1,60 @@
+#include "sluice/stages/io/output_file.hpp"
+
+#include <fcntl.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "sluice/pipeline/settings/mistake.hpp"
+
+namespace sluice {
+
+std::string last_system_error() {
+  return std::generic_category().message(errno);
+}
+
+OutputFile::OutputFile(std::filesystem::path path)
+    : path_(std::move(path)),
+      descriptor_(path_ == "-" ? dup(STDOUT_FILENO) : open(path_.c_str(), O_WRONLY | O_CLOEXEC)) {
+  if (descriptor_ < 0 && errno == ENOENT) {
+    descriptor_ = open(path_.c_str(), O_WRONLY | O_CLOEXEC | O_CREAT, 0666);
+    remove_at_end_ = true;
+  }
+  if (descriptor_ < 0) {
+    const std::string cause = last_system_error();
+    throw InputError("cannot write '" + path_.string() + "': " + cause);
+  }
+}
+
+OutputFile::~OutputFile() {
+  close(descriptor_);
+  std::error_code ignored;
+  if (remove_at_end_) std::filesystem::remove(std::filesystem::canonical(path_, ignored), ignored);
+}
+
+void OutputFile::fail() const {
+  const std::string cause = last_system_error();
+  throw std::runtime_error("cannot write " + (path_ == "-" ? "standard output" : "'" + path_.string() + "'") + ": " +
+                           cause);
+}
+
+void OutputFile::begin() {
+  remove_at_end_ = false;
+  struct stat status{};
+  if (path_ != "-" && fstat(descriptor_, &status) == 0 && S_ISREG(status.st_mode) && ftruncate(descriptor_, 0) != 0)
+    fail();
+}
+
+void OutputFile::write(std::string_view bytes) {
+  while (!bytes.empty()) {
+    const ssize_t count = ::write(descriptor_, bytes.data(), bytes.size());
+    if (count < 0 && errno != EINTR) fail();
+    if (count > 0) bytes.remove_prefix(static_cast<size_t>(count));
+  }
+}
+
+void OutputFile::rewrite_start(std::string_view bytes) {
+  if (lseek(descriptor_, 0, SEEK_SET) != 0) fail();
+  write(bytes);
+}
+
+}  // namespace sluice

@@ -1,0 +1,35 @@
+#pragma once
+
+#include <filesystem>
+#include <string>
+#include <string_view>
+
+#include "sluice/kernels/device/device.hpp"
+
+namespace sluice {
+
+// errno, in words.
+std::string last_system_error();
+
+// A file, or standard output ("-"), that is claimed before a run and emptied only once the run goes ahead.
+class OutputFile final : Immovable {
+ public:
+  // Throws an InputError if it cannot be written.
+  explicit OutputFile(std::filesystem::path path);
+  // Removes a file that it created and never began.
+  ~OutputFile();
+
+  void begin();
+  void write(std::string_view bytes);
+  // Replaces the first bytes of what was written.
+  void rewrite_start(std::string_view bytes);
+
+ private:
+  [[noreturn]] void fail() const;
+
+  std::filesystem::path path_;
+  int descriptor_;
+  bool remove_at_end_ = false;
+};
+
+}  // namespace sluice

@@ -1,0 +1,95 @@
+#include "sluice/stages/sinks/json_lines.hpp"
+
+#include <fmt/format.h>
+
+#include <charconv>
+#include <cmath>
+#include <nlohmann/json.hpp>
+#include <utility>
+
+namespace sluice {
+namespace {
+
+void append_integer(std::string& out, i128 value) {
+  if (value == static_cast<i64>(value)) {
+    const fmt::format_int digits(static_cast<i64>(value));
+    out.append(digits.data(), digits.size());
+  } else {
+    fmt::format_to(std::back_inserter(out), "{}", value);
+  }
+}
+
+// With no `precision`, the shortest text that reads back as the same double. It always reads back as a float.
+template <class... Precision>
+void append_real(std::string& out, double value, Precision... precision) {
+  if (std::isnan(value)) {
+    out += "null";
+  } else if (std::isinf(value)) {
+    out.append(value < 0 ? "-" : "").append(kJsonInfinity);
+  } else {
+    std::array<char, 32> text{};
+    const std::string_view digits(text.data(),
+                                  std::to_chars(text.data(), text.data() + text.size(), value, precision...).ptr);
+    out.append(digits).append(digits.find_first_of(".e") == std::string_view::npos ? ".0" : "");
+  }
+}
+
+// Listed coordinates are the user's own numbers. Computed ones lose the noise of start + step * index.
+void append_coordinate(std::string& out, const Coordinate& coordinate, u64 index) {
+  constexpr int kDigits = 15;
+  const double value = coordinate.at(index);
+  if (!coordinate.table.empty() || !std::isfinite(value)) return append_real(out, value);
+  const double lost = value == 0 ? 0 : std::ceil(std::log10(std::max(std::abs(coordinate.start / value), 1.0)));
+  if (lost >= kDigits) return append_real(out, 0.0);
+  append_real(out, value, std::chars_format::general, kDigits - static_cast<int>(lost));
+}
+
+}  // namespace
+
+std::string json_quoted(const std::string& text) {
+  return nlohmann::json(text).dump(-1, ' ', false, nlohmann::json::error_handler_t::replace);
+}
+
+JsonLines::JsonLines(const Catalog& catalog) {
+  for (const Schema& schema : catalog) {
+    Layout& layout =
+        layouts_.emplace_back(Layout{schema, R"({"stage":)" + json_quoted(schema.stage) + R"(,"index":{)"});
+    for (const Axis& axis : schema.axes) layout.axis_keys.push_back(json_quoted(axis.name) + ":");
+    for (const Field& field : schema.fields) layout.field_keys.push_back("," + json_quoted(field.name) + ":");
+  }
+}
+
+void JsonLines::append(std::string& out, const Candidate& candidate, std::span<const Number> fields,
+                       std::optional<u64> seq) const {
+  const Layout& layout = layouts_[candidate.stage];
+  const std::vector<Axis>& axes = layout.schema.axes;
+  std::array<u64, kMaxFrameAxes + 1> index{candidate.frame};
+  u64 cell = candidate.cell;
+  for (size_t axis = axes.size() - 1; axis > 0; cell /= axes[axis--].length) {
+    index[axis] = axes[axis].first_index + (cell % axes[axis].length);
+  }
+
+  out += layout.opening;
+  for (size_t axis = 0; axis < axes.size(); ++axis) {
+    append_integer(out.append(axis == 0 ? "" : ",").append(layout.axis_keys[axis]), index[axis]);
+  }
+  std::string_view separator = R"(},"coord":{)";
+  for (size_t axis = 0; axis < axes.size(); ++axis) {
+    if (const auto& coordinate = axes[axis].coordinate) {
+      append_coordinate(out.append(std::exchange(separator, ",")).append(layout.axis_keys[axis]), *coordinate,
+                        index[axis]);
+    }
+  }
+  out += '}';
+  for (size_t field = 0; field < layout.field_keys.size(); ++field) {
+    const Number& value = fields[candidate.first_field + field];
+    out += layout.field_keys[field];
+    layout.schema.fields[field].is_real ? append_real(out, value.real) : append_integer(out, value.integer);
+  }
+  if (candidate.label.has_event) append_integer(out.append(R"(,"event":)"), candidate.label.event);
+  if (candidate.label.has_timestamp) append_integer(out.append(R"(,"timestamp":)"), candidate.label.timestamp);
+  if (seq) append_integer(out.append(R"(,"seq":)"), *seq);
+  out += "}\n";
+}
+
+}  // namespace sluice

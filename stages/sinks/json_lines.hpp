@@ -1,0 +1,35 @@
+#pragma once
+
+#include "sluice/pipeline/candidate.hpp"
+
+namespace sluice {
+
+// JSON has no infinity. This is a valid number that most readers take for one.
+inline constexpr std::string_view kJsonInfinity = "1e999";
+
+// As a JSON string, with its quotes.
+std::string json_quoted(const std::string& text);
+
+// Writes candidates as JSON, one a line.
+class JsonLines {
+ public:
+  JsonLines() = default;
+  explicit JsonLines(const Catalog& catalog);
+
+  // `fields` are those of the candidate's batch.
+  void append(std::string& out, const Candidate& candidate, std::span<const Number> fields,
+              std::optional<u64> seq = {}) const;
+
+ private:
+  // A schema with its names already quoted.
+  struct Layout {
+    Schema schema;
+    std::string opening;
+    std::vector<std::string> axis_keys;
+    std::vector<std::string> field_keys;
+  };
+
+  std::vector<Layout> layouts_;
+};
+
+}  // namespace sluice

@@ -1,0 +1,182 @@
+#include <fmt/format.h>
+
+#include <thread>
+#include <utility>
+
+#include "sluice/pipeline/registry.hpp"
+#include "sluice/stages/io/endpoint.hpp"
+#include "sluice/stages/sinks/audience.hpp"
+#include "sluice/stages/sinks/json_lines.hpp"
+
+namespace sluice {
+namespace {
+
+using namespace std::chrono_literals;
+
+enum class OnSlow : std::uint8_t { drop, block };
+constexpr auto enum_names(OnSlow /*tag*/) {
+  return std::array<std::string_view, 2>{"drop", "block"};
+}
+
+constexpr std::string_view kStatusTopic = "_status";
+constexpr size_t kMessageBytes = size_t{16} << 10U;
+constexpr std::chrono::milliseconds kGrace = 2s;            // for a slow subscriber, once the run is ending
+constexpr std::chrono::milliseconds kBlockingLinger = 60s;  // for the last queued messages under `on_slow: block`
+
+// An XPUB socket looks like a PUB to its readers, but shows their subscriptions and can refuse a message that it
+// has no room for. That is how every undelivered candidate gets counted.
+class ZmqSink final : public Sink {
+ public:
+  void declare(Parameters& parameters) override {
+    endpoint_.declare(parameters);
+    parameters.add("wait_for_subscribers", wanted_subscribers_, "The run starts once this many have subscribed.");
+    parameters.add("on_slow", on_slow_,
+                   "`drop` counts what a slow or absent subscriber misses. `block` holds the trigger back for it.");
+    parameters.add("queue", queue_, "The messages, of up to 16 KiB, held for each slow subscriber.").between(1, 1e9);
+  }
+
+  void plan(Checker& check) override { endpoint_.check(check); }
+
+  void open(const Catalog& catalog, Control& control) override {
+    control_ = &control;
+    lines_ = JsonLines(catalog);
+    for (const Schema& schema : catalog) topics_.push_back({schema.stage, schema.published});
+    socket_ = zmq::socket_t(context_, zmq::socket_type::xpub);
+    socket_.set(zmq::sockopt::linger, 0);
+    socket_.set(zmq::sockopt::sndhwm, static_cast<int>(queue_));
+    socket_.set(zmq::sockopt::xpub_verboser, true);
+    socket_.set(zmq::sockopt::xpub_nodrop, true);
+    endpoint_.attach(socket_);
+    report_ = {"zmq", endpoint_.address()};
+  }
+
+  void begin() override {
+    const Clock::time_point remind_at = Clock::now() + 2s;
+    for (bool reminded = false; audience_.subscribers() < wanted_subscribers_ && !control_->stopping();) {
+      wait_for_message(socket_, 50ms);
+      audience_.update(socket_);
+      if (Clock::now() > remind_at && !std::exchange(reminded, true)) {
+        control_->warn(fmt::format("waiting on {}: {} of {} subscribers so far", endpoint_.address(),
+                                   audience_.subscribers(), wanted_subscribers_));
+      }
+    }
+  }
+
+  void write(const CandidateBatch& batch) override {
+    for (const Candidate& candidate : batch.candidates) {
+      if (candidate.stage != text_stage_ || text_.size() >= kMessageBytes) flush();
+      text_stage_ = candidate.stage;
+      lines_.append(text_, candidate, batch.fields, topics_[candidate.stage].sent++);
+      ++text_lines_;
+    }
+  }
+
+  void idle(u64 decided_before) override {
+    flush();
+    if (Clock::now() < next_heartbeat_) return;
+    next_heartbeat_ = Clock::now() + 1s;
+    audience_.update(socket_);
+    const std::string decided = decided_before == 0 ? "null" : std::to_string(decided_before - 1);
+    send_to_those_with_room(kStatusTopic, fmt::format(R"({{"event":"heartbeat","decided":{},"sent":{}}})"
+                                                      "\n",
+                                                      decided, describe_sent()));
+  }
+
+  void finish(u64 /*decided_before*/) override {
+    flush();
+    // Without the end, a reader could not tell that it missed the last candidates.
+    const std::string end = fmt::format(R"({{"event":"end","sent":{}}})"
+                                        "\n",
+                                        describe_sent());
+    if (on_slow_ == OnSlow::drop && !give_up_at_) give_up_at_ = Clock::now() + kGrace;
+    if (!send_patiently(kStatusTopic, end, /*needs_audience=*/false)) send_to_those_with_room(kStatusTopic, end);
+    const bool patient = on_slow_ == OnSlow::block && !control_->stopping();
+    socket_.set(zmq::sockopt::linger, static_cast<int>((patient ? kBlockingLinger : kGrace).count()));
+    socket_.close();
+    context_.close();
+  }
+
+  [[nodiscard]] SinkReport report() const override { return report_; }
+
+ private:
+  struct Topic {
+    std::string name;
+    bool published;
+    u64 sent = 0;
+  };
+
+  [[nodiscard]] std::string describe_sent() const {
+    std::vector<std::string> counts;
+    for (const Topic& topic : topics_) {
+      if (topic.published) counts.push_back(fmt::format("{}:{}", json_quoted(topic.name), topic.sent));
+    }
+    return fmt::format("{{{}}}", fmt::join(counts, ","));
+  }
+
+  // Sends to every subscriber or to none.
+  bool try_send(std::string_view topic, std::string_view text) {
+    return socket_.send(zmq::buffer(topic), zmq::send_flags::sndmore | zmq::send_flags::dontwait) &&
+           socket_.send(zmq::buffer(text), zmq::send_flags::none);
+  }
+
+  // Returns whether all had room. ZeroMQ then passes over a full subscriber, uncounted, until it has caught up.
+  // So this is done only for the sake of others.
+  bool send_to_those_with_room(std::string_view topic, std::string_view text) {
+    if (try_send(topic, text)) return true;
+    if (on_slow_ == OnSlow::drop && audience_.subscribers_to(topic) > 1) {
+      socket_.set(zmq::sockopt::xpub_nodrop, false);
+      try_send(topic, text);
+      socket_.set(zmq::sockopt::xpub_nodrop, true);
+    }
+    return false;
+  }
+
+  // XPUB always polls as writable, so this has to retry.
+  bool send_patiently(std::string_view topic, std::string_view text, bool needs_audience) {
+    while ((needs_audience && audience_.empty()) || !try_send(topic, text)) {
+      if (control_->stopping() && !give_up_at_) give_up_at_ = Clock::now() + kGrace;
+      if (give_up_at_ && Clock::now() > *give_up_at_) return false;
+      std::this_thread::sleep_for(200us);
+      audience_.update(socket_);
+    }
+    return true;
+  }
+
+  void flush() {
+    if (text_.empty()) return;
+    const std::string& topic = topics_[text_stage_].name;
+    audience_.update(socket_);
+    const bool sent = on_slow_ == OnSlow::block ? send_patiently(topic, text_, /*needs_audience=*/true)
+                                                : send_to_those_with_room(topic, text_);
+    if (audience_.subscribers_to(topic) == 0) {
+      report_.undelivered["no_subscriber"] += text_lines_;
+    } else {
+      (sent ? report_.delivered : report_.undelivered["slow_subscriber"]) += text_lines_;
+    }
+    text_.clear();
+    text_lines_ = 0;
+  }
+
+  Endpoint endpoint_;
+  u64 wanted_subscribers_ = 0;
+  OnSlow on_slow_ = OnSlow::drop;
+  u64 queue_ = 10000;
+
+  Control* control_ = nullptr;
+  zmq::context_t context_;
+  zmq::socket_t socket_;
+  Audience audience_;
+  JsonLines lines_;
+  std::vector<Topic> topics_;
+  std::string text_;  // consecutive lines of one stage, to go as one message
+  u32 text_stage_ = 0;
+  u64 text_lines_ = 0;
+  Clock::time_point next_heartbeat_;
+  std::optional<Clock::time_point> give_up_at_;
+  SinkReport report_;
+};
+
+const Registration<ZmqSink> kRegistration("zmq", "Publishes candidates to ZeroMQ SUB sockets.");
+
+}  // namespace
+}  // namespace sluice

@@ -1,0 +1,123 @@
+#include "sluice/pipeline/registry.hpp"
+#include "sluice/stages/io/output_file.hpp"
+#include "sluice/stages/sinks/json_lines.hpp"
+#include "sluice/stages/sources/pacer.hpp"
+#include "sluice/stages/sources/simulation.hpp"
+#include "sluice/stages/sources/stream_labels.hpp"
+
+namespace sluice {
+namespace {
+
+class SimulateSource final : public Source {
+ public:
+  void declare(Parameters& parameters) override {
+    parameters.add("dtype", dtype_, "The sample type. Integers are rounded and saturate.");
+    parameters.add("shape", shape_, "The shape of one frame. By default a single series.");
+    parameters.add("frames", frames_, "How many frames to make. By default it never ends.");
+    parameters.add("rate", rate_, "Paces the frames in real time, as a live stream.");
+    parameters.add("seed", settings_.seed, "The same seed gives the same samples.");
+    parameters.add("baseline", settings_.baseline, "The mean of the Gaussian noise, in counts.");
+    parameters.add("noise", settings_.noise, "Its standard deviation.").at_least(0);
+    parameters.add("inject", settings_.inject,
+                   "`jets`: Gaussian blobs on the last two axes. `pulses`: a step and an exponential decay, along "
+                   "`sample` or else `time`.");
+    parameters.add("probability", settings_.probability, "The chance that a frame gets a signal.").between(0, 1);
+    parameters.add("amplitude", settings_.amplitude, "A jet's total or a pulse's height, in counts.");
+    parameters.add("width", settings_.width, "A jet's standard deviation or a pulse's decay time, in samples.")
+        .between(0.01, 1e6);
+    parameters.add("truth", truth_path_, "A file for the injected signals, written as candidates of a stage `truth`.");
+    parameters.add("pool", pool_frames_, "Makes this many frames once, and lends them in a loop at no cost.")
+        .at_least(1);
+    labels_.declare(parameters);
+  }
+
+  std::optional<SourceInfo> plan(Checker& check) override {
+    if (!check.faulty("inject") && settings_.inject == Signal::none) {
+      for (const char* key : {"probability", "amplitude", "width"}) {
+        if (check.given(key)) check.warn(key, std::string(key) + " has no effect without 'inject'");
+      }
+    }
+    if (!truth_path_.empty()) check.writes("truth", truth_path_);
+    if (check.faulty("dtype") || check.faulty("shape") || !check.attempt("shape", [&] {
+          stream_ = StreamInfo::of_shape(dtype_, shape_, frames_.value_or(kUnbounded));
+        })) {
+      return std::nullopt;
+    }
+    if (settings_.inject == Signal::jets && shape_.size() < 2)
+      check.refuse("inject", "jets need a shape of two axes, as in [78, 64]");
+    if (!labels_.apply(stream_, check)) return std::nullopt;
+    return SourceInfo{stream_, "simulate", rate_.has_value(),
+                      saturating_mul(pool_frames_.value_or(0), stream_.frame_bytes())};
+  }
+
+  void open(Device& consumer) override {
+    if (!truth_path_.empty()) truth_file_ = std::make_unique<OutputFile>(truth_path_);
+    truth_lines_ = JsonLines({{"truth", stream_.axes, {{"amplitude", true}}}});
+    simulation_ = std::make_unique<Simulation>(stream_, settings_);
+    if (!pool_frames_) return;
+    const u64 bytes = *pool_frames_ * stream_.frame_bytes();
+    pool_ = consumer.allocate_shared(bytes);
+    simulation_->generate({pool_.get(), bytes}, injections_);
+  }
+
+  void produce(BlockWriter& writer) override {
+    if (truth_file_) truth_file_->begin();
+    Pacer pacer(rate_, writer);
+    while (writer.next_frame() < stream_.frames() && !writer.stopping()) {
+      const u64 wanted = std::min({pacer.frames_due(), stream_.frames() - writer.next_frame(), writer.block_frames()});
+      if (wanted == 0) continue;
+      pool_frames_ ? lend(wanted, *pool_frames_, pacer, writer) : generate(wanted, pacer, writer);
+    }
+  }
+
+ private:
+  void generate(u64 wanted, Pacer& pacer, BlockWriter& writer) {
+    const std::span<std::byte> room = writer.room();
+    const u64 frames = std::min(wanted, room.size() / stream_.frame_bytes());
+    injections_.clear();
+    simulation_->generate(room.first(frames * stream_.frame_bytes()), injections_);
+    writer.wrote(frames, pacer.arrival());
+    write_truth(injections_, 0);
+  }
+
+  void lend(u64 wanted, u64 pool_frames, Pacer& pacer, BlockWriter& writer) {
+    const u64 offset = writer.next_frame() % pool_frames;
+    const u64 lap_start = writer.next_frame() - offset;
+    const u64 frames = std::min(wanted, pool_frames - offset);
+    writer.lend(pool_.get() + (offset * stream_.frame_bytes()), frames, pacer.arrival());
+    write_truth({std::ranges::lower_bound(injections_, offset, {}, &Injection::frame),
+                 std::ranges::lower_bound(injections_, offset + frames, {}, &Injection::frame)},
+                lap_start);
+  }
+
+  void write_truth(std::span<const Injection> injections, u64 frame_offset) {
+    if (!truth_file_) return;
+    const Number amplitude = number(settings_.amplitude);
+    std::string text;
+    for (const Injection& injection : injections) {
+      truth_lines_.append(text, {.frame = injection.frame + frame_offset, .cell = injection.cell}, {&amplitude, 1});
+    }
+    truth_file_->write(text);
+  }
+
+  SampleType dtype_ = SampleType::float32;
+  std::vector<u64> shape_;
+  std::optional<u64> frames_;
+  std::optional<Rate> rate_;
+  SimulationSettings settings_;
+  std::filesystem::path truth_path_;
+  std::optional<u64> pool_frames_;
+  StreamLabels labels_;
+
+  StreamInfo stream_;
+  std::unique_ptr<Simulation> simulation_;
+  std::unique_ptr<OutputFile> truth_file_;
+  JsonLines truth_lines_;
+  Memory pool_ = no_memory();
+  std::vector<Injection> injections_;  // of the latest frames, or of the whole pool
+};
+
+const Registration<SimulateSource> kRegistration("simulate", "Makes seeded noise with injected jets or pulses.");
+
+}  // namespace
+}  // namespace sluice

@@ -1,0 +1,57 @@
+#pragma once
+
+#include <deque>
+#include <span>
+
+#include "sluice/pipeline/stream.hpp"
+
+namespace sluice {
+
+enum class Signal : std::uint8_t { none, jets, pulses };
+constexpr auto enum_names(Signal /*tag*/) {
+  return std::array<std::string_view, 3>{"none", "jets", "pulses"};
+}
+
+struct SimulationSettings {
+  u64 seed = 1;
+  double baseline = 0;
+  double noise = 1;
+  Signal inject = Signal::none;
+  double probability = 0.01;
+  double amplitude = 100;
+  double width = 1;
+};
+
+// A jet's centre, or a pulse's first and highest sample.
+struct Injection {
+  u64 frame;
+  u64 cell;
+};
+
+// Gaussian noise with signals added. Each frame draws from a generator of its own, so the samples depend on the
+// seed alone and not on how they are asked for.
+class Simulation {
+ public:
+  Simulation(StreamInfo stream, const SimulationSettings& settings);
+
+  // Makes the next frames, and appends what it injected into them to `truth`.
+  void generate(std::span<std::byte> frames, std::vector<Injection>& truth);
+
+ private:
+  void make_frame(std::vector<Injection>& truth);
+  void add_jet(u64 centre);
+  void add_pulse_in_record(u64 start);
+  void add_pulses_in_time();
+  [[nodiscard]] double pulse_at(u64 delay) const;
+  [[nodiscard]] u64 stride_of(size_t axis) const;
+
+  StreamInfo stream_;
+  SimulationSettings settings_;
+  size_t pulse_axis_;
+  u64 pulse_length_;
+  u64 next_frame_ = 0;
+  std::vector<double> frame_;
+  std::deque<Injection> decaying_;
+};
+
+}  // namespace sluice

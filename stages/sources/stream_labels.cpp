@@ -1,0 +1,90 @@
+#include "sluice/stages/sources/stream_labels.hpp"
+
+#include <fmt/format.h>
+
+namespace sluice {
+namespace {
+
+struct ScaleRecord : Scale {
+  void declare(Parameters& parameters) {
+    parameters.add("factor", factor, "It says what one count is worth.").required();
+    parameters.add("unit", unit, "It names the factor's unit.").required();
+  }
+};
+
+void label_axis(Axis& axis, const AxisLabel& label, bool is_time) {
+  if (is_time && label.name != "time")
+    throw InputError(label.origin, fmt::format("the first axis is always 'time', not '{}'", label.name));
+  if (is_time && (label.wrap || !label.values.empty()))
+    throw InputError(label.origin, "time is endless: it takes neither 'wrap' nor 'values'");
+  if (!label.values.empty() && label.values.size() != axis.length) {
+    throw InputError(label.origin, fmt::format("axis '{}' has {} positions, and {} values are listed", label.name,
+                                               axis.length, label.values.size()));
+  }
+  axis.name = label.name;
+  axis.wraps = label.wrap;
+  if (label.start || label.step || !label.unit.empty() || !label.values.empty()) {
+    axis.coordinate = Coordinate{label.start.value_or(0), label.step.value_or(1), label.unit, label.values};
+  }
+}
+
+}  // namespace
+
+void AxisLabel::declare(Parameters& parameters) {
+  parameters.add("name", name, "Stages refer to the axis by it.").required();
+  parameters.add("wrap", wrap, "Whether the axis is a circle.");
+  parameters.add("start", start, "The coordinate at index 0.");
+  parameters.add("step", step, "The coordinate's change for each index.");
+  parameters.add("unit", unit, "The coordinate's unit.");
+  parameters.add("values", values, "In place of `start` and `step`: the coordinate at each index.");
+}
+
+AxisLabel Reader<AxisLabel>::read(const Value& value) {
+  AxisLabel label = value.kind == Value::Kind::map ? read_record<AxisLabel>(value)
+                                                   : AxisLabel{.name = Reader<std::string>::read(value)};
+  if (label.step == 0.0) throw InputError(value.origin, "an axis's step cannot be 0");
+  if (!label.values.empty() && (label.start || label.step))
+    throw InputError(value.origin, "give 'values', or 'start' and 'step', not both");
+  label.origin = value.origin;
+  return label;
+}
+
+Scale Reader<Scale>::read(const Value& value) {
+  const auto record = read_record<ScaleRecord>(value);
+  if (record.factor <= 0) throw InputError(value.origin, "the factor must be over 0");
+  return {record.factor, record.unit};
+}
+
+void StreamLabels::declare(Parameters& parameters) {
+  parameters.add("axes", axes_,
+                 "Each axis, `time` first: a name, or a map of `name`, `wrap`, `start`, `step`, `unit` and `values`.");
+  parameters.add("scale", scale_, "What one count is worth, so that levels can be typed in its unit.");
+  parameters.add("start_mjd", start_mjd_, "The Modified Julian Date of frame 0, kept as metadata.");
+}
+
+bool StreamLabels::apply(StreamInfo& stream, Checker& check) const {
+  if (scale_) stream.scale = scale_;
+  if (start_mjd_) stream.metadata["start_mjd"] = fmt::format("{}", *start_mjd_);
+  return !check.faulty("axes") && !check.faulty("scale") && (!check.given("axes") || apply_axes(stream, check));
+}
+
+bool StreamLabels::apply_axes(StreamInfo& stream, Checker& check) const {
+  if (axes_.size() != stream.axes.size()) {
+    const std::string cause =
+        fmt::format("{} axes are named, and the data has {}: {}", axes_.size(), stream.axes.size(), stream.describe());
+    check.inherited("axes") ? check.warn("axes", cause + "; the names are not used") : check.refuse("axes", cause);
+    return check.inherited("axes");
+  }
+  for (size_t index = 0; index < axes_.size(); ++index) {
+    const AxisLabel& label = axes_[index];
+    check.attempt("axes", [&] {
+      if (&*std::ranges::find(axes_, label.name, &AxisLabel::name) != &label) {
+        throw InputError(label.origin, fmt::format("two axes are named '{}'", label.name));
+      }
+      label_axis(stream.axes[index], label, index == 0);
+    });
+  }
+  return !check.faulty("axes");
+}
+
+}  // namespace sluice

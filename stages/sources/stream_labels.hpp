@@ -1,0 +1,49 @@
+#pragma once
+
+#include "sluice/pipeline/component.hpp"
+#include "sluice/pipeline/stream.hpp"
+
+namespace sluice {
+
+// One entry of `axes`: a name alone, or a map.
+struct AxisLabel {
+  std::string name;
+  bool wrap = false;
+  std::optional<double> start;
+  std::optional<double> step;
+  std::string unit;
+  std::vector<double> values;
+  Origin origin;
+
+  void declare(Parameters& parameters);
+};
+
+template <>
+struct Reader<AxisLabel> {
+  static AxisLabel read(const Value& value);
+  static std::string type() { return "axis"; }
+};
+
+template <>
+struct Reader<Scale> {
+  static Scale read(const Value& value);
+  static std::string type() { return "{factor, unit}"; }
+  static std::string show(const Scale& /*scale*/) { return ""; }
+};
+
+// The keys with which every source says what its numbers mean.
+class StreamLabels {
+ public:
+  void declare(Parameters& parameters);
+  // Returns false if the axes are wrong, so that stages are not blamed for naming them.
+  bool apply(StreamInfo& stream, Checker& check) const;
+
+ private:
+  bool apply_axes(StreamInfo& stream, Checker& check) const;
+
+  std::vector<AxisLabel> axes_;
+  std::optional<Scale> scale_;
+  std::optional<double> start_mjd_;
+};
+
+}  // namespace sluice

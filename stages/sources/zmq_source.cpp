@@ -1,0 +1,148 @@
+#include <fmt/format.h>
+
+#include <cstring>
+#include <nlohmann/json.hpp>
+#include <zmq_addon.hpp>
+
+#include "sluice/pipeline/block_writer.hpp"
+#include "sluice/pipeline/registry.hpp"
+#include "sluice/stages/io/endpoint.hpp"
+#include "sluice/stages/sources/stream_labels.hpp"
+
+namespace sluice {
+namespace {
+
+enum class SocketKind : std::uint8_t { pull, sub };
+constexpr auto enum_names(SocketKind /*tag*/) {
+  return std::array<std::string_view, 2>{"pull", "sub"};
+}
+
+struct WireHeader {
+  std::optional<u64> first;
+  std::vector<FrameLabel> labels;
+};
+
+void read_label_list(const nlohmann::json& header, const char* key, u64 frames, u64 FrameLabel::* value,
+                     bool FrameLabel::* present, std::vector<FrameLabel>& labels) {
+  const auto list = header.find(key);
+  if (list == header.end()) return;
+  if (!list->is_array() || list->size() != frames || !std::ranges::all_of(*list, &nlohmann::json::is_number_unsigned)) {
+    throw InputError(fmt::format("its '{}' is not a list of {} whole numbers, one for each frame", key, frames));
+  }
+  labels.resize(frames);
+  for (u64 frame = 0; frame < frames; ++frame) {
+    labels[frame].*value = (*list)[frame].get<u64>();
+    labels[frame].*present = true;
+  }
+}
+
+WireHeader read_header(std::string_view text, u64 frames) {
+  constexpr u64 kLastFrame = u64{1} << 63U;
+  const auto json = nlohmann::json::parse(text, nullptr, /*allow_exceptions=*/false);
+  if (!json.is_object()) throw InputError("its first part is not a JSON object");
+  WireHeader header;
+  if (const auto first = json.find("first"); first != json.end()) {
+    if (!first->is_number_unsigned() || first->get<u64>() > kLastFrame)
+      throw InputError("its 'first' is not a frame number from 0 to 2^63");
+    header.first = first->get<u64>();
+  }
+  read_label_list(json, "event", frames, &FrameLabel::event, &FrameLabel::has_event, header.labels);
+  read_label_list(json, "timestamp", frames, &FrameLabel::timestamp, &FrameLabel::has_timestamp, header.labels);
+  return header;
+}
+
+class ZmqSource final : public Source {
+ public:
+  void declare(Parameters& parameters) override {
+    endpoint_.declare(parameters);
+    parameters.add("socket", kind_, "`pull` holds a fast sender back; `sub` lets it drop messages.");
+    parameters.add("dtype", dtype_, "The sample type.").required();
+    parameters.add("shape", shape_, "The shape of one frame; `[]` for a single series.").required();
+    labels_.declare(parameters);
+  }
+
+  std::optional<SourceInfo> plan(Checker& check) override {
+    endpoint_.check(check);
+    SourceInfo info{.format = "zmq", .live = true};
+    if (check.faulty("dtype") || check.faulty("shape") ||
+        !check.attempt("shape", [&] { info.stream = StreamInfo::of_shape(dtype_, shape_); }) ||
+        !labels_.apply(info.stream, check)) {
+      return std::nullopt;
+    }
+    frame_bytes_ = info.stream.frame_bytes();
+    return info;
+  }
+
+  void open(Device& /*consumer*/) override {
+    socket_ = zmq::socket_t(context_, kind_ == SocketKind::pull ? zmq::socket_type::pull : zmq::socket_type::sub);
+    socket_.set(zmq::sockopt::linger, 0);
+    if (kind_ == SocketKind::sub) socket_.set(zmq::sockopt::subscribe, "");
+    endpoint_.attach(socket_);
+  }
+
+  void produce(BlockWriter& writer) override {
+    std::vector<zmq::message_t> parts;
+    while (!writer.stopping()) {
+      parts.clear();
+      if (!zmq::recv_multipart(socket_, std::back_inserter(parts), zmq::recv_flags::dontwait)) {
+        wait_for_message(socket_, writer.idle());
+        continue;
+      }
+      try {
+        if (!accept(parts, writer)) return;
+      } catch (const InputError& error) {
+        writer.incident("malformed_messages",
+                        fmt::format("skipping a malformed message: {}. Any more are only counted", error.what()));
+      }
+    }
+  }
+
+ private:
+  // Returns false at the end of the stream.
+  bool accept(const std::vector<zmq::message_t>& parts, BlockWriter& writer) const {
+    const Clock::time_point arrival = Clock::now();
+    if (parts.size() > 2) throw InputError(fmt::format("it has {} parts, not 1 or 2", parts.size()));
+    const zmq::message_t& data = parts.back();
+    if (data.size() % frame_bytes_ != 0)
+      throw InputError(fmt::format("its {} bytes are not whole frames of {}", data.size(), frame_bytes_));
+    const u64 frames = data.size() / frame_bytes_;
+    const WireHeader header = parts.size() == 2 ? read_header(parts[0].to_string_view(), frames) : WireHeader{};
+
+    const u64 first = header.first.value_or(writer.next_frame());
+    if (first >= writer.next_frame()) {
+      writer.skip_to(first);
+    } else if (frames > 0 && first == 0) {
+      writer.incident("sender_restarts", "the sender's frame numbers began again at 0");
+      writer.restart();
+    } else if (frames > 0) {
+      writer.incident("late_messages",
+                      fmt::format("skipping a message that goes back to frame {} from {}. Any more are only counted",
+                                  first, writer.next_frame()));
+      return true;
+    }
+    for (u64 done = 0; done < frames;) {
+      const std::span<std::byte> room = writer.room();
+      const u64 count = std::min(room.size() / frame_bytes_, frames - done);
+      std::memcpy(room.data(), data.data<std::byte>() + (done * frame_bytes_), count * frame_bytes_);
+      writer.wrote(
+          count, arrival,
+          header.labels.empty() ? std::span<const FrameLabel>() : std::span(header.labels).subspan(done, count));
+      done += count;
+    }
+    return frames > 0;
+  }
+
+  Endpoint endpoint_;
+  SocketKind kind_ = SocketKind::pull;
+  SampleType dtype_{};
+  std::vector<u64> shape_;
+  StreamLabels labels_;
+  u64 frame_bytes_ = 1;
+  zmq::context_t context_;
+  zmq::socket_t socket_;
+};
+
+const Registration<ZmqSource> kRegistration("zmq", "Receives raw frames over ZeroMQ.");
+
+}  // namespace
+}  // namespace sluice

@@ -1,0 +1,86 @@
+#include "sluice/kernels/window_sum/window_sum.hpp"
+
+#include <fmt/format.h>
+
+#include "sluice/pipeline/registry.hpp"
+
+namespace sluice {
+namespace {
+
+class WindowSumStage final : public Transform {
+ public:
+  void declare(Parameters& parameters) override {
+    parameters.add("size", size_, "The window's length on each axis named, `time` too, as in `{eta: 5, phi: 5}`.")
+        .required();
+  }
+
+  Description plan(const StreamInfo& input, Checker& check) override {
+    sum_ = {.type = input.type, .rank = static_cast<u32>(input.axes.size())};
+    for (u32 index = 1; index < sum_.rank; ++index)
+      sum_.axes[index] = {input.axes[index].length, 1, input.axes[index].wraps};
+    for (const Keyed<Quantity>& entry : size_) {
+      try {
+        set_window(input, entry);
+      } catch (const InputError& error) {
+        check.refuse("size", InputError(entry.origin, error.what()));
+      }
+    }
+
+    StreamInfo output = input;
+    output.type = sum_.sum_type();
+    for (u32 index = 1; index < sum_.rank; ++index) {
+      output.axes[index].length = sum_.axes[index].summed_length();
+      if (!sum_.axes[index].wraps) output.axes[index].first_index += sum_.axes[index].window / 2;
+    }
+    const u64 frames = sum_.axes[0].window;
+    if (input.frames() != kUnbounded) {
+      if (frames > 1 && frames > input.frames()) {
+        check.refuse("size", fmt::format("a window of {} is larger than axis 'time', which has {} frames", frames,
+                                         input.frames()));
+      } else {
+        output.axes[0].length -= frames - 1;
+      }
+    }
+    return {output, {.history = frames / 2, .lookahead = (frames - 1) / 2}};
+  }
+
+  Needs prepare(Form /*form*/, u64 most_frames) override {
+    return {.scratch_bytes = over(most_frames).scratch_bytes()};
+  }
+
+  void transform(const Work& work, std::byte* output, u32* fault) const override {
+    window_sum(work.queue, over(work.window.frames), {work.window.samples, output, work.scratch, fault});
+  }
+
+  [[nodiscard]] std::string fault_message() const override {
+    return fmt::format("a window's sum overflows {}; sums are exact to 64 bits and never wrap",
+                       name_of(sum_.sum_type()));
+  }
+
+ private:
+  void set_window(const StreamInfo& input, const Keyed<Quantity>& entry) {
+    const size_t index = input.find_axis(entry.key);
+    const Axis& axis = input.axes[index];
+    const u64 window = axis.whole_samples_in(entry.value);
+    if (index > 0 && window > axis.length) {
+      throw InputError(
+          fmt::format("a window of {} is larger than axis '{}', which has {}", window, axis.name, axis.length));
+    }
+    sum_.axes[index].window = window;
+  }
+
+  [[nodiscard]] WindowSum over(u64 frames) const {
+    WindowSum sum = sum_;
+    sum.axes[0].length = frames;
+    return sum;
+  }
+
+  KeyedList<Quantity> size_;
+  WindowSum sum_;
+};
+
+const Registration<WindowSumStage> kRegistration(
+    "window_sum", "Sums a sliding window: a jet window, a boxcar filter or a moving sum.");
+
+}  // namespace
+}  // namespace sluice

@@ -1,0 +1,8 @@
+find_package(GTest REQUIRED)
+
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
+add_executable(sluice_tests ${sources})
+target_include_directories(sluice_tests PRIVATE ${PROJECT_SOURCE_DIR})
+target_link_libraries(sluice_tests PRIVATE sluice_core GTest::gmock GTest::gtest_main PkgConfig::highway)
+# The code under test is in the library, so optimising the tests would only slow the build.
+target_compile_options(sluice_tests PRIVATE -O1)

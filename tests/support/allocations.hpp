@@ -1,0 +1,10 @@
+#pragma once
+
+#include <cstddef>
+
+namespace sluice::test {
+
+// How often this thread has called operator new.
+std::size_t allocations_so_far();
+
+}  // namespace sluice::test

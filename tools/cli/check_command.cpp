@@ -1,0 +1,55 @@
+#include <fmt/format.h>
+
+#include "sluice/tools/cli/commands.hpp"
+#include "sluice/tools/cli/console.hpp"
+
+namespace sluice {
+namespace {
+
+std::string describe_frames(const Plan& plan, u64 frames) {
+  const std::optional<Coordinate>& time = plan.source_info.stream.axes[0].coordinate;
+  if (frames == 0 || !time || time->unit.empty()) return counted(frames, "frame");
+  return fmt::format("{} ({:g} {})", counted(frames, "frame"), static_cast<double>(frames) * time->step, time->unit);
+}
+
+std::string describe_output(const Plan& plan, const PlannedStage& stage) {
+  if (stage.transform != nullptr) return plan.edges[stage.output].stream.describe();
+  const Schema& schema = plan.catalog[stage.number];
+  std::vector<std::string> names;
+  for (const Field& field : schema.fields) names.push_back(field.name);
+  return fmt::format("{}candidates ({})", schema.published ? "" : "unpublished ", fmt::join(names, ", "));
+}
+
+std::string name_of_edge(const Plan& plan, size_t edge) {
+  return edge == 0 ? "source" : std::ranges::find(plan.stages, edge, &PlannedStage::output)->name;
+}
+
+}  // namespace
+
+int check_command(const PipelineArguments& arguments) {
+  const Plan plan = plan_from(arguments);
+  const StreamInfo& stream = plan.source_info.stream;
+  std::vector<std::vector<std::string>> stages{
+      {"stage", "type", "input", "output", "device", "look-ahead", "budget", "memory"},
+      {"source", plan.source_info.format, "", stream.describe(), "", "", "", format_bytes(plan.source_memory)}};
+  for (const PlannedStage& stage : plan.stages) {
+    stages.push_back({stage.name, stage.type, name_of_edge(plan, stage.input), describe_output(plan, stage),
+                      enum_name(stage.form), describe_frames(plan, plan.lookahead_of(stage)),
+                      stage.budget.limit ? format_duration(*stage.budget.limit) : "-", format_bytes(stage.memory)});
+  }
+  const std::string gpu_memory =
+      plan.devices.on(Side::accelerator) ? ", " + format_bytes(plan.memory.on(Side::accelerator)) + " on the GPU" : "";
+  const std::vector<std::vector<std::string>> totals{
+      {"device", fmt::format("{} on {} ({})", enum_name(plan.form), plan.consumer().name(), plan.form_reason)},
+      {"frames", stream.frames() == kUnbounded ? "as many as come" : with_commas(stream.frames())},
+      {"block", fmt::format("up to {}, {}; {} slots, {} in flight", describe_frames(plan, plan.block_frames),
+                            format_bytes(plan.block_frames * stream.frame_bytes()), plan.slots, plan.lanes)},
+      {"memory", format_bytes(plan.memory.on(Side::host)) + " on the host" + gpu_memory},
+      {"budget", plan.budget.limit ? fmt::format("{} end to end; on a miss, {}", format_duration(*plan.budget.limit),
+                                                 enum_name(plan.budget.on_miss))
+                                   : "none"}};
+  print_out(format_table(stages, 5) + "\n" + format_table(totals, 2));
+  return kExitDone;
+}
+
+}  // namespace sluice

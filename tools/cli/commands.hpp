@@ -1,0 +1,45 @@
+// Each command returns its exit status. An InputError from one gives status 2, any other exception 1.
+#pragma once
+
+#include "sluice/config/overrides.hpp"
+#include "sluice/pipeline/planning/plan.hpp"
+
+namespace sluice {
+
+inline constexpr int kExitDone = 0;
+inline constexpr int kExitFailure = 1;
+inline constexpr int kExitBadInput = 2;
+inline constexpr int kExitBudgetBroken = 3;
+
+struct PipelineArguments {
+  std::string path;
+  Overrides overrides;
+  std::optional<std::string> report;
+  bool quiet = false;
+};
+
+// Loads and plans the pipeline, and prints its warnings.
+Plan plan_from(const PipelineArguments& arguments);
+
+int run_command(const PipelineArguments& arguments);
+int check_command(const PipelineArguments& arguments);
+int stages_command(const std::string& type, bool markdown);
+
+struct FileArguments {
+  std::string path;
+  std::vector<std::string> settings;  // of the file source, each KEY=VALUE
+};
+
+int info_command(const FileArguments& file);
+int convert_command(const FileArguments& file, const std::string& output);
+
+struct ListenArguments {
+  std::string address;
+  bool bind = false;
+  bool follow = false;
+};
+
+int listen_command(const ListenArguments& arguments);
+int diff_command(const std::string& first, const std::string& second);
+
+}  // namespace sluice

@@ -1,0 +1,92 @@
+#include "sluice/tools/cli/console.hpp"
+
+#include <fmt/format.h>
+#include <unistd.h>
+
+#include <cstdio>
+
+#include "sluice/stages/io/output_file.hpp"
+
+namespace sluice {
+namespace {
+
+std::atomic<bool> progress_shown = false;
+
+void write_error_stream(std::string_view text) {
+  std::fwrite(text.data(), 1, text.size(), stderr);
+}
+
+}  // namespace
+
+void print_out(std::string_view text) {
+  static OutputFile standard_output("-");
+  standard_output.write(text);
+}
+
+void print_note(std::string_view text) {
+  hide_progress();
+  write_error_stream(text);
+}
+
+void print_warning(const std::string& message) {
+  print_note(fmt::format("warning: {}\n", message));
+}
+
+void print_error(std::string_view message) {
+  print_note(fmt::format("error: {}\n", message));
+}
+
+void print_mistakes(const InputError& error) {
+  for (const auto& [origin, cause] : error.mistakes()) {
+    print_note(fmt::format("{}{}error: {}\n", origin.describe(), origin.name.empty() ? "" : ": ", cause));
+  }
+}
+
+void show_progress(const Progress& progress) {
+  constexpr size_t kBarWidth = 24;
+  if (isatty(STDERR_FILENO) == 0) return;
+  const double seconds = std::chrono::duration<double>(progress.elapsed).count();
+  std::string line = fmt::format("{}, {}, {:.0f} s", counted(progress.frames, "frame"),
+                                 counted(progress.candidates, "candidate"), seconds);
+  if (progress.total_frames != kUnbounded && progress.total_frames != 0) {
+    const double done =
+        std::min(static_cast<double>(progress.frames) / static_cast<double>(progress.total_frames), 1.0);
+    line = fmt::format("[{:<{}}] {:3.0f}%  {}", std::string(static_cast<size_t>(done * kBarWidth), '#'), kBarWidth,
+                       100 * done, line);
+  }
+  write_error_stream("\r" + line.substr(0, 79) + "\x1b[K");
+  progress_shown = true;
+}
+
+void hide_progress() {
+  if (progress_shown.exchange(false)) write_error_stream("\r\x1b[K");
+}
+
+std::string format_table(const std::vector<std::vector<std::string>>& rows, size_t left_aligned) {
+  std::vector<size_t> widths;
+  for (const auto& row : rows) {
+    widths.resize(std::max(widths.size(), row.size()));
+    for (size_t column = 0; column < row.size(); ++column)
+      widths[column] = std::max(widths[column], row[column].size());
+  }
+  std::string table;
+  for (const auto& row : rows) {
+    std::string line;
+    for (size_t column = 0; column < row.size(); ++column) {
+      const std::string padding(widths[column] - row[column].size(), ' ');
+      line += (column < left_aligned ? row[column] + padding : padding + row[column]) + "  ";
+    }
+    table += line.substr(0, line.find_last_not_of(' ') + 1) + "\n";
+  }
+  return table;
+}
+
+std::string with_commas(u64 count) {
+  return fmt::format("{}", fmt::group_digits(count));
+}
+
+std::string counted(u64 count, std::string_view noun) {
+  return fmt::format("{} {}{}", with_commas(count), noun, count == 1 ? "" : "s");
+}
+
+}  // namespace sluice

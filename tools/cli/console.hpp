@@ -1,0 +1,25 @@
+// What the program says to a person. All but print_out goes to standard error.
+#pragma once
+
+#include "sluice/pipeline/run.hpp"
+
+namespace sluice {
+
+void print_out(std::string_view text);
+void print_note(std::string_view text);
+void print_warning(const std::string& message);
+void print_error(std::string_view message);
+void print_mistakes(const InputError& error);
+
+// Shows nothing unless standard error is a terminal.
+void show_progress(const Progress& progress);
+void hide_progress();
+
+// Columns two spaces apart. The first `left_aligned` are set left, the rest right.
+std::string format_table(const std::vector<std::vector<std::string>>& rows, size_t left_aligned);
+
+// As in "1,234 frames".
+std::string counted(u64 count, std::string_view noun);
+std::string with_commas(u64 count);
+
+}  // namespace sluice

@@ -1,0 +1,149 @@
+#include <fmt/format.h>
+
+#include <fstream>
+#include <nlohmann/json.hpp>
+
+#include "sluice/stages/io/output_file.hpp"
+#include "sluice/stages/sinks/json_lines.hpp"
+#include "sluice/tools/cli/commands.hpp"
+#include "sluice/tools/cli/console.hpp"
+
+namespace sluice {
+namespace {
+
+using Json = nlohmann::json;
+
+// The JSON library refuses infinities and rounds integers past 64 bits. As strings they compare exactly.
+std::string with_huge_numbers_quoted(std::string_view line) {
+  constexpr size_t kSafeDigits = 19;
+  std::string out;
+  bool in_string = false;
+  for (size_t at = 0; at < line.size();) {
+    size_t end = at + (in_string && line[at] == '\\' ? 2 : 1);
+    if (line[at] == '"') in_string = !in_string;
+    const bool numeric = !in_string && (line[at] == '-' || (line[at] >= '0' && line[at] <= '9'));
+    if (numeric) end = line.find_first_not_of("0123456789+-.eE", at);
+    const std::string_view token = line.substr(at, end - at);
+    const bool huge = numeric && (token.ends_with(kJsonInfinity) ||
+                                  (token.size() > kSafeDigits && token.find_first_of(".eE") == std::string_view::npos));
+    out.append(huge ? "\"" : "").append(token).append(huge ? "\"" : "");
+    at += token.size();
+  }
+  return out;
+}
+
+// So that 8.0 equals 8.
+void normalise_numbers(Json& json) {
+  if (json.is_structured()) {
+    for (Json& item : json) normalise_numbers(item);
+  } else if (json.is_number_float()) {
+    const auto real = json.get<double>();
+    if (std::abs(real) < 0x1p63 && real == std::trunc(real)) json = static_cast<i64>(real);
+  }
+}
+
+struct Line {
+  u64 number = 0;
+  std::string text;
+};
+
+class CandidateFile {
+ public:
+  explicit CandidateFile(const std::string& path) : path_(path), file_(path) {
+    if (!file_) fail();
+  }
+
+  // Returns false at the end. Blank lines are passed over.
+  bool next() {
+    while (std::getline(file_, line_.text)) {
+      ++line_.number;
+      if (line_.number == 1 && line_.text.starts_with("\xef\xbb\xbf")) line_.text.erase(0, 3);
+      line_.text.erase(line_.text.find_last_not_of(" \t\r") + 1);
+      if (line_.text.empty()) continue;
+      ++count_;
+      return true;
+    }
+    if (file_.bad()) fail();
+    return false;
+  }
+
+  // The same for equal candidates, whatever their spacing, key order and `seq`.
+  [[nodiscard]] std::string identity() const {
+    constexpr int kDeepest = 16;
+    bool too_deep = false;
+    const auto watch_depth = [&](int depth, Json::parse_event_t /*event*/, const Json& /*parsed*/) {
+      too_deep = too_deep || depth > kDeepest;
+      return !too_deep;
+    };
+    Json json = Json::parse(with_huge_numbers_quoted(line_.text), watch_depth, /*allow_exceptions=*/false);
+    if (too_deep || !json.is_object())
+      throw InputError({path_, static_cast<int>(line_.number)},
+                       "this line is not a candidate: expected one JSON object");
+    json.erase("seq");
+    normalise_numbers(json);
+    return json.dump();
+  }
+
+  [[nodiscard]] const Line& line() const { return line_; }
+  [[nodiscard]] const std::string& path() const { return path_; }
+  [[nodiscard]] u64 count() const { return count_; }
+
+  // Those not yet met in the other file. Files in the same order leave it empty, so memory stays flat.
+  std::multimap<std::string, Line> unmatched;
+
+ private:
+  [[noreturn]] void fail() const {
+    const std::string cause = last_system_error();
+    throw InputError({path_}, "cannot read it: " + cause);
+  }
+
+  std::string path_;
+  std::ifstream file_;
+  Line line_;
+  u64 count_ = 0;
+};
+
+bool match_next(CandidateFile& file, CandidateFile& other) {
+  if (!file.next()) return false;
+  std::string identity = file.identity();
+  if (const auto twin = other.unmatched.find(identity); twin != other.unmatched.end()) {
+    other.unmatched.erase(twin);
+  } else {
+    file.unmatched.emplace(std::move(identity), file.line());
+  }
+  return true;
+}
+
+void print_unmatched(const CandidateFile& file) {
+  constexpr size_t kMostShown = 50;
+  if (file.unmatched.empty()) return;
+  std::vector<Line> lines;
+  for (const auto& [identity, line] : file.unmatched) lines.push_back(line);
+  std::ranges::sort(lines, {}, &Line::number);
+  print_out(fmt::format("{} of {} only in {}:\n", with_commas(lines.size()), counted(file.count(), "candidate"),
+                        file.path()));
+  for (const Line& line : std::span(lines).first(std::min(lines.size(), kMostShown))) {
+    print_out(fmt::format("{}:{}: {}\n", file.path(), line.number, line.text));
+  }
+  if (lines.size() > kMostShown) print_out(fmt::format("... and {} more\n", with_commas(lines.size() - kMostShown)));
+}
+
+}  // namespace
+
+int diff_command(const std::string& first, const std::string& second) {
+  CandidateFile a(first);
+  CandidateFile b(second);
+  for (bool more = true; more;) {
+    more = match_next(a, b);
+    more = match_next(b, a) || more;
+  }
+  if (a.unmatched.empty() && b.unmatched.empty()) {
+    print_out(fmt::format("both hold the same {}\n", counted(a.count(), "candidate")));
+    return kExitDone;
+  }
+  print_unmatched(a);
+  print_unmatched(b);
+  return kExitFailure;
+}
+
+}  // namespace sluice

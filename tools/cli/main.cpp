@@ -1,0 +1,115 @@
+#include <CLI/CLI.hpp>
+#include <csignal>
+
+#include "sluice/tools/cli/commands.hpp"
+#include "sluice/tools/cli/console.hpp"
+
+namespace sluice {
+namespace {
+
+class CommandLine {
+ public:
+  CommandLine() {
+    app_.set_version_flag("--version", std::string("sluice " SLUICE_VERSION) + (kWithCuda ? "" : " (CPU only)"));
+    add_pipeline_options(add("run", "Run a pipeline", [&] { return run_command(pipeline_); }));
+    add_pipeline_options(add("check", "Validate a pipeline, and show its shapes, devices and memory",
+                             [&] { return check_command(pipeline_); }));
+
+    CLI::App& stages = add("stages", "Show the reference of sources, stages and sinks",
+                           [&] { return stages_command(first_, markdown_); });
+    stages.add_option("TYPE", first_, "One type, or `run` for the run settings");
+    stages.add_flag("--markdown", markdown_, "Print the whole reference as Markdown");
+
+    add_file_options(
+        add("info", "Show a file's format, axes, sample type and metadata", [&] { return info_command(file_); }));
+    CLI::App& convert = add("convert", "Write a file's samples as the pipeline would see them",
+                            [&] { return convert_command(file_, first_); });
+    add_file_options(convert);
+    convert.add_option("OUT.npy", first_, "The NumPy file to write")->required();
+
+    CLI::App& listen =
+        add("listen", "Print published candidates, and report gaps", [&] { return listen_command(listen_); });
+    listen.add_option("ADDRESS", listen_.address, "As in tcp://127.0.0.1:5555")->required();
+    listen.add_flag("--bind", listen_.bind, "Listen on the address, for a sink that connects");
+    listen.add_flag("--follow", listen_.follow, "Keep listening after a run ends");
+
+    CLI::App& diff = add("diff", "Compare two files of candidates", [&] { return diff_command(first_, second_); });
+    diff.add_option("A.jsonl", first_)->required();
+    diff.add_option("B.jsonl", second_)->required();
+    app_.require_subcommand(0, 1);
+  }
+
+  int run(int argc, char** argv) {
+    if (argc > 1 && argv[1][0] != '-' && std::ranges::find(names_, argv[1]) == names_.end()) {
+      throw InputError(unknown_name("command", argv[1], names_));
+    }
+    try {
+      app_.parse(argc, argv);
+    } catch (const CLI::ParseError& error) {
+      return app_.exit(error) == 0 ? kExitDone : kExitBadInput;
+    }
+    if (chosen_) return chosen_();
+    std::cerr << app_.help();
+    return kExitBadInput;
+  }
+
+ private:
+  CLI::App& add(const std::string& name, const std::string& help, const std::function<int()>& command) {
+    names_.push_back(name);
+    return *app_.add_subcommand(name, help)->callback([this, command] { chosen_ = command; });
+  }
+
+  void add_pipeline_options(CLI::App& command) {
+    Overrides& overrides = pipeline_.overrides;
+    command.add_option("PIPELINE", pipeline_.path, "The pipeline's YAML file")->required();
+    command
+        .add_option("--input", overrides.inputs, "Read this file in place of the source; several follow one another")
+        ->type_name("PATH")
+        ->allow_extra_args(false);
+    command
+        .add_option("--output", overrides.output, "Write JSON Lines here in place of the sinks; - is standard output")
+        ->type_name("FILE");
+    command.add_option("--report", pipeline_.report, "Write counts and latencies here as JSON")->type_name("FILE");
+    command.add_option("--device", overrides.device, "Where to run")->type_name("auto|cpu|gpu|hybrid");
+    command.add_option("--block", overrides.block, "The most frames in a block")->type_name("FRAMES");
+    command.add_option("--set", overrides.settings, "Change a key of a stage, `source` or `run`")
+        ->type_name("NAME.KEY=VALUE")
+        ->allow_extra_args(false);
+    command.add_flag("--quiet", pipeline_.quiet, "Show no progress bar and no summary");
+  }
+
+  void add_file_options(CLI::App& command) {
+    command.add_option("FILE", file_.path, "The file to read")->required();
+    command.add_option("--set", file_.settings, "A key of the file source, as in dtype=int16 or columns=counts")
+        ->type_name("KEY=VALUE")
+        ->allow_extra_args(false);
+  }
+
+  CLI::App app_{"Sluice: a real-time streaming trigger", "sluice"};
+  std::vector<std::string> names_;
+  std::function<int()> chosen_;
+  PipelineArguments pipeline_;
+  FileArguments file_;
+  ListenArguments listen_;
+  std::string first_;
+  std::string second_;
+  bool markdown_ = false;
+};
+
+}  // namespace
+}  // namespace sluice
+
+int main(int argc, char** argv) {
+  std::signal(SIGPIPE, SIG_IGN);  // a closed pipe is then a write error, with a message and a report
+  try {
+    return sluice::CommandLine().run(argc, argv);
+  } catch (const sluice::InputError& error) {
+    sluice::print_mistakes(error);
+    return sluice::kExitBadInput;
+  } catch (const std::bad_alloc&) {
+    sluice::print_error("out of memory");
+  } catch (const std::exception& error) {
+    sluice::print_error(error.what());
+  }
+  return sluice::kExitFailure;
+}

@@ -1,0 +1,52 @@
+#include <unistd.h>
+
+#include "sluice/config/load.hpp"
+#include "sluice/stages/io/output_file.hpp"
+#include "sluice/tools/cli/commands.hpp"
+#include "sluice/tools/cli/console.hpp"
+#include "sluice/tools/cli/signals.hpp"
+#include "sluice/tools/cli/summary.hpp"
+
+namespace sluice {
+namespace {
+
+int exit_status(Outcome outcome) {
+  switch (outcome) {
+    case Outcome::done: return kExitDone;
+    case Outcome::bad_input: return kExitBadInput;
+    case Outcome::budget_broken: return kExitBudgetBroken;
+    case Outcome::failed: break;
+  }
+  return kExitFailure;
+}
+
+}  // namespace
+
+Plan plan_from(const PipelineArguments& arguments) {
+  PipelineSpec spec = load_pipeline(arguments.path, arguments.overrides);
+  if (arguments.report) spec.findings.files.push_back({*arguments.report, {"--report"}, /*written=*/true});
+  return make_plan(std::move(spec), {.warn = print_warning, .cpu_only = arguments.overrides.device == "cpu"});
+}
+
+int run_command(const PipelineArguments& arguments) {
+  catch_signals();
+  Plan plan = plan_from(arguments);
+  const auto report_file = arguments.report ? std::make_unique<OutputFile>(*arguments.report) : nullptr;
+  // A bar would garble candidates that are printed on the same terminal.
+  const bool wants_bar = !arguments.quiet && !(plan.writes_standard_output && isatty(STDOUT_FILENO) != 0);
+
+  drain_on_signal();
+  const Report report = run_plan(plan, {print_warning, [&](const Progress& progress) {
+                                          if (wants_bar) show_progress(progress);
+                                          return !signal_came();
+                                        }});
+  print_note(arguments.quiet ? "" : format_summary(report));
+  if (report.outcome != Outcome::done) print_error(report.cause);
+  if (report_file) {
+    report_file->begin();
+    report_file->write(report.to_json());
+  }
+  return exit_status(report.outcome);
+}
+
+}  // namespace sluice

@@ -1,0 +1,12 @@
+#pragma once
+
+namespace sluice {
+
+// Takes SIGINT and SIGTERM away from every thread started after this call, so none of their system calls is
+// interrupted. Until drain_on_signal(), and on a second signal, the process still ends at once.
+void catch_signals();
+
+void drain_on_signal();
+bool signal_came();
+
+}  // namespace sluice

@@ -1,0 +1,72 @@
+#include "sluice/tools/cli/summary.hpp"
+
+#include <fmt/format.h>
+
+#include "sluice/tools/cli/console.hpp"
+
+namespace sluice {
+namespace {
+
+using Row = std::vector<std::string>;
+
+std::string in_words(std::string key) {
+  std::ranges::replace(key, '_', ' ');
+  return key;
+}
+
+std::string format_rate(double per_second) {
+  for (const char* prefix : {"", "k", "M"}) {
+    if (per_second < 999.5) return fmt::format("{:.3g} {}", per_second, prefix);
+    per_second /= 1000;
+  }
+  return fmt::format("{:.3g} G", per_second);
+}
+
+Row latency_row(const std::string& name, const std::string& device, const LatencySummary& latency) {
+  Row row{name, device};
+  for (const Duration time : {latency.p50, latency.p99, latency.p999, latency.max})
+    row.push_back(latency.blocks == 0 ? "-" : format_duration(time));
+  row.push_back(latency.budget ? format_duration(*latency.budget) : "-");
+  row.push_back(latency.budget ? with_commas(latency.misses) : "-");
+  return row;
+}
+
+std::vector<Row> count_rows(const Report& report) {
+  const FrameCounts& frames = report.frames;
+  const double rate =
+      static_cast<double>(frames.processed) / std::max(std::chrono::duration<double>(report.wall).count(), 1e-9);
+  std::vector<Row> rows{
+      {"device", fmt::format("{} on {} ({})", enum_name(report.form), report.hardware, report.form_reason)},
+      {"frames",
+       fmt::format("{} offered, {} processed, {} dropped, {} missing", with_commas(frames.offered),
+                   with_commas(frames.processed), with_commas(frames.dropped()), with_commas(frames.missing))},
+      {"time", fmt::format("{} for {}: {}frames/s, {}B/s", format_duration(report.wall),
+                           counted(report.end_to_end.blocks, "block"), format_rate(rate),
+                           format_rate(rate * static_cast<double>(report.frame_bytes)))},
+      {"candidates", with_commas(report.candidates)}};
+  const auto add_if_any = [&](const std::string& label, u64 count, std::string_view what) {
+    if (count != 0) rows.push_back({label, fmt::format("{} {}", with_commas(count), what)});
+  };
+  add_if_any("dropped", frames.shed, "shed to get back within budget");
+  add_if_any("dropped", frames.abandoned, "abandoned when the run failed");
+  add_if_any("gaps", frames.gaps, "in the stream");
+  add_if_any("NaN", report.nan_samples, "in the source's samples");
+  for (const auto& [cause, count] : report.source_incidents) add_if_any("source", count, in_words(cause));
+  for (const SinkReport& sink : report.sinks) {
+    for (const auto& [cause, count] : sink.undelivered)
+      add_if_any("undelivered", count, fmt::format("to {}: {}", sink.destination, in_words(cause)));
+  }
+  return rows;
+}
+
+}  // namespace
+
+std::string format_summary(const Report& report) {
+  std::vector<Row> latencies{{"latency per block", "device", "p50", "p99", "p99.9", "max", "budget", "misses"}};
+  for (const StageReport& stage : report.stages)
+    latencies.push_back(latency_row(stage.name, enum_name(stage.form), stage.latency));
+  latencies.push_back(latency_row("end to end", "", report.end_to_end));
+  return format_table(count_rows(report), 2) + "\n" + format_table(latencies, 2);
+}
+
+}  // namespace sluice

@@ -1,0 +1,10 @@
+#pragma once
+
+#include "sluice/pipeline/report.hpp"
+
+namespace sluice {
+
+// The closing summary of a run: device, counts, every loss, and each stage against its budget.
+std::string format_summary(const Report& report);
+
+}  // namespace sluice
