@@ -15,7 +15,7 @@ Level float_level(long double value, Polarity polarity, bool strict) {
   const long double oriented = orient(value, polarity);
   T least = static_cast<T>(oriented);
   if (least < oriented || (strict && least == oriented)) {
-    if (least == kInfinity) return {};
+    if (least == kInfinity) return {to_key(least), false};
     least = std::nextafter(least, kInfinity);
   }
   return {to_key(least), true};
@@ -30,11 +30,10 @@ Level integer_level(long double value, Polarity polarity, bool strict) {
   const auto up = static_cast<i128>(std::ceil(bounded));
   if (polarity == Polarity::positive) {
     const i128 least = strict ? down + 1 : up;
-    return least > highest ? Level{} : Level{to_key(static_cast<T>(std::max(least, lowest))), true};
+    return {to_key(static_cast<T>(std::clamp(least, lowest, highest))), least <= highest};
   }
   const i128 most = strict ? up - 1 : down;
-  if (most < lowest) return {};
-  return {to_key(orient(static_cast<T>(std::min(most, highest)), polarity)), true};
+  return {to_key(orient(static_cast<T>(std::clamp(most, lowest, highest)), polarity)), most >= lowest};
 }
 
 Level make_level(SampleType type, long double value, Polarity polarity, bool strict) {
@@ -62,7 +61,7 @@ Level lowest_level(SampleType type) {
 }
 
 Level looser(Level a, Level b) {
-  return !b.reachable || (a.reachable && a.least_key < b.least_key) ? a : b;
+  return a.reachable && (!b.reachable || a.least_key < b.least_key) ? a : b;
 }
 
 Number sample_of(SampleType type, u64 key, Polarity polarity) {

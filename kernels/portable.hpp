@@ -21,6 +21,8 @@ using u128 = __uint128_t;
 inline constexpr bool kWithCuda = SLUICE_WITH_CUDA != 0;
 inline constexpr u64 kUnbounded = ~u64{0};
 inline constexpr u32 kMaxFrameAxes = 7;
+// Every device's allocations end in this many spare bytes, so that a kernel may load a last, partial vector whole.
+inline constexpr u64 kVectorSlack = 16;
 
 SLUICE_HOST_DEVICE constexpr u64 ceil_div(u64 value, u64 divisor) {
   return (value / divisor) + (value % divisor != 0 ? 1 : 0);

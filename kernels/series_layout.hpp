@@ -11,9 +11,15 @@ struct SeriesLayout {
   u64 outer_per_frame = 1;
   u64 first_position = 0;  // of the first sample in memory; along time, its frame number
 
+  // A single series along time is common, and needs no division.
+  [[nodiscard]] SLUICE_HOST_DEVICE u64 row_of(u64 element) const { return inner == 1 ? element : element / inner; }
+
   // How many samples of its series precede this element in memory.
-  [[nodiscard]] SLUICE_HOST_DEVICE u64 step_of(u64 element) const { return element / inner % length; }
-  [[nodiscard]] SLUICE_HOST_DEVICE u64 outer_of(u64 element) const { return element / inner / length; }
+  [[nodiscard]] SLUICE_HOST_DEVICE u64 step_of(u64 element) const {
+    const u64 row = row_of(element);
+    return row < length ? row : row % length;
+  }
+  [[nodiscard]] SLUICE_HOST_DEVICE u64 outer_of(u64 element) const { return row_of(element) / length; }
 
   // The element's place on the other frame axes, row-major: what a list of levels is indexed by.
   [[nodiscard]] SLUICE_HOST_DEVICE u64 channel_of(u64 element) const {

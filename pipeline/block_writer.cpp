@@ -1,5 +1,6 @@
 #include "sluice/pipeline/block_writer.hpp"
 
+#include <thread>
 #include <utility>
 
 #include "sluice/pipeline/runtime/ring.hpp"
@@ -60,16 +61,23 @@ void BlockWriter::wrote(u64 frames, Clock::time_point arrival, std::span<const F
   }
 }
 
-void BlockWriter::lend(const std::byte* samples, u64 frames, Clock::time_point arrival) {
+void BlockWriter::wait_until_drained() {
+  commit();
+  while (ring_.free_items() + (open_ != nullptr ? 1 : 0) < ring_.size()) std::this_thread::yield();
+}
+
+void BlockWriter::lend(const std::byte* samples, u64 frames, Clock::time_point arrival,
+                       std::span<const FrameLabel> labels) {
   commit();
   open_block().samples = samples;
-  wrote(frames, arrival);
+  wrote(frames, arrival, labels);
   commit();
 }
 
 Duration BlockWriter::idle() {
   behind_ = false;
   if (!ring_.consumer_has_backlog()) commit();
+  if (never_sleeps(limits_.wait)) return {};
   return open_ != nullptr && open_->frames > 0 ? kBacklogCheckPeriod : kStopCheckPeriod;
 }
 

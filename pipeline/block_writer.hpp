@@ -6,6 +6,7 @@
 #include "sluice/pipeline/runtime/block.hpp"
 #include "sluice/pipeline/runtime/control.hpp"
 #include "sluice/pipeline/runtime/counter.hpp"
+#include "sluice/pipeline/runtime/waiting.hpp"
 
 namespace sluice {
 
@@ -25,6 +26,8 @@ class BlockWriter {
     u64 frame_bytes;
     u64 block_frames;
     Duration linger;  // how long a frame may wait for others while the executor has nothing to do
+    Wait wait = Wait::adaptive;
+    u64 threads = 1;
   };
 
   BlockWriter(Ring& ring, const Limits& limits, Control& control, SourceCounts& counts)
@@ -34,12 +37,17 @@ class BlockWriter {
   [[nodiscard]] u64 next_frame() const { return next_frame_; }
   [[nodiscard]] u64 block_frames() const { return limits_.block_frames; }
 
+  [[nodiscard]] const Limits& limits() const { return limits_; }
+
   // Space for one or more whole frames. Waits while the ring is full.
   std::span<std::byte> room();
   // Takes frames that were written at the start of room(), with a label for each or for none.
   void wrote(u64 frames, Clock::time_point arrival, std::span<const FrameLabel> labels = {});
-  // Passes on up to a block without copying. The memory is the consumer's shared memory, and outlives the run.
-  void lend(const std::byte* samples, u64 frames, Clock::time_point arrival);
+  // Passes on up to a block without copying. The memory is the consumer's, shared or its own as SourceInfo says,
+  // and stays unchanged for the whole run.
+  void lend(const std::byte* samples, u64 frames, Clock::time_point arrival, std::span<const FrameLabel> labels = {});
+  // Until the executor has finished with every block sent so far.
+  void wait_until_drained();
 
   // Nothing more is ready. Returns how long the source may wait for data before it calls this again.
   Duration idle();

@@ -26,7 +26,7 @@ Json describe(const LatencySummary& latency) {
 
 Json describe(const StageReport& stage) {
   Json json{
-      {"name", stage.name}, {"type", stage.type}, {"device", enum_name(stage.form)}, {"fused_with", Json::array()}};
+      {"name", stage.name}, {"type", stage.type}, {"device", enum_name(stage.form)}, {"fused_with", stage.fused_with}};
   if (stage.candidates) json["candidates"] = *stage.candidates;
   json.update(describe(stage.latency));
   return json;
@@ -57,6 +57,7 @@ std::string Report::to_json() const {
                   {"hardware", hardware},
                   {"block", block_frames},
                   {"wall_s", microseconds(wall) / 1e6},
+                  {"peak_memory_bytes", peak_memory_bytes},
                   {"candidates", candidates},
                   {"frames",
                    {{"offered", frames.offered},

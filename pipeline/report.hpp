@@ -9,7 +9,8 @@ struct StageReport {
   std::string type;
   Form form{};
   LatencySummary latency;
-  std::optional<u64> candidates;  // a detector's, published or not
+  std::optional<u64> candidates;        // a detector's, published or not
+  std::vector<std::string> fused_with;  // these have the same measurement and budget
 };
 
 struct FrameCounts {
@@ -30,6 +31,7 @@ struct Report {
   std::string form_reason;
   std::string hardware;
   Duration wall{};
+  u64 peak_memory_bytes = 0;  // of the whole process
   u64 frame_bytes = 0;
   u64 block_frames = 0;
   u64 candidates = 0;

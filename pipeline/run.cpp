@@ -4,6 +4,7 @@
 
 #include <future>
 
+#include "sluice/kernels/device/host_memory.hpp"
 #include "sluice/pipeline/block_writer.hpp"
 #include "sluice/pipeline/runtime/executor.hpp"
 #include "sluice/pipeline/runtime/publisher.hpp"
@@ -36,12 +37,19 @@ class Run {
   Report execute() {
     watch(std::async(std::launch::async, [&] { publisher_.begin(); }));
     start_ = Clock::now();
-    const auto source = std::async(std::launch::async, [&] { produce(); });
-    const auto executor = std::async(std::launch::async, [&] {
-      executor_.run();
-      end_ = Clock::now();
+    const auto source = std::async(std::launch::async, [&] {
+      pin_thread(plan_.run.cores, RunSettings::source);
+      produce();
     });
-    watch(std::async(std::launch::async, [&] { publisher_.run(); }));
+    const auto executor = std::async(std::launch::async, [&] {
+      pin_thread(plan_.run.cores, RunSettings::executor);
+      executor_.run();
+    });
+    watch(std::async(std::launch::async, [&] {
+      pin_thread(plan_.run.cores, RunSettings::publisher);
+      publisher_.run(plan_.run.wait);
+      end_ = Clock::now();
+    }));
     source.wait();
     executor.wait();
     warn_of_misses();
@@ -50,8 +58,10 @@ class Run {
 
  private:
   void produce() {
-    BlockWriter writer(ring_, {plan_.source_info.stream.frame_bytes(), plan_.block_frames, linger_of(plan_)}, control_,
-                       source_counts_);
+    BlockWriter writer(
+        ring_,
+        {plan_.source_info.stream.frame_bytes(), plan_.block_frames, linger_of(plan_), plan_.run.wait, plan_.threads()},
+        control_, source_counts_);
     writer.run(*plan_.source);
   }
 
@@ -91,6 +101,7 @@ class Run {
                   .form_reason = plan_.form_reason,
                   .hardware = plan_.consumer().name(),
                   .wall = end_ - start_,
+                  .peak_memory_bytes = peak_resident_bytes(),
                   .frame_bytes = plan_.source_info.stream.frame_bytes(),
                   .block_frames = plan_.block_frames,
                   .candidates = publisher_.published(),
@@ -99,13 +110,18 @@ class Run {
                   .nan_samples = counts.nans,
                   .source_incidents = source_counts_.incidents,
                   .end_to_end = executor_.meters().back().summary(),
-                  .stages = std::vector<StageReport>(plan_.stages.size()),
+                  .stages = std::vector<StageReport>(plan_.catalog.size()),
                   .sinks = publisher_.sink_reports()};
     for (size_t index = 0; index < plan_.stages.size(); ++index) {
       const PlannedStage& stage = plan_.stages[index];
       report.stages[stage.number] = {
           stage.name, stage.type, stage.form, executor_.meters()[index].summary(),
           stage.detector != nullptr ? std::optional(executor_.candidates_of(index)) : std::nullopt};
+      for (const PlannedStage& absorbed : stage.absorbed) {
+        report.stages[absorbed.number] = {
+            absorbed.name, absorbed.type, absorbed.form, report.stages[stage.number].latency, {}, {stage.name}};
+        report.stages[stage.number].fused_with.push_back(absorbed.name);
+      }
     }
     return report;
   }

@@ -12,12 +12,16 @@ struct SourceInfo {
   std::string format;
   bool live = false;   // frames come on their own schedule: their waiting counts as latency, and they may be shed
   u64 lent_bytes = 0;  // memory that it will hold and lend; the ring then needs none of its own
+  bool lends_on_device = false;
+  std::optional<double> frames_per_second;  // a live source's, if it knows
 };
 
 class Source : public Component {
  public:
   // Reads what it must to describe the stream, and changes nothing. Gives nothing after a mistake.
   virtual std::optional<SourceInfo> plan(Checker& check) = 0;
+  // Copies its first frames without consuming them, if it can, for `device: auto` to measure with. Returns how many.
+  virtual u64 preview(std::span<std::byte> /*frames*/) { return 0; }
   // Claims sockets, files and memory. An InputError from it refuses the run, so it destroys nothing yet.
   virtual void open(Device& /*consumer*/) {}
   // Runs on its own thread until the data ends or `writer.stopping()`.

@@ -40,6 +40,11 @@ struct Needs {
   u64 state_bytes = 0;                   // that begin() will allocate
   u64 piece_bytes = 0;
   u64 least_pieces = 1;  // that one page must hold
+  // For a detector with a single kernel that signs the page's receipt and reads each sample once. Such a kernel is
+  // given small blocks where they lie in the ring.
+  bool signs_receipt = false;
+  u64 mailbox_bytes = 0;     // if it has a resident form
+  bool counts_nans = false;  // into Work::nans, which spares the runtime a pass of its own
 };
 
 // What the parallel part of a stage works with.
@@ -48,6 +53,8 @@ struct Work {
   Window window;
   std::byte* scratch;
   const std::byte* constants;
+  u64* nans = nullptr;
+  std::byte* mailbox = nullptr;  // shared memory, under `run.wait: resident`
 };
 
 class Stage : public Component {
@@ -55,6 +62,8 @@ class Stage : public Component {
   [[nodiscard]] virtual bool has_form(Form form) const { return form != Form::hybrid; }
   // No window will hold more than `most_frames`.
   virtual Needs prepare(Form form, u64 most_frames) = 0;
+  // All that its kernels learn from the window's frame numbers. Where this repeats, they can be replayed as a graph.
+  [[nodiscard]] virtual u64 phase_of(const Window& window) const { return window.first; }
 };
 
 // Turns a stream into a stream. It gets only frames whose whole reach exists.
@@ -109,24 +118,32 @@ class Detector : public Stage {
 
   virtual Description plan(const StreamInfo& input, Checker& check) = 0;
 
+  // Offers, before prepare(), to fuse the transform that feeds only this detector. If it accepts, its windows hold
+  // that transform's input. The transform has no overlap and a stride of 1.
+  virtual bool absorb(const Transform& /*producer*/) { return false; }
+
   // The parallel part: stateless, on any device, possibly several blocks ahead of the ordered part.
   virtual void search(const Work& work, const Page& page) const = 0;
+  // Ends a resident kernel.
+  virtual void dismiss(std::byte* /*mailbox*/) const {}
 
   // The ordered part, on the CPU. Each window gets join() for every page of pieces, then settle(), which must
   // emit all that its frames settle. The window's samples are not to be read.
   virtual void begin() {}
-  virtual void join(const Window& window, std::span<const std::byte> pieces, Emitter& out) = 0;
+  virtual void join(const Window& window, std::span<std::byte> pieces, Emitter& out) = 0;
   virtual void settle(const Window& /*window*/, Emitter& /*out*/) {}
   virtual void interrupt(const Break& /*cause*/, Emitter& /*out*/) {}
 
  protected:
   template <class Piece>
-  static std::span<const Piece> as(std::span<const std::byte> pieces) {
-    return {reinterpret_cast<const Piece*>(pieces.data()), pieces.size() / sizeof(Piece)};
+  static std::span<Piece> as(std::span<std::byte> pieces) {
+    return {reinterpret_cast<Piece*>(pieces.data()), pieces.size() / sizeof(Piece)};
   }
 
-  static SearchArea area_of(const Window& window, SampleType type, u64 cells) {
-    return {type, window.samples, (window.begin - window.first) * cells, (window.end - window.first) * cells};
+  static SearchArea area_of(const Work& work, SampleType type, u64 cells) {
+    const Window& window = work.window;
+    return {type, window.samples, (window.begin - window.first) * cells, (window.end - window.first) * cells,
+            work.nans};
   }
 };
 

@@ -26,6 +26,6 @@ sinks:
   - {type: zmq, bind: "tcp://127.0.0.1:5555", wait_for_subscribers: 1}
 
 run:
-  device: auto    # hybrid where there is a GPU
+  device: auto    # measured at the start; `make demo` asks for hybrid where there is a GPU
   budget: 1ms     # from an event's arrival to the hand-over of its candidates
   on_miss: count  # or warn, shed, fail

@@ -1,11 +1,8 @@
-#include <unistd.h>
-
-#include <algorithm>
 #include <cstdlib>
 #include <cstring>
-#include <new>
 
 #include "sluice/kernels/device/device.hpp"
+#include "sluice/kernels/device/host_memory.hpp"
 #include "sluice/kernels/simd.hpp"
 
 namespace sluice {
@@ -27,23 +24,19 @@ struct CpuQueue final : Queue {
   void record(Event& event) override { static_cast<CpuEvent&>(event).time = Clock::now(); }
   void follow(const Event& /*event*/) override {}
   void finish() override {}
+  [[nodiscard]] bool idle() const override { return true; }
+  std::unique_ptr<Replay> capture(const std::function<void()>& /*enqueue*/) override { return nullptr; }
   [[nodiscard]] void* cuda_stream() const override { return nullptr; }
 };
 
 struct CpuDevice final : Device {
   [[nodiscard]] std::string name() const override { return "CPU (" + simd_target() + ")"; }
 
-  [[nodiscard]] u64 free_bytes() const override {
-    return static_cast<u64>(sysconf(_SC_PHYS_PAGES)) * static_cast<u64>(sysconf(_SC_PAGESIZE));
-  }
+  [[nodiscard]] bool is_gpu() const override { return false; }
+  [[nodiscard]] u64 free_bytes() const override { return available_host_bytes(); }
 
   Memory allocate(u64 bytes) override {
-    const u64 size = padded(std::max<u64>(bytes, 1));
-    Memory memory(static_cast<std::byte*>(std::aligned_alloc(padded(1), size)),
-                  [](std::byte* data) { std::free(data); });
-    if (!memory) throw std::bad_alloc();
-    std::memset(memory.get(), 0, size);  // also takes the page faults before the run
-    return memory;
+    return {allocate_host_pages(bytes), [](std::byte* data) { std::free(data); }};
   }
 
   Memory allocate_shared(u64 bytes) override { return allocate(bytes); }
@@ -60,6 +53,9 @@ std::shared_ptr<Device> open_cpu() {
 #if !SLUICE_WITH_CUDA
 GpuSearch open_gpu() {
   return {nullptr, "this program was built without CUDA"};
+}
+bool gpu_driver_is_loaded() {
+  return false;
 }
 #endif
 

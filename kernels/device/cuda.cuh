@@ -27,18 +27,30 @@ __device__ inline u64 thread_number() {
   return (u64{blockIdx.x} * kThreadsPerBlock) + threadIdx.x;
 }
 
+struct LaunchShape {
+  u64 blocks;
+  u32 threads;
+  u64 shared_bytes = 0;
+};
+
+template <class... Parameters>
+void launch_shaped(const Queue& queue, const LaunchShape& shape, void (*kernel)(Parameters...),
+                   std::type_identity_t<Parameters>... arguments) {
+  if (shape.blocks == 0) return;
+  if (shape.blocks > INT32_MAX) throw std::runtime_error("a block is too large for one GPU launch; lower run.block");
+  cudaLaunchConfig_t config{};
+  config.gridDim = dim3(static_cast<u32>(shape.blocks));
+  config.blockDim = dim3(shape.threads);
+  config.dynamicSmemBytes = shape.shared_bytes;
+  config.stream = stream_of(queue);
+  check_cuda(cudaLaunchKernelEx(&config, kernel, arguments...), "starting a kernel");
+}
+
 // Starts at least `threads` threads, in whole blocks.
 template <class... Parameters>
 void launch(const Queue& queue, u64 threads, void (*kernel)(Parameters...),
             std::type_identity_t<Parameters>... arguments) {
-  const u64 blocks = ceil_div(threads, kThreadsPerBlock);
-  if (blocks == 0) return;
-  if (blocks > INT32_MAX) throw std::runtime_error("a block is too large for one GPU launch; lower run.block");
-  cudaLaunchConfig_t config{};
-  config.gridDim = dim3(static_cast<u32>(blocks));
-  config.blockDim = dim3(kThreadsPerBlock);
-  config.stream = stream_of(queue);
-  check_cuda(cudaLaunchKernelEx(&config, kernel, arguments...), "starting a kernel");
+  launch_shaped(queue, {ceil_div(threads, kThreadsPerBlock), kThreadsPerBlock}, kernel, arguments...);
 }
 
 }  // namespace sluice

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <chrono>
+#include <functional>
 #include <memory>
 #include <string>
 
@@ -35,6 +36,13 @@ class Event : Immovable {
   [[nodiscard]] virtual std::chrono::nanoseconds since(const Event& earlier) const = 0;
 };
 
+// Work recorded from a queue, which can be put on it again in one call: a CUDA graph.
+class Replay : Immovable {
+ public:
+  virtual ~Replay() = default;
+  virtual void start() = 0;
+};
+
 // Runs work in the order given. A GPU's queue returns at once; the CPU's does the work first.
 class Queue : Immovable {
  public:
@@ -44,6 +52,10 @@ class Queue : Immovable {
   // Later work on this queue waits for the event; the caller does not.
   virtual void follow(const Event& event) = 0;
   virtual void finish() = 0;
+  // Whether all its work is done. Like finish(), it throws if any failed.
+  [[nodiscard]] virtual bool idle() const = 0;
+  // Records the work that `enqueue` puts on this queue, without running it. Null if the device has no such thing.
+  virtual std::unique_ptr<Replay> capture(const std::function<void()>& enqueue) = 0;
   // The cudaStream_t, or null if kernels on this queue run on the CPU.
   [[nodiscard]] virtual void* cuda_stream() const = 0;
 
@@ -55,6 +67,7 @@ class Device : Immovable {
  public:
   virtual ~Device() = default;
   [[nodiscard]] virtual std::string name() const = 0;
+  [[nodiscard]] virtual bool is_gpu() const = 0;
   [[nodiscard]] virtual u64 free_bytes() const = 0;
   virtual Memory allocate(u64 bytes) = 0;
   // Host memory that this device's kernels can reach too: page-locked, for a GPU.
@@ -72,5 +85,7 @@ struct GpuSearch {
 
 // The first GPU that CUDA_VISIBLE_DEVICES allows.
 GpuSearch open_gpu();
+// A quick look that starts nothing. If it is false, open_gpu() is quick too, and finds none.
+bool gpu_driver_is_loaded();
 
 }  // namespace sluice

@@ -1,11 +1,30 @@
-#include <algorithm>
+#include <unistd.h>
+
+#include <array>
 #include <cmath>
+#include <cstdlib>
 #include <cstring>
+#include <fstream>
 
 #include "sluice/kernels/device/cuda.cuh"
+#include "sluice/kernels/device/host_memory.hpp"
 
 namespace sluice {
 namespace {
+
+bool is_done(cudaError_t query) {
+  if (query != cudaErrorNotReady) check_cuda(query, "running a block");
+  return query == cudaSuccess;
+}
+
+// The node whose memory is nearest the GPU, where the machine has several.
+std::optional<u32> numa_node_of(const cudaDeviceProp& gpu) {
+  std::array<char, 64> path{};
+  std::snprintf(path.data(), path.size(), "/sys/bus/pci/devices/%04x:%02x:%02x.0/numa_node", gpu.pciDomainID,
+                gpu.pciBusID, gpu.pciDeviceID);
+  int node = -1;
+  return std::ifstream(path.data()) >> node && node >= 0 ? std::optional<u32>(node) : std::nullopt;
+}
 
 // Destructors ignore CUDA's status: after a failure every call repeats the error already reported.
 
@@ -16,12 +35,7 @@ class GpuEvent final : public Event {
 
   static cudaEvent_t handle(const Event& event) { return static_cast<const GpuEvent&>(event).event_; }
 
-  [[nodiscard]] bool reached() const override {
-    const cudaError_t status = cudaEventQuery(event_);
-    if (status == cudaErrorNotReady) return false;
-    check_cuda(status, "running a block");
-    return true;
-  }
+  [[nodiscard]] bool reached() const override { return is_done(cudaEventQuery(event_)); }
 
   [[nodiscard]] std::chrono::nanoseconds since(const Event& earlier) const override {
     float milliseconds = 0;
@@ -31,6 +45,23 @@ class GpuEvent final : public Event {
 
  private:
   cudaEvent_t event_ = nullptr;
+};
+
+class GpuReplay final : public Replay {
+ public:
+  GpuReplay(cudaGraph_t graph, cudaStream_t stream) : stream_(stream) {
+    const cudaError_t status = cudaGraphInstantiate(&executable_, graph);
+    cudaGraphDestroy(graph);
+    check_cuda(status, "preparing a graph");
+    check_cuda(cudaGraphUpload(executable_, stream), "preparing a graph");
+  }
+  ~GpuReplay() override { cudaGraphExecDestroy(executable_); }
+
+  void start() override { check_cuda(cudaGraphLaunch(executable_, stream_), "starting a graph"); }
+
+ private:
+  cudaGraphExec_t executable_ = nullptr;
+  cudaStream_t stream_;
 };
 
 class GpuQueue final : public Queue {
@@ -51,6 +82,21 @@ class GpuQueue final : public Queue {
     check_cuda(cudaStreamWaitEvent(stream_, GpuEvent::handle(event)), "joining streams");
   }
   void finish() override { check_cuda(cudaStreamSynchronize(stream_), "running a block"); }
+  [[nodiscard]] bool idle() const override { return is_done(cudaStreamQuery(stream_)); }
+
+  std::unique_ptr<Replay> capture(const std::function<void()>& enqueue) override {
+    cudaGraph_t graph = nullptr;
+    check_cuda(cudaStreamBeginCapture(stream_, cudaStreamCaptureModeThreadLocal), "recording a graph");
+    try {
+      enqueue();
+    } catch (...) {
+      if (cudaStreamEndCapture(stream_, &graph) == cudaSuccess) cudaGraphDestroy(graph);
+      throw;
+    }
+    check_cuda(cudaStreamEndCapture(stream_, &graph), "recording a graph");
+    return std::make_unique<GpuReplay>(graph, stream_);
+  }
+
   [[nodiscard]] void* cuda_stream() const override { return stream_; }
 
  private:
@@ -59,9 +105,13 @@ class GpuQueue final : public Queue {
 
 class GpuDevice final : public Device {
  public:
-  explicit GpuDevice(std::string name) : name_(std::move(name)) {}
+  explicit GpuDevice(const cudaDeviceProp& gpu)
+      : name_(gpu.name),
+        numa_node_(numa_node_of(gpu)),
+        can_lock_any_memory_(gpu.hostRegisterSupported != 0 && gpu.canUseHostPointerForRegisteredMem != 0) {}
 
   [[nodiscard]] std::string name() const override { return name_; }
+  [[nodiscard]] bool is_gpu() const override { return true; }
 
   [[nodiscard]] u64 free_bytes() const override {
     size_t free = 0;
@@ -72,18 +122,26 @@ class GpuDevice final : public Device {
 
   Memory allocate(u64 bytes) override {
     void* data = nullptr;
-    check_cuda(cudaMalloc(&data, std::max<u64>(bytes, 1)), "allocating memory");
+    check_cuda(cudaMalloc(&data, bytes + kVectorSlack), "allocating memory");
     Memory memory(static_cast<std::byte*>(data), [](std::byte* owned) { cudaFree(owned); });
-    check_cuda(cudaMemset(data, 0, bytes), "clearing memory");
+    check_cuda(cudaMemset(data, 0, bytes + kVectorSlack), "clearing memory");
     check_cuda(cudaStreamSynchronize(nullptr), "clearing memory");  // our queues do not wait for that stream
     return memory;
   }
 
   Memory allocate_shared(u64 bytes) override {
-    void* data = nullptr;
-    check_cuda(cudaHostAlloc(&data, std::max<u64>(bytes, 1), cudaHostAllocMapped), "page-locking memory");
-    std::memset(data, 0, bytes);
-    return {static_cast<std::byte*>(data), [](std::byte* owned) { cudaFreeHost(owned); }};
+    if (!can_lock_any_memory_) {
+      void* data = nullptr;
+      check_cuda(cudaHostAlloc(&data, bytes + kVectorSlack, cudaHostAllocMapped), "page-locking memory");
+      return {static_cast<std::byte*>(std::memset(data, 0, bytes + kVectorSlack)),
+              [](std::byte* owned) { cudaFreeHost(owned); }};
+    }
+    Memory pages(allocate_host_pages(bytes, numa_node_), [](std::byte* owned) { std::free(owned); });
+    check_cuda(cudaHostRegister(pages.get(), host_pages_size(bytes), cudaHostRegisterMapped), "page-locking memory");
+    return {pages.release(), [](std::byte* owned) {
+              cudaHostUnregister(owned);
+              std::free(owned);
+            }};
   }
 
   std::unique_ptr<Queue> make_queue() override { return std::make_unique<GpuQueue>(); }
@@ -91,11 +149,18 @@ class GpuDevice final : public Device {
 
  private:
   std::string name_;
+  std::optional<u32> numa_node_;
+  bool can_lock_any_memory_;
 };
 
 __global__ void do_nothing() {}
 
 }  // namespace
+
+bool gpu_driver_is_loaded() {
+  // Asking CUDA would start the driver. The second path is that of Windows' Linux subsystem.
+  return access("/dev/nvidiactl", F_OK) == 0 || access("/dev/dxg", F_OK) == 0;
+}
 
 GpuSearch open_gpu() {
   int driver = 0;
@@ -109,7 +174,7 @@ GpuSearch open_gpu() {
   if (const cudaError_t status = cudaFuncGetAttributes(&attributes, do_nothing); status != cudaSuccess) {
     return {nullptr, std::string(properties.name) + ": " + cudaGetErrorString(status)};
   }
-  return {std::make_shared<GpuDevice>(properties.name), ""};
+  return {std::make_shared<GpuDevice>(properties), ""};
 }
 
 }  // namespace sluice

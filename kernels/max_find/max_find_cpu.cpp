@@ -19,18 +19,27 @@ Level level_over(u64 key) {
   }
 }
 
+template <class T>
+u64 next_passing(SearchArea area, Level level) {
+  for (; level.reachable; ++area.begin) {
+    area.begin = find_passing(area, {level});
+    if (area.begin == area.end || !std::isnan(reinterpret_cast<const T*>(area.samples)[area.begin])) return area.begin;
+  }
+  return area.end;
+}
+
 // The level rises to the worst winner so far, so the vector scan skips ever more of the group.
 // The group's first element is known to pass.
 template <class T>
 u64 find_winners(const MaxSearch& search, SearchArea group, LocatedSample* winners) {
   const auto* samples = reinterpret_cast<const T*>(group.samples);
-  Screen screen{search.level};
+  Level level = search.level;
   u64 found = 0;
   while (group.begin < group.end) {
     found = keep_best(winners, found, search.count, {to_key(samples[group.begin]), group.begin}, outranks);
-    if (found == search.count) screen.level = level_over<T>(winners[0].key);
+    if (found == search.count) level = level_over<T>(winners[0].key);
     ++group.begin;
-    group.begin = find_passing(group, screen);
+    group.begin = next_passing<T>(group, level);
   }
   return found;
 }
@@ -42,7 +51,7 @@ void find_maxima_on_cpu(const MaxSearch& search, const SearchArea& area, const P
   *page.end = visit_sample_type(area.type, [&]<class T>(T) {
     u64 found = 0;
     for (u64 at = page.resume_at;;) {
-      at = find_passing({area.type, area.samples, at, area.end}, {search.level});
+      at = next_passing<T>({area.type, area.samples, at, area.end}, search.level);
       if (at == area.end) return PageEnd{.pieces = found};
       const u64 group_end = std::min(search.group_begin(search.group_of(at) + 1), area.end);
       if (found + std::min(search.count, group_end - at) > page.capacity) {

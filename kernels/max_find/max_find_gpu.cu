@@ -61,6 +61,8 @@ struct WinnerProbe {
   u64 count;
   bool partial;
 
+  __device__ static u32 rounds_worth_probing(u64 /*begin*/, u64 /*end*/, bool /*counting*/) { return kAllRounds; }
+
   __device__ bool operator()(u64 item, Piece& piece) const {
     piece = maxima[item];
     if (piece.element == kNoElement) return false;

@@ -1,3 +1,4 @@
+#include <atomic>
 #include <cmath>
 
 #include "sluice/kernels/nan_count/nan_count.hpp"
@@ -37,7 +38,7 @@ namespace sluice {
 HWY_EXPORT(count_nans_simd);
 
 void count_nans_on_cpu(SampleType type, const std::byte* samples, u64 count, u64* total) {
-  *total += HWY_DYNAMIC_DISPATCH(count_nans_simd)(type, samples, count);
+  std::atomic_ref(*total) += HWY_DYNAMIC_DISPATCH(count_nans_simd)(type, samples, count);
 }
 
 }  // namespace sluice

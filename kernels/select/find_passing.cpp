@@ -2,6 +2,7 @@
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "sluice/kernels/select/find_passing.cpp"
+#include <hwy/cache_control.h>
 #include <hwy/foreach_target.h>
 #include <hwy/highway.h>
 
@@ -9,15 +10,11 @@ HWY_BEFORE_NAMESPACE();
 namespace sluice::HWY_NAMESPACE {
 namespace hn = hwy::HWY_NAMESPACE;
 
-template <class T, Polarity Direction, class Vector>
+template <Polarity Direction, class Vector>
 auto passing_lanes(Vector samples, Vector limit) {
   const Vector high = Direction == Polarity::positive ? samples : limit;
   const Vector low = Direction == Polarity::positive ? limit : samples;
-  if constexpr (std::is_floating_point_v<T>) {
-    return hn::Ge(high, low);
-  } else {
-    return hn::Not(hn::Lt(high, low));  // Highway 1.0 has no Ge for integers
-  }
+  return hn::Not(hn::Lt(high, low));
 }
 
 template <class T, Polarity Direction>
@@ -25,19 +22,21 @@ u64 find_in(const T* samples, u64 at, u64 end, TypedLevel<T> level) {
   const hn::ScalableTag<T> tag;
   const u64 lanes = hn::Lanes(tag);
   const auto limit = hn::Set(tag, orient(level.least, Direction));
-  // Hits are rare, so four vectors share one branch.
+  // Hits are rare, so four vectors share one branch. The hardware's own prefetch stops at every page.
+  constexpr u64 kPrefetchAhead = 4096 / sizeof(T);
   for (; at + (4 * lanes) <= end; at += 4 * lanes) {
-    const auto first = hn::Or(passing_lanes<T, Direction>(hn::LoadU(tag, samples + at), limit),
-                              passing_lanes<T, Direction>(hn::LoadU(tag, samples + at + lanes), limit));
-    const auto second = hn::Or(passing_lanes<T, Direction>(hn::LoadU(tag, samples + at + (2 * lanes)), limit),
-                               passing_lanes<T, Direction>(hn::LoadU(tag, samples + at + (3 * lanes)), limit));
+    for (u64 line = 0; line < 4 * lanes; line += 64 / sizeof(T)) hwy::Prefetch(samples + at + line + kPrefetchAhead);
+    const auto first = hn::Or(passing_lanes<Direction>(hn::LoadU(tag, samples + at), limit),
+                              passing_lanes<Direction>(hn::LoadU(tag, samples + at + lanes), limit));
+    const auto second = hn::Or(passing_lanes<Direction>(hn::LoadU(tag, samples + at + (2 * lanes)), limit),
+                               passing_lanes<Direction>(hn::LoadU(tag, samples + at + (3 * lanes)), limit));
     if (!hn::AllFalse(tag, hn::Or(first, second))) break;
   }
   for (; at + lanes <= end; at += lanes) {
-    const auto lane = hn::FindFirstTrue(tag, passing_lanes<T, Direction>(hn::LoadU(tag, samples + at), limit));
+    const auto lane = hn::FindFirstTrue(tag, passing_lanes<Direction>(hn::LoadU(tag, samples + at), limit));
     if (lane >= 0) return at + static_cast<u64>(lane);
   }
-  while (at < end && !level.passes(orient(samples[at], Direction))) ++at;
+  while (at < end && orient(samples[at], Direction) < level.least) ++at;
   return at;
 }
 
@@ -59,7 +58,7 @@ namespace sluice {
 HWY_EXPORT(find_passing_simd);
 
 u64 find_passing(const SearchArea& area, const Screen& screen) {
-  return screen.level.reachable ? HWY_DYNAMIC_DISPATCH(find_passing_simd)(area, screen) : area.end;
+  return HWY_DYNAMIC_DISPATCH(find_passing_simd)(area, screen);
 }
 
 }  // namespace sluice

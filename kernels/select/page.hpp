@@ -2,6 +2,7 @@
 #pragma once
 
 #include "sluice/kernels/level.hpp"
+#include "sluice/kernels/select/receipt.hpp"
 
 namespace sluice {
 
@@ -17,6 +18,7 @@ struct Page {
   u64 capacity = 0;
   PageEnd* end = nullptr;
   u64 resume_at = 0;
+  Receipt* receipt = nullptr;  // if set, the kernel signs it and leaves `end` alone
 };
 
 // The samples that a kernel may read, and the elements among them that it must examine.
@@ -25,6 +27,7 @@ struct SearchArea {
   const std::byte* samples = nullptr;
   u64 begin = 0;
   u64 end = 0;
+  u64* nans = nullptr;  // if set, a selection adds the NaNs that it meets; on the same device
 };
 
 // A first, cheap test. Only the samples that pass it are examined further.

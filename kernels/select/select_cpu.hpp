@@ -1,6 +1,8 @@
 #pragma once
 
 #include <algorithm>
+#include <atomic>
+#include <cmath>
 
 #include "sluice/kernels/select/find_passing.hpp"
 
@@ -11,6 +13,7 @@ namespace sluice {
 template <class Search>
 void select_on_cpu(const Search& search, const SearchArea& area, const Page& page) {
   using Piece = typename Search::Piece;
+  u64 nans = 0;
   *page.end = visit_sample_type(area.type, [&]<class T>(T) {
     const auto* samples = reinterpret_cast<const T*>(area.samples);
     auto* pieces = reinterpret_cast<Piece*>(page.pieces);
@@ -20,6 +23,10 @@ void select_on_cpu(const Search& search, const SearchArea& area, const Page& pag
       if (!level.passes(orient(samples[element], search.screen.polarity))) {
         element = find_passing({area.type, area.samples, element, area.end}, search.screen);
         if (element == area.end) break;
+        if (!level.passes(orient(samples[element], search.screen.polarity))) {
+          nans += std::isnan(samples[element]) ? 1 : 0;
+          continue;
+        }
       }
       Piece piece{};
       if (!search.examine(samples, element, piece)) continue;
@@ -28,6 +35,7 @@ void select_on_cpu(const Search& search, const SearchArea& area, const Page& pag
     }
     return PageEnd{.pieces = found};
   });
+  if (nans != 0 && area.nans != nullptr) std::atomic_ref(*area.nans) += nans;
 }
 
 }  // namespace sluice

@@ -12,6 +12,9 @@ namespace sluice {
 // Turns the counts at the start of `scratch` into their exclusive prefix sums, followed by the total.
 void sum_warp_counts(const Queue& queue, std::byte* scratch, u64 items);
 
+// A warp probes its items in rounds of 32. A set of rounds is a bit mask.
+inline constexpr u32 kAllRounds = (1U << (kItemsPerWarp / kWarpSize)) - 1;
+
 enum class SelectStep : std::uint8_t { count, write };
 
 template <class Probe>
@@ -29,8 +32,10 @@ __global__ void select_kernel(Probe probe, u64 begin, u64 end, u64* counts, Page
 
   u64 place = writing ? counts[warp] : 0;
   if (writing && (place == counts[warp + 1] || place > page.capacity)) return;
-  for (u64 offset = lane; offset < kItemsPerWarp; offset += kWarpSize) {
-    const u64 item = begin + (warp * kItemsPerWarp) + offset;
+  const u64 first = begin + (warp * kItemsPerWarp);
+  u32 rounds = probe.rounds_worth_probing(first, std::min(first + kItemsPerWarp, end), !writing);
+  for (; rounds != 0; rounds &= rounds - 1) {
+    const u64 item = first + ((__ffs(static_cast<int>(rounds)) - 1) * kWarpSize) + lane;
     Piece piece{};
     const bool accepted = item < end && probe(item, piece);
     const u32 votes = __ballot_sync(kWholeWarp, accepted);
@@ -61,6 +66,54 @@ struct ScreenedProbe {
   Search search;
   const T* samples;
   TypedLevel<T> level;
+  u64* nans;
+
+  // The whole warp screens its samples with wide loads, all in flight at once. Nearly all the time goes here.
+  __device__ u32 rounds_worth_probing(u64 begin, u64 end, bool counts_nans) const {
+    constexpr int kPerVector = sizeof(uint4) / sizeof(T);
+    constexpr int kLoads = (kItemsPerWarp / kPerVector / kWarpSize) + 1;  // one more, for a start that is not aligned
+    const auto before = static_cast<int>(reinterpret_cast<u64>(samples + begin) % sizeof(uint4) / sizeof(T));
+    const auto* vectors = reinterpret_cast<const uint4*>(samples + begin - before);
+    const auto count = static_cast<int>(end - begin);
+    const auto lane = static_cast<int>(threadIdx.x % kWarpSize);
+    uint4 loaded[kLoads];
+#pragma unroll
+    for (int load = 0; load < kLoads; ++load) {
+      const int vector = (load * kWarpSize) + lane;
+      if (vector * kPerVector < before + count) loaded[load] = vectors[vector];
+    }
+    u32 rounds = 0;
+#pragma unroll
+    for (int load = 0; load < kLoads; ++load) {
+      const int first = (((load * kWarpSize) + lane) * kPerVector) - before;
+      if (first >= count || !may_pass(loaded[load])) continue;
+      const int from = max(first, 0);
+      const int to = min(first + kPerVector, count);
+      rounds |= (1U << (from / kWarpSize)) | (1U << ((to - 1) / kWarpSize));
+      if (counts_nans) count_nans(samples + begin + from, to - from);
+    }
+    if (!__any_sync(kWholeWarp, rounds != 0)) return 0;
+    for (int partner = kWarpSize / 2; partner > 0; partner /= 2) rounds |= __shfl_xor_sync(kWholeWarp, rounds, partner);
+    return rounds;
+  }
+
+  // True for a NaN too.
+  __device__ bool may_pass(const uint4& vector) const {
+    T values[sizeof(uint4) / sizeof(T)];
+    memcpy(values, &vector, sizeof vector);
+    bool all_under = true;
+#pragma unroll
+    for (const T value : values) all_under &= orient(value, search.screen.polarity) < level.least;
+    return !all_under;
+  }
+
+  __device__ void count_nans(const T* values, int count) const {
+    if constexpr (std::is_floating_point_v<T>) {
+      unsigned long long found = 0;
+      for (int at = 0; at < count; ++at) found += isnan(values[at]) ? 1 : 0;
+      if (found != 0 && nans != nullptr) atomicAdd(reinterpret_cast<unsigned long long*>(nans), found);
+    }
+  }
 
   __device__ bool operator()(u64 element, Piece& piece) const {
     return level.passes(orient(samples[element], search.screen.polarity)) && search.examine(samples, element, piece);
@@ -73,7 +126,8 @@ void select_on_gpu(const Queue& queue, const Search& search, const SearchArea& a
                    const Page& page) {
   visit_sample_type(area.type, [&]<class T>(T) {
     const ScreenedProbe<Search, T> probe{search, reinterpret_cast<const T*>(area.samples),
-                                         search.screen.level.template as<T>()};
+                                         search.screen.level.template as<T>(),
+                                         page.resume_at == 0 ? area.nans : nullptr};  // a later page meets them again
     select_items(queue, probe, area.begin, area.end, scratch, page);
   });
 }

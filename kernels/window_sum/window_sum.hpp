@@ -21,6 +21,12 @@ struct WindowSum {
   std::array<SumAxis, kMaxFrameAxes + 1> axes{};
   u32 rank = 0;
 
+  [[nodiscard]] WindowSum over(u64 frames) const {
+    WindowSum sum = *this;
+    sum.axes[0].length = frames;
+    return sum;
+  }
+
   // Floats keep their type. Integers get 32 bits if no window can exceed them, else 64.
   [[nodiscard]] SampleType sum_type() const;
   // The width that sums are formed in: 16 bytes where they might exceed sum_type().

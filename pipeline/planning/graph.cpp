@@ -96,6 +96,7 @@ class GraphPlanner {
     Checker check = checker(number);
     PlannedStage planned{.name = spec.settings.name,
                          .type = spec.type,
+                         .label = spec.settings.name,
                          .number = static_cast<u32>(number),
                          .stage = std::move(spec.component),
                          .input = input,

@@ -5,43 +5,13 @@
 namespace sluice {
 namespace {
 
-// The CPU is through this much before a GPU has started.
-constexpr u64 kShortInput = u64{256} << 20U;
-
-// Looks for a GPU only when asked, and once: starting one takes a third of a second.
-class LazyGpu {
- public:
-  explicit LazyGpu(const PlanOptions& options) : options_(options) {}
-
-  const GpuSearch& get() {
-    if (!search_) search_ = options_.find_gpu();
-    return *search_;
+Form form_requested(DeviceChoice choice, const Origin& origin, LazyGpu& gpu) {
+  if (choice == DeviceChoice::cpu) return Form::cpu;
+  if (!gpu.get().device) {
+    throw InputError(origin, fmt::format("device '{}' needs a GPU, and there is none to use: {}. Try --device cpu",
+                                         enum_name(choice), gpu.get().why_none));
   }
-
- private:
-  const PlanOptions& options_;
-  std::optional<GpuSearch> search_;
-};
-
-struct Decision {
-  Form form;
-  std::string reason;
-};
-
-Decision decide(DeviceChoice choice, const Origin& origin, const SourceInfo& source, LazyGpu& gpu) {
-  if (choice == DeviceChoice::cpu) return {Form::cpu, "as requested"};
-  if (choice != DeviceChoice::automatic) {
-    if (!gpu.get().device) {
-      throw InputError(origin, fmt::format("device '{}' needs a GPU, and there is none to use: {}. Try --device cpu",
-                                           enum_name(choice), gpu.get().why_none));
-    }
-    return {choice == DeviceChoice::gpu ? Form::gpu : Form::hybrid, "as requested"};
-  }
-  if (!source.live && saturating_mul(source.stream.frames(), source.stream.frame_bytes()) < kShortInput) {
-    return {Form::cpu, "auto: the input is too short to repay starting a GPU"};
-  }
-  if (!gpu.get().device) return {Form::cpu, "auto: no GPU, as " + gpu.get().why_none};
-  return {Form::hybrid, "auto: there is a GPU"};
+  return choice == DeviceChoice::gpu ? Form::gpu : Form::hybrid;
 }
 
 Form nearest_form(const Stage& stage, Form wanted) {
@@ -53,24 +23,30 @@ Form nearest_form(const Stage& stage, Form wanted) {
 
 void place_stages(const PipelineSpec& spec, const PlanOptions& options, Plan& plan) {
   LazyGpu gpu(options);
-  const Value* typed = spec.typed_run.map.find("device");
-  const Decision overall = decide(options.cpu_only ? DeviceChoice::cpu : spec.run.device,
-                                  typed != nullptr ? typed->origin : Origin{}, plan.source_info, gpu);
+  const DeviceChoice choice = options.cpu_only ? DeviceChoice::cpu : spec.run.device;
+  const Decision overall =
+      choice == DeviceChoice::automatic
+          ? choose_by_trial(spec, plan, gpu)
+          : Decision{form_requested(choice, spec.typed_run.origin_of("device"), gpu), "as requested"};
   plan.form = overall.form;
   plan.form_reason = overall.reason;
   plan.devices.on(Side::host) = open_cpu();
+  plan.edges[0].lent = plan.source_info.lent_bytes > 0;
+  plan.edges[0].origin = plan.source_info.lends_on_device ? Side::accelerator : Side::host;
 
   for (PlannedStage& stage : plan.stages) {
-    Form wanted = overall.form;
-    if (stage.own_device && !options.cpu_only)
-      wanted = decide(*stage.own_device, stage.device_origin, plan.source_info, gpu).form;
+    const DeviceChoice own =
+        options.cpu_only ? DeviceChoice::automatic : stage.own_device.value_or(DeviceChoice::automatic);
+    const Form wanted = own == DeviceChoice::automatic ? overall.form : form_requested(own, stage.device_origin, gpu);
     stage.form = nearest_form(*stage.stage, wanted);
     if (wanted != overall.form) plan.form_reason += fmt::format("; '{}' has its own device", stage.name);
     if (stage.side() == Side::accelerator) plan.devices.on(Side::accelerator) = gpu.get().device;
     if (stage.transform != nullptr) plan.edges[stage.output].origin = stage.side();
+    if (stage.input == 0 && stage.side() == Side::host && plan.source_info.lends_on_device) {
+      throw InputError(stage.device_origin,
+                       fmt::format("'{}' runs on the CPU, and the source's frames are on the GPU", stage.name));
+    }
   }
-  const bool any_hybrid = std::ranges::find(plan.stages, Form::hybrid, &PlannedStage::form) != plan.stages.end();
-  if (spec.run.device == DeviceChoice::automatic && plan.form == Form::hybrid && !any_hybrid) plan.form = Form::gpu;
 }
 
 }  // namespace sluice

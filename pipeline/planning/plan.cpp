@@ -1,6 +1,37 @@
 #include "sluice/pipeline/planning/steps.hpp"
 
 namespace sluice {
+namespace {
+
+void check_run_settings(PipelineSpec& spec) {
+  Checker check(spec.typed_run, spec.findings);
+  for (const u64 core : spec.run.cores) {
+    if (!may_run_on(core)) check.refuse("cores", "this process may not run on core " + std::to_string(core));
+  }
+  const auto has_budget = [](const StageSpec& stage) { return stage.settings.budget.has_value(); };
+  if (!spec.run.timing && (spec.run.budget || std::ranges::any_of(spec.stages, has_budget))) {
+    check.refuse("timing", "budgets cannot be kept without timing");
+  }
+}
+
+// On the CPU it merely spins, so that the same file runs on a laptop.
+void check_resident(const PipelineSpec& spec, const Plan& plan) {
+  const auto& gpu = plan.devices.on(Side::accelerator);
+  if (spec.run.wait != Wait::resident || !gpu || !gpu->is_gpu()) return;
+  const auto on_gpu = [](const PlannedStage& stage) { return stage.side() == Side::accelerator; };
+  const PlannedStage& first = *std::ranges::find_if(plan.stages, on_gpu);
+  if (std::ranges::count_if(plan.stages, on_gpu) != 1 || first.needs.mailbox_bytes == 0 || first.input != 0 ||
+      plan.source_info.lends_on_device) {
+    throw InputError(
+        spec.typed_run.origin_of("wait"),
+        "wait: 'resident' needs the GPU's only work to be a window_sum fused with max_find (count 1) or local_max, on "
+        "the "
+        "source's 8- or 16-bit frames of two axes, with a window up to 16 x 9 that leaves 8 x 16 sums or more. "
+        "Stages with budgets fuse only under 'fuse: true'. Otherwise use 'spin'");
+  }
+}
+
+}  // namespace
 
 Plan make_plan(PipelineSpec spec, const PlanOptions& options) {
   Plan plan;
@@ -19,6 +50,7 @@ Plan make_plan(PipelineSpec spec, const PlanOptions& options) {
     sink.component->plan(check);
     plan.sinks.push_back(std::move(sink.component));
   }
+  check_run_settings(spec);
   check_file_uses(spec.findings);
   if (spec.findings.mistakes.size() == 0 && !plan.sinks.empty() &&
       std::ranges::none_of(plan.catalog, &Schema::published)) {
@@ -27,11 +59,14 @@ Plan make_plan(PipelineSpec spec, const PlanOptions& options) {
   for (const std::string& warning : spec.findings.warnings) options.warn(warning);
   spec.findings.mistakes.throw_if_any();
 
+  plan.run = spec.run;
   plan.budget = {spec.run.budget, spec.run.on_miss};
   plan.writes_standard_output =
       std::ranges::any_of(spec.findings.files, [](const FileUse& use) { return use.written && use.path == "-"; });
   place_stages(spec, options, plan);
+  fuse_stages(plan);
   size_buffers(spec, plan);
+  check_resident(spec, plan);
   return plan;
 }
 

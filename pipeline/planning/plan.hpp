@@ -4,6 +4,11 @@
 
 namespace sluice {
 
+// Up to here, a GPU's fixed costs count for more than the bytes.
+inline constexpr u64 kSmallBlockBytes = u64{256} << 10U;
+// Less is not worth handing to another thread.
+inline constexpr u64 kLeastShareBytes = u64{64} << 10U;
+
 // The two places where a stream's samples can be.
 enum class Side : std::uint8_t { host, accelerator };
 
@@ -22,11 +27,13 @@ struct Budget {
 struct PlannedEdge {
   StreamInfo stream;
   Side origin = Side::host;
+  bool is_source = false;
+  bool lent = false;  // its frames lie at their origin for the whole run
   // Frame f of it is complete at source frame f * stride + lag.
   u64 stride = 1;
   u64 lag = 0;
   u64 block_frames = 0;
-  BySide<std::optional<u64>> overlap;  // set on each side where it is buffered
+  BySide<std::optional<u64>> overlap;  // set on each side where it is written or read
 
   // The capacity of its buffer on one side. See StreamBuffer.
   [[nodiscard]] u64 buffer_frames(Side side, u64 lanes) const;
@@ -35,7 +42,8 @@ struct PlannedEdge {
 struct PlannedStage {
   std::string name;
   std::string type;
-  u32 number = 0;  // its place in the pipeline file
+  std::string label;  // its name, after those of any stages it absorbed
+  u32 number = 0;     // its place in the pipeline file
   std::unique_ptr<Stage> stage;
   Transform* transform = nullptr;  // exactly one of these two is `stage`
   Detector* detector = nullptr;
@@ -47,7 +55,10 @@ struct PlannedStage {
   Budget budget;
 
   Form form = Form::cpu;
+  std::vector<PlannedStage> absorbed;
   Needs needs;
+  u64 shares = 1;       // the threads that a block is cut for
+  u64 least_share = 1;  // in frames
   u64 page_pieces = 0;
   u64 memory = 0;  // on both sides, with its output
 
@@ -62,6 +73,7 @@ struct Plan {
   std::vector<PlannedStage> stages;  // each after the one it reads
   std::vector<std::unique_ptr<Sink>> sinks;
   Catalog catalog;
+  RunSettings run;
   Budget budget;
   bool writes_standard_output = false;
 
@@ -82,6 +94,12 @@ struct Plan {
   [[nodiscard]] u64 slot_bytes() const {
     return source_info.lent_bytes > 0 ? 0 : saturating_mul(block_frames, source_info.stream.frame_bytes());
   }
+  [[nodiscard]] u64 threads() const { return run.threads.value_or(usable_cores()); }
+  [[nodiscard]] u64 kernel_threads() const {
+    u64 most = 1;
+    for (const PlannedStage& stage : stages) most = std::max(most, stage.shares);
+    return most;
+  }
   // The source frames that must follow one before this stage can search it.
   [[nodiscard]] u64 lookahead_of(const PlannedStage& stage) const {
     return edges[stage.input].lag + (stage.reach.lookahead * edges[stage.input].stride);
@@ -90,8 +108,8 @@ struct Plan {
 
 struct PlanOptions {
   Control::Warn warn = [](const std::string& /*message*/) {};
-  std::function<GpuSearch()> find_gpu = open_gpu;
-  bool cpu_only = false;  // overrides even the stages' own devices
+  std::function<GpuSearch()> find_gpu;  // in place of open_gpu
+  bool cpu_only = false;                // overrides even the stages' own devices
 };
 
 // Throws an InputError with every mistake.

@@ -1,36 +1,27 @@
 #include <fmt/format.h>
 
-#include <fstream>
-
 #include "sluice/pipeline/planning/steps.hpp"
 
 namespace sluice {
 namespace {
 
-constexpr u64 kGpuBlockBytes = u64{16} << 20U;   // from here on a copy runs at the link's full rate
-constexpr u64 kCpuBlockBytes = u64{256} << 10U;  // a block and its sums stay in the cache
-constexpr u64 kLargestWindow = u64{1} << 48U;    // bytes; under it, no stage's arithmetic on sizes can overflow
+constexpr u64 kGpuBlockBytes = u64{16} << 20U;       // from here on a copy runs at the link's full rate
+constexpr u64 kCpuBlockBytes = u64{512} << 10U;      // for each thread: its share stays in its cache
+constexpr u64 kLentGpuBlockBytes = u64{256} << 20U;  // with no copy to wait for, launches must be rarer
+constexpr u64 kLargestWindow = u64{1} << 48U;        // bytes; under it, no stage's arithmetic on sizes can overflow
 constexpr u64 kPagePieces = 32768;
 
 u64 choose_block_frames(const RunSettings& run, const Plan& plan) {
   const StreamInfo& stream = plan.source_info.stream;
-  u64 frames = (plan.devices.on(Side::accelerator) ? kGpuBlockBytes : kCpuBlockBytes) / stream.frame_bytes();
+  const u64 gpu_bytes = plan.source_info.lends_on_device ? kLentGpuBlockBytes : kGpuBlockBytes;
+  u64 frames = plan.devices.on(Side::accelerator)
+                   ? gpu_bytes / stream.frame_bytes()
+                   : plan.threads() * std::max<u64>(kCpuBlockBytes / stream.frame_bytes(), 1);
+  // Large frames should not make the ring huge for the sake of many threads.
+  frames = std::min(frames, kLentGpuBlockBytes / stream.frame_bytes());
   // Overlap is worked through again with every block, so it should not be most of one.
   for (const PlannedStage& stage : plan.stages) frames = std::max(frames, stage.reach.overlap());
   return std::max<u64>(std::min(run.block.value_or(frames), stream.frames()), 1);
-}
-
-// What the kernel, and any container around this process, can give without swapping.
-u64 available_host_bytes(const Device& host) {
-  u64 available = host.free_bytes();
-  std::ifstream meminfo("/proc/meminfo");
-  for (std::string word; meminfo >> word;) {
-    if (u64 kibibytes = 0; word == "MemAvailable:" && meminfo >> kibibytes) available = kibibytes * 1024;
-  }
-  for (const char* path : {"/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes"}) {
-    if (u64 limit = 0; std::ifstream(path) >> limit) available = std::min(available, limit);
-  }
-  return available;
 }
 
 class Sizer {
@@ -43,15 +34,14 @@ class Sizer {
   void run() {
     plan_.edges[0].block_frames = plan_.block_frames;
     add(plan_.source_memory, Side::host, saturating_mul(plan_.slot_bytes(), plan_.slots));
-    add(plan_.source_memory, Side::host, plan_.source_info.lent_bytes);
+    add(plan_.source_memory, plan_.edges[0].origin, plan_.source_info.lent_bytes);
     for (PlannedStage& stage : plan_.stages) size_stage(stage);
-    // Without overlap, the CPU reads the source's blocks where they lie.
-    if (plan_.edges[0].overlap.on(Side::host) == 0) plan_.edges[0].overlap.on(Side::host).reset();
+    plan_.edges[0].is_source = true;
     add_buffers(plan_.source_memory, plan_.edges[0]);
     for (PlannedStage& stage : plan_.stages) {
       if (stage.transform != nullptr) add_buffers(stage.memory, plan_.edges[stage.output]);
     }
-    refuse_over(plan_.memory.on(Side::host), available_host_bytes(*plan_.devices.on(Side::host)), "host");
+    refuse_over(plan_.memory.on(Side::host), plan_.devices.on(Side::host)->free_bytes(), "host");
     if (const auto& gpu = plan_.devices.on(Side::accelerator))
       refuse_over(plan_.memory.on(Side::accelerator), gpu->free_bytes(), "GPU");
   }
@@ -78,25 +68,38 @@ class Sizer {
                     format_bytes(plan_.source_info.stream.frame_bytes())));
   }
 
+  // Returns the most input frames of one share, overlap apart.
+  u64 cut_into_shares(PlannedStage& stage) const {
+    const PlannedEdge& input = plan_.edges[stage.input];
+    if (stage.side() != Side::host) return input.block_frames;
+    const u64 frames = ceil_div(input.block_frames, stage.reach.stride);
+    stage.least_share = ceil_div(
+        std::max(ceil_div(kLeastShareBytes, input.stream.frame_bytes()), stage.reach.overlap()), stage.reach.stride);
+    stage.shares = std::min(plan_.threads(), ceil_div(frames, stage.least_share));
+    return stage.shares == 1 ? input.block_frames
+                             : std::max(ceil_div(frames, stage.shares), stage.least_share) * stage.reach.stride;
+  }
+
   void size_stage(PlannedStage& stage) {
     PlannedEdge& input = plan_.edges[stage.input];
     std::optional<u64>& overlap = input.overlap.on(stage.side());
     overlap = std::max(overlap.value_or(0), stage.reach.overlap());
-    const u64 most_frames = saturating_add(input.block_frames, stage.reach.overlap());
+    const u64 most_frames = saturating_add(cut_into_shares(stage), stage.reach.overlap());
     const u64 window_bytes = saturating_mul(most_frames, input.stream.frame_bytes());
-    if (window_bytes > kLargestWindow)
-      refuse_over(window_bytes, available_host_bytes(*plan_.devices.on(Side::host)), "host");
+    if (window_bytes > kLargestWindow) refuse_over(window_bytes, plan_.devices.on(Side::host)->free_bytes(), "host");
 
-    stage.needs = stage.stage->prepare(stage.form, most_frames);
-    add(stage.memory, stage.side(), saturating_add(stage.needs.scratch_bytes, stage.needs.constants.size()));
+    stage.needs = stage.stage->prepare(plan_.devices.on(stage.side())->is_gpu() ? stage.form : Form::cpu, most_frames);
+    add(stage.memory, stage.side(),
+        saturating_add(saturating_mul(stage.needs.scratch_bytes, stage.shares), stage.needs.constants.size()));
     add(stage.memory, Side::host, stage.needs.state_bytes);
     if (stage.transform != nullptr) {
       PlannedEdge& output = plan_.edges[stage.output];
       output.block_frames = ceil_div(input.block_frames, stage.reach.stride);
       output.overlap.on(stage.side()) = 0;
     } else {
-      stage.page_pieces = std::min(std::max(kPagePieces, stage.needs.least_pieces), most_frames * input.stream.cells());
-      add(stage.memory, Side::host, plan_.lanes * stage.page_pieces * stage.needs.piece_bytes);
+      stage.page_pieces =
+          std::min(std::max(kPagePieces / stage.shares, stage.needs.least_pieces), most_frames * input.stream.cells());
+      add(stage.memory, Side::host, plan_.lanes * stage.shares * stage.page_pieces * stage.needs.piece_bytes);
     }
   }
 
@@ -109,6 +112,10 @@ class Sizer {
 u64 PlannedEdge::buffer_frames(Side side, u64 lanes) const {
   const std::optional<u64>& kept = overlap.on(side);
   if (!kept) return 0;
+  if (is_source && side == origin) {
+    if (*kept == 0) return 0;  // its blocks are read where they lie
+    if (lent) return saturating_mul(saturating_add(*kept, block_frames), lanes + 1);
+  }
   return saturating_add(saturating_mul(*kept, 2), saturating_mul(block_frames, *kept == 0 ? lanes : lanes + 1));
 }
 
@@ -116,7 +123,9 @@ void size_buffers(const PipelineSpec& spec, Plan& plan) {
   plan.block_frames = choose_block_frames(spec.run, plan);
   // A short input needs no more slots than it has blocks.
   plan.slots = std::clamp<u64>(ceil_div(plan.source_info.stream.frames(), plan.block_frames), 2, spec.run.slots);
-  plan.lanes = plan.devices.on(Side::accelerator) ? std::min(spec.run.in_flight, plan.slots) : 1;
+  plan.lanes = plan.devices.on(Side::accelerator) && spec.run.wait != Wait::resident
+                   ? std::min(spec.run.in_flight, plan.slots)
+                   : 1;
   Sizer(spec, plan).run();
 }
 

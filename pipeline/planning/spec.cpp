@@ -36,12 +36,27 @@ std::span<const Value> items_of(const Value* list, Mistakes& mistakes) {
 
 void RunSettings::declare(Parameters& parameters) {
   parameters.add("device", device, "Where stages run. `hybrid` is `gpu` with the final max-find on the CPU.");
-  parameters.add("block", block, "The most frames in a block. By default 16 MiB of them with a GPU, else 256 KiB.")
+  parameters
+      .add("block", block,
+           "The most frames in a block. By default 16 MiB of them with a GPU, else 512 KiB for each thread.")
       .at_least(1);
   parameters.add("budget", budget, "The time allowed from a block's arrival to the hand-over of its candidates.");
   parameters.add("on_miss", on_miss, "What a missed budget leads to.");
   parameters.add("slots", slots, "The blocks that the ring holds.").between(2, 65536);
   parameters.add("in_flight", in_flight, "The blocks on the GPU at once.").between(1, 64);
+  parameters.add("fuse", fuse,
+                 "Whether a window sum fuses with its detector. By default it does, unless either has a budget.");
+  parameters.add("wait", wait,
+                 "How threads wait. `adaptive` polls for 100 us and then sleeps. `resident` is `spin` with a kernel "
+                 "that stays on the GPU.");
+  parameters
+      .add("threads", threads,
+           "The threads for CPU kernels and for reading files. By default one for each usable core.")
+      .between(1, 1024);
+  parameters.add("cores", cores,
+                 "Pins threads: the executor, the source, the publisher, then the CPU kernels' helpers.");
+  parameters.add("graphs", graphs, "Whether small blocks are launched as CUDA graphs.");
+  parameters.add("timing", timing, "Whether latencies are measured.");
 }
 
 void StageSettings::declare(Parameters& parameters) {
@@ -54,7 +69,7 @@ void StageSettings::declare(Parameters& parameters) {
 }
 
 PipelineSpec read_spec(const Value& document, Findings findings) {
-  PipelineSpec spec{.findings = std::move(findings)};
+  PipelineSpec spec{.document = document, .findings = std::move(findings)};
   Mistakes& mistakes = spec.findings.mistakes;
   const std::vector<std::string> sections{"source", "stages", "sinks", "run"};
   for (const Value& section : document.items) {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "sluice/pipeline/registry.hpp"
+#include "sluice/pipeline/runtime/waiting.hpp"
 
 namespace sluice {
 
@@ -22,6 +23,17 @@ struct RunSettings {
   OnMiss on_miss = OnMiss::warn;
   u64 slots = 8;
   u64 in_flight = 3;
+  std::optional<bool> fuse;
+  Wait wait = Wait::adaptive;
+  std::optional<u64> threads;
+  std::vector<u64> cores;
+  bool graphs = true;
+  bool timing = true;
+
+  enum Thread : std::uint8_t { executor, source, publisher, first_helper };  // their places in `cores`
+  [[nodiscard]] std::span<const u64> helper_cores() const {
+    return std::span(cores).subspan(std::min<size_t>(cores.size(), first_helper));
+  }
 
   void declare(Parameters& parameters);
 };
@@ -50,6 +62,7 @@ struct StageSpec : Configured<Stage> {
 };
 
 struct PipelineSpec {
+  Value document;
   Configured<Source> source;
   std::vector<StageSpec> stages;
   std::vector<Configured<Sink>> sinks;

@@ -1,7 +1,7 @@
 // The steps of make_plan, in order.
 #pragma once
 
-#include "sluice/pipeline/planning/plan.hpp"
+#include "sluice/pipeline/planning/trial.hpp"
 
 namespace sluice {
 
@@ -10,8 +10,31 @@ void plan_graph(PipelineSpec& spec, Plan& plan);
 
 void check_file_uses(Findings& findings);
 
+// Looks for a GPU only when asked, and once: starting one takes a third of a second.
+class LazyGpu {
+ public:
+  explicit LazyGpu(const PlanOptions& options) : options_(options) {}
+
+  [[nodiscard]] bool may_exist() const { return options_.find_gpu || gpu_driver_is_loaded(); }
+
+  const GpuSearch& get() {
+    if (!search_) search_ = options_.find_gpu ? options_.find_gpu() : open_gpu();
+    return *search_;
+  }
+
+ private:
+  const PlanOptions& options_;
+  std::optional<GpuSearch> search_;
+};
+
+// What `device: auto` comes to.
+Decision choose_by_trial(const PipelineSpec& spec, Plan& plan, LazyGpu& gpu);
+
 // Gives each stage its form and opens the devices.
 void place_stages(const PipelineSpec& spec, const PlanOptions& options, Plan& plan);
+
+// Lets detectors absorb the transforms that feed them.
+void fuse_stages(Plan& plan);
 
 // Sizes blocks and buffers, and refuses what will not fit.
 void size_buffers(const PipelineSpec& spec, Plan& plan);

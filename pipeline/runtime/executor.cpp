@@ -5,14 +5,16 @@
 namespace sluice {
 namespace {
 
-constexpr Duration kSpinBeforeSleep = std::chrono::microseconds(50);
+constexpr Duration kShortestNap = std::chrono::microseconds(20);
+constexpr Duration kLongestNap = std::chrono::milliseconds(1);
+constexpr Duration kTroubleCheckPeriod = std::chrono::milliseconds(1);
 constexpr Duration kLongestSleep = std::chrono::seconds(1);
 
 }  // namespace
 
 Executor::Executor(const Plan& plan, Ring& ring, Outbox& outbox, Control& control)
     : plan_(plan), ring_(ring), outbox_(outbox), control_(control), graph_(plan, outbox) {
-  for (const PlannedStage& stage : plan.stages) meters_.emplace_back("stage '" + stage.name + "'", stage.budget);
+  for (const PlannedStage& stage : plan.stages) meters_.emplace_back("stage '" + stage.label + "'", stage.budget);
   meters_.emplace_back("end to end", plan.budget);
   held_.reserve(plan.slots);
 }
@@ -69,13 +71,15 @@ bool Executor::should_shed(const Block& block) const {
 }
 
 void Executor::retire_oldest() {
-  const auto [block, stage_times] = graph_.retire();
+  Block* block = graph_.retire();
   if (block == nullptr) return;
-  bool sheds = judge(meters_.back(), Clock::now() - block->arrival);
-  for (size_t stage = 0; stage < stage_times.size(); ++stage) {
-    if (const std::optional<Duration> time = stage_times[stage]) sheds = judge(meters_[stage], *time) || sheds;
+  if (plan_.run.timing) {
+    bool sheds = judge(meters_.back(), Clock::now() - block->arrival);
+    for (size_t stage = 0; stage < plan_.stages.size(); ++stage) {
+      if (const std::optional<Duration> time = graph_.time_of(stage)) sheds = judge(meters_[stage], *time) || sheds;
+    }
+    shedding_ = sheds && plan_.source_info.live;
   }
-  shedding_ = sheds && plan_.source_info.live;
   counts_.processed += block->frames;
   held_.erase(held_.begin());
   ring_.release(*block);
@@ -88,15 +92,19 @@ bool Executor::judge(LatencyMeter& meter, Duration latency) {
   return meter.budget().on_miss == OnMiss::shed;
 }
 
-void Executor::wait_for_work() {
-  if (!graph_.idle()) {
-    std::this_thread::yield();
+void Executor::wait_for_work(Patience& patience) {
+  const bool polls = patience.poll_again();
+  if (graph_.idle()) {
+    if (!polls) ring_.wait(kLongestSleep);
     return;
   }
-  for (const auto deadline = Clock::now() + kSpinBeforeSleep; Clock::now() < deadline; std::this_thread::yield()) {
-    if (ring_.waiting() > 0) return;
-  }
-  ring_.wait(kLongestSleep);
+  const Duration waited = patience.waited();
+  if (waited > kTroubleCheckPeriod) graph_.look_for_trouble();
+  if (polls) return;
+  // Nothing wakes a thread when a GPU is done, short of CUDA's blocking waits, which cost as much as polling.
+  // Naps that grow with the wait add at most an eighth to it.
+  const Duration nap = std::clamp(waited / 8, kShortestNap, kLongestNap);
+  graph_.has_free_lane() && !ring_.finished() ? ring_.wait(nap) : std::this_thread::sleep_for(nap);
 }
 
 void Executor::abandon_everything() {
@@ -112,9 +120,7 @@ void Executor::abandon_everything() {
 
 void Executor::run() {
   try {
-    while (!finished_) {
-      if (!step()) wait_for_work();
-    }
+    for (Patience patience(plan_.run.wait); !finished_;) step() ? patience.reset() : wait_for_work(patience);
   } catch (const std::exception& error) {
     control_.abort(Outcome::failed, error.what());
     abandon_everything();

@@ -40,7 +40,7 @@ class Executor {
   [[nodiscard]] bool should_shed(const Block& block) const;
   void retire_oldest();
   bool judge(LatencyMeter& meter, Duration latency);
-  void wait_for_work();
+  void wait_for_work(Patience& patience);
   void abandon_everything();
 
   const Plan& plan_;

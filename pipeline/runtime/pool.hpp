@@ -30,6 +30,8 @@ class Pool {
     closed_.store(true);
     news_.ring();
   }
+  [[nodiscard]] size_t size() const { return items_.size(); }
+  [[nodiscard]] size_t free_items() const { return free_.read_available(); }
   [[nodiscard]] bool consumer_has_backlog() const { return filled_.write_available() < items_.size(); }
 
   // For the consumer.

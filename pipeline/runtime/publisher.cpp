@@ -41,9 +41,18 @@ void Publisher::publish() {
   pending_.clear();
 }
 
-void Publisher::run() {
+void Publisher::wait_for_batches(Wait wait) {
+  constexpr Duration kIdlePeriod = std::chrono::milliseconds(100);
+  // Polling for a while pays only where candidates come in floods, and then they are waiting already.
+  Patience patience(never_sleeps(wait) ? wait : Wait::sleep);
+  while (outbox_.waiting() == 0 && !outbox_.finished() && patience.waited() < kIdlePeriod) {
+    if (!patience.poll_again()) outbox_.wait(kIdlePeriod);
+  }
+}
+
+void Publisher::run(Wait wait) {
   for (bool last = false; !last;) {
-    outbox_.wait(std::chrono::milliseconds(100));
+    wait_for_batches(wait);
     last = outbox_.finished();
     const u64 decided_before = outbox_.decided_before();
     // Only those waiting now, so that a flood cannot keep the sinks from their heartbeats.

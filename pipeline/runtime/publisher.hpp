@@ -2,6 +2,7 @@
 
 #include "sluice/pipeline/runtime/counter.hpp"
 #include "sluice/pipeline/runtime/outbox.hpp"
+#include "sluice/pipeline/runtime/waiting.hpp"
 #include "sluice/pipeline/sink.hpp"
 
 namespace sluice {
@@ -14,7 +15,7 @@ class Publisher {
 
   void begin();
   // Until the outbox is closed and empty.
-  void run();
+  void run(Wait wait);
 
   [[nodiscard]] u64 published() const { return published_.get(); }
   [[nodiscard]] std::vector<SinkReport> sink_reports() const;
@@ -29,6 +30,7 @@ class Publisher {
   void for_working_sinks(const Call& call);
   void collect(const CandidateBatch& batch);
   void publish();
+  void wait_for_batches(Wait wait);
 
   std::vector<Destination> destinations_;
   Outbox& outbox_;

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <algorithm>
+
 #include "sluice/pipeline/planning/plan.hpp"
 
 namespace sluice {
@@ -22,17 +24,18 @@ class StreamBuffer {
         capacity_(edge.buffer_frames(side, lanes)) {}
 
   [[nodiscard]] bool has_memory() const { return memory_ != nullptr; }
-  [[nodiscard]] std::byte* memory() const { return memory_.get(); }
+  // Where a stream with no overlap keeps this lane's block.
+  [[nodiscard]] std::byte* place_of(u64 lane) const { return memory_.get() + (lane * block_frames_ * frame_bytes_); }
 
   // Where to write the frames from `first` on.
   std::byte* append(u64 first, u64 frames, u64 lane, Queue& queue) {
     if (overlap_ == 0) {
       used_ = lane * block_frames_;
     } else if (used_ + frames > capacity_) {
-      queue.copy(memory(), memory() + ((used_ - overlap_) * frame_bytes_), overlap_ * frame_bytes_);
+      queue.copy(place_of(0), place_of(0) + ((used_ - overlap_) * frame_bytes_), overlap_ * frame_bytes_);
       used_ = overlap_;
     }
-    std::byte* place = memory() + (used_ * frame_bytes_);
+    std::byte* place = place_of(0) + (used_ * frame_bytes_);
     used_ += frames;
     show(place, first);
     return place;
@@ -44,10 +47,31 @@ class StreamBuffer {
     latest_first_ = first;
   }
 
+  // In place of append(), for frames lent on this device, of which `preceding` came before them with no gap.
+  // They are copied only if their overlap does not lie right before them. Then they take the next of lanes + 1
+  // regions, each of which holds a block with its overlap.
+  void borrow(const std::byte* samples, u64 first, u64 frames, u64 preceding, Queue& queue) {
+    const u64 kept = std::min(preceding, overlap_);
+    adjoining_ = samples == lent_end_ ? adjoining_ : 0;
+    lent_end_ = samples + (frames * frame_bytes_);
+    if (adjoining_ < kept) {
+      std::byte* place = place_of(0) + ((used_ + overlap_) * frame_bytes_);
+      used_ = (used_ + overlap_ + block_frames_) % capacity_;
+      queue.copy(place - (kept * frame_bytes_), at(first - kept), kept * frame_bytes_);
+      queue.copy(place, samples, frames * frame_bytes_);
+      samples = place;
+    }
+    adjoining_ += frames;
+    show(samples, first);
+  }
+
   // A frame of the latest block, or of the overlap before it.
   [[nodiscard]] const std::byte* at(u64 frame) const {
     return latest_ + (static_cast<i64>(frame - latest_first_) * static_cast<i64>(frame_bytes_));
   }
+
+  // At a gap: what was lent before it is no overlap for what follows.
+  void forget_lent() { lent_end_ = nullptr; }
 
  private:
   Memory memory_ = no_memory();
@@ -58,6 +82,8 @@ class StreamBuffer {
   u64 used_ = 0;
   const std::byte* latest_ = nullptr;
   u64 latest_first_ = 0;
+  const std::byte* lent_end_ = nullptr;
+  u64 adjoining_ = 0;  // the lent frames that lie right before lent_end_
 };
 
 }  // namespace sluice

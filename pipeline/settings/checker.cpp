@@ -6,11 +6,6 @@ bool Checker::faulty(std::string_view key) const {
   return std::ranges::find(typed_.faulty, key) != typed_.faulty.end();
 }
 
-const Origin& Checker::origin(std::string_view key) const {
-  const Value* value = typed_.map.find(key);
-  return value != nullptr ? value->origin : typed_.map.origin;
-}
-
 void Checker::refuse(const std::string& key, const InputError& error) {
   if (std::ranges::find(faulty_at_start_, key) != faulty_at_start_.end()) return;
   // An option such as --input already says what it set.

@@ -23,6 +23,10 @@ struct Findings {
 struct Typed {
   Value map;
   std::vector<std::string> faulty;
+
+  [[nodiscard]] const Origin& origin_of(std::string_view key) const {
+    return map.find(key) != nullptr ? map.find(key)->origin : map.origin;
+  }
 };
 
 // Lets one component object to its settings. It supplies the file and line, and keeps quiet about a key that
@@ -35,7 +39,7 @@ class Checker {
   [[nodiscard]] bool inherited(std::string_view key) const { return given(key) && typed_.map.find(key)->inherited; }
   [[nodiscard]] bool faulty(std::string_view key) const;
   [[nodiscard]] bool clean() const { return typed_.faulty.empty(); }
-  [[nodiscard]] const Origin& origin(std::string_view key) const;
+  [[nodiscard]] const Origin& origin(std::string_view key) const { return typed_.origin_of(key); }
 
   void refuse(const std::string& key, const std::string& cause) { refuse(key, InputError(cause)); }
   void refuse(const std::string& key, const InputError& error);

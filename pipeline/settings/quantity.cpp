@@ -89,6 +89,14 @@ std::string format_duration(Duration duration) {
   return fmt::format("{:.{}f} s", amount, amount < 100 ? 2 : 0);
 }
 
+std::string format_rate(double per_second) {
+  for (const char* prefix : {"", "k", "M"}) {
+    if (per_second < 999.5) return fmt::format("{:.3g} {}", per_second, prefix);
+    per_second /= 1000;
+  }
+  return fmt::format("{:.3g} G", per_second);
+}
+
 std::string format_bytes(u64 bytes) {
   if (bytes == kUnbounded) return "more than 16 EiB";
   auto amount = static_cast<double>(bytes);

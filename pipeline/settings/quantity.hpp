@@ -29,5 +29,7 @@ long double snap_to_whole(long double number);
 
 std::string format_duration(Duration duration);
 std::string format_bytes(u64 bytes);
+// As in "4.13 M", ready for its unit.
+std::string format_rate(double per_second);
 
 }  // namespace sluice

@@ -8,14 +8,6 @@
 
 namespace sluice {
 
-// The level that an optional `above` sets.
-inline Level plan_above(const std::optional<Quantity>& above, const StreamInfo& input, Checker& check) {
-  Level level = lowest_level(input.type);
-  if (above)
-    check.attempt("above", [&] { level = level_beyond(input.type, input.counts_in(*above), Polarity::positive); });
-  return level;
-}
-
 // Levels in counts: one for all channels, or one for each.
 class ChannelLevels {
  public:

@@ -2,52 +2,47 @@
 
 #include "sluice/kernels/select/select.hpp"
 #include "sluice/pipeline/registry.hpp"
-#include "sluice/stages/detectors/levels.hpp"
+#include "sluice/stages/detectors/fusing_detector.hpp"
 
 namespace sluice {
 namespace {
 
-class LocalMax final : public Detector {
+class LocalMax final : public FusingDetector {
  public:
-  void declare(Parameters& parameters) override {
-    parameters.add("above", above_, "Only elements strictly over this level are candidates.");
-  }
-
   Description plan(const StreamInfo& input, Checker& check) override {
     if (input.axes.size() == 1)
       check.refuse("type", "local_max needs a frame axis, and this stream has only time; use peaks");
-    type_ = input.type;
-    cells_ = input.cells();
-    search_.screen.level = plan_above(above_, input, check);
-    auto stride = static_cast<i64>(cells_);
+    plan_samples(input, check);
+    search_.screen.level = level();
+    auto stride = static_cast<i64>(cells());
     for (const Axis& axis : std::span(input.axes).subspan(1)) {
       stride /= static_cast<i64>(axis.length);
       search_.axes[search_.rank++] = {static_cast<i64>(axis.length), stride, axis.wraps};
     }
-    return {.fields = {{"value", is_float(type_)}}};
+    return {.fields = {{"value", is_float(type())}}};
   }
 
-  Needs prepare(Form form, u64 most_frames) override {
-    return {.scratch_bytes = form == Form::cpu ? 0 : select_scratch_bytes(most_frames * cells_),
-            .piece_bytes = sizeof(LocatedSample)};
-  }
+  [[nodiscard]] u64 phase_of(const Window& /*window*/) const override { return 0; }
 
-  void search(const Work& work, const Page& page) const override {
-    select(work.queue, search_, area_of(work.window, type_, cells_), work.scratch, page);
-  }
-
-  void join(const Window& window, std::span<const std::byte> pieces, Emitter& out) override {
+  void join(const Window& window, std::span<std::byte> pieces, Emitter& out) override {
     for (const LocatedSample& found : as<LocatedSample>(pieces)) {
-      const u64 frame = window.first + (found.element / cells_);
-      out.emit({.frame = frame, .cell = found.element % cells_, .settled_at = frame, .label = out.label_of(frame)},
-               std::array{sample_of(type_, found.key, Polarity::positive)});
+      const u64 frame = window.first + (found.element / cells());
+      out.emit({.frame = frame, .cell = found.element % cells(), .settled_at = frame, .label = out.label_of(frame)},
+               std::array{sample_of(type(), found.key, Polarity::positive)});
     }
   }
 
  private:
-  std::optional<Quantity> above_;
-  SampleType type_{};
-  u64 cells_ = 1;
+  [[nodiscard]] std::optional<Epilogue> epilogue(Form /*form*/) const override { return Epilogue::local_maxima; }
+
+  Needs prepare_search(Form form, u64 most_frames) override {
+    return {.scratch_bytes = form == Form::cpu ? 0 : select_scratch_bytes(most_frames * cells()), .counts_nans = true};
+  }
+
+  void search_samples(const Work& work, const Page& page) const override {
+    select(work.queue, search_, area_of(work, type(), cells()), work.scratch, page);
+  }
+
   LocalMaxSearch search_;
 };
 

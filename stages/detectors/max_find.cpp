@@ -2,7 +2,7 @@
 
 #include "sluice/kernels/best_of.hpp"
 #include "sluice/pipeline/registry.hpp"
-#include "sluice/stages/detectors/levels.hpp"
+#include "sluice/stages/detectors/fusing_detector.hpp"
 #include "sluice/stages/detectors/span.hpp"
 
 namespace sluice {
@@ -22,50 +22,35 @@ bool wins_over(const Contender& a, const Contender& b) {
 
 // The ordered part keeps the best of the open span. That joins spans that cross blocks, and in the hybrid form it
 // is the final max-find.
-class MaxFind final : public Detector {
+class MaxFind final : public FusingDetector {
  public:
   void declare(Parameters& parameters) override {
-    parameters.add("above", above_, "Only elements strictly over this level are candidates.");
+    FusingDetector::declare(parameters);
     parameters.add("count", search_.count, "How many of the largest to report from each span.").between(1, 65536);
     parameters.add("span", span_, "The frames that compete with each other.");
   }
 
   Description plan(const StreamInfo& input, Checker& check) override {
-    type_ = input.type;
-    cells_ = input.cells();
-    search_.level = plan_above(above_, input, check);
+    plan_samples(input, check);
+    search_.level = level();
     check.attempt("span", [&] { spans_ = Spans::of(span_, input.axes[0]); });
-    return {.fields = {{"value", is_float(type_)}}};
+    return {.fields = {{"value", is_float(type())}}};
   }
 
   [[nodiscard]] bool has_form(Form /*form*/) const override { return true; }
 
-  Needs prepare(Form form, u64 most_frames) override {
-    search_.partial = form == Form::hybrid;
-    search_.group_size = std::min(spans_.frames, most_frames) * cells_;
-    return {.scratch_bytes =
-                form == Form::cpu ? 0 : max_find_scratch_bytes(most_frames * cells_, search_.group_size, search_.count),
-            .state_bytes = search_.count * sizeof(Contender),
-            .piece_bytes = sizeof(LocatedSample),
-            .least_pieces = search_.count};
-  }
-
-  void search(const Work& work, const Page& page) const override {
-    const Window& window = work.window;
-    MaxSearch search = search_;
-    search.first_group_size = (std::min(spans_.last_of(window.first), window.end - 1) + 1 - window.first) * cells_;
-    find_maxima(work.queue, search, area_of(window, type_, cells_), work.scratch, page);
-  }
+  [[nodiscard]] u64 phase_of(const Window& window) const override { return frames_of_first_span(window); }
 
   void begin() override { best_.resize(search_.count); }
 
-  void join(const Window& window, std::span<const std::byte> pieces, Emitter& out) override {
+  void join(const Window& window, std::span<std::byte> pieces, Emitter& out) override {
+    if (pieces_are_unordered()) std::ranges::sort(as<LocatedSample>(pieces), {}, &LocatedSample::element);
     for (const LocatedSample& found : as<LocatedSample>(pieces)) {
-      const u64 frame = window.first + (found.element / cells_);
+      const u64 frame = window.first + (found.element / cells());
       if (frame > span_last_) close_span(out);
       span_last_ = spans_.last_of(frame);
       held_ = keep_best(best_.data(), held_, best_.size(),
-                        {found.key, restarts_, frame, found.element % cells_, out.label_of(frame)}, wins_over);
+                        {found.key, restarts_, frame, found.element % cells(), out.label_of(frame)}, wins_over);
     }
   }
 
@@ -79,20 +64,43 @@ class MaxFind final : public Detector {
   }
 
  private:
+  [[nodiscard]] u64 frames_of_first_span(const Window& window) const {
+    return std::min(spans_.last_of(window.first), window.end - 1) + 1 - window.first;
+  }
+
+  [[nodiscard]] std::optional<Epilogue> epilogue(Form form) const override {
+    if (search_.count > 1) return std::nullopt;
+    return form == Form::hybrid ? Epilogue::partial_maxima : Epilogue::frame_maximum;
+  }
+
+  Needs prepare_search(Form form, u64 most_frames) override {
+    search_.partial = form == Form::hybrid;
+    search_.group_size = std::min(spans_.frames, most_frames) * cells();
+    return {.scratch_bytes = form == Form::cpu
+                                 ? 0
+                                 : max_find_scratch_bytes(most_frames * cells(), search_.group_size, search_.count),
+            .state_bytes = search_.count * sizeof(Contender),
+            .least_pieces = search_.count};
+  }
+
+  void search_samples(const Work& work, const Page& page) const override {
+    MaxSearch search = search_;
+    search.first_group_size = frames_of_first_span(work.window) * cells();
+    find_maxima(work.queue, search, area_of(work, type(), cells()), work.scratch, page);
+  }
+
   void close_span(Emitter& out) {
     std::sort_heap(best_.data(), best_.data() + held_, wins_over);
     for (u32 rank = 0; rank < held_; ++rank) {
       const Contender& winner = best_[rank];
       out.emit({winner.frame, winner.cell, span_last_, rank, winner.label},
-               std::array{sample_of(type_, winner.key, Polarity::positive)});
+               std::array{sample_of(type(), winner.key, Polarity::positive)});
     }
     held_ = 0;
   }
 
-  std::optional<Quantity> above_;
   SpanLength span_{Quantity{1}};
-  SampleType type_{};
-  u64 cells_ = 1;
+
   Spans spans_;
   MaxSearch search_;
 

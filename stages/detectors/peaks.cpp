@@ -52,7 +52,7 @@ class Peaks final : public SeriesDetector {
     PeakSearch search = search_;
     search.layout = layout_of(work.window);
     search.heights = reinterpret_cast<const Level*>(work.constants);
-    select(work.queue, search, search_area(work.window), work.scratch, page);
+    select(work.queue, search, search_area(work), work.scratch, page);
   }
 
   void begin() override {
@@ -61,7 +61,7 @@ class Peaks final : public SeriesDetector {
     for (Series& series : series_) series.chain.reserve(reserved_chain());
   }
 
-  void join(const Window& window, std::span<const std::byte> pieces, Emitter& out) override {
+  void join(const Window& window, std::span<std::byte> pieces, Emitter& out) override {
     for (const Landmark& landmark : as<Landmark>(pieces)) {
       const auto [series, position] = enter(window, landmark.element, out);
       advance(series, position - 1, out);

@@ -49,7 +49,8 @@ u64 SeriesDetector::reserved_top() const {
 Needs SeriesDetector::series_needs(Form form, u64 most_frames, u64 state_bytes_per_series) const {
   const u64 top_bytes = top_ ? sizeof(TopList) + (reserved_top() * sizeof(Hit)) : 0;
   return {.scratch_bytes = form == Form::cpu ? 0 : select_scratch_bytes(most_frames * cells_),
-          .state_bytes = series_count() * (state_bytes_per_series + top_bytes + sizeof(u64))};
+          .state_bytes = series_count() * (state_bytes_per_series + top_bytes + sizeof(u64)),
+          .counts_nans = true};
 }
 
 void SeriesDetector::begin() {
@@ -64,7 +65,8 @@ SeriesLayout SeriesDetector::layout_of(const Window& window) const {
 }
 
 SeriesDetector::Place SeriesDetector::enter(const Window& window, u64 element, Emitter& out) {
-  Place place{element % layout_.inner, window.first + (element / layout_.inner)};
+  const u64 row = layout_.row_of(element);
+  Place place{element - (row * layout_.inner), window.first + row};
   if (!along_time_) {
     place.position = layout_.step_of(element);
     const u64 frame = window.first + (element / cells_);

@@ -11,6 +11,7 @@ namespace sluice {
 // the series end with their record, and the next record reuses their states.
 class SeriesDetector : public Detector {
  public:
+  [[nodiscard]] u64 phase_of(const Window& window) const override { return along_time_ ? window.first : 0; }
   void begin() override;
   void settle(const Window& window, Emitter& out) override;
   void interrupt(const Break& cause, Emitter& out) override;
@@ -42,7 +43,7 @@ class SeriesDetector : public Detector {
   [[nodiscard]] u64 series_count() const { return layout_.inner; }
   [[nodiscard]] u64 channels() const { return layout_.outer_per_frame * layout_.inner; }
   [[nodiscard]] SeriesLayout layout_of(const Window& window) const;
-  [[nodiscard]] SearchArea search_area(const Window& window) const { return area_of(window, type_, cells_); }
+  [[nodiscard]] SearchArea search_area(const Work& work) const { return area_of(work, type_, cells_); }
 
   // Locates a piece. Call it for each in order: it ends the previous record when the piece lies in another.
   Place enter(const Window& window, u64 element, Emitter& out);

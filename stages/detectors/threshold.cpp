@@ -46,11 +46,15 @@ class Threshold final : public SeriesDetector {
     return needs;
   }
 
+  [[nodiscard]] u64 phase_of(const Window& window) const override {
+    return SeriesDetector::phase_of(window) % kRunTile;
+  }
+
   void search(const Work& work, const Page& page) const override {
     ThresholdSearch search = search_;
     search.layout = layout_of(work.window);
     search.levels = reinterpret_cast<const RunLevels*>(work.constants);
-    select(work.queue, search, search_area(work.window), work.scratch, page);
+    select(work.queue, search, search_area(work), work.scratch, page);
   }
 
   void begin() override {
@@ -58,7 +62,7 @@ class Threshold final : public SeriesDetector {
     runs_.resize(series_count());
   }
 
-  void join(const Window& window, std::span<const std::byte> pieces, Emitter& out) override {
+  void join(const Window& window, std::span<std::byte> pieces, Emitter& out) override {
     for (const Stretch& stretch : as<Stretch>(pieces)) {
       const auto [series, position] = enter(window, stretch.element, out);
       Run& run = runs_[series];

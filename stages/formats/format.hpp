@@ -8,6 +8,8 @@
 
 namespace sluice {
 
+class ThreadPool;
+
 // Gives a file's frames in the machine's byte order, row-major. Whatever is wrong with the file is an InputError.
 class FrameReader : Immovable {
  public:
@@ -22,6 +24,10 @@ class FrameReader : Immovable {
   bool finished = false;
   // What is wrong with a file that can still be read. A pipe's shows only at its end.
   std::string damage;
+
+  // Threads that read() may share its work with, each given at least this much.
+  ThreadPool* helpers = nullptr;
+  static constexpr u64 kBytesPerThread = u64{512} << 10U;
 };
 
 struct FormatOptions {

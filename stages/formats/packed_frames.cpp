@@ -4,6 +4,9 @@
 
 #include <algorithm>
 #include <bit>
+#include <tuple>
+
+#include "sluice/pipeline/runtime/thread_pool.hpp"
 
 namespace sluice {
 
@@ -41,11 +44,24 @@ PackedFrames::PackedFrames(std::unique_ptr<ByteStream> bytes, StreamInfo describ
   }
 }
 
+size_t PackedFrames::read_bytes(std::span<std::byte> into) {
+  auto* file = dynamic_cast<InputFile*>(bytes_.get());
+  if (helpers == nullptr || file == nullptr || file->is_pipe() || into.size() > file->remaining())
+    return bytes_->read_some(into);
+  const u64 share = std::max(padded(ceil_div(into.size(), helpers->threads())), kBytesPerThread);
+  helpers->for_each(ceil_div(into.size(), share), [&](u64 part) {
+    std::ignore = file->read_at(file->position() + (part * share),
+                                into.subspan(part * share, std::min(share, into.size() - (part * share))));
+  });
+  file->seek(file->position() + into.size());
+  return into.size();
+}
+
 u64 PackedFrames::read(std::span<std::byte> into, std::vector<FrameLabel>& /*labels*/) {
   const u64 frame_bytes = stream.frame_bytes();
   into = into.first(std::min(into.size() / frame_bytes, stream.frames() - frames_read_) * frame_bytes);
   std::ranges::copy(partial_, into.begin());
-  const size_t count = into.empty() ? 0 : bytes_->read_some(into.subspan(partial_.size()));
+  const size_t count = into.empty() ? 0 : read_bytes(into.subspan(partial_.size()));
   const size_t filled = partial_.size() + count;
   const u64 frames = filled / frame_bytes;
   partial_.assign(into.data() + (frames * frame_bytes), into.data() + filled);

@@ -14,6 +14,8 @@ class PackedFrames final : public FrameReader {
   bool wait(Duration timeout) override { return bytes_->wait(timeout); }
 
  private:
+  size_t read_bytes(std::span<std::byte> into);
+
   std::unique_ptr<ByteStream> bytes_;
   bool big_endian_;
   u64 frames_read_ = 0;

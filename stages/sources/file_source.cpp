@@ -1,6 +1,7 @@
 #include <fmt/format.h>
 
 #include "sluice/pipeline/registry.hpp"
+#include "sluice/pipeline/runtime/thread_pool.hpp"
 #include "sluice/stages/formats/format.hpp"
 #include "sluice/stages/sources/pacer.hpp"
 #include "sluice/stages/sources/stream_labels.hpp"
@@ -55,16 +56,35 @@ class FileSource final : public Source {
       }
     }
     SourceInfo info{.format = parts_[0].format->name, .live = rate_.has_value()};
+    if (rate_) info.frames_per_second = rate_->hertz;
     if (!check.attempt("path", [&] { info.stream = join_parts(); }) || !labels_.apply(info.stream, check))
       return std::nullopt;
     return info;
   }
 
+  u64 preview(std::span<std::byte> frames) override {
+    const Part& part = parts_[0];
+    if (part.is_pipe) return 0;
+    std::vector<FrameLabel> unused;
+    try {
+      return part.format->open(std::make_unique<InputFile>(part.path), part.options)->read(frames, unused);
+    } catch (const InputError&) {  // the run itself will meet it, and say so
+      return 0;
+    }
+  }
+
   void produce(BlockWriter& writer) override {
+    // One thread copies a few GB/s out of the page cache. A dozen fill the link.
+    constexpr u64 kMostReaders = 12;
+    const u64 block_bytes = writer.block_frames() * writer.limits().frame_bytes;
+    ThreadPool readers(
+        std::clamp<u64>(std::min(writer.limits().threads - 1, block_bytes / FrameReader::kBytesPerThread), 1,
+                        kMostReaders),
+        writer.limits().wait == Wait::sleep ? Wait::sleep : Wait::adaptive);
     Pacer pacer(rate_, writer);
     for (Part& part : parts_) {
       if (writer.stopping()) return;
-      naming(part.path, [&] { play(part, pacer, writer); });
+      naming(part.path, [&] { play(part, pacer, readers, writer); });
     }
   }
 
@@ -73,6 +93,7 @@ class FileSource final : public Source {
     Path path;
     const FileFormat* format;
     FormatOptions options;
+    bool is_pipe;
     StreamInfo stream;
     std::unique_ptr<FrameReader> reader;
 
@@ -86,7 +107,7 @@ class FileSource final : public Source {
     const bool is_pipe = file->is_pipe();
     RawLayout layout = RawLayout::absent;
     if (options_.dtype && options_.shape) layout = check.inherited("shape") ? RawLayout::inherited : RawLayout::typed;
-    Part part{path, format_.empty() ? &recognise_format(*file, layout) : &find_format(format_), options_};
+    Part part{path, format_.empty() ? &recognise_format(*file, layout) : &find_format(format_), options_, is_pipe};
     if (is_pipe && part.format->name != "raw") throw InputError("only raw samples can be read from a pipe");
     // With a shape, an inherited dtype described raw samples and says nothing of this file.
     if (check.inherited("dtype") && options_.shape && !part.takes("shape")) part.options.dtype.reset();
@@ -124,10 +145,11 @@ class FileSource final : public Source {
     return whole;
   }
 
-  static void play(Part& part, Pacer& pacer, BlockWriter& writer) {
+  static void play(Part& part, Pacer& pacer, ThreadPool& readers, BlockWriter& writer) {
     const std::unique_ptr<FrameReader> reader =
         part.reader ? std::move(part.reader) : part.format->open(std::make_unique<InputFile>(part.path), part.options);
     if (reader->stream.describe() != part.stream.describe()) throw InputError("it changed after the run began");
+    reader->helpers = &readers;
     const bool warned = !reader->damage.empty();
     std::vector<FrameLabel> labels;
     while (!reader->finished && !writer.stopping()) {

@@ -46,8 +46,18 @@ class SimulateSource final : public Source {
     if (settings_.inject == Signal::jets && shape_.size() < 2)
       check.refuse("inject", "jets need a shape of two axes, as in [78, 64]");
     if (!labels_.apply(stream_, check)) return std::nullopt;
-    return SourceInfo{stream_, "simulate", rate_.has_value(),
-                      saturating_mul(pool_frames_.value_or(0), stream_.frame_bytes())};
+    return SourceInfo{stream_,
+                      "simulate",
+                      rate_.has_value(),
+                      saturating_mul(pool_frames_.value_or(0), stream_.frame_bytes()),
+                      false,
+                      rate_ ? std::optional(rate_->hertz) : std::nullopt};
+  }
+
+  u64 preview(std::span<std::byte> frames) override {
+    std::vector<Injection> unused;
+    Simulation(stream_, settings_).generate(frames, unused);
+    return frames.size() / stream_.frame_bytes();
   }
 
   void open(Device& consumer) override {

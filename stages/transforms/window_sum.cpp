@@ -1,4 +1,4 @@
-#include "sluice/kernels/window_sum/window_sum.hpp"
+#include "sluice/stages/transforms/window_sum.hpp"
 
 #include <fmt/format.h>
 
@@ -7,7 +7,7 @@
 namespace sluice {
 namespace {
 
-class WindowSumStage final : public Transform {
+class WindowSumStage final : public SummingTransform {
  public:
   void declare(Parameters& parameters) override {
     parameters.add("size", size_, "The window's length on each axis named, `time` too, as in `{eta: 5, phi: 5}`.")
@@ -45,11 +45,14 @@ class WindowSumStage final : public Transform {
   }
 
   Needs prepare(Form /*form*/, u64 most_frames) override {
-    return {.scratch_bytes = over(most_frames).scratch_bytes()};
+    return {.scratch_bytes = sum_.over(most_frames).scratch_bytes()};
   }
 
+  [[nodiscard]] u64 phase_of(const Window& /*window*/) const override { return 0; }
+  [[nodiscard]] const WindowSum& sum() const override { return sum_; }
+
   void transform(const Work& work, std::byte* output, u32* fault) const override {
-    window_sum(work.queue, over(work.window.frames), {work.window.samples, output, work.scratch, fault});
+    window_sum(work.queue, sum_.over(work.window.frames), {work.window.samples, output, work.scratch, fault});
   }
 
   [[nodiscard]] std::string fault_message() const override {
@@ -67,12 +70,6 @@ class WindowSumStage final : public Transform {
           fmt::format("a window of {} is larger than axis '{}', which has {}", window, axis.name, axis.length));
     }
     sum_.axes[index].window = window;
-  }
-
-  [[nodiscard]] WindowSum over(u64 frames) const {
-    WindowSum sum = sum_;
-    sum.axes[0].length = frames;
-    return sum;
   }
 
   KeyedList<Quantity> size_;

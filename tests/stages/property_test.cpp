@@ -130,6 +130,36 @@ class Checks : public Property {
         run_in_blocks(stream, "[{name: found, " + keys + "}]", dice.block_sizes(stream)).rows["found"], expected);
   }
 
+  static size_t fused(Dice& dice) {
+    const TestStream stream = dice.stream({.least_axes = 1, .plane = !dice.one_in(4), .summable = true});
+    std::vector<u64> size{1};
+    std::string keys;
+    for (const TestAxis& axis : stream.axes) {
+      size.push_back(dice.between(1, std::min<u64>(axis.length, size.size() == 1 && dice.one_in(8) ? 17 : 9)));
+      keys += fmt::format("{}: {},", axis.name, size.back());
+    }
+    const TestStream sums = reference::window_sum(stream, size);
+    // A level among the sums, and often a high one, so that whole frames fall short of it.
+    std::optional<Real> above;
+    const std::vector<Real>& some = sums.segments[0].samples;
+    for (u64 draws = std::array<u64, 3>{0, 1, 300}.at(dice.between(0, 2)); draws > 0; --draws) {
+      if (const Real sum = some[dice.between(0, some.size() - 1)]; !std::isnan(sum))
+        above = std::max(above.value_or(sum - 1), sum - 1);
+    }
+    const u64 count = dice.one_in(5) ? 3 : 1;
+    const u64 span = dice.one_in(4) ? 2 : 1;
+    const bool local = dice.one_in(2);
+    const std::string stages =
+        fmt::format("[{{type: window_sum, size: {{{}}}}}, {{name: found, type: {}{}}}]", keys,
+                    local ? "local_max" : fmt::format("max_find, count: {}, span: {}", count, span),
+                    above ? ", above: " + typed(*above) : "");
+    SCOPED_TRACE(stages);
+    const bool may_overflow = size_of(stream.type) == 8 && !is_float(stream.type) && std::ranges::max(size) > 1;
+    EXPECT_EQ(plan_pipeline(stream, stages, {GetParam()}).stages.size(), may_overflow ? 2 : 1);
+    return expect_same_rows(run_in_blocks(stream, stages, {1, 2, 100}).rows["found"],
+                            local ? reference::local_max(sums, above) : reference::max_find(sums, above, count, span));
+  }
+
   // max_find with a huge count shows every sum.
   static size_t window_sum(Dice& dice) {
     const TestStream stream = dice.stream({.summable = true});
@@ -142,6 +172,43 @@ class Checks : public Property {
 
 TEST_P(Property, WindowSum) {
   for_random_cases(Checks::window_sum);
+}
+
+TEST_P(Property, FusedWithADetector) {
+  for_random_cases(Checks::fused);
+}
+
+TEST_P(Property, LentMemory) {
+  for_random_cases([](Dice& dice) {
+    const TestStream stream = dice.stream({.summable = true});
+    const std::string stages = fmt::format("[{{{}}}, {{type: max_find}}, {{input: source, {}}}]",
+                                           draw_window_sum(dice, stream).keys, draw_peaks(dice, stream).keys);
+    SCOPED_TRACE(stages.substr(0, 1000));
+    return run_in_blocks(stream, stages, dice.block_sizes(stream),
+                         {.lends = true, .on_device = GetParam() != "cpu" && dice.one_in(2)})
+        .decision_frames.size();
+  });
+}
+
+// Large enough to be shared among threads on the CPU, and to go by the upload queue to a GPU.
+TEST_P(Property, LargeBlocksAndManyThreads) {
+  for_random_cases(
+      [](Dice& dice) {
+        const TestStream stream = dice.stream({.plane = dice.one_in(3), .samples = 400000, .summable = true});
+        const std::string fused =
+            stream.axes.empty() ? ""
+                                : ", {name: fused, type: window_sum, input: source, size: {a: 1}}, {type: local_max}";
+        const std::string stages = fmt::format(
+            "[{{type: window_sum, size: {{time: {}}}}}, {{name: best, type: max_find, span: 7}}, {{name: any, input: "
+            "source, {}}}{}]",
+            dice.between(1, 20), draw_any_detector(dice, stream).keys, fused);
+        SCOPED_TRACE(stages.substr(0, 1000));
+        return run_in_blocks(stream, stages,
+                             {stream.frames_in(stream.segments[0]) / 2 + 1, 100000 / stream.cells() + 3},
+                             {.run_keys = "threads: 5"})
+            .decision_frames.size();
+      },
+      /*fewer_by=*/10);
 }
 
 TEST_P(Property, MaxFind) {
@@ -210,6 +277,7 @@ TEST_P(SimdProperty, EveryInstructionSetMatchesTheReference) {
     SCOPED_TRACE(hwy::TargetName(target));
     hwy::SetSupportedTargetsForTest(target);
     for_random_cases([](Dice& dice) {
+      if (dice.one_in(3)) return Checks::fused(dice);
       return dice.one_in(2) ? Checks::window_sum(dice) : Checks::detector(dice, 0, draw_any_detector);
     });
   }

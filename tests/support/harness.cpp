@@ -14,25 +14,60 @@ namespace {
 
 class MemorySource final : public Source {
  public:
-  MemorySource(TestStream stream, bool live) : stream_(std::move(stream)), live_(live) {}
+  MemorySource(TestStream stream, Setup setup) : stream_(std::move(stream)), setup_(std::move(setup)) {}
 
   void declare(Parameters& /*parameters*/) override {}
 
   std::optional<SourceInfo> plan(Checker& /*check*/) override {
-    SourceInfo info{.stream = {.type = stream_.type}, .live = live_};
+    SourceInfo info{.stream = {.type = stream_.type},
+                    .live = setup_.live,
+                    .lent_bytes = setup_.lends ? 1U : 0U,
+                    .lends_on_device = setup_.on_device};
     for (const TestAxis& axis : stream_.axes) info.stream.axes.push_back({axis.name, axis.length, 0, axis.wraps});
     return info;
+  }
+
+  void open(Device& consumer) override {
+    if (!setup_.lends) return;
+    for (const Segment& segment : stream_.segments) {
+      visit_sample_type(stream_.type, [&]<class T>(T) {
+        const std::vector<T> samples(segment.samples.begin(), segment.samples.end());
+        const auto bytes = std::as_bytes(std::span(samples));
+        for (int copy = 0; copy < 2; ++copy) {
+          lent_.push_back(setup_.on_device ? consumer.allocate(bytes.size()) : consumer.allocate_shared(bytes.size()));
+          consumer.make_queue()->copy(lent_.back().get(), bytes.data(), bytes.size());
+        }
+      });
+    }
   }
 
   void produce(BlockWriter& writer) override {
     for (const Segment& segment : stream_.segments) {
       if (segment.restarts) writer.restart();
       writer.skip_to(segment.first);
-      visit_sample_type(stream_.type, [&]<class T>(T) { write<T>(segment, writer); });
+      visit_sample_type(stream_.type,
+                        [&]<class T>(T) { setup_.lends ? lend(segment, writer) : write<T>(segment, writer); });
     }
   }
 
  private:
+  [[nodiscard]] std::vector<FrameLabel> labels_from(u64 first, u64 frames) const {
+    std::vector<FrameLabel> labels(stream_.labelled ? frames : 0);
+    for (size_t at = 0; at < labels.size(); ++at) labels[at] = {.event = first + at + 1000, .has_event = true};
+    return labels;
+  }
+
+  // It changes copy every third block, so that some blocks lie right after the one before and some do not.
+  void lend(const Segment& segment, BlockWriter& writer) const {
+    const u64 total = stream_.frames_in(segment);
+    for (u64 done = 0, block = 0; done < total; done += writer.block_frames(), ++block) {
+      const Memory& copy = lent_[(2 * (&segment - stream_.segments.data())) + (block / 3 % 2)];
+      const u64 frames = std::min(writer.block_frames(), total - done);
+      writer.lend(copy.get() + (done * writer.limits().frame_bytes), frames, Clock::now(),
+                  labels_from(writer.next_frame(), frames));
+    }
+  }
+
   template <class T>
   void write(const Segment& segment, BlockWriter& writer) const {
     for (std::span<const Real> left = segment.samples; !left.empty() && !writer.stopping();) {
@@ -40,16 +75,14 @@ class MemorySource final : public Source {
       const size_t count = std::min(left.size(), room.size() / sizeof(T));
       std::ranges::transform(left.first(count), reinterpret_cast<T*>(room.data()),
                              [](Real sample) { return static_cast<T>(sample); });
-      std::vector<FrameLabel> labels(stream_.labelled ? count / stream_.cells() : 0);
-      for (size_t at = 0; at < labels.size(); ++at)
-        labels[at] = {.event = writer.next_frame() + at + 1000, .has_event = true};
-      writer.wrote(count / stream_.cells(), Clock::now(), labels);
+      writer.wrote(count / stream_.cells(), Clock::now(), labels_from(writer.next_frame(), count / stream_.cells()));
       left = left.subspan(count);
     }
   }
 
   TestStream stream_;
-  bool live_;
+  Setup setup_;
+  std::vector<Memory> lent_;  // two copies of each segment
 };
 
 class MemorySink final : public Sink {
@@ -111,7 +144,7 @@ Plan plan_pipeline(const TestStream& stream, const std::string& stages, const Se
       parse_pipeline(fmt::format("source: {{type: simulate}}\nstages: {}\nrun: {{device: {}, block: {}, {}}}", stages,
                                  stand_in ? "hybrid" : setup.device, setup.block, setup.run_keys),
                      "test.yaml");
-  spec.source.component = std::make_unique<MemorySource>(stream, setup.live);
+  spec.source.component = std::make_unique<MemorySource>(stream, setup);
   spec.sinks.clear();
   const bool real_gpu = !stand_in && setup.device != "cpu";
   return make_plan(std::move(spec), {.find_gpu = [&] { return real_gpu ? the_gpu() : GpuSearch{open_cpu()}; }});
@@ -137,15 +170,17 @@ void OnEveryDevice::SetUp() {
   GTEST_SKIP() << "no GPU: " << the_gpu().why_none;
 }
 
-Result OnEveryDevice::run_in_blocks(const TestStream& stream, const std::string& stages,
-                                    const std::vector<u64>& blocks) {
+Result OnEveryDevice::run_in_blocks(const TestStream& stream, const std::string& stages, const std::vector<u64>& blocks,
+                                    test::Setup setup) {
+  setup.device = GetParam();
   u64 frames = 1;
   for (const Segment& segment : stream.segments) frames += stream.frames_in(segment);
-  Result whole = run_pipeline(stream, stages, {.block = frames});
+  Result whole = run_pipeline(stream, stages, {.block = frames, .run_keys = "fuse: false, threads: 1"});
   EXPECT_EQ(whole.report.cause, "");
   for (const u64 block : blocks) {
     SCOPED_TRACE(fmt::format("in blocks of {}", block));
-    const Result result = run_pipeline(stream, stages, {GetParam(), block});
+    setup.block = block;
+    const Result result = run_pipeline(stream, stages, setup);
     EXPECT_EQ(result.report.cause, "");
     EXPECT_EQ(result.report.frames.processed, frames - 1);
     EXPECT_EQ(result.report.nan_samples, whole.report.nan_samples);

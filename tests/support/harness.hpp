@@ -17,6 +17,8 @@ struct Setup {
   u64 block = 1 << 16;
   std::string run_keys;  // more of them, as YAML: "budget: 1ms, on_miss: shed"
   bool live = false;
+  bool lends = false;  // from the device's own memory where `on_device`, else from shared memory
+  bool on_device = false;
 };
 
 struct Result {
@@ -37,8 +39,10 @@ class OnEveryDevice : public testing::TestWithParam<DeviceName> {
  protected:
   void SetUp() override;
 
-  // Checks that every one of these block sizes gives the bytes that the CPU gives in one block. Returns that result.
-  static Result run_in_blocks(const TestStream& stream, const std::string& stages, const std::vector<u64>& blocks);
+  // Checks that each of these block sizes gives the bytes that one CPU thread gives, unfused and in one block.
+  // Returns that result.
+  static Result run_in_blocks(const TestStream& stream, const std::string& stages, const std::vector<u64>& blocks,
+                              test::Setup setup = {});
   // The same for all block sizes up to the stream's length. The stage must be the last, and unnamed.
   static Rows detect(const TestStream& stream, const std::string& stage);
 };

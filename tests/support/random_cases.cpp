@@ -41,14 +41,19 @@ std::vector<Real> Dice::samples(const TestStream& stream, u64 frames, const Stre
 
 TestStream Dice::stream(const StreamWishes& wishes) {
   TestStream stream{.type = static_cast<SampleType>(between(wishes.rounding ? 8 : 0, 9)), .labelled = one_in(3)};
+  if (wishes.plane) {
+    stream.type = static_cast<SampleType>(one_in(4) ? between(0, 1) : between(2, 3));
+    const u64 columns = one_in(2) ? 8 * between(2, one_in(3) ? 40 : 10) : between(16, one_in(3) ? 300 : 40);
+    stream.axes = {{"a", between(8, one_in(3) ? 150 : 30), one_in(2)}, {"b", columns, one_in(2)}};
+  }
   choose_values(stream.type, wishes);
-  const u64 rank = between(wishes.least_axes, 3);
+  const u64 rank = wishes.plane ? 0 : between(wishes.least_axes, 3);
   const u64 long_axis = between(0, rank + 1);
   for (u64 axis = 0; axis < rank; ++axis) {
     stream.axes.push_back(
         {std::string(1, static_cast<char>('a' + axis)), between(1, axis == long_axis ? 300 : 6), one_in(2)});
   }
-  const u64 most_frames = std::clamp<u64>(4000 / stream.cells(), 3, 400);
+  const u64 most_frames = std::clamp<u64>(wishes.samples / stream.cells(), 3, wishes.samples / 10);
   u64 next = std::array<u64, 4>{0, 0, between(1, 200), (u64{1} << 32U) - between(0, 50)}.at(between(0, 3));
   for (u64 left = one_in(2) ? 1 : between(2, 4); left > 0; --left) {
     const bool restarts = !stream.segments.empty() && one_in(4);
@@ -79,9 +84,9 @@ std::string typed(const std::vector<Real>& values) {
   return "[" + list + "]";
 }
 
-void for_random_cases(const std::function<size_t(Dice&)>& test) {
+void for_random_cases(const std::function<size_t(Dice&)>& test, u64 fewer_by) {
   const char* wanted = std::getenv("SLUICE_TEST_CASES");
-  const u64 cases = wanted != nullptr ? std::stoull(wanted) : 150;
+  const u64 cases = ceil_div(wanted != nullptr ? std::stoull(wanted) : 150, fewer_by);
   size_t compared = 0;
   for (u64 seed = 1; seed <= cases && !testing::Test::HasFailure(); ++seed) {
     SCOPED_TRACE(fmt::format("seed {}", seed));

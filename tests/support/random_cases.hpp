@@ -18,6 +18,8 @@ class Dice {
 
   struct StreamWishes {
     u64 least_axes = 0;
+    bool plane = false;     // two axes of 8- or 16-bit samples, mostly large enough for the tile kernel
+    u64 samples = 4000;     // roughly the most in a segment
     bool summable = false;  // sums neither round nor leave 64 bits
     bool rounding = false;  // floats with all their digits, whose sums depend on the order
   };
@@ -43,6 +45,6 @@ std::string typed(const std::vector<Real>& values);
 
 // Calls `test(dice)` for SLUICE_TEST_CASES seeds, and stops at the first that fails. It returns the number of
 // candidates that it compared, which must not be negligible in all.
-void for_random_cases(const std::function<size_t(Dice&)>& test);
+void for_random_cases(const std::function<size_t(Dice&)>& test, u64 fewer_by = 1);
 
 }  // namespace sluice::test

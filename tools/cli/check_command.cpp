@@ -1,5 +1,7 @@
 #include <fmt/format.h>
 
+#include <utility>
+
 #include "sluice/tools/cli/commands.hpp"
 #include "sluice/tools/cli/console.hpp"
 
@@ -33,8 +35,13 @@ int check_command(const PipelineArguments& arguments) {
       {"stage", "type", "input", "output", "device", "look-ahead", "budget", "memory"},
       {"source", plan.source_info.format, "", stream.describe(), "", "", "", format_bytes(plan.source_memory)}};
   for (const PlannedStage& stage : plan.stages) {
-    stages.push_back({stage.name, stage.type, name_of_edge(plan, stage.input), describe_output(plan, stage),
-                      enum_name(stage.form), describe_frames(plan, plan.lookahead_of(stage)),
+    std::string input = name_of_edge(plan, stage.input);
+    for (const PlannedStage& absorbed : stage.absorbed) {
+      stages.push_back({absorbed.name, absorbed.type, std::exchange(input, absorbed.name),
+                        describe_output(plan, absorbed), enum_name(absorbed.form) + ", fused with " + stage.name});
+    }
+    stages.push_back({stage.name, stage.type, input, describe_output(plan, stage), enum_name(stage.form),
+                      describe_frames(plan, plan.lookahead_of(stage)),
                       stage.budget.limit ? format_duration(*stage.budget.limit) : "-", format_bytes(stage.memory)});
   }
   const std::string gpu_memory =
@@ -44,6 +51,7 @@ int check_command(const PipelineArguments& arguments) {
       {"frames", stream.frames() == kUnbounded ? "as many as come" : with_commas(stream.frames())},
       {"block", fmt::format("up to {}, {}; {} slots, {} in flight", describe_frames(plan, plan.block_frames),
                             format_bytes(plan.block_frames * stream.frame_bytes()), plan.slots, plan.lanes)},
+      {"threads", fmt::format("{} for CPU kernels; waiting is {}", plan.kernel_threads(), enum_name(plan.run.wait))},
       {"memory", format_bytes(plan.memory.on(Side::host)) + " on the host" + gpu_memory},
       {"budget", plan.budget.limit ? fmt::format("{} end to end; on a miss, {}", format_duration(*plan.budget.limit),
                                                  enum_name(plan.budget.on_miss))

@@ -1,6 +1,7 @@
 #include <CLI/CLI.hpp>
 #include <csignal>
 
+#include "sluice/tools/bench/bench.hpp"
 #include "sluice/tools/cli/commands.hpp"
 #include "sluice/tools/cli/console.hpp"
 
@@ -36,6 +37,16 @@ class CommandLine {
     CLI::App& diff = add("diff", "Compare two files of candidates", [&] { return diff_command(first_, second_); });
     diff.add_option("A.jsonl", first_)->required();
     diff.add_option("B.jsonl", second_)->required();
+
+    CLI::App& bench = add("bench", "Measure this machine's limits, and Sluice against them",
+                          [&] { return first_.empty() ? bench::bench_command(bench_) : bench::time_messages(first_); });
+    bench.add_option("--only", bench_.only, "A figure, or the start of its name, as in latency or throughput.host")
+        ->type_name("NAME");
+    bench.add_option("--json", bench_.json, "Write the figures here too")->type_name("FILE");
+    bench.add_option("--peers", bench_.peers, "What tools/peers.py measured, for the targets that depend on it")
+        ->type_name("FILE");
+    bench.add_flag("--quick", bench_.quick, "Check the results on small inputs");
+    bench.add_option("--time-messages", first_)->group("");  // how it starts its own subscriber
     app_.require_subcommand(0, 1);
   }
 
@@ -91,6 +102,7 @@ class CommandLine {
   PipelineArguments pipeline_;
   FileArguments file_;
   ListenArguments listen_;
+  bench::Options bench_;
   std::string first_;
   std::string second_;
   bool markdown_ = false;

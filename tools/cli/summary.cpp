@@ -14,14 +14,6 @@ std::string in_words(std::string key) {
   return key;
 }
 
-std::string format_rate(double per_second) {
-  for (const char* prefix : {"", "k", "M"}) {
-    if (per_second < 999.5) return fmt::format("{:.3g} {}", per_second, prefix);
-    per_second /= 1000;
-  }
-  return fmt::format("{:.3g} G", per_second);
-}
-
 Row latency_row(const std::string& name, const std::string& device, const LatencySummary& latency) {
   Row row{name, device};
   for (const Duration time : {latency.p50, latency.p99, latency.p999, latency.max})
@@ -40,8 +32,7 @@ std::vector<Row> count_rows(const Report& report) {
       {"frames",
        fmt::format("{} offered, {} processed, {} dropped, {} missing", with_commas(frames.offered),
                    with_commas(frames.processed), with_commas(frames.dropped()), with_commas(frames.missing))},
-      {"time", fmt::format("{} for {}: {}frames/s, {}B/s", format_duration(report.wall),
-                           counted(report.end_to_end.blocks, "block"), format_rate(rate),
+      {"time", fmt::format("{}: {}frames/s, {}B/s", format_duration(report.wall), format_rate(rate),
                            format_rate(rate * static_cast<double>(report.frame_bytes)))},
       {"candidates", with_commas(report.candidates)}};
   const auto add_if_any = [&](const std::string& label, u64 count, std::string_view what) {
@@ -63,8 +54,12 @@ std::vector<Row> count_rows(const Report& report) {
 
 std::string format_summary(const Report& report) {
   std::vector<Row> latencies{{"latency per block", "device", "p50", "p99", "p99.9", "max", "budget", "misses"}};
-  for (const StageReport& stage : report.stages)
-    latencies.push_back(latency_row(stage.name, enum_name(stage.form), stage.latency));
+  for (const StageReport& stage : report.stages) {
+    if (!stage.fused_with.empty() && !stage.candidates) continue;  // shown with its detector
+    std::vector<std::string> names = stage.fused_with;
+    names.push_back(stage.name);
+    latencies.push_back(latency_row(fmt::format("{}", fmt::join(names, "+")), enum_name(stage.form), stage.latency));
+  }
   latencies.push_back(latency_row("end to end", "", report.end_to_end));
   return format_table(count_rows(report), 2) + "\n" + format_table(latencies, 2);
 }

@@ -1,0 +1,163 @@
+// One tile in shared memory: staging its samples, and summing its windows.
+#pragma once
+
+#include "sluice/kernels/device/cuda.cuh"
+#include "sluice/kernels/fused/tile_search.hpp"
+
+namespace sluice {
+
+struct Tile {
+  static constexpr u32 kChunk = TileSearch::kChunk;
+
+  const TileSearch& search;
+  uint4* staged;  // [staged_rows][staged_chunks] of unsigned 16-bit samples
+  u32 first_row;
+  u32 first_column;
+
+  // Both axes are staged as if they wrapped. Windows that thereby cross an open end are never reported.
+  // Loads bypass the caches: a resident kernel would find a ring slot's old contents there.
+  __device__ void stage(const std::byte* frame) const {
+    const FrameWindow& window = search.window;
+    if (window.sample_size == 2 && window.across.length % kChunk == 0 &&
+        reinterpret_cast<u64>(frame) % sizeof(uint4) == 0) {
+      stage_chunks(reinterpret_cast<const uint4*>(frame));
+    } else {
+      stage_samples(frame);
+    }
+  }
+
+  __device__ void stage_chunks(const uint4* frame) const {
+    constexpr u32 kLoadsInFlight = 6;
+    const u32 pitch = search.staged_chunks();
+    const u32 row_step = blockDim.x / pitch;
+    if (threadIdx.x >= row_step * pitch) return;
+    const u32 rows = search.window.down.length;
+    const u32 row_chunks = search.window.across.length / kChunk;
+    const u32 chunk = threadIdx.x % pitch;
+    const u32 shift = search.window.type == SampleType::int16 ? 0x80008000U : 0;
+    frame += wrap((first_column / kChunk) + chunk + row_chunks - search.halo, row_chunks);
+
+    for (u32 row = threadIdx.x / pitch; row < search.staged_rows(); row += kLoadsInFlight * row_step) {
+      uint4 loaded[kLoadsInFlight];
+#pragma unroll
+      for (u32 load = 0; load < kLoadsInFlight; ++load) {
+        const u32 at = row + (load * row_step);
+        if (at < search.staged_rows())
+          loaded[load] = __ldcv(frame + (wrap(first_row + at + rows - search.halo, rows) * row_chunks));
+      }
+#pragma unroll
+      for (u32 load = 0; load < kLoadsInFlight; ++load) {
+        const u32 at = row + (load * row_step);
+        const uint4 words = loaded[load];
+        if (at < search.staged_rows())
+          staged[(at * pitch) + chunk] = {words.x ^ shift, words.y ^ shift, words.z ^ shift, words.w ^ shift};
+      }
+    }
+  }
+
+  __device__ void stage_samples(const std::byte* frame) const {
+    const FrameWindow& window = search.window;
+    const u32 pitch = search.staged_chunks() * kChunk;
+    for (u32 at = threadIdx.x; at < search.staged_rows() * pitch; at += blockDim.x) {
+      const u32 row = wrap(first_row + (at / pitch) + window.down.length - search.halo, window.down.length);
+      const u32 column =
+          wrap(first_column + (at % pitch) + window.across.length - (search.halo * kChunk), window.across.length);
+      const u32 cell = (row * window.across.length) + column;
+      u32 sample = window.sample_size == 2 ? __ldcv(reinterpret_cast<const std::uint16_t*>(frame) + cell)
+                                           : __ldcv(reinterpret_cast<const std::uint8_t*>(frame) + cell);
+      if (window.type == SampleType::int16) sample ^= 0x8000U;
+      if (window.type == SampleType::int8) sample = (sample ^ 0x80U) + 0x7f80U;
+      reinterpret_cast<std::uint16_t*>(staged)[at] = static_cast<std::uint16_t>(sample);
+    }
+  }
+
+  // For an index under four lengths, which tiles never exceed. A division would cost more than the sums.
+  __device__ static u32 wrap(u32 index, u32 length) {
+    index = min(index, index - (2 * length));
+    return min(index, index - length);
+  }
+
+  // Each thread slides down a strip of rows, one chunk wide. It calls `found(row, column, sum)`, in the tile's
+  // numbering, for the windows that exist and reach `least`, which `found` may raise.
+  template <u32 Width, class Found>
+  __device__ void scan(const u32& least, const Found& found) const {
+    constexpr u32 kColumns = kChunk + Width - 1;
+    const u32 pitch = search.staged_chunks();
+    const u32 strips = blockDim.x / search.tile_chunks;
+    const u32 strip_rows = (search.tile_rows + strips - 1) / strips;
+    const u32 chunk = threadIdx.x % search.tile_chunks;
+    const u32 begin = threadIdx.x / search.tile_chunks * strip_rows;
+    const u32 end = min(begin + strip_rows, min(search.tile_rows, search.window.down.sums - first_row));
+    if (begin >= end) return;
+
+    const uint4* leaving = staged + ((begin + search.halo) * pitch) + chunk + search.halo;
+    const uint4* entering = leaving;
+    u32 columns[kColumns] = {};
+    for (u32 row = 1; row < search.window.down.window; ++row, entering += pitch) add_row<1>(columns, entering);
+    for (u32 row = begin; row < end; ++row, entering += pitch, leaving += pitch) {
+      add_row<1>(columns, entering);
+      u32 sums[kChunk] = {};
+#pragma unroll
+      for (u32 term = 0; term < Width; ++term) sums[0] += columns[term];
+      u32 greatest = sums[0];
+#pragma unroll
+      for (u32 at = 1; at < kChunk; ++at) {
+        sums[at] = sums[at - 1] + columns[at + Width - 1] - columns[at - 1];
+        greatest = max(greatest, sums[at]);
+      }
+      if (greatest >= least) {
+#pragma unroll
+        for (u32 at = 0; at < kChunk; ++at) {
+          const u32 column = (chunk * kChunk) + at;
+          if (sums[at] >= least && first_column + column < search.window.across.sums) found(row, column, sums[at]);
+        }
+      }
+      add_row<-1>(columns, leaving);
+    }
+  }
+
+  // A dot product with (sign, 0) or (0, sign) unpacks a sample and adds it in one instruction.
+  template <int Sign, u32 Columns>
+  __device__ static void add_row(u32 (&columns)[Columns], const uint4* row) {
+    const uint4 own = row[0];
+    const uint4 next = row[1];
+    const u32 words[] = {own.x, own.y, own.z, own.w, next.x, next.y, next.z, next.w};
+#pragma unroll
+    for (u32 at = 0; at < Columns; ++at) {
+      const u32 weights = (Sign & 0xff) << (at % 2 * 8);
+      asm("dp2a.lo.u32.s32 %0, %1, %2, %0;" : "+r"(columns[at]) : "r"(words[at / 2]), "r"(weights));
+    }
+  }
+
+  // The sum's place in its frame.
+  [[nodiscard]] __device__ u32 cell_of(u32 row, u32 column) const {
+    const auto& [down, across] = std::tie(search.window.down, search.window.across);
+    return (wrap(first_row + row + down.lead(), down.sums) * across.sums) +
+           wrap(first_column + column + across.lead(), across.sums);
+  }
+
+  // Few windows get this far, so their neighbours are simply summed again.
+  [[nodiscard]] __device__ bool is_local_maximum(u32 row, u32 column, u32 sum) const {
+    const auto& [down, across] = std::tie(search.window.down, search.window.across);
+    const u32 pitch = search.staged_chunks() * kChunk;
+#pragma unroll 1
+    for (u32 offset = 0; offset < 9; ++offset) {
+      // Beyond the low end, these wrap round to be huge.
+      const bool exists = (down.wraps || first_row + row + (offset / 3) - 1 < down.sums) &&
+                          (across.wraps || first_column + column + (offset % 3) - 1 < across.sums);
+      if (offset == 4 || !exists) continue;
+      const auto* samples = reinterpret_cast<const std::uint16_t*>(staged) + ((row + (offset / 3)) * pitch) + column +
+                            (offset % 3) + kChunk - 1;
+      u32 neighbour = 0;
+#pragma unroll 1
+      for (u32 line = 0; line < down.window; ++line, samples += pitch) {
+#pragma unroll 1
+        for (u32 at = 0; at < across.window; ++at) neighbour += samples[at];
+      }
+      if (offset < 4 ? sum < neighbour : sum <= neighbour) return false;
+    }
+    return true;
+  }
+};
+
+}  // namespace sluice

@@ -1,0 +1,179 @@
+#include <atomic>
+
+#include "sluice/kernels/fused/tile.cuh"
+#include "sluice/kernels/fused/tile_protocol.hpp"
+#include "sluice/kernels/located_sample.hpp"
+
+namespace sluice {
+namespace {
+
+using Packed = unsigned long long;  // a sum above the complement of its cell, so that the greatest is the winner
+
+constexpr u32 kBatchThreads = 64;  // long strips: fewer rows are summed twice
+constexpr u32 kMostBlocks = 8192;
+constexpr u32 kFewTiles = 256;                    // too few to fill the GPU, so each gets all the threads it can use
+constexpr u32 kMostResidentTiles = 4;             // more are quicker launched side by side
+constexpr u64 kResidentPatience = 1'000'000'000;  // nanoseconds
+
+struct Job {
+  TileSearch search;
+  const std::byte* frames;
+  u32 frame_count;
+  GridTally* tally;
+  Page page;
+  Mailbox* mailbox;  // makes the kernel resident
+  Order last_order;
+};
+
+__device__ u64 device_clock() {
+  u64 nanoseconds = 0;
+  asm volatile("mov.u64 %0, %%globaltimer;" : "=l"(nanoseconds));
+  return nanoseconds;
+}
+
+struct Output {
+  const Job& job;
+  u32* count;
+
+  __device__ void append(u32 frame, u32 cell, u32 sum) const {
+    const u32 place = atomicAdd(count, 1);
+    if (place >= job.page.capacity) return;
+    reinterpret_cast<LocatedSample*>(job.page.pieces)[place] = {job.search.key_offset + sum,
+                                                                (frame * job.search.window.sums_per_frame()) + cell};
+    __threadfence_system();  // the host must have it before the receipt
+  }
+
+  __device__ void append(u32 frame, Packed best) const {
+    if (best != 0) append(frame, ~static_cast<u32>(best), static_cast<u32>(best >> 32U));
+  }
+
+  // The last of a frame's tiles to finish reports for them all.
+  __device__ void append_if_last_tile(u32 frame, Packed best) const {
+    if (job.search.tiles_per_frame > 1) {
+      FrameTally& tally = reinterpret_cast<FrameTally*>(job.tally + 1)[frame];
+      if (best != 0) atomicMax(&tally.best, best);
+      __threadfence();
+      if (atomicInc(&tally.tiles_done, job.search.tiles_per_frame - 1) != job.search.tiles_per_frame - 1) return;
+      __threadfence();
+      best = atomicExch(&tally.best, 0);
+    }
+    append(frame, best);
+  }
+};
+
+__device__ __noinline__ void append_if_local_maximum(Tile tile, Output output, u32 frame, u32 row, u32 column,
+                                                     u32 sum) {
+  if (tile.is_local_maximum(row, column, sum)) output.append(frame, tile.cell_of(row, column), sum);
+}
+
+// `tile_best` starts as 0 and is left so.
+template <u32 Width>
+__device__ void search_tile(const Tile& tile, const Output& output, u32 frame, Packed& tile_best) {
+  const Epilogue epilogue = tile.search.epilogue;
+  u32 least = tile.search.least_sum;
+  Packed best = 0;
+  tile.scan<Width>(least, [&](u32 row, u32 column, u32 sum) {
+    if (epilogue == Epilogue::local_maxima) return append_if_local_maximum(tile, output, frame, row, column, sum);
+    best = max(best, (Packed{sum} << 32U) | ~tile.cell_of(row, column));
+    least = sum;
+  });
+  if (__any_sync(kWholeWarp, best != 0)) {
+    for (int partner = kWarpSize / 2; partner > 0; partner /= 2)
+      best = max(best, __shfl_xor_sync(kWholeWarp, best, partner));
+    if (threadIdx.x % kWarpSize == 0 && epilogue == Epilogue::partial_maxima) output.append(frame, best);
+    if (threadIdx.x % kWarpSize == 0 && epilogue == Epilogue::frame_maximum) atomicMax(&tile_best, best);
+  }
+  __syncthreads();
+  if (threadIdx.x == 0 && epilogue == Epilogue::frame_maximum)
+    output.append_if_last_tile(frame, atomicExch(&tile_best, 0));
+}
+
+// For one thread of each block, once the block is done.
+__device__ void sign_if_last_block(const Job& job, GridTally& tally) {
+  if (gridDim.x > 1) {
+    __threadfence();
+    if (atomicInc(&tally.blocks_done, gridDim.x - 1) != gridDim.x - 1) return;
+    __threadfence();
+  }
+  const u64 elapsed = device_clock() - static_cast<volatile u64&>(tally.started_at);
+  static_cast<volatile u64&>(job.page.receipt->bits) = Receipt::of(atomicExch(&tally.pieces, 0), elapsed).bits;
+}
+
+__device__ Order await_order(Mailbox& mailbox, Order last) {
+  for (const u64 since = device_clock(); device_clock() - since < kResidentPatience;) {
+    const Order order{static_cast<volatile u64&>(mailbox.order)};
+    if (order.bits != last.bits) return order;
+  }
+  static_cast<volatile u32&>(mailbox.occupied) = 0;
+  return {0};
+}
+
+template <u32 Width>
+__global__ __launch_bounds__(TileSearch::kMostThreads, 2) void tile_kernel(const __grid_constant__ Job job) {
+  extern __shared__ uint4 staged[];
+  __shared__ GridTally own_tally;  // a lone block need not go to device memory to count
+  __shared__ Packed tile_best;
+  __shared__ Order order;
+  const TileSearch& search = job.search;
+  GridTally& tally = gridDim.x == 1 ? own_tally : *job.tally;
+  if (threadIdx.x == 0) {
+    own_tally = {};
+    tile_best = 0;
+    order = job.last_order;
+  }
+
+  do {
+    const std::byte* frames = job.frames;
+    u32 frame_count = job.frame_count;
+    if (job.mailbox != nullptr) {
+      if (threadIdx.x == 0) order = await_order(*job.mailbox, order);
+      __syncthreads();
+      frames = reinterpret_cast<const std::byte*>(order.address());  // NOLINT(performance-no-int-to-ptr)
+      frame_count = order.frames();
+      if (frame_count == 0) return;
+    }
+    if (threadIdx.x == 0 && blockIdx.x == 0) tally.started_at = device_clock();
+    for (u32 number = blockIdx.x; number < frame_count * search.tiles_per_frame; number += gridDim.x) {
+      u32 frame = number;
+      Tile tile{search, staged, 0, 0};
+      if (search.tiles_per_frame > 1) {
+        frame = number / search.tiles_per_frame;
+        tile.first_row = number % search.tiles_per_frame / search.tiles_across * search.tile_rows;
+        tile.first_column = number % search.tiles_across * search.tile_chunks * Tile::kChunk;
+      }
+      tile.stage(frames + (frame * search.window.frame_bytes()));
+      __syncthreads();
+      search_tile<Width>(tile, {job, &tally.pieces}, frame, tile_best);
+    }
+    if (threadIdx.x == 0) sign_if_last_block(job, tally);
+  } while (job.mailbox != nullptr);
+}
+
+void launch_job(const Queue& queue, const Job& job, u64 tiles) {
+  const LaunchShape shape{std::min<u64>(tiles, kMostBlocks),
+                          tiles < kFewTiles ? TileSearch::kMostThreads : kBatchThreads,
+                          job.search.staged_rows() * job.search.staged_chunks() * sizeof(uint4)};
+  visit_width(job.search.window.across.window,
+              [&](auto width) { launch_shaped(queue, shape, tile_kernel<width()>, job); });
+}
+
+}  // namespace
+
+void search_tiles(const Queue& queue, const TileSearch& search, const std::byte* frames, u64 frame_count,
+                  std::byte* scratch, const Page& page, Mailbox* mailbox) {
+  const u64 tiles = frame_count * search.tiles_per_frame;
+  if (tiles > INT32_MAX) throw std::runtime_error("a block is too large for one GPU launch; lower run.block");
+  Job job{search, frames, static_cast<u32>(frame_count), reinterpret_cast<GridTally*>(scratch), page, nullptr, {}};
+  if (mailbox == nullptr || tiles > kMostResidentTiles || reinterpret_cast<u64>(frames) > Order::kAddressMask) {
+    if (mailbox != nullptr) dismiss_resident(*mailbox);
+    return launch_job(queue, job, tiles);
+  }
+  job.mailbox = mailbox;
+  job.last_order = {mailbox->order};
+  std::atomic_ref(mailbox->order).store(job.last_order.next(frames, frame_count).bits, std::memory_order_release);
+  if (std::atomic_ref(mailbox->occupied).load(std::memory_order_acquire) != 0) return;
+  std::atomic_ref(mailbox->occupied) = 1;
+  launch_job(queue, job, 1);
+}
+
+}  // namespace sluice

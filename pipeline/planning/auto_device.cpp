@@ -1,0 +1,90 @@
+#include <fmt/format.h>
+
+#include "sluice/kernels/device/host_memory.hpp"
+#include "sluice/pipeline/planning/steps.hpp"
+
+namespace sluice {
+namespace {
+
+constexpr u64 kTinyInput = u64{32} << 20U;  // measuring would take about as long as the run
+constexpr double kGpuStartSeconds = 1;      // a context, locked memory and the trials, with some to spare
+constexpr u64 kSampleBytes = u64{256} << 10U;
+constexpr double kHeadroom = 2;      // a trial shows the median; bursts and the tail need more
+constexpr double kClearLead = 1.05;  // anything less is noise
+
+std::string describe(const std::vector<Trial>& trials, bool with_latency) {
+  std::vector<std::string> results;
+  for (const Trial& trial : trials) {
+    results.push_back(fmt::format("{} {}frames/s{}", enum_name(trial.form), format_rate(trial.frames_per_second),
+                                  with_latency ? " and " + format_duration(trial.latency) : ""));
+  }
+  return fmt::format("measured {}", fmt::join(results, ", "));
+}
+
+template <class Merit>
+Form best_by(const std::vector<Trial>& trials, const Merit& merit) {
+  const Trial* best = &trials.front();
+  for (const Trial& trial : trials) best = merit(trial) > kClearLead * merit(*best) ? &trial : best;
+  return best->form;
+}
+
+// The source's first frames if it can show them, since the work depends on how much fires. Otherwise zeros.
+std::vector<std::byte> sample_of(Plan& plan) {
+  const u64 frame_bytes = plan.source_info.stream.frame_bytes();
+  std::vector<std::byte> sample(ceil_div(kSampleBytes, frame_bytes) * frame_bytes);
+  if (const u64 frames = plan.source->preview(sample); frames != 0) sample.resize(frames * frame_bytes);
+  return sample;
+}
+
+}  // namespace
+
+Decision decide(const std::vector<Trial>& trials, const Demand& demand) {
+  const auto speed = [](const Trial& trial) { return trial.frames_per_second; };
+  const auto promptness = [](const Trial& trial) { return 1 / static_cast<double>(trial.latency.count() + 1); };
+  const auto because = [&](std::string_view rule) {
+    return fmt::format("auto: {}; {}", rule, describe(trials, demand.live));
+  };
+  std::vector<Trial> fit = trials;
+  if (demand.live && demand.frames_per_second) {
+    std::erase_if(fit,
+                  [&](const Trial& trial) { return trial.frames_per_second < kHeadroom * *demand.frames_per_second; });
+    if (!fit.empty()) return {best_by(fit, promptness), because("the lowest latency of those that keep up")};
+  } else if (demand.live && demand.budget) {
+    std::erase_if(fit, [&](const Trial& trial) { return kHeadroom * trial.latency > *demand.budget; });
+    if (fit.empty())
+      return {best_by(trials, promptness), because("the lowest latency, as none is well within the budget")};
+    return {best_by(fit, speed), because("the fastest of those within the budget")};
+  }
+  return {best_by(trials, speed), because("the fastest")};
+}
+
+Decision choose_by_trial(const PipelineSpec& spec, Plan& plan, LazyGpu& gpu) {
+  const SourceInfo& source = plan.source_info;
+  if (source.lends_on_device) return {Form::gpu, "auto: the source's frames are on the GPU"};
+  const u64 total_bytes = saturating_mul(source.stream.frames(), source.stream.frame_bytes());
+  if (!source.live && total_bytes < kTinyInput)
+    return {Form::cpu, "auto: the input is too short to repay starting a GPU"};
+  if (!gpu.may_exist()) return {Form::cpu, "auto: no GPU, as " + gpu.get().why_none};
+  if (plan.stages.empty() || source.stream.frame_bytes() > available_host_bytes() / 16)
+    return {Form::cpu, "auto: there is nothing that could be measured"};
+
+  const PlanOptions options{.find_gpu = [&] { return gpu.get(); }};
+  const std::vector<std::byte> sample = sample_of(plan);
+  const std::optional<Trial> on_cpu = try_form(Form::cpu, spec, source, sample, options);
+  if (!on_cpu) return {Form::cpu, "auto: a trial run failed"};  // the real run will say why
+  std::vector<Trial> trials{*on_cpu};
+  if (!source.live && static_cast<double>(source.stream.frames()) / on_cpu->frames_per_second < kGpuStartSeconds) {
+    return {Form::cpu, "auto: the CPU will be done before a GPU has started; " + describe(trials, false)};
+  }
+  if (!gpu.get().device) return {Form::cpu, "auto: no GPU, as " + gpu.get().why_none};
+
+  const bool has_hybrid =
+      std::ranges::any_of(plan.stages, [](const PlannedStage& stage) { return stage.stage->has_form(Form::hybrid); });
+  for (const Form form : {Form::hybrid, Form::gpu}) {
+    if (form == Form::hybrid && !has_hybrid) continue;
+    if (const std::optional<Trial> trial = try_form(form, spec, source, sample, options)) trials.push_back(*trial);
+  }
+  return decide(trials, {source.live, source.frames_per_second, spec.run.budget});
+}
+
+}  // namespace sluice

@@ -1,0 +1,139 @@
+#include "sluice/pipeline/runtime/parallel_part.hpp"
+
+namespace sluice {
+namespace {
+
+Receipt read_receipt(const ParallelPart::Share& share) {
+  return {std::atomic_ref(share.status().receipt.bits).load(std::memory_order_acquire)};
+}
+
+}  // namespace
+
+ParallelPart::ParallelPart(const Plan& plan, const PlannedStage& stage, Queue& queue, ThreadPool& pool, u64* nans)
+    : stage_(stage),
+      queue_(queue),
+      pool_(pool),
+      nans_(nans),
+      input_frame_bytes_(plan.edges[stage.input].stream.frame_bytes()),
+      output_frame_bytes_(stage.transform != nullptr ? plan.edges[stage.output].stream.frame_bytes() : 0),
+      timed_(plan.run.timing && !stage.needs.signs_receipt),
+      lanes_(plan.lanes) {
+  Device& device = *plan.devices.on(stage.side());
+  if (const auto constants = stage.needs.constants; !constants.empty()) {
+    constants_ = device.allocate(constants.size());
+    queue.copy(constants_.get(), constants.data(), constants.size());
+    queue.finish();
+  }
+  if (plan.run.wait == Wait::resident && stage.needs.mailbox_bytes != 0)
+    mailbox_ = device.allocate_shared(stage.needs.mailbox_bytes);
+  for (u64 share = 0; share < stage.shares; ++share) scratch_.push_back(device.allocate(stage.needs.scratch_bytes));
+  const u64 result_bytes = padded(sizeof(Status)) + (stage.page_pieces * stage.needs.piece_bytes);
+  for (Lane& lane : lanes_) {
+    for (const Memory& scratch : scratch_)
+      lane.shares.push_back({.scratch = scratch.get(), .results = device.allocate_shared(result_bytes)});
+    lane.started = device.make_event();
+    lane.ended = device.make_event();
+  }
+}
+
+// A share is just what a smaller block would have been, which no stage's result depends on.
+void ParallelPart::divide(Lane& lane, const Window& window, std::byte* output) const {
+  const Reach& reach = stage_.reach;
+  const u64 frames = lane.shares.size() == 1
+                         ? window.end - window.begin
+                         : std::max(ceil_div(window.end - window.begin, lane.shares.size()), stage_.least_share);
+  lane.used = 0;
+  for (u64 begin = window.begin; begin < window.end; begin += frames) {
+    const u64 end = std::min(begin + frames, window.end);
+    const u64 first = (begin * reach.stride) - std::min(reach.history, (begin * reach.stride) - window.first);
+    const u64 input_end = std::min(((end - 1) * reach.stride) + reach.lookahead + 1, window.first + window.frames);
+    Share& share = lane.shares[lane.used++];
+    share.window = {window.samples + ((first - window.first) * input_frame_bytes_), first, input_end - first, begin,
+                    end};
+    share.output = output + ((begin - window.begin) * output_frame_bytes_);
+  }
+}
+
+void ParallelPart::run(const Share& share, u64 resume_at, bool signs, u64* nans) const {
+  const Work work{queue_, share.window, share.scratch, constants_.get(), nans, mailbox_.get()};
+  Status& status = share.status();
+  if (stage_.transform != nullptr) return stage_.transform->transform(work, share.output, &status.fault);
+  if (signs) std::atomic_ref(status.receipt.bits).store(0, std::memory_order_relaxed);
+  stage_.detector->search(
+      work, {share.pieces(), stage_.page_pieces, &status.page, resume_at, signs ? &status.receipt : nullptr});
+}
+
+void ParallelPart::warm_up(const Window& window, std::byte* output) {
+  divide(lanes_[0], window, output);
+  const Share& share = lanes_[0].shares[0];
+  run(share, 0, stage_.needs.signs_receipt, nullptr);
+  while (stage_.needs.signs_receipt && !has_signed(0)) restart_if_lost(0);
+  dismiss();
+  queue_.finish();
+  share.status() = {};
+}
+
+ParallelPart::Signature ParallelPart::signature_of(const Share& share) const {
+  return {share.window.samples, share.output, share.window.frames, stage_.stage->phase_of(share.window)};
+}
+
+void ParallelPart::record(u64 lane_number, const Window& window, std::byte* output) {
+  Lane& lane = lanes_[lane_number];
+  divide(lane, window, output);
+  if (auto replay = queue_.capture([&] { run(lane.shares[0], 0, /*signs=*/false, nans_); })) {
+    lane.replays.emplace_back(signature_of(lane.shares[0]), std::move(replay));
+  }
+}
+
+void ParallelPart::start(u64 lane_number, const Window& window, std::byte* output) {
+  Lane& lane = lanes_[lane_number];
+  divide(lane, window, output);
+  if (lane.used == 0) return;
+  if (timed_) queue_.record(*lane.started);
+  const auto recorded = std::ranges::find_if(
+      lane.replays, [&](const auto& replay) { return replay.first == signature_of(lane.shares[0]); });
+  if (recorded != lane.replays.end()) {
+    recorded->second->start();
+  } else {
+    pool_.for_each(lane.used, [&](u64 share) { run(lane.shares[share], 0, stage_.needs.signs_receipt, nans_); });
+  }
+  if (timed_) queue_.record(*lane.ended);
+}
+
+bool ParallelPart::has_signed(u64 lane_number) const {
+  const Lane& lane = lanes_[lane_number];
+  return !stage_.needs.signs_receipt || lane.used == 0 || read_receipt(lane.shares[0]).is_signed();
+}
+
+void ParallelPart::restart_if_lost(u64 lane_number) {
+  // In this order: a receipt may come just before the queue falls idle.
+  if (stage_.needs.signs_receipt && queue_.idle() && !has_signed(lane_number))
+    run(lanes_[lane_number].shares[0], 0, /*signs=*/true, nullptr);
+}
+
+void ParallelPart::dismiss() const {
+  if (mailbox_) stage_.detector->dismiss(mailbox_.get());
+}
+
+std::span<const ParallelPart::Share> ParallelPart::shares(u64 lane_number) const {
+  return std::span(lanes_[lane_number].shares).first(lanes_[lane_number].used);
+}
+
+Duration ParallelPart::time_taken(u64 lane_number) const {
+  const Lane& lane = lanes_[lane_number];
+  return timed_ ? lane.ended->since(*lane.started) : Duration(read_receipt(lane.shares[0]).nanoseconds());
+}
+
+PageEnd ParallelPart::first_page(const Share& share) {
+  if (!stage_.needs.signs_receipt) return share.status().page;
+  const u64 pieces = read_receipt(share).pieces();
+  return pieces <= stage_.page_pieces ? PageEnd{.pieces = pieces} : next_page(share, 0);
+}
+
+PageEnd ParallelPart::next_page(const Share& share, u64 resume_at) {
+  run(share, resume_at, /*signs=*/false, nans_);
+  queue_.finish();
+  return share.status().page;
+}
+
+}  // namespace sluice

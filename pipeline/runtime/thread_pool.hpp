@@ -1,0 +1,56 @@
+#pragma once
+
+#include <deque>
+#include <exception>
+#include <thread>
+#include <vector>
+
+#include "sluice/kernels/device/device.hpp"
+#include "sluice/pipeline/runtime/doorbell.hpp"
+#include "sluice/pipeline/runtime/waiting.hpp"
+
+namespace sluice {
+
+// Shares one thread's work with helpers, without locks or allocation. Parts are claimed, not dealt out, so a
+// helper that is slow to wake holds nothing up.
+class ThreadPool : Immovable {
+ public:
+  // `threads` counts the caller. Helpers are pinned to `cores`, as far as that list goes.
+  ThreadPool(u64 threads, Wait wait, std::span<const u64> cores = {});
+  ~ThreadPool();
+
+  [[nodiscard]] u64 threads() const { return helpers_.size() + 1; }
+
+  // Calls `task(part)` for each part, and returns when all are done. Throws the first exception from any.
+  template <class Task>
+  void for_each(u64 parts, const Task& task) {
+    if (parts == 1) return task(0);
+    run(parts, &task, [](const void* erased, u64 part) { (*static_cast<const Task*>(erased))(part); });
+  }
+
+ private:
+  using Call = void (*)(const void*, u64);
+
+  struct Helper {
+    alignas(64) Doorbell bell;
+    std::thread thread;
+  };
+
+  void run(u64 parts, const void* task, Call call);
+  bool do_a_part();
+  void serve(Doorbell& bell);
+
+  Wait wait_;
+  // Written before `unclaimed_` is raised, and read only after claiming a part.
+  const void* task_ = nullptr;
+  Call call_ = nullptr;
+  std::exception_ptr failure_;
+  alignas(64) std::atomic<u64> unclaimed_ = 0;
+  std::atomic<bool> closing_ = false;
+  alignas(64) std::atomic<u64> unfinished_ = 0;
+  std::atomic<bool> failed_ = false;
+  Doorbell finished_;
+  std::deque<Helper> helpers_;
+};
+
+}  // namespace sluice

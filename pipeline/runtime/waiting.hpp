@@ -1,0 +1,44 @@
+// How threads wait, and where they run.
+#pragma once
+
+#include <array>
+#include <optional>
+#include <span>
+#include <string_view>
+
+#include "sluice/pipeline/settings/quantity.hpp"
+
+namespace sluice {
+
+enum class Wait : std::uint8_t { adaptive, spin, sleep, resident };
+constexpr auto enum_names(Wait /*tag*/) {
+  return std::array<std::string_view, 4>{"adaptive", "spin", "sleep", "resident"};
+}
+
+constexpr bool never_sleeps(Wait wait) {
+  return wait == Wait::spin || wait == Wait::resident;
+}
+
+// One stretch of waiting: polling at first, if the policy allows, and then sleeping.
+class Patience {
+ public:
+  explicit Patience(Wait wait) : wait_(wait) {}
+
+  // Pauses for a moment and returns true, or returns false once it is time to sleep.
+  bool poll_again();
+  [[nodiscard]] Duration waited() const { return since_ ? Clock::now() - *since_ : Duration{}; }
+  void reset() { since_.reset(); }
+
+ private:
+  Wait wait_;
+  std::optional<Clock::time_point> since_;
+};
+
+// The cores that this process may use, by its affinity and its container's quota.
+u64 usable_cores();
+bool may_run_on(u64 core);
+
+// Pins the calling thread to `cores[place]`, if the list is that long.
+void pin_thread(std::span<const u64> cores, size_t place);
+
+}  // namespace sluice

@@ -1,0 +1,120 @@
+#include "sluice/stages/detectors/fusing_detector.hpp"
+
+#include "sluice/kernels/fused/frame_sums_cpu.hpp"
+#include "sluice/kernels/located_sample.hpp"
+#include "sluice/stages/transforms/window_sum.hpp"
+
+namespace sluice {
+
+void FusingDetector::declare(Parameters& parameters) {
+  parameters.add("above", above_, "Only elements strictly over this level are candidates.");
+}
+
+void FusingDetector::plan_samples(const StreamInfo& input, Checker& check) {
+  type_ = input.type;
+  cells_ = input.cells();
+  level_ = lowest_level(type_);
+  if (above_)
+    check.attempt("above", [&] { level_ = level_beyond(type_, input.counts_in(*above_), Polarity::positive); });
+}
+
+bool FusingDetector::absorb(const Transform& producer) {
+  const auto* summing = dynamic_cast<const SummingTransform*>(&producer);
+  // A sum that may overflow must be able to stop the run in its own name.
+  if (summing == nullptr || summing->sum().working_size() > sizeof(u64)) return false;
+  sum_ = summing->sum();
+  input_frame_bytes_ = sum_->over(1).elements() * size_of(sum_->type);
+  return true;
+}
+
+Needs FusingDetector::prepare(Form form, u64 most_frames) {
+  constexpr u64 kCachedSums = 8192;
+  Needs needs = prepare_search(form, most_frames);
+  needs.piece_bytes = sizeof(LocatedSample);
+  if (!sum_) return needs;
+
+  needs.counts_nans = false;  // it sees the sums' NaNs, not the source's
+  const std::optional<FrameWindow> hot = FrameWindow::of(*sum_);
+  const std::optional<Epilogue> ending = epilogue(form);
+  batch_frames_ = most_frames;
+  if (form == Form::cpu) {
+    cpu_window_ = hot;
+    batch_frames_ = hot ? 1 : std::min(ceil_div(kCachedSums, cells_), most_frames);
+  } else if (hot && ending) {
+    tiles_.emplace(*hot, *ending, level_);
+    sums_offset_ = tiles_->scratch_bytes(most_frames);
+    needs.signs_receipt = true;
+    needs.mailbox_bytes = sizeof(Mailbox);
+    if (*ending != Epilogue::local_maxima) {  // its page cannot overflow, so it never needs the sums
+      needs.least_pieces = tiles_->most_maxima(most_frames);
+      needs.scratch_bytes = sums_offset_;
+      return needs;
+    }
+  }
+  summing_offset_ = sums_offset_ + padded(batch_frames_ * cells_ * size_of(type_));
+  search_offset_ = summing_offset_ +
+                   (cpu_window_ ? frame_sums_scratch_bytes(*cpu_window_) : sum_->over(batch_frames_).scratch_bytes());
+  needs.scratch_bytes += search_offset_;
+  return needs;
+}
+
+bool FusingDetector::sum_into_scratch(const Work& work) const {
+  std::byte* sums = work.scratch + sums_offset_;
+  if (!cpu_window_) {
+    window_sum(work.queue, sum_->over(work.window.frames),
+               {work.window.samples, sums, work.scratch + summing_offset_, nullptr});
+    return true;
+  }
+  const std::int32_t greatest = sum_frame_on_cpu(*cpu_window_, work.window.samples,
+                                                 reinterpret_cast<std::int32_t*>(sums), work.scratch + summing_offset_);
+  return (is_signed(type_) ? to_key(greatest) : to_key(static_cast<u32>(greatest))) >= level_.least_key;
+}
+
+Work FusingDetector::work_on_sums(const Work& work) const {
+  Work on_sums{work.queue, work.window, work.scratch + search_offset_, work.constants};
+  on_sums.window.samples = work.scratch + sums_offset_;
+  return on_sums;
+}
+
+void FusingDetector::search_in_batches(const Work& work, const Page& page) const {
+  const auto pieces = as<LocatedSample>({page.pieces, page.capacity * sizeof(LocatedSample)});
+  *page.end = {};
+  for (u64 done = page.resume_at / cells_ / batch_frames_ * batch_frames_; done < work.window.frames;
+       done += batch_frames_) {
+    const u64 first = work.window.first + done;
+    const u64 frames = std::min(batch_frames_, work.window.frames - done);
+    const Work batch{work.queue,
+                     {work.window.samples + (done * input_frame_bytes_), first, frames, first, first + frames},
+                     work.scratch,
+                     work.constants};
+    if (!sum_into_scratch(batch)) continue;
+
+    const u64 offset = done * cells_;
+    const std::span<LocatedSample> room = pieces.subspan(page.end->pieces);
+    PageEnd end;
+    search_samples(work_on_sums(batch),
+                   {std::as_writable_bytes(room).data(), room.size(), &end, std::max(page.resume_at, offset) - offset});
+    for (LocatedSample& piece : room.first(end.pieces)) piece.element += offset;
+    *page.end = {page.end->pieces + end.pieces, offset + end.resume_at, end.more};
+    if (end.more) return;
+  }
+}
+
+void FusingDetector::search(const Work& work, const Page& page) const {
+  if (!sum_) return search_samples(work, page);
+  if (!work.queue.on_gpu()) return search_in_batches(work, page);
+  if constexpr (kWithCuda) {
+    if (page.receipt != nullptr) {
+      return search_tiles(work.queue, *tiles_, work.window.samples, work.window.frames, work.scratch, page,
+                          reinterpret_cast<Mailbox*>(work.mailbox));
+    }
+  }
+  if (work.mailbox != nullptr) dismiss(work.mailbox);
+  if (sum_into_scratch(work)) search_samples(work_on_sums(work), page);
+}
+
+void FusingDetector::dismiss(std::byte* mailbox) const {
+  dismiss_resident(*reinterpret_cast<Mailbox*>(mailbox));
+}
+
+}  // namespace sluice

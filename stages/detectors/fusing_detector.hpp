@@ -1,0 +1,57 @@
+#pragma once
+
+#include "sluice/kernels/fused/tile_search.hpp"
+#include "sluice/pipeline/stage.hpp"
+
+namespace sluice {
+
+// A detector with an `above`, whose pieces are LocatedSamples, and which can absorb the window_sum before it.
+//
+// The hot case (see FrameWindow) then runs as one tile kernel on the GPU, and frame by frame in the cache on the
+// CPU. Any other case runs the two stages' own kernels, with the sums in scratch memory.
+class FusingDetector : public Detector {
+ public:
+  void declare(Parameters& parameters) override;
+  bool absorb(const Transform& producer) final;
+  Needs prepare(Form form, u64 most_frames) final;
+  void search(const Work& work, const Page& page) const final;
+  void dismiss(std::byte* mailbox) const final;
+
+ protected:
+  void plan_samples(const StreamInfo& input, Checker& check);
+
+  // Of the samples searched: the sums, if they were absorbed.
+  [[nodiscard]] SampleType type() const { return type_; }
+  [[nodiscard]] u64 cells() const { return cells_; }
+  [[nodiscard]] Level level() const { return level_; }
+  [[nodiscard]] bool pieces_are_unordered() const { return tiles_.has_value(); }
+
+  // The tile kernel's ending that does this detector's work, if there is one.
+  [[nodiscard]] virtual std::optional<Epilogue> epilogue(Form form) const = 0;
+  // The detector on its own. On the CPU, its pages must resume at an element.
+  virtual Needs prepare_search(Form form, u64 most_frames) = 0;
+  virtual void search_samples(const Work& work, const Page& page) const = 0;
+
+ private:
+  // Returns false if none of the sums can pass.
+  [[nodiscard]] bool sum_into_scratch(const Work& work) const;
+  [[nodiscard]] Work work_on_sums(const Work& work) const;
+  void search_in_batches(const Work& work, const Page& page) const;
+
+  std::optional<Quantity> above_;
+  SampleType type_{};
+  u64 cells_ = 1;
+  Level level_;
+
+  std::optional<WindowSum> sum_;
+  std::optional<FrameWindow> cpu_window_;
+  std::optional<TileSearch> tiles_;
+  u64 input_frame_bytes_ = 0;
+  u64 batch_frames_ = 0;  // whose sums are in scratch at once
+  // Scratch holds the tile kernel's tallies, the sums, the summing's own scratch, and the search's.
+  u64 sums_offset_ = 0;
+  u64 summing_offset_ = 0;
+  u64 search_offset_ = 0;
+};
+
+}  // namespace sluice

@@ -1,0 +1,54 @@
+#include "sluice/config/load.hpp"
+#include "sluice/pipeline/planning/trial.hpp"
+#include "tests/support/harness.hpp"
+
+namespace sluice::test {
+namespace {
+
+using namespace std::chrono_literals;
+
+const std::vector<Trial> kTrials{{Form::cpu, 1e6, 3us}, {Form::hybrid, 5e6, 12us}, {Form::gpu, 5.1e6, 13us}};
+
+TEST(AutoDevice, AFileGoesToTheFastestUnlessItsLeadIsNoise) {
+  const Decision decision = decide(kTrials, {});
+  EXPECT_EQ(decision.form, Form::hybrid);
+  EXPECT_EQ(decision.reason, "auto: the fastest; measured cpu 1 Mframes/s, hybrid 5 Mframes/s, gpu 5.1 Mframes/s");
+}
+
+TEST(AutoDevice, AKnownRateGoesToThePromptestThatKeepsUp) {
+  EXPECT_EQ(decide(kTrials, {true, 1e3}).form, Form::cpu);
+  EXPECT_EQ(decide(kTrials, {true, 9e5}).form, Form::hybrid);
+  EXPECT_EQ(decide(kTrials, {true, 1e9}).form, Form::hybrid);
+}
+
+TEST(AutoDevice, AnUnknownRateGoesToTheFastestWithinTheBudget) {
+  EXPECT_EQ(decide(kTrials, {true, {}, 200us}).form, Form::hybrid);
+  EXPECT_EQ(decide(kTrials, {true, {}, 10us}).form, Form::cpu);
+  EXPECT_EQ(decide(kTrials, {true, {}, 1us}).form, Form::cpu);
+}
+
+std::pair<Plan, int> plan_counting_gpu_starts(const std::string& source_keys) {
+  int starts = 0;
+  const std::string pipeline =
+      "{source: {type: simulate, shape: [40, 40], " + source_keys + "}, stages: [{type: max_find, above: 9}]}";
+  Plan plan = make_plan(parse_pipeline(pipeline, "test.yaml"), {.find_gpu = [&] {
+                          ++starts;
+                          return GpuSearch{open_cpu()};
+                        }});
+  return {std::move(plan), starts};
+}
+
+TEST(AutoDevice, AShortInputStartsNoGpu) {
+  const auto [plan, starts] = plan_counting_gpu_starts("frames: 1000");
+  EXPECT_EQ(plan.form, Form::cpu);
+  EXPECT_EQ(starts, 0);
+}
+
+TEST(AutoDevice, ALiveSourceIsTriedInEveryForm) {
+  const auto [plan, starts] = plan_counting_gpu_starts("rate: 10");
+  EXPECT_EQ(starts, 1);
+  EXPECT_THAT(plan.form_reason, testing::ContainsRegex("measured cpu .*s and .*, hybrid .*, gpu "));
+}
+
+}  // namespace
+}  // namespace sluice::test

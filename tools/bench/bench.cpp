@@ -1,0 +1,181 @@
+#include "sluice/tools/bench/bench.hpp"
+
+#include <fmt/format.h>
+
+#include <fstream>
+#include <nlohmann/json.hpp>
+
+#include "sluice/kernels/baseline/baseline.hpp"
+#include "sluice/stages/io/output_file.hpp"
+#include "sluice/tools/cli/console.hpp"
+
+namespace sluice::bench {
+namespace {
+
+using Json = nlohmann::ordered_json;
+
+struct Group {
+  std::string name;
+  void (*measure)(Bench&);
+};
+
+const std::vector<Group>& groups() {
+  static const std::vector<Group> all{{"limit", measure_limits},       {"throughput", measure_throughput},
+                                      {"latency", measure_latency},    {"transport", measure_transport},
+                                      {"cost", measure_costs},         {"file", measure_file},
+                                      {"crossover", measure_crossover}};
+  return all;
+}
+
+std::map<std::string, double> read_peers(const std::string& path) {
+  std::ifstream file(path);
+  try {
+    if (file) return nlohmann::json::parse(file).get<std::map<std::string, double>>();
+  } catch (const std::exception& error) {
+    throw InputError({path}, fmt::format("this is not what tools/peers.py writes: {}", error.what()));
+  }
+  throw InputError({path}, "cannot read it");
+}
+
+std::string processor_name() {
+  std::ifstream cpuinfo("/proc/cpuinfo");
+  for (std::string line; std::getline(cpuinfo, line);) {
+    if (line.starts_with("model name")) return line.substr(line.find(':') + 2);
+  }
+  return "an unknown processor";
+}
+
+}  // namespace
+
+Target at_least(double bound, std::string basis) {
+  return {bound, true, std::move(basis)};
+}
+
+Target at_most(double bound, std::string basis) {
+  return {bound, false, std::move(basis)};
+}
+
+double seconds(Duration duration) {
+  return std::chrono::duration<double>(duration).count();
+}
+
+Percentiles percentiles_of(std::vector<double> microseconds) {
+  std::ranges::sort(microseconds);
+  return {microseconds.at(microseconds.size() / 2), microseconds.at(microseconds.size() * 99 / 100)};
+}
+
+Percentiles percentiles_of(const LatencySummary& latency) {
+  return {1e6 * seconds(latency.p50), 1e6 * seconds(latency.p99)};
+}
+
+double median(std::vector<double> values) {
+  return percentiles_of(std::move(values)).p50;
+}
+
+Bench::Bench(Options options) : options_(std::move(options)) {
+  if (options_.peers) peers_ = read_peers(*options_.peers);
+}
+
+bool Bench::wants(const std::string& name) const {
+  return options_.only.empty() || std::ranges::any_of(options_.only, [&](const std::string& wanted) {
+           return (name + ".").starts_with(wanted + ".") || wanted.starts_with(name + ".");
+         });
+}
+
+const Workload& Bench::jets() {
+  if (!jets_)
+    jets_ = jet_workload(make_events(host_memory(), baseline::kRows, baseline::kColumns, pool_bytes()),
+                         {baseline::kWindow});
+  return *jets_;
+}
+
+const Workload& Bench::spikes(SampleType type) {
+  if (!spikes_.contains(type)) spikes_.emplace(type, spike_workload(host_memory(), type, pool_bytes()));
+  return spikes_.at(type);
+}
+
+void Bench::add(Figure figure) {
+  std::string line = fmt::format("{:<46}{:>9.4g} {:<12}", figure.name, figure.value, figure.unit);
+  if (const auto& target = figure.target) {
+    line += fmt::format("{:<7}{} {:.4g} ({})", figure.meets_target() ? "met" : "MISSED",
+                        target->is_least ? ">=" : "<=", target->bound, target->basis);
+  }
+  print_out(line.substr(0, line.find_last_not_of(' ') + 1) + "\n");
+  figures.push_back(std::move(figure));
+}
+
+void Bench::add(const std::string& name, const Percentiles& latency, std::optional<Target> p50,
+                std::optional<Target> p99) {
+  add({name + ".p50", latency.p50, "us", std::move(p50)});
+  add({name + ".p99", latency.p99, "us", std::move(p99)});
+}
+
+std::optional<double> Bench::find(const std::string& name) const {
+  const auto found = std::ranges::find(figures, name, &Figure::name);
+  return found == figures.end() ? std::nullopt : std::optional(found->value);
+}
+
+std::optional<double> Bench::peer(const std::string& name) const {
+  return peers_.contains(name) ? std::optional(peers_.at(name)) : std::nullopt;
+}
+
+std::string Bench::hardware() const {
+  return fmt::format("{}; {} cores of {}, used as {}", gpu_ ? gpu_->name() : "no GPU", usable_cores(), processor_name(),
+                     cpu_->name());
+}
+
+std::string Bench::to_json() const {
+  Json json{{"version", 1},
+            {"hardware", hardware()},
+            {"quick", options_.quick},
+            {"figures", Json::array()},
+            {"crossover", Json::array()}};
+  for (const Figure& figure : figures) {
+    Json entry{{"name", figure.name}, {"value", figure.value}, {"unit", figure.unit}};
+    if (const auto& target = figure.target) {
+      entry["target"] = {{target->is_least ? "at_least" : "at_most", target->bound},
+                         {"basis", target->basis},
+                         {"met", figure.meets_target()}};
+    }
+    json["figures"].push_back(entry);
+  }
+  for (const CrossoverPoint& point : crossover) {
+    json["crossover"].push_back({{"cells", point.cells},
+                                 {"form", point.form},
+                                 {"batched", point.batched},
+                                 {"total_us", point.total_us},
+                                 {"copy_us", point.copy_us},
+                                 {"sum_us", point.sum_us},
+                                 {"max_find_us", point.max_find_us}});
+  }
+  return json.dump(2) + "\n";
+}
+
+int bench_command(const Options& options) {
+  std::vector<std::string> names;
+  for (const Group& group : groups()) names.push_back(group.name);
+  for (const std::string& wanted : options.only) {
+    const std::string group = wanted.substr(0, wanted.find('.'));
+    if (std::ranges::find(names, group) == names.end())
+      throw InputError({"--only"}, unknown_name("group", group, names));
+  }
+  const auto json_file = options.json ? std::make_unique<OutputFile>(*options.json) : nullptr;
+
+  Bench bench(options);
+  print_out(bench.hardware() +
+            (options.quick ? "\nA quick run checks results; its inputs fit the cache, so its figures mean little.\n\n"
+                           : "\n\n"));
+  for (const Group& group : groups()) {
+    if (bench.wants(group.name)) group.measure(bench);
+  }
+  if (bench.figures.empty() && bench.crossover.empty()) {
+    throw InputError({"--only"}, std::string("no figure has that name") + (bench.gpu() ? "" : ", or it needs a GPU"));
+  }
+  if (json_file) {
+    json_file->begin();
+    json_file->write(bench.to_json());
+  }
+  return 0;
+}
+
+}  // namespace sluice::bench

@@ -1,0 +1,121 @@
+#pragma once
+
+#include <map>
+
+#include "sluice/pipeline/report.hpp"
+#include "sluice/tools/bench/workload.hpp"
+
+namespace sluice::bench {
+
+struct Options {
+  std::vector<std::string> only;
+  std::optional<std::string> json;
+  std::optional<std::string> peers;
+  bool quick = false;
+};
+
+struct Target {
+  double bound;
+  bool is_least;  // or else the most that is allowed
+  std::string basis;
+};
+
+Target at_least(double bound, std::string basis);
+Target at_most(double bound, std::string basis);
+
+struct Figure {
+  std::string name;
+  double value;
+  std::string unit;
+  std::optional<Target> target;
+
+  [[nodiscard]] bool meets_target() const {
+    return !target || (target->is_least ? value >= target->bound : value <= target->bound);
+  }
+};
+
+struct Percentiles {
+  double p50;  // microseconds
+  double p99;
+};
+
+Percentiles percentiles_of(std::vector<double> microseconds);
+Percentiles percentiles_of(const LatencySummary& latency);
+double median(std::vector<double> values);
+double seconds(Duration duration);
+
+// One crossover measurement: a frame size, on one form, one frame at a time or in batches.
+struct CrossoverPoint {
+  u64 cells;
+  std::string form;
+  bool batched;
+  double total_us;  // for each frame, at its best: fused where it can be
+  double copy_us;   // these three with the stages timed apart
+  double sum_us;
+  double max_find_us;
+};
+
+// What the groups of measurements share: devices, inputs and results. Inputs are made on first use.
+class Bench {
+ public:
+  explicit Bench(Options options);
+
+  [[nodiscard]] const Options& options() const { return options_; }
+  [[nodiscard]] const std::shared_ptr<Device>& gpu() const { return gpu_; }
+  [[nodiscard]] Device& host_memory() const { return gpu_ ? *gpu_ : *cpu_; }
+  [[nodiscard]] u64 pool_bytes() const { return u64{options_.quick ? 8U : 512U} << 20U; }
+  [[nodiscard]] Duration run_time() const { return std::chrono::milliseconds(options_.quick ? 20 : 300); }
+
+  // Whether --only lets a figure of this name, or any under it, be measured.
+  [[nodiscard]] bool wants(const std::string& name) const;
+
+  const Workload& jets();
+  const Workload& spikes(SampleType type);
+
+  // Prints it at once, since a whole run takes a while.
+  void add(Figure figure);
+  void add(const std::string& name, const Percentiles& latency, std::optional<Target> p50 = {},
+           std::optional<Target> p99 = {});
+  [[nodiscard]] std::optional<double> find(const std::string& name) const;
+  // What the peers' script measured, if its file was given.
+  [[nodiscard]] std::optional<double> peer(const std::string& name) const;
+
+  [[nodiscard]] std::string hardware() const;
+  [[nodiscard]] std::string to_json() const;
+
+  std::vector<Figure> figures;
+  std::vector<CrossoverPoint> crossover;
+
+ private:
+  Options options_;
+  std::shared_ptr<Device> cpu_ = open_cpu();
+  std::shared_ptr<Device> gpu_ = open_gpu().device;
+  std::map<std::string, double> peers_;
+  std::optional<Workload> jets_;
+  std::map<SampleType, Workload> spikes_;
+};
+
+// Limits and baselines. Each is measured once, when it is first wanted.
+double pinned_copy_rate(Bench& bench);   // GB/s
+double device_copy_rate(Bench& bench);   // GB/s, read plus written
+double cpu_baseline_rate(Bench& bench);  // M events/s
+Percentiles cpu_baseline_latency(Bench& bench);
+Percentiles plain_hybrid_latency(Bench& bench);
+Percentiles bare_resident_latency(Bench& bench);
+Percentiles bare_zeromq_latency(Bench& bench);
+
+// The groups.
+void measure_limits(Bench& bench);
+void measure_throughput(Bench& bench);
+void measure_latency(Bench& bench);
+void measure_transport(Bench& bench);
+void measure_costs(Bench& bench);
+void measure_file(Bench& bench);
+void measure_crossover(Bench& bench);
+
+// The other process of measure_transport.
+int time_messages(const std::string& address);
+
+int bench_command(const Options& options);
+
+}  // namespace sluice::bench

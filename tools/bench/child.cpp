@@ -1,0 +1,54 @@
+#include "sluice/tools/bench/child.hpp"
+
+#include <fcntl.h>
+#include <spawn.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <array>
+#include <csignal>
+#include <filesystem>
+#include <system_error>
+#include <utility>
+
+namespace sluice::bench {
+
+Child::Child(std::vector<std::string> arguments) {
+  arguments.insert(arguments.begin(), std::filesystem::read_symlink("/proc/self/exe"));
+  std::vector<char*> words;
+  words.reserve(arguments.size() + 1);
+  for (std::string& argument : arguments) words.push_back(argument.data());
+  words.push_back(nullptr);
+
+  std::array<int, 2> ends{};
+  if (pipe2(ends.data(), O_CLOEXEC) != 0) throw std::system_error(errno, std::generic_category(), "cannot make a pipe");
+  posix_spawn_file_actions_t actions;
+  posix_spawn_file_actions_init(&actions);
+  posix_spawn_file_actions_adddup2(&actions, ends[1], STDOUT_FILENO);
+  const int error = posix_spawn(&process_, words[0], &actions, nullptr, words.data(), environ);
+  posix_spawn_file_actions_destroy(&actions);
+  close(ends[1]);
+  output_ = ends[0];
+  if (error == 0) return;
+  close(output_);
+  throw std::system_error(error, std::generic_category(), "cannot start a second process");
+}
+
+Child::~Child() {
+  close(output_);
+  if (process_ == 0) return;
+  kill(process_, SIGKILL);
+  waitpid(process_, nullptr, 0);
+}
+
+std::string Child::wait() {
+  std::string text;
+  std::array<char, 4096> chunk{};
+  for (ssize_t count = 0; (count = read(output_, chunk.data(), chunk.size())) > 0;) text.append(chunk.data(), count);
+  int status = 0;
+  waitpid(std::exchange(process_, 0), &status, 0);
+  if (status != 0) throw std::runtime_error("the benchmark's second process failed");
+  return text;
+}
+
+}  // namespace sluice::bench

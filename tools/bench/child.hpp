@@ -1,0 +1,26 @@
+#pragma once
+
+#include <sys/types.h>
+
+#include <string>
+#include <vector>
+
+#include "sluice/kernels/device/device.hpp"
+
+namespace sluice::bench {
+
+// This program again, in a process of its own. It is killed if nobody waits for it.
+class Child : Immovable {
+ public:
+  explicit Child(std::vector<std::string> arguments);
+  ~Child();
+
+  // Returns its standard output. Throws if it failed.
+  std::string wait();
+
+ private:
+  pid_t process_ = 0;
+  int output_ = -1;
+};
+
+}  // namespace sluice::bench

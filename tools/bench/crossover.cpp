@@ -1,0 +1,101 @@
+// Where the CPU, the hybrid forms and the GPU overtake one another as frames grow.
+#include <fmt/format.h>
+
+#include "sluice/tools/bench/drive.hpp"
+#include "sluice/tools/cli/console.hpp"
+
+namespace sluice::bench {
+namespace {
+
+struct Contestant {
+  std::string name;
+  std::string device;
+  bool returns_all_sums = false;
+};
+
+// The microseconds of a bare copy, from its start to its end being known.
+double copy_time(Bench& bench, const Samples& samples, u64 bytes, bool to_host) {
+  Device& gpu = *bench.gpu();
+  const Memory on_device = gpu.allocate(bytes);
+  const Memory on_host = to_host ? gpu.allocate_shared(bytes) : no_memory();
+  const std::unique_ptr<Queue> queue = gpu.make_queue();
+  std::vector<double> times(15);
+  for (size_t round = 0; round < times.size(); ++round) {
+    const Clock::time_point start = Clock::now();
+    if (to_host) {
+      queue->copy(on_host.get(), on_device.get(), bytes);
+    } else {
+      queue->copy(on_device.get(), samples.memory.get() + (round % (samples.bytes() / bytes) * bytes), bytes);
+    }
+    queue->finish();
+    times[round] = 1e6 * seconds(Clock::now() - start);
+  }
+  return median(times);
+}
+
+CrossoverPoint measure_point(Bench& bench, const Workload& jets, const Contestant& contestant, bool batched) {
+  const StreamInfo& stream = jets.samples->stream;
+  Drive how{fmt::format("device: {}, wait: {}", contestant.device, batched ? "adaptive" : "spin, block: 1"),
+            batched ? Feed::from_host : Feed::one_at_a_time,
+            {},
+            "",
+            0.25};
+  if (contestant.returns_all_sums) how.settings = {"jet5.device=cpu"};
+  const Driven best = drive(bench, jets, how);
+  how.run_keys += ", fuse: false";
+  const Report apart = contestant.returns_all_sums ? best.report : drive(bench, jets, how).report;
+
+  const u64 frames = std::min(apart.block_frames, jets.samples->frames());
+  const auto per_frame = [&](double microseconds) { return microseconds / static_cast<double>(frames); };
+  double copy = contestant.device == "cpu"
+                    ? 0
+                    : copy_time(bench, *jets.samples, frames * stream.frame_bytes(), /*to_host=*/false);
+  if (contestant.returns_all_sums) {
+    copy += copy_time(bench, *jets.samples, frames * (stream.axes[1].length - 4) * stream.axes[2].length * sizeof(u32),
+                      /*to_host=*/true);
+  }
+  return {stream.cells(),
+          contestant.name,
+          batched,
+          batched ? 1e6 / best.frames_per_second() : percentiles_of(best.report.end_to_end).p50,
+          per_frame(copy),
+          per_frame(percentiles_of(apart.stages[0].latency).p50),
+          per_frame(percentiles_of(apart.stages[1].latency).p50)};
+}
+
+std::vector<std::string> describe(const CrossoverPoint& point) {
+  const double parts = (point.copy_us + point.sum_us + point.max_find_us) / 100;
+  return {point.batched ? "batched" : "one frame",
+          point.form,
+          with_commas(point.cells),
+          fmt::format("{:.4g}", point.total_us),
+          fmt::format("{:.0f}%", point.copy_us / parts),
+          fmt::format("{:.0f}%", point.sum_us / parts),
+          fmt::format("{:.0f}%", point.max_find_us / parts)};
+}
+
+}  // namespace
+
+void measure_crossover(Bench& bench) {
+  std::vector<std::pair<u64, u64>> shapes{{32, 32},   {78, 64},     {128, 128},  {224, 224},
+                                          {496, 504}, {1000, 1000}, {3125, 3200}};
+  if (bench.options().quick) shapes = {{32, 32}, {224, 224}};
+  std::vector<Contestant> contestants{{"cpu", "cpu"}};
+  if (bench.gpu())
+    contestants.insert(contestants.end(),
+                       {{"hybrid, all sums", "gpu", true}, {"hybrid, partial maxima", "hybrid"}, {"gpu", "gpu"}});
+
+  for (const auto& [rows, columns] : shapes) {
+    const Workload jets = jet_workload(make_events(bench.host_memory(), rows, columns, bench.pool_bytes()), {5});
+    for (const bool batched : {false, true}) {
+      for (const Contestant& contestant : contestants)
+        bench.crossover.push_back(measure_point(bench, jets, contestant, batched));
+    }
+  }
+  std::ranges::stable_sort(bench.crossover, {}, &CrossoverPoint::batched);
+  std::vector<std::vector<std::string>> table{{"crossover", "form", "cells", "us a frame", "copy", "sum", "max-find"}};
+  for (const CrossoverPoint& point : bench.crossover) table.push_back(describe(point));
+  print_out("\n" + format_table(table, 2));
+}
+
+}  // namespace sluice::bench

@@ -1,0 +1,163 @@
+#include "sluice/tools/bench/drive.hpp"
+
+#include <fmt/format.h>
+
+#include <ctime>
+
+#include "sluice/config/load.hpp"
+#include "sluice/pipeline/block_writer.hpp"
+#include "sluice/pipeline/run.hpp"
+
+namespace sluice::bench {
+namespace {
+
+constexpr u64 kLapsOnDevice = 8;  // so that the join between the last and the first is rare
+
+class LendingSource final : public Source {
+ public:
+  LendingSource(const Samples& samples, Feed feed, Duration time, double& cores_used)
+      : samples_(samples),
+        feed_(feed),
+        time_(time),
+        cores_used_(cores_used),
+        laps_(feed == Feed::from_device ? kLapsOnDevice : 1) {}
+
+  void declare(Parameters& /*parameters*/) override {}
+
+  std::optional<SourceInfo> plan(Checker& /*check*/) override {
+    SourceInfo info{samples_.stream, "bench", is_live(), laps_ * samples_.bytes(), feed_ == Feed::from_device};
+    info.stream.axes[0].length = kUnbounded;
+    return info;
+  }
+
+  void open(Device& consumer) override {
+    if (feed_ != Feed::from_device) return;
+    on_device_ = consumer.allocate(laps_ * samples_.bytes());
+    const std::unique_ptr<Queue> queue = consumer.make_queue();
+    for (u64 lap = 0; lap < laps_; ++lap)
+      queue->copy(on_device_.get() + (lap * samples_.bytes()), samples_.memory.get(), samples_.bytes());
+    queue->finish();
+  }
+
+  void produce(BlockWriter& writer) override {
+    const std::byte* memory = on_device_ ? on_device_.get() : samples_.memory.get();
+    const u64 held = laps_ * samples_.frames();
+    const std::clock_t cpu_start = std::clock();
+    const Clock::time_point start = Clock::now();
+    // A series ends with a lap, since a spike on its last sample would be no peak.
+    const auto may_end = [&] {
+      return writer.next_frame() >= 20 && (samples_.stream.cells() > 1 || writer.next_frame() % samples_.frames() == 0);
+    };
+    while (!writer.stopping() && (Clock::now() < start + time_ || !may_end())) {
+      const u64 offset = writer.next_frame() % held;
+      const std::byte* next = memory + (offset * samples_.stream.frame_bytes());
+      if (is_live()) {
+        lend_one(next, start, writer);
+      } else {
+        writer.lend(next, std::min(writer.block_frames(), held - offset), {});
+      }
+    }
+    cores_used_ = static_cast<double>(std::clock() - cpu_start) / CLOCKS_PER_SEC / seconds(Clock::now() - start);
+  }
+
+ private:
+  [[nodiscard]] bool is_live() const { return feed_ == Feed::one_at_a_time || feed_ == Feed::paced; }
+
+  void lend_one(const std::byte* frame, Clock::time_point start, BlockWriter& writer) const {
+    if (feed_ == Feed::one_at_a_time) {
+      writer.wait_until_drained();
+      spin_until(Clock::now() + varying_pause(writer.next_frame()));
+      return writer.lend(frame, 1, Clock::now());
+    }
+    spin_until(start + (kPacedPeriod * static_cast<i64>(writer.next_frame())));
+    const Clock::time_point now = Clock::now();
+    const FrameLabel label{.timestamp = static_cast<u64>(now.time_since_epoch().count()), .has_timestamp = true};
+    writer.lend(frame, 1, now, {&label, 1});
+  }
+
+  const Samples& samples_;
+  Feed feed_;
+  Duration time_;
+  double& cores_used_;
+  u64 laps_;
+  Memory on_device_ = no_memory();
+};
+
+class CheckingSink final : public Sink {
+ public:
+  explicit CheckingSink(const Workload& workload)
+      : expected_(workload.expected), lap_frames_(workload.samples->frames()) {}
+
+  void declare(Parameters& /*parameters*/) override {}
+  void plan(Checker& /*check*/) override {}
+
+  void open(const Catalog& catalog, Control& /*control*/) override {
+    u32 detectors = 0;
+    for (const Schema& schema : catalog) {
+      detector_of_.push_back(schema.published ? detectors++ : 0);
+      if (schema.published) real_values_ = schema.fields[0].is_real;
+    }
+  }
+
+  void write(const CandidateBatch& batch) override {
+    for (const Candidate& found : batch.candidates) {
+      const Expected& wanted = expected_[next_];
+      const Number& value = batch.fields[found.first_field];
+      if (found.frame != lap_start_ + wanted.frame || detector_of_[found.stage] != wanted.detector ||
+          found.cell != wanted.cell ||
+          (real_values_ ? value.real : static_cast<double>(static_cast<i64>(value.integer))) != wanted.value) {
+        throw std::runtime_error(fmt::format("a wrong candidate at frame {}; the next should be at {}", found.frame,
+                                             lap_start_ + wanted.frame));
+      }
+      if (++next_ < expected_.size()) continue;
+      next_ = 0;
+      lap_start_ += lap_frames_;
+    }
+  }
+
+  void finish(u64 decided_before) override {
+    const u64 frame = lap_start_ + expected_[next_].frame;
+    if (frame < decided_before) throw std::runtime_error(fmt::format("the candidate at frame {} is missing", frame));
+  }
+
+  [[nodiscard]] SinkReport report() const override { return {"check"}; }
+
+ private:
+  const std::vector<Expected>& expected_;
+  u64 lap_frames_;
+  std::vector<u32> detector_of_;
+  bool real_values_ = false;
+  size_t next_ = 0;
+  u64 lap_start_ = 0;
+};
+
+}  // namespace
+
+void spin_until(Clock::time_point time) {
+  for (Patience patience(Wait::spin); Clock::now() < time;) patience.poll_again();
+}
+
+Driven drive(Bench& bench, const Workload& workload, const Drive& how) {
+  Driven driven;
+  PipelineSpec spec =
+      parse_pipeline(fmt::format("{{source: {{type: simulate}}, stages: [{}], sinks: [{}], run: {{{}}}}}",
+                                 workload.stages, how.sink, how.run_keys),
+                     "bench", {.settings = how.settings});
+  const auto time = std::chrono::duration_cast<Duration>(bench.run_time() * how.time_factor);
+  spec.source.component = std::make_unique<LendingSource>(*workload.samples, how.feed, time, driven.cores_used);
+  if (how.sink.empty()) spec.sinks.clear();
+  Plan plan = make_plan(std::move(spec), {.find_gpu = [&] { return GpuSearch{bench.gpu()}; }});
+  plan.sinks.push_back(std::make_unique<CheckingSink>(workload));
+  driven.report = run_plan(plan);
+  if (driven.report.outcome != Outcome::done)
+    throw std::runtime_error(fmt::format("{} with {}: {}", workload.stages, how.run_keys, driven.report.cause));
+  return driven;
+}
+
+double frames_per_second(Bench& bench, const Workload& workload, const Drive& how) {
+  std::vector<double> rates(bench.options().quick ? 1 : 3);
+  for (double& rate : rates) rate = drive(bench, workload, how).frames_per_second();
+  return median(rates);
+}
+
+}  // namespace sluice::bench

@@ -1,0 +1,45 @@
+#pragma once
+
+#include "sluice/tools/bench/bench.hpp"
+
+namespace sluice::bench {
+
+enum class Feed : std::uint8_t {
+  from_host,      // flat out, lent from shared memory
+  from_device,    // flat out, lent from the GPU's memory
+  one_at_a_time,  // each frame finds the pipeline idle
+  paced,          // 10,000 frames a second, each with its arrival time as timestamp
+};
+
+struct Drive {
+  std::string run_keys;  // YAML
+  Feed feed = Feed::from_host;
+  std::vector<std::string> settings;  // as for --set
+  std::string sink;                   // YAML; beside the one that checks the results
+  double time_factor = 1;
+};
+
+struct Driven {
+  Report report;
+  double cores_used = 0;  // by the whole process, while frames flowed
+
+  [[nodiscard]] double frames_per_second() const {
+    return static_cast<double>(report.frames.processed) / seconds(report.wall);
+  }
+};
+
+inline constexpr Duration kPacedPeriod = std::chrono::microseconds(100);
+
+void spin_until(Clock::time_point time);
+// 5 to 10 us between single events, so that a poll on the other side is caught at every phase.
+inline Duration varying_pause(u64 event) {
+  return Duration(5000 + (event * 7919 % 5000));
+}
+
+// Runs a workload through the real pipeline. Throws unless its candidates are exactly those expected.
+Driven drive(Bench& bench, const Workload& workload, const Drive& how);
+
+// The median of three runs.
+double frames_per_second(Bench& bench, const Workload& workload, const Drive& how);
+
+}  // namespace sluice::bench

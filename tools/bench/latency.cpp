@@ -1,0 +1,38 @@
+// One event, from the ring to the hand-over to the sinks.
+#include "sluice/tools/bench/drive.hpp"
+
+namespace sluice::bench {
+
+void measure_latency(Bench& bench) {
+  const auto measure = [&](const std::string& name, const std::string& run_keys, const auto& targets) {
+    if (!bench.wants(name)) return;
+    const auto [p50, p99] = targets();
+    bench.add(
+        name,
+        percentiles_of(
+            drive(bench, bench.jets(), {"block: 1, " + run_keys, Feed::one_at_a_time, {}, "", 2}).report.end_to_end),
+        p50, p99);
+  };
+  using Targets = std::pair<std::optional<Target>, std::optional<Target>>;
+  const auto none = [] { return Targets{}; };
+
+  measure("latency.cpu", "device: cpu, wait: spin",
+          [&] { return Targets{at_most(cpu_baseline_latency(bench).p50, "the vectorised loops"), {}}; });
+  measure("latency.cpu_adaptive", "device: cpu", none);
+  measure("latency.cpu_sleep", "device: cpu, wait: sleep", none);
+  if (!bench.gpu()) return;
+  for (const std::string device : {"gpu", "hybrid"}) {
+    measure("latency.resident." + device, "wait: resident, device: " + device, [&] {
+      return Targets{at_most(1.5 * bare_resident_latency(bench).p50, "1.5 times the bare round trip"),
+                     at_most(12, "fixed")};
+    });
+    measure("latency.launched." + device, "wait: spin, device: " + device, [&] {
+      const Percentiles plain = plain_hybrid_latency(bench);
+      return Targets{at_most(plain.p50, "the plain hybrid"), at_most(plain.p99, "the plain hybrid")};
+    });
+  }
+  measure("latency.unfused.graphs", "wait: spin, device: hybrid, fuse: false", none);
+  measure("latency.unfused.no_graphs", "wait: spin, device: hybrid, fuse: false, graphs: false", none);
+}
+
+}  // namespace sluice::bench

@@ -1,0 +1,136 @@
+// The hardware's limits, and the plain baselines.
+#include "sluice/kernels/baseline/baseline.hpp"
+#include "sluice/tools/bench/drive.hpp"
+
+namespace sluice::bench {
+namespace {
+
+using baseline::EventMaximum;
+
+template <class Measure>
+double once(Bench& bench, const std::string& name, const std::string& unit, const Measure& measure) {
+  if (!bench.find(name)) bench.add({name, measure(), unit});
+  return bench.find(name).value_or(0);
+}
+
+double copy_rate(Device& gpu, std::byte* to, const std::byte* from, u64 bytes) {
+  const std::unique_ptr<Queue> queue = gpu.make_queue();
+  const std::unique_ptr<Event> start = gpu.make_event();
+  const std::unique_ptr<Event> end = gpu.make_event();
+  std::vector<double> rates(21);
+  for (double& rate : rates) {
+    queue->record(*start);
+    queue->copy(to, from, bytes);
+    queue->record(*end);
+    queue->finish();
+    rate = static_cast<double>(bytes) / seconds(end->since(*start)) / 1e9;
+  }
+  return median(rates);
+}
+
+// Answers events in turn, and checks the answers against the workload's.
+class EventRound {
+ public:
+  EventRound(const Workload& jets, EventMaximum& maximum)
+      : jets_(jets), maximum_(maximum), level_(std::ranges::min(jets.expected, {}, &Expected::value).value) {}
+
+  void answer_next() {
+    const u32 answer = maximum_.of(reinterpret_cast<const baseline::Tower*>(jets_.samples->memory.get()) +
+                                   (frame_ * baseline::kTowers));
+    const bool fires = jets_.expected[next_].frame == frame_;
+    if (fires ? answer != jets_.expected[next_].value : answer >= level_)
+      throw std::runtime_error("a baseline gave a wrong answer");
+    if (fires) next_ = (next_ + 1) % jets_.expected.size();
+    if (++frame_ == jets_.samples->frames()) frame_ = 0;
+  }
+
+ private:
+  const Workload& jets_;
+  EventMaximum& maximum_;
+  double level_;
+  u64 frame_ = 0;
+  size_t next_ = 0;
+};
+
+template <class Make>
+Percentiles latency_once(Bench& bench, const std::string& name, const Make& make) {
+  if (!bench.find(name + ".p50")) {
+    const Workload& jets = bench.jets();
+    const std::unique_ptr<EventMaximum> maximum = make();
+    EventRound round(jets, *maximum);
+    std::vector<double> times(bench.options().quick ? 200 : 20000);
+    for (size_t count = 0; count < times.size(); ++count) {
+      spin_until(Clock::now() + varying_pause(count));
+      const Clock::time_point start = Clock::now();
+      round.answer_next();
+      times[count] = 1e6 * seconds(Clock::now() - start);
+    }
+    bench.add(name, percentiles_of(times));
+  }
+  return {bench.find(name + ".p50").value_or(0), bench.find(name + ".p99").value_or(0)};
+}
+
+}  // namespace
+
+double pinned_copy_rate(Bench& bench) {
+  return once(bench, "limit.pinned_copy", "GB/s", [&] {
+    const Samples& samples = *bench.jets().samples;
+    return copy_rate(*bench.gpu(), bench.gpu()->allocate(samples.bytes()).get(), samples.memory.get(), samples.bytes());
+  });
+}
+
+double device_copy_rate(Bench& bench) {
+  return once(bench, "limit.device_copy", "GB/s", [&] {
+    const Samples& samples = *bench.jets().samples;
+    const Memory from = bench.gpu()->allocate(samples.bytes());
+    bench.gpu()->make_queue()->copy(from.get(), samples.memory.get(), samples.bytes());
+    return 2 * copy_rate(*bench.gpu(), bench.gpu()->allocate(samples.bytes()).get(), from.get(), samples.bytes());
+  });
+}
+
+double cpu_baseline_rate(Bench& bench) {
+  return once(bench, "limit.cpu_loops.rate", "M events/s", [&] {
+    const std::unique_ptr<EventMaximum> loops = baseline::vectorised_loops();
+    EventRound round(bench.jets(), *loops);
+    const u64 events = bench.jets().samples->frames();
+    std::vector<double> rates(3);
+    for (double& rate : rates) {
+      const Clock::time_point start = Clock::now();
+      for (u64 event = 0; event < events; ++event) round.answer_next();
+      rate = static_cast<double>(events) / seconds(Clock::now() - start) / 1e6;
+    }
+    return median(rates);
+  });
+}
+
+Percentiles cpu_baseline_latency(Bench& bench) {
+  return latency_once(bench, "limit.cpu_loops", baseline::vectorised_loops);
+}
+
+Percentiles plain_hybrid_latency(Bench& bench) {
+  if constexpr (kWithCuda)
+    return latency_once(bench, "limit.plain_hybrid", [&] { return baseline::plain_hybrid(*bench.gpu()); });
+  return {};
+}
+
+Percentiles bare_resident_latency(Bench& bench) {
+  if constexpr (kWithCuda)
+    return latency_once(bench, "limit.bare_resident", [&] { return baseline::bare_resident(*bench.gpu()); });
+  return {};
+}
+
+void measure_limits(Bench& bench) {
+  if (bench.gpu()) {
+    if (bench.wants("limit.pinned_copy")) pinned_copy_rate(bench);
+    if (bench.wants("limit.device_copy")) device_copy_rate(bench);
+    if (bench.wants("limit.bare_resident")) bare_resident_latency(bench);
+    if (bench.wants("limit.plain_hybrid")) plain_hybrid_latency(bench);
+  }
+  if (bench.wants("limit.cpu_loops")) {
+    cpu_baseline_rate(bench);
+    cpu_baseline_latency(bench);
+  }
+  if (bench.wants("limit.bare_zeromq")) bare_zeromq_latency(bench);
+}
+
+}  // namespace sluice::bench

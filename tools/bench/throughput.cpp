@@ -1,0 +1,101 @@
+#include <fmt/format.h>
+
+#include "sluice/tools/bench/drive.hpp"
+
+namespace sluice::bench {
+namespace {
+
+struct Detection {
+  std::string name;
+  std::string stage;
+};
+
+std::vector<Detection> detections() {
+  return {{"threshold", fmt::format("{{type: threshold, above: {}}}", kSpikeLevel)},
+          {"peaks", fmt::format("{{type: peaks, height: {}}}", kSpikeLevel)},
+          {"peaks_distance", fmt::format("{{type: peaks, height: {}, distance: 100}}", kSpikeLevel)}};
+}
+
+Workload with_stage(Workload spikes, const Detection& detection) {
+  spikes.stages = detection.stage;
+  return spikes;
+}
+
+double gigabytes_per_second(Bench& bench, const Workload& workload, const Drive& how) {
+  return frames_per_second(bench, workload, how) * static_cast<double>(workload.samples->stream.frame_bytes()) / 1e9;
+}
+
+std::optional<Target> times_peer(const Bench& bench, double factor, const std::string& name, const std::string& peer) {
+  const std::optional<double> rate = bench.peer(name);
+  return rate ? std::optional(at_least(factor * *rate / 1e9, fmt::format("{} times {}", factor, peer))) : std::nullopt;
+}
+
+void measure_from_host(Bench& bench) {
+  const auto measure = [&](const std::string& name, const auto& workload, const std::string& device, int percent) {
+    if (!bench.wants(name)) return;
+    const Target target =
+        at_least(percent * pinned_copy_rate(bench) / 100, fmt::format("{}% of the pinned copy", percent));
+    bench.add({name, gigabytes_per_second(bench, workload(), {"device: " + device}), "GB/s", target});
+  };
+  for (const std::string device : {"gpu", "hybrid"}) {
+    measure("throughput.host.events." + device, [&] { return bench.jets(); }, device, 92);
+    measure(
+        "throughput.host.four_sizes." + device, [&] { return jet_workload(bench.jets().samples, {3, 5, 7, 9}); },
+        device, 92);
+  }
+  const std::vector<Detection> all = detections();
+  for (const Detection& detection : std::span(all).first(2)) {
+    for (const SampleType type : {SampleType::int16, SampleType::float32}) {
+      measure(
+          fmt::format("throughput.host.{}.{}", detection.name, name_of(type)),
+          [&] { return with_stage(bench.spikes(type), detection); }, "gpu", 90);
+    }
+  }
+}
+
+void measure_on_device(Bench& bench) {
+  if (const std::string name = "throughput.device.events"; bench.wants(name)) {
+    const Target target = at_least(device_copy_rate(bench) / 2, "half the device copy");
+    bench.add({name, gigabytes_per_second(bench, bench.jets(), {"device: gpu", Feed::from_device}), "GB/s", target});
+  }
+  if (const std::string name = "throughput.device.events_unfused"; bench.wants(name)) {
+    bench.add(
+        {name, gigabytes_per_second(bench, bench.jets(), {"device: gpu, fuse: false", Feed::from_device}), "GB/s"});
+  }
+  for (const Detection& detection : detections()) {
+    const std::string name = "throughput.device." + detection.name;
+    if (!bench.wants(name)) continue;
+    const double rate = frames_per_second(bench, with_stage(bench.spikes(SampleType::float32), detection),
+                                          {"device: gpu", Feed::from_device});
+    bench.add({name, rate / 1e9, "G samples/s", times_peer(bench, 20, "cupy.peaks", "CuPy")});
+  }
+}
+
+void measure_on_cpu(Bench& bench) {
+  for (const bool one_core : {true, false}) {
+    const std::string group = one_core ? "throughput.one_core." : "throughput.all_cores.";
+    const Drive how{one_core ? "device: cpu, threads: 1" : "device: cpu"};
+    if (bench.wants(group + "events")) {
+      const auto target =
+          one_core ? std::optional(at_least(2 * cpu_baseline_rate(bench), "twice the vectorised loops")) : std::nullopt;
+      bench.add({group + "events", frames_per_second(bench, bench.jets(), how) / 1e6, "M events/s", target});
+    }
+    if (bench.wants(group + "peaks")) {
+      bench.add({group + "peaks",
+                 frames_per_second(bench, with_stage(bench.spikes(SampleType::float32), detections()[1]), how) / 1e9,
+                 "G samples/s", one_core ? times_peer(bench, 20, "scipy.peaks", "SciPy") : std::nullopt});
+    }
+  }
+}
+
+}  // namespace
+
+void measure_throughput(Bench& bench) {
+  if (bench.gpu()) {
+    measure_from_host(bench);
+    measure_on_device(bench);
+  }
+  measure_on_cpu(bench);
+}
+
+}  // namespace sluice::bench

@@ -1,0 +1,44 @@
+#pragma once
+
+#include "sluice/pipeline/stream.hpp"
+
+#include "sluice/kernels/device/device.hpp"
+
+namespace sluice::bench {
+
+// Random frames that a run goes round and round: more than any cache holds.
+struct Samples {
+  StreamInfo stream;
+  Memory memory;  // shared with the GPU, if there is one
+
+  [[nodiscard]] u64 frames() const { return stream.frames(); }
+  [[nodiscard]] u64 bytes() const { return frames() * stream.frame_bytes(); }
+};
+
+struct Expected {
+  u64 frame;
+  u32 detector;
+  u64 cell;
+  double value;
+};
+
+// Stages to run on the samples, and what plain loops say that one lap gives, in output order.
+struct Workload {
+  std::shared_ptr<const Samples> samples;
+  std::string stages;
+  std::vector<Expected> expected;
+};
+
+// uint16 towers from 0 to 1023, with wrapping columns.
+std::shared_ptr<const Samples> make_events(Device& device, u64 rows, u64 columns, u64 bytes);
+
+// A window sum and max_find for each size. Each one's level lets `firing` of the events pass, and at least one.
+Workload jet_workload(const std::shared_ptr<const Samples>& events, const std::vector<u64>& sizes,
+                      double firing = 0.01);
+
+// int16 or float32 noise within +-500, in which one sample in 10,000 is a lone spike over kSpikeLevel.
+// The workload has no stages: any of those that find the spikes will do.
+inline constexpr int kSpikeLevel = 1000;
+Workload spike_workload(Device& device, SampleType type, u64 bytes);
+
+}  // namespace sluice::bench
