@@ -130,7 +130,7 @@ namespace sluice {
 HWY_EXPORT(sum_frame_simd);
 
 u64 frame_sums_scratch_bytes(const FrameWindow& window) {
-  return padded(HWY_STATIC_DISPATCH(band_bytes)(window));
+  return padded(std::max(HWY_STATIC_DISPATCH(band_bytes)(window), may_reach_scratch_bytes(window)));
 }
 
 std::int32_t sum_frame_on_cpu(const FrameWindow& window, const std::byte* frame, std::int32_t* sums,

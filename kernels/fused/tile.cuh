@@ -1,6 +1,8 @@
 // One tile in shared memory: staging its samples, and summing its windows.
 #pragma once
 
+#include <cuda_pipeline_primitives.h>
+
 #include "sluice/kernels/device/cuda.cuh"
 #include "sluice/kernels/fused/tile_search.hpp"
 
@@ -15,43 +17,53 @@ struct Tile {
   u32 first_column;
 
   // Both axes are staged as if they wrapped. Windows that thereby cross an open end are never reported.
-  // Loads bypass the caches: a resident kernel would find a ring slot's old contents there.
-  __device__ void stage(const std::byte* frame) const {
+  // A resident kernel's loads must be `uncached`, or it would find a ring slot's old contents.
+  __device__ void stage(const std::byte* frame, bool uncached) const {
     const FrameWindow& window = search.window;
     if (window.sample_size == 2 && window.across.length % kChunk == 0 &&
         reinterpret_cast<u64>(frame) % sizeof(uint4) == 0) {
-      stage_chunks(reinterpret_cast<const uint4*>(frame));
+      stage_chunks(reinterpret_cast<const uint4*>(frame), uncached);
     } else {
       stage_samples(frame);
     }
   }
 
-  __device__ void stage_chunks(const uint4* frame) const {
-    constexpr u32 kLoadsInFlight = 6;
+  // Each thread takes one column of chunks, at every few rows. All its loads are in flight at once.
+  __device__ void stage_chunks(const uint4* frame, bool uncached) const {
     const u32 pitch = search.staged_chunks();
     const u32 row_step = blockDim.x / pitch;
-    if (threadIdx.x >= row_step * pitch) return;
+    const u32 first = threadIdx.x / pitch;
+    const u32 end = first < row_step ? search.staged_rows() : 0;
+    const u32 chunk = threadIdx.x % pitch;
     const u32 rows = search.window.down.length;
     const u32 row_chunks = search.window.across.length / kChunk;
-    const u32 chunk = threadIdx.x % pitch;
-    const u32 shift = search.window.type == SampleType::int16 ? 0x80008000U : 0;
     frame += wrap((first_column / kChunk) + chunk + row_chunks - search.halo, row_chunks);
+    const auto source = [&](u32 row) {
+      return frame + (wrap(first_row + row + rows - search.halo, rows) * row_chunks);
+    };
+    const auto target = [&](u32 row) { return staged + (row * pitch) + chunk; };
 
-    for (u32 row = threadIdx.x / pitch; row < search.staged_rows(); row += kLoadsInFlight * row_step) {
-      uint4 loaded[kLoadsInFlight];
-#pragma unroll
-      for (u32 load = 0; load < kLoadsInFlight; ++load) {
-        const u32 at = row + (load * row_step);
-        if (at < search.staged_rows())
-          loaded[load] = __ldcv(frame + (wrap(first_row + at + rows - search.halo, rows) * row_chunks));
+    if (uncached) {
+#pragma unroll 1
+      for (u32 row = first; row < end; row += 2 * row_step) {
+        const bool has_second = row + row_step < end;
+        const uint4 loaded = __ldcv(source(row));
+        if (has_second) *target(row + row_step) = __ldcv(source(row + row_step));
+        *target(row) = loaded;
       }
-#pragma unroll
-      for (u32 load = 0; load < kLoadsInFlight; ++load) {
-        const u32 at = row + (load * row_step);
-        const uint4 words = loaded[load];
-        if (at < search.staged_rows())
-          staged[(at * pitch) + chunk] = {words.x ^ shift, words.y ^ shift, words.z ^ shift, words.w ^ shift};
-      }
+    } else {
+#pragma unroll 1
+      for (u32 row = first; row < end; row += row_step)
+        __pipeline_memcpy_async(target(row), source(row), sizeof(uint4));
+      __pipeline_commit();
+      __pipeline_wait_prior(0);
+    }
+    if (search.window.type != SampleType::int16) return;
+#pragma unroll 1
+    for (u32 row = first; row < end; row += row_step) {
+      constexpr u32 kSigns = 0x80008000U;
+      const uint4 words = *target(row);
+      *target(row) = {words.x ^ kSigns, words.y ^ kSigns, words.z ^ kSigns, words.w ^ kSigns};
     }
   }
 
@@ -93,7 +105,11 @@ struct Tile {
     const uint4* leaving = staged + ((begin + search.halo) * pitch) + chunk + search.halo;
     const uint4* entering = leaving;
     u32 columns[kColumns] = {};
+
+#pragma unroll 2
     for (u32 row = 1; row < search.window.down.window; ++row, entering += pitch) add_row<1>(columns, entering);
+
+#pragma unroll 1
     for (u32 row = begin; row < end; ++row, entering += pitch, leaving += pitch) {
       add_row<1>(columns, entering);
       u32 sums[kChunk] = {};
@@ -106,10 +122,12 @@ struct Tile {
         greatest = max(greatest, sums[at]);
       }
       if (greatest >= least) {
+        // One copy of this rare path, not eight: it would crowd the common one out of registers and cache.
+#pragma unroll 1
+        for (u32 column = chunk * kChunk; column < (chunk + 1) * kChunk; ++column) {
+          if (sums[0] >= least && first_column + column < search.window.across.sums) found(row, column, sums[0]);
 #pragma unroll
-        for (u32 at = 0; at < kChunk; ++at) {
-          const u32 column = (chunk * kChunk) + at;
-          if (sums[at] >= least && first_column + column < search.window.across.sums) found(row, column, sums[at]);
+          for (u32 at = 1; at < kChunk; ++at) sums[at - 1] = sums[at];
         }
       }
       add_row<-1>(columns, leaving);

@@ -10,10 +10,10 @@ namespace {
 using Packed = unsigned long long;  // a sum above the complement of its cell, so that the greatest is the winner
 
 constexpr u32 kBatchThreads = 64;  // long strips: fewer rows are summed twice
-constexpr u32 kMostBlocks = 8192;
-constexpr u32 kFewTiles = 256;                    // too few to fill the GPU, so each gets all the threads it can use
-constexpr u32 kMostResidentTiles = 4;             // more are quicker launched side by side
-constexpr u64 kResidentPatience = 1'000'000'000;  // nanoseconds
+
+constexpr u32 kFewTiles = 256;                // too few to fill the GPU, so each gets all the threads it can use
+constexpr u32 kMostResidentTiles = 4;         // more are quicker launched side by side
+constexpr u32 kResidentPatience = 1'000'000;  // polls, each a round trip on the link: about a second
 
 struct Job {
   TileSearch search;
@@ -61,11 +61,6 @@ struct Output {
   }
 };
 
-__device__ __noinline__ void append_if_local_maximum(Tile tile, Output output, u32 frame, u32 row, u32 column,
-                                                     u32 sum) {
-  if (tile.is_local_maximum(row, column, sum)) output.append(frame, tile.cell_of(row, column), sum);
-}
-
 // `tile_best` starts as 0 and is left so.
 template <u32 Width>
 __device__ void search_tile(const Tile& tile, const Output& output, u32 frame, Packed& tile_best) {
@@ -73,9 +68,12 @@ __device__ void search_tile(const Tile& tile, const Output& output, u32 frame, P
   u32 least = tile.search.least_sum;
   Packed best = 0;
   tile.scan<Width>(least, [&](u32 row, u32 column, u32 sum) {
-    if (epilogue == Epilogue::local_maxima) return append_if_local_maximum(tile, output, frame, row, column, sum);
-    best = max(best, (Packed{sum} << 32U) | ~tile.cell_of(row, column));
-    least = sum;
+    if (epilogue != Epilogue::local_maxima) {
+      best = max(best, (Packed{sum} << 32U) | ~tile.cell_of(row, column));
+      least = sum;
+    } else if (tile.is_local_maximum(row, column, sum)) {
+      output.append(frame, tile.cell_of(row, column), sum);
+    }
   });
   if (__any_sync(kWholeWarp, best != 0)) {
     for (int partner = kWarpSize / 2; partner > 0; partner /= 2)
@@ -100,7 +98,8 @@ __device__ void sign_if_last_block(const Job& job, GridTally& tally) {
 }
 
 __device__ Order await_order(Mailbox& mailbox, Order last) {
-  for (const u64 since = device_clock(); device_clock() - since < kResidentPatience;) {
+#pragma unroll 1
+  for (u32 polls = 0; polls < kResidentPatience; ++polls) {
     const Order order{static_cast<volatile u64&>(mailbox.order)};
     if (order.bits != last.bits) return order;
   }
@@ -117,7 +116,7 @@ __global__ __launch_bounds__(TileSearch::kMostThreads, 2) void tile_kernel(const
   const TileSearch& search = job.search;
   GridTally& tally = gridDim.x == 1 ? own_tally : *job.tally;
   if (threadIdx.x == 0) {
-    own_tally = {};
+    own_tally.pieces = 0;
     tile_best = 0;
     order = job.last_order;
   }
@@ -132,7 +131,8 @@ __global__ __launch_bounds__(TileSearch::kMostThreads, 2) void tile_kernel(const
       frame_count = order.frames();
       if (frame_count == 0) return;
     }
-    if (threadIdx.x == 0 && blockIdx.x == 0) tally.started_at = device_clock();
+    // The last thread has the least to load.
+    if (threadIdx.x == blockDim.x - 1 && blockIdx.x == 0) tally.started_at = device_clock();
     for (u32 number = blockIdx.x; number < frame_count * search.tiles_per_frame; number += gridDim.x) {
       u32 frame = number;
       Tile tile{search, staged, 0, 0};
@@ -141,7 +141,7 @@ __global__ __launch_bounds__(TileSearch::kMostThreads, 2) void tile_kernel(const
         tile.first_row = number % search.tiles_per_frame / search.tiles_across * search.tile_rows;
         tile.first_column = number % search.tiles_across * search.tile_chunks * Tile::kChunk;
       }
-      tile.stage(frames + (frame * search.window.frame_bytes()));
+      tile.stage(frames + (frame * search.window.frame_bytes()), job.mailbox != nullptr);
       __syncthreads();
       search_tile<Width>(tile, {job, &tally.pieces}, frame, tile_best);
     }
@@ -149,12 +149,25 @@ __global__ __launch_bounds__(TileSearch::kMostThreads, 2) void tile_kernel(const
   } while (job.mailbox != nullptr);
 }
 
+// As many as run at once: each then works through its tiles, and pays for its set-up once.
+template <class Kernel>
+u64 blocks_that_fit(Kernel kernel, const LaunchShape& shape) {
+  int multiprocessors = 0;
+  int each = 0;
+  check_cuda(cudaDeviceGetAttribute(&multiprocessors, cudaDevAttrMultiProcessorCount, 0), "describing itself");
+  check_cuda(
+      cudaOccupancyMaxActiveBlocksPerMultiprocessor(&each, kernel, static_cast<int>(shape.threads), shape.shared_bytes),
+      "describing itself");
+  return static_cast<u64>(multiprocessors) * each;
+}
+
 void launch_job(const Queue& queue, const Job& job, u64 tiles) {
-  const LaunchShape shape{std::min<u64>(tiles, kMostBlocks),
-                          tiles < kFewTiles ? TileSearch::kMostThreads : kBatchThreads,
-                          job.search.staged_rows() * job.search.staged_chunks() * sizeof(uint4)};
-  visit_width(job.search.window.across.window,
-              [&](auto width) { launch_shaped(queue, shape, tile_kernel<width()>, job); });
+  LaunchShape shape{tiles, tiles < kFewTiles ? TileSearch::kMostThreads : kBatchThreads,
+                    job.search.staged_rows() * job.search.staged_chunks() * sizeof(uint4)};
+  visit_width(job.search.window.across.window, [&](auto width) {
+    if (tiles >= kFewTiles) shape.blocks = std::min(tiles, blocks_that_fit(tile_kernel<width()>, shape));
+    launch_shaped(queue, shape, tile_kernel<width()>, job);
+  });
 }
 
 }  // namespace

@@ -5,7 +5,7 @@
 namespace sluice {
 namespace {
 
-constexpr u64 kGpuBlockBytes = u64{16} << 20U;       // from here on a copy runs at the link's full rate
+constexpr u64 kGpuBlockBytes = u64{32} << 20U;       // the pause between two copies then costs about 1%
 constexpr u64 kCpuBlockBytes = u64{512} << 10U;      // for each thread: its share stays in its cache
 constexpr u64 kLentGpuBlockBytes = u64{256} << 20U;  // with no copy to wait for, launches must be rarer
 constexpr u64 kLargestWindow = u64{1} << 48U;        // bytes; under it, no stage's arithmetic on sizes can overflow

@@ -38,7 +38,7 @@ void RunSettings::declare(Parameters& parameters) {
   parameters.add("device", device, "Where stages run. `hybrid` is `gpu` with the final max-find on the CPU.");
   parameters
       .add("block", block,
-           "The most frames in a block. By default 16 MiB of them with a GPU, else 512 KiB for each thread.")
+           "The most frames in a block. By default 32 MiB of them with a GPU, else 512 KiB for each thread.")
       .at_least(1);
   parameters.add("budget", budget, "The time allowed from a block's arrival to the hand-over of its candidates.");
   parameters.add("on_miss", on_miss, "What a missed budget leads to.");

@@ -16,7 +16,7 @@ class Outbox : public Pool<CandidateBatch> {
   void add(Candidate candidate, std::span<const Number> fields) {
     if (open_ != nullptr &&
         (open_->candidates.size() == kCandidates || open_->fields.size() + fields.size() > kFields)) {
-      commit(*open_);
+      ++full_batches_ % kBatchesPerWake == 0 ? commit(*open_) : commit_quietly(*open_);
       open_ = nullptr;
     }
     if (open_ == nullptr) open_ = &acquire();
@@ -39,6 +39,7 @@ class Outbox : public Pool<CandidateBatch> {
 
  private:
   static constexpr size_t kBatches = 256;
+  static constexpr size_t kBatchesPerWake = 32;
   static constexpr size_t kCandidates = 256;
   static constexpr size_t kFields = 4 * kCandidates;
 
@@ -52,6 +53,7 @@ class Outbox : public Pool<CandidateBatch> {
   }
 
   CandidateBatch* open_ = nullptr;
+  u64 full_batches_ = 0;
   std::atomic<u64> decided_before_ = 0;
 };
 

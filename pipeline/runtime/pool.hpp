@@ -23,9 +23,11 @@ class Pool {
     return *pop(free_);
   }
   void commit(Item& item) {
-    filled_.push(&item);
+    commit_quietly(item);
     news_.ring();
   }
+  // Spares a system call, if a commit() is sure to follow.
+  void commit_quietly(Item& item) { filled_.push(&item); }
   void close() {
     closed_.store(true);
     news_.ring();

@@ -65,6 +65,7 @@ bool FusingDetector::sum_into_scratch(const Work& work) const {
                {work.window.samples, sums, work.scratch + summing_offset_, nullptr});
     return true;
   }
+  if (!may_reach_on_cpu(*cpu_window_, work.window.samples, level_, work.scratch + summing_offset_)) return false;
   const std::int32_t greatest = sum_frame_on_cpu(*cpu_window_, work.window.samples,
                                                  reinterpret_cast<std::int32_t*>(sums), work.scratch + summing_offset_);
   return (is_signed(type_) ? to_key(greatest) : to_key(static_cast<u32>(greatest))) >= level_.least_key;

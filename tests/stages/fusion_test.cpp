@@ -28,7 +28,9 @@ TEST_P(Fusion, ManyFramesAndManyTiles) {
   for (const TestStream& events :
        {random_events(78, 64, 300), random_events(700, 1000, 5), random_events(12, 16, 9000)}) {
     for (const char* detector : {"max_find", "max_find, above: 1100000", "local_max, above: 1050000"}) {
-      EXPECT_GT(run_in_blocks(events, sums_then(detector), {events.frames_in(events.segments[0])}).decision_frames.size(), 0) << detector;
+      EXPECT_GT(
+          run_in_blocks(events, sums_then(detector), {events.frames_in(events.segments[0])}).decision_frames.size(), 0)
+          << detector;
     }
   }
 }

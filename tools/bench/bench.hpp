@@ -9,6 +9,7 @@ namespace sluice::bench {
 
 struct Options {
   std::vector<std::string> only;
+  std::vector<std::string> settings;  // for every run, as for `sluice run --set`
   std::optional<std::string> json;
   std::optional<std::string> peers;
   bool quick = false;

@@ -139,10 +139,12 @@ void spin_until(Clock::time_point time) {
 
 Driven drive(Bench& bench, const Workload& workload, const Drive& how) {
   Driven driven;
+  Overrides overrides{.settings = how.settings};
+  overrides.settings.insert(overrides.settings.end(), bench.options().settings.begin(), bench.options().settings.end());
   PipelineSpec spec =
       parse_pipeline(fmt::format("{{source: {{type: simulate}}, stages: [{}], sinks: [{}], run: {{{}}}}}",
                                  workload.stages, how.sink, how.run_keys),
-                     "bench", {.settings = how.settings});
+                     "bench", overrides);
   const auto time = std::chrono::duration_cast<Duration>(bench.run_time() * how.time_factor);
   spec.source.component = std::make_unique<LendingSource>(*workload.samples, how.feed, time, driven.cores_used);
   if (how.sink.empty()) spec.sinks.clear();

@@ -42,6 +42,7 @@ class CommandLine {
                           [&] { return first_.empty() ? bench::bench_command(bench_) : bench::time_messages(first_); });
     bench.add_option("--only", bench_.only, "A figure, or the start of its name, as in latency or throughput.host")
         ->type_name("NAME");
+    bench.add_option("--set", bench_.settings, "Change a key of `run` in every pipeline")->type_name("run.KEY=VALUE");
     bench.add_option("--json", bench_.json, "Write the figures here too")->type_name("FILE");
     bench.add_option("--peers", bench_.peers, "What tools/peers.py measured, for the targets that depend on it")
         ->type_name("FILE");
