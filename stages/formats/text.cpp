@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <array>
 #include <charconv>
 #include <numeric>
 
@@ -35,18 +36,43 @@ bool parse_sample(std::string_view text, T& sample) {
   return static_cast<double>(sample) == real;
 }
 
+bool marks_missing_value(std::string_view field) {
+  constexpr std::array<std::string_view, 9> kMarks{"NA", "N/A", "n/a", "<NA>", "NULL", "null", "None", "-", "?"};
+  return std::ranges::find(kMarks, field) != kMarks.end() ||
+         (field.starts_with('#') && (field == "#N/A" || field.ends_with('!') || field.ends_with('?')));
+}
+
+// Tells a column's name from a missing or mistyped number, so that a first row with one is not lost as a header.
+bool is_name(std::string_view field) {
+  const auto is_letter = [](char letter) {
+    return (letter >= 'a' && letter <= 'z') || (letter >= 'A' && letter <= 'Z');
+  };
+  const bool has_digit = field.find_first_of("0123456789") != std::string_view::npos;
+  return !field.empty() && !parses_as<double>(field) && !marks_missing_value(field) &&
+         field.find_first_of("0123456789+-.") != 0 && (!has_digit || std::ranges::any_of(field, is_letter));
+}
+
+bool has_comma_in_number(std::string_view field) {
+  std::string bare(field);
+  return std::erase(bare, ',') != 0 && parses_as<double>(bare);
+}
+
+bool next_filled(TextRows& rows) {
+  while (rows.next()) {
+    if (!rows.row_is_empty()) return true;
+  }
+  return false;
+}
+
 class TextFrames final : public FrameReader {
  public:
   TextFrames(std::unique_ptr<InputFile> file, const FormatOptions& options) : file_(std::move(file)) {
-    TextRows rows(*file_);
-    if (!rows.next()) throw InputError("it holds no rows");
-    width_ = rows.fields().size();
-    find_names(rows, options.columns);
-    choose_columns(options.columns, rows);
-    survey(rows, options);
+    find_names(options.columns);
+    choose_columns(options.columns);
+    survey(options);
     if (!names_.empty()) stream.metadata["columns"] = fmt::format("{}", fmt::join(names_, ", "));
     rows_.emplace(*file_);
-    if (has_header_) rows_->next();
+    if (has_header_) next_filled(*rows_);
   }
 
   u64 read(std::span<std::byte> into, std::vector<FrameLabel>& /*labels*/) override {
@@ -54,7 +80,7 @@ class TextFrames final : public FrameReader {
     const u64 count = frames * stream.cells();
     visit_sample_type(stream.type, [&]<class T>(T) {
       for (T& sample : std::span(reinterpret_cast<T*>(into.data()), count)) {
-        const bool has_row = rows_ && (next_column_ != 0 || (rows_->next() && rows_->fields().size() == width_));
+        const bool has_row = rows_ && (next_column_ != 0 || (next_filled(*rows_) && rows_->fields().size() == width_));
         if (!has_row || !parse_sample(rows_->fields()[columns_[next_column_]], sample))
           throw InputError("it changed while it was being read");
         if (++next_column_ == columns_.size()) next_column_ = 0;
@@ -66,31 +92,32 @@ class TextFrames final : public FrameReader {
   }
 
  private:
-  // The first row is a header if the columns wanted from it are not numbers. One slip among numbers is bad data.
-  void find_names(const TextRows& rows, const std::vector<std::string>& wanted) {
-    const auto& first = rows.fields();
-    const auto is_word = [](std::string_view field) { return !field.empty() && !parses_as<double>(field); };
-    const auto starts_as_name = [&](std::string_view field) {
-      return is_word(field) && field.find_first_of("0123456789+-.") != 0;
-    };
-    const auto is_header_for = [&](const std::string& column) {
-      size_t index = 0;
-      return parse(column, index) ? index < width_ && is_word(first[index])
-                                  : std::ranges::find(first, column) != first.end();
-    };
+  // The first row is a header if it has a name over a number, or a name in a column that is to be read.
+  void find_names(const std::vector<std::string>& wanted) {
+    TextRows rows(*file_);
+    if (!next_filled(rows)) throw InputError("it holds no rows");
+    const std::vector<std::string> first(rows.fields().begin(), rows.fields().end());
+    width_ = first.size();
+    first_line_ = rows.line_number();
+    ends_in_delimiter_ = wanted.empty() && first.back().empty();
+
+    const bool has_second = next_filled(rows) && rows.fields().size() == width_;
     const bool all_numbered = !wanted.empty() && std::ranges::all_of(wanted, parses_as<size_t>);
-    has_header_ =
-        all_numbered ? std::ranges::any_of(wanted, is_header_for) : std::ranges::any_of(first, starts_as_name);
+    for (size_t column = 0; column < width_ && !has_header_; ++column) {
+      has_header_ = is_name(first[column]) &&
+                    (!all_numbered || std::ranges::find(wanted, std::to_string(column)) != wanted.end() ||
+                     (has_second && parses_as<double>(rows.fields()[column])));
+    }
     if (has_header_) {
-      names_.assign(first.begin(), first.end());
+      names_ = first;
     } else if (rows.leading_comment().size() == width_ && !rows.leading_comment()[0].empty()) {
       names_ = rows.leading_comment();
     }
   }
 
-  void choose_columns(const std::vector<std::string>& wanted, const TextRows& rows) {
+  void choose_columns(const std::vector<std::string>& wanted) {
     if (wanted.empty()) {
-      columns_.resize(width_ > 1 && rows.fields().back().empty() ? width_ - 1 : width_);  // rows may end in a delimiter
+      columns_.resize(ends_in_delimiter_ ? width_ - 1 : width_);
       std::iota(columns_.begin(), columns_.end(), 0);
     }
     for (const std::string& column : wanted) {
@@ -100,20 +127,26 @@ class TextFrames final : public FrameReader {
                              ? fmt::format("it has no header, so choose columns by number and not as '{}'", column)
                              : unknown_name("column", column, names_));
       }
+      if (std::ranges::count(names_, column) > 1)
+        throw InputError(fmt::format("several columns are named '{}'; choose one by number", column));
       if (index >= width_)
         throw InputError(fmt::format("there is no column {}: it has {}, numbered from 0", index, width_));
       columns_.push_back(index);
     }
   }
 
-  void survey(TextRows& rows, const FormatOptions& options) {
+  void survey(const FormatOptions& options) {
+    TextRows rows(*file_);
+    if (has_header_) next_filled(rows);
     bool fits_signed = !options.real_numbers;
     bool fits_unsigned = !options.real_numbers;
     const SampleType checked = options.dtype.value_or(SampleType::float64);
     u64 count = 0;
-    for (bool more = !has_header_ || rows.next(); more; more = rows.next(), ++count) {
+    for (; next_surveyed(rows, count); ++count) {
       if (const std::string fault = find_fault(rows, checked); !fault.empty()) {
-        if (!rows.line_is_unfinished() || count == 0 || !looks_cut(rows)) throw InputError(fault);
+        if (!rows.line_is_unfinished() || count == 0 || !looks_cut(rows)) {
+          throw InputError(fault + (count == 0 ? advise_on_preamble(rows) : ""));
+        }
         damage = fmt::format("it is cut off (truncated) in line {}, which is not used", rows.line_number());
         break;
       }
@@ -131,6 +164,26 @@ class TextFrames final : public FrameReader {
                         : StreamInfo::of_shape(type, {columns_.size()}, count);
   }
 
+  // Empty rows around the table mean nothing. Within it they may be lost samples, and all later ones would shift.
+  bool next_surveyed(TextRows& rows, u64 rows_before) {
+    if (!rows.next()) return false;
+    const u64 line = rows.line_number();
+    if (!rows.row_is_empty()) {
+      if (rows_before != 0 && width_ == 1 && rows.follows_blank_line() && damage.empty())
+        damage = fmt::format("the blank line before line {} is passed over; write nan for a missing sample", line);
+      return true;
+    }
+    if (!next_filled(rows)) return false;
+    if (rows_before != 0) throw InputError(fmt::format("line {} is empty; write nan for a missing sample", line));
+    return true;
+  }
+
+  [[nodiscard]] std::string advise_on_preamble(const TextRows& rows) const {
+    if (!has_header_ || (rows.fields().size() == width_ && std::ranges::any_of(rows.fields(), parses_as<double>)))
+      return "";
+    return fmt::format(". Line {} is taken for the header: begin any line of titles or units with #", first_line_);
+  }
+
   [[nodiscard]] bool looks_cut(const TextRows& rows) const {
     const std::string last(rows.fields().back());
     return rows.fields().size() < width_ ||
@@ -141,6 +194,10 @@ class TextFrames final : public FrameReader {
     const auto& fields = rows.fields();
     if (fields.size() != width_)
       return fmt::format("line {} has {} columns, and the first row has {}", rows.line_number(), fields.size(), width_);
+    if (ends_in_delimiter_ && !fields.back().empty()) {
+      return fmt::format("line {}, column {} is empty, and line {} has a value there; write nan for a missing sample",
+                         first_line_, width_ - 1, rows.line_number());
+    }
     for (const size_t column : columns_) {
       const std::string_view field = fields[column];
       if (visit_sample_type(type, [&]<class T>(T sample) { return parse_sample(field, sample); })) continue;
@@ -148,6 +205,12 @@ class TextFrames final : public FrameReader {
                                             names_.empty() ? std::to_string(column) : "'" + names_[column] + "'");
       if (field.empty()) return place + " is empty; write nan for a missing sample";
       if (parses_as<double>(field)) return fmt::format("{}: {} does not fit {}", place, field, name_of(type));
+      if (marks_missing_value(field))
+        return fmt::format("{}: '{}' is not a number; write nan for a missing sample", place, field.substr(0, 40));
+      if (has_comma_in_number(field)) {
+        return fmt::format("{}: '{}' has a comma; write numbers with a decimal point and no thousands separator", place,
+                           field.substr(0, 40));
+      }
       return fmt::format("{}: '{}' is not a number{}", place, field.substr(0, 40),
                          width_ > 1 ? "; 'columns' chooses those to read" : "");
     }
@@ -156,7 +219,9 @@ class TextFrames final : public FrameReader {
 
   std::unique_ptr<InputFile> file_;
   size_t width_ = 0;
+  u64 first_line_ = 0;
   bool has_header_ = false;
+  bool ends_in_delimiter_ = false;  // every row does, so the last column is not one
   std::vector<std::string> names_;
   std::vector<size_t> columns_;
   std::optional<TextRows> rows_;

@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
+#include <array>
 #include <utility>
 
 namespace sluice {
@@ -28,6 +30,14 @@ size_t find_unquoted(std::string_view text, const Wanted& wanted) {
     if (!quoted && wanted(at)) return at;
   }
   return text.size();
+}
+
+// A spreadsheet's error values begin with # too. Taken for comments, their rows would vanish.
+bool starts_comment(std::string_view text) {
+  constexpr std::array<std::string_view, 7> kErrorValues{"#DIV/0!", "#N/A",  "#NAME?", "#NULL!",
+                                                         "#NUM!",   "#REF!", "#VALUE!"};
+  return text.starts_with('#') &&
+         std::ranges::none_of(kErrorValues, [&](std::string_view error) { return text.starts_with(error); });
 }
 
 char find_delimiter(std::string_view row) {
@@ -84,21 +94,35 @@ void TextRows::split(std::string_view line) {
   }
 }
 
+void TextRows::learn_layout(std::string_view first_row) {
+  delimiter_ = find_delimiter(comment_);
+  split(comment_);
+  leading_comment_.assign(fields_.begin(), fields_.end());
+  delimiter_ = declared_delimiter_.value_or(find_delimiter(trimmed(first_row)));
+}
+
+bool TextRows::row_is_empty() const {
+  return std::ranges::all_of(fields_, &std::string_view::empty);
+}
+
 bool TextRows::next() {
+  constexpr std::string_view kDeclaration = "sep=";
+  follows_blank_ = false;
   for (std::string_view line; next_line(line);) {
-    const size_t hash =
-        find_unquoted(line, [&](size_t at) { return line[at] == '#' && (at == 0 || is_blank(line[at - 1])); });
+    if (line_number_ == 1 && line.size() == kDeclaration.size() + 1 && line.starts_with(kDeclaration)) {
+      declared_delimiter_ = line.back();
+      continue;
+    }
+    const size_t hash = find_unquoted(line, [&](size_t at) {
+      return line[at] == '#' && (at == 0 || is_blank(line[at - 1])) && starts_comment(line.substr(at));
+    });
     const std::string_view row = line.substr(0, hash);
     if (trimmed(row).empty()) {
+      if (hash == line.size()) follows_blank_ = true;
       if (!delimiter_ && hash < line.size()) comment_ = trimmed(line.substr(hash + 1));
       continue;
     }
-    if (!delimiter_) {
-      delimiter_ = find_delimiter(comment_);
-      split(comment_);
-      leading_comment_.assign(fields_.begin(), fields_.end());
-      delimiter_ = find_delimiter(trimmed(row));
-    }
+    if (!delimiter_) learn_layout(row);
     split(row);
     return true;
   }
