@@ -78,7 +78,16 @@ class ValueBuilder final : public YAML::EventHandler {
 
   [[nodiscard]] bool quote_is_open_at(const YAML::Mark& mark) const {
     const std::string_view rest = source_.substr(std::min(static_cast<size_t>(mark.pos), source_.size()));
-    return (rest.starts_with('"') || rest.starts_with('\'')) && rest.find(rest[0], 1) == std::string_view::npos;
+    if (!rest.starts_with('"') && !rest.starts_with('\'')) return false;
+    const std::string_view escape = rest[0] == '"' ? "\\" : "''";
+    for (size_t at = 1; at < rest.size(); ++at) {
+      if (rest.substr(at).starts_with(escape)) {
+        ++at;
+      } else if (rest[at] == rest[0]) {
+        return false;
+      }
+    }
+    return true;
   }
 
   Origin begin_value(const YAML::Mark& mark) {
@@ -139,26 +148,43 @@ class ValueBuilder final : public YAML::EventHandler {
   int documents_ = 0;
 };
 
-// Only UTF-16 and UTF-32, which yaml-cpp knows by their byte-order mark, may hold NUL bytes.
+// yaml-cpp knows UTF-16 and UTF-32 by their byte-order mark.
+bool is_wide(std::string_view text) {
+  return text.starts_with("\xff\xfe") || text.starts_with("\xfe\xff");
+}
+
 void refuse_binary(const std::string& text, const Origin& origin) {
   const size_t nul = text.find('\0');
-  if (nul == std::string::npos || text.starts_with("\xff\xfe") || text.starts_with("\xfe\xff")) return;
+  if (nul == std::string::npos || is_wide(text)) return;
   const auto line = static_cast<int>(std::ranges::count(std::string_view(text).substr(0, nul), '\n'));
   throw InputError({origin.name, origin.line + line}, "this is not a YAML text file: it holds a NUL byte");
 }
 
-bool line_is_tabbed(const std::string& text, int number) {
+// yaml-cpp does not end a line at a lone CR, so a comment would swallow what follows it.
+std::string with_plain_line_ends(std::string text) {
+  if (is_wide(text)) return text;
+  for (size_t at = text.find('\r'); at != std::string::npos; at = text.find('\r', at + 1)) {
+    if (text.compare(at, 2, "\r\n") != 0) text[at] = '\n';
+  }
+  return text;
+}
+
+// yaml-cpp's own words are no help where the cause cannot be seen.
+std::string explain(const YAML::Exception& error, const std::string& text) {
   std::istringstream lines(text);
   std::string line;
-  for (int at = 0; at <= number; ++at) std::getline(lines, line);
-  return line.find('\t') < line.find_first_not_of(" \t");
+  for (int at = 0; at <= error.mark.line; ++at) std::getline(lines, line);
+  if (line.find('\t') < line.find_first_not_of(" \t")) return "indent with spaces, not tabs";
+  if (text.find("\u00a0") != std::string::npos)
+    return error.msg + "; the text holds a no-break space (U+00A0), which YAML does not take for a space";
+  return error.msg;
 }
 
 }  // namespace
 
 Value parse_yaml(const std::string& text, const Origin& origin, Mistakes& mistakes) {
   refuse_binary(text, origin);
-  const std::string plain = text.starts_with("\xef\xbb\xbf") ? text.substr(3) : text;
+  const std::string plain = with_plain_line_ends(text.starts_with("\xef\xbb\xbf") ? text.substr(3) : text);
   std::istringstream stream(plain);
   ValueBuilder builder(origin, plain, mistakes);
   try {
@@ -166,9 +192,7 @@ Value parse_yaml(const std::string& text, const Origin& origin, Mistakes& mistak
     // A bounded look for more: on some input the parser finds empty documents for ever.
     for (int documents = 0; documents < 4 && parser.HandleNextDocument(builder);) ++documents;
   } catch (const YAML::Exception& error) {
-    throw InputError(
-        origin_at(origin, error.mark),
-        "not valid YAML: " + (line_is_tabbed(plain, error.mark.line) ? "indent with spaces, not tabs" : error.msg));
+    throw InputError(origin_at(origin, error.mark), "not valid YAML: " + explain(error, plain));
   }
   return builder.take();
 }
