@@ -38,7 +38,9 @@ void append_real(std::string& out, double value, Precision... precision) {
 void append_coordinate(std::string& out, const Coordinate& coordinate, u64 index) {
   constexpr int kDigits = 15;
   const double value = coordinate.at(index);
-  if (!coordinate.table.empty() || !std::isfinite(value)) return append_real(out, value);
+  // Such as microseconds on a Unix time: rounding would give neighbours one coordinate.
+  const bool needs_every_digit = std::abs(coordinate.step) < std::abs(value) * 1e-13;
+  if (!coordinate.table.empty() || !std::isfinite(value) || needs_every_digit) return append_real(out, value);
   const double lost = value == 0 ? 0 : std::ceil(std::log10(std::max(std::abs(coordinate.start / value), 1.0)));
   if (lost >= kDigits) return append_real(out, 0.0);
   append_real(out, value, std::chars_format::general, kDigits - static_cast<int>(lost));
