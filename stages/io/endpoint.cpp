@@ -5,6 +5,7 @@
 #include <sys/un.h>
 #include <unistd.h>
 
+#include <charconv>
 #include <thread>
 
 namespace sluice {
@@ -12,25 +13,30 @@ namespace {
 
 constexpr std::string_view kIpc = "ipc://";
 
+// ZeroMQ reads as many digits as it can and wraps at 65536, so a slip would open some other port.
+bool is_port(std::string_view text) {
+  std::uint16_t port = 0;
+  const auto [after, error] = std::from_chars(text.data(), text.data() + text.size(), port);
+  return text == "*" || (error == std::errc{} && after == text.data() + text.size());
+}
+
 void check_form(const std::string& address) {
-  const size_t colon = address.rfind(':');
-  const std::string port = address.substr(colon + 1);
-  const auto number = parse_quantity(port);
-  const bool has_port =
-      port == "*" || (number && number->unit.empty() && number->number >= 0 && number->number <= 65535);
+  const bool has_port = is_port(std::string_view(address).substr(address.rfind(':') + 1));
   if (!(address.starts_with("tcp://") && has_port) && !(address.starts_with(kIpc) && address.size() > kIpc.size())) {
     throw InputError(
         fmt::format("'{}' is not an address like tcp://127.0.0.1:5555 or ipc:///run/sluice.sock", address));
   }
 }
 
-bool has_listener(const std::string& path) {
+// Only a refusal shows that: a socket of another kind or another user fails in other ways, and may be in use.
+bool is_abandoned(const std::string& path) {
   sockaddr_un address{.sun_family = AF_UNIX};
   path.copy(address.sun_path, sizeof address.sun_path - 1);
   const int probe = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
-  const bool answered = connect(probe, reinterpret_cast<const sockaddr*>(&address), sizeof address) == 0;
+  const bool refused =
+      connect(probe, reinterpret_cast<const sockaddr*>(&address), sizeof address) != 0 && errno == ECONNREFUSED;
   close(probe);
-  return answered;
+  return refused;
 }
 
 // ZeroMQ would delete whatever is at an ipc path: a file, or another program's live socket.
@@ -42,7 +48,7 @@ void check_ipc_path(const std::string& address) {
   if (!std::filesystem::exists(status)) return;
   if (!std::filesystem::is_socket(status))
     throw InputError(fmt::format("cannot bind {}: that would delete the file there", address));
-  if (has_listener(path)) throw InputError(fmt::format("cannot bind {}: Address already in use", address));
+  if (!is_abandoned(path)) throw InputError(fmt::format("cannot bind {}: Address already in use", address));
 }
 
 template <class Attach>
@@ -60,7 +66,11 @@ void attach_to(zmq::socket_t& socket, std::string_view verb, const std::string& 
 
 void bind_socket(zmq::socket_t& socket, const std::string& address) {
   check_ipc_path(address);
-  attach_to(socket, "bind", address, [&] { socket.bind(address); });
+  // ZeroMQ connects to host names, but binds only to interfaces.
+  constexpr std::string_view kLocalhost = "tcp://localhost:";
+  const std::string numeric =
+      address.starts_with(kLocalhost) ? "tcp://127.0.0.1:" + address.substr(kLocalhost.size()) : address;
+  attach_to(socket, "bind", address, [&] { socket.bind(numeric); });
 }
 
 void connect_socket(zmq::socket_t& socket, const std::string& address) {

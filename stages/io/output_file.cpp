@@ -1,6 +1,7 @@
 #include "sluice/stages/io/output_file.hpp"
 
 #include <fcntl.h>
+#include <poll.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -47,9 +48,18 @@ void OutputFile::begin() {
 void OutputFile::write(std::string_view bytes) {
   while (!bytes.empty()) {
     const ssize_t count = ::write(descriptor_, bytes.data(), bytes.size());
-    if (count < 0 && errno != EINTR) fail();
+    if (count < 0 && errno == EAGAIN) {  // the parent process may have made standard output non-blocking
+      pollfd writable{descriptor_, POLLOUT, 0};
+      poll(&writable, 1, -1);
+    } else if (count < 0 && errno != EINTR) {
+      fail();
+    }
     if (count > 0) bytes.remove_prefix(static_cast<size_t>(count));
   }
+}
+
+bool OutputFile::can_rewrite() const {
+  return lseek(descriptor_, 0, SEEK_CUR) >= 0;
 }
 
 void OutputFile::rewrite_start(std::string_view bytes) {

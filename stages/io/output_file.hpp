@@ -21,6 +21,7 @@ class OutputFile final : Immovable {
 
   void begin();
   void write(std::string_view bytes);
+  [[nodiscard]] bool can_rewrite() const;
   // Replaces the first bytes of what was written.
   void rewrite_start(std::string_view bytes);
 

@@ -82,6 +82,8 @@ int convert_command(const FileArguments& file, const std::string& output) {
   Plan plan = plan_reading(file, output);
   const StreamInfo& stream = plan.source_info.stream;
   OutputFile npy(output);
+  if (stream.frames() == kUnbounded && !npy.can_rewrite())
+    throw InputError("a .npy file begins with its length, so one made from a pipe must go to a file");
   plan.source->open(plan.consumer());
   npy.begin();
   npy.write(make_npy_header(stream, stream.frames()));
