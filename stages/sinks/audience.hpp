@@ -27,6 +27,8 @@ class Audience {
 
   [[nodiscard]] bool empty() const { return subscriptions_.empty(); }
 
+  [[nodiscard]] const std::set<int>& connections() const { return connections_; }
+
   // One subscriber may hold several subscriptions, and one that left holds none.
   [[nodiscard]] u64 subscribers() const {
     u64 total = 0;

@@ -6,6 +6,7 @@
 #include "sluice/pipeline/registry.hpp"
 #include "sluice/stages/io/endpoint.hpp"
 #include "sluice/stages/sinks/audience.hpp"
+#include "sluice/stages/sinks/held_connections.hpp"
 #include "sluice/stages/sinks/json_lines.hpp"
 
 namespace sluice {
@@ -90,10 +91,7 @@ class ZmqSink final : public Sink {
                                         describe_sent());
     if (on_slow_ == OnSlow::drop && !give_up_at_) give_up_at_ = Clock::now() + kGrace;
     if (!send_patiently(kStatusTopic, end, /*needs_audience=*/false)) send_to_those_with_room(kStatusTopic, end);
-    const bool patient = on_slow_ == OnSlow::block && !control_->stopping();
-    socket_.set(zmq::sockopt::linger, static_cast<int>((patient ? kBlockingLinger : kGrace).count()));
-    socket_.close();
-    context_.close();
+    close_within(on_slow_ == OnSlow::block && !control_->stopping() ? kBlockingLinger : kGrace);
   }
 
   [[nodiscard]] SinkReport report() const override { return report_; }
@@ -113,19 +111,39 @@ class ZmqSink final : public Sink {
     return fmt::format("{{{}}}", fmt::join(counts, ","));
   }
 
+  // ZeroMQ does not say what it discards at the end of the linger. Only the time taken shows that it did.
+  void close_within(std::chrono::milliseconds linger) {
+    constexpr Duration kTimerSlack = 10ms;
+    Clock::time_point deadline = Clock::now() + linger - kTimerSlack;
+    audience_.update(socket_);
+    const HeldConnections held(endpoint_.address().starts_with("ipc://") ? audience_.connections() : std::set<int>());
+    socket_.set(zmq::sockopt::linger, static_cast<int>(linger.count()));
+    socket_.close();
+    context_.close();
+    while (held.have_unread_bytes() && Clock::now() < deadline) {
+      if (control_->stopping()) deadline = std::min(deadline, Clock::now() + kGrace);
+      std::this_thread::sleep_for(1ms);
+    }
+    if (Clock::now() < deadline) return;
+    control_->warn(
+        fmt::format("a subscriber to {} stopped reading: its last messages are lost, though counted as delivered",
+                    endpoint_.address()));
+  }
+
   // Sends to every subscriber or to none.
   bool try_send(std::string_view topic, std::string_view text) {
     return socket_.send(zmq::buffer(topic), zmq::send_flags::sndmore | zmq::send_flags::dontwait) &&
            socket_.send(zmq::buffer(text), zmq::send_flags::none);
   }
 
-  // Returns whether all had room. ZeroMQ then passes over a full subscriber, uncounted, until it has caught up.
-  // So this is done only for the sake of others.
+  // Returns whether all had room. ZeroMQ then passes over a full subscriber until it has caught up, and does not say
+  // when that is. So this is done only for the sake of others.
   bool send_to_those_with_room(std::string_view topic, std::string_view text) {
     if (try_send(topic, text)) return true;
     if (on_slow_ == OnSlow::drop && audience_.subscribers_to(topic) > 1) {
       socket_.set(zmq::sockopt::xpub_nodrop, false);
       try_send(topic, text);
+      passed_one_over_ = true;
       socket_.set(zmq::sockopt::xpub_nodrop, true);
     }
     return false;
@@ -150,6 +168,9 @@ class ZmqSink final : public Sink {
                                                 : send_to_those_with_room(topic, text_);
     if (audience_.subscribers_to(topic) == 0) {
       report_.undelivered["no_subscriber"] += text_lines_;
+      passed_one_over_ = passed_one_over_ && !audience_.empty();
+    } else if (sent && passed_one_over_) {
+      report_.undelivered["unconfirmed"] += text_lines_;
     } else {
       (sent ? report_.delivered : report_.undelivered["slow_subscriber"]) += text_lines_;
     }
@@ -171,6 +192,7 @@ class ZmqSink final : public Sink {
   std::string text_;  // consecutive lines of one stage, to go as one message
   u32 text_stage_ = 0;
   u64 text_lines_ = 0;
+  bool passed_one_over_ = false;  // a send that succeeds may then have missed a subscriber
   Clock::time_point next_heartbeat_;
   std::optional<Clock::time_point> give_up_at_;
   SinkReport report_;
