@@ -1,0 +1,56 @@
+import os
+import subprocess
+import tempfile
+from pathlib import Path
+
+import pytest
+
+pytest.register_assert_rewrite("support", "sockets")
+
+from sockets import Network  # noqa: E402
+from support import PATIENCE, PIPELINES, PROGRAM, Sluice  # noqa: E402
+
+
+@pytest.fixture
+def sluice(tmp_path):
+    program = Sluice(tmp_path)
+    yield program
+    program.close()
+
+
+@pytest.fixture
+def network():
+    # pytest's own folders can be longer than a socket's path may be.
+    with tempfile.TemporaryDirectory(prefix="sluice-", dir="/tmp") as folder:
+        sockets = Network(Path(folder))
+        yield sockets
+        sockets.close()
+
+
+@pytest.fixture(scope="session")
+def why_no_gpu():
+    """None if there is one."""
+    command = [PROGRAM, "check", PIPELINES / "jets.yaml", "--device", "gpu"]
+    result = subprocess.run(command, capture_output=True, text=True, timeout=PATIENCE)
+    if result.returncode == 0:
+        return None
+    assert "needs a GPU" in result.stderr
+    return result.stderr.strip()
+
+
+@pytest.fixture(params=["cpu", "gpu", "hybrid"])
+def device(request):
+    reason = request.param != "cpu" and request.getfixturevalue("why_no_gpu")
+    if reason and os.environ.get("SLUICE_REQUIRE_GPU"):
+        pytest.fail(f"SLUICE_REQUIRE_GPU is set: {reason}")
+    if reason:
+        pytest.skip("there is no GPU")
+    return request.param
+
+
+@pytest.fixture(scope="session")
+def detector_data():
+    folder = os.environ.get("SLUICE_REFERENCE_DATA")
+    if not folder:
+        pytest.skip("SLUICE_REFERENCE_DATA is not set")
+    return Path(folder).resolve() / "detector"

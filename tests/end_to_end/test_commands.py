@@ -1,0 +1,139 @@
+"""Usage, `check`, `stages`, `info` and `diff`."""
+
+import re
+
+import numpy as np
+import pytest
+from support import EVERY_FRAME, PIPELINES, ROOT, wavedump_bytes
+
+A = '{"stage":"jet","index":{"time":1},"value":8}\n'
+B = '{"stage":"jet","index":{"time":2},"value":9.5}\n'
+
+
+def table_rows(text):
+    """Each row's cells, by its first."""
+    rows = [re.split(r" {2,}", line) for line in text.splitlines()]
+    return {row[0]: row[1:] for row in rows}
+
+
+def test_help_and_version(sluice):
+    commands = re.findall(r"^  (\w+) ", sluice("--help").stdout, re.MULTILINE)
+    assert set(commands) >= {"run", "check", "stages", "info", "convert", "listen", "diff"}
+    assert re.match(r"sluice \d+\.\d+", sluice("--version").stdout)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [
+        ([], "Usage"),
+        (["chek"], "did you mean 'check'"),
+        (["run"], "PIPELINE is required"),
+        (["run", PIPELINES / "jets.yaml", "--fast"], "--fast"),
+        (["run", PIPELINES / "jets.yaml", "--device", "gup"], "unknown value 'gup'"),
+        (["stages", "peak"], "did you mean 'peaks'"),
+        (["listen", "localhost:5555"], "is not an address"),
+        (["diff", "absent", "absent"], "absent: error: cannot read it"),
+    ],
+)
+def test_bad_usage(sluice, arguments, cause):
+    result = sluice(*arguments, status=2)
+    assert cause in result.stderr
+    assert result.stdout == ""
+
+
+def test_missing_gpu_is_refused_unless_the_choice_is_auto(sluice, monkeypatch):
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "")
+    pipeline = {"source": {"type": "simulate", "frames": 1, "rate": 1000}, "stages": [EVERY_FRAME]}
+    for wanted in ("gpu", "hybrid"):
+        assert "needs a GPU" in sluice.run(pipeline, device=wanted, status=2).stderr
+    result = sluice.run(pipeline, device="auto")
+    assert result.report["device"] == "cpu"
+    assert "auto: no GPU" in result.stderr
+
+
+def test_check_shows_the_plan_and_touches_nothing(sluice, network):
+    pipeline = {
+        "source": sluice.source(np.zeros((50, 8, 6), np.uint16)),
+        "stages": [
+            {"name": "sums", "type": "window_sum", "size": {"time": 5, "row": 3}, "budget": "40us"},
+            EVERY_FRAME,
+        ],
+        "sinks": [{"type": "file", "path": "out"}, {"type": "zmq", "bind": network.address()}],
+    }
+    rows = table_rows(sluice("check", sluice.pipeline_file(pipeline), "--device", "cpu").stdout)
+    assert rows["source"][:2] == ["npy", "uint16 [time, row 8, column 6]"]
+    assert rows["sums"][2].endswith("[time, row 6, column 6]")
+    assert rows["sums"][3:6] == ["cpu", "2 frames", "40 us"]
+    assert rows["hit"][:2] == ["max_find", "sums"]
+    assert "on the host" in rows["memory"][0]
+    assert not (sluice.folder / "out").exists()
+    assert list(network.folder.iterdir()) == []
+
+
+def test_stages(sluice):
+    overview = sluice("stages").stdout
+    for name in ("window_sum", "max_find", "local_max", "threshold", "peaks", "simulate", "file", "zmq"):
+        assert re.search(rf"^{name} \(", overview, re.MULTILINE)
+    threshold = sluice("stages", "threshold").stdout
+    assert re.search(r"min_width \(.*default 1\)", threshold)
+    assert "prominence" not in threshold
+
+
+def test_reference_page_is_up_to_date(sluice):
+    assert (ROOT / "docs/reference.md").read_text() == sluice("stages", "--markdown").stdout, "run `make docs`"
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "expected"),
+    [
+        (
+            "a.npy",
+            np.zeros((5, 3, 4), ">f4", order="F"),
+            {"format": "npy", "sample type": "float32", "axis time": "5", "axis column": "4", "byte_order": "big"},
+        ),
+        ("a.csv", "a,b\n1,2\n", {"format": "text", "sample type": "int64", "axis channel": "2", "columns": "a, b"}),
+        (
+            "wave0.dat",
+            wavedump_bytes(np.zeros((3, 10), "<u2")),
+            {"format": "wavedump", "axis time": "3", "axis sample": "10", "board": "31", "channel": "2"},
+        ),
+    ],
+    ids=["npy", "text", "wavedump"],
+)
+def test_info(sluice, name, content, expected):
+    rows = table_rows(sluice("info", sluice.write(name, content)).stdout)
+    assert {key: rows[key][0] for key in expected} == expected
+
+
+@pytest.mark.parametrize(
+    "twin",
+    [
+        pytest.param(A + B, id="same"),
+        pytest.param(B + A, id="line order"),
+        pytest.param('{"value": 8.0, "index": {"time": 1}, "stage": "jet"}\n' + B, id="key order and spelling"),
+        pytest.param(A.replace("8}", '8,"seq":0}') + B, id="seq"),
+        pytest.param("\ufeff" + (A + "\n" + B).replace("\n", "\r\n").rstrip(), id="windows"),
+    ],
+)
+def test_diff_of_the_same_candidates(sluice, twin):
+    assert (
+        sluice("diff", sluice.write("a", A + B), sluice.write("b", twin)).stdout == "both hold the same 2 candidates\n"
+    )
+
+
+def test_diff_says_which_differ(sluice):
+    changed = B.replace("9.5", "9.500000000000002")
+    output = sluice("diff", sluice.write("a", A + B), sluice.write("b", changed + A + A), status=1).stdout
+    assert re.findall(r"^(\w:\d): (.*\n)", output, re.MULTILINE) == [("a:2", B), ("b:1", changed), ("b:3", A)]
+
+
+@pytest.mark.parametrize(("value", "other"), [(2**53, 2**53 + 1), (2**70, 2**70 + 1), ("1e999", "-1e999")])
+def test_diff_compares_huge_numbers_exactly(sluice, value, other):
+    first, second = (sluice.write(name, A.replace("8", str(n))) for name, n in (("a", value), ("b", other)))
+    assert "the same 1 candidate" in sluice("diff", first, first).stdout
+    assert "only in b" in sluice("diff", first, second, status=1).stdout
+
+
+@pytest.mark.parametrize("line", [B[:20], "[1]", "hello", '{"a":' * 100000], ids=["cut", "list", "word", "deep"])
+def test_diff_names_a_line_that_is_no_candidate(sluice, line):
+    assert sluice("diff", sluice.write("a", A), sluice.write("b", A + line), status=2).stderr.startswith("b:2: error:")

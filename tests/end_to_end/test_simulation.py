@@ -1,0 +1,80 @@
+"""The `simulate` source, and the ready-made pipelines that use it."""
+
+import numpy as np
+import pytest
+from support import PIPELINES, parse_lines, times
+
+
+def simulated_series(sluice, *options, **keys):
+    pipeline = {"source": {"type": "simulate", "frames": 5000, **keys}, "stages": [{"type": "max_find"}]}
+    return np.array([c["value"] for c in sluice.run(pipeline, *options).candidates])
+
+
+def truth_in(sluice):
+    return parse_lines((sluice.folder / "truth.jsonl").read_text())
+
+
+def test_seed_alone_decides_the_samples(sluice):
+    keys = {"inject": "pulses", "width": 20}
+    samples = simulated_series(sluice, seed=5, **keys)
+    assert np.array_equal(samples, simulated_series(sluice, "--block", 7, seed=5, **keys))
+    assert np.array_equal(samples, simulated_series(sluice, seed=5, rate="1 MHz", **keys))
+    assert np.mean(samples == simulated_series(sluice, seed=6, **keys)) < 0.01
+
+
+def test_noise_has_the_stated_mean_and_deviation(sluice):
+    samples = simulated_series(sluice, baseline=50, noise=4)
+    assert samples.mean() == pytest.approx(50, abs=0.25)
+    assert samples.std() == pytest.approx(4, abs=0.2)
+
+
+def test_integers_saturate(sluice):
+    samples = simulated_series(sluice, dtype="uint8", baseline=255, noise=5)
+    assert samples.max() == 255
+    assert samples.min() > 220
+
+
+def test_pool_repeats_its_frames_and_their_truth(sluice):
+    samples = simulated_series(
+        sluice, "--block", 64, pool=500, inject="pulses", noise=0, width=0.01, truth="truth.jsonl"
+    )
+    assert np.array_equal(samples, np.tile(samples[:500], 10))
+    assert times(truth_in(sluice)) == list(np.flatnonzero(samples > 50)) != []
+
+
+def test_paced_frames_do_not_come_early(sluice):
+    pipeline = {"source": {"type": "simulate", "frames": 31, "rate": "100 Hz"}, "stages": [{"type": "max_find"}]}
+    report = sluice.run(pipeline).report
+    assert report["frames"]["processed"] == 31
+    assert report["wall_s"] >= 0.3
+
+
+def test_jets_pipeline_finds_the_injected_jets(sluice, device):
+    jets = sluice.run(PIPELINES / "jets.yaml", "--set", "source.truth=truth.jsonl", device=device).candidates
+    truth = truth_in(sluice)
+    assert 5 < len(truth) < 50
+    assert times(jets) == times(truth)
+    for jet, injected in zip(jets, truth, strict=True):
+        assert abs(jet["index"]["eta"] - injected["index"]["eta"]) <= 2
+        assert (jet["index"]["phi"] - injected["index"]["phi"] + 2) % 64 <= 4
+
+
+def test_pulses_pipeline_finds_the_injected_pulses(sluice, device):
+    pulses = sluice.run(PIPELINES / "pulses.yaml", "--set", "source.truth=truth.jsonl", device=device).candidates
+    truth = truth_in(sluice)
+    assert 5 < len(truth) < 50
+    assert [(c["index"]["time"], c["start"]) for c in pulses] == [tuple(t["index"].values()) for t in truth]
+
+
+def test_demo_pipeline_reaches_a_listener(sluice, network):
+    address = network.address()
+    text = (PIPELINES / "demo.yaml").read_text().replace("tcp://127.0.0.1:5555", address)
+    assert address in text
+    listener = sluice.spawn("listen", address)
+    report = sluice.run(text, "--set", "source.rate=100 kHz").report
+    assert len(listener.finish().candidates) == report["candidates"] > 0
+
+
+@pytest.mark.parametrize("path", sorted(PIPELINES.glob("*.yaml")), ids=lambda path: path.name)
+def test_ready_made_pipeline_draws_no_warning(sluice, path):
+    assert sluice("check", path, "--device", "cpu").stderr == ""

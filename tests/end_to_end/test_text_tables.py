@@ -1,0 +1,98 @@
+"""CSV and plain text, as people and spreadsheets save them."""
+
+import numpy as np
+import pytest
+from support import EVERY_FRAME, assert_same_array
+
+TABLE = np.array([[1.5, 20], [-2.25, 3000], [0, 7]])
+SPELLINGS = {
+    "commas": "1.5,20\n-2.25,3000\n0,7\n",
+    "header": "a,b\n1.5,20\n-2.25,3000\n0,7\n",
+    "semicolons": "a;b\n1.5;20\n-2.25;3000\n0;7\n",
+    "tabs": "left arm\tright arm\n1.5\t20\n-2.25\t3000\n0\t7\n",
+    "aligned": "    1.5    20\n  -2.25  3000 \n      0     7\n",
+    "windows": "\ufeffa,b\r\n1.5,20\r\n-2.25,3000\r\n0,7\r\n",
+    "carriage returns": "a,b\r1.5,20\r-2.25,3000\r0,7\r",
+    "no last newline": "1.5,20\n-2.25,3000\n0,7",
+    "quotes": '"a, in V","b"\n"1.5","20"\n"-2.25","3000"\n"0","7"\n',
+    "comments and blanks": "# run 4\n\n1.5, 20  # first\n\n# paused\n-2.25, 3000\n0, 7\n\n",
+    "signs and exponents": "+1.5,2E1\n-225e-2,3.0e+03\n.0,7.\n",
+    "closing delimiters": "a,b,\n1.5,20,\n-2.25,3000,\n0,7,\n",
+    "empty rows around": ",\na,b\n,\n1.5,20\n-2.25,3000\n0,7\n,\n,\n",
+    "declared delimiter": "sep=|\na|b\n1.5|20\n-2.25|3000\n0|7\n",
+    "names in another script": "\u65f6\u95f4,\u8ba1\u6570\n1.5,20\n-2.25,3000\n0,7\n",
+}
+
+
+@pytest.mark.parametrize("spelling", SPELLINGS)
+def test_spellings_of_one_table(sluice, spelling):
+    assert_same_array(sluice.read(sluice.write("table", SPELLINGS[spelling])), TABLE)
+
+
+@pytest.mark.parametrize(
+    ("text", "settings", "expected"),
+    [
+        ("a,b,c\n1,2,3\n4,5,6\n", ["columns=b"], [2, 5]),
+        ("a,b,c\n1,2,3\n4,5,6\n", ["columns=[c, 0]"], [[3, 1], [6, 4]]),
+        ("# a b\n1 2\n3 4\n", ["columns=b"], [2, 4]),
+        ("when,n\nMonday,1\nTuesday,2\n", ["columns=n"], [1, 2]),
+        ("Monday,1\nTuesday,2\n", ["columns=1"], [1, 2]),
+        ("time,10,20\n0,1,2\n1,3,4\n", ["columns=[1, 2]"], [[1, 2], [3, 4]]),
+        ("1 2 3 4\n", [], [1, 2, 3, 4]),
+        ("9007199254740993\n-1\n", [], [2**53 + 1, -1]),
+        ("18446744073709551615\n1\n", [], np.array([2**64 - 1, 1], np.uint64)),
+        ("010\n08\n", [], [10, 8]),
+        ("nan\n-inf\n1\n", [], [np.nan, -np.inf, 1]),
+        ("1.000e+00\n2.55e+02\n", ["dtype=uint8"], np.array([1, 255], np.uint8)),
+    ],
+)
+def test_columns_and_sample_types(sluice, text, settings, expected):
+    assert_same_array(sluice.read(sluice.write("a.csv", text), *settings), np.asarray(expected))
+
+
+def test_long_table_reads_back_exactly(sluice):
+    samples = np.random.default_rng(4).normal(0, 1e3, (20000, 3))
+    np.savetxt(sluice.folder / "a.txt", samples, newline="\r\n", header="x y z")
+    assert_same_array(sluice.read("a.txt"), samples)
+
+
+@pytest.mark.parametrize(
+    ("text", "settings", "cause"),
+    [
+        ("a,b\n1,2\n3,x\n", [], "line 3, column 'b': 'x' is not a number"),
+        ("1,2\n3\n4,5\n", [], "line 2 has 1 columns"),
+        ("1,2\n,3\n", [], "line 2, column 0 is empty; write nan"),
+        ("1,2\n,\n3,4\n", [], "line 2 is empty; write nan"),
+        ("1,2,\n4,5,6\n", [], "line 1, column 2 is empty"),
+        ("counts\n1\n#DIV/0!\n3\n", [], "line 3, column 'counts': '#DIV/0!' is not a number"),
+        ("#N/A,1\n2,3\n", [], "line 1, column 0: '#N/A' is not a number"),
+        ("1,NA\n2,3\n", [], "line 1, column 1: 'NA' is not a number; write nan"),
+        ("\u22127\n2\n", [], "line 1, column 0"),
+        ("1.2.3\n2\n", ["columns=0"], "line 1, column 0"),
+        ("a;b\n1,5;2\n", [], "'1,5' has a comma"),
+        ('a\n"1,200"\n', [], "'1,200' has a comma"),
+        ("Run of Monday\na,b\n1,2\n", [], "begin any line of titles or units with #"),
+        ("a,b\ns,V\n1,2\n", [], "begin any line of titles or units with #"),
+        ("1\n256\n", ["dtype=uint8"], "line 2, column 0: 256 does not fit uint8"),
+        ("1\n1.5\n", ["dtype=int32"], "1.5 does not fit int32"),
+        ("time,counts\n1,2\n", ["columns=count"], "did you mean 'counts'"),
+        ("v,v\n1,2\n", ["columns=v"], "several columns are named 'v'"),
+        ("1,2\n3,4\n", ["columns=2"], "there is no column 2"),
+        ("1,2\n3,4\n", ["columns=counts"], "it has no header"),
+        ("# nothing\n", [], "it holds no rows"),
+        ("1,2\n".encode("utf-16"), [], "UTF-16"),
+    ],
+)
+def test_doubtful_table_is_refused_with_its_cause(sluice, text, settings, cause):
+    assert cause in sluice.unreadable(sluice.write("a.csv", text), *settings)
+
+
+def test_blank_line_within_one_column_is_reported(sluice):
+    samples, warnings = sluice.convert(sluice.write("a.csv", "counts\n1\n\n3\n\n"))
+    assert list(samples) == [1, 3]
+    assert "the blank line before line 4" in warnings
+
+
+def test_table_of_integers_may_follow_one_of_reals(sluice):
+    inputs = ("--input", sluice.write("a.csv", "1\n2\n"), "--input", sluice.write("b.csv", "2.5\n3\n"))
+    assert [c["value"] for c in sluice.run({"stages": [EVERY_FRAME]}, *inputs).candidates] == [1, 2, 2.5, 3]

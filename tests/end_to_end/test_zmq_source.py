@@ -1,0 +1,133 @@
+"""Frames received over ZeroMQ."""
+
+import numpy as np
+import pytest
+import zmq
+from sockets import Sender
+from support import EVERY_FRAME, times
+
+RUNS = {"type": "threshold", "above": 0}
+
+
+@pytest.fixture
+def live(sluice, network):
+    """Starts a pipeline on a series of int16, and returns it with a sender."""
+
+    def start(*stages, shape=()):
+        address = network.address()
+        source = {"type": "zmq", "bind": address, "dtype": "int16", "shape": shape}
+        return sluice.start({"source": source, "stages": stages}, "--block", 4), network.sender(address)
+
+    return start
+
+
+def runs_in(result):
+    return [(c["start"], c["width"]) for c in result.candidates]
+
+
+def test_messages_join_into_one_stream(live):
+    process, sender = live(RUNS)
+    sender.send([0, 1])
+    sender.send([1] * 9, first=2)
+    sender.send([1, 0, 1])
+    sender.end()
+    result = process.finish()
+    assert runs_in(result) == [(1, 11), (13, 1)]
+    assert (result.report["gaps"], result.report["source_incidents"]) == (0, {})
+
+
+def test_gap_is_counted_and_ends_runs(live):
+    process, sender = live(RUNS)
+    sender.send([1, 1], first=0)
+    sender.send([1, 1, 1], first=10)
+    sender.end()
+    result = process.finish()
+    assert runs_in(result) == [(0, 2), (10, 3)]
+    assert result.report["frames"] == {"offered": 5, "processed": 5, "dropped": 0, "missing": 8}
+    assert result.report["gaps"] == 1
+
+
+def test_no_window_spans_a_gap(live):
+    process, sender = live({"type": "window_sum", "size": {"time": 2}}, EVERY_FRAME)
+    sender.send([1, 2], first=0)
+    sender.send([4, 8], first=3)
+    sender.end()
+    assert [(c["index"]["time"], c["value"]) for c in process.finish().candidates] == [(1, 3), (4, 12)]
+
+
+def test_stream_may_begin_at_any_frame(live):
+    process, sender = live(RUNS)
+    sender.send([0, 1], first=2**62)
+    sender.end()
+    result = process.finish()
+    assert runs_in(result) == [(2**62 + 1, 1)]
+    assert result.report["frames"]["missing"] == 0
+
+
+def test_restarted_sender_is_taken_as_after_a_gap(live):
+    process, sender = live(RUNS)
+    sender.send([0, 0, 1], first=0)
+    sender.send([1, 1], first=0)
+    sender.end()
+    result = process.finish()
+    assert runs_in(result) == [(2, 1), (0, 2)]
+    assert result.report["source_incidents"] == {"sender_restarts": 1}
+
+
+def test_other_steps_back_are_counted_and_skipped(live):
+    process, sender = live(EVERY_FRAME)
+    for first, samples in [(0, [1, 2, 3]), (1, [99]), (2, [99, 99]), (3, [4])]:
+        sender.send(samples, first=first)
+    sender.end()
+    result = process.finish()
+    assert [c["value"] for c in result.candidates] == [1, 2, 3, 4]
+    assert result.report["source_incidents"] == {"late_messages": 2}
+
+
+def test_malformed_messages_are_counted_and_skipped(live):
+    frame = np.int16([99, 99]).tobytes()
+    headers = [b"", b"{", b"[0]", b"\xff", b"[" * 100000, b'{"event": [1, 2]}', b'{"timestamp": 5}']
+    headers += [b'{"first": %s}' % first for first in (b"-1", b"1.5", b'"1"', b"null", b"18446744073709551615")]
+    malformed = [[frame[:3]], [frame + frame[:2]], [b"{}", frame, frame], *([header, frame] for header in headers)]
+    process, sender = live(EVERY_FRAME, shape=[2])
+    sender.send([1, 0])
+    for parts in malformed:
+        sender.socket.send_multipart(parts)
+    sender.send([0, 2])
+    sender.end()
+    result = process.finish()
+    assert [c["value"] for c in result.candidates] == [1, 2]
+    assert result.report["source_incidents"] == {"malformed_messages": len(malformed)}
+    assert result.stderr.count("warning: skipping a malformed message") == 1
+
+
+def test_candidates_repeat_the_labels_of_their_own_frames(live):
+    process, sender = live(RUNS)
+    samples = [0, 9] + [1] * 20 + [0]
+    sender.send(samples, event=list(range(100, 123)), timestamp=[2**63 + n for n in range(23)])
+    sender.send([5, 0])
+    sender.send([7], event=[3])
+    sender.end()
+    labels = [(c.get("event"), c.get("timestamp")) for c in process.finish().candidates]
+    assert labels == [(101, 2**63 + 1), (None, None), (3, None)]
+
+
+@pytest.mark.parametrize(("socket", "peer"), [("pull", zmq.PUSH), ("sub", zmq.XPUB)])
+def test_source_connects_over_tcp(sluice, network, socket, peer):
+    sender = Sender(network.socket(peer))
+    address = f"tcp://127.0.0.1:{sender.socket.bind_to_random_port('tcp://127.0.0.1')}"
+    source = {"type": "zmq", "connect": address, "socket": socket, "dtype": "int16", "shape": []}
+    process = sluice.start({"source": source, "stages": [EVERY_FRAME]})
+    if socket == "sub":
+        assert sender.socket.recv() == b"\x01"
+    sender.send([0, 1, 1])
+    sender.end()
+    assert times(process.finish().candidates) == [1, 2]
+
+
+def test_signal_ends_a_quiet_source(live):
+    process, sender = live(EVERY_FRAME)
+    sender.send([1])
+    process.wait_for_lines(1)
+    process.popen.terminate()
+    assert process.finish().report["frames"]["processed"] == 1
