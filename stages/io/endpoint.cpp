@@ -22,7 +22,9 @@ bool is_port(std::string_view text) {
 
 void check_form(const std::string& address) {
   const bool has_port = is_port(std::string_view(address).substr(address.rfind(':') + 1));
-  if (!(address.starts_with("tcp://") && has_port) && !(address.starts_with(kIpc) && address.size() > kIpc.size())) {
+  const bool is_tcp = address.starts_with("tcp://") && has_port;
+  const bool is_ipc = address.starts_with(kIpc) && address.size() > kIpc.size();
+  if (!is_tcp && !is_ipc) {
     throw InputError(
         fmt::format("'{}' is not an address like tcp://127.0.0.1:5555 or ipc:///run/sluice.sock", address));
   }
