@@ -64,9 +64,4 @@ Level looser(Level a, Level b) {
   return a.reachable && (!b.reachable || a.least_key < b.least_key) ? a : b;
 }
 
-Number sample_of(SampleType type, u64 key, Polarity polarity) {
-  // Adding zero turns the -0 that orienting a float zero gives back into 0.
-  return visit_sample_type(type, [&]<class T>(T zero) { return number(orient(from_key<T>(key), polarity) + zero); });
-}
-
 }  // namespace sluice

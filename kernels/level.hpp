@@ -81,6 +81,9 @@ Level lowest_level(SampleType type);
 Level looser(Level a, Level b);
 
 // The sample, with the data's own sign, that has this key once oriented.
-Number sample_of(SampleType type, u64 key, Polarity polarity);
+inline Number sample_of(SampleType type, u64 key, Polarity polarity) {
+  // Adding zero turns the -0 that orienting a float zero gives back into 0.
+  return visit_sample_type(type, [=]<class T>(T zero) { return number(orient(from_key<T>(key), polarity) + zero); });
+}
 
 }  // namespace sluice

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <bit>
 #include <type_traits>
 
 #include "sluice/kernels/portable.hpp"
@@ -16,7 +17,8 @@ template <class T>
 SLUICE_HOST_DEVICE Number number(T value) {
   Number result{};
   if constexpr (std::is_floating_point_v<T>) {
-    result.real = value;
+    // The same as setting `real`, but it stays in registers.
+    result.integer = std::bit_cast<u64>(static_cast<double>(value));
   } else {
     result.integer = static_cast<i128>(+value);
   }

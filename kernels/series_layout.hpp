@@ -11,8 +11,8 @@ struct SeriesLayout {
   u64 outer_per_frame = 1;
   u64 first_position = 0;  // of the first sample in memory; along time, its frame number
 
-  // A single series along time is common, and needs no division.
-  [[nodiscard]] SLUICE_HOST_DEVICE u64 row_of(u64 element) const { return inner == 1 ? element : element / inner; }
+  // A single series along time is common, and needs no division. With `==` the compiler would divide anyway.
+  [[nodiscard]] SLUICE_HOST_DEVICE u64 row_of(u64 element) const { return inner <= 1 ? element : element / inner; }
 
   // How many samples of its series precede this element in memory.
   [[nodiscard]] SLUICE_HOST_DEVICE u64 step_of(u64 element) const {

@@ -59,6 +59,8 @@ struct Work {
 
 class Stage : public Component {
  public:
+  // Objects to keys that are wrong together whatever the input. Unlike plan(), it runs even if that is unknown.
+  virtual void check_keys(Checker& /*check*/) const {}
   [[nodiscard]] virtual bool has_form(Form form) const { return form != Form::hybrid; }
   // No window will hold more than `most_frames`.
   virtual Needs prepare(Form form, u64 most_frames) = 0;
@@ -89,23 +91,19 @@ struct Break {
   u64 resumes_at = 0;
 };
 
-// A candidate, in the frame numbers of the detector's input.
-struct Finding {
-  u64 frame = 0;
-  u64 cell = 0;        // row-major within the frame
-  u64 settled_at = 0;  // the searched frame that settles it; at a break the runtime supplies this
-  u32 rank = 0;        // orders candidates that are settled together, before their index does
-  FrameLabel label;
-};
-
+// Frames are numbered as the detector's input is.
 class Emitter : Immovable {
  public:
   // Labels are kept this many frames before a window's history.
   static constexpr u64 kLabelMemory = 65536;
 
   virtual ~Emitter() = default;
-  virtual void emit(const Finding& finding, std::span<const Number> fields) = 0;
-  [[nodiscard]] virtual FrameLabel label_of(u64 frame) const = 0;
+  // Adds a candidate, and returns its fields for the caller to set. `cell` is row-major within the frame.
+  // `settled_at` is the searched frame that settles it; at a break the runtime supplies that.
+  // `rank` orders candidates that are settled together, before their index does.
+  virtual Number* emit(u64 frame, u64 cell, u64 settled_at, u32 rank, const FrameLabel& label) = 0;
+  // Copy it, to keep it past this window.
+  [[nodiscard]] virtual const FrameLabel& label_of(u64 frame) const = 0;
 };
 
 // Turns a stream into candidates. It searches every frame; next to a break, with as much of its reach as exists.

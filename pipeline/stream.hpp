@@ -75,4 +75,6 @@ struct FrameLabel {
   bool has_timestamp = false;
 };
 
+inline constexpr FrameLabel kNoLabel;
+
 }  // namespace sluice

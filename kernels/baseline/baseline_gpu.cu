@@ -54,23 +54,22 @@ constexpr u32 kNoAnswer = UINT32_MAX;
 constexpr u32 kResidentThreads = 1024;
 constexpr u32 kVectors = kTowers * sizeof(Tower) / sizeof(uint4);
 
-__global__ __launch_bounds__(kResidentThreads) void answer_events(volatile Desk* desk) {
+__global__ __launch_bounds__(kResidentThreads) void answer_events(Desk* desk) {
   __shared__ uint4 event[kVectors];
   __shared__ u32 strips[kSums];
   __shared__ u32 greatest;
   __shared__ u64 address;
   for (u64 answered = 0;;) {
     if (threadIdx.x == 0) {
-      while ((address = desk->address) == answered) {
+      while ((address = acquire_from_host(&desk->address)) == answered) {
       }
       greatest = 0;
     }
     __syncthreads();
     answered = address;
     if (answered == kLeave) return;
-    if (threadIdx.x < kVectors)
-      event[threadIdx.x] =
-          __ldcv(reinterpret_cast<const uint4*>(answered) + threadIdx.x);  // NOLINT(performance-no-int-to-ptr)
+    // NOLINTNEXTLINE(performance-no-int-to-ptr)
+    if (threadIdx.x < kVectors) event[threadIdx.x] = reinterpret_cast<const uint4*>(answered)[threadIdx.x];
     __syncthreads();
     for (u32 at = threadIdx.x; at < kSums; at += kResidentThreads) {
       u32 sum = 0;
@@ -88,7 +87,7 @@ __global__ __launch_bounds__(kResidentThreads) void answer_events(volatile Desk*
       own = max(own, __shfl_xor_sync(kWholeWarp, own, partner));
     if (threadIdx.x % kWarpSize == 0) atomicMax(&greatest, own);
     __syncthreads();
-    if (threadIdx.x == 0) desk->answer = greatest;
+    if (threadIdx.x == 0) static_cast<volatile u32&>(desk->answer) = greatest;
   }
 }
 

@@ -27,6 +27,13 @@ __device__ inline u64 thread_number() {
   return (u64{blockIdx.x} * kThreadsPerBlock) + threadIdx.x;
 }
 
+// After this, and a barrier, the block sees all that the host wrote before this word: nothing stale from a cache.
+__device__ inline u64 acquire_from_host(const u64* word) {
+  u64 value = 0;
+  asm volatile("ld.acquire.sys.u64 %0, [%1];" : "=l"(value) : "l"(word) : "memory");
+  return value;
+}
+
 struct LaunchShape {
   u64 blocks;
   u32 threads;

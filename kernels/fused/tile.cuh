@@ -17,19 +17,18 @@ struct Tile {
   u32 first_column;
 
   // Both axes are staged as if they wrapped. Windows that thereby cross an open end are never reported.
-  // A resident kernel's loads must be `uncached`, or it would find a ring slot's old contents.
-  __device__ void stage(const std::byte* frame, bool uncached) const {
+  __device__ void stage(const std::byte* frame) const {
     const FrameWindow& window = search.window;
     if (window.sample_size == 2 && window.across.length % kChunk == 0 &&
         reinterpret_cast<u64>(frame) % sizeof(uint4) == 0) {
-      stage_chunks(reinterpret_cast<const uint4*>(frame), uncached);
+      stage_chunks(reinterpret_cast<const uint4*>(frame));
     } else {
       stage_samples(frame);
     }
   }
 
   // Each thread takes one column of chunks, at every few rows. All its loads are in flight at once.
-  __device__ void stage_chunks(const uint4* frame, bool uncached) const {
+  __device__ void stage_chunks(const uint4* frame) const {
     const u32 pitch = search.staged_chunks();
     const u32 row_step = blockDim.x / pitch;
     const u32 first = threadIdx.x / pitch;
@@ -43,21 +42,10 @@ struct Tile {
     };
     const auto target = [&](u32 row) { return staged + (row * pitch) + chunk; };
 
-    if (uncached) {
 #pragma unroll 1
-      for (u32 row = first; row < end; row += 2 * row_step) {
-        const bool has_second = row + row_step < end;
-        const uint4 loaded = __ldcv(source(row));
-        if (has_second) *target(row + row_step) = __ldcv(source(row + row_step));
-        *target(row) = loaded;
-      }
-    } else {
-#pragma unroll 1
-      for (u32 row = first; row < end; row += row_step)
-        __pipeline_memcpy_async(target(row), source(row), sizeof(uint4));
-      __pipeline_commit();
-      __pipeline_wait_prior(0);
-    }
+    for (u32 row = first; row < end; row += row_step) __pipeline_memcpy_async(target(row), source(row), sizeof(uint4));
+    __pipeline_commit();
+    __pipeline_wait_prior(0);
     if (search.window.type != SampleType::int16) return;
 #pragma unroll 1
     for (u32 row = first; row < end; row += row_step) {
@@ -75,8 +63,8 @@ struct Tile {
       const u32 column =
           wrap(first_column + (at % pitch) + window.across.length - (search.halo * kChunk), window.across.length);
       const u32 cell = (row * window.across.length) + column;
-      u32 sample = window.sample_size == 2 ? __ldcv(reinterpret_cast<const std::uint16_t*>(frame) + cell)
-                                           : __ldcv(reinterpret_cast<const std::uint8_t*>(frame) + cell);
+      u32 sample = window.sample_size == 2 ? reinterpret_cast<const std::uint16_t*>(frame)[cell]
+                                           : reinterpret_cast<const std::uint8_t*>(frame)[cell];
       if (window.type == SampleType::int16) sample ^= 0x8000U;
       if (window.type == SampleType::int8) sample = (sample ^ 0x80U) + 0x7f80U;
       reinterpret_cast<std::uint16_t*>(staged)[at] = static_cast<std::uint16_t>(sample);

@@ -100,7 +100,7 @@ __device__ void sign_if_last_block(const Job& job, GridTally& tally) {
 __device__ Order await_order(Mailbox& mailbox, Order last) {
 #pragma unroll 1
   for (u32 polls = 0; polls < kResidentPatience; ++polls) {
-    const Order order{static_cast<volatile u64&>(mailbox.order)};
+    const Order order{acquire_from_host(&mailbox.order)};
     if (order.bits != last.bits) return order;
   }
   static_cast<volatile u32&>(mailbox.occupied) = 0;
@@ -141,7 +141,7 @@ __global__ __launch_bounds__(TileSearch::kMostThreads, 2) void tile_kernel(const
         tile.first_row = number % search.tiles_per_frame / search.tiles_across * search.tile_rows;
         tile.first_column = number % search.tiles_across * search.tile_chunks * Tile::kChunk;
       }
-      tile.stage(frames + (frame * search.window.frame_bytes()), job.mailbox != nullptr);
+      tile.stage(frames + (frame * search.window.frame_bytes()));
       __syncthreads();
       search_tile<Width>(tile, {job, &tally.pieces}, frame, tile_best);
     }

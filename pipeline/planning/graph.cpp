@@ -40,6 +40,7 @@ class GraphPlanner {
     } else if (!name.empty() && std::ranges::find(names_, name) != names_.begin() + static_cast<i64>(number)) {
       check.refuse("name", fmt::format("an earlier stage is also named '{}'; give each a name of its own", name));
     }
+    if (spec_.stages[number].component) spec_.stages[number].component->check_keys(check);
     if (dynamic_cast<Transform*>(spec_.stages[number].component.get()) != nullptr) {
       check.refuse_if_typed("publish", "only detectors publish; this stage puts out a stream");
     }

@@ -20,8 +20,8 @@ class LabelHistory {
     }
   }
 
-  [[nodiscard]] FrameLabel of(u64 frame) const {
-    return labels_.empty() ? FrameLabel{} : labels_[frame & (capacity_ - 1)];
+  [[nodiscard]] const FrameLabel& of(u64 frame) const {
+    return labels_.empty() ? kNoLabel : labels_[frame & (capacity_ - 1)];
   }
 
  private:

@@ -15,7 +15,8 @@ class OrderedPart final : Emitter {
         outbox_(outbox),
         input_stride_(plan.edges[stage.input].stride),
         lookahead_(plan.lookahead_of(stage)),
-        published_(plan.catalog[stage.number].published) {
+        published_(plan.catalog[stage.number].published),
+        unpublished_fields_(plan.catalog[stage.number].fields.size()) {
     stage.detector->begin();
   }
 
@@ -36,14 +37,21 @@ class OrderedPart final : Emitter {
   void interrupt(const Break& cause) { stage_.detector->interrupt(cause, *this); }
 
  private:
-  void emit(const Finding& finding, std::span<const Number> fields) override {
+  Number* emit(u64 frame, u64 cell, u64 settled_at, u32 rank, const FrameLabel& label) override {
     ++candidates_;
-    if (!published_) return;
-    const u64 decision_frame = break_frame_.value_or((finding.settled_at * input_stride_) + lookahead_);
-    outbox_.add({decision_frame, finding.frame, finding.cell, stage_.number, finding.rank, finding.label}, fields);
+    if (!published_) return unpublished_fields_.data();
+    // Filled in place: this runs tens of millions of times a second, and a copy would double its cost.
+    const auto [candidate, fields] = outbox_.add(unpublished_fields_.size());
+    candidate.decision_frame = break_frame_.value_or((settled_at * input_stride_) + lookahead_);
+    candidate.frame = frame;
+    candidate.cell = cell;
+    candidate.stage = stage_.number;
+    candidate.rank = rank;
+    candidate.label = label;
+    return fields;
   }
 
-  [[nodiscard]] FrameLabel label_of(u64 frame) const override { return labels_.of(frame * input_stride_); }
+  [[nodiscard]] const FrameLabel& label_of(u64 frame) const override { return labels_.of(frame * input_stride_); }
 
   const PlannedStage& stage_;
   const LabelHistory& labels_;
@@ -51,6 +59,7 @@ class OrderedPart final : Emitter {
   u64 input_stride_;
   u64 lookahead_;
   bool published_;
+  std::vector<Number> unpublished_fields_;
   std::optional<u64> break_frame_;
   u64 candidates_ = 0;
 };

@@ -12,17 +12,20 @@ class Outbox : public Pool<CandidateBatch> {
  public:
   Outbox() : Pool(make_batches()) {}
 
-  // Hands over a full batch on the way, and waits if the publisher has them all.
-  void add(Candidate candidate, std::span<const Number> fields) {
-    if (open_ != nullptr &&
-        (open_->candidates.size() == kCandidates || open_->fields.size() + fields.size() > kFields)) {
-      ++full_batches_ % kBatchesPerWake == 0 ? commit(*open_) : commit_quietly(*open_);
-      open_ = nullptr;
+  // Room for a candidate and its fields. Hands over a full batch on the way, and waits if the publisher has them all.
+  std::pair<Candidate&, Number*> add(size_t field_count) {
+    if (open_ != nullptr && (open_->candidates.size() == kCandidates || open_->fields.size() + field_count > kFields)) {
+      commit(*std::exchange(open_, nullptr));
     }
     if (open_ == nullptr) open_ = &acquire();
+    Candidate& candidate = open_->candidates.emplace_back();
     candidate.first_field = open_->fields.size();
-    open_->candidates.push_back(candidate);
-    open_->fields.insert(open_->fields.end(), fields.begin(), fields.end());
+    for (size_t field = 0; field < field_count; ++field) open_->fields.emplace_back();
+    Number* fields = open_->fields.data() + candidate.first_field;
+    // Fetched for writing: the publisher's core had these lines last.
+    __builtin_prefetch(reinterpret_cast<std::byte*>(&candidate) + kPrefetchBytes, 1);
+    __builtin_prefetch(reinterpret_cast<std::byte*>(fields) + kPrefetchBytes, 1);
+    return {candidate, fields};
   }
 
   // Every candidate decided before `frame` has been added. A block with none costs no batch and wakes no one.
@@ -38,9 +41,9 @@ class Outbox : public Pool<CandidateBatch> {
   [[nodiscard]] u64 decided_before() const { return decided_before_.load(std::memory_order_acquire); }
 
  private:
-  static constexpr size_t kBatches = 256;
-  static constexpr size_t kBatchesPerWake = 32;
-  static constexpr size_t kCandidates = 256;
+  static constexpr size_t kBatches = 64;
+  static constexpr size_t kPrefetchBytes = 1024;
+  static constexpr size_t kCandidates = 8192;
   static constexpr size_t kFields = 4 * kCandidates;
 
   static std::vector<CandidateBatch> make_batches() {
@@ -53,7 +56,7 @@ class Outbox : public Pool<CandidateBatch> {
   }
 
   CandidateBatch* open_ = nullptr;
-  u64 full_batches_ = 0;
+
   std::atomic<u64> decided_before_ = 0;
 };
 

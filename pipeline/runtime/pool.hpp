@@ -23,11 +23,9 @@ class Pool {
     return *pop(free_);
   }
   void commit(Item& item) {
-    commit_quietly(item);
+    filled_.push(&item);
     news_.ring();
   }
-  // Spares a system call, if a commit() is sure to follow.
-  void commit_quietly(Item& item) { filled_.push(&item); }
   void close() {
     closed_.store(true);
     news_.ring();

@@ -32,13 +32,12 @@ void Publisher::collect(const CandidateBatch& batch) {
   pending_.decided_before = batch.decided_before;
 }
 
-void Publisher::publish() {
-  if (!std::ranges::is_sorted(pending_.candidates, {}, &Candidate::output_order)) {
-    std::ranges::sort(pending_.candidates, {}, &Candidate::output_order);
-  }
-  published_ += pending_.candidates.size();
-  for_working_sinks([&](Sink& sink) { sink.write(pending_); });
-  pending_.clear();
+void Publisher::publish(CandidateBatch& batch) {
+  const auto in_order = [](const Candidate& a, const Candidate& b) { return a.output_order() < b.output_order(); };
+  if (!std::ranges::is_sorted(batch.candidates, in_order)) std::ranges::sort(batch.candidates, in_order);
+  published_ += batch.candidates.size();
+  for_working_sinks([&](Sink& sink) { sink.write(batch); });
+  batch.clear();
 }
 
 void Publisher::wait_for_batches(Wait wait) {
@@ -58,10 +57,11 @@ void Publisher::run(Wait wait) {
     // Only those waiting now, so that a flood cannot keep the sinks from their heartbeats.
     for (size_t waiting = outbox_.waiting(); waiting > 0; --waiting) {
       CandidateBatch& batch = *outbox_.take();
-      collect(batch);
+      // Most blocks fill less than a batch, which then needs no copy.
+      batch.decided_before&& pending_.candidates.empty() ? publish(batch) : collect(batch);
       batch.clear();
       outbox_.release(batch);
-      if (pending_.decided_before) publish();
+      if (pending_.decided_before) publish(pending_);
     }
     for_working_sinks([&](Sink& sink) { last ? sink.finish(decided_before) : sink.idle(decided_before); });
   }

@@ -29,7 +29,7 @@ class Publisher {
   template <class Call>
   void for_working_sinks(const Call& call);
   void collect(const CandidateBatch& batch);
-  void publish();
+  void publish(CandidateBatch& batch);
   void wait_for_batches(Wait wait);
 
   std::vector<Destination> destinations_;

@@ -27,8 +27,8 @@ class LocalMax final : public FusingDetector {
   void join(const Window& window, std::span<std::byte> pieces, Emitter& out) override {
     for (const LocatedSample& found : as<LocatedSample>(pieces)) {
       const u64 frame = window.first + (found.element / cells());
-      out.emit({.frame = frame, .cell = found.element % cells(), .settled_at = frame, .label = out.label_of(frame)},
-               std::array{sample_of(type(), found.key, Polarity::positive)});
+      *out.emit(frame, found.element % cells(), frame, 0, out.label_of(frame)) =
+          sample_of(type(), found.key, Polarity::positive);
     }
   }
 

@@ -93,8 +93,8 @@ class MaxFind final : public FusingDetector {
     std::sort_heap(best_.data(), best_.data() + held_, wins_over);
     for (u32 rank = 0; rank < held_; ++rank) {
       const Contender& winner = best_[rank];
-      out.emit({winner.frame, winner.cell, span_last_, rank, winner.label},
-               std::array{sample_of(type(), winner.key, Polarity::positive)});
+      *out.emit(winner.frame, winner.cell, span_last_, rank, winner.label) =
+          sample_of(type(), winner.key, Polarity::positive);
     }
     held_ = 0;
   }

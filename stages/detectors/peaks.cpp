@@ -61,7 +61,7 @@ class Peaks final : public SeriesDetector {
     for (Series& series : series_) series.chain.reserve(reserved_chain());
   }
 
-  void join(const Window& window, std::span<std::byte> pieces, Emitter& out) override {
+  [[gnu::flatten]] void join(const Window& window, std::span<std::byte> pieces, Emitter& out) override {
     for (const Landmark& landmark : as<Landmark>(pieces)) {
       const auto [series, position] = enter(window, landmark.element, out);
       advance(series, position - 1, out);
@@ -74,24 +74,20 @@ class Peaks final : public SeriesDetector {
       if (!flat_top && landmark.kind != LandmarkKind::summit) continue;
 
       const u64 middle = flat_top ? flat_start + ((position - flat_start) / 2) : position;
-      const bool label_known = !along_time() || position - middle <= Emitter::kLabelMemory;
-      const PeakShape& shape = landmark.shape;
-      const u64 channel = prominences_.size() > 1 ? layout_of(window).channel_of(landmark.element) : 0;
-      contend(series,
-              {{middle,
-                landmark.key,
-                label_known ? label_at(middle, out) : FrameLabel{},
-                {number(shape.prominence), number(shape.width)}},
-               (prominences_.empty() || shape.prominence >= prominences_[channel]) &&
-                   (!width_typed_ || shape.width >= width_)},
-              out);
+      if (!state.chain.empty() && middle - state.chain.back().hit.position >= distance_)
+        resolve_chain(series, position, out);
+      if (state.chain.empty() || landmark.key > state.chain.back().hit.key)
+        describe(state.chain.emplace_back(), landmark, window, middle, position, out);
     }
   }
 
  private:
   struct Contender {
+    // Not `= default`: a vector would then clear it first, at a third of the cost of a peak.
+    Contender() {}  // NOLINT(modernize-use-equals-default)
+
     Hit hit;
-    bool qualifies;  // as in SciPy, one that fails on prominence or width still displaces its neighbours
+    bool qualifies = false;  // as in SciPy, one that fails on prominence or width still displaces its neighbours
   };
 
   struct Series {
@@ -134,12 +130,16 @@ class Peaks final : public SeriesDetector {
   // Chains longer than this are rare, and grow.
   [[nodiscard]] u64 reserved_chain() const { return distance_ == 1 ? 1 : 8; }
 
-  void contend(u64 series, const Contender& peak, Emitter& out) {
-    Series& state = series_[series];
-    if (!state.chain.empty() && peak.hit.position - state.chain.back().hit.position >= distance_) {
-      resolve_chain(series, state.last_landmark, out);
-    }
-    if (state.chain.empty() || peak.hit.key > state.chain.back().hit.key) state.chain.push_back(peak);
+  void describe(Contender& peak, const Landmark& top, const Window& window, u64 middle, u64 last,
+                const Emitter& out) const {
+    peak.hit.position = middle;
+    peak.hit.key = top.key;
+    peak.hit.label = !along_time() || last - middle <= Emitter::kLabelMemory ? label_at(middle, out) : kNoLabel;
+    peak.hit.details[0].real = top.shape.prominence;
+    peak.hit.details[1].real = top.shape.width;
+    const u64 channel = prominences_.size() > 1 ? layout_of(window).channel_of(top.element) : 0;
+    peak.qualifies = (prominences_.empty() || top.shape.prominence >= prominences_[channel]) &&
+                     (!width_typed_ || top.shape.width >= width_);
   }
 
   void resolve_chain(u64 series, u64 settled_at, Emitter& out) {

@@ -10,6 +10,10 @@ void SeriesDetector::declare_series(Parameters& parameters) {
   parameters.add("span", span_, "Along time, the frames that compete for `top`.");
 }
 
+void SeriesDetector::check_keys(Checker& check) const {
+  if (!check.given("top")) check.refuse_if_typed("span", "it has no effect without 'top'");
+}
+
 bool SeriesDetector::plan_series(const StreamInfo& input, Checker& check) {
   type_ = input.type;
   cells_ = input.cells();
@@ -23,9 +27,7 @@ bool SeriesDetector::plan_series(const StreamInfo& input, Checker& check) {
   for (size_t other = 1; other < input.axes.size(); ++other) {
     if (other != index) (other < index ? layout_.outer_per_frame : layout_.inner) *= input.axes[other].length;
   }
-  if (!check.given("top")) {
-    check.refuse_if_typed("span", "it has no effect without 'top'");
-  } else if (!along_time_) {
+  if (!along_time_) {
     check.refuse_if_typed("span", "it applies along time only; along '" + along_ + "', each frame has its own top");
   } else {
     check.attempt("span", [&] { spans_ = Spans::of(span_, axis_); });
@@ -64,20 +66,13 @@ SeriesLayout SeriesDetector::layout_of(const Window& window) const {
   return along_time_ ? SeriesLayout{window.frames, layout_.inner, 1, window.first} : layout_;
 }
 
-SeriesDetector::Place SeriesDetector::enter(const Window& window, u64 element, Emitter& out) {
-  const u64 row = layout_.row_of(element);
-  Place place{element - (row * layout_.inner), window.first + row};
-  if (!along_time_) {
-    place.position = layout_.step_of(element);
-    const u64 frame = window.first + (element / cells_);
-    const u64 first_cell = (element % cells_) - (element % (layout_.length * layout_.inner));
-    if (frame != record_frame_ || first_cell != record_first_cell_) end_record(out);
-    record_frame_ = frame;
-    record_first_cell_ = first_cell;
-  }
-  if (!is_active_[place.series]) active_.push_back(place.series);
-  is_active_[place.series] = true;
-  return place;
+u64 SeriesDetector::enter_record(const Window& window, u64 element, Emitter& out) {
+  const u64 frame = window.first + (element / cells_);
+  const u64 first_cell = (element % cells_) - (element % (layout_.length * layout_.inner));
+  if (frame != record_frame_ || first_cell != record_first_cell_) end_record(out);
+  record_frame_ = frame;
+  record_first_cell_ = first_cell;
+  return layout_.step_of(element);
 }
 
 void SeriesDetector::end_record(Emitter& out) {
@@ -85,7 +80,7 @@ void SeriesDetector::end_record(Emitter& out) {
     close(series, out);
     forget(series);
     if (top_) flush_top(series, out);
-    is_active_[series] = false;
+    is_active_[series] = 0;
   }
   active_.clear();
 }
@@ -95,8 +90,9 @@ void SeriesDetector::settle(const Window& window, Emitter& out) {
   std::erase_if(active_, [&](u64 series) {
     advance(series, window.end - 1, out);
     if (top_) release_top(series, window.end - 1, out);
-    is_active_[series] = pending_from(series) != kNothingPending || (top_ && !tops_[series].hits.empty());
-    return !is_active_[series];
+    const bool holds_anything = pending_from(series) != kNothingPending || (top_ && !tops_[series].hits.empty());
+    is_active_[series] = holds_anything ? 1 : 0;
+    return !holds_anything;
   });
 }
 
@@ -115,20 +111,13 @@ void SeriesDetector::release_top(u64 series, u64 known_to, Emitter& out) {
   if (known_to >= span_last && pending_from(series) > span_last) flush_top(series, out);
 }
 
-void SeriesDetector::before_change(u64 series, u64 position, Emitter& out) {
-  if (!top_) return;
-  if (position > 0) release_top(series, position - 1, out);
-  tops_[series].last_change = position;
-}
-
 void SeriesDetector::flush_top(u64 series, Emitter& out) {
   TopList& top = tops_[series];
   for (const Hit& hit : top.hits) emit(series, hit, std::max(top.span_last, top.last_change), out);
   top.hits.clear();
 }
 
-void SeriesDetector::report(u64 series, const Hit& hit, u64 settled_at, Emitter& out) {
-  if (!top_) return emit(series, hit, settled_at, out);
+void SeriesDetector::offer_to_top(u64 series, const Hit& hit, Emitter& out) {
   TopList& top = tops_[series];
   if (hit.position > top.span_last) flush_top(series, out);
   top.span_last = spans_.last_of(hit.position);
@@ -136,15 +125,6 @@ void SeriesDetector::report(u64 series, const Hit& hit, u64 settled_at, Emitter&
   if (held < *top_) top.hits.emplace_back();
   keep_best(top.hits.data(), held, *top_, hit,
             [](const Hit& a, const Hit& b) { return std::tie(b.key, a.position) < std::tie(a.key, b.position); });
-}
-
-void SeriesDetector::emit(u64 series, const Hit& hit, u64 settled_at, Emitter& out) const {
-  const std::array fields{sample_of(type_, hit.key, polarity_), hit.details[0], hit.details[1], hit.details[2]};
-  const Finding finding = along_time_
-                              ? Finding{hit.position, series, settled_at, 0, hit.label}
-                              : Finding{record_frame_, record_first_cell_ + (hit.position * layout_.inner) + series,
-                                        record_frame_, 0, hit.label};
-  out.emit(finding, std::span(fields).first(1 + detail_count_));
 }
 
 }  // namespace sluice

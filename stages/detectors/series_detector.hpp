@@ -1,5 +1,7 @@
 #pragma once
 
+#include <utility>
+
 #include "sluice/kernels/series_layout.hpp"
 #include "sluice/stages/detectors/span.hpp"
 
@@ -12,6 +14,7 @@ namespace sluice {
 class SeriesDetector : public Detector {
  public:
   [[nodiscard]] u64 phase_of(const Window& window) const override { return along_time_ ? window.first : 0; }
+  void check_keys(Checker& check) const override;
   void begin() override;
   void settle(const Window& window, Emitter& out) override;
   void interrupt(const Break& cause, Emitter& out) override;
@@ -28,7 +31,7 @@ class SeriesDetector : public Detector {
     u64 position = 0;
     u64 key = 0;
     FrameLabel label;
-    std::array<Number, 3> details{};  // the fields after `value`
+    std::array<Number, 3> details;  // the fields after `value`
   };
 
   void declare_series(Parameters& parameters);
@@ -46,14 +49,26 @@ class SeriesDetector : public Detector {
   [[nodiscard]] SearchArea search_area(const Work& work) const { return area_of(work, type_, cells_); }
 
   // Locates a piece. Call it for each in order: it ends the previous record when the piece lies in another.
-  Place enter(const Window& window, u64 element, Emitter& out);
-  [[nodiscard]] FrameLabel label_at(u64 position, const Emitter& out) const {
+  Place enter(const Window& window, u64 element, Emitter& out) {
+    const u64 row = layout_.row_of(element);
+    const Place place{element - (row * layout_.inner),
+                      along_time_ ? window.first + row : enter_record(window, element, out)};
+    if (std::exchange(is_active_[place.series], 1) == 0) active_.push_back(place.series);
+    return place;
+  }
+  [[nodiscard]] const FrameLabel& label_at(u64 position, const Emitter& out) const {
     return out.label_of(along_time_ ? position : record_frame_);
   }
   // Call it before a series' state changes at `position`, so that `top` knows when a span became certain.
-  void before_change(u64 series, u64 position, Emitter& out);
+  void before_change(u64 series, u64 position, Emitter& out) {
+    if (!top_) return;
+    if (position > 0) release_top(series, position - 1, out);
+    tops_[series].last_change = position;
+  }
   // Hits of one series must come in order of position.
-  void report(u64 series, const Hit& hit, u64 settled_at, Emitter& out);
+  void report(u64 series, const Hit& hit, u64 settled_at, Emitter& out) {
+    top_ ? offer_to_top(series, hit, out) : emit(series, hit, settled_at, out);
+  }
 
   // The earliest position that might yet become a candidate on the strength of what has been seen.
   [[nodiscard]] virtual u64 pending_from(u64 series) const = 0;
@@ -73,7 +88,20 @@ class SeriesDetector : public Detector {
 
   void release_top(u64 series, u64 known_to, Emitter& out);
   void flush_top(u64 series, Emitter& out);
-  void emit(u64 series, const Hit& hit, u64 settled_at, Emitter& out) const;
+  void offer_to_top(u64 series, const Hit& hit, Emitter& out);
+  // Returns the element's position in its record.
+  u64 enter_record(const Window& window, u64 element, Emitter& out);
+
+  void emit(u64 series, const Hit& hit, u64 settled_at, Emitter& out) const {
+    Number* fields = along_time_ ? out.emit(hit.position, series, settled_at, 0, hit.label)
+                                 : out.emit(record_frame_, record_first_cell_ + (hit.position * layout_.inner) + series,
+                                            record_frame_, 0, hit.label);
+    fields[0].integer = sample_of(type_, hit.key, polarity_).integer;
+    for (size_t detail = 0; detail < hit.details.size(); ++detail) {
+      if (detail < detail_count_) fields[1 + detail] = hit.details[detail];
+    }
+  }
+
   void end_record(Emitter& out);
   [[nodiscard]] u64 reserved_top() const;
 
@@ -92,7 +120,7 @@ class SeriesDetector : public Detector {
 
   std::vector<TopList> tops_;
   std::vector<u64> active_;  // the series that hold anything, so that a block need not visit all
-  std::vector<bool> is_active_;
+  std::vector<std::uint8_t> is_active_;
   u64 record_frame_ = 0;
   u64 record_first_cell_ = 0;
 };

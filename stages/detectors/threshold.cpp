@@ -25,11 +25,15 @@ class Threshold final : public SeriesDetector {
     declare_series(parameters);
   }
 
-  Description plan(const StreamInfo& input, Checker& check) override {
+  void check_keys(Checker& check) const override {
+    SeriesDetector::check_keys(check);
     if (!check.given("above") && !check.given("below"))
       check.refuse("above", "threshold requires 'above', or 'below' for negative pulses");
     if (check.given("above")) check.refuse_if_typed("below", "give 'above' or 'below', not both");
     if (check.given("release")) check.refuse_if_typed("hysteresis", "give 'release' or 'hysteresis', not both");
+  }
+
+  Description plan(const StreamInfo& input, Checker& check) override {
     search_.screen.polarity = check.given("above") ? Polarity::positive : Polarity::negative;
     real_sums_ = is_float(input.type);
     if (!plan_series(input, check)) return {};
@@ -62,7 +66,7 @@ class Threshold final : public SeriesDetector {
     runs_.resize(series_count());
   }
 
-  void join(const Window& window, std::span<std::byte> pieces, Emitter& out) override {
+  [[gnu::flatten]] void join(const Window& window, std::span<std::byte> pieces, Emitter& out) override {
     for (const Stretch& stretch : as<Stretch>(pieces)) {
       const auto [series, position] = enter(window, stretch.element, out);
       Run& run = runs_[series];
@@ -70,8 +74,9 @@ class Threshold final : public SeriesDetector {
       if (!run.open && !stretch.opens()) continue;
 
       if (!run.open || stretch.peak_key > run.peak.key) {
-        const u64 peak = position + stretch.peak_offset;
-        run.peak = {peak, stretch.peak_key, label_at(peak, out)};
+        run.peak.position = position + stretch.peak_offset;
+        run.peak.key = stretch.peak_key;
+        run.peak.label = label_at(run.peak.position, out);
       }
       if (run.open) {
         if (position % kRunTile == 0) run.earlier_tiles = add(run.earlier_tiles, std::exchange(run.last_tile, {}));
@@ -138,8 +143,9 @@ class Threshold final : public SeriesDetector {
     run.open = false;
     if (run.end - run.start < min_width_ || run.start < run.held_off_before) return;
     run.held_off_before = run.end - 1 + holdoff_;
-    run.peak.details = {number(run.start + axis().first_index), number(run.end - run.start),
-                        add(run.earlier_tiles, run.last_tile)};
+    run.peak.details[0].integer = run.start + axis().first_index;
+    run.peak.details[1].integer = run.end - run.start;
+    run.peak.details[2] = add(run.earlier_tiles, run.last_tile);
     report(series, run.peak, run.end, out);
   }
 

@@ -5,15 +5,17 @@
 namespace sluice::bench {
 namespace {
 
+constexpr double kHighLevel = kSpikeLevel + 900.5;
+
 struct Detection {
   std::string name;
   std::string stage;
 };
 
-std::vector<Detection> detections() {
-  return {{"threshold", fmt::format("{{type: threshold, above: {}}}", kSpikeLevel)},
-          {"peaks", fmt::format("{{type: peaks, height: {}}}", kSpikeLevel)},
-          {"peaks_distance", fmt::format("{{type: peaks, height: {}, distance: 100}}", kSpikeLevel)}};
+std::vector<Detection> detections(double level = kSpikeLevel) {
+  return {{"threshold", fmt::format("{{type: threshold, above: {}}}", level)},
+          {"peaks", fmt::format("{{type: peaks, height: {}}}", level)},
+          {"peaks_distance", fmt::format("{{type: peaks, height: {}, distance: 100}}", level)}};
 }
 
 Workload with_stage(Workload spikes, const Detection& detection) {
@@ -68,6 +70,14 @@ void measure_on_device(Bench& bench) {
     const double rate = frames_per_second(bench, with_stage(bench.spikes(SampleType::float32), detection),
                                           {"device: gpu", Feed::from_device});
     bench.add({name, rate / 1e9, "G samples/s", times_peer(bench, 20, "cupy.peaks", "CuPy")});
+  }
+  // With a tenth of the candidates, the kernels set the pace and not the CPU's ordered part.
+  for (const Detection& detection : detections(kHighLevel)) {
+    const std::string name = "throughput.device.sparse." + detection.name;
+    if (!bench.wants(name)) continue;
+    Workload sparse = with_stage(bench.spikes(SampleType::float32), detection);
+    std::erase_if(sparse.expected, [](const Expected& spike) { return spike.value < kHighLevel; });
+    bench.add({name, frames_per_second(bench, sparse, {"device: gpu", Feed::from_device}) / 1e9, "G samples/s"});
   }
 }
 
