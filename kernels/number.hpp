@@ -8,6 +8,7 @@
 namespace sluice {
 
 // Any sample, or any sum of samples, without loss. Whoever holds one knows which member is in use.
+// Hot code moves either kind as `integer`: a copy of the whole would stall on the two stores that made it.
 union Number {
   i128 integer;
   double real;

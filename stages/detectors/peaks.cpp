@@ -135,8 +135,8 @@ class Peaks final : public SeriesDetector {
     peak.hit.position = middle;
     peak.hit.key = top.key;
     peak.hit.label = !along_time() || last - middle <= Emitter::kLabelMemory ? label_at(middle, out) : kNoLabel;
-    peak.hit.details[0].real = top.shape.prominence;
-    peak.hit.details[1].real = top.shape.width;
+    peak.hit.details[0].integer = number(top.shape.prominence).integer;
+    peak.hit.details[1].integer = number(top.shape.width).integer;
     const u64 channel = prominences_.size() > 1 ? layout_of(window).channel_of(top.element) : 0;
     peak.qualifies = (prominences_.empty() || top.shape.prominence >= prominences_[channel]) &&
                      (!width_typed_ || top.shape.width >= width_);

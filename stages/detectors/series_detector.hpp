@@ -98,7 +98,7 @@ class SeriesDetector : public Detector {
                                             record_frame_, 0, hit.label);
     fields[0].integer = sample_of(type_, hit.key, polarity_).integer;
     for (size_t detail = 0; detail < hit.details.size(); ++detail) {
-      if (detail < detail_count_) fields[1 + detail] = hit.details[detail];
+      if (detail < detail_count_) fields[1 + detail].integer = hit.details[detail].integer;
     }
   }
 

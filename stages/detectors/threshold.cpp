@@ -78,25 +78,33 @@ class Threshold final : public SeriesDetector {
         run.peak.key = stretch.peak_key;
         run.peak.label = label_at(run.peak.position, out);
       }
-      if (run.open) {
-        if (position % kRunTile == 0) run.earlier_tiles = add(run.earlier_tiles, std::exchange(run.last_tile, {}));
-        run.last_tile = add(run.last_tile, stretch.sum);
-      } else {
-        run.open = true;
+      const Number& sum = run.open ? stretch.sum : stretch.sum_from_opening;
+      if (!std::exchange(run.open, true)) {
         run.start = position + stretch.opening_offset;
-        run.earlier_tiles = {};
-        run.last_tile = stretch.sum_from_opening;
+        run.area = {};
       }
+      real_sums_ ? run.area.add(sum.real, /*starts_tile=*/position % kRunTile == 0) : run.area.add(sum.integer);
       run.end = position + stretch.length;
     }
   }
 
  private:
+  // A float's is in two parts, so that the order of additions does not depend on where blocks end.
+  struct Area {
+    i128 integer = 0;
+    double earlier_tiles = 0;
+    double last_tile = 0;
+
+    void add(i128 sum) { integer += sum; }
+    void add(double sum, bool starts_tile) {
+      if (starts_tile) earlier_tiles += std::exchange(last_tile, 0);
+      last_tile += sum;
+    }
+  };
+
   struct Run {
     Hit peak;
-    // The area, in two parts so that a float's order of additions does not depend on where blocks end.
-    Number earlier_tiles{};
-    Number last_tile{};
+    Area area;
     u64 start = 0;
     u64 end = 0;
     u64 held_off_before = 0;
@@ -124,10 +132,6 @@ class Threshold final : public SeriesDetector {
     search_.per_channel = levels_.size() > 1;
   }
 
-  [[nodiscard]] Number add(Number a, Number b) const {
-    return real_sums_ ? number(a.real + b.real) : number(a.integer + b.integer);
-  }
-
   [[nodiscard]] u64 pending_from(u64 series) const override {
     return runs_[series].open ? runs_[series].start : kNothingPending;
   }
@@ -145,7 +149,8 @@ class Threshold final : public SeriesDetector {
     run.held_off_before = run.end - 1 + holdoff_;
     run.peak.details[0].integer = run.start + axis().first_index;
     run.peak.details[1].integer = run.end - run.start;
-    run.peak.details[2] = add(run.earlier_tiles, run.last_tile);
+    run.peak.details[2].integer =
+        real_sums_ ? number(run.area.earlier_tiles + run.area.last_tile).integer : run.area.integer;
     report(series, run.peak, run.end, out);
   }
 
