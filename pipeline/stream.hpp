@@ -49,6 +49,7 @@ struct StreamInfo {
   std::vector<Axis> axes{{.name = "time", .length = kUnbounded}};
   std::optional<Scale> scale;
   std::map<std::string, std::string> metadata;
+  bool has_labels = false;  // whether any frame may
 
   // With the default axis names.
   static StreamInfo of_shape(SampleType type, const std::vector<u64>& frame_shape, u64 frames = kUnbounded);

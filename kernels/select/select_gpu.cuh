@@ -70,6 +70,7 @@ struct ScreenedProbe {
 
   // The whole warp screens its samples with wide loads, all in flight at once. Nearly all the time goes here.
   __device__ u32 rounds_worth_probing(u64 begin, u64 end, bool counts_nans) const {
+    constexpr int kLanes = kWarpSize;
     constexpr int kPerVector = sizeof(uint4) / sizeof(T);
     constexpr int kLoads = (kItemsPerWarp / kPerVector / kWarpSize) + 1;  // one more, for a start that is not aligned
     const auto before = static_cast<int>(reinterpret_cast<u64>(samples + begin) % sizeof(uint4) / sizeof(T));
@@ -79,13 +80,13 @@ struct ScreenedProbe {
     uint4 loaded[kLoads];
 #pragma unroll
     for (int load = 0; load < kLoads; ++load) {
-      const int vector = (load * kWarpSize) + lane;
+      const int vector = (load * kLanes) + lane;
       if (vector * kPerVector < before + count) loaded[load] = vectors[vector];
     }
     u32 rounds = 0;
 #pragma unroll
     for (int load = 0; load < kLoads; ++load) {
-      const int first = (((load * kWarpSize) + lane) * kPerVector) - before;
+      const int first = (((load * kLanes) + lane) * kPerVector) - before;
       if (first >= count || !may_pass(loaded[load])) continue;
       const int from = max(first, 0);
       const int to = min(first + kPerVector, count);

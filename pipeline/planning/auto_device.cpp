@@ -8,6 +8,7 @@ namespace {
 
 constexpr u64 kTinyInput = u64{32} << 20U;  // measuring would take about as long as the run
 constexpr double kGpuStartSeconds = 1;      // a context, locked memory and the trials, with some to spare
+constexpr u64 kBeyondCache = u64{256} << 20U;
 constexpr u64 kSampleBytes = u64{256} << 10U;
 constexpr double kHeadroom = 2;      // a trial shows the median; bursts and the tail need more
 constexpr double kClearLead = 1.05;  // anything less is noise
@@ -78,13 +79,20 @@ Decision choose_by_trial(const PipelineSpec& spec, Plan& plan, LazyGpu& gpu) {
   }
   if (!gpu.get().device) return {Form::cpu, "auto: no GPU, as " + gpu.get().why_none};
 
+  // The quick trial stayed in the cache, which flatters the CPU beside a GPU.
+  trials[0] = try_form(Form::cpu, spec, source, sample, options, std::min(kBeyondCache, available_host_bytes() / 8))
+                  .value_or(*on_cpu);
   const bool has_hybrid =
       std::ranges::any_of(plan.stages, [](const PlannedStage& stage) { return stage.stage->has_form(Form::hybrid); });
+  std::string failures;
   for (const Form form : {Form::hybrid, Form::gpu}) {
     if (form == Form::hybrid && !has_hybrid) continue;
-    if (const std::optional<Trial> trial = try_form(form, spec, source, sample, options)) trials.push_back(*trial);
+    const std::optional<Trial> trial = try_form(form, spec, source, sample, options);
+    if (trial) trials.push_back(*trial);
+    if (!trial) failures += fmt::format("; the {0} trial failed, and --device {0} shows why", enum_name(form));
   }
-  return decide(trials, {source.live, source.frames_per_second, spec.run.budget});
+  const Decision decision = decide(trials, {source.live, source.frames_per_second, spec.run.budget});
+  return {decision.form, decision.reason + failures};
 }
 
 }  // namespace sluice

@@ -84,6 +84,7 @@ struct Plan {
   u64 block_frames = 0;
   u64 slots = 0;
   u64 lanes = 1;
+  u64 label_frames = 0;  // how far back labels are kept
   BySide<u64> memory{};
   u64 source_memory = 0;  // its share, on both sides
 

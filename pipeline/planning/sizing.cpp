@@ -1,5 +1,7 @@
 #include <fmt/format.h>
 
+#include <bit>
+
 #include "sluice/pipeline/planning/steps.hpp"
 
 namespace sluice {
@@ -24,6 +26,16 @@ u64 choose_block_frames(const RunSettings& run, const Plan& plan) {
   return std::max<u64>(std::min(run.block.value_or(frames), stream.frames()), 1);
 }
 
+u64 count_label_frames(const Plan& plan) {
+  if (!plan.source_info.stream.has_labels) return 0;
+  u64 longest = 0;
+  for (const PlannedStage& stage : plan.stages) {
+    const u64 behind = (stage.reach.history + Emitter::kLabelMemory + 1) * plan.edges[stage.input].stride;
+    longest = std::max(longest, behind + plan.lookahead_of(stage));
+  }
+  return std::bit_ceil(longest);
+}
+
 class Sizer {
  public:
   Sizer(const PipelineSpec& spec, Plan& plan) : plan_(plan) {
@@ -36,6 +48,8 @@ class Sizer {
     add(plan_.source_memory, Side::host, saturating_mul(plan_.slot_bytes(), plan_.slots));
     add(plan_.source_memory, plan_.edges[0].origin, plan_.source_info.lent_bytes);
     for (PlannedStage& stage : plan_.stages) size_stage(stage);
+    plan_.label_frames = count_label_frames(plan_);
+    add(plan_.source_memory, Side::host, plan_.label_frames * sizeof(FrameLabel));
     plan_.edges[0].is_source = true;
     add_buffers(plan_.source_memory, plan_.edges[0]);
     for (PlannedStage& stage : plan_.stages) {

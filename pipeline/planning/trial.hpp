@@ -25,8 +25,9 @@ struct Decision {
 // Of trials that are as good as each other, the earlier wins.
 Decision decide(const std::vector<Trial>& trials, const Demand& demand);
 
-// Runs the spec's stages for a few milliseconds on copies of `sample`. Nothing if they cannot run in that form.
+// Runs the spec's stages for a few milliseconds on copies of `sample`, which fill one block or `spread_bytes`.
+// Nothing if they cannot run in that form.
 std::optional<Trial> try_form(Form form, const PipelineSpec& spec, const SourceInfo& source,
-                              std::span<const std::byte> sample, const PlanOptions& options);
+                              std::span<const std::byte> sample, const PlanOptions& options, u64 spread_bytes = 0);
 
 }  // namespace sluice

@@ -8,15 +8,6 @@
 namespace sluice {
 namespace {
 
-u64 label_frames(const Plan& plan) {
-  u64 longest = 0;
-  for (const PlannedStage& stage : plan.stages) {
-    const u64 behind = (stage.reach.history + Emitter::kLabelMemory + 1) * plan.edges[stage.input].stride;
-    longest = std::max(longest, behind + plan.lookahead_of(stage));
-  }
-  return longest + plan.block_frames;
-}
-
 const PlannedStage* find_nan_counter(const Plan& plan) {
   const auto found = std::ranges::find_if(
       plan.stages, [](const PlannedStage& stage) { return stage.input == 0 && stage.needs.counts_nans; });
@@ -42,7 +33,7 @@ GraphRunner::GraphRunner(const Plan& plan, Outbox& outbox)
       queues_(plan),
       pool_(plan.kernel_threads(), plan.run.wait, plan.run.helper_cores()),
       streams_(plan, queues_),
-      labels_(label_frames(plan)),
+      labels_(plan.label_frames),
       nan_counter_(find_nan_counter(plan)),
       nan_side_(plan.edges[0].overlap.on(Side::accelerator) ? Side::accelerator : plan.edges[0].origin),
       nan_count_(no_memory()) {
@@ -178,7 +169,7 @@ Block* GraphRunner::retire() {
   const u64 lane_number = retired_ % lanes_.size();
   const Lane& lane = lanes_[lane_number];
   const bool is_break = lane.block == nullptr;
-  if (!is_break) labels_.remember(*lane.block);
+  if (!is_break) labels_.enter(*lane.block);
   for (Running& stage : stages_) {
     in_stage(stage.planned, [&] {
       if (!stage.ordered) {
@@ -187,15 +178,17 @@ Block* GraphRunner::retire() {
           throw std::runtime_error(stage.planned.transform->fault_message());
         return;
       }
-      const Clock::time_point start = plan_.run.timing ? Clock::now() : Clock::time_point{};
+      // Waiting for a slow sink counts end to end, but is not this stage's doing.
+      const Clock::time_point start = plan_.run.timing ? Clock::now() - outbox_.time_stalled() : Clock::time_point{};
       // What a break settles is decided by the first frame that did not come.
       stage.ordered->join(stage.parallel, lane_number, is_break ? std::optional(lane.source_end) : std::nullopt);
       if (is_break) stage.ordered->interrupt({lane.break_kind, lane.resumes_at[stage.planned.input]});
-      if (plan_.run.timing) stage.ordered_time = Clock::now() - start;
+      if (plan_.run.timing) stage.ordered_time = Clock::now() - outbox_.time_stalled() - start;
     });
     if (is_break && lane.break_kind == Break::Kind::end) stage.parallel.dismiss();
   }
   outbox_.decide_before(lane.source_end);
+  if (!is_break) labels_.leave();
   ++retired_;
   return lane.block;
 }

@@ -1,32 +1,44 @@
 #pragma once
 
-#include <bit>
+#include <algorithm>
 
 #include "sluice/pipeline/runtime/block.hpp"
 
 namespace sluice {
 
-// The labels of the latest source frames. It takes no memory until a block has any.
+// The labels of the block being retired, and of the source frames before it.
 class LabelHistory {
  public:
-  explicit LabelHistory(u64 frames) : capacity_(std::bit_ceil(frames)) {}
+  // `frames` is a power of two, or 0 for a stream with no labels.
+  explicit LabelHistory(u64 frames) : earlier_(frames) {}
 
-  void remember(const Block& block) {
-    if (labels_.empty() && block.labels.empty()) return;
-    labels_.resize(capacity_);
-    for (u64 index = 0; index < block.frames; ++index) {
-      labels_[(block.first + index) & (capacity_ - 1)] =
-          index < block.labels.size() ? block.labels[index] : FrameLabel{};
+  void enter(const Block& block) { block_ = &block; }
+
+  // Before the block goes back to the ring.
+  void leave() {
+    const Block& block = *block_;
+    block_ = nullptr;
+    any_seen_ = any_seen_ || !block.labels.empty();
+    if (!any_seen_) return;
+    for (u64 index = block.frames - std::min<u64>(block.frames, earlier_.size()); index < block.frames; ++index) {
+      earlier_[(block.first + index) & (earlier_.size() - 1)] = label_in(block, index);
     }
   }
 
   [[nodiscard]] const FrameLabel& of(u64 frame) const {
-    return labels_.empty() ? kNoLabel : labels_[frame & (capacity_ - 1)];
+    if (earlier_.empty()) return kNoLabel;
+    if (block_ != nullptr && frame >= block_->first) return label_in(*block_, frame - block_->first);
+    return earlier_[frame & (earlier_.size() - 1)];
   }
 
  private:
-  u64 capacity_;
-  std::vector<FrameLabel> labels_;
+  static const FrameLabel& label_in(const Block& block, u64 index) {
+    return index < block.labels.size() ? block.labels[index] : kNoLabel;
+  }
+
+  std::vector<FrameLabel> earlier_;
+  const Block* block_ = nullptr;
+  bool any_seen_ = false;
 };
 
 }  // namespace sluice

@@ -17,7 +17,7 @@ class Outbox : public Pool<CandidateBatch> {
     if (open_ != nullptr && (open_->candidates.size() == kCandidates || open_->fields.size() + field_count > kFields)) {
       commit(*std::exchange(open_, nullptr));
     }
-    if (open_ == nullptr) open_ = &acquire();
+    if (open_ == nullptr) open_batch();
     Candidate& candidate = open_->candidates.emplace_back();
     candidate.first_field = open_->fields.size();
     for (size_t field = 0; field < field_count; ++field) open_->fields.emplace_back();
@@ -37,6 +37,9 @@ class Outbox : public Pool<CandidateBatch> {
     decided_before_.store(frame, std::memory_order_release);
   }
 
+  // How long add() has waited for the publisher in all.
+  [[nodiscard]] Duration time_stalled() const { return stalled_; }
+
   // For the publisher. It holds once the batches waiting now have been taken.
   [[nodiscard]] u64 decided_before() const { return decided_before_.load(std::memory_order_acquire); }
 
@@ -55,7 +58,16 @@ class Outbox : public Pool<CandidateBatch> {
     return batches;
   }
 
+  void open_batch() {
+    open_ = try_acquire();
+    if (open_ != nullptr) return;
+    const Clock::time_point start = Clock::now();
+    open_ = &acquire();
+    stalled_ += Clock::now() - start;
+  }
+
   CandidateBatch* open_ = nullptr;
+  Duration stalled_{};
 
   std::atomic<u64> decided_before_ = 0;
 };

@@ -37,7 +37,11 @@ class MaxFind final : public FusingDetector {
     return {.fields = {{"value", is_float(type())}}};
   }
 
-  [[nodiscard]] bool has_form(Form /*form*/) const override { return true; }
+  // A GPU takes a pass for each rank, where the CPU keeps a heap. For many ranks of a long span that is no contest.
+  [[nodiscard]] bool has_form(Form form) const override {
+    if (form == Form::hybrid) return search_.count <= kMostPartialRanks;
+    return form == Form::cpu || search_.count <= kManyRanks || saturating_mul(spans_.frames, cells()) <= kLongSpan;
+  }
 
   [[nodiscard]] u64 phase_of(const Window& window) const override { return frames_of_first_span(window); }
 
@@ -64,6 +68,10 @@ class MaxFind final : public FusingDetector {
   }
 
  private:
+  static constexpr u64 kMostPartialRanks = 64;  // more would be most of the data
+  static constexpr u64 kManyRanks = 1024;
+  static constexpr u64 kLongSpan = u64{1} << 20U;
+
   [[nodiscard]] u64 frames_of_first_span(const Window& window) const {
     return std::min(spans_.last_of(window.first), window.end - 1) + 1 - window.first;
   }

@@ -145,11 +145,12 @@ class Peaks final : public SeriesDetector {
   void resolve_chain(u64 series, u64 settled_at, Emitter& out) {
     std::vector<Contender>& chain = series_[series].chain;
     u64 kept = kUnbounded;
-    for (auto peak = chain.rbegin(); peak != chain.rend(); ++peak) {
-      if (kept - peak->hit.position >= distance_) {
-        kept = peak->hit.position;
+    for (size_t left = chain.size(); left > 0; --left) {
+      Contender& peak = chain[left - 1];
+      if (kept - peak.hit.position >= distance_) {
+        kept = peak.hit.position;
       } else {
-        peak->qualifies = false;
+        peak.qualifies = false;
       }
     }
     for (const Contender& peak : chain) {

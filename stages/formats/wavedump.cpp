@@ -53,6 +53,7 @@ class WaveDumpFrames final : public FrameReader {
     stream = StreamInfo::of_shape(type, {(record_bytes_ - sizeof(RecordHeader)) / size_of(type)},
                                   file_->size() / record_bytes_);
     stream.axes[1].name = "sample";
+    stream.has_labels = true;
     stream.metadata = {{"board", std::to_string(first->board)},
                        {"channel", std::to_string(first->channel)},
                        {"first_event", std::to_string(first->event)}};

@@ -7,6 +7,7 @@
 #include "sluice/pipeline/block_writer.hpp"
 #include "sluice/pipeline/registry.hpp"
 #include "sluice/stages/io/endpoint.hpp"
+#include "sluice/stages/sources/arrival_bound.hpp"
 #include "sluice/stages/sources/stream_labels.hpp"
 
 namespace sluice {
@@ -16,6 +17,8 @@ enum class SocketKind : std::uint8_t { pull, sub };
 constexpr auto enum_names(SocketKind /*tag*/) {
   return std::array<std::string_view, 2>{"pull", "sub"};
 }
+
+constexpr std::chrono::seconds kLongestDrain(2);
 
 struct WireHeader {
   std::optional<u64> first;
@@ -58,6 +61,7 @@ class ZmqSource final : public Source {
     parameters.add("socket", kind_, "`pull` holds a fast sender back; `sub` lets it drop messages.");
     parameters.add("dtype", dtype_, "The sample type.").required();
     parameters.add("shape", shape_, "The shape of one frame; `[]` for a single series.").required();
+    parameters.add("queue", queue_, "The messages held from each sender while the ring is full.").between(1, 1e6);
     labels_.declare(parameters);
   }
 
@@ -69,6 +73,7 @@ class ZmqSource final : public Source {
         !labels_.apply(info.stream, check)) {
       return std::nullopt;
     }
+    info.stream.has_labels = true;
     frame_bytes_ = info.stream.frame_bytes();
     return info;
   }
@@ -76,31 +81,38 @@ class ZmqSource final : public Source {
   void open(Device& /*consumer*/) override {
     socket_ = zmq::socket_t(context_, kind_ == SocketKind::pull ? zmq::socket_type::pull : zmq::socket_type::sub);
     socket_.set(zmq::sockopt::linger, 0);
+    socket_.set(zmq::sockopt::rcvhwm, static_cast<int>(queue_));
     if (kind_ == SocketKind::sub) socket_.set(zmq::sockopt::subscribe, "");
     endpoint_.attach(socket_);
   }
 
   void produce(BlockWriter& writer) override {
     std::vector<zmq::message_t> parts;
-    while (!writer.stopping()) {
+    ArrivalBound arrivals(queue_, Clock::now());
+    std::optional<Clock::time_point> drain_until;
+    while (!drain_until || Clock::now() < *drain_until) {
+      if (writer.stopping() && !drain_until) drain_until = Clock::now() + kLongestDrain;
       parts.clear();
       if (!zmq::recv_multipart(socket_, std::back_inserter(parts), zmq::recv_flags::dontwait)) {
+        if (drain_until) return;
         wait_for_message(socket_, writer.idle());
+        arrivals.was_empty(Clock::now());
         continue;
       }
       try {
-        if (!accept(parts, writer)) return;
+        if (!accept(parts, arrivals.took_one(Clock::now()), writer)) return;
       } catch (const InputError& error) {
         writer.incident("malformed_messages",
                         fmt::format("skipping a malformed message: {}. Any more are only counted", error.what()));
       }
     }
+    writer.incident("stopped_with_backlog",
+                    "messages were still waiting when the source stopped; they are not counted");
   }
 
  private:
   // Returns false at the end of the stream.
-  bool accept(const std::vector<zmq::message_t>& parts, BlockWriter& writer) const {
-    const Clock::time_point arrival = Clock::now();
+  bool accept(const std::vector<zmq::message_t>& parts, Clock::time_point arrival, BlockWriter& writer) const {
     if (parts.size() > 2) throw InputError(fmt::format("it has {} parts, not 1 or 2", parts.size()));
     const zmq::message_t& data = parts.back();
     if (data.size() % frame_bytes_ != 0)
@@ -137,6 +149,7 @@ class ZmqSource final : public Source {
   SampleType dtype_{};
   std::vector<u64> shape_;
   StreamLabels labels_;
+  u64 queue_ = 64;
   u64 frame_bytes_ = 1;
   zmq::context_t context_;
   zmq::socket_t socket_;

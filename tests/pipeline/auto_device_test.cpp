@@ -38,6 +38,24 @@ std::pair<Plan, int> plan_counting_gpu_starts(const std::string& source_keys) {
   return {std::move(plan), starts};
 }
 
+struct FullGpu final : Device {
+  [[nodiscard]] std::string name() const override { return "full"; }
+  [[nodiscard]] bool is_gpu() const override { return true; }
+  [[nodiscard]] u64 free_bytes() const override { return kUnbounded; }
+  Memory allocate(u64 /*bytes*/) override { throw std::runtime_error("out of memory"); }
+  Memory allocate_shared(u64 bytes) override { return allocate(bytes); }
+  std::unique_ptr<Queue> make_queue() override { return nullptr; }
+  std::unique_ptr<Event> make_event() override { return nullptr; }
+};
+
+TEST(AutoDevice, AGpuThatFailsItsTrialLeavesTheCpu) {
+  const Plan plan =
+      make_plan(parse_pipeline("{source: {type: simulate}, stages: [{type: threshold, above: 9}]}", "test.yaml"),
+                {.find_gpu = [] { return GpuSearch{std::make_shared<FullGpu>()}; }});
+  EXPECT_EQ(plan.form, Form::cpu);
+  EXPECT_THAT(plan.form_reason, testing::HasSubstr("the gpu trial failed"));
+}
+
 TEST(AutoDevice, AShortInputStartsNoGpu) {
   const auto [plan, starts] = plan_counting_gpu_starts("frames: 1000");
   EXPECT_EQ(plan.form, Form::cpu);

@@ -17,7 +17,7 @@ struct Bench {
   static constexpr u64 kBlock = 16;
 
   explicit Bench(const std::string& stages, Setup setup = {})
-      : plan((setup.block = kBlock, plan_pipeline(series({}, SampleType::uint8), stages, setup))) {}
+      : plan((setup.block = kBlock, plan_pipeline({.type = SampleType::uint8, .labelled = true}, stages, setup))) {}
 
   // Its samples go 0, 9, 0, 9, ...
   void offer(Duration age = {}, bool behind = false) {
@@ -28,6 +28,7 @@ struct Bench {
     block.frames = kBlock;
     block.arrival = Clock::now() - age;
     block.behind = behind;
+    block.labels.resize(kBlock);
     ring.commit(block);
   }
 
@@ -114,13 +115,15 @@ TEST(Executor, AllocatesNothingFromRingToHandOver) {
         "[{type: window_sum, size: {time: 3}}, {type: peaks, distance: 3, wlen: 5, top: 2, span: 7},"
         " {type: threshold, input: source, above: 5}, {type: max_find, input: source, span: 5, count: 2}]",
         {device});
-    const size_t before = allocations_so_far();
+    size_t allocations = 0;
     for (int block = 0; block < 50; ++block) {
       if (block == 20) bench.next_frame += 5;
       bench.offer();
+      const size_t before = allocations_so_far();
       bench.settle();
+      allocations += allocations_so_far() - before;
     }
-    EXPECT_EQ(allocations_so_far(), before);
+    EXPECT_EQ(allocations, 0);
     EXPECT_EQ(bench.outbox.waiting(), 51);
   }
 }

@@ -19,7 +19,7 @@ class MemorySource final : public Source {
   void declare(Parameters& /*parameters*/) override {}
 
   std::optional<SourceInfo> plan(Checker& /*check*/) override {
-    SourceInfo info{.stream = {.type = stream_.type},
+    SourceInfo info{.stream = {.type = stream_.type, .has_labels = stream_.labelled},
                     .live = setup_.live,
                     .lent_bytes = setup_.lends ? 1U : 0U,
                     .lends_on_device = setup_.on_device};

@@ -15,8 +15,9 @@ constexpr u64 kLapsOnDevice = 8;  // so that the join between the last and the f
 
 class LendingSource final : public Source {
  public:
-  LendingSource(const Samples& samples, Feed feed, Duration time, double& cores_used)
-      : samples_(samples),
+  LendingSource(const Workload& workload, Feed feed, Duration time, double& cores_used)
+      : samples_(*workload.samples),
+        type_(workload.read_as.value_or(samples_.stream.type)),
         feed_(feed),
         time_(time),
         cores_used_(cores_used),
@@ -26,7 +27,9 @@ class LendingSource final : public Source {
 
   std::optional<SourceInfo> plan(Checker& /*check*/) override {
     SourceInfo info{samples_.stream, "bench", is_live(), laps_ * samples_.bytes(), feed_ == Feed::from_device};
+    info.stream.type = type_;
     info.stream.axes[0].length = kUnbounded;
+    info.stream.has_labels = feed_ == Feed::paced;
     return info;
   }
 
@@ -76,6 +79,7 @@ class LendingSource final : public Source {
   }
 
   const Samples& samples_;
+  SampleType type_;
   Feed feed_;
   Duration time_;
   double& cores_used_;
@@ -146,7 +150,7 @@ Driven drive(Bench& bench, const Workload& workload, const Drive& how) {
                                  workload.stages, how.sink, how.run_keys),
                      "bench", overrides);
   const auto time = std::chrono::duration_cast<Duration>(bench.run_time() * how.time_factor);
-  spec.source.component = std::make_unique<LendingSource>(*workload.samples, how.feed, time, driven.cores_used);
+  spec.source.component = std::make_unique<LendingSource>(workload, how.feed, time, driven.cores_used);
   if (how.sink.empty()) spec.sinks.clear();
   Plan plan = make_plan(std::move(spec), {.find_gpu = [&] { return GpuSearch{bench.gpu()}; }});
   plan.sinks.push_back(std::make_unique<CheckingSink>(workload));

@@ -90,6 +90,11 @@ void measure_on_cpu(Bench& bench) {
           one_core ? std::optional(at_least(2 * cpu_baseline_rate(bench), "twice the vectorised loops")) : std::nullopt;
       bench.add({group + "events", frames_per_second(bench, bench.jets(), how) / 1e6, "M events/s", target});
     }
+    if (bench.wants(group + "signed_events")) {  // these get no first look in 16 bits
+      Workload jets = bench.jets();
+      jets.read_as = SampleType::int16;
+      bench.add({group + "signed_events", frames_per_second(bench, jets, how) / 1e6, "M events/s"});
+    }
     if (bench.wants(group + "peaks")) {
       bench.add({group + "peaks",
                  frames_per_second(bench, with_stage(bench.spikes(SampleType::float32), detections()[1]), how) / 1e9,

@@ -27,6 +27,7 @@ struct Workload {
   std::shared_ptr<const Samples> samples;
   std::string stages;
   std::vector<Expected> expected;
+  std::optional<SampleType> read_as;  // another type that holds the same values
 };
 
 // uint16 towers from 0 to 1023, with wrapping columns.
