@@ -189,3 +189,9 @@ def test_ring_that_cannot_fit_is_refused(sluice):
     source = {"type": "simulate", "dtype": "float32", "shape": [65536]}
     pipeline = {"source": source, "stages": [{"type": "max_find"}], "run": {"block": 16384, "slots": 65536}}
     assert re.search(r"need \d+ TiB of host memory", sluice.refusal(pipeline))
+
+
+def test_a_wrong_source_hides_no_mistake_that_needs_no_data(sluice):
+    message = sluice.refusal({"source": {"type": "file", "path": "absent.npy"}, "stages": [{"type": "threshold"}]})
+    assert "absent.npy" in message
+    assert "threshold requires 'above'" in message

@@ -1,5 +1,7 @@
 """Frames received over ZeroMQ."""
 
+import signal
+
 import numpy as np
 import pytest
 import zmq
@@ -131,3 +133,18 @@ def test_signal_ends_a_quiet_source(live):
     process.wait_for_lines(1)
     process.popen.terminate()
     assert process.finish().report["frames"]["processed"] == 1
+
+
+def test_signal_drains_the_messages_that_wait(sluice, network):
+    address = network.address()
+    source = {"type": "zmq", "bind": address, "dtype": "int16", "shape": []}
+    # Until a subscriber comes the source takes nothing, so all the messages wait in its queue.
+    sinks = [{"type": "zmq", "bind": network.address(), "wait_for_subscribers": 1}]
+    process = sluice.start({"source": source, "stages": [RUNS], "sinks": sinks}, "--block", 4)
+    sender = network.sender(address)
+    for _ in range(30):
+        sender.send([0, 1])
+    process.wait_until(lambda: "waiting on" in process.stderr, "the reminder that it waits")
+    process.popen.send_signal(signal.SIGINT)
+    report = process.finish().report
+    assert (report["frames"]["processed"], report["candidates"], report["source_incidents"]) == (60, 30, {})

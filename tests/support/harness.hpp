@@ -47,10 +47,12 @@ class OnEveryDevice : public testing::TestWithParam<DeviceName> {
   static Rows detect(const TestStream& stream, const std::string& stage);
 };
 
+// NOLINTBEGIN(bugprone-macro-parentheses): the argument is a name being declared
 #define SLUICE_ON_EVERY_DEVICE(Suite)                                                    \
   using Suite = OnEveryDevice;                                                           \
   INSTANTIATE_TEST_SUITE_P(, Suite, testing::Values("cpu", "stand_in", "gpu", "hybrid"), \
                            [](const auto& tested) { return tested.param; })
+// NOLINTEND(bugprone-macro-parentheses)
 
 // The time index of each.
 std::vector<u64> times_of(const Rows& rows);

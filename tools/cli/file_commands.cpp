@@ -58,6 +58,7 @@ u64 copy_samples(Plan& plan, OutputFile& output) {
       ring.release(*block);
     }
   }
+  source.wait();
   if (control.outcome() == Outcome::bad_input) throw InputError(control.cause());
   if (control.outcome() != Outcome::done) throw std::runtime_error(control.cause());
   return counts.offered.get();

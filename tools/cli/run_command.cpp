@@ -33,7 +33,8 @@ int run_command(const PipelineArguments& arguments) {
   Plan plan = plan_from(arguments);
   const auto report_file = arguments.report ? std::make_unique<OutputFile>(*arguments.report) : nullptr;
   // A bar would garble candidates that are printed on the same terminal.
-  const bool wants_bar = !arguments.quiet && !(plan.writes_standard_output && isatty(STDOUT_FILENO) != 0);
+  const bool prints_on_terminal = plan.writes_standard_output && isatty(STDOUT_FILENO) != 0;
+  const bool wants_bar = !arguments.quiet && !prints_on_terminal;
 
   drain_on_signal();
   const Report report = run_plan(plan, {print_warning, [&](const Progress& progress) {
