@@ -96,8 +96,10 @@ class Bench {
   std::map<SampleType, Workload> spikes_;
 };
 
-// Limits and baselines. Each is measured once, when it is first wanted.
-double pinned_copy_rate(Bench& bench);   // GB/s
+// In GB/s, measured afresh: on a shared host it moves by a fifth within a minute.
+double pinned_copy_rate(Bench& bench);
+
+// The other limits and baselines. Each is measured once, when it is first wanted.
 double device_copy_rate(Bench& bench);   // GB/s, read plus written
 double cpu_baseline_rate(Bench& bench);  // M events/s
 Percentiles cpu_baseline_latency(Bench& bench);

@@ -73,10 +73,8 @@ Percentiles latency_once(Bench& bench, const std::string& name, const Make& make
 }  // namespace
 
 double pinned_copy_rate(Bench& bench) {
-  return once(bench, "limit.pinned_copy", "GB/s", [&] {
-    const Samples& samples = *bench.jets().samples;
-    return copy_rate(*bench.gpu(), bench.gpu()->allocate(samples.bytes()).get(), samples.memory.get(), samples.bytes());
-  });
+  const Samples& samples = *bench.jets().samples;
+  return copy_rate(*bench.gpu(), bench.gpu()->allocate(samples.bytes()).get(), samples.memory.get(), samples.bytes());
 }
 
 double device_copy_rate(Bench& bench) {
@@ -121,7 +119,7 @@ Percentiles bare_resident_latency(Bench& bench) {
 
 void measure_limits(Bench& bench) {
   if (bench.gpu()) {
-    if (bench.wants("limit.pinned_copy")) pinned_copy_rate(bench);
+    if (bench.wants("limit.pinned_copy")) bench.add({"limit.pinned_copy", pinned_copy_rate(bench), "GB/s"});
     if (bench.wants("limit.device_copy")) device_copy_rate(bench);
     if (bench.wants("limit.bare_resident")) bare_resident_latency(bench);
     if (bench.wants("limit.plain_hybrid")) plain_hybrid_latency(bench);
