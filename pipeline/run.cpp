@@ -4,9 +4,9 @@
 
 #include <future>
 
-#include "sluice/kernels/device/host_memory.hpp"
 #include "sluice/pipeline/block_writer.hpp"
 #include "sluice/pipeline/runtime/executor.hpp"
+#include "sluice/pipeline/runtime/machine_memory.hpp"
 #include "sluice/pipeline/runtime/publisher.hpp"
 
 namespace sluice {

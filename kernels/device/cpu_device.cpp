@@ -1,3 +1,5 @@
+#include <unistd.h>
+
 #include <cstdlib>
 #include <cstring>
 
@@ -33,7 +35,7 @@ struct CpuDevice final : Device {
   [[nodiscard]] std::string name() const override { return "CPU (" + simd_target() + ")"; }
 
   [[nodiscard]] bool is_gpu() const override { return false; }
-  [[nodiscard]] u64 free_bytes() const override { return available_host_bytes(); }
+  [[nodiscard]] u64 free_bytes() const override { return sysconf(_SC_AVPHYS_PAGES) * sysconf(_SC_PAGESIZE); }
 
   Memory allocate(u64 bytes) override {
     return {allocate_host_pages(bytes), [](std::byte* data) { std::free(data); }};

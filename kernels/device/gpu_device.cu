@@ -1,10 +1,8 @@
 #include <unistd.h>
 
-#include <array>
 #include <cmath>
 #include <cstdlib>
 #include <cstring>
-#include <fstream>
 
 #include "sluice/kernels/device/cuda.cuh"
 #include "sluice/kernels/device/host_memory.hpp"
@@ -19,11 +17,7 @@ bool is_done(cudaError_t query) {
 
 // The node whose memory is nearest the GPU, where the machine has several.
 std::optional<u32> numa_node_of(const cudaDeviceProp& gpu) {
-  std::array<char, 64> path{};
-  std::snprintf(path.data(), path.size(), "/sys/bus/pci/devices/%04x:%02x:%02x.0/numa_node", gpu.pciDomainID,
-                gpu.pciBusID, gpu.pciDeviceID);
-  int node = -1;
-  return std::ifstream(path.data()) >> node && node >= 0 ? std::optional<u32>(node) : std::nullopt;
+  return gpu.hostNumaId >= 0 ? std::optional<u32>(gpu.hostNumaId) : std::nullopt;
 }
 
 // Destructors ignore CUDA's status: after a failure every call repeats the error already reported.

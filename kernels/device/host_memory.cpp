@@ -5,25 +5,14 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#include <algorithm>
 #include <cstdlib>
 #include <cstring>
-#include <fstream>
 #include <new>
-#include <string>
 
 namespace sluice {
 namespace {
 
 constexpr u64 kHugePage = u64{2} << 20U;
-
-std::optional<u64> read_size(const char* path, std::string_view key) {
-  std::ifstream file(path);
-  for (std::string word; file >> word;) {
-    if (u64 kibibytes = 0; word == key && file >> kibibytes) return kibibytes * 1024;
-  }
-  return std::nullopt;
-}
 
 u64 page_for(u64 bytes) {
   return bytes >= kHugePage ? kHugePage : static_cast<u64>(sysconf(_SC_PAGESIZE));
@@ -46,18 +35,6 @@ std::byte* allocate_host_pages(u64 bytes, std::optional<u32> numa_node) {
     syscall(SYS_mbind, memory, size, MPOL_PREFERRED, &nodes, 65, MPOL_MF_MOVE);
   }
   return static_cast<std::byte*>(std::memset(memory, 0, size));  // also takes the page faults before the run
-}
-
-u64 peak_resident_bytes() {
-  return read_size("/proc/self/status", "VmHWM:").value_or(0);
-}
-
-u64 available_host_bytes() {
-  u64 available = read_size("/proc/meminfo", "MemAvailable:").value_or(sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE));
-  for (const char* path : {"/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes"}) {
-    if (u64 limit = 0; std::ifstream(path) >> limit) available = std::min(available, limit);
-  }
-  return available;
 }
 
 }  // namespace sluice

@@ -13,10 +13,4 @@ std::byte* allocate_host_pages(u64 bytes, std::optional<u32> numa_node = {});
 // What allocate_host_pages() really takes.
 u64 host_pages_size(u64 bytes);
 
-// What the kernel, and any container around this process, can give without swapping.
-u64 available_host_bytes();
-
-// The most that this process has held.
-u64 peak_resident_bytes();
-
 }  // namespace sluice

@@ -1,7 +1,7 @@
 #include <fmt/format.h>
 
-#include "sluice/kernels/device/host_memory.hpp"
 #include "sluice/pipeline/planning/steps.hpp"
+#include "sluice/pipeline/runtime/machine_memory.hpp"
 
 namespace sluice {
 namespace {

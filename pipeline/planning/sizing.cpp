@@ -3,6 +3,7 @@
 #include <bit>
 
 #include "sluice/pipeline/planning/steps.hpp"
+#include "sluice/pipeline/runtime/machine_memory.hpp"
 
 namespace sluice {
 namespace {
@@ -55,7 +56,7 @@ class Sizer {
     for (PlannedStage& stage : plan_.stages) {
       if (stage.transform != nullptr) add_buffers(stage.memory, plan_.edges[stage.output]);
     }
-    refuse_over(plan_.memory.on(Side::host), plan_.devices.on(Side::host)->free_bytes(), "host");
+    refuse_over(plan_.memory.on(Side::host), available_host_bytes(), "host");
     if (const auto& gpu = plan_.devices.on(Side::accelerator))
       refuse_over(plan_.memory.on(Side::accelerator), gpu->free_bytes(), "GPU");
   }
@@ -100,7 +101,7 @@ class Sizer {
     overlap = std::max(overlap.value_or(0), stage.reach.overlap());
     const u64 most_frames = saturating_add(cut_into_shares(stage), stage.reach.overlap());
     const u64 window_bytes = saturating_mul(most_frames, input.stream.frame_bytes());
-    if (window_bytes > kLargestWindow) refuse_over(window_bytes, plan_.devices.on(Side::host)->free_bytes(), "host");
+    if (window_bytes > kLargestWindow) refuse_over(window_bytes, available_host_bytes(), "host");
 
     stage.needs = stage.stage->prepare(plan_.devices.on(stage.side())->is_gpu() ? stage.form : Form::cpu, most_frames);
     add(stage.memory, stage.side(),

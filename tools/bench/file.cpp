@@ -4,7 +4,7 @@
 #include <cstdlib>
 #include <nlohmann/json.hpp>
 
-#include "sluice/kernels/device/host_memory.hpp"
+#include "sluice/pipeline/runtime/machine_memory.hpp"
 #include "sluice/stages/io/output_file.hpp"
 #include "sluice/tools/bench/child.hpp"
 #include "sluice/tools/bench/drive.hpp"

@@ -1,0 +1,13 @@
+#pragma once
+
+#include "sluice/kernels/portable.hpp"
+
+namespace sluice {
+
+// What the kernel, and any container around this process, can give without swapping.
+u64 available_host_bytes();
+
+// The most that this process has held.
+u64 peak_resident_bytes();
+
+}  // namespace sluice
