@@ -42,7 +42,8 @@ else()
 endif()
 
 # No fused multiply-add on either side: the CPU and the GPU must agree bit for bit.
-set(cxx_options -ffp-contract=off -fno-semantic-interposition -Wall -Wextra -Wshadow -Wconversion
+# Nothing reads errno or the exception flags after arithmetic, and keeping them would stop loops from vectorising.
+set(cxx_options -ffp-contract=off -fno-math-errno -fno-trapping-math -fno-semantic-interposition -Wall -Wextra -Wshadow -Wconversion
                 -Wno-sign-conversion -Wno-missing-field-initializers)
 set(cuda_options --fmad=false --expt-relaxed-constexpr -lineinfo -Xcompiler=-Wall,-Wextra)
 if(CMAKE_CXX_COMPILER_ID STREQUAL GNU AND CMAKE_CXX_COMPILER_VERSION VERSION_LESS 13)

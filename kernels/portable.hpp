@@ -41,4 +41,15 @@ constexpr u64 padded(u64 bytes) {
   return saturating_mul(ceil_div(bytes, 256), 256);
 }
 
+// A base for objects that are only ever handled by reference.
+class Immovable {
+ public:
+  Immovable() = default;
+  Immovable(const Immovable&) = delete;
+  Immovable& operator=(const Immovable&) = delete;
+
+ protected:
+  ~Immovable() = default;
+};
+
 }  // namespace sluice

@@ -21,6 +21,20 @@ struct Schema {
   std::vector<Axis> axes;
   std::vector<Field> fields;
   bool published = false;
+  std::optional<long double> start_mjd;
+  std::optional<size_t> width_field;  // the field with a candidate's length in frames, if there is one
+
+  [[nodiscard]] u64 width_of(std::span<const Number> values) const {
+    return width_field ? static_cast<u64>(values[*width_field].integer) : 1;
+  }
+  // See Axis::sweep.
+  [[nodiscard]] u64 sweep_of(u64 cell) const {
+    u64 frames = 0;
+    for (size_t axis = axes.size() - 1; axis > 0; cell /= axes[axis--].length) {
+      if (!axes[axis].sweep.empty()) frames += axes[axis].sweep[cell % axes[axis].length];
+    }
+    return frames;
+  }
 };
 
 // One schema for each stage, in the pipeline's order.

@@ -28,6 +28,8 @@ Json describe(const StageReport& stage) {
   Json json{
       {"name", stage.name}, {"type", stage.type}, {"device", enum_name(stage.form)}, {"fused_with", stage.fused_with}};
   if (stage.candidates) json["candidates"] = *stage.candidates;
+  if (!stage.skipped_because.empty()) json["skipped"] = stage.skipped_because;
+  for (const auto& [name, value] : stage.figures) json[name] = value;
   json.update(describe(stage.latency));
   return json;
 }
@@ -49,6 +51,10 @@ Json describe(const std::vector<T>& items) {
 }  // namespace
 
 std::string Report::to_json() const {
+  const auto stretch = [&](u64 count) {
+    return Json{{"frames", count},
+                {"seconds", frame_seconds ? Json(static_cast<double>(count) * *frame_seconds) : Json()}};
+  };
   const Json json{{"version", 1},
                   {"outcome", kOutcomeNames.at(static_cast<size_t>(outcome))},
                   {"error", outcome == Outcome::done ? Json() : Json(cause)},
@@ -66,6 +72,9 @@ std::string Report::to_json() const {
                     {"missing", frames.missing}}},
                   {"dropped_by", {{"shed", frames.shed}, {"abandoned", frames.abandoned}}},
                   {"gaps", frames.gaps},
+                  {"masked", stretch(frames.masked)},
+                  {"not_searched", stretch(frames.unsearched())},
+                  {"partly_searched", stretch(frames.partly_searched)},
                   {"nan_samples", nan_samples},
                   {"source_incidents", source_incidents},
                   {"end_to_end", describe(end_to_end)},

@@ -11,6 +11,8 @@ struct StageReport {
   LatencySummary latency;
   std::optional<u64> candidates;        // a detector's, published or not
   std::vector<std::string> fused_with;  // these have the same measurement and budget
+  std::map<std::string, double> figures;
+  std::string skipped_because;
 };
 
 struct FrameCounts {
@@ -20,8 +22,11 @@ struct FrameCounts {
   u64 abandoned = 0;
   u64 missing = 0;  // never offered: the sender's numbers jumped
   u64 gaps = 0;
+  u64 masked = 0;           // of the missing
+  u64 partly_searched = 0;  // next to a break: some windows or trials did not fit
 
   [[nodiscard]] u64 dropped() const { return shed + abandoned; }
+  [[nodiscard]] u64 unsearched() const { return dropped() + missing; }
 };
 
 struct Report {
@@ -33,6 +38,7 @@ struct Report {
   Duration wall{};
   u64 peak_memory_bytes = 0;  // of the whole process
   u64 frame_bytes = 0;
+  std::optional<double> frame_seconds;
   u64 block_frames = 0;
   u64 candidates = 0;
   FrameCounts frames;

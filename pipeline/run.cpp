@@ -95,34 +95,43 @@ class Run {
 
   [[nodiscard]] Report make_report() const {
     const ExecutorCounts& counts = executor_.counts();
-    Report report{.outcome = control_.outcome(),
-                  .cause = control_.cause(),
-                  .form = plan_.form,
-                  .form_reason = plan_.form_reason,
-                  .hardware = plan_.consumer().name(),
-                  .wall = end_ - start_,
-                  .peak_memory_bytes = peak_resident_bytes(),
-                  .frame_bytes = plan_.source_info.stream.frame_bytes(),
-                  .block_frames = plan_.block_frames,
-                  .candidates = publisher_.published(),
-                  .frames = {source_counts_.offered.get(), counts.processed.get(), counts.shed.get(),
-                             counts.abandoned.get(), source_counts_.missing.get(), counts.gaps.get()},
-                  .nan_samples = counts.nans,
-                  .source_incidents = source_counts_.incidents,
-                  .end_to_end = executor_.meters().back().summary(),
-                  .stages = std::vector<StageReport>(plan_.catalog.size()),
-                  .sinks = publisher_.sink_reports()};
+    Report report{
+        .outcome = control_.outcome(),
+        .cause = control_.cause(),
+        .form = plan_.form,
+        .form_reason = plan_.form_reason,
+        .hardware = plan_.consumer().name(),
+        .wall = end_ - start_,
+        .peak_memory_bytes = peak_resident_bytes(),
+        .frame_bytes = plan_.source_info.stream.frame_bytes(),
+        .frame_seconds = plan_.source_info.stream.frame_seconds(),
+        .block_frames = plan_.block_frames,
+        .candidates = publisher_.published(),
+        .frames = {source_counts_.offered.get(), counts.processed.get(), counts.shed.get(), counts.abandoned.get(),
+                   source_counts_.missing.get(), counts.gaps.get(), counts.masked.get(), counts.partly_searched},
+        .nan_samples = counts.nans,
+        .source_incidents = source_counts_.incidents,
+        .end_to_end = executor_.meters().back().summary(),
+        .stages = std::vector<StageReport>(plan_.catalog.size()),
+        .sinks = publisher_.sink_reports()};
     for (size_t index = 0; index < plan_.stages.size(); ++index) {
       const PlannedStage& stage = plan_.stages[index];
       report.stages[stage.number] = {
-          stage.name, stage.type, stage.form, executor_.meters()[index].summary(),
-          stage.detector != nullptr ? std::optional(executor_.candidates_of(index)) : std::nullopt};
+          stage.name,
+          stage.type,
+          stage.form,
+          executor_.meters()[index].summary(),
+          stage.transform == nullptr ? std::optional(executor_.candidates_of(index)) : std::nullopt,
+          {},
+          executor_.figures_of(index)};
       for (const PlannedStage& absorbed : stage.absorbed) {
         report.stages[absorbed.number] = {
             absorbed.name, absorbed.type, absorbed.form, report.stages[stage.number].latency, {}, {stage.name}};
         report.stages[stage.number].fused_with.push_back(absorbed.name);
       }
     }
+    for (const SkippedStage& stage : plan_.skipped)
+      report.stages[stage.number] = {.name = stage.name, .type = stage.type, .skipped_because = stage.reason};
     return report;
   }
 

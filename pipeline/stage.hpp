@@ -19,8 +19,22 @@ struct Reach {
   u64 history = 0;
   u64 lookahead = 0;
   u64 stride = 1;
+  // Frames are gathered, and worked on in whole batches [k * batch, (k + 1) * batch), each with the reach of all its
+  // frames. Only a break cuts one short.
+  u64 batch = 1;
+  // Next to a break it works on every frame, with as much of its reach as exists. Detectors always do.
+  bool to_edges = false;
+  // For a transform that keeps running sums in its scratch memory, and so needs no overlap: each input frame comes
+  // once and in order, and a window's `begin` and `end` are the frames that it completes, which may be none.
+  bool accumulates = false;
 
-  [[nodiscard]] u64 overlap() const { return history + lookahead; }
+  [[nodiscard]] u64 overlap() const {
+    return accumulates ? 0 : saturating_add(history + lookahead, saturating_mul(batch - 1, stride));
+  }
+  // The input frame that lets the stage work on this one.
+  [[nodiscard]] u64 last_input_for(u64 frame) const {
+    return ((batch == 1 ? frame : frame - (frame % batch) + batch - 1) * stride) + lookahead;
+  }
 };
 
 // One block of a stage's input, with its overlap. It never spans a gap.
@@ -31,11 +45,16 @@ struct Window {
   u64 begin = 0;  // the frames to produce, or to search
   u64 end = 0;
 
-  [[nodiscard]] bool empty() const { return begin == end; }
+  bool starts_segment = false;  // for a transform that accumulates: no input has come since the latest break
+  bool lost = false;            // for the stage that follows the source under `on_gap: mask`: there are no samples
+
+  [[nodiscard]] bool empty() const { return begin == end && frames == 0; }
 };
 
 struct Needs {
   u64 scratch_bytes = 0;
+  u64 scratch_bytes_per_thread = 0;      // after the rest, for each thread of the queue's crew
+  u64 tallies = 0;                       // counts that its kernels add to, for figures()
   std::span<const std::byte> constants;  // copied to the device once
   u64 state_bytes = 0;                   // that begin() will allocate
   u64 piece_bytes = 0;
@@ -55,6 +74,14 @@ struct Work {
   const std::byte* constants;
   u64* nans = nullptr;
   std::byte* mailbox = nullptr;  // shared memory, under `run.wait: resident`
+  u64* tallies = nullptr;
+};
+
+// Why `device: auto` should take a GPU for a stage without measuring.
+enum class Preference : std::uint8_t {
+  none,
+  heavy,       // a trial would take seconds
+  per_device,  // its results depend on the device, so the choice must not depend on a clock
 };
 
 class Stage : public Component {
@@ -62,18 +89,26 @@ class Stage : public Component {
   // Objects to keys that are wrong together whatever the input. Unlike plan(), it runs even if that is unknown.
   virtual void check_keys(Checker& /*check*/) const {}
   [[nodiscard]] virtual bool has_form(Form form) const { return form != Form::hybrid; }
+  [[nodiscard]] virtual bool takes_complex() const { return false; }
+  // Whether its CPU kernels share out their own work among the queue's crew. Otherwise the runtime cuts each window
+  // into one for each thread.
+  [[nodiscard]] virtual bool uses_crew() const { return false; }
+  [[nodiscard]] virtual Preference preference() const { return Preference::none; }
   // No window will hold more than `most_frames`.
   virtual Needs prepare(Form form, u64 most_frames) = 0;
   // All that its kernels learn from the window's frame numbers. Where this repeats, they can be replayed as a graph.
   [[nodiscard]] virtual u64 phase_of(const Window& window) const { return window.first; }
+  // What the report should say of it, from its tallies at the end of the run.
+  [[nodiscard]] virtual std::map<std::string, double> figures(std::span<const u64> /*tallies*/) const { return {}; }
 };
 
-// Turns a stream into a stream. It gets only frames whose whole reach exists.
+// Turns a stream into a stream. Unless its reach goes to the edges, it gets only frames whose whole reach exists.
 class Transform : public Stage {
  public:
   struct Description {
     StreamInfo output;
     Reach reach;
+    std::string skipped_because;  // if set, it has nothing to do for this input, which its readers get instead
   };
 
   // After a mistake it still describes its output as best it can, so that later stages are checked too.
@@ -111,7 +146,9 @@ class Detector : public Stage {
  public:
   struct Description {
     std::vector<Field> fields;
-    Reach reach;  // the stride must be 1
+    Reach reach;             // the stride must be 1
+    std::vector<Axis> axes;  // that candidates are placed on, if not the input's
+    std::optional<size_t> width_field;
   };
 
   virtual Description plan(const StreamInfo& input, Checker& check) = 0;
@@ -143,6 +180,29 @@ class Detector : public Stage {
     return {type, window.samples, (window.begin - window.first) * cells, (window.end - window.first) * cells,
             work.nans};
   }
+};
+
+// Turns one stage's candidates into others, on the CPU. Frames are numbered as the detector's input is.
+class Sifter : public Stage {
+ public:
+  struct Description {
+    std::vector<Field> fields;
+    std::optional<size_t> width_field;
+    u64 lookahead = 0;  // the most frames by which it delays a candidate
+  };
+
+  // Its candidates are placed on the input's axes.
+  virtual Description plan(const Schema& input, Checker& check) = 0;
+
+  [[nodiscard]] bool has_form(Form form) const final { return form == Form::cpu; }
+  Needs prepare(Form /*form*/, u64 /*most_frames*/) final { return {}; }
+
+  virtual void begin() {}
+  // The order of these calls depends on the block size. Its results must not.
+  virtual void take(const Candidate& candidate, std::span<const Number> fields, u64 settled_at) = 0;
+  // It has been given every candidate that is settled before frame `end`, and must emit all that those settle.
+  virtual void settle(u64 end, Emitter& out) = 0;
+  virtual void interrupt(const Break& cause, Emitter& out) = 0;
 };
 
 }  // namespace sluice

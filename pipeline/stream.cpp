@@ -21,6 +21,18 @@ long double in_steps_of(const Quantity& quantity, double step, const std::string
 
 }  // namespace
 
+std::optional<Coordinate> Axis::coordinate_in(std::string_view unit) const {
+  const auto factor = coordinate && !coordinate->unit.empty() ? convert_to({1, coordinate->unit}, unit) : std::nullopt;
+  if (!factor) return std::nullopt;
+  Coordinate converted = *coordinate;
+  converted.unit = unit;
+  const auto convert = [&](double& value) { value = static_cast<double>(value * *factor); };
+  convert(converted.start);
+  convert(converted.step);
+  std::ranges::for_each(converted.table, convert);
+  return converted;
+}
+
 long double Axis::samples_in(const Quantity& length_typed) const {
   long double samples = length_typed.number;
   if (!length_typed.unit.empty()) {
@@ -46,6 +58,18 @@ u64 Axis::whole_samples_in(const Quantity& length_typed) const {
 
 u64 Axis::samples_reaching(const Quantity& length_typed) const {
   return static_cast<u64>(std::ceil(samples_in(length_typed)));
+}
+
+Noise Noise::summed(double samples) const {
+  Noise sum = *this;
+  if (deviation) *sum.deviation *= std::sqrt(samples);
+  if (powers) *sum.powers *= samples;
+  return sum;
+}
+
+std::optional<double> StreamInfo::frame_seconds() const {
+  const std::optional<Coordinate> time = axes[0].coordinate_in("s");
+  return time && time->step > 0 ? std::optional(time->step) : std::nullopt;
 }
 
 StreamInfo StreamInfo::of_shape(SampleType type, const std::vector<u64>& frame_shape, u64 frames) {
@@ -104,7 +128,9 @@ long double StreamInfo::counts_in(const Quantity& level) const {
 }
 
 std::string StreamInfo::describe() const {
-  std::string text = fmt::format("{} [time", name_of(type));
+  std::string text =
+      fmt::format("{}{}{} [time", complex ? "complex " : "", name_of(type),
+                  packing ? fmt::format(" in {} bit{}", packing->bits, packing->bits == 1 ? "" : "s") : "");
   for (size_t axis = 1; axis < axes.size(); ++axis) text += fmt::format(", {} {}", axes[axis].name, axes[axis].length);
   return text + "]";
 }

@@ -5,7 +5,8 @@
 #include <string>
 #include <vector>
 
-#include "sluice/kernels/sample_type.hpp"
+#include "sluice/kernels/widen/packing.hpp"
+#include "sluice/kernels/width_tags.hpp"
 #include "sluice/pipeline/settings/quantity.hpp"
 
 namespace sluice {
@@ -28,6 +29,11 @@ struct Axis {
   u64 first_index = 0;  // a window sum trims the ends, and indices stay those of its input
   bool wraps = false;
   std::optional<Coordinate> coordinate;
+  // Where each index is a trial track through the data, such as a DM: the frames from the track's start to its end.
+  std::vector<u64> sweep;
+
+  // The coordinate in this unit, if it has one that converts.
+  [[nodiscard]] std::optional<Coordinate> coordinate_in(std::string_view unit) const;
 
   // A length along this axis in samples. Throws an InputError if its unit does not suit.
   [[nodiscard]] long double samples_in(const Quantity& length_typed) const;
@@ -43,11 +49,26 @@ struct Scale {
   std::string unit;
 };
 
+// What is known of a stream's noise, so that a level can be set from a rate of false alarms.
+struct Noise {
+  std::optional<double> deviation;  // about a mean of 0
+  std::optional<double> powers;     // each sample sums this many powers of complex Gaussians; else it is Gaussian
+  double looks = 1;                 // each sample is the best of this many
+
+  [[nodiscard]] Noise summed(double samples) const;
+};
+
 struct StreamInfo {
   SampleType type = SampleType::float32;
+  bool complex = false;  // a sample is two values of that type, the real part first
+  // Only a source's stream is packed, and a frame is whole bytes. The planner unpacks it on the device.
+  std::optional<Packing> packing;
   // Time first. Its length is the number of frames where that is known beforehand, else kUnbounded.
   std::vector<Axis> axes{{.name = "time", .length = kUnbounded}};
   std::optional<Scale> scale;
+  Noise noise;
+  std::optional<WidthTags> width_tags;
+  std::optional<long double> start_mjd;  // where the time coordinate is 0
   std::map<std::string, std::string> metadata;
   bool has_labels = false;  // whether any frame may
 
@@ -57,14 +78,19 @@ struct StreamInfo {
   [[nodiscard]] u64 frames() const { return axes.front().length; }
   [[nodiscard]] std::vector<u64> frame_shape() const;
   [[nodiscard]] u64 cells() const;
-  [[nodiscard]] u64 frame_bytes() const { return saturating_mul(cells(), size_of(type)); }
+  [[nodiscard]] u64 values() const { return saturating_mul(cells(), complex ? 2 : 1); }
+  [[nodiscard]] u64 frame_bytes() const {
+    return packing ? saturating_mul(values(), packing->bits) / 8 : saturating_mul(values(), size_of(type));
+  }
+  // The time from one frame to the next, where the time axis gives it.
+  [[nodiscard]] std::optional<double> frame_seconds() const;
 
   [[nodiscard]] bool has_axis(std::string_view name) const;
   // These throw an InputError.
   [[nodiscard]] size_t find_axis(std::string_view name) const;
   [[nodiscard]] long double counts_in(const Quantity& level) const;
 
-  // As in "uint16 [time, eta 78, phi 64]".
+  // As in "uint16 [time, eta 78, phi 64]" or "complex int8 in 4 bits [time, pol 2]".
   [[nodiscard]] std::string describe() const;
 };
 
@@ -74,6 +100,7 @@ struct FrameLabel {
   u64 timestamp = 0;
   bool has_event = false;
   bool has_timestamp = false;
+  bool near_gap = false;  // a candidate's: it was made from frames of which some were masked
 };
 
 inline constexpr FrameLabel kNoLabel;

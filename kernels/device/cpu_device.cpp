@@ -22,7 +22,12 @@ struct CpuEvent final : Event {
 };
 
 struct CpuQueue final : Queue {
-  void copy(std::byte* to, const std::byte* from, u64 bytes) override { std::memcpy(to, from, bytes); }
+  void copy(std::byte* to, const std::byte* from, u64 bytes) override {
+    constexpr u64 kPart = u64{4} << 20U;
+    crew().for_each(ceil_div(bytes, kPart), [&](u64 part) {
+      std::memcpy(to + (part * kPart), from + (part * kPart), std::min(kPart, bytes - (part * kPart)));
+    });
+  }
   void record(Event& event) override { static_cast<CpuEvent&>(event).time = Clock::now(); }
   void follow(const Event& /*event*/) override {}
   void finish() override {}

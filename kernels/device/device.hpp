@@ -6,7 +6,7 @@
 #include <memory>
 #include <string>
 
-#include "sluice/kernels/portable.hpp"
+#include "sluice/kernels/device/crew.hpp"
 
 namespace sluice {
 
@@ -15,17 +15,6 @@ using Memory = std::unique_ptr<std::byte, void (*)(std::byte*)>;
 inline Memory no_memory() {
   return {nullptr, nullptr};
 }
-
-// A base for objects that are only ever handled by reference.
-class Immovable {
- public:
-  Immovable() = default;
-  Immovable(const Immovable&) = delete;
-  Immovable& operator=(const Immovable&) = delete;
-
- protected:
-  ~Immovable() = default;
-};
 
 // A point in a queue's work. It belongs with the queues of the device that made it.
 class Event : Immovable {
@@ -60,6 +49,13 @@ class Queue : Immovable {
   [[nodiscard]] virtual void* cuda_stream() const = 0;
 
   [[nodiscard]] bool on_gpu() const { return cuda_stream() != nullptr; }
+
+  // The threads that kernels on the CPU may use.
+  [[nodiscard]] Crew& crew() const { return *crew_; }
+  void use(Crew& crew) { crew_ = &crew; }
+
+ private:
+  Crew* crew_ = &lone_thread();
 };
 
 // All memory comes zeroed.

@@ -62,10 +62,18 @@ Decision decide(const std::vector<Trial>& trials, const Demand& demand) {
 Decision choose_by_trial(const PipelineSpec& spec, Plan& plan, LazyGpu& gpu) {
   const SourceInfo& source = plan.source_info;
   if (source.lends_on_device) return {Form::gpu, "auto: the source's frames are on the GPU"};
+  Preference preference = Preference::none;
+  for (const PlannedStage& stage : plan.stages) preference = std::max(preference, stage.stage->preference());
   const u64 total_bytes = saturating_mul(source.stream.frames(), source.stream.frame_bytes());
-  if (!source.live && total_bytes < kTinyInput)
+  if (!source.live && total_bytes < kTinyInput && preference != Preference::per_device)
     return {Form::cpu, "auto: the input is too short to repay starting a GPU"};
   if (!gpu.may_exist()) return {Form::cpu, "auto: no GPU, as " + gpu.get().why_none};
+  if (preference != Preference::none) {
+    if (!gpu.get().device) return {Form::cpu, "auto: no GPU, as " + gpu.get().why_none};
+    return {Form::gpu, preference == Preference::heavy
+                           ? "auto: the search is too heavy for a trial on the CPU"
+                           : "auto: FFTs take the GPU if there is one, so that results repeat"};
+  }
   if (plan.stages.empty() || source.stream.frame_bytes() > available_host_bytes() / 16)
     return {Form::cpu, "auto: there is nothing that could be measured"};
 

@@ -9,26 +9,51 @@ namespace {
 
 class GraphPlanner {
  public:
-  GraphPlanner(PipelineSpec& spec, Plan& plan) : spec_(spec), plan_(plan), nodes_(spec.stages.size()) {}
+  GraphPlanner(PipelineSpec& spec, Plan& plan) : spec_(spec), plan_(plan) {}
 
   void run() {
+    const bool widens = add_widening();
+    nodes_.resize(spec_.stages.size());
     plan_.catalog.resize(nodes_.size());
     for (const StageSpec& stage : spec_.stages) names_.push_back(stage.settings.name);
     for (size_t number = 0; number < nodes_.size(); ++number) {
-      check_common_keys(number);
-      nodes_[number].is_detector = dynamic_cast<Detector*>(spec_.stages[number].component.get()) != nullptr;
+      const Stage* stage = spec_.stages[number].component.get();
+      nodes_[number].is_known = stage != nullptr;
+      nodes_[number].is_sifter = dynamic_cast<const Sifter*>(stage) != nullptr;
+      nodes_[number].gives_candidates = nodes_[number].is_sifter || dynamic_cast<const Detector*>(stage) != nullptr;
+      if (!widens || number + 1 < nodes_.size()) check_common_keys(number);
+    }
+    if (!plan_.edges.empty()) source_edge_ = 0;
+    if (widens) {
+      visit(nodes_.size() - 1);
+      source_edge_ = nodes_.back().output;
     }
     for (size_t number = 0; number < nodes_.size(); ++number) visit(number);
   }
 
  private:
   struct Node {
-    bool is_detector = false;
+    bool is_known = false;  // its type
+    bool is_sifter = false;
+    bool gives_candidates = false;
     bool visited = false;
-    std::optional<size_t> output;
+    std::optional<size_t> output;  // once it is planned: its edge, or its number if it gives candidates
   };
 
   Checker checker(size_t number) { return {spec_.stages[number].typed, spec_.findings}; }
+
+  // Packed samples, and lost ones, need a stage between the source and all others. It is numbered last.
+  bool add_widening() {
+    const bool masks = spec_.run.on_gap == OnGap::mask;
+    if (plan_.edges.empty() || spec_.stages.empty() || (!masks && !plan_.edges[0].stream.packing)) return false;
+    Value map{.origin = spec_.source.typed.map.origin};
+    for (const auto& [key, text] :
+         {std::pair{"type", "widen"}, {"name", "_widen"}, {"input", "source"}, {"floats", masks ? "true" : "false"}}) {
+      map.set(Value::of_text(key, text, map.origin));
+    }
+    spec_.stages.push_back(read_stage(map, spec_.findings.mistakes));
+    return true;
+  }
 
   void check_common_keys(size_t number) {
     const std::string& name = names_[number];
@@ -46,18 +71,18 @@ class GraphPlanner {
     }
   }
 
-  // The edge that a stage reads, planning its producer first. Nothing, after a mistake here or upstream.
+  // The output that a stage reads, planning its producer first. Nothing, after a mistake here or upstream.
   std::optional<size_t> resolve_input(size_t number) {
     const std::string& input = spec_.stages[number].settings.input;
     Checker check = checker(number);
     if (check.faulty("input")) return std::nullopt;
     if (input == "source" || (input.empty() && number == 0))
-      return plan_.edges.empty() ? std::nullopt : std::optional<size_t>(0);
+      return suits(number, "source", /*gives_candidates=*/false) ? source_edge_ : std::nullopt;
 
     const size_t producer =
         input.empty() ? number - 1 : static_cast<size_t>(std::ranges::find(names_, input) - names_.begin());
     if (producer == names_.size()) {
-      check.refuse("input", unknown_name("input", input, stream_names(number)));
+      check.refuse("input", unknown_name("input", input, input_names(number)));
     } else if (std::ranges::find(path_, producer) != path_.end()) {
       std::string cycle;
       for (auto step = std::ranges::find(path_, producer); step != path_.end(); ++step)
@@ -65,21 +90,32 @@ class GraphPlanner {
       check.refuse("input", "the stages form a cycle: " + cycle + names_[producer]);
     } else {
       visit(producer);
-      if (nodes_[producer].is_detector) {
-        check.refuse(
-            "input",
-            fmt::format("'{}' would read '{}', which gives candidates and not a stream; set its input to one of: {}",
-                        names_[number], names_[producer], fmt::join(stream_names(number), ", ")));
-      }
-      return nodes_[producer].output;
+      if (nodes_[producer].is_known && suits(number, names_[producer], nodes_[producer].gives_candidates))
+        return nodes_[producer].output;
     }
     return std::nullopt;
   }
 
-  [[nodiscard]] std::vector<std::string> stream_names(size_t except) const {
-    std::vector<std::string> names{"source"};
+  bool suits(size_t number, const std::string& input, bool gives_candidates) {
+    if (nodes_[number].is_sifter == gives_candidates || !nodes_[number].is_known) return true;
+    const std::vector<std::string> names = input_names(number);
+    checker(number).refuse(
+        "input", fmt::format("'{}' would read '{}', which gives {}; {}", names_[number], input,
+                             gives_candidates ? "candidates and not a stream" : "a stream and not candidates",
+                             names.empty() ? "put a detector before it"
+                                           : fmt::format("set its input to one of: {}", fmt::join(names, ", "))));
+    return false;
+  }
+
+  // Those that this stage could read.
+  [[nodiscard]] std::vector<std::string> input_names(size_t reader) const {
+    std::vector<std::string> names(nodes_[reader].is_sifter ? 0 : 1, "source");
     for (size_t number = 0; number < nodes_.size(); ++number) {
-      if (number != except && !nodes_[number].is_detector && !names_[number].empty()) names.push_back(names_[number]);
+      const std::string& name = names_[number];
+      if (number != reader && nodes_[number].gives_candidates == nodes_[reader].is_sifter && !name.empty() &&
+          !name.starts_with('_')) {
+        names.push_back(name);
+      }
     }
     return names;
   }
@@ -106,25 +142,72 @@ class GraphPlanner {
                          .budget = {spec.settings.budget, spec.settings.on_miss.value_or(spec_.run.on_miss)}};
     planned.transform = dynamic_cast<Transform*>(planned.stage.get());
     planned.detector = dynamic_cast<Detector*>(planned.stage.get());
-    const PlannedEdge from = plan_.edges[input];
+    planned.sifter = dynamic_cast<Sifter*>(planned.stage.get());
     plan_.catalog[number].stage = planned.name;
-    if (planned.transform != nullptr) {
-      auto [output, reach] = planned.transform->plan(from.stream, check);
-      planned.reach = reach;
-      planned.output = plan_.edges.size();
-      nodes_[number].output = planned.output;
-      plan_.edges.push_back(
-          {.stream = std::move(output), .stride = from.stride * reach.stride, .lag = plan_.lookahead_of(planned)});
-    } else {
-      auto [fields, reach] = planned.detector->plan(from.stream, check);
-      planned.reach = reach;
-      plan_.catalog[number] = {planned.name, from.stream.axes, std::move(fields), spec.settings.publish};
+    if (planned.sifter != nullptr) return plan_sifter(std::move(planned), check);
+    if (plan_.edges[input].stream.complex && !planned.stage->takes_complex()) {
+      return check.refuse("type",
+                          fmt::format("{} needs real samples, and its input is {}; put intensity or spectrum before it",
+                                      spec.type, plan_.edges[input].stream.describe()));
     }
+    planned.transform != nullptr ? plan_transform(std::move(planned), check) : plan_detector(std::move(planned), check);
+  }
+
+  void plan_transform(PlannedStage planned, Checker& check) {
+    PlannedEdge edge = plan_.edges[planned.input];
+    edge.stream.width_tags.reset();  // no arithmetic keeps them
+    auto [output, reach, skipped_because] = planned.transform->plan(edge.stream, check);
+    nodes_[planned.number].output = skipped_because.empty() ? plan_.edges.size() : planned.input;
+    if (!skipped_because.empty())
+      return plan_.skipped.push_back({planned.name, planned.type, planned.number, skipped_because});
+    planned.reach = reach;
+    planned.output = plan_.edges.size();
+    edge.stream = std::move(output);
+    edge.lag = plan_.lookahead_of(planned);
+    edge.made_from.history += reach.to_edges ? 0 : reach.history * edge.stride;
+    edge.made_from.lookahead += (reach.to_edges ? reach.stride - 1 : reach.lookahead) * edge.stride;
+    edge.stride = saturating_mul(edge.stride, reach.stride);
+    edge.reaches.insert(edge.reaches.begin(), reach);
+    plan_.edges.push_back(std::move(edge));
+    plan_.stages.push_back(std::move(planned));
+  }
+
+  void plan_detector(PlannedStage planned, Checker& check) {
+    const StreamInfo& input = plan_.edges[planned.input].stream;
+    auto [fields, reach, axes, width_field] = planned.detector->plan(input, check);
+    if (input.width_tags) {
+      width_field = fields.size();
+      fields.push_back({std::ranges::count(fields, "width", &Field::name) == 0 ? "width" : "boxcar"});
+    }
+    planned.reach = reach;
+    planned.reach.to_edges = true;
+    add_finder(std::move(planned), {.axes = axes.empty() ? input.axes : axes,
+                                    .fields = std::move(fields),
+                                    .start_mjd = input.start_mjd,
+                                    .width_field = width_field});
+  }
+
+  void plan_sifter(PlannedStage planned, Checker& check) {
+    planned.feeder = static_cast<u32>(std::exchange(planned.input, kNoEdge));
+    Schema schema = plan_.catalog[planned.feeder];
+    auto [fields, width_field, lookahead] = planned.sifter->plan(schema, check);
+    schema.fields = std::move(fields);
+    schema.width_field = width_field;
+    planned.reach.lookahead = lookahead;
+    add_finder(std::move(planned), std::move(schema));
+  }
+
+  void add_finder(PlannedStage planned, Schema schema) {
+    schema.stage = planned.name;
+    schema.published = spec_.stages[planned.number].settings.publish;
+    plan_.catalog[planned.number] = std::move(schema);
+    nodes_[planned.number].output = planned.number;
     plan_.stages.push_back(std::move(planned));
   }
 
   PipelineSpec& spec_;
   Plan& plan_;
+  std::optional<size_t> source_edge_;  // what `source` names
   std::vector<Node> nodes_;
   std::vector<std::string> names_;
   std::vector<size_t> path_;  // the stages whose inputs are being resolved

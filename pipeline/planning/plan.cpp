@@ -33,6 +33,18 @@ void check_resident(const PipelineSpec& spec, const Plan& plan) {
 
 }  // namespace
 
+u64 Plan::longest_masked_gap() const {
+  u64 longest = 0;
+  for (const PlannedStage& stage : stages) {
+    if (run.on_gap != OnGap::mask || stage.detector == nullptr) continue;
+    u64 frames = stage.reach.overlap();
+    for (const Reach& reach : edges[stage.input].reaches)
+      frames = saturating_add(saturating_mul(frames, reach.stride), reach.history + reach.last_input_for(0));
+    longest = std::max(longest, frames);
+  }
+  return longest;
+}
+
 Plan make_plan(PipelineSpec spec, const PlanOptions& options) {
   Plan plan;
   if (spec.source.component) {

@@ -29,9 +29,12 @@ struct PlannedEdge {
   Side origin = Side::host;
   bool is_source = false;
   bool lent = false;  // its frames lie at their origin for the whole run
-  // Frame f of it is complete at source frame f * stride + lag.
+  // Frame f of it is complete by source frame f * stride + lag.
   u64 stride = 1;
   u64 lag = 0;
+  std::vector<Reach> reaches;        // of the transforms from here back to the source
+  Reach made_from;                   // the source frames in a frame's value, apart from sweeps, widths and statistics
+  u64 longest_segment = kUnbounded;  // no buffer need hold more frames
   u64 block_frames = 0;
   BySide<std::optional<u64>> overlap;  // set on each side where it is written or read
 
@@ -39,15 +42,19 @@ struct PlannedEdge {
   [[nodiscard]] u64 buffer_frames(Side side, u64 lanes) const;
 };
 
+inline constexpr size_t kNoEdge = kUnbounded;
+
 struct PlannedStage {
   std::string name;
   std::string type;
   std::string label;  // its name, after those of any stages it absorbed
   u32 number = 0;     // its place in the pipeline file
   std::unique_ptr<Stage> stage;
-  Transform* transform = nullptr;  // exactly one of these two is `stage`
+  Transform* transform = nullptr;  // exactly one of these three is `stage`
   Detector* detector = nullptr;
-  size_t input = 0;
+  Sifter* sifter = nullptr;
+  size_t input = 0;   // an edge, or kNoEdge for a sifter
+  u32 feeder = 0;     // the number of the stage that a sifter reads
   size_t output = 0;  // a transform's edge
   Reach reach;
   std::optional<DeviceChoice> own_device;
@@ -59,10 +66,24 @@ struct PlannedStage {
   Needs needs;
   u64 shares = 1;       // the threads that a block is cut for
   u64 least_share = 1;  // in frames
+  u64 threads = 1;      // that may work for it at once
+  u64 most_frames = 0;  // in a window
   u64 page_pieces = 0;
   u64 memory = 0;  // on both sides, with its output
 
   [[nodiscard]] Side side() const { return form == Form::cpu ? Side::host : Side::accelerator; }
+  // For one share.
+  [[nodiscard]] u64 scratch_bytes() const {
+    return saturating_add(needs.scratch_bytes, saturating_mul(needs.scratch_bytes_per_thread, threads / shares));
+  }
+};
+
+// A transform that has nothing to do for this input.
+struct SkippedStage {
+  std::string name;
+  std::string type;
+  u32 number = 0;
+  std::string reason;
 };
 
 // A pipeline that is known to work, with everything decided and nothing yet allocated, opened or bound.
@@ -71,6 +92,7 @@ struct Plan {
   SourceInfo source_info;
   std::vector<PlannedEdge> edges;    // the source's first
   std::vector<PlannedStage> stages;  // each after the one it reads
+  std::vector<SkippedStage> skipped;
   std::vector<std::unique_ptr<Sink>> sinks;
   Catalog catalog;
   RunSettings run;
@@ -98,13 +120,22 @@ struct Plan {
   [[nodiscard]] u64 threads() const { return run.threads.value_or(usable_cores()); }
   [[nodiscard]] u64 kernel_threads() const {
     u64 most = 1;
-    for (const PlannedStage& stage : stages) most = std::max(most, stage.shares);
+    for (const PlannedStage& stage : stages) most = std::max(most, stage.threads);
     return most;
   }
-  // The source frames that must follow one before this stage can search it.
-  [[nodiscard]] u64 lookahead_of(const PlannedStage& stage) const {
-    return edges[stage.input].lag + (stage.reach.lookahead * edges[stage.input].stride);
+  // The stage itself, unless it is a sifter.
+  [[nodiscard]] const PlannedStage& detector_of(const PlannedStage& stage) const {
+    return stage.sifter == nullptr ? stage
+                                   : detector_of(*std::ranges::find(stages, stage.feeder, &PlannedStage::number));
   }
+  // The most source frames that must follow one before this stage, or a sifter's detector, can work on it.
+  [[nodiscard]] u64 lookahead_of(const PlannedStage& stage) const {
+    const PlannedStage& reader = detector_of(stage);
+    const PlannedEdge& input = edges[reader.input];
+    return saturating_add(input.lag, saturating_mul(reader.reach.last_input_for(0), input.stride));
+  }
+  // The longest gap to bridge with masked frames. After a longer one, no stage would remember what came before.
+  [[nodiscard]] u64 longest_masked_gap() const;
 };
 
 struct PlanOptions {

@@ -11,6 +11,7 @@ namespace {
 constexpr u64 kGpuBlockBytes = u64{32} << 20U;       // the pause between two copies then costs about 1%
 constexpr u64 kCpuBlockBytes = u64{512} << 10U;      // for each thread: its share stays in its cache
 constexpr u64 kLentGpuBlockBytes = u64{256} << 20U;  // with no copy to wait for, launches must be rarer
+constexpr u64 kLargestMadeBlock = u64{160} << 20U;   // of a transform's output
 constexpr u64 kLargestWindow = u64{1} << 48U;        // bytes; under it, no stage's arithmetic on sizes can overflow
 constexpr u64 kPagePieces = 32768;
 
@@ -20,10 +21,18 @@ u64 choose_block_frames(const RunSettings& run, const Plan& plan) {
   u64 frames = plan.devices.on(Side::accelerator)
                    ? gpu_bytes / stream.frame_bytes()
                    : plan.threads() * std::max<u64>(kCpuBlockBytes / stream.frame_bytes(), 1);
-  // Large frames should not make the ring huge for the sake of many threads.
-  frames = std::min(frames, kLentGpuBlockBytes / stream.frame_bytes());
+  // Neither large frames nor stages that multiply the data should make the buffers huge.
+  for (const PlannedEdge& edge : plan.edges) {
+    const u64 most_bytes = &edge == plan.edges.data() ? kLentGpuBlockBytes : kLargestMadeBlock;
+    frames = std::min(frames, saturating_mul(most_bytes / edge.stream.frame_bytes(), edge.stride));
+  }
   // Overlap is worked through again with every block, so it should not be most of one.
-  for (const PlannedStage& stage : plan.stages) frames = std::max(frames, stage.reach.overlap());
+  for (const PlannedStage& stage : plan.stages) {
+    if (stage.sifter != nullptr || stage.reach.accumulates) continue;
+    const Reach& reach = stage.reach;
+    const u64 least = std::max(reach.history + reach.lookahead, saturating_mul(reach.batch, reach.stride));
+    frames = std::max(frames, saturating_mul(least, plan.edges[stage.input].stride));
+  }
   return std::max<u64>(std::min(run.block.value_or(frames), stream.frames()), 1);
 }
 
@@ -31,8 +40,8 @@ u64 count_label_frames(const Plan& plan) {
   if (!plan.source_info.stream.has_labels) return 0;
   u64 longest = 0;
   for (const PlannedStage& stage : plan.stages) {
-    const u64 behind = (stage.reach.history + Emitter::kLabelMemory + 1) * plan.edges[stage.input].stride;
-    longest = std::max(longest, behind + plan.lookahead_of(stage));
+    if (stage.detector != nullptr && plan.edges[stage.input].stride == 1)
+      longest = std::max(longest, stage.reach.history + Emitter::kLabelMemory + 1 + plan.lookahead_of(stage));
   }
   return std::bit_ceil(longest);
 }
@@ -48,7 +57,10 @@ class Sizer {
     plan_.edges[0].block_frames = plan_.block_frames;
     add(plan_.source_memory, Side::host, saturating_mul(plan_.slot_bytes(), plan_.slots));
     add(plan_.source_memory, plan_.edges[0].origin, plan_.source_info.lent_bytes);
-    for (PlannedStage& stage : plan_.stages) size_stage(stage);
+    if (plan_.run.on_gap == OnGap::cut) plan_.edges[0].longest_segment = plan_.edges[0].stream.frames();
+    for (PlannedStage& stage : plan_.stages) {
+      if (stage.sifter == nullptr) size_stage(stage);
+    }
     plan_.label_frames = count_label_frames(plan_);
     add(plan_.source_memory, Side::host, plan_.label_frames * sizeof(FrameLabel));
     plan_.edges[0].is_source = true;
@@ -87,10 +99,15 @@ class Sizer {
   u64 cut_into_shares(PlannedStage& stage) const {
     const PlannedEdge& input = plan_.edges[stage.input];
     if (stage.side() != Side::host) return input.block_frames;
+    if (stage.stage->uses_crew() || stage.reach.batch > 1 || stage.reach.accumulates) {
+      stage.threads = plan_.threads();
+      return input.block_frames;
+    }
     const u64 frames = ceil_div(input.block_frames, stage.reach.stride);
     stage.least_share = ceil_div(
         std::max(ceil_div(kLeastShareBytes, input.stream.frame_bytes()), stage.reach.overlap()), stage.reach.stride);
     stage.shares = std::min(plan_.threads(), ceil_div(frames, stage.least_share));
+    stage.threads = stage.shares;
     return stage.shares == 1 ? input.block_frames
                              : std::max(ceil_div(frames, stage.shares), stage.least_share) * stage.reach.stride;
   }
@@ -98,18 +115,26 @@ class Sizer {
   void size_stage(PlannedStage& stage) {
     PlannedEdge& input = plan_.edges[stage.input];
     std::optional<u64>& overlap = input.overlap.on(stage.side());
-    overlap = std::max(overlap.value_or(0), stage.reach.overlap());
-    const u64 most_frames = saturating_add(cut_into_shares(stage), stage.reach.overlap());
+    const u64 longest = std::max<u64>(input.longest_segment, 1);
+    overlap = std::max(overlap.value_or(0), std::min(stage.reach.overlap(), longest));
+    const u64 most_frames = std::min(saturating_add(cut_into_shares(stage), stage.reach.overlap()), longest);
+    stage.most_frames = most_frames;
     const u64 window_bytes = saturating_mul(most_frames, input.stream.frame_bytes());
     if (window_bytes > kLargestWindow) refuse_over(window_bytes, available_host_bytes(), "host");
 
     stage.needs = stage.stage->prepare(plan_.devices.on(stage.side())->is_gpu() ? stage.form : Form::cpu, most_frames);
     add(stage.memory, stage.side(),
-        saturating_add(saturating_mul(stage.needs.scratch_bytes, stage.shares), stage.needs.constants.size()));
+        saturating_add(saturating_mul(stage.scratch_bytes(), stage.shares), stage.needs.constants.size()));
     add(stage.memory, Side::host, stage.needs.state_bytes);
     if (stage.transform != nullptr) {
       PlannedEdge& output = plan_.edges[stage.output];
-      output.block_frames = ceil_div(input.block_frames, stage.reach.stride);
+      const Reach& reach = stage.reach;
+      // A segment can begin and end inside a stride.
+      output.longest_segment =
+          reach.stride == 1 ? longest : saturating_add(longest == kUnbounded ? longest : longest / reach.stride, 2);
+      const u64 frames = ceil_div(input.block_frames, reach.stride) + (reach.accumulates ? 1 : 0);
+      output.block_frames =
+          std::min(saturating_mul(ceil_div(frames, reach.batch), reach.batch), output.longest_segment);
       output.overlap.on(stage.side()) = 0;
     } else {
       stage.page_pieces =

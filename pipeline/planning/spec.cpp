@@ -38,10 +38,14 @@ void RunSettings::declare(Parameters& parameters) {
   parameters.add("device", device, "Where stages run. `hybrid` is `gpu` with the final max-find on the CPU.");
   parameters
       .add("block", block,
-           "The most frames in a block. By default 32 MiB of them with a GPU, else 512 KiB for each thread.")
+           "The most frames in a block. By default 32 MiB of them with a GPU, else 512 KiB for each thread, adjusted "
+           "to the stages' needs.")
       .at_least(1);
   parameters.add("budget", budget, "The time allowed from a block's arrival to the hand-over of its candidates.");
   parameters.add("on_miss", on_miss, "What a missed budget leads to.");
+  parameters.add("on_gap", on_gap,
+                 "What frames that never came lead to. `cut` starts every stage afresh. `mask` bridges a short gap "
+                 "with NaNs, which searches give no weight.");
   parameters.add("slots", slots, "The blocks that the ring holds.").between(2, 65536);
   parameters.add("in_flight", in_flight, "The blocks on the GPU at once.").between(1, 64);
   parameters.add("fuse", fuse,
@@ -68,6 +72,15 @@ void StageSettings::declare(Parameters& parameters) {
   parameters.add("publish", publish, "Whether a detector's candidates reach the sinks.");
 }
 
+StageSpec read_stage(const Value& map, Mistakes& mistakes) {
+  StageSpec stage;
+  Parameters common;
+  stage.settings.declare(common);
+  configure(stage, map, std::move(common), mistakes);
+  if (stage.settings.name.empty()) stage.settings.name = stage.type;
+  return stage;
+}
+
 PipelineSpec read_spec(const Value& document, Findings findings) {
   PipelineSpec spec{.document = document, .findings = std::move(findings)};
   Mistakes& mistakes = spec.findings.mistakes;
@@ -83,13 +96,8 @@ PipelineSpec read_spec(const Value& document, Findings findings) {
   } else {
     mistakes.add(document.origin, "the pipeline has no 'source'; add one, or give --input");
   }
-  for (const Value& item : items_of(document.find("stages"), mistakes)) {
-    StageSpec& stage = spec.stages.emplace_back();
-    Parameters common;
-    stage.settings.declare(common);
-    configure(stage, item, std::move(common), mistakes);
-    if (stage.settings.name.empty()) stage.settings.name = stage.type;
-  }
+  for (const Value& item : items_of(document.find("stages"), mistakes))
+    spec.stages.push_back(read_stage(item, mistakes));
   for (const Value& item : items_of(document.find("sinks"), mistakes)) {
     configure(spec.sinks.emplace_back(), item, {}, mistakes);
   }

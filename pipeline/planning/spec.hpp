@@ -16,11 +16,17 @@ constexpr auto enum_names(OnMiss /*tag*/) {
   return std::array<std::string_view, 4>{"count", "warn", "shed", "fail"};
 }
 
+enum class OnGap : std::uint8_t { cut, mask };
+constexpr auto enum_names(OnGap /*tag*/) {
+  return std::array<std::string_view, 2>{"cut", "mask"};
+}
+
 struct RunSettings {
   DeviceChoice device = DeviceChoice::automatic;
   std::optional<u64> block;
   std::optional<Duration> budget;
   OnMiss on_miss = OnMiss::warn;
+  OnGap on_gap = OnGap::cut;
   u64 slots = 8;
   u64 in_flight = 3;
   std::optional<bool> fuse;
@@ -70,6 +76,9 @@ struct PipelineSpec {
   Typed typed_run;
   Findings findings;
 };
+
+// A stage that the planner adds, as if it had been typed.
+StageSpec read_stage(const Value& map, Mistakes& mistakes);
 
 // Creates and configures each component. Mistakes go into the spec's findings.
 PipelineSpec read_spec(const Value& document, Findings findings = {});

@@ -13,7 +13,13 @@ constexpr Duration kLongestSleep = std::chrono::seconds(1);
 }  // namespace
 
 Executor::Executor(const Plan& plan, Ring& ring, Outbox& outbox, Control& control)
-    : plan_(plan), ring_(ring), outbox_(outbox), control_(control), graph_(plan, outbox) {
+    : plan_(plan),
+      ring_(ring),
+      outbox_(outbox),
+      control_(control),
+      graph_(plan, outbox),
+      figures_(plan.stages.size()),
+      longest_masked_gap_(plan.longest_masked_gap()) {
   for (const PlannedStage& stage : plan.stages) meters_.emplace_back("stage '" + stage.label + "'", stage.budget);
   meters_.emplace_back("end to end", plan.budget);
   held_.reserve(plan.slots);
@@ -23,27 +29,39 @@ bool Executor::step() {
   const bool retires = graph_.oldest_is_done();
   if (retires) retire_oldest();
   const bool launches = !ending_ && graph_.has_free_lane() && launch_next();
-  if (ending_ && graph_.idle() && !finished_) {
-    counts_.nans = graph_.read_nan_count();
-    finished_ = true;
-  }
+  if (ending_ && graph_.idle() && !finished_) finish();
   return retires || launches;
+}
+
+void Executor::finish() {
+  counts_.nans = graph_.read_nan_count();
+  counts_.partly_searched = graph_.partly_searched();
+  for (size_t stage = 0; stage < figures_.size(); ++stage) figures_[stage] = graph_.figures_of(stage);
+  finished_ = true;
 }
 
 bool Executor::launch_next() {
   if (next_ == nullptr) next_ = take_block();
   if (next_ == nullptr) {
-    ending_ = ring_.finished();
-    if (ending_) graph_.launch(Break{});
-    return ending_;
-  }
-  if (graph_.breaks_before(*next_)) {
-    counts_.gaps += 1;
-    graph_.launch(Break{next_->restarts ? Break::Kind::restart : Break::Kind::gap, next_->first});
+    if (!ring_.finished()) return false;
+    ending_ = graph_.launch(Break{});
+  } else if (graph_.breaks_before(*next_)) {
+    launch_gap();
   } else {
+    shed_before_next_ = false;
     graph_.launch(*std::exchange(next_, nullptr));
   }
   return true;
+}
+
+// Shed frames are never masked: that would cost as much as searching them.
+void Executor::launch_gap() {
+  if (!next_->restarts && !shed_before_next_ && graph_.missing_before(*next_) <= longest_masked_gap_) {
+    counts_.masked += graph_.launch_masked(*next_);
+  } else {
+    graph_.launch(Break{next_->restarts ? Break::Kind::restart : Break::Kind::gap, next_->first});
+  }
+  if (!graph_.breaks_before(*next_)) counts_.gaps += 1;
 }
 
 Block* Executor::take_block() {
@@ -52,6 +70,7 @@ Block* Executor::take_block() {
     if (control_.aborted() || should_shed(*block)) {
       (control_.aborted() ? counts_.abandoned : counts_.shed) += block->frames;
       shed_a_restart_ = block->restarts;
+      shed_before_next_ = true;
       ring_.release(*block);
       continue;
     }

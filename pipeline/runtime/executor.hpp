@@ -13,7 +13,10 @@ struct ExecutorCounts {
   Counter shed;
   Counter abandoned;  // because the run failed
   Counter gaps;
-  u64 nans = 0;  // set at the end
+  Counter masked;
+  // Set at the end.
+  u64 nans = 0;
+  u64 partly_searched = 0;
 };
 
 // Takes blocks from the ring through the graph to the outbox, and holds them to their budgets.
@@ -34,8 +37,12 @@ class Executor {
   [[nodiscard]] const std::deque<LatencyMeter>& meters() const { return meters_; }
   [[nodiscard]] u64 candidates_of(size_t stage) const { return graph_.candidates_of(stage); }
 
+  [[nodiscard]] const std::map<std::string, double>& figures_of(size_t stage) const { return figures_[stage]; }
+
  private:
   bool launch_next();
+  void launch_gap();
+  void finish();
   Block* take_block();
   [[nodiscard]] bool should_shed(const Block& block) const;
   void retire_oldest();
@@ -52,7 +59,10 @@ class Executor {
   ExecutorCounts counts_;
   std::vector<Block*> held_;  // taken from the ring and not yet released, oldest first
   Block* next_ = nullptr;     // waits for the break before it to be launched
+  std::vector<std::map<std::string, double>> figures_;
+  u64 longest_masked_gap_;
   bool shedding_ = false;
+  bool shed_before_next_ = false;
   bool shed_a_restart_ = false;
   bool ending_ = false;
   bool finished_ = false;

@@ -9,7 +9,7 @@
 namespace sluice {
 
 // Drives blocks through the stages. Each block in flight has a *lane*; lanes are launched and retired in order.
-// A break in the stream takes a lane too, in which detectors search the frames that were waiting for look-ahead.
+// A break in the stream takes as many lanes as the stages need for the frames that were waiting for look-ahead.
 class GraphRunner {
  public:
   GraphRunner(const Plan& plan, Outbox& outbox);
@@ -27,43 +27,58 @@ class GraphRunner {
   }
 
   void launch(Block& block);
-  void launch(const Break& cause);
-  // Runs the oldest lane's ordered parts and hands over its candidates. Returns its block, or null for a break.
+  // Returns false if the break needs another lane, for which it must be called again.
+  bool launch(const Break& cause);
+  // Launches up to a block of the frames that are missing before this one, masked. Returns how many.
+  u64 launch_masked(const Block& next);
+  [[nodiscard]] u64 missing_before(const Block& block) const { return block.first - streams_.end_of(0); }
+  // Runs the oldest lane's ordered parts and hands over its candidates. Returns its block, or null if it had none.
   Block* retire();
   // The time of a stage, in the plan's order, on the block just retired. Nothing if it had no work.
-  [[nodiscard]] std::optional<Duration> time_of(size_t stage) const;
+  [[nodiscard]] std::optional<Duration> time_of(size_t index) const;
 
-  // These two are for after the run.
+  // These are for after the run.
   [[nodiscard]] u64 candidates_of(size_t stage) const {
     return stages_[stage].ordered ? stages_[stage].ordered->candidates() : 0;
   }
+  [[nodiscard]] std::map<std::string, double> figures_of(size_t index) const;
   u64 read_nan_count();
+  // The frames next to breaks that some detector could not search in full.
+  [[nodiscard]] u64 partly_searched() const { return partly_searched_; }
 
  private:
   struct Running {
-    Running(const Plan& plan, const PlannedStage& stage, Queue& queue, ThreadPool& pool, u64* nans)
-        : planned(stage), cursor(stage.reach, stage.transform != nullptr), parallel(plan, stage, queue, pool, nans) {}
+    Running(const PlannedStage& stage, u64 most_frames) : planned(stage), cursor(stage.reach, most_frames) {}
 
     const PlannedStage& planned;
     FrameCursor cursor;
-    ParallelPart parallel;
-    std::optional<OrderedPart> ordered;
+    std::optional<ParallelPart> parallel;  // all but sifters
+    std::optional<OrderedPart> ordered;    // all but transforms
     Duration ordered_time{};
   };
 
   struct Lane {
+    enum class Kind : std::uint8_t { frames, draining, last_of_break };
+
+    Kind kind = Kind::frames;
     Block* block = nullptr;
     Break::Kind break_kind{};
     std::vector<u64> resumes_at;  // for each edge, after a break
     u64 source_end = 0;
+    u64 masked_frames = 0;        // the last before `source_end`
     std::unique_ptr<Event> done;  // null if receipts tell it all
   };
 
+  void add_stage(const PlannedStage& planned);
+  Lane& next_lane(Lane::Kind kind, Block* block, u64 masked_frames = 0);
+  void run_ordered_part(Running& stage, u64 lane_number);
+  void interrupt_stages(const Lane& lane);
   void warm_up(Running& stage);
   void record_graphs(Running& stage);
   void start_segment(u64 first);
   void count_nans_in(const std::byte* samples, u64 count);
-  void launch_stages(u64 lane_number, bool segment_ends);
+  // Returns whether every stage has done all that it can.
+  bool launch_stages(bool segment_ends);
   [[nodiscard]] u64* nan_count() const { return reinterpret_cast<u64*>(nan_count_.get()); }
 
   const Plan& plan_;
@@ -72,6 +87,7 @@ class GraphRunner {
   ThreadPool pool_;
   StreamSet streams_;
   LabelHistory labels_;
+  MaskedGaps masked_gaps_;
   const PlannedStage* nan_counter_;  // or else a pass of its own counts them
   Side nan_side_;
   Memory nan_count_;
@@ -80,6 +96,8 @@ class GraphRunner {
   u64 launched_ = 0;
   u64 retired_ = 0;
   bool in_segment_ = false;
+  u64 segment_first_ = 0;
+  u64 partly_searched_ = 0;
 };
 
 }  // namespace sluice

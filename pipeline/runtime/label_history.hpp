@@ -25,6 +25,12 @@ class LabelHistory {
     }
   }
 
+  // For frames that never came.
+  void pass_over(u64 first, u64 frames) {
+    for (u64 index = 0; any_seen_ && index < std::min<u64>(frames, earlier_.size()); ++index)
+      earlier_[(first + index) & (earlier_.size() - 1)] = kNoLabel;
+  }
+
   [[nodiscard]] const FrameLabel& of(u64 frame) const {
     if (earlier_.empty()) return kNoLabel;
     if (block_ != nullptr && frame >= block_->first) return label_in(*block_, frame - block_->first);

@@ -1,66 +1,56 @@
 #pragma once
 
 #include "sluice/pipeline/runtime/label_history.hpp"
+#include "sluice/pipeline/runtime/masked_gaps.hpp"
 #include "sluice/pipeline/runtime/outbox.hpp"
 #include "sluice/pipeline/runtime/parallel_part.hpp"
 
 namespace sluice {
 
-// Feeds a detector's ordered part with its pieces, and its candidates to the outbox.
+// Runs a detector's ordered part or a sifter, and passes its candidates to the outbox and the sifters that read them.
 class OrderedPart final : Emitter {
  public:
-  OrderedPart(const Plan& plan, const PlannedStage& stage, const LabelHistory& labels, Outbox& outbox)
-      : stage_(stage),
-        labels_(labels),
-        outbox_(outbox),
-        input_stride_(plan.edges[stage.input].stride),
-        lookahead_(plan.lookahead_of(stage)),
-        published_(plan.catalog[stage.number].published),
-        unpublished_fields_(plan.catalog[stage.number].fields.size()) {
-    stage.detector->begin();
-  }
+  OrderedPart(const Plan& plan, const PlannedStage& stage, const LabelHistory& labels, const MaskedGaps& gaps,
+              Outbox& outbox);
 
   [[nodiscard]] u64 candidates() const { return candidates_; }
+  // Adds a sifter's part that reads this one's candidates, and runs after it in each lane.
+  void feed(OrderedPart& reader);
 
-  // With `break_frame`, that is every candidate's decision frame, until the next call.
-  void join(ParallelPart& parallel, u64 lane_number, std::optional<u64> break_frame) {
-    break_frame_ = break_frame;
-    for (const ParallelPart::Share& share : parallel.shares(lane_number)) {
-      for (PageEnd page = parallel.first_page(share);; page = parallel.next_page(share, page.resume_at)) {
-        stage_.detector->join(share.window, {share.pieces(), page.pieces * stage_.needs.piece_bytes}, *this);
-        if (!page.more) break;
-      }
-      stage_.detector->settle(share.window, *this);
-    }
-  }
-
-  void interrupt(const Break& cause) { stage_.detector->interrupt(cause, *this); }
+  // With a frame, that is every candidate's decision frame, until the next call.
+  void decide_at(std::optional<u64> break_frame) { break_frame_ = break_frame; }
+  void join(ParallelPart& parallel, u64 lane_number);
+  void sift();
+  void interrupt(const Break& cause);
 
  private:
-  Number* emit(u64 frame, u64 cell, u64 settled_at, u32 rank, const FrameLabel& label) override {
-    ++candidates_;
-    if (!published_) return unpublished_fields_.data();
-    // Filled in place: this runs tens of millions of times a second, and a copy would double its cost.
-    const auto [candidate, fields] = outbox_.add(unpublished_fields_.size());
-    candidate.decision_frame = break_frame_.value_or((settled_at * input_stride_) + lookahead_);
-    candidate.frame = frame;
-    candidate.cell = cell;
-    candidate.stage = stage_.number;
-    candidate.rank = rank;
-    candidate.label = label;
-    return fields;
-  }
+  Number* emit(u64 frame, u64 cell, u64 settled_at, u32 rank, const FrameLabel& label) override;
+  [[nodiscard]] const FrameLabel& label_of(u64 frame) const override;
 
-  [[nodiscard]] const FrameLabel& label_of(u64 frame) const override { return labels_.of(frame * input_stride_); }
+  [[nodiscard]] u64 decision_frame_of(u64 settled_at) const;
+  [[nodiscard]] bool is_near_gap(const Candidate& candidate) const;
+  void pass_on_held();
 
   const PlannedStage& stage_;
+  const PlannedEdge& input_;
+  const Schema& schema_;
   const LabelHistory& labels_;
+  const MaskedGaps& gaps_;
   Outbox& outbox_;
-  u64 input_stride_;
   u64 lookahead_;
-  bool published_;
-  std::vector<Number> unpublished_fields_;
+  std::vector<Reach> reaches_;  // from this stage back to the source, if any of them works in batches
+  bool marks_gaps_;
+  const OrderedPart* feeder_ = nullptr;
+  std::vector<Sifter*> readers_;
+
+  // A stage sets a candidate's fields after emit(), so one that must be looked at is held until the next.
+  bool holds_candidates_;
+  std::optional<Candidate> held_;
+  u64 held_settled_at_ = 0;
+  std::vector<Number> held_fields_;
+
   std::optional<u64> break_frame_;
+  u64 searched_end_ = 0;
   u64 candidates_ = 0;
 };
 

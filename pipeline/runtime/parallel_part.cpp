@@ -26,7 +26,8 @@ ParallelPart::ParallelPart(const Plan& plan, const PlannedStage& stage, Queue& q
   }
   if (plan.run.wait == Wait::resident && stage.needs.mailbox_bytes != 0)
     mailbox_ = device.allocate_shared(stage.needs.mailbox_bytes);
-  for (u64 share = 0; share < stage.shares; ++share) scratch_.push_back(device.allocate(stage.needs.scratch_bytes));
+  for (u64 share = 0; share < stage.shares; ++share) scratch_.push_back(device.allocate(stage.scratch_bytes()));
+  if (stage.needs.tallies != 0) tallies_ = device.allocate(stage.needs.tallies * sizeof(u64));
   const u64 result_bytes = padded(sizeof(Status)) + (stage.page_pieces * stage.needs.piece_bytes);
   for (Lane& lane : lanes_) {
     for (const Memory& scratch : scratch_)
@@ -38,24 +39,39 @@ ParallelPart::ParallelPart(const Plan& plan, const PlannedStage& stage, Queue& q
 
 // A share is just what a smaller block would have been, which no stage's result depends on.
 void ParallelPart::divide(Lane& lane, const Window& window, std::byte* output) const {
+  if (lane.shares.size() == 1) {
+    lane.used = window.empty() ? 0 : 1;
+    lane.shares[0].window = window;
+    lane.shares[0].output = output;
+    return;
+  }
   const Reach& reach = stage_.reach;
-  const u64 frames = lane.shares.size() == 1
-                         ? window.end - window.begin
-                         : std::max(ceil_div(window.end - window.begin, lane.shares.size()), stage_.least_share);
+  const u64 frames = std::max(ceil_div(window.end - window.begin, lane.shares.size()), stage_.least_share);
   lane.used = 0;
   for (u64 begin = window.begin; begin < window.end; begin += frames) {
     const u64 end = std::min(begin + frames, window.end);
-    const u64 first = (begin * reach.stride) - std::min(reach.history, (begin * reach.stride) - window.first);
+    const u64 first = std::max(window.first, (begin * reach.stride) - std::min(reach.history, begin * reach.stride));
     const u64 input_end = std::min(((end - 1) * reach.stride) + reach.lookahead + 1, window.first + window.frames);
     Share& share = lane.shares[lane.used++];
-    share.window = {window.samples + ((first - window.first) * input_frame_bytes_), first, input_end - first, begin,
-                    end};
+    share.window = {window.samples + ((first - window.first) * input_frame_bytes_),
+                    first,
+                    input_end - first,
+                    begin,
+                    end,
+                    false,
+                    window.lost};
     share.output = output + ((begin - window.begin) * output_frame_bytes_);
   }
 }
 
 void ParallelPart::run(const Share& share, u64 resume_at, bool signs, u64* nans) const {
-  const Work work{queue_, share.window, share.scratch, constants_.get(), nans, mailbox_.get()};
+  const Work work{queue_,
+                  share.window,
+                  share.scratch,
+                  constants_.get(),
+                  nans,
+                  mailbox_.get(),
+                  reinterpret_cast<u64*>(tallies_.get())};
   Status& status = share.status();
   if (stage_.transform != nullptr) return stage_.transform->transform(work, share.output, &status.fault);
   if (signs) std::atomic_ref(status.receipt.bits).store(0, std::memory_order_relaxed);
@@ -71,6 +87,10 @@ void ParallelPart::warm_up(const Window& window, std::byte* output) {
   dismiss();
   queue_.finish();
   share.status() = {};
+  if (!tallies_) return;
+  const std::vector<std::byte> zeros(stage_.needs.tallies * sizeof(u64));
+  queue_.copy(tallies_.get(), zeros.data(), zeros.size());
+  queue_.finish();
 }
 
 ParallelPart::Signature ParallelPart::signature_of(const Share& share) const {
@@ -134,6 +154,15 @@ PageEnd ParallelPart::next_page(const Share& share, u64 resume_at) {
   run(share, resume_at, /*signs=*/false, nans_);
   queue_.finish();
   return share.status().page;
+}
+
+std::map<std::string, double> ParallelPart::figures() const {
+  std::vector<u64> tallies(stage_.needs.tallies);
+  if (tallies_) {
+    queue_.copy(reinterpret_cast<std::byte*>(tallies.data()), tallies_.get(), tallies.size() * sizeof(u64));
+    queue_.finish();
+  }
+  return stage_.stage->figures(tallies);
 }
 
 }  // namespace sluice

@@ -48,6 +48,9 @@ class ParallelPart : Immovable {
   PageEnd first_page(const Share& share);
   PageEnd next_page(const Share& share, u64 resume_at);
 
+  // For after the run.
+  [[nodiscard]] std::map<std::string, double> figures() const;
+
  private:
   // All that the kernels' arguments depend on.
   using Signature = std::tuple<const std::byte*, std::byte*, u64, u64>;
@@ -74,6 +77,7 @@ class ParallelPart : Immovable {
   std::vector<Memory> scratch_;
   Memory constants_ = no_memory();
   Memory mailbox_ = no_memory();
+  Memory tallies_ = no_memory();
   std::vector<Lane> lanes_;
 };
 

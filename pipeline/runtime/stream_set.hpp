@@ -24,6 +24,8 @@ class StreamSet {
   void start_segment(size_t edge, u64 first);
 
   void receive(const Block& block, u64 lane_number);
+  // In place of a block that never came.
+  void pass_over(u64 frames) { edges_[0].end += frames; }
   // Takes note of a transform's new frames, and copies them to the other side if a stage reads them there.
   void produced(size_t edge, const Window& window, u64 lane_number);
 

@@ -55,6 +55,8 @@ void ThreadPool::serve(Doorbell& bell) {
 }
 
 void ThreadPool::run(u64 parts, const void* task, Call call) {
+  if (busy_) return Crew::run(parts, task, call);
+  busy_ = true;
   task_ = task;
   call_ = call;
   unfinished_ = parts;
@@ -65,6 +67,7 @@ void ThreadPool::run(u64 parts, const void* task, Call call) {
   for (Patience patience(wait_); unfinished_ > 0;) {
     if (!patience.poll_again()) finished_.wait(kLongestSleep, [&] { return unfinished_ == 0; });
   }
+  busy_ = false;
   if (failed_.exchange(false)) std::rethrow_exception(std::exchange(failure_, nullptr));
 }
 

@@ -5,7 +5,7 @@
 #include <thread>
 #include <vector>
 
-#include "sluice/kernels/device/device.hpp"
+#include "sluice/kernels/device/crew.hpp"
 #include "sluice/pipeline/runtime/doorbell.hpp"
 #include "sluice/pipeline/runtime/waiting.hpp"
 
@@ -13,35 +13,27 @@ namespace sluice {
 
 // Shares one thread's work with helpers, without locks or allocation. Parts are claimed, not dealt out, so a
 // helper that is slow to wake holds nothing up.
-class ThreadPool : Immovable {
+class ThreadPool final : public Crew {
  public:
   // `threads` counts the caller. Helpers are pinned to `cores`, as far as that list goes.
   ThreadPool(u64 threads, Wait wait, std::span<const u64> cores = {});
-  ~ThreadPool();
+  ~ThreadPool() override;
 
-  [[nodiscard]] u64 threads() const { return helpers_.size() + 1; }
-
-  // Calls `task(part)` for each part, and returns when all are done. Throws the first exception from any.
-  template <class Task>
-  void for_each(u64 parts, const Task& task) {
-    if (parts == 1) return task(0);
-    run(parts, &task, [](const void* erased, u64 part) { (*static_cast<const Task*>(erased))(part); });
-  }
+  [[nodiscard]] u64 threads() const override { return helpers_.size() + 1; }
 
  private:
-  using Call = void (*)(const void*, u64);
-
   struct Helper {
     alignas(64) Doorbell bell;
     std::thread thread;
   };
 
-  void run(u64 parts, const void* task, Call call);
+  void run(u64 parts, const void* task, Call call) override;
   bool do_a_part();
   void serve(Doorbell& bell);
 
   Wait wait_;
   // Written before `unclaimed_` is raised, and read only after claiming a part.
+  bool busy_ = false;
   const void* task_ = nullptr;
   Call call_ = nullptr;
   std::exception_ptr failure_;

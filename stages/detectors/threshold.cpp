@@ -40,7 +40,8 @@ class Threshold final : public SeriesDetector {
     plan_levels(input, check);
     check.attempt("min_width", [&] { min_width_ = axis().samples_reaching(min_width_typed_); });
     check.attempt("holdoff", [&] { holdoff_ = axis().samples_reaching(holdoff_typed_); });
-    return {.fields = plan_fields(search_.screen.polarity, {{"start"}, {"width"}, {"area", real_sums_}})};
+    return {.fields = plan_fields(search_.screen.polarity, {{"start"}, {"width"}, {"area", real_sums_}}),
+            .width_field = along_time() ? std::optional<size_t>(2) : std::nullopt};
   }
 
   Needs prepare(Form form, u64 most_frames) override {

@@ -56,6 +56,7 @@ JsonLines::JsonLines(const Catalog& catalog) {
   for (const Schema& schema : catalog) {
     Layout& layout =
         layouts_.emplace_back(Layout{schema, R"({"stage":)" + json_quoted(schema.stage) + R"(,"index":{)"});
+    if (schema.start_mjd) layout.seconds = schema.axes[0].coordinate_in("s");
     for (const Axis& axis : schema.axes) layout.axis_keys.push_back(json_quoted(axis.name) + ":");
     for (const Field& field : schema.fields) layout.field_keys.push_back("," + json_quoted(field.name) + ":");
   }
@@ -88,6 +89,12 @@ void JsonLines::append(std::string& out, const Candidate& candidate, std::span<c
     out += layout.field_keys[field];
     layout.schema.fields[field].is_real ? append_real(out, value.real) : append_integer(out, value.integer);
   }
+  if (layout.seconds) {
+    constexpr long double kSecondsInDay = 86400;
+    append_real(out.append(R"(,"mjd":)"),
+                static_cast<double>(*layout.schema.start_mjd + (layout.seconds->at(candidate.frame) / kSecondsInDay)));
+  }
+  if (candidate.label.near_gap) out += R"(,"near_gap":true)";
   if (candidate.label.has_event) append_integer(out.append(R"(,"event":)"), candidate.label.event);
   if (candidate.label.has_timestamp) append_integer(out.append(R"(,"timestamp":)"), candidate.label.timestamp);
   if (seq) append_integer(out.append(R"(,"seq":)"), *seq);

@@ -27,6 +27,7 @@ class JsonLines {
     std::string opening;
     std::vector<std::string> axis_keys;
     std::vector<std::string> field_keys;
+    std::optional<Coordinate> seconds;  // set if candidates have an MJD
   };
 
   std::vector<Layout> layouts_;

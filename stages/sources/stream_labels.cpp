@@ -59,12 +59,13 @@ void StreamLabels::declare(Parameters& parameters) {
   parameters.add("axes", axes_,
                  "Each axis, `time` first: a name, or a map of `name`, `wrap`, `start`, `step`, `unit` and `values`.");
   parameters.add("scale", scale_, "What one count is worth, so that levels can be typed in its unit.");
-  parameters.add("start_mjd", start_mjd_, "The Modified Julian Date of frame 0, kept as metadata.");
+  parameters.add("start_mjd", start_mjd_,
+                 "The Modified Julian Date of time 0. Candidates then have an `mjd`, if time has a step and a unit.");
 }
 
 bool StreamLabels::apply(StreamInfo& stream, Checker& check) const {
   if (scale_) stream.scale = scale_;
-  if (start_mjd_) stream.metadata["start_mjd"] = fmt::format("{}", *start_mjd_);
+  if (start_mjd_) stream.start_mjd = start_mjd_;
   return !check.faulty("axes") && !check.faulty("scale") && (!check.given("axes") || apply_axes(stream, check));
 }
 

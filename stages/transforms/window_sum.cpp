@@ -28,6 +28,7 @@ class WindowSumStage final : public SummingTransform {
 
     StreamInfo output = input;
     output.type = sum_.sum_type();
+    for (const SumAxis& axis : sum_.axes) output.noise = output.noise.summed(static_cast<double>(axis.window));
     for (u32 index = 1; index < sum_.rank; ++index) {
       output.axes[index].length = sum_.axes[index].summed_length();
       if (!sum_.axes[index].wraps) output.axes[index].first_index += sum_.axes[index].window / 2;

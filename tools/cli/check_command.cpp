@@ -22,8 +22,15 @@ std::string describe_output(const Plan& plan, const PlannedStage& stage) {
   return fmt::format("{}candidates ({})", schema.published ? "" : "unpublished ", fmt::join(names, ", "));
 }
 
-std::string name_of_edge(const Plan& plan, size_t edge) {
-  return edge == 0 ? "source" : std::ranges::find(plan.stages, edge, &PlannedStage::output)->name;
+std::string name_of_input(const Plan& plan, const PlannedStage& stage) {
+  if (stage.sifter != nullptr) return plan.catalog[stage.feeder].stage;
+  return stage.input == 0 ? "source" : std::ranges::find(plan.stages, stage.input, &PlannedStage::output)->name;
+}
+
+u64 whole_lookahead(const Plan& plan, const PlannedStage& stage) {
+  if (stage.sifter == nullptr) return plan.lookahead_of(stage);
+  return whole_lookahead(plan, *std::ranges::find(plan.stages, stage.feeder, &PlannedStage::number)) +
+         (stage.reach.lookahead * plan.edges[plan.detector_of(stage).input].stride);
 }
 
 }  // namespace
@@ -35,15 +42,17 @@ int check_command(const PipelineArguments& arguments) {
       {"stage", "type", "input", "output", "device", "look-ahead", "budget", "memory"},
       {"source", plan.source_info.format, "", stream.describe(), "", "", "", format_bytes(plan.source_memory)}};
   for (const PlannedStage& stage : plan.stages) {
-    std::string input = name_of_edge(plan, stage.input);
+    std::string input = name_of_input(plan, stage);
     for (const PlannedStage& absorbed : stage.absorbed) {
       stages.push_back({absorbed.name, absorbed.type, std::exchange(input, absorbed.name),
                         describe_output(plan, absorbed), enum_name(absorbed.form) + ", fused with " + stage.name});
     }
     stages.push_back({stage.name, stage.type, input, describe_output(plan, stage), enum_name(stage.form),
-                      describe_frames(plan, plan.lookahead_of(stage)),
+                      describe_frames(plan, whole_lookahead(plan, stage)),
                       stage.budget.limit ? format_duration(*stage.budget.limit) : "-", format_bytes(stage.memory)});
   }
+  for (const SkippedStage& stage : plan.skipped)
+    stages.push_back({stage.name, stage.type, "", "skipped: " + stage.reason});
   const std::string gpu_memory =
       plan.devices.on(Side::accelerator) ? ", " + format_bytes(plan.memory.on(Side::accelerator)) + " on the GPU" : "";
   const std::vector<std::vector<std::string>> totals{

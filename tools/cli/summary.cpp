@@ -41,6 +41,18 @@ std::vector<Row> count_rows(const Report& report) {
   add_if_any("dropped", frames.shed, "shed to get back within budget");
   add_if_any("dropped", frames.abandoned, "abandoned when the run failed");
   add_if_any("gaps", frames.gaps, "in the stream");
+  const auto lasting = [&](u64 count, std::string_view what) {
+    const double seconds = static_cast<double>(count) * report.frame_seconds.value_or(0);
+    return fmt::format("frames{}{}", report.frame_seconds ? fmt::format(" ({:.6g} s)", seconds) : "", what);
+  };
+  add_if_any("not searched", frames.unsearched(), lasting(frames.unsearched(), ""));
+  add_if_any("masked", frames.masked, lasting(frames.masked, " of those, to bridge gaps"));
+  add_if_any("partly searched", frames.partly_searched,
+             lasting(frames.partly_searched, " at gaps and ends, where some windows or trials do not fit"));
+  for (const StageReport& stage : report.stages) {
+    for (const auto& [name, value] : stage.figures)
+      rows.push_back({stage.name, fmt::format("{} {:.4g}", in_words(name), value)});
+  }
   add_if_any("NaN", report.nan_samples, "in the source's samples");
   for (const auto& [cause, count] : report.source_incidents) add_if_any("source", count, in_words(cause));
   for (const SinkReport& sink : report.sinks) {
@@ -56,6 +68,7 @@ std::string format_summary(const Report& report) {
   std::vector<Row> latencies{{"latency per block", "device", "p50", "p99", "p99.9", "max", "budget", "misses"}};
   for (const StageReport& stage : report.stages) {
     if (!stage.fused_with.empty() && !stage.candidates) continue;  // shown with its detector
+    if (!stage.skipped_because.empty()) continue;
     std::vector<std::string> names = stage.fused_with;
     names.push_back(stage.name);
     latencies.push_back(latency_row(fmt::format("{}", fmt::join(names, "+")), enum_name(stage.form), stage.latency));

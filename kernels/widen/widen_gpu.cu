@@ -1,0 +1,11 @@
+#include "sluice/kernels/device/grid_gpu.cuh"
+#include "sluice/kernels/widen/widen.hpp"
+
+namespace sluice {
+
+template void run_grid_on_gpu(const Queue&, const Grid&, const Unpack<std::uint8_t>&);
+template void run_grid_on_gpu(const Queue&, const Grid&, const Unpack<float>&);
+template void run_grid_on_gpu(const Queue&, const Grid&, const ToReal<float>&);
+template void run_grid_on_gpu(const Queue&, const Grid&, const ToReal<double>&);
+
+}  // namespace sluice

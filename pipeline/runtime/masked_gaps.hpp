@@ -1,0 +1,39 @@
+#pragma once
+
+#include <algorithm>
+#include <boost/circular_buffer.hpp>
+
+#include "sluice/kernels/portable.hpp"
+
+namespace sluice {
+
+// The latest gaps that were bridged with masked frames, in order.
+class MaskedGaps {
+ public:
+  explicit MaskedGaps(bool any_expected) : gaps_(any_expected ? kMostKept : 0) {}
+
+  void add(u64 first, u64 frames) {
+    if (gaps_.full()) gaps_[1].first = gaps_[0].first;  // better to mark too many candidates than too few
+    gaps_.push_back({first, first + frames - 1});
+  }
+
+  // For when frame numbers begin again.
+  void clear() { gaps_.clear(); }
+
+  [[nodiscard]] bool touch(u64 first, u64 last) const {
+    const auto gap = std::partition_point(gaps_.begin(), gaps_.end(), [&](const Gap& one) { return one.last < first; });
+    return gap != gaps_.end() && gap->first <= last;
+  }
+
+ private:
+  static constexpr size_t kMostKept = 65536;
+
+  struct Gap {
+    u64 first;
+    u64 last;
+  };
+
+  boost::circular_buffer<Gap> gaps_;
+};
+
+}  // namespace sluice

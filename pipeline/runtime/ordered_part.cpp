@@ -1,0 +1,109 @@
+#include "sluice/pipeline/runtime/ordered_part.hpp"
+
+namespace sluice {
+
+OrderedPart::OrderedPart(const Plan& plan, const PlannedStage& stage, const LabelHistory& labels,
+                         const MaskedGaps& gaps, Outbox& outbox)
+    : stage_(stage),
+      input_(plan.edges[plan.detector_of(stage).input]),
+      schema_(plan.catalog[stage.number]),
+      labels_(labels),
+      gaps_(gaps),
+      outbox_(outbox),
+      lookahead_(plan.lookahead_of(stage)),
+      reaches_(input_.reaches),
+      marks_gaps_(plan.run.on_gap == OnGap::mask && stage.detector != nullptr),
+      holds_candidates_(!schema_.published || marks_gaps_ || (stage.detector != nullptr && input_.stream.width_tags)),
+      held_fields_(schema_.fields.size()) {
+  reaches_.insert(reaches_.begin(), plan.detector_of(stage).reach);
+  if (std::ranges::all_of(reaches_, [](const Reach& reach) { return reach.batch == 1; })) reaches_.clear();
+  stage.detector != nullptr ? stage.detector->begin() : stage.sifter->begin();
+}
+
+void OrderedPart::feed(OrderedPart& reader) {
+  readers_.push_back(reader.stage_.sifter);
+  reader.feeder_ = this;
+  holds_candidates_ = true;
+}
+
+void OrderedPart::join(ParallelPart& parallel, u64 lane_number) {
+  for (const ParallelPart::Share& share : parallel.shares(lane_number)) {
+    for (PageEnd page = parallel.first_page(share);; page = parallel.next_page(share, page.resume_at)) {
+      stage_.detector->join(share.window, {share.pieces(), page.pieces * stage_.needs.piece_bytes}, *this);
+      if (!page.more) break;
+    }
+    stage_.detector->settle(share.window, *this);
+    searched_end_ = share.window.end;
+  }
+  pass_on_held();
+}
+
+void OrderedPart::sift() {
+  searched_end_ = feeder_->searched_end_;
+  stage_.sifter->settle(searched_end_, *this);
+  pass_on_held();
+}
+
+void OrderedPart::interrupt(const Break& cause) {
+  stage_.detector != nullptr ? stage_.detector->interrupt(cause, *this) : stage_.sifter->interrupt(cause, *this);
+  pass_on_held();
+  searched_end_ = 0;
+}
+
+u64 OrderedPart::decision_frame_of(u64 settled_at) const {
+  if (break_frame_) return *break_frame_;
+  if (reaches_.empty()) return (settled_at * input_.stride) + lookahead_;
+  for (const Reach& reach : reaches_) settled_at = reach.last_input_for(settled_at);
+  return settled_at;
+}
+
+Number* OrderedPart::emit(u64 frame, u64 cell, u64 settled_at, u32 rank, const FrameLabel& label) {
+  ++candidates_;
+  if (holds_candidates_) {
+    pass_on_held();
+    held_ = {decision_frame_of(settled_at), frame, cell, stage_.number, rank, label};
+    held_settled_at_ = settled_at;
+    return held_fields_.data();
+  }
+  // Filled in place: this runs tens of millions of times a second, and a copy would double its cost.
+  const auto [candidate, fields] = outbox_.add(held_fields_.size());
+  candidate.decision_frame = decision_frame_of(settled_at);
+  candidate.frame = frame;
+  candidate.cell = cell;
+  candidate.stage = stage_.number;
+  candidate.rank = rank;
+  candidate.label = label;
+  return fields;
+}
+
+// A frame that stands for several of the source's has no one label.
+const FrameLabel& OrderedPart::label_of(u64 frame) const {
+  return input_.stride == 1 ? labels_.of(frame) : kNoLabel;
+}
+
+bool OrderedPart::is_near_gap(const Candidate& candidate) const {
+  const u64 half_width = schema_.width_of(held_fields_) / 2;
+  const u64 first = (candidate.frame - std::min(half_width, candidate.frame)) * input_.stride;
+  const u64 last = (candidate.frame + half_width + schema_.sweep_of(candidate.cell)) * input_.stride;
+  // Gaps past the decision frame may be known or not, depending on the block size.
+  return gaps_.touch(first - std::min(input_.made_from.history, first),
+                     std::min(last + input_.made_from.lookahead, candidate.decision_frame));
+}
+
+void OrderedPart::pass_on_held() {
+  if (!held_) return;
+  Candidate& held = *held_;
+  if (const auto& tags = input_.stream.width_tags; tags && stage_.detector != nullptr)
+    held_fields_.back().integer = tags->width_of(static_cast<float>(held_fields_[0].real));
+  if (marks_gaps_) held.label.near_gap = is_near_gap(held);
+  for (Sifter* reader : readers_) reader->take(held, held_fields_, held_settled_at_);
+  if (schema_.published) {
+    const auto [candidate, fields] = outbox_.add(held_fields_.size());
+    held.first_field = candidate.first_field;
+    candidate = held;
+    std::ranges::copy(held_fields_, fields);
+  }
+  held_.reset();
+}
+
+}  // namespace sluice
