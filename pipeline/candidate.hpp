@@ -22,6 +22,7 @@ struct Schema {
   std::vector<Field> fields;
   bool published = false;
   std::optional<long double> start_mjd;
+  std::map<std::string, std::string> metadata;
   std::optional<size_t> width_field;  // the field with a candidate's length in frames, if there is one
 
   [[nodiscard]] u64 width_of(std::span<const Number> values) const {

@@ -184,6 +184,7 @@ class GraphPlanner {
     add_finder(std::move(planned), {.axes = axes.empty() ? input.axes : axes,
                                     .fields = std::move(fields),
                                     .start_mjd = input.start_mjd,
+                                    .metadata = input.metadata,
                                     .width_field = width_field});
   }
 
