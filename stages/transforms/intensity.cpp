@@ -1,0 +1,122 @@
+#include "sluice/kernels/intensity/intensity.hpp"
+
+#include <fmt/format.h>
+
+#include <bit>
+
+#include "sluice/kernels/real_type.hpp"
+#include "sluice/pipeline/registry.hpp"
+#include "sluice/stages/transforms/streams.hpp"
+
+namespace sluice {
+namespace {
+
+class Intensity final : public Transform {
+ public:
+  void declare(Parameters& parameters) override {
+    parameters
+        .add("planes", typed_planes_,
+             "The indices on the `pol` axis to add. By default they follow from the source's `pol_type`.")
+        .between(0, 63);
+  }
+
+  [[nodiscard]] bool takes_complex() const override { return true; }
+
+  Description plan(const StreamInfo& input, Checker& check) override {
+    input_type_ = input.type;
+    if (holds_voltages(input)) amplitude_ = input.complex ? Amplitude::complex : Amplitude::real;
+    StreamInfo output = input;
+    columns_ = input.cells();
+    if (input.has_axis("pol")) {
+      const size_t pol = input.find_axis("pol");
+      planes_ = input.axes[pol].length;
+      rows_per_frame_ = cells_before(input, pol);
+      columns_ = cells_after(input, pol);
+      chosen_planes_ = typed_planes_.empty() ? usual_planes(input, check) : typed_planes(check);
+      output.axes.erase(output.axes.begin() + static_cast<i64>(pol));
+    } else {
+      check.refuse_if_typed("planes", fmt::format("the input has no 'pol' axis: it is {}", input.describe()));
+      if (amplitude_ == Amplitude::none) return {input, {}, "its input is already total power"};
+    }
+
+    output.type = real_type_for(input.type);
+    output.complex = false;
+    output.metadata.erase("pol_type");
+    if (amplitude_ != Amplitude::none) {
+      become_power(output, input.complex ? 1 : 0.5);
+      name_frequency_axis(output);
+    }
+    output.noise = output.noise.summed(std::popcount(chosen_planes_));
+    return {output, {}};
+  }
+
+  Needs prepare(Form /*form*/, u64 /*most_frames*/) override { return {}; }
+  [[nodiscard]] u64 phase_of(const Window& /*window*/) const override { return 0; }
+
+  void transform(const Work& work, std::byte* output, u32* /*fault*/) const override {
+    real_type_for(input_type_) == SampleType::float32 ? add_powers<float>(work, output)
+                                                      : add_powers<double>(work, output);
+  }
+
+ private:
+  template <class Real>
+  void add_powers(const Work& work, std::byte* output) const {
+    const u64 rows = work.window.frames * rows_per_frame_;
+    // With one plane, rows adjoin, and one long row vectorises better.
+    const Grid grid = planes_ == 1 ? Grid{1, rows * columns_} : Grid{rows, columns_};
+    run_grid(work.queue, grid,
+             TotalPower<Real>{{input_type_, work.window.samples},
+                              reinterpret_cast<Real*>(output),
+                              planes_,
+                              grid.columns,
+                              chosen_planes_,
+                              amplitude_});
+  }
+
+  u64 usual_planes(const StreamInfo& input, Checker& check) const {
+    constexpr u64 kFirst = 0b01;
+    constexpr u64 kFirstTwo = 0b11;
+    const std::string kind = metadata_of(input, "pol_type");
+    if (planes_ == 1) return kFirst;
+    if (amplitude_ != Amplitude::none || kind == "AABB" || kind == "AABBCRCI") return kFirstTwo;
+    if (kind == "IQUV" || kind == "AA+BB") return kFirst;
+    if (planes_ == 2) return kFirstTwo;
+    check.warn("planes", fmt::format("the source does not say what its {} polarisation planes are, so plane 0 is taken "
+                                     "as total power. If the first two are AA and BB, set planes: [0, 1]",
+                                     planes_));
+    return kFirst;
+  }
+
+  u64 typed_planes(Checker& check) const {
+    u64 chosen = 0;
+    for (const u64 plane : typed_planes_) {
+      const u64 bit = u64{1} << (plane % 64);
+      if (plane >= planes_)
+        check.refuse("planes", fmt::format("there is no plane {}: axis 'pol' has {}", plane, planes_));
+      if ((chosen & bit) != 0) check.refuse("planes", fmt::format("plane {} is listed twice", plane));
+      chosen |= bit;
+    }
+    return chosen;
+  }
+
+  static void name_frequency_axis(StreamInfo& stream) {
+    if (stream.has_axis("freq") || !stream.has_axis("channel")) return;
+    Axis& channel = stream.axes[stream.find_axis("channel")];
+    if (channel.coordinate_in("MHz")) channel.name = "freq";
+  }
+
+  OneOrMore<u64> typed_planes_;
+
+  SampleType input_type_{};
+  Amplitude amplitude_ = Amplitude::none;
+  u64 rows_per_frame_ = 1;
+  u64 planes_ = 1;
+  u64 columns_ = 1;
+  u64 chosen_planes_ = 1;
+};
+
+const Registration<Intensity> kRegistration(
+    "intensity", "Gives total power: squares voltages, and adds the polarisations. It is skipped if there is no need.");
+
+}  // namespace
+}  // namespace sluice
