@@ -3,6 +3,7 @@ project(Sluice VERSION 0.1.0 DESCRIPTION "A real-time streaming trigger" LANGUAG
 
 option(SLUICE_TESTS "Build the test suite" OFF)
 option(SLUICE_WERROR "Treat compiler warnings as errors" OFF)
+option(SLUICE_PRECOMPILE "Precompile common headers: a quicker first build, which ccache cannot keep" OFF)
 set(SLUICE_SANITIZE "" CACHE STRING "A value for -fsanitize, such as thread or address,undefined")
 
 include(cmake/Toolchain.cmake)
@@ -43,4 +44,14 @@ target_link_libraries(sluice PRIVATE sluice_tools sluice_core)
 
 if(SLUICE_TESTS)
   add_subdirectory(tests)
+endif()
+
+if(SLUICE_PRECOMPILE)
+  set(common <algorithm> <array> <atomic> <chrono> <cmath> <deque> <filesystem> <functional> <map> <memory> <optional>
+             <span> <string> <thread> <vector> <fmt/format.h>)
+  target_precompile_headers(sluice_pipeline PRIVATE ${common})
+  target_precompile_headers(sluice_stages PRIVATE ${common})
+  if(SLUICE_TESTS)
+    target_precompile_headers(sluice_tests PRIVATE ${common} <gmock/gmock.h>)
+  endif()
 endif()

@@ -28,7 +28,8 @@ test:
 
 test-threads:
 	@tools/setup build test
-	$(configure) -B build-tsan -DSLUICE_TESTS=ON -DSLUICE_CUDA=OFF -DSLUICE_SANITIZE=thread -DCMAKE_CXX_FLAGS_RELEASE=-O1
+	$(configure) -B build-tsan -DSLUICE_TESTS=ON -DSLUICE_CUDA=OFF -DSLUICE_SANITIZE=thread \
+	  -DCMAKE_CXX_FLAGS_RELEASE=-O1 -DSLUICE_PRECOMPILE=ON
 	cmake --build build-tsan --target sluice_tests
 	SLUICE_TEST_CASES=10 TSAN_OPTIONS=halt_on_error=1 setarch -R build-tsan/sluice_tests --gtest_brief=1 \
 	  --gtest_filter='-EdgeCase*:Fusion.M*:*Simd*' # slow there, and no other use of threads
