@@ -88,6 +88,11 @@ void BlockWriter::skip_to(u64 frame) {
   next_frame_ = frame;
 }
 
+void BlockWriter::lose(u64 frames) {
+  begun_ = begun_ || frames > 0;
+  skip_to(next_frame_ + frames);
+}
+
 void BlockWriter::restart() {
   commit();
   next_frame_ = 0;

@@ -54,6 +54,8 @@ class BlockWriter {
 
   // Moves the numbering forward. Once the stream has begun, the frames passed over are counted as missing.
   void skip_to(u64 frame);
+  // The same for frames that are known to be lost, which count even before the first.
+  void lose(u64 frames);
   // The numbering begins again at 0.
   void restart();
 

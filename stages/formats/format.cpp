@@ -45,7 +45,7 @@ const FileFormat& recognise_format(const InputFile& file, RawLayout layout) {
   // A damaged file with a telling name is not raw, whatever the source that it replaced was.
   const std::string extension = file.path().extension();
   for (const FileFormat& format : registry()) {
-    if (extension == "." + format.name) return format;
+    if (extension == "." + format.name || std::ranges::count(format.extensions, extension) > 0) return format;
   }
   if (layout == RawLayout::inherited) return find_format("raw");
   if (file.size() == 0) throw InputError("it is empty");

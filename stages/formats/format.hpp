@@ -8,33 +8,53 @@
 
 namespace sluice {
 
-class ThreadPool;
+inline constexpr long double kSecondsPerDay = 86400;
+
+// How closely the next file of a series must meet this one.
+struct Seam {
+  double slack_seconds = 2e-9;  // the precision of the start times
+  u64 overlap = 0;              // frames that it may repeat
+};
 
 // Gives a file's frames in the machine's byte order, row-major. Whatever is wrong with the file is an InputError.
 class FrameReader : Immovable {
  public:
   virtual ~FrameReader() = default;
 
-  // Fills the start of `into` with whole frames and returns their number, which for a pipe may be 0 before the
-  // end. If frames have labels, appends one for each.
+  // Fills the start of `into` with whole frames and returns their number, which may be 0 before the end.
+  // If frames have labels, appends one for each.
   virtual u64 read(std::span<std::byte> into, std::vector<FrameLabel>& labels) = 0;
   virtual bool wait(Duration /*timeout*/) { return true; }
+  // For a file opened as growing, once it is finished: whether more has been appended.
+  virtual bool grow() { return false; }
 
-  StreamInfo stream;
+  StreamInfo stream;  // its length counts the frames lost in gaps too
   bool finished = false;
+  // Set by read(), and cleared by the caller: the frames lost after those that it gave, and what else it met.
+  u64 gap = 0;
+  std::vector<std::pair<std::string, std::string>> incidents;  // a cause and a warning
   // What is wrong with a file that can still be read. A pipe's shows only at its end.
   std::string damage;
+  std::vector<std::string> doubts;  // what had to be assumed
+  std::filesystem::path companion;  // a second file that it reads
+  Seam seam;
 
-  // Threads that read() may share its work with, each given at least this much.
-  ThreadPool* helpers = nullptr;
-  static constexpr u64 kBytesPerThread = u64{512} << 10U;
+  Crew* helpers = &lone_thread();  // for read() to share its work with
 };
 
 struct FormatOptions {
   std::optional<SampleType> dtype;
   std::optional<std::vector<u64>> shape;
+  bool complex = false;
   std::vector<std::string> columns;
   std::string dataset;
+  std::optional<bool> is_signed;
+  std::string pol_type;
+  bool scaled = true;
+  std::string order;
+  std::optional<double> sample_hertz;
+  std::vector<u64> threads;
+  bool growing = false;       // its length is open, and a part of a frame at its end is no damage yet
   bool real_numbers = false;  // text is read as float64 even if it holds only integers
 };
 
@@ -46,6 +66,7 @@ struct FileFormat {
   std::vector<std::string> option_keys;
   Evidence (*recognise)(const InputFile& file);
   std::unique_ptr<FrameReader> (*open)(std::unique_ptr<InputFile> file, const FormatOptions& options);
+  std::vector<std::string> extensions;  // beside its name
 };
 
 // One of these at namespace scope adds a format to the file source.

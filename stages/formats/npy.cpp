@@ -17,7 +17,7 @@ class ColumnMajorFrames final : public FrameReader {
       : file_(std::move(file)), big_endian_(big_endian), stored_frames_(described.frames()) {
     stream = std::move(described);
     // A cut takes the end off the last series first.
-    const u64 samples = file_->remaining().value_or(0) / size_of(stream.type);
+    const u64 samples = file_->remaining().value_or(0) / sample_bytes();
     const u64 before_last = saturating_mul(stored_frames_, stream.cells() - 1);
     if (samples <= before_last)
       throw InputError("it is cut off (truncated), and in Fortran order that leaves no frame whole");
@@ -32,13 +32,14 @@ class ColumnMajorFrames final : public FrameReader {
     if (next_ == slab_end_) load_slab();
     const u64 frames = std::min(into.size() / stream.frame_bytes(), slab_end_ - next_);
     const u64 cells = stream.cells();
-    visit_sample_type(stream.type, [&]<class T>(T) {
+    const auto gather = [&]<class T>(T) {
       const T* from = reinterpret_cast<const T*>(slab_.data()) + (next_ - slab_first_);
       T* to = reinterpret_cast<T*>(into.data());
       for (u64 cell = 0; cell < cells; ++cell, from += slab_end_ - slab_first_) {
         for (u64 frame = 0; frame < frames; ++frame) to[(frame * cells) + cell] = from[frame];
       }
-    });
+    };
+    visit_sample_type(stream.type, [&]<class T>(T) { stream.complex ? gather(std::array<T, 2>{}) : gather(T{}); });
     next_ += frames;
     finished = next_ == stream.frames();
     return frames;
@@ -46,6 +47,8 @@ class ColumnMajorFrames final : public FrameReader {
 
  private:
   static constexpr u64 kSlabBytes = u64{16} << 20U;
+
+  [[nodiscard]] u64 sample_bytes() const { return stream.frame_bytes() / stream.cells(); }
 
   // A cell's place among the series in the file, from its row-major number.
   [[nodiscard]] u64 series_of(u64 cell) const {
@@ -59,13 +62,13 @@ class ColumnMajorFrames final : public FrameReader {
 
   void load_slab() {
     const u64 frames = std::min(ceil_div(kSlabBytes, stream.frame_bytes()), stream.frames() - next_);
-    const u64 size = size_of(stream.type);
+    const u64 size = sample_bytes();
     slab_.resize(frames * stream.frame_bytes());
     for (u64 cell = 0; cell < stream.cells(); ++cell) {
       const u64 offset = file_->position() + (((series_of(cell) * stored_frames_) + next_) * size);
       std::ignore = file_->read_at(offset, std::span(slab_).subspan(cell * frames * size, frames * size));
     }
-    if (big_endian_) swap_bytes(slab_, size);
+    if (big_endian_) swap_bytes(slab_, size_of(stream.type));
     slab_first_ = next_;
     slab_end_ = next_ + frames;
   }
@@ -104,6 +107,7 @@ std::unique_ptr<FrameReader> open_npy(std::unique_ptr<ByteStream> bytes) {
   const NpyHeader header = read_npy_header(*bytes);
   StreamInfo stream =
       StreamInfo::of_shape(header.type, {header.shape.begin() + 1, header.shape.end()}, header.shape[0]);
+  stream.complex = header.complex;
   refuse_absurd_size(header, stream, bytes->remaining().value_or(kUnbounded));
   stream.metadata["byte_order"] = header.big_endian ? "big" : "little";
   stream.metadata["axis_order"] = header.fortran_order ? "Fortran" : "C";

@@ -10,7 +10,8 @@ namespace {
 
 constexpr u64 kLongestHeader = u64{1} << 20U;
 
-std::string type_code(SampleType type) {
+std::string type_code(SampleType type, bool complex) {
+  if (complex) return fmt::format("c{}", 2 * size_of(type));
   const char integer = is_signed(type) ? 'i' : 'u';
   return fmt::format("{}{}", is_float(type) ? 'f' : integer, size_of(type));
 }
@@ -36,12 +37,14 @@ void parse_type(std::string_view text, NpyHeader& header) {
   const std::string_view descr = text.substr(1, text.find('\'', 1) - 1);
   header.big_endian = descr.starts_with('>');
   const std::string_view code = descr.substr(std::min(descr.find_first_not_of("<>|="), descr.size()));
+  header.complex = code.starts_with('c');
   for (size_t index = 0; index < kSampleTypeNames.size(); ++index) {
     header.type = static_cast<SampleType>(index);
-    if (type_code(header.type) == (code == "b1" ? "u1" : code)) return;
+    if (header.complex && !is_float(header.type)) continue;
+    if (type_code(header.type, header.complex) == (code == "b1" ? "u1" : code)) return;
   }
-  throw InputError(fmt::format("its dtype '{}' is not supported; the sample types are {}", descr.substr(0, 20),
-                               fmt::join(kSampleTypeNames, ", ")));
+  throw InputError(fmt::format("its dtype '{}' is not supported; the sample types are {}, complex64, complex128",
+                               descr.substr(0, 20), fmt::join(kSampleTypeNames, ", ")));
 }
 
 std::vector<u64> parse_shape(std::string_view text) {
@@ -83,8 +86,9 @@ NpyHeader read_npy_header(ByteStream& bytes) {
 
 std::string make_npy_header(const StreamInfo& stream, u64 frames) {
   constexpr size_t kDictBytes = 246;  // with the 10 bytes before it, a multiple of 64
-  const std::string dict = fmt::format("{{'descr': '<{}', 'fortran_order': False, 'shape': ({}, {}), }}",
-                                       type_code(stream.type), frames, fmt::join(stream.frame_shape(), ", "));
+  const std::string dict =
+      fmt::format("{{'descr': '<{}', 'fortran_order': False, 'shape': ({}, {}), }}",
+                  type_code(stream.type, stream.complex), frames, fmt::join(stream.frame_shape(), ", "));
   return fmt::format("{}\x01{}{}{}{:<{}}\n", kNpyMagic, '\0', static_cast<char>(kDictBytes), '\0', dict,
                      kDictBytes - 1);
 }

@@ -8,6 +8,7 @@ inline constexpr std::string_view kNpyMagic = "\x93NUMPY";
 
 struct NpyHeader {
   SampleType type{};
+  bool complex = false;
   std::vector<u64> shape;
   bool big_endian = false;
   bool fortran_order = false;
@@ -16,7 +17,8 @@ struct NpyHeader {
 // Leaves the stream at the first sample.
 NpyHeader read_npy_header(ByteStream& bytes);
 
-// For little-endian, row-major data. Its length is fixed, so it can be rewritten once the frames are counted.
+// For little-endian, row-major data, which if complex is of floats.
+// Its length is fixed, so it can be rewritten once the frames are counted.
 std::string make_npy_header(const StreamInfo& stream, u64 frames);
 
 }  // namespace sluice

@@ -4,9 +4,6 @@
 
 #include <algorithm>
 #include <bit>
-#include <tuple>
-
-#include "sluice/pipeline/runtime/thread_pool.hpp"
 
 namespace sluice {
 
@@ -21,11 +18,11 @@ std::string describe_cut(u64 whole_frames, u64 spare_bytes) {
                      whole_frames, spare_bytes);
 }
 
-PackedFrames::PackedFrames(std::unique_ptr<ByteStream> bytes, StreamInfo described, bool big_endian)
+PackedFrames::PackedFrames(std::unique_ptr<ByteStream> bytes, StreamInfo described, bool big_endian, bool growing)
     : bytes_(std::move(bytes)), big_endian_(big_endian) {
   stream = std::move(described);
   const std::optional<u64> size = bytes_->remaining();
-  if (!size) return;
+  if (!size || growing) return;
   const u64 promised = stream.frames();
   const u64 whole = *size / stream.frame_bytes();
   const u64 spare = *size % stream.frame_bytes();
@@ -46,15 +43,10 @@ PackedFrames::PackedFrames(std::unique_ptr<ByteStream> bytes, StreamInfo describ
 
 size_t PackedFrames::read_bytes(std::span<std::byte> into) {
   auto* file = dynamic_cast<InputFile*>(bytes_.get());
-  if (helpers == nullptr || file == nullptr || file->is_pipe() || into.size() > file->remaining())
-    return bytes_->read_some(into);
-  const u64 share = std::max(padded(ceil_div(into.size(), helpers->threads())), kBytesPerThread);
-  helpers->for_each(ceil_div(into.size(), share), [&](u64 part) {
-    std::ignore = file->read_at(file->position() + (part * share),
-                                into.subspan(part * share, std::min(share, into.size() - (part * share))));
-  });
-  file->seek(file->position() + into.size());
-  return into.size();
+  if (file == nullptr || file->is_pipe()) return bytes_->read_some(into);
+  const size_t count = file->read_at(file->position(), into, *helpers);
+  file->seek(file->position() + count);
+  return count;
 }
 
 u64 PackedFrames::read(std::span<std::byte> into, std::vector<FrameLabel>& /*labels*/) {

@@ -8,10 +8,11 @@ namespace sluice {
 class PackedFrames final : public FrameReader {
  public:
   // Reads no more than the stream's own number of frames, if it has one.
-  PackedFrames(std::unique_ptr<ByteStream> bytes, StreamInfo described, bool big_endian);
+  PackedFrames(std::unique_ptr<ByteStream> bytes, StreamInfo described, bool big_endian, bool growing = false);
 
   u64 read(std::span<std::byte> into, std::vector<FrameLabel>& labels) override;
   bool wait(Duration timeout) override { return bytes_->wait(timeout); }
+  bool grow() override { return bytes_->grow(); }
 
  private:
   size_t read_bytes(std::span<std::byte> into);
@@ -19,7 +20,7 @@ class PackedFrames final : public FrameReader {
   std::unique_ptr<ByteStream> bytes_;
   bool big_endian_;
   u64 frames_read_ = 0;
-  std::vector<std::byte> partial_;  // the start of a frame whose rest a pipe has yet to bring
+  std::vector<std::byte> partial_;  // the start of a frame whose rest has yet to come
 };
 
 void swap_bytes(std::span<std::byte> samples, u64 sample_size);

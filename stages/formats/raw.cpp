@@ -8,12 +8,15 @@ std::unique_ptr<FrameReader> open_raw(std::unique_ptr<InputFile> file, const For
     throw InputError(std::string(file->is_pipe() ? "a pipe is read as raw samples, which" : "raw samples") +
                      " need 'dtype' and 'shape' (of one frame; [] for a single series)");
   }
-  return std::make_unique<PackedFrames>(std::move(file), StreamInfo::of_shape(*options.dtype, *options.shape),
-                                        /*big_endian=*/false);
+  StreamInfo stream = StreamInfo::of_shape(*options.dtype, *options.shape);
+  stream.complex = options.complex;
+  return std::make_unique<PackedFrames>(std::move(file), std::move(stream), /*big_endian=*/false, options.growing);
 }
 
-const FormatRegistration kRegistration(
-    {"raw", {"dtype", "shape"}, [](const InputFile& /*file*/) { return Evidence::none; }, open_raw});
+const FormatRegistration kRegistration({"raw",
+                                        {"dtype", "shape", "complex", "follow"},
+                                        [](const InputFile& /*file*/) { return Evidence::none; },
+                                        open_raw});
 
 }  // namespace
 }  // namespace sluice

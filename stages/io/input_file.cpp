@@ -6,6 +6,8 @@
 #include <unistd.h>
 
 #include <cstdlib>
+#include <tuple>
+#include <utility>
 #include <vector>
 
 #include "sluice/pipeline/settings/mistake.hpp"
@@ -89,6 +91,15 @@ std::optional<u64> InputFile::remaining() const {
   return *size_ - std::min(position_, *size_);
 }
 
+bool InputFile::grow() {
+  struct stat status{};
+  if (is_pipe()) return false;
+  if (fstat(descriptor_, &status) != 0) throw InputError("cannot read it: " + last_system_error());
+  const auto now = static_cast<u64>(status.st_size);
+  if (now < *size_) throw InputError("it shrank while it was being read");
+  return std::exchange(*size_, now) < now;
+}
+
 size_t InputFile::read_at(u64 offset, std::span<std::byte> into) const {
   const u64 wanted = std::min<u64>(into.size(), size() - std::min(offset, size()));
   size_t filled = 0;
@@ -101,9 +112,20 @@ size_t InputFile::read_at(u64 offset, std::span<std::byte> into) const {
   return filled;
 }
 
-std::string InputFile::head(size_t bytes) const {
-  std::string text(bytes, '\0');
-  text.resize(read_at(0, std::as_writable_bytes(std::span(text))));
+size_t InputFile::read_at(u64 offset, std::span<std::byte> into, Crew& crew) const {
+  into = into.first(std::min<u64>(into.size(), size() - std::min(offset, size())));
+  if (into.empty()) return 0;
+  const u64 share = std::max(padded(ceil_div(into.size(), crew.threads())), kBytesPerThread);
+  crew.for_each(ceil_div(into.size(), share), [&](u64 part) {
+    const u64 first = part * share;
+    std::ignore = read_at(offset + first, into.subspan(first, std::min(share, into.size() - first)));
+  });
+  return into.size();
+}
+
+std::string InputFile::text_at(u64 offset, size_t bytes) const {
+  std::string text(std::min<u64>(bytes, size()), '\0');
+  text.resize(read_at(offset, std::as_writable_bytes(std::span(text))));
   return text;
 }
 

@@ -20,6 +20,9 @@ class ByteStream : Immovable {
   // The bytes not yet read, where that is known.
   [[nodiscard]] virtual std::optional<u64> remaining() const = 0;
 
+  // Takes in what was appended since the last look, and returns whether there is any.
+  virtual bool grow() { return false; }
+
   // Falls short only at the end.
   size_t read_fully(std::span<std::byte> into);
 };
@@ -36,6 +39,7 @@ class InputFile final : public ByteStream {
   size_t read_some(std::span<std::byte> into) override;
   bool wait(Duration timeout) override;
   [[nodiscard]] std::optional<u64> remaining() const override;
+  bool grow() override;
 
   [[nodiscard]] const std::filesystem::path& path() const { return path_; }
   [[nodiscard]] bool is_pipe() const { return !size_; }
@@ -45,12 +49,17 @@ class InputFile final : public ByteStream {
   [[nodiscard]] u64 position() const { return position_; }
   void seek(u64 position) { position_ = position; }
   [[nodiscard]] size_t read_at(u64 offset, std::span<std::byte> into) const;
-  [[nodiscard]] std::string head(size_t bytes) const;
+  // The same, shared among the crew's threads if it is large. Each is given at least kBytesPerThread.
+  size_t read_at(u64 offset, std::span<std::byte> into, Crew& crew) const;
+  [[nodiscard]] std::string text_at(u64 offset, size_t bytes) const;
+  [[nodiscard]] std::string head(size_t bytes) const { return text_at(0, bytes); }
+
+  static constexpr u64 kBytesPerThread = u64{512} << 10U;
 
  private:
   std::filesystem::path path_;
   int descriptor_;
-  std::optional<u64> size_;  // as it was on opening: what is appended later is not read
+  std::optional<u64> size_;  // as it was on opening, or at the last grow()
   u64 position_ = 0;
 };
 

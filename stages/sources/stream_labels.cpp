@@ -23,9 +23,14 @@ void label_axis(Axis& axis, const AxisLabel& label, bool is_time) {
   }
   axis.name = label.name;
   axis.wraps = label.wrap;
-  if (label.start || label.step || !label.unit.empty() || !label.values.empty()) {
-    axis.coordinate = Coordinate{label.start.value_or(0), label.step.value_or(1), label.unit, label.values};
-  }
+  if (!label.start && !label.step && label.unit.empty() && label.values.empty()) return;
+  // What the label leaves out stays as the file has it.
+  Coordinate coordinate =
+      (label.unit.empty() ? axis.coordinate : axis.coordinate_in(label.unit)).value_or(Coordinate{.unit = label.unit});
+  if (label.start || label.step || !label.values.empty()) coordinate.table = label.values;
+  coordinate.start = label.start.value_or(coordinate.start);
+  coordinate.step = label.step.value_or(coordinate.step);
+  axis.coordinate = std::move(coordinate);
 }
 
 }  // namespace
@@ -70,6 +75,16 @@ bool StreamLabels::apply(StreamInfo& stream, Checker& check) const {
 }
 
 bool StreamLabels::apply_axes(StreamInfo& stream, Checker& check) const {
+  // Axes that were meant for another source may only add to what a file says of itself.
+  if (check.inherited("axes") &&
+      std::ranges::any_of(stream.axes, [](const Axis& axis) { return axis.coordinate.has_value(); })) {
+    for (Axis& axis : stream.axes) {
+      const auto label = std::ranges::find(axes_, axis.name, &AxisLabel::name);
+      if (label != axes_.end() && !axis.coordinate)
+        check.attempt("axes", [&] { label_axis(axis, *label, &axis == stream.axes.data()); });
+    }
+    return !check.faulty("axes");
+  }
   if (axes_.size() != stream.axes.size()) {
     const std::string cause =
         fmt::format("{} axes are named, and the data has {}: {}", axes_.size(), stream.axes.size(), stream.describe());

@@ -61,6 +61,7 @@ class ZmqSource final : public Source {
     parameters.add("socket", kind_, "`pull` holds a fast sender back; `sub` lets it drop messages.");
     parameters.add("dtype", dtype_, "The sample type.").required();
     parameters.add("shape", shape_, "The shape of one frame; `[]` for a single series.").required();
+    parameters.add("complex", complex_, "Whether a sample is two values of `dtype`, the real part first.");
     parameters.add("queue", queue_, "The messages held from each sender while the ring is full.").between(1, 1e6);
     labels_.declare(parameters);
   }
@@ -73,6 +74,7 @@ class ZmqSource final : public Source {
         !labels_.apply(info.stream, check)) {
       return std::nullopt;
     }
+    info.stream.complex = complex_;
     info.stream.has_labels = true;
     frame_bytes_ = info.stream.frame_bytes();
     return info;
@@ -148,6 +150,7 @@ class ZmqSource final : public Source {
   SocketKind kind_ = SocketKind::pull;
   SampleType dtype_{};
   std::vector<u64> shape_;
+  bool complex_ = false;
   StreamLabels labels_;
   u64 queue_ = 64;
   u64 frame_bytes_ = 1;

@@ -48,9 +48,18 @@ def device(request):
     return request.param
 
 
-@pytest.fixture(scope="session")
-def detector_data():
+def reference_data(name):
     folder = os.environ.get("SLUICE_REFERENCE_DATA")
     if not folder:
         pytest.skip("SLUICE_REFERENCE_DATA is not set")
-    return Path(folder).resolve() / "detector"
+    return Path(folder).resolve() / name
+
+
+@pytest.fixture(scope="session")
+def detector_data():
+    return reference_data("detector")
+
+
+@pytest.fixture(scope="session")
+def telescope_data():
+    return reference_data("telescope")

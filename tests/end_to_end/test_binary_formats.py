@@ -159,7 +159,7 @@ def test_cut_off_file_is_searched_up_to_the_cut(sluice, content, keys, frames):
         (npy_header((3, 0)), "holds no samples"),
         (npy_header(()) + bytes(2), "single number"),
         (npy_header((4, 4), fortran=True) + bytes(8), "no frame whole"),
-        (npy_header((2,), "'<c8'") + bytes(16), "'<c8' is not supported"),
+        (npy_header((2,), "'<f2'") + bytes(16), "'<f2' is not supported"),
         (npy_header((2,), "'|O'") + bytes(16), "'|O' is not supported"),
         (npy_header((2,), "[('a', '<i2')]") + bytes(4), "structured dtype"),
         (npy_header((2,))[:20], "ends inside its .npy header"),

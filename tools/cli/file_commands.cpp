@@ -32,13 +32,56 @@ std::string describe(const Axis& axis) {
   if (const auto& coordinate = axis.coordinate) {
     text += coordinate->table.empty()
                 ? fmt::format(", from {} in steps of {} {}", coordinate->start, coordinate->step, coordinate->unit)
-                : fmt::format(", at listed positions {}", coordinate->unit);
+                : fmt::format(", at listed positions from {} to {} {}", coordinate->table.front(),
+                              coordinate->table.back(), coordinate->unit);
   }
   return text;
 }
 
+// Gives a source's frames in a type that NumPy has: unpacked, and if complex, as floats.
+class NumpySamples {
+ public:
+  explicit NumpySamples(const StreamInfo& source) : stream(source), source_(source) {
+    stream.packing.reset();
+    if (source.complex && !is_float(source.type))
+      stream.type = size_of(source.type) <= 2 ? SampleType::float32 : SampleType::float64;
+    if (source.packing) table_ = source.packing->table(stream.type);
+  }
+
+  std::string_view of(const Block& block) {
+    const u64 bytes = block.frames * stream.frame_bytes();
+    if (!source_.packing && stream.type == source_.type) return {reinterpret_cast<const char*>(block.samples), bytes};
+    widened_.resize(bytes);
+    const u64 count = block.frames * stream.values();
+    if (source_.packing) {
+      unpack(*queue_, *source_.packing, stream.type, {block.samples, table_.data(), widened_.data(), count});
+    } else {
+      stream.type == SampleType::float32 ? cast<float>(block.samples, count) : cast<double>(block.samples, count);
+    }
+    return {reinterpret_cast<const char*>(widened_.data()), bytes};
+  }
+
+  StreamInfo stream;
+
+ private:
+  template <class Real>
+  void cast(const std::byte* samples, u64 count) {
+    visit_sample_type(source_.type, [&]<class T>(T) {
+      const auto* from = reinterpret_cast<const T*>(samples);
+      std::transform(from, from + count, reinterpret_cast<Real*>(widened_.data()),
+                     [](T value) { return static_cast<Real>(value); });
+    });
+  }
+
+  const StreamInfo& source_;
+  std::shared_ptr<Device> cpu_ = open_cpu();
+  std::unique_ptr<Queue> queue_ = cpu_->make_queue();
+  std::vector<std::byte> table_;
+  std::vector<std::byte> widened_;
+};
+
 // Returns the number of frames.
-u64 copy_samples(Plan& plan, OutputFile& output) {
+u64 copy_samples(Plan& plan, NumpySamples& samples, OutputFile& output) {
   const u64 frame_bytes = plan.source_info.stream.frame_bytes();
   Ring ring(plan.consumer(), plan.slots, plan.slot_bytes());
   Control control(print_warning);
@@ -50,8 +93,7 @@ u64 copy_samples(Plan& plan, OutputFile& output) {
     ring.wait(std::chrono::seconds(1));
     while (Block* block = ring.take()) {
       try {
-        if (!control.aborted())
-          output.write({reinterpret_cast<const char*>(block->samples), block->frames * frame_bytes});
+        if (!control.aborted()) output.write(samples.of(*block));
       } catch (const std::exception&) {
         control.fail_with_current_exception();
       }
@@ -61,6 +103,9 @@ u64 copy_samples(Plan& plan, OutputFile& output) {
   source.wait();
   if (control.outcome() == Outcome::bad_input) throw InputError(control.cause());
   if (control.outcome() != Outcome::done) throw std::runtime_error(control.cause());
+  if (counts.missing.get() > 0)
+    print_warning(fmt::format("the input has gaps, which the array closes up: {} missing",
+                              counted(counts.missing.get(), "frame")));
   return counts.offered.get();
 }
 
@@ -69,10 +114,15 @@ u64 copy_samples(Plan& plan, OutputFile& output) {
 int info_command(const FileArguments& file) {
   const Plan plan = plan_reading(file, std::nullopt);
   const StreamInfo& stream = plan.source_info.stream;
-  std::vector<std::vector<std::string>> rows{{"format", plan.source_info.format},
-                                             {"sample type", enum_name(stream.type)}};
+  std::vector<std::vector<std::string>> rows{
+      {"format", plan.source_info.format},
+      {"sample type", (stream.complex ? "complex " : "") + enum_name(stream.type)}};
+  if (stream.packing) rows.push_back({"packed in", counted(stream.packing->bits, "bit")});
   for (const Axis& axis : stream.axes) rows.push_back({"axis " + axis.name, describe(axis)});
   rows.push_back({"frame size", format_bytes(stream.frame_bytes())});
+  if (const auto seconds = stream.frame_seconds(); seconds && stream.frames() != kUnbounded)
+    rows.push_back({"duration", fmt::format("{:.9g} s", *seconds * static_cast<double>(stream.frames()))});
+  if (stream.start_mjd) rows.push_back({"start_mjd", fmt::format("{:.14f}", *stream.start_mjd)});
   if (stream.scale) rows.push_back({"scale", fmt::format("{} {} a count", stream.scale->factor, stream.scale->unit)});
   for (const auto& [key, value] : stream.metadata) rows.push_back({key, value});
   print_out(format_table(rows, 2));
@@ -81,14 +131,15 @@ int info_command(const FileArguments& file) {
 
 int convert_command(const FileArguments& file, const std::string& output) {
   Plan plan = plan_reading(file, output);
-  const StreamInfo& stream = plan.source_info.stream;
+  NumpySamples samples(plan.source_info.stream);
+  const StreamInfo& stream = samples.stream;
   OutputFile npy(output);
   if (stream.frames() == kUnbounded && !npy.can_rewrite())
     throw InputError("a .npy file begins with its length, so one made from a pipe must go to a file");
   plan.source->open(plan.consumer());
   npy.begin();
   npy.write(make_npy_header(stream, stream.frames()));
-  const u64 frames = copy_samples(plan, npy);
+  const u64 frames = copy_samples(plan, samples, npy);
   if (frames != stream.frames()) npy.rewrite_start(make_npy_header(stream, frames));
   print_note(fmt::format("wrote {} of {} to {}\n", counted(frames, "frame"), stream.describe(), output));
   return kExitDone;

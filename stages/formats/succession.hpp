@@ -1,0 +1,60 @@
+// Whether one file can follow another in the same stream.
+#pragma once
+
+#include <fmt/format.h>
+
+#include <cmath>
+
+#include "sluice/stages/formats/format.hpp"
+
+namespace sluice {
+
+// To within a hundredth of a step along a frame's axis, and a part in 10^7 for the sample time.
+inline bool same_positions(const Axis& one, const Axis& other, bool is_time) {
+  if (!one.coordinate || !other.coordinate) return !one.coordinate && !other.coordinate;
+  const Coordinate& ours = *one.coordinate;
+  const Coordinate& theirs = *other.coordinate;
+  if (ours.unit != theirs.unit || std::abs(ours.step - theirs.step) > std::abs(ours.step) * 1e-7) return false;
+  return is_time || (ours.table == theirs.table && std::abs(ours.start - theirs.start) <= std::abs(ours.step) / 100);
+}
+
+inline void refuse_unless_alike(const StreamInfo& next, const StreamInfo& first, const std::string& first_name) {
+  const auto refuse = [&](const std::string& ours, const std::string& theirs) {
+    throw InputError(fmt::format("it holds {}, and cannot follow {} in '{}'", ours, theirs, first_name));
+  };
+  if (next.type != first.type || next.complex != first.complex || next.frame_shape() != first.frame_shape())
+    refuse(next.describe(), first.describe());
+  if (next.packing != first.packing) refuse(next.describe(), "the differently packed " + first.describe());
+  const auto positions = [](const Axis& axis) {
+    if (!axis.coordinate) return axis.name + " with no coordinate";
+    return fmt::format("{} from {} in steps of {} {}", axis.name, axis.coordinate->start, axis.coordinate->step,
+                       axis.coordinate->unit);
+  };
+  for (size_t axis = 0; axis < first.axes.size(); ++axis) {
+    if (!same_positions(next.axes[axis], first.axes[axis], axis == 0))
+      refuse(positions(next.axes[axis]), positions(first.axes[axis]));
+  }
+  for (const std::string key : {"pol_type", "refdm", "centre_mhz", "threads"}) {
+    if (next.metadata.contains(key) && first.metadata.contains(key) && next.metadata.at(key) != first.metadata.at(key))
+      refuse(key + " " + next.metadata.at(key), key + " " + first.metadata.at(key));
+  }
+}
+
+// The frames lost between the end of one file and the start of the next, or if negative, those that both hold.
+// Files with no start times meet exactly.
+inline i64 frames_between(const StreamInfo& before, const StreamInfo& next, const Seam& seam,
+                          const std::string& before_name) {
+  const std::optional<double> period = before.frame_seconds();
+  if (!before.start_mjd || !next.start_mjd || !period || before.frames() == kUnbounded) return 0;
+  const long double frames = ((*next.start_mjd - *before.start_mjd) * kSecondsPerDay / *period) - before.frames();
+  const long double slack = std::max(0.5, seam.slack_seconds / *period);
+  const u64 overlap = std::min(seam.overlap, before.frames());
+  if (std::abs(frames + overlap) <= slack) return -static_cast<i64>(overlap);
+  if (std::abs(frames) <= slack) return 0;
+  if (frames > 0 && frames < 0x1p60L) return std::llround(frames);
+  throw InputError(
+      fmt::format("it begins {:.6g} s {} the end of '{}'. Give the files in order of time, or set 'ignore_times: true'",
+                  static_cast<double>(std::abs(frames) * *period), frames < 0 ? "before" : "after", before_name));
+}
+
+}  // namespace sluice
