@@ -164,8 +164,11 @@ class GraphPlanner {
     planned.output = plan_.edges.size();
     edge.stream = std::move(output);
     edge.lag = plan_.lookahead_of(planned);
-    edge.made_from.history += reach.to_edges ? 0 : reach.history * edge.stride;
-    edge.made_from.lookahead += (reach.to_edges ? reach.stride - 1 : reach.lookahead) * edge.stride;
+    const auto extend = [&](u64& source_frames, u64 frames) {
+      source_frames = saturating_add(source_frames, saturating_mul(frames, edge.stride));
+    };
+    extend(edge.made_from.history, reach.to_edges ? 0 : reach.history);
+    extend(edge.made_from.lookahead, reach.to_edges ? reach.stride - 1 : reach.lookahead);
     edge.stride = saturating_mul(edge.stride, reach.stride);
     edge.reaches.insert(edge.reaches.begin(), reach);
     plan_.edges.push_back(std::move(edge));

@@ -3,6 +3,9 @@
 namespace sluice {
 namespace {
 
+// A sum of the whole stream never forgets, but bridging takes time, and a sender can jump by any amount.
+constexpr u64 kLongestGapInEndlessSum = u64{1} << 16U;
+
 void check_run_settings(PipelineSpec& spec) {
   Checker check(spec.typed_run, spec.findings);
   for (const u64 core : spec.run.cores) {
@@ -39,7 +42,9 @@ u64 Plan::longest_masked_gap() const {
     if (run.on_gap != OnGap::mask || stage.detector == nullptr) continue;
     u64 frames = stage.reach.overlap();
     for (const Reach& reach : edges[stage.input].reaches)
-      frames = saturating_add(saturating_mul(frames, reach.stride), reach.history + reach.last_input_for(0));
+      frames = reach.stride == kUnbounded
+                   ? kLongestGapInEndlessSum
+                   : saturating_add(saturating_mul(frames, reach.stride), reach.history + reach.last_input_for(0));
     longest = std::max(longest, frames);
   }
   return longest;

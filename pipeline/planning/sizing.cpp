@@ -30,8 +30,13 @@ u64 choose_block_frames(const RunSettings& run, const Plan& plan) {
   for (const PlannedStage& stage : plan.stages) {
     if (stage.sifter != nullptr || stage.reach.accumulates) continue;
     const Reach& reach = stage.reach;
+    const PlannedEdge& input = plan.edges[stage.input];
     const u64 least = std::max(reach.history + reach.lookahead, saturating_mul(reach.batch, reach.stride));
-    frames = std::max(frames, saturating_mul(least, plan.edges[stage.input].stride));
+    u64 wanted = saturating_mul(least, input.stride);
+    // A running sum exists so that no block need hold all its frames.
+    if (std::ranges::any_of(input.reaches, &Reach::accumulates))
+      wanted = least == 1 ? 1 : std::min(wanted, kLentGpuBlockBytes / stream.frame_bytes());
+    frames = std::max(frames, wanted);
   }
   return std::max<u64>(std::min(run.block.value_or(frames), stream.frames()), 1);
 }

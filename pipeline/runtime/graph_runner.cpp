@@ -25,6 +25,7 @@ u64 blind_frames(const Plan& plan) {
   for (const PlannedStage& stage : plan.stages) {
     if (stage.detector == nullptr) continue;
     const PlannedEdge& input = plan.edges[stage.input];
+    if (input.stride == kUnbounded) continue;  // its one frame is made from all there are
     u64 sweep = 0;
     for (const Axis& axis : input.stream.axes) sweep += axis.sweep.empty() ? 0 : std::ranges::max(axis.sweep);
     const u64 around = input.made_from.overlap();

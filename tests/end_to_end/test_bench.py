@@ -18,7 +18,8 @@ def test_a_quick_run_checks_its_results_and_feeds_the_plot(tmp_path):
     assert result.returncode == 0, result.stderr
 
     measured = {figure["name"]: figure for figure in json.loads(figures.read_text())["figures"]}
-    assert {name.split(".")[0] for name in measured} == {"limit", "throughput", "latency", "transport", "cost", "file"}
+    groups = {name.split(".")[0] for name in measured}
+    assert groups == {"limit", "throughput", "latency", "transport", "cost", "file", "spectra"}
     assert all(name in result.stdout for name in measured)
     events, peaks = measured["throughput.one_core.events"], measured["throughput.one_core.peaks"]
     assert events["target"]["at_least"] == 2 * measured["limit.cpu_loops.rate"]["value"]

@@ -113,6 +113,7 @@ void measure_throughput(Bench& bench);
 void measure_latency(Bench& bench);
 void measure_transport(Bench& bench);
 void measure_costs(Bench& bench);
+void measure_spectra(Bench& bench);
 void measure_file(Bench& bench);
 void measure_crossover(Bench& bench);
 

@@ -18,6 +18,7 @@ class LendingSource final : public Source {
   LendingSource(const Workload& workload, Feed feed, Duration time, double& cores_used)
       : samples_(*workload.samples),
         type_(workload.read_as.value_or(samples_.stream.type)),
+        least_frames_(std::max<u64>(workload.stride, 20)),
         feed_(feed),
         time_(time),
         cores_used_(cores_used),
@@ -49,7 +50,8 @@ class LendingSource final : public Source {
     const Clock::time_point start = Clock::now();
     // A series ends with a lap, since a spike on its last sample would be no peak.
     const auto may_end = [&] {
-      return writer.next_frame() >= 20 && (samples_.stream.cells() > 1 || writer.next_frame() % samples_.frames() == 0);
+      return writer.next_frame() >= least_frames_ &&
+             (samples_.stream.cells() > 1 || writer.next_frame() % samples_.frames() == 0);
     };
     while (!writer.stopping() && (Clock::now() < start + time_ || !may_end())) {
       const u64 offset = writer.next_frame() % held;
@@ -80,6 +82,7 @@ class LendingSource final : public Source {
 
   const Samples& samples_;
   SampleType type_;
+  u64 least_frames_;
   Feed feed_;
   Duration time_;
   double& cores_used_;
@@ -90,7 +93,10 @@ class LendingSource final : public Source {
 class CheckingSink final : public Sink {
  public:
   explicit CheckingSink(const Workload& workload)
-      : expected_(workload.expected), lap_frames_(workload.samples->frames()) {}
+      : expected_(workload.expected),
+        stride_(workload.stride),
+        tolerance_(workload.tolerance),
+        lap_frames_(workload.samples->frames() / stride_) {}
 
   void declare(Parameters& /*parameters*/) override {}
   void plan(Checker& /*check*/) override {}
@@ -109,7 +115,7 @@ class CheckingSink final : public Sink {
       const Number& value = batch.fields[found.first_field];
       if (found.frame != lap_start_ + wanted.frame || detector_of_[found.stage] != wanted.detector ||
           found.cell != wanted.cell ||
-          (real_values_ ? value.real : static_cast<double>(static_cast<i64>(value.integer))) != wanted.value) {
+          !agrees(real_values_ ? value.real : static_cast<double>(static_cast<i64>(value.integer)), wanted.value)) {
         throw std::runtime_error(fmt::format("a wrong candidate at frame {}; the next should be at {}", found.frame,
                                              lap_start_ + wanted.frame));
       }
@@ -121,13 +127,20 @@ class CheckingSink final : public Sink {
 
   void finish(u64 decided_before) override {
     const u64 frame = lap_start_ + expected_[next_].frame;
-    if (frame < decided_before) throw std::runtime_error(fmt::format("the candidate at frame {} is missing", frame));
+    if (frame < decided_before / stride_)
+      throw std::runtime_error(fmt::format("the candidate at frame {} is missing", frame));
   }
 
   [[nodiscard]] SinkReport report() const override { return {"check"}; }
 
  private:
+  [[nodiscard]] bool agrees(double found, double wanted) const {
+    return std::abs(found - wanted) <= tolerance_ * std::abs(wanted);
+  }
+
   const std::vector<Expected>& expected_;
+  u64 stride_;
+  double tolerance_;
   u64 lap_frames_;
   std::vector<u32> detector_of_;
   bool real_values_ = false;
@@ -164,6 +177,10 @@ double frames_per_second(Bench& bench, const Workload& workload, const Drive& ho
   std::vector<double> rates(bench.options().quick ? 1 : 3);
   for (double& rate : rates) rate = drive(bench, workload, how).frames_per_second();
   return median(rates);
+}
+
+double gigabytes_per_second(Bench& bench, const Workload& workload, const Drive& how) {
+  return frames_per_second(bench, workload, how) * static_cast<double>(workload.samples->stream.frame_bytes()) / 1e9;
 }
 
 }  // namespace sluice::bench

@@ -41,5 +41,6 @@ Driven drive(Bench& bench, const Workload& workload, const Drive& how);
 
 // The median of three runs.
 double frames_per_second(Bench& bench, const Workload& workload, const Drive& how);
+double gigabytes_per_second(Bench& bench, const Workload& workload, const Drive& how);
 
 }  // namespace sluice::bench

@@ -23,10 +23,6 @@ Workload with_stage(Workload spikes, const Detection& detection) {
   return spikes;
 }
 
-double gigabytes_per_second(Bench& bench, const Workload& workload, const Drive& how) {
-  return frames_per_second(bench, workload, how) * static_cast<double>(workload.samples->stream.frame_bytes()) / 1e9;
-}
-
 std::optional<Target> times_peer(const Bench& bench, double factor, const std::string& name, const std::string& peer) {
   const std::optional<double> rate = bench.peer(name);
   return rate ? std::optional(at_least(factor * *rate / 1e9, fmt::format("{} times {}", factor, peer))) : std::nullopt;

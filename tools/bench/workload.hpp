@@ -28,6 +28,8 @@ struct Workload {
   std::string stages;
   std::vector<Expected> expected;
   std::optional<SampleType> read_as;  // another type that holds the same values
+  u64 stride = 1;                     // the samples' frames in one of the detectors'
+  double tolerance = 0;               // of a value, relative
 };
 
 // uint16 towers from 0 to 1023, with wrapping columns.

@@ -9,6 +9,7 @@ namespace sluice {
 namespace {
 
 std::string describe_frames(const Plan& plan, u64 frames) {
+  if (frames >= kUnbounded - 1) return "to the end";
   const std::optional<Coordinate>& time = plan.source_info.stream.axes[0].coordinate;
   if (frames == 0 || !time || time->unit.empty()) return counted(frames, "frame");
   return fmt::format("{} ({:g} {})", counted(frames, "frame"), static_cast<double>(frames) * time->step, time->unit);
@@ -29,8 +30,8 @@ std::string name_of_input(const Plan& plan, const PlannedStage& stage) {
 
 u64 whole_lookahead(const Plan& plan, const PlannedStage& stage) {
   if (stage.sifter == nullptr) return plan.lookahead_of(stage);
-  return whole_lookahead(plan, *std::ranges::find(plan.stages, stage.feeder, &PlannedStage::number)) +
-         (stage.reach.lookahead * plan.edges[plan.detector_of(stage).input].stride);
+  return saturating_add(whole_lookahead(plan, *std::ranges::find(plan.stages, stage.feeder, &PlannedStage::number)),
+                        saturating_mul(stage.reach.lookahead, plan.edges[plan.detector_of(stage).input].stride));
 }
 
 }  // namespace

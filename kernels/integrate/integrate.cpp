@@ -1,0 +1,85 @@
+#include "sluice/kernels/integrate/integrate.hpp"
+
+#include <numeric>
+
+#include "sluice/kernels/device/grid_cpu.hpp"
+
+namespace sluice {
+namespace {
+
+constexpr u64 kNumbers = PartialSums<float, 1>::kNumbers;
+constexpr u64 kWideRow = u64{1} << 18U;
+
+// Small groups give a GPU enough threads. Wide rows do that anyway, and each level costs them much memory.
+std::vector<u64> spans_for(u64 columns) {
+  if (columns >= kWideRow) return {1024, kUnbounded};
+  return {64, 64, 64, kUnbounded};
+}
+
+}  // namespace
+
+Integrator::Integrator(const IntegrationShape& shape, u64 most_rows) : shape_(shape) {
+  u64 items = shape.length;
+  u64 most_items = most_rows;
+  for (const u64 span : spans_for(shape.columns)) {
+    levels_.push_back({items, span, ceil_div(items, span)});
+    if (items <= span) return;
+    // Each sum can end in a short group, and a job can begin and end inside one.
+    most_items = std::min(most_items, (most_items / span) + (most_items / items) + 3);
+    most_groups_.push_back(most_items);
+    items = levels_.back().groups;
+  }
+}
+
+// A row for each level to carry, then each level's finished groups.
+u64 Integrator::scratch_bytes() const {
+  const u64 rows = std::accumulate(most_groups_.begin(), most_groups_.end(), u64{levels_.size()});
+  return rows * shape_.columns * kNumbers * size_of(shape_.sum_type);
+}
+
+template <class Real>
+void Integrator::run_as(const Queue& queue, const IntegrationJob& job) const {
+  const u64 row_numbers = kNumbers * shape_.columns;
+  Real* carry = reinterpret_cast<Real*>(job.scratch);
+  Real* finished = carry + (levels_.size() * row_numbers);
+  if (job.starts_afresh) run_grid(queue, {1, levels_.size() * row_numbers}, ClearSums<Real>{carry});
+
+  AddGroups<Real> add{.columns = shape_.columns,
+                      .compensated = shape_.compensated,
+                      .begin = job.begin,
+                      .end = job.end,
+                      .samples = {shape_.type, job.samples},
+                      .groups_between_skips = shape_.sums_between_skips * levels_[0].groups,
+                      .skip = shape_.skip};
+  for (size_t depth = 0; depth < levels_.size(); ++depth, carry += row_numbers) {
+    const bool is_last = depth + 1 == levels_.size();
+    add.level = levels_[depth];
+    const u64 cost = std::min(add.level.span, add.level.items);
+    const u64 first_group = add.level.group_of(add.begin);
+    const u64 next_group = add.level.group_of(add.end);
+    const bool next_has_begun = add.level.first_item_of(next_group) < add.end;
+    const u64 end_group = next_group + (next_has_begun && job.cuts_short ? 1 : 0);
+    add.carry = carry;
+    add.first_group = first_group;
+    add.to = is_last ? reinterpret_cast<Real*>(job.output) : finished;
+    add.gives_totals = is_last;
+    run_grid(queue, {end_group - first_group, shape_.columns, cost}, add);
+    if (next_has_begun && !job.cuts_short && add.begin < add.end) {  // apart, since the first group reads the carry
+      add.first_group = next_group;
+      add.to = carry;
+      add.gives_totals = false;
+      run_grid(queue, {1, shape_.columns, cost}, add);
+    }
+    if (is_last) return;
+    add.begin = first_group;
+    add.end = end_group;
+    add.partials = finished;
+    finished += most_groups_[depth] * row_numbers;
+  }
+}
+
+void Integrator::run(const Queue& queue, const IntegrationJob& job) const {
+  shape_.sum_type == SampleType::float32 ? run_as<float>(queue, job) : run_as<double>(queue, job);
+}
+
+}  // namespace sluice

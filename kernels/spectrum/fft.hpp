@@ -1,0 +1,38 @@
+// The two FFT libraries behind one interface.
+#pragma once
+
+#include "sluice/kernels/device/device.hpp"
+#include "sluice/kernels/sample_type.hpp"
+
+namespace sluice {
+
+struct FftKind {
+  SampleType type{};  // float32 or float64
+  bool complex = false;
+  u64 length = 0;  // even
+
+  [[nodiscard]] u64 input_pairs() const { return complex ? length : length / 2; }
+  [[nodiscard]] u64 output_pairs() const { return complex ? length : (length / 2) + 1; }
+};
+
+// Forward, unscaled FFTs of a batch of rows. A row's result depends on neither its place nor the other rows.
+class Fft : Immovable {
+ public:
+  struct Batch {
+    u64 rows = 0;
+    u64 input_pitch = 0;  // in pairs of values
+    u64 output_pitch = 0;
+    u64 work_bytes = 0;
+  };
+
+  virtual ~Fft() = default;
+  [[nodiscard]] virtual Batch batch() const = 0;
+  // Does at least the first `rows` of the batch. It may overwrite its input.
+  virtual void run(const Queue& queue, u64 rows, std::byte* input, std::byte* output, std::byte* work) const = 0;
+};
+
+// These throw a std::runtime_error if the library is missing or has no plan.
+std::unique_ptr<Fft> plan_fft_on_cpu(const FftKind& kind);
+std::unique_ptr<Fft> plan_fft_on_gpu(const FftKind& kind);
+
+}  // namespace sluice

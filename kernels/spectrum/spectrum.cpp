@@ -1,0 +1,102 @@
+#include "sluice/kernels/spectrum/spectrum.hpp"
+
+#include <cmath>
+#include <numbers>
+
+#include "sluice/kernels/device/grid_cpu.hpp"
+#include "sluice/kernels/spectrum/steps.hpp"
+
+namespace sluice {
+namespace {
+
+// Each taper is a sum of cosines, with these coefficients.
+constexpr std::array<std::array<double, 4>, 5> kCosineTerms{
+    {{1}, {0.5, -0.5}, {0.54, -0.46}, {0.42, -0.5, 0.08}, {0.35875, -0.48829, 0.14128, -0.01168}}};
+
+double weight_of(const SpectrumShape& shape, u64 frame) {
+  const double turn = static_cast<double>(frame) / static_cast<double>(shape.frames_read());
+  double weight = 0;
+  double angle = 0;
+  for (const double term : kCosineTerms.at(static_cast<size_t>(shape.taper))) {
+    if (term != 0) weight += term * std::cos(angle);
+    angle += 2 * std::numbers::pi * turn;
+  }
+  const double from_centre = std::numbers::pi * static_cast<double>(shape.taps) * (turn - 0.5);
+  if (shape.taps > 1 && from_centre != 0) weight *= std::sin(from_centre) / from_centre;
+  // Negating every other sample moves frequency 0 to the middle bin, at no cost.
+  return shape.complex && frame % 2 == 1 ? -weight : weight;
+}
+
+template <class Real>
+std::vector<std::byte> weights_of(const SpectrumShape& shape) {
+  const u64 parts = shape.complex ? 2 : 1;
+  std::vector<std::byte> bytes(shape.frames_read() * parts * sizeof(Real));
+  for (u64 frame = 0; frame < shape.frames_read(); ++frame)
+    std::fill_n(reinterpret_cast<Real*>(bytes.data()) + (frame * parts), parts,
+                static_cast<Real>(weight_of(shape, frame)));
+  return bytes;
+}
+
+std::unique_ptr<Fft> plan_fft(const FftKind& kind, [[maybe_unused]] bool on_gpu) {
+  if constexpr (kWithCuda) {
+    if (on_gpu) return plan_fft_on_gpu(kind);
+  }
+  return plan_fft_on_cpu(kind);
+}
+
+}  // namespace
+
+Spectrometer::Spectrometer(const SpectrumShape& shape, bool on_gpu)
+    : shape_(shape),
+      fft_(plan_fft({real_type_for(shape.type), shape.complex, shape.length}, on_gpu)),
+      weights_(real_type_for(shape.type) == SampleType::float32 ? weights_of<float>(shape)
+                                                                : weights_of<double>(shape)) {}
+
+u64 Spectrometer::bytes_of_rows(u64 pitch) const {
+  return padded(fft_->batch().rows * pitch * 2 * size_of(real_type_for(shape_.type)));
+}
+
+u64 Spectrometer::scratch_bytes() const {
+  const Fft::Batch batch = fft_->batch();
+  return bytes_of_rows(batch.input_pitch) + bytes_of_rows(batch.output_pitch) + padded(batch.work_bytes);
+}
+
+template <class T>
+void Spectrometer::run_batch(const Queue& queue, const SpectrumJob& job, u64 first_row, std::byte* scratch) const {
+  using Real = RealFor<T>;
+  const Fft::Batch batch = fft_->batch();
+  const u64 rows = std::min(batch.rows, (job.spectra * shape_.series) - first_row);
+  const u64 bins = shape_.bins();
+  const u64 parts = shape_.complex ? 2 : 1;
+  std::byte* transformed = scratch + bytes_of_rows(batch.input_pitch);
+  run_grid(queue, {rows, bins, 2 * shape_.taps},
+           FoldTaps<T>{.samples = reinterpret_cast<const T*>(job.samples),
+                       .weights = reinterpret_cast<const Pair<Real>*>(job.weights),
+                       .rows = reinterpret_cast<Pair<Real>*>(scratch),
+                       .pitch = batch.input_pitch,
+                       .pairs = bins,
+                       .taps = shape_.taps,
+                       .first_row = first_row,
+                       .series = shape_.series,
+                       .spectrum_step = shape_.stride * shape_.series * parts,
+                       .series_step = parts,
+                       .pair_step = 2 * shape_.series,
+                       .second_step = shape_.complex ? 1 : shape_.series});
+  fft_->run(queue, rows, scratch, transformed, transformed + bytes_of_rows(batch.output_pitch));
+  run_grid(queue, {rows, bins},
+           KeepBins<Real>{reinterpret_cast<const Pair<Real>*>(transformed),
+                          reinterpret_cast<Real*>(job.output) + (first_row * bins * (shape_.as_power ? 1 : 2)),
+                          batch.output_pitch, bins, shape_.as_power});
+}
+
+void Spectrometer::run(const Queue& queue, const SpectrumJob& job) const {
+  const u64 batch_rows = fft_->batch().rows;
+  Crew& crew = queue.on_gpu() ? lone_thread() : queue.crew();
+  crew.share_out(ceil_div(job.spectra * shape_.series, batch_rows), [&](u64 batch, u64 worker) {
+    visit_sample_type(shape_.type, [&]<class T>(T) {
+      run_batch<T>(queue, job, batch * batch_rows, job.scratch + (worker * scratch_bytes()));
+    });
+  });
+}
+
+}  // namespace sluice

@@ -1,0 +1,58 @@
+#pragma once
+
+#include <span>
+#include <vector>
+
+#include "sluice/kernels/spectrum/fft.hpp"
+
+namespace sluice {
+
+// Periodic, as scipy.signal.get_window gives them.
+enum class Taper : std::uint8_t { rectangular, hann, hamming, blackman, blackman_harris };
+
+// From [time][series] to [spectrum][series][bin].
+struct SpectrumShape {
+  SampleType type{};
+  bool complex = false;
+  u64 series = 1;
+  u64 length = 0;  // even
+  u64 taps = 1;
+  u64 stride = 0;
+  Taper taper{};
+  bool as_power = true;
+
+  // Real samples give the frequencies from 0 up to half the sample rate, and complex ones from minus that half.
+  [[nodiscard]] u64 bins() const { return complex ? length : length / 2; }
+  [[nodiscard]] u64 frames_read() const { return length * taps; }
+};
+
+struct SpectrumJob {
+  const std::byte* samples;
+  const std::byte* weights;
+  std::byte* scratch;
+  std::byte* output;
+  u64 spectra;
+};
+
+class Spectrometer {
+ public:
+  // Throws as plan_fft_on_cpu() and plan_fft_on_gpu() do.
+  Spectrometer(const SpectrumShape& shape, bool on_gpu);
+
+  // A job has a copy of these on its device.
+  [[nodiscard]] std::span<const std::byte> weights() const { return weights_; }
+  // On the CPU, for each thread of the crew.
+  [[nodiscard]] u64 scratch_bytes() const;
+  void run(const Queue& queue, const SpectrumJob& job) const;
+
+ private:
+  template <class T>
+  void run_batch(const Queue& queue, const SpectrumJob& job, u64 first_row, std::byte* scratch) const;
+  [[nodiscard]] u64 bytes_of_rows(u64 pitch) const;
+
+  SpectrumShape shape_;
+  std::unique_ptr<Fft> fft_;
+  std::vector<std::byte> weights_;
+};
+
+}  // namespace sluice
