@@ -71,7 +71,7 @@ void Spectrometer::run_batch(const Queue& queue, const SpectrumJob& job, u64 fir
   std::byte* transformed = scratch + bytes_of_rows(batch.input_pitch);
   run_grid(queue, {rows, bins, 2 * shape_.taps},
            FoldTaps<T>{.samples = reinterpret_cast<const T*>(job.samples),
-                       .weights = reinterpret_cast<const Pair<Real>*>(job.weights),
+                       .weights = reinterpret_cast<const Real*>(job.weights),
                        .rows = reinterpret_cast<Pair<Real>*>(scratch),
                        .pitch = batch.input_pitch,
                        .pairs = bins,

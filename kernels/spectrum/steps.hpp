@@ -18,7 +18,7 @@ struct FoldTaps {
   using Real = RealFor<T>;
 
   const T* samples;
-  const Pair<Real>* weights;
+  const Real* weights;
   Pair<Real>* rows;
   u64 pitch;
   u64 pairs;  // in a tap
@@ -35,16 +35,28 @@ struct FoldTaps {
   SLUICE_HOST_DEVICE void run(u64 row, u64 column) const {
     const u64 number = first_row + row;
     const T* start = samples + (number / series * spectrum_step) + (number % series * series_step);
-    PerLane<Pair<Real>, Lanes> sums{};
-    for (u64 tap = 0, pair = column; tap < taps; ++tap, pair += pairs) {
-      for (u32 lane = 0; lane < Lanes; ++lane) {
-        const T* sample = start + ((pair + lane) * pair_step);
-        const Pair<Real> weight = weights[pair + lane];
-        sums[lane].first += weight.first * static_cast<Real>(sample[0]);
-        sums[lane].second += weight.second * static_cast<Real>(sample[second_step]);
-      }
+    PerLane<Real, 2 * Lanes> sums = weighted<Lanes>(start, column);
+    for (u64 tap = 1; tap < taps; ++tap) {
+      const PerLane<Real, 2 * Lanes> terms = weighted<Lanes>(start, (tap * pairs) + column);
+      for (u32 value = 0; value < 2 * Lanes; ++value) sums[value] += terms[value];
     }
-    store(sums, rows + (row * pitch) + column);
+    Pair<Real>* to = rows + (row * pitch) + column;
+    for (u32 lane = 0; lane < Lanes; ++lane) to[lane] = {sums[2 * lane], sums[(2 * lane) + 1]};
+  }
+
+  // The gathering has a loop of its own, so that the arithmetic vectorises.
+  template <u32 Lanes>
+  [[nodiscard]] SLUICE_HOST_DEVICE PerLane<Real, 2 * Lanes> weighted(const T* start, u64 first_pair) const {
+    PerLane<T, 2 * Lanes> gathered;
+    const T* sample = start + (first_pair * pair_step);
+    for (u32 lane = 0; lane < Lanes; ++lane, sample += pair_step) {
+      gathered[2 * lane] = sample[0];
+      gathered[(2 * lane) + 1] = sample[second_step];
+    }
+    PerLane<Real, 2 * Lanes> values;
+    for (u32 value = 0; value < 2 * Lanes; ++value)
+      values[value] = weights[(2 * first_pair) + value] * static_cast<Real>(gathered[value]);
+    return values;
   }
 };
 

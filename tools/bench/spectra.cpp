@@ -11,67 +11,80 @@
 namespace sluice::bench {
 namespace {
 
-constexpr u64 kPols = 2;
 constexpr u64 kFftLength = 1024;
-constexpr u64 kSpectraInSum = 1024;
-constexpr u64 kSumFrames = kFftLength * kSpectraInSum;
 
-// Fills one polarisation's share of one sum with noise and a tone. Returns the summed power of a plain DFT at that bin.
-double write_tone(std::int8_t* samples, bool complex, u64 bin, std::mt19937 random) {
-  constexpr double kAmplitude = 8;
-  std::vector<std::complex<double>> turns;
+// 8-bit voltages, and the spectra in one sum.
+struct Voltages {
+  std::string_view name;
+  bool complex;
+  u64 series;
+  u64 spectra;
+
+  [[nodiscard]] u64 parts() const { return complex ? 2 : 1; }
+};
+
+constexpr std::array kVoltages{Voltages{"real", false, 2, 1024}, Voltages{"complex", true, 2, 1024},
+                               Voltages{"channelised", true, 128, 16}};
+
+// Fills one series' share of one sum with noise and a tone. Returns the summed power of a plain DFT at that bin.
+double write_tone(std::int8_t* samples, const Voltages& voltages, u64 bin, std::mt19937 random) {
+  constexpr double kAmplitude = 32;
+  std::vector<std::complex<double>> turns(kFftLength);
   for (u64 at = 0; at < kFftLength; ++at)
-    turns.push_back(std::polar(1.0, 2 * std::numbers::pi * static_cast<double>(at * bin) / kFftLength));
+    turns[at] = std::polar(1.0, 2 * std::numbers::pi * static_cast<double>(at * bin) / kFftLength);
   const auto draw = [&](double tone) {
     return static_cast<std::int8_t>(static_cast<int>(random() % 128) - 64 + static_cast<int>(kAmplitude * tone));
   };
   double power = 0;
-  for (u64 spectrum = 0; spectrum < kSpectraInSum; ++spectrum) {
+  for (u64 spectrum = 0; spectrum < voltages.spectra; ++spectrum) {
     std::complex<double> sum;
     for (const std::complex<double>& turn : turns) {
       samples[0] = draw(turn.real());
-      if (complex) samples[1] = draw(turn.imag());
-      sum += std::conj(turn) * std::complex<double>(samples[0], complex ? samples[1] : 0);
-      samples += kPols * (complex ? 2 : 1);
+      if (voltages.complex) samples[1] = draw(turn.imag());
+      sum += std::conj(turn) * std::complex<double>(samples[0], voltages.complex ? samples[1] : 0);
+      samples += voltages.series * voltages.parts();
     }
     power += std::norm(sum);
   }
   return power;
 }
 
-// 8-bit voltages, with a tone that moves from sum to sum.
-Workload tone_workload(Bench& bench, bool complex) {
-  StreamInfo stream = StreamInfo::of_shape(SampleType::int8, {kPols});
-  stream.complex = complex;
-  const u64 sums = bench.pool_bytes() / stream.frame_bytes() / kSumFrames;
-  stream.axes[0].length = sums * kSumFrames;
+// Each series has a tone that moves from sum to sum.
+Workload tone_workload(Bench& bench, const Voltages& voltages) {
+  constexpr u64 kLevel = 100'000'000;  // for each spectrum: a third of a real tone's power, and 35 times the noise's
+  StreamInfo stream = StreamInfo::of_shape(SampleType::int8, {voltages.series});
+  stream.complex = voltages.complex;
+  const u64 stride = kFftLength * voltages.spectra;
+  const u64 sums = bench.pool_bytes() / stream.frame_bytes() / stride;
+  stream.axes[0].length = sums * stride;
   const auto samples =
       std::make_shared<Samples>(Samples{stream, bench.host_memory().allocate_shared(bench.pool_bytes())});
   Workload workload{.samples = samples,
                     .stages = fmt::format("{{type: spectrum, length: {}}}, {{type: integrate, length: {}}},"
-                                          "{{type: peaks, along: freq, height: 7e9}}",
-                                          kFftLength, kSpectraInSum),
-                    .expected = std::vector<Expected>(sums * kPols),
-                    .stride = kSumFrames,
+                                          "{{type: peaks, along: freq, height: {}}}",
+                                          kFftLength, voltages.spectra, kLevel * voltages.spectra),
+                    .expected = std::vector<Expected>(sums * voltages.series),
+                    .stride = stride,
                     .tolerance = 1e-5};
-  ThreadPool(usable_cores(), Wait::sleep).for_each(sums * kPols, [&](u64 tone) {
-    const u64 sum = tone / kPols;
-    const u64 pol = tone % kPols;
-    const u64 bin = 5 + (tone * 37 % 500);
-    auto* first = reinterpret_cast<std::int8_t*>(samples->memory.get()) + (sum * kSumFrames * stream.frame_bytes()) +
-                  (pol * (complex ? 2 : 1));
-    const u64 cell = complex ? (pol * kFftLength) + (kFftLength / 2) + bin : (pol * kFftLength / 2) + bin;
-    workload.expected[tone] = {sum, 0, cell, write_tone(first, complex, bin, std::mt19937(tone))};
+  ThreadPool(usable_cores(), Wait::sleep).for_each(sums, [&](u64 sum) {
+    auto* first = reinterpret_cast<std::int8_t*>(samples->memory.get()) + (sum * stride * stream.frame_bytes());
+    for (u64 series = 0; series < voltages.series; ++series) {
+      const u64 tone = (sum * voltages.series) + series;
+      const u64 bin = 5 + (tone * 37 % 500);
+      const u64 cell = (voltages.complex ? (series * kFftLength) + (kFftLength / 2) : series * kFftLength / 2) + bin;
+      workload.expected[tone] = {sum, 0, cell,
+                                 write_tone(first + (series * voltages.parts()), voltages, bin, std::mt19937(tone))};
+    }
   });
   return workload;
 }
 
-void measure_voltages(Bench& bench, bool complex) {
-  const std::string group = complex ? "spectra.complex." : "spectra.real.";
+void measure_voltages(Bench& bench, const Voltages& voltages) {
+  const std::string group = fmt::format("spectra.{}.", voltages.name);
   std::optional<Workload> workload;
   const auto measure = [&](const std::string& name, const Drive& how, bool held_to_the_link) {
     if (!bench.wants(group + name)) return;
-    if (!workload) workload = tone_workload(bench, complex);
+    if (!workload) workload = tone_workload(bench, voltages);
     std::optional<Target> target;
     if (held_to_the_link) target = at_least(0.85 * pinned_copy_rate(bench), "85% of the pinned copy");
     bench.add({group + name, gigabytes_per_second(bench, *workload, how), "GB/s", target});
@@ -178,8 +191,7 @@ void measure_sum_costs(Bench& bench, u64 count, Device& device) {
 }  // namespace
 
 void measure_spectra(Bench& bench) {
-  measure_voltages(bench, /*complex=*/false);
-  measure_voltages(bench, /*complex=*/true);
+  for (const Voltages& voltages : kVoltages) measure_voltages(bench, voltages);
   const u64 count = bench.options().quick ? 100'000 : 100'000'000;
   if (bench.wants("spectra.error.positive")) measure_errors(bench, count, /*centred=*/false);
   if (bench.wants("spectra.error.centred")) measure_errors(bench, count, /*centred=*/true);
