@@ -1,4 +1,7 @@
+#include <cmath>
+
 #include "sluice/pipeline/registry.hpp"
+#include "sluice/pipeline/runtime/thread_pool.hpp"
 #include "sluice/stages/io/output_file.hpp"
 #include "sluice/stages/sinks/json_lines.hpp"
 #include "sluice/stages/sources/pacer.hpp"
@@ -6,6 +9,46 @@
 #include "sluice/stages/sources/stream_labels.hpp"
 
 namespace sluice {
+namespace {
+
+struct TypedPulse : DispersedPulse::Settings {
+  static constexpr const char* kKeys = "{time, dm, width, snr}";
+
+  Origin origin;
+
+  void declare(Parameters& parameters) {
+    parameters.add("time", time, "It is the pulse's start in seconds, at the highest frequency.").required();
+    parameters.add("dm", dm, "It is the dispersion measure.").required().at_least(0);
+    parameters.add("width", width, "It is the length before smearing.");
+    parameters.add("snr", snr, "It is the S/N of the best boxcar.").required().at_least(0);
+  }
+};
+
+struct TypedTone : DriftingTone::Settings {
+  static constexpr const char* kKeys = "{freq, drift, snr}";
+
+  Origin origin;
+
+  void declare(Parameters& parameters) {
+    parameters.add("freq", freq, "It is the tone's frequency in the first frame, in MHz.").required();
+    parameters.add("drift", drift, "It is in Hz/s.");
+    parameters.add("snr", snr, "It is the S/N of the sum along its path.").required().at_least(0);
+  }
+};
+
+}  // namespace
+
+template <class Record>
+  requires std::is_same_v<Record, TypedPulse> || std::is_same_v<Record, TypedTone>
+struct Reader<Record> {
+  static Record read(const Value& value) {
+    auto record = read_record<Record>(value);
+    record.origin = value.origin;
+    return record;
+  }
+  static std::string type() { return Record::kKeys; }
+};
+
 namespace {
 
 class SimulateSource final : public Source {
@@ -25,7 +68,11 @@ class SimulateSource final : public Source {
     parameters.add("amplitude", settings_.amplitude, "A jet's total or a pulse's height, in counts.");
     parameters.add("width", settings_.width, "A jet's standard deviation or a pulse's decay time, in samples.")
         .between(0.01, 1e6);
-    parameters.add("truth", truth_path_, "A file for the injected signals, written as candidates of a stage `truth`.");
+    parameters.add("dispersed", pulses_,
+                   "Dispersed pulses on a [time, freq] stream. `time` is in seconds, and a bare `width` in samples.");
+    parameters.add("tones", tones_, "Drifting tones on a [time, freq] stream, in MHz and Hz/s.");
+    parameters.add("truth", truth_path_,
+                   "A file for the jets or pulses of `inject`, written as candidates of a stage `truth`.");
     parameters.add("pool", pool_frames_, "Makes this many frames once, and lends them in a loop at no cost.")
         .at_least(1);
     labels_.declare(parameters);
@@ -46,6 +93,12 @@ class SimulateSource final : public Source {
     if (settings_.inject == Signal::jets && shape_.size() < 2)
       check.refuse("inject", "jets need a shape of two axes, as in [78, 64]");
     if (!labels_.apply(stream_, check)) return std::nullopt;
+    settings_.dispersed = plan_signals<DispersedPulse>("dispersed", pulses_, check);
+    settings_.tones = plan_signals<DriftingTone>("tones", tones_, check);
+    if (!std::ranges::all_of(settings_.dispersed,
+                             [&](const auto& pulse) { return pulse.touches(0, distinct().frames()); }))
+      check.warn("dispersed", "a dispersed pulse lies outside the stream; its 'time' is in seconds");
+    stream_.noise.deviation = deviation_about_zero();
     return SourceInfo{stream_,
                       "simulate",
                       rate_.has_value(),
@@ -72,20 +125,54 @@ class SimulateSource final : public Source {
 
   void produce(BlockWriter& writer) override {
     if (truth_file_) truth_file_->begin();
+    ThreadPool helpers(pool_frames_ ? 1 : writer.limits().threads, Wait::sleep);
     Pacer pacer(rate_, writer);
     while (writer.next_frame() < stream_.frames() && !writer.stopping()) {
       const u64 wanted = std::min({pacer.frames_due(), stream_.frames() - writer.next_frame(), writer.block_frames()});
       if (wanted == 0) continue;
-      pool_frames_ ? lend(wanted, *pool_frames_, pacer, writer) : generate(wanted, pacer, writer);
+      pool_frames_ ? lend(wanted, *pool_frames_, pacer, writer) : generate(wanted, pacer, helpers, writer);
     }
   }
 
  private:
-  void generate(u64 wanted, Pacer& pacer, BlockWriter& writer) {
+  // The frames that are made, which a pool then repeats.
+  [[nodiscard]] StreamInfo distinct() const {
+    StreamInfo made = stream_;
+    made.axes[0].length = std::min(made.frames(), pool_frames_.value_or(kUnbounded));
+    return made;
+  }
+
+  template <class Made, class Record>
+  std::vector<Made> plan_signals(const std::string& key, const std::vector<Record>& records, Checker& check) const {
+    std::vector<Made> signals;
+    for (const Record& record : records) {
+      try {
+        signals.emplace_back(record, distinct(), settings_.noise);
+      } catch (const InputError& error) {
+        check.refuse(key, InputError(record.origin, error.what()));
+        break;
+      }
+    }
+    return signals;
+  }
+
+  // Nothing, if the mean is not 0 or the sample type leaves the noise far from Gaussian.
+  [[nodiscard]] std::optional<double> deviation_about_zero() const {
+    constexpr double kUnclippedDeviations = 8;
+    constexpr double kRoundingVariance = 1.0 / 12;
+    const double noise = settings_.noise;
+    if (settings_.baseline != 0 || noise == 0) return std::nullopt;
+    if (is_float(dtype_)) return noise;
+    const double range = std::ldexp(0.5, 8 * static_cast<int>(size_of(dtype_)));
+    if (!is_signed(dtype_) || noise < 1 || kUnclippedDeviations * noise > range) return std::nullopt;
+    return std::sqrt((noise * noise) + kRoundingVariance);
+  }
+
+  void generate(u64 wanted, Pacer& pacer, Crew& helpers, BlockWriter& writer) {
     const std::span<std::byte> room = writer.room();
     const u64 frames = std::min(wanted, room.size() / stream_.frame_bytes());
     injections_.clear();
-    simulation_->generate(room.first(frames * stream_.frame_bytes()), injections_);
+    simulation_->generate(room.first(frames * stream_.frame_bytes()), injections_, helpers);
     writer.wrote(frames, pacer.arrival());
     write_truth(injections_, 0);
   }
@@ -115,6 +202,8 @@ class SimulateSource final : public Source {
   std::optional<u64> frames_;
   std::optional<Rate> rate_;
   SimulationSettings settings_;
+  std::vector<TypedPulse> pulses_;
+  std::vector<TypedTone> tones_;
   std::filesystem::path truth_path_;
   std::optional<u64> pool_frames_;
   StreamLabels labels_;
@@ -127,7 +216,8 @@ class SimulateSource final : public Source {
   std::vector<Injection> injections_;  // of the latest frames, or of the whole pool
 };
 
-const Registration<SimulateSource> kRegistration("simulate", "Makes seeded noise with injected jets or pulses.");
+const Registration<SimulateSource> kRegistration(
+    "simulate", "Makes seeded noise with jets, pulses, dispersed pulses or drifting tones.");
 
 }  // namespace
 }  // namespace sluice

@@ -30,6 +30,14 @@ class FrameRandom {
   u64 state_;
 };
 
+// Every frame draws these first, whether or not they are used.
+struct Draw {
+  double chance;
+  u64 place;
+
+  explicit Draw(FrameRandom& random) : chance(random.uniform()), place(random()) {}
+};
+
 // Rounds and saturates, as a digitizer does.
 template <class T>
 T digitize(double value) {
@@ -73,7 +81,7 @@ Simulation::Simulation(StreamInfo stream, const SimulationSettings& settings)
       settings_(settings),
       pulse_axis_(stream_.has_axis("sample") ? stream_.find_axis("sample") : 0),
       pulse_length_(static_cast<u64>(std::ceil(12 * settings.width))),
-      frame_(stream_.cells()) {}
+      injection_frames_(settings.inject == Signal::pulses && pulse_axis_ == 0 ? pulse_length_ : 1) {}
 
 u64 Simulation::stride_of(size_t axis) const {
   u64 stride = 1;
@@ -85,60 +93,84 @@ double Simulation::pulse_at(u64 delay) const {
   return settings_.amplitude * std::exp(-static_cast<double>(delay) / settings_.width);
 }
 
-void Simulation::add_jet(u64 centre) {
+void Simulation::add_jet(u64 centre, std::span<double> frame) const {
   const Axis& rows = stream_.axes[stream_.axes.size() - 2];
   const Axis& columns = stream_.axes.back();
   const u64 in_plane = centre % (rows.length * columns.length);
   const std::vector<Share> across = spread(columns, in_plane % columns.length, settings_.width);
   for (const Share& row : spread(rows, in_plane / columns.length, settings_.width)) {
     for (const Share& column : across) {
-      frame_[centre - in_plane + (row.index * columns.length) + column.index] +=
+      frame[centre - in_plane + (row.index * columns.length) + column.index] +=
           settings_.amplitude * row.weight * column.weight;
     }
   }
 }
 
-void Simulation::add_pulse_in_record(u64 start) {
+void Simulation::add_pulse_in_record(u64 start, std::span<double> frame) const {
   const u64 stride = stride_of(pulse_axis_);
   const u64 length = stream_.axes[pulse_axis_].length;
   const u64 samples = std::min(pulse_length_, length - (start / stride % length));
-  for (u64 delay = 0; delay < samples; ++delay) frame_[start + (delay * stride)] += pulse_at(delay);
+  for (u64 delay = 0; delay < samples; ++delay) frame[start + (delay * stride)] += pulse_at(delay);
 }
 
-void Simulation::add_pulses_in_time() {
-  while (!decaying_.empty() && next_frame_ - decaying_.front().frame >= pulse_length_) decaying_.pop_front();
-  for (const Injection& pulse : decaying_) frame_[pulse.cell] += pulse_at(next_frame_ - pulse.frame);
+void Simulation::add_injection(const Injection& injection, u64 number, std::span<double> frame) const {
+  if (settings_.inject == Signal::jets) return add_jet(injection.cell, frame);
+  if (pulse_axis_ != 0) return add_pulse_in_record(injection.cell, frame);
+  frame[injection.cell] += pulse_at(number - injection.frame);
 }
 
-void Simulation::make_frame(std::vector<Injection>& truth) {
-  FrameRandom random(settings_.seed, next_frame_);
-  const bool injects = random.uniform() < settings_.probability && settings_.inject != Signal::none;
-  const Injection injection{next_frame_, random() % frame_.size()};
-  boost::random::normal_distribution<double> noise(settings_.baseline, settings_.noise);
-  for (double& sample : frame_) sample = noise(random);
-
-  if (injects) {
-    truth.push_back(injection);
-    if (settings_.inject == Signal::jets) {
-      add_jet(injection.cell);
-    } else if (pulse_axis_ != 0) {
-      add_pulse_in_record(injection.cell);
-    } else {
-      decaying_.push_back(injection);
+void Simulation::inject(u64 end, std::vector<Injection>& truth) {
+  if (settings_.inject == Signal::none) return;
+  std::erase_if(injections_, [&](const Injection& old) { return old.frame + injection_frames_ <= next_frame_; });
+  for (u64 number = next_frame_; number < end; ++number) {
+    FrameRandom random(settings_.seed, number);
+    if (const Draw draw(random); draw.chance < settings_.probability) {
+      injections_.push_back({number, draw.place % stream_.cells()});
+      truth.push_back(injections_.back());
     }
   }
-  add_pulses_in_time();
-  ++next_frame_;
 }
 
-void Simulation::generate(std::span<std::byte> frames, std::vector<Injection>& truth) {
-  visit_sample_type(stream_.type, [&]<class T>(T) {
-    T* sample = reinterpret_cast<T*>(frames.data());
-    for (u64 left = frames.size() / stream_.frame_bytes(); left > 0; --left) {
-      make_frame(truth);
-      sample = std::ranges::transform(frame_, sample, digitize<T>).out;
-    }
+template <class T>
+void Simulation::make_frames(u64 begin, u64 end, std::span<double> frame, T* samples) const {
+  std::vector<const DispersedPulse*> pulses;
+  for (const DispersedPulse& pulse : settings_.dispersed) {
+    if (pulse.touches(begin, end)) pulses.push_back(&pulse);
+  }
+  auto oldest =
+      std::ranges::lower_bound(injections_, begin - std::min(begin, injection_frames_), {}, &Injection::frame);
+  for (u64 number = begin; number < end; ++number) {
+    FrameRandom random(settings_.seed, number);
+    const Draw unused(random);
+    boost::random::normal_distribution<double> noise(settings_.baseline, settings_.noise);
+    for (double& sample : frame) sample = noise(random);
+
+    while (oldest != injections_.end() && oldest->frame + injection_frames_ <= number) ++oldest;
+    for (auto next = oldest; next != injections_.end() && next->frame <= number; ++next)
+      add_injection(*next, number, frame);
+    for (const DispersedPulse* pulse : pulses) pulse->add_to(number, frame);
+    for (const DriftingTone& tone : settings_.tones) tone.add_to(number, frame);
+    for (const double sample : frame) *samples++ = digitize<T>(sample);
+  }
+}
+
+void Simulation::generate(std::span<std::byte> frames, std::vector<Injection>& truth, Crew& crew) {
+  constexpr u64 kTaskSamples = u64{1} << 15U;
+  constexpr u64 kFramePadding = 8;  // so that no two threads share a cache line
+  const u64 cells = stream_.cells();
+  const u64 end = next_frame_ + (frames.size() / stream_.frame_bytes());
+  const u64 task_frames = ceil_div(kTaskSamples, cells);
+  inject(end, truth);
+  frames_.resize(crew.threads());
+  crew.share_out(ceil_div(end - next_frame_, task_frames), [&](u64 task, u64 worker) {
+    const u64 begin = next_frame_ + (task * task_frames);
+    frames_[worker].resize(cells + kFramePadding);
+    visit_sample_type(stream_.type, [&]<class T>(T) {
+      make_frames(begin, std::min(begin + task_frames, end), std::span(frames_[worker]).first(cells),
+                  reinterpret_cast<T*>(frames.data()) + (task * task_frames * cells));
+    });
   });
+  next_frame_ = end;
 }
 
 }  // namespace sluice

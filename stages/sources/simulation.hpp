@@ -1,9 +1,9 @@
 #pragma once
 
-#include <deque>
 #include <span>
 
-#include "sluice/pipeline/stream.hpp"
+#include "sluice/kernels/device/crew.hpp"
+#include "sluice/stages/sources/radio_signals.hpp"
 
 namespace sluice {
 
@@ -20,6 +20,8 @@ struct SimulationSettings {
   double probability = 0.01;
   double amplitude = 100;
   double width = 1;
+  std::vector<DispersedPulse> dispersed;
+  std::vector<DriftingTone> tones;
 };
 
 // A jet's centre, or a pulse's first and highest sample.
@@ -35,13 +37,16 @@ class Simulation {
   Simulation(StreamInfo stream, const SimulationSettings& settings);
 
   // Makes the next frames, and appends what it injected into them to `truth`.
-  void generate(std::span<std::byte> frames, std::vector<Injection>& truth);
+  void generate(std::span<std::byte> frames, std::vector<Injection>& truth, Crew& crew = lone_thread());
 
  private:
-  void make_frame(std::vector<Injection>& truth);
-  void add_jet(u64 centre);
-  void add_pulse_in_record(u64 start);
-  void add_pulses_in_time();
+  // Enters the injections of the frames up to `end`.
+  void inject(u64 end, std::vector<Injection>& truth);
+  template <class T>
+  void make_frames(u64 begin, u64 end, std::span<double> frame, T* samples) const;
+  void add_injection(const Injection& injection, u64 number, std::span<double> frame) const;
+  void add_jet(u64 centre, std::span<double> frame) const;
+  void add_pulse_in_record(u64 start, std::span<double> frame) const;
   [[nodiscard]] double pulse_at(u64 delay) const;
   [[nodiscard]] u64 stride_of(size_t axis) const;
 
@@ -49,9 +54,10 @@ class Simulation {
   SimulationSettings settings_;
   size_t pulse_axis_;
   u64 pulse_length_;
+  u64 injection_frames_;  // that each lasts
   u64 next_frame_ = 0;
-  std::vector<double> frame_;
-  std::deque<Injection> decaying_;
+  std::vector<Injection> injections_;        // that reach the frames being made
+  std::vector<std::vector<double>> frames_;  // one for each thread
 };
 
 }  // namespace sluice
