@@ -1,3 +1,4 @@
+#include "sluice/pipeline/particular_sink.hpp"
 #include "sluice/pipeline/planning/steps.hpp"
 
 namespace sluice {
@@ -14,6 +15,13 @@ void check_run_settings(PipelineSpec& spec) {
   const auto has_budget = [](const StageSpec& stage) { return stage.settings.budget.has_value(); };
   if (!spec.run.timing && (spec.run.budget || std::ranges::any_of(spec.stages, has_budget))) {
     check.refuse("timing", "budgets cannot be kept without timing");
+  }
+}
+
+void offer_candidates(const Sink& sink, const Catalog& catalog, Checker& check) {
+  const auto* particular = dynamic_cast<const ParticularSink*>(&sink);
+  for (const Schema& schema : catalog) {
+    if (particular != nullptr && schema.published) check.attempt("type", [&] { particular->accept(schema); });
   }
 }
 
@@ -61,10 +69,12 @@ Plan make_plan(PipelineSpec spec, const PlanOptions& options) {
     plan.source = std::move(spec.source.component);
   }
   plan_graph(spec, plan);
+  const bool stages_are_sound = spec.findings.mistakes.size() == 0;
   for (Configured<Sink>& sink : spec.sinks) {
     if (!sink.component) continue;
     Checker check(sink.typed, spec.findings);
     sink.component->plan(check);
+    if (stages_are_sound) offer_candidates(*sink.component, plan.catalog, check);
     plan.sinks.push_back(std::move(sink.component));
   }
   check_run_settings(spec);

@@ -1,0 +1,41 @@
+#include <cmath>
+
+#include "sluice/pipeline/registry.hpp"
+#include "sluice/stages/sinks/table_sink.hpp"
+
+namespace sluice {
+namespace {
+
+struct BurstColumns {
+  static constexpr std::string_view kTakes = "bursts, on axes [time, dm]";
+
+  Schema schema;
+  AxisColumn dm{schema, "dm"};
+  AxisColumn seconds{schema, "time", "s"};
+  FieldColumn value{schema, "value"};
+  FieldColumn members{schema, "members"};
+  FieldColumn start{schema, "start"};
+  FieldColumn end{schema, "end"};
+};
+
+class HeimdallSink final : public TableSink<BurstColumns> {
+ public:
+  HeimdallSink() : TableSink("heimdall") {}
+
+ private:
+  void append_row(std::string& out, const BurstColumns& columns, const Candidate& burst,
+                  std::span<const Number> fields) override {
+    const u64 width = std::max<u64>(columns.schema.width_of(fields), 1);
+    const u64 centre = burst.frame + (width / 2);
+    const u64 first = columns.end.exists() ? columns.start.of(fields, burst.frame) : burst.frame;
+    fmt::format_to(std::back_inserter(out), "{:.6g}\t{}\t{:.12g}\t{}\t{}\t{:.6g}\t{}\t{}\t{}\t\n",
+                   columns.value.of(fields, 0.0), centre, columns.seconds.coordinate.at(centre),
+                   std::lround(std::log2(width)), columns.dm.index_of(burst), columns.dm.of(burst),
+                   columns.members.of(fields, u64{1}), first, columns.end.of(fields, burst.frame + width - 1));
+  }
+};
+
+const Registration<HeimdallSink> kRegistration("heimdall", "Writes bursts in the columns of Heimdall's `.cand` files.");
+
+}  // namespace
+}  // namespace sluice

@@ -1,0 +1,72 @@
+#pragma once
+
+#include <utility>
+
+#include "sluice/pipeline/sink.hpp"
+#include "sluice/stages/io/output_file.hpp"
+
+namespace sluice {
+
+// Writes a line of a file for each candidate.
+class TextSink : public Sink {
+ public:
+  void declare(Parameters& parameters) override {
+    parameters.add("path", path_, "The file to write. `-` is standard output.").required();
+  }
+
+  void plan(Checker& check) final {
+    if (!path_.empty()) check.writes("path", path_);
+  }
+
+  void open(const Catalog& catalog, Control& /*control*/) final {
+    file_ = std::make_unique<OutputFile>(path_);
+    lay_out(catalog);
+  }
+
+  void begin() final { file_->begin(); }
+
+  void write(const CandidateBatch& batch) final {
+    for (const Candidate& candidate : batch.candidates) {
+      append(text_, candidate, batch.fields);
+      ++buffered_;
+      if (text_.size() >= kBufferBytes) flush();
+    }
+  }
+
+  void idle(u64 /*decided_before*/) final { flush(); }
+
+  void finish(u64 /*decided_before*/) final {
+    append_end(text_);
+    flush();
+  }
+
+  [[nodiscard]] SinkReport report() const final { return {type_, path_, written_}; }
+
+ protected:
+  explicit TextSink(std::string type) : type_(std::move(type)) {}
+
+  [[nodiscard]] const std::filesystem::path& path() const { return path_; }
+
+  virtual void lay_out(const Catalog& catalog) = 0;
+  // `fields` are those of the candidate's batch.
+  virtual void append(std::string& out, const Candidate& candidate, std::span<const Number> fields) = 0;
+  virtual void append_end(std::string& /*out*/) {}
+
+ private:
+  static constexpr size_t kBufferBytes = size_t{256} << 10U;
+
+  void flush() {
+    file_->write(text_);
+    text_.clear();
+    written_ += std::exchange(buffered_, 0);
+  }
+
+  std::string type_;
+  std::filesystem::path path_;
+  std::unique_ptr<OutputFile> file_;
+  std::string text_;
+  u64 buffered_ = 0;
+  u64 written_ = 0;
+};
+
+}  // namespace sluice

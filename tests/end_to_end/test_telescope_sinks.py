@@ -1,0 +1,69 @@
+"""The `heimdall` and `turboseti` sinks."""
+
+import numpy as np
+import pytest
+
+TIME = {"name": "time", "step": 500, "unit": "ms"}
+DM = {"name": "dm", "values": [0, 12.5, 40]}
+FREQ = {"name": "freq", "start": 8.4, "step": -2e-9, "unit": "GHz"}
+DRIFT = {"name": "drift", "start": -1, "step": 0.25, "unit": "Hz/s"}
+HITS = {"name": "hits", "type": "max_find", "above": 5}
+
+
+def into(sink, source, *stages):
+    return {"source": source, "stages": list(stages), "sinks": [{"type": sink, "path": "out.txt"}]}
+
+
+def written(sluice, pipeline, *options):
+    report = sluice.run(pipeline, *options).report
+    lines = (sluice.folder / "out.txt").read_text().splitlines()
+    assert report["sinks"][0]["delivered"] == sum(not line.startswith("#") for line in lines)
+    return lines
+
+
+def read_dat(lines):
+    """By line number, tab and last colon, as turboSETI's event finder does."""
+    assert [line.startswith("#") for line in lines] == [True] * 9 + [False] * (len(lines) - 9)
+    header = [field.split(":")[-1].strip() for number in (1, 3, 4, 5) for field in lines[number].strip().split("\t")]
+    names = ["file", "source", "mjd", "ra", "dec", "dt", "df", "max_drift", "length"]
+    return dict(zip(names, header, strict=True)), [[float(word) for word in line.split()] for line in lines[9:]]
+
+
+def test_heimdall_columns_of_single_samples(sluice):
+    trials = np.zeros((20, 3), np.float32)
+    trials[4, 1], trials[11, 2] = 7.25, 30
+    lines = written(sluice, into("heimdall", sluice.source(trials, axes=[TIME, DM]), HITS))
+    assert lines == ["7.25\t4\t2\t0\t1\t12.5\t1\t4\t4\t", "30\t11\t5.5\t0\t2\t40\t1\t11\t11\t"]
+
+
+def test_turboseti_header_and_columns(sluice):
+    paths = np.zeros((6, 10, 7), np.int16)
+    paths[0, 3, 6], paths[4, 8, 0] = 12, 40
+    source = sluice.source(paths, axes=[TIME, FREQ, DRIFT], start_mjd=60000.25)
+    header, hits = read_dat(written(sluice, into("turboseti", source, HITS)))
+    assert (header["file"], header["source"], header["ra"]) == ("out.h5", "unknown", "0h00m00s")
+    assert [float(header[key]) for key in ("mjd", "dt", "df", "max_drift", "length")] == [60000.25, 0.5, -2, 1, 3]
+    first, second = 8400 - 6e-6, 8400 - 16e-6
+    expected = [
+        [1, 0.5, 12, first, first, 3, first, first, 0, 0, 0, 1],
+        [2, -1, 40, second + 2e-6, second + 2e-6, 8, second, second, 0, 0, 0, 1],
+    ]
+    np.testing.assert_allclose(hits, expected, rtol=0, atol=1e-9)
+    assert read_dat(written(sluice, into("turboseti", source, HITS | {"above": 99}))) == (header, [])
+
+
+@pytest.mark.parametrize(
+    ("sink", "axes", "cause"),
+    [
+        ("heimdall", [TIME, FREQ, DRIFT], "they have no axis 'dm'"),
+        ("heimdall", ["time", DM, DRIFT], "their axis 'time' has no coordinate in s"),
+        ("heimdall", [TIME, "dm", DRIFT], "their axis 'dm' has no coordinate."),
+        ("turboseti", [TIME, FREQ, DM], "they have no axis 'drift'"),
+        ("turboseti", [TIME, FREQ | {"unit": "nm"}, DRIFT], "their axis 'freq' has no coordinate in MHz"),
+    ],
+)
+def test_other_candidates_are_a_mistake(sluice, sink, axes, cause):
+    source = sluice.source(np.zeros((2, 3, 3)), axes=axes)
+    message = sluice("check", sluice.pipeline_file(into(sink, source, HITS)), status=2).stderr
+    assert f"{sink} cannot write the candidates of 'hits': {cause}" in message
+    sluice("check", sluice.pipeline_file(into(sink, source, HITS | {"publish": False})))
