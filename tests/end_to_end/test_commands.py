@@ -127,6 +127,21 @@ def test_diff_says_which_differ(sluice):
     assert re.findall(r"^(\w:\d): (.*\n)", output, re.MULTILINE) == [("a:2", B), ("b:1", changed), ("b:3", A)]
 
 
+def test_diff_within_a_tolerance(sluice):
+    def status_for(line, tolerance, status):
+        sluice("diff", "a", sluice.write("b", line + A.replace("8", "8.0001")), "--tolerance", tolerance, status=status)
+
+    burst = '{"stage":"b","index":{"time":90000},"coord":{"time":9.0},"value":9.5,"width":90000,"mjd":60000.5}\n'
+    sluice.write("a", A + burst)
+    status_for(burst.replace("9.5", "9.5005"), 1e-4, 0)
+    status_for(burst.replace("9.5", "9.5005"), 2e-5, 1)
+    status_for(burst, 0, 1)
+    for exact, near in [("90000}", "90001}"), ("9.0}", "9.0001}"), ("90000,", "90001,"), (".5}", ".6}")]:
+        status_for(burst.replace(exact, near), 1e-4, 1)
+    for wrong in (-1, 1, "nan"):
+        status_for(burst, wrong, 2)
+
+
 @pytest.mark.parametrize(("value", "other"), [(2**53, 2**53 + 1), (2**70, 2**70 + 1), ("1e999", "-1e999")])
 def test_diff_compares_huge_numbers_exactly(sluice, value, other):
     first, second = (sluice.write(name, A.replace("8", str(n))) for name, n in (("a", value), ("b", other)))

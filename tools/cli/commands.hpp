@@ -40,6 +40,6 @@ struct ListenArguments {
 };
 
 int listen_command(const ListenArguments& arguments);
-int diff_command(const std::string& first, const std::string& second);
+int diff_command(const std::string& first, const std::string& second, double tolerance);
 
 }  // namespace sluice

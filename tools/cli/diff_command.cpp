@@ -2,6 +2,7 @@
 
 #include <fstream>
 #include <nlohmann/json.hpp>
+#include <utility>
 
 #include "sluice/stages/io/output_file.hpp"
 #include "sluice/stages/sinks/json_lines.hpp"
@@ -42,9 +43,26 @@ void normalise_numbers(Json& json) {
   }
 }
 
+// Takes out the numbers that a stage computed. A position, in any unit, must be equal whatever the tolerance.
+std::vector<Json> take_measurements(Json& candidate) {
+  std::vector<Json> measurements;
+  for (const auto& item : candidate.items()) {
+    if (item.value().is_number() && item.key() != "mjd") measurements.push_back(std::exchange(item.value(), "number"));
+  }
+  return measurements;
+}
+
+bool agree(const Json& a, const Json& b, double tolerance) {
+  const auto first = a.get<double>();
+  const auto second = b.get<double>();
+  if (!a.is_number_float() && !b.is_number_float()) return a == b;
+  return std::abs(first - second) <= tolerance * std::max(std::abs(first), std::abs(second));
+}
+
 struct Line {
   u64 number = 0;
   std::string text;
+  std::vector<Json> measurements;  // under a tolerance, these are left out of its identity
 };
 
 class CandidateFile {
@@ -68,7 +86,7 @@ class CandidateFile {
   }
 
   // The same for equal candidates, whatever their spacing, key order and `seq`.
-  [[nodiscard]] std::string identity() const {
+  [[nodiscard]] std::string identity(bool is_exact) {
     constexpr int kDeepest = 16;
     bool too_deep = false;
     const auto watch_depth = [&](int depth, Json::parse_event_t /*event*/, const Json& /*parsed*/) {
@@ -80,6 +98,7 @@ class CandidateFile {
       throw InputError({path_, static_cast<int>(line_.number)},
                        "this line is not a candidate: expected one JSON object");
     json.erase("seq");
+    if (!is_exact) line_.measurements = take_measurements(json);
     normalise_numbers(json);
     return json.dump();
   }
@@ -103,10 +122,15 @@ class CandidateFile {
   u64 count_ = 0;
 };
 
-bool match_next(CandidateFile& file, CandidateFile& other) {
+bool match_next(CandidateFile& file, CandidateFile& other, double tolerance) {
   if (!file.next()) return false;
-  std::string identity = file.identity();
-  if (const auto twin = other.unmatched.find(identity); twin != other.unmatched.end()) {
+  std::string identity = file.identity(tolerance == 0);
+  const auto [first, last] = other.unmatched.equal_range(identity);
+  const auto twin = std::find_if(first, last, [&](const auto& entry) {
+    return std::ranges::equal(entry.second.measurements, file.line().measurements,
+                              [&](const Json& a, const Json& b) { return agree(a, b, tolerance); });
+  });
+  if (twin != last) {
     other.unmatched.erase(twin);
   } else {
     file.unmatched.emplace(std::move(identity), file.line());
@@ -130,12 +154,14 @@ void print_unmatched(const CandidateFile& file) {
 
 }  // namespace
 
-int diff_command(const std::string& first, const std::string& second) {
+int diff_command(const std::string& first, const std::string& second, double tolerance) {
+  if (std::isnan(tolerance) || tolerance < 0 || tolerance >= 1)
+    throw InputError("--tolerance must be 0 or more, and under 1");
   CandidateFile a(first);
   CandidateFile b(second);
   for (bool more = true; more;) {
-    more = match_next(a, b);
-    more = match_next(b, a) || more;
+    more = match_next(a, b, tolerance);
+    more = match_next(b, a, tolerance) || more;
   }
   if (a.unmatched.empty() && b.unmatched.empty()) {
     print_out(fmt::format("both hold the same {}\n", counted(a.count(), "candidate")));

@@ -34,9 +34,11 @@ class CommandLine {
     listen.add_flag("--bind", listen_.bind, "Listen on the address, for a sink that connects");
     listen.add_flag("--follow", listen_.follow, "Keep listening after a run ends");
 
-    CLI::App& diff = add("diff", "Compare two files of candidates", [&] { return diff_command(first_, second_); });
+    CLI::App& diff =
+        add("diff", "Compare two files of candidates", [&] { return diff_command(first_, second_, tolerance_); });
     diff.add_option("A.jsonl", first_)->required();
     diff.add_option("B.jsonl", second_)->required();
+    diff.add_option("--tolerance", tolerance_, "The share by which measured floats may differ, as in 1e-4");
 
     CLI::App& bench = add("bench", "Measure this machine's limits, and Sluice against them",
                           [&] { return first_.empty() ? bench::bench_command(bench_) : bench::time_messages(first_); });
@@ -106,6 +108,7 @@ class CommandLine {
   bench::Options bench_;
   std::string first_;
   std::string second_;
+  double tolerance_ = 0;
   bool markdown_ = false;
 };
 
