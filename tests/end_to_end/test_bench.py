@@ -21,6 +21,7 @@ def test_a_quick_run_checks_its_results_and_feeds_the_plot(tmp_path):
     groups = {name.split(".")[0] for name in measured}
     assert groups == {"limit", "throughput", "latency", "transport", "cost", "file", "spectra"}
     assert all(name in result.stdout for name in measured)
+    assert measured["cost.counters.one_core"]["value"] > 0
     events, peaks = measured["throughput.one_core.events"], measured["throughput.one_core.peaks"]
     assert events["target"]["at_least"] == 2 * measured["limit.cpu_loops.rate"]["value"]
     assert events["target"]["met"] == (events["value"] >= events["target"]["at_least"])

@@ -1,6 +1,7 @@
 // What waiting and measuring cost.
 #include <fmt/format.h>
 
+#include "sluice/pipeline/runtime/counter.hpp"
 #include "sluice/tools/bench/drive.hpp"
 
 namespace sluice::bench {
@@ -19,11 +20,38 @@ void measure_timing(Bench& bench, const std::string& name, const std::string& ru
   bench.add({name, median(costs), "%", at_most(2, "of throughput")});
 }
 
+// One addition after another to the same counter, so that none overlaps the next.
+double seconds_for_a_count() {
+  constexpr u64 kCounts = 1'000'000;
+  static Counter counter;
+  std::vector<double> times(5);
+  for (double& time : times) {
+    const Clock::time_point start = Clock::now();
+    for (u64 count = 0; count < kCounts; ++count) counter += 1;
+    time = seconds(Clock::now() - start) / kCounts;
+  }
+  return median(times);
+}
+
+// Counters cannot be switched off, since nothing may be lost silently. So this is a run's additions at their
+// measured price, as if all threads' fell on the slowest.
+void measure_counters(Bench& bench, const std::string& name, const std::string& run_keys) {
+  if (!bench.wants(name)) return;
+  constexpr u64 kForEachBlock = 3;  // frames offered, frames processed and candidates published
+  const Report report = drive(bench, bench.jets(), {run_keys}).report;
+  const u64 counts = (kForEachBlock * report.end_to_end.blocks) + report.candidates;
+  bench.add({name, 100 * static_cast<double>(counts) * seconds_for_a_count() / seconds(report.wall), "%",
+             at_most(2, "of throughput")});
+}
+
 }  // namespace
 
 void measure_costs(Bench& bench) {
   measure_timing(bench, "cost.timing.one_core", "device: cpu, threads: 1", Feed::from_host);
+  measure_counters(bench, "cost.counters.one_core", "device: cpu, threads: 1");
+  measure_counters(bench, "cost.counters.single_events", "device: cpu, threads: 1, block: 1");
   if (!bench.gpu()) return;
+  measure_counters(bench, "cost.counters.host", "device: gpu");
   measure_timing(bench, "cost.timing.host", "device: gpu", Feed::from_host);
   measure_timing(bench, "cost.timing.host_unfused", "device: gpu, fuse: false", Feed::from_host);
   if (const std::string name = "cost.sleep"; bench.wants(name)) {
