@@ -39,9 +39,11 @@ HWY_INLINE auto load_widened(const T* samples) {
   return hn::PromoteTo(Tag(), hn::LoadU(hn::Rebind<T, Tag>(), samples));
 }
 
-// Fills `rows` rows of the band, for the windows from `first` on. The band's last row holds those just before.
+// Fills `rows` rows of the band, for the windows from `first` on. The band's last row holds those just before,
+// unless it starts `afresh`.
 template <class T>
-HWY_NOINLINE void sum_down(const FrameWindow& window, const T* frame, u64 first, u64 rows, Band shape, Sum* band) {
+HWY_NOINLINE void sum_down(const FrameWindow& window, const T* frame, u64 first, u64 rows, bool afresh, Band shape,
+                           Sum* band) {
   const u64 columns = window.across.length;
   const u64 height = window.down.window;
   const u64 length = window.down.length;
@@ -53,10 +55,10 @@ HWY_NOINLINE void sum_down(const FrameWindow& window, const T* frame, u64 first,
   };
   const Sum* previous = band + ((shape.rows - 1) * shape.pitch);
   for (u64 row = first; row < first + rows; ++row, previous = band, band += shape.pitch) {
-    if (row == 0) {
+    if (afresh && row == first) {
       for_each_vector(columns, [&](u64 at) {
         auto sum = hn::Zero(Tag());
-        for (u64 term = 0; term < height; ++term) sum = hn::Add(sum, load_widened(row_of(term) + at));
+        for (u64 term = 0; term < height; ++term) sum = hn::Add(sum, load_widened(row_of(row + term) + at));
         hn::StoreU(sum, Tag(), band + at);
       });
       continue;
@@ -96,17 +98,18 @@ HWY_NOINLINE Sum sum_across(const FrameWindow& window, Sum* band, u64 rows, u64 
   return hn::GetLane(hn::MaxOfLanes(Tag(), greatest));
 }
 
-Sum sum_frame_simd(const FrameWindow& window, const std::byte* frame, Sum* sums, std::byte* scratch) {
+Sum sum_frame_simd(const FrameWindow& window, const std::byte* frame, Slice slice, Sum* sums, std::byte* scratch) {
   constexpr u64 kPrefetchBytes = u64{10} << 10U;
   const Band shape(window);
   Sum* band = reinterpret_cast<Sum*>(scratch) + kMargin;
   const u64 row_bytes = u64{window.across.length} * window.sample_size;
   const u64 ahead = std::max(kPrefetchBytes, (shape.rows + window.down.window) * row_bytes);
   Sum greatest = INT32_MIN;
-  for (u64 first = 0; first < window.down.sums; first += shape.rows) {
-    const u64 rows = std::min(shape.rows, window.down.sums - first);
+  for (u64 first = slice.begin; first < slice.end; first += shape.rows) {
+    const u64 rows = std::min(shape.rows, slice.end - first);
     visit_sample_type(window.type, [&]<class T>(T) {
-      if constexpr (sizeof(T) <= 2) sum_down(window, reinterpret_cast<const T*>(frame), first, rows, shape, band);
+      if constexpr (sizeof(T) <= 2)
+        sum_down(window, reinterpret_cast<const T*>(frame), first, rows, first == slice.begin, shape, band);
     });
     greatest =
         std::max(greatest, visit_width(window.across.window, [&](auto width) {
@@ -133,9 +136,9 @@ u64 frame_sums_scratch_bytes(const FrameWindow& window) {
   return padded(std::max(HWY_STATIC_DISPATCH(band_bytes)(window), may_reach_scratch_bytes(window)));
 }
 
-std::int32_t sum_frame_on_cpu(const FrameWindow& window, const std::byte* frame, std::int32_t* sums,
+std::int32_t sum_frame_on_cpu(const FrameWindow& window, const std::byte* frame, Slice rows, std::int32_t* sums,
                               std::byte* scratch) {
-  return HWY_DYNAMIC_DISPATCH(sum_frame_simd)(window, frame, sums, scratch);
+  return HWY_DYNAMIC_DISPATCH(sum_frame_simd)(window, frame, rows, sums, scratch);
 }
 
 }  // namespace sluice

@@ -59,13 +59,13 @@ HWY_NOINLINE bool reaches_across(FrameWindow::Axis across, Tower* band, u64 rows
   return !hn::AllTrue(Tag(), hn::Lt(greatest, hn::Set(Tag(), least)));
 }
 
-bool may_reach_simd(const FrameWindow& window, const Tower* frame, Tower least, Tower* band) {
+bool may_reach_simd(const FrameWindow& window, const Tower* frame, Slice slice, Tower least, Tower* band) {
   const u64 columns = window.across.length;
   const u64 pitch = pitch_of(window);
   const u64 band_rows = band_rows_of(window);
   const u64 ahead = (window.down.window * columns) + 2048;
-  for (u64 first = 0; first < window.down.sums; first += band_rows) {
-    const u64 rows = std::min(band_rows, window.down.sums - first);
+  for (u64 first = slice.begin; first < slice.end; first += band_rows) {
+    const u64 rows = std::min(band_rows, slice.end - first);
     visit_width(window.down.window, [&](auto height) {
       saturate_down<height()>(frame + (first * columns), columns, rows, band, pitch, ahead);
     });
@@ -97,9 +97,9 @@ u64 may_reach_scratch_bytes(const FrameWindow& window) {
   return HWY_STATIC_DISPATCH(screen_bytes)(window);
 }
 
-bool may_reach_on_cpu(const FrameWindow& window, const std::byte* frame, Level level, std::byte* scratch) {
+bool may_reach_on_cpu(const FrameWindow& window, const std::byte* frame, Slice rows, Level level, std::byte* scratch) {
   return !HWY_STATIC_DISPATCH(can_screen)(window, level) ||
-         HWY_DYNAMIC_DISPATCH(may_reach_simd)(window, reinterpret_cast<const std::uint16_t*>(frame),
+         HWY_DYNAMIC_DISPATCH(may_reach_simd)(window, reinterpret_cast<const std::uint16_t*>(frame), rows,
                                               static_cast<std::uint16_t>(level.least_key),
                                               reinterpret_cast<std::uint16_t*>(scratch));
 }

@@ -48,7 +48,7 @@ constexpr u64 max_find_scratch_bytes(u64 elements, u64 group_size, u64 count) {
   return padded(maxima * sizeof(LocatedSample)) + select_scratch_bytes(maxima);
 }
 
-// The area starts at element 0. The page must hold `count` pieces, or else the whole area.
+// On a GPU the area starts at element 0. The page must hold `count` pieces, or else the whole area.
 void find_maxima_on_cpu(const MaxSearch& search, const SearchArea& area, const Page& page);
 void find_maxima_on_gpu(const Queue& queue, const MaxSearch& search, const SearchArea& area, std::byte* scratch,
                         const Page& page);

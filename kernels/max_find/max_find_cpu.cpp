@@ -50,7 +50,7 @@ void find_maxima_on_cpu(const MaxSearch& search, const SearchArea& area, const P
   auto* pieces = reinterpret_cast<LocatedSample*>(page.pieces);
   *page.end = visit_sample_type(area.type, [&]<class T>(T) {
     u64 found = 0;
-    for (u64 at = page.resume_at;;) {
+    for (u64 at = std::max(area.begin, page.resume_at);;) {
       at = next_passing<T>({area.type, area.samples, at, area.end}, search.level);
       if (at == area.end) return PageEnd{.pieces = found};
       const u64 group_end = std::min(search.group_begin(search.group_of(at) + 1), area.end);

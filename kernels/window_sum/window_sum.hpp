@@ -42,14 +42,14 @@ struct SumBuffers {
   u32* overflow;  // set to 1 if a sum does not fit its type
 };
 
-void window_sum_on_cpu(const WindowSum& sum, const SumBuffers& buffers);
+void window_sum_on_cpu(Crew& crew, const WindowSum& sum, const SumBuffers& buffers);
 void window_sum_on_gpu(const Queue& queue, const WindowSum& sum, const SumBuffers& buffers);
 
 inline void window_sum(const Queue& queue, const WindowSum& sum, const SumBuffers& buffers) {
   if constexpr (kWithCuda) {
     if (queue.on_gpu()) return window_sum_on_gpu(queue, sum, buffers);
   }
-  window_sum_on_cpu(sum, buffers);
+  window_sum_on_cpu(queue.crew(), sum, buffers);
 }
 
 }  // namespace sluice

@@ -2,6 +2,7 @@
 
 #include <bit>
 
+#include "sluice/kernels/frame_parts.hpp"
 #include "sluice/pipeline/planning/steps.hpp"
 #include "sluice/pipeline/runtime/machine_memory.hpp"
 
@@ -112,7 +113,8 @@ class Sizer {
     stage.least_share = ceil_div(
         std::max(ceil_div(kLeastShareBytes, input.stream.frame_bytes()), stage.reach.overlap()), stage.reach.stride);
     stage.shares = std::min(plan_.threads(), ceil_div(frames, stage.least_share));
-    stage.threads = stage.shares;
+    // A kernel may share out a large frame itself, when a block has no others.
+    stage.threads = std::max(stage.shares, std::min(plan_.threads(), most_parts_of_frame(input.stream.cells())));
     return stage.shares == 1 ? input.block_frames
                              : std::max(ceil_div(frames, stage.shares), stage.least_share) * stage.reach.stride;
   }

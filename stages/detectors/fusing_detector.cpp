@@ -2,18 +2,30 @@
 
 #include "sluice/kernels/fused/frame_sums_cpu.hpp"
 #include "sluice/kernels/located_sample.hpp"
+#include "sluice/kernels/select/search_in_parts.hpp"
 #include "sluice/stages/transforms/window_sum.hpp"
 
 namespace sluice {
+namespace {
+
+// Each band of rows starts its running sums afresh, and has scratch of its own.
+u64 most_bands(const FrameWindow& window) {
+  constexpr u64 kLeastRows = 8;
+  return std::min(most_parts_of_frame(window.sums_per_frame()), window.down.sums / kLeastRows);
+}
+
+}  // namespace
 
 void FusingDetector::declare(Parameters& parameters) {
   parameters.add("above", above_, "Only elements strictly over this level are candidates.");
+  false_alarms_.declare(parameters);
 }
 
 void FusingDetector::plan_samples(const StreamInfo& input, Checker& check) {
   type_ = input.type;
   cells_ = input.cells();
   level_ = lowest_level(type_);
+  if (const auto level = false_alarms_.plan(input, Polarity::positive, check)) above_ = level;
   if (above_)
     check.attempt("above", [&] { level_ = level_beyond(type_, input.counts_in(*above_), Polarity::positive); });
 }
@@ -31,6 +43,7 @@ Needs FusingDetector::prepare(Form form, u64 most_frames) {
   constexpr u64 kCachedSums = 8192;
   Needs needs = prepare_search(form, most_frames);
   needs.piece_bytes = sizeof(LocatedSample);
+  least_pieces_ = needs.least_pieces;
   if (!sum_) return needs;
 
   needs.counts_nans = false;  // it sees the sums' NaNs, not the source's
@@ -39,6 +52,7 @@ Needs FusingDetector::prepare(Form form, u64 most_frames) {
   batch_frames_ = most_frames;
   if (form == Form::cpu) {
     cpu_window_ = hot;
+    band_bytes_ = hot ? frame_sums_scratch_bytes(*hot) : 0;
     batch_frames_ = hot ? 1 : std::min(ceil_div(kCachedSums, cells_), most_frames);
   } else if (hot && ending) {
     tiles_.emplace(*hot, *ending, level_);
@@ -53,22 +67,47 @@ Needs FusingDetector::prepare(Form form, u64 most_frames) {
   }
   summing_offset_ = sums_offset_ + padded(batch_frames_ * cells_ * size_of(type_));
   search_offset_ = summing_offset_ +
-                   (cpu_window_ ? frame_sums_scratch_bytes(*cpu_window_) : sum_->over(batch_frames_).scratch_bytes());
+                   (cpu_window_ ? band_bytes_ * most_bands(*cpu_window_) : sum_->over(batch_frames_).scratch_bytes());
   needs.scratch_bytes += search_offset_;
   return needs;
 }
 
 bool FusingDetector::sum_into_scratch(const Work& work) const {
-  std::byte* sums = work.scratch + sums_offset_;
-  if (!cpu_window_) {
-    window_sum(work.queue, sum_->over(work.window.frames),
-               {work.window.samples, sums, work.scratch + summing_offset_, nullptr});
-    return true;
-  }
-  if (!may_reach_on_cpu(*cpu_window_, work.window.samples, level_, work.scratch + summing_offset_)) return false;
-  const std::int32_t greatest = sum_frame_on_cpu(*cpu_window_, work.window.samples,
-                                                 reinterpret_cast<std::int32_t*>(sums), work.scratch + summing_offset_);
-  return (is_signed(type_) ? to_key(greatest) : to_key(static_cast<u32>(greatest))) >= level_.least_key;
+  if (cpu_window_) return sum_frame_into_scratch(work);
+  window_sum(work.queue, sum_->over(work.window.frames),
+             {work.window.samples, work.scratch + sums_offset_, work.scratch + summing_offset_, nullptr});
+  return true;
+}
+
+bool FusingDetector::sum_frame_into_scratch(const Work& work) const {
+  const FrameWindow& window = *cpu_window_;
+  Crew& crew = work.queue.crew();
+  const u64 bands = std::min(parts_of_frame(cells_, crew), most_bands(window));
+  const auto in_any_band = [&](const auto& holds) {
+    std::atomic<bool> any = false;
+    crew.for_each(bands, [&](u64 band) {
+      if (holds(Slice::of(window.down.sums, band, bands), work.scratch + summing_offset_ + (band * band_bytes_), any))
+        any.store(true, std::memory_order_relaxed);
+    });
+    return any.load(std::memory_order_relaxed);
+  };
+  const auto may_pass = [&](Slice rows, std::byte* scratch, bool already) {
+    return already || may_reach_on_cpu(window, work.window.samples, rows, level_, scratch);
+  };
+  const auto passes = [&](Slice rows, std::byte* scratch, bool /*already*/) {
+    auto* sums = reinterpret_cast<std::int32_t*>(work.scratch + sums_offset_);
+    const std::int32_t greatest = sum_frame_on_cpu(window, work.window.samples, rows, sums, scratch);
+    return (is_signed(type_) ? to_key(greatest) : to_key(static_cast<u32>(greatest))) >= level_.least_key;
+  };
+  return in_any_band(may_pass) && in_any_band(passes);
+}
+
+void FusingDetector::search_window(const Work& work, const Page& page) const {
+  Crew& crew = work.queue.crew();
+  u64 parts = work.queue.on_gpu() ? 1 : parts_of_frame(cells_, crew);
+  if (parts > 1) parts = std::min(parts, page.capacity / least_pieces_);
+  search_in_parts<LocatedSample>(crew, parts, area_of(work, type_, cells_), page,
+                                 [&](const SearchArea& area, const Page& room) { search_samples(work, area, room); });
 }
 
 Work FusingDetector::work_on_sums(const Work& work) const {
@@ -93,8 +132,8 @@ void FusingDetector::search_in_batches(const Work& work, const Page& page) const
     const u64 offset = done * cells_;
     const std::span<LocatedSample> room = pieces.subspan(page.end->pieces);
     PageEnd end;
-    search_samples(work_on_sums(batch),
-                   {std::as_writable_bytes(room).data(), room.size(), &end, std::max(page.resume_at, offset) - offset});
+    search_window(work_on_sums(batch),
+                  {std::as_writable_bytes(room).data(), room.size(), &end, std::max(page.resume_at, offset) - offset});
     for (LocatedSample& piece : room.first(end.pieces)) piece.element += offset;
     *page.end = {page.end->pieces + end.pieces, offset + end.resume_at, end.more};
     if (end.more) return;
@@ -102,7 +141,7 @@ void FusingDetector::search_in_batches(const Work& work, const Page& page) const
 }
 
 void FusingDetector::search(const Work& work, const Page& page) const {
-  if (!sum_) return search_samples(work, page);
+  if (!sum_) return search_window(work, page);
   if (!work.queue.on_gpu()) return search_in_batches(work, page);
   if constexpr (kWithCuda) {
     if (page.receipt != nullptr) {
@@ -111,7 +150,7 @@ void FusingDetector::search(const Work& work, const Page& page) const {
     }
   }
   if (work.mailbox != nullptr) dismiss(work.mailbox);
-  if (sum_into_scratch(work)) search_samples(work_on_sums(work), page);
+  if (sum_into_scratch(work)) search_window(work_on_sums(work), page);
 }
 
 void FusingDetector::dismiss(std::byte* mailbox) const {

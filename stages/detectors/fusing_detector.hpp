@@ -2,6 +2,7 @@
 
 #include "sluice/kernels/fused/tile_search.hpp"
 #include "sluice/pipeline/stage.hpp"
+#include "sluice/stages/detectors/false_alarms.hpp"
 
 namespace sluice {
 
@@ -12,10 +13,14 @@ namespace sluice {
 class FusingDetector : public Detector {
  public:
   void declare(Parameters& parameters) override;
+  void check_keys(Checker& check) const final { FalseAlarms::check_against("above", check); }
   bool absorb(const Transform& producer) final;
   Needs prepare(Form form, u64 most_frames) final;
   void search(const Work& work, const Page& page) const final;
   void dismiss(std::byte* mailbox) const final;
+  [[nodiscard]] std::map<std::string, double> figures(std::span<const u64> /*tallies*/) const override {
+    return false_alarms_.figures();
+  }
 
  protected:
   void plan_samples(const StreamInfo& input, Checker& check);
@@ -28,17 +33,21 @@ class FusingDetector : public Detector {
 
   // The tile kernel's ending that does this detector's work, if there is one.
   [[nodiscard]] virtual std::optional<Epilogue> epilogue(Form form) const = 0;
-  // The detector on its own. On the CPU, its pages must resume at an element.
+  // The detector on its own. On the CPU, its pages must resume at an element, and a large frame may come in
+  // several areas.
   virtual Needs prepare_search(Form form, u64 most_frames) = 0;
-  virtual void search_samples(const Work& work, const Page& page) const = 0;
+  virtual void search_samples(const Work& work, const SearchArea& area, const Page& page) const = 0;
 
  private:
   // Returns false if none of the sums can pass.
   [[nodiscard]] bool sum_into_scratch(const Work& work) const;
+  [[nodiscard]] bool sum_frame_into_scratch(const Work& work) const;
+  void search_window(const Work& work, const Page& page) const;
   [[nodiscard]] Work work_on_sums(const Work& work) const;
   void search_in_batches(const Work& work, const Page& page) const;
 
   std::optional<Quantity> above_;
+  FalseAlarms false_alarms_;
   SampleType type_{};
   u64 cells_ = 1;
   Level level_;
@@ -46,6 +55,8 @@ class FusingDetector : public Detector {
   std::optional<WindowSum> sum_;
   std::optional<FrameWindow> cpu_window_;
   std::optional<TileSearch> tiles_;
+  u64 least_pieces_ = 1;
+  u64 band_bytes_ = 0;  // the scratch for each part of a frame
   u64 input_frame_bytes_ = 0;
   u64 batch_frames_ = 0;  // whose sums are in scratch at once
   // Scratch holds the tile kernel's tallies, the sums, the summing's own scratch, and the search's.

@@ -39,8 +39,8 @@ class LocalMax final : public FusingDetector {
     return {.scratch_bytes = form == Form::cpu ? 0 : select_scratch_bytes(most_frames * cells()), .counts_nans = true};
   }
 
-  void search_samples(const Work& work, const Page& page) const override {
-    select(work.queue, search_, area_of(work, type(), cells()), work.scratch, page);
+  void search_samples(const Work& work, const SearchArea& area, const Page& page) const override {
+    select(work.queue, search_, area, work.scratch, page);
   }
 
   LocalMaxSearch search_;

@@ -91,10 +91,10 @@ class MaxFind final : public FusingDetector {
             .least_pieces = search_.count};
   }
 
-  void search_samples(const Work& work, const Page& page) const override {
+  void search_samples(const Work& work, const SearchArea& area, const Page& page) const override {
     MaxSearch search = search_;
     search.first_group_size = frames_of_first_span(work.window) * cells();
-    find_maxima(work.queue, search, area_of(work, type(), cells()), work.scratch, page);
+    find_maxima(work.queue, search, area, work.scratch, page);
   }
 
   void close_span(Emitter& out) {

@@ -4,6 +4,7 @@
 
 #include "sluice/kernels/select/select.hpp"
 #include "sluice/pipeline/registry.hpp"
+#include "sluice/stages/detectors/false_alarms.hpp"
 #include "sluice/stages/detectors/levels.hpp"
 #include "sluice/stages/detectors/series_detector.hpp"
 
@@ -17,6 +18,7 @@ class Peaks final : public SeriesDetector {
  public:
   void declare(Parameters& parameters) override {
     parameters.add("height", height_, "The least value of a peak. A list gives one for each channel.");
+    false_alarms_.declare(parameters);
     parameters.add("distance", distance_typed_, "Of peaks closer than this, only the highest stays.").at_least(1);
     parameters.add("prominence", prominence_typed_, "The least prominence. A list gives one for each channel.");
     parameters.add("width", width_typed_, "The least width at half the prominence.");
@@ -24,6 +26,11 @@ class Peaks final : public SeriesDetector {
     parameters.add("polarity", search_.screen.polarity,
                    "`negative` finds dips, and `height` is then their greatest value.");
     declare_series(parameters);
+  }
+
+  void check_keys(Checker& check) const override {
+    SeriesDetector::check_keys(check);
+    FalseAlarms::check_against("height", check);
   }
 
   Description plan(const StreamInfo& input, Checker& check) override {
@@ -46,6 +53,10 @@ class Peaks final : public SeriesDetector {
     needs.constants = std::as_bytes(std::span(heights_));
     needs.piece_bytes = sizeof(Landmark);
     return needs;
+  }
+
+  [[nodiscard]] std::map<std::string, double> figures(std::span<const u64> /*tallies*/) const override {
+    return false_alarms_.figures();
   }
 
   void search(const Work& work, const Page& page) const override {
@@ -97,6 +108,7 @@ class Peaks final : public SeriesDetector {
   };
 
   void plan_heights(const StreamInfo& input, Checker& check) {
+    if (const auto level = false_alarms_.plan(input, search_.screen.polarity, check)) height_ = {{*level}};
     const ChannelLevels heights("height", height_, input, channels(), check);
     if (heights.empty()) search_.screen.level = lowest_level(input.type);
     for (size_t channel = 0; channel < heights.size(); ++channel) {
@@ -182,6 +194,7 @@ class Peaks final : public SeriesDetector {
   }
 
   OneOrMore<Quantity> height_;
+  FalseAlarms false_alarms_;
   OneOrMore<Quantity> prominence_typed_;
   Quantity distance_typed_{1};
   std::optional<Quantity> width_typed_;

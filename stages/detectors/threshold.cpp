@@ -4,6 +4,7 @@
 
 #include "sluice/kernels/select/select.hpp"
 #include "sluice/pipeline/registry.hpp"
+#include "sluice/stages/detectors/false_alarms.hpp"
 #include "sluice/stages/detectors/levels.hpp"
 #include "sluice/stages/detectors/series_detector.hpp"
 
@@ -16,6 +17,7 @@ class Threshold final : public SeriesDetector {
     parameters.add("above", above_,
                    "A run opens at a sample strictly over this level. A list gives one for each channel.");
     parameters.add("below", below_, "In place of `above`, for negative pulses.");
+    false_alarms_.declare(parameters);
     parameters.add("release", release_,
                    "A run lasts while samples are strictly beyond this level. By default the opening level.");
     parameters.add("hysteresis", hysteresis_, "In place of `release`: its distance from the opening level.");
@@ -27,16 +29,18 @@ class Threshold final : public SeriesDetector {
 
   void check_keys(Checker& check) const override {
     SeriesDetector::check_keys(check);
-    if (!check.given("above") && !check.given("below"))
-      check.refuse("above", "threshold requires 'above', or 'below' for negative pulses");
+    if (!check.given("above") && !check.given("below") && !check.given(FalseAlarms::kKey))
+      check.refuse("above", "threshold requires 'above', or 'below' for negative pulses, or 'false_alarm_rate'");
+    FalseAlarms::check_against(check.given("above") ? "above" : "below", check);
     if (check.given("above")) check.refuse_if_typed("below", "give 'above' or 'below', not both");
     if (check.given("release")) check.refuse_if_typed("hysteresis", "give 'release' or 'hysteresis', not both");
   }
 
   Description plan(const StreamInfo& input, Checker& check) override {
-    search_.screen.polarity = check.given("above") ? Polarity::positive : Polarity::negative;
+    search_.screen.polarity = check.given("below") && !check.given("above") ? Polarity::negative : Polarity::positive;
     real_sums_ = is_float(input.type);
     if (!plan_series(input, check)) return {};
+    if (const auto level = false_alarms_.plan(input, Polarity::positive, check)) above_ = {{*level}};
     plan_levels(input, check);
     check.attempt("min_width", [&] { min_width_ = axis().samples_reaching(min_width_typed_); });
     check.attempt("holdoff", [&] { holdoff_ = axis().samples_reaching(holdoff_typed_); });
@@ -53,6 +57,10 @@ class Threshold final : public SeriesDetector {
 
   [[nodiscard]] u64 phase_of(const Window& window) const override {
     return SeriesDetector::phase_of(window) % kRunTile;
+  }
+
+  [[nodiscard]] std::map<std::string, double> figures(std::span<const u64> /*tallies*/) const override {
+    return false_alarms_.figures();
   }
 
   void search(const Work& work, const Page& page) const override {
@@ -159,6 +167,7 @@ class Threshold final : public SeriesDetector {
 
   OneOrMore<Quantity> above_;
   OneOrMore<Quantity> below_;
+  FalseAlarms false_alarms_;
   OneOrMore<Quantity> release_;
   OneOrMore<Quantity> hysteresis_;
   Quantity min_width_typed_{1};

@@ -1,4 +1,6 @@
 // The fused kernel's own paths: many tiles, a full page, and the resident form.
+#include <cmath>
+
 #include "sluice/pipeline/runtime/executor.hpp"
 #include "tests/support/random_cases.hpp"
 
@@ -37,6 +39,39 @@ TEST_P(Fusion, ManyFramesAndManyTiles) {
 
 TEST_P(Fusion, MoreLocalMaximaThanAPageHolds) {
   EXPECT_GT(run_in_blocks(random_events(78, 64, 300), sums_then("local_max"), {300}).decision_frames.size(), 32768);
+}
+
+TEST_P(Fusion, MoreRanksThanAThreadsSliceOfAPageHolds) {
+  const Result result =
+      run_in_blocks(random_events(370, 370, 5), "[{type: max_find, count: 5000}]", {5}, {.run_keys = "threads: 2"});
+  EXPECT_EQ(result.decision_frames.size(), 25000);
+}
+
+TEST_P(Fusion, ThreadsShareOneLargeFrame) {
+  TestStream events = random_events(420, 510, 1);
+  const auto expect_candidates = [&](const std::string& stages) {
+    for (const char* keys : {"threads: 3", "threads: 3, fuse: false"})
+      EXPECT_GT(run_in_blocks(events, stages, {1}, {.run_keys = keys}).decision_frames.size(), 0) << stages;
+  };
+  EXPECT_EQ(plan_pipeline(events, sums_then("max_find"), {"cpu", 1, "threads: 3"}).kernel_threads(), 3);
+  expect_candidates(sums_then("max_find, count: 5"));
+  expect_candidates(sums_then("local_max"));
+
+  // Only the later bands of rows have sums that pass.
+  std::vector<Real>& towers = events.segments[0].samples;
+  std::fill_n(towers.begin(), 200 * 510, 0);
+  expect_candidates(sums_then("max_find, above: 60000"));
+  events.axes[0].wraps = true;
+  expect_candidates(sums_then("local_max, above: 0"));
+
+  // Maxima in a quarter of the cells overflow the second thread's slice of the page, and then the page.
+  events.type = SampleType::float32;
+  for (size_t row = 140; row < 420; row += 2) {
+    for (size_t column = 0; column < 510; column += 2) towers[(row * 510) + column] += 70000;
+  }
+  for (size_t at = 7; at < towers.size(); at += 30011) towers[at] = NAN;
+  expect_candidates("[{type: local_max}]");
+  expect_candidates("[{type: window_sum, size: {eta: 19, phi: 35}}, {type: max_find, count: 300}]");
 }
 
 TEST_P(Fusion, ResidentKernelGivesTheSameCandidates) {

@@ -95,9 +95,9 @@ void measure_crossover(Bench& bench) {
   std::ranges::stable_sort(bench.crossover, {}, &CrossoverPoint::batched);
   std::vector<std::vector<std::string>> table{{"crossover", "form", "cells", "us a frame", "copy", "sum", "max-find"}};
   for (const CrossoverPoint& point : bench.crossover) table.push_back(describe(point));
-  print_out(
-      "\n" + format_table(table, 2) +
-      "The CPU has one core for one frame, and all for a batch. Times are fused; shares come from an unfused run.\n");
+  print_out("\n" + format_table(table, 2) +
+            "The CPU has a core for every 65,536 cells of one frame, and all for a batch. Times are fused; shares come "
+            "from an unfused run.\n");
 }
 
 }  // namespace sluice::bench

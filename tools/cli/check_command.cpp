@@ -4,6 +4,7 @@
 
 #include "sluice/tools/cli/commands.hpp"
 #include "sluice/tools/cli/console.hpp"
+#include "sluice/tools/cli/summary.hpp"
 
 namespace sluice {
 namespace {
@@ -56,7 +57,7 @@ int check_command(const PipelineArguments& arguments) {
     stages.push_back({stage.name, stage.type, "", "skipped: " + stage.reason});
   const std::string gpu_memory =
       plan.devices.on(Side::accelerator) ? ", " + format_bytes(plan.memory.on(Side::accelerator)) + " on the GPU" : "";
-  const std::vector<std::vector<std::string>> totals{
+  std::vector<std::vector<std::string>> totals{
       {"device", fmt::format("{} on {} ({})", enum_name(plan.form), plan.consumer().name(), plan.form_reason)},
       {"frames", stream.frames() == kUnbounded ? "as many as come" : with_commas(stream.frames())},
       {"block", fmt::format("up to {}, {}; {} slots, {} in flight", describe_frames(plan, plan.block_frames),
@@ -66,6 +67,11 @@ int check_command(const PipelineArguments& arguments) {
       {"budget", plan.budget.limit ? fmt::format("{} end to end; on a miss, {}", format_duration(*plan.budget.limit),
                                                  enum_name(plan.budget.on_miss))
                                    : "none"}};
+  for (const PlannedStage& stage : plan.stages) {
+    if (stage.needs.tallies != 0) continue;  // its figures come from a run
+    for (const auto& [name, value] : stage.stage->figures({}))
+      totals.push_back({stage.name, fmt::format("{} {:.6g}", in_words(name), value)});
+  }
   print_out(format_table(stages, 5) + "\n" + format_table(totals, 2));
   return kExitDone;
 }

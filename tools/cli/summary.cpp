@@ -9,11 +9,6 @@ namespace {
 
 using Row = std::vector<std::string>;
 
-std::string in_words(std::string key) {
-  std::ranges::replace(key, '_', ' ');
-  return key;
-}
-
 Row latency_row(const std::string& name, const std::string& device, const LatencySummary& latency) {
   Row row{name, device};
   for (const Duration time : {latency.p50, latency.p99, latency.p999, latency.max})
@@ -63,6 +58,11 @@ std::vector<Row> count_rows(const Report& report) {
 }
 
 }  // namespace
+
+std::string in_words(std::string key) {
+  std::ranges::replace(key, '_', ' ');
+  return key;
+}
 
 std::string format_summary(const Report& report) {
   std::vector<Row> latencies{{"latency per block", "device", "p50", "p99", "p99.9", "max", "budget", "misses"}};

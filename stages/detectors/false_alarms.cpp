@@ -1,0 +1,76 @@
+#include "sluice/stages/detectors/false_alarms.hpp"
+
+#include <fmt/format.h>
+
+#include <boost/math/special_functions/erf.hpp>
+#include <boost/math/special_functions/gamma.hpp>
+#include <numbers>
+
+namespace sluice {
+namespace {
+
+constexpr double kLeastChance = 1e-100;
+// Past this the gamma function's series are slow, and its tail is within 1% of a Gaussian's out to 6 deviations.
+constexpr double kMostPowers = 1e8;
+
+double chance_for_each_sample(const Quantity& rate, const StreamInfo& input) {
+  const std::optional<Coordinate>& time = input.axes[0].coordinate;
+  if (time && !time->unit.empty() && !input.frame_seconds())
+    throw InputError(
+        fmt::format("it counts by the second, and time's step of {} {} is no such length", time->step, time->unit));
+  if (!rate.unit.empty() && !input.frame_seconds())
+    throw InputError("a rate with a unit needs a step and a unit for axis 'time'; a bare number counts by the frame");
+  const std::optional<long double> count = rate.unit.empty() ? rate.number : convert_to(rate, "Hz");
+  if (!count) throw InputError(fmt::format("cannot convert '{}' to 'Hz'", rate.unit));
+
+  const double samples = static_cast<double>(input.cells()) / input.frame_seconds().value_or(1);
+  const double chance = static_cast<double>(*count) / samples;
+  if (chance < kLeastChance || chance >= 1) {
+    throw InputError(fmt::format("it must lie between {:g} and {:g}, which is every sample of a {}",
+                                 kLeastChance * samples, samples, input.frame_seconds() ? "second" : "frame"));
+  }
+  return chance;
+}
+
+// The level that noise of mean 0 and deviation 1 passes with this chance.
+double deviations_for(double chance, const Noise& noise, Polarity polarity) {
+  namespace math = boost::math;
+  const bool upward = polarity == Polarity::positive;
+  if (!upward && noise.looks > 1)
+    throw InputError("each sample is the best of several, so the rate of its dips is unknown; give a level");
+  chance = -std::expm1(std::log1p(-chance) / noise.looks);
+  if (!noise.powers || *noise.powers > kMostPowers)
+    return orient(std::numbers::sqrt2 * math::erfc_inv(2 * chance), polarity);
+  const double shape = *noise.powers;
+  return ((upward ? math::gamma_q_inv(shape, chance) : math::gamma_p_inv(shape, chance)) - shape) / std::sqrt(shape);
+}
+
+}  // namespace
+
+void FalseAlarms::declare(Parameters& parameters) {
+  parameters.add(kKey, rate_,
+                 "In place of a level: how many samples of noise may pass it each second, or each frame if time has "
+                 "no unit.");
+}
+
+void FalseAlarms::check_against(const std::string& level_key, Checker& check) {
+  if (check.given(level_key)) check.refuse_if_typed(kKey, fmt::format("give '{}' or '{}', not both", level_key, kKey));
+}
+
+std::optional<Quantity> FalseAlarms::plan(const StreamInfo& input, Polarity polarity, Checker& check) {
+  if (!rate_ || !check.attempt(kKey, [&] {
+        if (!input.noise.deviation)
+          throw InputError("the noise of this stage's input is unknown; put normalize before it, or give a level");
+        level_ = *input.noise.deviation * deviations_for(chance_for_each_sample(*rate_, input), input.noise, polarity);
+      })) {
+    return std::nullopt;
+  }
+  return Quantity{*level_};
+}
+
+std::map<std::string, double> FalseAlarms::figures() const {
+  if (!level_) return {};
+  return {{"level", *level_}};
+}
+
+}  // namespace sluice
