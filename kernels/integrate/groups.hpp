@@ -1,6 +1,7 @@
 // A long sum is a tree: groups of samples, groups of those groups, and so on. One Op does any level of it.
 #pragma once
 
+#include <cmath>
 #include <limits>
 
 #include "sluice/kernels/device/grid.hpp"
@@ -49,7 +50,7 @@ struct PartialSums {
 
   SLUICE_HOST_DEVICE void add_samples(PerLane<Real, Lanes> values, bool compensated) {
     for (u32 lane = 0; lane < Lanes; ++lane) {
-      const bool is_number = values[lane] == values[lane];
+      const bool is_number = !std::isnan(values[lane]);
       samples[lane] += 1;
       masked[lane] += is_number ? Real{0} : Real{1};
       values[lane] = is_number ? values[lane] : Real{0};
@@ -70,7 +71,7 @@ struct PartialSums {
   [[nodiscard]] SLUICE_HOST_DEVICE PerLane<Real, Lanes> totals() const {
     PerLane<Real, Lanes> result;
     for (u32 lane = 0; lane < Lanes; ++lane) {
-      const Real error = errors[lane] == errors[lane] ? errors[lane] : Real{0};  // an infinite sum has none
+      const Real error = std::isnan(errors[lane]) ? Real{0} : errors[lane];  // an infinite sum has none
       const Real counted = samples[lane] - masked[lane];
       result[lane] =
           counted > 0 ? (sums[lane] + error) * (samples[lane] / counted) : std::numeric_limits<Real>::quiet_NaN();

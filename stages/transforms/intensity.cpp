@@ -78,7 +78,7 @@ class Intensity final : public Transform {
     constexpr u64 kFirstTwo = 0b11;
     const std::string kind = metadata_of(input, "pol_type");
     if (planes_ == 1) return kFirst;
-    if (amplitude_ != Amplitude::none || kind == "AABB" || kind == "AABBCRCI") return kFirstTwo;
+    if (kind == "AABB" || kind == "AABBCRCI") return kFirstTwo;
     if (kind == "IQUV" || kind == "AA+BB") return kFirst;
     if (planes_ == 2) return kFirstTwo;
     check.warn("planes", fmt::format("the source does not say what its {} polarisation planes are, so plane 0 is taken "

@@ -174,6 +174,16 @@ class TestSpectrum:
         found = made(sluice, sluice.source(samples), stages, expected.shape, device=device)
         np.testing.assert_allclose(found, expected, rtol=1e-5)
 
+    @pytest.mark.parametrize("dtype", ["int8", "complex64"])
+    def test_a_long_fft_resolves_a_tone(self, sluice, device, dtype):
+        length, turns = 2**19, 123457
+        tone = 5 * np.exp(2j * np.pi * turns * np.arange(2 * length) / length)
+        samples = (noise(2 * length, dtype) + (tone if dtype == "complex64" else tone.real)).astype(dtype)
+        powers = np.abs(fft_of(samples, length)) ** 2
+        found = sluice.run(pipeline(sluice.source(samples), [{"type": "spectrum", "length": length}]), device=device)
+        assert [c["index"]["freq"] for c in found.candidates] == list(powers.argmax(axis=1))
+        assert [c["value"] for c in found.candidates] == pytest.approx(powers.max(axis=1), rel=1e-5)
+
     def test_complex_output_keeps_its_phase(self, sluice, device):
         samples = noise((96, 2), "int16")
         stages = [
