@@ -63,9 +63,10 @@ def stamp_of(path: Path, flags: Sequence[str]) -> Path:
 
 
 def must_be_alone(text: str) -> bool:
-    """Its macros would reach the next file, and the next file could hide that a using-declaration is idle."""
+    """Macros would reach other files, which could also hide an idle using-declaration, or throw into main()."""
     code = re.sub(r"//.*", "", text)
-    return "#define" in code or any(len(re.findall(rf"(?<![\w:]){name}\b", code)) == 0 for name in USING.findall(code))
+    has_idle_using = any(not re.search(rf"(?<![\w:]){name}\b", code) for name in USING.findall(code))
+    return "#define" in code or "int main(" in code or has_idle_using
 
 
 def with_own_names(texts: list[str]) -> list[str]:
