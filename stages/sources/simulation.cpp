@@ -4,6 +4,7 @@
 #include <boost/random/normal_distribution.hpp>
 #include <cmath>
 #include <limits>
+#include <numbers>
 
 namespace sluice {
 namespace {
@@ -29,6 +30,66 @@ class FrameRandom {
 
   u64 state_;
 };
+
+// Gaussian deviates by table, four from each random number. The steps are 0.0013 or finer, which no 8-bit sample shows.
+// The tails, where steps would be coarse, are drawn exactly.
+class TabledNormal {
+ public:
+  TabledNormal() {
+    double deviate = 0;
+    for (u64 bin = kBins / 2; bin < kBins - kTailBins; ++bin) {
+      deviate = quantile((static_cast<double>(bin) + 0.5) / kBins, deviate);
+      table_[bin] = static_cast<float>(deviate);
+      table_[kBins - 1 - bin] = -table_[bin];
+    }
+    tail_start_ = quantile(static_cast<double>(kBins - kTailBins) / kBins, deviate);
+  }
+
+  void fill(std::span<double> samples, double mean, double deviation, FrameRandom random) const {
+    u64 bits = 0;
+    for (size_t at = 0; at < samples.size(); ++at, bits /= kBins) {
+      if (at % 4 == 0) bits = random();
+      const u64 bin = bits % kBins;
+      const bool in_tail = bin < kTailBins || bin >= kBins - kTailBins;
+      samples[at] = mean + (deviation * (in_tail ? tail(random) * (bin < kTailBins ? -1 : 1) : table_[bin]));
+    }
+  }
+
+ private:
+  static constexpr u64 kBins = 65536;
+  static constexpr u64 kTailBins = 256;
+
+  // By Newton's method, from a guess that is near.
+  static double quantile(double chance, double guess) {
+    for (int step = 0; step < 2; ++step) {
+      const double density = std::exp(-guess * guess / 2) * std::numbers::inv_sqrtpi / std::numbers::sqrt2;
+      guess -= ((std::erfc(-guess / std::numbers::sqrt2) / 2) - chance) / density;
+    }
+    return guess;
+  }
+
+  // Marsaglia's method.
+  double tail(FrameRandom& random) const {
+    for (;;) {
+      const double deviate = std::sqrt((tail_start_ * tail_start_) - (2 * std::log(1 - random.uniform())));
+      if (random.uniform() * deviate < tail_start_) return deviate;
+    }
+  }
+
+  std::array<float, kBins> table_{};
+  double tail_start_;
+};
+
+template <class T>
+void fill_with_noise(std::span<double> samples, const SimulationSettings& settings, FrameRandom& random) {
+  if constexpr (sizeof(T) == 1) {
+    static const TabledNormal kNormal;
+    kNormal.fill(samples, settings.baseline, settings.noise, random);
+  } else {
+    boost::random::normal_distribution<double> noise(settings.baseline, settings.noise);
+    for (double& sample : samples) sample = noise(random);
+  }
+}
 
 // Every frame draws these first, whether or not they are used.
 struct Draw {
@@ -142,8 +203,7 @@ void Simulation::make_frames(u64 begin, u64 end, std::span<double> frame, T* sam
   for (u64 number = begin; number < end; ++number) {
     FrameRandom random(settings_.seed, number);
     const Draw unused(random);
-    boost::random::normal_distribution<double> noise(settings_.baseline, settings_.noise);
-    for (double& sample : frame) sample = noise(random);
+    fill_with_noise<T>(frame, settings_, random);
 
     while (oldest != injections_.end() && oldest->frame + injection_frames_ <= number) ++oldest;
     for (auto next = oldest; next != injections_.end() && next->frame <= number; ++next)

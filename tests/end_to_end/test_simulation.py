@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from scipy import stats
 from support import PIPELINES, parse_lines, times
 
 
@@ -26,6 +27,21 @@ def test_noise_has_the_stated_mean_and_deviation(sluice):
     samples = simulated_series(sluice, baseline=50, noise=4)
     assert samples.mean() == pytest.approx(50, abs=0.25)
     assert samples.std() == pytest.approx(4, abs=0.2)
+
+
+@pytest.mark.parametrize("dtype", ["int8", "int16"])
+def test_integer_noise_is_gaussian_into_its_tails(sluice, dtype):
+    source = {"type": "simulate", "dtype": dtype, "shape": [2000], "frames": 2000, "noise": 20}
+    hits = {"type": "max_find", "input": "source", "count": 2000, "publish": False}
+    levels = [30, 52, 56, 70, 86]
+    stages = [hits | {"name": f"over{level}", "above": level} for level in levels]
+    stages += [{"type": "threshold", "input": "source", "below": -60, "publish": False}]
+    stages += [{"type": "window_sum", "input": "source", "size": {"channel": 2000}}, {"type": "max_find"}]
+    result = sluice.run({"source": source, "stages": stages})
+    for stage, level in zip(result.report["stages"], [*levels, 60], strict=False):
+        expected = 4e6 * stats.norm.sf((level + 0.5) / 20)
+        assert abs(stage["candidates"] - expected) < 4 * expected**0.5
+    assert stats.kstest([c["value"] / 20 / 2000**0.5 for c in result.candidates], "norm").pvalue > 1e-3
 
 
 def test_integers_saturate(sluice):
