@@ -24,6 +24,7 @@ struct Schema {
   std::optional<long double> start_mjd;
   std::map<std::string, std::string> metadata;
   std::optional<size_t> width_field;  // the field with a candidate's length in frames, if there is one
+  u64 widest = 1;                     // the most that it holds
 
   [[nodiscard]] u64 width_of(std::span<const Number> values) const {
     return width_field ? static_cast<u64>(values[*width_field].integer) : 1;

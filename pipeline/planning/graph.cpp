@@ -188,7 +188,8 @@ class GraphPlanner {
                                     .fields = std::move(fields),
                                     .start_mjd = input.start_mjd,
                                     .metadata = input.metadata,
-                                    .width_field = width_field});
+                                    .width_field = width_field,
+                                    .widest = input.width_tags ? input.width_tags->widths.back() : 1});
   }
 
   void plan_sifter(PlannedStage planned, Checker& check) {

@@ -1,0 +1,20 @@
+# A search for narrow carriers that drift: one candidate for each, with its S/N, starting frequency and drift rate.
+#
+#   sluice run config/pipelines/drift.yaml --input spectra.h5     or SIGPROC
+#   ... --set carrier.max_drift=10 --set carrier.min_drift=0.01
+#   sluice run config/pipelines/drift.yaml                        on a simulated carrier
+
+source:
+  type: simulate
+  dtype: float32
+  shape: [8192]
+  axes: [{name: time, step: 18, unit: s}, {name: freq, start: 8420, step: -0.000003, unit: MHz}]
+  frames: 16
+  baseline: 100
+  noise: 10
+
+stages:
+  - {name: power, type: intensity}
+  - {name: spikes, type: clean, flag: 0}  # drops the middle of each coarse channel, where the file says how wide they are
+  - {name: sigmas, type: normalize, along: freq, window: 2048}
+  - {name: carrier, type: drift_search, max_drift: 4, above: 10}

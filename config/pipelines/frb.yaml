@@ -1,0 +1,28 @@
+# A search for dispersed bursts: one candidate for each, with its S/N, time, DM and width.
+#
+#   sluice run config/pipelines/frb.yaml --input beam.fil     SIGPROC, PSRFITS or HDF5; trials follow from the header
+#   ... --set dedisperse.dm_max=3000 --set clean.zero_dm=true
+#   sluice run config/pipelines/frb.yaml                      on a simulated burst
+
+source:
+  type: simulate
+  dtype: uint8
+  shape: [256]
+  axes: [{name: time, step: 0.0005, unit: s}, {name: freq, start: 1500, step: -1, unit: MHz}]
+  frames: 20000
+  baseline: 128
+  noise: 16
+
+stages:
+  - {name: power, type: intensity}
+  - {name: bandpass, type: normalize}  # each channel to mean 0 and deviation 1
+  - name: clean
+    type: clean
+    clip: 6
+    zero_dm: false  # true removes interference that is not dispersed, and weakens bursts of low DM
+    # mask: [[1200 MHz, 1210 MHz]]
+  - {name: dedisperse, type: dedisperse, dm_max: 1000}
+  - {name: sigmas, type: normalize}  # real channels are not independent, so each trial's noise is measured
+  - {name: boxcar, type: boxcar, max_width: 4096}
+  - {name: hit, type: max_find, above: 7, publish: false}
+  - {name: burst, type: cluster}

@@ -1,0 +1,21 @@
+# Single pulses in a series that is dedispersed already: one candidate for each, with its S/N, time and width.
+#
+#   sluice run config/pipelines/single-pulse.yaml --input DM56.7.tim
+#   ... --set hit.above=8 --set boxcar.max_width=20ms
+
+source:
+  type: simulate
+  dtype: float32
+  axes: [{name: time, step: 0.0001, unit: s}]
+  frames: 100000
+  noise: 1
+  inject: pulses
+  probability: 0.00005
+  amplitude: 6
+  width: 10
+
+stages:
+  - {name: sigmas, type: normalize}
+  - {name: boxcar, type: boxcar, max_width: 4096}
+  - {name: hit, type: max_find, above: 7, publish: false}
+  - {name: pulse, type: cluster}

@@ -1,0 +1,80 @@
+#include "sluice/kernels/boxcar/boxcar.hpp"
+
+#include <cmath>
+
+#include "sluice/kernels/boxcar/ladder.hpp"
+
+namespace sluice {
+namespace {
+
+constexpr u64 kCpuTileCells = 32;
+constexpr u64 kGpuTileCells = 256;
+constexpr u64 kCpuTileSamples = u64{1} << 16U;
+constexpr u64 kGpuTileSamples = u64{1} << 24U;
+
+constexpr u64 frames_of_rung(u64 rung) {
+  return u64{1} << (2 * rung);
+}
+
+}  // namespace
+
+Boxcars::Boxcars(std::vector<u64> widths, u64 cells, u64 most_frames, bool on_gpu)
+    : widths_(std::move(widths)),
+      cells_(cells),
+      rungs_(ceil_div(std::bit_width(widths_.back()), 2)),
+      tile_cells_(std::min(cells, on_gpu ? kGpuTileCells : kCpuTileCells)),
+      tile_frames_(std::min(most_frames,
+                            std::max((on_gpu ? kGpuTileSamples : kCpuTileSamples) / tile_cells_, 4 * widths_.back()))) {
+  std::vector<BoxcarStep> steps;
+  for (u32 tag = 0; tag < widths_.size(); ++tag) {
+    u64 frame = (widths_.back() / 2) - (widths_[tag] / 2);
+    for (u64 left = widths_[tag]; left != 0;) {
+      const u64 rung = (std::bit_width(left) - 1) / 2;
+      steps.push_back({(rung * rung_size()) + (frame * tile_cells_), 0, tag});
+      frame += frames_of_rung(rung);
+      left -= frames_of_rung(rung);
+    }
+    steps.back().scale = static_cast<float>(1 / std::sqrt(static_cast<double>(widths_[tag])));
+  }
+  steps_ = static_cast<u32>(steps.size());
+  const auto bytes = std::as_bytes(std::span(steps));
+  table_.assign(bytes.begin(), bytes.end());
+}
+
+void Boxcars::run(const Queue& queue, const BoxcarWork& work, const std::byte* constants, std::byte* scratch) const {
+  const u64 across = ceil_div(cells_, tile_cells_);
+  const u64 down = ceil_div(work.end - work.begin, tile_frames_);
+  const u64 frames = ceil_div(work.end - work.begin, down);
+  Crew& crew = queue.on_gpu() ? lone_thread() : queue.crew();
+  crew.share_out(across * down, [&](u64 index, u64 worker) {
+    BoxcarWork tile = work;
+    tile.begin = std::min(work.begin + (index / across * frames), work.end);
+    tile.end = std::min(tile.begin + frames, work.end);
+    tile.output += (tile.begin - work.begin) * cells_;
+    run_tile(queue, tile, index % across * tile_cells_, constants,
+             reinterpret_cast<float*>(scratch + (worker * scratch_bytes())));
+  });
+}
+
+void Boxcars::run_tile(const Queue& queue, const BoxcarWork& tile, u64 left, const std::byte* constants,
+                       float* ladder) const {
+  // A tile of whole frames is one long row, which keeps the lanes full however few the cells.
+  const auto grid = [&](u64 frames, u64 cost) {
+    return tile_cells_ == cells_ ? Grid{1, frames * cells_, cost}
+                                 : Grid{frames, std::min(tile_cells_, cells_ - left), cost};
+  };
+  const u64 frames = tile.end - tile.begin + widths_.back() - 1;
+  const auto origin = static_cast<i64>(((tile.begin - (widths_.back() / 2)) * cells_) + left);
+  run_grid(queue, grid(frames, 1),
+           FillLowestRung{tile.input, origin, static_cast<i64>(tile.frames * cells_), cells_, ladder, tile_cells_});
+  for (u64 rung = 1; rung < rungs_; ++rung) {
+    float* upper = ladder + (rung * rung_size());
+    run_grid(queue, {1, (frames + 1 - frames_of_rung(rung)) * tile_cells_, 4},
+             ClimbRung{upper - rung_size(), frames_of_rung(rung - 1) * tile_cells_, upper});
+  }
+  run_grid(queue, grid(tile.end - tile.begin, steps_),
+           PickBestBoxcar{reinterpret_cast<const BoxcarStep*>(constants), steps_, ladder, tile_cells_,
+                          tile.output + left, cells_});
+}
+
+}  // namespace sluice

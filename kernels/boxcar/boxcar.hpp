@@ -1,0 +1,45 @@
+// The best of many boxcars at every sample. Sums of 1, 4, 16... frames form a ladder, and any width is a few rungs.
+#pragma once
+
+#include <span>
+#include <vector>
+
+#include "sluice/kernels/device/grid.hpp"
+
+namespace sluice {
+
+// Arrays [frame][cell]. Output frame 0 is input frame `begin`.
+struct BoxcarWork {
+  AnySamples input;
+  u64 frames;
+  u64 begin;
+  u64 end;
+  float* output;
+};
+
+class Boxcars {
+ public:
+  // `widths` ascend, and are at most WidthTags::kMost. The output carries their tags.
+  Boxcars(std::vector<u64> widths, u64 cells, u64 most_frames, bool on_gpu);
+
+  [[nodiscard]] std::span<const std::byte> constants() const { return table_; }
+  // For each thread of the crew.
+  [[nodiscard]] u64 scratch_bytes() const { return padded(rungs_ * rung_size() * sizeof(float)); }
+
+  void run(const Queue& queue, const BoxcarWork& work, const std::byte* constants, std::byte* scratch) const;
+
+ private:
+  [[nodiscard]] u64 rung_size() const { return (tile_frames_ + widths_.back() - 1) * tile_cells_; }
+  void run_tile(const Queue& queue, const BoxcarWork& tile, u64 left, const std::byte* constants, float* ladder) const;
+
+  std::vector<u64> widths_;
+  u64 cells_;
+  u64 rungs_;
+  // The work is done tile by tile, so that the ladder stays near the cores.
+  u64 tile_cells_;
+  u64 tile_frames_;
+  u32 steps_ = 0;
+  std::vector<std::byte> table_;
+};
+
+}  // namespace sluice

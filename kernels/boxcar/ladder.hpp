@@ -1,0 +1,92 @@
+// The steps of one tile of Boxcars::run. A rung is an array [frame][cell of the tile].
+#pragma once
+
+#include <limits>
+
+#include "sluice/kernels/device/grid.hpp"
+#include "sluice/kernels/width_tags.hpp"
+
+namespace sluice {
+
+// Copies a tile to the lowest rung, with NaNs where the input has no frames.
+struct FillLowestRung {
+  AnySamples input;
+  i64 origin;  // the input element of the rung's first
+  i64 input_end;
+  u64 input_pitch;
+  float* rung;
+  u64 rung_pitch;
+
+  template <u32 Lanes>
+  SLUICE_HOST_DEVICE void run(u64 row, u64 column) const {
+    const i64 from = origin + static_cast<i64>((row * input_pitch) + column);
+    float* to = rung + (row * rung_pitch) + column;
+    if (from >= 0 && from + Lanes <= input_end) return store(input.load<float, Lanes>(from), to);
+    for (i64 lane = 0; lane < Lanes; ++lane) {
+      const bool exists = from + lane >= 0 && from + lane < input_end;
+      to[lane] = exists ? input.at<float>(from + lane) : std::numeric_limits<float>::quiet_NaN();
+    }
+  }
+};
+
+// There is one row.
+struct ClimbRung {
+  const float* lower;
+  u64 step;
+  float* upper;
+
+  template <u32 Lanes>
+  SLUICE_HOST_DEVICE void run(u64 /*row*/, u64 first) const {
+    PerLane<float, Lanes> sums;
+    for (u32 lane = 0; lane < Lanes; ++lane) {
+      const float* from = lower + first + lane;
+      sums[lane] = (from[0] + from[step]) + (from[2 * step] + from[3 * step]);
+    }
+    store(sums, upper + first);
+  }
+};
+
+// Adds one element of the ladder to a boxcar's sum.
+struct alignas(16) BoxcarStep {
+  u64 offset;
+  float scale;  // 0 unless the sum is now complete
+  u32 tag;
+};
+
+struct PickBestBoxcar {
+  const BoxcarStep* steps;
+  u32 step_count;
+  const float* ladder;
+  u64 rung_pitch;
+  float* output;
+  u64 output_pitch;
+
+  template <u32 Lanes>
+  SLUICE_HOST_DEVICE void run(u64 row, u64 column) const {
+    constexpr float kLowest = -std::numeric_limits<float>::infinity();
+    const float* origin = ladder + (row * rung_pitch) + column;
+    PerLane<float, Lanes> sum{};
+    PerLane<float, Lanes> best;
+    PerLane<u32, Lanes> tag{};
+    for (u32 lane = 0; lane < Lanes; ++lane) best[lane] = kLowest;
+    for (u32 index = 0; index < step_count; ++index) {
+      const BoxcarStep step = steps[index];
+      for (u32 lane = 0; lane < Lanes; ++lane) sum[lane] += origin[step.offset + lane];
+      if (step.scale == 0) continue;
+      for (u32 lane = 0; lane < Lanes; ++lane) {
+        const float ratio = sum[lane] * step.scale;
+        const bool wins = ratio > best[lane];
+        tag[lane] = wins ? step.tag : tag[lane];
+        best[lane] = wins ? ratio : best[lane];
+        sum[lane] = 0;
+      }
+    }
+    for (u32 lane = 0; lane < Lanes; ++lane) {
+      const float value = WidthTags::tagged(best[lane], tag[lane]);
+      best[lane] = best[lane] == kLowest ? std::numeric_limits<float>::quiet_NaN() : value;
+    }
+    store(best, output + (row * output_pitch) + column);
+  }
+};
+
+}  // namespace sluice

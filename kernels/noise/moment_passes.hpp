@@ -1,0 +1,151 @@
+// The steps of measure_moments: a guess from a few samples, then passes that refine it.
+#pragma once
+
+#include <limits>
+
+#include "sluice/kernels/noise/few_values.hpp"
+#include "sluice/kernels/noise/moments.hpp"
+
+namespace sluice {
+
+// How a tile is summed in pieces. A tile of few series is read as rows of `ways` positions, so that lanes and warps
+// have neighbouring samples. Each column of a chunk of rows gives one partial sum.
+struct Chunking {
+  static constexpr u64 kRows = 64;
+
+  u64 ways;
+  u64 per_tile;
+
+  explicit Chunking(const Tiling& tiling)
+      : ways(tiling.inner < 32 && tiling.tile >= 256 ? 32 : 1),
+        per_tile(ceil_div(std::min(tiling.tile, tiling.length), ways * kRows)) {}
+};
+
+// Of the samples less the previous mean, which keeps their squares from cancelling.
+struct PartialSums {
+  double* count;
+  double* sum;
+  double* squares;
+};
+
+// A row is a tile; a column a series. It leaves a deviation of 0 where it cannot tell.
+struct GuessMoments {
+  static constexpr u32 kLeastToTell = 8;
+
+  Tiling tiling;
+  AnySamples samples;
+  Moments moments;
+  u32 picks;
+
+  template <u32 Lanes>
+  SLUICE_HOST_DEVICE void run(u64 row, u64 first) const {
+    const u64 tile = row % tiling.tiles();
+    const u64 size = tiling.size_of(tile);
+    const u64 begin = (row / tiling.tiles() * tiling.length) + tiling.begin_of(tile);
+    const u64 count = std::min<u64>(picks, size);
+    for (u64 series = first; series < first + Lanes; ++series) {
+      FewValues few;
+      for (u64 pick = 0; pick < count; ++pick) {
+        // Unevenly spaced, so that no period of the signal can match them.
+        const u64 position = (pick * size / count) + (size / count * (pick * pick * 7 % count) / count);
+        few.add(samples.at<double>(((begin + position) * tiling.inner) + series));
+      }
+      const u64 at = (row * tiling.inner) + series;
+      moments.count[at] = 0;
+      moments.mean[at] = few.median();
+      moments.deviation[at] = few.size() >= kLeastToTell ? few.deviation() : 0;
+    }
+  }
+};
+
+// A row is a chunk; a column one way of one series.
+struct SumChunks {
+  Tiling tiling;
+  Chunking chunking;
+  AnySamples samples;
+  Moments moments;
+  Clipping clipping;  // zeros for none
+  PartialSums partial;
+
+  template <u32 Lanes>
+  SLUICE_HOST_DEVICE void run(u64 row, u64 first) const {
+    constexpr double kLargest = std::numeric_limits<double>::max();
+    const u64 tile_row = row / chunking.per_tile;
+    const u64 tile = tile_row % tiling.tiles();
+    const u64 width = chunking.ways * tiling.inner;
+    const u64 origin = ((tile_row / tiling.tiles() * tiling.length) + tiling.begin_of(tile)) * tiling.inner;
+    const u64 top = row % chunking.per_tile * Chunking::kRows * width;
+    const u64 end = std::min(top + (Chunking::kRows * width), tiling.size_of(tile) * tiling.inner);
+
+    PerLane<double, Lanes> centre;
+    PerLane<double, Lanes> lowest;
+    PerLane<double, Lanes> highest;
+    for (u32 lane = 0; lane < Lanes; ++lane) {
+      const u64 at = (tile_row * tiling.inner) + (chunking.ways == 1 ? first + lane : (first + lane) % tiling.inner);
+      const bool clips = moments.deviation[at] * clipping.above > 0;
+      centre[lane] = moments.mean[at];
+      lowest[lane] = clips ? -moments.deviation[at] * clipping.below : -kLargest;
+      highest[lane] = clips ? moments.deviation[at] * clipping.above : kLargest;
+    }
+
+    PerLane<double, Lanes> count{};
+    PerLane<double, Lanes> sum{};
+    PerLane<double, Lanes> squares{};
+    const auto add = [&](u32 lane, double sample) {
+      const double offset = sample - centre[lane];
+      const double high_enough = offset >= lowest[lane] ? 1 : 0;
+      const double weight = offset <= highest[lane] ? high_enough : 0;
+      const double kept = weight != 0 ? offset : 0;
+      count[lane] += weight;
+      sum[lane] += kept;
+      squares[lane] += kept * kept;
+    };
+    u64 element = top + first;
+    for (; element + Lanes <= end; element += width) {
+      const auto loaded = samples.load<double, Lanes>(origin + element);
+      for (u32 lane = 0; lane < Lanes; ++lane) add(lane, loaded[lane]);
+    }
+    for (u32 lane = 0; lane < Lanes && element + lane < end; ++lane)
+      add(lane, samples.at<double>(origin + element + lane));
+    store(count, partial.count + (row * width) + first);
+    store(sum, partial.sum + (row * width) + first);
+    store(squares, partial.squares + (row * width) + first);
+  }
+};
+
+// A row is a tile; a column a series.
+struct JoinChunks {
+  u64 inner;
+  u64 parts;  // of one series of one tile
+  PartialSums partial;
+  Moments moments;
+  bool clipped;
+
+  template <u32 Lanes>
+  SLUICE_HOST_DEVICE void run(u64 row, u64 first) const {
+    PerLane<double, Lanes> count{};
+    PerLane<double, Lanes> sum{};
+    PerLane<double, Lanes> squares{};
+    for (u64 part = row * parts; part < (row + 1) * parts; ++part) {
+      for (u32 lane = 0; lane < Lanes; ++lane) {
+        count[lane] += partial.count[(part * inner) + first + lane];
+        sum[lane] += partial.sum[(part * inner) + first + lane];
+        squares[lane] += partial.squares[(part * inner) + first + lane];
+      }
+    }
+    for (u32 lane = 0; lane < Lanes; ++lane) {
+      const u64 at = (row * inner) + first + lane;
+      if (count[lane] == 0) continue;
+      const double shift = sum[lane] / count[lane];
+      const double spread = squares[lane] - (sum[lane] * shift);
+      // Where only outliers vary, as in 1-bit data that is mostly 0, they are the noise.
+      const bool varies = spread > squares[lane] * 1e-12;
+      if (!varies && clipped && moments.count[at] != 0) continue;
+      moments.count[at] = count[lane];
+      moments.mean[at] += shift;
+      moments.deviation[at] = varies ? std::sqrt(spread / (count[lane] - 1)) : 0;
+    }
+  }
+};
+
+}  // namespace sluice

@@ -1,0 +1,56 @@
+#include "sluice/kernels/noise/moments.hpp"
+
+#include <utility>
+
+#include "sluice/kernels/noise/moment_passes.hpp"
+
+namespace sluice {
+namespace {
+
+u64 count_moments(const Tiling& tiling) {
+  return tiling.outer * tiling.tiles() * tiling.inner;
+}
+
+u64 count_partial_sums(const Tiling& tiling) {
+  const Chunking chunking(tiling);
+  return count_moments(tiling) * chunking.per_tile * chunking.ways;
+}
+
+}  // namespace
+
+u64 moments_scratch_bytes(Tiling longest) {
+  if (longest.lead != 0) longest.lead = longest.tile - 1;
+  return padded(3 * (count_moments(longest) + count_partial_sums(longest)) * sizeof(double));
+}
+
+Moments measure_moments(const Queue& queue, const Tiling& tiling, AnySamples samples, const Clipping* clipping,
+                        std::byte* scratch) {
+  auto* next = reinterpret_cast<double*>(scratch);
+  const auto take = [&](u64 count) { return std::exchange(next, next + count); };
+  const u64 results = count_moments(tiling);
+  const u64 parts = count_partial_sums(tiling);
+  const Moments moments{take(results), take(results), take(results)};
+  const PartialSums partial{take(parts), take(parts), take(parts)};
+  const Chunking chunking(tiling);
+  const u64 rows = tiling.outer * tiling.tiles();
+
+  const auto refine = [&](Clipping limits) {
+    run_grid(queue, {rows * chunking.per_tile, chunking.ways * tiling.inner, Chunking::kRows},
+             SumChunks{tiling, chunking, samples, moments, limits, partial});
+    run_grid(queue, {rows, tiling.inner, 3 * parts / results},
+             JoinChunks{tiling.inner, parts / results, partial, moments, clipping != nullptr});
+  };
+  const u32 picks = clipping != nullptr ? FewValues::kMost : 3;
+  run_grid(queue, {rows, tiling.inner, u64{picks} * picks}, GuessMoments{tiling, samples, moments, picks});
+  if (clipping == nullptr) {
+    refine({});
+    return moments;
+  }
+  // The guess may be half the true deviation.
+  refine({clipping->below * 1.5, clipping->above * 1.5});
+  refine(*clipping);
+  refine(*clipping);
+  return moments;
+}
+
+}  // namespace sluice

@@ -1,0 +1,43 @@
+// The mean and deviation of each tile of each series, the same to the bit on either device.
+#pragma once
+
+#include "sluice/kernels/device/grid.hpp"
+
+namespace sluice {
+
+// An array [outer][length][inner] whose middle axis is cut into tiles.
+struct Tiling {
+  u64 outer = 1;
+  u64 length = 0;
+  u64 inner = 1;
+  u64 tile = 1;
+  u64 lead = 0;  // the positions of the first tile that lie before the array
+
+  [[nodiscard]] SLUICE_HOST_DEVICE u64 tiles() const { return ceil_div(length + lead, tile); }
+  [[nodiscard]] SLUICE_HOST_DEVICE u64 begin_of(u64 index) const { return index == 0 ? 0 : (index * tile) - lead; }
+  [[nodiscard]] SLUICE_HOST_DEVICE u64 size_of(u64 index) const {
+    return std::min(begin_of(index + 1), length) - begin_of(index);
+  }
+};
+
+// Arrays [outer][tile][inner]. Samples that are not finite are never counted.
+struct Moments {
+  double* count;
+  double* mean;
+  double* deviation;
+};
+
+// Samples further from the mean than this many deviations are outliers.
+struct Clipping {
+  double below = 0;
+  double above = 0;
+};
+
+// Enough for any shorter array, and any lead.
+u64 moments_scratch_bytes(Tiling longest);
+
+// The results lie in `scratch`. With `clipping` they leave outliers out.
+Moments measure_moments(const Queue& queue, const Tiling& tiling, AnySamples samples, const Clipping* clipping,
+                        std::byte* scratch);
+
+}  // namespace sluice

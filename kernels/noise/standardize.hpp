@@ -1,0 +1,71 @@
+#pragma once
+
+#include "sluice/kernels/noise/moments.hpp"
+
+namespace sluice {
+
+// Writes (sample - mean) / deviation, both taken on a straight line between the centres of the two nearest tiles.
+// A tile counts by the samples it holds, so a sliver at the end of the data does no harm.
+// A row is a stretch between two centres; a column an element of it.
+struct Standardize {
+  Tiling tiling;
+  AnySamples samples;
+  Moments moments;
+  u64 begin;  // the positions to write
+  u64 end;
+  float* output;
+
+  // Counted from the centre of the tile before the first.
+  [[nodiscard]] SLUICE_HOST_DEVICE u64 shifted(u64 position) const {
+    return position + tiling.lead + tiling.tile - (tiling.tile / 2);
+  }
+  [[nodiscard]] SLUICE_HOST_DEVICE u64 stretches() const {
+    return (shifted(end - 1) / tiling.tile) - (shifted(begin) / tiling.tile) + 1;
+  }
+  [[nodiscard]] Grid grid() const {
+    return {tiling.outer * stretches(), std::min(tiling.tile, end - begin) * tiling.inner, 4};
+  }
+
+  template <u32 Lanes>
+  SLUICE_HOST_DEVICE void run(u64 row, u64 column) const {
+    const u64 outer = row / stretches();
+    const u64 upper = (shifted(begin) / tiling.tile) + (row % stretches());
+    const u64 place = std::max(upper * tiling.tile, shifted(begin)) + (column / tiling.inner);
+    const u64 stop = std::min((upper + 1) * tiling.tile, shifted(end));
+    const u64 series = column % tiling.inner;
+    if (place >= stop) return;
+    if constexpr (Lanes > 1) {
+      if (tiling.inner == 1 ? place + Lanes > stop : series + Lanes > tiling.inner) {
+        for (u32 lane = 0; lane < Lanes; ++lane) run<1>(row, column + lane);
+        return;
+      }
+    }
+
+    const u64 position = place - shifted(0);
+    const auto loaded = samples.load<double, Lanes>((((outer * tiling.length) + position) * tiling.inner) + series);
+    // Past either end, the one tile that is there stands for both.
+    const u64 tiles = tiling.tiles();
+    const u64 left = (((outer * tiles) + std::max<u64>(upper, 1) - 1) * tiling.inner) + series;
+    const u64 right = (((outer * tiles) + std::min(upper, tiles - 1)) * tiling.inner) + series;
+    const auto past_centre = static_cast<double>(place - (upper * tiling.tile));
+    const auto standardized = [&](double sample, double distance, u32 lane) {
+      const double left_weight = (static_cast<double>(tiling.tile) - distance) * moments.count[left + lane];
+      const double right_weight = distance * moments.count[right + lane];
+      const double excess =
+          (left_weight * (sample - moments.mean[left + lane])) + (right_weight * (sample - moments.mean[right + lane]));
+      const double noise =
+          (left_weight * moments.deviation[left + lane]) + (right_weight * moments.deviation[right + lane]);
+      const double ratio = noise > 0 ? excess / noise : 0;
+      return static_cast<float>(sample - sample == 0 ? ratio : sample);  // NOLINT(misc-redundant-expression): finite
+    };
+    PerLane<float, Lanes> result;
+    if (tiling.inner == 1) {
+      for (int lane = 0; lane < int{Lanes}; ++lane) result[lane] = standardized(loaded[lane], past_centre + lane, 0);
+    } else {
+      for (u32 lane = 0; lane < Lanes; ++lane) result[lane] = standardized(loaded[lane], past_centre, lane);
+    }
+    store(result, output + (((outer * (end - begin)) + position - begin) * tiling.inner) + series);
+  }
+};
+
+}  // namespace sluice

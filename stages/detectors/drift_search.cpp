@@ -1,0 +1,203 @@
+#include <fmt/format.h>
+
+#include "sluice/kernels/drift/drift_paths.hpp"
+#include "sluice/kernels/drift/drift_tree.hpp"
+#include "sluice/kernels/select/select.hpp"
+#include "sluice/pipeline/registry.hpp"
+#include "sluice/stages/detectors/span.hpp"
+
+namespace sluice {
+namespace {
+
+using Hit = DriftHits::Piece;
+
+// Whether two paths of one span cross, or come within `margin` channels.
+bool touch(const Hit& a, const Hit& b, i64 margin) {
+  const i64 at_start = static_cast<i64>(a.element - b.element);
+  const i64 at_end = at_start + a.drift - b.drift;
+  return std::min(at_start, at_end) <= margin && std::max(at_start, at_end) >= -margin;
+}
+
+class DriftSearch final : public Detector {
+ public:
+  void declare(Parameters& parameters) override {
+    parameters.add("above", above_,
+                   "Only paths whose sum, over the root of their frames, is strictly over this level.");
+    parameters.add("max_drift", max_drift_, "In Hz/s, of either sign.").at_least(0);
+    parameters.add("min_drift", min_drift_, "Slower paths are not tried.").at_least(0);
+    parameters.add("span", span_, "The frames that each path runs through. `all` takes up to 1024 at a time.");
+    parameters.add("distance", distance_, "A path that comes within this many channels of a stronger one is left out.");
+  }
+
+  void check_keys(Checker& check) const override {
+    if (min_drift_ > max_drift_)
+      check.refuse("min_drift", fmt::format("it is over max_drift, which is {}", max_drift_));
+  }
+
+  [[nodiscard]] bool uses_crew() const override { return true; }
+  [[nodiscard]] Preference preference() const override { return Preference::heavy; }
+
+  Description plan(const StreamInfo& input, Checker& check) override {
+    type_ = input.type;
+    channels_ = input.cells();
+    Description description{.fields = {{"value", true}, {"frames"}}, .axes = input.axes};
+    double hertz = 0;
+    if (!check.attempt("type", [&] { hertz = channel_hertz(input); }) ||
+        !check.attempt("span", [&] { frames_ = span_frames(input, check); }))
+      return description;
+    const double step = hertz / (static_cast<double>(std::max<u64>(frames_ - 1, 1)) * *input.frame_seconds());
+    plan_drifts(std::abs(step), check);
+    check.attempt("above",
+                  [&] { level_ = level_beyond(SampleType::float32, input.counts_in(above_), Polarity::positive); });
+    check.attempt("distance", [&] { margin_ = static_cast<i64>(input.axes[1].samples_reaching(distance_)); });
+
+    // Listed, so that the middle is exactly 0.
+    Coordinate rates{.unit = "Hz/s"};
+    for (i64 drift = -most_; drift <= most_; ++drift) rates.table.push_back((step * static_cast<double>(drift)) + 0.0);
+    description.axes.push_back({.name = "drift",
+                                .length = drifts(),
+                                .coordinate = std::move(rates),
+                                .sweep = std::vector<u64>(drifts(), frames_ - 1)});
+    description.reach.batch = frames_;
+    return description;
+  }
+
+  Needs prepare(Form form, u64 most_frames) override {
+    constexpr u64 kMostPieces = u64{1} << 20U;
+    sums_.emplace(plan_drift_tree(frames_, most_), frames_, channels_ + (2 * most_), channels_);
+    most_paths_ = (ceil_div(most_frames, frames_) + 1) * channels_;
+    return {.scratch_bytes = sums_->scratch_bytes() + (2 * path_bytes()) +
+                             (form == Form::cpu ? 0 : select_scratch_bytes(most_paths_)),
+            .constants = sums_->constants(),
+            .state_bytes = most_paths_ * sizeof(Hit),
+            .piece_bytes = sizeof(Hit),
+            .least_pieces = std::min(most_paths_, kMostPieces)};
+  }
+
+  void search(const Work& work, const Page& page) const override {
+    const Window& window = work.window;
+    std::byte* best = work.scratch + sums_->scratch_bytes();
+    auto* values = reinterpret_cast<float*>(best);
+    auto* winners = reinterpret_cast<std::int32_t*>(best + path_bytes());
+    u64 paths = 0;
+    for (u64 start = first_span_of(window); start < window.end; start += frames_, paths += channels_) {
+      run_grid(work.queue, {frames_, channels_ + (2 * most_)},
+               SpanToRows{{type_, window.samples},
+                          static_cast<i64>(start - window.first),
+                          window.frames,
+                          channels_,
+                          static_cast<u64>(most_),
+                          sums_->input(work.queue, work.scratch)});
+      sums_->sum(work.queue, channels_, work.constants, work.scratch,
+                 [&](const TrackResults& results, u64 first, u64 count) {
+                   run_grid(work.queue, {1, count, drifts()},
+                            PickBestDrift{results, first, channels_, least_, most_, values + paths, winners + paths});
+                 });
+    }
+    select(work.queue, DriftHits{{level_}, winners}, {SampleType::float32, best, 0, paths}, best + (2 * path_bytes()),
+           page);
+  }
+
+  void begin() override { hits_.reserve(most_paths_); }
+
+  void join(const Window& /*window*/, std::span<std::byte> pieces, Emitter& /*out*/) override {
+    hits_.insert(hits_.end(), as<Hit>(pieces).begin(), as<Hit>(pieces).end());
+  }
+
+  // Every path that crosses a strong carrier picks up some of it, so only the strongest of them counts.
+  void settle(const Window& window, Emitter& out) override {
+    std::ranges::stable_sort(hits_, std::greater{}, &Hit::value);
+    std::map<u64, Hit> carriers;
+    for (const Hit& hit : hits_) {
+      if (is_overshadowed(hit, carriers)) continue;
+      carriers.emplace(hit.element, hit);
+      const u64 start = first_span_of(window) + (hit.element / channels_ * frames_);
+      const u64 end = std::min(start + frames_, window.end);
+      Number* fields = out.emit(start, (hit.element % channels_ * drifts()) + most_ + hit.drift, end - 1, 0, kNoLabel);
+      fields[0] = number(hit.value);
+      fields[1] = number(end - std::max(start, window.begin));
+    }
+    hits_.clear();
+  }
+
+ private:
+  static constexpr u64 kLongestSpan = 1024;  // that `all` gives
+  static constexpr u64 kMostDrift = u64{1} << 20U;
+
+  static double channel_hertz(const StreamInfo& input) {
+    const std::optional<Coordinate> hertz = input.axes.size() == 2 ? input.axes[1].coordinate_in("Hz") : std::nullopt;
+    if (!hertz || !hertz->table.empty() || hertz->step == 0 || !input.frame_seconds()) {
+      throw InputError(fmt::format(
+          "drift_search needs spectra [time, freq] with an even step and a unit on both axes, and its input is {}",
+          input.describe()));
+    }
+    return hertz->step;
+  }
+
+  u64 span_frames(const StreamInfo& input, Checker& check) const {
+    const u64 frames = std::max<u64>(input.frames(), 1);
+    if (span_.length) {
+      const u64 typed = input.axes[0].whole_samples_in(*span_.length);
+      if (typed > frames) check.warn("span", fmt::format("the span is cut to the input's {} frames", frames));
+      return std::min(typed, frames);
+    }
+    if (frames == kUnbounded)
+      throw InputError("the stream has no known end, so give the frames that a path runs through");
+    const u64 spans = ceil_div(frames, kLongestSpan);
+    if (spans > 1) check.warn("span", fmt::format("the input's {} frames are searched in {} spans", frames, spans));
+    return ceil_div(frames, spans);
+  }
+
+  void plan_drifts(double step, Checker& check) {
+    const double wanted = std::ceil(static_cast<double>(snap_to_whole(max_drift_ / step)));
+    const u64 possible = frames_ == 1 ? 0 : std::min(channels_ - 1, kMostDrift);
+    most_ = static_cast<i64>(std::min(wanted, static_cast<double>(possible)));
+    if (wanted > static_cast<double>(possible)) {
+      check.warn("max_drift",
+                 fmt::format("drifts over {:.4g} Hz/s are skipped: they do not fit {} channels in {} frames",
+                             step * static_cast<double>(most_), channels_, frames_));
+    }
+    least_ = static_cast<i64>(
+        std::min(std::ceil(static_cast<double>(snap_to_whole(min_drift_ / step))), static_cast<double>(most_ + 1)));
+  }
+
+  // A drifting carrier is spread over the channels that it passes in one frame.
+  [[nodiscard]] bool is_overshadowed(const Hit& hit, const std::map<u64, Hit>& carriers) const {
+    const auto frames = static_cast<i64>(frames_);
+    const auto reach = static_cast<u64>(margin_ + (3 * most_));
+    const u64 span_first = hit.element - (hit.element % channels_);
+    const auto first = carriers.lower_bound(hit.element - std::min(reach, hit.element - span_first));
+    const auto last = carriers.upper_bound(std::min(hit.element + reach, span_first + channels_ - 1));
+    return std::any_of(first, last, [&](const auto& entry) {
+      return touch(hit, entry.second, margin_ + (std::abs(entry.second.drift) / frames));
+    });
+  }
+
+  [[nodiscard]] u64 drifts() const { return (2 * most_) + 1; }
+  [[nodiscard]] u64 path_bytes() const { return padded(most_paths_ * sizeof(float)); }
+  [[nodiscard]] u64 first_span_of(const Window& window) const { return window.begin - (window.begin % frames_); }
+
+  Quantity above_{10};
+  double max_drift_ = 4;
+  double min_drift_ = 0;
+  SpanLength span_;
+  Quantity distance_{4};
+
+  SampleType type_{};
+  u64 channels_ = 1;
+  u64 frames_ = 1;
+  i64 least_ = 0;  // channels moved in a span
+  i64 most_ = 0;
+  i64 margin_ = 0;
+  Level level_;
+  u64 most_paths_ = 0;
+  std::optional<TrackSums> sums_;
+
+  std::vector<Hit> hits_;
+};
+
+const Registration<DriftSearch> kRegistration(
+    "drift_search", "Finds carriers whose frequency drifts steadily, in spectra that are normalized.");
+
+}  // namespace
+}  // namespace sluice

@@ -1,0 +1,98 @@
+#include "sluice/kernels/boxcar/boxcar.hpp"
+
+#include <fmt/format.h>
+
+#include <set>
+
+#include "sluice/pipeline/registry.hpp"
+
+namespace sluice {
+namespace {
+
+// 1, 2, 3, 4, 6, 8, 12...: a pulse between two of these keeps 90% of its S/N or more.
+std::set<u64> widths_up_to(u64 widest) {
+  std::set<u64> widths{widest};
+  for (u64 width = 1; width <= widest; width *= 2) {
+    widths.insert(width);
+    if (3 * width <= widest) widths.insert(3 * width);
+  }
+  return widths;
+}
+
+class Boxcar final : public Transform {
+ public:
+  void declare(Parameters& parameters) override {
+    parameters.add("max_width", max_width_, "The widths are 1, 2, 3, 4, 6, 8, 12... frames, up to this.");
+    parameters.add("widths", listed_, "The widths, in place of those.");
+  }
+
+  void check_keys(Checker& check) const override {
+    if (check.given("widths")) check.refuse_if_typed("max_width", "give either max_width or widths");
+  }
+
+  [[nodiscard]] bool uses_crew() const override { return true; }
+
+  Description plan(const StreamInfo& input, Checker& check) override {
+    type_ = input.type;
+    cells_ = input.cells();
+    const std::string key = listed_.empty() ? "max_width" : "widths";
+    check.attempt(key, [&] { widths_ = typed_widths(input.axes[0]); });
+    // If none fits, the narrowest stays, and finds nothing.
+    const auto too_wide = std::ranges::upper_bound(widths_, input.frames());
+    if (too_wide != widths_.end()) {
+      check.warn(key,
+                 fmt::format("boxcars of {} frames and more are skipped: the input has {}", *too_wide, input.frames()));
+      widths_.erase(std::max(too_wide, widths_.begin() + 1), widths_.end());
+    }
+
+    StreamInfo output = input;
+    output.type = SampleType::float32;
+    output.noise.looks *= static_cast<double>(widths_.size());
+    if (output.noise.powers) *output.noise.powers *= static_cast<double>(widths_.front());
+    output.width_tags = WidthTags{widths_};
+    return {output, {.history = widths_.back() / 2, .lookahead = (widths_.back() - 1) / 2, .to_edges = true}};
+  }
+
+  Needs prepare(Form form, u64 most_frames) override {
+    boxcars_.emplace(widths_, cells_, most_frames, form != Form::cpu);
+    Needs needs{.constants = boxcars_->constants()};
+    (form == Form::cpu ? needs.scratch_bytes_per_thread : needs.scratch_bytes) = boxcars_->scratch_bytes();
+    return needs;
+  }
+
+  void transform(const Work& work, std::byte* output, u32* /*fault*/) const override {
+    const Window& window = work.window;
+    boxcars_->run(work.queue,
+                  {{type_, window.samples},
+                   window.frames,
+                   window.begin - window.first,
+                   window.end - window.first,
+                   reinterpret_cast<float*>(output)},
+                  work.constants, work.scratch);
+  }
+
+ private:
+  [[nodiscard]] std::vector<u64> typed_widths(const Axis& time) const {
+    std::set<u64> widths = listed_.empty() ? widths_up_to(time.whole_samples_in(max_width_)) : std::set<u64>{};
+    for (const Quantity& width : listed_) widths.insert(time.whole_samples_in(width));
+    if (widths.size() > WidthTags::kMost)
+      throw InputError(fmt::format("that makes {} widths, and {} is the most", widths.size(), WidthTags::kMost));
+    return {widths.begin(), widths.end()};
+  }
+
+  Quantity max_width_{4096};
+  OneOrMore<Quantity> listed_;
+
+  SampleType type_{};
+  u64 cells_ = 1;
+  std::vector<u64> widths_{1};
+  std::optional<Boxcars> boxcars_;
+};
+
+const Registration<Boxcar> kRegistration(
+    "boxcar",
+    "Gives the best S/N, sum over the root of the width, of many boxcars centred on each frame. A detector that "
+    "reads it reports the `width`.");
+
+}  // namespace
+}  // namespace sluice

@@ -1,0 +1,163 @@
+#include "sluice/kernels/noise/clean.hpp"
+
+#include <fmt/format.h>
+
+#include "sluice/pipeline/registry.hpp"
+#include "sluice/stages/transforms/streams.hpp"
+
+namespace sluice {
+namespace {
+
+// A channel's number, or a frequency.
+double place_of(const Quantity& place, const Axis& axis) {
+  const auto number = static_cast<double>(place.number);
+  if (!place.unit.empty()) return number;
+  if (number < 0 || number >= static_cast<double>(axis.length) || number != std::floor(number)) {
+    throw InputError(fmt::format("there is no channel {}: axis '{}' has 0 to {}. For a frequency, add its unit", number,
+                                 axis.name, axis.length - 1));
+  }
+  return number;
+}
+
+// Marks every channel that a range, or a single place, touches. Returns whether there was one.
+bool mask_range(const OneOrMore<Quantity>& range, const Axis& axis, std::vector<std::uint8_t>& masked) {
+  if (range.size() > 2 || range.front().unit != range.back().unit)
+    throw InputError("a range is two channels, or two frequencies in the same unit, as in [1200 MHz, 1210 MHz]");
+  const std::string& unit = range.front().unit;
+  const std::optional<Coordinate> coordinate = unit.empty() ? Coordinate{} : axis.coordinate_in(unit);
+  if (!coordinate) throw InputError(fmt::format("axis '{}' has no coordinate that converts to '{}'", axis.name, unit));
+  const auto [low, high] = std::minmax({place_of(range.front(), axis), place_of(range.back(), axis)});
+  bool found = false;
+  for (u64 channel = 0; channel < axis.length; ++channel) {
+    const double centre = coordinate->at(channel);
+    const u64 neighbour = channel == 0 ? std::min<u64>(1, axis.length - 1) : channel - 1;
+    const double half_width = std::abs(centre - coordinate->at(neighbour)) / 2;
+    if (centre + half_width < low || centre - half_width > high) continue;
+    masked[channel] = 1;
+    found = true;
+  }
+  return found;
+}
+
+class Clean final : public Transform {
+ public:
+  void declare(Parameters& parameters) override {
+    parameters.add("mask", mask_, "Channels to drop, by number or frequency: `[7, [90, 99], [1200 MHz, 1210 MHz]]`.");
+    parameters.add("coarse_channel", coarse_channel_,
+                   "Drops the middle of each so many channels, where an FFT leaves a spike. By default the file's "
+                   "`nfpc`; 0 for none.");
+    parameters
+        .add("flag", flag_,
+             "Drops a channel for a window if it is constant, or its mean or deviation is this many sigmas from its "
+             "neighbours'. 0 for never.")
+        .at_least(0);
+    parameters.add("window", window_, "The frames that share one decision on flags.");
+    parameters.add("clip", clip_, "Samples beyond plus or minus this are set to it.").at_least(0);
+    parameters.add("zero_dm", zero_dm_,
+                   "Whether each spectrum's mean is subtracted, and all that is not dispersed with it.");
+  }
+
+  [[nodiscard]] bool uses_crew() const override { return true; }
+
+  Description plan(const StreamInfo& input, Checker& check) override {
+    type_ = input.type;
+    cells_ = input.cells();
+    StreamInfo output = input;
+    output.type = SampleType::float32;
+    if (input.axes.size() == 1) {
+      check.refuse("type", "clean needs channels, and this stream has only time");
+      return {output, {}};
+    }
+    plan_mask(input, check);
+    if (flag_ == 0) check.refuse_if_typed("window", "it has no effect with `flag: 0`");
+    check.attempt("window", [&] { tile_ = flag_ > 0 ? input.axes[0].whole_samples_in(window_) : 1; });
+    if (flag_ > 0 && static_cast<double>(tile_) < FlagChannels::kLeastSamples)
+      check.refuse("window",
+                   fmt::format("flags need {} frames or more, and this is {}", FlagChannels::kLeastSamples, tile_));
+    const bool idle = flag_ == 0 && !clip_ && !zero_dm_ && std::ranges::count(masked_, 1) == 0;
+    return {output, {.batch = tile_, .to_edges = true}, idle ? "there is nothing to mask, flag or clip" : ""};
+  }
+
+  Needs prepare(Form /*form*/, u64 most_frames) override {
+    const Tiling longest = tiles_of({.first = 1, .frames = most_frames});
+    moments_offset_ = padded((longest.tiles() + 1) * cells_);
+    return {.scratch_bytes = moments_offset_ + std::max(flag_ > 0 ? moments_scratch_bytes(longest) : 0,
+                                                        zero_dm_ ? moments_scratch_bytes(spectra_of(most_frames)) : 0),
+            .tallies = sizeof(CleanTallies) / sizeof(u64),
+            .constants = std::as_bytes(std::span(masked_))};
+  }
+
+  void transform(const Work& work, std::byte* output, u32* /*fault*/) const override {
+    const AnySamples samples{type_, work.window.samples};
+    const Tiling tiling = tiles_of(work.window);
+    auto* flags = reinterpret_cast<std::uint8_t*>(work.scratch);
+    auto* tallies = reinterpret_cast<CleanTallies*>(work.tallies);
+    auto* cleaned = reinterpret_cast<float*>(output);
+    std::byte* scratch = work.scratch + moments_offset_;
+    const u64 channels = masked_.size();
+
+    const Moments moments = flag_ > 0 ? measure_moments(work.queue, tiling, samples, nullptr, scratch) : Moments{};
+    run_grid(work.queue, {tiling.tiles(), cells_, flag_ > 0 ? FewValues::kMost * FewValues::kMost : 1},
+             FlagChannels{tiling, channels, reinterpret_cast<const std::uint8_t*>(work.constants), moments, flag_,
+                          flags, tallies});
+    const float limit = clip_ ? static_cast<float>(*clip_) : std::numeric_limits<float>::infinity();
+    run_grid(work.queue, {tiling.length, cells_}, DropAndClip{tiling, samples, flags, limit, cleaned, tallies});
+    if (!zero_dm_) return;
+    const Tiling spectra = spectra_of(tiling.length);
+    const Moments across = measure_moments(work.queue, spectra, {SampleType::float32, output}, nullptr, scratch);
+    run_grid(work.queue, {spectra.outer, channels}, SubtractMeans{channels, across.mean, cleaned});
+  }
+
+  [[nodiscard]] std::map<std::string, double> figures(std::span<const u64> tallies) const override {
+    const CleanTallies counted{tallies[0], tallies[1], tallies[2]};
+    const auto samples = static_cast<double>(std::max<u64>(counted.samples, 1));
+    return {{"share_flagged", static_cast<double>(counted.flagged) / samples},
+            {"share_clipped", static_cast<double>(counted.clipped) / samples}};
+  }
+
+ private:
+  void plan_mask(const StreamInfo& input, Checker& check) {
+    const Axis& axis = input.axes.back();
+    masked_.assign(axis.length, 0);
+    check.attempt("mask", [&] {
+      for (const OneOrMore<Quantity>& range : mask_) {
+        if (mask_range(range, axis, masked_)) continue;
+        check.warn("mask", fmt::format("the mask at {:g} {} lies outside the band",
+                                       static_cast<double>(range[0].number), range[0].unit));
+      }
+    });
+    const auto declared =
+        static_cast<u64>(std::max(parse_quantity(metadata_of(input, "nfpc")).value_or(Quantity{}).number, 0.0L));
+    // A cut from a band no longer says where its coarse channels begin.
+    const u64 period = coarse_channel_.value_or(declared > 1 && axis.length % declared == 0 ? declared : 0);
+    for (u64 channel = period / 2; period != 0 && channel < axis.length; channel += period) masked_[channel] = 1;
+  }
+
+  [[nodiscard]] Tiling tiles_of(const Window& window) const {
+    if (flag_ == 0) return {1, window.frames, cells_, window.frames, 0};
+    return {1, window.frames, cells_, tile_, window.first % tile_};
+  }
+
+  [[nodiscard]] Tiling spectra_of(u64 frames) const {
+    return {frames * (cells_ / masked_.size()), masked_.size(), 1, masked_.size(), 0};
+  }
+
+  std::vector<OneOrMore<Quantity>> mask_;
+  std::optional<u64> coarse_channel_;
+  double flag_ = 6;
+  Quantity window_{2048};
+  std::optional<double> clip_;
+  bool zero_dm_ = false;
+
+  SampleType type_{};
+  u64 cells_ = 1;
+  u64 tile_ = 1;
+  std::vector<std::uint8_t> masked_;
+  u64 moments_offset_ = 0;
+};
+
+const Registration<Clean> kRegistration(
+    "clean", "Takes interference out of spectra. Dropped samples become NaNs, to which searches give no weight.");
+
+}  // namespace
+}  // namespace sluice
