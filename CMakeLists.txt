@@ -34,6 +34,11 @@ target_compile_definitions(sluice_kernels PUBLIC SLUICE_WITH_CUDA=$<BOOL:${SLUIC
 target_compile_definitions(sluice_kernels PRIVATE HWY_DISABLED_TARGETS=HWY_SSSE3)
 target_compile_definitions(sluice_tools PRIVATE SLUICE_VERSION="${PROJECT_VERSION}")
 
+# The benchmark times the burst search that ships.
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS config/pipelines/frb.yaml)
+file(READ config/pipelines/frb.yaml frb_yaml)
+file(CONFIGURE OUTPUT layers/tools/frb_yaml.inc CONTENT "R\"yaml(@frb_yaml@)yaml\"\n" @ONLY)
+
 # Shared, so that the linker keeps every stage that registers itself.
 add_library(sluice_core SHARED)
 target_link_libraries(sluice_core PUBLIC sluice_kernels sluice_pipeline sluice_stages sluice_config)

@@ -12,6 +12,7 @@ source:
   frames: 16
   baseline: 100
   noise: 10
+  tones: [{freq: 8419.99, drift: -0.4, snr: 30}]
 
 stages:
   - {name: power, type: intensity}

@@ -12,6 +12,7 @@ source:
   frames: 20000
   baseline: 128
   noise: 16
+  dispersed: [{time: 4, dm: 350, width: 2 ms, snr: 20}]
 
 stages:
   - {name: power, type: intensity}

@@ -16,6 +16,6 @@ source:
 
 stages:
   - {name: sigmas, type: normalize}
-  - {name: boxcar, type: boxcar, max_width: 4096}
+  - {name: boxcar, type: boxcar, max_width: 1024}  # boxcars over several turns of a pulsar would hide its weak pulses
   - {name: hit, type: max_find, above: 7, publish: false}
   - {name: pulse, type: cluster}

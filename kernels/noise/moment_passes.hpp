@@ -143,7 +143,7 @@ struct JoinChunks {
       if (!varies && clipped && moments.count[at] != 0) continue;
       moments.count[at] = count[lane];
       moments.mean[at] += shift;
-      moments.deviation[at] = varies ? std::sqrt(spread / (count[lane] - 1)) : 0;
+      moments.deviation[at] = varies ? std::sqrt(spread / count[lane]) : 0;
     }
   }
 };

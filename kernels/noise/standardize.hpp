@@ -53,8 +53,11 @@ struct Standardize {
       const double right_weight = distance * moments.count[right + lane];
       const double excess =
           (left_weight * (sample - moments.mean[left + lane])) + (right_weight * (sample - moments.mean[right + lane]));
-      const double noise =
-          (left_weight * moments.deviation[left + lane]) + (right_weight * moments.deviation[right + lane]);
+      // A constant tile is a dropout, and says nothing of the noise beside it.
+      const double left_noise = moments.deviation[left + lane];
+      const double right_noise = moments.deviation[right + lane];
+      const double noise = (left_weight * (left_noise > 0 ? left_noise : right_noise)) +
+                           (right_weight * (right_noise > 0 ? right_noise : left_noise));
       const double ratio = noise > 0 ? excess / noise : 0;
       return static_cast<float>(sample - sample == 0 ? ratio : sample);  // NOLINT(misc-redundant-expression): finite
     };

@@ -4,6 +4,7 @@
 #include "sluice/kernels/drift/drift_tree.hpp"
 #include "sluice/kernels/select/select.hpp"
 #include "sluice/pipeline/registry.hpp"
+#include "sluice/stages/detectors/false_alarms.hpp"
 #include "sluice/stages/detectors/span.hpp"
 
 namespace sluice {
@@ -23,6 +24,7 @@ class DriftSearch final : public Detector {
   void declare(Parameters& parameters) override {
     parameters.add("above", above_,
                    "Only paths whose sum, over the root of their frames, is strictly over this level.");
+    false_alarms_.declare(parameters);
     parameters.add("max_drift", max_drift_, "In Hz/s, of either sign.").at_least(0);
     parameters.add("min_drift", min_drift_, "Slower paths are not tried.").at_least(0);
     parameters.add("span", span_, "The frames that each path runs through. `all` takes up to 1024 at a time.");
@@ -30,6 +32,7 @@ class DriftSearch final : public Detector {
   }
 
   void check_keys(Checker& check) const override {
+    FalseAlarms::check_against("above", check);
     if (min_drift_ > max_drift_)
       check.refuse("min_drift", fmt::format("it is over max_drift, which is {}", max_drift_));
   }
@@ -47,8 +50,7 @@ class DriftSearch final : public Detector {
       return description;
     const double step = hertz / (static_cast<double>(std::max<u64>(frames_ - 1, 1)) * *input.frame_seconds());
     plan_drifts(std::abs(step), check);
-    check.attempt("above",
-                  [&] { level_ = level_beyond(SampleType::float32, input.counts_in(above_), Polarity::positive); });
+
     check.attempt("distance", [&] { margin_ = static_cast<i64>(input.axes[1].samples_reaching(distance_)); });
 
     // Listed, so that the middle is exactly 0.
@@ -59,7 +61,12 @@ class DriftSearch final : public Detector {
                                 .coordinate = std::move(rates),
                                 .sweep = std::vector<u64>(drifts(), frames_ - 1)});
     description.reach.batch = frames_;
+    plan_level(input, description.axes, check);
     return description;
+  }
+
+  [[nodiscard]] std::map<std::string, double> figures(std::span<const u64> /*tallies*/) const override {
+    return false_alarms_.figures();
   }
 
   Needs prepare(Form form, u64 most_frames) override {
@@ -106,7 +113,8 @@ class DriftSearch final : public Detector {
 
   // Every path that crosses a strong carrier picks up some of it, so only the strongest of them counts.
   void settle(const Window& window, Emitter& out) override {
-    std::ranges::stable_sort(hits_, std::greater{}, &Hit::value);
+    std::ranges::sort(hits_, {},
+                      [](const Hit& hit) { return std::tuple(-hit.value, std::abs(hit.drift), hit.element); });
     std::map<u64, Hit> carriers;
     for (const Hit& hit : hits_) {
       if (is_overshadowed(hit, carriers)) continue;
@@ -161,6 +169,16 @@ class DriftSearch final : public Detector {
         std::min(std::ceil(static_cast<double>(snap_to_whole(min_drift_ / step))), static_cast<double>(most_ + 1)));
   }
 
+  // To the noise, the paths of each span are the samples of one long frame.
+  void plan_level(StreamInfo paths, const std::vector<Axis>& axes, Checker& check) {
+    paths.axes = axes;
+    paths.axes[0].coordinate->step *= static_cast<double>(frames_);
+    if (paths.noise.powers) *paths.noise.powers *= static_cast<double>(frames_);
+    const Quantity level = false_alarms_.plan(paths, Polarity::positive, check).value_or(above_);
+    check.attempt("above",
+                  [&] { level_ = level_beyond(SampleType::float32, paths.counts_in(level), Polarity::positive); });
+  }
+
   // A drifting carrier is spread over the channels that it passes in one frame.
   [[nodiscard]] bool is_overshadowed(const Hit& hit, const std::map<u64, Hit>& carriers) const {
     const auto frames = static_cast<i64>(frames_);
@@ -178,6 +196,7 @@ class DriftSearch final : public Detector {
   [[nodiscard]] u64 first_span_of(const Window& window) const { return window.begin - (window.begin % frames_); }
 
   Quantity above_{10};
+  FalseAlarms false_alarms_;
   double max_drift_ = 4;
   double min_drift_ = 0;
   SpanLength span_;

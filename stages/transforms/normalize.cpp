@@ -32,17 +32,14 @@ class Normalize final : public Transform {
 
   Description plan(const StreamInfo& input, Checker& check) override {
     constexpr u64 kDefaultFrames = 32768;
-    constexpr u64 kLeastWindow = 8;
+
     type_ = input.type;
     check.attempt("along", [&] { axis_ = input.find_axis(along_); });
     const Axis& axis = input.axes[axis_];
     u64 tile = axis_ == 0 ? kDefaultFrames : axis.length;
     if (window_) check.attempt("window", [&] { tile = axis.whole_samples_in(*window_); });
     if (axis_ != 0) tile = std::min(tile, axis.length);
-    if (tile < kLeastWindow) {
-      check.refuse(window_ ? "window" : "along",
-                   "noise cannot be measured on " + std::to_string(tile) + " samples; it takes 8 or more");
-    }
+    if (tile == 1) check.refuse(window_ ? "window" : "along", "noise cannot be measured on a single sample");
     // The first tile is centred on the first position, so it takes twice the length to hold them all.
     if (axis_ != 0 && tile == axis.length) tile *= 2;
     tiling_ = {cells_before(input, axis_), axis.length, cells_after(input, axis_), tile, tile / 2};

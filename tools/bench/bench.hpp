@@ -114,6 +114,7 @@ void measure_latency(Bench& bench);
 void measure_transport(Bench& bench);
 void measure_costs(Bench& bench);
 void measure_spectra(Bench& bench);
+void measure_bursts(Bench& bench);
 void measure_file(Bench& bench);
 void measure_crossover(Bench& bench);
 

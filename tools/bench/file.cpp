@@ -1,34 +1,18 @@
 // `sluice run` as a process of its own, on a file that the page cache holds.
 #include <fmt/format.h>
 
-#include <cstdlib>
 #include <nlohmann/json.hpp>
 
 #include "sluice/pipeline/runtime/machine_memory.hpp"
 #include "sluice/stages/io/output_file.hpp"
 #include "sluice/tools/bench/child.hpp"
 #include "sluice/tools/bench/drive.hpp"
+#include "sluice/tools/bench/scratch_folder.hpp"
 
 namespace sluice::bench {
 namespace {
 
 namespace fs = std::filesystem;
-
-class ScratchFolder : Immovable {
- public:
-  ScratchFolder() {
-    std::string name = fs::temp_directory_path() / "sluice-bench-XXXXXX";
-    if (mkdtemp(name.data()) == nullptr)
-      throw std::runtime_error("cannot make a temporary folder: " + last_system_error());
-    path = name;
-  }
-  ~ScratchFolder() {
-    std::error_code ignored;
-    fs::remove_all(path, ignored);
-  }
-
-  fs::path path;
-};
 
 struct FileRun {
   double gigabytes_per_second;

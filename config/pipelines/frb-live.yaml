@@ -1,0 +1,31 @@
+# The burst search of frb.yaml on spectra that arrive over ZeroMQ, with bursts published the same way.
+# Describe your stream in `source`; `sluice check` then shows how long a burst takes to be decided.
+#
+#   sluice run config/pipelines/frb-live.yaml
+#   sluice listen tcp://127.0.0.1:5555
+
+source:
+  type: zmq
+  bind: tcp://127.0.0.1:5556
+  dtype: uint8
+  shape: [1024]
+  axes:
+    - {name: time, step: 0.000064, unit: s}
+    - {name: freq, start: 1581.8, step: -0.390625, unit: MHz}
+  # start_mjd: 61000.5
+
+stages:
+  - {name: power, type: intensity}
+  - {name: bandpass, type: normalize}  # a shorter `window` here and in `sigmas` decides sooner, and weakens wide bursts
+  - {name: clean, type: clean, clip: 6, zero_dm: false}
+  - {name: dedisperse, type: dedisperse, dm_max: 1000}
+  - {name: sigmas, type: normalize}
+  - {name: boxcar, type: boxcar, max_width: 4096}
+  - {name: hit, type: max_find, above: 7, publish: false}
+  - {name: burst, type: cluster}
+
+sinks:
+  - {type: zmq, bind: "tcp://127.0.0.1:5555"}
+
+run:
+  on_gap: mask  # lost spectra get no weight, the search goes on across them, and bursts near them are marked
