@@ -38,6 +38,27 @@ def test_rate_is_for_each_frame_without_a_unit_and_follows_sums(sluice, device):
     assert_poisson(sluice.run(pipeline, device=device).report["candidates"], 600)
 
 
+@pytest.mark.parametrize(("powers", "polarity"), [(1, "positive"), (8, "positive"), (8, "negative")])
+def test_summed_power_fires_at_the_rate(sluice, device, powers, polarity):
+    spectra = [{"type": "spectrum", "length": 1024}, {"type": "integrate", "length": powers}]
+    peaks = {"type": "peaks", "polarity": polarity, "false_alarm_rate": 1}
+    pipeline = noise_into(*spectra, {"type": "normalize"}, peaks, shape=[], frames=1024 * powers * 1000)
+    report = sluice.run(pipeline, device=device).report
+    chance = 1 / 512 if polarity == "positive" else 511 / 512
+    assert report["stages"][-1]["level"] == pytest.approx((stats.gamma.isf(chance, powers) - powers) / powers**0.5)
+    assert_poisson(report["candidates"], 1000)
+
+
+def test_best_of_several_boxcars_stays_under_the_rate(sluice):
+    boxcar = {"type": "boxcar", "widths": [1, 4, 16]}
+    report = sluice.run(noise_into(boxcar, {"type": "max_find", "count": 50, "false_alarm_rate": 0.15})).report
+    assert report["stages"][1]["level"] == pytest.approx(3 * stats.norm.isf(1 - (1 - 0.003) ** (1 / 3)), rel=1e-9)
+    assert 0.8 * 3000 < report["candidates"] < 1.1 * 3000
+    assert "best of several" in sluice.refusal(
+        noise_into(boxcar, {"type": "peaks", "polarity": "negative", "false_alarm_rate": 1})
+    )
+
+
 def test_check_shows_the_level(sluice):
     pipeline = noise_into({"name": "hits", "type": "threshold", "false_alarm_rate": "1 mHz"}, axes=SECONDS)
     shown = re.search(r"^hits +level (.*)$", sluice("check", sluice.pipeline_file(pipeline)).stdout, re.MULTILINE)

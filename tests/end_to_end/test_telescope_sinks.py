@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from support import PIPELINES
 
 TIME = {"name": "time", "step": 500, "unit": "ms"}
 DM = {"name": "dm", "values": [0, 12.5, 40]}
@@ -34,6 +35,29 @@ def test_heimdall_columns_of_single_samples(sluice):
     trials[4, 1], trials[11, 2] = 7.25, 30
     lines = written(sluice, into("heimdall", sluice.source(trials, axes=[TIME, DM]), HITS))
     assert lines == ["7.25\t4\t2\t0\t1\t12.5\t1\t4\t4\t", "30\t11\t5.5\t0\t2\t40\t1\t11\t11\t"]
+
+
+def test_heimdall_columns_of_a_boxcar_and_of_its_cluster(sluice):
+    trials = np.zeros((40, 3), np.float32)
+    trials[10:16, 1] = 3
+    search = [sluice.source(trials, axes=[TIME, DM]), {"type": "boxcar", "widths": [6]}]
+    alone = written(sluice, into("heimdall", *search, HITS | {"above": 7}))
+    value, *rest = alone[0].split()
+    assert float(value) == pytest.approx(18 / 6**0.5, rel=1e-5)  # its last bits hold the width
+    assert rest == ["13", "6.5", "3", "1", "12.5", "1", "10", "15"]
+    clustered = written(sluice, into("heimdall", *search, HITS | {"publish": False}, {"type": "cluster"}))
+    assert [line.split() for line in clustered] == [[*alone[0].split()[:6], "3", "12", "14"]]
+
+
+def test_turboseti_file_of_voyager(sluice, telescope_data):
+    pipeline = (PIPELINES / "drift.yaml").read_text() + "sinks: [{type: turboseti, path: out.txt}]\n"
+    header, hits = read_dat(written(sluice, pipeline, "--input", telescope_data / "gbt_voyager1_carrier.fil"))
+    assert (header["source"], header["ra"], header["dec"]) == ("Voyager1", "17h10m03.9840s", "+12d10m58.8000s")
+    assert float(header["mjd"]) == pytest.approx(57650.782094907, abs=1e-8)
+    ((_, drift, _, freq, _, _, first, last, *_),) = hits
+    assert drift == pytest.approx(-0.378, abs=0.001)
+    assert freq == first == pytest.approx(8419.297028, abs=1e-6)
+    assert (last - first) * 1e6 == pytest.approx(drift * 15 * float(header["dt"]), abs=0.01)
 
 
 def test_turboseti_header_and_columns(sluice):
