@@ -27,6 +27,8 @@ class FrameReader : Immovable {
   virtual bool wait(Duration /*timeout*/) { return true; }
   // For a file opened as growing, once it is finished: whether more has been appended.
   virtual bool grow() { return false; }
+  // It will grow no more, so read() should give whatever it was holding back.
+  virtual void stop_growing() {}
 
   StreamInfo stream;  // its length counts the frames lost in gaps too
   bool finished = false;

@@ -138,16 +138,14 @@ void Gatherer::gather_codes(const std::byte* stretch, u64 first, u64 frames, std
 }
 
 u64 Stretches::read(std::span<std::byte> into, std::vector<FrameLabel>& /*labels*/) {
-  while (next_ >= stretch_.first + stretch_.frames) {
+  if (next_ >= stretch_.first + stretch_.frames) {
     const std::optional<Stretch> stretch = next_stretch();
     finished = !stretch;
     if (finished) return 0;
     stretch_ = *stretch;
-    if (stretch_.first > next_) {
-      gap += stretch_.first - next_;
-      next_ = stretch_.first;
-      return 0;
-    }
+    gap = stretch_.first - std::min(next_, stretch_.first);
+    next_ += gap;
+    if (gap > 0 || next_ >= stretch_.first + stretch_.frames) return 0;
   }
   const u64 frames = std::min(into.size() / stream.frame_bytes(), stretch_.first + stretch_.frames - next_);
   copy(next_ - stretch_.first, frames, into.data());

@@ -45,6 +45,7 @@ class Stretches : public FrameReader {
   };
 
   // Nothing at the end of the file, after which it is called again if the file grows.
+  // One with no frames is allowed.
   virtual std::optional<Stretch> next_stretch() = 0;
   // `first` counts from the start of the latest stretch.
   virtual void copy(u64 first, u64 frames, std::byte* into) = 0;

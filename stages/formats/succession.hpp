@@ -53,7 +53,7 @@ inline i64 frames_between(const StreamInfo& before, const StreamInfo& next, cons
   if (std::abs(frames) <= slack) return 0;
   if (frames > 0 && frames < 0x1p60L) return std::llround(frames);
   throw InputError(
-      fmt::format("it begins {:.6g} s {} the end of '{}'. Give the files in order of time, or set 'ignore_times: true'",
+      fmt::format("it begins {:.4g} s {} the end of '{}'. Give the files in order of time, or set 'ignore_times: true'",
                   static_cast<double>(std::abs(frames) * *period), frames < 0 ? "before" : "after", before_name));
 }
 

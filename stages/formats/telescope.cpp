@@ -53,6 +53,14 @@ void Header::set(std::string key, double value) {
   values_[std::move(key)] = fmt::format("{}", value);
 }
 
+void Header::set_card(std::string_view card) {
+  constexpr size_t kKeyBytes = 8;
+  if (card.size() <= kKeyBytes || card[kKeyBytes] != '=') return;
+  const std::string_view value = trimmed(card.substr(kKeyBytes + 1));
+  set(std::string(trimmed(card.substr(0, kKeyBytes))),
+      value.starts_with('\'') ? value.substr(1, value.find('\'', 1) - 1) : value.substr(0, value.find('/')));
+}
+
 void Header::refuse(const std::string& key, std::string_view expected) const {
   if (!has(key)) throw InputError(fmt::format("its header has no {}", key));
   throw InputError(fmt::format("its header has {} '{}', which is not {}", key, text(key), expected));
@@ -151,6 +159,17 @@ void set_sample_bits(StreamInfo& stream, u64 bits, bool is_signed, bool high_fir
 
 void set_frame_seconds(StreamInfo& stream, double seconds) {
   stream.axes[0].coordinate = Coordinate{0, seconds, "s"};
+}
+
+std::optional<double> choose_sample_rate(std::optional<double> stated, const FormatOptions& options,
+                                         FrameReader& reader) {
+  if (stated && options.sample_hertz && *stated != *options.sample_hertz)
+    reader.doubts.push_back(fmt::format("it gives its own rate, {} Hz, so 'sample_rate' is not used", *stated));
+  return stated ? stated : options.sample_hertz;
+}
+
+Coordinate channel_centres(double band_centre, double band, double step) {
+  return {band_centre + ((step - band) / 2), step, "MHz"};
 }
 
 Coordinate listed_megahertz(std::vector<double> frequencies, double precision) {

@@ -11,6 +11,8 @@ class Header {
   // A value that is empty, or a placeholder such as "*" or "unset", is left out.
   void set(std::string key, std::string_view value);
   void set(std::string key, double value);
+  // From a FITS card: KEY     = value / comment.
+  void set_card(std::string_view card);
 
   [[nodiscard]] bool has(const std::string& key) const { return values_.contains(key); }
   [[nodiscard]] std::string text(const std::string& key) const { return has(key) ? values_.at(key) : ""; }
@@ -33,6 +35,8 @@ class Header {
   std::map<std::string, std::string> values_;
 };
 
+inline constexpr u64 kCardBytes = 80;
+
 std::string_view trimmed(std::string_view text);
 // For quoting from a file that may hold anything.
 std::string printable(std::string_view text);
@@ -52,6 +56,12 @@ inline constexpr double kMjdSlackSeconds = 2e-6;
 void set_sample_bits(StreamInfo& stream, u64 bits, bool is_signed, bool high_first);
 void set_frame_seconds(StreamInfo& stream, double seconds);
 
+// The file's own rate, else that of the options.
+std::optional<double> choose_sample_rate(std::optional<double> stated, const FormatOptions& options,
+                                         FrameReader& reader);
+
+// Of channels that fill a band. A negative band and step run downwards.
+Coordinate channel_centres(double band_centre, double band, double step);
 // Evenly spaced, if the list is to within its rounding error.
 Coordinate listed_megahertz(std::vector<double> frequencies, double precision);
 // [time, freq], or [time, pol, freq].

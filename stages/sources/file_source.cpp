@@ -93,7 +93,15 @@ class FileSource final : public Source {
     if (part.is_pipe) return 0;
     std::vector<FrameLabel> unused;
     try {
-      return part.format->open(std::make_unique<InputFile>(part.path), part.options)->read(frames, unused);
+      const std::unique_ptr<FrameReader> reader =
+          part.format->open(std::make_unique<InputFile>(part.path), part.options);
+      const u64 frame_bytes = part.stream.frame_bytes();
+      u64 count = 0;
+      while (!reader->finished && (count + 1) * frame_bytes <= frames.size()) {
+        count += reader->read(frames.subspan(count * frame_bytes), unused);
+        reader->incidents.clear();
+      }
+      return count;
     } catch (const InputError&) {  // the run itself will meet it, and say so
       return 0;
     }
@@ -189,12 +197,15 @@ class FileSource final : public Source {
   // Returns false if the file has stopped growing, or the run is stopping.
   bool await_growth(FrameReader& reader, BlockWriter& writer) const {
     constexpr Duration kLookPeriod = std::chrono::milliseconds(2);
+    reader.finished = false;
     const Clock::time_point since = Clock::now();
     while (!reader.grow()) {
-      if (writer.stopping() || (follow_timeout_ && Clock::now() - since >= *follow_timeout_)) return false;
+      if (writer.stopping() || (follow_timeout_ && Clock::now() - since >= *follow_timeout_)) {
+        reader.stop_growing();
+        return false;
+      }
       std::this_thread::sleep_for(std::min(writer.idle(), kLookPeriod));
     }
-    reader.finished = false;
     reader.damage.clear();
     return true;
   }
@@ -208,7 +219,12 @@ class FileSource final : public Source {
     if (part.step > 0) writer.lose(part.step);
     u64 repeated = part.step < 0 ? -part.step : 0;
     std::vector<FrameLabel> labels;
-    while (!writer.stopping() && (!reader->finished || (part.options.growing && await_growth(*reader, writer)))) {
+    bool growing = part.options.growing;
+    while (!writer.stopping() && (growing || !reader->finished)) {
+      if (reader->finished) {
+        growing = await_growth(*reader, writer);
+        continue;
+      }
       const u64 due = repeated > 0 ? repeated : pacer.frames_due();
       if (due == 0 || (!reader->wait({}) && !reader->wait(writer.idle()))) continue;
       const std::span<std::byte> room = writer.room();

@@ -174,6 +174,10 @@ class Sluice:
         assert warnings == ""
         return samples
 
+    def info(self, name, *settings):
+        lines = self("info", name, *(f"--set={setting}" for setting in settings)).stdout.splitlines()
+        return {key: value.strip() for key, _, value in (line.partition("  ") for line in lines)}
+
     def unreadable(self, name, *settings):
         """The message for a file that must be refused."""
         result = self("convert", name, "refused.npy", *(f"--set={setting}" for setting in settings), status=2)

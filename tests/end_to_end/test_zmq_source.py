@@ -15,9 +15,9 @@ RUNS = {"type": "threshold", "above": 0}
 def live(sluice, network):
     """Starts a pipeline on a series of int16, and returns it with a sender."""
 
-    def start(*stages, shape=()):
+    def start(*stages, shape=(), **keys):
         address = network.address()
-        source = {"type": "zmq", "bind": address, "dtype": "int16", "shape": shape}
+        source = {"type": "zmq", "bind": address, "dtype": "int16", "shape": shape, **keys}
         return sluice.start({"source": source, "stages": stages}, "--block", 4), network.sender(address)
 
     return start
@@ -36,6 +36,13 @@ def test_messages_join_into_one_stream(live):
     result = process.finish()
     assert runs_in(result) == [(1, 11), (13, 1)]
     assert (result.report["gaps"], result.report["source_incidents"]) == (0, {})
+
+
+def test_complex_samples_are_pairs(live):
+    process, sender = live({"type": "intensity"}, EVERY_FRAME, complex=True)
+    sender.send([3, 4, 0, -2])
+    sender.end()
+    assert [hit["value"] for hit in process.finish().candidates] == [25, 4]
 
 
 def test_gap_is_counted_and_ends_runs(live):

@@ -1,0 +1,223 @@
+// SigMF recordings: bare samples in NAME.sigmf-data, described by the JSON in NAME.sigmf-meta.
+#include <fmt/format.h>
+
+#include <cmath>
+#include <nlohmann/json.hpp>
+
+#include "sluice/stages/formats/packed_frames.hpp"
+#include "sluice/stages/formats/stretches.hpp"
+#include "sluice/stages/formats/telescope.hpp"
+
+namespace sluice {
+namespace {
+
+constexpr std::string_view kMetaExtension = ".sigmf-meta";
+constexpr std::string_view kDataExtension = ".sigmf-data";
+// A recorder takes these times from its computer's clock.
+constexpr double kDatetimeSlackSeconds = 1e-3;
+
+struct SigmfMeta {
+  Header global;
+  std::vector<Header> captures;
+};
+
+Header header_of_json(const nlohmann::json& object) {
+  if (!object.is_object()) throw InputError("its 'global' and each of its 'captures' must be a JSON object");
+  Header header;
+  for (const auto& [key, value] : object.items()) {
+    if (value.is_primitive() && !value.is_null())
+      header.set(key, value.is_string() ? value.get<std::string>() : value.dump());
+  }
+  return header;
+}
+
+SigmfMeta read_sigmf_meta(const InputFile& file) {
+  constexpr u64 kLongest = u64{256} << 20U;
+  if (file.size() > kLongest) throw InputError(fmt::format("its metadata is {} long", format_bytes(file.size())));
+  try {
+    const auto without_annotations = [](int depth, nlohmann::json::parse_event_t event, const nlohmann::json& parsed) {
+      return depth != 1 || event != nlohmann::json::parse_event_t::key || parsed != "annotations";
+    };
+    const auto json = nlohmann::json::parse(file.head(file.size()), without_annotations);
+    if (!json.contains("global")) throw InputError("its metadata has no 'global'");
+    SigmfMeta meta{header_of_json(json["global"])};
+    if (json.contains("captures")) {
+      for (const nlohmann::json& capture : json["captures"]) meta.captures.push_back(header_of_json(capture));
+    }
+    if (meta.captures.empty()) meta.captures.emplace_back();
+    return meta;
+  } catch (const nlohmann::json::exception& error) {
+    const std::string_view cause = error.what();
+    throw InputError("its metadata is not valid JSON: " + printable(cause.substr(cause.find(' ') + 1)));
+  }
+}
+
+StreamInfo describe_sigmf(const Header& global) {
+  const u64 channels = global.count("core:num_channels", 1);
+  const std::string datatype = global.text("core:datatype");
+  for (size_t index = 0; index < kSampleTypeNames.size(); ++index) {
+    const auto type = static_cast<SampleType>(index);
+    const std::string code = fmt::format("{}{}", name_of(type)[0], 8 * size_of(type));
+    for (const char* order : {"_le", "_be", size_of(type) == 1 ? "" : "_le"}) {
+      if (datatype != "r" + code + order && datatype != "c" + code + order) continue;
+      StreamInfo stream = StreamInfo::of_shape(type, channels == 1 ? std::vector<u64>{} : std::vector{channels});
+      stream.complex = datatype[0] == 'c';
+      stream.metadata["samples"] = "voltage";
+      global.copy_to(stream, {{"description", "core:description"}, {"instrument", "core:hw"}});
+      return stream;
+    }
+  }
+  throw InputError(
+      fmt::format("its core:datatype is '{}', where one such as cf32_le, ri16_be or cu8 is needed", datatype));
+}
+
+class SigmfFrames final : public Stretches {
+ public:
+  SigmfFrames(std::unique_ptr<InputFile> data, const SigmfMeta& meta, const FormatOptions& options)
+      : data_(std::move(data)),
+        big_endian_(meta.global.text("core:datatype").ends_with("_be")),
+        trailing_bytes_(meta.global.count("core:trailing_bytes", 0, 0)) {
+    stream = describe_sigmf(meta.global);
+    const bool has_rate = meta.global.has("core:sample_rate");
+    if (const auto hertz = choose_sample_rate(
+            has_rate ? std::optional(meta.global.positive("core:sample_rate")) : std::nullopt, options, *this))
+      set_frame_seconds(stream, 1 / *hertz);
+    seam.slack_seconds = kDatetimeSlackSeconds;
+    place_captures(meta);
+    if (options.growing) return;
+    stream.axes[0].length = 0;
+    for (size_t index = 0; index < captures_.size(); ++index) {
+      if (frames_in(index) > 0) stream.axes[0].length = captures_[index].first + frames_in(index);
+    }
+    note_any_cut();
+  }
+
+  bool grow() override { return data_->grow(); }
+
+ private:
+  struct Capture {
+    u64 sample;  // its first, counting those in the file
+    u64 first;   // the same, counting lost ones too
+    u64 offset;
+  };
+
+  // The samples from the start of one capture to that of the next, where they say.
+  [[nodiscard]] u64 samples_between(const Header& before, const Header& next, u64 stored) const {
+    long double samples = stored;
+    const std::optional<double> period = stream.frame_seconds();
+    if (before.has("core:global_index") && next.has("core:global_index")) {
+      samples = before.count("core:global_index", {}, 0);
+      samples = next.count("core:global_index", {}, 0) - samples;
+    } else if (period && before.has("core:datetime") && next.has("core:datetime")) {
+      const long double seconds =
+          (mjd_of_utc(next.text("core:datetime")) - mjd_of_utc(before.text("core:datetime"))) * kSecondsPerDay;
+      if (seconds - (samples * *period) > kDatetimeSlackSeconds) samples = std::round(seconds / *period);
+    }
+    return static_cast<u64>(std::clamp<long double>(samples, stored, 0x1p60L));
+  }
+
+  void place_captures(const SigmfMeta& meta) {
+    const Header& opening = meta.captures[0];
+    const auto start_of = [](const Header& capture) { return capture.count("core:sample_start", 0, 0); };
+    // Some writers count from the file's first sample, and some from core:offset before it.
+    const u64 stated_offset = meta.global.count("core:offset", 0, 0);
+    const u64 origin = start_of(opening) >= stated_offset ? stated_offset : 0;
+    captures_.push_back({0, 0, opening.count("core:header_bytes", 0, 0)});
+    if (opening.has("core:frequency"))
+      stream.metadata["centre_mhz"] = fmt::format("{}", opening.number("core:frequency") / 1e6);
+    if (opening.has("core:datetime")) {
+      stream.start_mjd = mjd_of_utc(opening.text("core:datetime")) -
+                         ((start_of(opening) - origin) / kSecondsPerDay * stream.frame_seconds().value_or(0));
+    }
+    bool retunes = false;
+    for (size_t index = 1; index < meta.captures.size(); ++index) {
+      const Header& before = meta.captures[index - 1];
+      const Header& capture = meta.captures[index];
+      if (start_of(capture) < start_of(before)) throw InputError("its captures are not in order of core:sample_start");
+      const u64 stated = start_of(capture) - start_of(before);
+      const u64 stored = start_of(capture) - origin - captures_.back().sample;
+      const u64 lost = samples_between(before, capture, stated) - stated;
+      const u64 bytes =
+          saturating_add(saturating_mul(stored, stream.frame_bytes()), capture.count("core:header_bytes", 0, 0));
+      captures_.push_back({start_of(capture) - origin, captures_.back().first + stored + lost,
+                           saturating_add(captures_.back().offset, bytes)});
+      if (captures_.back().first > u64{1} << 60U) throw InputError("its captures lie too far apart");
+      retunes |=
+          capture.has("core:frequency") && capture.if_number("core:frequency") != opening.if_number("core:frequency");
+    }
+    if (retunes)
+      doubts.emplace_back("its captures differ in core:frequency, and all are labelled with the first one's");
+  }
+
+  [[nodiscard]] u64 bytes_from(u64 offset) const {
+    return data_->size() - std::min(saturating_add(offset, trailing_bytes_), data_->size());
+  }
+
+  [[nodiscard]] u64 frames_in(size_t index) const {
+    const u64 present = bytes_from(captures_[index].offset) / stream.frame_bytes();
+    return index + 1 == captures_.size() ? present
+                                         : std::min(present, captures_[index + 1].sample - captures_[index].sample);
+  }
+
+  void note_any_cut() {
+    const Capture& last = captures_.back();
+    if (const u64 spare = bytes_from(last.offset) % stream.frame_bytes(); spare != 0)
+      damage = describe_cut(last.sample + frames_in(captures_.size() - 1), spare);
+    if (last.offset > data_->size()) damage = "it is cut off (truncated) before its last capture";
+  }
+
+  std::optional<Stretch> next_stretch() override {
+    for (size_t index = current_; index < captures_.size(); ++index) {
+      if (frames_in(index) == 0 || captures_[index].first + frames_in(index) <= next_frame()) continue;
+      current_ = index;
+      return Stretch{captures_[index].first, frames_in(index)};
+    }
+    note_any_cut();
+    return std::nullopt;
+  }
+
+  void copy(u64 first, u64 frames, std::byte* into) override {
+    const std::span samples(into, frames * stream.frame_bytes());
+    data_->read_at(captures_[current_].offset + (first * stream.frame_bytes()), samples, *helpers);
+    if (big_endian_) swap_bytes(samples, size_of(stream.type));
+  }
+
+  std::unique_ptr<InputFile> data_;
+  bool big_endian_;
+  u64 trailing_bytes_;
+  std::vector<Capture> captures_;
+  size_t current_ = 0;
+};
+
+std::unique_ptr<InputFile> open_companion(const std::filesystem::path& path) {
+  try {
+    return std::make_unique<InputFile>(path);
+  } catch (const InputError& error) {
+    throw InputError(fmt::format("it goes with '{}': {}", path.string(), error.what()));
+  }
+}
+
+std::unique_ptr<FrameReader> open_sigmf(std::unique_ptr<InputFile> file, const FormatOptions& options) {
+  std::filesystem::path other = file->path();
+  if (other.extension() == ".sigmf")
+    throw InputError("it is a SigMF archive; unpack it with tar, and give the .sigmf-meta file");
+  const bool given_meta = other.extension() == kMetaExtension;
+  other.replace_extension(given_meta ? kDataExtension : kMetaExtension);
+  const SigmfMeta meta = read_sigmf_meta(given_meta ? *file : *open_companion(other));
+  if (given_meta && meta.global.has("core:dataset"))
+    other.replace_filename(std::filesystem::path(meta.global.text("core:dataset")).filename());
+  auto reader = std::make_unique<SigmfFrames>(given_meta ? open_companion(other) : std::move(file), meta, options);
+  reader->companion = other;
+  return reader;
+}
+
+Evidence recognise_sigmf(const InputFile& file) {
+  const std::string extension = file.path().extension();
+  if (extension == kMetaExtension) return Evidence::signature;
+  return extension == kDataExtension ? Evidence::plausible : Evidence::none;
+}
+
+const FormatRegistration kRegistration({"sigmf", {"sample_rate", "follow"}, recognise_sigmf, open_sigmf});
+
+}  // namespace
+}  // namespace sluice
