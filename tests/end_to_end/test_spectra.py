@@ -1,11 +1,13 @@
 """intensity, spectrum and integrate, against NumPy."""
 
+import json
 import os
 from pathlib import Path
 
 import numpy as np
 import pytest
 from scipy.signal import get_window
+from support import PIPELINES
 
 RANDOM = np.random.default_rng(7)
 FREQ = {"name": "freq", "start": 1500, "step": -0.5, "unit": "MHz"}
@@ -216,6 +218,16 @@ class TestSpectrum:
         stages = [{"type": "spectrum", "length": 2, "voltages_only": True}]
         assert coordinates(sluice, source, stages, 4, "freq") == pytest.approx(expected)
 
+    def test_the_lines_of_a_real_sampled_recording(self, sluice, device, telescope_data):
+        name = "effelsberg_real8.dada"
+        lines = json.loads((telescope_data / "expected.json").read_text())["files"][name]["signal"]["peaks"]
+        stages = [{"type": "spectrum"}, {"type": "integrate"}, {"type": "peaks", "along": "freq", "top": 1}]
+        source = {"type": "file", "path": telescope_data / name}
+        found = sluice.run({"source": source, "stages": stages}, device=device).candidates
+        assert [(c["index"]["pol"], c["index"]["freq"]) for c in found] == [(0, 13), (1, 38)]
+        assert [c["value"] / 14 for c in found] == pytest.approx([line["power"] for line in lines], rel=1e-5)
+        assert [c["coord"]["freq"] - 1200 for c in found] == pytest.approx([line["offset_mhz"] for line in lines])
+
     def test_a_library_that_is_not_cufft_is_named(self, sluice, device, tmp_path):
         """The CPU does not load it."""
         other = next(word for word in Path("/proc/self/maps").read_text().split() if "/libm.so" in word)
@@ -366,3 +378,38 @@ class TestIntegrate:
         assert coordinates(sluice, even, stages, 2, "freq") == [1499.75, 1498.75]
         listed = even | {"axes": [time, {"name": "freq", "values": [1, 2, 4, 8]}]}
         assert coordinates(sluice, listed, stages, 2, "freq") == [1.5, 6]
+
+
+class TestSpectralLines:
+    PIPELINE = PIPELINES / "spectral-lines.yaml"
+
+    def lines(self, sluice, *options, device="cpu"):
+        return [c["coord"]["freq"] for c in sluice.run(self.PIPELINE, *options, device=device).candidates]
+
+    def test_the_simulated_line_is_found(self, sluice, device):
+        assert self.lines(sluice, device=device) == pytest.approx([1420.4])
+
+    @pytest.mark.parametrize(("band", "expected"), [(16, 1396), (-16, 1404)])
+    def test_a_weak_tone_in_real_voltages(self, sluice, device, band, expected):
+        frames = 200 * 1024
+        tone = np.cos(2 * np.pi * np.arange(frames) / 8)[:, None]
+        samples = np.round(noise((frames, 2), "float64") + 2 * tone).astype("int8")
+        header = f"HDR_SIZE 4096\nNBIT 8\nNDIM 1\nNPOL 2\nNCHAN 1\nFREQ 1400\nBW {band}\nTSAMP 0.03125\n"
+        name = sluice.write("tone.dada", header.encode().ljust(4096, b"\0") + samples.tobytes())
+        assert self.lines(sluice, "--input", name, device=device) == pytest.approx([expected])
+
+    def test_a_tone_below_the_centre_of_a_radio_recording(self, sluice):
+        frames = 100 * 1024
+        samples = noise(frames, "complex64") + 2 * np.exp(-2j * np.pi * np.arange(frames) / 8)
+        sluice.write("tone.sigmf-data", samples.astype("<c8").tobytes())
+        meta = {
+            "global": {"core:datatype": "cf32_le", "core:sample_rate": 2e6, "core:version": "1.0.0"},
+            "captures": [{"core:sample_start": 0, "core:frequency": 433e6}],
+        }
+        name = sluice.write("tone.sigmf-meta", json.dumps(meta))
+        assert self.lines(sluice, "--input", name) == pytest.approx([432.75])
+
+    def test_recorded_noise_gives_nothing_and_recorded_interference_its_lines(self, sluice, device, telescope_data):
+        assert self.lines(sluice, "--input", telescope_data / "gbt_sgrb2_32bit.fil", device=device) == []
+        found = self.lines(sluice, "--input", telescope_data / "effelsberg_real8.dada", device=device)
+        assert found[:2] == pytest.approx([1210.15625, 1229.6875])

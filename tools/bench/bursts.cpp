@@ -65,7 +65,7 @@ void write_filterbank(const Filterbank& file, const std::filesystem::path& path)
   Simulation simulation(stream, settings);
   ThreadPool threads(std::thread::hardware_concurrency(), Wait::sleep);
   OutputFile output(path);
-output.begin();
+  output.begin();
   output.write(sigproc_header(file));
   std::string bytes(kFramesAtOnce * stream.frame_bytes(), 0);
   std::vector<Injection> none;
@@ -113,7 +113,7 @@ void measure_bursts(Bench& bench) {
   const Filterbank file = bench.options().quick ? Filterbank{64, 16384, 1e-3} : Filterbank{1024, u64{1} << 21U, 64e-6};
   const ScratchFolder folder;
   OutputFile pipeline(folder.path / "frb.yaml");
-pipeline.write(kPipeline);
+  pipeline.write(kPipeline);
   write_filterbank(file, folder.path / "noise.fil");
 
   if (bench.gpu() && bench.wants("bursts.gpu")) {

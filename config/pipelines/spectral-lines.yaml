@@ -1,0 +1,26 @@
+# A search for narrow spectral lines in the sum of a whole file: one candidate for each, with its S/N and frequency.
+#
+#   sluice run config/pipelines/spectral-lines.yaml --input spectra.fil     or PSRFITS or HDF5
+#   sluice run config/pipelines/spectral-lines.yaml --input voltages.dada   or GUPPI raw, VDIF or SigMF
+#   ... --set spectrum.length=65536 --set sum.length=10s --set line.height=6
+#   sluice run config/pipelines/spectral-lines.yaml                         on a simulated line
+
+source:
+  type: simulate
+  dtype: float32
+  shape: [4096]
+  axes: [{name: time, step: 1, unit: s}, {name: freq, start: 1421, step: -0.0005, unit: MHz}]
+  frames: 64
+  baseline: 100
+  noise: 10
+  tones: [{freq: 1420.4, drift: 0, snr: 30}]
+
+stages:
+  - {name: spectrum, type: spectrum, voltages_only: true, length: 1024, window: hann}
+  - {name: sum, type: integrate, length: all}
+  - {name: power, type: intensity}
+  - {name: sigmas, type: normalize, along: freq, window: 256}  # short enough to follow the bandpass
+  - {name: line, type: peaks, along: freq, height: 8, distance: 4}
+
+run:
+  on_gap: mask  # or each stretch between gaps would have a sum of its own
