@@ -190,7 +190,8 @@ class GuppiFrames final : public Stretches {
 Evidence recognise_guppi(const InputFile& file) {
   const std::string first = file.head(kCardBytes);
   if (first.size() < kCardBytes || first[8] != '=' || first.starts_with("SIMPLE ")) return Evidence::none;
-  return file.head(kMostCards * kCardBytes).find("BLOCSIZE=") % kCardBytes == 0 ? Evidence::signature : Evidence::none;
+  return file.head(kMostCards * kCardBytes).find("BLOCSIZE=") != std::string::npos ? Evidence::signature
+                                                                                   : Evidence::none;
 }
 
 std::unique_ptr<FrameReader> open_guppi(std::unique_ptr<InputFile> file, const FormatOptions& options) {

@@ -55,7 +55,7 @@ Header attributes_of(hid_t object, std::initializer_list<const char*> names) {
   constexpr size_t kLongestText = 4096;
   Header header;
   for (const char* name : names) {
-    if (H5Aexists(object, name) <= 0) continue;
+    if (checked(H5Aexists(object, name)) == 0) continue;
     const Handle attribute(H5Aopen(object, name, H5P_DEFAULT));
     const Handle type(H5Aget_type(attribute));
     if (H5Sget_simple_extent_npoints(Handle(H5Aget_space(attribute))) != 1) continue;
@@ -165,7 +165,7 @@ class Hdf5Frames final : public FrameReader {
     if (shape_.empty()) throw InputError(fmt::format("its '{}' is a single value, with no axis to be time", name));
     checked(H5Sget_simple_extent_dims(space, shape_.data(), nullptr));
 
-    if (is_filterbank && shape_.size() == 3 && H5Aexists(*dataset_, "tsamp") > 0) {
+    if (is_filterbank && shape_.size() == 3 && checked(H5Aexists(*dataset_, "tsamp")) > 0) {
       label_filterbank(options);
     } else {
       stream = StreamInfo::of_shape(SampleType::float32, {shape_.begin() + 1, shape_.end()});
@@ -265,6 +265,7 @@ class Hdf5Frames final : public FrameReader {
 };
 
 std::unique_ptr<FrameReader> open_hdf5(std::unique_ptr<InputFile> file, const FormatOptions& options) {
+  H5dont_atexit();  // its clean-up at exit can crash after a damaged file, and nothing here writes
   silence_hdf5();
   return std::make_unique<Hdf5Frames>(*file, options);
 }

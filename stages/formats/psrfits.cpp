@@ -70,7 +70,7 @@ class SubintTable {
   void read(const Column& column, u64 row, std::vector<Real>& values) const {
     values.resize(column.values);
     call("read a row", fits_read_col, fits_.get(), std::is_same_v<Real, float> ? TFLOAT : TDOUBLE, column.number,
-         static_cast<LONGLONG>(row + 1), 1, static_cast<LONGLONG>(values.size()), nullptr, values.data(), nullptr);
+         static_cast<LONGLONG>(row) + 1, 1, static_cast<LONGLONG>(values.size()), nullptr, values.data(), nullptr);
   }
 
   [[nodiscard]] u64 offset_of(const Column& column, u64 row) const {

@@ -82,6 +82,8 @@ class SigmfFrames final : public Stretches {
     if (const auto hertz = choose_sample_rate(
             has_rate ? std::optional(meta.global.positive("core:sample_rate")) : std::nullopt, options, *this))
       set_frame_seconds(stream, 1 / *hertz);
+    if (!stream.frame_seconds())
+      doubts.emplace_back("it has no core:sample_rate, so time has no unit; set 'sample_rate'");
     seam.slack_seconds = kDatetimeSlackSeconds;
     place_captures(meta);
     if (options.growing) return;

@@ -23,6 +23,16 @@ std::optional<Real> parse_real(std::string text) {
   return value;
 }
 
+// From nothing, "Z", "+05:30" or "-0500".
+std::optional<int> zone_minutes(std::string zone) {
+  if (zone.empty() || zone == "Z" || zone == "z") return 0;
+  std::erase(zone, ':');
+  if (zone.size() != 5 || zone.find_first_of("+-") != 0 || zone.find_last_not_of("0123456789") != 0)
+    return std::nullopt;
+  const int digits = std::stoi(zone);
+  return (digits / 100 * 60) + (digits % 100);
+}
+
 std::string sexagesimal(double value) {
   constexpr i64 kTicks = 10000;  // in a second
   const i64 ticks = std::llround(std::abs(value) * 3600 * kTicks);
@@ -120,7 +130,7 @@ long double mjd_of_utc(std::string_view text) {
   const auto refuse = [&] {
     return InputError(fmt::format("its start, '{}', is not a UTC time such as 2024-01-31T23:59:00", printable(text)));
   };
-  std::string_view rest = text.substr(0, text.ends_with("+00:00") ? text.size() - 6 : text.find_last_not_of("Zz") + 1);
+  std::string_view rest = text;
   std::array<std::uint16_t, 5> fields{};  // year to minute
   for (std::uint16_t& field : fields) {
     const auto [end, error] = std::from_chars(rest.data(), rest.data() + rest.size(), field);
@@ -128,11 +138,13 @@ long double mjd_of_utc(std::string_view text) {
     rest.remove_prefix(static_cast<size_t>(end - rest.data()) + 1);
   }
   const auto [year, month, day, hour, minute] = fields;
-  const std::optional<long double> second = parse_real<long double>(std::string(rest));
-  if (!second || *second < 0 || *second >= 61 || year < 1858 || year > 9999 || month > 12 || day > 31 || hour > 23 ||
+  const size_t zone_at = std::min(rest.find_first_of("Zz+-"), rest.size());
+  const std::optional<long double> second = parse_real<long double>(std::string(rest.substr(0, zone_at)));
+  const std::optional<int> zone = zone_minutes(std::string(rest.substr(zone_at)));
+  if (!second || !zone || *second >= 61 || year < 1858 || year > 9999 || month > 12 || day > 31 || hour > 23 ||
       minute > 59)
     throw refuse();
-  return mjd_of_date(year, month, day) + (((hour * 3600) + (minute * 60) + *second) / kSecondsPerDay);
+  return mjd_of_date(year, month, day) + (((hour * 3600) + ((minute - *zone) * 60) + *second) / kSecondsPerDay);
 }
 
 long double mjd_after(i64 epoch_mjd, long double seconds) {

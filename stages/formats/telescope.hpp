@@ -41,7 +41,7 @@ std::string_view trimmed(std::string_view text);
 // For quoting from a file that may hold anything.
 std::string printable(std::string_view text);
 
-// From "2013-07-02-01:37:40.5" or "2013-07-02T01:37:40.5Z".
+// From "2013-07-02-01:37:40.5" or "2013-07-02T01:37:40.5Z", or with another time zone.
 long double mjd_of_utc(std::string_view text);
 i64 mjd_of_date(int year, unsigned month, unsigned day);
 // In UTC, for a count of seconds from midnight on that day which includes leap seconds.

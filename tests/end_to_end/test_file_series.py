@@ -144,7 +144,8 @@ def test_a_followed_file_gives_the_same_as_the_whole(sluice, content, keys, held
     process.wait_for_lines(32)
     process.popen.send_signal(signal.SIGINT)
     result = process.finish()
-    assert result.candidates == whole and "truncated" not in result.stderr
+    assert result.candidates == whole
+    assert "truncated" not in result.stderr
 
 
 def test_following_ends_by_itself_and_gives_what_it_held_back(sluice):

@@ -149,7 +149,9 @@ def test_vdif_threads_can_be_chosen(sluice):
 def test_vdif_rate_shows_where_a_second_turns(sluice):
     name = sluice.write("a", b"".join(vdif_frame(BYTES, 8, n % 5, second=n // 5) for n in range(3, 8)))
     samples, warnings = sluice.convert(name)
-    assert len(samples) == 80 and "imply 80 Hz" in warnings and "gaps" not in warnings
+    assert len(samples) == 80
+    assert "imply 80 Hz" in warnings
+    assert "gaps" not in warnings
     assert float(sluice.info(name)["start_mjd"]) == pytest.approx(59945 + 0.6 / 86400, abs=1e-11)
 
 
@@ -177,14 +179,22 @@ def test_sigmf_types_channels_and_bytes_that_are_not_samples(sluice, datatype, d
     assert_same_array(sluice.read(sluice.write("a.sigmf-meta", meta)), wanted)
 
 
+@pytest.mark.parametrize("time", ["12:00:00Z", "17:30:00+05:30", "06:30:00.0-0530"])
+def test_sigmf_start_in_any_time_zone(sluice, time):
+    sluice.write("a.sigmf-meta", sigmf_meta("ri8", [{"datetime": f"2023-02-25T{time}"}]))
+    assert float(sluice.info(sluice.write("a.sigmf-data", bytes(4)))["start_mjd"]) == 60000.5
+
+
 def test_sigmf_keeps_its_own_rate_and_its_other_file_safe(sluice):
     name = sluice.write("a.sigmf-data", "1234\n678")
     assert "it goes with 'a.sigmf-meta'" in sluice.unreadable(name)
     sluice.write("a.sigmf-meta", sigmf_meta("ci8", sample_rate=None))
+    assert "set 'sample_rate'" in sluice.convert(name)[1]
     assert sluice.info(name, "sample_rate=2")["axis time"] == "4, from 0 in steps of 0.5 s"
     sluice.write("a.sigmf-meta", sigmf_meta("ci8", [{"frequency": 1}, {"sample_start": 1, "frequency": 2}]))
     warnings = sluice.convert(name, "sample_rate=2")[1]
-    assert "its own rate, 1000 Hz" in warnings and "differ in core:frequency" in warnings
+    assert "its own rate, 1000 Hz" in warnings
+    assert "differ in core:frequency" in warnings
     sluice("convert", name, "a.sigmf-meta", status=2)
     assert len(sluice.convert(name)[0]) == 4
 
@@ -237,7 +247,8 @@ def test_a_missing_hdf5_filter_is_named_with_its_package(sluice, hdf5):
     hdf5.create_dataset("x", (8,), "f4", compression=32008, allow_unknown_filter=True)
     hdf5.close()
     result = sluice("info", "a", status=2, env=os.environ | {"HDF5_PLUGIN_PATH": str(sluice.folder)})
-    assert "filter 32008 (bitshuffle)" in result.stderr and "Debian package bitshuffle" in result.stderr
+    assert "filter 32008 (bitshuffle)" in result.stderr
+    assert "Debian package bitshuffle" in result.stderr
 
 
 @pytest.mark.parametrize(
@@ -255,7 +266,8 @@ def test_a_missing_hdf5_filter_is_named_with_its_package(sluice, hdf5):
 )
 def test_a_cut_off_file_gives_what_is_whole(sluice, content, frames):
     samples, warnings = sluice.convert(sluice.write("a", content))
-    assert len(samples) == frames and "truncated" in warnings
+    assert len(samples) == frames
+    assert "truncated" in warnings
 
 
 @pytest.mark.parametrize(
@@ -274,13 +286,14 @@ def test_a_cut_off_file_gives_what_is_whole(sluice, content, frames):
         ("a", dada(BYTES)[:1000], "ends inside its DADA header"),
         ("a", dada(BYTES, TSAMP="0,5"), "TSAMP '0,5'"),
         ("a", dada(BYTES, UTC_START="2023-02-30-00:00:00"), "does not exist"),
-        ("a", dada(BYTES, UTC_START="2023-02-20-00:00:00+01:00"), "not a UTC time"),
+        ("a", dada(BYTES, UTC_START="2023-02-20-00:00:00+1h"), "not a UTC time"),
         ("a", dada(BYTES, NCHAN=4, ORDER="FT", RESOLUTION=1), "RESOLUTION must be whole frames"),
         ("a", dada(BYTES, NCHAN=4, ORDER="TT"), "each of the letters TF once"),
         ("a", guppi_block(VOLTAGES, BLOCSIZE=7), "not whole frames"),
         ("a", guppi_block(VOLTAGES, OVERLAP=8), "OVERLAP"),
         ("a", guppi_block(VOLTAGES, PKTIDX=2) + guppi_block(VOLTAGES), "PKTIDX goes back"),
         ("a", guppi_block(VOLTAGES) + guppi_block(VOLTAGES, OBSFREQ=5.0), "OBSFREQ changes"),
+        ("a", guppi_block(VOLTAGES).replace(b"NPOL", b"\r\nNPOL"), "cards of 80 characters"),
         ("a.vdif", b"\xff" * 100, "whole VDIF frame"),
         ("a.vdif", vdif_frame(BYTES, 8, 0, invalid=True), "all its VDIF frames are marked invalid"),
         ("a.vdif", vdif_frame(BYTES, 8, 0, khz=3 * 2**20 + 1), "not a whole number of its frames"),

@@ -56,7 +56,8 @@ def test_a_recorded_file_decodes_to_its_known_values(sluice, telescope_data, exp
     if name.endswith(".h5") and not list(Path("/usr/lib").glob("*/hdf5/serial/plugins/libh5bshuf.so")):
         pytest.skip("the bitshuffle filter is not installed")
     samples, warnings = sluice.convert(telescope_data / name)
-    assert bool(warnings) == (name in WARNINGS) and WARNINGS.get(name, "") in warnings
+    assert bool(warnings) == (name in WARNINGS)
+    assert WARNINGS.get(name, "") in warnings
     if "header_only" in name:
         assert samples.shape == (0, 2, 64)
     else:
