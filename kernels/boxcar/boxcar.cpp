@@ -66,7 +66,8 @@ void Boxcars::run_tile(const Queue& queue, const BoxcarWork& tile, u64 left, con
   const u64 frames = tile.end - tile.begin + widths_.back() - 1;
   const auto origin = static_cast<i64>(((tile.begin - (widths_.back() / 2)) * cells_) + left);
   run_grid(queue, grid(frames, 1),
-           FillLowestRung{tile.input, origin, static_cast<i64>(tile.frames * cells_), cells_, ladder, tile_cells_});
+           FillLowestRung{tile.input, size_of(tile.input.type), origin, static_cast<i64>(tile.frames * cells_), cells_,
+                          ladder, tile_cells_});
   for (u64 rung = 1; rung < rungs_; ++rung) {
     float* upper = ladder + (rung * rung_size());
     run_grid(queue, {1, (frames + 1 - frames_of_rung(rung)) * tile_cells_, 4},

@@ -4,13 +4,17 @@
 #include <limits>
 
 #include "sluice/kernels/device/grid.hpp"
+#include "sluice/kernels/device/prefetch.hpp"
 #include "sluice/kernels/width_tags.hpp"
 
 namespace sluice {
 
+inline constexpr u64 kRowsAhead = 16;
+
 // Copies a tile to the lowest rung, with NaNs where the input has no frames.
 struct FillLowestRung {
   AnySamples input;
+  u64 sample_bytes;
   i64 origin;  // the input element of the rung's first
   i64 input_end;
   u64 input_pitch;
@@ -21,6 +25,7 @@ struct FillLowestRung {
   SLUICE_HOST_DEVICE void run(u64 row, u64 column) const {
     const i64 from = origin + static_cast<i64>((row * input_pitch) + column);
     float* to = rung + (row * rung_pitch) + column;
+    prefetch(input.data, (from + (kRowsAhead * input_pitch)) * sample_bytes, (Lanes * sample_bytes) + 1);
     if (from >= 0 && from + Lanes <= input_end) return store(input.load<float, Lanes>(from), to);
     for (i64 lane = 0; lane < Lanes; ++lane) {
       const bool exists = from + lane >= 0 && from + lane < input_end;
@@ -65,19 +70,21 @@ struct PickBestBoxcar {
   SLUICE_HOST_DEVICE void run(u64 row, u64 column) const {
     constexpr float kLowest = -std::numeric_limits<float>::infinity();
     const float* origin = ladder + (row * rung_pitch) + column;
+    prefetch(output + column, (row + (kRowsAhead / 4)) * output_pitch * sizeof(float), (Lanes + 1) * sizeof(float));
     PerLane<float, Lanes> sum{};
     PerLane<float, Lanes> best;
     PerLane<u32, Lanes> tag{};
     for (u32 lane = 0; lane < Lanes; ++lane) best[lane] = kLowest;
     for (u32 index = 0; index < step_count; ++index) {
       const BoxcarStep step = steps[index];
+      prefetch(origin + step.offset, 4 * sizeof sum, sizeof sum);
       for (u32 lane = 0; lane < Lanes; ++lane) sum[lane] += origin[step.offset + lane];
       if (step.scale == 0) continue;
       for (u32 lane = 0; lane < Lanes; ++lane) {
         const float ratio = sum[lane] * step.scale;
-        const bool wins = ratio > best[lane];
-        tag[lane] = wins ? step.tag : tag[lane];
-        best[lane] = wins ? ratio : best[lane];
+        // Tags ascend, so this is a choice too, and one that needs no masked store.
+        tag[lane] = std::max(tag[lane], ratio > best[lane] ? step.tag : 0);
+        best[lane] = std::max(best[lane], ratio);
         sum[lane] = 0;
       }
     }

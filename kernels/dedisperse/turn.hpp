@@ -2,6 +2,7 @@
 // A lane carries one cache line across, so that both sides are read and written in whole lines.
 #pragma once
 
+#include "sluice/kernels/device/prefetch.hpp"
 #include "sluice/kernels/shift_sum/track_sums.hpp"
 
 namespace sluice {
@@ -11,6 +12,7 @@ inline constexpr u32 kTurnedTogether = 16;
 // A row is a group of channels; a column a frame. Frames past the last are zeros that count.
 struct SpectraToRows {
   AnySamples spectra;  // from the first channel of the first
+  u64 sample_bytes;
   u64 frames;
   u64 frame_pitch;
   u64 channels;
@@ -25,6 +27,7 @@ struct SpectraToRows {
     std::array<PerLane<float, kTurnedTogether>, Lanes> lines{};
     for (u32 lane = 0; lane < Lanes && first + lane < frames; ++lane) {
       const u64 element = ((first + lane) * frame_pitch) + top;
+      prefetch(spectra.data, (element + (Lanes * frame_pitch)) * sample_bytes, 1);
       if (count == kTurnedTogether) {
         lines[lane] = spectra.load<float, kTurnedTogether>(element);
         continue;
@@ -66,6 +69,7 @@ struct RowsToFrames {
     std::array<PerLane<float, kTurnedTogether>, Lanes> lines;
     for (u32 lane = 0; lane < Lanes; ++lane) {
       const u64 element = ((first + lane) * results.pitch) + top;
+      prefetch(results.sums + element, sizeof lines[0], sizeof lines[0]);
       const u64 whole_tracks = input_frames - std::min(input_frames, top + sweeps[first + lane]);
       for (u32 row = 0; row < kTurnedTogether; ++row) lines[lane][row] = results.at(element + row, has_holes);
       if (whole_tracks >= kTurnedTogether) continue;

@@ -5,9 +5,12 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <cstdlib>
 #include <cstring>
 #include <new>
+#include <thread>
+#include <vector>
 
 namespace sluice {
 namespace {
@@ -16,6 +19,17 @@ constexpr u64 kHugePage = u64{2} << 20U;
 
 u64 page_for(u64 bytes) {
   return bytes >= kHugePage ? kHugePage : static_cast<u64>(sysconf(_SC_PAGESIZE));
+}
+
+// This also takes the page faults before the run, which for gigabytes is too slow on one thread.
+void zero(std::byte* memory, u64 bytes) {
+  constexpr u64 kLeastShare = 16 * kHugePage;
+  const u64 threads = std::clamp(std::thread::hardware_concurrency(), 1U, 8U);
+  const u64 share = std::max(ceil_div(bytes, threads * kHugePage) * kHugePage, kLeastShare);
+  std::vector<std::jthread> helpers;
+  for (u64 first = share; first < bytes; first += share)
+    helpers.emplace_back([=] { std::memset(memory + first, 0, std::min(share, bytes - first)); });
+  std::memset(memory, 0, std::min(share, bytes));
 }
 
 }  // namespace
@@ -34,7 +48,8 @@ std::byte* allocate_host_pages(u64 bytes, std::optional<u32> numa_node) {
     const u64 nodes = u64{1} << *numa_node;
     syscall(SYS_mbind, memory, size, MPOL_PREFERRED, &nodes, 65, MPOL_MF_MOVE);
   }
-  return static_cast<std::byte*>(std::memset(memory, 0, size));  // also takes the page faults before the run
+  zero(static_cast<std::byte*>(memory), size);
+  return static_cast<std::byte*>(memory);
 }
 
 }  // namespace sluice

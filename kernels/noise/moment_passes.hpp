@@ -3,6 +3,7 @@
 
 #include <limits>
 
+#include "sluice/kernels/device/prefetch.hpp"
 #include "sluice/kernels/noise/few_values.hpp"
 #include "sluice/kernels/noise/moments.hpp"
 
@@ -63,6 +64,7 @@ struct SumChunks {
   Tiling tiling;
   Chunking chunking;
   AnySamples samples;
+  u64 sample_bytes;
   Moments moments;
   Clipping clipping;  // zeros for none
   PartialSums partial;
@@ -102,6 +104,7 @@ struct SumChunks {
     };
     u64 element = top + first;
     for (; element + Lanes <= end; element += width) {
+      prefetch(samples.data, (origin + element + Lanes) * sample_bytes, Lanes * sample_bytes);
       const auto loaded = samples.load<double, Lanes>(origin + element);
       for (u32 lane = 0; lane < Lanes; ++lane) add(lane, loaded[lane]);
     }

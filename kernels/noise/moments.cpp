@@ -36,7 +36,7 @@ Moments measure_moments(const Queue& queue, const Tiling& tiling, AnySamples sam
 
   const auto refine = [&](Clipping limits) {
     run_grid(queue, {rows * chunking.per_tile, chunking.ways * tiling.inner, Chunking::kRows},
-             SumChunks{tiling, chunking, samples, moments, limits, partial});
+             SumChunks{tiling, chunking, samples, size_of(samples.type), moments, limits, partial});
     run_grid(queue, {rows, tiling.inner, 3 * parts / results},
              JoinChunks{tiling.inner, parts / results, partial, moments, clipping != nullptr});
   };

@@ -163,7 +163,8 @@ u64 PlannedEdge::buffer_frames(Side side, u64 lanes) const {
     if (*kept == 0) return 0;  // its blocks are read where they lie
     if (lent) return saturating_mul(saturating_add(*kept, block_frames), lanes + 1);
   }
-  return saturating_add(saturating_mul(*kept, 2), saturating_mul(block_frames, *kept == 0 ? lanes : lanes + 1));
+  return saturating_add(saturating_mul(*kept, 2),
+                        saturating_mul(block_frames, *kept == 0 || lanes == 1 ? lanes : lanes + 1));
 }
 
 void size_buffers(const PipelineSpec& spec, Plan& plan) {

@@ -9,7 +9,8 @@ namespace sluice {
 // One stream's recent frames on one device, contiguous so that a kernel sees a block with its overlap.
 //
 // Blocks are appended until the memory is used up; then the overlap is copied to the front. The capacity, twice
-// the overlap and one block more than are in flight, keeps that from touching what any block in flight reads.
+// the overlap and one block more than are in flight, keeps that from touching what any block in flight reads. A lone
+// lane needs no spare block.
 // With no overlap each lane has a place of its own.
 class StreamBuffer {
  public:

@@ -90,33 +90,19 @@ class Dedisperse final : public Transform {
   }
 
   Needs prepare(Form /*form*/, u64 most_frames) override {
-    sums_.emplace(levels_, channels_, most_frames + lookahead_, most_frames);
+    piece_frames_ = most_frames - std::min(lookahead_, most_frames / 2);
+    sums_.emplace(levels_, channels_, piece_frames_ + lookahead_, piece_frames_);
     const auto sweeps = std::as_bytes(std::span(sweeps_));
     constants_.assign(sweeps.begin(), sweeps.end());
     constants_.insert(constants_.end(), sums_->constants().begin(), sums_->constants().end());
     return {.scratch_bytes = sums_->scratch_bytes(), .constants = constants_};
   }
 
+  // Only at the end of a short input does a window hold more than one piece.
   void transform(const Work& work, std::byte* output, u32* /*fault*/) const override {
-    const Window& window = work.window;
-    const u64 frames = window.end - window.begin;
-    const u64 input_frames = window.first + window.frames - window.begin;
-    const u64 trials = sweeps_.size();
-    for (u64 beam = 0; beam < beams_; ++beam) {
-      const u64 first_sample = (((window.begin - window.first) * beams_) + beam) * channels_;
-      const AnySamples spectra{type_, window.samples + (first_sample * size_of(type_))};
-      const TrackInput rows = sums_->input(work.queue, work.scratch);
-      for (const bool weights : {false, true}) {
-        run_grid(work.queue, {ceil_div(channels_, kTurnedTogether), frames + lookahead_, kTurnedTogether},
-                 SpectraToRows{spectra, input_frames, beams_ * channels_, channels_, rows, weights});
-      }
-      sums_->sum(work.queue, frames, work.constants + (trials * sizeof(u64)), work.scratch,
-                 [&](const TrackResults& results, u64 first, u64 count) {
-                   float* to = reinterpret_cast<float*>(output) + (((first * beams_) + beam) * trials);
-                   run_grid(work.queue, {ceil_div(count, kTurnedTogether), trials, kTurnedTogether},
-                            RowsToFrames{results, reinterpret_cast<const u64*>(work.constants), count,
-                                         input_frames - first, to, beams_ * trials});
-                 });
+    for (u64 begin = work.window.begin; begin < work.window.end; begin += piece_frames_) {
+      float* piece = reinterpret_cast<float*>(output) + ((begin - work.window.begin) * beams_ * sweeps_.size());
+      for (u64 beam = 0; beam < beams_; ++beam) sum_piece(work, begin, beam, piece + (beam * sweeps_.size()));
     }
   }
 
@@ -125,6 +111,26 @@ class Dedisperse final : public Transform {
   }
 
  private:
+  void sum_piece(const Work& work, u64 begin, u64 beam, float* output) const {
+    const Window& window = work.window;
+    const u64 frames = std::min(piece_frames_, window.end - begin);
+    const u64 input_frames = window.first + window.frames - begin;
+    const u64 trials = sweeps_.size();
+    const u64 first_sample = (((begin - window.first) * beams_) + beam) * channels_;
+    const AnySamples spectra{type_, window.samples + (first_sample * size_of(type_))};
+    const TrackInput rows = sums_->input(work.queue, work.scratch);
+    for (const bool weights : {false, true}) {
+      run_grid(work.queue, {ceil_div(channels_, kTurnedTogether), frames + lookahead_, kTurnedTogether},
+               SpectraToRows{spectra, size_of(type_), input_frames, beams_ * channels_, channels_, rows, weights});
+    }
+    sums_->sum(work.queue, frames, work.constants + (trials * sizeof(u64)), work.scratch,
+               [&](const TrackResults& results, u64 first, u64 count) {
+                 run_grid(work.queue, {ceil_div(count, kTurnedTogether), trials, kTurnedTogether},
+                          RowsToFrames{results, reinterpret_cast<const u64*>(work.constants), count,
+                                       input_frames - first, output + (first * beams_ * trials), beams_ * trials});
+               });
+  }
+
   [[nodiscard]] std::string range_key() const { return listed_.empty() ? "dm_max" : "dms"; }
 
   // Those that are shorter than the input; or else the first, which finds nothing.
@@ -171,6 +177,7 @@ class Dedisperse final : public Transform {
   u64 beams_ = 1;  // the positions on all other axes
   std::vector<u64> sweeps_;
   u64 lookahead_ = 0;
+  u64 piece_frames_ = 1;
   std::vector<SumLevel> levels_;
   std::optional<TrackSums> sums_;
   std::vector<std::byte> constants_;
