@@ -5,6 +5,7 @@
 #   sluice run config/pipelines/drift.yaml                        on a simulated carrier
 
 source:
+  # --input replaces the simulation. A file that does not describe itself, such as .npy, keeps these axes: set them.
   type: simulate
   dtype: float32
   shape: [8192]

@@ -5,6 +5,7 @@
 #   sluice run config/pipelines/frb.yaml                      on a simulated burst
 
 source:
+  # --input replaces the simulation. A file that does not describe itself, such as .npy, keeps these axes: set them.
   type: simulate
   dtype: uint8
   shape: [256]

@@ -4,6 +4,7 @@
 #   ... --set hit.above=8 --set boxcar.max_width=20ms
 
 source:
+  # --input replaces the simulation. A file that does not describe itself, such as .npy, keeps these axes: set them.
   type: simulate
   dtype: float32
   axes: [{name: time, step: 0.0001, unit: s}]

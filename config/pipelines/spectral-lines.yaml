@@ -6,6 +6,7 @@
 #   sluice run config/pipelines/spectral-lines.yaml                         on a simulated line
 
 source:
+  # --input replaces the simulation. A file that does not describe itself, such as .npy, keeps these axes: set them.
   type: simulate
   dtype: float32
   shape: [4096]

@@ -23,8 +23,8 @@ Boxcars::Boxcars(std::vector<u64> widths, u64 cells, u64 most_frames, bool on_gp
       cells_(cells),
       rungs_(ceil_div(std::bit_width(widths_.back()), 2)),
       tile_cells_(std::min(cells, on_gpu ? kGpuTileCells : kCpuTileCells)),
-      tile_frames_(std::min(most_frames,
-                            std::max((on_gpu ? kGpuTileSamples : kCpuTileSamples) / tile_cells_, widths_.back()))) {
+      tile_frames_(
+          std::min(most_frames, std::max((on_gpu ? kGpuTileSamples : kCpuTileSamples) / tile_cells_, widths_.back()))) {
   std::vector<BoxcarStep> steps;
   for (u32 tag = 0; tag < widths_.size(); ++tag) {
     u64 frame = (widths_.back() / 2) - (widths_[tag] / 2);

@@ -19,7 +19,9 @@ Executor::Executor(const Plan& plan, Ring& ring, Outbox& outbox, Control& contro
       control_(control),
       graph_(plan, outbox),
       figures_(plan.stages.size()),
-      longest_masked_gap_(plan.longest_masked_gap()) {
+      longest_masked_gap_(plan.longest_masked_gap()),
+      works_at_breaks_(std::ranges::any_of(
+          plan.stages, [](const PlannedStage& stage) { return stage.reach.batch > 1 || stage.reach.accumulates; })) {
   for (const PlannedStage& stage : plan.stages) meters_.emplace_back("stage '" + stage.label + "'", stage.budget);
   meters_.emplace_back("end to end", plan.budget);
   held_.reserve(plan.slots);
@@ -91,14 +93,14 @@ bool Executor::should_shed(const Block& block) const {
 
 void Executor::retire_oldest() {
   Block* block = graph_.retire();
-  if (block == nullptr) return;
-  if (plan_.run.timing) {
-    bool sheds = judge(meters_.back(), Clock::now() - block->arrival);
+  if (plan_.run.timing && (block != nullptr || works_at_breaks_)) {
+    bool sheds = block != nullptr ? judge(meters_.back(), Clock::now() - block->arrival) : shedding_;
     for (size_t stage = 0; stage < plan_.stages.size(); ++stage) {
       if (const std::optional<Duration> time = graph_.time_of(stage)) sheds = judge(meters_[stage], *time) || sheds;
     }
     shedding_ = sheds && plan_.source_info.live;
   }
+  if (block == nullptr) return;
   counts_.processed += block->frames;
   held_.erase(held_.begin());
   ring_.release(*block);

@@ -61,6 +61,7 @@ class Executor {
   Block* next_ = nullptr;     // waits for the break before it to be launched
   std::vector<std::map<std::string, double>> figures_;
   u64 longest_masked_gap_;
+  bool works_at_breaks_;  // stages that gather frames may do most of their work there
   bool shedding_ = false;
   bool shed_before_next_ = false;
   bool shed_a_restart_ = false;

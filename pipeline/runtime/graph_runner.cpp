@@ -19,21 +19,6 @@ Side find_nan_side(const Plan& plan, const PlannedStage* counter) {
   return plan.edges[0].overlap.on(Side::accelerator) ? Side::accelerator : plan.edges[0].origin;
 }
 
-// The source frames, at the two ends of a segment together, for which some detector lacks part of what it looks at.
-u64 blind_frames(const Plan& plan) {
-  u64 most = 0;
-  for (const PlannedStage& stage : plan.stages) {
-    if (stage.detector == nullptr) continue;
-    const PlannedEdge& input = plan.edges[stage.input];
-    if (input.stride == kUnbounded) continue;  // its one frame is made from all there are
-    u64 sweep = 0;
-    for (const Axis& axis : input.stream.axes) sweep += axis.sweep.empty() ? 0 : std::ranges::max(axis.sweep);
-    const u64 around = input.made_from.overlap();
-    most = std::max(most, (sweep * input.stride) + around - std::min(around, input.stride - 1));
-  }
-  return most;
-}
-
 // Names the stage in a profiler's timeline, and in any failure.
 template <class Step>
 void in_stage(const PlannedStage& stage, const Step& step) {
@@ -58,6 +43,7 @@ GraphRunner::GraphRunner(const Plan& plan, Outbox& outbox)
       nan_counter_(find_nan_counter(plan)),
       nan_side_(find_nan_side(plan, nan_counter_)),
       nan_count_(plan.devices.on(nan_side_)->allocate(sizeof(u64))) {
+  segment_firsts_.resize(plan.edges.size());
   queues_.kernels.on(Side::host)->use(pool_);
   for (const PlannedStage& planned : plan.stages) add_stage(planned);
   if (nan_side_ == Side::accelerator) count_nans_in(plan.devices.on(nan_side_)->allocate(sizeof(double)).get(), 1);
@@ -129,13 +115,13 @@ void GraphRunner::record_graphs(Running& stage) {
 }
 
 void GraphRunner::start_segment(u64 first) {
-  segment_first_ = first;
   streams_.start_segment(0, first);
   for (Running& stage : stages_) {
     if (!stage.parallel) continue;
     const u64 next = stage.cursor.start(streams_.end_of(stage.planned.input));
     if (stage.planned.transform != nullptr) streams_.start_segment(stage.planned.output, next);
   }
+  for (size_t edge = 0; edge < segment_firsts_.size(); ++edge) segment_firsts_[edge] = streams_.end_of(edge);
 }
 
 void GraphRunner::count_nans_in(const std::byte* samples, u64 count) {
@@ -198,6 +184,21 @@ u64 GraphRunner::launch_masked(const Block& next) {
   return frames;
 }
 
+// The source frames of this segment, at its two ends, for which some detector lacks part of what it looks at.
+u64 GraphRunner::blind_frames() const {
+  const auto frames_of = [&](size_t edge) { return streams_.end_of(edge) - segment_firsts_[edge]; };
+  u64 covered = frames_of(0);
+  for (const PlannedStage& stage : plan_.stages) {
+    if (stage.detector == nullptr) continue;
+    const PlannedEdge& input = plan_.edges[stage.input];
+    u64 whole = frames_of(stage.input);
+    for (const Axis& axis : input.stream.axes)
+      whole -= axis.sweep.empty() ? 0 : std::min(whole, std::ranges::max(axis.sweep));
+    covered = std::min(covered, saturating_mul(whole, input.stride));
+  }
+  return frames_of(0) - covered;
+}
+
 bool GraphRunner::launch(const Break& cause) {
   if (!std::exchange(in_segment_, true)) start_segment(0);
   Lane& lane = next_lane(Lane::Kind::draining, nullptr);
@@ -205,9 +206,9 @@ bool GraphRunner::launch(const Break& cause) {
   in_segment_ = false;
   lane.kind = Lane::Kind::last_of_break;
   lane.break_kind = cause.kind;
-  partly_searched_ += std::min(blind_frames(plan_), streams_.end_of(0) - segment_first_);
+  partly_searched_ += blind_frames();
   start_segment(cause.resumes_at);
-  for (size_t edge = 0; edge < lane.resumes_at.size(); ++edge) lane.resumes_at[edge] = streams_.end_of(edge);
+  lane.resumes_at = segment_firsts_;
   return true;
 }
 

@@ -76,6 +76,7 @@ class GraphRunner {
   void warm_up(Running& stage);
   void record_graphs(Running& stage);
   void start_segment(u64 first);
+  [[nodiscard]] u64 blind_frames() const;
   void count_nans_in(const std::byte* samples, u64 count);
   // Returns whether every stage has done all that it can.
   bool launch_stages(bool segment_ends);
@@ -96,7 +97,7 @@ class GraphRunner {
   u64 launched_ = 0;
   u64 retired_ = 0;
   bool in_segment_ = false;
-  u64 segment_first_ = 0;
+  std::vector<u64> segment_firsts_;  // for each edge
   u64 partly_searched_ = 0;
 };
 

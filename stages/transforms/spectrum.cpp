@@ -43,7 +43,8 @@ class Spectrum final : public Transform {
     parameters.add("taps", shape_.taps, "More than 1 makes a polyphase filter bank, whose bins leak far less.")
         .between(1, 64);
     parameters.add("output", output_, "Each bin's squared magnitude, or its complex value.");
-    parameters.add("voltages_only", voltages_only_, "Skips the stage unless the input is voltages.");
+    parameters.add("voltages_only", voltages_only_,
+                   "Skips the stage unless the input is voltages, or a single series.");
   }
 
   [[nodiscard]] bool takes_complex() const override { return true; }
@@ -51,7 +52,8 @@ class Spectrum final : public Transform {
   [[nodiscard]] Preference preference() const override { return Preference::per_device; }
 
   Description plan(const StreamInfo& input, Checker& check) override {
-    if (voltages_only_ && !holds_voltages(input)) return {input, {}, "its input is not voltages"};
+    if (voltages_only_ && !holds_voltages(input) && input.axes.size() > 1)
+      return {input, {}, "its input is not voltages"};
     origin_ = check.origin("type");
     shape_.type = input.type;
     shape_.complex = input.complex;

@@ -122,6 +122,8 @@ class TestLive:
         assert [burst.get("near_gap", False) for burst in bursts] == [True, False]
         assert bursts[0]["value"] > 22
         assert report["frames"]["missing"] == 50
+        assert report["masked"] == report["not_searched"] == {"frames": 50, "seconds": 0.05}
+        assert report["partly_searched"]["frames"] == round(sweep(1000)[-1])
 
     def test_without_masks_it_costs_the_burst(self, sluice, network):
         bursts, _ = self.run(sluice, network, [3100], "--set=run.on_gap=cut")

@@ -7,10 +7,10 @@ from pathlib import Path
 import numpy as np
 import pytest
 from scipy.signal import get_window
+from streams import FREQ, made, pipeline
 from support import PIPELINES
 
 RANDOM = np.random.default_rng(7)
-FREQ = {"name": "freq", "start": 1500, "step": -0.5, "unit": "MHz"}
 
 
 def noise(shape, dtype):
@@ -18,20 +18,6 @@ def noise(shape, dtype):
     if np.dtype(dtype).kind == "c":
         values = values + 1j * RANDOM.normal(0, 20, shape)
     return (np.abs(values) if np.dtype(dtype).kind == "u" else values).astype(dtype)
-
-
-def pipeline(source, stages, cells=1):
-    """Its detector reports every sample that is not a NaN."""
-    return {"source": source, "stages": [*stages, {"name": "all", "type": "max_find", "count": cells, "device": "cpu"}]}
-
-
-def made(sluice, source, stages, shape, *options, device="cpu"):
-    """What the stages put out, which must have this shape."""
-    result = sluice.run(pipeline(source, stages, int(np.prod(shape[1:]))), *options, device=device)
-    values = np.full(shape, np.nan)
-    for candidate in result.candidates:
-        values[tuple(candidate["index"].values())] = candidate["value"]
-    return values
 
 
 def planned(sluice, source, stages):
@@ -413,3 +399,17 @@ class TestSpectralLines:
         assert self.lines(sluice, "--input", telescope_data / "gbt_sgrb2_32bit.fil", device=device) == []
         found = self.lines(sluice, "--input", telescope_data / "effelsberg_real8.dada", device=device)
         assert found[:2] == pytest.approx([1210.15625, 1229.6875])
+
+
+def test_frames_after_the_last_whole_sum_are_reported_and_sums_at_the_end_are_timed(sluice):
+    source = sluice.source(noise((27, 3), "int16"))
+    report = sluice.run(pipeline(source, [{"type": "integrate", "length": 10}])).report
+    assert report["partly_searched"]["frames"] == 7
+    report = sluice.run(pipeline(source, [{"type": "integrate"}])).report
+    assert (report["partly_searched"]["frames"], report["stages"][1]["blocks"]) == (0, 1)
+
+
+def test_the_ready_made_search_takes_a_single_series(sluice):
+    series = noise(50000, "float32") + 5 * np.sin(2 * np.pi * np.arange(50000) / 8)
+    lines = sluice.run(PIPELINES / "spectral-lines.yaml", "--input", sluice.write("series.npy", series)).candidates
+    assert [line["index"]["freq"] for line in lines] == [128]
