@@ -28,12 +28,7 @@ struct SpectraToRows {
     for (u32 lane = 0; lane < Lanes && first + lane < frames; ++lane) {
       const u64 element = ((first + lane) * frame_pitch) + top;
       prefetch(spectra.data, (element + (Lanes * frame_pitch)) * sample_bytes, 1);
-      if (count == kTurnedTogether) {
-        lines[lane] = spectra.load<float, kTurnedTogether>(element);
-        continue;
-      }
-      for (u32 row = 0; row < kTurnedTogether; ++row)
-        lines[lane][row] = row < count ? spectra.at<float>(element + row) : 0;
+      lines[lane] = line_at(element, count);
     }
     u32 holes = 0;
     for (auto& line : lines) {
@@ -50,6 +45,13 @@ struct SpectraToRows {
       if (row >= count) break;
       for (u32 lane = 0; lane < Lanes; ++lane) rows[(row * to.pitch) + lane] = lines[lane][row];
     }
+  }
+
+  [[nodiscard]] SLUICE_HOST_DEVICE PerLane<float, kTurnedTogether> line_at(u64 element, u64 count) const {
+    if (count == kTurnedTogether) return spectra.load<float, kTurnedTogether>(element);
+    PerLane<float, kTurnedTogether> line;
+    for (u32 row = 0; row < kTurnedTogether; ++row) line[row] = row < count ? spectra.at<float>(element + row) : 0;
+    return line;
   }
 };
 

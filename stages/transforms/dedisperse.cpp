@@ -25,7 +25,8 @@ Dispersion dispersion_of(const StreamInfo& input, double constant) {
   std::vector<double> channels;
   for (u64 channel = 0; channel < axis.length; ++channel) channels.push_back(megahertz->at(channel));
   const auto [lowest, highest] = std::ranges::minmax(channels);
-  if (!(lowest > 0 && highest > lowest)) {
+  if (lowest <= 0 || highest == lowest ||
+      !std::ranges::all_of(channels, [](double value) { return std::isfinite(value); })) {
     throw InputError(
         fmt::format("dedisperse needs a band of positive frequencies, and this is {} to {} MHz", lowest, highest));
   }

@@ -14,7 +14,7 @@ namespace sluice::bench {
 namespace {
 
 constexpr std::string_view kPipeline =
-#include "frb_yaml.inc"
+#include <frb_yaml.inc>  // made by CMake
     ;
 
 constexpr std::array kDms{100.0, 400.0, 900.0};
