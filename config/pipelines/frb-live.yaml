@@ -16,12 +16,13 @@ source:
 
 stages:
   - {name: power, type: intensity}
-  - {name: bandpass, type: normalize}  # a shorter `window` here and in `sigmas` decides sooner, and weakens wide bursts
-  - {name: clean, type: clean, clip: 6, zero_dm: false}
+  - {name: bandpass, type: normalize, window: 16384, zeros_are_lost: true}  # a shorter window decides sooner
+  - {name: clean, type: clean, clip: 12, zero_dm: false}
   - {name: dedisperse, type: dedisperse, dm_max: 1000}
-  - {name: sigmas, type: normalize}
-  - {name: boxcar, type: boxcar, max_width: 4096}
-  - {name: hit, type: max_find, above: 7, publish: false}
+  - {name: baseline, type: detrend, window: [2 s, 8192]}
+  - {name: sigmas, type: normalize, window: 4096, centre: false}
+  - {name: boxcar, type: boxcar, max_width: 4096, split: 64}
+  - {name: hit, type: max_find, each: scale, above: 7, publish: false}
   - {name: burst, type: cluster}
 
 sinks:

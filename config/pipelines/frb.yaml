@@ -17,14 +17,18 @@ source:
 
 stages:
   - {name: power, type: intensity}
-  - {name: bandpass, type: normalize}  # each channel to mean 0 and deviation 1
+  - {name: bandpass, type: normalize, window: 16384, zeros_are_lost: true}  # each channel to mean 0 and deviation 1
   - name: clean
     type: clean
-    clip: 6
+    clip: 12
     zero_dm: false  # true removes interference that is not dispersed, and weakens bursts of low DM
     # mask: [[1200 MHz, 1210 MHz]]
   - {name: dedisperse, type: dedisperse, dm_max: 1000}
-  - {name: sigmas, type: normalize}  # real channels are not independent, so each trial's noise is measured
-  - {name: boxcar, type: boxcar, max_width: 4096}
-  - {name: hit, type: max_find, above: 7, publish: false}
+  - {name: baseline, type: detrend, window: [2 s, 8192]}  # the longer; shorten it if the baseline wanders faster
+  - {name: sigmas, type: normalize, window: 4096, centre: false}  # channels are not independent, so noise is measured
+  - {name: boxcar, type: boxcar, max_width: 4096, split: 64}  # so that nothing wide hides a narrow burst
+  - {name: hit, type: max_find, each: scale, above: 7, publish: false}
   - {name: burst, type: cluster}
+
+run:
+  slots: 4

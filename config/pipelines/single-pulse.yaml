@@ -16,7 +16,8 @@ source:
   width: 10
 
 stages:
-  - {name: sigmas, type: normalize}
-  - {name: boxcar, type: boxcar, max_width: 1024}  # boxcars over several turns of a pulsar would hide its weak pulses
-  - {name: hit, type: max_find, above: 7, publish: false}
+  - {name: baseline, type: detrend, window: [1 s, 4096]}  # the longer; shorten it if the baseline wanders faster
+  - {name: sigmas, type: normalize, window: 8192, centre: false}
+  - {name: boxcar, type: boxcar, max_width: 1024, split: 64}  # so that nothing wide hides a narrow pulse
+  - {name: hit, type: max_find, each: scale, above: 7, publish: false}
   - {name: pulse, type: cluster}

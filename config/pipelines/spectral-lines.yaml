@@ -20,7 +20,8 @@ stages:
   - {name: spectrum, type: spectrum, voltages_only: true, length: 1024, window: hann}
   - {name: sum, type: integrate, length: all}
   - {name: power, type: intensity}
-  - {name: sigmas, type: normalize, along: freq, window: 256}  # short enough to follow the bandpass
+  - {name: bandpass, type: detrend, along: freq, window: 66}  # keeps lines up to 20 channels wide
+  - {name: sigmas, type: normalize, along: freq, window: 256}
   - {name: line, type: peaks, along: freq, height: 8, distance: 4}
 
 run:

@@ -18,7 +18,7 @@ constexpr u64 frames_of_rung(u64 rung) {
 
 }  // namespace
 
-Boxcars::Boxcars(std::vector<u64> widths, u64 cells, u64 most_frames, bool on_gpu)
+Boxcars::Boxcars(std::vector<u64> widths, const std::vector<u64>& group_ends, u64 cells, u64 most_frames, bool on_gpu)
     : widths_(std::move(widths)),
       cells_(cells),
       rungs_(ceil_div(std::bit_width(widths_.back()), 2)),
@@ -35,8 +35,8 @@ Boxcars::Boxcars(std::vector<u64> widths, u64 cells, u64 most_frames, bool on_gp
       left -= frames_of_rung(rung);
     }
     steps.back().scale = static_cast<float>(1 / std::sqrt(static_cast<double>(widths_[tag])));
+    if (tag + 1 == group_ends[groups()]) first_steps_.push_back(static_cast<u32>(steps.size()));
   }
-  steps_ = static_cast<u32>(steps.size());
   const auto bytes = std::as_bytes(std::span(steps));
   table_.assign(bytes.begin(), bytes.end());
 }
@@ -50,7 +50,7 @@ void Boxcars::run(const Queue& queue, const BoxcarWork& work, const std::byte* c
     BoxcarWork tile = work;
     tile.begin = std::min(work.begin + (index / across * frames), work.end);
     tile.end = std::min(tile.begin + frames, work.end);
-    tile.output += (tile.begin - work.begin) * cells_;
+    tile.output += (tile.begin - work.begin) * groups() * cells_;
     run_tile(queue, tile, index % across * tile_cells_, constants,
              reinterpret_cast<float*>(scratch + (worker * scratch_bytes())));
   });
@@ -59,13 +59,13 @@ void Boxcars::run(const Queue& queue, const BoxcarWork& work, const std::byte* c
 void Boxcars::run_tile(const Queue& queue, const BoxcarWork& tile, u64 left, const std::byte* constants,
                        float* ladder) const {
   // A tile of whole frames is one long row, which keeps the lanes full however few the cells.
-  const auto grid = [&](u64 frames, u64 cost) {
-    return tile_cells_ == cells_ ? Grid{1, frames * cells_, cost}
-                                 : Grid{frames, std::min(tile_cells_, cells_ - left), cost};
+  const auto grid = [&](u64 frames, u64 pitch, u64 cost) {
+    return tile_cells_ == pitch ? Grid{1, frames * pitch, cost}
+                                : Grid{frames, std::min(tile_cells_, cells_ - left), cost};
   };
   const u64 frames = tile.end - tile.begin + widths_.back() - 1;
   const auto origin = static_cast<i64>(((tile.begin - (widths_.back() / 2)) * cells_) + left);
-  run_grid(queue, grid(frames, 1),
+  run_grid(queue, grid(frames, cells_, 1),
            FillLowestRung{tile.input, size_of(tile.input.type), origin, static_cast<i64>(tile.frames * cells_), cells_,
                           ladder, tile_cells_});
   for (u64 rung = 1; rung < rungs_; ++rung) {
@@ -73,9 +73,12 @@ void Boxcars::run_tile(const Queue& queue, const BoxcarWork& tile, u64 left, con
     run_grid(queue, {1, (frames + 1 - frames_of_rung(rung)) * tile_cells_, 4},
              ClimbRung{upper - rung_size(), frames_of_rung(rung - 1) * tile_cells_, upper});
   }
-  run_grid(queue, grid(tile.end - tile.begin, steps_),
-           PickBestBoxcar{reinterpret_cast<const BoxcarStep*>(constants), steps_, ladder, tile_cells_,
-                          tile.output + left, cells_});
+  for (u64 group = 0; group < groups(); ++group) {
+    const u32 steps = first_steps_[group + 1] - first_steps_[group];
+    run_grid(queue, grid(tile.end - tile.begin, groups() * cells_, steps),
+             PickBestBoxcar{reinterpret_cast<const BoxcarStep*>(constants) + first_steps_[group], steps, ladder,
+                            tile_cells_, tile.output + (group * cells_) + left, groups() * cells_});
+  }
 }
 
 }  // namespace sluice

@@ -20,7 +20,8 @@ struct BoxcarWork {
 class Boxcars {
  public:
   // `widths` ascend, and are at most WidthTags::kMost. The output carries their tags.
-  Boxcars(std::vector<u64> widths, u64 cells, u64 most_frames, bool on_gpu);
+  // `group_ends` cuts them into groups, and the output is [frame][group][cell].
+  Boxcars(std::vector<u64> widths, const std::vector<u64>& group_ends, u64 cells, u64 most_frames, bool on_gpu);
 
   [[nodiscard]] std::span<const std::byte> constants() const { return table_; }
   // For each thread of the crew.
@@ -29,6 +30,7 @@ class Boxcars {
   void run(const Queue& queue, const BoxcarWork& work, const std::byte* constants, std::byte* scratch) const;
 
  private:
+  [[nodiscard]] u64 groups() const { return first_steps_.size() - 1; }
   [[nodiscard]] u64 rung_size() const { return (tile_frames_ + widths_.back() - 1) * tile_cells_; }
   void run_tile(const Queue& queue, const BoxcarWork& tile, u64 left, const std::byte* constants, float* ladder) const;
 
@@ -38,7 +40,7 @@ class Boxcars {
   // The work is done tile by tile, so that the ladder stays near the cores.
   u64 tile_cells_;
   u64 tile_frames_;
-  u32 steps_ = 0;
+  std::vector<u32> first_steps_{0};  // of each group, and then the end
   std::vector<std::byte> table_;
 };
 

@@ -23,6 +23,8 @@ class FewValues {
   [[nodiscard]] SLUICE_HOST_DEVICE u32 size() const { return size_; }
   [[nodiscard]] SLUICE_HOST_DEVICE double median() const { return size_ == 0 ? 0 : sorted_[size_ / 2]; }
 
+  [[nodiscard]] SLUICE_HOST_DEVICE double lower_median() const { return size_ == 0 ? 0 : sorted_[(size_ - 1) / 2]; }
+
   // From the median distance to the median, which is 0.6745 deviations for Gaussian noise.
   [[nodiscard]] SLUICE_HOST_DEVICE double deviation() const {
     double distance = 0;

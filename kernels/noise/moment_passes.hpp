@@ -18,7 +18,7 @@ struct Chunking {
   u64 per_tile;
 
   explicit Chunking(const Tiling& tiling)
-      : ways(tiling.inner < 32 && tiling.tile >= 256 ? 32 : 1),
+      : ways(tiling.inner < kManySeries && tiling.tile >= 256 ? 32 : 1),
         per_tile(ceil_div(std::min(tiling.tile, tiling.length), ways * kRows)) {}
 };
 
@@ -35,6 +35,7 @@ struct GuessMoments {
 
   Tiling tiling;
   AnySamples samples;
+  const std::uint8_t* skipped;
   Moments moments;
   u32 picks;
 
@@ -49,6 +50,7 @@ struct GuessMoments {
       for (u64 pick = 0; pick < count; ++pick) {
         // Unevenly spaced, so that no period of the signal can match them.
         const u64 position = (pick * size / count) + (size / count * (pick * pick * 7 % count) / count);
+        if (skipped != nullptr && skipped[begin + position] != 0) continue;
         few.add(samples.at<double>(((begin + position) * tiling.inner) + series));
       }
       const u64 at = (row * tiling.inner) + series;
@@ -65,6 +67,7 @@ struct SumChunks {
   Chunking chunking;
   AnySamples samples;
   u64 sample_bytes;
+  const std::uint8_t* skipped;
   Moments moments;
   Clipping clipping;  // zeros for none
   PartialSums partial;
@@ -103,7 +106,8 @@ struct SumChunks {
       squares[lane] += kept * kept;
     };
     u64 element = top + first;
-    for (; element + Lanes <= end; element += width) {
+    for (u64 position = (origin + top) / tiling.inner; element + Lanes <= end; element += width, ++position) {
+      if (skipped != nullptr && skipped[position] != 0) continue;
       prefetch(samples.data, (origin + element + Lanes) * sample_bytes, Lanes * sample_bytes);
       const auto loaded = samples.load<double, Lanes>(origin + element);
       for (u32 lane = 0; lane < Lanes; ++lane) add(lane, loaded[lane]);

@@ -18,12 +18,11 @@ u64 count_partial_sums(const Tiling& tiling) {
 
 }  // namespace
 
-u64 moments_scratch_bytes(Tiling longest) {
-  if (longest.lead != 0) longest.lead = longest.tile - 1;
+u64 moments_scratch_bytes(const Tiling& longest) {
   return padded(3 * (count_moments(longest) + count_partial_sums(longest)) * sizeof(double));
 }
 
-Moments measure_moments(const Queue& queue, const Tiling& tiling, AnySamples samples, const Clipping* clipping,
+Moments measure_moments(const Queue& queue, const Tiling& tiling, AnySamples samples, const LeftOut& left_out,
                         std::byte* scratch) {
   auto* next = reinterpret_cast<double*>(scratch);
   const auto take = [&](u64 count) { return std::exchange(next, next + count); };
@@ -31,23 +30,25 @@ Moments measure_moments(const Queue& queue, const Tiling& tiling, AnySamples sam
   const u64 parts = count_partial_sums(tiling);
   const Moments moments{take(results), take(results), take(results)};
   const PartialSums partial{take(parts), take(parts), take(parts)};
+  const std::optional<Clipping>& clipping = left_out.outliers;
   const Chunking chunking(tiling);
   const u64 rows = tiling.outer * tiling.tiles();
 
   const auto refine = [&](Clipping limits) {
     run_grid(queue, {rows * chunking.per_tile, chunking.ways * tiling.inner, Chunking::kRows},
-             SumChunks{tiling, chunking, samples, size_of(samples.type), moments, limits, partial});
+             SumChunks{tiling, chunking, samples, size_of(samples.type), left_out.positions, moments, limits, partial});
     run_grid(queue, {rows, tiling.inner, 3 * parts / results},
-             JoinChunks{tiling.inner, parts / results, partial, moments, clipping != nullptr});
+             JoinChunks{tiling.inner, parts / results, partial, moments, clipping.has_value()});
   };
-  const u32 picks = clipping != nullptr ? FewValues::kMost : 3;
-  run_grid(queue, {rows, tiling.inner, u64{picks} * picks}, GuessMoments{tiling, samples, moments, picks});
-  if (clipping == nullptr) {
+  const u32 picks = clipping ? FewValues::kMost : 3;
+  run_grid(queue, {rows, tiling.inner, u64{picks} * picks},
+           GuessMoments{tiling, samples, left_out.positions, moments, picks});
+  if (!clipping) {
     refine({});
     return moments;
   }
-  // The guess may be half the true deviation.
-  refine({clipping->below * 1.5, clipping->above * 1.5});
+  // Later passes recover from a limit that was too tight, but not from one that let a cluster of outliers in.
+  refine({clipping->below * 0.75, clipping->above * 0.75});
   refine(*clipping);
   refine(*clipping);
   return moments;

@@ -1,6 +1,8 @@
 // The mean and deviation of each tile of each series, the same to the bit on either device.
 #pragma once
 
+#include <optional>
+
 #include "sluice/kernels/device/grid.hpp"
 
 namespace sluice {
@@ -33,11 +35,18 @@ struct Clipping {
   double above = 0;
 };
 
-// Enough for any shorter array, and any lead.
-u64 moments_scratch_bytes(Tiling longest);
+struct LeftOut {
+  std::optional<Clipping> outliers;
+  const std::uint8_t* positions = nullptr;  // [outer][length], not 0 for these; needs kManySeries series
+};
 
-// The results lie in `scratch`. With `clipping` they leave outliers out.
-Moments measure_moments(const Queue& queue, const Tiling& tiling, AnySamples samples, const Clipping* clipping,
+inline constexpr u64 kManySeries = 32;
+
+// Enough for any array with no more tiles.
+u64 moments_scratch_bytes(const Tiling& longest);
+
+// The results lie in `scratch`.
+Moments measure_moments(const Queue& queue, const Tiling& tiling, AnySamples samples, const LeftOut& left_out,
                         std::byte* scratch);
 
 }  // namespace sluice

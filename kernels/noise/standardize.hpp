@@ -1,19 +1,46 @@
 #pragma once
 
+#include <cmath>
+
 #include "sluice/kernels/noise/moments.hpp"
 
 namespace sluice {
 
+// Gives the frames of each batch one deviation, the root mean square of their own. A row is a batch; a column one of
+// a frame's moments.
+struct PoolDeviations {
+  Tiling batches;
+  Moments moments;
+
+  template <u32 Lanes>
+  SLUICE_HOST_DEVICE void run(u64 batch, u64 first) const {
+    for (u64 column = first; column < first + Lanes; ++column) {
+      const u64 begin = (batches.begin_of(batch) * batches.inner) + column;
+      const u64 end = begin + (batches.size_of(batch) * batches.inner);
+      double squares = 0;
+      double count = 0;
+      for (u64 at = begin; at < end; at += batches.inner) {
+        squares += moments.count[at] * moments.deviation[at] * moments.deviation[at];
+        count += moments.deviation[at] > 0 ? moments.count[at] : 0;
+      }
+      for (u64 at = begin; at < end; at += batches.inner)
+        moments.deviation[at] = count > 0 ? std::sqrt(squares / count) : 0;
+    }
+  }
+};
+
 // Writes (sample - mean) / deviation, both taken on a straight line between the centres of the two nearest tiles.
 // A tile counts by the samples it holds, so a sliver at the end of the data does no harm.
 // A row is a stretch between two centres; a column an element of it.
+template <class Real>
 struct Standardize {
   Tiling tiling;
   AnySamples samples;
   Moments moments;
-  u64 begin;  // the positions to write
+  double centring;  // 1, or 0 to leave the mean in
+  u64 begin;        // the positions to write
   u64 end;
-  float* output;
+  Real* output;
 
   // Counted from the centre of the tile before the first.
   [[nodiscard]] SLUICE_HOST_DEVICE u64 shifted(u64 position) const {
@@ -51,17 +78,17 @@ struct Standardize {
     const auto standardized = [&](double sample, double distance, u32 lane) {
       const double left_weight = (static_cast<double>(tiling.tile) - distance) * moments.count[left + lane];
       const double right_weight = distance * moments.count[right + lane];
-      const double excess =
-          (left_weight * (sample - moments.mean[left + lane])) + (right_weight * (sample - moments.mean[right + lane]));
+      const double excess = (left_weight * (sample - (centring * moments.mean[left + lane]))) +
+                            (right_weight * (sample - (centring * moments.mean[right + lane])));
       // A constant tile is a dropout, and says nothing of the noise beside it.
       const double left_noise = moments.deviation[left + lane];
       const double right_noise = moments.deviation[right + lane];
       const double noise = (left_weight * (left_noise > 0 ? left_noise : right_noise)) +
                            (right_weight * (right_noise > 0 ? right_noise : left_noise));
       const double ratio = noise > 0 ? excess / noise : 0;
-      return static_cast<float>(sample - sample == 0 ? ratio : sample);  // NOLINT(misc-redundant-expression): finite
+      return static_cast<Real>(sample - sample == 0 ? ratio : sample);  // NOLINT(misc-redundant-expression): finite
     };
-    PerLane<float, Lanes> result;
+    PerLane<Real, Lanes> result;
     if (tiling.inner == 1) {
       for (int lane = 0; lane < int{Lanes}; ++lane) result[lane] = standardized(loaded[lane], past_centre + lane, 0);
     } else {

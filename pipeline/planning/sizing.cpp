@@ -23,10 +23,12 @@ u64 choose_block_frames(const RunSettings& run, const Plan& plan) {
                    ? gpu_bytes / stream.frame_bytes()
                    : plan.threads() * std::max<u64>(kCpuBlockBytes / stream.frame_bytes(), 1);
   // Neither large frames nor stages that multiply the data should make the buffers huge.
+  u64 modest = kUnbounded;
   for (const PlannedEdge& edge : plan.edges) {
     const u64 most_bytes = &edge == plan.edges.data() ? kLentGpuBlockBytes : kLargestMadeBlock;
-    frames = std::min(frames, saturating_mul(most_bytes / edge.stream.frame_bytes(), edge.stride));
+    modest = std::min(modest, saturating_mul(most_bytes / edge.stream.frame_bytes(), edge.stride));
   }
+  frames = std::min(frames, modest);
   // Overlap is worked through again with every block, so it should not be most of one.
   for (const PlannedStage& stage : plan.stages) {
     if (stage.sifter != nullptr || stage.reach.accumulates) continue;
@@ -34,6 +36,8 @@ u64 choose_block_frames(const RunSettings& run, const Plan& plan) {
     const PlannedEdge& input = plan.edges[stage.input];
     const u64 least = std::max(reach.history + reach.lookahead, saturating_mul(reach.batch, reach.stride));
     u64 wanted = saturating_mul(least, input.stride);
+    // A stage with batches spaces out its repeated work by itself.
+    if (reach.batch > 1) wanted = std::min(wanted, saturating_mul(modest, 2));
     // A running sum exists so that no block need hold all its frames.
     if (std::ranges::any_of(input.reaches, &Reach::accumulates))
       wanted = least == 1 ? 1 : std::min(wanted, kLentGpuBlockBytes / stream.frame_bytes());
@@ -91,14 +95,26 @@ class Sizer {
     }
   }
 
+  [[nodiscard]] std::string advice_on_sweeps() const {
+    for (const PlannedStage& stage : plan_.stages) {
+      if (stage.transform == nullptr) continue;
+      const Axis& trials = plan_.edges[stage.output].stream.axes.back();
+      if (trials.sweep.empty()) continue;
+      return fmt::format(
+          ". Stage '{}' keeps {} frames for its last {} trial: search a shorter range, or put integrate before it",
+          stage.name, stage.reach.lookahead, trials.name);
+    }
+    return "";
+  }
+
   void refuse_over(u64 needed, u64 available, std::string_view place) const {
     if (needed <= available) return;
     throw InputError(
         blamed_,
         fmt::format("the ring and buffers need {} of {} memory, and {} is available ({} slots of {} frames of {}). "
-                    "Lower run.block or run.slots, or shorten windows along time",
+                    "Lower run.block or run.slots, or shorten windows along time{}",
                     format_bytes(needed), place, format_bytes(available), plan_.slots, plan_.block_frames,
-                    format_bytes(plan_.source_info.stream.frame_bytes())));
+                    format_bytes(plan_.source_info.stream.frame_bytes()), advice_on_sweeps()));
   }
 
   // Returns the most input frames of one share, overlap apart.

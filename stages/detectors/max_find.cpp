@@ -28,12 +28,19 @@ class MaxFind final : public FusingDetector {
     FusingDetector::declare(parameters);
     parameters.add("count", search_.count, "How many of the largest to report from each span.").between(1, 65536);
     parameters.add("span", span_, "The frames that compete with each other.");
+    parameters.add("each", each_, "The first frame axis, if each position on it is to have maxima of its own.");
   }
 
   Description plan(const StreamInfo& input, Checker& check) override {
     plan_samples(input, check);
     search_.level = level();
     check.attempt("span", [&] { spans_ = Spans::of(span_, input.axes[0]); });
+    check.attempt("each", [&] {
+      if (each_.empty()) return;
+      if (input.find_axis(each_) != 1 || spans_.frames != 1)
+        throw InputError("it takes the first axis after time, and a span of 1");
+      parts_ = input.axes[1].length;
+    });
     return {.fields = {{"value", is_float(type())}}};
   }
 
@@ -51,7 +58,9 @@ class MaxFind final : public FusingDetector {
     if (pieces_are_unordered()) std::ranges::sort(as<LocatedSample>(pieces), {}, &LocatedSample::element);
     for (const LocatedSample& found : as<LocatedSample>(pieces)) {
       const u64 frame = window.first + (found.element / cells());
-      if (frame > span_last_) close_span(out);
+      const u64 part = parts_ == 1 ? 0 : found.element % cells() / (cells() / parts_);
+      if (frame > span_last_ || part != part_) close_span(out);
+      part_ = part;
       span_last_ = spans_.last_of(frame);
       held_ = keep_best(best_.data(), held_, best_.size(),
                         {found.key, restarts_, frame, found.element % cells(), out.label_of(frame)}, wins_over);
@@ -77,13 +86,13 @@ class MaxFind final : public FusingDetector {
   }
 
   [[nodiscard]] std::optional<Epilogue> epilogue(Form form) const override {
-    if (search_.count > 1) return std::nullopt;
+    if (search_.count > 1 || parts_ > 1) return std::nullopt;
     return form == Form::hybrid ? Epilogue::partial_maxima : Epilogue::frame_maximum;
   }
 
   Needs prepare_search(Form form, u64 most_frames) override {
     search_.partial = form == Form::hybrid;
-    search_.group_size = std::min(spans_.frames, most_frames) * cells();
+    search_.group_size = std::min(spans_.frames, most_frames) * cells() / parts_;
     return {.scratch_bytes = form == Form::cpu
                                  ? 0
                                  : max_find_scratch_bytes(most_frames * cells(), search_.group_size, search_.count),
@@ -93,7 +102,7 @@ class MaxFind final : public FusingDetector {
 
   void search_samples(const Work& work, const SearchArea& area, const Page& page) const override {
     MaxSearch search = search_;
-    search.first_group_size = frames_of_first_span(work.window) * cells();
+    search.first_group_size = frames_of_first_span(work.window) * cells() / parts_;
     find_maxima(work.queue, search, area, work.scratch, page);
   }
 
@@ -108,13 +117,16 @@ class MaxFind final : public FusingDetector {
   }
 
   SpanLength span_{Quantity{1}};
+  std::string each_;
 
   Spans spans_;
+  u64 parts_ = 1;  // of a frame
   MaxSearch search_;
 
   std::vector<Contender> best_;
   u64 held_ = 0;
   u64 span_last_ = 0;
+  u64 part_ = 0;
   u64 restarts_ = 0;
 };
 

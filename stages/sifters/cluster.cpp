@@ -131,17 +131,17 @@ class Cluster final : public Sifter {
 
   [[nodiscard]] bool accounts_for(const Member& head, const Member& other) const {
     constexpr double kNoiseSigmas = 5;
+    constexpr double kPeakOverMean = 3;  // of any one pulse, within its best boxcar
     const auto margin = static_cast<i64>(margin_of(std::min(head.width, other.width)));
     const i64 near = other.begin - head.begin;
     const i64 far = near + other.sweep - head.sweep;
     if (std::min(near, far) >= head.width + margin || std::max(near, far) <= -other.width - margin) return false;
     if (!are_neighbours(head.cell, other.cell)) return false;
-    const i64 tilt = std::abs(far - near);
-    if (tilt <= head.width + other.width + margin) return true;
-    // At this tilt the other's boxcar holds width / tilt of the head's band.
-    const double shadow =
-        head.strength * std::sqrt(static_cast<double>(head.width * other.width)) / static_cast<double>(tilt);
-    return (other.strength - kNoiseSigmas) * narrowest_ <= shadow;
+    // The other's boxcar holds only part of a head that is wider, or that it crosses at an angle.
+    const double spread = std::max(static_cast<double>(std::abs(far - near)) * narrowest_,
+                                   static_cast<double>(head.width) / kPeakOverMean);
+    const double share = std::sqrt(static_cast<double>(head.width * other.width)) / spread;
+    return share >= 1 || other.strength <= (share * head.strength) + kNoiseSigmas;
   }
 
   // Groups all that is settled before `frame`, and emits the events that are complete.
@@ -180,7 +180,7 @@ class Cluster final : public Sifter {
 
   KeyedList<Quantity> within_;
   double widths_ = 3;
-  double narrowest_ = 0.125;
+  double narrowest_ = 0.05;
   Polarity polarity_ = Polarity::positive;
 
   Schema input_;

@@ -24,6 +24,9 @@ class Boxcar final : public Transform {
   void declare(Parameters& parameters) override {
     parameters.add("max_width", max_width_, "The widths are 1, 2, 3, 4, 6, 8, 12... frames, up to this.");
     parameters.add("widths", listed_, "The widths, in place of those.");
+    parameters.add(
+        "split", splits_,
+        "Widths at which a new group begins. Each group gives a best of its own, on a new first axis `scale`.");
   }
 
   void check_keys(Checker& check) const override {
@@ -45,16 +48,19 @@ class Boxcar final : public Transform {
       widths_.erase(std::max(too_wide, widths_.begin() + 1), widths_.end());
     }
 
+    check.attempt("split", [&] { plan_groups(input); });
+
     StreamInfo output = input;
+    if (!splits_.empty()) output.axes.insert(output.axes.begin() + 1, {.name = "scale", .length = group_ends_.size()});
     output.type = SampleType::float32;
-    output.noise.looks *= static_cast<double>(widths_.size());
+    output.noise.looks *= static_cast<double>(widths_.size()) / static_cast<double>(group_ends_.size());
     if (output.noise.powers) *output.noise.powers *= static_cast<double>(widths_.front());
     output.width_tags = WidthTags{widths_};
     return {output, {.history = widths_.back() / 2, .lookahead = (widths_.back() - 1) / 2, .to_edges = true}};
   }
 
   Needs prepare(Form form, u64 most_frames) override {
-    boxcars_.emplace(widths_, cells_, most_frames, form != Form::cpu);
+    boxcars_.emplace(widths_, group_ends_, cells_, most_frames, form != Form::cpu);
     Needs needs{.constants = boxcars_->constants()};
     (form == Form::cpu ? needs.scratch_bytes_per_thread : needs.scratch_bytes) = boxcars_->scratch_bytes();
     return needs;
@@ -80,12 +86,23 @@ class Boxcar final : public Transform {
     return {widths.begin(), widths.end()};
   }
 
+  void plan_groups(const StreamInfo& input) {
+    if (!splits_.empty() && (input.has_axis("scale") || input.axes.size() > kMaxFrameAxes))
+      throw InputError("there is no room for an axis 'scale' in " + input.describe());
+    std::set<u64> ends{widths_.size()};
+    for (const Quantity& split : splits_)
+      ends.insert(std::ranges::lower_bound(widths_, input.axes[0].whole_samples_in(split)) - widths_.begin());
+    group_ends_.assign(ends.upper_bound(0), ends.end());
+  }
+
   Quantity max_width_{4096};
   OneOrMore<Quantity> listed_;
+  OneOrMore<Quantity> splits_;
 
   SampleType type_{};
   u64 cells_ = 1;
   std::vector<u64> widths_{1};
+  std::vector<u64> group_ends_{1};
   std::optional<Boxcars> boxcars_;
 };
 

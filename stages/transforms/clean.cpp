@@ -79,8 +79,8 @@ class Clean final : public Transform {
   }
 
   Needs prepare(Form /*form*/, u64 most_frames) override {
-    const Tiling longest = tiles_of({.first = 1, .frames = most_frames});
-    moments_offset_ = padded((longest.tiles() + 1) * cells_);
+    const Tiling longest = tiles_of({.first = tile_ - 1, .frames = most_frames});
+    moments_offset_ = padded(longest.tiles() * cells_);
     return {.scratch_bytes = moments_offset_ + std::max(flag_ > 0 ? moments_scratch_bytes(longest) : 0,
                                                         zero_dm_ ? moments_scratch_bytes(spectra_of(most_frames)) : 0),
             .tallies = sizeof(CleanTallies) / sizeof(u64),
@@ -96,7 +96,7 @@ class Clean final : public Transform {
     std::byte* scratch = work.scratch + moments_offset_;
     const u64 channels = masked_.size();
 
-    const Moments moments = flag_ > 0 ? measure_moments(work.queue, tiling, samples, nullptr, scratch) : Moments{};
+    const Moments moments = flag_ > 0 ? measure_moments(work.queue, tiling, samples, {}, scratch) : Moments{};
     run_grid(work.queue, {tiling.tiles(), cells_, flag_ > 0 ? FewValues::kMost * FewValues::kMost : 1},
              FlagChannels{tiling, channels, reinterpret_cast<const std::uint8_t*>(work.constants), moments, flag_,
                           flags, tallies});
@@ -104,7 +104,7 @@ class Clean final : public Transform {
     run_grid(work.queue, {tiling.length, cells_}, DropAndClip{tiling, samples, flags, limit, cleaned, tallies});
     if (!zero_dm_) return;
     const Tiling spectra = spectra_of(tiling.length);
-    const Moments across = measure_moments(work.queue, spectra, {SampleType::float32, output}, nullptr, scratch);
+    const Moments across = measure_moments(work.queue, spectra, {SampleType::float32, output}, {}, scratch);
     run_grid(work.queue, {spectra.outer, channels}, SubtractMeans{channels, across.mean, cleaned});
   }
 

@@ -8,6 +8,7 @@ namespace sluice {
 namespace {
 
 constexpr u64 kMostDelays = u64{1} << 28U;  // trials times channels
+constexpr u64 kBatchBytes = u64{32} << 20U;
 constexpr double kLongestSweep = 0x1p31;
 
 Dispersion dispersion_of(const StreamInfo& input, double constant) {
@@ -86,12 +87,13 @@ class Dedisperse final : public Transform {
                            .length = dms.size(),
                            .coordinate = Coordinate{.unit = "pc/cm3", .table = dms},
                            .sweep = sweeps_});
-    // Each window turns its whole reach again, so small blocks are gathered first.
-    return {output, {.lookahead = lookahead_, .batch = std::max<u64>(lookahead_ / 4, 1), .to_edges = true}};
+    // Each window turns its whole reach again, so small blocks are gathered first, as far as their sums stay small.
+    const u64 batch = std::clamp(kBatchBytes / output.frame_bytes(), lookahead_ / 64, lookahead_ / 4);
+    return {output, {.lookahead = lookahead_, .batch = std::max<u64>(batch, 1), .to_edges = true}};
   }
 
   Needs prepare(Form /*form*/, u64 most_frames) override {
-    piece_frames_ = most_frames - std::min(lookahead_, most_frames / 2);
+    piece_frames_ = most_frames - std::min(lookahead_, most_frames - ceil_div(most_frames, 8));
     sums_.emplace(levels_, channels_, piece_frames_ + lookahead_, piece_frames_);
     const auto sweeps = std::as_bytes(std::span(sweeps_));
     constants_.assign(sweeps.begin(), sweeps.end());

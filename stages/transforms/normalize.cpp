@@ -1,8 +1,8 @@
 #include <cmath>
 
-#include "sluice/kernels/noise/standardize.hpp"
+#include "sluice/kernels/noise/blank_frames.hpp"
 #include "sluice/pipeline/registry.hpp"
-#include "sluice/stages/transforms/streams.hpp"
+#include "sluice/stages/transforms/tiled_axis.hpp"
 
 namespace sluice {
 namespace {
@@ -22,7 +22,14 @@ class Normalize final : public Transform {
     parameters.add("along", along_, "The axis on which baseline and noise are measured, for each series by itself.");
     parameters.add("window", window_,
                    "The length they are measured over. By default 32768 frames, or the whole of a frame axis.");
+    parameters
+        .add("frames", pooled_frames_,
+             "Along a frame axis: how many frames share one deviation, and so have equal weights in a later sum.")
+        .between(1, 1 << 20);
     parameters.add("robust", robust_, "Whether outliers, such as the signal itself, are left out of both.");
+    parameters.add("centre", centre_, "Whether the baseline is subtracted. After `detrend` it need not be.");
+    parameters.add("zeros_are_lost", zeros_are_lost_,
+                   "Along time: whether a frame of nothing but zeros, 32 or more of them, becomes NaNs.");
     parameters
         .add("powers", powers_, "If each sample sums this many powers, and no earlier stage has said so: how many.")
         .at_least(0.5);
@@ -34,68 +41,78 @@ class Normalize final : public Transform {
     constexpr u64 kDefaultFrames = 32768;
 
     type_ = input.type;
-    check.attempt("along", [&] { axis_ = input.find_axis(along_); });
-    const Axis& axis = input.axes[axis_];
-    u64 tile = axis_ == 0 ? kDefaultFrames : axis.length;
-    if (window_) check.attempt("window", [&] { tile = axis.whole_samples_in(*window_); });
-    if (axis_ != 0) tile = std::min(tile, axis.length);
+    cells_ = input.cells();
+    size_t axis = 0;
+    check.attempt("along", [&] { axis = input.find_axis(along_); });
+    const u64 length = input.axes[axis].length;
+    u64 tile = axis == 0 ? kDefaultFrames : length;
+    if (window_) check.attempt("window", [&] { tile = input.axes[axis].whole_samples_in(*window_); });
+    if (axis != 0) tile = std::min(tile, length);
     if (tile == 1) check.refuse(window_ ? "window" : "along", "noise cannot be measured on a single sample");
     // The first tile is centred on the first position, so it takes twice the length to hold them all.
-    if (axis_ != 0 && tile == axis.length) tile *= 2;
-    tiling_ = {cells_before(input, axis_), axis.length, cells_after(input, axis_), tile, tile / 2};
+    if (axis != 0 && tile == length) tile *= 2;
+    axis_ = TiledAxis(input, axis, tile, tile / 2);
+    if (axis != 0 && zeros_are_lost_) check.refuse("zeros_are_lost", "it works only along time");
+    if (axis == 0) check.refuse_if_typed("frames", "it works only along a frame axis; along time, set `window`");
+    zeros_are_lost_ = zeros_are_lost_ && cells_ >= kManySeries;
 
     StreamInfo output = input;
     output.type = SampleType::float32;
     output.scale.reset();
     output.noise.deviation = 1;
     if (powers_) output.noise.powers = powers_;
-    clipping_ = clipping_for(output.noise);
-    if (axis_ != 0) return {output, {}};
+    if (robust_) clipping_ = clipping_for(output.noise);
+    if (axis != 0) return {output, {.batch = pooled_frames_, .to_edges = true}};
     return {output, {.history = tile / 2, .lookahead = tile - (tile / 2), .batch = tile, .to_edges = true}};
   }
 
   Needs prepare(Form /*form*/, u64 most_frames) override {
-    return {.scratch_bytes = moments_scratch_bytes(tiling_of({.frames = most_frames}))};
+    blank_offset_ = moments_scratch_bytes(axis_.at_most(most_frames));
+    return {.scratch_bytes = blank_offset_ + (zeros_are_lost_ ? most_frames : 0), .tallies = zeros_are_lost_ ? 1U : 0U};
   }
 
-  [[nodiscard]] u64 phase_of(const Window& window) const override { return axis_ == 0 ? window.first : 0; }
+  [[nodiscard]] u64 phase_of(const Window& window) const override {
+    return axis_.is_time() ? window.first : window.first % pooled_frames_;
+  }
 
   void transform(const Work& work, std::byte* output, u32* /*fault*/) const override {
     const Window& window = work.window;
-    const Tiling tiling = tiling_of(window);
     const AnySamples samples{type_, window.samples};
-    const Standardize standardize{
-        tiling,
-        samples,
-        measure_moments(work.queue, tiling, samples, robust_ ? &clipping_ : nullptr, work.scratch),
-        axis_ == 0 ? window.begin - window.first : 0,
-        axis_ == 0 ? window.end - window.first : tiling.length,
-        reinterpret_cast<float*>(output)};
-    run_grid(work.queue, standardize.grid(), standardize);
+    auto* blank = zeros_are_lost_ ? reinterpret_cast<std::uint8_t*>(work.scratch + blank_offset_) : nullptr;
+    if (blank != nullptr) run_grid(work.queue, {window.frames, 1, 64}, FindBlankFrames{samples, cells_, blank});
+    const Tiling tiling = axis_.in(window);
+    const Moments moments = measure_moments(work.queue, tiling, samples, {clipping_, blank}, work.scratch);
+    if (pooled_frames_ > 1) {
+      const Tiling batches{1, window.frames, tiling.outer / window.frames * tiling.tiles() * tiling.inner,
+                           pooled_frames_, window.first % pooled_frames_};
+      run_grid(work.queue, {batches.tiles(), batches.inner, pooled_frames_}, PoolDeviations{batches, moments});
+    }
+    axis_.standardize<float>(work, samples, moments, centre_, output);
+    if (blank == nullptr) return;
+    run_grid(work.queue, {window.end - window.begin, kManySeries},
+             DropBlankFrames{blank + (window.begin - window.first), cells_, kManySeries,
+                             reinterpret_cast<float*>(output), work.tallies});
+  }
+
+  [[nodiscard]] std::map<std::string, double> figures(std::span<const u64> tallies) const override {
+    if (tallies.empty() || tallies[0] == 0) return {};
+    return {{"frames_of_zeros", static_cast<double>(tallies[0])}};
   }
 
  private:
-  // Along time, tiles are centred on multiples of their length, wherever the window begins.
-  [[nodiscard]] Tiling tiling_of(const Window& window) const {
-    Tiling tiling = tiling_;
-    if (axis_ != 0) {
-      tiling.outer *= window.frames;
-    } else {
-      tiling.length = window.frames;
-      tiling.lead = (window.first + tiling_.lead) % tiling_.tile;
-    }
-    return tiling;
-  }
-
   std::string along_ = "time";
   std::optional<Quantity> window_;
+  u64 pooled_frames_ = 1;
   bool robust_ = true;
+  bool centre_ = true;
+  bool zeros_are_lost_ = false;
   std::optional<double> powers_;
 
   SampleType type_{};
-  size_t axis_ = 0;
-  Tiling tiling_;
-  Clipping clipping_;
+  u64 cells_ = 1;
+  TiledAxis axis_;
+  std::optional<Clipping> clipping_;
+  u64 blank_offset_ = 0;
 };
 
 const Registration<Normalize> kRegistration(

@@ -86,6 +86,30 @@ class TestNormalize:
         assert np.isfinite(found).all()
         assert np.flatnonzero(np.abs(found) > 3).tolist() == [150]
 
+    def test_the_baseline_can_stay_in(self, sluice):
+        assert through(sluice, np.array([8, 12, 8, 12]), NORMALIZE | {"centre": False}).tolist() == [4, 6, 4, 6]
+
+    def test_frames_can_share_a_deviation(self, sluice, device):
+        samples = np.outer([1, 7, 0, 3, 2], [1, -1] * 20) + 100
+        stage = NORMALIZE | {"along": "channel", "frames": 3}
+        found = through(sluice, samples, stage, "--block", 1, device=device)
+        np.testing.assert_allclose(found[:, 0], [1 / 5, 7 / 5, 0, 3 / 6.5**0.5, 2 / 6.5**0.5], rtol=1e-6)
+
+    def test_frames_of_zeros_can_count_as_lost(self, sluice, device):
+        samples = 100 + gaussian((300, 45))
+        samples[40:230], samples[:, :30] = 0, 0
+        lost, stage = np.where(samples.any(1, keepdims=True), samples, np.nan), NORMALIZE | {"window": 100}
+        expected = through(sluice, lost, stage)
+        stage["zeros_are_lost"] = True
+        np.testing.assert_array_equal(through(sluice, samples, stage, device=device), expected)
+        report = sluice.run(pipeline(sluice.source(samples), [stage]), device=device).report
+        assert report["stages"][0]["frames_of_zeros"] == 190
+
+    def test_a_cluster_of_outliers_is_left_out_of_every_series(self, sluice):
+        samples = gaussian((1000, 200))
+        samples[500:580] = -8
+        np.testing.assert_allclose(through(sluice, samples, NORMALIZE)[500], -8, atol=0.8)
+
     def test_rare_ones_among_zeros_are_the_noise(self, sluice):
         bits = (np.random.default_rng(3).random(3000) < 0.02).astype("uint8")
         assert through(sluice, bits, NORMALIZE).std() == pytest.approx(1)
@@ -96,6 +120,30 @@ class TestNormalize:
     )
     def test_mistakes(self, sluice, keys, cause):
         assert cause in sluice.refusal(pipeline(sluice.source(gaussian(9)), [NORMALIZE | keys]))
+
+
+class TestDetrend:
+    @pytest.mark.parametrize("shape", [(1000,), (500, 40)])
+    def test_a_slope_goes_and_a_wide_pulse_stays_in_any_blocks(self, sluice, device, shape):
+        pulse = np.zeros(shape, "float32")
+        pulse[200:225], pulse[300] = 50, np.nan
+        samples = (pulse.T + 0.01 * np.arange(shape[0])).T.astype("float32")
+        stage = {"type": "detrend", "window": [20, "0.099 s"]}
+        axes = [{"name": "time", "step": 1, "unit": "ms"}, "dm"][: len(shape)]
+        found = through(sluice, samples, stage, axes=axes, device=device)
+        np.testing.assert_allclose(found, pulse, atol=0.3)
+        np.testing.assert_allclose(found[60:140], 0, atol=1e-6)
+        np.testing.assert_array_equal(through(sluice, samples, stage, "--block", 1, axes=axes), found)
+
+    def test_across_a_band_a_slope_goes_up_to_the_edges_and_tiny_values_survive(self, sluice, device):
+        samples = np.outer([1e-50, -3e-50], np.arange(99.0))
+        found = through(sluice, samples, {"type": "detrend", "along": "channel", "window": 33}, device=device)
+        np.testing.assert_allclose(found[:, 1:-1], 0, atol=1e-62)
+        np.testing.assert_allclose(found[:, -1], [1e-50, -3e-50])
+
+    def test_a_window_too_short_for_a_median_is_refused(self, sluice):
+        stages = [{"type": "detrend", "window": 10}]
+        assert "11 samples or more" in sluice.refusal(pipeline(sluice.source(gaussian(99)), stages))
 
 
 class TestClean:

@@ -49,6 +49,20 @@ class TestBoxcar:
         assert (best["index"]["time"], best["width"]) == (65000 + width // 2, width)
         assert best["value"] == pytest.approx(ratio, rel=1e-5)
 
+    @pytest.mark.parametrize("cells", [1, 300])
+    def test_groups_of_widths_have_their_own_best_and_their_own_maxima(self, sluice, device, cells):
+        source = sluice.source(RANDOM.normal(0, 1, (30, cells)).astype("float32"))
+        groups = [made(sluice, source, [{"type": "boxcar", "widths": w}], (30, cells)) for w in ([1, 2, 3], [4, 6])]
+        split = {"type": "boxcar", "max_width": 6, "split": [1, 4, 99]}
+        found = made(sluice, source, [split], (30, 2, cells), device=device)
+        np.testing.assert_allclose(found, np.stack(groups, 1), rtol=1e-5)
+
+        stages = [split, {"type": "max_find", "each": "scale"}]
+        best = sluice.run({"source": source, "stages": stages}, "--block", 7, device=device).candidates
+        assert [hit["value"] for hit in best] == [value for value in found.max(2).ravel() if not np.isnan(value)]
+        stages[1]["each"] = "channel"
+        assert "the first axis after time" in sluice.refusal({"source": source, "stages": stages})
+
     def test_widths_that_do_not_fit_are_skipped_with_a_note(self, sluice):
         result = sluice.run(pipeline(sluice.source(np.ones(7)), [{"type": "boxcar"}]))
         assert "boxcars of 8 frames and more are skipped: the input has 7" in result.stderr

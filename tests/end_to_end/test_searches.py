@@ -25,9 +25,9 @@ def pulse(dm, width, snr):
     return shape * snr / max(np.convolve(series, np.ones(n)).max() / np.sqrt(n) for n in range(1, width + 12))
 
 
-def spectra(frames, pulses, seed=5):
+def spectra(frames, pulses, baseline=0):
     """Each pulse is a start, DM, width and S/N."""
-    samples = np.random.default_rng(seed).normal(size=(frames, CHANNELS))
+    samples = np.random.default_rng(5).normal(size=(frames, CHANNELS)) + np.reshape(baseline, (-1, 1))
     for start, *rest in pulses:
         shape = pulse(*rest)[: frames - start + 2]
         samples[start - 2 :][: len(shape)] += shape
@@ -74,7 +74,7 @@ def test_bursts_depend_on_neither_blocks_nor_threads_nor_device(sluice, device):
     samples = spectra(12000, [(2000, 300, 5, 15), (8190, 900, 40, 60)])
     samples[3000:5000, 7] = 0
     keys = ("--set=hit.above=4.5", "--set=bandpass.window=3000", "--set=sigmas.window=2500", "--set=clean.zero_dm=true")
-    keys += ("--set=boxcar.max_width=200",)
+    keys += ("--set=boxcar.max_width=200", "--set=baseline.window=900")
     whole = bursts_in(sluice, samples, *keys, "--set=run.threads=1")
     assert len(whole) > 3
     for block in (1, 999):
@@ -86,6 +86,42 @@ def test_crossing_sweeps_are_two_bursts_and_a_bright_one_is_one(sluice):
     samples = spectra(9000, pulses)
     assert_found_once(bursts_in(sluice, samples), pulses)
     assert len(bursts_in(sluice, samples, "--set=burst.narrowest=0")) == 2
+
+
+def test_a_wandering_baseline_neither_fires_nor_hides_a_burst(sluice):
+    pulses, frames = [(start, 300, 4, 15) for start in range(3000, 60000, 7000)], np.arange(60000)
+    assert_found_once(bursts_in(sluice, spectra(60000, pulses, 0.05 * np.sin(frames / 8000) + frames / 3e5)), pulses)
+
+
+def test_wide_boxcars_hide_neither_a_train_nor_a_burst_on_a_bump(sluice):
+    train = [(start, 60, 4, 30) for start in range(100, 9000, 178)]
+    assert_found_once(bursts_in(sluice, spectra(9500, train)), train)
+    pulses = [(5000, 0, 500, 40), (5250, 300, 4, 20)]
+    bursts = sorted(bursts_in(sluice, spectra(12000, pulses)), key=lambda burst: -burst["width"])
+    assert_found_once(bursts[:1], pulses[:1])
+    assert_found_once(bursts[1:], pulses[1:])
+
+
+def test_a_stretch_of_zeros_gives_no_burst(sluice):
+    pulses = [(2000, 300, 4, 20)]
+    samples = spectra(20000, pulses)
+    samples[6000:15000] = 0
+    assert_found_once(bursts_in(sluice, samples), pulses)
+
+
+@pytest.mark.parametrize("name", ["spectral-lines", "drift"])
+def test_a_line_on_a_steep_bandpass(sluice, device, name):
+    bandpass = 1000 + 200 * np.sin(np.linspace(0, 3, 2000))
+    samples = (bandpass + np.random.default_rng(4).normal(0, 4, (16, 2000))).astype("float32")
+    samples[:, 300] += 40
+    path = sluice.write("band.fil", sigproc(samples, foff=-3e-6, tsamp=18.0))
+    (line,) = sluice.run(PIPELINES / f"{name}.yaml", "--input", path, device=device).candidates
+    assert (line["index"]["freq"], line["value"]) == (300, pytest.approx(40, rel=0.15))
+
+
+def test_a_sweep_that_no_memory_holds_names_the_remedy(sluice):
+    settings = ("--set=source.frames=null", "--set=source.dispersed=null", "--set=dedisperse.dm_max=1e8")
+    assert "search a shorter range, or put integrate before it" in sluice.refusal(FRB, *settings)
 
 
 class TestLive:

@@ -1,0 +1,57 @@
+#pragma once
+
+#include "sluice/kernels/noise/standardize.hpp"
+#include "sluice/pipeline/stage.hpp"
+#include "sluice/stages/transforms/streams.hpp"
+
+namespace sluice {
+
+// One axis of a stream, cut into tiles. Along time they lie at fixed frame numbers, wherever a window begins.
+class TiledAxis {
+ public:
+  TiledAxis() = default;
+  TiledAxis(const StreamInfo& stream, size_t axis, u64 tile, u64 lead)
+      : is_time_(axis == 0),
+        tiling_{cells_before(stream, axis), stream.axes[axis].length, cells_after(stream, axis), tile, lead} {}
+
+  [[nodiscard]] bool is_time() const { return is_time_; }
+
+  [[nodiscard]] Tiling in(const Window& window) const {
+    Tiling tiling = tiling_;
+    if (is_time_) {
+      tiling.length = window.frames;
+      tiling.lead = (window.first + tiling_.lead) % tiling_.tile;
+    } else {
+      tiling.outer *= window.frames;
+    }
+    return tiling;
+  }
+
+  // One with as many tiles as any window of these frames.
+  [[nodiscard]] Tiling at_most(u64 frames) const {
+    Tiling tiling = in({.frames = frames});
+    if (is_time_) tiling.lead = tiling.tile - 1;
+    return tiling;
+  }
+
+  // Writes the frames that the window is to produce.
+  template <class Real>
+  void standardize(const Work& work, AnySamples samples, const Moments& moments, bool centres,
+                   std::byte* output) const {
+    const Window& window = work.window;
+    const Standardize<Real> op{in(window),
+                               samples,
+                               moments,
+                               centres ? 1.0 : 0.0,
+                               is_time_ ? window.begin - window.first : 0,
+                               is_time_ ? window.end - window.first : tiling_.length,
+                               reinterpret_cast<Real*>(output)};
+    run_grid(work.queue, op.grid(), op);
+  }
+
+ private:
+  bool is_time_ = true;
+  Tiling tiling_;
+};
+
+}  // namespace sluice
