@@ -44,6 +44,12 @@ void check_resident(const PipelineSpec& spec, const Plan& plan) {
 
 }  // namespace
 
+// A spinning source and publisher each need a core. A kernel's thread that shared one would stall for milliseconds.
+u64 Plan::threads() const {
+  const u64 spinning = run.wait == Wait::spin || run.wait == Wait::resident ? 2 : 0;
+  return run.threads.value_or(std::max(usable_cores(), spinning + 1) - spinning);
+}
+
 u64 Plan::longest_masked_gap() const {
   u64 longest = 0;
   for (const PlannedStage& stage : stages) {

@@ -117,7 +117,7 @@ struct Plan {
   [[nodiscard]] u64 slot_bytes() const {
     return source_info.lent_bytes > 0 ? 0 : saturating_mul(block_frames, source_info.stream.frame_bytes());
   }
-  [[nodiscard]] u64 threads() const { return run.threads.value_or(usable_cores()); }
+  [[nodiscard]] u64 threads() const;
   [[nodiscard]] u64 kernel_threads() const {
     u64 most = 1;
     for (const PlannedStage& stage : stages) most = std::max(most, stage.threads);

@@ -55,7 +55,8 @@ void RunSettings::declare(Parameters& parameters) {
                  "that stays on the GPU.");
   parameters
       .add("threads", threads,
-           "The threads for CPU kernels and for reading files. By default one for each usable core.")
+           "The threads for CPU kernels and for reading files. By default one for each usable core, less two if "
+           "threads spin.")
       .between(1, 1024);
   parameters.add("cores", cores,
                  "Pins threads: the executor, the source, the publisher, then the CPU kernels' helpers.");
