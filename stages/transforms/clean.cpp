@@ -12,9 +12,11 @@ namespace {
 double place_of(const Quantity& place, const Axis& axis) {
   const auto number = static_cast<double>(place.number);
   if (!place.unit.empty()) return number;
-  if (number < 0 || number >= static_cast<double>(axis.length) || number != std::floor(number)) {
-    throw InputError(fmt::format("there is no channel {}: axis '{}' has 0 to {}. For a frequency, add its unit", number,
-                                 axis.name, axis.length - 1));
+  const u64 last = axis.first_index + axis.length - 1;
+  if (number < static_cast<double>(axis.first_index) || number > static_cast<double>(last) ||
+      number != std::floor(number)) {
+    throw InputError(fmt::format("there is no channel {}: axis '{}' has {} to {}. For a frequency, add its unit",
+                                 number, axis.name, axis.first_index, last));
   }
   return number;
 }
@@ -29,9 +31,9 @@ bool mask_range(const OneOrMore<Quantity>& range, const Axis& axis, std::vector<
   const auto [low, high] = std::minmax({place_of(range.front(), axis), place_of(range.back(), axis)});
   bool found = false;
   for (u64 channel = 0; channel < axis.length; ++channel) {
-    const double centre = coordinate->at(channel);
+    const double centre = coordinate->at(axis.first_index + channel);
     const u64 neighbour = channel == 0 ? std::min<u64>(1, axis.length - 1) : channel - 1;
-    const double half_width = std::abs(centre - coordinate->at(neighbour)) / 2;
+    const double half_width = std::abs(centre - coordinate->at(axis.first_index + neighbour)) / 2;
     if (centre + half_width < low || centre - half_width > high) continue;
     masked[channel] = 1;
     found = true;
@@ -130,7 +132,9 @@ class Clean final : public Transform {
         static_cast<u64>(std::max(parse_quantity(metadata_of(input, "nfpc")).value_or(Quantity{}).number, 0.0L));
     // A cut from a band no longer says where its coarse channels begin.
     const u64 period = coarse_channel_.value_or(declared > 1 && axis.length % declared == 0 ? declared : 0);
-    for (u64 channel = period / 2; period != 0 && channel < axis.length; channel += period) masked_[channel] = 1;
+    for (u64 channel = 0; period != 0 && channel < axis.length; ++channel) {
+      if ((axis.first_index + channel) % period == period / 2) masked_[channel] = 1;
+    }
   }
 
   [[nodiscard]] Tiling tiles_of(const Window& window) const {

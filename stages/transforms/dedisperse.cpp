@@ -24,7 +24,7 @@ Dispersion dispersion_of(const StreamInfo& input, double constant) {
   if (!input.frame_seconds())
     throw InputError("dedisperse needs the sample time, as in {name: time, step: 64, unit: us} in the source's axes");
   std::vector<double> channels;
-  for (u64 channel = 0; channel < axis.length; ++channel) channels.push_back(megahertz->at(channel));
+  for (u64 channel = 0; channel < axis.length; ++channel) channels.push_back(megahertz->at(axis.first_index + channel));
   const auto [lowest, highest] = std::ranges::minmax(channels);
   if (lowest <= 0 || highest == lowest ||
       !std::ranges::all_of(channels, [](double value) { return std::isfinite(value); })) {

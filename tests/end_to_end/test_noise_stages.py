@@ -157,6 +157,11 @@ class TestClean:
         dropped = self.dropped(sluice, gaussian((3, 70)), keys, device=device)
         assert [np.flatnonzero(row).tolist() for row in dropped] == [[1, 4, 5, 6, 16, 20, 21, 22, 30, 48]] * 3
 
+    def test_channels_keep_their_numbers_after_a_window_sum(self, sluice):
+        stages = [{"type": "window_sum", "size": {"freq": 5}}, CLEAN | {"mask": [3, "1497 MHz"], "coarse_channel": 16}]
+        found = made(sluice, sluice.source(gaussian((1, 12)), axes=self.AXES), stages, (1, 12))
+        assert np.flatnonzero(np.isfinite(found)).tolist() == [2, 4, 5, 7, 9]
+
     def test_bad_channels_are_flagged_while_they_are_bad_and_counted(self, sluice, device):
         samples = gaussian((400, 50)) + np.linspace(0, 1, 50, dtype="float32")
         samples[:, 3] = 7

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from telescope_files import sigproc
 
 ON_SOURCE = {"input": "source"}
 ON_SUMS = {"input": "sums"}
@@ -63,3 +64,37 @@ def test_output_files_are_byte_identical(sluice, device, make_case):
         assert (sluice.folder / "actual.jsonl").read_bytes() == expected, f"in blocks of {block}"
         assert report["device"] == device
         assert report["end_to_end"]["blocks"] == -(-len(samples) // block)
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_random_searches_across_gaps_depend_on_neither_block_nor_device(sluice, device, seed):
+    random = np.random.default_rng(seed)
+
+    def between(low, high):
+        return int(random.integers(low, high))
+
+    channels, start, paths = between(8, 70), 0, []
+    for number in range(3):
+        samples = random.normal(100, 10, (between(1, 900), channels)).astype("uint8")
+        paths.append(sluice.write(f"{number}.fil", sigproc(samples, tstart=60000 + start / 86400e3)))
+        start += len(samples) + int(random.choice([1, 30, 5000]))
+    stages = [
+        {"name": "flat", "type": "normalize", "window": between(20, 400)},
+        {"type": "clean", "window": between(32, 200), "flag": 3, "zero_dm": seed % 3 == 0},
+        {"type": "dedisperse", "dm_max": between(1, 900)},
+        {"type": "integrate", "length": between(1, 4)},
+        {"type": "detrend", "window": between(11, 300)},
+        {"type": "boxcar", "max_width": between(1, 90), "split": 4},
+        {"type": "max_find", "each": "scale", "above": 2.5 * channels**0.5},
+        {"type": "cluster"},
+        {"name": "across", "type": "normalize", "input": "flat", "along": "freq", "frames": between(1, 9)},
+        {"type": "drift_search", "span": between(2, 40), "max_drift": 1e9, "above": 2.5},
+    ]
+    pipeline = {"source": {"type": "file", "path": paths}, "stages": stages}
+    pipeline["run"] = {"on_gap": ["cut", "mask"][seed % 2]}
+    whole = sluice.run(pipeline, "--set=run.threads=1")
+    assert {candidate["stage"] for candidate in whole.candidates} == {"max_find", "cluster", "drift_search"}
+    for block in (1, between(2, 500)):
+        cut = sluice.run(pipeline, "--block", block, device=device)
+        assert cut.stdout == whole.stdout
+        assert cut.report["partly_searched"] == whole.report["partly_searched"]

@@ -113,6 +113,14 @@ class TestDedisperse:
         assert 0.6 * 256 < quick[40, 30] < 256
         np.testing.assert_array_equal(np.isnan(quick), np.isnan(exact))
 
+    def test_channels_keep_their_frequencies_after_a_window_sum(self, sluice):
+        samples, stage = integers((200, 12)), {"type": "dedisperse", "dms": 5}
+        sums = np.lib.stride_tricks.sliding_window_view(samples, 5, 1).sum(-1)
+        expected = made(sluice, sluice.source(sums, axes=[MILLISECONDS, band(480, -10)]), [stage], (200, 1))
+        source = sluice.source(samples, axes=[MILLISECONDS, band(500, -10)])
+        found = made(sluice, source, [{"type": "window_sum", "size": {"freq": 5}}, stage], (200, 1))
+        np.testing.assert_array_equal(found, expected)
+
     def test_trials_are_heimdalls_at_its_tolerance(self, sluice):
         dms, _ = self.trials(sluice, {"tolerance": 1.25})
         assert (len(dms), dms[0], dms[-1]) == (208, 0, 1000)
