@@ -155,7 +155,7 @@ class Checks : public Property {
                     above ? ", above: " + typed(*above) : "");
     SCOPED_TRACE(stages);
     const bool may_overflow = size_of(stream.type) == 8 && !is_float(stream.type) && std::ranges::max(size) > 1;
-    EXPECT_EQ(plan_pipeline(stream, stages, {GetParam()}).stages.size(), may_overflow ? 2 : 1);
+    EXPECT_EQ(plan_pipeline(stream, stages, {GetParam(), 1}).stages.size(), may_overflow ? 2 : 1);
     return expect_same_rows(run_in_blocks(stream, stages, {1, 2, 100}).rows["found"],
                             local ? reference::local_max(sums, above) : reference::max_find(sums, above, count, span));
   }
