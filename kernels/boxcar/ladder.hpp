@@ -81,10 +81,12 @@ struct PickBestBoxcar {
       for (u32 lane = 0; lane < Lanes; ++lane) sum[lane] += origin[step.offset + lane];
       if (step.scale == 0) continue;
       for (u32 lane = 0; lane < Lanes; ++lane) {
-        const float ratio = sum[lane] * step.scale;
-        // Tags ascend, so this is a choice too, and one that needs no masked store.
-        tag[lane] = std::max(tag[lane], ratio > best[lane] ? step.tag : 0);
-        best[lane] = std::max(best[lane], ratio);
+        const float better = std::max(best[lane], sum[lane] * step.scale);
+        // Written with a comparison, this compiles to a branch for each vector, which noise makes unpredictable.
+        const u32 change = std::bit_cast<u32>(better) ^ std::bit_cast<u32>(best[lane]);
+        const auto wins = static_cast<u32>(static_cast<std::int32_t>(change | (0 - change)) >> 31);
+        tag[lane] = std::max(tag[lane], step.tag & wins);
+        best[lane] = better;
         sum[lane] = 0;
       }
     }

@@ -108,7 +108,7 @@ struct SumChunks {
     u64 element = top + first;
     for (u64 position = (origin + top) / tiling.inner; element + Lanes <= end; element += width, ++position) {
       if (skipped != nullptr && skipped[position] != 0) continue;
-      prefetch(samples.data, (origin + element + Lanes) * sample_bytes, Lanes * sample_bytes);
+      prefetch(samples.data, (origin + element + (u64{2} * Lanes)) * sample_bytes, Lanes * sample_bytes);
       const auto loaded = samples.load<double, Lanes>(origin + element);
       for (u32 lane = 0; lane < Lanes; ++lane) add(lane, loaded[lane]);
     }
