@@ -61,8 +61,7 @@ Value& find_target(Value& document, const std::string& name, const Origin& origi
 }
 
 // KEY may go deeper, as in sums.size.eta=3. A null value removes the key.
-void apply_setting(Value& document, const std::string& setting, Mistakes& mistakes) {
-  const Origin origin{"--set " + setting};
+void apply_setting(Value& document, const std::string& setting, const Origin& origin, Mistakes& mistakes) {
   const size_t equals = setting.find('=');
   size_t dot = setting.find('.');
   if (equals == std::string::npos || dot >= equals || equals + 1 == setting.size()) {
@@ -84,6 +83,12 @@ void apply_setting(Value& document, const std::string& setting, Mistakes& mistak
 
 }  // namespace
 
+void apply_settings(Value& document, const std::vector<std::string>& settings) {
+  Mistakes mistakes;
+  for (const std::string& setting : settings) apply_setting(document, setting, {setting}, mistakes);
+  mistakes.throw_if_any();
+}
+
 void apply_overrides(Value& document, const Overrides& overrides, Mistakes& mistakes) {
   if (!overrides.inputs.empty()) replace_source(document, overrides.inputs, overrides.input_origin);
   const Value* sinks = document.find("sinks");
@@ -97,7 +102,8 @@ void apply_overrides(Value& document, const Overrides& overrides, Mistakes& mist
       mistakes.add(error, {});
     }
   };
-  for (const std::string& setting : overrides.settings) collecting([&] { apply_setting(document, setting, mistakes); });
+  for (const std::string& setting : overrides.settings)
+    collecting([&] { apply_setting(document, setting, {"--set " + setting}, mistakes); });
   const auto set_run_key = [&](const std::string& key, const std::optional<std::string>& text) {
     const Origin origin{"--" + key};
     if (text)
@@ -106,6 +112,8 @@ void apply_overrides(Value& document, const Overrides& overrides, Mistakes& mist
   };
   set_run_key("device", overrides.device);
   set_run_key("block", overrides.block);
+  set_run_key("monitor", overrides.monitor);
+  set_run_key("control", overrides.control);
 }
 
 }  // namespace sluice

@@ -4,7 +4,6 @@
 #include <utility>
 
 #include "sluice/pipeline/runtime/ring.hpp"
-#include "sluice/pipeline/source.hpp"
 
 namespace sluice {
 namespace {
@@ -14,27 +13,61 @@ constexpr Duration kBacklogCheckPeriod = std::chrono::microseconds(20);
 
 }  // namespace
 
+bool SourceCounts::add_incident(const std::string& cause, u64 times) {
+  const std::scoped_lock lock(mutex_);
+  return (incidents_[cause] += times) == times;
+}
+
+std::map<std::string, u64> SourceCounts::incidents() const {
+  const std::scoped_lock lock(mutex_);
+  return incidents_;
+}
+
+BlockWriter::BlockWriter(Ring& ring, const Limits& limits, Control& control, SourceCounts& counts)
+    : ring_(ring),
+      limits_(limits),
+      control_(control),
+      counts_(counts),
+      waste_memory_(limits.on_overload == OnOverload::hold ? 0 : limits.block_frames * limits.frame_bytes),
+      waste_{.slot = waste_memory_.data()} {}
+
 Block& BlockWriter::open_block() {
   if (open_ == nullptr) {
     open_ = ring_.try_acquire();
-    if (open_ == nullptr) {
-      behind_ = true;
-      open_ = &ring_.acquire();
-    }
+    if (open_ == nullptr) open_ = &overflow();
     open_->samples = open_->slot;
     open_->frames = 0;
     open_->labels.clear();
+    open_->scales.clear();
   }
   return *open_;
 }
 
+Block& BlockWriter::overflow() {
+  behind_ = true;
+  ring_.times_full += 1;
+  if (limits_.on_overload == OnOverload::hold) {
+    const Clock::time_point start = Clock::now();
+    Block& block = ring_.acquire();
+    counts_.held_nanoseconds += (Clock::now() - start).count();
+    return block;
+  }
+  // Blocks that are being worked on cannot be dropped. If there are no others, the newest frames must be.
+  Block* oldest = limits_.on_overload == OnOverload::drop_oldest ? ring_.try_retract() : nullptr;
+  if (oldest == nullptr) return waste_;
+  counts_.dropped += oldest->frames;
+  return *oldest;
+}
+
 void BlockWriter::commit() {
   if (open_ == nullptr || open_->frames == 0) return;
-  open_->first = next_frame_ - open_->frames;
-  open_->restarts = std::exchange(restarts_, false);
-  open_->behind = behind_;
-  counts_.offered += open_->frames;
-  ring_.commit(*std::exchange(open_, nullptr));
+  Block& block = *std::exchange(open_, nullptr);
+  block.first = next_frame_ - block.frames;
+  block.restarts = restarts_;
+  block.serial = serial_++;
+  block.behind = behind_;
+  counts_.offered += block.frames;
+  &block == &waste_ ? counts_.dropped += block.frames : ring_.commit(block);
 }
 
 std::span<std::byte> BlockWriter::room() {
@@ -55,7 +88,7 @@ void BlockWriter::wrote(u64 frames, Clock::time_point arrival, std::span<const F
   next_frame_ += frames;
   begun_ = true;
   // Behind other blocks, leaving early would gain nothing.
-  if (block.frames == limits_.block_frames ||
+  if (block.frames == limits_.block_frames || &block == &waste_ ||
       (!ring_.consumer_has_backlog() && Clock::now() - block.arrival >= limits_.linger)) {
     commit();
   }
@@ -96,11 +129,11 @@ void BlockWriter::lose(u64 frames) {
 void BlockWriter::restart() {
   commit();
   next_frame_ = 0;
-  restarts_ = true;
+  ++restarts_;
 }
 
-void BlockWriter::incident(const std::string& cause, const std::string& warning) {
-  if (counts_.incidents[cause]++ == 0 && !warning.empty()) control_.warn(warning);
+void BlockWriter::incident(const std::string& cause, const std::string& warning, u64 times) {
+  if (times != 0 && counts_.add_incident(cause, times) && !warning.empty()) control_.warn(warning);
 }
 
 void BlockWriter::run(Source& source) {

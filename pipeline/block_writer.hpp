@@ -7,16 +7,27 @@
 #include "sluice/pipeline/runtime/control.hpp"
 #include "sluice/pipeline/runtime/counter.hpp"
 #include "sluice/pipeline/runtime/waiting.hpp"
+#include "sluice/pipeline/source.hpp"
 
 namespace sluice {
 
 class Ring;
-class Source;
 
-struct SourceCounts {
+// Any thread may read them.
+class SourceCounts {
+ public:
   Counter offered;
   Counter missing;
-  std::map<std::string, u64> incidents;  // by cause; read only after the run
+  Counter dropped;  // under overload
+  Counter held_nanoseconds;
+
+  // Returns whether it is the first of its cause.
+  bool add_incident(const std::string& cause, u64 times);
+  [[nodiscard]] std::map<std::string, u64> incidents() const;
+
+ private:
+  mutable std::mutex mutex_;
+  std::map<std::string, u64> incidents_;
 };
 
 // A source's end of the ring. It numbers frames, cuts them into blocks, and decides when a partial one leaves.
@@ -28,10 +39,10 @@ class BlockWriter {
     Duration linger;  // how long a frame may wait for others while the executor has nothing to do
     Wait wait = Wait::adaptive;
     u64 threads = 1;
+    OnOverload on_overload = OnOverload::hold;
   };
 
-  BlockWriter(Ring& ring, const Limits& limits, Control& control, SourceCounts& counts)
-      : ring_(ring), limits_(limits), control_(control), counts_(counts) {}
+  BlockWriter(Ring& ring, const Limits& limits, Control& control, SourceCounts& counts);
 
   [[nodiscard]] bool stopping() const { return control_.stopping(); }
   [[nodiscard]] u64 next_frame() const { return next_frame_; }
@@ -39,8 +50,10 @@ class BlockWriter {
 
   [[nodiscard]] const Limits& limits() const { return limits_; }
 
-  // Space for one or more whole frames. Waits while the ring is full.
+  // Space for one or more whole frames. While the ring is full it waits, or makes room by dropping frames.
   std::span<std::byte> room();
+  // The tables of the block that room() is in, for the source to add to.
+  std::vector<std::byte>& scales() { return open_block().scales; }
   // Takes frames that were written at the start of room(), with a label for each or for none.
   void wrote(u64 frames, Clock::time_point arrival, std::span<const FrameLabel> labels = {});
   // Passes on up to a block without copying. The memory is the consumer's, shared or its own as SourceInfo says,
@@ -60,13 +73,14 @@ class BlockWriter {
   void restart();
 
   // Counts something wrong with the input, and gives the warning, if there is one, the first time.
-  void incident(const std::string& cause, const std::string& warning);
+  void incident(const std::string& cause, const std::string& warning, u64 times = 1);
 
   // Runs a source to its end or failure, sends the last partial block, and closes the ring.
   void run(Source& source);
 
  private:
   Block& open_block();
+  Block& overflow();
   void commit();
 
   Ring& ring_;
@@ -74,9 +88,12 @@ class BlockWriter {
   Control& control_;
   SourceCounts& counts_;
   Block* open_ = nullptr;
+  std::vector<std::byte> waste_memory_;
+  Block waste_;  // takes the frames that are dropped as they come
   u64 next_frame_ = 0;
   bool begun_ = false;
-  bool restarts_ = false;
+  u64 restarts_ = 0;
+  u64 serial_ = 0;
   bool behind_ = false;
 };
 

@@ -12,7 +12,8 @@ namespace sluice {
 
 struct Field {
   std::string name;
-  bool is_real = false;  // which member of its Number is in use
+  bool is_real = false;              // which member of its Number is in use
+  std::vector<std::string> flags{};  // if there are any, the integer is a set of these, the first in its lowest bit
 };
 
 // How to read one stage's candidates.
@@ -25,6 +26,8 @@ struct Schema {
   std::map<std::string, std::string> metadata;
   std::optional<size_t> width_field;  // the field with a candidate's length in frames, if there is one
   u64 widest = 1;                     // the most that it holds
+  u64 stride = 1;                     // frame f of its candidates begins at source frame f * stride
+  u64 lookahead = 0;  // the source frames from there to its decision frame, unless the data keeps it open for longer
 
   [[nodiscard]] u64 width_of(std::span<const Number> values) const {
     return width_field ? static_cast<u64>(values[*width_field].integer) : 1;
@@ -59,6 +62,7 @@ struct CandidateBatch {
   std::vector<Number> fields;
   // If set, this batch and those before it hold every candidate with an earlier decision frame.
   std::optional<u64> decided_before;
+  u64 restarts = 0;  // of the source's numbering, before the frames of these candidates
 
   void clear() {
     candidates.clear();

@@ -1,5 +1,7 @@
 #include "sluice/pipeline/report.hpp"
 
+#include <fmt/format.h>
+
 #include <nlohmann/json.hpp>
 
 namespace sluice {
@@ -24,21 +26,49 @@ Json describe(const LatencySummary& latency) {
             {"max", microseconds(latency.max)}}}};
 }
 
+Json describe(const LineCounts& line) {
+  return {{"name", line.name},
+          {"before_prescale", line.before_prescale},
+          {"after_prescale", line.after_prescale},
+          {"after_veto", line.after_veto}};
+}
+
+Json describe(const Change& change) {
+  Json json{{"event", enum_name(change.kind)}, {"frame", change.frame}};
+  if (change.restarts != 0) json["restarts"] = change.restarts;
+  if (change.kind == Change::Kind::set) json["settings"] = change.settings;
+  return json;
+}
+
+Json describe(const Overload& overload) {
+  return {{"policy", enum_name(overload.policy)},
+          {"times", overload.times},
+          {"held_back_s", microseconds(overload.held_back) / 1e6},
+          {"cause", overload.cause.empty() ? Json() : Json(overload.cause)},
+          {"share", overload.share}};
+}
+
 Json describe(const StageReport& stage) {
   Json json{
       {"name", stage.name}, {"type", stage.type}, {"device", enum_name(stage.form)}, {"fused_with", stage.fused_with}};
   if (stage.candidates) json["candidates"] = *stage.candidates;
   if (!stage.skipped_because.empty()) json["skipped"] = stage.skipped_because;
   for (const auto& [name, value] : stage.figures) json[name] = value;
+  if (stage.menu) {
+    for (const LineCounts& line : stage.menu->lines) json["lines"].push_back(describe(line));
+    json["dead_frames"] = stage.menu->dead_frames;
+  }
   json.update(describe(stage.latency));
   return json;
 }
 
 Json describe(const SinkReport& sink) {
-  return {{"type", sink.type},
-          {"destination", sink.destination},
-          {"delivered", sink.delivered},
-          {"undelivered", sink.undelivered}};
+  Json json{{"type", sink.type},
+            {"destination", sink.destination},
+            {"delivered", sink.delivered},
+            {"undelivered", sink.undelivered}};
+  for (const auto& [name, count] : sink.counts) json[name] = count;
+  return json;
 }
 
 template <class T>
@@ -50,12 +80,32 @@ Json describe(const std::vector<T>& items) {
 
 }  // namespace
 
+std::string Change::describe() const {
+  return fmt::format("{}{}{} from frame {}", enum_name(kind), settings.empty() ? "" : " ", fmt::join(settings, " "),
+                     frame);
+}
+
+std::string Change::to_json() const {
+  return sluice::describe(*this).dump(-1, ' ', false, Json::error_handler_t::replace);
+}
+
+double Report::live_fraction() const {
+  double dead = 0;
+  for (const StageReport& stage : stages) dead = std::max(dead, stage.menu ? stage.menu->dead_frames : 0);
+  const auto processed = static_cast<double>(frames.processed);
+  const double all = processed + static_cast<double>(frames.unsearched());
+  return all == 0 ? 1 : std::max(processed - dead, 0.0) / all;
+}
+
 std::string Report::to_json() const {
+  Json dropped_by;
+  for (const auto& [reason, count] : frames.dropped_by()) dropped_by[std::string(reason)] = count;
   const auto stretch = [&](u64 count) {
     return Json{{"frames", count},
                 {"seconds", frame_seconds ? Json(static_cast<double>(count) * *frame_seconds) : Json()}};
   };
   const Json json{{"version", 1},
+                  {"state", enum_name(state)},
                   {"outcome", kOutcomeNames.at(static_cast<size_t>(outcome))},
                   {"error", outcome == Outcome::done ? Json() : Json(cause)},
                   {"device", enum_name(form)},
@@ -70,7 +120,9 @@ std::string Report::to_json() const {
                     {"processed", frames.processed},
                     {"dropped", frames.dropped()},
                     {"missing", frames.missing}}},
-                  {"dropped_by", {{"shed", frames.shed}, {"abandoned", frames.abandoned}}},
+                  {"dropped_by", dropped_by},
+                  {"live_fraction", live_fraction()},
+                  {"overload", describe(overload)},
                   {"gaps", frames.gaps},
                   {"masked", stretch(frames.masked)},
                   {"not_searched", stretch(frames.unsearched())},
@@ -79,7 +131,8 @@ std::string Report::to_json() const {
                   {"source_incidents", source_incidents},
                   {"end_to_end", describe(end_to_end)},
                   {"stages", describe(stages)},
-                  {"sinks", describe(sinks)}};
+                  {"sinks", describe(sinks)},
+                  {"changes", describe(changes)}};
   return json.dump(2, ' ', false, Json::error_handler_t::replace) + "\n";
 }
 

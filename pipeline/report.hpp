@@ -1,5 +1,6 @@
 #pragma once
 
+#include "sluice/pipeline/menu_counts.hpp"
 #include "sluice/pipeline/runtime/latency.hpp"
 
 namespace sluice {
@@ -13,23 +14,46 @@ struct StageReport {
   std::vector<std::string> fused_with;  // these have the same measurement and budget
   std::map<std::string, double> figures;
   std::string skipped_because;
+  std::vector<std::string> reads;  // the names of its inputs
+  std::optional<MenuCounts> menu;
 };
 
 struct FrameCounts {
-  u64 offered = 0;  // always processed + dropped()
+  u64 offered = 0;  // processed + dropped(), and while the run goes on those in the ring too
   u64 processed = 0;
   u64 shed = 0;
   u64 abandoned = 0;
+  u64 overload = 0;
+  u64 paused = 0;
   u64 missing = 0;  // never offered: the sender's numbers jumped
   u64 gaps = 0;
   u64 masked = 0;           // of the missing
   u64 partly_searched = 0;  // next to a break: some windows or trials did not fit
 
-  [[nodiscard]] u64 dropped() const { return shed + abandoned; }
+  [[nodiscard]] u64 dropped() const { return shed + abandoned + overload + paused; }
   [[nodiscard]] u64 unsearched() const { return dropped() + missing; }
+  [[nodiscard]] std::array<std::pair<std::string_view, u64>, 4> dropped_by() const {
+    return {{{"shed", shed}, {"abandoned", abandoned}, {"overload", overload}, {"paused", paused}}};
+  }
 };
 
+// What came of a live source's finding the ring full.
+struct Overload {
+  OnOverload policy = OnOverload::hold;
+  u64 times = 0;
+  Duration held_back{};
+  std::string cause;  // what took most of the time then, as in "stage 'sums'"
+  double share = 0;   // of that time
+};
+
+enum class RunState : std::uint8_t { starting, running, paused, stopping, ended };
+constexpr auto enum_names(RunState /*tag*/) {
+  return std::array<std::string_view, 5>{"starting", "running", "paused", "stopping", "ended"};
+}
+
+// While the run goes on, it lacks stages' figures, `nan_samples` and `partly_searched`.
 struct Report {
+  RunState state = RunState::ended;
   Outcome outcome = Outcome::done;
   std::string cause;
   Form form{};
@@ -42,11 +66,18 @@ struct Report {
   u64 block_frames = 0;
   u64 candidates = 0;
   FrameCounts frames;
+  Overload overload;
+  u64 ring_slots = 0;
+  u64 ring_filled = 0;
   u64 nan_samples = 0;
   std::map<std::string, u64> source_incidents;
   LatencySummary end_to_end;
   std::vector<StageReport> stages;  // in the pipeline's order
   std::vector<SinkReport> sinks;
+  std::vector<Change> changes;
+
+  // The share of the stream in which a trigger could have been accepted: not dropped, missing or in a menu's dead time.
+  [[nodiscard]] double live_fraction() const;
 
   [[nodiscard]] std::string to_json() const;
 };

@@ -4,10 +4,10 @@
 
 #include <future>
 
-#include "sluice/pipeline/block_writer.hpp"
-#include "sluice/pipeline/runtime/executor.hpp"
+#include "sluice/pipeline/runtime/changes.hpp"
 #include "sluice/pipeline/runtime/machine_memory.hpp"
-#include "sluice/pipeline/runtime/publisher.hpp"
+#include "sluice/pipeline/runtime/peephole.hpp"
+#include "sluice/pipeline/runtime/reporting.hpp"
 
 namespace sluice {
 namespace {
@@ -20,30 +20,41 @@ Duration linger_of(const Plan& plan) {
   return plan.budget.limit ? *plan.budget.limit / 4 : 10ms;
 }
 
-class Run {
+}  // namespace
+
+class Run::Parts {
  public:
-  Run(Plan& plan, const RunHooks& hooks)
+  Parts(Plan& plan, RunHooks hooks)
       : plan_(plan),
-        hooks_(hooks),
-        control_(hooks.warn),
+        hooks_(std::move(hooks)),
+        control_(hooks_.warn),
         ring_(plan.consumer(), plan.slots, plan.slot_bytes()),
         executor_(plan, ring_, outbox_, control_),
         publisher_(plan.sinks, outbox_, control_),
+        changes_(plan, executor_, [this](const std::string& message) { control_.say(hooks_.note, message); }),
+        peephole_(plan.source_info.stream.frame_bytes()),
         warned_misses_(executor_.meters().size()) {
     plan.source->open(plan.consumer());
-    for (const auto& sink : plan.sinks) sink->open(plan.catalog, control_);
+    for (const auto& sink : plan.sinks) {
+      sink->open(plan.catalog, control_);
+      if (auto* keeper = dynamic_cast<FrameSink*>(sink.get())) frame_sinks_.push_back(keeper);
+    }
+    for (FrameSink* keeper : frame_sinks_) executor_.add_tap(*keeper);
+    if (!plan.source_info.lends_on_device) executor_.add_tap(peephole_);
   }
 
   Report execute() {
-    watch(std::async(std::launch::async, [&] { publisher_.begin(); }));
-    start_ = Clock::now();
-    const auto source = std::async(std::launch::async, [&] {
-      pin_thread(plan_.run.cores, RunSettings::source);
-      produce();
-    });
+    // First, so that it takes orders while the sinks wait for their subscribers.
     const auto executor = std::async(std::launch::async, [&] {
       pin_thread(plan_.run.cores, RunSettings::executor);
       executor_.run();
+    });
+    watch(std::async(std::launch::async, [&] { publisher_.begin(); }));
+    start_ = Clock::now();
+    phase_ = RunState::running;
+    const auto source = std::async(std::launch::async, [&] {
+      pin_thread(plan_.run.cores, RunSettings::source);
+      produce();
     });
     watch(std::async(std::launch::async, [&] {
       pin_thread(plan_.run.cores, RunSettings::publisher);
@@ -52,29 +63,77 @@ class Run {
     }));
     source.wait();
     executor.wait();
+    phase_ = RunState::ended;
     warn_of_misses();
-    return make_report();
+    return report();
+  }
+
+  [[nodiscard]] Report report() const {
+    const RunState now = state();
+    const bool ended = now == RunState::ended;
+    return {.state = now,
+            .outcome = control_.outcome(),
+            .cause = control_.cause(),
+            .form = plan_.form,
+            .form_reason = plan_.form_reason,
+            .hardware = hardware_,
+            .wall = (ended ? end_ : Clock::now()) - start_.load(),
+            .peak_memory_bytes = peak_resident_bytes(),
+            .frame_bytes = plan_.source_info.stream.frame_bytes(),
+            .frame_seconds = plan_.source_info.stream.frame_seconds(),
+            .block_frames = plan_.block_frames,
+            .candidates = publisher_.published(),
+            .frames = reporting_.frames(ended),
+            .overload = reporting_.overload(),
+            .ring_slots = plan_.slots,
+            .ring_filled = ended ? 0 : reporting_.filled_slots(),
+            .nan_samples = ended ? executor_.counts().nans : 0,
+            .source_incidents = source_counts_.incidents(),
+            .end_to_end = executor_.meters().back().summary(),
+            .stages = reporting_.stages(ended),
+            .sinks = publisher_.sink_reports(),
+            .changes = changes_.made()};
   }
 
  private:
+  friend class Run;
+
+  [[nodiscard]] RunState state() const {
+    const RunState phase = phase_;
+    if (phase == RunState::ended) return phase;
+    if (control_.stopping()) return RunState::stopping;
+    return executor_.paused() ? RunState::paused : phase;
+  }
+
   void produce() {
-    BlockWriter writer(
-        ring_,
-        {plan_.source_info.stream.frame_bytes(), plan_.block_frames, linger_of(plan_), plan_.run.wait, plan_.threads()},
-        control_, source_counts_);
-    writer.run(*plan_.source);
+    const SourceInfo& source = plan_.source_info;
+    BlockWriter(ring_,
+                {source.stream.frame_bytes(), plan_.block_frames, linger_of(plan_), plan_.run.wait, plan_.threads(),
+                 source.on_overload},
+                control_, source_counts_)
+        .run(*plan_.source);
   }
 
   void watch(std::future<void> task) {
     Clock::time_point next_warning = Clock::now();
     while (task.wait_for(50ms) != std::future_status::ready) {
-      const ExecutorCounts& counts = executor_.counts();
-      const Progress progress{counts.processed.get() + counts.shed.get(), plan_.source_info.stream.frames(),
-                              publisher_.published(), Clock::now() - start_};
+      const FrameCounts frames = reporting_.frames(/*ended=*/false);
+      const Progress progress{frames.processed + frames.dropped(), plan_.source_info.stream.frames(),
+                              publisher_.published(), Clock::now() - start_.load()};
       if (!hooks_.keep_going(progress)) control_.request_stop();
-      if (Clock::now() >= next_warning && warn_of_misses()) next_warning = Clock::now() + 1s;
+      if (Clock::now() < next_warning) continue;
+      const bool dropped = warn_of_overload(frames.overload);
+      if (warn_of_misses() || dropped) next_warning = Clock::now() + 1s;
     }
     task.get();
+  }
+
+  bool warn_of_overload(u64 dropped) {
+    if (std::exchange(warned_overload_, dropped) == dropped) return false;
+    const std::string cause = reporting_.overload().cause;
+    control_.warn(fmt::format("the ring is full{}{} (frames dropped so far: {})", cause.empty() ? "" : ", held up by ",
+                              cause, dropped));
+    return true;
   }
 
   bool warn_of_misses() {
@@ -93,65 +152,74 @@ class Run {
     return warned;
   }
 
-  [[nodiscard]] Report make_report() const {
-    const ExecutorCounts& counts = executor_.counts();
-    Report report{
-        .outcome = control_.outcome(),
-        .cause = control_.cause(),
-        .form = plan_.form,
-        .form_reason = plan_.form_reason,
-        .hardware = plan_.consumer().name(),
-        .wall = end_ - start_,
-        .peak_memory_bytes = peak_resident_bytes(),
-        .frame_bytes = plan_.source_info.stream.frame_bytes(),
-        .frame_seconds = plan_.source_info.stream.frame_seconds(),
-        .block_frames = plan_.block_frames,
-        .candidates = publisher_.published(),
-        .frames = {source_counts_.offered.get(), counts.processed.get(), counts.shed.get(), counts.abandoned.get(),
-                   source_counts_.missing.get(), counts.gaps.get(), counts.masked.get(), counts.partly_searched},
-        .nan_samples = counts.nans,
-        .source_incidents = source_counts_.incidents,
-        .end_to_end = executor_.meters().back().summary(),
-        .stages = std::vector<StageReport>(plan_.catalog.size()),
-        .sinks = publisher_.sink_reports()};
-    for (size_t index = 0; index < plan_.stages.size(); ++index) {
-      const PlannedStage& stage = plan_.stages[index];
-      report.stages[stage.number] = {
-          stage.name,
-          stage.type,
-          stage.form,
-          executor_.meters()[index].summary(),
-          stage.transform == nullptr ? std::optional(executor_.candidates_of(index)) : std::nullopt,
-          {},
-          executor_.figures_of(index)};
-      for (const PlannedStage& absorbed : stage.absorbed) {
-        report.stages[absorbed.number] = {
-            absorbed.name, absorbed.type, absorbed.form, report.stages[stage.number].latency, {}, {stage.name}};
-        report.stages[stage.number].fused_with.push_back(absorbed.name);
-      }
-    }
-    for (const SkippedStage& stage : plan_.skipped)
-      report.stages[stage.number] = {.name = stage.name, .type = stage.type, .skipped_because = stage.reason};
-    return report;
-  }
-
   Plan& plan_;
-  const RunHooks& hooks_;
+  RunHooks hooks_;
   Control control_;
   Ring ring_;
   Outbox outbox_;
   Executor executor_;
   Publisher publisher_;
+  Changes changes_;
+  Peephole peephole_;
   SourceCounts source_counts_;
+  Reporting reporting_{plan_, source_counts_, ring_, executor_, publisher_};
+  std::vector<FrameSink*> frame_sinks_;
+  std::string hardware_ = plan_.consumer().name();
   std::vector<u64> warned_misses_;
-  Clock::time_point start_ = Clock::now();
+  u64 warned_overload_ = 0;
+  std::atomic<RunState> phase_ = RunState::starting;
+  std::atomic<Clock::time_point> start_ = Clock::now();
   Clock::time_point end_;
 };
 
-}  // namespace
+Run::Run(Plan& plan, RunHooks hooks) : parts_(std::make_unique<Parts>(plan, std::move(hooks))) {}
 
-Report run_plan(Plan& plan, const RunHooks& hooks) {
-  return Run(plan, hooks).execute();
+Run::~Run() = default;
+
+void Run::watch_candidates(std::function<void(const CandidateBatch&)> watcher) {
+  parts_->publisher_.watch(std::move(watcher));
+}
+
+Report Run::execute() {
+  return parts_->execute();
+}
+
+const Plan& Run::plan() const {
+  return parts_->plan_;
+}
+
+Report Run::report() const {
+  return parts_->report();
+}
+
+Value Run::settings() const {
+  return parts_->changes_.settings();
+}
+
+Change Run::set(const std::vector<std::string>& typed, const std::function<void(Value&)>& edit) {
+  return parts_->changes_.set(typed, edit);
+}
+
+Change Run::pause() {
+  return parts_->changes_.set_paused(true);
+}
+
+Change Run::resume() {
+  return parts_->changes_.set_paused(false);
+}
+
+void Run::stop() {
+  parts_->control_.request_stop();
+}
+
+std::string Run::dump(const DumpRequest& request) {
+  if (parts_->frame_sinks_.empty())
+    throw InputError("this run holds no frames: its pipeline has no sink of type 'dump'");
+  return parts_->frame_sinks_.front()->dump(request);
+}
+
+std::optional<Glimpse> Run::glimpse(u64 most_frames, bool at_candidate, Duration patience) {
+  return parts_->peephole_.look(most_frames, at_candidate, patience);
 }
 
 }  // namespace sluice

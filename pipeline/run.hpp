@@ -1,5 +1,6 @@
 #pragma once
 
+#include "sluice/pipeline/frame_sink.hpp"
 #include "sluice/pipeline/report.hpp"
 
 namespace sluice {
@@ -15,10 +16,60 @@ struct RunHooks {
   Control::Warn warn = [](const std::string& /*message*/) {};
   // Called about 20 times a second on the caller's thread. Returning false drains and ends the run.
   std::function<bool(const Progress&)> keep_going = [](const Progress& /*progress*/) { return true; };
+  Control::Warn note = [](const std::string& /*message*/) {};  // logs each change
+};
+
+// A copy of some of the source's frames, as it gave them.
+struct Glimpse {
+  u64 first = 0;
+  u64 frames = 0;
+  u64 restarts = 0;
+  std::vector<std::byte> samples;
 };
 
 // Runs a plan on three threads: the source's, the executor's and the publisher's.
-// If the run is refused it throws, and no output has been touched. Later failures are in the report.
-Report run_plan(Plan& plan, const RunHooks& hooks = {});
+class Run : Immovable {
+ public:
+  // If the run is refused it throws, and no output has been touched.
+  explicit Run(Plan& plan, RunHooks hooks = {});
+  ~Run();
+
+  // Before execute(). The watcher gets each batch on the publishing thread, after the sinks, and must be quick.
+  void watch_candidates(std::function<void(const CandidateBatch&)> watcher);
+  // Once. Failures are in the report.
+  Report execute();
+
+  // The rest are for any thread, before, during and after execute().
+
+  // Not its stages, source or sinks themselves, which other threads are using.
+  [[nodiscard]] const Plan& plan() const;
+  [[nodiscard]] Report report() const;
+  // The pipeline as typed, with the changes made since.
+  [[nodiscard]] Value settings() const;
+
+  // These return once the change holds. They throw an InputError, and change nothing, if it cannot be made.
+  // `edit` alters a copy of the settings, in the way that `typed` states for the record.
+  Change set(const std::vector<std::string>& typed, const std::function<void(Value&)>& edit);
+  // While paused, a live source's frames are dropped and counted, and any other source waits.
+  Change pause();
+  Change resume();
+
+  // Drains and ends the run.
+  void stop();
+  // See FrameSink::dump.
+  std::string dump(const DumpRequest& request);
+  // Consecutive frames from the next blocks: as many as come within `patience`, up to `most_frames` and 1 MiB, but at
+  // least one. With `at_candidate` it waits for a block that decides one, and starts near that frame.
+  // Until it is called, it costs the trigger nothing.
+  std::optional<Glimpse> glimpse(u64 most_frames, bool at_candidate, Duration patience);
+
+ private:
+  class Parts;
+  std::unique_ptr<Parts> parts_;
+};
+
+inline Report run_plan(Plan& plan, const RunHooks& hooks = {}) {
+  return Run(plan, hooks).execute();
+}
 
 }  // namespace sluice

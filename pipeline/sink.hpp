@@ -3,6 +3,7 @@
 #include <map>
 
 #include "sluice/pipeline/candidate.hpp"
+#include "sluice/pipeline/change.hpp"
 #include "sluice/pipeline/component.hpp"
 #include "sluice/pipeline/runtime/control.hpp"
 
@@ -13,6 +14,7 @@ struct SinkReport {
   std::string destination;
   u64 delivered = 0;
   std::map<std::string, u64> undelivered;  // by cause
+  std::map<std::string, u64> counts;       // of anything else that it does
 };
 
 // All but plan() and open() run on the publishing thread. An exception from any of them fails the run.
@@ -27,7 +29,10 @@ class Sink : public Component {
   virtual void write(const CandidateBatch& batch) = 0;
   // Called after each round of writes, and every 100 ms while no candidates come.
   virtual void idle(u64 /*decided_before*/) {}
+  // Comes after every candidate that is decided before the change's frame.
+  virtual void announce(const Change& /*change*/) {}
   virtual void finish(u64 decided_before) = 0;
+  // Called a few times a second, and at the end.
   [[nodiscard]] virtual SinkReport report() const = 0;
 };
 

@@ -7,13 +7,19 @@ namespace sluice {
 
 class BlockWriter;
 
+enum class OnOverload : std::uint8_t { hold, drop_newest, drop_oldest };
+constexpr auto enum_names(OnOverload /*tag*/) {
+  return std::array<std::string_view, 3>{"hold", "drop_newest", "drop_oldest"};
+}
+
 struct SourceInfo {
   StreamInfo stream;
   std::string format;
   bool live = false;   // frames come on their own schedule: their waiting counts as latency, and they may be shed
   u64 lent_bytes = 0;  // memory that it will hold and lend; the ring then needs none of its own
   bool lends_on_device = false;
-  std::optional<double> frames_per_second;  // a live source's, if it knows
+  std::optional<double> frames_per_second;    // a live source's, if it knows
+  OnOverload on_overload = OnOverload::hold;  // unless the pipeline says otherwise
 };
 
 class Source : public Component {

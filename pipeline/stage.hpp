@@ -47,6 +47,7 @@ struct Window {
 
   bool starts_segment = false;  // for a transform that accumulates: no input has come since the latest break
   bool lost = false;            // for the stage that follows the source under `on_gap: mask`: there are no samples
+  std::span<const std::byte> scales{};  // for that stage: see StreamInfo::scaled_row_frames
 
   [[nodiscard]] bool empty() const { return begin == end && frames == 0; }
 };
@@ -100,6 +101,13 @@ class Stage : public Component {
   [[nodiscard]] virtual u64 phase_of(const Window& window) const { return window.first; }
   // What the report should say of it, from its tallies at the end of the run.
   [[nodiscard]] virtual std::map<std::string, double> figures(std::span<const u64> /*tallies*/) const { return {}; }
+
+  // A `changeable` key is set while the run goes on by planning and preparing a *twin*, of the same class, from the
+  // new settings. Such a key must alter neither the stage's description nor any of its needs but its constants.
+  // On any thread, so it reads only what never changes: throws an InputError if it could not adopt this twin.
+  virtual void vet(const Stage& /*twin*/) const {}
+  // Between two blocks, with none in flight: takes over the twin's values. It cannot fail.
+  virtual void adopt(const Stage& /*twin*/) {}
 };
 
 // Turns a stream into a stream. Unless its reach goes to the edges, it gets only frames whose whole reach exists.

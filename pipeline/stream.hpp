@@ -63,6 +63,9 @@ struct StreamInfo {
   bool complex = false;  // a sample is two values of that type, the real part first
   // Only a source's stream is packed, and a frame is whole bytes. The planner unpacks it on the device.
   std::optional<Packing> packing;
+  // Set if packed samples are to be scaled by tables that travel with their blocks: the fewest frames that one holds
+  // for.
+  std::optional<u64> scaled_row_frames;
   // Time first. Its length is the number of frames where that is known beforehand, else kUnbounded.
   std::vector<Axis> axes{{.name = "time", .length = kUnbounded}};
   std::optional<Scale> scale;

@@ -140,6 +140,8 @@ class GraphPlanner {
                          .own_device = spec.settings.device,
                          .device_origin = check.origin("device"),
                          .budget = {spec.settings.budget, spec.settings.on_miss.value_or(spec_.run.on_miss)}};
+    const std::string before = number == 0 ? "source" : names_[number - 1];
+    planned.reads = {spec.settings.input.empty() ? before : spec.settings.input};
     planned.transform = dynamic_cast<Transform*>(planned.stage.get());
     planned.detector = dynamic_cast<Detector*>(planned.stage.get());
     planned.sifter = dynamic_cast<Sifter*>(planned.stage.get());
@@ -159,7 +161,7 @@ class GraphPlanner {
     auto [output, reach, skipped_because] = planned.transform->plan(edge.stream, check);
     nodes_[planned.number].output = skipped_because.empty() ? plan_.edges.size() : planned.input;
     if (!skipped_because.empty())
-      return plan_.skipped.push_back({planned.name, planned.type, planned.number, skipped_because});
+      return plan_.skipped.push_back({planned.name, planned.type, planned.number, skipped_because, planned.reads});
     planned.reach = reach;
     planned.output = plan_.edges.size();
     edge.stream = std::move(output);
@@ -184,12 +186,16 @@ class GraphPlanner {
     }
     planned.reach = reach;
     planned.reach.to_edges = true;
+    const u64 stride = plan_.edges[planned.input].stride;
+    const u64 lookahead = plan_.lookahead_of(planned);
     add_finder(std::move(planned), {.axes = axes.empty() ? input.axes : axes,
                                     .fields = std::move(fields),
                                     .start_mjd = input.start_mjd,
                                     .metadata = input.metadata,
                                     .width_field = width_field,
-                                    .widest = input.width_tags ? input.width_tags->widths.back() : 1});
+                                    .widest = input.width_tags ? input.width_tags->widths.back() : 1,
+                                    .stride = stride,
+                                    .lookahead = lookahead});
   }
 
   void plan_sifter(PlannedStage planned, Checker& check) {
@@ -198,6 +204,7 @@ class GraphPlanner {
     auto [fields, width_field, lookahead] = planned.sifter->plan(schema, check);
     schema.fields = std::move(fields);
     schema.width_field = width_field;
+    schema.lookahead = saturating_add(schema.lookahead, saturating_mul(lookahead, schema.stride));
     planned.reach.lookahead = lookahead;
     add_finder(std::move(planned), std::move(schema));
   }

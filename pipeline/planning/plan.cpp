@@ -1,3 +1,4 @@
+#include "sluice/pipeline/frame_sink.hpp"
 #include "sluice/pipeline/particular_sink.hpp"
 #include "sluice/pipeline/planning/steps.hpp"
 
@@ -16,6 +17,25 @@ void check_run_settings(PipelineSpec& spec) {
   if (!spec.run.timing && (spec.run.budget || std::ranges::any_of(spec.stages, has_budget))) {
     check.refuse("timing", "budgets cannot be kept without timing");
   }
+}
+
+void plan_overload(const SourceSettings& settings, SourceInfo& source, Checker& check) {
+  source.on_overload = settings.on_overload.value_or(source.on_overload);
+  if (!source.live && source.on_overload != OnOverload::hold)
+    check.refuse("on_overload", "only a live or paced source can drop frames; this one waits for the trigger");
+}
+
+// Once the blocks are sized, since it must outlast them.
+void plan_taps(PipelineSpec& spec, Plan& plan) {
+  for (size_t index = 0; index < plan.sinks.size(); ++index) {
+    auto* tap = dynamic_cast<FrameSink*>(plan.sinks[index].get());
+    if (tap == nullptr) continue;
+    Checker check(spec.sinks[index].typed, spec.findings);
+    const u64 bytes = tap->plan_frames(plan.source_info, plan.catalog, plan.block_frames, check);
+    plan.sink_memory = saturating_add(plan.sink_memory, bytes);
+    plan.memory.on(Side::host) = saturating_add(plan.memory.on(Side::host), bytes);
+  }
+  spec.findings.mistakes.throw_if_any();
 }
 
 void offer_candidates(const Sink& sink, const Catalog& catalog, Checker& check) {
@@ -70,6 +90,7 @@ Plan make_plan(PipelineSpec spec, const PlanOptions& options) {
     Checker check(spec.source.typed, spec.findings);
     if (std::optional<SourceInfo> info = spec.source.component->plan(check)) {
       plan.source_info = std::move(*info);
+      plan_overload(spec.source_settings, plan.source_info, check);
       plan.edges.push_back({.stream = plan.source_info.stream});
     }
     plan.source = std::move(spec.source.component);
@@ -100,6 +121,8 @@ Plan make_plan(PipelineSpec spec, const PlanOptions& options) {
   fuse_stages(plan);
   size_buffers(spec, plan);
   check_resident(spec, plan);
+  plan_taps(spec, plan);
+  plan.document = std::move(spec.document);
   return plan;
 }
 

@@ -47,8 +47,9 @@ inline constexpr size_t kNoEdge = kUnbounded;
 struct PlannedStage {
   std::string name;
   std::string type;
-  std::string label;  // its name, after those of any stages it absorbed
-  u32 number = 0;     // its place in the pipeline file
+  std::string label;                 // its name, after those of any stages it absorbed
+  u32 number = 0;                    // its place in the pipeline file
+  std::vector<std::string> reads{};  // the names of its inputs
   std::unique_ptr<Stage> stage;
   Transform* transform = nullptr;  // exactly one of these three is `stage`
   Detector* detector = nullptr;
@@ -84,10 +85,12 @@ struct SkippedStage {
   std::string type;
   u32 number = 0;
   std::string reason;
+  std::vector<std::string> reads;
 };
 
 // A pipeline that is known to work, with everything decided and nothing yet allocated, opened or bound.
 struct Plan {
+  Value document;
   std::unique_ptr<Source> source;
   SourceInfo source_info;
   std::vector<PlannedEdge> edges;    // the source's first
@@ -108,6 +111,7 @@ struct Plan {
   u64 lanes = 1;
   u64 label_frames = 0;  // how far back labels are kept
   BySide<u64> memory{};
+  u64 sink_memory = 0;
   u64 source_memory = 0;  // its share, on both sides
 
   // The device whose shared memory blocks must arrive in.

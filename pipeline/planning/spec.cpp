@@ -62,6 +62,16 @@ void RunSettings::declare(Parameters& parameters) {
                  "Pins threads: the executor, the source, the publisher, then the CPU kernels' helpers.");
   parameters.add("graphs", graphs, "Whether small blocks are launched as CUDA graphs.");
   parameters.add("timing", timing, "Whether latencies are measured.");
+  parameters.add("monitor", monitor, "Where to serve the page, `/metrics` and `/healthz`, as in `127.0.0.1:8080`.");
+  parameters.add("control", control, "Where to listen for `sluice control`, as in `tcp://127.0.0.1:5556`.");
+  parameters.add("control_key", control_key, "This run's secret key file. Control beyond loopback needs it.");
+  parameters.add("control_clients", control_clients, "The public key files of those who may control the run.");
+}
+
+void SourceSettings::declare(Parameters& parameters) {
+  parameters.add("on_overload", on_overload,
+                 "What a live source does while the ring is full. By default `hold`, but `drop_newest` for UDP, whose "
+                 "sender cannot be held back.");
 }
 
 void StageSettings::declare(Parameters& parameters) {
@@ -93,7 +103,9 @@ PipelineSpec read_spec(const Value& document, Findings findings) {
   }
 
   if (const Value* source = document.find("source")) {
-    configure(spec.source, *source, {}, mistakes);
+    Parameters common;
+    spec.source_settings.declare(common);
+    configure(spec.source, *source, std::move(common), mistakes);
   } else {
     mistakes.add(document.origin, "the pipeline has no 'source'; add one, or give --input");
   }

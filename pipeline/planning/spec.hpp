@@ -35,11 +35,22 @@ struct RunSettings {
   std::vector<u64> cores;
   bool graphs = true;
   bool timing = true;
+  std::string monitor;
+  std::string control;
+  std::filesystem::path control_key;
+  std::vector<std::filesystem::path> control_clients;
 
   enum Thread : std::uint8_t { executor, source, publisher, first_helper };  // their places in `cores`
   [[nodiscard]] std::span<const u64> helper_cores() const {
     return std::span(cores).subspan(std::min<size_t>(cores.size(), first_helper));
   }
+
+  void declare(Parameters& parameters);
+};
+
+// The keys that every source takes.
+struct SourceSettings {
+  std::optional<OnOverload> on_overload;
 
   void declare(Parameters& parameters);
 };
@@ -70,6 +81,7 @@ struct StageSpec : Configured<Stage> {
 struct PipelineSpec {
   Value document;
   Configured<Source> source;
+  SourceSettings source_settings;
   std::vector<StageSpec> stages;
   std::vector<Configured<Sink>> sinks;
   RunSettings run;

@@ -12,9 +12,11 @@ struct Block {
   u64 first = 0;
   u64 frames = 0;
   Clock::time_point arrival;       // of its first frame
-  bool restarts = false;           // the sender's numbering began again
+  u64 restarts = 0;                // of the sender's numbering, before it
+  u64 serial = 0;                  // counts blocks, dropped ones too
   bool behind = false;             // the source had more ready than the ring could take
   std::vector<FrameLabel> labels;  // one for each of its first frames; the rest have none
+  std::vector<std::byte> scales;   // see StreamInfo::scaled_row_frames
 
   std::byte* slot = nullptr;
 };

@@ -30,9 +30,9 @@ void Control::fail_with_current_exception() {
   }
 }
 
-void Control::warn(const std::string& message) {
+void Control::say(const Warn& speaker, const std::string& message) {
   const std::scoped_lock lock(mutex_);
-  warn_(message);
+  speaker(message);
 }
 
 Outcome Control::outcome() const {

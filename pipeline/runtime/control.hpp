@@ -28,7 +28,9 @@ class Control {
   // Keeps the exception being handled as the cause. After bad input, what was read before it is still processed.
   void fail_with_current_exception();
 
-  void warn(const std::string& message);
+  void warn(const std::string& message) { say(warn_, message); }
+  // One speaker at a time.
+  void say(const Warn& speaker, const std::string& message);
 
   [[nodiscard]] Outcome outcome() const;
   [[nodiscard]] std::string cause() const;

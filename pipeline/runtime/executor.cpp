@@ -18,6 +18,8 @@ Executor::Executor(const Plan& plan, Ring& ring, Outbox& outbox, Control& contro
       outbox_(outbox),
       control_(control),
       graph_(plan, outbox),
+      orders_([&ring] { ring.nudge(); }),
+      bottleneck_(plan.stages.size(), plan.slots),
       figures_(plan.stages.size()),
       longest_masked_gap_(plan.longest_masked_gap()),
       works_at_breaks_(std::ranges::any_of(
@@ -43,45 +45,76 @@ void Executor::finish() {
 }
 
 bool Executor::launch_next() {
-  if (next_ == nullptr) next_ = take_block();
+  if (next_ == nullptr && !draining_) {
+    if (orders_.any()) return graph_.idle() && obey_order();
+    if (holds_source_back()) return false;
+    next_ = take_block();
+  }
   if (next_ == nullptr) {
     if (!ring_.finished()) return false;
+    draining_ = true;
     ending_ = graph_.launch(Break{});
   } else if (graph_.breaks_before(*next_)) {
     launch_gap();
   } else {
-    shed_before_next_ = false;
+    next_serial_ = next_->serial + 1;
     graph_.launch(*std::exchange(next_, nullptr));
   }
   return true;
 }
 
-// Shed frames are never masked: that would cost as much as searching them.
+// With nothing in flight, the change falls exactly between two source frames, for every stage.
+bool Executor::obey_order() {
+  const Change* made = orders_.obey([&](Order& order) {
+    Change& change = *order.change;
+    const bool sets = change.kind == Change::Kind::set;
+    change.frame = sets ? graph_.next_frame() : taken_end_;
+    change.restarts = sets ? graph_.restarts() : taken_restarts_;
+    if (!sets) paused_ = change.kind == Change::Kind::pause;
+    for (const auto& [index, twin] : order.twins) graph_.adopt(index, *twin);
+  });
+  if (made != nullptr) outbox_.announce(*made);
+  return true;
+}
+
+// Dropped frames are never masked: that would cost as much as searching them.
 void Executor::launch_gap() {
-  if (!next_->restarts && !shed_before_next_ && graph_.missing_before(*next_) <= longest_masked_gap_) {
+  const bool restarts = graph_.restarts_before(*next_);
+  if (!restarts && next_->serial == next_serial_ && graph_.missing_before(*next_) <= longest_masked_gap_) {
     counts_.masked += graph_.launch_masked(*next_);
   } else {
-    graph_.launch(Break{next_->restarts ? Break::Kind::restart : Break::Kind::gap, next_->first});
+    graph_.launch(Break{restarts ? Break::Kind::restart : Break::Kind::gap, next_->first});
   }
   if (!graph_.breaks_before(*next_)) counts_.gaps += 1;
 }
 
 Block* Executor::take_block() {
   while (Block* block = ring_.take()) {
-    block->restarts = std::exchange(shed_a_restart_, false) || block->restarts;
-    if (control_.aborted() || should_shed(*block)) {
-      (control_.aborted() ? counts_.abandoned : counts_.shed) += block->frames;
-      shed_a_restart_ = block->restarts;
-      shed_before_next_ = true;
+    taken_end_ = block->first + block->frames;
+    taken_restarts_ = block->restarts;
+    if (Counter* dropped = reason_to_drop(*block)) {
+      *dropped += block->frames;
       ring_.release(*block);
+      if (orders_.any()) break;  // a flood must not put off `resume`
       continue;
     }
+    counts_.taken_blocks += 1;
     // A file's frames are there whenever they are wanted, so they have not been waiting.
     if (!plan_.source_info.live) block->arrival = Clock::now();
     held_.push_back(block);
     return block;
   }
   return nullptr;
+}
+
+Counter* Executor::reason_to_drop(const Block& block) {
+  if (control_.aborted()) return &counts_.abandoned;
+  if (paused_ && plan_.source_info.live) return &counts_.paused;
+  return should_shed(block) ? &counts_.shed : nullptr;
+}
+
+bool Executor::holds_source_back() const {
+  return paused_ && !plan_.source_info.live && !control_.stopping();
 }
 
 // The newest data is never shed: only processing it can show that the pipeline is within budget again.
@@ -92,18 +125,32 @@ bool Executor::should_shed(const Block& block) const {
 }
 
 void Executor::retire_oldest() {
+  const u64 handed_over = outbox_.handed_over();
   Block* block = graph_.retire();
-  if (plan_.run.timing && (block != nullptr || works_at_breaks_)) {
-    bool sheds = block != nullptr ? judge(meters_.back(), Clock::now() - block->arrival) : shedding_;
-    for (size_t stage = 0; stage < plan_.stages.size(); ++stage) {
-      if (const std::optional<Duration> time = graph_.time_of(stage)) sheds = judge(meters_[stage], *time) || sheds;
-    }
-    shedding_ = sheds && plan_.source_info.live;
-  }
+  if (plan_.run.timing && (block != nullptr || works_at_breaks_)) time_oldest(block);
   if (block == nullptr) return;
+  for (FrameTap* tap : taps_) {
+    tap->tap({*block, graph_.crew(), block->restarts, outbox_.handed_over(),
+              outbox_.handed_over() != handed_over ? std::optional(outbox_.last_decision()) : std::nullopt});
+  }
   counts_.processed += block->frames;
+  counts_.released_blocks += 1;
   held_.erase(held_.begin());
   ring_.release(*block);
+}
+
+void Executor::time_oldest(const Block* block) {
+  const Clock::time_point now = Clock::now();
+  const bool overloaded = bottleneck_.enter(
+      ring_.times_full.get(), block != nullptr ? block->arrival : Clock::time_point{}, now, outbox_.time_stalled());
+  bool sheds = block != nullptr ? judge(meters_.back(), now - block->arrival) : shedding_;
+  for (size_t stage = 0; stage < plan_.stages.size(); ++stage) {
+    const std::optional<Duration> time = graph_.time_of(stage);
+    if (!time) continue;
+    sheds = judge(meters_[stage], *time) || sheds;
+    if (overloaded) bottleneck_.charge(stage, *time);
+  }
+  shedding_ = sheds && plan_.source_info.live;
 }
 
 // Returns whether to shed. Warnings are left to whoever watches the meters, off this thread.
@@ -116,7 +163,7 @@ bool Executor::judge(LatencyMeter& meter, Duration latency) {
 void Executor::wait_for_work(Patience& patience) {
   const bool polls = patience.poll_again();
   if (graph_.idle()) {
-    if (!polls) ring_.wait(kLongestSleep);
+    if (!polls) holds_source_back() ? std::this_thread::sleep_for(kLongestNap) : ring_.wait(kLongestSleep);
     return;
   }
   const Duration waited = patience.waited();
@@ -144,8 +191,10 @@ void Executor::run() {
     for (Patience patience(plan_.run.wait); !finished_;) step() ? patience.reset() : wait_for_work(patience);
   } catch (const std::exception& error) {
     control_.abort(Outcome::failed, error.what());
+    orders_.close();
     abandon_everything();
   }
+  orders_.close();
   outbox_.close();
 }
 

@@ -2,8 +2,11 @@
 
 #include <deque>
 
+#include "sluice/pipeline/frame_sink.hpp"
+#include "sluice/pipeline/runtime/bottleneck.hpp"
 #include "sluice/pipeline/runtime/graph_runner.hpp"
 #include "sluice/pipeline/runtime/latency.hpp"
+#include "sluice/pipeline/runtime/orders.hpp"
 #include "sluice/pipeline/runtime/ring.hpp"
 
 namespace sluice {
@@ -12,6 +15,9 @@ struct ExecutorCounts {
   Counter processed;
   Counter shed;
   Counter abandoned;  // because the run failed
+  Counter paused;
+  Counter taken_blocks;
+  Counter released_blocks;
   Counter gaps;
   Counter masked;
   // Set at the end.
@@ -25,6 +31,9 @@ class Executor {
  public:
   Executor(const Plan& plan, Ring& ring, Outbox& outbox, Control& control);
 
+  // Before it steps.
+  void add_tap(FrameTap& tap) { taps_.push_back(&tap); }
+
   // Does what can be done without waiting. Returns whether there was anything.
   bool step();
   [[nodiscard]] bool finished() const { return finished_; }
@@ -32,20 +41,29 @@ class Executor {
   // Steps to the end, and closes the outbox. After a failure it still empties the ring, so the source never hangs.
   void run();
 
+  // These are for any thread.
+  [[nodiscard]] Orders& orders() { return orders_; }
+  [[nodiscard]] bool paused() const { return paused_; }
+  [[nodiscard]] const Bottleneck& bottleneck() const { return bottleneck_; }
   [[nodiscard]] const ExecutorCounts& counts() const { return counts_; }
   // One for each stage in the plan's order, then the one for end to end.
   [[nodiscard]] const std::deque<LatencyMeter>& meters() const { return meters_; }
   [[nodiscard]] u64 candidates_of(size_t stage) const { return graph_.candidates_of(stage); }
 
+  // For after the run.
   [[nodiscard]] const std::map<std::string, double>& figures_of(size_t stage) const { return figures_[stage]; }
 
  private:
   bool launch_next();
+  bool obey_order();
   void launch_gap();
   void finish();
   Block* take_block();
+  Counter* reason_to_drop(const Block& block);
+  [[nodiscard]] bool holds_source_back() const;
   [[nodiscard]] bool should_shed(const Block& block) const;
   void retire_oldest();
+  void time_oldest(const Block* block);
   bool judge(LatencyMeter& meter, Duration latency);
   void wait_for_work(Patience& patience);
   void abandon_everything();
@@ -57,14 +75,20 @@ class Executor {
   GraphRunner graph_;
   std::deque<LatencyMeter> meters_;
   ExecutorCounts counts_;
+  Orders orders_;
+  Bottleneck bottleneck_;
+  std::vector<FrameTap*> taps_;
   std::vector<Block*> held_;  // taken from the ring and not yet released, oldest first
   Block* next_ = nullptr;     // waits for the break before it to be launched
   std::vector<std::map<std::string, double>> figures_;
   u64 longest_masked_gap_;
   bool works_at_breaks_;  // stages that gather frames may do most of their work there
   bool shedding_ = false;
-  bool shed_before_next_ = false;
-  bool shed_a_restart_ = false;
+  u64 next_serial_ = 0;  // of the block after the latest launched
+  u64 taken_end_ = 0;    // of the latest block from the ring, dropped or not
+  u64 taken_restarts_ = 0;
+  std::atomic<bool> paused_ = false;
+  bool draining_ = false;  // the end is being launched
   bool ending_ = false;
   bool finished_ = false;
 };

@@ -90,7 +90,16 @@ void GraphRunner::warm_up(Running& stage) {
   window.samples = zeros.get();
   stage.parallel->warm_up(
       window, planned.transform != nullptr ? streams_.buffer(planned.output, Side::accelerator).place_of(0) : nullptr);
-  if (plan_.run.graphs && !planned.needs.signs_receipt) record_graphs(stage);
+  record_graphs(stage);
+}
+
+void GraphRunner::adopt(size_t index, const PlannedStage& twin) {
+  Running& stage = stages_[index];
+  in_stage(stage.planned, [&] {
+    if (stage.parallel) stage.parallel->replace_constants(twin.needs.constants);
+    stage.planned.stage->adopt(*twin.stage);
+    if (stage.parallel && stage.planned.side() == Side::accelerator) record_graphs(stage);
+  });
 }
 
 // Launching a small block's several kernels takes longer than running them. Recording a graph takes longer still,
@@ -98,6 +107,8 @@ void GraphRunner::warm_up(Running& stage) {
 void GraphRunner::record_graphs(Running& stage) {
   const PlannedStage& planned = stage.planned;
   const PlannedEdge& input = plan_.edges[planned.input];
+  if (!plan_.run.graphs || planned.needs.signs_receipt || (planned.input == 0 && input.stream.scaled_row_frames))
+    return;
   StreamBuffer& from = streams_.buffer(planned.input, Side::accelerator);
   const bool output_moves =
       planned.transform != nullptr && plan_.edges[planned.output].overlap.on(Side::accelerator) != 0;
@@ -152,6 +163,7 @@ bool GraphRunner::launch_stages(bool segment_ends) {
       Window window = stage.cursor.advance(streams_.end_of(planned.input), segment_ends);
       segment_ends = segment_ends && stage.cursor.drained();  // later stages may have more input to come
       window.lost = lane.masked_frames != 0 && planned.input == 0;
+      if (lane.block != nullptr && planned.input == 0) window.scales = lane.block->scales;
       if (!window.empty()) window.samples = streams_.buffer(planned.input, planned.side()).at(window.first);
       if (window.begin == window.end || planned.transform == nullptr)
         return stage.parallel->start(lane_number, window, nullptr);
@@ -170,6 +182,7 @@ bool GraphRunner::launch_stages(bool segment_ends) {
 
 void GraphRunner::launch(Block& block) {
   if (!std::exchange(in_segment_, true)) start_segment(block.first);
+  restarts_ = block.restarts;
   next_lane(Lane::Kind::frames, &block);
   streams_.receive(block, launched_ % lanes_.size());
   count_nans_in(streams_.buffer(0, nan_side_).at(block.first), block.frames * plan_.edges[0].stream.values());
@@ -239,7 +252,10 @@ void GraphRunner::run_ordered_part(Running& stage, u64 lane_number) {
 Block* GraphRunner::retire() {
   const u64 lane_number = retired_ % lanes_.size();
   const Lane& lane = lanes_[lane_number];
-  if (lane.block != nullptr) labels_.enter(*lane.block);
+  if (lane.block != nullptr) {
+    labels_.enter(*lane.block);
+    outbox_.set_restarts(lane.block->restarts);
+  }
   if (lane.masked_frames != 0) {
     masked_gaps_.add(lane.source_end - lane.masked_frames, lane.masked_frames);
     labels_.pass_over(lane.source_end - lane.masked_frames, lane.masked_frames);

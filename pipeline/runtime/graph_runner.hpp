@@ -21,9 +21,10 @@ class GraphRunner {
   // For when the oldest lane is slow: a receipt that never comes reports no error by itself.
   void look_for_trouble();
 
+  [[nodiscard]] bool restarts_before(const Block& block) const { return block.restarts != restarts_; }
   // Whether a break must be launched before this block.
   [[nodiscard]] bool breaks_before(const Block& block) const {
-    return in_segment_ && (block.restarts || block.first != streams_.end_of(0));
+    return in_segment_ && (restarts_before(block) || block.first != streams_.end_of(0));
   }
 
   void launch(Block& block);
@@ -37,10 +38,19 @@ class GraphRunner {
   // The time of a stage, in the plan's order, on the block just retired. Nothing if it had no work.
   [[nodiscard]] std::optional<Duration> time_of(size_t index) const;
 
-  // These are for after the run.
+  // The source frame after those launched, and the restarts of the numbering before it.
+  [[nodiscard]] u64 next_frame() const { return streams_.end_of(0); }
+  [[nodiscard]] u64 restarts() const { return restarts_; }
+  // While idle: gives a stage, in the plan's order, the values of its twin.
+  void adopt(size_t index, const PlannedStage& twin);
+  [[nodiscard]] Crew& crew() { return pool_; }
+
+  // For any thread.
   [[nodiscard]] u64 candidates_of(size_t stage) const {
     return stages_[stage].ordered ? stages_[stage].ordered->candidates() : 0;
   }
+
+  // These are for after the run.
   [[nodiscard]] std::map<std::string, double> figures_of(size_t index) const;
   u64 read_nan_count();
   // The frames next to breaks that some detector could not search in full.
@@ -96,6 +106,7 @@ class GraphRunner {
   std::vector<Lane> lanes_;
   u64 launched_ = 0;
   u64 retired_ = 0;
+  u64 restarts_ = 0;
   bool in_segment_ = false;
   std::vector<u64> segment_firsts_;  // for each edge
   u64 partly_searched_ = 0;

@@ -58,7 +58,7 @@ u64 OrderedPart::decision_frame_of(u64 settled_at) const {
 }
 
 Number* OrderedPart::emit(u64 frame, u64 cell, u64 settled_at, u32 rank, const FrameLabel& label) {
-  ++candidates_;
+  candidates_ += 1;
   if (holds_candidates_) {
     pass_on_held();
     held_ = {decision_frame_of(settled_at), frame, cell, stage_.number, rank, label};

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "sluice/pipeline/runtime/counter.hpp"
 #include "sluice/pipeline/runtime/label_history.hpp"
 #include "sluice/pipeline/runtime/masked_gaps.hpp"
 #include "sluice/pipeline/runtime/outbox.hpp"
@@ -13,7 +14,7 @@ class OrderedPart final : Emitter {
   OrderedPart(const Plan& plan, const PlannedStage& stage, const LabelHistory& labels, const MaskedGaps& gaps,
               Outbox& outbox);
 
-  [[nodiscard]] u64 candidates() const { return candidates_; }
+  [[nodiscard]] u64 candidates() const { return candidates_.get(); }
   // Adds a sifter's part that reads this one's candidates, and runs after it in each lane.
   void feed(OrderedPart& reader);
 
@@ -51,7 +52,7 @@ class OrderedPart final : Emitter {
 
   std::optional<u64> break_frame_;
   u64 searched_end_ = 0;
-  u64 candidates_ = 0;
+  Counter candidates_;
 };
 
 }  // namespace sluice

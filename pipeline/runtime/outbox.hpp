@@ -3,20 +3,24 @@
 #include <utility>
 
 #include "sluice/pipeline/candidate.hpp"
+#include "sluice/pipeline/change.hpp"
 #include "sluice/pipeline/runtime/pool.hpp"
 
 namespace sluice {
 
+struct Parcel : CandidateBatch {
+  const Change* change = nullptr;  // in place of candidates
+};
+
 // Candidates on their way from the executor to the publisher, in batches that are allocated once.
-class Outbox : public Pool<CandidateBatch> {
+class Outbox : public Pool<Parcel> {
  public:
   Outbox() : Pool(make_batches()) {}
 
   // Room for a candidate and its fields. Hands over a full batch on the way, and waits if the publisher has them all.
   std::pair<Candidate&, Number*> add(size_t field_count) {
-    if (open_ != nullptr && (open_->candidates.size() == kCandidates || open_->fields.size() + field_count > kFields)) {
-      commit(*std::exchange(open_, nullptr));
-    }
+    if (open_ != nullptr && (open_->candidates.size() == kCandidates || open_->fields.size() + field_count > kFields))
+      hand_over();
     if (open_ == nullptr) open_batch();
     Candidate& candidate = open_->candidates.emplace_back();
     candidate.first_field = open_->fields.size();
@@ -32,10 +36,23 @@ class Outbox : public Pool<CandidateBatch> {
   void decide_before(u64 frame) {
     if (open_ != nullptr) {
       open_->decided_before = frame;
-      commit(*std::exchange(open_, nullptr));
+      hand_over();
     }
     decided_before_.store(frame, std::memory_order_release);
   }
+
+  // Between two blocks. The change must outlive the run.
+  void announce(const Change& change) {
+    open_batch();
+    open_->change = &change;
+    commit(*std::exchange(open_, nullptr));
+  }
+
+  // Of the source's numbering, before the candidates to come.
+  void set_restarts(u64 restarts) { restarts_ = restarts; }
+  [[nodiscard]] u64 handed_over() const { return handed_over_; }
+  // That of the last candidate handed over.
+  [[nodiscard]] u64 last_decision() const { return last_decision_; }
 
   // How long add() has waited for the publisher in all.
   [[nodiscard]] Duration time_stalled() const { return stalled_; }
@@ -49,13 +66,20 @@ class Outbox : public Pool<CandidateBatch> {
   static constexpr size_t kCandidates = 8192;
   static constexpr size_t kFields = 4 * kCandidates;
 
-  static std::vector<CandidateBatch> make_batches() {
-    std::vector<CandidateBatch> batches(kBatches);
+  static std::vector<Parcel> make_batches() {
+    std::vector<Parcel> batches(kBatches);
     for (CandidateBatch& batch : batches) {
       batch.candidates.reserve(kCandidates);
       batch.fields.reserve(kFields);
     }
     return batches;
+  }
+
+  void hand_over() {
+    open_->restarts = restarts_;
+    handed_over_ += open_->candidates.size();
+    last_decision_ = open_->candidates.back().decision_frame;
+    commit(*std::exchange(open_, nullptr));
   }
 
   void open_batch() {
@@ -66,7 +90,10 @@ class Outbox : public Pool<CandidateBatch> {
     stalled_ += Clock::now() - start;
   }
 
-  CandidateBatch* open_ = nullptr;
+  Parcel* open_ = nullptr;
+  u64 restarts_ = 0;
+  u64 handed_over_ = 0;
+  u64 last_decision_ = 0;
   Duration stalled_{};
 
   std::atomic<u64> decided_before_ = 0;

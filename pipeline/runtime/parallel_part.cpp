@@ -11,6 +11,7 @@ Receipt read_receipt(const ParallelPart::Share& share) {
 
 ParallelPart::ParallelPart(const Plan& plan, const PlannedStage& stage, Queue& queue, ThreadPool& pool, u64* nans)
     : stage_(stage),
+      device_(*plan.devices.on(stage.side())),
       queue_(queue),
       pool_(pool),
       nans_(nans),
@@ -18,23 +19,31 @@ ParallelPart::ParallelPart(const Plan& plan, const PlannedStage& stage, Queue& q
       output_frame_bytes_(stage.transform != nullptr ? plan.edges[stage.output].stream.frame_bytes() : 0),
       timed_(plan.run.timing && !stage.needs.signs_receipt),
       lanes_(plan.lanes) {
-  Device& device = *plan.devices.on(stage.side());
-  if (const auto constants = stage.needs.constants; !constants.empty()) {
-    constants_ = device.allocate(constants.size());
-    queue.copy(constants_.get(), constants.data(), constants.size());
-    queue.finish();
-  }
+  replace_constants(stage.needs.constants);
   if (plan.run.wait == Wait::resident && stage.needs.mailbox_bytes != 0)
-    mailbox_ = device.allocate_shared(stage.needs.mailbox_bytes);
-  for (u64 share = 0; share < stage.shares; ++share) scratch_.push_back(device.allocate(stage.scratch_bytes()));
-  if (stage.needs.tallies != 0) tallies_ = device.allocate(stage.needs.tallies * sizeof(u64));
+    mailbox_ = device_.allocate_shared(stage.needs.mailbox_bytes);
+  for (u64 share = 0; share < stage.shares; ++share) scratch_.push_back(device_.allocate(stage.scratch_bytes()));
+  if (stage.needs.tallies != 0) tallies_ = device_.allocate(stage.needs.tallies * sizeof(u64));
   const u64 result_bytes = padded(sizeof(Status)) + (stage.page_pieces * stage.needs.piece_bytes);
   for (Lane& lane : lanes_) {
     for (const Memory& scratch : scratch_)
-      lane.shares.push_back({.scratch = scratch.get(), .results = device.allocate_shared(result_bytes)});
-    lane.started = device.make_event();
-    lane.ended = device.make_event();
+      lane.shares.push_back({.scratch = scratch.get(), .results = device_.allocate_shared(result_bytes)});
+    lane.started = device_.make_event();
+    lane.ended = device_.make_event();
   }
+}
+
+void ParallelPart::replace_constants(std::span<const std::byte> constants) {
+  dismiss();
+  queue_.finish();
+  for (Lane& lane : lanes_) lane.replays.clear();
+  if (constants.empty()) return;
+  if (constants.size() > constants_capacity_) {
+    constants_ = device_.allocate(constants.size());
+    constants_capacity_ = constants.size();
+  }
+  queue_.copy(constants_.get(), constants.data(), constants.size());
+  queue_.finish();
 }
 
 // A share is just what a smaller block would have been, which no stage's result depends on.
@@ -59,7 +68,8 @@ void ParallelPart::divide(Lane& lane, const Window& window, std::byte* output) c
                     begin,
                     end,
                     false,
-                    window.lost};
+                    window.lost,
+                    window.scales};
     share.output = output + ((begin - window.begin) * output_frame_bytes_);
   }
 }

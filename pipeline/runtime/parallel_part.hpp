@@ -41,6 +41,8 @@ class ParallelPart : Immovable {
   void restart_if_lost(u64 lane_number);
   // Ends a resident kernel.
   void dismiss() const;
+  // With no lane in flight. It forgets its graphs, which hold the old values.
+  void replace_constants(std::span<const std::byte> constants);
 
   // These are for a lane whose work is done.
   [[nodiscard]] std::span<const Share> shares(u64 lane_number) const;
@@ -68,6 +70,7 @@ class ParallelPart : Immovable {
   [[nodiscard]] Signature signature_of(const Share& share) const;
 
   const PlannedStage& stage_;
+  Device& device_;
   Queue& queue_;
   ThreadPool& pool_;
   u64* nans_;
@@ -76,6 +79,7 @@ class ParallelPart : Immovable {
   bool timed_;
   std::vector<Memory> scratch_;
   Memory constants_ = no_memory();
+  u64 constants_capacity_ = 0;
   Memory mailbox_ = no_memory();
   Memory tallies_ = no_memory();
   std::vector<Lane> lanes_;

@@ -22,6 +22,8 @@ class Pool {
     while (free_.read_available() == 0) room_.wait(std::chrono::seconds(1), [&] { return free_.read_available() > 0; });
     return *pop(free_);
   }
+  // Takes back the oldest item that the consumer has not, if there is one.
+  Item* try_retract() { return pop_filled(); }
   void commit(Item& item) {
     filled_.push(&item);
     news_.ring();
@@ -36,7 +38,7 @@ class Pool {
 
   // For the consumer.
 
-  Item* take() { return pop(filled_); }
+  Item* take() { return waiting() == 0 ? nullptr : pop_filled(); }
   void release(Item& item) {
     free_.push(&item);
     room_.ring();
@@ -45,7 +47,13 @@ class Pool {
   // The flag is read first: an item may be committed just before the close.
   [[nodiscard]] bool finished() const { return closed_.load() && waiting() == 0; }
   void wait(Duration timeout) {
-    news_.wait(timeout, [&] { return closed_.load() || waiting() > 0; });
+    news_.wait(timeout, [&] { return closed_.load() || waiting() > 0 || nudged_.exchange(false); });
+  }
+
+  // For any thread: ends the consumer's present wait, or its next.
+  void nudge() {
+    nudged_.store(true);
+    news_.ring();
   }
 
  private:
@@ -57,12 +65,22 @@ class Pool {
     return item;
   }
 
+  // The queue allows one reader at a time. Whoever comes second goes without, so that neither ever waits.
+  Item* pop_filled() {
+    if (popping_.exchange(true, std::memory_order_acquire)) return nullptr;
+    Item* item = pop(filled_);
+    popping_.store(false, std::memory_order_release);
+    return item;
+  }
+
   std::vector<Item> items_;
   Handles free_;
   Handles filled_;
   alignas(64) Doorbell room_;
   alignas(64) Doorbell news_;
   std::atomic<bool> closed_ = false;
+  std::atomic<bool> nudged_ = false;
+  alignas(64) std::atomic<bool> popping_ = false;
 };
 
 }  // namespace sluice

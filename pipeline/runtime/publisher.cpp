@@ -1,25 +1,34 @@
 #include "sluice/pipeline/runtime/publisher.hpp"
 
 namespace sluice {
+namespace {
+
+constexpr Duration kReportPeriod = std::chrono::milliseconds(200);
+
+}  // namespace
 
 Publisher::Publisher(std::span<const std::unique_ptr<Sink>> sinks, Outbox& outbox, Control& control)
     : outbox_(outbox), control_(control) {
-  for (const auto& sink : sinks) destinations_.push_back({sink.get()});
+  for (const auto& sink : sinks) destinations_.emplace_back().sink = sink.get();
 }
 
 template <class Call>
 void Publisher::for_working_sinks(const Call& call) {
+  const bool compares = destinations_.size() > 1;
   for (Destination& destination : destinations_) {
+    const Clock::time_point start = compares ? Clock::now() : Clock::time_point{};
     try {
       if (!destination.failed) call(*destination.sink);
     } catch (const std::exception& error) {
       destination.failed = true;
       control_.abort(Outcome::failed, error.what());
     }
+    if (compares) destination.nanoseconds += (Clock::now() - start).count();
   }
 }
 
 void Publisher::begin() {
+  gather_reports();
   for_working_sinks([](Sink& sink) { sink.begin(); });
 }
 
@@ -30,6 +39,7 @@ void Publisher::collect(const CandidateBatch& batch) {
   }
   pending_.fields.insert(pending_.fields.end(), batch.fields.begin(), batch.fields.end());
   pending_.decided_before = batch.decided_before;
+  pending_.restarts = batch.restarts;
 }
 
 void Publisher::publish(CandidateBatch& batch) {
@@ -37,7 +47,21 @@ void Publisher::publish(CandidateBatch& batch) {
   if (!std::ranges::is_sorted(batch.candidates, in_order)) std::ranges::sort(batch.candidates, in_order);
   published_ += batch.candidates.size();
   for_working_sinks([&](Sink& sink) { sink.write(batch); });
+  for (const auto& watcher : watchers_) watcher(batch);
   batch.clear();
+}
+
+void Publisher::deliver(Parcel& parcel) {
+  if (const Change* change = std::exchange(parcel.change, nullptr)) {
+    for_working_sinks([&](Sink& sink) { sink.announce(*change); });
+  } else if (parcel.decided_before && pending_.candidates.empty()) {
+    publish(parcel);  // most blocks fill less than a batch, which then needs no copy
+  } else {
+    collect(parcel);
+  }
+  parcel.clear();
+  outbox_.release(parcel);
+  if (pending_.decided_before) publish(pending_);
 }
 
 void Publisher::wait_for_batches(Wait wait) {
@@ -55,19 +79,13 @@ void Publisher::run(Wait wait) {
     last = outbox_.finished();
     const u64 decided_before = outbox_.decided_before();
     // Only those waiting now, so that a flood cannot keep the sinks from their heartbeats.
-    for (size_t waiting = outbox_.waiting(); waiting > 0; --waiting) {
-      CandidateBatch& batch = *outbox_.take();
-      // Most blocks fill less than a batch, which then needs no copy.
-      batch.decided_before&& pending_.candidates.empty() ? publish(batch) : collect(batch);
-      batch.clear();
-      outbox_.release(batch);
-      if (pending_.decided_before) publish(pending_);
-    }
+    for (size_t waiting = outbox_.waiting(); waiting > 0; --waiting) deliver(*outbox_.take());
     for_working_sinks([&](Sink& sink) { last ? sink.finish(decided_before) : sink.idle(decided_before); });
+    if (last || Clock::now() - reported_at_ > kReportPeriod) gather_reports();
   }
 }
 
-std::vector<SinkReport> Publisher::sink_reports() const {
+void Publisher::gather_reports() {
   std::vector<SinkReport> reports;
   for (const Destination& destination : destinations_) {
     SinkReport& report = reports.emplace_back(destination.sink->report());
@@ -75,7 +93,19 @@ std::vector<SinkReport> Publisher::sink_reports() const {
     for (const auto& [cause, count] : report.undelivered) accounted += count;
     if (destination.failed && accounted < published()) report.undelivered["sink_failed"] = published() - accounted;
   }
-  return reports;
+  reported_at_ = Clock::now();
+  const std::scoped_lock lock(reports_mutex_);
+  reports_.swap(reports);
+}
+
+std::vector<SinkReport> Publisher::sink_reports() const {
+  const std::scoped_lock lock(reports_mutex_);
+  return reports_;
+}
+
+size_t Publisher::slowest_sink() const {
+  const auto time_of = [](const Destination& destination) { return destination.nanoseconds.get(); };
+  return std::ranges::max_element(destinations_, {}, time_of) - destinations_.begin();
 }
 
 }  // namespace sluice

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <deque>
+
 #include "sluice/pipeline/runtime/counter.hpp"
 #include "sluice/pipeline/runtime/outbox.hpp"
 #include "sluice/pipeline/runtime/waiting.hpp"
@@ -13,30 +15,42 @@ class Publisher {
  public:
   Publisher(std::span<const std::unique_ptr<Sink>> sinks, Outbox& outbox, Control& control);
 
+  // The watcher gets each batch after the sinks.
+  void watch(std::function<void(const CandidateBatch&)> watcher) { watchers_.push_back(std::move(watcher)); }
   void begin();
   // Until the outbox is closed and empty.
   void run(Wait wait);
 
+  // Any thread may call these.
   [[nodiscard]] u64 published() const { return published_.get(); }
   [[nodiscard]] std::vector<SinkReport> sink_reports() const;
+  // The one that has taken the most time.
+  [[nodiscard]] size_t slowest_sink() const;
 
  private:
   struct Destination {
     Sink* sink;
     bool failed = false;
+    Counter nanoseconds{};
   };
 
   template <class Call>
   void for_working_sinks(const Call& call);
   void collect(const CandidateBatch& batch);
   void publish(CandidateBatch& batch);
+  void deliver(Parcel& parcel);
   void wait_for_batches(Wait wait);
+  void gather_reports();
 
-  std::vector<Destination> destinations_;
+  std::deque<Destination> destinations_;
+  std::vector<std::function<void(const CandidateBatch&)>> watchers_;
   Outbox& outbox_;
   Control& control_;
   CandidateBatch pending_;
   Counter published_;
+  mutable std::mutex reports_mutex_;
+  std::vector<SinkReport> reports_;
+  Clock::time_point reported_at_;
 };
 
 }  // namespace sluice

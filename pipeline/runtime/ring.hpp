@@ -2,6 +2,7 @@
 
 #include "sluice/kernels/device/device.hpp"
 #include "sluice/pipeline/runtime/block.hpp"
+#include "sluice/pipeline/runtime/counter.hpp"
 #include "sluice/pipeline/runtime/pool.hpp"
 
 namespace sluice {
@@ -11,6 +12,9 @@ class Ring : public Pool<Block> {
  public:
   Ring(Device& consumer, u64 slots, u64 slot_bytes)
       : Ring(consumer.allocate_shared(slots * padded(slot_bytes)), slots, padded(slot_bytes)) {}
+
+  // How often the source has wanted a slot and found none.
+  Counter times_full;
 
  private:
   Ring(Memory memory, u64 slots, u64 stride) : Pool(carve(memory.get(), slots, stride)), memory_(std::move(memory)) {}

@@ -23,6 +23,11 @@ Parameter& Parameter::required() {
   return *this;
 }
 
+Parameter& Parameter::changeable() {
+  is_changeable = true;
+  return *this;
+}
+
 Parameter& Parameter::at_least(double lowest) {
   least = lowest;
   return *this;

@@ -15,10 +15,13 @@ struct Parameter {
   std::string default_text;
   std::function<void(const Value&)> assign;
   bool is_required = false;
+  bool is_changeable = false;
   double least = -std::numeric_limits<double>::infinity();
   double most = std::numeric_limits<double>::infinity();
 
   Parameter& required();
+  // It may be set while the run goes on. See Stage::adopt.
+  Parameter& changeable();
   // The range of every bare number in the value.
   Parameter& at_least(double lowest);
   Parameter& between(double lowest, double highest);

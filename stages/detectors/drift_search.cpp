@@ -22,8 +22,8 @@ bool touch(const Hit& a, const Hit& b, i64 margin) {
 class DriftSearch final : public Detector {
  public:
   void declare(Parameters& parameters) override {
-    parameters.add("above", above_,
-                   "Only paths whose sum, over the root of their frames, is strictly over this level.");
+    parameters.add("above", above_, "Only paths whose sum, over the root of their frames, is strictly over this level.")
+        .changeable();
     false_alarms_.declare(parameters);
     parameters.add("max_drift", max_drift_, "In Hz/s, of either sign.").at_least(0);
     parameters.add("min_drift", min_drift_, "Slower paths are not tried.").at_least(0);
@@ -79,6 +79,12 @@ class DriftSearch final : public Detector {
             .state_bytes = most_paths_ * sizeof(Hit),
             .piece_bytes = sizeof(Hit),
             .least_pieces = std::min(most_paths_, kMostPieces)};
+  }
+
+  void adopt(const Stage& twin) override {
+    const auto& changed = static_cast<const DriftSearch&>(twin);
+    level_ = changed.level_;
+    false_alarms_ = changed.false_alarms_;
   }
 
   void search(const Work& work, const Page& page) const override {

@@ -48,9 +48,11 @@ double deviations_for(double chance, const Noise& noise, Polarity polarity) {
 }  // namespace
 
 void FalseAlarms::declare(Parameters& parameters) {
-  parameters.add(kKey, rate_,
-                 "In place of a level: how many samples of noise may pass it each second, or each frame if time has "
-                 "no unit.");
+  parameters
+      .add(kKey, rate_,
+           "In place of a level: how many samples of noise may pass it each second, or each frame if time has "
+           "no unit.")
+      .changeable();
 }
 
 void FalseAlarms::check_against(const std::string& level_key, Checker& check) {

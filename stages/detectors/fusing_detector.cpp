@@ -17,7 +17,7 @@ u64 most_bands(const FrameWindow& window) {
 }  // namespace
 
 void FusingDetector::declare(Parameters& parameters) {
-  parameters.add("above", above_, "Only elements strictly over this level are candidates.");
+  parameters.add("above", above_, "Only elements strictly over this level are candidates.").changeable();
   false_alarms_.declare(parameters);
 }
 
@@ -70,6 +70,13 @@ Needs FusingDetector::prepare(Form form, u64 most_frames) {
                    (cpu_window_ ? band_bytes_ * most_bands(*cpu_window_) : sum_->over(batch_frames_).scratch_bytes());
   needs.scratch_bytes += search_offset_;
   return needs;
+}
+
+void FusingDetector::adopt(const Stage& twin) {
+  const auto& changed = static_cast<const FusingDetector&>(twin);
+  level_ = changed.level_;
+  tiles_ = changed.tiles_;
+  false_alarms_ = changed.false_alarms_;
 }
 
 bool FusingDetector::sum_into_scratch(const Work& work) const {

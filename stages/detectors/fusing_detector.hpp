@@ -16,6 +16,7 @@ class FusingDetector : public Detector {
   void check_keys(Checker& check) const final { FalseAlarms::check_against("above", check); }
   bool absorb(const Transform& producer) final;
   Needs prepare(Form form, u64 most_frames) final;
+  void adopt(const Stage& twin) final;
   void search(const Work& work, const Page& page) const final;
   void dismiss(std::byte* mailbox) const final;
   [[nodiscard]] std::map<std::string, double> figures(std::span<const u64> /*tallies*/) const override {

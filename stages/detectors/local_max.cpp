@@ -13,7 +13,7 @@ class LocalMax final : public FusingDetector {
     if (input.axes.size() == 1)
       check.refuse("type", "local_max needs a frame axis, and this stream has only time; use peaks");
     plan_samples(input, check);
-    search_.screen.level = level();
+
     auto stride = static_cast<i64>(cells());
     for (const Axis& axis : std::span(input.axes).subspan(1)) {
       stride /= static_cast<i64>(axis.length);
@@ -40,7 +40,9 @@ class LocalMax final : public FusingDetector {
   }
 
   void search_samples(const Work& work, const SearchArea& area, const Page& page) const override {
-    select(work.queue, search_, area, work.scratch, page);
+    LocalMaxSearch search = search_;
+    search.screen.level = level();
+    select(work.queue, search, area, work.scratch, page);
   }
 
   LocalMaxSearch search_;

@@ -33,7 +33,7 @@ class MaxFind final : public FusingDetector {
 
   Description plan(const StreamInfo& input, Checker& check) override {
     plan_samples(input, check);
-    search_.level = level();
+
     check.attempt("span", [&] { spans_ = Spans::of(span_, input.axes[0]); });
     check.attempt("each", [&] {
       if (each_.empty()) return;
@@ -102,6 +102,7 @@ class MaxFind final : public FusingDetector {
 
   void search_samples(const Work& work, const SearchArea& area, const Page& page) const override {
     MaxSearch search = search_;
+    search.level = level();
     search.first_group_size = frames_of_first_span(work.window) * cells() / parts_;
     find_maxima(work.queue, search, area, work.scratch, page);
   }

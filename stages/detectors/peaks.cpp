@@ -17,11 +17,12 @@ namespace {
 class Peaks final : public SeriesDetector {
  public:
   void declare(Parameters& parameters) override {
-    parameters.add("height", height_, "The least value of a peak. A list gives one for each channel.");
+    parameters.add("height", height_, "The least value of a peak. A list gives one for each channel.").changeable();
     false_alarms_.declare(parameters);
     parameters.add("distance", distance_typed_, "Of peaks closer than this, only the highest stays.").at_least(1);
-    parameters.add("prominence", prominence_typed_, "The least prominence. A list gives one for each channel.");
-    parameters.add("width", width_typed_, "The least width at half the prominence.");
+    parameters.add("prominence", prominence_typed_, "The least prominence. A list gives one for each channel.")
+        .changeable();
+    parameters.add("width", width_typed_, "The least width at half the prominence.").changeable();
     parameters.add("wlen", wlen_, "The window, centred on a peak, that prominence is measured in.");
     parameters.add("polarity", search_.screen.polarity,
                    "`negative` finds dips, and `height` is then their greatest value.");
@@ -57,6 +58,14 @@ class Peaks final : public SeriesDetector {
 
   [[nodiscard]] std::map<std::string, double> figures(std::span<const u64> /*tallies*/) const override {
     return false_alarms_.figures();
+  }
+
+  void adopt(const Stage& twin) override {
+    const auto& changed = static_cast<const Peaks&>(twin);
+    search_ = changed.search_;
+    prominences_ = changed.prominences_;
+    width_ = changed.width_;
+    false_alarms_ = changed.false_alarms_;
   }
 
   void search(const Work& work, const Page& page) const override {

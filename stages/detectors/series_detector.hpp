@@ -42,6 +42,7 @@ class SeriesDetector : public Detector {
   [[nodiscard]] Needs series_needs(Form form, u64 most_frames, u64 state_bytes_per_series) const;
 
   [[nodiscard]] const Axis& axis() const { return axis_; }
+  [[nodiscard]] Polarity polarity() const { return polarity_; }
   [[nodiscard]] bool along_time() const { return along_time_; }
   [[nodiscard]] u64 series_count() const { return layout_.inner; }
   [[nodiscard]] u64 channels() const { return layout_.outer_per_frame * layout_.inner; }

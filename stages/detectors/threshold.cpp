@@ -14,16 +14,22 @@ namespace {
 class Threshold final : public SeriesDetector {
  public:
   void declare(Parameters& parameters) override {
-    parameters.add("above", above_,
-                   "A run opens at a sample strictly over this level. A list gives one for each channel.");
-    parameters.add("below", below_, "In place of `above`, for negative pulses.");
+    parameters
+        .add("above", above_, "A run opens at a sample strictly over this level. A list gives one for each channel.")
+        .changeable();
+    parameters.add("below", below_, "In place of `above`, for negative pulses.").changeable();
     false_alarms_.declare(parameters);
-    parameters.add("release", release_,
-                   "A run lasts while samples are strictly beyond this level. By default the opening level.");
-    parameters.add("hysteresis", hysteresis_, "In place of `release`: its distance from the opening level.");
-    parameters.add("min_width", min_width_typed_, "Shorter runs are left out.");
-    parameters.add("holdoff", holdoff_typed_,
-                   "Runs that start less than this after the last reported run's final sample are left out.");
+    parameters
+        .add("release", release_,
+             "A run lasts while samples are strictly beyond this level. By default the opening level.")
+        .changeable();
+    parameters.add("hysteresis", hysteresis_, "In place of `release`: its distance from the opening level.")
+        .changeable();
+    parameters.add("min_width", min_width_typed_, "Shorter runs are left out.").changeable();
+    parameters
+        .add("holdoff", holdoff_typed_,
+             "Runs that start less than this after the last reported run's final sample are left out.")
+        .changeable();
     declare_series(parameters);
   }
 
@@ -61,6 +67,19 @@ class Threshold final : public SeriesDetector {
 
   [[nodiscard]] std::map<std::string, double> figures(std::span<const u64> /*tallies*/) const override {
     return false_alarms_.figures();
+  }
+
+  void vet(const Stage& twin) const override {
+    if (static_cast<const Threshold&>(twin).polarity() != polarity())
+      throw InputError("'above' and 'below' cannot be swapped while running");
+  }
+
+  void adopt(const Stage& twin) override {
+    const auto& changed = static_cast<const Threshold&>(twin);
+    search_ = changed.search_;
+    min_width_ = changed.min_width_;
+    holdoff_ = changed.holdoff_;
+    false_alarms_ = changed.false_alarms_;
   }
 
   void search(const Work& work, const Page& page) const override {

@@ -2,6 +2,7 @@
 #include <csignal>
 
 #include "sluice/tools/bench/bench.hpp"
+#include "sluice/tools/cli/command.hpp"
 #include "sluice/tools/cli/commands.hpp"
 #include "sluice/tools/cli/console.hpp"
 
@@ -50,6 +51,7 @@ class CommandLine {
         ->type_name("FILE");
     bench.add_flag("--quick", bench_.quick, "Check the results on small inputs");
     bench.add_option("--time-messages", first_)->group("");  // how it starts its own subscriber
+    for (const CommandType& type : command_types()) add_registered(type);
     app_.require_subcommand(0, 1);
   }
 
@@ -73,6 +75,19 @@ class CommandLine {
     return *app_.add_subcommand(name, help)->callback([this, command] { chosen_ = command; });
   }
 
+  void add_registered(const CommandType& type) {
+    const std::shared_ptr<Command> command = type.create();
+    CLI::App& app = add(type.name, type.help, [command] { return command->run(); });
+    for (const Command::Option& option : command->options()) {
+      const auto bind = [&]<class T>(T* target) {
+        if constexpr (std::is_same_v<T, bool>) return app.add_flag(option.name, *target, option.help);
+        return app.add_option(option.name, *target, option.help)->type_name(option.type_name);
+      };
+      CLI::Option* added = std::visit(bind, option.target)->required(option.required);
+      if (option.name.starts_with('-')) added->allow_extra_args(false);
+    }
+  }
+
   void add_pipeline_options(CLI::App& command) {
     Overrides& overrides = pipeline_.overrides;
     command.add_option("PIPELINE", pipeline_.path, "The pipeline's YAML file")->required();
@@ -89,6 +104,9 @@ class CommandLine {
     command.add_option("--set", overrides.settings, "Change a key of a stage, `source` or `run`")
         ->type_name("NAME.KEY=VALUE")
         ->allow_extra_args(false);
+    command.add_option("--monitor", overrides.monitor, "Serve the page, /metrics and /healthz here")
+        ->type_name("HOST:PORT");
+    command.add_option("--control", overrides.control, "Listen for `sluice control` here")->type_name("ADDRESS");
     command.add_flag("--quiet", pipeline_.quiet, "Show no progress bar and no summary");
   }
 

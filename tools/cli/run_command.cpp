@@ -4,6 +4,7 @@
 #include "sluice/stages/io/output_file.hpp"
 #include "sluice/tools/cli/commands.hpp"
 #include "sluice/tools/cli/console.hpp"
+#include "sluice/tools/cli/service.hpp"
 #include "sluice/tools/cli/signals.hpp"
 #include "sluice/tools/cli/summary.hpp"
 
@@ -25,6 +26,8 @@ int exit_status(Outcome outcome) {
 Plan plan_from(const PipelineArguments& arguments) {
   PipelineSpec spec = load_pipeline(arguments.path, arguments.overrides);
   if (arguments.report) spec.findings.files.push_back({*arguments.report, {"--report"}, /*written=*/true});
+  Checker check(spec.typed_run, spec.findings);
+  for (const ServiceType& service : service_types()) service.check(spec.run, check);
   return make_plan(std::move(spec), {.warn = print_warning, .cpu_only = arguments.overrides.device == "cpu"});
 }
 
@@ -37,10 +40,16 @@ int run_command(const PipelineArguments& arguments) {
   const bool wants_bar = !arguments.quiet && !prints_on_terminal;
 
   drain_on_signal();
-  const Report report = run_plan(plan, {print_warning, [&](const Progress& progress) {
-                                          if (wants_bar) show_progress(progress);
-                                          return !signal_came();
-                                        }});
+  const auto keep_going = [&](const Progress& progress) {
+    if (wants_bar) show_progress(progress);
+    return !signal_came();
+  };
+  const auto note = [](const std::string& message) { print_note(message + "\n"); };
+  Run run(plan, {.warn = print_warning, .keep_going = keep_going, .note = note});
+  std::vector<std::unique_ptr<Service>> services;
+  for (const ServiceType& service : service_types()) services.push_back(service.start(run));
+  const Report report = run.execute();
+  services.clear();
   print_note(arguments.quiet ? "" : format_summary(report));
   if (report.outcome != Outcome::done) print_error(report.cause);
   if (report_file) {

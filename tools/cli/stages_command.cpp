@@ -23,7 +23,8 @@ Rows describe_parameters(Declarer& declarer) {
   for (const Parameter& parameter : parameters.list()) {
     const std::string range = parameter.describe_range();
     rows.push_back({parameter.name, parameter.type + (range.empty() ? "" : ", " + range),
-                    parameter.is_required ? "required" : parameter.default_text, parameter.help});
+                    parameter.is_required ? "required" : parameter.default_text,
+                    parameter.help + (parameter.is_changeable ? " Can be changed while running." : "")});
   }
   return rows;
 }
@@ -35,7 +36,10 @@ std::vector<Entry> reference() {
                        std::string(type.summary), describe_parameters(*type.create())});
   }
   StageSettings common;
+  SourceSettings source;
   RunSettings run;
+  entries.push_back(
+      {"source", "source (common keys)", "Every source takes these beside its own.", describe_parameters(source)});
   entries.push_back(
       {"stage", "stage (common keys)", "Every stage takes these beside its own.", describe_parameters(common)});
   entries.push_back({"run", "run (settings)", "How the whole pipeline runs.", describe_parameters(run)});

@@ -18,6 +18,26 @@ Row latency_row(const std::string& name, const std::string& device, const Latenc
   return row;
 }
 
+std::string describe_overload(const Overload& overload) {
+  std::string text = fmt::format("the ring was full {}", counted(overload.times, "time"));
+  if (overload.held_back > Duration{}) text += ", and the source held back for " + format_duration(overload.held_back);
+  if (overload.cause.empty()) return text;
+  return fmt::format("{}; {} took {:.0f}% of the time then", text, overload.cause, 100 * overload.share);
+}
+
+std::string menu_tables(const Report& report) {
+  std::string text;
+  for (const StageReport& stage : report.stages) {
+    if (!stage.menu) continue;
+    std::vector<Row> rows{{"lines of " + stage.name, "before prescale", "after prescale", "after veto"}};
+    for (const LineCounts& line : stage.menu->lines)
+      rows.push_back({line.name, with_commas(line.before_prescale), with_commas(line.after_prescale),
+                      with_commas(line.after_veto)});
+    text += format_table(rows, 1) + "\n";
+  }
+  return text;
+}
+
 std::vector<Row> count_rows(const Report& report) {
   const FrameCounts& frames = report.frames;
   const double rate =
@@ -35,6 +55,12 @@ std::vector<Row> count_rows(const Report& report) {
   };
   add_if_any("dropped", frames.shed, "shed to get back within budget");
   add_if_any("dropped", frames.abandoned, "abandoned when the run failed");
+  add_if_any("dropped", frames.overload,
+             fmt::format("while the ring was full ({})", enum_name(report.overload.policy)));
+  add_if_any("dropped", frames.paused, "while paused");
+  if (report.overload.times != 0) rows.push_back({"overload", describe_overload(report.overload)});
+  if (report.live_fraction() < 1) rows.push_back({"live fraction", fmt::format("{:.6g}", report.live_fraction())});
+  for (const Change& change : report.changes) rows.push_back({"change", change.describe()});
   add_if_any("gaps", frames.gaps, "in the stream");
   const auto lasting = [&](u64 count, std::string_view what) {
     const double seconds = static_cast<double>(count) * report.frame_seconds.value_or(0);
@@ -53,6 +79,7 @@ std::vector<Row> count_rows(const Report& report) {
   for (const SinkReport& sink : report.sinks) {
     for (const auto& [cause, count] : sink.undelivered)
       add_if_any("undelivered", count, fmt::format("to {}: {}", sink.destination, in_words(cause)));
+    for (const auto& [name, count] : sink.counts) add_if_any(sink.type, count, in_words(name));
   }
   return rows;
 }
@@ -74,7 +101,7 @@ std::string format_summary(const Report& report) {
     latencies.push_back(latency_row(fmt::format("{}", fmt::join(names, "+")), enum_name(stage.form), stage.latency));
   }
   latencies.push_back(latency_row("end to end", "", report.end_to_end));
-  return format_table(count_rows(report), 2) + "\n" + format_table(latencies, 2);
+  return format_table(count_rows(report), 2) + "\n" + menu_tables(report) + format_table(latencies, 2);
 }
 
 }  // namespace sluice

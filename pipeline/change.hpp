@@ -1,0 +1,27 @@
+#pragma once
+
+#include "sluice/pipeline/settings/readers.hpp"
+
+namespace sluice {
+
+// Something that was done to a run while it went on.
+struct Change {
+  enum class Kind : std::uint8_t { set, pause, resume };
+
+  Kind kind = Kind::set;
+  std::vector<std::string> settings;  // each NAME.KEY=VALUE
+  // The source frame that it holds from: all work that waited for this frame or a later one is done the new way.
+  u64 frame = 0;
+  u64 restarts = 0;  // of the source's numbering before it
+
+  // As in "set jet.above=200 from frame 1024".
+  [[nodiscard]] std::string describe() const;
+  // One object, with `event` first.
+  [[nodiscard]] std::string to_json() const;
+};
+
+constexpr auto enum_names(Change::Kind /*tag*/) {
+  return std::array<std::string_view, 3>{"set", "pause", "resume"};
+}
+
+}  // namespace sluice

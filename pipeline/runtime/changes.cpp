@@ -1,0 +1,48 @@
+#include "sluice/pipeline/runtime/changes.hpp"
+
+#include "sluice/pipeline/planning/twins.hpp"
+
+namespace sluice {
+
+Change Changes::set(const std::vector<std::string>& typed, const std::function<void(Value&)>& edit) {
+  const std::scoped_lock lock(one_at_a_time_);
+  Value wanted = settings_;
+  edit(wanted);
+  const Twins twins = plan_twins(plan_, settings_, wanted);
+  return make({Change::Kind::set, typed}, {.twins = twins.changed}, std::move(wanted));
+}
+
+Change Changes::set_paused(bool paused) {
+  const std::scoped_lock lock(one_at_a_time_);
+  if (executor_.paused() == paused) throw InputError(paused ? "the run is paused already" : "the run is not paused");
+  return make({paused ? Change::Kind::pause : Change::Kind::resume}, {}, settings_);
+}
+
+Change Changes::make(Change change, Order order, Value settings) {
+  auto kept = std::make_unique<Change>(std::move(change));
+  order.change = kept.get();
+  executor_.orders().give(std::move(order));
+  change = *kept;
+  {
+    const std::scoped_lock lock(record_mutex_);
+    settings_ = std::move(settings);
+    made_.push_back(std::move(kept));
+  }
+  log_(change.describe());
+  return change;
+}
+
+Value Changes::settings() const {
+  const std::scoped_lock lock(record_mutex_);
+  return settings_;
+}
+
+std::vector<Change> Changes::made() const {
+  const std::scoped_lock lock(record_mutex_);
+  std::vector<Change> changes;
+  changes.reserve(made_.size());
+  for (const auto& change : made_) changes.push_back(*change);
+  return changes;
+}
+
+}  // namespace sluice

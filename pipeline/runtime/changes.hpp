@@ -1,0 +1,31 @@
+#pragma once
+
+#include "sluice/pipeline/runtime/executor.hpp"
+
+namespace sluice {
+
+// Validates changes to a run, has the executor make them, and keeps their record. For any thread; see Run.
+class Changes {
+ public:
+  Changes(const Plan& plan, Executor& executor, Control::Warn log)
+      : plan_(plan), executor_(executor), log_(std::move(log)), settings_(plan.document) {}
+
+  Change set(const std::vector<std::string>& typed, const std::function<void(Value&)>& edit);
+  Change set_paused(bool paused);
+
+  [[nodiscard]] Value settings() const;
+  [[nodiscard]] std::vector<Change> made() const;
+
+ private:
+  Change make(Change change, Order order, Value settings);
+
+  const Plan& plan_;
+  Executor& executor_;
+  Control::Warn log_;
+  std::mutex one_at_a_time_;
+  mutable std::mutex record_mutex_;  // apart, so that reading never waits for the executor
+  Value settings_;
+  std::vector<std::unique_ptr<const Change>> made_;  // the publisher has their addresses
+};
+
+}  // namespace sluice

@@ -1,0 +1,29 @@
+#pragma once
+
+#include "sluice/pipeline/run.hpp"
+
+namespace sluice {
+
+// Serves a run to the outside, on threads of its own, from before it starts until it is destroyed.
+class Service : Immovable {
+ public:
+  virtual ~Service() = default;
+};
+
+struct ServiceType {
+  // Objects to keys of `run`, and claims nothing.
+  void (*check)(const RunSettings& settings, Checker& check);
+  // Gives null if the settings do not ask for it. An InputError refuses the run.
+  std::unique_ptr<Service> (*start)(Run& run);
+};
+
+inline std::vector<ServiceType>& service_types() {
+  static std::vector<ServiceType> types;
+  return types;
+}
+
+struct ServiceRegistration {
+  explicit ServiceRegistration(const ServiceType& type) noexcept { service_types().push_back(type); }
+};
+
+}  // namespace sluice
