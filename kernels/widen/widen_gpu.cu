@@ -5,6 +5,7 @@ namespace sluice {
 
 template void run_grid_on_gpu(const Queue&, const Grid&, const Unpack<std::uint8_t>&);
 template void run_grid_on_gpu(const Queue&, const Grid&, const Unpack<float>&);
+template void run_grid_on_gpu(const Queue&, const Grid&, const ScaleRows&);
 template void run_grid_on_gpu(const Queue&, const Grid&, const ToReal<float>&);
 template void run_grid_on_gpu(const Queue&, const Grid&, const ToReal<double>&);
 

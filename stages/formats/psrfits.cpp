@@ -3,9 +3,10 @@
 
 #include <algorithm>
 #include <cmath>
+#include <utility>
 
-#include "sluice/kernels/widen/widen.hpp"
 #include "sluice/stages/formats/packed_frames.hpp"
+#include "sluice/stages/formats/scaled_reader.hpp"
 #include "sluice/stages/formats/stretches.hpp"
 #include "sluice/stages/formats/telescope.hpp"
 
@@ -115,7 +116,7 @@ class SubintTable {
   u64 row_bytes_ = 0;
 };
 
-class PsrfitsFrames final : public Stretches {
+class PsrfitsFrames final : public Stretches, public ScaledReader {
  public:
   PsrfitsFrames(std::unique_ptr<InputFile> file, const FormatOptions& options)
       : file_(std::move(file)), table_(*file_), scaled_(options.scaled) {
@@ -125,22 +126,16 @@ class PsrfitsFrames final : public Stretches {
     describe_stored();
     place_rows();
     stream = stored_;
-    if (scaled_) {
-      stream.type = SampleType::float32;
-      stream.packing.reset();
-      zero_ = static_cast<float>(std::abs(table_.keys.number("ZERO_OFF", 0)));
-      scales_.find(table_, "DAT_SCL", stream);
-      offsets_.find(table_, "DAT_OFFS", stream);
-      weights_.find(table_, "DAT_WTS", stream);
-    }
+    if (scaled_) describe_scaled();
   }
+
+  [[nodiscard]] const RowScales& latest_scales() const override { return row_scales_; }
 
  private:
   // A column with a value for each channel, or for each of every plane.
   struct Factors {
     float if_absent;
     std::optional<SubintTable::Column> column;
-    std::vector<float> values;  // for each cell
 
     void find(const SubintTable& table, const char* name, const StreamInfo& stream) {
       column = table.column(name);
@@ -149,7 +144,7 @@ class PsrfitsFrames final : public Stretches {
             fmt::format("its {} has {} values, which does not suit {}", name, column->values, stream.describe()));
     }
 
-    void load(const SubintTable& table, u64 row, u64 cells) {
+    void load(const SubintTable& table, u64 row, u64 cells, std::vector<float>& values) const {
       values.assign(1, if_absent);
       if (column) table.read(*column, row, values);
       for (const u64 period = values.size(); values.size() < cells;) values.push_back(values[values.size() - period]);
@@ -196,40 +191,68 @@ class PsrfitsFrames final : public Stretches {
                                      {"instrument", "BACKEND"}});
   }
 
-  // The time of each row's centre, or nothing if the writer did not keep it.
-  [[nodiscard]] std::vector<double> row_centres(const std::optional<SubintTable::Column>& column) const {
-    std::vector<double> centres;
+  void describe_scaled() {
+    stream.type = SampleType::float32;
+    zero_ = static_cast<float>(std::abs(table_.keys.number("ZERO_OFF", 0)));
+    scales_.find(table_, "DAT_SCL", stream);
+    offsets_.find(table_, "DAT_OFFS", stream);
+    weights_.find(table_, "DAT_WTS", stream);
+    stream.scaled_row_frames = row_frames_;
+    if (stream.packing) return;
+    const auto bits = static_cast<u32>(8 * size_of(stored_.type));
+    const bool is_signed = stored_.type == SampleType::int8 || stored_.type == SampleType::int16;
+    stream.packing = bits == 32 ? Packing{bits, /*high_first=*/true}
+                                : (is_signed ? Packing::of_twos_complement : Packing::of_unsigned)(bits, true);
+  }
+
+  // The time of a row's centre.
+  [[nodiscard]] double centre_of(const SubintTable::Column& column, u64 row) const {
     std::vector<double> cell;
-    for (u64 row = 0; column && column->values == 1 && row < table_.whole_rows; ++row) {
-      table_.read(*column, row, cell);
-      if (!std::isfinite(cell[0]))
-        throw InputError(fmt::format("the OFFS_SUB of its row {} is not a finite number", row));
-      centres.push_back(cell[0]);
+    table_.read(column, row, cell);
+    if (!std::isfinite(cell[0]))
+      throw InputError(fmt::format("the OFFS_SUB of its row {} is not a finite number", row));
+    return cell[0];
+  }
+
+  // Nothing if the writer did not keep it.
+  [[nodiscard]] std::optional<SubintTable::Column> centres_column() const {
+    const std::optional<SubintTable::Column> column = table_.column("OFFS_SUB");
+    if (!column || column->values != 1 || table_.whole_rows == 0) return std::nullopt;
+    const bool stands_still =
+        table_.whole_rows > 1 && centre_of(*column, 0) == centre_of(*column, table_.whole_rows - 1);
+    return stands_still ? std::nullopt : column;
+  }
+
+  // Returns the frames lost in all.
+  u64 find_gaps(const SubintTable::Column& centres, double error_seconds) {
+    const double period = *stored_.frame_seconds();
+    const auto row_length = static_cast<double>(row_frames_);
+    const double slack = 0.5 + (error_seconds / period);
+    u64 total = 0;
+    double centre = centre_of(centres, 0);
+    for (u64 row = 1; row < table_.whole_rows; ++row) {
+      const double before = std::exchange(centre, centre_of(centres, row));
+      const double lost = ((centre - before) / period) - row_length;
+      if (lost < -std::max(slack, row_length / 2) || lost > 0x1p40)
+        throw InputError(fmt::format("its OFFS_SUB goes from {} to {} at row {}", before, centre, row));
+      if (lost <= slack) continue;
+      // Rows are lost whole, so a jump that is nearly whole rows is exactly that.
+      const double whole = std::round(lost / row_length) * row_length;
+      total += lost_before_[row] = std::llround(std::abs(lost - whole) <= slack ? whole : lost);
     }
-    if (centres.size() > 1 && centres.front() == centres.back()) centres.clear();
-    return centres;
+    return total;
   }
 
   void place_rows() {
     const Header& keys = table_.keys;
     const double period = *stored_.frame_seconds();
     const auto row_length = static_cast<double>(row_frames_);
-    const std::optional<SubintTable::Column> column = table_.column("OFFS_SUB");
-    const std::vector<double> centres = row_centres(column);
-    const double error_seconds = centres.empty() ? 0 : 2 * precision_of(*column) * std::abs(centres.back());
-    u64 end = 0;
-    for (u64 row = 0; row < table_.whole_rows; ++row, end += row_frames_) {
-      const double lost = row == 0 || centres.empty() ? 0 : ((centres[row] - centres[row - 1]) / period) - row_length;
-      const double slack = 0.5 + (error_seconds / period);
-      if (lost < -std::max(slack, row_length / 2) || lost > 0x1p40)
-        throw InputError(fmt::format("its OFFS_SUB goes from {} to {} at row {}", centres[row - 1], centres[row], row));
-      // Rows are lost whole, so a jump that is nearly whole rows is exactly that.
-      const double whole = std::round(lost / row_length) * row_length;
-      if (lost > slack) end += std::llround(std::abs(lost - whole) <= slack ? whole : lost);
-      row_firsts_.push_back(end);
-    }
+    const std::optional<SubintTable::Column> centres = centres_column();
+    const double error_seconds =
+        centres ? 2 * precision_of(*centres) * std::abs(centre_of(*centres, table_.whole_rows - 1)) : 0;
     const u64 promised = keys.count("NAXIS2", {}, 0);
     const u64 held = table_.whole_rows * row_frames_;
+    const u64 end = held + (centres ? find_gaps(*centres, error_seconds) : 0);
     const u64 valid = keys.count("NSTOT", held, 0);
     stored_.axes[0].length = valid < held && valid + row_frames_ > held ? end - (held - valid) : end;
     if (table_.whole_rows < promised)
@@ -237,57 +260,38 @@ class PsrfitsFrames final : public Stretches {
                            table_.whole_rows, promised);
 
     // Writers count OFFS_SUB from the observation's start or from the file's, and then NSUBOFFS gives the rest.
-    double start = centres.empty() ? 0 : std::max(centres[0] - (row_length * period / 2), 0.0);
+    double start = centres ? std::max(centre_of(*centres, 0) - (row_length * period / 2), 0.0) : 0;
     if (start < row_length * period / 2) start += keys.number("NSUBOFFS", 0) * row_length * period;
     stored_.start_mjd = mjd_of_stt(table_.primary);
     if (stored_.start_mjd) *stored_.start_mjd += start / kSecondsPerDay;
     seam.slack_seconds = kMjdSlackSeconds + error_seconds;
   }
 
-  std::optional<Stretch> next_stretch() override {
-    if (rows_read_ == row_firsts_.size()) return std::nullopt;
-    const u64 row = rows_read_++;
-    if (scaled_) {
-      for (Factors* factors : {&scales_, &offsets_, &weights_}) factors->load(table_, row, stream.cells());
-      // A dead channel's scale can be a NaN.
-      for (u64 cell = 0; cell < stream.cells(); ++cell) {
-        if (weights_.values[cell] == 0) scales_.values[cell] = offsets_.values[cell] = 0;
-      }
+  void load_scales(u64 row) {
+    const u64 cells = stream.cells();
+    row_scales_.zeros.assign(cells, zero_);
+    scales_.load(table_, row, cells, row_scales_.scales);
+    offsets_.load(table_, row, cells, row_scales_.offsets);
+    weights_.load(table_, row, cells, row_scales_.weights);
+    // A dead channel's scale can be a NaN.
+    for (u64 cell = 0; cell < cells; ++cell) {
+      if (row_scales_.weights[cell] == 0) row_scales_.scales[cell] = row_scales_.offsets[cell] = 0;
     }
-    return Stretch{row_firsts_[row], std::min(row_frames_, stream.frames() - row_firsts_[row])};
+  }
+
+  std::optional<Stretch> next_stretch() override {
+    if (rows_read_ == table_.whole_rows) return std::nullopt;
+    const u64 row = rows_read_++;
+    if (scaled_) load_scales(row);
+    const u64 first = next_frame() + (lost_before_.contains(row) ? lost_before_.at(row) : 0);
+    return Stretch{first, std::min(row_frames_, stream.frames() - first)};
   }
 
   void copy(u64 first, u64 frames, std::byte* into) override {
     const u64 bytes = stored_.frame_bytes();
-    if (scaled_) raw_.resize(frames * bytes);
-    const std::span raw(scaled_ ? raw_.data() : into, frames * bytes);
-    file_->read_at(table_.offset_of(data_, rows_read_ - 1) + (first * bytes), raw, *helpers);
-    if (size_of(stored_.type) > 1) swap_bytes(raw, size_of(stored_.type));
-    if (!scaled_) return;
-    const u64 share =
-        std::max(ceil_div(frames, helpers->threads()), ceil_div(InputFile::kBytesPerThread, stream.frame_bytes()));
-    helpers->for_each(ceil_div(frames, share), [&](u64 part) {
-      for (u64 frame = part * share; frame < std::min((part + 1) * share, frames); ++frame)
-        scale(raw.data() + (frame * bytes), reinterpret_cast<float*>(into) + (frame * stream.cells()));
-    });
-  }
-
-  void scale(const std::byte* raw, float* spectrum) const {
-    const u64 cells = stream.cells();
-    if (const auto& packing = stored_.packing) {
-      const Unpack<float> unpack{reinterpret_cast<const std::uint8_t*>(raw), packing->levels.data(), spectrum,
-                                 packing->bits, packing->high_first};
-      for (u64 cell = 0; cell < cells; ++cell) unpack.run<1>(0, cell);
-    } else {
-      visit_sample_type(stored_.type, [&]<class T>(T) {
-        for (u64 cell = 0; cell < cells; ++cell)
-          spectrum[cell] = static_cast<float>(reinterpret_cast<const T*>(raw)[cell]);
-      });
-    }
-    const float zero = zero_;
-    for (u64 cell = 0; cell < cells; ++cell)
-      spectrum[cell] =
-          (((spectrum[cell] - zero) * scales_.values[cell]) + offsets_.values[cell]) * weights_.values[cell];
+    const std::span samples(into, frames * bytes);
+    file_->read_at(table_.offset_of(data_, rows_read_ - 1) + (first * bytes), samples, *helpers);
+    if (size_of(stored_.type) > 1) swap_bytes(samples, size_of(stored_.type));
   }
 
   std::unique_ptr<InputFile> file_;
@@ -296,14 +300,14 @@ class PsrfitsFrames final : public Stretches {
   StreamInfo stored_;
   SubintTable::Column data_;
   u64 row_frames_ = 0;
-  std::vector<u64> row_firsts_;
+  std::map<u64, u64> lost_before_;  // frames, for each row that follows a gap
   u64 rows_read_ = 0;
 
   float zero_ = 0;
   Factors scales_{1};
   Factors offsets_{0};
   Factors weights_{1};
-  std::vector<std::byte> raw_;
+  RowScales row_scales_;
 };
 
 std::unique_ptr<FrameReader> open_psrfits(std::unique_ptr<InputFile> file, const FormatOptions& options) {

@@ -1,4 +1,4 @@
-// Whether one file can follow another in the same stream.
+// Whether one file can follow another in the same stream, or stand beside it.
 #pragma once
 
 #include <fmt/format.h>
@@ -18,9 +18,15 @@ inline bool same_positions(const Axis& one, const Axis& other, bool is_time) {
   return is_time || (ours.table == theirs.table && std::abs(ours.start - theirs.start) <= std::abs(ours.step) / 100);
 }
 
-inline void refuse_unless_alike(const StreamInfo& next, const StreamInfo& first, const std::string& first_name) {
+enum class Joining : std::uint8_t { in_a_row, stacked };
+
+// Stacked files may differ in what they were tuned to or made from, and one may lack another's coordinates.
+inline void refuse_unless_alike(const StreamInfo& next, const StreamInfo& first, const std::string& first_name,
+                                Joining joining) {
+  const bool stacked = joining == Joining::stacked;
   const auto refuse = [&](const std::string& ours, const std::string& theirs) {
-    throw InputError(fmt::format("it holds {}, and cannot follow {} in '{}'", ours, theirs, first_name));
+    throw InputError(fmt::format("it holds {}, and cannot {} {} in '{}'", ours, stacked ? "be stacked with" : "follow",
+                                 theirs, first_name));
   };
   if (next.type != first.type || next.complex != first.complex || next.frame_shape() != first.frame_shape())
     refuse(next.describe(), first.describe());
@@ -31,10 +37,12 @@ inline void refuse_unless_alike(const StreamInfo& next, const StreamInfo& first,
                        axis.coordinate->unit);
   };
   for (size_t axis = 0; axis < first.axes.size(); ++axis) {
+    if (stacked && (!next.axes[axis].coordinate || !first.axes[axis].coordinate)) continue;
     if (!same_positions(next.axes[axis], first.axes[axis], axis == 0))
       refuse(positions(next.axes[axis]), positions(first.axes[axis]));
   }
   for (const std::string key : {"pol_type", "refdm", "centre_mhz", "threads"}) {
+    if (stacked && key != "pol_type") continue;
     if (next.metadata.contains(key) && first.metadata.contains(key) && next.metadata.at(key) != first.metadata.at(key))
       refuse(key + " " + next.metadata.at(key), key + " " + first.metadata.at(key));
   }

@@ -1,12 +1,9 @@
 #include <fmt/format.h>
 
-#include <thread>
-#include <utility>
-
 #include "sluice/pipeline/registry.hpp"
 #include "sluice/pipeline/runtime/thread_pool.hpp"
-#include "sluice/stages/formats/format.hpp"
-#include "sluice/stages/formats/succession.hpp"
+#include "sluice/stages/sources/file_feed.hpp"
+#include "sluice/stages/sources/file_stack.hpp"
 #include "sluice/stages/sources/pacer.hpp"
 #include "sluice/stages/sources/stream_labels.hpp"
 
@@ -19,24 +16,12 @@ using Path = std::filesystem::path;
 constexpr std::array kFormatKeys{"dtype",    "shape",  "complex", "columns",     "dataset", "signed",
                                  "pol_type", "scaled", "order",   "sample_rate", "threads"};
 
-std::string about(const Path& path, std::string_view message) {
-  return fmt::format("{}: {}", path == "-" ? "standard input" : path.string(), message);
-}
-
-template <class Step>
-void naming(const Path& path, const Step& step) {
-  try {
-    step();
-  } catch (const InputError& error) {
-    throw InputError(about(path, error.what()));
-  }
-}
-
 class FileSource final : public Source {
  public:
   void declare(Parameters& parameters) override {
     parameters.add("path", paths_, "The file, or files that follow one another in time. `-` is standard input.")
         .required();
+    parameters.add("stack", stack_, "Reads the files side by side, as a new `channel` axis after `time`.");
     parameters.add("format", format_,
                    "`npy`, `npz`, `raw`, `text` (or `csv`), `wavedump`, `sigproc`, `psrfits`, `hdf5`, `dada`, `guppi`, "
                    "`vdif` or `sigmf`. By default the content decides.");
@@ -54,8 +39,8 @@ class FileSource final : public Source {
     parameters.add("sample_rate", sample_rate_,
                    "Samples a second in each channel, for VDIF and SigMF files that do not say.");
     parameters.add("threads", options_.threads, "The VDIF threads to read. By default all.");
-    parameters.add("ignore_times", ignore_times_, "Joins files end to end, whatever their start times.");
-    parameters.add("follow", follow_, "Goes on reading the last file as it grows.");
+    parameters.add("ignore_times", ignore_times_, "Joins or stacks files whatever their start times and time tags.");
+    parameters.add("follow", follow_, "Goes on reading the last file, or all stacked files, as they grow.");
     parameters.add("follow_timeout", follow_timeout_,
                    "Ends the stream when a followed file has not grown for this long. By default only a signal does.");
     parameters.add("rate", rate_, "Plays the frames at this rate, as a live stream.");
@@ -68,39 +53,42 @@ class FileSource final : public Source {
     if (sample_rate_) options_.sample_hertz = sample_rate_->hertz;
     if (!follow_) check.refuse_if_typed("follow_timeout", "it needs 'follow: true'");
     const auto faulty = [&](const char* key) { return check.faulty(key); };
-    if (faulty("path") || faulty("format") || std::ranges::any_of(kFormatKeys, faulty)) return std::nullopt;
+    if (faulty("path") || faulty("stack") || faulty("format") || std::ranges::any_of(kFormatKeys, faulty))
+      return std::nullopt;
     for (const Path& path : paths_) {
       check.reads("path", path);
       check.attempt("path", [&] { naming(path, [&] { survey(path, check); }); });
     }
     if (check.faulty("path")) return std::nullopt;
     for (const std::string key : kFormatKeys) {
-      if (std::ranges::none_of(parts_, [&](const Part& part) { return part.takes(key); })) {
+      if (std::ranges::none_of(parts_, [&](const FilePart& part) { return part.takes(key); })) {
         check.refuse_if_typed(key, fmt::format("it does not apply to {} files", parts_[0].format->name));
       }
     }
-    if (follow_ && !parts_.back().takes("follow"))
-      check.refuse("follow", fmt::format("{} files cannot be read while they grow", parts_.back().format->name));
+    const auto cannot_grow = [](const FilePart& part) { return part.options.growing && !part.takes("follow"); };
+    if (const auto part = std::ranges::find_if(parts_, cannot_grow); part != parts_.end())
+      check.refuse("follow", fmt::format("{} files cannot be read while they grow", part->format->name));
     SourceInfo info{.format = parts_[0].format->name, .live = rate_.has_value()};
     if (rate_) info.frames_per_second = rate_->hertz;
-    if (!check.attempt("path", [&] { info.stream = join_parts(check); }) || !labels_.apply(info.stream, check))
-      return std::nullopt;
+    const auto combine = [&] {
+      reconcile(parts_);
+      info.stream = (stack_ ? plan_stack : plan_series)(parts_, ignore_times_, check);
+    };
+    if (!check.attempt("path", combine) || !labels_.apply(info.stream, check)) return std::nullopt;
+    frame_bytes_ = info.stream.frame_bytes();
     return info;
   }
 
   u64 preview(std::span<std::byte> frames) override {
-    const Part& part = parts_[0];
-    if (part.is_pipe) return 0;
-    std::vector<FrameLabel> unused;
+    if (std::ranges::any_of(parts_, &FilePart::is_pipe)) return 0;
     try {
-      const std::unique_ptr<FrameReader> reader =
-          part.format->open(std::make_unique<InputFile>(part.path), part.options);
-      const u64 frame_bytes = part.stream.frame_bytes();
+      const FeedContext context{lone_thread(), std::nullopt, [](const std::string&, const std::string&) {}};
+      const std::unique_ptr<FileFeed> feed = open_feed(context);
+      Delivery delivery;
       u64 count = 0;
-      while (!reader->finished && (count + 1) * frame_bytes <= frames.size()) {
-        count += reader->read(frames.subspan(count * frame_bytes), unused);
-        reader->incidents.clear();
-      }
+      for (; !feed->finished() && (count + 1) * frame_bytes_ <= frames.size() && feed->wait({});
+           count += delivery.frames)
+        feed->read(frames.subspan(count * frame_bytes_), delivery);
       return count;
     } catch (const InputError&) {  // the run itself will meet it, and say so
       return 0;
@@ -114,39 +102,25 @@ class FileSource final : public Source {
     ThreadPool readers(std::clamp<u64>(std::min(writer.limits().threads - 1, block_bytes / InputFile::kBytesPerThread),
                                        1, kMostReaders),
                        writer.limits().wait == Wait::sleep ? Wait::sleep : Wait::adaptive);
-    Pacer pacer(rate_, writer);
-    for (Part& part : parts_) {
-      if (writer.stopping()) return;
-      naming(part.path, [&] { play(part, pacer, readers, writer); });
-    }
+    const FeedContext context{readers, follow_timeout_, [&](const std::string& cause, const std::string& warning) {
+                                writer.incident(cause, warning);
+                              }};
+    const std::unique_ptr<FileFeed> feed = open_feed(context);
+    play(*feed, writer);
+    feed->close();
   }
 
  private:
-  struct Part {
-    Path path;
-    const FileFormat* format;
-    FormatOptions options;
-    bool is_pipe;
-    StreamInfo stream;
-    std::unique_ptr<FrameReader> reader;
-    Seam seam;
-    i64 step = 0;  // the frames lost before it, or if negative, those that it repeats
-
-    [[nodiscard]] bool takes(std::string_view key) const {
-      return std::ranges::find(format->option_keys, key) != format->option_keys.end();
-    }
-  };
-
   void survey(const Path& path, Checker& check) {
     auto file = std::make_unique<InputFile>(path);
     const bool is_pipe = file->is_pipe();
     RawLayout layout = RawLayout::absent;
     if (options_.dtype && options_.shape) layout = check.inherited("shape") ? RawLayout::inherited : RawLayout::typed;
-    Part part{path, format_.empty() ? &recognise_format(*file, layout) : &find_format(format_), options_, is_pipe};
+    FilePart part{path, format_.empty() ? &recognise_format(*file, layout) : &find_format(format_), options_, is_pipe};
     if (is_pipe && part.format->name != "raw") throw InputError("only raw samples can be read from a pipe");
     // With a shape, an inherited dtype described raw samples and says nothing of this file.
     if (check.inherited("dtype") && options_.shape && !part.takes("shape")) part.options.dtype.reset();
-    part.options.growing = follow_ && !is_pipe && &path == &paths_.back();
+    part.options.growing = follow_ && !is_pipe && (stack_ || &path == &paths_.back());
 
     part.reader = part.format->open(std::move(file), part.options);
     part.stream = part.reader->stream;
@@ -157,90 +131,31 @@ class FileSource final : public Source {
     }
     if (!part.reader->damage.empty()) check.warn("path", about(path, part.reader->damage));
     // A long list of files would run out of descriptors, but a pipe cannot be opened again.
-    if (!is_pipe && !parts_.empty()) part.reader.reset();
+    if (!is_pipe && !stack_ && !parts_.empty()) part.reader.reset();
     parts_.push_back(std::move(part));
   }
 
-  // A table that happens to hold only integers still belongs with tables of reals.
-  void widen_integer_tables() {
-    if (std::ranges::none_of(parts_, [](const Part& part) { return part.stream.type == SampleType::float64; })) return;
-    for (Part& part : parts_) {
-      if (!part.takes("columns") || part.options.dtype || part.stream.type == SampleType::float64) continue;
-      part.options.real_numbers = true;
-      part.stream.type = SampleType::float64;
-      part.reader.reset();
-    }
+  std::unique_ptr<FileFeed> open_feed(const FeedContext& context) {
+    return stack_ ? open_stack(parts_, ignore_times_, context) : open_series(parts_, context);
   }
 
-  StreamInfo join_parts(Checker& check) {
-    widen_integer_tables();
-    StreamInfo whole = parts_[0].stream;
-    for (size_t index = 1; index < parts_.size(); ++index) {
-      Part& part = parts_[index];
-      const Part& before = parts_[index - 1];
-      naming(part.path, [&] {
-        refuse_unless_alike(part.stream, whole, parts_[0].path.string());
-        if (!ignore_times_) part.step = frames_between(before.stream, part.stream, before.seam, before.path.string());
-        if (part.step > 0) {
-          check.warn("path", about(part.path, fmt::format("it begins {} frames after the end of '{}'; that is a gap",
-                                                          part.step, before.path.string())));
-        }
-      });
-      whole.axes[0].length =
-          saturating_add(whole.frames(), saturating_add(part.stream.frames(), std::max<i64>(part.step, 0)));
-      if (part.step < 0 && whole.frames() != kUnbounded)
-        whole.axes[0].length -= std::min<u64>(-part.step, part.stream.frames());
-    }
-    return whole;
-  }
-
-  // Returns false if the file has stopped growing, or the run is stopping.
-  bool await_growth(FrameReader& reader, BlockWriter& writer) const {
-    constexpr Duration kLookPeriod = std::chrono::milliseconds(2);
-    reader.finished = false;
-    const Clock::time_point since = Clock::now();
-    while (!reader.grow()) {
-      if (writer.stopping() || (follow_timeout_ && Clock::now() - since >= *follow_timeout_)) {
-        reader.stop_growing();
-        return false;
-      }
-      std::this_thread::sleep_for(std::min(writer.idle(), kLookPeriod));
-    }
-    reader.damage.clear();
-    return true;
-  }
-
-  void play(Part& part, Pacer& pacer, ThreadPool& readers, BlockWriter& writer) const {
-    const std::unique_ptr<FrameReader> reader =
-        part.reader ? std::move(part.reader) : part.format->open(std::make_unique<InputFile>(part.path), part.options);
-    if (reader->stream.describe() != part.stream.describe()) throw InputError("it changed after the run began");
-    reader->helpers = &readers;
-    const bool warned = !reader->damage.empty();
-    if (part.step > 0) writer.lose(part.step);
-    u64 repeated = part.step < 0 ? -part.step : 0;
-    std::vector<FrameLabel> labels;
-    bool growing = part.options.growing;
-    while (!writer.stopping() && (growing || !reader->finished)) {
-      if (reader->finished) {
-        growing = await_growth(*reader, writer);
-        continue;
-      }
-      const u64 due = repeated > 0 ? repeated : pacer.frames_due();
-      if (due == 0 || (!reader->wait({}) && !reader->wait(writer.idle()))) continue;
+  void play(FileFeed& feed, BlockWriter& writer) const {
+    Pacer pacer(rate_, writer);
+    Delivery delivery;
+    while (!writer.stopping() && !feed.finished()) {
+      const u64 due = pacer.frames_due();
+      if (due == 0 || (!feed.wait({}) && !feed.wait(writer.idle()))) continue;
       const std::span<std::byte> room = writer.room();
-      labels.clear();
-      const u64 frames =
-          reader->read(room.first(std::min<u64>(room.size(), saturating_mul(due, part.stream.frame_bytes()))), labels);
-      if (repeated == 0) writer.wrote(frames, pacer.arrival(), labels);
-      repeated -= std::min(repeated, frames);
-      writer.lose(std::exchange(reader->gap, 0));
-      for (const auto& [cause, warning] : std::exchange(reader->incidents, {}))
-        writer.incident(cause, about(part.path, warning));
+      feed.read(room.first(std::min<u64>(room.size(), saturating_mul(due, frame_bytes_))), delivery);
+      if (delivery.frames != 0 && delivery.scales != nullptr)
+        delivery.scales->add_to(writer.scales(), writer.next_frame());
+      writer.wrote(delivery.frames, pacer.arrival(), delivery.labels);
+      writer.lose(delivery.gap);
     }
-    if (!reader->damage.empty()) writer.incident("damaged_files", warned ? "" : about(part.path, reader->damage));
   }
 
   OneOrMore<Path> paths_;
+  bool stack_ = false;
   std::string format_;
   FormatOptions options_;
   OneOrMore<std::string> columns_;
@@ -250,7 +165,8 @@ class FileSource final : public Source {
   std::optional<Duration> follow_timeout_;
   std::optional<Rate> rate_;
   StreamLabels labels_;
-  std::vector<Part> parts_;
+  std::vector<FilePart> parts_;
+  u64 frame_bytes_ = 0;
 };
 
 const Registration<FileSource> kRegistration(

@@ -1,5 +1,6 @@
 #include "sluice/kernels/widen/widen.hpp"
 
+#include "sluice/kernels/widen/row_scales.hpp"
 #include "sluice/pipeline/registry.hpp"
 
 namespace sluice {
@@ -17,6 +18,7 @@ class Widen final : public Transform {
     input_ = input;
     StreamInfo output = input;
     output.packing.reset();
+    output.scaled_row_frames.reset();
     if (floats_ && !is_float(input.type))
       output.type = size_of(input.type) <= 2 ? SampleType::float32 : SampleType::float64;
     type_ = output.type;
@@ -24,14 +26,26 @@ class Widen final : public Transform {
     return {output, {}, input.packing || floats_ ? "" : "its input is not packed"};
   }
 
-  Needs prepare(Form /*form*/, u64 /*most_frames*/) override { return {.constants = table_}; }
+  Needs prepare(Form form, u64 most_frames) override {
+    if (!input_.scaled_row_frames) return {.constants = table_};
+    scaler_.emplace(*input_.packing, input_.cells(), *input_.scaled_row_frames, most_frames);
+    return {.scratch_bytes = form == Form::cpu ? 0 : scaler_->scratch_bytes(),
+            .constants = scaler_->constants(),
+            .counts_nans = true};
+  }
+
   [[nodiscard]] u64 phase_of(const Window& window) const override { return window.lost ? 1 : 0; }
 
   void transform(const Work& work, std::byte* output, u32* /*fault*/) const override {
-    const u64 count = work.window.frames * input_.values();
-    if (input_.packing && !work.window.lost)
-      return unpack(work.queue, *input_.packing, type_, {work.window.samples, work.constants, output, count});
-    const AnySamples from{input_.type, work.window.lost ? nullptr : work.window.samples};
+    const Window& window = work.window;
+    if (scaler_ && !window.lost) {
+      return scaler_->run(work.queue, {window.samples, window.first, window.frames, input_.cells(), window.scales},
+                          {work.constants, work.scratch, reinterpret_cast<float*>(output), work.nans});
+    }
+    const u64 count = window.frames * input_.values();
+    if (input_.packing && !window.lost)
+      return unpack(work.queue, *input_.packing, type_, {window.samples, work.constants, output, count});
+    const AnySamples from{input_.type, window.lost ? nullptr : window.samples};
     if (type_ == SampleType::float32)
       return run_grid(work.queue, {1, count}, ToReal<float>{from, reinterpret_cast<float*>(output)});
     run_grid(work.queue, {1, count}, ToReal<double>{from, reinterpret_cast<double*>(output)});
@@ -43,10 +57,12 @@ class Widen final : public Transform {
   StreamInfo input_;
   SampleType type_{};
   std::vector<std::byte> table_;
+  std::optional<RowScaler> scaler_;
 };
 
 const Registration<Widen> kRegistration(
-    "widen", "Unpacks samples of under a byte on the device. It is added after any source that needs it.");
+    "widen",
+    "Unpacks samples on the device, and applies PSRFITS's scales. It is added after any source that needs it.");
 
 }  // namespace
 }  // namespace sluice

@@ -3,6 +3,7 @@
 
 #include <future>
 
+#include "sluice/kernels/widen/row_scales.hpp"
 #include "sluice/pipeline/block_writer.hpp"
 #include "sluice/pipeline/runtime/ring.hpp"
 #include "sluice/stages/formats/npy_header.hpp"
@@ -38,7 +39,7 @@ std::string describe(const Axis& axis) {
   return text;
 }
 
-// Gives a source's frames in a type that NumPy has: unpacked, and if complex, as floats.
+// Gives a source's frames in a type that NumPy has: unpacked and scaled, and if complex, as floats.
 class NumpySamples {
  public:
   explicit NumpySamples(const StreamInfo& source) : stream(source), source_(source) {
@@ -53,7 +54,10 @@ class NumpySamples {
     if (!source_.packing && stream.type == source_.type) return {reinterpret_cast<const char*>(block.samples), bytes};
     widened_.resize(bytes);
     const u64 count = block.frames * stream.values();
-    if (source_.packing) {
+    if (source_.scaled_row_frames) {
+      scale_frames(*source_.packing, {block.samples, block.first, block.frames, stream.cells(), block.scales},
+                   reinterpret_cast<float*>(widened_.data()));
+    } else if (source_.packing) {
       unpack(*queue_, *source_.packing, stream.type, {block.samples, table_.data(), widened_.data(), count});
     } else {
       stream.type == SampleType::float32 ? cast<float>(block.samples, count) : cast<double>(block.samples, count);
@@ -118,6 +122,7 @@ int info_command(const FileArguments& file) {
       {"format", plan.source_info.format},
       {"sample type", (stream.complex ? "complex " : "") + enum_name(stream.type)}};
   if (stream.packing) rows.push_back({"packed in", counted(stream.packing->bits, "bit")});
+  if (stream.scaled_row_frames) rows.push_back({"scaled", "in rows of " + counted(*stream.scaled_row_frames, "frame")});
   for (const Axis& axis : stream.axes) rows.push_back({"axis " + axis.name, describe(axis)});
   rows.push_back({"frame size", format_bytes(stream.frame_bytes())});
   if (const auto seconds = stream.frame_seconds(); seconds && stream.frames() != kUnbounded)

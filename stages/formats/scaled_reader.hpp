@@ -1,0 +1,17 @@
+#pragma once
+
+#include "sluice/kernels/widen/row_scales.hpp"
+
+namespace sluice {
+
+// A FrameReader is also one of these if its stream has `scaled_row_frames`. No read() then spans two rows.
+class ScaledReader {
+ public:
+  // For the frames that the latest read() gave.
+  [[nodiscard]] virtual const RowScales& latest_scales() const = 0;
+
+ protected:
+  ~ScaledReader() = default;
+};
+
+}  // namespace sluice
