@@ -19,13 +19,16 @@ def test_a_quick_run_checks_its_results_and_feeds_the_plot(tmp_path):
 
     measured = {figure["name"]: figure for figure in json.loads(figures.read_text())["figures"]}
     groups = {name.split(".")[0] for name in measured}
-    assert groups == {"limit", "throughput", "latency", "transport", "cost", "file", "spectra", "bursts"}
+    assert groups == {"limit", "throughput", "latency", "transport", "network", "cost", "file", "spectra", "bursts"}
     assert all(name in result.stdout for name in measured)
     assert measured["cost.counters.one_core"]["value"] > 0
     events, peaks = measured["throughput.one_core.events"], measured["throughput.one_core.peaks"]
     assert events["target"]["at_least"] == 2 * measured["limit.cpu_loops.rate"]["value"]
     assert events["target"]["met"] == (events["value"] >= events["target"]["at_least"])
     assert peaks["target"]["at_least"] == 20 * json.loads(peers.read_text())["scipy.peaks"] / 1e9
+    for link in ("network.zeromq.one_event", "network.udp.jumbo"):
+        assert measured[f"{link}.sluice"]["value"] > 0
+        assert measured[f"{link}.sluice"]["target"]["at_least"] == 0.85 * measured[f"{link}.bare"]["value"]
 
     subprocess.run([sys.executable, TOOLS / "plot_crossover.py", figures, plot], check=True)
     assert "One frame at a time" in plot.read_text()

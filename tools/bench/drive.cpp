@@ -6,7 +6,6 @@
 
 #include "sluice/config/load.hpp"
 #include "sluice/pipeline/block_writer.hpp"
-#include "sluice/pipeline/run.hpp"
 
 namespace sluice::bench {
 namespace {
@@ -148,6 +147,22 @@ class CheckingSink final : public Sink {
   u64 lap_start_ = 0;
 };
 
+PipelineSpec spec_for(Bench& bench, const Workload& workload, const std::string& source, const Drive& how) {
+  Overrides overrides{.settings = how.settings};
+  overrides.settings.insert(overrides.settings.end(), bench.options().settings.begin(), bench.options().settings.end());
+  PipelineSpec spec = parse_pipeline(fmt::format("{{source: {}, stages: [{}], sinks: [{}], run: {{{}}}}}", source,
+                                                 workload.stages, how.sink, how.run_keys),
+                                     "bench", overrides);
+  if (how.sink.empty()) spec.sinks.clear();
+  return spec;
+}
+
+Report run_checked(Bench& bench, const Workload& workload, PipelineSpec spec, const RunHooks& hooks = {}) {
+  Plan plan = make_plan(std::move(spec), {.find_gpu = [&] { return GpuSearch{bench.gpu()}; }});
+  plan.sinks.push_back(std::make_unique<CheckingSink>(workload));
+  return run_plan(plan, hooks);
+}
+
 }  // namespace
 
 void spin_until(Clock::time_point time) {
@@ -156,21 +171,18 @@ void spin_until(Clock::time_point time) {
 
 Driven drive(Bench& bench, const Workload& workload, const Drive& how) {
   Driven driven;
-  Overrides overrides{.settings = how.settings};
-  overrides.settings.insert(overrides.settings.end(), bench.options().settings.begin(), bench.options().settings.end());
-  PipelineSpec spec =
-      parse_pipeline(fmt::format("{{source: {{type: simulate}}, stages: [{}], sinks: [{}], run: {{{}}}}}",
-                                 workload.stages, how.sink, how.run_keys),
-                     "bench", overrides);
+  PipelineSpec spec = spec_for(bench, workload, "{type: simulate}", how);
   const auto time = std::chrono::duration_cast<Duration>(bench.run_time() * how.time_factor);
   spec.source.component = std::make_unique<LendingSource>(workload, how.feed, time, driven.cores_used);
-  if (how.sink.empty()) spec.sinks.clear();
-  Plan plan = make_plan(std::move(spec), {.find_gpu = [&] { return GpuSearch{bench.gpu()}; }});
-  plan.sinks.push_back(std::make_unique<CheckingSink>(workload));
-  driven.report = run_plan(plan);
+  driven.report = run_checked(bench, workload, std::move(spec));
   if (driven.report.outcome != Outcome::done)
     throw std::runtime_error(fmt::format("{} with {}: {}", workload.stages, how.run_keys, driven.report.cause));
   return driven;
+}
+
+Report drive_from(Bench& bench, const Workload& workload, const std::string& source, const Drive& how,
+                  const RunHooks& hooks) {
+  return run_checked(bench, workload, spec_for(bench, workload, source, how), hooks);
 }
 
 double frames_per_second(Bench& bench, const Workload& workload, const Drive& how) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "sluice/pipeline/run.hpp"
 #include "sluice/tools/bench/bench.hpp"
 
 namespace sluice::bench {
@@ -38,6 +39,9 @@ inline Duration varying_pause(u64 event) {
 
 // Runs a workload through the real pipeline. Throws unless its candidates are exactly those expected.
 Driven drive(Bench& bench, const Workload& workload, const Drive& how);
+// The same with a source of the caller's, in YAML. A wrong or missing candidate fails the run, as the report says.
+Report drive_from(Bench& bench, const Workload& workload, const std::string& source, const Drive& how,
+                  const RunHooks& hooks);
 
 // The median of three runs.
 double frames_per_second(Bench& bench, const Workload& workload, const Drive& how);

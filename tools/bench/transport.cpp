@@ -8,6 +8,7 @@
 #include "sluice/stages/io/endpoint.hpp"
 #include "sluice/tools/bench/child.hpp"
 #include "sluice/tools/bench/drive.hpp"
+#include "sluice/tools/bench/loopback.hpp"
 #include "sluice/tools/cli/console.hpp"
 
 namespace sluice::bench {
@@ -16,11 +17,6 @@ namespace {
 constexpr std::string_view kTimestampKey = R"("timestamp":)";
 constexpr std::chrono::seconds kLongestSilence(20);
 constexpr double kTimeFactor = 5;
-
-std::string bind_to_any_port(zmq::socket_t& socket) {
-  bind_socket(socket, "tcp://127.0.0.1:*");
-  return socket.get(zmq::sockopt::last_endpoint);
-}
 
 Percentiles collect(Child& subscriber, u64 sent) {
   u64 received = 0;
@@ -56,12 +52,7 @@ Percentiles send_bare(Bench& bench) {
 }
 
 Percentiles send_through_sluice(Bench& bench, const Workload& workload, const std::string& run_keys) {
-  std::string address;
-  {
-    zmq::context_t context;
-    zmq::socket_t socket(context, zmq::socket_type::pub);
-    address = bind_to_any_port(socket);
-  }
+  const std::string address = unused_tcp_address();
   Child subscriber({"bench", "--time-messages", address});
   const std::string sink = fmt::format(R"({{type: zmq, bind: "{}", wait_for_subscribers: 1}})", address);
   return collect(
