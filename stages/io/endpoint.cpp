@@ -1,5 +1,6 @@
 #include "sluice/stages/io/endpoint.hpp"
 
+#include <arpa/inet.h>
 #include <fmt/format.h>
 #include <sys/socket.h>
 #include <sys/un.h>
@@ -12,22 +13,13 @@ namespace sluice {
 namespace {
 
 constexpr std::string_view kIpc = "ipc://";
+constexpr std::string_view kTcp = "tcp://";
 
 // ZeroMQ reads as many digits as it can and wraps at 65536, so a slip would open some other port.
 bool is_port(std::string_view text) {
   std::uint16_t port = 0;
   const auto [after, error] = std::from_chars(text.data(), text.data() + text.size(), port);
   return text == "*" || (error == std::errc{} && after == text.data() + text.size());
-}
-
-void check_form(const std::string& address) {
-  const bool has_port = is_port(std::string_view(address).substr(address.rfind(':') + 1));
-  const bool is_tcp = address.starts_with("tcp://") && has_port;
-  const bool is_ipc = address.starts_with(kIpc) && address.size() > kIpc.size();
-  if (!is_tcp && !is_ipc) {
-    throw InputError(
-        fmt::format("'{}' is not an address like tcp://127.0.0.1:5555 or ipc:///run/sluice.sock", address));
-  }
 }
 
 // Only a refusal shows that: a socket of another kind or another user fails in other ways, and may be in use.
@@ -53,9 +45,15 @@ void check_ipc_path(const std::string& address) {
   if (!is_abandoned(path)) throw InputError(fmt::format("cannot bind {}: Address already in use", address));
 }
 
+// ZeroMQ connects to host names, but binds only to interfaces.
+std::string as_bound(const std::string& address) {
+  constexpr std::string_view kLocalhost = "tcp://localhost:";
+  return address.starts_with(kLocalhost) ? "tcp://127.0.0.1:" + address.substr(kLocalhost.size()) : address;
+}
+
 template <class Attach>
 void attach_to(zmq::socket_t& socket, std::string_view verb, const std::string& address, const Attach& attach) {
-  check_form(address);
+  check_address(address);
   try {
     socket.set(zmq::sockopt::ipv6, address.find('[') != std::string::npos);
     attach();
@@ -66,38 +64,53 @@ void attach_to(zmq::socket_t& socket, std::string_view verb, const std::string& 
 
 }  // namespace
 
+void check_address(const std::string& address) {
+  const bool has_port = is_port(std::string_view(address).substr(address.rfind(':') + 1));
+  const bool is_tcp = address.starts_with(kTcp) && has_port;
+  const bool is_ipc = address.starts_with(kIpc) && address.size() > kIpc.size();
+  if (!is_tcp && !is_ipc) {
+    throw InputError(
+        fmt::format("'{}' is not an address like tcp://127.0.0.1:5555 or ipc:///run/sluice.sock", address));
+  }
+}
+
 void bind_socket(zmq::socket_t& socket, const std::string& address) {
   check_ipc_path(address);
-  // ZeroMQ connects to host names, but binds only to interfaces.
-  constexpr std::string_view kLocalhost = "tcp://localhost:";
-  const std::string numeric =
-      address.starts_with(kLocalhost) ? "tcp://127.0.0.1:" + address.substr(kLocalhost.size()) : address;
-  attach_to(socket, "bind", address, [&] { socket.bind(numeric); });
+  attach_to(socket, "bind", address, [&] { socket.bind(as_bound(address)); });
 }
 
 void connect_socket(zmq::socket_t& socket, const std::string& address) {
   attach_to(socket, "connect to", address, [&] { socket.connect(address); });
 }
 
-void Endpoint::declare(Parameters& parameters) {
+bool binds_locally(const std::string& address) {
+  if (!address.starts_with(kTcp)) return address.starts_with(kIpc);
+  const std::string bound = as_bound(address);
+  const std::string host = bound.substr(kTcp.size(), bound.rfind(':') - kTcp.size());
+  std::array<std::uint8_t, 4> numbers{};
+  return host == "[::1]" || (inet_pton(AF_INET, host.c_str(), numbers.data()) == 1 && numbers[0] == IN_LOOPBACKNET);
+}
+
+void EndpointSettings::declare(Parameters& parameters) {
   parameters.add("bind", bind_, "The address to listen on, as in `tcp://127.0.0.1:5555`.");
   parameters.add("connect", connect_, "In place of `bind`: the address to connect to.");
+  parameters.add("key", key_files_.own, "This end's secret key file, from `sluice keygen`. It turns CURVE on.");
+  parameters.add("clients", key_files_.clients,
+                 "With `bind` and `key`: the public key files of those who may connect.");
+  parameters.add("server_key", key_files_.server, "With `connect` and `key`: the other end's public key file.");
 }
 
-void Endpoint::check(Checker& check) {
-  const std::string key = check.given("connect") ? "connect" : "bind";
-  origin_ = check.origin(key);
-  if (check.given("bind") == check.given("connect"))
-    return check.refuse(key, "give exactly one of 'bind' and 'connect'");
-  check.attempt(key, [&] { check_form(address()); });
-}
-
-void Endpoint::attach(zmq::socket_t& socket) const {
-  try {
-    bind_.empty() ? connect_socket(socket, connect_) : bind_socket(socket, bind_);
-  } catch (const InputError& error) {
-    throw InputError(origin_, error.what());
+Endpoint EndpointSettings::check(Checker& check) const {
+  const bool binds = !check.given("connect");
+  const std::string key = binds ? "bind" : "connect";
+  Endpoint endpoint{.address = binds ? bind_ : connect_, .binds = binds, .origin = check.origin(key)};
+  if (check.given("bind") == check.given("connect")) {
+    check.refuse(key, "give exactly one of 'bind' and 'connect'");
+    return endpoint;
   }
+  check.attempt(key, [&] { check_address(endpoint.address); });
+  endpoint.keys = key_files_.load(binds, {"key", "server_key", "clients"}, check);
+  return endpoint;
 }
 
 bool wait_for_message(zmq::socket_t& socket, Duration timeout) {

@@ -1,10 +1,11 @@
 #include <fmt/format.h>
 
+#include <deque>
 #include <thread>
 #include <utility>
 
 #include "sluice/pipeline/registry.hpp"
-#include "sluice/stages/io/endpoint.hpp"
+#include "sluice/stages/io/guarded_socket.hpp"
 #include "sluice/stages/sinks/audience.hpp"
 #include "sluice/stages/sinks/held_connections.hpp"
 #include "sluice/stages/sinks/json_lines.hpp"
@@ -21,6 +22,7 @@ constexpr auto enum_names(OnSlow /*tag*/) {
 
 constexpr std::string_view kStatusTopic = "_status";
 constexpr size_t kMessageBytes = size_t{16} << 10U;
+constexpr u64 kLargestSubscription = u64{4} << 10U;
 constexpr std::chrono::milliseconds kGrace = 2s;            // for a slow subscriber, once the run is ending
 constexpr std::chrono::milliseconds kBlockingLinger = 60s;  // for the last queued messages under `on_slow: block`
 
@@ -29,35 +31,34 @@ constexpr std::chrono::milliseconds kBlockingLinger = 60s;  // for the last queu
 class ZmqSink final : public Sink {
  public:
   void declare(Parameters& parameters) override {
-    endpoint_.declare(parameters);
+    endpoint_settings_.declare(parameters);
     parameters.add("wait_for_subscribers", wanted_subscribers_, "The run starts once this many have subscribed.");
     parameters.add("on_slow", on_slow_,
                    "`drop` counts what a slow or absent subscriber misses. `block` holds the trigger back for it.");
     parameters.add("queue", queue_, "The messages, of up to 16 KiB, held for each slow subscriber.").between(1, 1e9);
   }
 
-  void plan(Checker& check) override { endpoint_.check(check); }
+  void plan(Checker& check) override { endpoint_ = endpoint_settings_.check(check); }
 
   void open(const Catalog& catalog, Control& control) override {
     control_ = &control;
     lines_ = JsonLines(catalog);
     for (const Schema& schema : catalog) topics_.push_back({schema.stage, schema.published});
-    socket_ = zmq::socket_t(context_, zmq::socket_type::xpub);
-    socket_.set(zmq::sockopt::linger, 0);
-    socket_.set(zmq::sockopt::sndhwm, static_cast<int>(queue_));
-    socket_.set(zmq::sockopt::xpub_verboser, true);
-    socket_.set(zmq::sockopt::xpub_nodrop, true);
-    endpoint_.attach(socket_);
-    report_ = {"zmq", endpoint_.address()};
+    socket_.emplace(zmq::socket_type::xpub, kLargestSubscription);
+    socket().set(zmq::sockopt::sndhwm, static_cast<int>(queue_));
+    socket().set(zmq::sockopt::xpub_verboser, true);
+    socket().set(zmq::sockopt::xpub_nodrop, true);
+    socket_->attach(endpoint_);
+    report_ = {"zmq", endpoint_.address};
   }
 
   void begin() override {
     const Clock::time_point remind_at = Clock::now() + 2s;
     for (bool reminded = false; audience_.subscribers() < wanted_subscribers_ && !control_->stopping();) {
-      wait_for_message(socket_, 50ms);
-      audience_.update(socket_);
+      wait_for_message(socket(), 50ms);
+      attend();
       if (Clock::now() > remind_at && !std::exchange(reminded, true)) {
-        control_->warn(fmt::format("waiting on {}: {} of {} subscribers so far", endpoint_.address(),
+        control_->warn(fmt::format("waiting on {}: {} of {} subscribers so far", endpoint_.address,
                                    audience_.subscribers(), wanted_subscribers_));
       }
     }
@@ -74,23 +75,25 @@ class ZmqSink final : public Sink {
 
   void idle(u64 decided_before) override {
     flush();
-    if (Clock::now() < next_heartbeat_) return;
-    next_heartbeat_ = Clock::now() + 1s;
-    audience_.update(socket_);
-    const std::string decided = decided_before == 0 ? "null" : std::to_string(decided_before - 1);
-    send_to_those_with_room(kStatusTopic, fmt::format(R"({{"event":"heartbeat","decided":{},"sent":{}}})"
-                                                      "\n",
-                                                      decided, describe_sent()));
+    send_announcements();
+    decided_before_ = decided_before;
+    if (!heartbeat_is_due()) return;
+    attend();
+    send_to_those_with_room(kStatusTopic, heartbeat(/*blocked=*/false));
+  }
+
+  void announce(const Change& change) override {
+    flush();
+    announcements_.push_back(change.to_json() + "\n");
+    send_announcements();
   }
 
   void finish(u64 /*decided_before*/) override {
     flush();
-    // Without the end, a reader could not tell that it missed the last candidates.
-    const std::string end = fmt::format(R"({{"event":"end","sent":{}}})"
-                                        "\n",
-                                        describe_sent());
     if (on_slow_ == OnSlow::drop && !give_up_at_) give_up_at_ = Clock::now() + kGrace;
-    if (!send_patiently(kStatusTopic, end, /*needs_audience=*/false)) send_to_those_with_room(kStatusTopic, end);
+    for (; !announcements_.empty(); announced()) insist_on(announcements_.front());
+    // Without the end, a reader could not tell that it missed the last candidates.
+    insist_on(fmt::format("{{\"event\":\"end\",{}}}\n", describe_sent()));
     close_within(on_slow_ == OnSlow::block && !control_->stopping() ? kBlockingLinger : kGrace);
   }
 
@@ -103,23 +106,70 @@ class ZmqSink final : public Sink {
     u64 sent = 0;
   };
 
+  zmq::socket_t& socket() { return **socket_; }
+
+  // Catches up with subscribers that came, left or were turned away.
+  void attend() {
+    audience_.update(socket());
+    socket_->reconnect_if_dropped();
+    for (const Trouble& trouble : socket_->take_troubles())
+      trouble.add_to(report_.counts, [this](const std::string& warning) { control_->warn(warning); });
+  }
+
+  // Lines that still wait for room are not yet sent, or a reader would take them for lost.
   [[nodiscard]] std::string describe_sent() const {
     std::vector<std::string> counts;
     for (const Topic& topic : topics_) {
-      if (topic.published) counts.push_back(fmt::format("{}:{}", json_quoted(topic.name), topic.sent));
+      const u64 waiting = &topic == &topics_[text_stage_] ? text_lines_ : 0;
+      if (topic.published) counts.push_back(fmt::format("{}:{}", json_quoted(topic.name), topic.sent - waiting));
     }
-    return fmt::format("{{{}}}", fmt::join(counts, ","));
+    return fmt::format(R"("sent":{{{}}}{})", fmt::join(counts, ","),
+                       changes_sent_ == 0 ? "" : fmt::format(R"(,"changes":{})", changes_sent_));
+  }
+
+  bool heartbeat_is_due() {
+    if (Clock::now() < next_heartbeat_) return false;
+    next_heartbeat_ = Clock::now() + 1s;
+    return true;
+  }
+
+  [[nodiscard]] std::string heartbeat(bool blocked) const {
+    return fmt::format("{{\"event\":\"heartbeat\",\"decided\":{},{}{}}}\n",
+                       decided_before_ == 0 ? "null" : std::to_string(decided_before_ - 1), describe_sent(),
+                       blocked ? R"(,"blocked":true)" : "");
+  }
+
+  // Under `on_slow: drop` the trigger must not wait, so a change waits for a lone reader instead. It is not kept from
+  // several readers for the sake of one, who learns of its loss from `changes`.
+  void send_announcements() {
+    for (; !announcements_.empty(); announced()) {
+      attend();
+      if (on_slow_ == OnSlow::block) {
+        insist_on(announcements_.front());
+      } else if (!send_to_those_with_room(kStatusTopic, announcements_.front()) &&
+                 audience_.subscribers_to(kStatusTopic) <= 1) {
+        return;
+      }
+    }
+  }
+
+  void announced() {
+    announcements_.pop_front();
+    ++changes_sent_;
+  }
+
+  void insist_on(std::string_view status) {
+    if (!send_patiently(kStatusTopic, status, /*needs_audience=*/false)) send_to_those_with_room(kStatusTopic, status);
   }
 
   // ZeroMQ does not say what it discards at the end of the linger. Only the time taken shows that it did.
   void close_within(std::chrono::milliseconds linger) {
     constexpr Duration kTimerSlack = 10ms;
     Clock::time_point deadline = Clock::now() + linger - kTimerSlack;
-    audience_.update(socket_);
-    const HeldConnections held(endpoint_.address().starts_with("ipc://") ? audience_.connections() : std::set<int>());
-    socket_.set(zmq::sockopt::linger, static_cast<int>(linger.count()));
-    socket_.close();
-    context_.close();
+    attend();
+    const HeldConnections held(endpoint_.address.starts_with("ipc://") ? audience_.connections() : std::set<int>());
+    socket().set(zmq::sockopt::linger, static_cast<int>(linger.count()));
+    socket_->close();
     while (held.have_unread_bytes() && Clock::now() < deadline) {
       if (control_->stopping()) deadline = std::min(deadline, Clock::now() + kGrace);
       std::this_thread::sleep_for(1ms);
@@ -127,13 +177,13 @@ class ZmqSink final : public Sink {
     if (Clock::now() < deadline) return;
     control_->warn(
         fmt::format("a subscriber to {} stopped reading: its last messages are lost, though counted as delivered",
-                    endpoint_.address()));
+                    endpoint_.address));
   }
 
   // Sends to every subscriber or to none.
   bool try_send(std::string_view topic, std::string_view text) {
-    return socket_.send(zmq::buffer(topic), zmq::send_flags::sndmore | zmq::send_flags::dontwait) &&
-           socket_.send(zmq::buffer(text), zmq::send_flags::none);
+    return socket().send(zmq::buffer(topic), zmq::send_flags::sndmore | zmq::send_flags::dontwait) &&
+           socket().send(zmq::buffer(text), zmq::send_flags::none);
   }
 
   // Returns whether all had room. ZeroMQ then passes over a full subscriber until it has caught up, and does not say
@@ -141,10 +191,10 @@ class ZmqSink final : public Sink {
   bool send_to_those_with_room(std::string_view topic, std::string_view text) {
     if (try_send(topic, text)) return true;
     if (on_slow_ == OnSlow::drop && audience_.subscribers_to(topic) > 1) {
-      socket_.set(zmq::sockopt::xpub_nodrop, false);
+      socket().set(zmq::sockopt::xpub_nodrop, false);
       try_send(topic, text);
       passed_one_over_ = true;
-      socket_.set(zmq::sockopt::xpub_nodrop, true);
+      socket().set(zmq::sockopt::xpub_nodrop, true);
     }
     return false;
   }
@@ -154,16 +204,19 @@ class ZmqSink final : public Sink {
     while ((needs_audience && audience_.empty()) || !try_send(topic, text)) {
       if (control_->stopping() && !give_up_at_) give_up_at_ = Clock::now() + kGrace;
       if (give_up_at_ && Clock::now() > *give_up_at_) return false;
+      // This fails if the slow subscriber reads `_status` too. To pass it over would lose it the next candidates.
+      if (topic != kStatusTopic && heartbeat_is_due()) try_send(kStatusTopic, heartbeat(/*blocked=*/true));
       std::this_thread::sleep_for(200us);
-      audience_.update(socket_);
+      attend();
     }
     return true;
   }
 
   void flush() {
     if (text_.empty()) return;
+    send_announcements();
     const std::string& topic = topics_[text_stage_].name;
-    audience_.update(socket_);
+    attend();
     const bool sent = on_slow_ == OnSlow::block ? send_patiently(topic, text_, /*needs_audience=*/true)
                                                 : send_to_those_with_room(topic, text_);
     if (audience_.subscribers_to(topic) == 0) {
@@ -178,21 +231,24 @@ class ZmqSink final : public Sink {
     text_lines_ = 0;
   }
 
+  EndpointSettings endpoint_settings_;
   Endpoint endpoint_;
   u64 wanted_subscribers_ = 0;
   OnSlow on_slow_ = OnSlow::drop;
   u64 queue_ = 10000;
 
   Control* control_ = nullptr;
-  zmq::context_t context_;
-  zmq::socket_t socket_;
+  std::optional<GuardedSocket> socket_;
   Audience audience_;
   JsonLines lines_;
   std::vector<Topic> topics_;
   std::string text_;  // consecutive lines of one stage, to go as one message
   u32 text_stage_ = 0;
   u64 text_lines_ = 0;
-  bool passed_one_over_ = false;  // a send that succeeds may then have missed a subscriber
+  bool passed_one_over_ = false;           // a send that succeeds may then have missed a subscriber
+  std::deque<std::string> announcements_;  // that wait for room
+  u64 changes_sent_ = 0;
+  u64 decided_before_ = 0;
   Clock::time_point next_heartbeat_;
   std::optional<Clock::time_point> give_up_at_;
   SinkReport report_;

@@ -6,7 +6,7 @@
 
 #include "sluice/pipeline/block_writer.hpp"
 #include "sluice/pipeline/registry.hpp"
-#include "sluice/stages/io/endpoint.hpp"
+#include "sluice/stages/io/guarded_socket.hpp"
 #include "sluice/stages/sources/arrival_bound.hpp"
 #include "sluice/stages/sources/stream_labels.hpp"
 
@@ -19,6 +19,9 @@ constexpr auto enum_names(SocketKind /*tag*/) {
 }
 
 constexpr std::chrono::seconds kLongestDrain(2);
+constexpr u64 kUsualMaxMessage = u64{64} << 20U;
+// ZeroMQ hangs up on a part that is too large, losing what follows it. Parts up to here are cheaper to read and skip.
+constexpr u64 kAlwaysRead = u64{64} << 10U;
 
 struct WireHeader {
   std::optional<u64> first;
@@ -57,17 +60,22 @@ WireHeader read_header(std::string_view text, u64 frames) {
 class ZmqSource final : public Source {
  public:
   void declare(Parameters& parameters) override {
-    endpoint_.declare(parameters);
+    endpoint_settings_.declare(parameters);
     parameters.add("socket", kind_, "`pull` holds a fast sender back; `sub` lets it drop messages.");
     parameters.add("dtype", dtype_, "The sample type.").required();
     parameters.add("shape", shape_, "The shape of one frame; `[]` for a single series.").required();
     parameters.add("complex", complex_, "Whether a sample is two values of `dtype`, the real part first.");
     parameters.add("queue", queue_, "The messages held from each sender while the ring is full.").between(1, 1e6);
+    parameters
+        .add("max_message", max_message_,
+             "The most bytes in a message; larger ones are counted and lost. By default 64 MiB, or two frames if that "
+             "is more.")
+        .between(1, 1e12);
     labels_.declare(parameters);
   }
 
   std::optional<SourceInfo> plan(Checker& check) override {
-    endpoint_.check(check);
+    endpoint_ = endpoint_settings_.check(check);
     SourceInfo info{.format = "zmq", .live = true};
     if (check.faulty("dtype") || check.faulty("shape") ||
         !check.attempt("shape", [&] { info.stream = StreamInfo::of_shape(dtype_, shape_); }) ||
@@ -77,27 +85,46 @@ class ZmqSource final : public Source {
     info.stream.complex = complex_;
     info.stream.has_labels = true;
     frame_bytes_ = info.stream.frame_bytes();
+    max_message_ = max_message_.value_or(std::max(kUsualMaxMessage, saturating_mul(frame_bytes_, 2)));
+    if (*max_message_ < frame_bytes_)
+      check.refuse("max_message", fmt::format("no message could pass, since one frame has {} bytes", frame_bytes_));
     return info;
   }
 
   void open(Device& /*consumer*/) override {
-    socket_ = zmq::socket_t(context_, kind_ == SocketKind::pull ? zmq::socket_type::pull : zmq::socket_type::sub);
-    socket_.set(zmq::sockopt::linger, 0);
-    socket_.set(zmq::sockopt::rcvhwm, static_cast<int>(queue_));
-    if (kind_ == SocketKind::sub) socket_.set(zmq::sockopt::subscribe, "");
-    endpoint_.attach(socket_);
+    socket_.emplace(kind_ == SocketKind::pull ? zmq::socket_type::pull : zmq::socket_type::sub,
+                    std::max(*max_message_, kAlwaysRead));
+    socket().set(zmq::sockopt::rcvhwm, static_cast<int>(queue_));
+    if (kind_ == SocketKind::sub) socket().set(zmq::sockopt::subscribe, "");
+    socket_->attach(endpoint_);
   }
 
   void produce(BlockWriter& writer) override {
+    receive(writer);
+    count_troubles(writer);
+  }
+
+ private:
+  zmq::socket_t& socket() { return **socket_; }
+
+  void count_troubles(BlockWriter& writer) {
+    for (const Trouble& trouble : socket_->take_troubles()) {
+      for (u64 each = 0; each < trouble.count; ++each) writer.incident(trouble.cause, trouble.warning());
+    }
+  }
+
+  void receive(BlockWriter& writer) {
     std::vector<zmq::message_t> parts;
     ArrivalBound arrivals(queue_, Clock::now());
     std::optional<Clock::time_point> drain_until;
     while (!drain_until || Clock::now() < *drain_until) {
       if (writer.stopping() && !drain_until) drain_until = Clock::now() + kLongestDrain;
+      count_troubles(writer);
       parts.clear();
-      if (!zmq::recv_multipart(socket_, std::back_inserter(parts), zmq::recv_flags::dontwait)) {
+      if (!zmq::recv_multipart(socket(), std::back_inserter(parts), zmq::recv_flags::dontwait)) {
         if (drain_until) return;
-        wait_for_message(socket_, writer.idle());
+        socket_->reconnect_if_dropped();
+        wait_for_message(socket(), writer.idle());
         arrivals.was_empty(Clock::now());
         continue;
       }
@@ -112,9 +139,14 @@ class ZmqSource final : public Source {
                     "messages were still waiting when the source stopped; they are not counted");
   }
 
- private:
   // Returns false at the end of the stream.
   bool accept(const std::vector<zmq::message_t>& parts, Clock::time_point arrival, BlockWriter& writer) const {
+    if (const u64 bytes = parts.back().size() + (parts.size() > 1 ? parts[0].size() : 0); bytes > *max_message_) {
+      writer.incident(std::string(Trouble::kOversized),
+                      fmt::format("skipping a message of {} bytes, since max_message is {}. Any more are only counted",
+                                  bytes, *max_message_));
+      return true;
+    }
     if (parts.size() > 2) throw InputError(fmt::format("it has {} parts, not 1 or 2", parts.size()));
     const zmq::message_t& data = parts.back();
     if (data.size() % frame_bytes_ != 0)
@@ -146,6 +178,7 @@ class ZmqSource final : public Source {
     return frames > 0;
   }
 
+  EndpointSettings endpoint_settings_;
   Endpoint endpoint_;
   SocketKind kind_ = SocketKind::pull;
   SampleType dtype_{};
@@ -153,9 +186,9 @@ class ZmqSource final : public Source {
   bool complex_ = false;
   StreamLabels labels_;
   u64 queue_ = 64;
+  std::optional<u64> max_message_;
   u64 frame_bytes_ = 1;
-  zmq::context_t context_;
-  zmq::socket_t socket_;
+  std::optional<GuardedSocket> socket_;
 };
 
 const Registration<ZmqSource> kRegistration("zmq", "Receives raw frames over ZeroMQ.");

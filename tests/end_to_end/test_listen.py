@@ -70,6 +70,27 @@ def test_follow_outlasts_runs_until_a_signal(listening):
     ]
 
 
+def test_changes_are_shown_and_missed_ones_reported(listening):
+    listener, publisher = listening()
+    for status in (b'{"event":"pause","frame":7}\n', b'{"event":"end","sent":{},"changes":3}\n'):
+        publisher.send_multipart([b"_status", status])
+    assert listener.finish().stderr.splitlines()[:2] == [
+        'change: {"event":"pause","frame":7}',
+        "warning: missed 2 changes to the run",
+    ]
+
+
+def test_it_outlasts_an_oversized_message(listening):
+    listener, publisher = listening()
+    publisher.send_multipart([b"jet", bytes(17 << 20)])
+    assert [publisher.recv(), publisher.recv()] == [b"\x00", b"\x01"]
+    publish(publisher, "jet", 0)
+    end(publisher, jet=1)
+    result = listener.finish()
+    assert len(result.candidates) == 1
+    assert result.stderr.endswith("oversized_messages: 1\n")
+
+
 def test_foreign_messages_do_not_stop_it(listening):
     listener, publisher = listening()
     for parts in ([b"alone"], [b"_status", b"{"], [b"_status", b'{"event": 1, "sent": [null]}']):

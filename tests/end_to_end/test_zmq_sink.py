@@ -1,12 +1,13 @@
 """Candidates published over ZeroMQ, and the count of those that did not arrive."""
 
 import sys
+from collections import Counter
 
 import numpy as np
 import pytest
 import zmq
-from sockets import Subscriber
-from support import EVERY_FRAME, of_stage, parse_lines, times
+from sockets import Live, Subscriber
+from support import EVERY_FRAME, of_stage, parse_lines, times, wait_until
 
 # More candidates than a short queue and the operating system's buffers hold.
 FLOOD = 100000
@@ -142,6 +143,56 @@ def test_stalled_subscriber_costs_another_nothing(sluice, network):
     assert 0 < delivered <= received <= delivered + undelivered["unconfirmed"]
 
 
+def test_subscriber_stalls_dies_and_returns(sluice, network):
+    outlet = network.address()
+    sinks = [{"type": "zmq", "bind": outlet, "wait_for_subscribers": 1, "queue": 2}]
+    live = Live(sluice, network, [EVERY_FRAME], sinks=sinks)
+
+    def publish(frames):
+        """Returns what became of their candidates."""
+
+        def fates():
+            sink = live.ask("get")["status"]["sinks"][0]
+            return Counter(delivered=sink["delivered"], **sink["undelivered"])
+
+        before = fates()
+        live.sender.send(np.ones(frames))
+        wait_until(lambda: fates().total() == live.sender.frames, "the sink's counts")
+        return fates() - before
+
+    first = network.subscriber(outlet, rcvhwm=1)
+    stalled = publish(FLOOD)
+    assert set(stalled) == {"delivered", "slow_subscriber"}
+    first.read_until(lambda: first.statuses and first.statuses[-1]["sent"] == {"hit": FLOOD}, "the backlog")
+    assert len(first.candidates) == stalled["delivered"]
+
+    assert publish(FLOOD)["slow_subscriber"] > 0
+    first.socket.close()
+    wait_until(lambda: publish(1) == {"no_subscriber": 1}, "the sink to miss it")
+    assert publish(100) == {"no_subscriber": 100}
+
+    second = network.subscriber(outlet)
+    second.read_message()
+    returned_at = live.sender.frames
+    assert publish(1) == {"delivered": 1}
+    live.sender.end()
+    assert second.read_to_end() == {"hit": returned_at + 1}
+    assert second.seqs == times(second.candidates) == [returned_at]
+    result = live.process.finish()
+    delivered, undelivered = delivery(result)
+    assert delivered + sum(undelivered.values()) == result.report["frames"]["processed"] == returned_at + 1
+
+
+def test_oversized_subscription_is_counted_and_harms_no_other(sluice, network):
+    address = network.address()
+    process = sluice.start(publishing(sluice, address, 5, wait_for_subscribers=1))
+    wordy = network.subscriber(address, topics=("x" * 5000,))
+    process.wait_until(lambda: "a message was over 4 KiB" in process.stderr, "the warning")
+    wordy.socket.close()
+    assert network.subscriber(address).read_to_end() == {"hit": 5}
+    assert process.finish().report["sinks"][0]["oversized_messages"] >= 1
+
+
 def test_run_waits_for_subscribers_not_subscriptions(sluice, network):
     address = network.address()
     process = sluice.start(publishing(sluice, address, 500, wait_for_subscribers=2))
@@ -183,6 +234,19 @@ def test_block_holds_the_run_for_a_slow_subscriber(sluice, network):
     assert subscriber.read_to_end() == {"hit": FLOOD}
     assert subscriber.seqs == list(range(FLOOD))
     assert process.finish().report["sinks"][1]["delivered"] == FLOOD
+
+
+def test_blocked_sink_tells_those_who_watch_its_status(sluice, network):
+    address = network.address()
+    slow, watcher = network.subscriber(address, topics=("hit",), rcvhwm=1), network.subscriber(address, ("_status",))
+    process = sluice.start(publishing(sluice, address, FLOOD, on_slow="block", queue=1, wait_for_subscribers=2))
+    watcher.read_until(lambda: watcher.statuses and watcher.statuses[-1].get("blocked"), "a heartbeat")
+    sent = watcher.statuses[-1]["sent"]["hit"]
+    slow.read_until(lambda: len(slow.candidates) >= sent, "what was sent by then")
+    assert len(slow.candidates) == sent
+    slow.read_until(lambda: len(slow.candidates) == FLOOD, "the rest")
+    assert slow.seqs == list(range(FLOOD))
+    assert delivery(process.finish()) == (FLOOD, {})
 
 
 def test_signal_ends_a_blocked_run(sluice, network):

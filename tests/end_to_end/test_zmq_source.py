@@ -134,6 +134,64 @@ def test_source_connects_over_tcp(sluice, network, socket, peer):
     assert times(process.finish().candidates) == [1, 2]
 
 
+def test_message_over_max_message_is_counted_and_skipped(live):
+    process, sender = live(EVERY_FRAME, max_message=20)
+    sender.send([1] * 10)
+    sender.send([9] * 11)
+    sender.send([9] * 5, first=10)
+    sender.send([2])
+    sender.end()
+    result = process.finish()
+    assert [c["value"] for c in result.candidates] == [1] * 10 + [2]
+    assert result.report["source_incidents"] == {"oversized_messages": 2}
+
+
+def test_max_message_must_hold_a_frame(sluice, network):
+    source = {"type": "zmq", "bind": network.address(), "dtype": "int16", "shape": [8], "max_message": 15}
+    assert "one frame has 16 bytes" in sluice.refusal({"source": source, "stages": [EVERY_FRAME]})
+
+
+@pytest.mark.parametrize("transport", ["ipc", "tcp"])
+@pytest.mark.parametrize(("end", "socket"), [("bind", "pull"), ("connect", "pull"), ("connect", "sub")])
+def test_part_too_large_to_read_is_counted_and_the_stream_goes_on(sluice, network, transport, end, socket):
+    sender = Sender(network.socket(zmq.PUSH) if socket == "pull" else network.socket(zmq.XPUB, xpub_verbose=True))
+    address = network.address() if transport == "ipc" else network.free_port()
+    (sender.socket.connect if end == "bind" else sender.socket.bind)(address)
+    source = {"type": "zmq", end: address, "socket": socket, "dtype": "int16", "shape": [], "max_message": 100000}
+    process = sluice.start({"source": source, "stages": [EVERY_FRAME]})
+
+    def wait_for_subscription():
+        while socket == "sub" and sender.socket.recv() != b"\x01":
+            pass
+
+    wait_for_subscription()
+    sender.send([0] * 49999 + [1])
+    sender.send(np.full(2**21, 9), first=50000)
+    process.wait_until(lambda: "a message was over" in process.stderr, "the warning")
+    wait_for_subscription()
+    sender.send([2], first=50000 + 2**21)
+    sender.end()
+    result = process.finish()
+    assert [c["value"] for c in result.candidates] == [1, 2]
+    assert result.report["source_incidents"] == {"oversized_messages": 1}
+    assert result.report["frames"]["missing"] == 2**21
+
+
+def test_default_limit_holds_and_senders_that_leave_are_no_incident(sluice, network):
+    address = network.address()
+    source = {"type": "zmq", "bind": address, "dtype": "int16", "shape": []}
+    process = sluice.start({"source": source, "stages": [EVERY_FRAME]})
+    for lines in (1, 2):
+        sender = network.sender(address)
+        sender.send([1])
+        process.wait_for_lines(lines)
+        sender.socket.close()
+    network.sender(address).socket.send(bytes(65 << 20), copy=False)
+    process.wait_until(lambda: "a message was over 64 MiB" in process.stderr, "the warning")
+    process.popen.terminate()
+    assert process.finish().report["source_incidents"] == {"oversized_messages": 1}
+
+
 def test_signal_ends_a_quiet_source(live):
     process, sender = live(EVERY_FRAME)
     sender.send([1])
