@@ -50,6 +50,7 @@ sluice_format_library(HDF5 hdf5 stages/formats/hdf5.cpp)
 
 add_executable(sluice)
 target_link_libraries(sluice PRIVATE sluice_tools sluice_core)
+include(cmake/Monitor.cmake)
 
 if(SLUICE_TESTS)
   add_subdirectory(tests)

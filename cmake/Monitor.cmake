@@ -1,0 +1,30 @@
+# The monitor's libraries, and its page as a table of strings for tools/monitor/page.cpp.
+
+pkg_check_modules(httplib REQUIRED IMPORTED_TARGET cpp-httplib)
+pkg_check_modules(prometheus REQUIRED IMPORTED_TARGET prometheus-cpp-core)
+find_file(SLUICE_CHART_JS chart.min.js PATHS /usr/share/javascript/chart.js REQUIRED DOC "Chart.js 3, as one script")
+
+# Only the files that use them get their flags.
+set_source_files_properties(tools/monitor/http_server.cpp PROPERTIES COMPILE_OPTIONS "${httplib_CFLAGS}")
+set_source_files_properties(tools/monitor/metrics.cpp PROPERTIES COMPILE_OPTIONS "${prometheus_CFLAGS}")
+target_link_libraries(sluice PRIVATE PkgConfig::httplib PkgConfig::prometheus)
+
+function(sluice_embed_page output)
+  set(type.html text/html)
+  set(type.css text/css)
+  set(type.js text/javascript)
+  set(type.svg image/svg+xml)
+  set(entries "")
+  foreach(path IN LISTS ARGN)
+    cmake_path(GET path FILENAME name)
+    cmake_path(GET path EXTENSION LAST_ONLY extension)
+    file(READ ${path} content)
+    string(APPEND entries "{\"/${name}\", \"${type${extension}}; charset=utf-8\", R\"embedded(${content})embedded\"},\n")
+  endforeach()
+  file(CONFIGURE OUTPUT ${output} CONTENT "@entries@" @ONLY)
+  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${ARGN})
+endfunction()
+
+file(GLOB page CONFIGURE_DEPENDS tools/monitor/page/*.html tools/monitor/page/*.css tools/monitor/page/*.js
+     tools/monitor/page/*.svg)
+sluice_embed_page(layers/tools/monitor_page.inc ${page} ${SLUICE_CHART_JS})

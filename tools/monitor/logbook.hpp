@@ -1,0 +1,69 @@
+#pragma once
+
+#include <mutex>
+
+#include "sluice/pipeline/run.hpp"
+#include "sluice/tools/monitor/documents.hpp"
+
+namespace sluice {
+
+// What a run's reports have said, from the last few seconds to the last month. For any thread.
+class Logbook {
+ public:
+  static constexpr std::chrono::seconds kPeriod{1};
+
+  explicit Logbook(const Run& run) : run_(run), entries_{{Clock::now(), run.report()}} {}
+
+  // Once a period.
+  void record() {
+    const std::scoped_lock lock(mutex_);
+    Entry now{Clock::now(), run_.report()};
+    const double unix_time = seconds_in(std::chrono::system_clock::now().time_since_epoch());
+    for (auto& [name, history] : histories_) history.add(between(entries_.back(), now), unix_time);
+    if (has_moved(now.report)) moved_ = now.time;
+    entries_.push_back(std::move(now));
+    if (entries_.size() > kRecentPeriods + 1) entries_.pop_front();
+  }
+
+  // Returns `use(recent, health)`, as of this moment.
+  template <class Use>
+  auto consult(const Use& use) const {
+    const std::scoped_lock lock(mutex_);
+    const Entry now{Clock::now(), run_.report()};
+    const Interval recent = between(entries_.front(), now);
+    return use(recent, judge_health(recent, has_moved(now.report) ? 0 : seconds_in(now.time - moved_)));
+  }
+
+  // As JSON, if there is one of this name.
+  [[nodiscard]] std::optional<std::string> history(const std::string& name) const {
+    const std::scoped_lock lock(mutex_);
+    const auto found = histories_.find(name);
+    return found == histories_.end() ? std::nullopt : std::optional(history_json(found->second));
+  }
+
+ private:
+  static constexpr size_t kRecentPeriods = 10;
+
+  struct Entry {
+    Clock::time_point time;
+    Report report;
+  };
+
+  static Interval between(const Entry& before, const Entry& now) {
+    return {before.report, now.report, seconds_in(now.time - before.time)};
+  }
+
+  // Time spent starting or paused does not count towards a stall.
+  [[nodiscard]] bool has_moved(const Report& now) const {
+    const Report& last = entries_.back().report;
+    return now.frames.processed != last.frames.processed || last.state != RunState::running;
+  }
+
+  const Run& run_;
+  mutable std::mutex mutex_;
+  std::deque<Entry> entries_;
+  Clock::time_point moved_ = Clock::now();
+  std::map<std::string, History> histories_{{"minutes", {1, 600}}, {"day", {120, 720}}, {"month", {3600, 720}}};
+};
+
+}  // namespace sluice

@@ -1,0 +1,126 @@
+#include "sluice/tools/monitor/metrics.hpp"
+
+#include <prometheus/text_serializer.h>
+
+#include <limits>
+
+#include "sluice/tools/monitor/documents.hpp"
+
+namespace sluice {
+namespace {
+
+using prometheus::ClientMetric;
+using prometheus::MetricType;
+using Labels = std::vector<ClientMetric::Label>;
+
+class Families {
+ public:
+  // A name that ends in _total is a counter's.
+  template <class Amount>
+  void add(const std::string& name, const char* help, Amount amount, Labels labels = {}) {
+    const MetricType type = name.ends_with("_total") ? MetricType::Counter : MetricType::Gauge;
+    ClientMetric& metric = append(name, help, type, std::move(labels));
+    metric.counter.value = metric.gauge.value = static_cast<double>(amount);
+  }
+
+  void add_latency(const std::string& prefix, const LatencySummary& latency, const Labels& labels) {
+    ClientMetric::Histogram& histogram =
+        append(prefix + "latency_seconds", "The latency of each block.", MetricType::Histogram, labels).histogram;
+    histogram = {latency.blocks, seconds_in(latency.total)};
+    for (Duration decade = std::chrono::microseconds(1); decade <= std::chrono::seconds(1); decade *= 10) {
+      for (const Duration limit : {decade, 2 * decade, 5 * decade})
+        histogram.bucket.push_back({latency.blocks_within(limit), seconds_in(limit)});
+    }
+    histogram.bucket.push_back({latency.blocks, std::numeric_limits<double>::infinity()});
+    if (!latency.budget) return;
+    add(prefix + "budget_seconds", "The latency allowed.", seconds_in(*latency.budget), labels);
+    add(prefix + "budget_misses_total", "Blocks that took longer than allowed.", latency.misses, labels);
+  }
+
+  [[nodiscard]] std::string text() const { return prometheus::TextSerializer().Serialize(families_); }
+
+ private:
+  ClientMetric& append(const std::string& name, const char* help, MetricType type, Labels labels) {
+    auto family = std::ranges::find(families_, "sluice_" + name, &prometheus::MetricFamily::name);
+    if (family == families_.end()) family = families_.insert(family, {"sluice_" + name, help, type});
+    // One stray byte would make Prometheus refuse the whole scrape.
+    for (ClientMetric::Label& label : labels) label.value = as_utf8(label.value);
+    return family->metric.emplace_back(ClientMetric{.label = std::move(labels)});
+  }
+
+  std::vector<prometheus::MetricFamily> families_;
+};
+
+Labels with_label(Labels labels, const std::string& name, std::string_view value) {
+  labels.push_back({name, std::string(value)});
+  return labels;
+}
+
+void add_frames(Families& all, const Report& report) {
+  const FrameCounts& frames = report.frames;
+  all.add("frames_offered_total", "Frames that the source gave.", frames.offered);
+  all.add("frames_processed_total", "Frames that were searched.", frames.processed);
+  for (const auto& [cause, count] : frames.dropped_by())
+    all.add("frames_dropped_total", "Frames offered but not searched.", count, with_label({}, "cause", cause));
+  all.add("frames_missing_total", "Frames that never arrived.", frames.missing);
+  all.add("frames_masked_total", "Missing frames that were bridged.", frames.masked);
+  all.add("gaps_total", "Breaks in the stream.", frames.gaps);
+  all.add("frame_bytes", "The size of a frame.", report.frame_bytes);
+  all.add("live_fraction", "The share of the stream in which a trigger could be accepted.", report.live_fraction());
+  for (const auto& [kind, count] : report.source_incidents)
+    all.add("source_incidents_total", "What the source met with.", count, {{"kind", kind}});
+  all.add("ring_slots", "The blocks that the ring can hold.", report.ring_slots);
+  all.add("ring_filled_slots", "The blocks that it holds.", report.ring_filled);
+  all.add("overloads_total", "Times that a live source found the ring full.", report.overload.times);
+  all.add("held_back_seconds_total", "How long it waited for room.", seconds_in(report.overload.held_back));
+}
+
+void add_stage(Families& all, const StageReport& stage) {
+  if (!stage.skipped_because.empty()) return;
+  const Labels labels{{"stage", stage.name}};
+  all.add("stage_info", "What a stage is, and where it runs.", 1,
+          {labels[0], {"type", stage.type}, {"device", enum_name(stage.form)}});
+  all.add_latency("stage_", stage.latency, labels);
+  if (stage.candidates)
+    all.add("stage_candidates_total", "Candidates found, published or not.", *stage.candidates, labels);
+  if (!stage.menu) return;
+  all.add("menu_dead_frames_total", "Frames in dead time.", stage.menu->dead_frames, labels);
+  for (const LineCounts& line : stage.menu->lines) {
+    for (const auto& [step, count] : {std::pair{"before_prescale", line.before_prescale},
+                                      {"after_prescale", line.after_prescale},
+                                      {"after_veto", line.after_veto}})
+      all.add("menu_line_total", "Times that a line fired.", count, {labels[0], {"line", line.name}, {"step", step}});
+  }
+}
+
+void add_sink(Families& all, const SinkReport& sink, size_t number) {
+  const Labels labels{{"sink", std::to_string(number)}, {"type", sink.type}, {"destination", sink.destination}};
+  all.add("sink_delivered_total", "Candidates that a sink delivered.", sink.delivered, labels);
+  for (const auto& [cause, count] : sink.undelivered)
+    all.add("sink_undelivered_total", "Candidates that it did not.", count, with_label(labels, "cause", cause));
+  for (const auto& [what, count] : sink.counts)
+    all.add("sink_counts", "What else it counts.", count, with_label(labels, "what", what));
+}
+
+}  // namespace
+
+std::string format_metrics(const Report& report, bool healthy) {
+  Families all;
+  all.add("info", "The program, and where it runs.", 1,
+          {{"version", SLUICE_VERSION}, {"device", enum_name(report.form)}, {"hardware", report.hardware}});
+  all.add("healthy", "1 while /healthz answers 200.", healthy);
+  for (const std::string_view state : enum_names(RunState{}))
+    all.add("state", "1 for the state that the run is in.", state == enum_name(report.state),
+            with_label({}, "state", state));
+  all.add("uptime_seconds", "How long the run has gone on.", seconds_in(report.wall));
+  all.add("peak_memory_bytes", "The most resident memory so far.", report.peak_memory_bytes);
+  all.add("changes_total", "Settings changed, pauses and resumptions.", report.changes.size());
+  add_frames(all, report);
+  all.add("candidates_total", "Candidates published.", report.candidates);
+  all.add_latency("", report.end_to_end, {});
+  for (const StageReport& stage : report.stages) add_stage(all, stage);
+  for (size_t number = 0; number < report.sinks.size(); ++number) add_sink(all, report.sinks[number], number);
+  return all.text();
+}
+
+}  // namespace sluice

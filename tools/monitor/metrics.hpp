@@ -1,0 +1,10 @@
+#pragma once
+
+#include "sluice/pipeline/report.hpp"
+
+namespace sluice {
+
+// In Prometheus's text format.
+std::string format_metrics(const Report& report, bool healthy);
+
+}  // namespace sluice

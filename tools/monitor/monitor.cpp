@@ -1,0 +1,206 @@
+// The service behind `run.monitor`: its threads and its paths.
+#include <sched.h>
+#include <sys/resource.h>
+#include <unistd.h>
+
+#include <thread>
+
+#include "sluice/tools/cli/console.hpp"
+#include "sluice/tools/cli/service.hpp"
+#include "sluice/tools/monitor/board.hpp"
+#include "sluice/tools/monitor/http_server.hpp"
+#include "sluice/tools/monitor/logbook.hpp"
+#include "sluice/tools/monitor/metrics.hpp"
+#include "sluice/tools/monitor/page.hpp"
+#include "sluice/tools/monitor/painter.hpp"
+
+namespace sluice {
+namespace {
+
+using namespace std::chrono_literals;
+
+constexpr Duration kGlimpsePeriod = 250ms;
+// The executor copies these itself, so they are few.
+constexpr u64 kGlimpseBytes = u64{256} << 10U;
+constexpr u64 kMostFrameValues = u64{1} << 24U;
+constexpr size_t kListedCandidates = 12;
+
+// The calling thread, and those that it starts, then yield to the run and keep off its cores. Failing is harmless.
+void give_way(const RunSettings& settings) {
+  constexpr int kNiceness = 10;
+  const sched_param no_priority{};
+  sched_setscheduler(0, SCHED_BATCH, &no_priority);  // waking up then preempts nothing
+  setpriority(PRIO_PROCESS, gettid(), std::max(kNiceness, getpriority(PRIO_PROCESS, gettid())));
+  cpu_set_t cores{};
+  sched_getaffinity(0, sizeof cores, &cores);
+  for (const u64 core : settings.cores) CPU_CLR(core, &cores);
+  if (CPU_COUNT(&cores) > 0) sched_setaffinity(0, sizeof cores, &cores);
+}
+
+// Returns false as soon as the thread is to stop.
+bool sleep_until(const std::stop_token& stop, Clock::time_point time) {
+  std::mutex mutex;
+  std::unique_lock lock(mutex);
+  std::condition_variable_any().wait_until(lock, stop, time, [] { return false; });
+  return !stop.stop_requested();
+}
+
+class Monitor final : public Service {
+ public:
+  explicit Monitor(Run& run) : run_(run) {
+    const auto prepare_thread = [this] { give_way(plan_.run); };
+    server_.emplace(
+        HttpAddress::parse(plan_.run.monitor),
+        [this](const std::string& path, const std::string& seen) { return answer(path, seen); }, prepare_thread);
+    run.watch_candidates([this](const CandidateBatch& batch) { sightings_.offer(batch); });
+    recorder_ = start(&Monitor::keep_log);
+    photographer_ = start(&Monitor::take_pictures);
+    print_note(fmt::format("monitor: http://{}/\n", server_->address().describe()));
+    if (!server_->address().is_loopback())
+      print_warning("the monitor has no authentication: whoever can reach it sees the data and the candidates");
+  }
+
+  ~Monitor() override {
+    photographer_.request_stop();
+    recorder_ = {};
+    // So that an open page learns how the run ended.
+    if (status_.watched()) std::this_thread::sleep_for(1s);
+    status_.close();
+    picture_.close();
+  }
+
+ private:
+  std::jthread start(void (Monitor::*work)(const std::stop_token&)) {
+    return std::jthread([this, work](const std::stop_token& stop) {
+      give_way(plan_.run);
+      try {
+        (this->*work)(stop);
+      } catch (const std::exception& error) {
+        print_warning(fmt::format("part of the monitor has stopped, and the run goes on: {}", error.what()));
+      }
+    });
+  }
+
+  HttpReply answer(const std::string& path, const std::string& seen) {
+    constexpr std::string_view kHistory = "/history/";
+    const std::string json = "application/json";
+    if (path == "/status") return {status_.read(seen), json};
+    if (path == "/picture") return {picture_.read(seen), json};
+    if (path == "/metrics") {
+      return logbook_.consult([](const Interval& recent, const Health& health) {
+        return HttpReply{format_metrics(recent.now, health.healthy()), "text/plain; version=0.0.4; charset=utf-8"};
+      });
+    }
+    if (path == "/healthz") {
+      return logbook_.consult([](const Interval& /*recent*/, const Health& health) {
+        return HttpReply{.body = as_utf8(health.state + ": " + health.reason + "\n"),
+                         .status = health.healthy() ? 200 : 503};
+      });
+    }
+    if (path.starts_with(kHistory)) {
+      if (auto history = logbook_.history(path.substr(kHistory.size()))) return {std::move(*history), json};
+    }
+    for (const PageFile& file : page_files()) {
+      if (file.path == (path == "/" ? "/index.html" : path)) return {std::string(file.content), std::string(file.type)};
+    }
+    return {.body = "there is only /, /metrics and /healthz\n", .status = 404};
+  }
+
+  void keep_log(const std::stop_token& stop) {
+    post_status();
+    for (bool last = false; !last;) {
+      last = !sleep_until(stop, Clock::now() + Logbook::kPeriod);
+      logbook_.record();
+      post_status();
+    }
+  }
+
+  void post_status() {
+    const std::vector<Sighting> listed = sightings_.latest(kListedCandidates);
+    status_.post(logbook_.consult(
+        [&](const Interval& recent, const Health& health) { return status_json(plan_, recent, health, listed); }));
+  }
+
+  void take_pictures(const std::stop_token& stop) {
+    const StreamInfo& stream = plan_.source_info.stream;
+    if (plan_.source_info.lends_on_device) return picture_.post(no_picture_json("the frames never leave the GPU"));
+    if (stream.values() > kMostFrameValues) return picture_.post(no_picture_json("a frame is too large to copy"));
+    Painter painter(plan_);
+    // Large frames are copied less often.
+    const Duration period = kGlimpsePeriod * ceil_div(stream.frame_bytes(), 4 * kGlimpseBytes);
+    for (Clock::time_point next = Clock::now(); sleep_until(stop, next);) {
+      const Clock::time_point began = Clock::now();
+      const bool copied = picture_.watched() && (painter.rolls() ? roll(painter) : snap(painter, stop));
+      next = began + (copied ? period : kGlimpsePeriod);
+    }
+  }
+
+  [[nodiscard]] u64 glimpse_frames() const { return kGlimpseBytes / plan_.source_info.stream.frame_bytes(); }
+
+  // These two return whether they got any frames.
+  bool roll(Painter& painter) {
+    const std::optional<Glimpse> glimpse = run_.glimpse(glimpse_frames(), /*at_candidate=*/false, kGlimpsePeriod);
+    if (glimpse) {
+      const auto measured = [](const Interval& recent, const Health& /*health*/) {
+        return recent.per_second(recent.frames(&FrameCounts::offered) + recent.frames(&FrameCounts::missing));
+      };
+      const std::optional<double> known = plan_.source_info.frames_per_second;
+      painter.roll(*glimpse, known ? *known : logbook_.consult(measured));
+      has_past_ = true;
+    }
+    if (has_past_ && Clock::now() >= shown_until_) show(painter.paint_past(sightings_.latest()), 900ms);
+    return glimpse.has_value();
+  }
+
+  // A frame with a candidate stays up for a while, unless another comes.
+  bool snap(const Painter& painter, const std::stop_token& stop) {
+    sightings_.latest(0);
+    const u64 frames = std::min(saturating_add(saturating_mul(painter.lookahead(), 2), 1), glimpse_frames());
+    if (const auto glimpse = run_.glimpse(frames, /*at_candidate=*/true, kGlimpsePeriod)) {
+      Picture picture = painter.paint_frame(*glimpse, sightings_.latest());
+      // The publisher may not have had the candidate yet.
+      if (picture.marks.empty() && sleep_until(stop, Clock::now() + 100ms))
+        picture = painter.paint_frame(*glimpse, sightings_.latest());
+      if (picture.marks.empty() && Clock::now() < shown_until_) return true;
+      show(picture, picture.marks.empty() ? 1s : 10s);
+      sleep_until(stop, Clock::now() + 750ms);  // for the eye
+      return true;
+    }
+    if (Clock::now() < shown_until_ || stop.stop_requested()) return false;
+    const auto glimpse = run_.glimpse(1, /*at_candidate=*/false, kGlimpsePeriod);
+    if (glimpse) show(painter.paint_frame(*glimpse, sightings_.latest()), 1s);
+    return glimpse.has_value();
+  }
+
+  void show(const Picture& picture, Duration time) {
+    picture_.post(picture_json(picture));
+    shown_until_ = Clock::now() + time;
+  }
+
+  Run& run_;
+  const Plan& plan_ = run_.plan();
+  Sightings sightings_{plan_.catalog};
+  Logbook logbook_{run_};
+  Board status_;
+  Board picture_;
+  // The photographer's own.
+  Clock::time_point shown_until_;
+  bool has_past_ = false;
+  // Last, since their threads use the rest.
+  std::optional<HttpServer> server_;
+  std::jthread recorder_;
+  std::jthread photographer_;
+};
+
+void check_monitor(const RunSettings& settings, Checker& check) {
+  if (!settings.monitor.empty()) check.attempt("monitor", [&] { HttpAddress::parse(settings.monitor); });
+}
+
+std::unique_ptr<Service> start_monitor(Run& run) {
+  return run.plan().run.monitor.empty() ? nullptr : std::make_unique<Monitor>(run);
+}
+
+const ServiceRegistration kMonitor({check_monitor, start_monitor});
+
+}  // namespace
+}  // namespace sluice
