@@ -1,0 +1,147 @@
+#include "sluice/stages/sinks/dump/contents.hpp"
+
+#include <fmt/format.h>
+
+#include <nlohmann/json.hpp>
+
+#include "sluice/stages/formats/npy_header.hpp"
+#include "sluice/stages/sinks/dump/filterbank_header.hpp"
+#include "sluice/stages/sinks/dump/folder.hpp"
+
+namespace sluice::dumps {
+namespace {
+
+using Json = nlohmann::ordered_json;
+
+std::string text_of(const Json& json, int indent) {
+  return json.dump(indent, ' ', false, Json::error_handler_t::replace);
+}
+
+Json describe(const std::optional<Loss>& loss) {
+  return loss ? Json(enum_name(*loss)) : Json();
+}
+
+Json describe_frames(u64 first, u64 end) {
+  return {{"first", first}, {"frames", end - first}};
+}
+
+// As a source's `axes` would give it, for a stream that begins at index `first`.
+Json describe(const Axis& axis, u64 first) {
+  Json json{{"name", axis.name}};
+  if (axis.wraps) json["wrap"] = true;
+  if (!axis.coordinate) return json;
+  const Coordinate& coordinate = *axis.coordinate;
+  json.update(coordinate.table.empty() ? Json{{"start", coordinate.at(first)}, {"step", coordinate.step}}
+                                       : Json{{"values", coordinate.table}});
+  if (!coordinate.unit.empty()) json["unit"] = coordinate.unit;
+  return json;
+}
+
+std::string frames_in_words(u64 first, u64 end) {
+  if (end == kUnbounded) return fmt::format("frames from {} on", first);
+  return end - first == 1 ? fmt::format("frame {}", first) : fmt::format("frames {} to {}", first, end - 1);
+}
+
+std::string why_not(const Part& part) {
+  switch (*part.loss) {
+    case Loss::start: return "before the start of the stream";
+    case Loss::end: return "after the end of the stream";
+    case Loss::gap:
+    case Loss::restart: return "in a gap";
+    case Loss::no_longer_held: return "no longer held";
+    case Loss::not_come_yet: return "not come yet";
+    default: return part.detail;
+  }
+}
+
+}  // namespace
+
+Contents::Contents(const StreamInfo& source, Format format)
+    : format_(format), values_(source), stored_(values_.stream) {
+  const std::string objection = FilterbankHeader::objection_to(source);
+  if (format == Format::fil && !objection.empty())
+    throw InputError(fmt::format("a filterbank needs {}; the source gives {}", objection, source.describe()));
+  if (format == Format::automatic) format_ = objection.empty() ? Format::fil : Format::npy;
+  if (format_ == Format::fil && source.type == SampleType::uint8 && source.packing &&
+      FilterbankHeader::takes(*source.packing))
+    stored_ = source;
+}
+
+std::string Contents::extension() const {
+  return enum_name(format_);
+}
+
+std::string Contents::header(const Extent& extent) const {
+  return format_ == Format::fil ? FilterbankHeader(stored_, extent.first).bytes
+                                : make_npy_header(stored_, extent.frames());
+}
+
+std::string_view Contents::samples(const std::byte* source_samples, u64 frames) {
+  if (stored_.packing) return {reinterpret_cast<const char*>(source_samples), frames * frame_bytes()};
+  return values_.of(source_samples, frames);
+}
+
+std::string Contents::description(const Dump& dump, const Extent& extent) const {
+  Json axes = Json::array();
+  for (const Axis& axis : stored_.axes) axes.push_back(describe(axis, axes.empty() ? extent.first : 0));
+  const std::optional<double> mjd = mjd_of(stored_, extent.first);
+  const Json members{
+      {"format", extension()},
+      {"first", extent.first},
+      {"frames", extent.frames()},
+      {"restarts", dump.restarts},
+      {"complete", !extent.cut_before && !extent.cut_after},
+      {"cut", {{"before", describe(extent.cut_before)}, {"after", describe(extent.cut_after)}}},
+      {"part_of", describe_frames(dump.extent.first, dump.extent.end)},
+      {"dtype", enum_name(stored_.type)},
+      {"complex", stored_.complex},
+      {"shape", stored_.frame_shape()},
+      {"axes", axes},
+      {"scale", stored_.scale ? Json{{"factor", stored_.scale->factor}, {"unit", stored_.scale->unit}} : Json()},
+      {"start_mjd", stored_.start_mjd ? Json(static_cast<double>(*stored_.start_mjd)) : Json()},
+      {"first_mjd", mjd ? Json(*mjd) : Json()},
+      {"metadata", stored_.metadata},
+      {"requested", dump.triggers.empty()},
+      {"unlisted_candidates", dump.unlisted}};
+  std::string text(kDescriptionOpening);
+  for (const auto& member : members.items())
+    text += fmt::format("\n  \"{}\": {},", member.key(), text_of(member.value(), -1));
+  // Candidates keep the very text that other sinks give them.
+  text += "\n  \"candidates\": [";
+  std::string_view separator = "\n    ";
+  for (const Trigger& trigger : dump.triggers) {
+    if (trigger.first < extent.end && trigger.end > extent.first)
+      text.append(std::exchange(separator, ",\n    ")).append(trigger.json);
+  }
+  return text + "\n  ]\n}\n";
+}
+
+std::string answer_request(std::span<const Part> parts, const Extent& held, u64 restarts) {
+  Json files = Json::array();
+  Json missing = Json::array();
+  std::string reasons;
+  for (const Part& part : parts) {
+    Json& entry = (part.loss ? missing : files).emplace_back(describe_frames(part.first, part.end));
+    if (!part.loss) {
+      entry["path"] = part.detail;
+      continue;
+    }
+    entry["cause"] = describe(part.loss);
+    if (part.end == kUnbounded) entry["frames"] = nullptr;
+    constexpr size_t kMostReasons = 4;
+    if (missing.size() <= kMostReasons)
+      reasons += fmt::format("{}: {}; ", frames_in_words(part.first, part.end), why_not(part));
+  }
+  if (files.empty()) {
+    throw InputError(fmt::format("nothing was dumped. {}held: {}", reasons,
+                                 held.frames() == 0 ? "no frames yet" : frames_in_words(held.first, held.end)));
+  }
+  return text_of({{"complete", missing.empty()},
+                  {"files", files},
+                  {"missing", missing},
+                  {"held", describe_frames(held.first, held.end)},
+                  {"restarts", restarts}},
+                 -1);
+}
+
+}  // namespace sluice::dumps

@@ -1,0 +1,187 @@
+#include <fmt/format.h>
+
+#include <cmath>
+
+#include "sluice/pipeline/registry.hpp"
+#include "sluice/pipeline/runtime/machine_memory.hpp"
+#include "sluice/stages/sinks/dump/dumper.hpp"
+
+namespace sluice::dumps {
+namespace {
+
+constexpr u64 kMebibyte = u64{1} << 20U;
+
+u64 bytes_in(const Quantity& size) {
+  std::optional<long double> bytes = size.unit.empty() ? size.number : convert_to(size, "B");
+  constexpr std::array<std::string_view, 4> kBinaryUnits{"KiB", "MiB", "GiB", "TiB"};
+  for (int power = 0; power < std::ssize(kBinaryUnits); ++power) {
+    if (size.unit == kBinaryUnits[power]) bytes = std::ldexp(size.number, 10 * (power + 1));
+  }
+  if (!bytes)
+    throw InputError(fmt::format("expected a size such as '10 GB' or '512 MiB', found the unit '{}'", size.unit));
+  if (*bytes < 0) throw InputError("a size cannot be negative");
+  return static_cast<u64>(std::round(std::min(*bytes, 0x1p63L)));
+}
+
+u64 longest_sweep(const Schema& schema) {
+  u64 frames = 0;
+  for (const Axis& axis : schema.axes) frames += axis.sweep.empty() ? 0 : std::ranges::max(axis.sweep);
+  return frames;
+}
+
+class DumpSink final : public Sink, public FrameSink {
+ public:
+  void declare(Parameters& parameters) override {
+    parameters.add("folder", setup_.folder, "Where the files go. It is created if need be.").required();
+    parameters.add("on", on_,
+                   "The stages whose candidates trigger a dump. By default all that publish; `none` leaves only "
+                   "requests.");
+    parameters.add("before", before_, "Source frames, or time, to keep before a candidate's own.");
+    parameters.add("after", after_, "The same after them.");
+    parameters.add("longest", longest_,
+                   "Dumps that overlap merge up to this length. By default four of the longest single dump, or 65,536 "
+                   "frames or 16 MiB, whichever of those two is less, if that is more.");
+    parameters.add("history", history_,
+                   "How far back frames are held. By default what merging needs, or 64 MiB if that is more.");
+    parameters.add("buffer", buffer_,
+                   "Memory beyond the history, where frames wait for the disk. By default a second of a live stream, "
+                   "from 64 MiB to 1 GiB. It is never less than four blocks.");
+    parameters.add("format", setup_.format, "`auto` is `fil` for filterbanks, and otherwise `npy`.");
+    parameters.add("cap", cap_, "The most that the folder's files may take, those of earlier runs included.");
+    parameters.add("at_cap", setup_.at_cap, "Whether a dump that does not fit is refused, or older dumps make room.");
+  }
+
+  void plan(Checker& check) override {
+    std::error_code ignored;
+    if (std::filesystem::exists(setup_.folder, ignored) && !std::filesystem::is_directory(setup_.folder, ignored))
+      check.refuse("folder", fmt::format("'{}' is not a folder", setup_.folder.string()));
+    check.attempt("cap", [&] { setup_.cap = bytes_in(cap_); });
+    if (buffer_) check.attempt("buffer", [&] { buffer_bytes_ = bytes_in(*buffer_); });
+  }
+
+  u64 plan_frames(const SourceInfo& source, const Catalog& catalog, u64 block_frames, Checker& check) override {
+    if (source.lends_on_device)
+      check.refuse("type", "a dump needs frames in host memory, and this source's are on the GPU");
+    setup_.stream = source.stream;
+    setup_.live = source.live;
+    check.attempt("on", [&] { choose_triggers(catalog); });
+    plan_coverage(catalog, check);
+    u64 stored_frame_bytes = 0;
+    check.attempt("format", [&] { stored_frame_bytes = Contents(setup_.stream, setup_.format).frame_bytes(); });
+    if (!check.clean()) return 0;
+
+    const Coverage& coverage = setup_.coverage;
+    const u64 least_frames = std::min(coverage.before + coverage.after + 1, source.stream.frames());
+    const u64 least_bytes =
+        saturating_add(Folder::share_of_cap(saturating_mul(least_frames, stored_frame_bytes)), Folder::share_of_cap(1));
+    if (least_bytes > setup_.cap) check.refuse("cap", "one dump takes at least " + format_bytes(least_bytes));
+    return plan_memory(source, block_frames, stored_frame_bytes, check);
+  }
+
+  void open(const Catalog& catalog, Control& control) override { dumper_.emplace(setup_, catalog, control); }
+  void begin() override { dumper_->begin(); }
+  void tap(const TappedBlock& tapped) override { dumper_->tap(tapped); }
+  void write(const CandidateBatch& batch) override { dumper_->write(batch); }
+  void idle(u64 /*decided_before*/) override { dumper_->idle(); }
+  void finish(u64 /*decided_before*/) override { dumper_->finish(); }
+  std::string dump(const DumpRequest& request) override { return dumper_->dump(request); }
+
+  [[nodiscard]] SinkReport report() const override {
+    return dumper_ ? dumper_->report() : SinkReport{"dump", setup_.folder};
+  }
+
+ private:
+  [[nodiscard]] u64 frames_in(u64 bytes) const { return bytes / setup_.stream.frame_bytes(); }
+
+  void choose_triggers(const Catalog& catalog) {
+    std::vector<std::string> names;
+    for (const Schema& schema : catalog) {
+      setup_.triggers.push_back(schema.published && (on_.empty() || std::ranges::count(on_, schema.stage) != 0));
+      if (schema.published) names.push_back(schema.stage);
+    }
+    if (on_.size() == 1 && on_[0] == "none") return;
+    for (const std::string& name : on_) {
+      if (std::ranges::count(names, name) == 0) throw InputError(unknown_name("publishing stage", name, names));
+    }
+  }
+
+  void plan_coverage(const Catalog& catalog, Checker& check) {
+    const Axis& time = setup_.stream.axes[0];
+    Coverage& coverage = setup_.coverage;
+    check.attempt("before", [&] { coverage.before = time.samples_reaching(before_); });
+    check.attempt("after", [&] { coverage.after = time.samples_reaching(after_); });
+    u64 single = 1;
+    for (size_t stage = 0; stage < catalog.size(); ++stage) {
+      if (!setup_.triggers[stage]) continue;
+      const Schema& schema = catalog[stage];
+      const u64 back = coverage.reach_back(schema, schema.widest);
+      single = std::max(single, saturating_add(back, coverage.reach_on(schema, schema.widest, longest_sweep(schema))));
+      // A run is settled by the frame after its last.
+      coverage.delay = std::max(coverage.delay, saturating_add(saturating_add(back, schema.lookahead), schema.stride));
+    }
+
+    coverage.longest = std::max(saturating_mul(single, 4), std::min<u64>(frames_in(16 * kMebibyte), 65536));
+    check.attempt("longest", [&] {
+      if (!longest_) return;
+      coverage.longest = time.whole_samples_in(*longest_);
+      if (coverage.longest < single)
+        throw InputError(fmt::format("one candidate's dump can take {} frames, so it cannot be less", single));
+    });
+    coverage.history = std::max(saturating_add(coverage.longest, coverage.delay), frames_in(64 * kMebibyte));
+    check.attempt("history", [&] {
+      if (!history_) return;
+      coverage.history = time.whole_samples_in(*history_);
+      if (coverage.history < std::max(single, coverage.delay)) {
+        throw InputError(fmt::format(
+            "{} frames are too few: a dump can be {} frames long, and begin {} before its candidate is decided",
+            coverage.history, single, coverage.delay));
+      }
+      if (longest_ && coverage.history < coverage.longest) throw InputError("it cannot be less than 'longest'");
+      coverage.longest = std::min(coverage.longest, coverage.history);
+    });
+  }
+
+  [[nodiscard]] u64 choose_buffer_bytes(const SourceInfo& source) const {
+    if (buffer_bytes_) return *buffer_bytes_;
+    const std::optional<double> seconds = source.stream.frame_seconds();
+    const double rate = source.live ? source.frames_per_second.value_or(seconds ? 1 / *seconds : 0) : 0;
+    const double bytes = rate * static_cast<double>(setup_.stream.frame_bytes());
+    return static_cast<u64>(std::clamp<double>(bytes, 64 * kMebibyte, 1024 * kMebibyte));
+  }
+
+  u64 plan_memory(const SourceInfo& source, u64 block_frames, u64 stored_frame_bytes, Checker& check) {
+    const u64 buffer = std::max(frames_in(choose_buffer_bytes(source)), saturating_mul(block_frames, 4));
+    setup_.capacity = saturating_add(setup_.coverage.history, buffer);
+    setup_.headroom = source.live ? buffer / 4 : 0;
+    if (const u64 all = std::max(source.stream.frames(), block_frames); all <= setup_.capacity) {
+      setup_.capacity = all;
+      setup_.headroom = 0;
+    }
+    const u64 frame_bytes = setup_.stream.frame_bytes();
+    const u64 chunks = std::max<u64>(frames_in(Dumper::kChunkBytes), 1) * (frame_bytes + stored_frame_bytes);
+    const u64 bytes = saturating_add(History::bytes_for(frame_bytes, setup_.capacity), chunks);
+    if (const u64 available = available_host_bytes(); bytes > available) {
+      check.refuse(buffer > setup_.coverage.history ? "buffer" : "history",
+                   fmt::format("the dump sink's history and buffer need {} of memory, and {} is available",
+                               format_bytes(bytes), format_bytes(available)));
+    }
+    return bytes;
+  }
+
+  OneOrMore<std::string> on_;
+  Quantity before_{0};
+  Quantity after_{0};
+  std::optional<Quantity> longest_;
+  std::optional<Quantity> history_;
+  std::optional<Quantity> buffer_;
+  Quantity cap_{10, "GB"};
+
+  std::optional<u64> buffer_bytes_;
+  Setup setup_;
+  std::optional<Dumper> dumper_;
+};
+
+const Registration<DumpSink> kRegistration("dump", "Writes the source's frames around each candidate to files.");
+
+}  // namespace
+}  // namespace sluice::dumps
