@@ -1,0 +1,111 @@
+#pragma once
+
+#include <deque>
+#include <queue>
+
+#include "sluice/pipeline/combiner.hpp"
+
+namespace sluice {
+
+// How far a combiner may go, and the decision frame of each of its frames.
+//
+// A frame is *due* at the source frame by which every input has searched it. A *hold* on it, or on an earlier frame,
+// puts that off until the hold ends, but by no more than the longest wait. None of these depends on blocks.
+class Horizon {
+ public:
+  // `due` is at least the last source frame of its argument, and never falls.
+  Horizon(Combiner& combiner, u64 stride, u64 longest_wait, std::function<u64(u64)> due)
+      : combiner_(combiner), stride_(stride), longest_wait_(longest_wait), due_(std::move(due)) {}
+
+  [[nodiscard]] u64 decided_end() const { return decided_end_; }
+
+  void receive(u64 source_first, u64 source_end) {
+    if (source_first != received_end_) absences_.push_back({received_end_ / stride_, ceil_div(source_first, stride_)});
+    received_end_ = source_end;
+  }
+
+  void hold(u64 from, u64 decision_frame) {
+    if (decision_frame > due_(from)) holds_.emplace(from, decision_frame);
+  }
+
+  void take(const Candidate& candidate, std::span<const Number> fields, u64 frame) {
+    const bool late = frame < decided_end_ || overdue_at(frame) < candidate.decision_frame;
+    late ? combiner_.count_late() : combiner_.take(candidate, fields, frame);
+  }
+
+  // Decides all that is decided before this source frame. Inputs still hold the frames from `held_from` on.
+  void advance(u64 source_end, u64 held_from, Emitter& out) {
+    const u64 due_end = end_of_due(source_end);
+    const u64 end = held_from >= due_end
+                        ? due_end
+                        : std::max(held_from, end_of_due(source_end - std::min(longest_wait_, source_end)));
+    held_from_ = held_from;
+    steps_.assign(1, Hold{0, steps_.back().second});
+    for (; !holds_.empty() && holds_.top().first < end; holds_.pop()) {
+      if (holds_.top().second > steps_.back().second) steps_.push_back(holds_.top());
+    }
+    decide_until(end, out);
+  }
+
+  // For the frames of the latest advance().
+  [[nodiscard]] u64 decision_frame_of(u64 frame) const {
+    if (frame >= held_from_) return overdue_at(frame);
+    const u64 released = std::prev(std::ranges::upper_bound(steps_, frame, {}, &Hold::first))->second;
+    return std::clamp(released, due_(frame), overdue_at(frame));
+  }
+
+  // The inputs have been interrupted already.
+  void interrupt(const Break& cause, u64 source_end, Emitter& out) {
+    decide_until(ceil_div(source_end, stride_), out);
+    combiner_.interrupt(cause, out);
+    while (!holds_.empty()) holds_.pop();
+    steps_.assign(1, Hold{});
+    absences_.clear();
+    if (cause.kind == Break::Kind::restart) decided_end_ = received_end_ = 0;
+  }
+
+ private:
+  using Hold = std::pair<u64, u64>;  // the first frame held, and the decision frame that ends it
+
+  struct Absence {
+    u64 first;
+    u64 end;
+  };
+
+  [[nodiscard]] u64 overdue_at(u64 frame) const { return saturating_add(due_(frame), longest_wait_); }
+
+  // The first undecided frame that is not due before this source frame.
+  [[nodiscard]] u64 end_of_due(u64 source_end) const {
+    u64 low = decided_end_;
+    for (u64 high = source_end / stride_; low < high;) {
+      // Most often all is due that has come, so the first look is at the last frame.
+      const u64 middle = high == source_end / stride_ ? high - 1 : low + ((high - low) / 2);
+      due_(middle) < source_end ? low = middle + 1 : high = middle;
+    }
+    return low;
+  }
+
+  void decide_until(u64 end, Emitter& out) {
+    while (decided_end_ < end) {
+      while (!absences_.empty() && absences_.front().end <= decided_end_) absences_.pop_front();
+      const Absence next = absences_.empty() ? Absence{received_end_ / stride_, kUnbounded} : absences_.front();
+      const bool came = decided_end_ < next.first;
+      decided_end_ = std::min(end, came ? next.first : next.end);
+      came ? combiner_.settle(decided_end_, out) : combiner_.pass_over(decided_end_, out);
+    }
+  }
+
+  Combiner& combiner_;
+  u64 stride_;
+  u64 longest_wait_;  // in source frames
+  std::function<u64(u64)> due_;
+
+  u64 received_end_ = 0;  // in source frames
+  u64 decided_end_ = 0;
+  u64 held_from_ = kUnbounded;
+  std::deque<Absence> absences_;
+  std::priority_queue<Hold, std::vector<Hold>, std::greater<>> holds_;  // that have ended
+  std::vector<Hold> steps_{Hold{}};  // of those, each that ended later than all on earlier frames
+};
+
+}  // namespace sluice

@@ -1,0 +1,322 @@
+#include <fmt/format.h>
+
+#include <cmath>
+#include <deque>
+#include <queue>
+
+#include "sluice/pipeline/combiner.hpp"
+#include "sluice/pipeline/registry.hpp"
+
+namespace sluice {
+namespace {
+
+enum class Timing : std::uint8_t { peak, start };
+constexpr auto enum_names(Timing /*tag*/) {
+  return std::array<std::string_view, 2>{"peak", "start"};
+}
+
+constexpr u64 kMostChannels = u64{1} << 24U;
+
+struct Hit {
+  u128 time;  // with its channel's delay. Within records the frame is the upper half, so no window spans two.
+  u64 channel;
+  u64 frame;
+  u64 position;  // in its record
+  bool near_gap;
+
+  bool operator>(const Hit& other) const { return std::tie(time, channel) > std::tie(other.time, other.channel); }
+};
+
+struct Channels {
+  u64 first = 0;
+  u64 count = 1;
+
+  [[nodiscard]] bool has(u64 channel) const { return channel - first < count; }
+};
+
+// How to read one input's candidates.
+struct Wiring {
+  Channels channels;
+  size_t along = 0;
+  size_t start_field = 0;
+};
+
+// The earliest hit opens a window. If enough channels fire in it, all its hits are used up; otherwise only that one is.
+class Coincidence final : public Combiner {
+ public:
+  void declare(Parameters& parameters) override {
+    parameters.add("inputs", inputs_, "In place of `input`: several stages, whose channels are numbered in this order.");
+    parameters.add("window", window_typed_, "The most by which a hit may follow the first.").required();
+    parameters.add("fold", fold_, "The least number of distinct channels.").at_least(1).changeable();
+    parameters.add("along", along_, "The axis that hits are timed on. By default `sample` if there is one, else `time`.");
+    parameters.add("on", timing_, "Whether a hit's time is its candidate's index, or its `start`.");
+    parameters.add("delays", delays_typed_,
+                   "Added to the times of a channel, or of all of an input's, as in `{1: 12 ns, outer: -3}`.");
+    parameters.add("veto", veto_typed_, "Channels or inputs whose hits cancel a coincidence, and never count in one.");
+    parameters.add("veto_window", veto_window_typed_,
+                   "How far before or after the first hit a veto cancels. By default `window`.");
+    declare_patience(parameters);
+  }
+
+  void check_keys(Checker& check) const override {
+    if (check.given("inputs")) check.refuse_if_typed("input", "give 'input' or 'inputs', not both");
+    if (!check.given("veto")) check.refuse_if_typed("veto_window", "it has no effect without 'veto'");
+    for (const std::string& name : inputs_) {
+      if (std::ranges::count(inputs_, name) > 1) return check.refuse("inputs", "'" + name + "' is listed twice");
+    }
+  }
+
+  std::vector<NamedInput> inputs(const NamedInput& usual) override {
+    std::vector<NamedInput> named;
+    for (const std::string& name : inputs_) {
+      if (std::ranges::count(named, name, &NamedInput::name) == 0) named.push_back({name, "inputs"});
+    }
+    return named.empty() ? std::vector{usual} : named;
+  }
+
+  Description plan(const Schema& own, Checker& check) override {
+    Description description{.fields = {{"value"}, {"hits"}, {"spread"}}};
+    if (wirings_.size() < feeds().size()) return description;
+    axis_ = along_time() ? own.axes[0] : own.axes[2];
+    const auto samples_within = [&](const Quantity& length) { return static_cast<u64>(axis_.samples_in(length)); };
+    check.attempt("window", [&] { veto_window_ = window_ = samples_within(window_typed_); });
+    if (veto_window_typed_) check.attempt("veto_window", [&] { veto_window_ = samples_within(*veto_window_typed_); });
+    check.attempt("delays", [&] { plan_delays(); });
+    if (timing_ == Timing::start) check.attempt("on", [&] { find_starts(); });
+    if (check.attempt("veto", [&] {
+          for (const std::string& name : veto_typed_) vetoes_.push_back(channels_named(name));
+        })) {
+      check_fold(check);
+    }
+    i64 longest_delay = 0;
+    for (const auto& [channels, delay] : delays_) longest_delay = std::max(longest_delay, delay);
+    if (along_time()) description.lookahead = reach() + static_cast<u64>(longest_delay - least_delay_);
+    return description;
+  }
+
+  [[nodiscard]] std::map<std::string, double> figures(std::span<const u64> tallies) const override {
+    std::map<std::string, double> figures = Combiner::figures(tallies);
+    if (vetoed_ != 0) figures["vetoed"] = static_cast<double>(vetoed_);
+    return figures;
+  }
+
+  void adopt(const Stage& twin) override { fold_ = static_cast<const Coincidence&>(twin).fold_; }
+
+  void begin() override { hits_in_window_.resize(channel_count_); }
+
+  [[nodiscard]] u64 place_of(const Candidate& candidate, std::span<const Number> fields) const override {
+    return along_time() && timing_ == Timing::start ? start_of(candidate, fields) : candidate.frame;
+  }
+
+  void take(const Candidate& candidate, std::span<const Number> fields, u64 frame) override {
+    const size_t feed = feed_of(candidate);
+    const std::vector<Axis>& axes = feeds()[feed].schema.axes;
+    Hit hit{0, wirings_[feed].channels.first, frame, 0, candidate.label.near_gap};
+    u64 cell = candidate.cell;
+    u64 channels_inside = 1;
+    for (size_t axis = axes.size() - 1; axis > 0; cell /= axes[axis--].length) {
+      if (axis == wirings_[feed].along) {
+        hit.position =
+            timing_ == Timing::start ? start_of(candidate, fields) : axes[axis].first_index + (cell % axes[axis].length);
+      } else {
+        hit.channel += channels_inside * (cell % axes[axis].length);
+        channels_inside *= axes[axis].length;
+      }
+    }
+    hit.time = time_of(frame) + hit.position + static_cast<u64>(delay_of(hit.channel) - least_delay_);
+    unordered_.push(hit);
+  }
+
+  void settle(u64 end, Emitter& out) override { decide_before(time_of(end), out); }
+
+  void interrupt(const Break& /*cause*/, Emitter& out) override { decide_before(~u128{0}, out); }
+
+ private:
+  Footing find_footing(Checker& check) override {
+    const auto stride_of = [](const Feed& feed) { return feed.schema.stride; };
+    Footing footing{static_cast<size_t>(std::ranges::min_element(feeds(), {}, stride_of) - feeds().begin())};
+    if (along_.empty()) along_ = StreamInfo{.axes = feeds()[0].schema.axes}.has_axis("sample") ? "sample" : "time";
+    check.attempt("along", [&] {
+      std::vector<Wiring> wirings;
+      for (const Feed& feed : feeds()) wirings.push_back(wire(feed));
+      footing.frame_axes.push_back({.name = "first_channel", .length = channel_count_});
+      if (wirings[0].along != 0) footing.frame_axes.push_back(record_axis(wirings));
+      wirings_ = std::move(wirings);
+    });
+    return footing;
+  }
+
+  Wiring wire(const Feed& feed) {
+    const StreamInfo shape{.axes = feed.schema.axes};
+    if (!shape.has_axis(along_))
+      throw InputError(fmt::format("the candidates of '{}' have no axis '{}'", feed.schema.stage, along_));
+    const size_t along = shape.find_axis(along_);
+    const Channels channels{channel_count_, shape.cells() / (along == 0 ? 1 : shape.axes[along].length)};
+    channel_count_ = saturating_add(channel_count_, channels.count);
+    if (channel_count_ > kMostChannels)
+      throw InputError(fmt::format("along '{}' there are over {} channels", along_, kMostChannels));
+    return {channels, along};
+  }
+
+  // It covers those of all the inputs, which windows may have trimmed.
+  [[nodiscard]] Axis record_axis(const std::vector<Wiring>& wirings) const {
+    const auto step_of = [](const Axis& axis) { return axis.coordinate ? axis.coordinate->step : 1; };
+    Axis all = feeds()[0].schema.axes[wirings[0].along];
+    all.sweep.clear();
+    for (size_t feed = 1; feed < feeds().size(); ++feed) {
+      const Axis& axis = feeds()[feed].schema.axes[wirings[feed].along];
+      if (feeds()[feed].schema.stride != feeds()[0].schema.stride || step_of(axis) != step_of(all)) {
+        throw InputError(fmt::format("'{}' and '{}' differ in their records, or in their step along '{}'",
+                                     feeds()[0].schema.stage, feeds()[feed].schema.stage, along_));
+      }
+      const u64 end = std::max(all.first_index + all.length, axis.first_index + axis.length);
+      all.first_index = std::min(all.first_index, axis.first_index);
+      all.length = end - all.first_index;
+    }
+    return all;
+  }
+
+  void find_starts() {
+    for (size_t feed = 0; feed < feeds().size(); ++feed) {
+      const std::vector<Field>& fields = feeds()[feed].schema.fields;
+      wirings_[feed].start_field = std::ranges::find(fields, "start", &Field::name) - fields.begin();
+      if (wirings_[feed].start_field == fields.size() || feeds()[feed].start_axis != wirings_[feed].along) {
+        throw InputError(fmt::format("the candidates of '{}' have no start along '{}', as a threshold's would",
+                                     feeds()[feed].schema.stage, along_));
+      }
+    }
+  }
+
+  [[nodiscard]] Channels channels_named(const std::string& name) const {
+    std::vector<std::string> names;
+    for (size_t feed = 0; feed < feeds().size(); ++feed) {
+      if (feeds()[feed].schema.stage == name) return wirings_[feed].channels;
+      names.push_back(feeds()[feed].schema.stage);
+    }
+    if (!parse_quantity(name)) throw InputError(unknown_name("input", name, names));
+    const u64 channel = Reader<u64>::read(Value::of_text("", name, {}));
+    if (channel >= channel_count_)
+      throw InputError(fmt::format("there is no channel {}; the last is {}", channel, channel_count_ - 1));
+    return {channel};
+  }
+
+  void plan_delays() {
+    for (const Keyed<Quantity>& typed : delays_typed_) {
+      const Channels channels = channels_named(typed.key);
+      for (const auto& [others, delay] : delays_) {
+        if (others.has(channels.first) || channels.has(others.first))
+          throw InputError(typed.origin, fmt::format("'{}' gives a channel a second delay", typed.key));
+      }
+      const i64 samples = std::llround(axis_.samples_in({std::abs(typed.value.number), typed.value.unit}));
+      delays_.emplace_back(channels, typed.value.number < 0 ? -samples : samples);
+      least_delay_ = std::min(least_delay_, delays_.back().second);
+    }
+  }
+
+  void check_fold(Checker& check) const {
+    u64 counting = 0;
+    for (u64 channel = 0; channel < channel_count_ && counting < fold_; ++channel) counting += is_veto(channel) ? 0 : 1;
+    if (counting == fold_) return;
+    check.refuse("fold", fmt::format("{} channels must fire, and there {} only {}{}. Stack files as channels, or list "
+                                     "several detectors in 'inputs'",
+                                     fold_, counting == 1 ? "is" : "are", counting,
+                                     vetoes_.empty() ? "" : " beside the vetoes"));
+  }
+
+  [[nodiscard]] bool along_time() const { return wirings_[0].along == 0; }
+  [[nodiscard]] u128 time_of(u64 frame) const { return along_time() ? u128{frame} : u128{frame} << 64U; }
+  // From the first hit to the last that matters.
+  [[nodiscard]] u64 reach() const { return std::max(window_, veto_window_); }
+
+  [[nodiscard]] u64 start_of(const Candidate& candidate, std::span<const Number> fields) const {
+    return static_cast<u64>(fields[wirings_[feed_of(candidate)].start_field].integer);
+  }
+
+  [[nodiscard]] bool is_veto(u64 channel) const {
+    return std::ranges::any_of(vetoes_, [&](const Channels& channels) { return channels.has(channel); });
+  }
+
+  [[nodiscard]] i64 delay_of(u64 channel) const {
+    const auto found = std::ranges::find_if(delays_, [&](const auto& entry) { return entry.first.has(channel); });
+    return found == delays_.end() ? 0 : found->second;
+  }
+
+  // Every hit before `limit` has been taken.
+  void decide_before(u128 limit, Emitter& out) {
+    for (; !unordered_.empty() && unordered_.top().time < limit; unordered_.pop()) {
+      const Hit& hit = unordered_.top();
+      is_veto(hit.channel) ? veto_times_.push_back(hit.time) : hits_.push_back(hit);
+    }
+    while (!hits_.empty() && hits_.front().time + reach() < limit) try_first_hit(out);
+    forget_vetoes_for(hits_.empty() ? limit : hits_.front().time);
+  }
+
+  void forget_vetoes_for(u128 time) {
+    while (!veto_times_.empty() && veto_times_.front() + veto_window_ < time) veto_times_.pop_front();
+  }
+
+  void try_first_hit(Emitter& out) {
+    const u128 opening = hits_.front().time;
+    for (; window_size_ < hits_.size() && hits_[window_size_].time <= opening + window_; ++window_size_)
+      channels_in_window_ += hits_in_window_[hits_[window_size_].channel]++ == 0 ? 1 : 0;
+    if (channels_in_window_ < fold_) return use_up_first_hit();
+    forget_vetoes_for(opening);
+    if (!veto_times_.empty() && veto_times_.front() <= opening + veto_window_) {
+      ++vetoed_;
+    } else {
+      emit_window(out);
+    }
+    while (window_size_ > 0) use_up_first_hit();
+  }
+
+  void use_up_first_hit() {
+    channels_in_window_ -= --hits_in_window_[hits_.front().channel] == 0 ? 1 : 0;
+    --window_size_;
+    hits_.pop_front();
+  }
+
+  void emit_window(Emitter& out) const {
+    const Hit& first = hits_.front();
+    FrameLabel label = out.label_of(first.frame);
+    for (size_t hit = 0; hit < window_size_; ++hit) label.near_gap = label.near_gap || hits_[hit].near_gap;
+    Number* fields =
+        along_time() ? out.emit(first.frame, first.channel, static_cast<u64>(first.time) + reach(), 0, label)
+                     : out.emit(first.frame, (first.channel * axis_.length) + first.position - axis_.first_index,
+                                first.frame, 0, label);
+    fields[0] = number(channels_in_window_);
+    fields[1] = number(window_size_);
+    fields[2] = number(static_cast<u64>(hits_[window_size_ - 1].time - first.time));
+  }
+
+  std::vector<std::string> inputs_;
+  Quantity window_typed_;
+  u64 fold_ = 2;
+  std::string along_;
+  Timing timing_ = Timing::peak;
+  KeyedList<Quantity> delays_typed_;
+  OneOrMore<std::string> veto_typed_;
+  std::optional<Quantity> veto_window_typed_;
+
+  std::vector<Wiring> wirings_;
+  Axis axis_;
+  u64 channel_count_ = 0;
+  u64 window_ = 0;
+  u64 veto_window_ = 0;
+  std::vector<Channels> vetoes_;
+  std::vector<std::pair<Channels, i64>> delays_;
+  i64 least_delay_ = 0;  // taken off all, so that no hit's time is before its frame
+
+  std::priority_queue<Hit, std::vector<Hit>, std::greater<>> unordered_;
+  std::deque<Hit> hits_;
+  std::deque<u128> veto_times_;
+  size_t window_size_ = 0;           // the first of `hits_` that are counted in the next two
+  std::vector<u32> hits_in_window_;  // by channel
+  u64 channels_in_window_ = 0;
+  u64 vetoed_ = 0;
+};
+
+const Registration<Coincidence> kRegistration("coincidence",
+                                              "Finds hits on several channels within a window, with delays and vetoes.");
+
+}  // namespace
+}  // namespace sluice
