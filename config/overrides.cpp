@@ -25,7 +25,7 @@ void replace_source(Value& document, const std::vector<std::string>& inputs, con
 
   if (const Value* replaced = document.find("source")) {
     for (const char* key : {"axes", "scale", "columns", "dataset", "dtype", "shape", "complex", "signed", "pol_type",
-                            "scaled", "order", "sample_rate", "threads"}) {
+                            "scaled", "order", "sample_rate", "threads", "stack"}) {
       if (const Value* kept = replaced->find(key)) {
         source.set(*kept);
         source.items.back().inherited = true;

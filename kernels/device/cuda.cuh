@@ -27,6 +27,12 @@ __device__ inline u64 thread_number() {
   return (u64{blockIdx.x} * kThreadsPerBlock) + threadIdx.x;
 }
 
+__device__ inline u64 device_nanoseconds() {
+  u64 nanoseconds = 0;
+  asm volatile("mov.u64 %0, %%globaltimer;" : "=l"(nanoseconds));
+  return nanoseconds;
+}
+
 // After this, and a barrier, the block sees all that the host wrote before this word: nothing stale from a cache.
 __device__ inline u64 acquire_from_host(const u64* word) {
   u64 value = 0;

@@ -25,12 +25,6 @@ struct Job {
   Order last_order;
 };
 
-__device__ u64 device_clock() {
-  u64 nanoseconds = 0;
-  asm volatile("mov.u64 %0, %%globaltimer;" : "=l"(nanoseconds));
-  return nanoseconds;
-}
-
 struct Output {
   const Job& job;
   u32* count;
@@ -93,7 +87,7 @@ __device__ void sign_if_last_block(const Job& job, GridTally& tally) {
     if (atomicInc(&tally.blocks_done, gridDim.x - 1) != gridDim.x - 1) return;
     __threadfence();
   }
-  const u64 elapsed = device_clock() - static_cast<volatile u64&>(tally.started_at);
+  const u64 elapsed = device_nanoseconds() - static_cast<volatile u64&>(tally.started_at);
   static_cast<volatile u64&>(job.page.receipt->bits) = Receipt::of(atomicExch(&tally.pieces, 0), elapsed).bits;
 }
 
@@ -132,7 +126,7 @@ __global__ __launch_bounds__(TileSearch::kMostThreads, 2) void tile_kernel(const
       if (frame_count == 0) return;
     }
     // The last thread has the least to load.
-    if (threadIdx.x == blockDim.x - 1 && blockIdx.x == 0) tally.started_at = device_clock();
+    if (threadIdx.x == blockDim.x - 1 && blockIdx.x == 0) tally.started_at = device_nanoseconds();
     for (u32 number = blockIdx.x; number < frame_count * search.tiles_per_frame; number += gridDim.x) {
       u32 frame = number;
       Tile tile{search, staged, 0, 0};

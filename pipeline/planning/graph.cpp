@@ -2,6 +2,7 @@
 
 #include <utility>
 
+#include "sluice/pipeline/planning/sifters.hpp"
 #include "sluice/pipeline/planning/steps.hpp"
 
 namespace sluice {
@@ -71,39 +72,49 @@ class GraphPlanner {
     }
   }
 
+  // What a stage with one input reads.
+  NamedInput usual_input(size_t number) {
+    const std::string& typed = spec_.stages[number].settings.input;
+    if (!typed.empty()) return {typed, "input"};
+    return {number == 0 ? "source" : names_[number - 1], "input"};
+  }
+
   // The output that a stage reads, planning its producer first. Nothing, after a mistake here or upstream.
-  std::optional<size_t> resolve_input(size_t number) {
-    const std::string& input = spec_.stages[number].settings.input;
+  std::optional<size_t> resolve_input(size_t number, const NamedInput& input) {
     Checker check = checker(number);
     if (check.faulty("input")) return std::nullopt;
-    if (input == "source" || (input.empty() && number == 0))
-      return suits(number, "source", /*gives_candidates=*/false) ? source_edge_ : std::nullopt;
+    if (input.name == "source") return suits(number, input, /*gives_candidates=*/false) ? source_edge_ : std::nullopt;
 
-    const size_t producer =
-        input.empty() ? number - 1 : static_cast<size_t>(std::ranges::find(names_, input) - names_.begin());
+    // By place where it can be, since two stages may wrongly have one name.
+    const size_t producer = number > 0 && input.name == names_[number - 1]
+                                ? number - 1
+                                : static_cast<size_t>(std::ranges::find(names_, input.name) - names_.begin());
     if (producer == names_.size()) {
-      check.refuse("input", unknown_name("input", input, input_names(number)));
+      check.refuse(input.key, InputError(input.origin, unknown_name("input", input.name, input_names(number))));
     } else if (std::ranges::find(path_, producer) != path_.end()) {
       std::string cycle;
       for (auto step = std::ranges::find(path_, producer); step != path_.end(); ++step)
         cycle += names_[*step] + " reads ";
-      check.refuse("input", "the stages form a cycle: " + cycle + names_[producer]);
+      check.refuse(input.key, InputError(input.origin, "the stages form a cycle: " + cycle + names_[producer]));
     } else {
       visit(producer);
-      if (nodes_[producer].is_known && suits(number, names_[producer], nodes_[producer].gives_candidates))
+      if (nodes_[producer].is_known && suits(number, input, nodes_[producer].gives_candidates))
         return nodes_[producer].output;
     }
     return std::nullopt;
   }
 
-  bool suits(size_t number, const std::string& input, bool gives_candidates) {
+  bool suits(size_t number, const NamedInput& input, bool gives_candidates) {
     if (nodes_[number].is_sifter == gives_candidates || !nodes_[number].is_known) return true;
     const std::vector<std::string> names = input_names(number);
+    const std::string advice =
+        names.empty() ? "put a detector before it" : fmt::format("set its input to one of: {}", fmt::join(names, ", "));
     checker(number).refuse(
-        "input", fmt::format("'{}' would read '{}', which gives {}; {}", names_[number], input,
-                             gives_candidates ? "candidates and not a stream" : "a stream and not candidates",
-                             names.empty() ? "put a detector before it"
-                                           : fmt::format("set its input to one of: {}", fmt::join(names, ", "))));
+        input.key,
+        InputError(
+            input.origin,
+            fmt::format("'{}' would read '{}', which gives {}; {}", names_[number], input.name,
+                        gives_candidates ? "candidates and not a stream" : "a stream and not candidates", advice)));
     return false;
   }
 
@@ -122,13 +133,21 @@ class GraphPlanner {
 
   void visit(size_t number) {
     if (std::exchange(nodes_[number].visited, true)) return;
+    Stage* stage = spec_.stages[number].component.get();
+    auto* combiner = dynamic_cast<Combiner*>(stage);
+    const std::vector<NamedInput> named =
+        combiner != nullptr ? combiner->inputs(usual_input(number)) : std::vector{usual_input(number)};
+    std::vector<size_t> inputs;
     path_.push_back(number);
-    const std::optional<size_t> input = resolve_input(number);
+    for (const NamedInput& input : named) {
+      if (const std::optional<size_t> output = resolve_input(number, input)) inputs.push_back(*output);
+    }
     path_.pop_back();
-    if (input && spec_.stages[number].component) plan_stage(number, *input);
+    if (inputs.size() == named.size() && stage != nullptr) plan_stage(number, named, inputs);
   }
 
-  void plan_stage(size_t number, size_t input) {
+  void plan_stage(size_t number, const std::vector<NamedInput>& named, const std::vector<size_t>& inputs) {
+    const size_t input = inputs[0];
     StageSpec& spec = spec_.stages[number];
     Checker check = checker(number);
     PlannedStage planned{.name = spec.settings.name,
@@ -140,13 +159,17 @@ class GraphPlanner {
                          .own_device = spec.settings.device,
                          .device_origin = check.origin("device"),
                          .budget = {spec.settings.budget, spec.settings.on_miss.value_or(spec_.run.on_miss)}};
-    const std::string before = number == 0 ? "source" : names_[number - 1];
-    planned.reads = {spec.settings.input.empty() ? before : spec.settings.input};
+    for (const NamedInput& read : named) planned.reads.push_back(read.name);
     planned.transform = dynamic_cast<Transform*>(planned.stage.get());
     planned.detector = dynamic_cast<Detector*>(planned.stage.get());
     planned.sifter = dynamic_cast<Sifter*>(planned.stage.get());
     plan_.catalog[number].stage = planned.name;
-    if (planned.sifter != nullptr) return plan_sifter(std::move(planned), check);
+    if (planned.sifter != nullptr) {
+      planned.input = kNoEdge;
+      for (const size_t feeder : inputs) planned.feeders.push_back(static_cast<u32>(feeder));
+      Schema schema = plan_sifter(plan_, planned, named, check);
+      return add_finder(std::move(planned), std::move(schema));
+    }
     if (plan_.edges[input].stream.complex && !planned.stage->takes_complex()) {
       return check.refuse("type",
                           fmt::format("{} needs real samples, and its input is {}; put intensity or spectrum before it",
@@ -196,17 +219,6 @@ class GraphPlanner {
                                     .widest = input.width_tags ? input.width_tags->widths.back() : 1,
                                     .stride = stride,
                                     .lookahead = lookahead});
-  }
-
-  void plan_sifter(PlannedStage planned, Checker& check) {
-    planned.feeder = static_cast<u32>(std::exchange(planned.input, kNoEdge));
-    Schema schema = plan_.catalog[planned.feeder];
-    auto [fields, width_field, lookahead] = planned.sifter->plan(schema, check);
-    schema.fields = std::move(fields);
-    schema.width_field = width_field;
-    schema.lookahead = saturating_add(schema.lookahead, saturating_mul(lookahead, schema.stride));
-    planned.reach.lookahead = lookahead;
-    add_finder(std::move(planned), std::move(schema));
   }
 
   void add_finder(PlannedStage planned, Schema schema) {

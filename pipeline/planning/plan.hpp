@@ -44,6 +44,8 @@ struct PlannedEdge {
 
 inline constexpr size_t kNoEdge = kUnbounded;
 
+class Combiner;
+
 struct PlannedStage {
   std::string name;
   std::string type;
@@ -54,9 +56,12 @@ struct PlannedStage {
   Transform* transform = nullptr;  // exactly one of these three is `stage`
   Detector* detector = nullptr;
   Sifter* sifter = nullptr;
-  size_t input = 0;   // an edge, or kNoEdge for a sifter
-  u32 feeder = 0;     // the number of the stage that a sifter reads
-  size_t output = 0;  // a transform's edge
+  Combiner* combiner = nullptr;  // if the sifter is one
+  size_t input = 0;              // an edge, or kNoEdge for a sifter
+  std::vector<u32> feeders{};    // the numbers of the stages that a sifter reads
+  u32 clock = 0;                 // the one of them whose frames it has
+  u64 longest_wait = 0;          // source frames by which a sifter's candidates may come later than they are due
+  size_t output = 0;             // a transform's edge
   Reach reach;
   std::optional<DeviceChoice> own_device;
   Origin device_origin;
@@ -127,10 +132,12 @@ struct Plan {
     for (const PlannedStage& stage : stages) most = std::max(most, stage.threads);
     return most;
   }
+  [[nodiscard]] const PlannedStage& numbered(u32 number) const {
+    return *std::ranges::find(stages, number, &PlannedStage::number);
+  }
   // The stage itself, unless it is a sifter.
   [[nodiscard]] const PlannedStage& detector_of(const PlannedStage& stage) const {
-    return stage.sifter == nullptr ? stage
-                                   : detector_of(*std::ranges::find(stages, stage.feeder, &PlannedStage::number));
+    return stage.sifter == nullptr ? stage : detector_of(numbered(stage.clock));
   }
   // The most source frames that must follow one before this stage, or a sifter's detector, can work on it.
   [[nodiscard]] u64 lookahead_of(const PlannedStage& stage) const {

@@ -52,8 +52,10 @@ u64 count_label_frames(const Plan& plan) {
   for (const PlannedStage& stage : plan.stages) {
     if (stage.detector != nullptr && plan.edges[stage.input].stride == 1)
       longest = std::max(longest, stage.reach.history + Emitter::kLabelMemory + 1 + plan.lookahead_of(stage));
+    if (const Schema& schema = plan.catalog[stage.number]; stage.combiner != nullptr && schema.stride == 1)
+      longest = std::max(longest, saturating_add(stage.longest_wait + 1, schema.lookahead));
   }
-  return std::bit_ceil(longest);
+  return std::bit_ceil(std::min(longest, kLargestWindow));
 }
 
 class Sizer {

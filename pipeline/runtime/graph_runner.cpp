@@ -71,8 +71,10 @@ void GraphRunner::add_stage(const PlannedStage& planned) {
       planned, planned.transform != nullptr ? plan_.edges[planned.output].block_frames : kUnbounded);
   if (planned.transform == nullptr) stage.ordered.emplace(plan_, planned, labels_, masked_gaps_, outbox_);
   if (planned.sifter != nullptr) {
-    const auto feeds_it = [&](const Running& other) { return other.planned.number == planned.feeder; };
-    return std::ranges::find_if(stages_, feeds_it)->ordered->feed(*stage.ordered);
+    for (Running& other : stages_) {
+      if (std::ranges::count(planned.feeders, other.planned.number) != 0) other.ordered->feed(*stage.ordered);
+    }
+    return;
   }
   stage.parallel.emplace(plan_, planned, *queues_.kernels.on(planned.side()), pool_,
                          &planned == nan_counter_ ? nan_count() : nullptr);
@@ -245,7 +247,7 @@ void GraphRunner::run_ordered_part(Running& stage, u64 lane_number) {
   const Clock::time_point start = plan_.run.timing ? Clock::now() - outbox_.time_stalled() : Clock::time_point{};
   // What a break settles is decided by the first frame that did not come.
   stage.ordered->decide_at(lane.kind != Lane::Kind::frames ? std::optional(lane.source_end) : std::nullopt);
-  stage.parallel ? stage.ordered->join(*stage.parallel, lane_number) : stage.ordered->sift();
+  stage.parallel ? stage.ordered->join(*stage.parallel, lane_number) : stage.ordered->sift(lane.block, lane.source_end);
   if (plan_.run.timing) stage.ordered_time = Clock::now() - outbox_.time_stalled() - start;
 }
 
@@ -279,7 +281,7 @@ Block* GraphRunner::retire() {
 void GraphRunner::interrupt_stages(const Lane& lane) {
   for (Running& stage : stages_) {
     const Break cause{lane.break_kind, lane.resumes_at[plan_.detector_of(stage.planned).input]};
-    if (stage.ordered) in_stage(stage.planned, [&] { stage.ordered->interrupt(cause); });
+    if (stage.ordered) in_stage(stage.planned, [&] { stage.ordered->interrupt(cause, lane.source_end); });
     if (stage.parallel && cause.kind == Break::Kind::end) stage.parallel->dismiss();
   }
   if (lane.break_kind == Break::Kind::restart) masked_gaps_.clear();

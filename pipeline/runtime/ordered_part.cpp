@@ -13,16 +13,22 @@ OrderedPart::OrderedPart(const Plan& plan, const PlannedStage& stage, const Labe
       lookahead_(plan.lookahead_of(stage)),
       reaches_(input_.reaches),
       marks_gaps_(plan.run.on_gap == OnGap::mask && stage.detector != nullptr),
+      holder_(dynamic_cast<HoldsCandidates*>(stage.stage.get())),
       holds_candidates_(!schema_.published || marks_gaps_ || (stage.detector != nullptr && input_.stream.width_tags)),
       held_fields_(schema_.fields.size()) {
   reaches_.insert(reaches_.begin(), plan.detector_of(stage).reach);
   if (std::ranges::all_of(reaches_, [](const Reach& reach) { return reach.batch == 1; })) reaches_.clear();
+  if (stage.combiner != nullptr)
+    horizon_.emplace(*stage.combiner, schema_.stride, stage.longest_wait,
+                     [this](u64 frame) { return inputs_due(frame); });
   stage.detector != nullptr ? stage.detector->begin() : stage.sifter->begin();
 }
 
 void OrderedPart::feed(OrderedPart& reader) {
-  readers_.push_back(reader.stage_.sifter);
-  reader.feeder_ = this;
+  readers_.push_back(&reader);
+  reader.feeders_.push_back(this);
+  if (reader.stage_.clock == stage_.number) reader.clock_ = this;
+  if (reader.horizon_) report_holds();
   holds_candidates_ = true;
 }
 
@@ -38,20 +44,36 @@ void OrderedPart::join(ParallelPart& parallel, u64 lane_number) {
   pass_on_held();
 }
 
-void OrderedPart::sift() {
-  searched_end_ = feeder_->searched_end_;
-  stage_.sifter->settle(searched_end_, *this);
+void OrderedPart::sift(const Block* block, u64 source_end) {
+  if (!horizon_) {
+    searched_end_ = clock_->searched_end_;
+    stage_.sifter->settle(searched_end_, *this);
+  } else if (!break_frame_) {
+    if (block != nullptr) horizon_->receive(block->first, block->first + block->frames);
+    horizon_->advance(source_end, inputs_held_from(), *this);
+    searched_end_ = horizon_->decided_end();
+  }
   pass_on_held();
 }
 
-void OrderedPart::interrupt(const Break& cause) {
-  stage_.detector != nullptr ? stage_.detector->interrupt(cause, *this) : stage_.sifter->interrupt(cause, *this);
+void OrderedPart::interrupt(const Break& cause, u64 source_end) {
+  if (horizon_) {
+    horizon_->interrupt(cause, source_end, *this);
+  } else {
+    stage_.detector != nullptr ? stage_.detector->interrupt(cause, *this) : stage_.sifter->interrupt(cause, *this);
+  }
   pass_on_held();
   searched_end_ = 0;
 }
 
 u64 OrderedPart::decision_frame_of(u64 settled_at) const {
   if (break_frame_) return *break_frame_;
+  if (clock_ == nullptr) [[likely]]
+    return usual_decision_frame_of(settled_at);
+  return horizon_ ? horizon_->decision_frame_of(settled_at) : clock_->decision_frame_of(settled_at);
+}
+
+u64 OrderedPart::usual_decision_frame_of(u64 settled_at) const {
   if (reaches_.empty()) return (settled_at * input_.stride) + lookahead_;
   for (const Reach& reach : reaches_) settled_at = reach.last_input_for(settled_at);
   return settled_at;
@@ -96,7 +118,7 @@ void OrderedPart::pass_on_held() {
   if (const auto& tags = input_.stream.width_tags; tags && stage_.detector != nullptr)
     held_fields_.back().integer = tags->width_of(static_cast<float>(held_fields_[0].real));
   if (marks_gaps_) held.label.near_gap = is_near_gap(held);
-  for (Sifter* reader : readers_) reader->take(held, held_fields_, held_settled_at_);
+  for (OrderedPart* reader : readers_) reader->take(*this, held, held_fields_, held_settled_at_);
   if (schema_.published) {
     const auto [candidate, fields] = outbox_.add(held_fields_.size());
     held.first_field = candidate.first_field;
@@ -104,6 +126,62 @@ void OrderedPart::pass_on_held() {
     std::ranges::copy(held_fields_, fields);
   }
   held_.reset();
+}
+
+void OrderedPart::take(const OrderedPart& feeder, const Candidate& candidate, std::span<const Number> fields,
+                       u64 settled_at) {
+  if (!horizon_) return stage_.sifter->take(candidate, fields, settled_at);
+  horizon_->take(candidate, fields, own_frame_of(feeder, stage_.combiner->place_of(candidate, fields)));
+}
+
+u64 OrderedPart::own_frame_of(const OrderedPart& feeder, u64 frame) const {
+  if (feeder.schema_.stride == schema_.stride || frame == kUnbounded) return frame;
+  return frame * feeder.schema_.stride / schema_.stride;
+}
+
+// The first frame whose candidates may depend on this one of its inputs'.
+u64 OrderedPart::earliest_that_waits_for(u64 frame) const {
+  return horizon_ && frame != kUnbounded ? frame - std::min(frame, stage_.reach.lookahead) : frame;
+}
+
+// The source frame by which it has put out this frame's candidates, unless something holds them.
+u64 OrderedPart::due(u64 frame) const {
+  if (horizon_) return inputs_due(frame + stage_.reach.lookahead);
+  if (clock_ != nullptr) return clock_->due(frame);
+  const u64 span = holder_ != nullptr ? holder_->span_frames() : 1;
+  return usual_decision_frame_of(span == 1 ? frame : frame - (frame % span) + span - 1);
+}
+
+u64 OrderedPart::inputs_due(u64 frame) const {
+  const u64 last_source_frame = ((frame + 1) * schema_.stride) - 1;
+  u64 latest = last_source_frame;
+  for (const OrderedPart* feeder : feeders_)
+    latest = std::max(latest, feeder->due(last_source_frame / feeder->schema_.stride));
+  return latest;
+}
+
+u64 OrderedPart::held_from() const {
+  return std::min(earliest_that_waits_for(inputs_held_from()), holder_ != nullptr ? holder_->held_from() : kUnbounded);
+}
+
+u64 OrderedPart::inputs_held_from() const {
+  u64 earliest = kUnbounded;
+  for (const OrderedPart* feeder : feeders_) earliest = std::min(earliest, own_frame_of(*feeder, feeder->held_from()));
+  return earliest;
+}
+
+void OrderedPart::report_holds() {
+  if (holder_ != nullptr)
+    holder_->tell_holds([this](u64 from, u64 settled_at) { pass_on_hold(from, decision_frame_of(settled_at)); });
+  for (OrderedPart* feeder : feeders_) feeder->report_holds();
+}
+
+void OrderedPart::pass_on_hold(u64 from, u64 decision_frame) {
+  for (OrderedPart* reader : readers_) {
+    const u64 frame = reader->own_frame_of(*this, from);
+    if (reader->horizon_) reader->horizon_->hold(frame, decision_frame);
+    reader->pass_on_hold(reader->earliest_that_waits_for(frame), decision_frame);
+  }
 }
 
 }  // namespace sluice

@@ -1,6 +1,8 @@
 #pragma once
 
+#include "sluice/pipeline/holds.hpp"
 #include "sluice/pipeline/runtime/counter.hpp"
+#include "sluice/pipeline/runtime/horizon.hpp"
 #include "sluice/pipeline/runtime/label_history.hpp"
 #include "sluice/pipeline/runtime/masked_gaps.hpp"
 #include "sluice/pipeline/runtime/outbox.hpp"
@@ -21,16 +23,29 @@ class OrderedPart final : Emitter {
   // With a frame, that is every candidate's decision frame, until the next call.
   void decide_at(std::optional<u64> break_frame) { break_frame_ = break_frame; }
   void join(ParallelPart& parallel, u64 lane_number);
-  void sift();
-  void interrupt(const Break& cause);
+  // `block` is null for a lane that has none.
+  void sift(const Block* block, u64 source_end);
+  void interrupt(const Break& cause, u64 source_end);
 
  private:
   Number* emit(u64 frame, u64 cell, u64 settled_at, u32 rank, const FrameLabel& label) override;
   [[nodiscard]] const FrameLabel& label_of(u64 frame) const override;
 
   [[nodiscard]] u64 decision_frame_of(u64 settled_at) const;
+  [[nodiscard]] u64 usual_decision_frame_of(u64 settled_at) const;
   [[nodiscard]] bool is_near_gap(const Candidate& candidate) const;
   void pass_on_held();
+  void take(const OrderedPart& feeder, const Candidate& candidate, std::span<const Number> fields, u64 settled_at);
+
+  // These serve the combiners downstream. See Horizon.
+  [[nodiscard]] u64 own_frame_of(const OrderedPart& feeder, u64 frame) const;
+  [[nodiscard]] u64 earliest_that_waits_for(u64 frame) const;
+  [[nodiscard]] u64 due(u64 frame) const;
+  [[nodiscard]] u64 inputs_due(u64 frame) const;
+  [[nodiscard]] u64 held_from() const;
+  [[nodiscard]] u64 inputs_held_from() const;
+  void report_holds();
+  void pass_on_hold(u64 from, u64 decision_frame);
 
   const PlannedStage& stage_;
   const PlannedEdge& input_;
@@ -41,8 +56,11 @@ class OrderedPart final : Emitter {
   u64 lookahead_;
   std::vector<Reach> reaches_;  // from this stage back to the source, if any of them works in batches
   bool marks_gaps_;
-  const OrderedPart* feeder_ = nullptr;
-  std::vector<Sifter*> readers_;
+  std::vector<OrderedPart*> feeders_;
+  const OrderedPart* clock_ = nullptr;
+  std::vector<OrderedPart*> readers_;
+  HoldsCandidates* holder_;         // the stage, if it is one
+  std::optional<Horizon> horizon_;  // a combiner's
 
   // A stage sets a candidate's fields after emit(), so one that must be looked at is held until the next.
   bool holds_candidates_;

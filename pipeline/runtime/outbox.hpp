@@ -57,6 +57,9 @@ class Outbox : public Pool<Parcel> {
   // How long add() has waited for the publisher in all.
   [[nodiscard]] Duration time_stalled() const { return stalled_; }
 
+  // For any thread: whether it is waiting now.
+  [[nodiscard]] bool is_stalled() const { return is_stalled_; }
+
   // For the publisher. It holds once the batches waiting now have been taken.
   [[nodiscard]] u64 decided_before() const { return decided_before_.load(std::memory_order_acquire); }
 
@@ -86,7 +89,9 @@ class Outbox : public Pool<Parcel> {
     open_ = try_acquire();
     if (open_ != nullptr) return;
     const Clock::time_point start = Clock::now();
+    is_stalled_ = true;
     open_ = &acquire();
+    is_stalled_ = false;
     stalled_ += Clock::now() - start;
   }
 
@@ -97,6 +102,7 @@ class Outbox : public Pool<Parcel> {
   Duration stalled_{};
 
   std::atomic<u64> decided_before_ = 0;
+  std::atomic<bool> is_stalled_ = false;
 };
 
 }  // namespace sluice

@@ -15,7 +15,8 @@ Publisher::Publisher(std::span<const std::unique_ptr<Sink>> sinks, Outbox& outbo
 template <class Call>
 void Publisher::for_working_sinks(const Call& call) {
   const bool compares = destinations_.size() > 1;
-  for (Destination& destination : destinations_) {
+  for (size_t index = 0; Destination & destination : destinations_) {
+    if (compares) busy_sink_.store(index++, std::memory_order_relaxed);
     const Clock::time_point start = compares ? Clock::now() : Clock::time_point{};
     try {
       if (!destination.failed) call(*destination.sink);
@@ -104,6 +105,7 @@ std::vector<SinkReport> Publisher::sink_reports() const {
 }
 
 size_t Publisher::slowest_sink() const {
+  if (holds_run_up()) return busy_sink_.load(std::memory_order_relaxed);
   const auto time_of = [](const Destination& destination) { return destination.nanoseconds.get(); };
   return std::ranges::max_element(destinations_, {}, time_of) - destinations_.begin();
 }

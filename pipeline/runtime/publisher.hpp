@@ -26,6 +26,7 @@ class Publisher {
   [[nodiscard]] std::vector<SinkReport> sink_reports() const;
   // The one that has taken the most time.
   [[nodiscard]] size_t slowest_sink() const;
+  [[nodiscard]] bool holds_run_up() const { return outbox_.is_stalled(); }
 
  private:
   struct Destination {
@@ -48,6 +49,7 @@ class Publisher {
   Control& control_;
   CandidateBatch pending_;
   Counter published_;
+  std::atomic<size_t> busy_sink_ = 0;
   mutable std::mutex reports_mutex_;
   std::vector<SinkReport> reports_;
   Clock::time_point reported_at_;

@@ -24,9 +24,12 @@ Overload Reporting::overload() const {
   if (!plan.source_info.live) return overload;  // a file always has more
   overload.times = ring.times_full.get();
   overload.held_back = Duration(source.held_nanoseconds.get());
-  const auto [kind, stage, share] = executor.bottleneck().verdict();
+  using Kind = Bottleneck::Verdict::Kind;
+  // Time is charged as blocks are retired, and none is while a sink is stuck.
+  const auto [kind, stage, share] = overload.times != 0 && publisher.holds_run_up()
+                                        ? Bottleneck::Verdict{.kind = Kind::sinks, .share = 1}
+                                        : executor.bottleneck().verdict();
   overload.share = share;
-  using Kind = decltype(kind);
   if (kind == Kind::stage) {
     overload.cause = executor.meters()[stage].subject();
   } else if (kind == Kind::sinks) {

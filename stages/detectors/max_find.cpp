@@ -1,6 +1,7 @@
 #include "sluice/kernels/max_find/max_find.hpp"
 
 #include "sluice/kernels/best_of.hpp"
+#include "sluice/pipeline/holds.hpp"
 #include "sluice/pipeline/registry.hpp"
 #include "sluice/stages/detectors/fusing_detector.hpp"
 #include "sluice/stages/detectors/span.hpp"
@@ -22,7 +23,7 @@ bool wins_over(const Contender& a, const Contender& b) {
 
 // The ordered part keeps the best of the open span. That joins spans that cross blocks, and in the hybrid form it
 // is the final max-find.
-class MaxFind final : public FusingDetector {
+class MaxFind final : public FusingDetector, public HoldsCandidates {
  public:
   void declare(Parameters& parameters) override {
     FusingDetector::declare(parameters);
@@ -51,6 +52,8 @@ class MaxFind final : public FusingDetector {
   }
 
   [[nodiscard]] u64 phase_of(const Window& window) const override { return frames_of_first_span(window); }
+
+  [[nodiscard]] u64 span_frames() const override { return spans_.frames; }
 
   void begin() override { best_.resize(search_.count); }
 

@@ -90,6 +90,7 @@ class Peaks final : public SeriesDetector {
       state.last_landmark = position;
       const u64 flat_start =
           std::exchange(state.flat_start, landmark.kind == LandmarkKind::flat_begins ? position : kNothingPending);
+      if (flat_start != kNothingPending) let_go(flat_start, position);
       const bool flat_top = landmark.kind == LandmarkKind::flat_falls && flat_start != kNothingPending;
       if (!flat_top && landmark.kind != LandmarkKind::summit) continue;
 
@@ -177,6 +178,7 @@ class Peaks final : public SeriesDetector {
     for (const Contender& peak : chain) {
       if (peak.qualifies) report(series, peak.hit, settled_at, out);
     }
+    if (!chain.empty()) let_go(chain.front().hit.position, settled_at);
     chain.clear();
   }
 

@@ -22,6 +22,7 @@ bool SeriesDetector::plan_series(const StreamInfo& input, Checker& check) {
   if (check.faulty("along") || !check.attempt("along", [&] { index = input.find_axis(along_); })) return false;
 
   axis_ = input.axes[index];
+  axis_index_ = index;
   along_time_ = index == 0;
   layout_.length = axis_.length;
   for (size_t other = 1; other < input.axes.size(); ++other) {
@@ -105,6 +106,13 @@ void SeriesDetector::interrupt(const Break& cause, Emitter& out) {
   for (u64 series = 0; series < series_count(); ++series) forget(series);
 }
 
+u64 SeriesDetector::held_from() const {
+  u64 earliest = kNothingPending;
+  for (const u64 series : active_)
+    earliest = std::min({earliest, pending_from(series), top_ ? tops_[series].held_from : kNothingPending});
+  return earliest;
+}
+
 // A span is certain once it has passed and nothing that began in it is pending.
 void SeriesDetector::release_top(u64 series, u64 known_to, Emitter& out) {
   const u64 span_last = tops_[series].span_last;
@@ -113,14 +121,18 @@ void SeriesDetector::release_top(u64 series, u64 known_to, Emitter& out) {
 
 void SeriesDetector::flush_top(u64 series, Emitter& out) {
   TopList& top = tops_[series];
-  for (const Hit& hit : top.hits) emit(series, hit, std::max(top.span_last, top.last_change), out);
+  if (top.hits.empty()) return;
+  const u64 settled_at = std::max(top.span_last, top.last_change);
+  for (const Hit& hit : top.hits) emit(series, hit, settled_at, out);
   top.hits.clear();
+  let_go(std::exchange(top.held_from, kNothingPending), settled_at);
 }
 
 void SeriesDetector::offer_to_top(u64 series, const Hit& hit, Emitter& out) {
   TopList& top = tops_[series];
   if (hit.position > top.span_last) flush_top(series, out);
   top.span_last = spans_.last_of(hit.position);
+  top.held_from = std::min(top.held_from, pending_from(series));
   const u64 held = top.hits.size();
   if (held < *top_) top.hits.emplace_back();
   keep_best(top.hits.data(), held, *top_, hit,

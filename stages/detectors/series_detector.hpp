@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "sluice/kernels/series_layout.hpp"
+#include "sluice/pipeline/holds.hpp"
 #include "sluice/stages/detectors/span.hpp"
 
 namespace sluice {
@@ -11,13 +12,17 @@ namespace sluice {
 //
 // A *position* counts along that axis. Along time there is one endless series for each cell. Along a frame axis
 // the series end with their record, and the next record reuses their states.
-class SeriesDetector : public Detector {
+class SeriesDetector : public Detector, public HoldsCandidates {
  public:
   [[nodiscard]] u64 phase_of(const Window& window) const override { return along_time_ ? window.first : 0; }
   void check_keys(Checker& check) const override;
   void begin() override;
   void settle(const Window& window, Emitter& out) override;
   void interrupt(const Break& cause, Emitter& out) override;
+
+  [[nodiscard]] u64 span_frames() const override { return top_ && along_time_ ? spans_.frames : 1; }
+  [[nodiscard]] size_t series_axis() const override { return axis_index_; }
+  [[nodiscard]] u64 held_from() const override;
 
  protected:
   static constexpr u64 kNothingPending = kUnbounded;
@@ -66,7 +71,11 @@ class SeriesDetector : public Detector {
     if (position > 0) release_top(series, position - 1, out);
     tops_[series].last_change = position;
   }
-  // Hits of one series must come in order of position.
+  // Call it whenever what has been pending from this position no longer is.
+  void let_go(u64 from, u64 settled_at) const {
+    if (holds_matter() && along_time_) held(from, settled_at);
+  }
+  // Hits of one series must come in order of position, and while they are still pending.
   void report(u64 series, const Hit& hit, u64 settled_at, Emitter& out) {
     top_ ? offer_to_top(series, hit, out) : emit(series, hit, settled_at, out);
   }
@@ -85,6 +94,7 @@ class SeriesDetector : public Detector {
     std::vector<Hit> hits;  // a heap
     u64 span_last = 0;
     u64 last_change = 0;
+    u64 held_from = kNothingPending;
   };
 
   void release_top(u64 series, u64 known_to, Emitter& out);
@@ -115,6 +125,7 @@ class SeriesDetector : public Detector {
   size_t detail_count_ = 0;
   u64 cells_ = 1;
   Axis axis_;
+  size_t axis_index_ = 0;
   bool along_time_ = true;
   SeriesLayout layout_;
   Spans spans_;

@@ -172,8 +172,13 @@ class Threshold final : public SeriesDetector {
     Run& run = runs_[series];
     if (!run.open) return;
     before_change(series, run.end, out);
+    if (run.end - run.start >= min_width_ && run.start >= run.held_off_before) report_run(series, out);
     run.open = false;
-    if (run.end - run.start < min_width_ || run.start < run.held_off_before) return;
+    let_go(run.start, run.end);
+  }
+
+  void report_run(u64 series, Emitter& out) {
+    Run& run = runs_[series];
     run.held_off_before = run.end - 1 + holdoff_;
     run.peak.details[0].integer = run.start + axis().first_index;
     run.peak.details[1].integer = run.end - run.start;

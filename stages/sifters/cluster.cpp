@@ -2,6 +2,7 @@
 
 #include <cmath>
 
+#include "sluice/pipeline/holds.hpp"
 #include "sluice/pipeline/registry.hpp"
 
 namespace sluice {
@@ -36,7 +37,7 @@ struct Event {
 
 // The strongest candidate takes in all that it accounts for, then the strongest of the rest does. Links do not chain,
 // so a train of pulses stays a train. Decisions fall on multiples of `epoch_`, and so do not depend on blocks.
-class Cluster final : public Sifter {
+class Cluster final : public Sifter, public HoldsCandidates {
  public:
   void declare(Parameters& parameters) override {
     parameters.add("within", within_,
@@ -108,6 +109,10 @@ class Cluster final : public Sifter {
 
   void interrupt(const Break& /*cause*/, Emitter& out) override { decide(kUnbounded, out); }
 
+  [[nodiscard]] u64 held_from() const override {
+    return pool_.empty() ? kUnbounded : std::ranges::min_element(pool_, {}, &Member::frame)->frame;
+  }
+
  private:
   [[nodiscard]] u64 margin_of(u64 width) const {
     return slack_[0] + static_cast<u64>(widths_ * static_cast<double>(width));
@@ -161,6 +166,7 @@ class Cluster final : public Sifter {
     for (Event& event : events_) {
       if (event.head->complete_at > frame) continue;
       emit(event, frame - 1, out);
+      if (holds_matter()) held(event.first_frame, frame - 1);
       event.head = nullptr;
     }
     std::erase_if(pool_,

@@ -45,10 +45,12 @@ struct Wiring {
 class Coincidence final : public Combiner {
  public:
   void declare(Parameters& parameters) override {
-    parameters.add("inputs", inputs_, "In place of `input`: several stages, whose channels are numbered in this order.");
+    parameters.add("inputs", inputs_,
+                   "In place of `input`: several stages, whose channels are numbered in this order.");
     parameters.add("window", window_typed_, "The most by which a hit may follow the first.").required();
     parameters.add("fold", fold_, "The least number of distinct channels.").at_least(1).changeable();
-    parameters.add("along", along_, "The axis that hits are timed on. By default `sample` if there is one, else `time`.");
+    parameters.add("along", along_,
+                   "The axis that hits are timed on. By default `sample` if there is one, else `time`.");
     parameters.add("on", timing_, "Whether a hit's time is its candidate's index, or its `start`.");
     parameters.add("delays", delays_typed_,
                    "Added to the times of a channel, or of all of an input's, as in `{1: 12 ns, outer: -3}`.");
@@ -116,8 +118,8 @@ class Coincidence final : public Combiner {
     u64 channels_inside = 1;
     for (size_t axis = axes.size() - 1; axis > 0; cell /= axes[axis--].length) {
       if (axis == wirings_[feed].along) {
-        hit.position =
-            timing_ == Timing::start ? start_of(candidate, fields) : axes[axis].first_index + (cell % axes[axis].length);
+        hit.position = timing_ == Timing::start ? start_of(candidate, fields)
+                                                : axes[axis].first_index + (cell % axes[axis].length);
       } else {
         hit.channel += channels_inside * (cell % axes[axis].length);
         channels_inside *= axes[axis].length;
@@ -279,10 +281,10 @@ class Coincidence final : public Combiner {
     const Hit& first = hits_.front();
     FrameLabel label = out.label_of(first.frame);
     for (size_t hit = 0; hit < window_size_; ++hit) label.near_gap = label.near_gap || hits_[hit].near_gap;
-    Number* fields =
-        along_time() ? out.emit(first.frame, first.channel, static_cast<u64>(first.time) + reach(), 0, label)
-                     : out.emit(first.frame, (first.channel * axis_.length) + first.position - axis_.first_index,
-                                first.frame, 0, label);
+    Number* fields = along_time()
+                         ? out.emit(first.frame, first.channel, static_cast<u64>(first.time) + reach(), 0, label)
+                         : out.emit(first.frame, (first.channel * axis_.length) + first.position - axis_.first_index,
+                                    first.frame, 0, label);
     fields[0] = number(channels_in_window_);
     fields[1] = number(window_size_);
     fields[2] = number(static_cast<u64>(hits_[window_size_ - 1].time - first.time));
@@ -315,8 +317,8 @@ class Coincidence final : public Combiner {
   u64 vetoed_ = 0;
 };
 
-const Registration<Coincidence> kRegistration("coincidence",
-                                              "Finds hits on several channels within a window, with delays and vetoes.");
+const Registration<Coincidence> kRegistration(
+    "coincidence", "Finds hits on several channels within a window, with delays and vetoes.");
 
 }  // namespace
 }  // namespace sluice

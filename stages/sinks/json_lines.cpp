@@ -34,6 +34,15 @@ void append_real(std::string& out, double value, Precision... precision) {
   }
 }
 
+void append_flags(std::string& out, std::span<const std::string> names, u128 bits) {
+  std::string_view separator;
+  out += '[';
+  for (size_t flag = 0; bits != 0; ++flag, bits >>= 1U) {
+    if ((bits & 1U) != 0) out.append(std::exchange(separator, ",")).append(names[flag]);
+  }
+  out += ']';
+}
+
 // Listed coordinates are the user's own numbers. Computed ones lose the noise of start + step * index.
 void append_coordinate(std::string& out, const Coordinate& coordinate, u64 index) {
   constexpr int kDigits = 15;
@@ -58,7 +67,10 @@ JsonLines::JsonLines(const Catalog& catalog) {
         layouts_.emplace_back(Layout{schema, R"({"stage":)" + json_quoted(schema.stage) + R"(,"index":{)"});
     if (schema.start_mjd) layout.seconds = schema.axes[0].coordinate_in("s");
     for (const Axis& axis : schema.axes) layout.axis_keys.push_back(json_quoted(axis.name) + ":");
-    for (const Field& field : schema.fields) layout.field_keys.push_back("," + json_quoted(field.name) + ":");
+    for (const Field& field : schema.fields) {
+      layout.field_keys.push_back("," + json_quoted(field.name) + ":");
+      std::ranges::transform(field.flags, std::back_inserter(layout.flag_names.emplace_back()), json_quoted);
+    }
   }
 }
 
@@ -87,7 +99,11 @@ void JsonLines::append(std::string& out, const Candidate& candidate, std::span<c
   for (size_t field = 0; field < layout.field_keys.size(); ++field) {
     const Number& value = fields[candidate.first_field + field];
     out += layout.field_keys[field];
-    layout.schema.fields[field].is_real ? append_real(out, value.real) : append_integer(out, value.integer);
+    if (!layout.flag_names[field].empty()) {
+      append_flags(out, layout.flag_names[field], static_cast<u128>(value.integer));
+    } else {
+      layout.schema.fields[field].is_real ? append_real(out, value.real) : append_integer(out, value.integer);
+    }
   }
   if (layout.seconds) {
     constexpr long double kSecondsInDay = 86400;

@@ -27,7 +27,8 @@ class JsonLines {
     std::string opening;
     std::vector<std::string> axis_keys;
     std::vector<std::string> field_keys;
-    std::optional<Coordinate> seconds;  // set if candidates have an MJD
+    std::vector<std::vector<std::string>> flag_names;  // for each field
+    std::optional<Coordinate> seconds;                 // set if candidates have an MJD
   };
 
   std::vector<Layout> layouts_;

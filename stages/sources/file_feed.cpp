@@ -9,10 +9,9 @@
 namespace sluice {
 namespace {
 
-StreamInfo once_scaled(StreamInfo stream) {
+void mark_scaled(StreamInfo& stream) {
   stream.packing.reset();
   stream.scaled_row_frames.reset();
-  return stream;
 }
 
 // A table that happens to hold only integers still belongs with tables of reals.
@@ -34,7 +33,7 @@ void scale_on_host_if_mixed(std::span<FilePart> parts) {
   });
   for (FilePart& part : parts) {
     part.scaled_on_host = !alike && part.stream.scaled_row_frames;
-    if (part.scaled_on_host) part.stream = once_scaled(part.stream);
+    if (part.scaled_on_host) mark_scaled(part.stream);
   }
 }
 
@@ -50,8 +49,9 @@ class PartFeed final : public FileFeed {
         growing_(part.options.growing),
         lost_(std::max<i64>(part.step, 0)),
         repeated_(std::max<i64>(-part.step, 0)) {
-    if ((part.scaled_on_host ? once_scaled(reader_->stream) : reader_->stream).describe() != part.stream.describe())
-      throw InputError("it changed after the run began");
+    StreamInfo now = reader_->stream;
+    if (part.scaled_on_host) mark_scaled(now);
+    if (now.describe() != part.stream.describe()) throw InputError("it changed after the run began");
     reader_->helpers = &context.helpers;
   }
 

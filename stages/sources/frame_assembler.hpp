@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstring>
+#include <utility>
 
 #include "sluice/pipeline/block_writer.hpp"
 #include "sluice/stages/io/packet_layout.hpp"

@@ -85,7 +85,11 @@ def test_lines_prescales_and_dead_time(sluice, device, keys, rules):
         "early": ({"coord": {"time": [None, "2.5 us"]}}, 1, (number(hit) > 0) & (np.arange(3000) <= 100)),
         "exact": ({"fields": {"value": [7, "4 GeV"]}}, 1, number((towers == 7) | (towers == 8)) > 0),
         "copy": ({"line": "central"}, 17, central),
-        "logic": ({"any": [{"all": ["high", {"not": "central"}]}, {"count": 8}]}, 1, high & ~central | (number(hit) > 7)),
+        "logic": (
+            {"any": [{"all": ["high", {"not": "central"}]}, {"count": 8}]},
+            1,
+            high & ~central | (number(hit) > 7),
+        ),
         "calm": ({"not": ["high", "central"]}, 97, ~high & ~central),
     }
     source = sluice.source(towers, axes=[TICKS, ETA, PHI], scale={"factor": 0.5, "unit": "GeV"})

@@ -86,7 +86,8 @@ class DumperThreads : public testing::Test {
   // Checks every file, and returns the lengths of the triggered ones by first frame.
   [[nodiscard]] std::map<u64, u64> lengths() const {
     std::map<u64, u64> found;
-    for (const fs::path path : fs::directory_iterator(folder_)) {
+    for (const fs::directory_entry& entry : fs::directory_iterator(folder_)) {
+      const fs::path& path = entry.path();
       if (path.extension() == ".json") continue;
       const u64 first = std::stoull(path.filename());
       const u64 frames = (fs::file_size(path) - make_npy_header(stream_, 0).size()) / sizeof(u64);

@@ -26,12 +26,12 @@ std::string span_keys(Dice& dice, bool has_spans, std::string_view first) {
 
 // Detectors that hold their candidates in different ways, and one with a stride.
 std::string random_finders(Dice& dice, bool has_spans) {
-  std::string stages = fmt::format(
-      "{{name: run, type: threshold, above: {}, min_width: {}, holdoff: {}{}}},", typed(dice.level()),
-      dice.between(1, 4), dice.between(0, 5), span_keys(dice, has_spans, "top: 1, "));
-  stages += fmt::format("{{name: peak, type: peaks, input: source, distance: {}, wlen: {}, prominence: {}{}}},",
-                        dice.between(1, 9), dice.between(2, 12), dice.between(0, 2),
-                        span_keys(dice, has_spans, "top: 2, "));
+  std::string stages =
+      fmt::format("{{name: run, type: threshold, above: {}, min_width: {}, holdoff: {}{}}},", typed(dice.level()),
+                  dice.between(1, 4), dice.between(0, 5), span_keys(dice, has_spans, "top: 1, "));
+  stages +=
+      fmt::format("{{name: peak, type: peaks, input: source, distance: {}, wlen: {}, prominence: {}{}}},",
+                  dice.between(1, 9), dice.between(2, 12), dice.between(0, 2), span_keys(dice, has_spans, "top: 2, "));
   stages += fmt::format("{{name: most, type: max_find, input: source, above: {}{}}},", typed(dice.level()),
                         span_keys(dice, has_spans, ""));
   stages += fmt::format("{{name: event, type: cluster, input: {}}},", dice.one_in(2) ? "peak" : "most");
@@ -42,7 +42,8 @@ std::string random_finders(Dice& dice, bool has_spans) {
 std::string random_coincidence(Dice& dice, bool mixes_strides, u64 patience) {
   const bool on_starts = !mixes_strides && dice.one_in(2);
   return fmt::format(
-      "{{name: pair, type: coincidence, inputs: [run, event{}], on: {}, window: {}, delays: {{run: {}}}, patience: {}{}}},",
+      "{{name: pair, type: coincidence, inputs: [run, event{}], on: {}, window: {}, delays: {{run: {}}}, patience: "
+      "{}{}}},",
       on_starts ? "" : (mixes_strides ? ", slow" : ", peak"), on_starts ? "start" : "peak", dice.between(0, 6),
       static_cast<i64>(dice.between(0, 8)) - 4, patience,
       !on_starts && dice.one_in(2) ? (mixes_strides ? ", veto: slow" : ", veto: peak, veto_window: 2") : "");
@@ -126,7 +127,8 @@ TEST_P(Menus, AFrameIsDecidedWhenTheRunsOverItClose) {
 
 TEST(MenuChanges, HoldFromOneFrameAndCountsCarryOn) {
   Plan plan = make_plan(parse_pipeline(
-      "{source: {type: simulate, shape: [2], baseline: 5, noise: 0, rate: 20 kHz}, run: {device: cpu, block: 8}, stages: ["
+      "{source: {type: simulate, shape: [2], baseline: 5, noise: 0, rate: 20 kHz}, run: {device: cpu, block: 8}, "
+      "stages: ["
       "{type: max_find, count: 2, publish: false}, {name: other, type: max_find, input: source, publish: false},"
       "{name: pair, type: coincidence, input: max_find, window: 0, fold: 1, publish: false},"
       "{type: menu, input: max_find, lines: {high: {above: 9}, all: {prescale: 0}, both: {of: pair, prescale: 0}}}]}",
@@ -140,7 +142,8 @@ TEST(MenuChanges, HoldFromOneFrameAndCountsCarryOn) {
     return run.set(typed, [&](Value& document) { apply_settings(document, typed); });
   };
   const auto wait_for_frames = [&](u64 frames) {
-    while (run.report().frames.processed < frames && finished.wait_for(std::chrono::milliseconds(1)) != std::future_status::ready) {
+    while (run.report().frames.processed < frames &&
+           finished.wait_for(std::chrono::milliseconds(1)) != std::future_status::ready) {
     }
   };
   wait_for_frames(16);

@@ -113,6 +113,7 @@ void measure_throughput(Bench& bench);
 void measure_latency(Bench& bench);
 void measure_transport(Bench& bench);
 void measure_network(Bench& bench);
+void measure_monitor(Bench& bench);
 void measure_costs(Bench& bench);
 void measure_spectra(Bench& bench);
 void measure_bursts(Bench& bench);

@@ -6,6 +6,7 @@
 
 #include "sluice/config/load.hpp"
 #include "sluice/pipeline/block_writer.hpp"
+#include "sluice/tools/cli/service.hpp"
 
 namespace sluice::bench {
 namespace {
@@ -160,7 +161,9 @@ PipelineSpec spec_for(Bench& bench, const Workload& workload, const std::string&
 Report run_checked(Bench& bench, const Workload& workload, PipelineSpec spec, const RunHooks& hooks = {}) {
   Plan plan = make_plan(std::move(spec), {.find_gpu = [&] { return GpuSearch{bench.gpu()}; }});
   plan.sinks.push_back(std::make_unique<CheckingSink>(workload));
-  return run_plan(plan, hooks);
+  Run run(plan, hooks);
+  const auto services = start_services(run);
+  return run.execute();
 }
 
 }  // namespace

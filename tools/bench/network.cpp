@@ -2,6 +2,7 @@
 // sequence numbers. Both get the same messages from the sender of `sluice send`, and use the same socket options.
 #include <charconv>
 #include <future>
+#include <utility>
 
 #include "sluice/stages/io/udp_socket.hpp"
 #include "sluice/tools/bench/drive.hpp"

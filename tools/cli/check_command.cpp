@@ -25,14 +25,12 @@ std::string describe_output(const Plan& plan, const PlannedStage& stage) {
 }
 
 std::string name_of_input(const Plan& plan, const PlannedStage& stage) {
-  if (stage.sifter != nullptr) return plan.catalog[stage.feeder].stage;
+  if (stage.sifter != nullptr) return fmt::format("{}", fmt::join(stage.reads, ", "));
   return stage.input == 0 ? "source" : std::ranges::find(plan.stages, stage.input, &PlannedStage::output)->name;
 }
 
 u64 whole_lookahead(const Plan& plan, const PlannedStage& stage) {
-  if (stage.sifter == nullptr) return plan.lookahead_of(stage);
-  return saturating_add(whole_lookahead(plan, *std::ranges::find(plan.stages, stage.feeder, &PlannedStage::number)),
-                        saturating_mul(stage.reach.lookahead, plan.edges[plan.detector_of(stage).input].stride));
+  return stage.sifter == nullptr ? plan.lookahead_of(stage) : plan.catalog[stage.number].lookahead;
 }
 
 }  // namespace
@@ -67,6 +65,7 @@ int check_command(const PipelineArguments& arguments) {
       {"budget", plan.budget.limit ? fmt::format("{} end to end; on a miss, {}", format_duration(*plan.budget.limit),
                                                  enum_name(plan.budget.on_miss))
                                    : "none"}};
+  if (plan.sink_memory != 0) totals.push_back({"dumps", format_bytes(plan.sink_memory) + " of the host memory"});
   for (const PlannedStage& stage : plan.stages) {
     if (stage.needs.tallies != 0) continue;  // its figures come from a run
     for (const auto& [name, value] : stage.stage->figures({}))

@@ -46,8 +46,7 @@ int run_command(const PipelineArguments& arguments) {
   };
   const auto note = [](const std::string& message) { print_note(message + "\n"); };
   Run run(plan, {.warn = print_warning, .keep_going = keep_going, .note = note});
-  std::vector<std::unique_ptr<Service>> services;
-  for (const ServiceType& service : service_types()) services.push_back(service.start(run));
+  std::vector<std::unique_ptr<Service>> services = start_services(run);
   const Report report = run.execute();
   services.clear();
   print_note(arguments.quiet ? "" : format_summary(report));

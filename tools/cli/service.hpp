@@ -22,6 +22,12 @@ inline std::vector<ServiceType>& service_types() {
   return types;
 }
 
+inline std::vector<std::unique_ptr<Service>> start_services(Run& run) {
+  std::vector<std::unique_ptr<Service>> services;
+  for (const ServiceType& type : service_types()) services.push_back(type.start(run));
+  return services;
+}
+
 struct ServiceRegistration {
   explicit ServiceRegistration(const ServiceType& type) noexcept { service_types().push_back(type); }
 };

@@ -50,7 +50,8 @@ Json lines_json(const Interval& recent, size_t stage) {
 
 Json stage_json(const Interval& recent, size_t number) {
   const StageReport& stage = recent.now.stages[number];
-  const double found = recent.growth([&](const Report& report) { return report.stages[number].candidates.value_or(0); });
+  const double found =
+      recent.growth([&](const Report& report) { return report.stages[number].candidates.value_or(0); });
   return {{"name", stage.name},
           {"type", stage.type},
           {"device", enum_name(stage.form)},
@@ -66,7 +67,9 @@ Json source_json(const Plan& plan, const Report& report) {
   const auto typed = [&](std::string_view key) {
     const Value* source = plan.document.find("source");
     const Value* value = source == nullptr ? nullptr : source->find(key);
-    return value == nullptr ? "" : value->kind == Value::Kind::list && !value->items.empty() ? value->items[0].text : value->text;
+    return value == nullptr                                            ? ""
+           : value->kind == Value::Kind::list && !value->items.empty() ? value->items[0].text
+                                                                       : value->text;
   };
   return {{"type", typed("type")},
           {"origin", typed("path") + typed("bind") + typed("connect")},
@@ -78,7 +81,8 @@ Json source_json(const Plan& plan, const Report& report) {
 Json frames_json(const FrameCounts& frames) {
   Json dropped = Json::object();
   for (const auto& [cause, count] : frames.dropped_by()) dropped[std::string(cause)] = count;
-  return {{"offered", frames.offered}, {"processed", frames.processed}, {"dropped", dropped}, {"missing", frames.missing}};
+  return {
+      {"offered", frames.offered}, {"processed", frames.processed}, {"dropped", dropped}, {"missing", frames.missing}};
 }
 
 // Each as the line that a sink would write.
@@ -107,7 +111,8 @@ std::string status_json(const Plan& plan, const Interval& recent, const Health& 
   for (size_t number = 0; number < now.stages.size(); ++number) stages.push_back(stage_json(recent, number));
   Json sinks = Json::array();
   for (const SinkReport& sink : now.sinks)
-    sinks.push_back({{"destination", sink.destination}, {"delivered", sink.delivered}, {"undelivered", sink.undelivered}});
+    sinks.push_back(
+        {{"destination", sink.destination}, {"delivered", sink.delivered}, {"undelivered", sink.undelivered}});
   Json changes = Json::array();
   for (const Change& change : std::span(now.changes).last(std::min(now.changes.size(), kMostChanges)))
     changes.push_back(change.describe());

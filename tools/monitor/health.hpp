@@ -80,7 +80,8 @@ inline Health judge_health(const Interval& recent, double still) {
   }
   judge("end to end", recent.now.end_to_end, recent.before.end_to_end);
   if (!late.empty())
-    return {Health::Level::warning, "over budget", fmt::format("over 1% of blocks are late: {}", fmt::join(late, ", "))};
+    return {Health::Level::warning, "over budget",
+            fmt::format("over 1% of blocks are late: {}", fmt::join(late, ", "))};
   return {Health::Level::good, "keeping up", "every frame is searched"};
 }
 

@@ -6,6 +6,7 @@
 
 #include <charconv>
 #include <future>
+#include <utility>
 
 #include "sluice/pipeline/settings/mistake.hpp"
 #include "sluice/pipeline/settings/quantity.hpp"
@@ -192,7 +193,8 @@ class HttpServer::Listener final : public httplib::Server {
   }
 
   [[nodiscard]] HttpReply reply_to(const httplib::Request& request) const {
-    if (request.method != "GET" && request.method != "HEAD") return {.body = "the monitor is read-only\n", .status = 405};
+    if (request.method != "GET" && request.method != "HEAD")
+      return {.body = "the monitor is read-only\n", .status = 405};
     // Or any web site could read it, by pointing a name of its own at this machine.
     if (on_loopback_ && request.has_header("Host") &&
         !HttpAddress{host_of(request.get_header_value("Host"))}.is_loopback())

@@ -48,7 +48,8 @@ Picture::Side side_of(const Axis& axis) {
   for (u64 index = 0; index < coordinate.table.size(); ++index) {
     if (std::abs(coordinate.table[index] - start - (step * real(index))) > std::abs(step) / 2) return indices;
   }
-  return step == 0 ? indices : Picture::Side{axis.name, coordinate.unit, start - (step / 2), start + (step * (last + 0.5))};
+  return step == 0 ? indices
+                   : Picture::Side{axis.name, coordinate.unit, start - (step / 2), start + (step * (last + 0.5))};
 }
 
 // Where a candidate lies along an axis of the source, whose indices a stage may have summed in groups.
@@ -256,7 +257,8 @@ Picture Painter::paint_past(std::span<const Sighting> sightings) const {
     Picture::Mark& mark = picture.marks.emplace_back(mark_of(sighting.candidate));
     mark.x = place_of(frame) + (0.5 / real(span_));
     const u64 sweep = schema.sweep_of(sighting.candidate.cell) * schema.stride;
-    if (sweep != 0 && !mark.y && y_.axis.coordinate) mark.track = dispersed_track(y_.axis, *mark.x, real(sweep) / real(span_));
+    if (sweep != 0 && !mark.y && y_.axis.coordinate)
+      mark.track = dispersed_track(y_.axis, *mark.x, real(sweep) / real(span_));
   }
   return picture;
 }

@@ -32,7 +32,9 @@ class Painter {
     u64 stride = 1;
     u64 bins = 1;
 
-    [[nodiscard]] u64 bin_of(u64 cell) const { return bins == 1 ? 0 : cell / stride % axis.length * bins / axis.length; }
+    [[nodiscard]] u64 bin_of(u64 cell) const {
+      return bins == 1 ? 0 : cell / stride % axis.length * bins / axis.length;
+    }
   };
 
   struct Bin {

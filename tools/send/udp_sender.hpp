@@ -108,7 +108,7 @@ class UdpSender final : public FrameSender {
 
   // Returns how many went: none if the kernel tells of an earlier one's refusal.
   size_t send_from(size_t first) {
-    const int count = sendmmsg(socket_.descriptor(), &messages_[first], queued_ - first, 0);
+    const int count = sendmmsg(socket_.descriptor(), &messages_[first], static_cast<unsigned>(queued_ - first), 0);
     if (count >= 0) return count;
     if (errno == ECONNREFUSED) return 0;
     throw std::runtime_error(fmt::format("cannot send to {}: {}", settings_.address, last_system_error()));

@@ -3,6 +3,8 @@
 #include "sluice/stages/sifters/menu/random_frames.hpp"
 #include "sluice/stages/sifters/menu/selection.hpp"
 
+#include <utility>
+
 namespace sluice {
 
 // The first line is the lowest bit.
@@ -30,7 +32,8 @@ class LineLogic {
   }
 
   void count(size_t feed, u64 frame, u64 cell, const Number* fields) {
-    for (Tally& tally : tallies_) tally.seen += tally.feed == feed && tally.selection.passes(frame, cell, fields) ? 1 : 0;
+    for (Tally& tally : tallies_)
+      tally.seen += tally.feed == feed && tally.selection.passes(frame, cell, fields) ? 1 : 0;
   }
 
   // Ends the frame of the candidates counted. Unless it came whole, nothing is known to be absent from it.
@@ -124,7 +127,8 @@ class LineLogic {
       chance = snap_to_whole(*hertz * *seconds);
     }
     if (chance < 0 || chance > 1)
-      throw InputError(fmt::format("'random' gives each frame a chance of {:g}, not 0 to 1", static_cast<double>(chance)));
+      throw InputError(
+          fmt::format("'random' gives each frame a chance of {:g}, not 0 to 1", static_cast<double>(chance)));
     // By name, so that a line's picks stay as they are when other lines come and go.
     const size_t line = building.path.back();
     randoms_.emplace_back(static_cast<double>(chance), building.seed,

@@ -128,15 +128,18 @@ class Menu final : public Combiner, public CountsLines {
  public:
   void declare(Parameters& parameters) override {
     parameters
-        .add("lines", lines_,
-             "Each line's condition and `prescale`, by name, as in `{4j15: {count: 4, above: 15 GeV, prescale: 10}}`. A "
-             "condition counts candidates (`of`, `count`, `at_most`, `above`, `below`, `coord`, `index`, `fields`), or "
-             "is one of `all`, `any`, `not`, `line` and `random`.")
+        .add(
+            "lines", lines_,
+            "Each line's condition and `prescale`, by name, as in `{4j15: {count: 4, above: 15 GeV, prescale: 10}}`. A "
+            "condition counts candidates (`of`, `count`, `at_most`, `above`, `below`, `coord`, `index`, `fields`), or "
+            "is one of `all`, `any`, `not`, `line` and `random`.")
         .required()
         .changeable();
-    parameters.add("dead_time", dead_time_typed_, "The frames after an accept in which there is no other.").changeable();
+    parameters.add("dead_time", dead_time_typed_, "The frames after an accept in which there is no other.")
+        .changeable();
     parameters
-        .add("bucket", bucket_, "Limits bursts: an accept needs room in a bucket of `size`, which loses one every `leak`.")
+        .add("bucket", bucket_,
+             "Limits bursts: an accept needs room in a bucket of `size`, which loses one every `leak`.")
         .changeable();
     parameters.add("seed", seed_, "The same seed gives `random` the same frames.");
     declare_patience(parameters);
@@ -147,7 +150,8 @@ class Menu final : public Combiner, public CountsLines {
       check.refuse("lines", fmt::format("there are {}, and a menu takes {}", lines_.size(), kMostLines));
     for (const Keyed<Line>& line : lines_) {
       if (line.key.empty() || line.key.find_first_of(".=") != std::string::npos)
-        check.refuse("lines", InputError(line.origin, "'" + line.key + "' cannot name a line: --set needs a name with no . or ="));
+        check.refuse("lines", InputError(line.origin,
+                                         "'" + line.key + "' cannot name a line: --set needs a name with no . or ="));
     }
   }
 

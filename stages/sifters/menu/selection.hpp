@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cmath>
+#include <utility>
 
 #include "sluice/pipeline/combiner.hpp"
 #include "sluice/stages/sifters/menu/conditions.hpp"
@@ -64,13 +65,16 @@ class Selection {
 
   template <class Convert>
   static Range range_of(const std::string& name, const TypedRange& typed, bool wraps, const Convert& convert) {
-    const auto end = [&](const Quantity& quantity) { return quantity.unit.empty() ? quantity.number : convert(quantity); };
+    const auto end = [&](const Quantity& quantity) {
+      return quantity.unit.empty() ? quantity.number : convert(quantity);
+    };
     Range range;
     if (typed.low) range.low = end(*typed.low);
     if (typed.high) range.high = end(*typed.high);
     range.crosses_seam = range.low > range.high;
     if (range.crosses_seam && !wraps)
-      throw InputError(fmt::format("the range of '{}' ends before it begins, as only one on a wrapping axis may", name));
+      throw InputError(
+          fmt::format("the range of '{}' ends before it begins, as only one on a wrapping axis may", name));
     return range;
   }
 
@@ -80,7 +84,8 @@ class Selection {
     const size_t field = std::ranges::find(names, name) - names.begin();
     if (field == names.size()) throw InputError(unknown_name("field", name, names));
     const Range range = range_of(name, typed, /*wraps=*/false, [&](const Quantity& end) {
-      if (name == "value" || name == "area" || name == "prominence") return StreamInfo{.scale = feed.scale}.counts_in(end);
+      if (name == "value" || name == "area" || name == "prominence")
+        return StreamInfo{.scale = feed.scale}.counts_in(end);
       if (field == feed.schema.width_field) return feed.schema.axes[0].samples_in(end);
       if (name == "width") return feed.schema.axes[feed.width_axis].samples_in(end);
       throw InputError(fmt::format("'{}' takes numbers with no unit", name));
@@ -106,7 +111,8 @@ class Selection {
   void add_coordinate(const Schema& schema, const std::string& name, const TypedRange& typed) {
     const Axis& axis = add_axis(schema, name);
     if (!axis.coordinate)
-      throw InputError(fmt::format("axis '{}' has no coordinate; give it a step, or put the range under 'index'", name));
+      throw InputError(
+          fmt::format("axis '{}' has no coordinate; give it a step, or put the range under 'index'", name));
     const Coordinate& coordinate = *axis.coordinate;
     Range range = range_of(name, typed, axis.wraps, [&](const Quantity& end) {
       const std::optional<long double> converted = convert_to(end, coordinate.unit);

@@ -6,6 +6,7 @@
 
 #include <algorithm>
 #include <fstream>
+#include <utility>
 
 #include "sluice/pipeline/settings/mistake.hpp"
 #include "sluice/stages/io/output_file.hpp"

@@ -1,0 +1,72 @@
+#include "sluice/pipeline/planning/sifters.hpp"
+
+#include <fmt/format.h>
+
+#include "sluice/pipeline/holds.hpp"
+
+namespace sluice {
+namespace {
+
+Feed describe_feed(const Plan& plan, u32 number) {
+  const PlannedStage& feeder = plan.numbered(number);
+  Feed feed{number, plan.catalog[number]};
+  // A sifter with one input passes on that input's values.
+  const PlannedStage* origin = &feeder;
+  while (origin->sifter != nullptr && origin->combiner == nullptr) origin = &plan.numbered(origin->clock);
+  if (origin->detector == nullptr) return feed;
+  feed.scale = plan.edges[origin->input].stream.scale;
+  if (const auto* holder = dynamic_cast<const HoldsCandidates*>(origin->detector)) {
+    feed.width_axis = holder->series_axis();
+    feed.start_axis = origin == &feeder ? holder->series_axis() : 0;
+    feed.span_frames = holder->span_frames();
+  }
+  return feed;
+}
+
+// The schema that a combiner plans from: its clock's, on its own axes, with the look-ahead of its slowest input.
+Schema meet_feeds(const Plan& plan, PlannedStage& stage, std::span<const NamedInput> named, Checker& check) {
+  std::vector<Feed> feeds;
+  for (const u32 number : stage.feeders) {
+    const NamedInput& input = named[feeds.size()];
+    if (feeds.emplace_back(describe_feed(plan, number)).span_frames != kUnbounded) continue;
+    check.refuse(input.key, InputError(input.origin, fmt::format("'{}' gives its candidates only when the stream ends; "
+                                                                 "give it a 'span' of some frames",
+                                                                 input.name)));
+  }
+  const auto [clock, frame_axes] = stage.combiner->meet(feeds, check);
+  stage.clock = stage.feeders[clock];
+  const Schema& timing = feeds[clock].schema;
+  Schema schema{.axes = {timing.axes[0]},
+                .start_mjd = timing.start_mjd,
+                .metadata = timing.metadata,
+                .stride = timing.stride,
+                .lookahead = timing.stride - 1};
+  schema.axes.insert(schema.axes.end(), frame_axes.begin(), frame_axes.end());
+  for (const Feed& feed : feeds) {
+    const u64 later_frames = saturating_add((schema.stride - 1) / feed.schema.stride, feed.span_frames - 1);
+    schema.lookahead = std::max(
+        schema.lookahead, saturating_add(feed.schema.lookahead, saturating_mul(later_frames, feed.schema.stride)));
+  }
+  return schema;
+}
+
+}  // namespace
+
+Schema plan_sifter(const Plan& plan, PlannedStage& stage, std::span<const NamedInput> named, Checker& check) {
+  stage.combiner = dynamic_cast<Combiner*>(stage.sifter);
+  stage.clock = stage.feeders[0];
+  Schema schema = stage.combiner != nullptr ? meet_feeds(plan, stage, named, check) : plan.catalog[stage.clock];
+  auto [fields, width_field, lookahead] = stage.sifter->plan(schema, check);
+  schema.fields = std::move(fields);
+  schema.width_field = width_field;
+  schema.lookahead = saturating_add(schema.lookahead, saturating_mul(lookahead, schema.stride));
+  stage.reach.lookahead = lookahead;
+
+  for (const u32 feeder : stage.feeders)
+    stage.longest_wait = std::max(stage.longest_wait, plan.numbered(feeder).longest_wait);
+  const u64 own_wait = stage.combiner != nullptr ? stage.combiner->patience() : lookahead;
+  stage.longest_wait = saturating_add(stage.longest_wait, saturating_mul(own_wait, schema.stride));
+  return schema;
+}
+
+}  // namespace sluice

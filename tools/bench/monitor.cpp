@@ -1,0 +1,92 @@
+// What an open monitor page does to the latency of a paced jet trigger, beside the same run with no monitor.
+#include <arpa/inet.h>
+#include <fmt/format.h>
+#include <unistd.h>
+
+#include <thread>
+
+#include "sluice/tools/bench/drive.hpp"
+#include "sluice/tools/bench/loopback.hpp"
+
+namespace sluice::bench {
+namespace {
+
+using namespace std::chrono_literals;
+
+// The body of the reply, or nothing if there was none.
+std::string http_get(std::uint16_t port, const std::string& path) {
+  const sockaddr_in server{.sin_family = AF_INET, .sin_port = htons(port), .sin_addr = {htonl(INADDR_LOOPBACK)}};
+  const std::string request = fmt::format("GET {} HTTP/1.1\r\nHost: localhost\r\nConnection: close\r\n\r\n", path);
+  std::string reply;
+  const int connection = socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0);
+  if (connect(connection, reinterpret_cast<const sockaddr*>(&server), sizeof server) == 0 &&
+      send(connection, request.data(), request.size(), MSG_NOSIGNAL) > 0) {
+    std::array<char, 16384> part{};
+    for (ssize_t size = 0; (size = read(connection, part.data(), part.size())) > 0;) reply.append(part.data(), size);
+  }
+  close(connection);
+  const size_t header_end = reply.find("\r\n\r\n");
+  return header_end == std::string::npos ? "" : reply.substr(header_end + 4);
+}
+
+// Makes the requests that tools/monitor/page/main.js makes.
+class Viewer {
+ public:
+  explicit Viewer(std::uint16_t port) : port_(port) {}
+
+  [[nodiscard]] u64 pictures() const { return pictures_; }
+
+ private:
+  void follow(const std::stop_token& stop, const std::string& board, const std::function<void()>& on_news) const {
+    constexpr size_t kEditionAt = std::string_view(R"({"edition":)").size();
+    for (std::string seen; !stop.stop_requested(); std::this_thread::sleep_for(20ms)) {
+      const std::string reply = http_get(port_, fmt::format("/{}?seen={}", board, seen));
+      if (reply.size() < kEditionAt) continue;
+      seen = reply.substr(kEditionAt, reply.find(',') - kEditionAt);
+      if (seen != "0") on_news();
+    }
+  }
+
+  std::uint16_t port_;
+  std::atomic<u64> pictures_ = 0;
+  std::jthread status_{
+      [this](const std::stop_token& stop) { follow(stop, "status", [this] { http_get(port_, "/history/minutes"); }); }};
+  std::jthread picture_{[this](const std::stop_token& stop) { follow(stop, "picture", [this] { ++pictures_; }); }};
+};
+
+double p99_of(Bench& bench, const std::string& run_keys) {
+  constexpr double kTimeFactor = 5;
+  return percentiles_of(drive(bench, bench.jets(), {run_keys, Feed::paced, {}, "", kTimeFactor}).report.end_to_end).p99;
+}
+
+double p99_with_page_open(Bench& bench, const std::string& run_keys) {
+  const std::string address = unused_tcp_address();
+  const auto port = static_cast<std::uint16_t>(std::stoul(address.substr(address.rfind(':') + 1)));
+  const Viewer viewer(port);
+  const double p99 = p99_of(bench, fmt::format("{}, monitor: {}", run_keys, port));
+  if (viewer.pictures() == 0 && !bench.options().quick) throw std::runtime_error("the monitor showed no picture");
+  return p99;
+}
+
+// Runs with and without alternate, so that drift in the machine falls on both.
+void measure_page(Bench& bench, const std::string& name, const std::string& run_keys) {
+  if (!bench.wants(name)) return;
+  std::vector<double> without;
+  std::vector<double> with;
+  for (int round = 0; round < (bench.options().quick ? 1 : 10); ++round) {
+    without.push_back(p99_of(bench, run_keys));
+    with.push_back(p99_with_page_open(bench, run_keys));
+  }
+  bench.add({name + ".none.p99", median(without), "us"});
+  bench.add({name + ".page_open.p99", median(with), "us"});
+  bench.add({name + ".shift", 100 * ((median(with) / median(without)) - 1), "%", at_most(10, "of p99")});
+}
+
+}  // namespace
+
+void measure_monitor(Bench& bench) {
+  measure_page(bench, "monitor.cpu", "device: cpu, threads: 1, block: 1, wait: spin");
+  if (bench.gpu()) measure_page(bench, "monitor.hybrid", "device: hybrid, block: 1, wait: spin");
+}
+
+}  // namespace sluice::bench
