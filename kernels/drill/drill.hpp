@@ -1,6 +1,7 @@
-// Trouble on request, for rehearsing what a run does about it.
+// A copy with trouble on request, for rehearsing what a run does about it.
 #pragma once
 
+#include <cstring>
 #include <thread>
 
 #include "sluice/kernels/device/device.hpp"
@@ -8,17 +9,24 @@
 
 namespace sluice {
 
-// A failure is a real trap, which spoils the CUDA context as a faulty kernel would.
-void make_trouble_on_gpu(const Queue& queue, u64 nanoseconds, bool fails);
+struct TroubledCopy {
+  std::byte* to;
+  const std::byte* from;
+  u64 bytes;
+  std::chrono::nanoseconds delay;
+  bool fails;
+};
 
-// Keeps the queue busy for that long, and then makes it fail if asked to.
-inline void make_trouble(const Queue& queue, std::chrono::nanoseconds time, bool fails) {
-  if (time.count() == 0 && !fails) return;
+// A failure is a real trap, which spoils the CUDA context as a faulty kernel would.
+void copy_with_trouble_on_gpu(const Queue& queue, const TroubledCopy& copy);
+
+inline void copy_with_trouble(const Queue& queue, const TroubledCopy& copy) {
   if constexpr (kWithCuda) {
-    if (queue.on_gpu()) return make_trouble_on_gpu(queue, time.count(), fails);
+    if (queue.on_gpu()) return copy_with_trouble_on_gpu(queue, copy);
   }
-  std::this_thread::sleep_for(time);
-  if (fails) throw std::runtime_error("it failed, as 'fail_at' asked");
+  std::memcpy(copy.to, copy.from, copy.bytes);
+  std::this_thread::sleep_for(copy.delay);
+  if (copy.fails) throw std::runtime_error("it failed, as 'fail_at' asked");
 }
 
 }  // namespace sluice

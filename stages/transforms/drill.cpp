@@ -39,9 +39,11 @@ class Drill final : public Transform {
 
   void transform(const Work& work, std::byte* output, u32* /*fault*/) const override {
     const Window& window = work.window;
-    work.queue.copy(output, window.samples, window.frames * frame_bytes_);
-    make_trouble(work.queue, delay_.value_or(Duration{}) * static_cast<i64>(window.frames),
-                 window.end > fail_at_.value_or(kUnbounded));
+    copy_with_trouble(work.queue, {.to = output,
+                                   .from = window.samples,
+                                   .bytes = window.frames * frame_bytes_,
+                                   .delay = delay_.value_or(Duration{}) * static_cast<i64>(window.frames),
+                                   .fails = window.end > fail_at_.value_or(kUnbounded)});
   }
 
  private:

@@ -27,7 +27,7 @@ std::string span_keys(Dice& dice, bool has_spans, std::string_view first) {
 // Detectors that hold their candidates in different ways, and one with a stride.
 std::string random_finders(Dice& dice, bool has_spans) {
   std::string stages =
-      fmt::format("{{name: run, type: threshold, above: {}, min_width: {}, holdoff: {}{}}},", typed(dice.level()),
+      fmt::format("{{name: pulse, type: threshold, above: {}, min_width: {}, holdoff: {}{}}},", typed(dice.level()),
                   dice.between(1, 4), dice.between(0, 5), span_keys(dice, has_spans, "top: 1, "));
   stages +=
       fmt::format("{{name: peak, type: peaks, input: source, distance: {}, wlen: {}, prominence: {}{}}},",
@@ -42,7 +42,7 @@ std::string random_finders(Dice& dice, bool has_spans) {
 std::string random_coincidence(Dice& dice, bool mixes_strides, u64 patience) {
   const bool on_starts = !mixes_strides && dice.one_in(2);
   return fmt::format(
-      "{{name: pair, type: coincidence, inputs: [run, event{}], on: {}, window: {}, delays: {{run: {}}}, patience: "
+      "{{name: pair, type: coincidence, inputs: [pulse, event{}], on: {}, window: {}, delays: {{pulse: {}}}, patience: "
       "{}{}}},",
       on_starts ? "" : (mixes_strides ? ", slow" : ", peak"), on_starts ? "start" : "peak", dice.between(0, 6),
       static_cast<i64>(dice.between(0, 8)) - 4, patience,
@@ -57,7 +57,7 @@ TEST_P(Menus, NothingDependsOnBlocks) {
         std::string stages = random_finders(dice, /*has_spans=*/true);
         stages += random_coincidence(dice, dice.one_in(3), patience());
         stages += "{name: train, type: cluster},";
-        std::string lines = "chance: {random: 0.2}, calm: {not: {of: run}, prescale: 3}";
+        std::string lines = "chance: {random: 0.2}, calm: {not: {of: pulse}, prescale: 3}";
         for (const char* input : {"peak", "most", "event", "slow", "pair", "train"}) {
           if (dice.one_in(2)) lines += fmt::format(", {0}: {{of: {0}, prescale: {1}}}", input, dice.between(1, 3));
         }
@@ -79,10 +79,10 @@ TEST_P(Menus, EveryCandidateCountsInItsOwnFrame) {
         const bool has_spans = stream.segments.size() == 1;  // one that goes on over a gap is late
         std::string stages = random_finders(dice, has_spans);
         stages += random_coincidence(dice, dice.one_in(3), 1000);
-        const std::vector<std::string> inputs{"run", "peak", "most", "event", "pair"};
+        const std::vector<std::string> inputs{"pulse", "peak", "most", "event", "pair"};
         for (const std::string& input : inputs)
           stages += fmt::format("{{name: with_{0}, type: menu, input: {0}, lines: {{any: {{}}}}}},", input);
-        stages += "{name: without, type: menu, input: run, lines: {none: {not: {}}}}";
+        stages += "{name: without, type: menu, input: pulse, lines: {none: {not: {}}}}";
         SCOPED_TRACE(stages);
         Result result = run_in_blocks(stream, "[" + stages + "]", {dice.between(1, 9)}, {.run_keys = "threads: 1"});
         const auto frames_of = [&](const std::string& stage) {
@@ -92,14 +92,14 @@ TEST_P(Menus, EveryCandidateCountsInItsOwnFrame) {
         for (const std::string& input : inputs)
           EXPECT_THAT(times_of(result.rows["with_" + input]), testing::ElementsAreArray(frames_of(input))) << input;
         std::vector<u64> quiet;
-        const std::set<u64> busy = frames_of("run");
+        const std::set<u64> busy = frames_of("pulse");
         for (const Segment& segment : stream.segments) {
           for (u64 frame = segment.first; frame < segment.first + stream.frames_in(segment); ++frame) {
             if (!busy.contains(frame)) quiet.push_back(frame);
           }
         }
         EXPECT_EQ(times_of(result.rows["without"]), quiet);
-        return result.rows["with_pair"].size() + result.rows["with_run"].size();
+        return result.rows["with_pair"].size() + result.rows["with_pulse"].size();
       },
       /*fewer_by=*/5);
 }

@@ -33,13 +33,6 @@ struct FileArguments {
 int info_command(const FileArguments& file);
 int convert_command(const FileArguments& file, const std::string& output);
 
-struct ListenArguments {
-  std::string address;
-  bool bind = false;
-  bool follow = false;
-};
-
-int listen_command(const ListenArguments& arguments);
 int diff_command(const std::string& first, const std::string& second, double tolerance);
 
 }  // namespace sluice

@@ -29,12 +29,6 @@ class CommandLine {
     add_file_options(convert);
     convert.add_option("OUT.npy", first_, "The NumPy file to write")->required();
 
-    CLI::App& listen =
-        add("listen", "Print published candidates, and report gaps", [&] { return listen_command(listen_); });
-    listen.add_option("ADDRESS", listen_.address, "As in tcp://127.0.0.1:5555")->required();
-    listen.add_flag("--bind", listen_.bind, "Listen on the address, for a sink that connects");
-    listen.add_flag("--follow", listen_.follow, "Keep listening after a run ends");
-
     CLI::App& diff =
         add("diff", "Compare two files of candidates", [&] { return diff_command(first_, second_, tolerance_); });
     diff.add_option("A.jsonl", first_)->required();
@@ -122,7 +116,6 @@ class CommandLine {
   std::function<int()> chosen_;
   PipelineArguments pipeline_;
   FileArguments file_;
-  ListenArguments listen_;
   bench::Options bench_;
   std::string first_;
   std::string second_;
