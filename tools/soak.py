@@ -25,7 +25,7 @@ from typing import Any
 import numpy as np
 
 SHAPE = (78, 64)
-EVENTS = 2000
+EVENTS = 20_000
 PERIOD_S = 10  # the monitor's percentiles cover this long
 MOST_MEMORY_GROWTH = 0.01
 MOST_P99_GROWTH = 0.25
@@ -53,7 +53,7 @@ class Outcome:
 
 def write_events(path: Path) -> None:
     random = np.random.default_rng(1)
-    events = random.poisson(1, (EVENTS, *SHAPE)).astype(np.uint16)
+    events = random.integers(0, 3, (EVENTS, *SHAPE), dtype=np.uint16)
     for event in events[::100]:
         event[random.integers(SHAPE[0]), random.integers(SHAPE[1])] += 400
     np.save(path, events)

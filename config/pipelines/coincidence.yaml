@@ -1,14 +1,22 @@
 # Two digitizer channels in coincidence: records in which both have a pulse, and the pulses start close together.
 #
+#   sluice run config/pipelines/coincidence.yaml    on simulated records, whose pulses are all singles
 #   sluice run config/pipelines/coincidence.yaml --input wave0.dat --input wave1.dat --set source.stack=true
 #   ... --set 'pulse.above=[124, 104]' --set 'pair.window=20 ns' --set 'pair.delays={1: 12 ns}'
 
 source:
-  type: file
-  path: [wave0.dat, wave1.dat]  # beside this file, unless --input replaces them
-  stack: true                   # each file is a channel
-  # WaveDump files do not hold the sample period: set it here.
+  # --input replaces the simulation and keeps `axes`. WaveDump files do not hold the sample period: set it here.
+  type: simulate
+  dtype: uint16
+  shape: [2, 406]
   axes: [time, channel, {name: sample, step: 1, unit: ns}]
+  frames: 1000
+  baseline: 80
+  noise: 3
+  inject: pulses
+  probability: 0.5
+  amplitude: 250
+  width: 10
 
 stages:
   - name: pulse
@@ -25,6 +33,6 @@ stages:
     type: menu
     lines:
       pair: {of: pair}
-      # Counted only, for the rates of the single channels.
-      single0: {of: pulse, index: {channel: 0}, prescale: 0}
-      single1: {of: pulse, index: {channel: 1}, prescale: 0}
+      # The rates of the single channels, and a sample of their records.
+      single0: {of: pulse, index: {channel: 0}, prescale: 100}
+      single1: {of: pulse, index: {channel: 1}, prescale: 100}

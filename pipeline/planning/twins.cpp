@@ -74,8 +74,10 @@ bool fits_in_place(const Plan& running, const Plan& twins, size_t index) {
 
 Twins plan_twins(const Plan& running, const Value& present, const Value& wanted) {
   for (const std::string& section : keys_that_differ(present, wanted)) {
-    if (section != "stages")
-      throw InputError(fmt::format("no key of '{}' can be changed while running; only stages' keys can", section));
+    if (section == "stages") continue;
+    const std::set<std::string> keys = keys_that_differ(section_of(present, section), section_of(wanted, section));
+    throw InputError(fmt::format("{}{} cannot be changed while running; only stages' keys can", section,
+                                 keys.empty() ? "" : "." + *keys.begin()));
   }
   const std::vector<Value>& before = section_of(present, "stages").items;
   const std::vector<Value>& after = section_of(wanted, "stages").items;

@@ -74,7 +74,9 @@ class FileSource final : public Source {
       reconcile(parts_);
       info.stream = (stack_ ? plan_stack : plan_series)(parts_, ignore_times_, check);
     };
-    if (!check.attempt("path", combine) || !labels_.apply(info.stream, check)) return std::nullopt;
+    if (!check.attempt("path", combine)) return std::nullopt;
+    if (stack_ && check.inherited("axes")) labels_.make_room_for_stack(info.stream);
+    if (!labels_.apply(info.stream, check)) return std::nullopt;
     frame_bytes_ = info.stream.frame_bytes();
     return info;
   }

@@ -68,6 +68,15 @@ void StreamLabels::declare(Parameters& parameters) {
                  "The Modified Julian Date of time 0. Candidates then have an `mjd`, if time has a step and a unit.");
 }
 
+void StreamLabels::make_room_for_stack(const StreamInfo& stream) {
+  if (axes_.size() + 1 != stream.axes.size() || axes_.empty()) return;
+  const std::string& added = stream.axes[1].name;
+  for (size_t index = 1; index < axes_.size(); ++index) {
+    if (axes_[index].name == added) axes_[index].name = "sub" + added;
+  }
+  axes_.insert(axes_.begin() + 1, AxisLabel{.name = added});
+}
+
 bool StreamLabels::apply(StreamInfo& stream, Checker& check) const {
   if (scale_) stream.scale = scale_;
   if (start_mjd_) stream.start_mjd = start_mjd_;

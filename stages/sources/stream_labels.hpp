@@ -35,6 +35,8 @@ struct Reader<Scale> {
 class StreamLabels {
  public:
   void declare(Parameters& parameters);
+  // Lets axes that describe one file describe a stack of them.
+  void make_room_for_stack(const StreamInfo& stream);
   // Returns false if the axes are wrong, so that stages are not blamed for naming them.
   bool apply(StreamInfo& stream, Checker& check) const;
 

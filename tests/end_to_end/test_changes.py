@@ -25,7 +25,7 @@ def greatest_of_each_frame(data, levels):
 
 def greatest_of_each_window(data, levels):
     sums = np.full(data.shape, -1)
-    sums[..., 1:-1] = data[..., :-2] + data[..., 1:-1] + data[..., 2:]
+    sums[..., 1:-1] = data[..., :-2].astype(int) + data[..., 1:-1] + data[..., 2:]
     return greatest_of_each_frame(sums, levels)
 
 

@@ -27,7 +27,7 @@ def fired(result, line):
 
 
 def counts(result):
-    lines = result.report["stages"][-1]["lines"]
+    [lines] = [stage["lines"] for stage in result.report["stages"] if stage["type"] == "menu"]
     return {line["name"]: [line["before_prescale"], line["after_prescale"], line["after_veto"]] for line in lines}
 
 
@@ -123,7 +123,7 @@ def test_no_line_fires_in_a_gap_and_dead_time_goes_by_frame_number(sluice, netwo
     frames = [*range(21), *range(22, 28), *range(33, 47), *range(1000, 1003)]
     holds = {name: np.ones(1003) for name in lines}
     accepted, tally, dead_frames = plain_menu(frames, holds, {"calm": 1, "always": 1, "clock": 2}, dead_time=3)
-    assert result.report["frames"].get("masked", 0) == (6 if on_gap == "mask" else 0)
+    assert result.report["masked"]["frames"] == (6 if on_gap == "mask" else 0)
     assert accepts(result) == [(frame % 1000, kept) for frame, kept in accepted]
     assert counts(result) == tally
     assert result.report["live_fraction"] == pytest.approx((len(frames) - dead_frames) / (len(frames) + 6))
@@ -200,7 +200,7 @@ def plain_coincidences(hits, window, fold=2, delays=None, veto=(), veto_window=N
     ],
 )
 def test_coincidences(sluice, device, along, keys):
-    noise = np.random.default_rng(2).integers(0, 100, (20, 4, 200), dtype=np.int16)
+    noise = np.random.default_rng(2).integers(0, 100, (80, 4, 200), dtype=np.int16)
     if along == "time":
         source = sluice.source(noise.reshape(-1, 4))
     else:
@@ -213,7 +213,7 @@ def test_coincidences(sluice, device, along, keys):
 
     pulses = of_stage(result.candidates, "pulse")
     expected, vetoed = [], 0
-    for record in range(20):
+    for record in range(80):
         hits = [
             (c["start"] if "on" in keys else c["index"][along], c["index"]["channel"])
             for c in pulses
@@ -299,7 +299,7 @@ def test_the_last_of_128_lines_is_named(sluice):
 
 
 def test_ready_made_menu(sluice):
-    options = PIPELINES / "menu.yaml", "--set=source.frames=2000"
+    options = PIPELINES / "menu.yaml", "--set=source.frames=6000"
     result = sluice.run(*options)
     assert all(before > 0 for before, _, _ in counts(result).values())
     assert min(np.diff(times(result.candidates))) > 4
@@ -312,7 +312,13 @@ def test_bgo_coincidences(sluice, detector_data, device):
     inputs = [f"--input={detector_data}/wavedump_coincidence_wave{channel}.dat" for channel in (0, 1)]
     records = {}
     for window in truth["coincident_records_by_window_samples"]:
-        result = sluice.run(PIPELINES / "coincidence.yaml", *inputs, f"--set=pair.window={window}", device=device)
+        result = sluice.run(
+            PIPELINES / "coincidence.yaml",
+            *inputs,
+            "--set=source.stack=true",
+            f"--set=pair.window={window}",
+            device=device,
+        )
         records[window] = counts(result)["pair"][2]
         assert fired(result, "pair") == [
             record for record, delta in enumerate(truth["delta_samples"]) if abs(delta) <= int(window)

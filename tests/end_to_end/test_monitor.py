@@ -170,7 +170,7 @@ def test_packed_and_complex_samples_are_pictured_by_value(sluice):
     stages = [{"type": "intensity"}, {"type": "max_find", "above": 1000}]
     codes = np.tile(np.array([3, 0, 2, 1], np.uint8), (6000, 1))
     packed = sluice.write("packed.fil", sigproc(codes, nbits=2))
-    voltages = np.tile(np.array([3, -4, 0, 2], np.int8), 6000).tobytes()
+    voltages = np.tile(np.array([3, -4, 0, 2], np.int8), 6000)
     voltages = sluice.write("voltages.dada", dada(voltages, NBIT=8, NDIM=2, NPOL=2, NCHAN=1))
     runs = [replayed(sluice, name, stages) for name in (packed, voltages)]
     for run, expected in zip(runs, ([3, 0, 2, 1], [25, 4]), strict=True):

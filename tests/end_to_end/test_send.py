@@ -94,7 +94,7 @@ def test_it_is_never_ahead_of_its_rate(sluice, plain_udp, rate):
     receiver, address = plain_udp
     name = sluice.write("a.fil", sigproc(SPECTRA[:21], tsamp=0.01))
     start = time.monotonic()
-    sender = sluice.spawn("send", name, address, "--rate", rate, "--no-end")
+    sender = sluice.spawn("send", name, address, "--rate", rate, "--payload", 8, "--no-end")
     for frame in range(21):
         assert receiver.recv(99) == packet(frame, SPECTRA[frame].tobytes())
         assert time.monotonic() - start > 0.01 * frame

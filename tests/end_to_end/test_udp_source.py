@@ -139,10 +139,10 @@ def test_wild_numbers_cost_nothing_else(sluice, check, position):
     check(Live(sluice).finish([*packets, packet(first + 40)]), range(first, first + 40), stray_packets=4)
 
 
-def test_a_wild_number_within_reach_yields_to_the_real_packet(sluice):
-    packets = [*whole([0, 1]), packet(9, bytes(ONE_FRAME)), *whole(range(2, 12)), packet(12)]
+def test_of_two_packets_with_one_number_the_first_counts(sluice):
+    packets = [*whole([0, 1]), packet(9, FRAMES[99].tobytes()), *whole(range(2, 12)), packet(12)]
     result = Live(sluice, stage=EVERY_FRAME).finish(packets)
-    assert [c["value"] for c in result.candidates] == list(FRAMES[:12].max(axis=1))
+    assert [c["value"] for c in result.candidates] == list(FRAMES[[*range(9), 99, 10, 11]].max(axis=1))
     assert result.report["source_incidents"]["repeated_packets"] == 1
 
 

@@ -3,10 +3,10 @@
 
 #include <future>
 
-#include "sluice/kernels/widen/row_scales.hpp"
 #include "sluice/pipeline/block_writer.hpp"
 #include "sluice/pipeline/runtime/ring.hpp"
 #include "sluice/stages/formats/npy_header.hpp"
+#include "sluice/stages/formats/numpy_samples.hpp"
 #include "sluice/stages/io/output_file.hpp"
 #include "sluice/tools/cli/commands.hpp"
 #include "sluice/tools/cli/console.hpp"
@@ -39,51 +39,6 @@ std::string describe(const Axis& axis) {
   return text;
 }
 
-// Gives a source's frames in a type that NumPy has: unpacked and scaled, and if complex, as floats.
-class NumpySamples {
- public:
-  explicit NumpySamples(const StreamInfo& source) : stream(source), source_(source) {
-    stream.packing.reset();
-    if (source.complex && !is_float(source.type))
-      stream.type = size_of(source.type) <= 2 ? SampleType::float32 : SampleType::float64;
-    if (source.packing) table_ = source.packing->table(stream.type);
-  }
-
-  std::string_view of(const Block& block) {
-    const u64 bytes = block.frames * stream.frame_bytes();
-    if (!source_.packing && stream.type == source_.type) return {reinterpret_cast<const char*>(block.samples), bytes};
-    widened_.resize(bytes);
-    const u64 count = block.frames * stream.values();
-    if (source_.scaled_row_frames) {
-      scale_frames(*source_.packing, {block.samples, block.first, block.frames, stream.cells(), block.scales},
-                   reinterpret_cast<float*>(widened_.data()));
-    } else if (source_.packing) {
-      unpack(*queue_, *source_.packing, stream.type, {block.samples, table_.data(), widened_.data(), count});
-    } else {
-      stream.type == SampleType::float32 ? cast<float>(block.samples, count) : cast<double>(block.samples, count);
-    }
-    return {reinterpret_cast<const char*>(widened_.data()), bytes};
-  }
-
-  StreamInfo stream;
-
- private:
-  template <class Real>
-  void cast(const std::byte* samples, u64 count) {
-    visit_sample_type(source_.type, [&]<class T>(T) {
-      const auto* from = reinterpret_cast<const T*>(samples);
-      std::transform(from, from + count, reinterpret_cast<Real*>(widened_.data()),
-                     [](T value) { return static_cast<Real>(value); });
-    });
-  }
-
-  const StreamInfo& source_;
-  std::shared_ptr<Device> cpu_ = open_cpu();
-  std::unique_ptr<Queue> queue_ = cpu_->make_queue();
-  std::vector<std::byte> table_;
-  std::vector<std::byte> widened_;
-};
-
 // Returns the number of frames.
 u64 copy_samples(Plan& plan, NumpySamples& samples, OutputFile& output) {
   const u64 frame_bytes = plan.source_info.stream.frame_bytes();
@@ -97,7 +52,7 @@ u64 copy_samples(Plan& plan, NumpySamples& samples, OutputFile& output) {
     ring.wait(std::chrono::seconds(1));
     while (Block* block = ring.take()) {
       try {
-        if (!control.aborted()) output.write(samples.of(*block));
+        if (!control.aborted()) output.write(samples.of(block->samples, block->frames, block->first, block->scales));
       } catch (const std::exception&) {
         control.fail_with_current_exception();
       }

@@ -1,6 +1,7 @@
 #include <fmt/format.h>
 
 #include <cmath>
+#include <utility>
 
 #include "sluice/pipeline/registry.hpp"
 #include "sluice/pipeline/runtime/machine_memory.hpp"
@@ -63,6 +64,8 @@ class DumpSink final : public Sink, public FrameSink {
     if (source.lends_on_device)
       check.refuse("type", "a dump needs frames in host memory, and this source's are on the GPU");
     setup_.stream = source.stream;
+    if (std::exchange(setup_.stream.scaled_row_frames, std::nullopt))
+      setup_.scaled_from = std::exchange(setup_.stream.packing, std::nullopt);
     setup_.live = source.live;
     check.attempt("on", [&] { choose_triggers(catalog); });
     plan_coverage(catalog, check);

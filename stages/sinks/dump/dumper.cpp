@@ -77,7 +77,13 @@ void Dumper::tap(const TappedBlock& tapped) {
   const u64 frame_bytes = setup_.stream.frame_bytes();
   handed_over_.store(tapped.candidates, std::memory_order_relaxed);
   history_.append({tapped.restarts, block.first}, block.frames, [&](std::byte* to, u64 skip, u64 frames) {
-    copy_shared(tapped.crew, to, block.samples + (skip * frame_bytes), frames * frame_bytes);
+    if (!setup_.scaled_from)
+      return copy_shared(tapped.crew, to, block.samples + (skip * frame_bytes), frames * frame_bytes);
+    const u64 cells = setup_.stream.cells();
+    scale_frames(*setup_.scaled_from,
+                 {block.samples + (skip * cells * setup_.scaled_from->bits / 8), block.first + skip, frames, cells,
+                  block.scales},
+                 reinterpret_cast<float*>(to));
   });
 }
 

@@ -15,7 +15,8 @@
 namespace sluice::dumps {
 
 struct Setup {
-  StreamInfo stream;
+  StreamInfo stream;                   // as held
+  std::optional<Packing> scaled_from;  // the source's, if its rows have scales, which last no longer than their block
   bool live = false;
   std::vector<bool> triggers;  // for each stage
   Coverage coverage;
