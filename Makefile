@@ -24,7 +24,7 @@ test:
 	$(configure) -B $(BUILD) -DSLUICE_TESTS=ON
 	cmake --build $(BUILD)
 	$(BUILD)/sluice_tests --gtest_brief=1
-	SLUICE_PROGRAM=$(BUILD)/sluice $(PYTHON) -m pytest
+	SLUICE_PROGRAM=$(BUILD)/sluice $(PYTHON) -m pytest -n 3
 
 test-threads:
 	@tools/setup build test
