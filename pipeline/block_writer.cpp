@@ -60,6 +60,7 @@ Block& BlockWriter::overflow() {
 }
 
 void BlockWriter::commit() {
+  if (open_ == &waste_ && waste_.frames == 0) open_ = nullptr;  // there may be room by the time that frames come
   if (open_ == nullptr || open_->frames == 0) return;
   Block& block = *std::exchange(open_, nullptr);
   block.first = next_frame_ - block.frames;
@@ -68,6 +69,10 @@ void BlockWriter::commit() {
   block.behind = behind_;
   counts_.offered += block.frames;
   &block == &waste_ ? counts_.dropped += block.frames : ring_.commit(block);
+}
+
+bool BlockWriter::has_room() const {
+  return (open_ != nullptr && open_ != &waste_) || ring_.free_items() > 0;
 }
 
 std::span<std::byte> BlockWriter::room() {
@@ -129,6 +134,7 @@ void BlockWriter::lose(u64 frames) {
 void BlockWriter::restart() {
   commit();
   next_frame_ = 0;
+  begun_ = false;
   ++restarts_;
 }
 

@@ -50,6 +50,8 @@ class BlockWriter {
 
   [[nodiscard]] const Limits& limits() const { return limits_; }
 
+  // Whether room() would neither wait nor drop.
+  [[nodiscard]] bool has_room() const;
   // Space for one or more whole frames. While the ring is full it waits, or makes room by dropping frames.
   std::span<std::byte> room();
   // The tables of the block that room() is in, for the source to add to.

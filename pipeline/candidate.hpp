@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <span>
 #include <string>
 #include <tuple>
@@ -29,6 +30,15 @@ struct Schema {
   u64 stride = 1;                     // frame f of its candidates begins at source frame f * stride
   u64 lookahead = 0;  // the source frames from there to its decision frame, unless the data keeps it open for longer
 
+  // For a combiner's: the most source frames before and after its own that the candidates it was made from may cover.
+  u64 behind = 0;
+  u64 ahead = 0;
+
+  [[nodiscard]] u64 longest_sweep() const {
+    u64 frames = 0;
+    for (const Axis& axis : axes) frames += axis.sweep.empty() ? 0 : std::ranges::max(axis.sweep);
+    return frames;
+  }
   [[nodiscard]] u64 width_of(std::span<const Number> values) const {
     return width_field ? static_cast<u64>(values[*width_field].integer) : 1;
   }

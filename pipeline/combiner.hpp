@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "sluice/pipeline/runtime/counter.hpp"
 #include "sluice/pipeline/stage.hpp"
 
 namespace sluice {
@@ -55,14 +56,16 @@ class Combiner : public Sifter {
   [[nodiscard]] virtual u64 place_of(const Candidate& candidate, std::span<const Number> /*fields*/) const {
     return candidate.frame;
   }
-  // In place of settle(), for frames that did not come, or came only in part.
+  // In place of settle(), for frames that did not come, or that some input could not search.
   virtual void pass_over(u64 end, Emitter& out) { settle(end, out); }
   // In place of take(), for a candidate whose frame is already decided.
-  void count_late() { ++late_; }
+  void count_late() { late_ += 1; }
 
+  // These two are for any thread.
+  [[nodiscard]] u64 late() const { return late_.get(); }
   [[nodiscard]] std::map<std::string, double> figures(std::span<const u64> /*tallies*/) const override {
-    if (late_ == 0) return {};
-    return {{"late_candidates", static_cast<double>(late_)}};
+    if (late() == 0) return {};
+    return {{"late_candidates", static_cast<double>(late())}};
   }
 
  protected:
@@ -83,7 +86,7 @@ class Combiner : public Sifter {
   Quantity patience_typed_{65536};
   u64 patience_ = 0;
   std::vector<Feed> feeds_;
-  u64 late_ = 0;
+  Counter late_;
 };
 
 }  // namespace sluice

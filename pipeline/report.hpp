@@ -51,7 +51,7 @@ constexpr auto enum_names(RunState /*tag*/) {
   return std::array<std::string_view, 5>{"starting", "running", "paused", "stopping", "ended"};
 }
 
-// While the run goes on, it lacks stages' figures, `nan_samples` and `partly_searched`.
+// While the run goes on, it lacks the figures of stages other than combiners, `nan_samples` and `partly_searched`.
 struct Report {
   RunState state = RunState::ended;
   Outcome outcome = Outcome::done;

@@ -3,7 +3,9 @@
 #include <fmt/format.h>
 
 #include <future>
+#include <set>
 
+#include "sluice/pipeline/combiner.hpp"
 #include "sluice/pipeline/runtime/changes.hpp"
 #include "sluice/pipeline/runtime/machine_memory.hpp"
 #include "sluice/pipeline/runtime/peephole.hpp"
@@ -65,6 +67,7 @@ class Run::Parts {
     executor.wait();
     phase_ = RunState::ended;
     warn_of_misses();
+    warn_of_late_candidates();
     return report();
   }
 
@@ -121,11 +124,23 @@ class Run::Parts {
       const Progress progress{frames.processed + frames.dropped(), plan_.source_info.stream.frames(),
                               publisher_.published(), Clock::now() - start_.load()};
       if (!hooks_.keep_going(progress)) control_.request_stop();
+      warn_of_late_candidates();
       if (Clock::now() < next_warning) continue;
       const bool dropped = warn_of_overload(frames.overload);
       if (warn_of_misses() || dropped) next_warning = Clock::now() + 1s;
     }
     task.get();
+  }
+
+  void warn_of_late_candidates() {
+    for (const PlannedStage& stage : plan_.stages) {
+      if (stage.combiner == nullptr || stage.combiner->late() == 0 || !warned_of_late_.insert(stage.number).second)
+        continue;
+      control_.warn(
+          fmt::format("stage '{}' left out a candidate that came after its frame was decided; if a pulse lasted that "
+                      "long, raise its 'patience'. Any more are only counted",
+                      stage.name));
+    }
   }
 
   bool warn_of_overload(u64 dropped) {
@@ -167,6 +182,7 @@ class Run::Parts {
   std::string hardware_ = plan_.consumer().name();
   std::vector<u64> warned_misses_;
   u64 warned_overload_ = 0;
+  std::set<u32> warned_of_late_;
   std::atomic<RunState> phase_ = RunState::starting;
   std::atomic<Clock::time_point> start_ = Clock::now();
   Clock::time_point end_;

@@ -5,6 +5,7 @@
 
 namespace sluice {
 
+// NOLINTBEGIN(bugprone-macro-parentheses): its argument is a type
 #define SLUICE_FILTERS_IN(Value)                                                              \
   template void run_grid_on_cpu(Crew&, const Grid&, const ApplyLevels<Value>&);               \
   template void run_grid_on_cpu(Crew&, const Grid&, const EachLane<SumTile<Value>>&);         \
@@ -12,6 +13,7 @@ namespace sluice {
   template void run_grid_on_cpu(Crew&, const Grid&, const EachLane<MedianOfEarlier<Value>>&); \
   template void run_grid_on_cpu(Crew&, const Grid&, const SubtractOffsets<Value>&);           \
   template void run_grid_on_cpu(Crew&, const Grid&, const Convolve<Value>&);
+// NOLINTEND(bugprone-macro-parentheses)
 
 SLUICE_FILTERS_IN(std::int32_t)
 SLUICE_FILTERS_IN(i64)

@@ -1,6 +1,8 @@
 // Turns samples as a source gives them into samples that stages can read.
 #pragma once
 
+#include <cmath>
+
 #include <limits>
 
 #include "sluice/kernels/device/grid.hpp"
@@ -78,7 +80,7 @@ struct ScaleRows {
     // The two devices make NaNs with different bits.
     u32 found = 0;
     for (u32 lane = 0; lane < Lanes; ++lane) {
-      const bool is_nan = values[lane] != values[lane];
+      const bool is_nan = std::isnan(values[lane]);
       found += is_nan ? 1 : 0;
       values[lane] = is_nan ? std::numeric_limits<float>::quiet_NaN() : values[lane];
     }

@@ -43,6 +43,9 @@ Schema meet_feeds(const Plan& plan, PlannedStage& stage, std::span<const NamedIn
                 .lookahead = timing.stride - 1};
   schema.axes.insert(schema.axes.end(), frame_axes.begin(), frame_axes.end());
   for (const Feed& feed : feeds) {
+    const Schema& input = feed.schema;
+    schema.behind = std::max(schema.behind, input.behind + ((input.widest - 1) * input.stride));
+    schema.ahead = std::max(schema.ahead, input.ahead + ((input.widest + input.longest_sweep()) * input.stride) - 1);
     const u64 later_frames = saturating_add((schema.stride - 1) / feed.schema.stride, feed.span_frames - 1);
     schema.lookahead = std::max(
         schema.lookahead, saturating_add(feed.schema.lookahead, saturating_mul(later_frames, feed.schema.stride)));
@@ -61,6 +64,10 @@ Schema plan_sifter(const Plan& plan, PlannedStage& stage, std::span<const NamedI
   schema.width_field = width_field;
   schema.lookahead = saturating_add(schema.lookahead, saturating_mul(lookahead, schema.stride));
   stage.reach.lookahead = lookahead;
+  if (stage.combiner != nullptr) {
+    for (u64* frames : {&schema.behind, &schema.ahead})
+      *frames = saturating_add(*frames, saturating_mul(lookahead, schema.stride));
+  }
 
   for (const u32 feeder : stage.feeders)
     stage.longest_wait = std::max(stage.longest_wait, plan.numbered(feeder).longest_wait);

@@ -9,8 +9,10 @@
 namespace sluice {
 namespace {
 
+// A key that is typed again differs too: a file that it names may have changed.
 bool same(const Value& a, const Value& b) {
-  return a.key == b.key && a.text == b.text && a.kind == b.kind && std::ranges::equal(a.items, b.items, same);
+  return a.origin.name == b.origin.name && a.key == b.key && a.text == b.text && a.kind == b.kind &&
+         std::ranges::equal(a.items, b.items, same);
 }
 
 const Value& section_of(const Value& map, std::string_view key) {
@@ -30,7 +32,7 @@ std::set<std::string> keys_that_differ(const Value& a, const Value& b) {
 }
 
 // Returns whether anything differs.
-bool check_changeable(const Value& present, const StageSpec& wanted) {
+bool check_changeable(const Value& present, const std::string& name, const StageSpec& wanted) {
   Parameters parameters;
   wanted.component->declare(parameters);
   std::vector<std::string> changeable;
@@ -41,7 +43,7 @@ bool check_changeable(const Value& present, const StageSpec& wanted) {
   for (const std::string& key : keys) {
     if (std::ranges::count(changeable, key) != 0) continue;
     throw InputError(fmt::format(
-        "{}.{} cannot be changed while running; {}", wanted.settings.name, key,
+        "{}.{} cannot be changed while running; {}", name, key,
         changeable.empty() ? "no key of that stage can" : fmt::format("these can: {}", fmt::join(changeable, ", "))));
   }
   return !keys.empty();
@@ -88,7 +90,8 @@ Twins plan_twins(const Plan& running, const Value& present, const Value& wanted)
   spec.findings.mistakes.throw_if_any();
   std::set<u32> changed;
   for (u32 number = 0; number < after.size(); ++number) {
-    if (check_changeable(before[number], spec.stages[number])) changed.insert(number);
+    const Value& name = section_of(before[number], before[number].find("name") != nullptr ? "name" : "type");
+    if (check_changeable(before[number], name.text, spec.stages[number])) changed.insert(number);
   }
 
   Twins twins{std::make_unique<Plan>()};

@@ -9,7 +9,8 @@
 
 namespace sluice {
 
-// Adds up where the executor's time goes while the ring overflows. What is slow at other times is not to blame.
+// Adds up where the executor's time goes while the ring overflows or blocks are shed. What is slow at other times is
+// not to blame.
 class Bottleneck {
  public:
   struct Verdict {

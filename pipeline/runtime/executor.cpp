@@ -141,8 +141,9 @@ void Executor::retire_oldest() {
 
 void Executor::time_oldest(const Block* block) {
   const Clock::time_point now = Clock::now();
-  const bool overloaded = bottleneck_.enter(
-      ring_.times_full.get(), block != nullptr ? block->arrival : Clock::time_point{}, now, outbox_.time_stalled());
+  const bool overloaded =
+      bottleneck_.enter(ring_.times_full.get() + counts_.shed.get(),
+                        block != nullptr ? block->arrival : Clock::time_point{}, now, outbox_.time_stalled());
   bool sheds = block != nullptr ? judge(meters_.back(), now - block->arrival) : shedding_;
   for (size_t stage = 0; stage < plan_.stages.size(); ++stage) {
     const std::optional<Duration> time = graph_.time_of(stage);

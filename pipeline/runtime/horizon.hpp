@@ -7,6 +7,11 @@
 
 namespace sluice {
 
+struct FrameRange {
+  u64 first = 0;
+  u64 end = 0;
+};
+
 // How far a combiner may go, and the decision frame of each of its frames.
 //
 // A frame is *due* at the source frame by which every input has searched it. A *hold* on it, or on an earlier frame,
@@ -23,6 +28,9 @@ class Horizon {
     if (source_first != received_end_) absences_.push_back({received_end_ / stride_, ceil_div(source_first, stride_)});
     received_end_ = source_end;
   }
+
+  // The source frames of this segment that every input has searched. Windows along time leave out some at each end.
+  void limit_to(const FrameRange& searched) { whole_ = {ceil_div(searched.first, stride_), searched.end / stride_}; }
 
   void hold(u64 from, u64 decision_frame) {
     if (decision_frame > due_(from)) holds_.emplace(from, decision_frame);
@@ -67,11 +75,6 @@ class Horizon {
  private:
   using Hold = std::pair<u64, u64>;  // the first frame held, and the decision frame that ends it
 
-  struct Absence {
-    u64 first;
-    u64 end;
-  };
-
   [[nodiscard]] u64 overdue_at(u64 frame) const { return saturating_add(due_(frame), longest_wait_); }
 
   // The first undecided frame that is not due before this source frame.
@@ -88,9 +91,13 @@ class Horizon {
   void decide_until(u64 end, Emitter& out) {
     while (decided_end_ < end) {
       while (!absences_.empty() && absences_.front().end <= decided_end_) absences_.pop_front();
-      const Absence next = absences_.empty() ? Absence{received_end_ / stride_, kUnbounded} : absences_.front();
-      const bool came = decided_end_ < next.first;
-      decided_end_ = std::min(end, came ? next.first : next.end);
+      const FrameRange next = absences_.empty() ? FrameRange{received_end_ / stride_, kUnbounded} : absences_.front();
+      const bool came = decided_end_ >= whole_.first && decided_end_ < std::min(next.first, whole_.end);
+      u64 change = end;
+      for (const u64 edge : {next.first, next.end, whole_.first, whole_.end}) {
+        if (edge > decided_end_) change = std::min(change, edge);
+      }
+      decided_end_ = change;
       came ? combiner_.settle(decided_end_, out) : combiner_.pass_over(decided_end_, out);
     }
   }
@@ -103,7 +110,8 @@ class Horizon {
   u64 received_end_ = 0;  // in source frames
   u64 decided_end_ = 0;
   u64 held_from_ = kUnbounded;
-  std::deque<Absence> absences_;
+  FrameRange whole_;
+  std::deque<FrameRange> absences_;
   std::priority_queue<Hold, std::vector<Hold>, std::greater<>> holds_;  // that have ended
   std::vector<Hold> steps_{Hold{}};  // of those, each that ended later than all on earlier frames
 };

@@ -33,6 +33,7 @@ void OrderedPart::feed(OrderedPart& reader) {
 }
 
 void OrderedPart::join(ParallelPart& parallel, u64 lane_number) {
+  if (searched_end_ == 0) segment_ = {};
   for (const ParallelPart::Share& share : parallel.shares(lane_number)) {
     for (PageEnd page = parallel.first_page(share);; page = parallel.next_page(share, page.resume_at)) {
       stage_.detector->join(share.window, {share.pieces(), page.pieces * stage_.needs.piece_bytes}, *this);
@@ -40,6 +41,8 @@ void OrderedPart::join(ParallelPart& parallel, u64 lane_number) {
     }
     stage_.detector->settle(share.window, *this);
     searched_end_ = share.window.end;
+    if (share.window.begin < share.window.end)
+      segment_ = {segment_.end == 0 ? share.window.begin : segment_.first, share.window.end};
   }
   pass_on_held();
 }
@@ -50,6 +53,7 @@ void OrderedPart::sift(const Block* block, u64 source_end) {
     stage_.sifter->settle(searched_end_, *this);
   } else if (!break_frame_) {
     if (block != nullptr) horizon_->receive(block->first, block->first + block->frames);
+    horizon_->limit_to(searched());
     horizon_->advance(source_end, inputs_held_from(), *this);
     searched_end_ = horizon_->decided_end();
   }
@@ -58,6 +62,7 @@ void OrderedPart::sift(const Block* block, u64 source_end) {
 
 void OrderedPart::interrupt(const Break& cause, u64 source_end) {
   if (horizon_) {
+    horizon_->limit_to(searched());
     horizon_->interrupt(cause, source_end, *this);
   } else {
     stage_.detector != nullptr ? stage_.detector->interrupt(cause, *this) : stage_.sifter->interrupt(cause, *this);
@@ -158,6 +163,17 @@ u64 OrderedPart::inputs_due(u64 frame) const {
   for (const OrderedPart* feeder : feeders_)
     latest = std::max(latest, feeder->due(last_source_frame / feeder->schema_.stride));
   return latest;
+}
+
+// In source frames.
+FrameRange OrderedPart::searched() const {
+  if (feeders_.empty()) return {segment_.first * schema_.stride, segment_.end * schema_.stride};
+  FrameRange all{0, kUnbounded};
+  for (const OrderedPart* feeder : feeders_) {
+    const FrameRange own = feeder->searched();
+    all = {std::max(all.first, own.first), std::min(all.end, own.end)};
+  }
+  return all;
 }
 
 u64 OrderedPart::held_from() const {

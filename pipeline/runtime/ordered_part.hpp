@@ -42,6 +42,7 @@ class OrderedPart final : Emitter {
   [[nodiscard]] u64 earliest_that_waits_for(u64 frame) const;
   [[nodiscard]] u64 due(u64 frame) const;
   [[nodiscard]] u64 inputs_due(u64 frame) const;
+  [[nodiscard]] FrameRange searched() const;
   [[nodiscard]] u64 held_from() const;
   [[nodiscard]] u64 inputs_held_from() const;
   void report_holds();
@@ -70,6 +71,7 @@ class OrderedPart final : Emitter {
 
   std::optional<u64> break_frame_;
   u64 searched_end_ = 0;
+  FrameRange segment_;  // what a detector has searched of it, kept past its break for the stages downstream
   Counter candidates_;
 };
 

@@ -119,7 +119,8 @@ struct Reader<OneOrMore<T>> {
 template <class T>
 struct Reader<KeyedList<T>> {
   static KeyedList<T> read(const Value& value) {
-    if (value.kind != Value::Kind::map || value.items.empty()) refuse_value(value, "a map, as in {name: value}");
+    if (value.kind != Value::Kind::map) refuse_value(value, "a map, as in {name: value}");
+    if (value.items.empty()) throw InputError(value.origin, "the map is empty");
     KeyedList<T> list;
     read_items(value, [&](const Value& item) { list.push_back({item.key, Reader<T>::read(item), item.origin}); });
     return list;

@@ -18,7 +18,12 @@ struct NumberFile {
     try {
       read(path, most);
     } catch (const InputError& error) {
-      throw InputError(fmt::format("{}: {}", path.string(), error.what()));
+      // The text reader's advice is for sources.
+      std::string cause = error.what();
+      cause = cause.substr(0, cause.find("; 'columns'"));
+      if (const size_t at = cause.find(" is passed over"); at != std::string::npos)
+        cause = cause.substr(0, at) + " may hide a missing number";
+      throw InputError(fmt::format("{}: {}", path.string(), cause));
     }
   }
 

@@ -47,6 +47,10 @@ bool is_name(std::string_view field) {
     return (letter >= 'a' && letter <= 'z') || (letter >= 'A' && letter <= 'Z');
   };
   const bool has_digit = field.find_first_of("0123456789") != std::string_view::npos;
+  // As in O.25, and digits of full width.
+  if ((has_digit && field.find('.') != std::string_view::npos && std::ranges::count_if(field, is_letter) == 1) ||
+      (field.size() > 2 && field.starts_with("\xEF\xBC") && field[2] >= '\x90' && field[2] <= '\x99'))
+    return false;
   return !field.empty() && !parses_as<double>(field) && !marks_missing_value(field) &&
          field.find_first_of("0123456789+-.") != 0 && (!has_digit || std::ranges::any_of(field, is_letter));
 }

@@ -5,6 +5,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include <fstream>
+
 #include "sluice/pipeline/settings/mistake.hpp"
 
 namespace sluice {
@@ -43,6 +45,13 @@ void OutputFile::begin() {
   struct stat status{};
   if (path_ != "-" && fstat(descriptor_, &status) == 0 && S_ISREG(status.st_mode) && ftruncate(descriptor_, 0) != 0)
     fail();
+}
+
+void OutputFile::begin_appending_lines() {
+  remove_at_end_ = false;
+  if (path_ == "-" || lseek(descriptor_, 0, SEEK_END) <= 0) return;
+  if (fcntl(descriptor_, F_SETFL, O_APPEND) != 0) fail();
+  if (std::ifstream(path_).seekg(-1, std::ios::end).get() != '\n') write("\n");
 }
 
 void OutputFile::write(std::string_view bytes) {

@@ -20,6 +20,8 @@ class OutputFile final : Immovable {
   ~OutputFile();
 
   void begin();
+  // In place of begin(): keeps what the file holds, and ends its last line if a crash cut that short.
+  void begin_appending_lines();
   void write(std::string_view bytes);
   [[nodiscard]] bool can_rewrite() const;
   // Replaces the first bytes of what was written.

@@ -54,11 +54,7 @@ class Cluster final : public Sifter, public HoldsCandidates {
 
   Description plan(const Schema& input, Checker& check) override {
     input_ = input;
-    u64 sweep = 0;
-    for (const Axis& axis : input.axes) {
-      sweep += axis.sweep.empty() ? 0 : std::ranges::max(axis.sweep);
-      slack_.push_back(axis.sweep.empty() ? 1 : axis.length);
-    }
+    for (const Axis& axis : input.axes) slack_.push_back(axis.sweep.empty() ? 1 : axis.length);
     slack_[0] = 3;
     check.attempt("within", [&] {
       const StreamInfo axes{.axes = input.axes};
@@ -78,7 +74,7 @@ class Cluster final : public Sifter, public HoldsCandidates {
     if (kept_fields_.size() > kMostFields)
       check.refuse("input", fmt::format("its candidates have over {} fields, which cluster cannot keep", kMostFields));
     for (const std::string_view name : kOwnFields) description.fields.push_back({std::string(name)});
-    const u64 reach = reach_of(input.widest, sweep);
+    const u64 reach = reach_of(input.widest, input.longest_sweep());
     epoch_ = ceil_div(reach, 32);
     description.lookahead = 2 * (reach + epoch_);  // a candidate may wait for a later one that then joins another
     return description;

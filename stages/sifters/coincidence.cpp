@@ -98,7 +98,7 @@ class Coincidence final : public Combiner {
 
   [[nodiscard]] std::map<std::string, double> figures(std::span<const u64> tallies) const override {
     std::map<std::string, double> figures = Combiner::figures(tallies);
-    if (vetoed_ != 0) figures["vetoed"] = static_cast<double>(vetoed_);
+    if (vetoed_.get() != 0) figures["vetoed"] = static_cast<double>(vetoed_.get());
     return figures;
   }
 
@@ -264,7 +264,7 @@ class Coincidence final : public Combiner {
     if (channels_in_window_ < fold_) return use_up_first_hit();
     forget_vetoes_for(opening);
     if (!veto_times_.empty() && veto_times_.front() <= opening + veto_window_) {
-      ++vetoed_;
+      vetoed_ += 1;
     } else {
       emit_window(out);
     }
@@ -314,7 +314,7 @@ class Coincidence final : public Combiner {
   size_t window_size_ = 0;           // the first of `hits_` that are counted in the next two
   std::vector<u32> hits_in_window_;  // by channel
   u64 channels_in_window_ = 0;
-  u64 vetoed_ = 0;
+  Counter vetoed_;
 };
 
 const Registration<Coincidence> kRegistration(

@@ -9,6 +9,11 @@ class FileSink final : public TextSink {
  public:
   FileSink() : TextSink("file") {}
 
+  void declare(Parameters& parameters) override {
+    TextSink::declare(parameters);
+    declare_append(parameters);
+  }
+
  private:
   void lay_out(const Catalog& catalog) override { lines_ = JsonLines(catalog); }
 

@@ -23,7 +23,7 @@ class TextSink : public Sink {
     lay_out(catalog);
   }
 
-  void begin() final { file_->begin(); }
+  void begin() final { appends_ ? file_->begin_appending_lines() : file_->begin(); }
 
   void write(const CandidateBatch& batch) final {
     for (const Candidate& candidate : batch.candidates) {
@@ -47,6 +47,10 @@ class TextSink : public Sink {
 
   [[nodiscard]] const std::filesystem::path& path() const { return path_; }
 
+  void declare_append(Parameters& parameters) {
+    parameters.add("append", appends_, "Adds to the file in place of emptying it, as a run that is restarted should.");
+  }
+
   virtual void lay_out(const Catalog& catalog) = 0;
   // `fields` are those of the candidate's batch.
   virtual void append(std::string& out, const Candidate& candidate, std::span<const Number> fields) = 0;
@@ -63,6 +67,7 @@ class TextSink : public Sink {
 
   std::string type_;
   std::filesystem::path path_;
+  bool appends_ = false;
   std::unique_ptr<OutputFile> file_;
   std::string text_;
   u64 buffered_ = 0;

@@ -95,7 +95,7 @@ class Channel {
   [[nodiscard]] const FrameLabel& label(u64 ahead) const { return delivery_.labels[used_ + ahead]; }
   [[nodiscard]] Place place() const {
     const u64 event = label(0).event;
-    return {latest_ ? latest_->lap + (event <= latest_->event ? 1 : 0) : 0, event};
+    return {latest_ ? latest_->lap + (event < latest_->event ? 1 : 0) : 0, event};
   }
 
   void read() {
@@ -113,6 +113,7 @@ class Channel {
 
   const FilePart& part;
   std::unique_ptr<FileFeed> feed;
+  u64 left_out_in_a_row = 0;
 
  private:
   u64 frame_bytes_;
@@ -181,7 +182,9 @@ class StackFeed final : public FileFeed {
     for (Channel& channel : channels_) {
       for (; channel.held() != 0 && channel.place() < lead.place(); level = false) leave_out_record(channel, lead);
     }
-    return level;
+    if (!level) return false;
+    for (Channel& channel : channels_) channel.left_out_in_a_row = 0;
+    return true;
   }
 
   void leave_out_record(Channel& channel, const Channel& lacking) {
@@ -193,6 +196,13 @@ class StackFeed final : public FileFeed {
     }
     context_.incident("unpaired_records", warning);
     channel.pass(1);
+    // One file may lack a long stretch. If each lacks the other's, their numbers have come apart.
+    constexpr u64 kMostInARow = 64;
+    if (++channel.left_out_in_a_row > kMostInARow && lacking.left_out_in_a_row > kMostInARow) {
+      throw InputError(about(channel.part.path, fmt::format("from frame {} on, its event numbers do not pair with "
+                                                            "those of '{}'. One of the two may go back or leap there",
+                                                            next_frame_, lacking.part.path.string())));
+    }
   }
 
   void pass_last_records(const Channel& ended) {

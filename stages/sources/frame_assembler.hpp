@@ -15,7 +15,8 @@ class FrameAssembler {
 
   // Where in the ring full packets belong, from this number on, which is the next. Returns how many fit.
   size_t foresee(u64 number, std::span<std::span<std::byte>> places) {
-    if (offset_of(number) != filled_) return 0;
+    // Frames are dropped only for packets that have come.
+    if (offset_of(number) != filled_ || !writer_.has_room()) return 0;
     std::span<std::byte> rest = room().subspan(filled_);
     size_t count = 0;
     for (u64 bytes = 0; count < places.size() && (bytes = layout_.bytes_of(number + count)) <= rest.size(); ++count) {

@@ -144,8 +144,9 @@ bool PacketOrder::rivals_are_believed() const {
   if (state_ == State::unheard && first.packet.counter == 0) return true;
   // An end alone is left over from another stream, unless it lies ahead: then the last packets were lost.
   if (!has_samples && (state_ == State::unheard || lowest < next_)) return false;
-  // Packets that were given up may well come together, but not for long.
-  if (was_given_up(lowest) && lowest > first_) return witnesses_ > std::max(limits_.packets, kLeastReach);
+  // Packets that are late or repeated may well come together, but not for long.
+  if (lowest > first_ && lowest < next_ && first.packet.counter != 0)
+    return witnesses_ > std::max(limits_.packets, kLeastReach);
   return witnesses_ >= (rivals_.rbegin()->second.samples.empty() ? 2 : kWitnesses);
 }
 

@@ -115,7 +115,7 @@ class Reception {
       return skip("short_packets", "whose {} bytes are not whole frames of {}", samples.size(), layout_.frame_bytes());
     if (samples.empty() && !endings_.by_packet) return writer_.incident("empty_packets", "");
     const std::optional<u64> counter = layout_.read_number(packet.data());
-    if (!counter) return skip("malformed_packets", "with an impossible number: is 'header' right?");
+    if (!counter) return skip("malformed_packets", "with an impossible number; check 'header'");
     order_.take({*counter, samples, arrival, now});
   }
 

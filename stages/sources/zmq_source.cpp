@@ -71,6 +71,11 @@ class ZmqSource final : public Source {
              "The most bytes in a message; larger ones are counted and lost. By default 64 MiB, or two frames if that "
              "is more.")
         .between(1, 1e12);
+    parameters
+        .add("restart_after", restart_after_,
+             "Takes this many late messages in a row, each continuing the last, for a sender that restarted. By "
+             "default only a step back to 0 is.")
+        .at_least(1);
     labels_.declare(parameters);
   }
 
@@ -139,8 +144,14 @@ class ZmqSource final : public Source {
                     "messages were still waiting when the source stopped; they are not counted");
   }
 
+  bool is_restart(u64 first, u64 frames) {
+    late_in_a_row_ = first == late_end_ ? late_in_a_row_ + 1 : 1;
+    late_end_ = first + frames;
+    return first == 0 || late_in_a_row_ >= restart_after_.value_or(kUnbounded);
+  }
+
   // Returns false at the end of the stream.
-  bool accept(const std::vector<zmq::message_t>& parts, Clock::time_point arrival, BlockWriter& writer) const {
+  bool accept(const std::vector<zmq::message_t>& parts, Clock::time_point arrival, BlockWriter& writer) {
     if (const u64 bytes = parts.back().size() + (parts.size() > 1 ? parts[0].size() : 0); bytes > *max_message_) {
       writer.incident(std::string(Trouble::kOversized),
                       fmt::format("skipping a message of {} bytes, since max_message is {}. Any more are only counted",
@@ -155,17 +166,19 @@ class ZmqSource final : public Source {
     const WireHeader header = parts.size() == 2 ? read_header(parts[0].to_string_view(), frames) : WireHeader{};
 
     const u64 first = header.first.value_or(writer.next_frame());
-    if (first >= writer.next_frame()) {
-      writer.skip_to(first);
-    } else if (frames > 0 && first == 0) {
-      writer.incident("sender_restarts", "the sender's frame numbers began again at 0");
+    if (frames > 0 && first < writer.next_frame()) {
+      if (!is_restart(first, frames)) {
+        writer.incident("late_messages",
+                        fmt::format("skipping a message that goes back to frame {} from {}. Any more are only counted. "
+                                    "If senders may restart at other numbers than 0, set 'restart_after'",
+                                    first, writer.next_frame()));
+        return true;
+      }
+      writer.incident("sender_restarts", fmt::format("the sender's frame numbers began again at {}", first));
       writer.restart();
-    } else if (frames > 0) {
-      writer.incident("late_messages",
-                      fmt::format("skipping a message that goes back to frame {} from {}. Any more are only counted",
-                                  first, writer.next_frame()));
-      return true;
     }
+    late_in_a_row_ = 0;
+    writer.skip_to(std::max(first, writer.next_frame()));
     for (u64 done = 0; done < frames;) {
       const std::span<std::byte> room = writer.room();
       const u64 count = std::min(room.size() / frame_bytes_, frames - done);
@@ -187,7 +200,10 @@ class ZmqSource final : public Source {
   StreamLabels labels_;
   u64 queue_ = 64;
   std::optional<u64> max_message_;
+  std::optional<u64> restart_after_;
   u64 frame_bytes_ = 1;
+  u64 late_in_a_row_ = 0;
+  u64 late_end_ = 0;
   std::optional<GuardedSocket> socket_;
 };
 

@@ -23,7 +23,8 @@ class Fir final : public Filter {
     parameters.add("taps", taps_, "The weights. The first meets the newest sample, as in `scipy.signal.lfilter`.");
     parameters.add("file", path_, "In place of `taps`: a .npy or text file of them.");
     parameters.add("delay", delay_,
-                   "The filter's own delay, by which its output is placed earlier. For n symmetric taps, (n - 1) / 2.");
+                   "The filter's own delay, by which its output is placed earlier. For n symmetric taps, (n - 1) / 2, "
+                   "rounded down.");
     parameters.add("gain", gain_,
                    "The filter's gain. It changes no sample, but divides the stream's `scale`, so that levels with a "
                    "unit keep their meaning.");

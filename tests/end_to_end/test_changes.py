@@ -144,6 +144,8 @@ def test_rejected_change_leaves_nothing_behind(sluice, network, device):
         (["hat.above=4"], "did you mean 'hit'"),
         (["hit.count=2"], "count"),
         (["hit.type=local_max"], "type"),
+        (["hit.type=max_find"], "hit.type cannot"),
+        (["hit.name=x"], "hit.name cannot"),
         (["run.block=2"], "block"),
         (["source.dtype=int8"], "dtype"),
         (["pulse.above=[1, 2]"], "list"),
@@ -217,3 +219,32 @@ def test_pause_holds_any_other_source_and_stop_ends_the_pause(sluice, network):
     live.ask("stop")
     result = live.process.finish()
     assert times(result.candidates) == list(range(0, result.report["frames"]["processed"], 50000))
+
+
+@pytest.mark.parametrize("block", [1, 16])
+@pytest.mark.parametrize(
+    ("stage", "setting", "old", "new"),
+    [
+        ({"type": "pedestal", "level": 7}, f"level={EACH}", lambda x: x - 7, lambda x: x - EACH),
+        ({"type": "noise_cut", "level": 0}, "level=1450", lambda x: x, lambda x: x * (x > 1450)),
+        (
+            {"type": "pileup", "below": 0, "rounding": "nearest"},
+            "below=9999",
+            lambda x: x,
+            lambda x: x - (x.sum(1, keepdims=True) + 4) // 8,
+        ),
+    ],
+    ids=["pedestal", "noise_cut", "pileup"],
+)
+def test_filters_change_at_the_announced_frame(sluice, network, device, stage, setting, old, new, block):
+    data = noise(CHANNELS)
+    live = Live(
+        sluice,
+        network,
+        [stage, {"type": "max_find"}],
+        source={"shape": [CHANNELS]},
+        run={"block": block},
+        device=device,
+    )
+    frame, result = change_midway(live, data, f"{stage['type']}.{setting}")
+    assert [hit["value"] for hit in result.candidates] == [*old(data)[:frame].max(1), *new(data)[frame:].max(1)]

@@ -1,5 +1,6 @@
 """`sluice keygen`, and data sockets that admit only the keys that they list."""
 
+import numpy as np
 import pytest
 import zmq
 import zmq.auth
@@ -131,3 +132,15 @@ def test_mistaken_keys_are_refused_without_showing_secrets(sluice, network):
 def test_no_output_replaces_a_key(sluice, network):
     pipeline = with_source(bind=network.address(), **SERVER)
     assert "would destroy an input" in sluice.refusal(pipeline, "--output", "server.key_secret")
+
+
+def test_send_reaches_a_source_only_with_a_listed_key(sluice, network):
+    address = network.free_port()
+    source = {"type": "zmq", "bind": address, "dtype": "int64", "shape": []}
+    source |= {"key": "server.key_secret", "clients": ["friend.key"]}
+    process = sluice.start({"source": source, "stages": [EVERY_FRAME]})
+    name = sluice.write("a.npy", np.array([0, 7]))
+    assert "refused" in sluice("send", name, address, "--wait=1s", *client_keys("stranger"), status=1).stderr
+    assert "tcp://" in sluice("send", name, address.replace("tcp", "udp"), *client_keys("friend"), status=2).stderr
+    sluice("send", name, address, *client_keys("friend"))
+    assert [hit["value"] for hit in process.finish().candidates] == [7]

@@ -121,6 +121,35 @@ class TestExtents:
         assert [first for first, _ in extents(sluice)] == firsts
         assert account(result) == (sum(hit["stage"] in on for hit in result.candidates), {})
 
+    def test_a_later_run_that_reaches_back_merges(self, sluice):
+        samples = ramp(2000, [*range(1000, 1003), *range(1010, 1060)])
+        sluice.run(pipeline(sluice.source(samples), [{"type": "threshold", "above": 0}], before=10, after=10))
+        assert extents(sluice) == [(990, 1119)]
+
+    def test_a_coincidence_and_a_menu_after_it_cover_every_hit(self, sluice):
+        source = sluice.source(np.stack([ramp(2000, [1000]), ramp(2000, [1040])], 1))
+        stages = [
+            {"type": "threshold", "above": 0, "publish": False},
+            {"type": "coincidence", "window": 50, "publish": False},
+            {"type": "menu", "lines": {"pair": {}}},
+        ]
+        sluice.run(pipeline(source, stages))
+        assert extents(sluice) == [(950, 1051)]
+
+    def test_a_menu_after_a_burst_search_covers_the_sweep(self, sluice):
+        def dumped(*later):
+            shutil.rmtree(sluice.folder / "dumps", ignore_errors=True)
+            axes = [SECONDS, {"name": "freq", "start": 1500, "step": -10, "unit": "MHz"}]
+            pulse = {"time": 1, "dm": 100, "width": 1, "snr": 50}
+            source = {"type": "simulate", "shape": [32], "axes": axes, "frames": 3000, "dispersed": [pulse]}
+            search = [{"type": "dedisperse", "dm_max": 120}, {"type": "max_find", "span": 3000, "publish": not later}]
+            sluice.run(pipeline(source, [*search, *later]))
+            [extent] = extents(sluice)
+            return extent
+
+        (first, end), (menu_first, menu_end) = dumped(), dumped({"type": "menu", "lines": {"any": {}}})
+        assert menu_first <= first < first + 100 < end <= menu_end
+
     def test_a_run_is_covered_in_the_sources_frames(self, sluice):
         stages = [{"type": "integrate", "length": 4}, {"type": "threshold", "above": 0}]
         samples = ramp(200, range(80, 92))

@@ -1,6 +1,8 @@
 """pedestal, noise_cut, pileup, baseline, fir and trapezoid, against NumPy and SciPy."""
 
+import operator
 import os
+from functools import reduce
 
 import numpy as np
 import pytest
@@ -310,7 +312,8 @@ def convolved(series, taps, delay=0):
     """In Python's numbers, from the first tap on."""
     result = np.full(len(series), None)
     for newest in range(len(taps) - 1, len(series)):
-        result[newest - delay] = sum(tap * series[newest - at].item() for at, tap in enumerate(taps))
+        # From Python 3.12 on, sum() compensates for rounding.
+        result[newest - delay] = reduce(operator.add, (tap * series[newest - at].item() for at, tap in enumerate(taps)))
     return result
 
 
@@ -494,3 +497,12 @@ def test_the_digitizer_pipeline_measures_its_pulses(sluice, device):
         (pulse,) = (pulse for pulse in found if near(pulse["index"], place, 150))
         assert 39 <= pulse["index"]["time"] - place["time"] <= 50
         assert pulse["value"] == pytest.approx(400, abs=12)
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [("O.25\n0.5\n", "O.25"), ("\uff11\n2\n", "line 1"), ("1\n\n2\n", "may hide a missing number")],
+)
+def test_no_tap_is_dropped_silently(sluice, text, cause):
+    stages = [{"type": "fir", "file": sluice.write("taps.txt", text)}, {"type": "max_find"}]
+    assert cause in sluice.refusal({"source": sluice.source(np.ones(9)), "stages": stages})

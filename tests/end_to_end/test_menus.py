@@ -6,6 +6,7 @@ import re
 
 import numpy as np
 import pytest
+from sockets import Live
 from support import PIPELINES, of_stage, times
 
 ETA = {"name": "eta", "start": -0.3, "step": 0.1}
@@ -115,18 +116,41 @@ def test_no_line_fires_in_a_gap_and_dead_time_goes_by_frame_number(sluice, netwo
     stages = [{"type": "window_sum", "size": {"time": 9}}, HITS, menu(lines, dead_time=3)]
     process = sluice.start({"source": source, "stages": stages, "run": {"on_gap": on_gap}}, "--block", 4)
     sender = network.sender(address)
-    for first, length in [(0, 21), (22, 6), (33, 14), (0, 3)]:
+    for first, length in [(0, 21), (22, 6), (33, 14), (0, 12)]:
         sender.send(np.zeros(length), first=first)
     sender.end()
     result = process.finish()
 
-    frames = [*range(21), *range(22, 28), *range(33, 47), *range(1000, 1003)]
-    holds = {name: np.ones(1003) for name in lines}
+    # A window is whole from 4 frames after a cut to 4 before the next.
+    searched = {"cut": [*range(4, 17), *range(37, 43)], "mask": [*range(4, 21), *range(22, 28), *range(33, 43)]}
+    frames = [*searched[on_gap], *range(1004, 1008)]
+    holds = {name: np.ones(1008) for name in lines}
     accepted, tally, dead_frames = plain_menu(frames, holds, {"calm": 1, "always": 1, "clock": 2}, dead_time=3)
     assert result.report["masked"]["frames"] == (6 if on_gap == "mask" else 0)
     assert accepts(result) == [(frame % 1000, kept) for frame, kept in accepted]
     assert counts(result) == tally
-    assert result.report["live_fraction"] == pytest.approx((len(frames) - dead_frames) / (len(frames) + 6))
+    assert result.report["live_fraction"] == pytest.approx((53 - dead_frames) / (53 + 6))
+
+
+@pytest.mark.parametrize("block", [1, 64, 1000])
+def test_a_veto_that_is_still_blind_lets_nothing_pass(sluice, block):
+    samples = np.zeros(1000, np.int16)
+    samples[[10, 500, 700, 990]] = [100, 100, 20, 100]
+    stages = [
+        {"name": "raw", "type": "max_find", "above": 10},
+        {"type": "window_sum", "input": "source", "size": {"time": 101}},
+        {"name": "veto", "type": "max_find", "above": 50},
+        menu({"clean": {"all": [{"of": "raw"}, {"not": {}}]}, "raw": {"of": "raw"}}),
+    ]
+    result = sluice.run({"source": sluice.source(samples), "stages": stages}, "--block", block)
+    assert (fired(result, "clean"), fired(result, "raw")) == ([700], [10, 500, 700, 990])
+
+
+def test_late_candidates_show_while_the_run_goes_on(sluice, network):
+    live = Live(sluice, network, [{"type": "threshold", "above": 0}, menu({"any": {}}, patience=3)])
+    live.process_all([1] * 10 + [0])
+    assert live.ask("get")["status"]["stages"][1]["late_candidates"] == 1
+    assert live.finish().stderr.count("raise its 'patience'") == 1
 
 
 def test_random_lines_are_unbiased_and_repeat(sluice):
@@ -268,6 +292,10 @@ def test_detectors_as_channels_with_lengths_in_units(sluice):
         (menu({f"line{number}": {} for number in range(129)}), "a menu takes 128"),
         (menu({"a": {"above": "1 GeV"}}), "needs the source's scale"),
         (menu({"a": {"count": 3, "at_most": 2}}), "could never fire"),
+        (menu({"a": {"above": 10, "below": 5}}), "could never fire"),
+        (menu({"a": {"index": {"channel": 2}}}), "has indices 0 to 1"),
+        (menu({"a": {"index": {"channel": 0.5}}}), "has indices 0 to 1"),
+        (menu({}), "the map is empty"),
         (menu({"a": {"random": 2}}), "not 0 to 1"),
         (menu({"a": {"random": "2 Hz"}}), "if time has a step"),
         (menu({"a": {"index": {"channel": [1, 0]}}}), "ends before it begins"),

@@ -27,7 +27,8 @@ const {scales, chartArea} = Chart.getChart(canvas);
 const {data, width} = canvas.getContext("2d").getImageData(0, 0, chartArea.right, chartArea.bottom);
 const found = [];
 for (let at = 0; at < data.length / 4; ++at)
-  if (data[4 * at + 3] > 200 && colour.every((part, index) => Math.abs(data[4 * at + index] - part) < 6)) found.push(at);
+  if (data[4 * at + 3] > 200 && colour.every((part, index) => Math.abs(data[4 * at + index] - part) < 6))
+    found.push(at);
 const middle = (of) => found.reduce((sum, at) => sum + of(at) + 0.5, 0) / found.length;
 return found.length ? [scales.x.getValueForPixel(middle((at) => at % width)),
                        scales.y.getValueForPixel(middle((at) => Math.floor(at / width)))] : null;

@@ -102,3 +102,14 @@ def test_non_blocking_standard_output_loses_nothing(sluice):
     with open(reader, "rb") as output:
         assert output.read().count(b"\n") == 20000
     process.finish()
+
+
+@pytest.mark.parametrize(("before", "kept"), [(None, []), ("{}\n", ["{}"]), ('{}\n{"cut', ["{}", '{"cut'])])
+def test_append_keeps_earlier_lines(sluice, before, kept):
+    if before:
+        sluice.write("all.jsonl", before)
+    pipeline = {"source": sluice.source([0, 7]), "stages": [EVERY_FRAME]}
+    line = sluice.run(pipeline).stdout.strip()
+    for _ in range(2):
+        sluice.run(pipeline | {"sinks": [{"type": "file", "path": "all.jsonl", "append": True}]})
+    assert (sluice.folder / "all.jsonl").read_text().splitlines() == [*kept, line, line]

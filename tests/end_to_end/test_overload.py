@@ -10,9 +10,9 @@ RING = {"block": BLOCK, "slots": SLOTS, "in_flight": 1}
 
 
 def twice_the_rate(policy):
-    """The slow stage takes 1,000 frames a second, and every frame is a candidate."""
-    source = {"type": "simulate", "baseline": 1, "noise": 0, "frames": 1000, "rate": "2 kHz", "on_overload": policy}
-    stages = [{"name": "quick", "type": "drill"}, {"name": "slow", "type": "drill", "delay": "1 ms"}, EVERY_FRAME]
+    """The slow stage takes 100 frames a second, and every frame is a candidate."""
+    source = {"type": "simulate", "baseline": 1, "noise": 0, "frames": 200, "rate": "200 Hz", "on_overload": policy}
+    stages = [{"name": "quick", "type": "drill"}, {"name": "slow", "type": "drill", "delay": "10 ms"}, EVERY_FRAME]
     return {"source": source, "stages": stages, "run": RING}
 
 
@@ -20,15 +20,22 @@ def twice_the_rate(policy):
 def test_twice_the_sustainable_rate(sluice, device, policy):
     result = sluice.run(twice_the_rate(policy), device=device)
     frames, overload = result.report["frames"], result.report["overload"]
-    assert (frames["offered"], frames["missing"]) == (1000, 0)
+    assert (frames["offered"], frames["missing"]) == (200, 0)
     assert (frames["dropped"] == 0) == (policy == "hold")
     assert result.report["dropped_by"]["overload"] == frames["dropped"]
-    assert result.report["live_fraction"] == frames["processed"] / 1000
+    assert result.report["live_fraction"] == frames["processed"] / 200
     assert times(result.candidates) == sorted(set(times(result.candidates)))
     assert len(result.candidates) == frames["processed"]
     assert (overload["policy"], overload["cause"]) == (policy, "stage 'slow'")
     assert (overload["held_back_s"] > 0) == (policy == "hold")
     assert "stage 'slow' took" in result.stderr
+
+
+def test_shedding_names_its_cause_too(sluice):
+    pipeline = twice_the_rate("hold") | {"run": {"block": BLOCK, "slots": 64, "budget": "20 ms", "on_miss": "shed"}}
+    result = sluice.run(pipeline)
+    assert result.report["dropped_by"]["shed"] > 0
+    assert "blocks were shed; stage 'slow' took" in result.stderr
 
 
 @pytest.mark.parametrize(("policy", "kept"), [("drop_newest", range(10, 40)), ("drop_oldest", range(170, 200))])

@@ -176,6 +176,21 @@ def test_the_partner_of_a_cut_record_is_counted(sluice):
     assert "part0: its event 3 is not in 'part1'" in result.stderr
 
 
+def test_a_repeated_record_costs_only_itself(sluice):
+    result = sluice.run(pipeline(sluice, [wavedump(range(20), 0), wavedump([*range(11), *range(10, 20)], 1)]))
+    assert_events(result, range(20))
+    assert result.report["source_incidents"] == {"unpaired_records": 1}
+
+
+@pytest.mark.parametrize("wild", [5000, 3])
+def test_a_wild_event_number_stops_the_run(sluice, wild):
+    result = sluice.run(
+        pipeline(sluice, [wavedump(range(99), 0), wavedump([*range(10), wild, *range(11, 99)], 1)]), status=2
+    )
+    assert_events(result, range(10))
+    assert "from frame 10 on, its event numbers do not pair" in result.stderr
+
+
 def test_files_of_different_runs_stop_the_run(sluice):
     result = sluice.run(pipeline(sluice, [wavedump([0, 1], 0), wavedump([7, 8], 1)]), status=2)
     assert result.candidates == []

@@ -319,3 +319,26 @@ def test_port_in_use_is_refused(sluice):
 )
 def test_settings_are_checked(sluice, keys, status, message):
     assert message in sluice("check", sluice.pipeline_file(pipeline_with(**keys)), "--device=cpu", status=status).stderr
+
+
+def test_a_few_old_packets_are_no_restart(sluice, check):
+    packets = whole([*range(200), 100, 101, 102, *range(200, 220)])
+    check(Live(sluice).finish([*packets, packet(220)]), range(220), repeated_packets=3)
+
+
+def test_a_restart_at_any_number_leaves_nothing_missing(sluice, check):
+    frames = [*range(200, 230), *range(100, 130)]
+    check(Live(sluice).finish([*whole(frames), packet(130)]), frames, sender_restarts=1)
+
+
+@pytest.mark.parametrize("policy", ["drop_newest", "drop_oldest"])
+def test_a_ring_that_is_only_just_full_drops_nothing(sluice, policy):
+    port = unused_port()
+    source = {"type": "udp", "bind": address_of(port), "dtype": "int16", "shape": [CELLS], "on_overload": policy}
+    stages = [{"type": "drill", "delay": "100 ms"}, EVERY_FRAME]
+    process = sluice.start({"source": source, "stages": stages, "run": {"block": 1, "slots": 4}})
+    process.wait_until(lambda: queued_bytes(port) is not None, "its socket")
+    send_all(port, whole(range(4)))
+    process.wait_for_lines(4)
+    send_all(port, [*whole([4]), packet(5)])
+    assert times(process.finish().candidates) == list(range(5))

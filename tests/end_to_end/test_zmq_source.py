@@ -213,3 +213,14 @@ def test_signal_drains_the_messages_that_wait(sluice, network):
     process.popen.send_signal(signal.SIGINT)
     report = process.finish().report
     assert (report["frames"]["processed"], report["candidates"], report["source_incidents"]) == (60, 30, {})
+
+
+def test_restart_after_follows_a_sender_whose_first_messages_were_lost(live):
+    process, sender = live(EVERY_FRAME, restart_after=3)
+    for first in [50, 51, 7, 8, 52, 9, 20, 2, 3, 4, 5]:
+        sender.send([first], first=first)
+    sender.end()
+    result = process.finish()
+    assert [(c["index"]["time"], c["value"]) for c in result.candidates] == [(n, n) for n in (50, 51, 52, 4, 5)]
+    assert result.report["source_incidents"] == {"late_messages": 6, "sender_restarts": 1}
+    assert result.report["frames"]["missing"] == 0

@@ -1,4 +1,6 @@
 // Whole runs, with components that fail or change the rate.
+#include <future>
+
 #include <numeric>
 
 #include "sluice/config/load.hpp"
@@ -78,6 +80,32 @@ TEST(WholeRun, FailingStageIsNamed) {
   EXPECT_EQ(report.cause, "stage 'every_third': it broke");
   EXPECT_EQ(report.frames.processed, 296);
   EXPECT_EQ(report.frames.offered, report.frames.processed + report.frames.abandoned);
+}
+
+// Mostly for ThreadSanitizer: every way into a run at once, while its source takes blocks back out of the ring.
+TEST(WholeRun, CanBeWatchedAndChangedWhileOverloaded) {
+  Plan plan = make_plan(
+      parse_pipeline("{source: {type: simulate, baseline: 5, noise: 0, rate: 100 kHz, on_overload: drop_oldest},"
+                     "stages: [{type: drill, delay: 50 us}, {type: max_find}], run: {device: cpu, block: 8, slots: 4}}",
+                     "test.yaml"));
+  plan.sinks.clear();
+  sluice::Run run(plan);
+  auto finished = std::async(std::launch::async, [&] { return run.execute(); });
+  const std::vector<std::string> typed{"max_find.above=1"};
+  u64 rounds = 0;
+  for (; rounds < 20 || run.report().frames.overload == 0; ++rounds) {
+    if (const auto glimpse = run.glimpse(4, /*at_candidate=*/rounds % 2 == 0, std::chrono::seconds(1))) {
+      EXPECT_EQ(*reinterpret_cast<const float*>(glimpse->samples.data()), 5);
+    }
+    run.set(typed, [&](Value& document) { apply_settings(document, typed); });
+    run.pause();
+    run.resume();
+  }
+  run.stop();
+  const Report report = finished.get();
+  EXPECT_EQ(report.frames.offered, report.frames.processed + report.frames.overload + report.frames.paused);
+  EXPECT_EQ(report.candidates, report.frames.processed);
+  EXPECT_EQ(report.changes.size(), 3 * rounds);
 }
 
 TEST(WholeRun, StoppingDrainsWhatWasOffered) {

@@ -99,7 +99,7 @@ TEST_P(Menus, EveryCandidateCountsInItsOwnFrame) {
           }
         }
         EXPECT_EQ(times_of(result.rows["without"]), quiet);
-        return result.rows["with_pair"].size() + result.rows["with_pulse"].size();
+        return result.rows["with_pair"].size() + result.rows["with_pulse"].size() + quiet.size();
       },
       /*fewer_by=*/5);
 }

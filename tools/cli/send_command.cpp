@@ -7,6 +7,7 @@
 #include "sluice/tools/cli/command.hpp"
 #include "sluice/tools/cli/commands.hpp"
 #include "sluice/tools/cli/console.hpp"
+#include "sluice/tools/cli/key_options.hpp"
 #include "sluice/tools/cli/signals.hpp"
 #include "sluice/tools/send/frame_sender.hpp"
 
@@ -76,17 +77,18 @@ double read_rate(const std::string& text, const StreamInfo& stream) {
 class SendCommand final : public Command {
  public:
   std::vector<Option> options() override {
-    return {{"FILE", &file_.path, "The file to read", "", true},
-            {"ADDRESS", &settings_.address, "The source's address: udp://, tcp:// or ipc://", "", true},
-            {"--rate", &rate_, "As in 40kHz (frames), 500MB/s or realtime. By default flat out", "RATE"},
-            {"--set", &file_.settings, "A key of the file source, as in dtype=int16", "KEY=VALUE"},
-            {"--repeat", &repeat_, "Play the file this many times, as one stream", "N|forever"},
-            {"--payload", &payload_, "The most bytes of samples in a packet or message", "BYTES"},
-            {"--header", &header_, "UDP: the source's `header`, as in '{bytes: 16, width: 4}'", "YAML"},
-            {"--bind", &settings_.bind, "ZeroMQ: listen on the address, for a source that connects"},
-            {"--publish", &settings_.publish, "ZeroMQ: for a source with `socket: sub`"},
-            {"--wait", &wait_, "Give up on an absent or stalled receiver after this long (30s)", "TIME"},
-            {"--no-end", &no_end_, "Leave the stream open, so that the run goes on"}};
+    return keys_.added_to({{"FILE", &file_.path, "The file to read", "", true},
+                           {"ADDRESS", &settings_.address, "The source's address: udp://, tcp:// or ipc://", "", true},
+                           {"--rate", &rate_, "As in 40kHz (frames), 500MB/s or realtime. By default flat out", "RATE"},
+                           {"--set", &file_.settings, "A key of the file source, as in dtype=int16", "KEY=VALUE"},
+                           {"--repeat", &repeat_, "Play the file this many times, as one stream", "N|forever"},
+                           {"--payload", &payload_, "The most bytes of samples in a packet or message", "BYTES"},
+                           {"--header", &header_, "UDP: the source's `header`, as in '{bytes: 16, width: 4}'", "YAML"},
+                           {"--bind", &settings_.bind, "ZeroMQ: listen on the address, for a source that connects"},
+                           {"--publish", &settings_.publish, "ZeroMQ: for a source with `socket: sub`"},
+                           {"--wait", &wait_, "Give up on an absent or stalled receiver after this long (30s)", "TIME"},
+                           {"--no-end", &no_end_, "Leave the stream open, so that the run goes on"}},
+                          /*can_bind=*/true);
   }
 
   int run() override {
@@ -104,6 +106,7 @@ class SendCommand final : public Command {
     if (report.outcome == Outcome::failed) throw std::runtime_error(report.cause);
     sender->finish(!no_end_);
     print_note(describe_sent(sender->sent()));
+    warn_if_slow(sender->sent());
     if (report.outcome != Outcome::done) throw InputError(report.cause);
     return kExitDone;
   }
@@ -120,6 +123,8 @@ class SendCommand final : public Command {
     if (header_ && !is_udp()) throw InputError({"--header"}, "it is for udp:// addresses");
     if (is_udp() && (settings_.bind || settings_.publish))
       throw InputError({settings_.bind ? "--bind" : "--publish"}, "it is for tcp:// and ipc:// addresses");
+    settings_.keys = keys_.endpoint(settings_.address, settings_.bind).keys;
+    if (is_udp() && !settings_.keys.empty()) throw InputError({"--key"}, "it is for tcp:// and ipc:// addresses");
     if (header_) settings_.header = read_option<PacketHeader>("--header", *header_);
     if (wait_) settings_.patience = read_option<Duration>("--wait", *wait_);
     if (payload_) settings_.payload = read_option<u64>("--payload", *payload_);
@@ -147,7 +152,7 @@ class SendCommand final : public Command {
   }
 
   // Returns the last pass's report.
-  Report play(Pass first_pass, FrameSender& sender) const {
+  Report play(Pass first_pass, FrameSender& sender) {
     const Control::Warn quiet = [](const std::string& /*message*/) {};
     const auto keep_going = [](const Progress& /*progress*/) { return !signal_came(); };
     std::optional<Pass> pass(std::move(first_pass));
@@ -155,6 +160,7 @@ class SendCommand final : public Command {
       pass->forwarder->sender = &sender;
       pass->forwarder->offset = offset;
       Report report = run_plan(pass->plan, {.warn = done == 1 ? print_warning : quiet, .keep_going = keep_going});
+      frames_played_ += report.frames.offered + report.frames.missing;
       if (done == passes_ || signal_came() || report.outcome != Outcome::done || report.frames.offered == 0)
         return report;
       offset = pass->forwarder->end;
@@ -172,6 +178,13 @@ class SendCommand final : public Command {
     return "{" + keys + "}";
   }
 
+  void warn_if_slow(const Sent& sent) const {
+    if (!settings_.frames_per_second || frames_played_ == 0) return;
+    const double planned = static_cast<double>(frames_played_) / *settings_.frames_per_second;
+    if (std::chrono::duration<double>(sent.time).count() > (1.05 * planned) + 0.1)
+      print_warning("that is below --rate: the receiver or this machine is too slow, or a repeated file too short");
+  }
+
   [[nodiscard]] std::string describe_sent(const Sent& sent) const {
     std::string text = fmt::format("sent {} in {} to {}", counted(sent.frames, "frame"),
                                    counted(sent.messages, is_udp() ? "packet" : "message"), settings_.address);
@@ -183,6 +196,7 @@ class SendCommand final : public Command {
 
   FileArguments file_;
   SendSettings settings_;
+  KeyOptions keys_;
   std::optional<std::string> rate_;
   std::optional<std::string> repeat_;
   std::optional<std::string> payload_;
@@ -190,6 +204,7 @@ class SendCommand final : public Command {
   std::optional<std::string> wait_;
   bool no_end_ = false;
   u64 passes_ = 1;
+  u64 frames_played_ = 0;  // gaps included
 };
 
 const CommandRegistration<SendCommand> kRegistration("send", "Play a file into a UDP or ZeroMQ source");

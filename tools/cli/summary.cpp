@@ -19,7 +19,7 @@ Row latency_row(const std::string& name, const std::string& device, const Latenc
 }
 
 std::string describe_overload(const Overload& overload) {
-  std::string text = fmt::format("the ring was full {}", counted(overload.times, "time"));
+  std::string text = overload.times == 0 ? "blocks were shed" : "the ring was full " + counted(overload.times, "time");
   if (overload.held_back > Duration{}) text += ", and the source held back for " + format_duration(overload.held_back);
   if (overload.cause.empty()) return text;
   return fmt::format("{}; {} took {:.0f}% of the time then", text, overload.cause, 100 * overload.share);
@@ -58,7 +58,7 @@ std::vector<Row> count_rows(const Report& report) {
   add_if_any("dropped", frames.overload,
              fmt::format("while the ring was full ({})", enum_name(report.overload.policy)));
   add_if_any("dropped", frames.paused, "while paused");
-  if (report.overload.times != 0) rows.push_back({"overload", describe_overload(report.overload)});
+  if (report.overload.times != 0 || frames.shed != 0) rows.push_back({"overload", describe_overload(report.overload)});
   if (report.live_fraction() < 1) rows.push_back({"live fraction", fmt::format("{:.6g}", report.live_fraction())});
   for (const Change& change : report.changes) rows.push_back({"change", change.describe()});
   add_if_any("gaps", frames.gaps, "in the stream");

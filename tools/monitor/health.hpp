@@ -31,8 +31,9 @@ inline std::optional<Health> health_at_rest(const Report& now) {
   return Health{Health::Level::inactive, enum_name(now.state), kReasons.at(static_cast<size_t>(now.state))};
 }
 
-// Nothing while every frame is searched in good time. `still` is the seconds since one was last processed.
-inline std::optional<Health> health_of_flow(const Interval& recent, double still) {
+// Nothing while every frame is searched in good time. `still` is the seconds since one was last processed, and `period`
+// those between frames.
+inline std::optional<Health> health_of_flow(const Interval& recent, double still, double period) {
   constexpr double kLongestStill = 5;
   constexpr double kMostHeldBack = 0.1;
   const auto bad = [](const char* state, const std::string& why) { return Health{Health::Level::bad, state, why}; };
@@ -40,7 +41,7 @@ inline std::optional<Health> health_of_flow(const Interval& recent, double still
   const std::string lately = fmt::format("the last {:.0f} s", std::max(recent.seconds, 1.0));
   const std::string cause = now.overload.cause.empty() ? "" : ", held up by " + now.overload.cause;
 
-  if (still > std::max(kLongestStill, 3 * now.frame_seconds.value_or(0))) {
+  if (still > std::max(kLongestStill, 3 * period)) {
     return now.ring_filled != 0 ? bad("stalled", fmt::format("frames wait, and none was processed for {:.0f} s", still))
                                 : bad("no input", fmt::format("no frame has come for {:.0f} s", still));
   }
@@ -56,9 +57,9 @@ inline std::optional<Health> health_of_flow(const Interval& recent, double still
   return std::nullopt;
 }
 
-inline Health judge_health(const Interval& recent, double still) {
+inline Health judge_health(const Interval& recent, double still, double period) {
   if (auto health = health_at_rest(recent.now)) return *health;
-  if (auto health = health_of_flow(recent, still)) return *health;
+  if (auto health = health_of_flow(recent, still, period)) return *health;
 
   const double undelivered = recent.growth([](const Report& report) {
     u64 sum = 0;

@@ -154,8 +154,8 @@ class HttpServer::Listener final : public httplib::Server {
 
   // Returns the port.
   std::uint16_t start(const HttpAddress& address, const std::function<void()>& prepare_thread) {
-    int port = address.port;
-    if (port == 0 ? (port = bind_to_any_port(address.host)) < 0 : !bind_to_port(address.host, port)) {
+    const int port = address.port == 0 ? bind_to_any_port(address.host) : address.port;
+    if (port < 0 || (address.port != 0 && !bind_to_port(address.host, port))) {
       const std::string cause = std::generic_category().message(errno);
       throw InputError("cannot serve the monitor on " + address.describe() + ": " + cause);
     }

@@ -31,7 +31,9 @@ class Logbook {
     const std::scoped_lock lock(mutex_);
     const Entry now{Clock::now(), run_.report()};
     const Interval recent = between(entries_.front(), now);
-    return use(recent, judge_health(recent, has_moved(now.report) ? 0 : seconds_in(now.time - moved_)));
+    const std::optional<double> pace = run_.plan().source_info.frames_per_second;
+    const double period = pace ? 1 / *pace : now.report.frame_seconds.value_or(0);
+    return use(recent, judge_health(recent, has_moved(now.report) ? 0 : seconds_in(now.time - moved_), period));
   }
 
   // As JSON, if there is one of this name.

@@ -83,6 +83,8 @@ void add_stage(Families& all, const StageReport& stage) {
   all.add_latency("stage_", stage.latency, labels);
   if (stage.candidates)
     all.add("stage_candidates_total", "Candidates found, published or not.", *stage.candidates, labels);
+  if (const auto late = stage.figures.find("late_candidates"); late != stage.figures.end())
+    all.add("stage_late_candidates_total", "Candidates that came after their frame was decided.", late->second, labels);
   if (!stage.menu) return;
   all.add("menu_dead_frames_total", "Frames in dead time.", stage.menu->dead_frames, labels);
   for (const LineCounts& line : stage.menu->lines) {
@@ -96,8 +98,13 @@ void add_stage(Families& all, const StageReport& stage) {
 void add_sink(Families& all, const SinkReport& sink, size_t number) {
   const Labels labels{{"sink", std::to_string(number)}, {"type", sink.type}, {"destination", sink.destination}};
   all.add("sink_delivered_total", "Candidates that a sink delivered.", sink.delivered, labels);
-  for (const auto& [cause, count] : sink.undelivered)
-    all.add("sink_undelivered_total", "Candidates that it did not.", count, with_label(labels, "cause", cause));
+  u64 lost = 0;
+  for (const auto& [cause, count] : sink.undelivered) {
+    all.add("sink_undelivered_total", "Candidates that it did not, by cause.", count,
+            with_label(labels, "cause", cause));
+    lost += count;
+  }
+  all.add("sink_lost_total", "The same for all causes.", lost, labels);
   for (const auto& [what, count] : sink.counts)
     all.add("sink_counts", "What else it counts.", count, with_label(labels, "what", what));
 }

@@ -40,7 +40,7 @@ void read_values(const StreamInfo& stream, const std::byte* samples, u64 first, 
 // Its coordinates, if they are evenly spaced, or else its indices.
 Picture::Side side_of(const Axis& axis) {
   const double last = real(axis.length - 1);
-  const Picture::Side indices{axis.name, "", -0.5, last + 0.5};
+  Picture::Side indices{axis.name, "", -0.5, last + 0.5};
   if (!axis.coordinate || axis.length < 2) return indices;
   const Coordinate& coordinate = *axis.coordinate;
   const double start = coordinate.at(0);

@@ -5,11 +5,8 @@
 #include <memory>
 
 #include "sluice/pipeline/stream.hpp"
+#include "sluice/stages/io/curve_keys.hpp"
 #include "sluice/stages/io/packet_layout.hpp"
-
-namespace zmq {
-class socket_t;
-}
 
 namespace sluice {
 
@@ -23,7 +20,7 @@ struct SendSettings {
   PacketHeader header;  // UDP's
   bool bind = false;    // these three are ZeroMQ's
   bool publish = false;
-  std::function<void(zmq::socket_t&)> secure = [](zmq::socket_t& /*socket*/) {};
+  CurveKeys keys{};
 
   std::function<bool()> stopping = [] { return false; };
   std::function<void(const std::string&)> warn = [](const std::string& /*message*/) {};

@@ -2,7 +2,7 @@
 
 #include <future>
 
-#include "sluice/stages/io/endpoint.hpp"
+#include "sluice/stages/io/guarded_socket.hpp"
 #include "sluice/tools/send/frame_sender.hpp"
 
 namespace sluice {
@@ -11,24 +11,23 @@ class ZmqSender final : public FrameSender {
  public:
   explicit ZmqSender(const SendSettings& settings)
       : FrameSender(settings),
-        socket_(context_, settings.publish ? zmq::socket_type::xpub : zmq::socket_type::push),
+        socket_(std::make_unique<GuardedSocket>(settings.publish ? zmq::socket_type::xpub : zmq::socket_type::push,
+                                                kLargestSubscription)),
         subscribed_(!settings.publish) {
-    socket_.set(zmq::sockopt::linger, 0);
-    socket_.set(zmq::sockopt::immediate, true);  // nothing is queued for a receiver that is not there
-    socket_.set(zmq::sockopt::sndhwm, kQueue);
-    socket_.set(zmq::sockopt::sndtimeo, static_cast<int>(kMoment.count()));
-    if (settings.publish) socket_.set(zmq::sockopt::xpub_nodrop, true);
-    settings.secure(socket_);
-    settings.bind ? bind_socket(socket_, settings.address) : connect_socket(socket_, settings.address);
+    socket().set(zmq::sockopt::linger, 0);
+    socket().set(zmq::sockopt::immediate, true);  // nothing is queued for a receiver that is not there
+    socket().set(zmq::sockopt::sndhwm, kQueue);
+    socket().set(zmq::sockopt::sndtimeo, static_cast<int>(kMoment.count()));
+    if (settings.publish) socket().set(zmq::sockopt::xpub_nodrop, true);
+    socket_->attach({settings.address, settings.bind, settings.keys});
   }
 
   void finish(bool ends_stream) override {
     if (ends_stream && !abandoned_) send_message(fmt::format(R"({{"first":{}}})", next_frame_), {});
     if (abandoned_) return;
     // Closing is the only way to wait for the queue, and it cannot be interrupted.
-    socket_.set(zmq::sockopt::linger, -1);
-    socket_.close();
-    std::packaged_task<void()> closing([context = std::move(context_)]() mutable { context.close(); });
+    socket().set(zmq::sockopt::linger, -1);
+    std::packaged_task<void()> closing([socket = std::move(socket_)] { socket->close(); });
     const std::future<void> closed = closing.get_future();
     std::thread(std::move(closing)).detach();
     if (!persist([&] { return closed.wait_for(kMoment) == std::future_status::ready; }, kStalled))
@@ -38,9 +37,12 @@ class ZmqSender final : public FrameSender {
 
  private:
   static constexpr u64 kUsualPayload = u64{256} << 10U;
+  static constexpr u64 kLargestSubscription = 4096;
   static constexpr int kQueue = 64;
   static constexpr std::chrono::milliseconds kMoment{50};
   static constexpr std::string_view kStalled = "the receiver is gone, or takes nothing";
+
+  zmq::socket_t& socket() { return **socket_; }
 
   [[nodiscard]] u64 frames_per_message() const override {
     return std::max<u64>(settings_.payload.value_or(kUsualPayload) / settings_.frame_bytes, 1);
@@ -77,18 +79,19 @@ class ZmqSender final : public FrameSender {
 
   bool send_message(const std::string& header, std::span<const std::byte> samples) {
     const auto attempt = [&] {
-      subscribed_ = subscribed_ || wait_for_message(socket_, kMoment);
-      return subscribed_ && socket_.send(zmq::buffer(header), zmq::send_flags::sndmore);
+      for (const Trouble& trouble : socket_->take_troubles()) trouble.add_to(troubles_, settings_.warn);
+      subscribed_ = subscribed_ || wait_for_message(socket(), kMoment);
+      return subscribed_ && socket().send(zmq::buffer(header), zmq::send_flags::sndmore);
     };
     abandoned_ = !persist(attempt, sent().messages == 0 ? "no receiver has connected" : kStalled);
     // Once the first part is taken, so is the second, unless the receiver has left meanwhile.
-    if (!abandoned_ && !socket_.send(zmq::const_buffer(samples.data(), samples.size())))
+    if (!abandoned_ && !socket().send(zmq::const_buffer(samples.data(), samples.size())))
       throw std::runtime_error(fmt::format("the receiver at {} has gone", settings_.address));
     return !abandoned_;
   }
 
-  zmq::context_t context_;
-  zmq::socket_t socket_;
+  std::unique_ptr<GuardedSocket> socket_;
+  std::map<std::string, u64> troubles_;
   bool subscribed_;
   bool abandoned_ = false;
   u64 next_frame_ = 0;

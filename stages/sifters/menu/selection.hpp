@@ -15,6 +15,8 @@ class Selection {
   Selection(const Condition& typed, const Feed& feed) {
     if (typed.above) add_field(feed, "value", {typed.above, {}}).low_is_strict = true;
     if (typed.below) add_field(feed, "value", {{}, typed.below}).high_is_strict = true;
+    if (typed.above && typed.below && field_cuts_[0].range.low >= field_cuts_[1].range.high)
+      throw InputError("'below' is not over 'above', so it could never fire");
     for (const auto& entry : typed.fields) add_field(feed, entry.key, entry.value);
     for (const auto& entry : typed.index) add_index(feed.schema, entry.key, entry.value);
     for (const auto& entry : typed.coord) add_coordinate(feed.schema, entry.key, entry.value);
@@ -102,10 +104,16 @@ class Selection {
   }
 
   void add_index(const Schema& schema, const std::string& name, const TypedRange& typed) {
-    const bool wraps = add_axis(schema, name).wraps;
-    axis_cuts_.back().range = range_of(name, typed, wraps, [](const Quantity& /*end*/) -> long double {
+    const Axis& axis = add_axis(schema, name);
+    const Range range = range_of(name, typed, axis.wraps, [](const Quantity& /*end*/) -> long double {
       throw InputError("an index has no unit; put the range under 'coord'");
     });
+    axis_cuts_.back().range = range;
+    if (&axis == schema.axes.data() || range.crosses_seam) return;
+    const u64 last = axis.first_index + axis.length - 1;
+    if (std::ceil(std::max<long double>(range.low, axis.first_index)) > std::min<long double>(range.high, last))
+      throw InputError(
+          fmt::format("'{}' has indices {} to {}, and none is in this range", name, axis.first_index, last));
   }
 
   void add_coordinate(const Schema& schema, const std::string& name, const TypedRange& typed) {

@@ -24,12 +24,6 @@ u64 bytes_in(const Quantity& size) {
   return static_cast<u64>(std::round(std::min(*bytes, 0x1p63L)));
 }
 
-u64 longest_sweep(const Schema& schema) {
-  u64 frames = 0;
-  for (const Axis& axis : schema.axes) frames += axis.sweep.empty() ? 0 : std::ranges::max(axis.sweep);
-  return frames;
-}
-
 class DumpSink final : public Sink, public FrameSink {
  public:
   void declare(Parameters& parameters) override {
@@ -114,11 +108,13 @@ class DumpSink final : public Sink, public FrameSink {
     check.attempt("before", [&] { coverage.before = time.samples_reaching(before_); });
     check.attempt("after", [&] { coverage.after = time.samples_reaching(after_); });
     u64 single = 1;
+    bool has_runs = false;
     for (size_t stage = 0; stage < catalog.size(); ++stage) {
       if (!setup_.triggers[stage]) continue;
       const Schema& schema = catalog[stage];
+      has_runs = has_runs || (schema.width_field && schema.widest == 1);
       const u64 back = coverage.reach_back(schema, schema.widest);
-      single = std::max(single, saturating_add(back, coverage.reach_on(schema, schema.widest, longest_sweep(schema))));
+      single = std::max(single, saturating_add(back, coverage.reach_on(schema, schema.widest, schema.longest_sweep())));
       // A run is settled by the frame after its last.
       coverage.delay = std::max(coverage.delay, saturating_add(saturating_add(back, schema.lookahead), schema.stride));
     }
@@ -142,6 +138,13 @@ class DumpSink final : public Sink, public FrameSink {
       if (longest_ && coverage.history < coverage.longest) throw InputError("it cannot be less than 'longest'");
       coverage.longest = std::min(coverage.longest, coverage.history);
     });
+    if (has_runs) coverage.delay = saturating_add(coverage.delay, 2 * usual_run_frames());
+  }
+
+  // A run's width has no bound, and waiting for a long one must not keep a slow stream's dumps from the disk.
+  [[nodiscard]] u64 usual_run_frames() const {
+    constexpr double kMost = 2048;
+    return static_cast<u64>(std::min(kMost, 1 / setup_.stream.frame_seconds().value_or(1 / kMost)));
   }
 
   [[nodiscard]] u64 choose_buffer_bytes(const SourceInfo& source) const {

@@ -19,10 +19,12 @@ struct Coverage {
 
   // A run's peak may lie at either of its ends, so the width counts on both sides.
   [[nodiscard]] u64 reach_back(const Schema& schema, u64 width) const {
-    return saturating_add(before, saturating_mul(saturating_sub(width, 1), schema.stride));
+    return saturating_add(saturating_add(before, schema.behind),
+                          saturating_mul(saturating_sub(width, 1), schema.stride));
   }
   [[nodiscard]] u64 reach_on(const Schema& schema, u64 width, u64 sweep) const {
-    return saturating_add(after, saturating_mul(std::max<u64>(width, 1) + sweep, schema.stride));
+    return saturating_add(saturating_add(after, schema.ahead),
+                          saturating_mul(std::max<u64>(width, 1) + sweep, schema.stride));
   }
 
   // Nothing, if the candidate's own frame is out of reach.

@@ -130,7 +130,10 @@ function captionOf({ kind, rolling, frame, coverage, unit, marks }) {
   if (kind === "map") parts.push(unit);
   if (kind === "waterfall") parts.push("deviations from each band's median");
   if (coverage < 0.95) parts.push(`samples ${percent(coverage, 2)} of the frames`);
-  parts.push(`${marks.length} marked`);
+  const placed = marks.filter(({ x, y }) => x !== null || y !== null);
+  const acceptors = new Set(marks.filter((mark) => !placed.includes(mark)).map(({ stage }) => stage));
+  if (acceptors.size > 0) parts.push(`accepted by ${[...acceptors].join(", ")}`);
+  if (placed.length > 0 || acceptors.size === 0) parts.push(`${placed.length} marked`);
   return parts.join(" · ");
 }
 

@@ -36,6 +36,9 @@ function parseCandidate(line) {
   });
 }
 
+// Kept between updates, so that columns stay where they are.
+const columnOrder = new Set();
+
 function showCandidates(candidates) {
   const rows = candidates.toReversed().map(({ when, line }) => {
     const { stage, index, coord = {}, ...fields } = parseCandidate(line);
@@ -44,7 +47,8 @@ function showCandidates(candidates) {
     const instant = Object.hasOwn(coord, time) ? [[time, coord[time]]] : [];
     return { fixed: [dayAndClock(when), stage, frame], rest: new Map([...instant, ...places, ...Object.entries(fields)]) };
   });
-  const names = [...new Set(rows.flatMap(({ rest }) => [...rest.keys()]))];
+  for (const { rest } of rows) for (const name of rest.keys()) columnOrder.add(name);
+  const names = [...columnOrder].filter((name) => rows.some(({ rest }) => rest.has(name)));
   fillTable(byId("candidates"), rows.length > 0 ? ["published", "stage", "frame", ...names] : ["none yet"],
     rows.map(({ fixed, rest }) => [...fixed, ...names.map((name) => String(rest.get(name) ?? NOTHING))]));
 }
@@ -70,7 +74,10 @@ function showTotals({ frames, source, sinks, changes, latency: total }) {
     ["never arrived", frames.missing],
     ...those(source.incidents, "source"),
     ...(total.budget === null ? [] : [["blocks over budget", total.misses]]),
-    ...sinks.flatMap((sink) => [[`delivered to ${sink.destination}`, sink.delivered], ...those(sink.undelivered, "undelivered")]),
+    ...sinks.flatMap(({ destination, delivered, undelivered }) => [
+      [`delivered to ${destination === "-" ? "standard output" : destination}`, delivered],
+      ...those(undelivered, "undelivered"),
+    ]),
   ];
   fillTable(byId("totals"), null, rows.map(([label, some]) => [label, count(some)]));
   byId("changes").replaceChildren(...changes.toReversed().map((change) => element("li", "faint", change)));
