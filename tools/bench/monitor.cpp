@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 #include <unistd.h>
 
+#include <cmath>
 #include <thread>
 
 #include "sluice/tools/bench/drive.hpp"
@@ -68,18 +69,19 @@ double p99_with_page_open(Bench& bench, const std::string& run_keys) {
   return p99;
 }
 
-// Runs with and without alternate, so that drift in the machine falls on both.
+// Runs with and without alternate, as does their order, so that drift in the machine falls on both.
 void measure_page(Bench& bench, const std::string& name, const std::string& run_keys) {
   if (!bench.wants(name)) return;
   std::vector<double> without;
   std::vector<double> with;
   for (int round = 0; round < (bench.options().quick ? 1 : 10); ++round) {
-    without.push_back(p99_of(bench, run_keys));
+    if (round % 2 == 0) without.push_back(p99_of(bench, run_keys));
     with.push_back(p99_with_page_open(bench, run_keys));
+    if (round % 2 == 1) without.push_back(p99_of(bench, run_keys));
   }
   bench.add({name + ".none.p99", median(without), "us"});
   bench.add({name + ".page_open.p99", median(with), "us"});
-  bench.add({name + ".shift", 100 * ((median(with) / median(without)) - 1), "%", at_most(10, "of p99")});
+  bench.add({name + ".shift", 100 * std::abs((median(with) / median(without)) - 1), "%", at_most(10, "of p99")});
 }
 
 }  // namespace

@@ -105,7 +105,7 @@ Trial into_bare_udp(Bench& bench, const Link& link, std::optional<double> rate) 
   return Trial::of(sent, in_order && next == sent.messages);
 }
 
-Trial into_bare_zeromq(Bench& bench, const Link& link, std::optional<double> rate) {
+Trial into_zeromq_loop(Bench& bench, const Link& link, std::optional<double> rate, Wait wait) {
   constexpr size_t kNumberAt = std::string_view(R"({"first":)").size();
   const u64 frame_bytes = bench.jets().samples->stream.frame_bytes();
   zmq::context_t context;
@@ -116,7 +116,13 @@ Trial into_bare_zeromq(Bench& bench, const Link& link, std::optional<double> rat
   u64 next = 0;
   zmq::message_t header;
   zmq::message_t data;
-  while (socket.recv(header) && socket.recv(data) && !data.empty()) {
+  const auto receive_header = [&] {
+    for (Patience patience(wait); patience.poll_again();) {
+      if (socket.recv(header, zmq::recv_flags::dontwait)) return true;
+    }
+    return socket.recv(header).has_value();
+  };
+  while (receive_header() && socket.recv(data) && !data.empty()) {
     u64 first = kUnbounded;
     std::from_chars(header.data<char>() + kNumberAt, header.data<char>() + header.size(), first);
     if (first != next) break;
@@ -124,6 +130,13 @@ Trial into_bare_zeromq(Bench& bench, const Link& link, std::optional<double> rat
   }
   const Sent sent = feeder.stop();
   return Trial::of(sent, next == sent.frames);
+}
+
+// Which way of waiting is quicker depends on the machine and the size of a message.
+Trial into_bare_zeromq(Bench& bench, const Link& link, std::optional<double> rate) {
+  const Trial sleeping = into_zeromq_loop(bench, link, rate, Wait::sleep);
+  const Trial polling = into_zeromq_loop(bench, link, rate, Wait::adaptive);
+  return std::pair(sleeping.lossless, sleeping.rate) > std::pair(polling.lossless, polling.rate) ? sleeping : polling;
 }
 
 Trial into_sluice(Bench& bench, const Link& link, std::optional<double> rate) {
