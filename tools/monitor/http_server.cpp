@@ -185,11 +185,22 @@ class HttpServer::Listener final : public httplib::Server {
   void serve(int socket) {
     BoundedStream stream(socket, closing_);
     bool closed = false;
-    process_request(stream, /*close_connection=*/true, closed, [](httplib::Request& request) {
+    process_one(stream, closed, [](httplib::Request& request) {
       // Compressing would cost far more than all the rest, and ranges can multiply a reply.
       request.headers.erase("Accept-Encoding");
       request.ranges.clear();
     });
+  }
+
+  // Later versions of the library also take the two ends' addresses.
+  template <class Prepare>
+  void process_one(httplib::Stream& stream, bool& closed, const Prepare& prepare) {
+    constexpr bool kLast = true;
+    if constexpr (requires { process_request(stream, kLast, closed, prepare); }) {
+      process_request(stream, kLast, closed, prepare);
+    } else {
+      process_request(stream, "", 0, "", 0, kLast, closed, prepare);
+    }
   }
 
   [[nodiscard]] HttpReply reply_to(const httplib::Request& request) const {
