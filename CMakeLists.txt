@@ -3,7 +3,7 @@ project(Sluice VERSION 0.1.0 DESCRIPTION "A real-time streaming trigger" LANGUAG
 
 option(SLUICE_TESTS "Build the test suite" OFF)
 option(SLUICE_WERROR "Treat compiler warnings as errors" OFF)
-option(SLUICE_PRECOMPILE "Precompile common headers: a quicker first build, which ccache cannot keep" OFF)
+option(SLUICE_UNITY "Compile each folder as one file: a much quicker first build, and slower later ones" OFF)
 set(SLUICE_SANITIZE "" CACHE STRING "A value for -fsanitize, such as thread or address,undefined")
 
 include(cmake/Toolchain.cmake)
@@ -18,6 +18,7 @@ find_package(nlohmann_json REQUIRED)
 find_package(PkgConfig REQUIRED)
 pkg_check_modules(fftw REQUIRED IMPORTED_TARGET fftw3 fftw3f)
 pkg_check_modules(highway REQUIRED IMPORTED_TARGET libhwy)
+pkg_check_modules(xxhash REQUIRED IMPORTED_TARGET libxxhash)
 pkg_check_modules(yaml REQUIRED IMPORTED_TARGET yaml-cpp)
 pkg_check_modules(zip REQUIRED IMPORTED_TARGET libzip)
 pkg_check_modules(zmq REQUIRED IMPORTED_TARGET libzmq)
@@ -25,7 +26,8 @@ pkg_check_modules(zmq REQUIRED IMPORTED_TARGET libzmq)
 sluice_layer(kernels PRIVATE PkgConfig::highway PkgConfig::fftw ${CMAKE_DL_LIBS})
 sluice_layer(pipeline PUBLIC sluice_kernels fmt::fmt Threads::Threads Boost::headers
              PRIVATE nlohmann_json::nlohmann_json)
-sluice_layer(stages PUBLIC sluice_pipeline PRIVATE PkgConfig::zip PkgConfig::zmq nlohmann_json::nlohmann_json)
+sluice_layer(stages PUBLIC sluice_pipeline
+             PRIVATE PkgConfig::xxhash PkgConfig::zip PkgConfig::zmq nlohmann_json::nlohmann_json)
 sluice_layer(config PUBLIC sluice_pipeline PRIVATE PkgConfig::yaml)
 sluice_layer(tools PUBLIC sluice_config_headers sluice_stages_headers sluice_pipeline fmt::fmt
              PRIVATE CLI11::CLI11 PkgConfig::zmq nlohmann_json::nlohmann_json)
@@ -56,12 +58,9 @@ if(SLUICE_TESTS)
   add_subdirectory(tests)
 endif()
 
-if(SLUICE_PRECOMPILE)
-  set(common <algorithm> <array> <atomic> <chrono> <cmath> <deque> <filesystem> <functional> <map> <memory> <optional>
-             <span> <string> <thread> <vector> <fmt/format.h>)
-  target_precompile_headers(sluice_pipeline PRIVATE ${common})
-  target_precompile_headers(sluice_stages PRIVATE ${common})
+if(SLUICE_UNITY)
+  sluice_join_folders(sluice_pipeline sluice_stages sluice_config sluice_tools)
   if(SLUICE_TESTS)
-    target_precompile_headers(sluice_tests PRIVATE ${common} <gmock/gmock.h>)
+    sluice_join_folders(sluice_tests)
   endif()
 endif()

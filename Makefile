@@ -29,15 +29,15 @@ test:
 test-threads:
 	@tools/setup build test
 	$(configure) -B build-tsan -DSLUICE_TESTS=ON -DSLUICE_CUDA=OFF -DSLUICE_SANITIZE=thread \
-	  -DCMAKE_CXX_FLAGS_RELEASE=-O1 -DSLUICE_PRECOMPILE=ON
+	  -DCMAKE_CXX_FLAGS_RELEASE=-O1 -DSLUICE_UNITY=ON
 	cmake --build build-tsan --target sluice_tests
 	SLUICE_TEST_CASES=10 TSAN_OPTIONS=halt_on_error=1 setarch -R build-tsan/sluice_tests --gtest_brief=1 \
 	  --gtest_filter='-EdgeCase*:Fusion.M*:*Simd*' # slow there, and no other use of threads
 
 lint:
 	@tools/setup build test lint
-	$(configure) -B $(BUILD) -DSLUICE_TESTS=ON
-	tools/lint $(BUILD)
+	$(configure) -B build-lint -DSLUICE_TESTS=ON -DSLUICE_UNITY=OFF
+	tools/lint build-lint
 
 format:
 	@tools/setup lint
@@ -47,4 +47,4 @@ docs: all
 	$(BUILD)/sluice stages --markdown > docs/reference.md
 
 clean:
-	rm -rf $(BUILD) build-tsan
+	rm -rf $(BUILD) build-tsan build-lint

@@ -16,3 +16,19 @@ function(sluice_layer folder)
   add_library(sluice_${folder} OBJECT ${sources})
   target_link_libraries(sluice_${folder} PUBLIC sluice_${folder}_headers ${ARGN})
 endfunction()
+
+# sluice_join_folders(TARGET...) compiles the sources of each folder as one, since headers take most of the time.
+# Private names must then be unique within a folder, apart from kRegistration, which a macro makes so.
+function(sluice_join_folders)
+  foreach(target IN LISTS ARGN)
+    get_target_property(sources ${target} SOURCES)
+    foreach(source IN LISTS sources)
+      cmake_path(GET source PARENT_PATH folder)
+      cmake_path(GET folder FILENAME group)
+      set_source_files_properties(${source} TARGET_DIRECTORY ${target} PROPERTIES UNITY_GROUP ${group})
+    endforeach()
+    set_target_properties(${target} PROPERTIES UNITY_BUILD ON UNITY_BUILD_MODE GROUP UNITY_BUILD_UNIQUE_ID kRegistration)
+    # It takes a joined source for a header.
+    target_compile_options(${target} PRIVATE $<$<CXX_COMPILER_ID:GNU>:-Wno-subobject-linkage>)
+  endforeach()
+endfunction()

@@ -1,4 +1,4 @@
-# The monitor's libraries, and its page as a table of strings for tools/monitor/page.cpp.
+# The monitor's libraries, and the files of its page and of the standalone pages as tables of strings.
 
 pkg_check_modules(httplib REQUIRED IMPORTED_TARGET cpp-httplib)
 pkg_check_modules(prometheus REQUIRED IMPORTED_TARGET prometheus-cpp-core)
@@ -28,3 +28,6 @@ endfunction()
 file(GLOB page CONFIGURE_DEPENDS tools/monitor/page/*.html tools/monitor/page/*.css tools/monitor/page/*.js
      tools/monitor/page/*.svg)
 sluice_embed_page(layers/tools/monitor_page.inc ${page} ${SLUICE_CHART_JS})
+
+file(GLOB standalone CONFIGURE_DEPENDS tools/pages/*.css tools/pages/*.js)
+sluice_embed_page(layers/tools/standalone_pages.inc ${standalone})

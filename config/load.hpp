@@ -10,4 +10,8 @@ PipelineSpec load_pipeline(const std::filesystem::path& path, const Overrides& o
 // `name` stands for the file in messages, and paths are relative to it.
 PipelineSpec parse_pipeline(const std::string& text, const std::string& name, const Overrides& overrides = {});
 
+// Their first steps.
+std::string read_pipeline_text(const std::filesystem::path& path);
+Value parse_document(const std::string& text, const std::string& name, Mistakes& mistakes);
+
 }  // namespace sluice

@@ -40,12 +40,16 @@ void replace_source(Value& document, const std::vector<std::string>& inputs, con
   document.set(std::move(source));
 }
 
+Value sink_to(const std::string& type, const std::string& path, const Origin& origin) {
+  Value sink{.origin = origin};
+  sink.set(Value::of_text("type", type, origin));
+  sink.set(Value::of_text("path", path, origin));
+  return sink;
+}
+
 void replace_sinks(Value& document, const std::string& path) {
   const Origin origin{"--output"};
-  Value sink{.origin = origin};
-  sink.set(Value::of_text("type", "file", origin));
-  sink.set(Value::of_text("path", path, origin));
-  document.set({.kind = Value::Kind::list, .key = "sinks", .items = {sink}, .origin = origin});
+  document.set({.kind = Value::Kind::list, .key = "sinks", .items = {sink_to("file", path, origin)}, .origin = origin});
 }
 
 Value& find_target(Value& document, const std::string& name, const Origin& origin) {
@@ -95,6 +99,8 @@ void apply_overrides(Value& document, const Overrides& overrides, Mistakes& mist
   if (overrides.output || sinks == nullptr || (sinks->items.empty() && sinks->kind != Value::Kind::text)) {
     replace_sinks(document, overrides.output.value_or("-"));
   }
+  if (overrides.record)
+    member_of(document, "sinks", {}).items.push_back(sink_to("record", *overrides.record, {"--record"}));
   const auto collecting = [&](const auto& step) {
     try {
       step();

@@ -11,6 +11,7 @@ struct Overrides {
   std::vector<std::string> inputs;
   Origin input_origin{"--input"};
   std::optional<std::string> output;
+  std::optional<std::string> record;
   std::optional<std::string> device;
   std::optional<std::string> block;
   std::optional<std::string> monitor;

@@ -35,6 +35,9 @@ constexpr u64 saturating_mul(u64 a, u64 b) {
 constexpr u64 saturating_add(u64 a, u64 b) {
   return a > kUnbounded - b ? kUnbounded : a + b;
 }
+constexpr u64 saturating_sub(u64 a, u64 b) {
+  return a > b ? a - b : 0;
+}
 
 // Rounds a size up so that whatever follows it in the same allocation suits any type.
 constexpr u64 padded(u64 bytes) {

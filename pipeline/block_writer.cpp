@@ -1,5 +1,6 @@
 #include "sluice/pipeline/block_writer.hpp"
 
+#include <cstring>
 #include <thread>
 #include <utility>
 
@@ -59,7 +60,39 @@ Block& BlockWriter::overflow() {
   return *oldest;
 }
 
+u64 BlockWriter::covered_from(u64 frame) const {
+  const Position& end = limits_.resume_at;
+  if (Position{restarts_, frame} >= end) return 0;
+  return restarts_ < end.restarts ? kUnbounded : end.frame - frame;
+}
+
+void BlockWriter::leave_out_covered(Block& block) {
+  const u64 covered = std::min(covered_from(next_frame_ - block.frames), block.frames);
+  if (covered == 0) return;
+  serial_ = 0;
+  block.frames -= covered;
+  block.labels.erase(block.labels.begin(),
+                     block.labels.begin() + std::min<i64>(std::ssize(block.labels), static_cast<i64>(covered)));
+  const std::byte* rest = block.samples + (covered * limits_.frame_bytes);
+  if (block.frames == 0) {
+    block.samples = block.slot;
+    block.scales.clear();
+  } else if (block.samples == block.slot) {
+    std::memmove(block.slot, rest, block.frames * limits_.frame_bytes);
+  } else {
+    block.samples = rest;
+  }
+}
+
+void BlockWriter::pass_over_covered(u64 frames) {
+  commit();
+  next_frame_ += frames;
+  begun_ = true;
+  serial_ = 0;
+}
+
 void BlockWriter::commit() {
+  if (open_ != nullptr) leave_out_covered(*open_);
   if (open_ == &waste_ && waste_.frames == 0) open_ = nullptr;  // there may be room by the time that frames come
   if (open_ == nullptr || open_->frames == 0) return;
   Block& block = *std::exchange(open_, nullptr);
@@ -138,8 +171,25 @@ void BlockWriter::restart() {
   ++restarts_;
 }
 
+void BlockWriter::jump_to(Position next, bool after_drop) {
+  if (next.restarts != restarts_) {
+    restart();
+    restarts_ = next.restarts;
+  }
+  if (after_drop && next.frame != next_frame_) {
+    commit();
+    ++serial_;
+  }
+  skip_to(next.frame);
+}
+
 void BlockWriter::incident(const std::string& cause, const std::string& warning, u64 times) {
   if (times != 0 && counts_.add_incident(cause, times) && !warning.empty()) control_.warn(warning);
+}
+
+void BlockWriter::incident_each_time(const std::string& cause, const std::string& warning) {
+  counts_.add_incident(cause, 1);
+  if (!warning.empty()) control_.warn(warning);
 }
 
 void BlockWriter::run(Source& source) {

@@ -3,6 +3,7 @@
 #include <map>
 #include <span>
 
+#include "sluice/pipeline/position.hpp"
 #include "sluice/pipeline/runtime/block.hpp"
 #include "sluice/pipeline/runtime/control.hpp"
 #include "sluice/pipeline/runtime/counter.hpp"
@@ -40,12 +41,14 @@ class BlockWriter {
     Wait wait = Wait::adaptive;
     u64 threads = 1;
     OnOverload on_overload = OnOverload::hold;
+    Position resume_at{};  // a checkpoint covers the frames before it, which go no further
   };
 
   BlockWriter(Ring& ring, const Limits& limits, Control& control, SourceCounts& counts);
 
   [[nodiscard]] bool stopping() const { return control_.stopping(); }
   [[nodiscard]] u64 next_frame() const { return next_frame_; }
+  [[nodiscard]] Position position() const { return {restarts_, next_frame_}; }
   [[nodiscard]] u64 block_frames() const { return limits_.block_frames; }
 
   [[nodiscard]] const Limits& limits() const { return limits_; }
@@ -73,9 +76,16 @@ class BlockWriter {
   void lose(u64 frames);
   // The numbering begins again at 0.
   void restart();
+  // For a recorded stream: goes on at a later position. A gap that was made by dropping frames is never masked.
+  void jump_to(Position next, bool after_drop);
+
+  // How many of the next frames a checkpoint covers. A source that can seek need not write them.
+  [[nodiscard]] u64 frames_covered() const { return covered_from(next_frame_); }
+  void pass_over_covered(u64 frames);
 
   // Counts something wrong with the input, and gives the warning, if there is one, the first time.
   void incident(const std::string& cause, const std::string& warning, u64 times = 1);
+  void incident_each_time(const std::string& cause, const std::string& warning);
 
   // Runs a source to its end or failure, sends the last partial block, and closes the ring.
   void run(Source& source);
@@ -84,6 +94,8 @@ class BlockWriter {
   Block& open_block();
   Block& overflow();
   void commit();
+  [[nodiscard]] u64 covered_from(u64 frame) const;
+  void leave_out_covered(Block& block);
 
   Ring& ring_;
   Limits limits_;

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <memory>
+
 #include "sluice/pipeline/settings/readers.hpp"
 
 namespace sluice {
@@ -12,7 +14,8 @@ struct Change {
   std::vector<std::string> settings;  // each NAME.KEY=VALUE
   // The source frame that it holds from: all work that waited for this frame or a later one is done the new way.
   u64 frame = 0;
-  u64 restarts = 0;  // of the source's numbering before it
+  u64 restarts = 0;                         // of the source's numbering before it
+  std::shared_ptr<const Value> pipeline{};  // as it stands after it
 
   // As in "set jet.above=200 from frame 1024".
   [[nodiscard]] std::string describe() const;

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "sluice/pipeline/runtime/counter.hpp"
+#include "sluice/pipeline/archive.hpp"
 #include "sluice/pipeline/stage.hpp"
 
 namespace sluice {
@@ -60,6 +60,7 @@ class Combiner : public Sifter {
   virtual void pass_over(u64 end, Emitter& out) { settle(end, out); }
   // In place of take(), for a candidate whose frame is already decided.
   void count_late() { late_ += 1; }
+  void keep(Archive& state) override { state(late_); }
 
   // These two are for any thread.
   [[nodiscard]] u64 late() const { return late_.get(); }

@@ -7,6 +7,8 @@
 
 namespace sluice {
 
+struct Plan;
+
 // A block whose candidates have been handed over. Dropped blocks are never tapped.
 struct TappedBlock {
   const Block& block;  // its samples are in host memory, until the call returns
@@ -20,9 +22,21 @@ struct TappedBlock {
 class FrameTap {
  public:
   virtual void tap(const TappedBlock& tapped) = 0;
+  // Comes between the blocks before a change and those after it. The change lasts as long as the run.
+  virtual void note(const Change& /*change*/) {}
 
  protected:
   ~FrameTap() = default;
+};
+
+// A sink that keeps raw frames.
+class FrameSink : public FrameTap {
+ public:
+  // After plan(), once the rest is free of mistakes. Returns the memory that open() will allocate.
+  virtual u64 plan_frames(const Plan& plan, Checker& check) = 0;
+
+ protected:
+  ~FrameSink() = default;
 };
 
 // A request from outside for the source frames [first, first + frames). With no `first`, the latest.
@@ -31,17 +45,14 @@ struct DumpRequest {
   std::optional<u64> frames;
 };
 
-// A sink that keeps raw frames.
-class FrameSink : public FrameTap {
+class FrameHolder : public FrameSink {
  public:
-  // After plan(), once the rest is free of mistakes. Returns the memory that open() will allocate.
-  virtual u64 plan_frames(const SourceInfo& source, const Catalog& catalog, u64 block_frames, Checker& check) = 0;
   // On any thread, from open() until it is destroyed. Returns a JSON object that says what was written, or throws an
   // InputError that says why not.
   virtual std::string dump(const DumpRequest& request) = 0;
 
  protected:
-  ~FrameSink() = default;
+  ~FrameHolder() = default;
 };
 
 }  // namespace sluice

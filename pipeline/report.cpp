@@ -132,7 +132,8 @@ std::string Report::to_json() const {
                   {"end_to_end", describe(end_to_end)},
                   {"stages", describe(stages)},
                   {"sinks", describe(sinks)},
-                  {"changes", describe(changes)}};
+                  {"changes", describe(changes)},
+                  {"resumed_at", resumed_at ? Json(*resumed_at) : Json()}};
   return json.dump(2, ' ', false, Json::error_handler_t::replace) + "\n";
 }
 

@@ -75,6 +75,8 @@ struct Report {
   std::vector<StageReport> stages;  // in the pipeline's order
   std::vector<SinkReport> sinks;
   std::vector<Change> changes;
+  std::optional<u64> resumed_at;  // a checkpoint's frame. Counts then cover the whole job, and times only this run.
+  u64 resumed_frames = 0;         // those that earlier runs processed
 
   // The share of the stream in which a trigger could have been accepted: not dropped, missing or in a menu's dead time.
   [[nodiscard]] double live_fraction() const;

@@ -5,6 +5,7 @@
 #include <future>
 #include <set>
 
+#include <utility>
 #include "sluice/pipeline/combiner.hpp"
 #include "sluice/pipeline/runtime/changes.hpp"
 #include "sluice/pipeline/runtime/machine_memory.hpp"
@@ -39,9 +40,9 @@ class Run::Parts {
     plan.source->open(plan.consumer());
     for (const auto& sink : plan.sinks) {
       sink->open(plan.catalog, control_);
-      if (auto* keeper = dynamic_cast<FrameSink*>(sink.get())) frame_sinks_.push_back(keeper);
+      if (auto* tap = dynamic_cast<FrameTap*>(sink.get())) executor_.add_tap(*tap);
+      if (holder_ == nullptr) holder_ = dynamic_cast<FrameHolder*>(sink.get());
     }
-    for (FrameSink* keeper : frame_sinks_) executor_.add_tap(*keeper);
     if (!plan.source_info.lends_on_device) executor_.add_tap(peephole_);
   }
 
@@ -95,7 +96,9 @@ class Run::Parts {
             .end_to_end = executor_.meters().back().summary(),
             .stages = reporting_.stages(ended),
             .sinks = publisher_.sink_reports(),
-            .changes = changes_.made()};
+            .changes = changes_.made(),
+            .resumed_at = resumed_at_ ? std::optional(resumed_at_->frame) : std::nullopt,
+            .resumed_frames = resumed_frames_};
   }
 
  private:
@@ -112,7 +115,7 @@ class Run::Parts {
     const SourceInfo& source = plan_.source_info;
     BlockWriter(ring_,
                 {source.stream.frame_bytes(), plan_.block_frames, linger_of(plan_), plan_.run.wait, plan_.threads(),
-                 source.on_overload},
+                 source.on_overload, resumed_at_.value_or(Position{})},
                 control_, source_counts_)
         .run(*plan_.source);
   }
@@ -178,7 +181,9 @@ class Run::Parts {
   Peephole peephole_;
   SourceCounts source_counts_;
   Reporting reporting_{plan_, source_counts_, ring_, executor_, publisher_};
-  std::vector<FrameSink*> frame_sinks_;
+  FrameHolder* holder_ = nullptr;
+  std::optional<Position> resumed_at_;
+  u64 resumed_frames_ = 0;
   std::string hardware_ = plan_.consumer().name();
   std::vector<u64> warned_misses_;
   u64 warned_overload_ = 0;
@@ -194,6 +199,17 @@ Run::~Run() = default;
 
 void Run::watch_candidates(std::function<void(const CandidateBatch&)> watcher) {
   parts_->publisher_.watch(std::move(watcher));
+}
+
+void Run::keep_checkpoints(Checkpoints checkpoints, std::string_view saved_state) {
+  parts_->executor_.make_checkpoints(checkpoints.period);
+  parts_->publisher_.save_checkpoints(std::move(checkpoints.save));
+  if (saved_state.empty()) return;
+  Archive state(saved_state);
+  parts_->resumed_at_ = parts_->executor_.resume(state);
+  state(parts_->publisher_);
+  parts_->resumed_frames_ = parts_->executor_.counts().processed.get();
+  parts_->source_counts_.offered += parts_->resumed_frames_;
 }
 
 Report Run::execute() {
@@ -229,9 +245,8 @@ void Run::stop() {
 }
 
 std::string Run::dump(const DumpRequest& request) {
-  if (parts_->frame_sinks_.empty())
-    throw InputError("this run holds no frames: its pipeline has no sink of type 'dump'");
-  return parts_->frame_sinks_.front()->dump(request);
+  if (parts_->holder_ == nullptr) throw InputError("this run holds no frames: its pipeline has no sink of type 'dump'");
+  return parts_->holder_->dump(request);
 }
 
 std::optional<Glimpse> Run::glimpse(u64 most_frames, bool at_candidate, Duration patience) {

@@ -19,6 +19,11 @@ struct RunHooks {
   Control::Warn note = [](const std::string& /*message*/) {};  // logs each change
 };
 
+struct Checkpoints {
+  Duration period;
+  std::function<void(std::string_view state)> save;  // on the publishing thread
+};
+
 // A copy of some of the source's frames, as it gave them.
 struct Glimpse {
   u64 first = 0;
@@ -36,6 +41,9 @@ class Run : Immovable {
 
   // Before execute(). The watcher gets each batch on the publishing thread, after the sinks, and must be quick.
   void watch_candidates(std::function<void(const CandidateBatch&)> watcher);
+  // Before execute(), for a source that is not live and sinks that can resume. With a state that a run of the same
+  // plan saved, it goes on from there, or throws an InputError.
+  void keep_checkpoints(Checkpoints checkpoints, std::string_view saved_state = {});
   // Once. Failures are in the report.
   Report execute();
 
@@ -56,7 +64,7 @@ class Run : Immovable {
 
   // Drains and ends the run.
   void stop();
-  // See FrameSink::dump.
+  // See FrameHolder::dump.
   std::string dump(const DumpRequest& request);
   // Consecutive frames from the next blocks: as many as come within `patience`, up to `most_frames` and 1 MiB, but at
   // least one. With `at_candidate` it waits for a block that decides one, and starts near that frame.

@@ -9,6 +9,8 @@
 
 namespace sluice {
 
+class Archive;
+
 struct SinkReport {
   std::string type;
   std::string destination;
@@ -32,6 +34,10 @@ class Sink : public Component {
   // Comes after every candidate that is decided before the change's frame.
   virtual void announce(const Change& /*change*/) {}
   virtual void finish(u64 decided_before) = 0;
+  // Whether it can take back what it was given after a checkpoint. It may be asked after plan().
+  [[nodiscard]] virtual bool can_resume() const { return false; }
+  // Saving makes all that it was given durable. Loading comes between open() and begin(), and may refuse the run.
+  virtual void keep(Archive& /*state*/) {}
   // Called a few times a second, and at the end.
   [[nodiscard]] virtual SinkReport report() const = 0;
 };

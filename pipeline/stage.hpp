@@ -9,6 +9,8 @@
 
 namespace sluice {
 
+class Archive;
+
 enum class Form : std::uint8_t { cpu, gpu, hybrid };
 constexpr auto enum_names(Form /*tag*/) {
   return std::array<std::string_view, 3>{"cpu", "gpu", "hybrid"};
@@ -176,6 +178,8 @@ class Detector : public Stage {
   virtual void join(const Window& window, std::span<std::byte> pieces, Emitter& out) = 0;
   virtual void settle(const Window& /*window*/, Emitter& /*out*/) {}
   virtual void interrupt(const Break& /*cause*/, Emitter& /*out*/) {}
+  // Between two blocks: saves all that the ordered part remembers, or loads it after begin().
+  virtual void keep(Archive& state) = 0;
 
  protected:
   template <class Piece>
@@ -211,6 +215,8 @@ class Sifter : public Stage {
   // It has been given every candidate that is settled before frame `end`, and must emit all that those settle.
   virtual void settle(u64 end, Emitter& out) = 0;
   virtual void interrupt(const Break& cause, Emitter& out) = 0;
+  // As a detector's.
+  virtual void keep(Archive& state) = 0;
 };
 
 }  // namespace sluice

@@ -31,7 +31,7 @@ void plan_taps(PipelineSpec& spec, Plan& plan) {
     auto* tap = dynamic_cast<FrameSink*>(plan.sinks[index].get());
     if (tap == nullptr) continue;
     Checker check(spec.sinks[index].typed, spec.findings);
-    const u64 bytes = tap->plan_frames(plan.source_info, plan.catalog, plan.block_frames, check);
+    const u64 bytes = tap->plan_frames(plan, check);
     plan.sink_memory = saturating_add(plan.sink_memory, bytes);
     plan.memory.on(Side::host) = saturating_add(plan.memory.on(Side::host), bytes);
   }
@@ -121,8 +121,9 @@ Plan make_plan(PipelineSpec spec, const PlanOptions& options) {
   fuse_stages(plan);
   size_buffers(spec, plan);
   check_resident(spec, plan);
-  plan_taps(spec, plan);
   plan.document = std::move(spec.document);
+  plan.files = spec.findings.files;
+  plan_taps(spec, plan);
   return plan;
 }
 

@@ -96,6 +96,7 @@ struct SkippedStage {
 // A pipeline that is known to work, with everything decided and nothing yet allocated, opened or bound.
 struct Plan {
   Value document;
+  std::vector<FileUse> files;
   std::unique_ptr<Source> source;
   SourceInfo source_info;
   std::vector<PlannedEdge> edges;    // the source's first

@@ -92,7 +92,7 @@ StageSpec read_stage(const Value& map, Mistakes& mistakes) {
   return stage;
 }
 
-PipelineSpec read_spec(const Value& document, Findings findings) {
+PipelineSpec read_spec(const Value& document, Findings findings, std::unique_ptr<Source> given_source) {
   PipelineSpec spec{.document = document, .findings = std::move(findings)};
   Mistakes& mistakes = spec.findings.mistakes;
   const std::vector<std::string> sections{"source", "stages", "sinks", "run"};
@@ -102,9 +102,15 @@ PipelineSpec read_spec(const Value& document, Findings findings) {
     }
   }
 
-  if (const Value* source = document.find("source")) {
-    Parameters common;
-    spec.source_settings.declare(common);
+  const Value* source = document.find("source");
+  Parameters common;
+  spec.source_settings.declare(common);
+  if (given_source) {
+    spec.source = {.component = std::move(given_source),
+                   .typed = {source != nullptr ? *source : Value{.origin = document.origin}}};
+    spec.source.component->declare(common);
+    spec.source.typed.faulty = common.read(spec.source.typed.map, mistakes);
+  } else if (source != nullptr) {
     configure(spec.source, *source, std::move(common), mistakes);
   } else {
     mistakes.add(document.origin, "the pipeline has no 'source'; add one, or give --input");

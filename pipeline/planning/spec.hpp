@@ -93,6 +93,7 @@ struct PipelineSpec {
 StageSpec read_stage(const Value& map, Mistakes& mistakes);
 
 // Creates and configures each component. Mistakes go into the spec's findings.
-PipelineSpec read_spec(const Value& document, Findings findings = {});
+// A source that is given needs no `type`, and takes whatever keys the document has for it.
+PipelineSpec read_spec(const Value& document, Findings findings = {}, std::unique_ptr<Source> given_source = nullptr);
 
 }  // namespace sluice

@@ -20,6 +20,7 @@ Change Changes::set_paused(bool paused) {
 
 Change Changes::make(Change change, Order order, Value settings) {
   auto kept = std::make_unique<Change>(std::move(change));
+  kept->pipeline = std::make_shared<Value>(settings);
   order.change = kept.get();
   executor_.orders().give(std::move(order));
   change = *kept;

@@ -1,6 +1,7 @@
 #include "sluice/pipeline/runtime/executor.hpp"
 
 #include <thread>
+#include <utility>
 
 namespace sluice {
 namespace {
@@ -9,6 +10,7 @@ constexpr Duration kShortestNap = std::chrono::microseconds(20);
 constexpr Duration kLongestNap = std::chrono::milliseconds(1);
 constexpr Duration kTroubleCheckPeriod = std::chrono::milliseconds(1);
 constexpr Duration kLongestSleep = std::chrono::seconds(1);
+constexpr Duration kCheckpointWaitPerByte{50};  // so that a large state takes a small share of the time
 
 }  // namespace
 
@@ -47,17 +49,21 @@ void Executor::finish() {
 bool Executor::launch_next() {
   if (next_ == nullptr && !draining_) {
     if (orders_.any()) return graph_.idle() && obey_order();
+    if (wants_checkpoint() && Clock::now() >= checkpoint_due_) return graph_.idle() && make_checkpoint();
     if (holds_source_back()) return false;
     next_ = take_block();
   }
   if (next_ == nullptr) {
     if (!ring_.finished()) return false;
+    // A run that was stopped resumes from here, and takes back what the end reported.
+    if (wants_checkpoint()) return graph_.idle() && make_checkpoint();
     draining_ = true;
     ending_ = graph_.launch(Break{});
   } else if (graph_.breaks_before(*next_)) {
     launch_gap();
   } else {
     next_serial_ = next_->serial + 1;
+    unsaved_ = true;
     graph_.launch(*std::exchange(next_, nullptr));
   }
   return true;
@@ -73,8 +79,29 @@ bool Executor::obey_order() {
     if (!sets) paused_ = change.kind == Change::Kind::pause;
     for (const auto& [index, twin] : order.twins) graph_.adopt(index, *twin);
   });
-  if (made != nullptr) outbox_.announce(*made);
+  if (made == nullptr) return true;
+  for (FrameTap* tap : taps_) tap->note(*made);
+  outbox_.announce(*made);
   return true;
+}
+
+void Executor::keep(Archive& state) {
+  state(graph_, counts_.processed, counts_.gaps, counts_.masked);
+  unsaved_ = false;
+}
+
+bool Executor::make_checkpoint() {
+  Archive state;
+  keep(state);
+  std::string saved = state.take();
+  checkpoint_due_ = Clock::now() + std::max(*checkpoint_period_, kCheckpointWaitPerByte * std::ssize(saved));
+  outbox_.pass_on_checkpoint(std::move(saved));
+  return true;
+}
+
+Position Executor::resume(Archive& state) {
+  keep(state);
+  return {graph_.restarts(), graph_.next_frame()};
 }
 
 // Dropped frames are never masked: that would cost as much as searching them.

@@ -3,6 +3,7 @@
 #include <deque>
 
 #include "sluice/pipeline/frame_sink.hpp"
+#include "sluice/pipeline/position.hpp"
 #include "sluice/pipeline/runtime/bottleneck.hpp"
 #include "sluice/pipeline/runtime/graph_runner.hpp"
 #include "sluice/pipeline/runtime/latency.hpp"
@@ -33,6 +34,9 @@ class Executor {
 
   // Before it steps.
   void add_tap(FrameTap& tap) { taps_.push_back(&tap); }
+  void make_checkpoints(Duration period) { checkpoint_period_ = period; }
+  // Returns the first source frame that it still needs.
+  Position resume(Archive& state);
 
   // Does what can be done without waiting. Returns whether there was anything.
   bool step();
@@ -56,6 +60,9 @@ class Executor {
  private:
   bool launch_next();
   bool obey_order();
+  [[nodiscard]] bool wants_checkpoint() const { return checkpoint_period_ && unsaved_; }
+  bool make_checkpoint();
+  void keep(Archive& state);
   void launch_gap();
   void finish();
   Block* take_block();
@@ -87,6 +94,9 @@ class Executor {
   u64 next_serial_ = 0;  // of the block after the latest launched
   u64 taken_end_ = 0;    // of the latest block from the ring, dropped or not
   u64 taken_restarts_ = 0;
+  std::optional<Duration> checkpoint_period_;
+  Clock::time_point checkpoint_due_;
+  bool unsaved_ = true;
   std::atomic<bool> paused_ = false;
   bool draining_ = false;  // the end is being launched
   bool ending_ = false;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "sluice/pipeline/archive.hpp"
 #include "sluice/pipeline/stage.hpp"
 
 namespace sluice {
@@ -41,6 +42,8 @@ class FrameCursor {
 
   // Whether the latest window took all that was ready. Only the end of a segment can leave more.
   [[nodiscard]] bool drained() const { return drained_; }
+
+  void keep(Archive& state) { state(input_first_, input_read_, next_); }
 
  private:
   [[nodiscard]] u64 whole_batches(u64 frames) const {

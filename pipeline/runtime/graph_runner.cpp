@@ -2,6 +2,7 @@
 
 #include <set>
 
+#include <utility>
 #include "sluice/kernels/device/trace.hpp"
 #include "sluice/kernels/nan_count/nan_count.hpp"
 
@@ -102,6 +103,16 @@ void GraphRunner::adopt(size_t index, const PlannedStage& twin) {
     stage.planned.stage->adopt(*twin.stage);
     if (stage.parallel && stage.planned.side() == Side::accelerator) record_graphs(stage);
   });
+}
+
+void GraphRunner::keep(Archive& state) {
+  state(restarts_, in_segment_, segment_firsts_, partly_searched_, streams_, labels_, masked_gaps_);
+  state.keep_memory(nan_count_.get(), sizeof(u64), *queues_.kernels.on(nan_side_));
+  for (Running& stage : stages_) {
+    if (stage.parallel) state(stage.cursor, *stage.parallel);
+    if (stage.ordered) state(*stage.ordered);
+  }
+  outbox_.set_restarts(restarts_);
 }
 
 // Launching a small block's several kernels takes longer than running them. Recording a graph takes longer still,

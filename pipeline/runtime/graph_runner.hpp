@@ -43,6 +43,8 @@ class GraphRunner {
   [[nodiscard]] u64 restarts() const { return restarts_; }
   // While idle: gives a stage, in the plan's order, the values of its twin.
   void adopt(size_t index, const PlannedStage& twin);
+  // While idle, and not in the middle of a break.
+  void keep(Archive& state);
   [[nodiscard]] Crew& crew() { return pool_; }
 
   // For any thread.

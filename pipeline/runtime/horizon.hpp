@@ -10,6 +10,8 @@ namespace sluice {
 struct FrameRange {
   u64 first = 0;
   u64 end = 0;
+
+  void keep(Archive& state) { state(first, end); }
 };
 
 // How far a combiner may go, and the decision frame of each of its frames.
@@ -71,6 +73,8 @@ class Horizon {
     absences_.clear();
     if (cause.kind == Break::Kind::restart) decided_end_ = received_end_ = 0;
   }
+
+  void keep(Archive& state) { state(received_end_, decided_end_, held_from_, whole_, absences_, holds_, steps_); }
 
  private:
   using Hold = std::pair<u64, u64>;  // the first frame held, and the decision frame that ends it

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "sluice/pipeline/archive.hpp"
 #include "sluice/pipeline/runtime/block.hpp"
 
 namespace sluice {
@@ -35,6 +36,11 @@ class LabelHistory {
     if (earlier_.empty()) return kNoLabel;
     if (block_ != nullptr && frame >= block_->first) return label_in(*block_, frame - block_->first);
     return earlier_[frame & (earlier_.size() - 1)];
+  }
+
+  void keep(Archive& state) {
+    state(any_seen_);
+    if (any_seen_) state(earlier_);
   }
 
  private:

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <boost/circular_buffer.hpp>
 
-#include "sluice/kernels/portable.hpp"
+#include "sluice/pipeline/archive.hpp"
 
 namespace sluice {
 
@@ -25,12 +25,16 @@ class MaskedGaps {
     return gap != gaps_.end() && gap->first <= last;
   }
 
+  void keep(Archive& state) { state(gaps_); }
+
  private:
   static constexpr size_t kMostKept = 65536;
 
   struct Gap {
     u64 first;
     u64 last;
+
+    void keep(Archive& state) { state(first, last); }
   };
 
   boost::circular_buffer<Gap> gaps_;

@@ -71,6 +71,12 @@ void OrderedPart::interrupt(const Break& cause, u64 source_end) {
   searched_end_ = 0;
 }
 
+void OrderedPart::keep(Archive& state) {
+  state(searched_end_, segment_, candidates_);
+  if (horizon_) state(*horizon_);
+  stage_.detector != nullptr ? state(*stage_.detector) : state(*stage_.sifter);
+}
+
 u64 OrderedPart::decision_frame_of(u64 settled_at) const {
   if (break_frame_) return *break_frame_;
   if (clock_ == nullptr) [[likely]]

@@ -26,6 +26,7 @@ class OrderedPart final : Emitter {
   // `block` is null for a lane that has none.
   void sift(const Block* block, u64 source_end);
   void interrupt(const Break& cause, u64 source_end);
+  void keep(Archive& state);
 
  private:
   Number* emit(u64 frame, u64 cell, u64 settled_at, u32 rank, const FrameLabel& label) override;

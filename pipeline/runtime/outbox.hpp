@@ -9,7 +9,9 @@
 namespace sluice {
 
 struct Parcel : CandidateBatch {
-  const Change* change = nullptr;  // in place of candidates
+  // Either of these comes in place of candidates.
+  const Change* change = nullptr;
+  std::string checkpoint;
 };
 
 // Candidates on their way from the executor to the publisher, in batches that are allocated once.
@@ -45,6 +47,13 @@ class Outbox : public Pool<Parcel> {
   void announce(const Change& change) {
     open_batch();
     open_->change = &change;
+    commit(*std::exchange(open_, nullptr));
+  }
+
+  // Between two blocks: the executor's state, for the publisher to add the sinks' to.
+  void pass_on_checkpoint(std::string state) {
+    open_batch();
+    open_->checkpoint = std::move(state);
     commit(*std::exchange(open_, nullptr));
   }
 

@@ -1,5 +1,7 @@
 #include "sluice/pipeline/runtime/parallel_part.hpp"
 
+#include "sluice/pipeline/archive.hpp"
+
 namespace sluice {
 namespace {
 
@@ -44,6 +46,11 @@ void ParallelPart::replace_constants(std::span<const std::byte> constants) {
   }
   queue_.copy(constants_.get(), constants.data(), constants.size());
   queue_.finish();
+}
+
+void ParallelPart::keep(Archive& state) {
+  state.keep_memory(tallies_.get(), stage_.needs.tallies * sizeof(u64), queue_);
+  if (stage_.reach.accumulates) state.keep_memory(scratch_[0].get(), stage_.needs.scratch_bytes, queue_);
 }
 
 // A share is just what a smaller block would have been, which no stage's result depends on.

@@ -43,6 +43,8 @@ class ParallelPart : Immovable {
   void dismiss() const;
   // With no lane in flight. It forgets its graphs, which hold the old values.
   void replace_constants(std::span<const std::byte> constants);
+  // With no lane in flight.
+  void keep(Archive& state);
 
   // These are for a lane whose work is done.
   [[nodiscard]] std::span<const Share> shares(u64 lane_number) const;

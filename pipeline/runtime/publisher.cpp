@@ -1,5 +1,8 @@
 #include "sluice/pipeline/runtime/publisher.hpp"
 
+#include <utility>
+#include "sluice/pipeline/archive.hpp"
+
 namespace sluice {
 namespace {
 
@@ -52,9 +55,27 @@ void Publisher::publish(CandidateBatch& batch) {
   batch.clear();
 }
 
+void Publisher::keep(Archive& state) {
+  state(published_);
+  for (const Destination& destination : destinations_) state(*destination.sink);
+}
+
+void Publisher::save_checkpoint(std::string executor_state) {
+  if (control_.aborted()) return;  // a sink may have missed candidates
+  try {
+    Archive state;
+    keep(state);
+    save_(executor_state += state.take());
+  } catch (const std::exception& error) {
+    control_.abort(Outcome::failed, error.what());
+  }
+}
+
 void Publisher::deliver(Parcel& parcel) {
   if (const Change* change = std::exchange(parcel.change, nullptr)) {
     for_working_sinks([&](Sink& sink) { sink.announce(*change); });
+  } else if (!parcel.checkpoint.empty()) {
+    save_checkpoint(std::exchange(parcel.checkpoint, {}));
   } else if (parcel.decided_before && pending_.candidates.empty()) {
     publish(parcel);  // most blocks fill less than a batch, which then needs no copy
   } else {

@@ -17,6 +17,9 @@ class Publisher {
 
   // The watcher gets each batch after the sinks.
   void watch(std::function<void(const CandidateBatch&)> watcher) { watchers_.push_back(std::move(watcher)); }
+  // `save` gets the executor's state followed by the publisher's own.
+  void save_checkpoints(std::function<void(std::string_view)> save) { save_ = std::move(save); }
+  void keep(Archive& state);
   void begin();
   // Until the outbox is closed and empty.
   void run(Wait wait);
@@ -40,11 +43,13 @@ class Publisher {
   void collect(const CandidateBatch& batch);
   void publish(CandidateBatch& batch);
   void deliver(Parcel& parcel);
+  void save_checkpoint(std::string executor_state);
   void wait_for_batches(Wait wait);
   void gather_reports();
 
   std::deque<Destination> destinations_;
   std::vector<std::function<void(const CandidateBatch&)>> watchers_;
+  std::function<void(std::string_view)> save_;
   Outbox& outbox_;
   Control& control_;
   CandidateBatch pending_;

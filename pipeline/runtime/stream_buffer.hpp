@@ -71,6 +71,12 @@ class StreamBuffer {
     return latest_ + (static_cast<i64>(frame - latest_first_) * static_cast<i64>(frame_bytes_));
   }
 
+  // Before any block: makes the start of its memory stand for an overlap that a checkpoint holds.
+  void resume(u64 first, u64 frames, bool borrows) {
+    used_ = borrows ? overlap_ + block_frames_ : frames;
+    show(place_of(0), first);
+  }
+
   // At a gap: what was lent before it is no overlap for what follows.
   void forget_lent() { lent_end_ = nullptr; }
 

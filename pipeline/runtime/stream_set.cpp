@@ -1,5 +1,7 @@
 #include "sluice/pipeline/runtime/stream_set.hpp"
 
+#include "sluice/pipeline/archive.hpp"
+
 namespace sluice {
 namespace {
 
@@ -41,6 +43,22 @@ void StreamSet::start_segment(size_t edge, u64 first) {
   edges_[edge].segment_first = first;
   edges_[edge].end = first;
   for (StreamBuffer& buffer : edges_[edge].buffers) buffer.forget_lent();
+}
+
+void StreamSet::keep(Archive& state) {
+  for (size_t index = 0; index < edges_.size(); ++index) {
+    const PlannedEdge& planned = plan_.edges[index];
+    Edge& edge = edges_[index];
+    state(edge.segment_first, edge.end);
+    for (const Side side : {Side::host, Side::accelerator}) {
+      const u64 frames = std::min(planned.overlap.on(side).value_or(0), edge.end - edge.segment_first);
+      if (frames == 0) continue;
+      StreamBuffer& overlap = edge.buffers.on(side);
+      if (state.loading()) overlap.resume(edge.end - frames, frames, planned.lent && side == planned.origin);
+      state.keep_memory(overlap.at(edge.end - frames), frames * planned.stream.frame_bytes(),
+                        *queues_.kernels.on(side));
+    }
+  }
 }
 
 void StreamSet::upload(const Block& block, u64 lane_number) {

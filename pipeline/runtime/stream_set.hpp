@@ -29,6 +29,9 @@ class StreamSet {
   // Takes note of a transform's new frames, and copies them to the other side if a stage reads them there.
   void produced(size_t edge, const Window& window, u64 lane_number);
 
+  // With no block in flight.
+  void keep(Archive& state);
+
  private:
   struct Edge {
     BySide<StreamBuffer> buffers;

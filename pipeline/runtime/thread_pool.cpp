@@ -5,7 +5,7 @@
 namespace sluice {
 namespace {
 
-constexpr Duration kLongestSleep = std::chrono::seconds(1);
+constexpr Duration kLongestIdle = std::chrono::seconds(1);
 
 }  // namespace
 
@@ -49,7 +49,7 @@ void ThreadPool::serve(Doorbell& bell) {
     if (do_a_part()) {
       patience.reset();
     } else if (!patience.poll_again()) {
-      bell.wait(kLongestSleep, [&] { return closing_ || unclaimed_ > 0; });
+      bell.wait(kLongestIdle, [&] { return closing_ || unclaimed_ > 0; });
     }
   }
 }
@@ -65,7 +65,7 @@ void ThreadPool::run(u64 parts, const void* task, Call call) {
   while (do_a_part()) {
   }
   for (Patience patience(wait_); unfinished_ > 0;) {
-    if (!patience.poll_again()) finished_.wait(kLongestSleep, [&] { return unfinished_ == 0; });
+    if (!patience.poll_again()) finished_.wait(kLongestIdle, [&] { return unfinished_ == 0; });
   }
   busy_ = false;
   if (failed_.exchange(false)) std::rethrow_exception(std::exchange(failure_, nullptr));

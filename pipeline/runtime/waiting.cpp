@@ -21,7 +21,8 @@ cpu_set_t allowed_cores() {
 }  // namespace
 
 bool Patience::poll_again() {
-  if (!since_) since_ = Clock::now();
+  if (!is_waiting_) since_ = Clock::now();
+  is_waiting_ = true;
   if (never_sleeps(wait_)) {
 #ifdef __x86_64__
     __builtin_ia32_pause();

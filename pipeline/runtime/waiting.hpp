@@ -26,12 +26,13 @@ class Patience {
 
   // Pauses for a moment and returns true, or returns false once it is time to sleep.
   bool poll_again();
-  [[nodiscard]] Duration waited() const { return since_ ? Clock::now() - *since_ : Duration{}; }
-  void reset() { since_.reset(); }
+  [[nodiscard]] Duration waited() const { return is_waiting_ ? Clock::now() - since_ : Duration{}; }
+  void reset() { is_waiting_ = false; }
 
  private:
   Wait wait_;
-  std::optional<Clock::time_point> since_;
+  bool is_waiting_ = false;
+  Clock::time_point since_;
 };
 
 // The cores that this process may use, by its affinity and its container's quota.

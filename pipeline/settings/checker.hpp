@@ -10,6 +10,7 @@ struct FileUse {
   std::filesystem::path path;
   Origin origin;
   bool written = false;
+  bool holds_settings = false;  // it is the pipeline, whose comments and layout do not matter
 };
 
 // All that checking a pipeline finds out, beside its plan.

@@ -134,6 +134,8 @@ class DriftSearch final : public Detector {
     hits_.clear();
   }
 
+  void keep(Archive& /*state*/) override {}
+
  private:
   static constexpr u64 kLongestSpan = 1024;  // that `all` gives
   static constexpr u64 kMostDrift = u64{1} << 20U;

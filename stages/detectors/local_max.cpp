@@ -32,6 +32,8 @@ class LocalMax final : public FusingDetector {
     }
   }
 
+  void keep(Archive& /*state*/) override {}
+
  private:
   [[nodiscard]] std::optional<Epilogue> epilogue(Form /*form*/) const override { return Epilogue::local_maxima; }
 

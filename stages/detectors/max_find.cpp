@@ -1,6 +1,7 @@
 #include "sluice/kernels/max_find/max_find.hpp"
 
 #include "sluice/kernels/best_of.hpp"
+#include "sluice/pipeline/archive.hpp"
 #include "sluice/pipeline/holds.hpp"
 #include "sluice/pipeline/registry.hpp"
 #include "sluice/stages/detectors/fusing_detector.hpp"
@@ -15,6 +16,8 @@ struct Contender {
   u64 frame;
   u64 cell;
   FrameLabel label;
+
+  void keep(Archive& state) { state(key, restarts, frame, cell, label); }
 };
 
 bool wins_over(const Contender& a, const Contender& b) {
@@ -78,6 +81,8 @@ class MaxFind final : public FusingDetector, public HoldsCandidates {
     if (Spans::ended_by(cause, span_last_)) close_span(out);
     if (cause.kind == Break::Kind::restart) ++restarts_;
   }
+
+  void keep(Archive& state) override { state(best_, held_, span_last_, part_, restarts_); }
 
  private:
   static constexpr u64 kMostPartialRanks = 64;  // more would be most of the data

@@ -102,6 +102,11 @@ class Peaks final : public SeriesDetector {
     }
   }
 
+  void keep(Archive& state) override {
+    SeriesDetector::keep(state);
+    state(series_);
+  }
+
  private:
   struct Contender {
     // Not `= default`: a vector would then clear it first, at a third of the cost of a peak.
@@ -109,12 +114,16 @@ class Peaks final : public SeriesDetector {
 
     Hit hit;
     bool qualifies = false;  // as in SciPy, one that fails on prominence or width still displaces its neighbours
+
+    void keep(Archive& state) { state(hit, qualifies); }
   };
 
   struct Series {
     std::vector<Contender> chain;
     u64 flat_start = kNothingPending;
     u64 last_landmark = 0;
+
+    void keep(Archive& state) { state(chain, flat_start, last_landmark); }
   };
 
   void plan_heights(const StreamInfo& input, Checker& check) {

@@ -1,11 +1,16 @@
 #include "sluice/stages/detectors/series_detector.hpp"
 
+#include <utility>
 #include "sluice/kernels/best_of.hpp"
 
 namespace sluice {
 
-void SeriesDetector::declare_series(Parameters& parameters) {
+void SeriesDetector::declare_along(Parameters& parameters) {
   parameters.add("along", along_, "The axis to search along. By default `sample` if there is one, else `time`.");
+}
+
+void SeriesDetector::declare_series(Parameters& parameters) {
+  declare_along(parameters);
   parameters.add("top", top_, "Keeps only this many of each series' highest candidates.").at_least(1);
   parameters.add("span", span_, "Along time, the frames that compete for `top`.");
 }

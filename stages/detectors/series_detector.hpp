@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "sluice/kernels/series_layout.hpp"
+#include "sluice/pipeline/archive.hpp"
 #include "sluice/pipeline/holds.hpp"
 #include "sluice/stages/detectors/span.hpp"
 
@@ -19,6 +20,7 @@ class SeriesDetector : public Detector, public HoldsCandidates {
   void begin() override;
   void settle(const Window& window, Emitter& out) override;
   void interrupt(const Break& cause, Emitter& out) override;
+  void keep(Archive& state) override { state(tops_, active_, is_active_); }
 
   [[nodiscard]] u64 span_frames() const override { return top_ && along_time_ ? spans_.frames : 1; }
   [[nodiscard]] size_t series_axis() const override { return axis_index_; }
@@ -37,8 +39,12 @@ class SeriesDetector : public Detector, public HoldsCandidates {
     u64 key = 0;
     FrameLabel label;
     std::array<Number, 3> details;  // the fields after `value`
+
+    void keep(Archive& state) { state(position, key, label, details); }
   };
 
+  void declare_along(Parameters& parameters);
+  // That, `top` and `span`.
   void declare_series(Parameters& parameters);
   // Returns false if there is no such axis.
   bool plan_series(const StreamInfo& input, Checker& check);
@@ -95,6 +101,8 @@ class SeriesDetector : public Detector, public HoldsCandidates {
     u64 span_last = 0;
     u64 last_change = 0;
     u64 held_from = kNothingPending;
+
+    void keep(Archive& state) { state(hits, span_last, last_change, held_from); }
   };
 
   void release_top(u64 series, u64 known_to, Emitter& out);

@@ -116,6 +116,11 @@ class Threshold final : public SeriesDetector {
     }
   }
 
+  void keep(Archive& state) override {
+    SeriesDetector::keep(state);
+    state(runs_);
+  }
+
  private:
   // A float's is in two parts, so that the order of additions does not depend on where blocks end.
   struct Area {
@@ -137,6 +142,10 @@ class Threshold final : public SeriesDetector {
     u64 end = 0;
     u64 held_off_before = 0;
     bool open = false;
+
+    void keep(Archive& state) {
+      state(peak, area.integer, area.earlier_tiles, area.last_tile, start, end, held_off_before, open);
+    }
   };
 
   void plan_levels(const StreamInfo& input, Checker& check) {

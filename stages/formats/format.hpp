@@ -16,6 +16,13 @@ struct Seam {
   u64 overlap = 0;              // frames that it may repeat
 };
 
+// What a recording knows of a gap, beyond its length.
+struct GapDetail {
+  bool precedes_stream = false;  // the numbering merely begins later
+  bool was_dropped = false;
+  u64 restarts = 0;  // if there are any, the gap counts from frame 0
+};
+
 // Gives a file's frames in the machine's byte order, row-major. Whatever is wrong with the file is an InputError.
 class FrameReader : Immovable {
  public:
@@ -25,6 +32,8 @@ class FrameReader : Immovable {
   // If frames have labels, appends one for each.
   virtual u64 read(std::span<std::byte> into, std::vector<FrameLabel>& labels) = 0;
   virtual bool wait(Duration /*timeout*/) { return true; }
+  // In place of read(): passes over up to this many frames, if it can do so without reading them. Returns how many.
+  virtual u64 skip(u64 /*frames*/) { return 0; }
   // For a file opened as growing, once it is finished: whether more has been appended.
   virtual bool grow() { return false; }
   // It will grow no more, so read() should give whatever it was holding back.
@@ -34,6 +43,7 @@ class FrameReader : Immovable {
   bool finished = false;
   // Set by read(), and cleared by the caller: the frames lost after those that it gave, and what else it met.
   u64 gap = 0;
+  GapDetail gap_detail;
   std::vector<std::pair<std::string, std::string>> incidents;  // a cause and a warning
   // What is wrong with a file that can still be read. A pipe's shows only at its end.
   std::string damage;

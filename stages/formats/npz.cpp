@@ -8,11 +8,11 @@
 namespace sluice {
 namespace {
 
-using Archive = std::unique_ptr<zip_t, decltype(&zip_discard)>;
+using ZipFile = std::unique_ptr<zip_t, decltype(&zip_discard)>;
 
 class ZipMember final : public ByteStream {
  public:
-  ZipMember(Archive archive, const std::string& name)
+  ZipMember(ZipFile archive, const std::string& name)
       : archive_(std::move(archive)), member_(zip_fopen(archive_.get(), name.c_str(), 0), zip_fclose) {
     zip_stat_t status;
     if (!member_ || zip_stat(archive_.get(), name.c_str(), 0, &status) != 0) {
@@ -39,14 +39,14 @@ class ZipMember final : public ByteStream {
     return static_cast<u64>(count);
   }
 
-  Archive archive_;
+  ZipFile archive_;
   std::unique_ptr<zip_file_t, decltype(&zip_fclose)> member_;
   u64 remaining_ = 0;
 };
 
-Archive open_archive(const std::filesystem::path& path) {
+ZipFile open_archive(const std::filesystem::path& path) {
   int code = 0;
-  Archive archive(zip_open(path.c_str(), ZIP_RDONLY, &code), zip_discard);
+  ZipFile archive(zip_open(path.c_str(), ZIP_RDONLY, &code), zip_discard);
   if (archive) return archive;
   zip_error_t error;
   zip_error_init_with_code(&error, code);
@@ -67,7 +67,7 @@ std::vector<std::string> array_names(zip_t* archive) {
 }
 
 std::unique_ptr<FrameReader> open_npz(std::unique_ptr<InputFile> file, const FormatOptions& options) {
-  Archive archive = open_archive(file->path());
+  ZipFile archive = open_archive(file->path());
   const std::vector<std::string> names = array_names(archive.get());
   if (names.empty()) throw InputError("it is a zip archive with no .npy arrays");
   if (options.dataset.empty() && names.size() > 1) {

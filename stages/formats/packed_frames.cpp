@@ -49,6 +49,15 @@ size_t PackedFrames::read_bytes(std::span<std::byte> into) {
   return count;
 }
 
+u64 PackedFrames::skip(u64 frames) {
+  auto* file = dynamic_cast<InputFile*>(bytes_.get());
+  if (file == nullptr || stream.frames() == kUnbounded) return 0;
+  frames = std::min(frames, stream.frames() - frames_read_);
+  file->seek(file->position() + (frames * stream.frame_bytes()));
+  frames_read_ += frames;
+  return frames;
+}
+
 u64 PackedFrames::read(std::span<std::byte> into, std::vector<FrameLabel>& /*labels*/) {
   const u64 frame_bytes = stream.frame_bytes();
   into = into.first(std::min(into.size() / frame_bytes, stream.frames() - frames_read_) * frame_bytes);

@@ -11,6 +11,7 @@ class PackedFrames final : public FrameReader {
   PackedFrames(std::unique_ptr<ByteStream> bytes, StreamInfo described, bool big_endian, bool growing = false);
 
   u64 read(std::span<std::byte> into, std::vector<FrameLabel>& labels) override;
+  u64 skip(u64 frames) override;
   bool wait(Duration timeout) override { return bytes_->wait(timeout); }
   bool grow() override { return bytes_->grow(); }
 

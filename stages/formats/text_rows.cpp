@@ -16,7 +16,7 @@ bool is_blank(char letter) {
   return letter == ' ' || letter == '\t';
 }
 
-std::string_view trimmed(std::string_view text) {
+std::string_view without_blanks(std::string_view text) {
   while (!text.empty() && is_blank(text.front())) text.remove_prefix(1);
   while (!text.empty() && is_blank(text.back())) text.remove_suffix(1);
   return text;
@@ -83,10 +83,10 @@ void TextRows::split(std::string_view line) {
   fields_.clear();
   const char delimiter = delimiter_.value_or(' ');
   for (bool more = true; more;) {
-    if (delimiter == ' ') line = trimmed(line);
+    if (delimiter == ' ') line = without_blanks(line);
     const size_t end =
         find_unquoted(line, [&](size_t at) { return delimiter == ' ' ? is_blank(line[at]) : line[at] == delimiter; });
-    std::string_view field = trimmed(line.substr(0, end));
+    std::string_view field = without_blanks(line.substr(0, end));
     if (field.size() >= 2 && field.front() == '"' && field.back() == '"') field = field.substr(1, field.size() - 2);
     fields_.push_back(field);
     more = end < line.size();
@@ -98,7 +98,7 @@ void TextRows::learn_layout(std::string_view first_row) {
   delimiter_ = find_delimiter(comment_);
   split(comment_);
   leading_comment_.assign(fields_.begin(), fields_.end());
-  delimiter_ = declared_delimiter_.value_or(find_delimiter(trimmed(first_row)));
+  delimiter_ = declared_delimiter_.value_or(find_delimiter(without_blanks(first_row)));
 }
 
 bool TextRows::row_is_empty() const {
@@ -117,9 +117,9 @@ bool TextRows::next() {
       return line[at] == '#' && (at == 0 || is_blank(line[at - 1])) && starts_comment(line.substr(at));
     });
     const std::string_view row = line.substr(0, hash);
-    if (trimmed(row).empty()) {
+    if (without_blanks(row).empty()) {
       if (hash == line.size()) follows_blank_ = true;
-      if (!delimiter_ && hash < line.size()) comment_ = trimmed(line.substr(hash + 1));
+      if (!delimiter_ && hash < line.size()) comment_ = without_blanks(line.substr(hash + 1));
       continue;
     }
     if (!delimiter_) learn_layout(row);

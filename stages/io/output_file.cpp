@@ -5,6 +5,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include <csignal>
 #include <fstream>
 
 #include "sluice/pipeline/settings/mistake.hpp"
@@ -13,6 +14,13 @@ namespace sluice {
 
 std::string last_system_error() {
   return std::generic_category().message(errno);
+}
+
+void treat_size_limit_as_full_disk() {
+  sigset_t too_large;
+  sigemptyset(&too_large);
+  sigaddset(&too_large, SIGXFSZ);
+  pthread_sigmask(SIG_BLOCK, &too_large, nullptr);
 }
 
 OutputFile::OutputFile(std::filesystem::path path)
@@ -65,6 +73,20 @@ void OutputFile::write(std::string_view bytes) {
     }
     if (count > 0) bytes.remove_prefix(static_cast<size_t>(count));
   }
+}
+
+void OutputFile::cut_to(u64 bytes) {
+  remove_at_end_ = false;
+  if (ftruncate(descriptor_, static_cast<off_t>(bytes)) != 0 || lseek(descriptor_, 0, SEEK_END) < 0) fail();
+}
+
+u64 OutputFile::size() const {
+  struct stat status{};
+  return fstat(descriptor_, &status) == 0 ? status.st_size : 0;
+}
+
+void OutputFile::sync() {
+  if (fdatasync(descriptor_) != 0) fail();
 }
 
 bool OutputFile::can_rewrite() const {

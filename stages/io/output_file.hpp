@@ -11,6 +11,9 @@ namespace sluice {
 // errno, in words.
 std::string last_system_error();
 
+// On this thread, a limit on the size of files then gives an error, where it would end the process.
+void treat_size_limit_as_full_disk();
+
 // A file, or standard output ("-"), that is claimed before a run and emptied only once the run goes ahead.
 class OutputFile final : Immovable {
  public:
@@ -23,6 +26,10 @@ class OutputFile final : Immovable {
   // In place of begin(): keeps what the file holds, and ends its last line if a crash cut that short.
   void begin_appending_lines();
   void write(std::string_view bytes);
+  // These three are for regular files. The first stands in for begin() too.
+  void cut_to(u64 bytes);
+  [[nodiscard]] u64 size() const;
+  void sync();
   [[nodiscard]] bool can_rewrite() const;
   // Replaces the first bytes of what was written.
   void rewrite_start(std::string_view bytes);

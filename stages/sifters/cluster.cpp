@@ -2,6 +2,7 @@
 
 #include <cmath>
 
+#include "sluice/pipeline/archive.hpp"
 #include "sluice/pipeline/holds.hpp"
 #include "sluice/pipeline/registry.hpp"
 
@@ -26,6 +27,9 @@ struct Member {
   size_t event = 0;
 
   [[nodiscard]] auto order() const { return std::tuple(-strength, frame, cell, width, settled_at); }
+  void keep(Archive& state) {
+    state(strength, begin, width, sweep, frame, cell, settled_at, complete_at, label, fields);
+  }
 };
 
 struct Event {
@@ -104,6 +108,8 @@ class Cluster final : public Sifter, public HoldsCandidates {
   }
 
   void interrupt(const Break& /*cause*/, Emitter& out) override { decide(kUnbounded, out); }
+
+  void keep(Archive& state) override { state(pool_, next_decision_); }
 
   [[nodiscard]] u64 held_from() const override {
     return pool_.empty() ? kUnbounded : std::ranges::min_element(pool_, {}, &Member::frame)->frame;

@@ -25,6 +25,7 @@ struct Hit {
   bool near_gap;
 
   bool operator>(const Hit& other) const { return std::tie(time, channel) > std::tie(other.time, other.channel); }
+  void keep(Archive& state) { state(time, channel, frame, position, near_gap); }
 };
 
 struct Channels {
@@ -132,6 +133,11 @@ class Coincidence final : public Combiner {
   void settle(u64 end, Emitter& out) override { decide_before(time_of(end), out); }
 
   void interrupt(const Break& /*cause*/, Emitter& out) override { decide_before(~u128{0}, out); }
+
+  void keep(Archive& state) override {
+    Combiner::keep(state);
+    state(unordered_, hits_, veto_times_, window_size_, hits_in_window_, channels_in_window_, vetoed_);
+  }
 
  private:
   Footing find_footing(Checker& check) override {

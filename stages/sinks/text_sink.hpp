@@ -2,7 +2,9 @@
 
 #include <utility>
 
+#include "sluice/pipeline/archive.hpp"
 #include "sluice/pipeline/sink.hpp"
+#include "sluice/stages/io/checksum.hpp"
 #include "sluice/stages/io/output_file.hpp"
 
 namespace sluice {
@@ -23,7 +25,31 @@ class TextSink : public Sink {
     lay_out(catalog);
   }
 
-  void begin() final { appends_ ? file_->begin_appending_lines() : file_->begin(); }
+  void begin() final {
+    if (resumed_size_) return file_->cut_to(*resumed_size_);
+    appends_ ? file_->begin_appending_lines() : file_->begin();
+  }
+
+  [[nodiscard]] bool can_resume() const final {
+    std::error_code unknown;
+    return path_ != "-" && !std::filesystem::is_other(path_, unknown);
+  }
+
+  void keep(Archive& state) override {
+    if (!state.loading()) {
+      flush();
+      file_->sync();
+    }
+    u64 size = file_->size();
+    u64 ending = checksum_of_ending(size);
+    state(size, ending, written_);
+    if (!state.loading()) return;
+    if (file_->size() < size || checksum_of_ending(size) != ending) {
+      throw InputError("'" + path_.string() +
+                       "' no longer holds what the checkpointed run wrote. To start afresh, delete the checkpoint");
+    }
+    resumed_size_ = size;
+  }
 
   void write(const CandidateBatch& batch) final {
     for (const Candidate& candidate : batch.candidates) {
@@ -59,6 +85,11 @@ class TextSink : public Sink {
  private:
   static constexpr size_t kBufferBytes = size_t{256} << 10U;
 
+  [[nodiscard]] u64 checksum_of_ending(u64 size) const {
+    const u64 bytes = std::min<u64>(size, kBufferBytes);
+    return checksum(InputFile(path_).text_at(size - bytes, bytes));
+  }
+
   void flush() {
     file_->write(text_);
     text_.clear();
@@ -69,6 +100,7 @@ class TextSink : public Sink {
   std::filesystem::path path_;
   bool appends_ = false;
   std::unique_ptr<OutputFile> file_;
+  std::optional<u64> resumed_size_;
   std::string text_;
   u64 buffered_ = 0;
   u64 written_ = 0;

@@ -43,6 +43,11 @@ class TurbosetiSink final : public TableSink<CarrierColumns> {
  public:
   TurbosetiSink() : TableSink("turboseti") {}
 
+  void keep(Archive& state) override {
+    TextSink::keep(state);
+    state(hits_);
+  }
+
  private:
   static constexpr std::string_view kRule = "--------------------------";
 

@@ -76,8 +76,14 @@ class PartFeed final : public FileFeed {
       delivery.clear();
     }
     delivery.gap = std::exchange(reader_->gap, 0);
+    delivery.gap_detail = std::exchange(reader_->gap_detail, {});
     for (const auto& [cause, warning] : std::exchange(reader_->incidents, {}))
-      context_.incident(cause, about(part_.path, warning));
+      context_.incident(cause, warning.empty() ? "" : about(part_.path, warning));
+  }
+
+  u64 skip(u64 frames) override {
+    if (lost_ != 0 || repeated_ != 0 || reader_->finished) return 0;
+    return naming(part_.path, [&] { return reader_->skip(frames); });
   }
 
   void close() override {
@@ -144,6 +150,8 @@ class SeriesFeed final : public FileFeed {
     current_ = open_part(later_[0], context_);
     later_ = later_.subspan(1);
   }
+
+  u64 skip(u64 frames) override { return current_->skip(frames); }
 
   void close() override { current_->close(); }
 

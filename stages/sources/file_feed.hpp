@@ -43,9 +43,11 @@ struct Delivery {
   std::vector<FrameLabel> labels;     // for each frame, or none
   const RowScales* scales = nullptr;  // for all of them, until the next read
   u64 gap = 0;                        // frames lost after them
+  GapDetail gap_detail;
 
   void clear() {
     frames = gap = 0;
+    gap_detail = {};
     labels.clear();
     scales = nullptr;
   }
@@ -67,6 +69,8 @@ class FileFeed : Immovable {
   virtual bool wait(Duration timeout) = 0;
   // `into` has room for a frame or more.
   virtual void read(std::span<std::byte> into, Delivery& delivery) = 0;
+  // See FrameReader::skip.
+  virtual u64 skip(u64 /*frames*/) { return 0; }
   // Called once, finished or not. It counts the damaged files.
   virtual void close() = 0;
 };

@@ -1,10 +1,10 @@
 #include <fmt/format.h>
 
 #include "sluice/pipeline/registry.hpp"
-#include "sluice/pipeline/runtime/thread_pool.hpp"
 #include "sluice/stages/sources/file_feed.hpp"
 #include "sluice/stages/sources/file_stack.hpp"
 #include "sluice/stages/sources/pacer.hpp"
+#include "sluice/stages/sources/reading_threads.hpp"
 #include "sluice/stages/sources/stream_labels.hpp"
 
 namespace sluice {
@@ -24,7 +24,7 @@ class FileSource final : public Source {
     parameters.add("stack", stack_, "Reads the files side by side, as a new `channel` axis after `time`.");
     parameters.add("format", format_,
                    "`npy`, `npz`, `raw`, `text` (or `csv`), `wavedump`, `sigproc`, `psrfits`, `hdf5`, `dada`, `guppi`, "
-                   "`vdif` or `sigmf`. By default the content decides.");
+                   "`vdif`, `sigmf` or `recording`. By default the content decides.");
     parameters.add("dtype", options_.dtype, "The sample type of a raw file; optional for text and WaveDump.");
     parameters.add("shape", options_.shape, "The shape of one frame of a raw file.");
     parameters.add("complex", options_.complex, "Whether a raw sample is two values of `dtype`, the real part first.");
@@ -98,14 +98,10 @@ class FileSource final : public Source {
   }
 
   void produce(BlockWriter& writer) override {
-    // One thread copies a few GB/s out of the page cache. A dozen fill the link.
-    constexpr u64 kMostReaders = 12;
-    const u64 block_bytes = writer.block_frames() * writer.limits().frame_bytes;
-    ThreadPool readers(std::clamp<u64>(std::min(writer.limits().threads - 1, block_bytes / InputFile::kBytesPerThread),
-                                       1, kMostReaders),
-                       writer.limits().wait == Wait::sleep ? Wait::sleep : Wait::adaptive);
+    ThreadPool readers = reading_threads(writer);
     const FeedContext context{readers, follow_timeout_, [&](const std::string& cause, const std::string& warning) {
-                                writer.incident(cause, warning);
+                                cause == "damaged_records" ? writer.incident_each_time(cause, warning)
+                                                           : writer.incident(cause, warning);
                               }};
     const std::unique_ptr<FileFeed> feed = open_feed(context);
     play(*feed, writer);
@@ -145,6 +141,10 @@ class FileSource final : public Source {
     Pacer pacer(rate_, writer);
     Delivery delivery;
     while (!writer.stopping() && !feed.finished()) {
+      if (const u64 skipped = writer.frames_covered() == 0 ? 0 : feed.skip(writer.frames_covered())) {
+        writer.pass_over_covered(skipped);
+        continue;
+      }
       const u64 due = pacer.frames_due();
       if (due == 0 || (!feed.wait({}) && !feed.wait(writer.idle()))) continue;
       const std::span<std::byte> room = writer.room();
@@ -152,8 +152,17 @@ class FileSource final : public Source {
       if (delivery.frames != 0 && delivery.scales != nullptr)
         delivery.scales->add_to(writer.scales(), writer.next_frame());
       writer.wrote(delivery.frames, pacer.arrival(), delivery.labels);
-      writer.lose(delivery.gap);
+      pass_gap(delivery, writer, pacer);
     }
+  }
+
+  static void pass_gap(const Delivery& delivery, BlockWriter& writer, Pacer& pacer) {
+    const GapDetail& detail = delivery.gap_detail;
+    const bool renumbers = detail.precedes_stream || detail.restarts != 0;
+    if (!renumbers && !detail.was_dropped) return writer.lose(delivery.gap);
+    const auto [restarts, frame] = writer.position();
+    writer.jump_to({restarts + detail.restarts, (detail.restarts == 0 ? frame : 0) + delivery.gap}, detail.was_dropped);
+    if (renumbers) pacer.start_again();
   }
 
   OneOrMore<Path> paths_;
@@ -172,7 +181,7 @@ class FileSource final : public Source {
 };
 
 const Registration<FileSource> kRegistration(
-    "file", "Reads NumPy, HDF5, raw, text, digitizer and telescope files, or raw samples from a pipe.");
+    "file", "Reads NumPy, HDF5, raw, text, digitizer and telescope files, recordings, or raw samples from a pipe.");
 
 }  // namespace
 }  // namespace sluice

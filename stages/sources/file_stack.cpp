@@ -100,6 +100,8 @@ class Channel {
 
   void read() {
     feed->read(buffer_, delivery_);
+    if (delivery_.gap_detail.restarts != 0)
+      throw InputError(about(part.path, "its sender restarted, so its frames cannot be lined up with others"));
     used_ = 0;
     pass(0);
   }

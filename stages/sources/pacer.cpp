@@ -8,7 +8,8 @@ namespace sluice {
 using Seconds = std::chrono::duration<double>;
 
 Clock::time_point Pacer::schedule_of_next(Rate rate) const {
-  return start_ + std::chrono::ceil<Duration>(Seconds(static_cast<double>(writer_.next_frame()) / rate.hertz));
+  return start_ +
+         std::chrono::ceil<Duration>(Seconds(static_cast<double>(writer_.next_frame() - first_frame_) / rate.hertz));
 }
 
 u64 Pacer::frames_due() {

@@ -16,6 +16,11 @@ class Pacer {
   u64 frames_due();
   // When the writer's next frame arrived. A backlog counts as waiting, but this thread's own waking does not.
   Clock::time_point arrival();
+  // For when the writer's numbering jumps, and no time has passed.
+  void start_again() {
+    start_ = Clock::now();
+    first_frame_ = writer_.next_frame();
+  }
 
  private:
   [[nodiscard]] Clock::time_point schedule_of_next(Rate rate) const;
@@ -23,6 +28,7 @@ class Pacer {
   std::optional<Rate> rate_;
   BlockWriter& writer_;
   Clock::time_point start_ = Clock::now();
+  u64 first_frame_ = 0;
   Clock::time_point awake_since_ = start_;
   bool slept_ = true;
 };

@@ -22,6 +22,9 @@ class DispersedPulse {
 
   // Whether any of it falls in frames [begin, end).
   [[nodiscard]] bool touches(u64 begin, u64 end) const;
+  // From its start to its end in the lowest channel, and its length there.
+  [[nodiscard]] u64 frames() const { return static_cast<u64>(edges_.back() + width_) + 1; }
+  [[nodiscard]] double smeared_width() const { return width_ + edges_.back() - edges_[edges_.size() - 2]; }
   void add_to(u64 frame, std::span<double> channels) const;
 
  private:

@@ -99,90 +99,14 @@ struct Draw {
   explicit Draw(FrameRandom& random) : chance(random.uniform()), place(random()) {}
 };
 
-// Rounds and saturates, as a digitizer does.
-template <class T>
-T digitize(double value) {
-  if constexpr (std::is_floating_point_v<T>) {
-    return static_cast<T>(value);
-  } else {
-    constexpr auto kLowest = static_cast<double>(std::numeric_limits<T>::min());
-    constexpr auto kHighest = static_cast<double>(std::numeric_limits<T>::max());
-    if (value >= kHighest) return std::numeric_limits<T>::max();
-    value = std::max(value, kLowest);
-    return static_cast<T>(value + std::copysign(0.5, value));
-  }
-}
-
-struct Share {
-  u64 index;
-  double weight;
-};
-
-// A Gaussian out to three widths, with weights that add up to 1. What passes an open end is lost.
-std::vector<Share> spread(const Axis& axis, u64 centre, double width) {
-  const auto length = static_cast<i64>(axis.length);
-  const i64 reach = std::min(static_cast<i64>(std::ceil(3 * width)), length);
-  std::vector<Share> shares;
-  double total = 0;
-  for (i64 offset = -reach; offset <= reach; ++offset) {
-    const double weight = std::exp(-0.5 * std::pow(static_cast<double>(offset) / width, 2));
-    const i64 index = static_cast<i64>(centre) + offset;
-    total += weight;
-    if (axis.wraps || (index >= 0 && index < length))
-      shares.push_back({static_cast<u64>((index + length) % length), weight});
-  }
-  for (Share& share : shares) share.weight /= total;
-  return shares;
-}
-
 }  // namespace
 
 Simulation::Simulation(StreamInfo stream, const SimulationSettings& settings)
-    : stream_(std::move(stream)),
-      settings_(settings),
-      pulse_axis_(stream_.has_axis("sample") ? stream_.find_axis("sample") : 0),
-      pulse_length_(static_cast<u64>(std::ceil(12 * settings.width))),
-      injection_frames_(settings.inject == Signal::pulses && pulse_axis_ == 0 ? pulse_length_ : 1) {}
-
-u64 Simulation::stride_of(size_t axis) const {
-  u64 stride = 1;
-  while (++axis < stream_.axes.size()) stride *= stream_.axes[axis].length;
-  return stride;
-}
-
-double Simulation::pulse_at(u64 delay) const {
-  return settings_.amplitude * std::exp(-static_cast<double>(delay) / settings_.width);
-}
-
-void Simulation::add_jet(u64 centre, std::span<double> frame) const {
-  const Axis& rows = stream_.axes[stream_.axes.size() - 2];
-  const Axis& columns = stream_.axes.back();
-  const u64 in_plane = centre % (rows.length * columns.length);
-  const std::vector<Share> across = spread(columns, in_plane % columns.length, settings_.width);
-  for (const Share& row : spread(rows, in_plane / columns.length, settings_.width)) {
-    for (const Share& column : across) {
-      frame[centre - in_plane + (row.index * columns.length) + column.index] +=
-          settings_.amplitude * row.weight * column.weight;
-    }
-  }
-}
-
-void Simulation::add_pulse_in_record(u64 start, std::span<double> frame) const {
-  const u64 stride = stride_of(pulse_axis_);
-  const u64 length = stream_.axes[pulse_axis_].length;
-  const u64 samples = std::min(pulse_length_, length - (start / stride % length));
-  for (u64 delay = 0; delay < samples; ++delay) frame[start + (delay * stride)] += pulse_at(delay);
-}
-
-void Simulation::add_injection(const Injection& injection, u64 number, std::span<double> frame) const {
-  if (settings_.inject == Signal::jets) return add_jet(injection.cell, frame);
-  if (pulse_axis_ != 0) return add_pulse_in_record(injection.cell, frame);
-  frame[injection.cell] += pulse_at(number - injection.frame);
-}
+    : stream_(std::move(stream)), settings_(settings), shape_(stream_, settings.inject, settings.width) {}
 
 void Simulation::inject(u64 end, std::vector<Injection>& truth) {
   if (settings_.inject == Signal::none) return;
-  std::erase_if(injections_, [&](const Injection& old) { return old.frame + injection_frames_ <= next_frame_; });
+  std::erase_if(injections_, [&](const Injection& old) { return old.frame + shape_.frames() <= next_frame_; });
   for (u64 number = next_frame_; number < end; ++number) {
     FrameRandom random(settings_.seed, number);
     if (const Draw draw(random); draw.chance < settings_.probability) {
@@ -198,16 +122,15 @@ void Simulation::make_frames(u64 begin, u64 end, std::span<double> frame, T* sam
   for (const DispersedPulse& pulse : settings_.dispersed) {
     if (pulse.touches(begin, end)) pulses.push_back(&pulse);
   }
-  auto oldest =
-      std::ranges::lower_bound(injections_, begin - std::min(begin, injection_frames_), {}, &Injection::frame);
+  auto oldest = std::ranges::lower_bound(injections_, begin - std::min(begin, shape_.frames()), {}, &Injection::frame);
   for (u64 number = begin; number < end; ++number) {
     FrameRandom random(settings_.seed, number);
     const Draw unused(random);
     fill_with_noise<T>(frame, settings_, random);
 
-    while (oldest != injections_.end() && oldest->frame + injection_frames_ <= number) ++oldest;
+    while (oldest != injections_.end() && oldest->frame + shape_.frames() <= number) ++oldest;
     for (auto next = oldest; next != injections_.end() && next->frame <= number; ++next)
-      add_injection(*next, number, frame);
+      shape_.add(*next, settings_.amplitude, number, frame);
     for (const DispersedPulse* pulse : pulses) pulse->add_to(number, frame);
     for (const DriftingTone& tone : settings_.tones) tone.add_to(number, frame);
     for (const double sample : frame) *samples++ = digitize<T>(sample);

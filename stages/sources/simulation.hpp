@@ -4,13 +4,9 @@
 
 #include "sluice/kernels/device/crew.hpp"
 #include "sluice/stages/sources/radio_signals.hpp"
+#include "sluice/stages/sources/signal_shape.hpp"
 
 namespace sluice {
-
-enum class Signal : std::uint8_t { none, jets, pulses };
-constexpr auto enum_names(Signal /*tag*/) {
-  return std::array<std::string_view, 3>{"none", "jets", "pulses"};
-}
 
 struct SimulationSettings {
   u64 seed = 1;
@@ -22,12 +18,6 @@ struct SimulationSettings {
   double width = 1;
   std::vector<DispersedPulse> dispersed;
   std::vector<DriftingTone> tones;
-};
-
-// A jet's centre, or a pulse's first and highest sample.
-struct Injection {
-  u64 frame;
-  u64 cell;
 };
 
 // Gaussian noise with signals added. Each frame draws from a generator of its own, so the samples depend on the
@@ -44,17 +34,10 @@ class Simulation {
   void inject(u64 end, std::vector<Injection>& truth);
   template <class T>
   void make_frames(u64 begin, u64 end, std::span<double> frame, T* samples) const;
-  void add_injection(const Injection& injection, u64 number, std::span<double> frame) const;
-  void add_jet(u64 centre, std::span<double> frame) const;
-  void add_pulse_in_record(u64 start, std::span<double> frame) const;
-  [[nodiscard]] double pulse_at(u64 delay) const;
-  [[nodiscard]] u64 stride_of(size_t axis) const;
 
   StreamInfo stream_;
   SimulationSettings settings_;
-  size_t pulse_axis_;
-  u64 pulse_length_;
-  u64 injection_frames_;  // that each lasts
+  SignalShape shape_;
   u64 next_frame_ = 0;
   std::vector<Injection> injections_;        // that reach the frames being made
   std::vector<std::vector<double>> frames_;  // one for each thread

@@ -7,7 +7,7 @@
 namespace sluice {
 namespace {
 
-constexpr std::chrono::seconds kLongestDrain(2);
+constexpr std::chrono::seconds kLongestUdpDrain(2);
 
 struct Endings {
   bool by_packet = true;
@@ -31,7 +31,7 @@ class Reception {
     std::optional<Clock::time_point> drain_until;
     Patience patience(writer_.limits().wait);
     while (!order_.ended()) {
-      if (writer_.stopping() && !drain_until) drain_until = Clock::now() + kLongestDrain;
+      if (writer_.stopping() && !drain_until) drain_until = Clock::now() + kLongestUdpDrain;
       if (drain_until && Clock::now() > *drain_until) {
         writer_.incident("stopped_with_backlog",
                          "packets were still waiting when the source stopped; they are not counted");

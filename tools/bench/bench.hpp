@@ -118,6 +118,7 @@ void measure_costs(Bench& bench);
 void measure_spectra(Bench& bench);
 void measure_bursts(Bench& bench);
 void measure_file(Bench& bench);
+void measure_offline(Bench& bench);
 void measure_crossover(Bench& bench);
 
 // The other process of measure_transport.

@@ -15,6 +15,8 @@ struct PipelineArguments {
   std::string path;
   Overrides overrides;
   std::optional<std::string> report;
+  std::optional<std::string> checkpoint;
+  std::string checkpoint_period = "1 s";
   bool quiet = false;
 };
 

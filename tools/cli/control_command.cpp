@@ -2,16 +2,12 @@
 #include "sluice/tools/cli/commands.hpp"
 #include "sluice/tools/cli/control_protocol.hpp"
 #include "sluice/tools/cli/key_options.hpp"
+#include "sluice/tools/cli/option_values.hpp"
 
 namespace sluice {
 namespace {
 
 constexpr u64 kLargestReply = u64{256} << 20U;
-
-template <class T>
-T read_option(const std::string& name, const std::string& text) {
-  return Reader<T>::read(Value::of_text(name, text, {name}));
-}
 
 class ControlCommand final : public Command {
  public:

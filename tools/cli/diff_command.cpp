@@ -12,7 +12,7 @@
 namespace sluice {
 namespace {
 
-using Json = nlohmann::json;
+using SortedJson = nlohmann::json;
 
 // The JSON library refuses infinities and rounds integers past 64 bits. As strings they compare exactly.
 std::string with_huge_numbers_quoted(std::string_view line) {
@@ -34,9 +34,9 @@ std::string with_huge_numbers_quoted(std::string_view line) {
 }
 
 // So that 8.0 equals 8.
-void normalise_numbers(Json& json) {
+void normalise_numbers(SortedJson& json) {
   if (json.is_structured()) {
-    for (Json& item : json) normalise_numbers(item);
+    for (SortedJson& item : json) normalise_numbers(item);
   } else if (json.is_number_float()) {
     const auto real = json.get<double>();
     if (std::abs(real) < 0x1p63 && real == std::trunc(real)) json = static_cast<i64>(real);
@@ -44,15 +44,15 @@ void normalise_numbers(Json& json) {
 }
 
 // Takes out the numbers that a stage computed. A position, in any unit, must be equal whatever the tolerance.
-std::vector<Json> take_measurements(Json& candidate) {
-  std::vector<Json> measurements;
+std::vector<SortedJson> take_measurements(SortedJson& candidate) {
+  std::vector<SortedJson> measurements;
   for (const auto& item : candidate.items()) {
     if (item.value().is_number() && item.key() != "mjd") measurements.push_back(std::exchange(item.value(), "number"));
   }
   return measurements;
 }
 
-bool agree(const Json& a, const Json& b, double tolerance) {
+bool agree(const SortedJson& a, const SortedJson& b, double tolerance) {
   const auto first = a.get<double>();
   const auto second = b.get<double>();
   if (!a.is_number_float() && !b.is_number_float()) return a == b;
@@ -62,7 +62,7 @@ bool agree(const Json& a, const Json& b, double tolerance) {
 struct Line {
   u64 number = 0;
   std::string text;
-  std::vector<Json> measurements;  // under a tolerance, these are left out of its identity
+  std::vector<SortedJson> measurements;  // under a tolerance, these are left out of its identity
 };
 
 class CandidateFile {
@@ -89,11 +89,11 @@ class CandidateFile {
   [[nodiscard]] std::string identity(bool is_exact) {
     constexpr int kDeepest = 16;
     bool too_deep = false;
-    const auto watch_depth = [&](int depth, Json::parse_event_t /*event*/, const Json& /*parsed*/) {
+    const auto watch_depth = [&](int depth, SortedJson::parse_event_t /*event*/, const SortedJson& /*parsed*/) {
       too_deep = too_deep || depth > kDeepest;
       return !too_deep;
     };
-    Json json = Json::parse(with_huge_numbers_quoted(line_.text), watch_depth, /*allow_exceptions=*/false);
+    SortedJson json = SortedJson::parse(with_huge_numbers_quoted(line_.text), watch_depth, /*allow_exceptions=*/false);
     if (too_deep || !json.is_object())
       throw InputError({path_, static_cast<int>(line_.number)},
                        "this line is not a candidate: expected one JSON object");
@@ -128,7 +128,7 @@ bool match_next(CandidateFile& file, CandidateFile& other, double tolerance) {
   const auto [first, last] = other.unmatched.equal_range(identity);
   const auto twin = std::find_if(first, last, [&](const auto& entry) {
     return std::ranges::equal(entry.second.measurements, file.line().measurements,
-                              [&](const Json& a, const Json& b) { return agree(a, b, tolerance); });
+                              [&](const SortedJson& a, const SortedJson& b) { return agree(a, b, tolerance); });
   });
   if (twin != last) {
     other.unmatched.erase(twin);

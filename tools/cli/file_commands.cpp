@@ -1,31 +1,14 @@
-// `info` and `convert` go through the file source, so they show exactly what a pipeline would get.
 #include <fmt/format.h>
 
-#include <future>
-
-#include "sluice/pipeline/block_writer.hpp"
-#include "sluice/pipeline/runtime/ring.hpp"
 #include "sluice/stages/formats/npy_header.hpp"
 #include "sluice/stages/formats/numpy_samples.hpp"
 #include "sluice/stages/io/output_file.hpp"
 #include "sluice/tools/cli/commands.hpp"
 #include "sluice/tools/cli/console.hpp"
+#include "sluice/tools/cli/reading.hpp"
 
 namespace sluice {
 namespace {
-
-Plan plan_reading(const FileArguments& file, const std::optional<std::string>& output) {
-  Overrides overrides{.inputs = {file.path}, .input_origin = {}};
-  for (const std::string& setting : file.settings)
-    overrides.settings.push_back(setting.starts_with("source.") ? setting : "source." + setting);
-  Value document{.kind = Value::Kind::map};
-  Findings findings;
-  apply_overrides(document, overrides, findings.mistakes);
-  if (output) findings.files.push_back({*output, {}, /*written=*/true});
-  PipelineSpec spec = read_spec(document, std::move(findings));
-  spec.sinks.clear();
-  return make_plan(std::move(spec), {.warn = print_warning, .cpu_only = true});
-}
 
 std::string describe(const Axis& axis) {
   std::string text = axis.length == kUnbounded ? "length unknown" : std::to_string(axis.length);
@@ -39,39 +22,10 @@ std::string describe(const Axis& axis) {
   return text;
 }
 
-// Returns the number of frames.
-u64 copy_samples(Plan& plan, NumpySamples& samples, OutputFile& output) {
-  const u64 frame_bytes = plan.source_info.stream.frame_bytes();
-  Ring ring(plan.consumer(), plan.slots, plan.slot_bytes());
-  Control control(print_warning);
-  SourceCounts counts;
-  const auto source = std::async(std::launch::async, [&] {
-    BlockWriter(ring, {frame_bytes, plan.block_frames, Duration::max()}, control, counts).run(*plan.source);
-  });
-  while (!ring.finished()) {
-    ring.wait(std::chrono::seconds(1));
-    while (Block* block = ring.take()) {
-      try {
-        if (!control.aborted()) output.write(samples.of(block->samples, block->frames, block->first, block->scales));
-      } catch (const std::exception&) {
-        control.fail_with_current_exception();
-      }
-      ring.release(*block);
-    }
-  }
-  source.wait();
-  if (control.outcome() == Outcome::bad_input) throw InputError(control.cause());
-  if (control.outcome() != Outcome::done) throw std::runtime_error(control.cause());
-  if (counts.missing.get() > 0)
-    print_warning(fmt::format("the input has gaps, which the array closes up: {} missing",
-                              counted(counts.missing.get(), "frame")));
-  return counts.offered.get();
-}
-
 }  // namespace
 
 int info_command(const FileArguments& file) {
-  const Plan plan = plan_reading(file, std::nullopt);
+  const Plan plan = plan_reading({file.path}, file.settings);
   const StreamInfo& stream = plan.source_info.stream;
   std::vector<std::vector<std::string>> rows{
       {"format", plan.source_info.format},
@@ -90,16 +44,20 @@ int info_command(const FileArguments& file) {
 }
 
 int convert_command(const FileArguments& file, const std::string& output) {
-  Plan plan = plan_reading(file, output);
+  Plan plan = plan_reading({file.path}, file.settings, {{output, {}, /*written=*/true}});
   NumpySamples samples(plan.source_info.stream);
   const StreamInfo& stream = samples.stream;
   OutputFile npy(output);
   if (stream.frames() == kUnbounded && !npy.can_rewrite())
     throw InputError("a .npy file begins with its length, so one made from a pipe must go to a file");
-  plan.source->open(plan.consumer());
   npy.begin();
   npy.write(make_npy_header(stream, stream.frames()));
-  const u64 frames = copy_samples(plan, samples, npy);
+  const auto [frames, missing] = read_blocks(plan, [&](const Block& block) {
+    npy.write(samples.of(block.samples, block.frames, block.first, block.scales));
+    return true;
+  });
+  if (missing > 0)
+    print_warning(fmt::format("the input has gaps, which the array closes up: {} missing", counted(missing, "frame")));
   if (frames != stream.frames()) npy.rewrite_start(make_npy_header(stream, frames));
   print_note(fmt::format("wrote {} of {} to {}\n", counted(frames, "frame"), stream.describe(), output));
   return kExitDone;

@@ -93,6 +93,14 @@ class CommandLine {
         .add_option("--output", overrides.output, "Write JSON Lines here in place of the sinks; - is standard output")
         ->type_name("FILE");
     command.add_option("--report", pipeline_.report, "Write counts and latencies here as JSON")->type_name("FILE");
+    command.add_option("--record", overrides.record, "Keep the stream and every change here, for `sluice replay`")
+        ->type_name("PATH");
+    CLI::Option* checkpoint =
+        command.add_option("--checkpoint", pipeline_.checkpoint, "Save progress here, and resume from it if it exists")
+            ->type_name("PATH");
+    command.add_option("--checkpoint-every", pipeline_.checkpoint_period, "How often; by default 1 s")
+        ->type_name("TIME")
+        ->needs(checkpoint);
     command.add_option("--device", overrides.device, "Where to run")->type_name("auto|cpu|gpu|hybrid");
     command.add_option("--block", overrides.block, "The most frames in a block")->type_name("FRAMES");
     command.add_option("--set", overrides.settings, "Change a key of a stage, `source` or `run`")

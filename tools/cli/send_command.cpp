@@ -2,12 +2,12 @@
 #include <fmt/format.h>
 
 #include "sluice/config/load.hpp"
-#include "sluice/config/yaml.hpp"
 #include "sluice/stages/io/udp_socket.hpp"
 #include "sluice/tools/cli/command.hpp"
 #include "sluice/tools/cli/commands.hpp"
 #include "sluice/tools/cli/console.hpp"
 #include "sluice/tools/cli/key_options.hpp"
+#include "sluice/tools/cli/option_values.hpp"
 #include "sluice/tools/cli/signals.hpp"
 #include "sluice/tools/send/frame_sender.hpp"
 
@@ -43,6 +43,8 @@ class Forwarder final : public Detector {
     end = offset + window.end;
   }
 
+  void keep(Archive& /*state*/) override {}
+
   StreamInfo stream;
   FrameSender* sender = nullptr;
   u64 offset = 0;  // is added to the frame numbers
@@ -52,14 +54,6 @@ class Forwarder final : public Detector {
   mutable std::vector<std::byte> samples_;
   std::vector<FrameLabel> labels_;
 };
-
-template <class T>
-T read_option(const std::string& name, const std::string& text) {
-  Mistakes mistakes;
-  const Value value = parse_yaml(text, {name}, mistakes);
-  mistakes.throw_if_any();
-  return Reader<T>::read(value);
-}
 
 double read_rate(const std::string& text, const StreamInfo& stream) {
   const Origin origin{"--rate"};

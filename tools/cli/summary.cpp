@@ -40,8 +40,8 @@ std::string menu_tables(const Report& report) {
 
 std::vector<Row> count_rows(const Report& report) {
   const FrameCounts& frames = report.frames;
-  const double rate =
-      static_cast<double>(frames.processed) / std::max(std::chrono::duration<double>(report.wall).count(), 1e-9);
+  const double rate = static_cast<double>(frames.processed - report.resumed_frames) /
+                      std::max(std::chrono::duration<double>(report.wall).count(), 1e-9);
   std::vector<Row> rows{
       {"device", fmt::format("{} on {} ({})", enum_name(report.form), report.hardware, report.form_reason)},
       {"frames",
@@ -53,6 +53,9 @@ std::vector<Row> count_rows(const Report& report) {
   const auto add_if_any = [&](const std::string& label, u64 count, std::string_view what) {
     if (count != 0) rows.push_back({label, fmt::format("{} {}", with_commas(count), what)});
   };
+  if (report.resumed_at)
+    rows.push_back(
+        {"resumed", fmt::format("at frame {}; counts cover the whole job", with_commas(*report.resumed_at))});
   add_if_any("dropped", frames.shed, "shed to get back within budget");
   add_if_any("dropped", frames.abandoned, "abandoned when the run failed");
   add_if_any("dropped", frames.overload,

@@ -2,6 +2,7 @@
 
 #include <thread>
 
+#include <utility>
 #include "sluice/pipeline/runtime/waiting.hpp"
 #include "sluice/tools/send/udp_sender.hpp"
 #include "sluice/tools/send/zmq_sender.hpp"

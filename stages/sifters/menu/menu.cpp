@@ -48,6 +48,8 @@ class DeadTime {
     live_from_ = std::max(saturating_add(frame, rules.frames + 1), rules.leak_frames == 0 ? 0 : room_at);
   }
 
+  void keep(Archive& state) { state(live_from_, empty_at_); }
+
  private:
   u64 live_from_ = 0;
   u64 empty_at_ = 0;
@@ -59,6 +61,8 @@ struct LineState {
   Counter before_prescale;
   Counter after_prescale;
   Counter after_veto;
+
+  void keep(Archive& state) { state(since_kept, before_prescale, after_prescale, after_veto); }
 
   // The firings that the prescale will drop before it keeps one.
   [[nodiscard]] u64 drops_left() const {
@@ -91,6 +95,7 @@ class Backlog {
     bool near_gap;
 
     bool operator>(const Entry& other) const { return menu_frame > other.menu_frame; }
+    void keep(Archive& state) { state(menu_frame, frame, cell, first_field, feed, near_gap); }
   };
 
   explicit Backlog(size_t most_fields = 0) : most_fields_(most_fields) {}
@@ -115,6 +120,8 @@ class Backlog {
       free_.push_back(entries_.top().first_field);
     }
   }
+
+  void keep(Archive& state) { state(entries_, fields_, free_); }
 
  private:
   size_t most_fields_;
@@ -240,6 +247,12 @@ class Menu final : public Combiner, public CountsLines {
     if (cause.kind != Break::Kind::restart) return;
     next_ = 0;
     dead_time_ = {};
+  }
+
+  void keep(Archive& state) override {
+    Combiner::keep(state);
+    state(backlog_, dead_time_, dead_frames_, next_);
+    for (LineState& line : states_) state(line);
   }
 
  private:

@@ -5,7 +5,7 @@
 #include <cmath>
 #include <string_view>
 
-#include "sluice/kernels/portable.hpp"
+#include "sluice/kernels/split_mix.hpp"
 
 namespace sluice {
 
@@ -18,8 +18,8 @@ class RandomFrames {
   RandomFrames(double chance, u64 seed, std::string_view name)
       : log_miss_(std::log1p(-chance)),
         tile_(chance == 0 ? 0 : std::bit_ceil(static_cast<u64>(std::min(1 / chance, 0x1p60)))),
-        key_(mix(seed)) {
-    for (const char letter : name) key_ = mix(key_ + static_cast<unsigned char>(letter));
+        key_(split_mix(seed)) {
+    for (const char letter : name) key_ = split_mix(key_ + static_cast<unsigned char>(letter));
   }
 
   // The first pick at or after this frame, or kUnbounded.
@@ -30,20 +30,12 @@ class RandomFrames {
   }
 
  private:
-  // SplitMix64.
-  static u64 mix(u64 bits) {
-    bits += 0x9e3779b97f4a7c15U;
-    bits = (bits ^ (bits >> 30U)) * 0xbf58476d1ce4e5b9U;
-    bits = (bits ^ (bits >> 27U)) * 0x94d049bb133111ebU;
-    return bits ^ (bits >> 31U);
-  }
-
   [[nodiscard]] u64 find_from(u64 frame) const {
     if (tile_ == 0) return kUnbounded;
     for (u64 tile = frame / tile_; tile < kUnbounded / tile_; ++tile) {
-      u64 bits = key_ ^ mix(tile);
+      u64 bits = key_ ^ split_mix(tile);
       for (u64 offset = 0; offset < tile_; ++offset) {
-        bits = mix(bits);
+        bits = split_mix(bits);
         const double uniform = static_cast<double>((bits >> 11U) + 1) * 0x1p-53;
         offset += static_cast<u64>(std::min(std::log(uniform) / log_miss_, static_cast<double>(tile_)));
         if (offset < tile_ && (tile * tile_) + offset >= frame) return (tile * tile_) + offset;

@@ -4,6 +4,7 @@
 
 #include <nlohmann/json.hpp>
 
+#include <utility>
 #include "sluice/pipeline/settings/readers.hpp"
 #include "sluice/stages/formats/npy_header.hpp"
 #include "sluice/stages/sinks/dump/filterbank_header.hpp"

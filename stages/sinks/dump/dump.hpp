@@ -6,17 +6,9 @@
 #include <string>
 #include <vector>
 
-#include "sluice/kernels/portable.hpp"
+#include "sluice/pipeline/position.hpp"
 
 namespace sluice::dumps {
-
-// A place in the source's stream, whose frame numbers begin again at each restart.
-struct Position {
-  u64 restarts = 0;
-  u64 frame = 0;
-
-  auto operator<=>(const Position&) const = default;
-};
 
 // Why wanted frames are not in a file.
 enum class Loss : std::uint8_t {
@@ -81,9 +73,5 @@ struct Part {
   u64 bytes = 0;
   bool complete = false;
 };
-
-constexpr u64 saturating_sub(u64 a, u64 b) {
-  return a > b ? a - b : 0;
-}
 
 }  // namespace sluice::dumps

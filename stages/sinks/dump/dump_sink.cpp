@@ -1,10 +1,11 @@
 #include <fmt/format.h>
 
-#include <cmath>
 #include <utility>
 
+#include "sluice/pipeline/planning/plan.hpp"
 #include "sluice/pipeline/registry.hpp"
 #include "sluice/pipeline/runtime/machine_memory.hpp"
+#include "sluice/stages/sinks/byte_size.hpp"
 #include "sluice/stages/sinks/dump/dumper.hpp"
 
 namespace sluice::dumps {
@@ -12,19 +13,7 @@ namespace {
 
 constexpr u64 kMebibyte = u64{1} << 20U;
 
-u64 bytes_in(const Quantity& size) {
-  std::optional<long double> bytes = size.unit.empty() ? size.number : convert_to(size, "B");
-  constexpr std::array<std::string_view, 4> kBinaryUnits{"KiB", "MiB", "GiB", "TiB"};
-  for (int power = 0; power < std::ssize(kBinaryUnits); ++power) {
-    if (size.unit == kBinaryUnits[power]) bytes = std::ldexp(size.number, 10 * (power + 1));
-  }
-  if (!bytes)
-    throw InputError(fmt::format("expected a size such as '10 GB' or '512 MiB', found the unit '{}'", size.unit));
-  if (*bytes < 0) throw InputError("a size cannot be negative");
-  return static_cast<u64>(std::round(std::min(*bytes, 0x1p63L)));
-}
-
-class DumpSink final : public Sink, public FrameSink {
+class DumpSink final : public Sink, public FrameHolder {
  public:
   void declare(Parameters& parameters) override {
     parameters.add("folder", setup_.folder, "Where the files go. It is created if need be.").required();
@@ -54,15 +43,16 @@ class DumpSink final : public Sink, public FrameSink {
     if (buffer_) check.attempt("buffer", [&] { buffer_bytes_ = bytes_in(*buffer_); });
   }
 
-  u64 plan_frames(const SourceInfo& source, const Catalog& catalog, u64 block_frames, Checker& check) override {
+  u64 plan_frames(const Plan& plan, Checker& check) override {
+    const SourceInfo& source = plan.source_info;
     if (source.lends_on_device)
       check.refuse("type", "a dump needs frames in host memory, and this source's are on the GPU");
     setup_.stream = source.stream;
     if (std::exchange(setup_.stream.scaled_row_frames, std::nullopt))
       setup_.scaled_from = std::exchange(setup_.stream.packing, std::nullopt);
     setup_.live = source.live;
-    check.attempt("on", [&] { choose_triggers(catalog); });
-    plan_coverage(catalog, check);
+    check.attempt("on", [&] { choose_triggers(plan.catalog); });
+    plan_coverage(plan.catalog, check);
     u64 stored_frame_bytes = 0;
     check.attempt("format", [&] { stored_frame_bytes = Contents(setup_.stream, setup_.format).frame_bytes(); });
     if (!check.clean()) return 0;
@@ -72,7 +62,7 @@ class DumpSink final : public Sink, public FrameSink {
     const u64 least_bytes =
         saturating_add(Folder::share_of_cap(saturating_mul(least_frames, stored_frame_bytes)), Folder::share_of_cap(1));
     if (least_bytes > setup_.cap) check.refuse("cap", "one dump takes at least " + format_bytes(least_bytes));
-    return plan_memory(source, block_frames, stored_frame_bytes, check);
+    return plan_memory(source, plan.block_frames, stored_frame_bytes, check);
   }
 
   void open(const Catalog& catalog, Control& control) override { dumper_.emplace(setup_, catalog, control); }

@@ -1,8 +1,9 @@
 #include "sluice/stages/sinks/dump/dumper.hpp"
 
-#include <fmt/format.h>
+#include "sluice/stages/io/output_file.hpp"
 
-#include <csignal>
+#include <fmt/format.h>
+#include <utility>
 
 namespace sluice::dumps {
 namespace {
@@ -242,12 +243,7 @@ void Dumper::account_for(const Dump& dump, const std::vector<Part>& parts) {
 }
 
 void Dumper::work() {
-  // A limit on the size of files is then an error like a full disk, where it would end the process.
-  sigset_t too_large;
-  sigemptyset(&too_large);
-  sigaddset(&too_large, SIGXFSZ);
-  pthread_sigmask(SIG_BLOCK, &too_large, nullptr);
-
+  treat_size_limit_as_full_disk();
   for (std::unique_lock lock(mutex_); !quitting_;) {
     advance();
     if (!next_job_is_ready()) {

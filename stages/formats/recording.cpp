@@ -1,0 +1,77 @@
+// A recording as an ordinary input: its frames with their numbers and gaps, and nothing of its pipeline.
+#include "sluice/stages/formats/format.hpp"
+
+#include "sluice/stages/recording/player.hpp"
+
+namespace sluice::recording {
+namespace {
+
+class RecordedFrames final : public FrameReader {
+ public:
+  explicit RecordedFrames(std::unique_ptr<InputFile> file)
+      : file_(std::move(file)), player_(file_, [this](const std::string& cause, const std::string& warning) {
+          incidents.emplace_back(cause, warning);
+        }) {
+    const Record last = file_.last();
+    stream = file_.description().stream;
+    stream.axes[0].length = last.first.restarts == 0 ? last.end().frame : kUnbounded;
+    stream.metadata["recorded"] = file_.description().started;
+    damage = Player::faults_of(last);
+  }
+
+  u64 read(std::span<std::byte> into, std::vector<FrameLabel>& labels) override {
+    while (player_.record() != nullptr && player_.position() <= next_ && !is_at_next_frames()) player_.next_record();
+    finished = player_.record() == nullptr;
+    if (finished) return 0;
+    if (!is_at_next_frames()) {
+      jump();
+      return 0;
+    }
+    begun_ = true;
+    const u64 frames = player_.read(into, own_labels_, *helpers);
+    if (stream.has_labels) own_labels_.resize(frames);
+    labels.insert(labels.end(), own_labels_.begin(), own_labels_.end());
+    next_.frame += frames;
+    return frames;
+  }
+
+  u64 skip(u64 frames) override {
+    frames = is_at_next_frames() ? player_.skip(frames) : 0;
+    begun_ = begun_ || frames != 0;
+    next_.frame += frames;
+    return frames;
+  }
+
+ private:
+  [[nodiscard]] bool is_at_next_frames() const {
+    return player_.record() != nullptr && player_.record()->kind == Kind::frames && player_.position() == next_;
+  }
+
+  void jump() {
+    const Position to = player_.position();
+    gap = to.frame - (to.restarts == next_.restarts ? next_.frame : 0);
+    gap_detail = {!begun_ && !player_.damage_could_hold(gap), player_.follows_drop(), to.restarts - next_.restarts};
+    next_ = to;
+  }
+
+  RecordFile file_;
+  Player player_;
+  Position next_;
+  bool begun_ = false;
+  std::vector<FrameLabel> own_labels_;
+};
+
+const FormatRegistration kRegistration({"recording",
+                                        {},
+                                        [](const InputFile& file) {
+                                          return file.head(kSignature.size()) == kSignature ? Evidence::signature
+                                                                                            : Evidence::none;
+                                        },
+                                        [](std::unique_ptr<InputFile> file,
+                                           const FormatOptions& /*options*/) -> std::unique_ptr<FrameReader> {
+                                          return std::make_unique<RecordedFrames>(std::move(file));
+                                        },
+                                        {".rec"}});
+
+}  // namespace
+}  // namespace sluice::recording

@@ -1,0 +1,174 @@
+#include "sluice/stages/recording/description.hpp"
+
+#include <fmt/format.h>
+
+#include <cmath>
+#include <nlohmann/json.hpp>
+
+#include "sluice/pipeline/planning/paths.hpp"
+#include "sluice/stages/recording/layout.hpp"
+
+namespace sluice::recording {
+namespace {
+
+using Json = nlohmann::ordered_json;
+
+std::string dumped(const Json& json) {
+  return json.dump(-1, ' ', false, Json::error_handler_t::replace);
+}
+
+Json stored(const Value& value) {
+  if (value.kind == Value::Kind::nothing) return nullptr;
+  if (value.kind == Value::Kind::text) return value.text;
+  Json json = value.kind == Value::Kind::map ? Json::object() : Json::array();
+  for (const Value& item : value.items) (json.is_object() ? json[item.key] : json.emplace_back()) = stored(item);
+  return json;
+}
+
+// JSON has no number for a NaN or an infinity.
+Json stored(double number) {
+  return std::isfinite(number) ? Json(number) : Json(fmt::format("{}", number));
+}
+
+template <class Real>
+Json stored(const std::vector<Real>& numbers) {
+  Json json = Json::array();
+  for (const Real number : numbers) json.push_back(stored(static_cast<double>(number)));
+  return json;
+}
+
+double real_in(const Json& json) {
+  return json.is_string() ? std::stod(json.get<std::string>()) : json.get<double>();
+}
+
+template <class Real>
+std::vector<Real> reals_in(const Json& json) {
+  std::vector<Real> numbers;
+  for (const Json& number : json) numbers.push_back(static_cast<Real>(real_in(number)));
+  return numbers;
+}
+
+template <class Enum>
+Enum choice_in(const Json& json) {
+  return Reader<Enum>::read(Value::of_text("", json, {}));
+}
+
+Json stored(const Axis& axis) {
+  Json json{
+      {"name", axis.name}, {"length", axis.length == kUnbounded ? Json() : Json(axis.length)}, {"wrap", axis.wraps}};
+  if (const auto& coordinate = axis.coordinate) {
+    json["coordinate"] = {{"start", stored(coordinate->start)},
+                          {"step", stored(coordinate->step)},
+                          {"unit", coordinate->unit},
+                          {"values", stored(coordinate->table)}};
+  }
+  return json;
+}
+
+void label(Axis& axis, const Json& json) {
+  axis.name = json.at("name");
+  axis.wraps = json.at("wrap");
+  if (!json.contains("coordinate")) return;
+  const Json& kept = json["coordinate"];
+  axis.coordinate = {real_in(kept.at("start")), real_in(kept.at("step")), kept.at("unit"),
+                     reals_in<double>(kept.at("values"))};
+  if (!axis.coordinate->table.empty() && axis.coordinate->table.size() != axis.length)
+    throw InputError("axis '" + axis.name + "' has the wrong number of coordinates");
+}
+
+Json stored(const StreamInfo& stream) {
+  Json json{{"dtype", enum_name(stream.type)}, {"complex", stream.complex}, {"labels", stream.has_labels}};
+  for (const Axis& axis : stream.axes) json["axes"].push_back(stored(axis));
+  if (const auto& packing = stream.packing)
+    json["packing"] = {
+        {"bits", packing->bits}, {"high_first", packing->high_first}, {"levels", stored(packing->levels)}};
+  if (stream.scale) json["scale"] = {{"factor", stream.scale->factor}, {"unit", stream.scale->unit}};
+  if (stream.noise.deviation) json["noise_deviation"] = *stream.noise.deviation;
+  if (stream.noise.powers) json["noise_powers"] = *stream.noise.powers;
+  if (stream.start_mjd) json["start_mjd"] = fmt::format("{:.40g}", *stream.start_mjd);  // a double has too few digits
+  json["metadata"] = stream.metadata;
+  return json;
+}
+
+Packing packing_in(const Json& json, u64 values) {
+  Packing packing{json.at("bits"), json.at("high_first"), reals_in<float>(json.at("levels"))};
+  if (packing.bits == 0 || 8 % packing.bits != 0 || packing.levels.size() != size_t{1} << packing.bits ||
+      values * packing.bits % 8 != 0)
+    throw InputError("its packing is impossible");
+  return packing;
+}
+
+StreamInfo stream_in(const Json& json) {
+  const Json& axes = json.at("axes");
+  std::vector<u64> shape;
+  for (size_t axis = 1; axis < axes.size(); ++axis) shape.push_back(axes[axis].at("length"));
+  const Json& length = axes.at(0).at("length");
+  StreamInfo stream = StreamInfo::of_shape(choice_in<SampleType>(json.at("dtype")), shape,
+                                           length.is_null() ? kUnbounded : length.get<u64>());
+  for (size_t axis = 0; axis < axes.size(); ++axis) label(stream.axes[axis], axes[axis]);
+  stream.complex = json.at("complex");
+  stream.has_labels = json.at("labels");
+  if (json.contains("packing")) stream.packing = packing_in(json["packing"], stream.values());
+  if (json.contains("scale")) stream.scale = {json["scale"].at("factor"), json["scale"].at("unit")};
+  if (json.contains("noise_deviation")) stream.noise.deviation = json["noise_deviation"].get<double>();
+  if (json.contains("noise_powers")) stream.noise.powers = json["noise_powers"].get<double>();
+  if (json.contains("start_mjd")) stream.start_mjd = std::stold(json["start_mjd"].get<std::string>());
+  json.at("metadata").get_to(stream.metadata);
+  return stream;
+}
+
+template <class Read>
+auto parsed(std::string_view text, std::string_view what, const Read& read) {
+  constexpr int kDeepest = 64;
+  const auto limit_depth = [](int depth, Json::parse_event_t /*event*/, Json& /*value*/) {
+    if (depth > kDeepest) throw std::length_error("it is nested too deep");
+    return true;
+  };
+  try {
+    return read(Json::parse(text, limit_depth));
+  } catch (const std::exception& error) {
+    throw InputError(fmt::format("its {} cannot be read: {}", what, error.what()));
+  }
+}
+
+}  // namespace
+
+std::string json_of(const Value& settings) {
+  return dumped(stored(settings));
+}
+
+std::string Description::to_json() const {
+  return dumped({{"version", kVersion},
+                 {"started", started},
+                 {"device", enum_name(form)},
+                 {"per_device", per_device},
+                 {"stream", stored(stream)},
+                 {"pipeline", Json::parse(pipeline)},
+                 {"files", files}});
+}
+
+Description Description::from_json(std::string_view text) {
+  return parsed(text, "description", [](const Json& json) {
+    if (json.at("version") != kVersion)
+      throw InputError(
+          fmt::format("it has format version {}, and this Sluice reads {}", dumped(json["version"]), kVersion));
+    return Description{stream_in(json.at("stream")), dumped(json.at("pipeline")), choice_in<Form>(json.at("device")),
+                       json.at("per_device"),        json.at("started"),          json.at("files")};
+  });
+}
+
+std::string StoredChange::to_json(const Change& change) {
+  Json json = Json::parse(change.to_json());
+  if (change.kind == Change::Kind::set) json["pipeline"] = stored(with_absolute_paths(*change.pipeline));
+  return dumped(json);
+}
+
+StoredChange StoredChange::from_json(std::string_view text) {
+  return parsed(text, "record of a change", [](const Json& json) {
+    return StoredChange{{choice_in<Change::Kind>(json.at("event")), json.value("settings", std::vector<std::string>{}),
+                         json.at("frame"), json.value("restarts", u64{0})},
+                        dumped(json.value("pipeline", Json()))};
+  });
+}
+
+}  // namespace sluice::recording

@@ -1,0 +1,42 @@
+#pragma once
+
+#include "sluice/pipeline/run.hpp"
+
+namespace sluice {
+
+// The file of `--checkpoint`: what job it belongs to, and that job's latest state. Failures are InputErrors.
+class CheckpointFile {
+ public:
+  // Reads it, if it exists.
+  explicit CheckpointFile(std::filesystem::path path);
+
+  // Before planning: the state suits only the device and the block that it was made with.
+  void constrain(PipelineSpec& spec);
+  // Refuses a plan that cannot be resumed, or is not the saved one.
+  void adopt(const Plan& plan);
+  // It must outlive the run.
+  void attach(Run& run, Duration period);
+
+ private:
+  struct Job {
+    std::string pipeline;
+    std::string stream;
+    std::vector<std::string> files;
+    std::string placement;
+    Form form{};
+    u64 block_frames = 0;
+
+    void keep(Archive& state);
+  };
+
+  void read();
+  void save(std::string_view state);
+  [[noreturn]] void refuse(const std::string& cause) const;
+  [[nodiscard]] std::filesystem::path draft_path() const { return path_.string() + ".part"; }
+
+  std::filesystem::path path_;
+  Job job_;
+  std::string state_;  // empty for a new job
+};
+
+}  // namespace sluice

@@ -1,0 +1,51 @@
+#include "sluice/tools/cli/reading.hpp"
+
+#include <future>
+
+#include "sluice/pipeline/block_writer.hpp"
+#include "sluice/pipeline/runtime/ring.hpp"
+#include "sluice/tools/cli/console.hpp"
+
+namespace sluice {
+
+Plan plan_reading(const std::vector<std::string>& paths, const std::vector<std::string>& settings,
+                  std::vector<FileUse> files, const Value& pipeline) {
+  Overrides overrides{.inputs = paths, .input_origin = {}};
+  for (const std::string& setting : settings)
+    overrides.settings.push_back(setting.starts_with("source.") ? setting : "source." + setting);
+  Value document{.kind = Value::Kind::map};
+  if (const Value* source = pipeline.find("source")) document.set(*source);
+  Findings findings{.files = std::move(files)};
+  apply_overrides(document, overrides, findings.mistakes);
+  PipelineSpec spec = read_spec(document, std::move(findings));
+  spec.sinks.clear();
+  return make_plan(std::move(spec), {.warn = print_warning, .cpu_only = true});
+}
+
+FramesRead read_blocks(Plan& plan, const std::function<bool(const Block&)>& use) {
+  const u64 frame_bytes = plan.source_info.stream.frame_bytes();
+  Ring ring(plan.consumer(), plan.slots, plan.slot_bytes());
+  Control control(print_warning);
+  SourceCounts counts;
+  plan.source->open(plan.consumer());
+  const auto source = std::async(std::launch::async, [&] {
+    BlockWriter(ring, {frame_bytes, plan.block_frames, Duration::max()}, control, counts).run(*plan.source);
+  });
+  while (!ring.finished()) {
+    ring.wait(std::chrono::seconds(1));
+    while (Block* block = ring.take()) {
+      try {
+        if (!control.aborted() && !use(*block)) control.request_stop();
+      } catch (const std::exception&) {
+        control.fail_with_current_exception();
+      }
+      ring.release(*block);
+    }
+  }
+  source.wait();
+  if (control.outcome() == Outcome::bad_input) throw InputError(control.cause());
+  if (control.outcome() != Outcome::done) throw std::runtime_error(control.cause());
+  return {counts.offered.get(), counts.missing.get()};
+}
+
+}  // namespace sluice

@@ -1,0 +1,22 @@
+// Reads a file through the file source, and so sees exactly what a pipeline would get.
+#pragma once
+
+#include "sluice/config/overrides.hpp"
+#include "sluice/pipeline/planning/plan.hpp"
+#include "sluice/pipeline/runtime/block.hpp"
+
+namespace sluice {
+
+// Each setting is KEY=VALUE. `pipeline` gives the keys that `--input` would keep, and `files` are the caller's own.
+Plan plan_reading(const std::vector<std::string>& paths, const std::vector<std::string>& settings,
+                  std::vector<FileUse> files = {}, const Value& pipeline = {});
+
+struct FramesRead {
+  u64 frames = 0;
+  u64 missing = 0;
+};
+
+// Until the end, or until `use` returns false.
+FramesRead read_blocks(Plan& plan, const std::function<bool(const Block&)>& use);
+
+}  // namespace sluice

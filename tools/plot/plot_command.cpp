@@ -1,0 +1,165 @@
+#include <fmt/format.h>
+
+#include <cmath>
+
+#include "sluice/config/load.hpp"
+#include "sluice/stages/formats/numpy_samples.hpp"
+#include "sluice/tools/cli/command.hpp"
+#include "sluice/tools/cli/commands.hpp"
+#include "sluice/tools/cli/console.hpp"
+#include "sluice/tools/cli/json_lines_file.hpp"
+#include "sluice/tools/cli/option_values.hpp"
+#include "sluice/tools/cli/reading.hpp"
+#include "sluice/tools/pages/standalone_page.hpp"
+#include "sluice/tools/plot/picture.hpp"
+
+namespace sluice::plot {
+namespace {
+
+constexpr u64 kMostPictures = 1000;
+
+Sighting sighting_of(const CandidateJson& line) {
+  Sighting sighting;
+  for (const auto& axis : line["index"].items()) sighting.index.emplace_back(axis.key(), axis.value().get<u64>());
+  const auto take_numbers = [&](const CandidateJson& members, const std::string& prefix) {
+    for (const auto& member : members.items()) {
+      if (member.value().is_number()) sighting.numbers[prefix + member.key()] = member.value();
+    }
+  };
+  take_numbers(line, "");
+  take_numbers(line.value("coord", CandidateJson::object()), "coord.");
+  return sighting;
+}
+
+CandidateJson describe(const Picture& picture, const CandidateJson& line) {
+  const auto ruler = [](const Ruler& own) {
+    return CandidateJson{{"name", own.name}, {"from", own.from}, {"to", own.to}};
+  };
+  const auto mark = [](const std::optional<u64>& place) { return place ? CandidateJson(*place) : CandidateJson(); };
+  std::vector<double> values = picture.values();
+  for (double& value : values) value = std::strtod(fmt::format("{:.7g}", value).c_str(), nullptr);
+  const CandidateJson stage = line.value("stage", CandidateJson());
+  return {{"title", fmt::format("{} at frame {}: {}", stage.is_string() ? stage.get<std::string>() : "candidate",
+                                picture.frame, picture.kind)},
+          {"candidate", line.dump()},
+          {"kind", picture.kind},
+          {"columns", picture.columns},
+          {"column", mark(picture.marked_column)},
+          {"row", mark(picture.marked_row)},
+          {"across", ruler(picture.across)},
+          {"up", ruler(picture.up)},
+          {"values", values}};
+}
+
+// Complex samples as their power.
+void read_cells(const StreamInfo& stream, std::string_view frame, std::vector<double>& cells) {
+  visit_sample_type(stream.type, [&]<class T>(T) {
+    const auto* values = reinterpret_cast<const T*>(frame.data());
+    for (double& cell : cells) {
+      cell = static_cast<double>(*values++);
+      if (stream.complex) cell = std::pow(std::hypot(cell, static_cast<double>(*values++)), 2);
+    }
+  });
+}
+
+void fill(std::vector<Picture>& pictures, Plan& plan) {
+  const StreamInfo& source = plan.source_info.stream;
+  NumpySamples samples(source);
+  std::vector<double> cells(source.cells());
+  u64 end = 0;
+  for (const Picture& picture : pictures) end = std::max(end, picture.end_frame());
+  std::optional<u64> restarts;
+  read_blocks(plan, [&](const Block& block) {
+    if (!restarts) restarts = block.restarts;
+    if (block.restarts != *restarts) return false;
+    for (Picture& picture : pictures) {
+      for (u64 frame = std::max(block.first, picture.first_frame());
+           frame < std::min(block.first + block.frames, picture.end_frame()); ++frame) {
+        read_cells(samples.stream,
+                   samples.of(block.samples + ((frame - block.first) * source.frame_bytes()), 1, frame, block.scales),
+                   cells);
+        picture.add(frame, cells);
+      }
+    }
+    return block.first + block.frames < end;
+  });
+}
+
+class PlotCommand final : public Command {
+ public:
+  std::vector<Option> options() override {
+    return {{"CANDIDATES", &path_, "A JSON Lines file of candidates", "", true},
+            {"--input", &inputs_, "The data that they were found in", "FILE", true},
+            {"--out,--output", &page_, "The page to write; by default CANDIDATES with .html", "FILE"},
+            {"--pipeline", &pipeline_, "Describe the input as this pipeline's source does", "FILE"},
+            {"--set", &settings_, "A key of the file source, as in dtype=int16", "KEY=VALUE"},
+            {"--most", &most_, "Draw no more than this many, the strongest; by default 50", "N"}};
+  }
+
+  int run() override {
+    const auto most = read_option<u64>("--most", most_);
+    if (most == 0 || most > kMostPictures)
+      throw InputError({"--most"}, fmt::format("it must be 1 to {}", kMostPictures));
+    const std::string page = page_.value_or(std::filesystem::path(path_).replace_extension(".html"));
+    std::vector<FileUse> files{{path_, {"the candidates"}}, {page, {"--out"}, /*written=*/true}};
+    Mistakes mistakes;
+    const Value pipeline = pipeline_ ? parse_document(read_pipeline_text(*pipeline_), *pipeline_, mistakes) : Value{};
+    mistakes.throw_if_any();
+    if (pipeline_) files.push_back({*pipeline_, {"--pipeline"}});
+    Plan plan = plan_reading(inputs_, settings_, std::move(files), pipeline);
+    const std::vector<CandidateJson> lines = read_strongest(most);
+    OutputFile output(page);
+
+    std::vector<Picture> pictures;
+    for (const CandidateJson& line : lines) pictures.emplace_back(sighting_of(line), plan.source_info.stream);
+    fill(pictures, plan);
+    CandidateJson data = CandidateJson::array();
+    u64 empty = 0;
+    for (size_t index = 0; index < lines.size(); ++index) {
+      data.push_back(describe(pictures[index], lines[index]));
+      empty += std::ranges::all_of(pictures[index].values(), [](double value) { return std::isnan(value); }) ? 1 : 0;
+    }
+    const std::string drawn = lines.size() == all_
+                                  ? counted(all_, "candidate")
+                                  : fmt::format("the strongest {} of {}", lines.size(), counted(all_, "candidate"));
+    const std::string warning =
+        empty == 0 ? "" : fmt::format("the input has no frames for {}", counted(empty, "candidate"));
+    output.begin();
+    output.write(
+        standalone_page({.title = "Candidates of " + path_,
+                         .paragraphs = {fmt::format("From {}: {}, strongest first.", fmt::join(inputs_, ", "), drawn)},
+                         .warning = warning,
+                         .data = data.dump(-1, ' ', false, CandidateJson::error_handler_t::replace),
+                         .scripts = {"plot.js"}}));
+    if (!warning.empty()) print_warning(warning);
+    print_note(fmt::format("drew {} in {}\n", drawn, page));
+    return kExitDone;
+  }
+
+ private:
+  std::vector<CandidateJson> read_strongest(u64 most) {
+    std::multimap<double, CandidateJson, std::greater<>> strongest;
+    for_each_candidate(path_, [&](const CandidateJson& line) {
+      ++all_;
+      const CandidateJson value = line.value("value", CandidateJson());
+      strongest.emplace(value.is_number() ? std::abs(value.get<double>()) : 0, line);
+      if (strongest.size() > most) strongest.erase(std::prev(strongest.end()));
+    });
+    std::vector<CandidateJson> lines;
+    for (auto& [strength, line] : strongest) lines.push_back(std::move(line));
+    return lines;
+  }
+
+  std::string path_;
+  std::vector<std::string> inputs_;
+  std::optional<std::string> page_;
+  std::optional<std::string> pipeline_;
+  std::vector<std::string> settings_;
+  std::string most_ = "50";
+  u64 all_ = 0;
+};
+
+const CommandRegistration<PlotCommand> kRegistration("plot", "Draw the data around each candidate into one page");
+
+}  // namespace
+}  // namespace sluice::plot

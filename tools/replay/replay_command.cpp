@@ -1,0 +1,130 @@
+#include <fmt/format.h>
+
+#include "sluice/config/yaml.hpp"
+#include "sluice/tools/cli/command.hpp"
+#include "sluice/tools/cli/console.hpp"
+#include "sluice/tools/cli/option_values.hpp"
+#include "sluice/tools/cli/running.hpp"
+#include "sluice/tools/cli/signals.hpp"
+#include "sluice/tools/replay/replay_source.hpp"
+
+namespace sluice {
+namespace {
+
+class ReplayCommand final : public Command {
+ public:
+  std::vector<Option> options() override {
+    Overrides& overrides = arguments_.overrides;
+    return {{"RECORDING", &arguments_.path, "What `sluice run --record` wrote", "", true},
+            {"--output", &overrides.output, "Write JSON Lines here; by default to standard output", "FILE"},
+            {"--report", &arguments_.report, "Write counts and latencies here as JSON", "FILE"},
+            {"--speed", &speed_, "Keep to the recorded pace (1) or a multiple of it; by default flat out", "FACTOR"},
+            {"--from", &from_, "Begin at this frame, or time", "FRAME|TIME"},
+            {"--to", &to_, "End before this frame, or time", "FRAME|TIME"},
+            {"--restarts", &restarts_, "Only what came after this many restarts of the sender", "N"},
+            {"--set", &overrides.settings, "Hold a key at this value, whatever the live run did", "NAME.KEY=VALUE"},
+            {"--device", &overrides.device, "Where to run", "auto|cpu|gpu|hybrid"},
+            {"--block", &overrides.block, "The most frames in a block", "FRAMES"},
+            {"--monitor", &overrides.monitor, "Serve the page, /metrics and /healthz here", "HOST:PORT"},
+            {"--quiet", &arguments_.quiet, "Show no progress bar and no summary"}};
+  }
+
+  int run() override {
+    catch_signals();
+    const recording::RecordFile file = open();
+    const recording::Description& description = file.description();
+    Overrides& overrides = arguments_.overrides;
+    if (!overrides.device && description.per_device && description.form == Form::cpu) overrides.device = "cpu";
+
+    auto owned = std::make_unique<ReplaySource>(file, read_source_options());
+    ReplaySource& source = *owned;
+    Plan plan = plan_from(make_spec(description, std::move(owned)), arguments_);
+    warn_of_differences(file, plan);
+    return run_to_end(plan, arguments_, [&](Run& run) {
+      source.on_change = [&](const recording::StoredChange& stored) { apply(stored, run); };
+    });
+  }
+
+ private:
+  [[nodiscard]] recording::RecordFile open() const {
+    try {
+      return recording::RecordFile(std::make_unique<InputFile>(arguments_.path));
+    } catch (const InputError& error) {
+      throw InputError({arguments_.path}, error.what());
+    }
+  }
+
+  [[nodiscard]] ReplaySource::Options read_source_options() const {
+    const ReplaySource::Options options{read_option<double>("--speed", speed_), read_option<Quantity>("--from", from_),
+                                        read_option<Quantity>("--to", to_), read_option<u64>("--restarts", restarts_)};
+    if (options.speed && *options.speed <= 0) throw InputError({"--speed"}, "it must be over 0");
+    return options;
+  }
+
+  // The recorded stages and run settings, less what belonged to the live machine, with the command line's changes.
+  Value settings_from(const std::string& recorded, Mistakes& mistakes) const {
+    Value document = parse_yaml(recorded, {arguments_.path}, mistakes);
+    std::erase_if(document.items,
+                  [](const Value& section) { return section.key == "source" || section.key == "sinks"; });
+    for (Value& section : document.items) {
+      if (section.key == "run") forget_live_keys(section);
+      for (Value& stage : section.items) {
+        if (section.key == "stages") forget_live_keys(stage);
+      }
+    }
+    apply_overrides(document, arguments_.overrides, mistakes);
+    return document;
+  }
+
+  void forget_live_keys(Value& map) const {
+    std::erase_if(map.items, [&](const Value& member) {
+      const std::string& key = member.key;
+      const bool concerns_pace = key == "budget" || key == "on_miss" || key == "block" || key == "wait";
+      return key == "device" || key == "cores" || key == "threads" || key == "monitor" || key.starts_with("control") ||
+             (concerns_pace && !speed_);
+    });
+  }
+
+  PipelineSpec make_spec(const recording::Description& description, std::unique_ptr<ReplaySource> source) const {
+    Findings findings{.files = {{arguments_.path, {"the recording"}}}};
+    const Value document = settings_from(description.pipeline, findings.mistakes);
+    return read_spec(document, std::move(findings), std::move(source));
+  }
+
+  void warn_of_differences(const recording::RecordFile& file, const Plan& plan) const {
+    const recording::Description& description = file.description();
+    if (const std::string faults = recording::Player::faults_of(file.last()); !faults.empty())
+      print_warning(arguments_.path + ": " + faults);
+    if (description.per_device && (description.form == Form::cpu) != (plan.form == Form::cpu)) {
+      print_warning(fmt::format("it was recorded with --device {}, so results of its FFTs may differ in the last bits",
+                                enum_name(description.form)));
+    }
+    for (const FileUse& use : plan.files) {
+      const auto recorded = description.files.find(use.path);
+      if (recorded != description.files.end() && fingerprint_of(use.path) != recorded->second)
+        print_warning(fmt::format("'{}' has changed since the recording, so candidates may differ", recorded->first));
+    }
+  }
+
+  void apply(const recording::StoredChange& stored, Run& run) const {
+    try {
+      Mistakes mistakes;
+      const Value changed = settings_from(stored.pipeline, mistakes);
+      mistakes.throw_if_any();
+      run.set(stored.change.settings, [&](Value& document) { document = changed; });
+    } catch (const InputError& error) {
+      throw InputError(fmt::format("cannot replay '{}': {}", stored.change.describe(), error.what()));
+    }
+  }
+
+  PipelineArguments arguments_;
+  std::optional<std::string> speed_;
+  std::optional<std::string> from_;
+  std::optional<std::string> to_;
+  std::optional<std::string> restarts_;
+};
+
+const CommandRegistration<ReplayCommand> kRegistration("replay", "Run a recording again, with its drops and changes");
+
+}  // namespace
+}  // namespace sluice

@@ -1,0 +1,59 @@
+#pragma once
+
+#include "sluice/pipeline/block_writer.hpp"
+#include "sluice/stages/recording/player.hpp"
+#include "sluice/stages/sources/stream_labels.hpp"
+
+namespace sluice {
+
+// Gives a recording's frames as the live source did, and hands on each change where it was made.
+class ReplaySource final : public Source {
+ public:
+  struct Options {
+    std::optional<double> speed;  // by default flat out
+    std::optional<Quantity> from;
+    std::optional<Quantity> to;
+    std::optional<u64> restarts;  // picks the numbering that frames and times are in
+  };
+
+  // Throws an InputError for a range that does not suit.
+  ReplaySource(const recording::RecordFile& file, const Options& options);
+
+  void declare(Parameters& parameters) override { labels_.declare(parameters); }
+  std::optional<SourceInfo> plan(Checker& check) override;
+  u64 preview(std::span<std::byte> frames) override;
+  void produce(BlockWriter& writer) override;
+
+  // On the source's thread, with nothing in flight.
+  std::function<void(const recording::StoredChange&)> on_change;
+
+ private:
+  // A place in the recording, by frame or by arrival.
+  struct Bound {
+    Position position;
+    u64 arrival_ns = 0;
+
+    [[nodiscard]] bool is_reached(const Position& at, u64 ns) const { return at >= position && ns >= arrival_ns; }
+  };
+
+  [[nodiscard]] Bound bound_of(const Quantity& typed, const std::string& option, u64 restarts) const;
+  void play_frames(recording::Player& player, BlockWriter& writer, Crew& readers);
+  void catch_up(recording::Player& player, BlockWriter& writer);
+  // Nothing, after a short sleep, if they are not yet due.
+  std::optional<Clock::time_point> arrival_of(u64 recorded_ns, BlockWriter& writer);
+
+  const recording::RecordFile& file_;
+  std::optional<double> speed_;
+  Bound from_;
+  std::optional<Bound> to_;
+  u64 first_offset_;
+  StreamLabels labels_;
+
+  std::vector<FrameLabel> frame_labels_;
+  u64 applied_setting_ = 0;
+  bool has_played_ = false;
+  std::optional<Clock::time_point> zero_;  // when the recording's clock read 0
+  Clock::time_point awake_since_;
+};
+
+}  // namespace sluice

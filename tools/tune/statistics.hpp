@@ -1,0 +1,24 @@
+#pragma once
+
+#include "sluice/tools/tune/results.hpp"
+
+namespace sluice::tune {
+
+// With its central interval of one standard deviation, 68.27%.
+struct Estimate {
+  double value = 0;
+  double low = 0;
+  double high = 0;
+
+  [[nodiscard]] Estimate times(double factor) const { return {value * factor, low * factor, high * factor}; }
+};
+
+// Clopper and Pearson's interval.
+Estimate binomial_share(u64 passes, u64 trials);
+// Garwood's.
+Estimate poisson_mean(u64 count);
+
+// Where a turn-on curve reaches this efficiency, after it has been made to rise. Nothing if it does not cross it.
+std::optional<double> turn_on_point(const std::vector<Bin>& bins, const std::vector<u64>& passes, double efficiency);
+
+}  // namespace sluice::tune

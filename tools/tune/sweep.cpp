@@ -1,0 +1,177 @@
+#include "sluice/tools/tune/sweep.hpp"
+
+#include <fmt/format.h>
+
+#include "sluice/tools/cli/console.hpp"
+#include "sluice/tools/tune/graph.hpp"
+
+namespace sluice::tune {
+namespace {
+
+void erase_keys(Value& map, std::initializer_list<std::string_view> keys) {
+  std::erase_if(map.items, [&](const Value& member) { return std::ranges::count(keys, member.key) != 0; });
+}
+
+// A sweep publishes nothing, serves nothing, and keeps no pace.
+void take_offline(Value& document) {
+  erase_keys(document, {"sinks"});
+  for (Value& section : document.items) {
+    if (section.key == "run")
+      erase_keys(section, {"budget", "on_miss", "wait", "monitor", "control", "control_key", "control_clients"});
+    if (section.key == "source") erase_keys(section, {"rate", "on_overload", "truth"});
+    for (Value& stage : section.items) {
+      if (section.key == "stages") erase_keys(stage, {"budget", "on_miss"});
+    }
+  }
+}
+
+// Copies of a stage share its mistakes.
+InputError first_of_each_place(const InputError& error) {
+  constexpr size_t kMostMistakes = 10;
+  std::vector<Mistake> kept;
+  for (const Mistake& mistake : error.mistakes()) {
+    const auto is_alike = [&](const Mistake& other) {
+      return other.cause == mistake.cause && other.origin.line == mistake.origin.line;
+    };
+    if (kept.size() < kMostMistakes && std::ranges::none_of(kept, is_alike)) kept.push_back(mistake);
+  }
+  return InputError(kept);
+}
+
+}  // namespace
+
+// The variants that have their source and run settings in common.
+struct Sweep::Group {
+  Value document;
+  SharedGraph graph;
+  std::vector<Variant> variants;
+};
+
+Sweep::Sweep(const Points& points, const SweepOptions& options) : points_(points), options_(options) {
+  plan_passes(options.overrides, /*reads_signal=*/false);
+  if (options.signal_inputs.empty()) return;
+  Overrides overrides = options.overrides;
+  overrides.inputs = options.signal_inputs;
+  overrides.input_origin = {"--signal"};
+  plan_passes(overrides, /*reads_signal=*/true);
+}
+
+Value Sweep::document_at(size_t point, const Value& base) const {
+  Value document = base;
+  apply_settings(document, points_.settings_at(point));
+  take_offline(document);
+  return document;
+}
+
+// The points differ only in their level, loosest first.
+void Sweep::add_variants(const std::vector<size_t>& points, const Value& base,
+                         std::map<std::string, Group>& groups) const {
+  Value document = document_at(points[0], base);
+  const Value* listed = document.find("stages");
+  if (listed == nullptr || listed->kind != Value::Kind::list)
+    throw InputError(document.origin, "the pipeline has no list of stages to tune");
+  std::vector<Value> stages = listed->items;
+  erase_keys(document, {"stages"});
+
+  Variant variant{.points = points};
+  std::ranges::transform(stages, std::back_inserter(variant.names), name_of);
+  const auto swept = static_cast<size_t>(std::ranges::find(variant.names, level_axis_ ? level_axis_->stage : "") -
+                                         variant.names.begin());
+  if (points.size() > 1) {
+    if (swept < stages.size() && !is_read(stages, swept)) variant.sweep = LevelSweep::of(stages[swept], *level_axis_);
+    if (!variant.sweep) {
+      for (const size_t point : points) add_variants({point}, base, groups);
+      return;
+    }
+    stages[swept] = variant.sweep->search();
+  }
+
+  Group& group = groups[spelling_of(document)];
+  group.document = std::move(document);
+  const auto add = [&](const std::string& source) {
+    variant.stages = group.graph.add(stages, source);
+    variant.swept_stage = variant.sweep ? variant.stages[swept] : 0;
+    group.variants.push_back(variant);
+  };
+  if (options_.injection) group.graph.add({*options_.injection});
+  add("source");
+  variant.reads_signal = true;
+  if (options_.injection) add(name_of(*options_.injection));
+}
+
+void Sweep::plan_passes(const Overrides& overrides, bool reads_signal) {
+  Value base = options_.pipeline;
+  Mistakes mistakes;
+  apply_overrides(base, overrides, mistakes);
+  mistakes.throw_if_any();
+  if (!reads_signal) level_axis_ = LevelAxis::find(points_, base);
+
+  std::map<std::string, Group> groups;
+  for (size_t point = 0; point < points_.size(); ++point) {
+    if (!level_axis_) {
+      add_variants({point}, base, groups);
+    } else if (points_.index_at(point, level_axis_->variation) == 0) {
+      std::vector<size_t> row;
+      for (const size_t index : level_axis_->order)
+        row.push_back(point + (index * points_.stride_of(level_axis_->variation)));
+      add_variants(row, base, groups);
+    }
+  }
+  for (auto& [spelling, group] : groups) {
+    for (Variant& variant : group.variants) variant.reads_signal = variant.reads_signal || reads_signal;
+    try {
+      plan_pass(std::move(group));
+    } catch (const InputError& error) {
+      throw first_of_each_place(error);
+    }
+  }
+}
+
+void Sweep::warn_once(const std::string& warning) {
+  if (!warning.empty() && warnings_.insert(warning).second) print_warning(warning);
+}
+
+void Sweep::plan_pass(Group group) {
+  const bool reads_signal = group.variants[0].reads_signal;
+  group.document.set({.kind = Value::Kind::list, .key = "stages", .items = group.graph.stages()});
+  PipelineSpec spec = read_spec(group.document, {.files = options_.files});
+  spec.run.timing = false;
+  auto scorer = std::make_unique<Scorer>(std::move(group.variants), options_.background, options_.signal,
+                                         options_.injection ? std::optional<size_t>(0) : std::nullopt);
+  Pass pass{nullptr, scorer.get()};
+  spec.sinks.push_back({.component = std::move(scorer)});
+  pass.plan = std::make_unique<Plan>(
+      make_plan(std::move(spec), {.warn = [&](const std::string& warning) { warn_once(warning); },
+                                  .cpu_only = options_.overrides.device == "cpu"}));
+
+  const SourceInfo& source = pass.plan->source_info;
+  if (source.live || (source.format == "simulate" && source.stream.frames() == kUnbounded))
+    throw InputError("the pipeline's source never ends; give the background with --input");
+  if (options_.needs_rate && !reads_signal && !pass.scorer->knows_rate()) {
+    throw InputError({"--target-rate"},
+                     source.stream.has_axis("sample")
+                         ? "the sample period is unknown; give the source's `sample` axis a step and a unit"
+                         : "the rate of frames is unknown; give --frame-rate, or a step for the source's `time`");
+  }
+  if (passes_.empty()) stages_ = group.graph.stages().size();
+  passes_.push_back(std::move(pass));
+}
+
+std::vector<Result> Sweep::run() {
+  std::vector<Result> results(points_.size());
+  const auto keep_going = [&](const Progress& progress) {
+    if (!options_.quiet) show_progress(progress);
+    return true;
+  };
+  for (Pass& pass : passes_) {
+    const Report report = run_plan(*pass.plan, {.warn = print_warning, .keep_going = keep_going});
+    hide_progress();
+    if (report.outcome == Outcome::bad_input) throw InputError(report.cause);
+    if (report.outcome != Outcome::done) throw std::runtime_error(report.cause);
+    warn_once(pass.scorer->fill_in(results));
+    pass.plan.reset();
+  }
+  return results;
+}
+
+}  // namespace sluice::tune

@@ -1,0 +1,104 @@
+#include "sluice/tools/tune/truth_table.hpp"
+
+#include <fmt/format.h>
+
+#include <cmath>
+
+#include "sluice/stages/formats/text_rows.hpp"
+#include "sluice/tools/cli/json_lines_file.hpp"
+
+namespace sluice::tune {
+
+TruthTable::TruthTable(std::filesystem::path path) : path_(std::move(path)) {
+  try {
+    std::error_code unknown;
+    if (path_ == "-" || std::filesystem::is_other(path_, unknown)) throw InputError("it must be a regular file");
+    const std::string head = InputFile(path_).head(4096);
+    const size_t first = head.find_first_not_of(" \t\r\n\xef\xbb\xbf");
+    const bool is_json = first != std::string::npos && head[first] == '{';
+    is_json ? read_json_lines() : read_names();
+  } catch (const InputError& error) {
+    if (!error.mistakes()[0].origin.name.empty()) throw;
+    throw InputError({path_.string()}, error.what());
+  }
+}
+
+void TruthTable::read_names() {
+  InputFile file(path_);
+  TextRows rows(file);
+  while (names_.empty() && rows.next()) {
+    if (!rows.row_is_empty()) names_.assign(rows.fields().begin(), rows.fields().end());
+  }
+  if (names_.empty()) throw InputError("it holds no rows");
+  if (std::ranges::all_of(names_, [](const std::string& name) { return parse_quantity(name).has_value(); }))
+    names_ = rows.leading_comment();
+  if (std::ranges::all_of(names_, &std::string::empty)) throw InputError("it needs a header that names its columns");
+}
+
+void TruthTable::read_json_lines() {
+  size_t rows = 0;
+  const auto take = [&](const CandidateJson& members, auto& columns) {
+    for (const auto& member : members.items()) {
+      if (!member.value().is_number()) continue;
+      columns[member.key()].resize(rows, NAN);
+      columns[member.key()].push_back(member.value());
+    }
+  };
+  for_each_candidate(path_, [&](const CandidateJson& line) {
+    take(line["index"], indices_);
+    take(line.value("coord", CandidateJson::object()), fields_);
+    take(line, fields_);
+    ++rows;
+  });
+  for (auto* columns : {&indices_, &fields_}) {
+    for (auto& [name, values] : *columns) {
+      values.resize(rows, NAN);
+      if (!has(name)) names_.push_back(name);
+    }
+  }
+}
+
+bool TruthTable::has(const std::string& name) const {
+  return std::ranges::count(names_, name) != 0;
+}
+
+std::vector<double> TruthTable::whole_column(const std::string& name) const {
+  if (!has(name)) throw InputError(unknown_name("column", name, names_));
+  for (const auto* columns : {&indices_, &fields_}) {
+    if (const auto found = columns->find(name); found != columns->end()) return found->second;
+  }
+  const auto reader =
+      find_format("text").open(std::make_unique<InputFile>(path_), {.dtype = SampleType::float64, .columns = {name}});
+  if (!reader->damage.empty()) throw InputError(reader->damage);
+  std::vector<double> values(reader->stream.frames());
+  std::vector<FrameLabel> labels;
+  reader->read(std::as_writable_bytes(std::span(values)), labels);
+  return values;
+}
+
+std::vector<double> TruthTable::column(const std::string& name) const {
+  try {
+    std::vector<double> kept;
+    for (size_t row = 0; const double value : whole_column(name)) {
+      if (row++ < left_out_.size() && left_out_[row - 1]) continue;
+      if (!std::isfinite(value)) throw InputError(fmt::format("row {} has no finite '{}'", row, name));
+      kept.push_back(value);
+    }
+    return kept;
+  } catch (const InputError& error) {
+    throw InputError({path_.string()}, error.what());
+  }
+}
+
+void TruthTable::keep_only(const NamedRange& range) {
+  if (!range.low.unit.empty()) throw InputError({"--where"}, "give bare numbers, as the table has them");
+  const std::vector<double> values = column(range.name);
+  if (left_out_.empty()) left_out_.resize(values.size());
+  for (size_t row = 0, kept = 0; row < left_out_.size(); ++row) {
+    if (left_out_[row]) continue;
+    const double value = values[kept++];
+    left_out_[row] = value < static_cast<double>(range.low.number) || value >= static_cast<double>(range.high.number);
+  }
+}
+
+}  // namespace sluice::tune

@@ -1,0 +1,36 @@
+#pragma once
+
+#include <filesystem>
+#include <map>
+#include <vector>
+
+#include "sluice/tools/tune/variation.hpp"
+
+namespace sluice::tune {
+
+// Known signals, a row each: a text table with a header, or JSON Lines shaped as candidates. Failures are InputErrors.
+class TruthTable {
+ public:
+  explicit TruthTable(std::filesystem::path path);
+
+  [[nodiscard]] const std::filesystem::path& path() const { return path_; }
+  [[nodiscard]] bool has(const std::string& name) const;
+  // Of the rows that are kept. All are finite.
+  [[nodiscard]] std::vector<double> column(const std::string& name) const;
+  // Whether a column that is named after an axis holds indices, even if the axis has coordinates.
+  [[nodiscard]] bool holds_indices(const std::string& name) const { return indices_.contains(name); }
+  void keep_only(const NamedRange& range);
+
+ private:
+  void read_json_lines();
+  void read_names();
+  [[nodiscard]] std::vector<double> whole_column(const std::string& name) const;
+
+  std::filesystem::path path_;
+  std::vector<std::string> names_;
+  std::map<std::string, std::vector<double>> indices_;  // these two are for JSON
+  std::map<std::string, std::vector<double>> fields_;
+  std::vector<bool> left_out_;
+};
+
+}  // namespace sluice::tune

@@ -1,0 +1,124 @@
+#include "sluice/tools/tune/variation.hpp"
+
+#include <fmt/format.h>
+
+#include <cmath>
+#include <set>
+
+namespace sluice::tune {
+namespace {
+
+constexpr size_t kMostPoints = 100'000;
+
+std::string trimmed(std::string_view text) {
+  const size_t first = text.find_first_not_of(' ');
+  return first == std::string::npos ? "" : std::string(text.substr(first, text.find_last_not_of(' ') + 1 - first));
+}
+
+// Not inside brackets.
+std::vector<std::string> split_at(char separator, std::string_view text) {
+  std::vector<std::string> parts;
+  int depth = 0;
+  size_t start = 0;
+  for (size_t at = 0; at <= text.size(); ++at) {
+    if (at == text.size() || (text[at] == separator && depth == 0)) {
+      parts.push_back(trimmed(text.substr(start, at - start)));
+      start = at + 1;
+    } else {
+      depth += (text[at] == '[' || text[at] == '{' ? 1 : 0) - (text[at] == ']' || text[at] == '}' ? 1 : 0);
+    }
+  }
+  return parts;
+}
+
+// A unit that any of them has holds for those that have none.
+std::vector<Quantity> quantities_in(const std::vector<std::string>& parts, const Origin& origin) {
+  std::vector<Quantity> quantities;
+  std::string unit;
+  for (const std::string& part : parts) {
+    const std::optional<Quantity> quantity = parse_quantity(part);
+    if (!quantity) throw InputError(origin, fmt::format("'{}' is not a number", part));
+    quantities.push_back(*quantity);
+    if (unit.empty()) unit = quantity->unit;
+  }
+  for (Quantity& quantity : quantities) {
+    const std::optional<long double> number = quantity.unit.empty() ? quantity.number : convert_to(quantity, unit);
+    if (!number) throw InputError(origin, fmt::format("cannot convert '{}' to '{}'", quantity.unit, unit));
+    quantity = {*number, unit};
+  }
+  return quantities;
+}
+
+std::vector<std::string> expand_range(const std::vector<std::string>& parts, const Origin& origin) {
+  if (parts.size() != 3) throw InputError(origin, "a range is FIRST:LAST:STEP, as in 80:400:4");
+  const std::vector<Quantity> range = quantities_in(parts, origin);
+  const long double first = range[0].number;
+  const long double step = range[2].number;
+  const long double steps = step == 0 ? -1 : std::floor(snap_to_whole((range[1].number - first) / step));
+  if (steps < 0) throw InputError(origin, "its step does not lead from the first value to the last");
+  if (steps >= kMostPoints) throw InputError(origin, fmt::format("that is over {} values", kMostPoints));
+  std::vector<std::string> values;
+  for (size_t index = 0; index <= static_cast<size_t>(steps); ++index) {
+    const long double value = first + (step * static_cast<long double>(index));
+    const double shown = std::abs(value) < std::abs(step) * 1e-12L ? 0 : static_cast<double>(value);
+    values.push_back(fmt::format("{:.15g}{}{}", shown, range[0].unit.empty() ? "" : " ", range[0].unit));
+  }
+  return values;
+}
+
+}  // namespace
+
+std::vector<std::string> expand_values(const std::string& typed, const Origin& origin) {
+  std::vector<std::string> items = split_at(',', typed);
+  if (items.size() == 1 && items[0].starts_with('[') && items[0].ends_with(']'))
+    items = split_at(',', std::string(items[0], 1, items[0].size() - 2));
+  std::vector<std::string> values;
+  for (const std::string& item : items) {
+    if (item.empty()) throw InputError(origin, "a value is missing");
+    std::vector<std::string> parts = split_at(':', item);
+    if (parts.size() > 1) parts = expand_range(parts, origin);
+    std::ranges::move(parts, std::back_inserter(values));
+  }
+  return values;
+}
+
+Variation Variation::parse(const std::string& typed) {
+  const Origin origin{"--vary " + typed};
+  const size_t equals = typed.find('=');
+  if (equals == std::string::npos || typed.find('.') > equals)
+    throw InputError(origin, "expected NAME.KEY=VALUES, as in jet.above=80:400:4 or sums.size.eta=3,5,7");
+  const std::string name = typed.substr(0, equals);
+  return {name, split_at(',', name), expand_values(typed.substr(equals + 1), origin)};
+}
+
+Points::Points(std::vector<Variation> variations) : variations_(std::move(variations)), strides_(variations_.size()) {
+  std::set<std::string> keys;
+  for (size_t index = variations_.size(); index-- > 0;) {
+    for (const std::string& key : variations_[index].keys) {
+      if (!keys.insert(key).second) throw InputError({"--vary"}, fmt::format("{} is varied twice", key));
+    }
+    strides_[index] = size_;
+    size_ *= variations_[index].values.size();
+    if (size_ > kMostPoints) throw InputError({"--vary"}, fmt::format("that is over {} combinations", kMostPoints));
+  }
+}
+
+std::vector<std::string> Points::settings_at(size_t point) const {
+  std::vector<std::string> settings;
+  for (size_t index = 0; index < variations_.size(); ++index) {
+    for (const std::string& key : variations_[index].keys) settings.push_back(key + "=" + value_at(point, index));
+  }
+  return settings;
+}
+
+NamedRange NamedRange::parse(const std::string& typed, const Origin& origin) {
+  const size_t equals = typed.find('=');
+  const std::vector<std::string> parts = split_at(':', typed.substr(equals + 1));
+  if (equals == std::string::npos || parts.size() != 2)
+    throw InputError(origin, "expected NAME=LOW:HIGH, as in sample=0:150");
+  const std::vector<Quantity> ends = quantities_in(parts, origin);
+  if (ends[0].number >= ends[1].number) throw InputError(origin, "LOW must be under HIGH");
+  return {typed.substr(0, equals), ends[0], ends[1]};
+}
+
+}  // namespace sluice::tune

@@ -1,0 +1,52 @@
+#pragma once
+
+#include "sluice/pipeline/settings/quantity.hpp"
+#include "sluice/pipeline/settings/value.hpp"
+
+namespace sluice::tune {
+
+// One `--vary`.
+struct Variation {
+  std::string name;               // as typed
+  std::vector<std::string> keys;  // each NAME.KEY; several take the same value
+  std::vector<std::string> values;
+
+  static Variation parse(const std::string& typed);
+};
+
+// FIRST:LAST:STEP, or values with commas between them. Throws an InputError.
+std::vector<std::string> expand_values(const std::string& typed, const Origin& origin);
+
+// Every combination of the values. The last variation changes fastest.
+class Points {
+ public:
+  explicit Points(std::vector<Variation> variations);
+
+  [[nodiscard]] const std::vector<Variation>& variations() const { return variations_; }
+  [[nodiscard]] size_t size() const { return size_; }
+  [[nodiscard]] size_t stride_of(size_t variation) const { return strides_[variation]; }
+  [[nodiscard]] size_t index_at(size_t point, size_t variation) const {
+    return point / strides_[variation] % variations_[variation].values.size();
+  }
+  [[nodiscard]] const std::string& value_at(size_t point, size_t variation) const {
+    return variations_[variation].values[index_at(point, variation)];
+  }
+  // As for `--set`.
+  [[nodiscard]] std::vector<std::string> settings_at(size_t point) const;
+
+ private:
+  std::vector<Variation> variations_;
+  std::vector<size_t> strides_;
+  size_t size_ = 1;
+};
+
+// NAME=LOW:HIGH, from LOW up to but not including HIGH.
+struct NamedRange {
+  std::string name;
+  Quantity low;
+  Quantity high;
+
+  static NamedRange parse(const std::string& typed, const Origin& origin);
+};
+
+}  // namespace sluice::tune
