@@ -1,23 +1,12 @@
 """The monitor's page in headless Chromium."""
 
 import json
-import shutil
 
 import numpy as np
 import pytest
+from browser import start_chromium
 from support import PATIENCE, PIPELINES, wait_until
 from watched import HOSTILE, Watched, hostile_pipeline
-
-# With these it reaches nothing but the address that it is given.
-OFFLINE = (
-    "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
-    "--no-proxy-server",
-    "--disable-background-networking",
-    "--disable-component-update",
-    "--disable-domain-reliability",
-    "--disable-sync",
-    "--no-first-run",
-)
 
 # The middle of a canvas's pixels of one colour, in the units of its axes. Those above the plot count too.
 MIDDLE_OF_COLOUR = """
@@ -62,18 +51,6 @@ class Page:
         asked = [event["params"] for event in events if event["method"] == "Network.requestWillBeSent"]
         urls = [one["request"]["url"] for one in asked if one["documentURL"].startswith("http")]
         return [entry for entry in self.driver.get_log("browser") if entry["level"] == "SEVERE"], urls
-
-
-def start_chromium(width=1500, height=1000):
-    webdriver = pytest.importorskip("selenium.webdriver")
-    program = shutil.which("chromedriver") or pytest.skip("there is no chromedriver")
-    options = webdriver.ChromeOptions()
-    # Its sandbox refuses to start as root.
-    for argument in ("--headless=new", "--no-sandbox", "--disable-gpu", "--disable-dev-shm-usage", *OFFLINE):
-        options.add_argument(argument)
-    options.add_argument(f"--window-size={width},{height}")
-    options.set_capability("goog:loggingPrefs", {"browser": "ALL", "performance": "ALL"})
-    return webdriver.Chrome(service=webdriver.chrome.service.Service(program), options=options)
 
 
 @pytest.fixture(scope="module")

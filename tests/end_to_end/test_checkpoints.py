@@ -1,0 +1,203 @@
+"""A job that is killed and resumed ends with the output of one that never was."""
+
+import json
+import random
+import shutil
+import signal
+import time
+
+import numpy as np
+import pytest
+from recordings import flip_byte
+from support import EVERY_FRAME, PIPELINES, ROOT, wavedump_bytes
+from telescope_files import sigproc
+from test_scaled_rows import scaled_file
+
+CHECKPOINTED = ["--checkpoint", "job.ck", "--checkpoint-every", "1ms", "--output", "out.jsonl"]
+# Between any two blocks, each of these is in the middle of something.
+STATEFUL = [
+    {"name": "sums", "type": "window_sum", "size": {"time": 9}},
+    {"name": "pulse", "type": "threshold", "above": 460, "hysteresis": 70, "holdoff": 12},
+    {"name": "best", "type": "threshold", "input": "sums", "above": 480, "top": 2, "span": 130},
+    {"name": "peak", "type": "peaks", "input": "sums", "height": 450, "distance": 25, "prominence": 9, "wlen": 31},
+    {"name": "event", "type": "cluster", "within": {"time": 20}},
+    {"name": "summit", "type": "summits", "input": "sums", "level": 440},
+    {"name": "slow", "type": "integrate", "input": "source", "length": 37},
+    {"name": "most", "type": "max_find", "count": 2, "span": 3},
+    {"name": "pair", "type": "coincidence", "input": "pulse", "window": 15, "veto": 3},
+    {
+        "name": "menu",
+        "type": "menu",
+        "lines": {
+            "runs": {"of": "pulse", "prescale": 3},
+            "pairs": {"of": "pair"},
+            "any": {"random": 0.1, "prescale": 2},
+        },
+        "dead_time": 9,
+        "bucket": {"size": 3, "leak": 30},
+    },
+]
+
+
+def arithmetic_noise(frames, cells):
+    """The same under any NumPy."""
+    return (np.arange(frames * cells, dtype="uint64") ** 3 % 1009 % 100).astype("int16").reshape(frames, cells)
+
+
+def slowed(stages, frames):
+    return [{"type": "drill", "delay": f"{0.5 / frames}s"}, *stages]
+
+
+def series(sluice):
+    return {"source": sluice.source(arithmetic_noise(4000, 4)), "stages": slowed(STATEFUL, 4000), "run": {"block": 23}}
+
+
+def lent(sluice):
+    source = {"type": "simulate", "shape": [4], "baseline": 50, "noise": 30, "pool": 700, "frames": 4000}
+    return {"source": source, "stages": [STATEFUL[0], *slowed(STATEFUL[1:], 4000)], "run": {"block": 23}}
+
+
+def labelled(sluice):
+    source = {"type": "file", "path": sluice.write("wave.dat", wavedump_bytes(arithmetic_noise(900, 4).view("u2"), 5))}
+    stages = [{"type": "peaks", "along": "time", "distance": 9, "prominence": 5, "wlen": 21}]
+    return {"source": source, "stages": slowed(stages, 900), "run": {"block": 5}}
+
+
+def masked(sluice):
+    places = [place for place in range(260) if place % 7 != 3]
+    source = {"type": "file", "path": sluice.write("rows.fits", scaled_file(shape=(223, 4, 1, 8), places=places)[0])}
+    stages = [{"type": "normalize", "window": 64}, {"type": "boxcar", "max_width": 8}, EVERY_FRAME]
+    return {"source": source, "stages": slowed(stages, 1040), "run": {"block": 6, "on_gap": "mask"}}
+
+
+def bursts(sluice):
+    samples = np.random.default_rng(1).integers(0, 200, (6000, 32), dtype="uint8")
+    paths = [sluice.write(f"{part}.fil", sigproc(half)) for part, half in enumerate(np.split(samples, 2))]
+    stages = [
+        {"type": "normalize", "window": 256},
+        {"type": "clean"},
+        {"type": "dedisperse", "dm_max": 200},
+        {"type": "boxcar", "max_width": 8},
+        {"type": "max_find", "above": 2.5, "publish": False},
+        {"type": "cluster"},
+    ]
+    source = {"type": "file", "path": paths, "ignore_times": True}
+    return {"source": source, "stages": slowed(stages, 6000), "run": {"block": 100}}
+
+
+def spectra(sluice):
+    source = sluice.source(arithmetic_noise(64000, 1)[:, 0], axes=[{"name": "time", "step": 1, "unit": "us"}])
+    stages = [{"type": "spectrum", "length": 64, "overlap": 0.25}, {"type": "integrate", "length": 5}, EVERY_FRAME]
+    return {"source": source, "stages": slowed(stages, 64000), "run": {"block": 333}}
+
+
+def recorded(sluice):
+    sluice.run(series(sluice) | {"stages": []}, "--record", "run.rec", "--block", 100)
+    return series(sluice) | {"source": {"type": "file", "path": "run.rec"}}
+
+
+def wait_for_checkpoints(sluice, process, count):
+    """Or for the end."""
+    path, seen = sluice.folder / "job.ck", set()
+
+    def enough():
+        seen.add(path.stat().st_mtime_ns if path.exists() else 0)
+        return len(seen) > count or process.popen.poll() is not None
+
+    process.wait_until(enough, "a checkpoint")
+
+
+def counts_of(report):
+    kept = ("candidates", "frames", "gaps", "masked", "partly_searched", "nan_samples", "live_fraction")
+    timings = ("latency_us", "blocks")
+    stages = [{key: value for key, value in stage.items() if key not in timings} for stage in report["stages"]]
+    return [report[key] for key in kept], stages, report["sinks"][0]["delivered"]
+
+
+@pytest.mark.parametrize("job", [series, lent, labelled, masked, bursts, spectra, recorded])
+def test_kills_at_random_moments_change_nothing(sluice, device, job):
+    pipeline, chance = job(sluice), random.Random(job.__name__)
+    whole = sluice.run(pipeline, device=device)
+    assert len(whole.candidates) > 20
+    for checkpoints in (0, 2, 1, 2, 1):
+        process = sluice.start(pipeline, *CHECKPOINTED, device=device)
+        wait_for_checkpoints(sluice, process, checkpoints)
+        time.sleep(chance.uniform(0, 0.04))
+        process.popen.kill()
+        assert process.popen.wait() in (0, -signal.SIGKILL), process.stderr
+    resumed = sluice.run(pipeline, *CHECKPOINTED, device=device)
+    assert resumed.report["resumed_at"] > 0
+    assert (sluice.folder / "out.jsonl").read_text() == whole.stdout
+    assert counts_of(resumed.report) == counts_of(whole.report)
+
+
+def test_a_stopped_job_takes_back_what_its_end_reported(sluice):
+    pipeline = series(sluice)
+    process = sluice.start(pipeline, *CHECKPOINTED)
+    wait_for_checkpoints(sluice, process, 2)
+    process.popen.send_signal(signal.SIGINT)
+    stopped_at = process.finish().report["frames"]["processed"]
+    whole = sluice.run(pipeline).stdout
+    for resumed_at in (stopped_at, 4000):
+        assert sluice.run(pipeline, *CHECKPOINTED, "--block", 99).report["resumed_at"] == resumed_at
+        assert (sluice.folder / "out.jsonl").read_text() == whole
+
+
+class TestRefusals:
+    @pytest.fixture
+    def job(self, sluice):
+        """It has run, and nothing that follows may touch its files."""
+        pipeline = {"source": sluice.source(arithmetic_noise(50, 4)), "stages": [EVERY_FRAME]}
+        sluice.run(pipeline, *CHECKPOINTED)
+        before = (sluice.folder / "out.jsonl").read_bytes()
+        yield pipeline
+        assert (sluice.folder / "out.jsonl").read_bytes() == before
+
+    def test_another_pipeline(self, sluice, job):
+        assert "from another pipeline" in sluice.refusal(job, *CHECKPOINTED, "--set", "hit.above=1")
+
+    def test_an_input_that_differs_in_one_sample(self, sluice, job):
+        flip_byte(sluice.folder / "samples.npy", 300)
+        assert "from another input" in sluice.refusal(job, *CHECKPOINTED)
+
+    def test_but_not_a_moved_input_or_a_comment(self, sluice, job):
+        (sluice.folder / "samples.npy").rename(sluice.folder / "moved.npy")
+        text = "# moved\n" + json.dumps(job).replace("samples", "moved")
+        assert sluice.run(text, *CHECKPOINTED).report["resumed_at"] == 50
+
+    def test_another_output(self, sluice, job):
+        assert "no longer holds" in sluice.refusal(job, "--checkpoint", "job.ck", "--output", "other.jsonl")
+        assert not (sluice.folder / "other.jsonl").exists()
+
+    def test_a_damaged_checkpoint(self, sluice, job):
+        flip_byte(sluice.folder / "job.ck", -3)
+        assert "the checkpoint is damaged" in sluice.refusal(job, *CHECKPOINTED)
+
+    def test_a_file_that_is_no_checkpoint(self, sluice, job):
+        assert "is not a checkpoint" in sluice.refusal(job, "--checkpoint", "samples.npy", "--output", "out.jsonl")
+
+    def test_a_folder_that_is_not_there(self, sluice, job):
+        assert "cannot write" in sluice.refusal(job, "--checkpoint", "absent/job.ck", "--output", "out.jsonl")
+
+    @pytest.mark.parametrize(
+        ("options", "cause"),
+        [
+            (["--output", "-"], "give --output FILE"),
+            (["--output", "a.jsonl", "--record", "a.rec"], "the record sink"),
+            (["--output", "a.jsonl", "--set", "source.rate=100"], "cannot be read again"),
+            (["--output", "a.jsonl", "--input", "-"], "cannot be read again"),
+            (["--output", "a.jsonl", "--control", "ipc://control"], "--control"),
+        ],
+    )
+    def test_what_cannot_be_resumed(self, sluice, options, cause):
+        assert cause in sluice.refusal(PIPELINES / "jets.yaml", "--checkpoint", "job.ck", *options)
+
+
+def test_a_checkpoint_of_version_1_resumes(sluice):
+    """It was made part of the way through this job, and must never be made again."""
+    pipeline = series(sluice)
+    shutil.copy(ROOT / "tests/fixtures/version1.checkpoint", sluice.folder / "job.ck")
+    whole = sluice.run(pipeline).stdout
+    sluice.write("out.jsonl", whole + "what a killed run wrote after its checkpoint")
+    assert 0 < sluice.run(pipeline, *CHECKPOINTED).report["resumed_at"] < 4000
+    assert (sluice.folder / "out.jsonl").read_text() == whole

@@ -1,0 +1,153 @@
+"""A replay gives the live run's candidates, whatever happened to it."""
+
+import json
+
+import numpy as np
+import pytest
+from recordings import CHANGE, FRAMES, HEADER, flip_byte, read_records
+from sockets import Live
+from support import EVERY_FRAME, PIPELINES, times, wait_until
+
+SINKS = [{"type": "record", "path": "run.rec"}, {"type": "file", "path": "-"}]
+STAGES = [
+    {"name": "sums", "type": "window_sum", "size": {"time": 5}},
+    {"name": "pulse", "type": "threshold", "above": 280, "hysteresis": 20, "holdoff": 3},
+    {"name": "peak", "type": "peaks", "input": "sums", "height": 300, "distance": 6},
+    {"name": "menu", "type": "menu", "lines": {"some": {"of": "pulse", "prescale": 2}}, "dead_time": 2},
+]
+
+
+def replay(sluice, *options, status=0):
+    result = sluice("replay", "run.rec", "--report", "replay.json", *options, status=status)
+    result.report = json.loads((sluice.folder / "replay.json").read_text()) if status == 0 else None
+    return result
+
+
+def processed(live, frames):
+    wait_until(lambda: (now := live.frames())["processed"] + now["dropped"] == frames, "the frames")
+
+
+@pytest.mark.parametrize("on_gap", ["cut", "mask"])
+def test_gaps_pauses_restarts_and_changes_are_replayed(sluice, network, device, on_gap):
+    live = Live(sluice, network, STAGES, {"shape": [3]}, SINKS, {"on_gap": on_gap}, device=device)
+    generator = np.random.default_rng(1)
+
+    def send(frames, **header):
+        live.sender.send(generator.integers(0, 100, (frames, 3)), **header)
+        processed(live, live.sender.frames)
+
+    send(200, first=1000, event=list(range(200)))
+    live.ask("set", settings=["pulse.above=250", "menu.lines.some.prescale=3"])
+    send(200, first=1202)
+    live.ask("pause")
+    send(2)
+    live.ask("set", settings=["peak.height=260"])
+    live.ask("resume")
+    send(200)
+    live.ask("set", settings=["pulse.above=310"])
+    send(200, first=0)
+    original = live.finish()
+    assert len(original.candidates) > 300
+
+    for options in (["--device", "cpu"], ["--device", device, "--block", 7], ["--speed", 50, "--block", 64]):
+        again = replay(sluice, *options)
+        assert again.stdout == original.stdout
+        assert again.report["changes"] == [change for change in original.report["changes"] if "settings" in change]
+        assert [again.report[key] for key in ("gaps", "masked")] == [original.report[key] for key in ("gaps", "masked")]
+
+
+@pytest.mark.parametrize("policy", ["drop_newest", "drop_oldest"])
+def test_frames_dropped_under_overload_are_dropped_again(sluice, policy):
+    source = {"type": "simulate", "dtype": "int16", "shape": [3], "baseline": 50, "noise": 30, "frames": 6000}
+    source |= {"rate": 20000, "on_overload": policy}
+    stages = [{"type": "drill", "delay": "100us"}, *STAGES]
+    pipeline = {"source": source, "stages": stages, "run": {"block": 50, "slots": 3, "on_gap": "mask"}}
+    original = sluice.run(pipeline, "--record", "run.rec")
+    assert original.report["frames"]["dropped"] > 0
+    assert replay(sluice, "--set", "drill.delay=1ns").stdout == original.stdout != ""
+
+
+@pytest.mark.parametrize("name", ["frb", "drift", "spectral-lines", "menu", "coincidence"])
+def test_ready_made_pipelines_replay_exactly(sluice, device, name):
+    original = sluice.run(PIPELINES / f"{name}.yaml", "--record", "run.rec", "--output", "-", device=device)
+    again = replay(sluice)
+    assert again.stdout == original.stdout != ""
+    assert "warning" not in again.stderr
+
+
+@pytest.fixture
+def changed_at_40(sluice, network):
+    """Frames 0 to 79 in blocks of 10 with the values 1 to 10. From frame 40 on, only those over 8 fire."""
+    source = {"axes": [{"name": "time", "start": 1, "step": 2, "unit": "ms"}]}
+    live = Live(sluice, network, [EVERY_FRAME], source, SINKS)
+    for block in range(8):
+        if block == 4:
+            live.ask("set", settings=["hit.above=8"])
+        live.process_all(np.arange(1, 11))
+    live.finish()
+    return sluice.folder / "run.rec"
+
+
+def test_a_range_has_the_settings_of_its_time(sluice, changed_at_40):
+    for options, wanted in [
+        (["--from", 37, "--to", 59], [37, 38, 39, 48, 49, 58]),
+        (["--from", 65], [68, 69, 78, 79]),
+        (["--to", 2], [0, 1]),
+        (["--from", "77 ms", "--to", "0.099s"], [38, 39, 48]),
+    ]:
+        result = replay(sluice, *options)
+        assert (times(result.candidates), result.report["frames"]["missing"]) == (wanted, 0)
+    for options in (["--from", 80], ["--from", 9, "--to", 9], ["--restarts", 1]):
+        assert "no recorded frames lie in that range" in replay(sluice, *options, status=2).stderr
+    assert "not a unit of time" in replay(sluice, "--from", "3 GeV", status=2).stderr
+
+
+def test_a_key_that_is_set_holds_through_the_live_changes(sluice, changed_at_40):
+    assert times(replay(sluice, "--set", "hit.above=9").candidates) == list(range(9, 80, 10))
+    assert times(replay(sluice, "--set", "hit.span=10").candidates) == list(range(9, 80, 10))
+    assert "did you mean 'above'" in replay(sluice, "--set", "hit.abov=9", status=2).stderr
+
+
+def test_a_lost_change_is_reported(sluice, changed_at_40):
+    flip_byte(changed_at_40, read_records(changed_at_40, CHANGE)[0].offset + HEADER.size + 5)
+    result = replay(sluice)
+    assert "candidates from frame 40 to the next change may differ" in result.stderr
+    assert result.report["source_incidents"] == {"lost_changes": 1}
+
+
+def test_restarts_picks_one_numbering(sluice, network):
+    live = Live(sluice, network, [EVERY_FRAME], {}, SINKS)
+    for value in (1, 2, 3):
+        live.sender.send([value] * 4, first=0)
+    live.finish()
+    found = replay(sluice, "--restarts", 1, "--from", 2).candidates
+    assert [(hit["index"]["time"], hit["value"]) for hit in found] == [(2, 2), (3, 2)]
+
+
+def test_the_pace_is_the_recorded_one_and_budgets_apply_only_then(sluice):
+    source = sluice.source(np.ones(40, "int16"), rate=100)
+    run = {"budget": "10s", "on_miss": "fail", "block": 1}
+    sluice.run({"source": source, "stages": [EVERY_FRAME], "run": run}, "--record", "run.rec")
+    records = read_records(sluice.folder / "run.rec", FRAMES)
+    for speed in (1, 0.5):
+        report = replay(sluice, "--speed", speed).report
+        assert report["wall_s"] >= records[-1].arrival_ns / 1e9 / speed > 0.1
+        assert report["end_to_end"]["budget_us"] == 1e7
+    assert replay(sluice).report["end_to_end"]["budget_us"] is None
+    replay(sluice, "--speed", 10, "--set", "run.budget=1ns", status=3)
+
+    # With no step in time, a time is one of arrival.
+    wanted = [record.first for record in records if 1e8 <= record.arrival_ns < 3e8]
+    assert times(replay(sluice, "--from", "100 ms", "--to", "300 ms").candidates) == wanted
+
+
+def test_it_finds_a_stages_file_from_anywhere_and_notices_a_change(sluice):
+    sluice.write("setup/levels.txt", "1\n2\n")
+    stages = [{"type": "pedestal", "file": "levels.txt"}, EVERY_FRAME]
+    pipeline = sluice.folder / sluice.write("setup/pipeline.yaml", json.dumps({"stages": stages}))
+    data = sluice.write("data.npy", np.int16([[5, 5], [0, 9]]))
+    original = sluice.run(pipeline.relative_to(sluice.folder), "--input", data, "--record", "run.rec")
+    again = replay(sluice)
+    assert (again.stdout, "warning" in again.stderr) == (original.stdout, False)
+    sluice.write("setup/levels.txt", "1\n3\n")
+    assert "levels.txt' has changed since the recording" in replay(sluice).stderr

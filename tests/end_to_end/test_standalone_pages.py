@@ -1,0 +1,117 @@
+"""The pages of `tune` and `plot`: their data, and how they show in headless Chromium."""
+
+import json
+import re
+
+import numpy as np
+import pytest
+from browser import start_chromium
+from support import EVERY_FRAME, PIPELINES
+from tuning import Tuned
+
+HOSTILE = "</script><img/src>&amp;<!--"
+
+
+def data_of(path):
+    return json.loads(re.search(r"<script>const data = (.*);</script>\n", path.read_text())[1])
+
+
+def plot(sluice, pipeline, *options):
+    """Records a run, and draws its candidates."""
+    sluice.run(pipeline, "--record", "run.rec", "--output", "found.jsonl")
+    sluice("plot", "found.jsonl", "--input", "run.rec", *options)
+    return data_of(sluice.folder / "found.html")
+
+
+def pixels(picture):
+    return np.array(picture["values"], float).reshape(-1, picture["columns"])
+
+
+def test_a_tower_map_is_the_candidates_frame(sluice):
+    towers = np.random.default_rng(1).integers(0, 999, (9, 6, 300), dtype="uint16")
+    pipeline = {"source": sluice.source(towers, axes=["time", "eta", "phi"]), "stages": [EVERY_FRAME]}
+    found = sorted(sluice.run(pipeline, "--output", "-").candidates, key=lambda hit: -hit["value"])
+    sluice.run(pipeline, "--output", "found.jsonl")
+    note = sluice("plot", "found.jsonl", "--input", "samples.npy", "--out", "page.html", "--most", 4).stderr
+    assert "the strongest 4 of 9" in note
+    for hit, picture in zip(found[:4], data_of(sluice.folder / "page.html"), strict=True):
+        first = int(picture["across"]["from"])
+        np.testing.assert_array_equal(pixels(picture), towers[hit["index"]["time"], :, first : first + 128])
+        assert (picture["kind"], pixels(picture)[picture["row"], picture["column"]]) == ("map", hit["value"])
+
+
+@pytest.mark.parametrize("axes", [["time", "channel"], ["time", "sample"]])
+def test_a_trace_has_its_mark_on_the_pulse(sluice, axes):
+    samples = np.zeros((500, 3), "float32")
+    samples[20, 1] = 7.5
+    (picture,) = plot(
+        sluice, {"source": sluice.source(samples, axes=axes), "stages": [{"type": "threshold", "above": 1}]}
+    )
+    trace = pixels(picture)[0]
+    assert (picture["kind"], np.nansum(trace), trace[picture["column"]]) == ("trace", 7.5, 7.5)
+    assert np.isnan(trace).sum() == (180 if axes[1] == "channel" else 0)
+
+
+def test_a_burst_stands_upright_at_its_mark(sluice):
+    (picture,) = plot(sluice, PIPELINES / "frb.yaml")
+    assert picture["kind"] == "dedispersed waterfall"
+    for half in np.split(pixels(picture), 2):
+        assert abs(np.nansum(half, axis=0).argmax() - picture["column"]) <= 1
+
+
+def test_a_carrier_starts_at_its_mark(sluice):
+    picture = plot(sluice, PIPELINES / "drift.yaml")[0]
+    cells = pixels(picture)
+    assert abs(cells[:, :2].sum(axis=1).argmax() - picture["row"]) <= 2
+
+
+def test_bad_candidates_and_the_wrong_input_are_named(sluice):
+    data = sluice.write("data.npy", np.zeros(9))
+    for text in ('{"index":{"time":1}}\nnonsense\n', '\n{"index":{"time":-1}}', "\n" + "[" * 100000):
+        assert (
+            "bad.jsonl:2: error: expected"
+            in sluice("plot", sluice.write("bad.jsonl", text), "--input", data, status=2).stderr
+        )
+    late = sluice.write("late.jsonl", '{"index":{"time":5000},"value":1e999}')
+    assert "no frames for 1 candidate" in sluice("plot", late, "--input", data).stderr
+    assert "would destroy" in sluice("plot", late, "--input", data, "--out", late, status=2).stderr
+
+
+@pytest.fixture(scope="module")
+def chromium():
+    with start_chromium() as driver:
+        yield driver
+
+
+def show(chromium, path):
+    """Returns each section's id and text, and the colours in its canvas."""
+    chromium.get(path.as_uri())
+    assert [entry for entry in chromium.get_log("browser") if entry["level"] == "SEVERE"] == []
+    assert (
+        chromium.execute_script("return performance.getEntriesByType('resource').length + document.images.length") == 0
+    )
+    script = """return [...document.querySelectorAll("section")].map((section) => {
+        const canvas = section.querySelector("canvas");
+        const image = canvas?.getContext("2d").getImageData(0, 0, canvas.width, canvas.height);
+        return [section.id, section.innerText, image ? new Set(new Uint32Array(image.data.buffer)).size : 0];
+    })"""
+    return {name: (text, colours) for name, text, colours in chromium.execute_script(script)}
+
+
+def test_the_report_in_chromium(sluice, chromium):
+    options = ["--vary=menu.lines.j30.above=30:130:20 GeV", "--vary=sums.size.eta=3,5", "--set=source.frames=500"]
+    options += ["--set=menu.lines.j30.prescale=1", f"--set=menu.lines.{HOSTILE}={{above: 1}}", "--set=jets.above=200"]
+    options += ["--inject=jets", "--amplitude=20:160:20 GeV", "--frame-rate=1MHz", "--target-rate=100kHz"]
+    sections = show(chromium, Tuned(sluice, PIPELINES / "menu.yaml", *options).folder / "report.html")
+    assert list(sections) == ["rate", "efficiency", "turn-on", "overlaps-0"]
+    assert all(sections[name][1] > 50 for name in ("rate", "efficiency", "turn-on"))
+    assert "95% at" in sections["turn-on"][0]
+    assert HOSTILE in sections["overlaps-0"][0]
+
+
+@pytest.mark.parametrize("name", ["jets", "pulses", "frb"])
+def test_the_candidates_in_chromium(sluice, chromium, name):
+    pictures = plot(sluice, PIPELINES / f"{name}.yaml", "--most", 3)
+    sections = show(chromium, sluice.folder / "found.html")
+    assert len(sections) == len(pictures) > 0
+    assert all(colours > 50 and '"index"' in text for text, colours in sections.values())
