@@ -22,6 +22,8 @@ struct TappedBlock {
 class FrameTap {
  public:
   virtual void tap(const TappedBlock& tapped) = 0;
+  // In place of tap(), for each block that was in flight when a stage failed.
+  virtual void tap_abandoned(const TappedBlock& /*tapped*/) {}
   // Comes between the blocks before a change and those after it. The change lasts as long as the run.
   virtual void note(const Change& /*change*/) {}
 

@@ -228,8 +228,8 @@ Value Run::settings() const {
   return parts_->changes_.settings();
 }
 
-Change Run::set(const std::vector<std::string>& typed, const std::function<void(Value&)>& edit) {
-  return parts_->changes_.set(typed, edit);
+Change Run::set(const std::vector<std::string>& typed, const std::function<void(Value&)>& edit, bool is_patient) {
+  return parts_->changes_.set(typed, edit, is_patient);
 }
 
 Change Run::pause() {

@@ -57,7 +57,8 @@ class Run : Immovable {
 
   // These return once the change holds. They throw an InputError, and change nothing, if it cannot be made.
   // `edit` alters a copy of the settings, in the way that `typed` states for the record.
-  Change set(const std::vector<std::string>& typed, const std::function<void(Value&)>& edit);
+  // A patient change waits however long the trigger is held up.
+  Change set(const std::vector<std::string>& typed, const std::function<void(Value&)>& edit, bool is_patient = false);
   // While paused, a live source's frames are dropped and counted, and any other source waits.
   Change pause();
   Change resume();

@@ -24,7 +24,7 @@ LAYERS = ("kernels", "pipeline", "stages", "config", "tools", "tests")
 INCLUDE = re.compile(r'^#include "(?:sluice/)?(.+)"', re.MULTILINE)
 UNNAMED_NAMESPACE = re.compile(r"^namespace \{$(.*?)^\}  // namespace$", re.MULTILINE | re.DOTALL)
 # Formatted code indents all but the declarations at namespace scope.
-DECLARED = re.compile(r"(?m)^(?!template|namespace)[\w\[].*?(?<![\w:])(?!final)(\w+)(?: final)?(?:[({;]| [={:])")
+DECLARED = re.compile(r"(?m)^(?!template|namespace)[\w\[].*?(?<![\w:])(?!final|__)(\w+)(?: final)?(?:[({;]| [={:])")
 USING = re.compile(r"^ *using [\w:]+::(\w+);", re.MULTILINE)
 FINDING = re.compile(r"^(.+?):(\d+):\d+: error: ", re.MULTILINE)
 

@@ -4,12 +4,12 @@
 
 namespace sluice {
 
-Change Changes::set(const std::vector<std::string>& typed, const std::function<void(Value&)>& edit) {
+Change Changes::set(const std::vector<std::string>& typed, const std::function<void(Value&)>& edit, bool is_patient) {
   const std::scoped_lock lock(one_at_a_time_);
   Value wanted = settings_;
   edit(wanted);
   const Twins twins = plan_twins(plan_, settings_, wanted);
-  return make({Change::Kind::set, typed}, {.twins = twins.changed}, std::move(wanted));
+  return make({Change::Kind::set, typed}, {.twins = twins.changed, .is_patient = is_patient}, std::move(wanted));
 }
 
 Change Changes::set_paused(bool paused) {

@@ -10,7 +10,7 @@ class Changes {
   Changes(const Plan& plan, Executor& executor, Control::Warn log)
       : plan_(plan), executor_(executor), log_(std::move(log)), settings_(plan.document) {}
 
-  Change set(const std::vector<std::string>& typed, const std::function<void(Value&)>& edit);
+  Change set(const std::vector<std::string>& typed, const std::function<void(Value&)>& edit, bool is_patient);
   Change set_paused(bool paused);
 
   [[nodiscard]] Value settings() const;

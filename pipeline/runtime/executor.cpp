@@ -205,6 +205,7 @@ void Executor::wait_for_work(Patience& patience) {
 
 void Executor::abandon_everything() {
   for (Block* block : held_) {
+    for (FrameTap* tap : taps_) tap->tap_abandoned({*block, graph_.crew(), block->restarts});
     counts_.abandoned += block->frames;
     ring_.release(*block);
   }

@@ -106,6 +106,9 @@ void GraphRunner::adopt(size_t index, const PlannedStage& twin) {
 }
 
 void GraphRunner::keep(Archive& state) {
+  for (Running& stage : stages_) {
+    if (stage.parallel) stage.parallel->dismiss();  // copies would queue behind a resident kernel
+  }
   state(restarts_, in_segment_, segment_firsts_, partly_searched_, streams_, labels_, masked_gaps_);
   state.keep_memory(nan_count_.get(), sizeof(u64), *queues_.kernels.on(nan_side_));
   for (Running& stage : stages_) {

@@ -9,7 +9,7 @@ void Orders::give(Order order) {
   std::future<void> done = order.done.get_future();
   waiting_ = &order;
   wake_executor_();
-  const Clock::time_point deadline = Clock::now() + kPatience;
+  const Clock::time_point deadline = order.is_patient ? Clock::time_point::max() : Clock::now() + kPatience;
   while (done.wait_for(10ms) != std::future_status::ready) {
     if ((closed_ || Clock::now() > deadline) && waiting_.exchange(nullptr) != nullptr) {
       throw InputError(closed_ ? "the run has ended; nothing was changed"

@@ -9,6 +9,7 @@ namespace sluice {
 struct Order {
   Change* change = nullptr;                                   // the executor fills in its frame
   std::vector<std::pair<size_t, const PlannedStage*>> twins;  // by the running stage's place in the plan
+  bool is_patient = false;                                    // it waits however long the executor is held up
   std::promise<void> done{};
 };
 

@@ -49,7 +49,7 @@ class Summits final : public SeriesDetector {
       ridge.end = position + 1;
       const u64 key = oriented(sample.key);
       if (!ridge.summits.empty() && key <= ridge.valley) {
-        ridge.valley = key;
+        descend_to(series, position, key, out);
       } else {
         climb_to(series, position, key, out);
       }
@@ -83,6 +83,14 @@ class Summits final : public SeriesDetector {
   [[nodiscard]] u64 oriented(u64 key) const {
     if (polarity() == Polarity::positive) return key;
     return visit_sample_type(type_, [&]<class T>(T) { return to_key(orient(from_key<T>(key), Polarity::negative)); });
+  }
+
+  // A summit whose way onward is no better than its way back has its saddle.
+  void descend_to(u64 series, u64 position, u64 key, Emitter& out) {
+    Ridge& ridge = ridges_[series];
+    ridge.valley = key;
+    for (; ridge.summits.size() > 1 && key <= ridge.summits.back().valley_before; ridge.summits.pop_back())
+      report_summit(series, ridge.summits.back(), ridge.summits.back().valley_before, position, out);
   }
 
   void climb_to(u64 series, u64 position, u64 key, Emitter& out) {

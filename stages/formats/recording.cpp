@@ -35,13 +35,6 @@ class RecordedFrames final : public FrameReader {
     return frames;
   }
 
-  u64 skip(u64 frames) override {
-    frames = is_at_next_frames() ? player_.skip(frames) : 0;
-    begun_ = begun_ || frames != 0;
-    next_.frame += frames;
-    return frames;
-  }
-
  private:
   [[nodiscard]] bool is_at_next_frames() const {
     return player_.record() != nullptr && player_.record()->kind == Kind::frames && player_.position() == next_;

@@ -72,6 +72,7 @@ void Recorder::fill(Header& header, const Block& block) const {
 
 void Recorder::tap(const TappedBlock& tapped) {
   const Block& block = tapped.block;
+  if (Position{block.restarts, block.first} < end_) return;  // abandoned after it was tapped
   if (!start_) start_ = block.arrival;
   latest_ns_ = std::max<i64>(static_cast<i64>(latest_ns_), (block.arrival - *start_).count());
   end_ = {block.restarts, block.first + block.frames};

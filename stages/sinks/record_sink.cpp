@@ -50,6 +50,8 @@ class RecordSink final : public Sink, public FrameSink {
   }
 
   void tap(const TappedBlock& tapped) override { recorder_->tap(tapped); }
+  // So that a replay meets the same fault.
+  void tap_abandoned(const TappedBlock& tapped) override { recorder_->tap(tapped); }
   void note(const Change& change) override { recorder_->note(change); }
   void write(const CandidateBatch& /*batch*/) override {}
   void finish(u64 /*decided_before*/) override { recorder_->finish(); }
@@ -64,8 +66,11 @@ class RecordSink final : public Sink, public FrameSink {
   void describe(const Plan& plan) {
     const Value pipeline = with_absolute_paths(plan.document);
     description_ = {.stream = setup_.stored(), .pipeline = json_of(pipeline), .form = plan.form};
-    for (const PlannedStage& stage : plan.stages)
-      description_.per_device = description_.per_device || stage.stage->preference() == Preference::per_device;
+    for (const PlannedStage& stage : plan.stages) {
+      if (stage.stage->preference() != Preference::per_device) continue;
+      description_.per_device = true;
+      description_.form = stage.form;
+    }
     // A pedestal that has since been measured again would change a replay without a word.
     const std::string stages = pipeline.find("stages") != nullptr ? json_of(*pipeline.find("stages")) : "";
     for (const FileUse& use : plan.files) {

@@ -32,7 +32,7 @@ class TextSink : public Sink {
 
   [[nodiscard]] bool can_resume() const final {
     std::error_code unknown;
-    return path_ != "-" && !std::filesystem::is_other(path_, unknown);
+    return !appends_ && path_ != "-" && !std::filesystem::is_other(path_, unknown);
   }
 
   void keep(Archive& state) override {

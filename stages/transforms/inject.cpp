@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include <cmath>
 #include <cstring>
 
 #include "sluice/kernels/split_mix.hpp"
@@ -51,15 +52,14 @@ Transform::Description Inject::plan(const StreamInfo& input, Checker& check) {
   });
   const size_t axis =
       signal_ == Injected::jets ? input.axes.size() - 1 : (input.has_axis("sample") ? input.find_axis("sample") : 0);
-  double width = 1;
   check.attempt("width", [&] {
-    width = static_cast<double>(input.axes[axis].samples_in(width_));
-    if (width < 0.01 || width > 1e6) throw InputError("it must be 0.01 to 1,000,000 samples");
+    width_samples_ = static_cast<double>(input.axes[axis].samples_in(width_));
+    if (width_samples_ < 0.01 || width_samples_ > 1e6) throw InputError("it must be 0.01 to 1,000,000 samples");
   });
   if (!check.clean()) return {input, {}};
 
   if (signal_ != Injected::dispersed)
-    shape_.emplace(input, signal_ == Injected::jets ? Signal::jets : Signal::pulses, width);
+    shape_.emplace(input, signal_ == Injected::jets ? Signal::jets : Signal::pulses, width_samples_);
   signal_frames_ = shape_ ? shape_->frames() : plan_dispersed(check);
   slot_frames_ = axis != 0 ? 1 : std::max(4 * signal_frames_, kLeastSpacing);
   check.attempt("every", [&] {
@@ -92,6 +92,15 @@ Needs Inject::prepare(Form /*form*/, u64 /*most_frames*/) {
 
 Injection Inject::place_of(u64 signal) const {
   return {(signal * slot_frames_) + lead_, split_mix(split_mix(seed_) + signal) % stream_.cells()};
+}
+
+std::optional<double> Inject::usual_tolerance_on(const Axis& axis) const {
+  if (!shape_ || !stream_.has_axis(axis.name)) return std::nullopt;
+  const size_t own = stream_.find_axis(axis.name);
+  if (2 * axis.length <= stream_.axes[own].length) return std::nullopt;  // a stage has rebinned it
+  if (signal_ == Injected::jets && own + 2 >= stream_.axes.size()) return std::ceil(3 * width_samples_) + 4;
+  if (signal_ == Injected::pulses && axis.name == "sample") return std::ceil(4 * width_samples_) + 8;
+  return std::nullopt;
 }
 
 void Inject::add_signal(u64 number, std::span<double> frame) const {

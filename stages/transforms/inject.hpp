@@ -29,6 +29,8 @@ class Inject final : public Transform {
   [[nodiscard]] size_t amplitude_of(u64 signal) const { return signal % amplitudes_.size(); }
   // How far from its start a candidate of it should lie.
   [[nodiscard]] u64 usual_tolerance() const { return tolerance_; }
+  // The same on a candidate's frame axis, if the signal is confined along it.
+  [[nodiscard]] std::optional<double> usual_tolerance_on(const Axis& axis) const;
 
  private:
   u64 plan_dispersed(Checker& check);
@@ -50,6 +52,7 @@ class Inject final : public Transform {
   u64 slot_frames_ = 1;
   u64 lead_ = 0;  // from a slot's first frame to its signal's
   u64 tolerance_ = 0;
+  double width_samples_ = 1;
 };
 
 }  // namespace sluice

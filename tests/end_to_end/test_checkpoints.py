@@ -8,7 +8,7 @@ import time
 
 import numpy as np
 import pytest
-from recordings import flip_byte
+from recordings import FRAMES, flip_byte, read_records
 from support import EVERY_FRAME, PIPELINES, ROOT, wavedump_bytes
 from telescope_files import sigproc
 from test_scaled_rows import scaled_file
@@ -96,6 +96,18 @@ def recorded(sluice):
     return series(sluice) | {"source": {"type": "file", "path": "run.rec"}}
 
 
+def damaged(sluice):
+    pipeline = recorded(sluice)
+    flip_byte(sluice.folder / "run.rec", read_records(sluice.folder / "run.rec", FRAMES)[1].end - 20)
+    return pipeline
+
+
+def resident(sluice):
+    source = sluice.source(arithmetic_noise(600, 32 * 32).view("u2").reshape(600, 32, 32), axes=["time", "eta", "phi"])
+    stages = [{"type": "window_sum", "size": {"eta": 3, "phi": 3}}, EVERY_FRAME]
+    return {"source": source, "stages": stages, "run": {"block": 1, "wait": "resident"}}
+
+
 def wait_for_checkpoints(sluice, process, count):
     """Or for the end."""
     path, seen = sluice.folder / "job.ck", set()
@@ -108,13 +120,22 @@ def wait_for_checkpoints(sluice, process, count):
 
 
 def counts_of(report):
-    kept = ("candidates", "frames", "gaps", "masked", "partly_searched", "nan_samples", "live_fraction")
+    kept = (
+        "candidates",
+        "frames",
+        "gaps",
+        "masked",
+        "partly_searched",
+        "nan_samples",
+        "live_fraction",
+        "source_incidents",
+    )
     timings = ("latency_us", "blocks")
     stages = [{key: value for key, value in stage.items() if key not in timings} for stage in report["stages"]]
     return [report[key] for key in kept], stages, report["sinks"][0]["delivered"]
 
 
-@pytest.mark.parametrize("job", [series, lent, labelled, masked, bursts, spectra, recorded])
+@pytest.mark.parametrize("job", [series, lent, labelled, masked, bursts, spectra, recorded, damaged, resident])
 def test_kills_at_random_moments_change_nothing(sluice, device, job):
     pipeline, chance = job(sluice), random.Random(job.__name__)
     whole = sluice.run(pipeline, device=device)
@@ -143,6 +164,26 @@ def test_a_stopped_job_takes_back_what_its_end_reported(sluice):
         assert (sluice.folder / "out.jsonl").read_text() == whole
 
 
+def test_a_second_copy_of_a_running_job_is_refused(sluice):
+    pipeline = series(sluice)
+    first = sluice.start(pipeline, *CHECKPOINTED)
+    wait_for_checkpoints(sluice, first, 1)
+    first.popen.send_signal(signal.SIGSTOP)
+    second = sluice("run", "pipeline.yaml", "--device", "cpu", *CHECKPOINTED, status=2)
+    first.popen.send_signal(signal.SIGCONT)
+    first.finish()
+    assert "another process is running this job" in second.stderr
+    assert (sluice.folder / "out.jsonl").read_text() == sluice.run(pipeline).stdout
+    assert [path.name for path in sluice.folder.glob("job.ck*")] == ["job.ck"]
+
+
+def test_a_line_named_file_is_part_of_the_pipeline(sluice):
+    stages = [EVERY_FRAME, {"type": "menu", "lines": {"file": {"above": 5}}}]
+    pipeline = {"source": sluice.source(arithmetic_noise(50, 4)), "stages": stages}
+    sluice.run(pipeline, *CHECKPOINTED)
+    assert "from another pipeline" in sluice.refusal(pipeline, *CHECKPOINTED, "--set", "menu.lines.file.above=15")
+
+
 class TestRefusals:
     @pytest.fixture
     def job(self, sluice):
@@ -168,6 +209,10 @@ class TestRefusals:
     def test_another_output(self, sluice, job):
         assert "no longer holds" in sluice.refusal(job, "--checkpoint", "job.ck", "--output", "other.jsonl")
         assert not (sluice.folder / "other.jsonl").exists()
+
+    def test_an_output_that_others_append_to(self, sluice, job):
+        sinks = [{"type": "file", "path": "out.jsonl", "append": True}]
+        assert "without `append`" in sluice.refusal(job | {"sinks": sinks}, "--checkpoint", "other.ck")
 
     def test_a_damaged_checkpoint(self, sluice, job):
         flip_byte(sluice.folder / "job.ck", -3)

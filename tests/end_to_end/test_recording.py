@@ -144,7 +144,8 @@ class TestDamage:
         records, whole = read_records(ramp, FRAMES), ramp.read_bytes()
         for size in range(records[0].offset, len(whole), 101):
             ramp.write_bytes(whole[:size])
-            found, messages, _ = self.run(sluice, command)
+            found, messages, report = self.run(sluice, command)
+            assert report["source_incidents"] == {"damaged_files": 1}
             assert found == list(range(sum(record.frames for record in read_records(ramp, FRAMES))))
             assert "cut off" in messages
 

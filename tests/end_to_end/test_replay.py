@@ -1,12 +1,14 @@
 """A replay gives the live run's candidates, whatever happened to it."""
 
 import json
+import subprocess
+import time
 
 import numpy as np
 import pytest
 from recordings import CHANGE, FRAMES, HEADER, flip_byte, read_records
 from sockets import Live
-from support import EVERY_FRAME, PIPELINES, times, wait_until
+from support import EVERY_FRAME, PIPELINES, PROGRAM, times, wait_until
 
 SINKS = [{"type": "record", "path": "run.rec"}, {"type": "file", "path": "-"}]
 STAGES = [
@@ -94,6 +96,7 @@ def test_a_range_has_the_settings_of_its_time(sluice, changed_at_40):
         (["--from", 65], [68, 69, 78, 79]),
         (["--to", 2], [0, 1]),
         (["--from", "77 ms", "--to", "0.099s"], [38, 39, 48]),
+        (["--from", "77 ms", "--set", "source.axes=[{name: time, step: 1, unit: ms}]"], [78, 79]),
     ]:
         result = replay(sluice, *options)
         assert (times(result.candidates), result.report["frames"]["missing"]) == (wanted, 0)
@@ -122,6 +125,37 @@ def test_restarts_picks_one_numbering(sluice, network):
     live.finish()
     found = replay(sluice, "--restarts", 1, "--from", 2).candidates
     assert [(hit["index"]["time"], hit["value"]) for hit in found] == [(2, 2), (3, 2)]
+    for times_of_arrival in (["--from", "0 s"], ["--to", "100 s"]):
+        assert [hit["value"] for hit in replay(sluice, "--restarts", 1, *times_of_arrival).candidates] == [2] * 4
+
+
+def test_the_live_ring_is_not_made_again_with_larger_blocks(sluice, network):
+    live = Live(sluice, network, [EVERY_FRAME], {}, SINKS, {"block": 4, "slots": 65536})
+    live.sender.send([1, 2, 3])
+    assert live.finish().stdout == replay(sluice).stdout != ""
+
+
+def test_the_block_that_made_a_run_fail_is_replayed(sluice):
+    samples = np.ones((100, 2), "int64")
+    samples[55] = 2**63 - 1
+    pipeline = {
+        "source": sluice.source(samples),
+        "stages": [{"type": "window_sum", "size": {"channel": 2}}, EVERY_FRAME],
+    }
+    original = sluice("run", sluice.pipeline_file(pipeline), "--block", 10, "--record", "run.rec", "--quiet", status=1)
+    assert replay(sluice, "--block", 10, "--quiet", status=1).stderr == original.stderr
+
+
+def test_changes_wait_for_a_reader_that_stalls(sluice, network):
+    live = Live(sluice, network, [EVERY_FRAME], {}, [SINKS[0], {"type": "file", "path": "live.jsonl"}])
+    live.process_all(np.full(3000, 100))
+    for level in range(70):
+        live.ask("set", settings=[f"hit.above={level}"])
+    live.process_all([100])
+    live.finish()
+    with subprocess.Popen([PROGRAM, "replay", "run.rec"], cwd=sluice.folder, stdout=subprocess.PIPE) as process:
+        time.sleep(3.5)  # longer than a live change waits
+        assert process.communicate()[0] == (sluice.folder / "live.jsonl").read_bytes()
 
 
 def test_the_pace_is_the_recorded_one_and_budgets_apply_only_then(sluice):

@@ -65,6 +65,34 @@ def test_a_carrier_starts_at_its_mark(sluice):
     assert abs(cells[:, :2].sum(axis=1).argmax() - picture["row"]) <= 2
 
 
+def test_negative_pulses_are_ranked_by_depth(sluice):
+    samples = np.full(1000, 1000, "uint16")
+    samples[[100, 300, 500]] = 900, 200, 700
+    pipeline = {"source": sluice.source(samples), "stages": [{"type": "threshold", "below": 950}]}
+    assert [min(filter(None, picture["values"])) for picture in plot(sluice, pipeline, "--lowest", "--most", 1)] == [
+        200
+    ]
+
+
+def test_a_candidate_on_no_one_channel_shows_them_all(sluice):
+    records = np.arange(24).reshape(2, 3, 4)
+    data = ["--input", sluice.write("data.npy", records), "--set", "axes=[time, channel, sample]"]
+    sluice("plot", sluice.write("found.jsonl", '{"index":{"time":1,"sample":2}}'), *data)
+    np.testing.assert_array_equal(pixels(data_of(sluice.folder / "found.html")[0]), records[1])
+    assert "no axis 'eta'" in sluice("plot", sluice.write("found.jsonl", '{"index":{"time":1,"eta":2}}'), *data).stderr
+
+
+def test_sorted_keys_draw_the_same_or_are_refused(sluice):
+    def draw(data, index, status=0):
+        candidates = sluice.write("found.jsonl", json.dumps({"index": index}))
+        result = sluice("plot", candidates, "--input", sluice.write("data.npy", data), status=status)
+        return result.stderr if status else data_of(sluice.folder / "found.html")[0]["values"]
+
+    data = np.arange(400).reshape(5, 80)
+    assert draw(data, {"pad": 3, "time": 2}) == draw(data, {"time": 2, "pad": 3}) == list(range(160, 240))
+    assert "give --pipeline" in draw(data.reshape(5, 20, 4), {"a": 1, "b": 1, "time": 2}, status=2)
+
+
 def test_bad_candidates_and_the_wrong_input_are_named(sluice):
     data = sluice.write("data.npy", np.zeros(9))
     for text in ('{"index":{"time":1}}\nnonsense\n', '\n{"index":{"time":-1}}', "\n" + "[" * 100000):
@@ -109,7 +137,7 @@ def test_the_report_in_chromium(sluice, chromium):
     assert HOSTILE in sections["overlaps-0"][0]
 
 
-@pytest.mark.parametrize("name", ["jets", "pulses", "frb"])
+@pytest.mark.parametrize("name", ["jets", "pulses", "frb", "coincidence"])
 def test_the_candidates_in_chromium(sluice, chromium, name):
     pictures = plot(sluice, PIPELINES / f"{name}.yaml", "--most", 3)
     sections = show(chromium, sluice.folder / "found.html")

@@ -75,6 +75,37 @@ def test_frames_are_counted_once_however_many_candidates_wait(sluice):
         assert count == len(set(times(sluice.run(pipeline, f"--set=x.height={height}").candidates)))
 
 
+LATE = {
+    "a ridge that never ends": ([pulse()], "x.above=50,100,115"),
+    "runs that last": ([pulse(holdoff=1)], "x.above=50,115"),
+    "spans": (
+        [{"name": "x", "type": "max_find", "count": 900, "span": 3000}, pulse(name="y", input="source", above=104)],
+        "x.above=0,110",
+    ),
+    "clusters": ([pulse(publish=True), {"type": "cluster", "within": {"time": 3}}], "x.above=99,104"),
+    "menus": ([pulse(publish=True), MENU, {"type": "coincidence", "input": "x", "window": 2}], "x.above=100,104"),
+    "lags": ([SUMS | {"size": {"time": 9001}}, EVERY_FRAME, pulse(input="source")], "x.above=100,104"),
+}
+
+
+@pytest.mark.parametrize("name", LATE)
+def test_a_frame_is_counted_once_however_late_its_candidates_come(sluice, name):
+    generator = np.random.default_rng(1)
+    samples = generator.normal(100, 4, (60_000, 2)).astype("uint8")
+    samples[::10, 0], samples[::10, 1] = 255, generator.integers(120, 250, 6000)
+    stages, variation = LATE[name]
+    pipeline = {"source": sluice.source(samples), "stages": stages}
+    for row in Tuned(sluice, pipeline, f"--vary={variation}", "--signal=samples.npy", "--block=500").table():
+        frames = len(set(times(sluice.run(pipeline, f"--set=x.above={row['x.above']}").candidates)))
+        assert (int(row["background_pass"]), int(row["signal_pass"])) == (frames, frames)
+
+
+def test_a_unit_holds_for_a_whole_list(sluice, ramp):
+    ramp["source"]["scale"] = {"factor": 2, "unit": "mV"}
+    tuned = Tuned(sluice, ramp, "--vary=hit.above=1900,1940:1960:20,1980 mV")
+    assert tuned.column("background_pass") == [50, 30, 20, 10]
+
+
 def test_a_pipe_shows_that_the_data_is_read_once(sluice):
     source = {"type": "file", "path": "-", "dtype": "int16", "shape": []}
     pipeline = sluice.pipeline_file({"source": source, "stages": [SUMS, EVERY_FRAME]})
@@ -120,6 +151,10 @@ def test_a_level_under_the_baseline_is_not_taken_for_a_quiet_one(sluice):
     source = sluice.source(100 + rough(20000), axes=[{"name": "time", "step": 1, "unit": "ms"}])
     tuned = Tuned(sluice, {"source": source, "stages": [pulse()]}, "--vary=x.above=80:110:2", "--target-rate=1")
     assert (tuned.column("within_rate")[0], tuned.chosen("x.above")) == (1, "106")
+    assert "under the baseline" not in tuned.stderr
+    assert (
+        "under the baseline" in Tuned(sluice, {"source": source, "stages": [pulse()]}, "--vary=x.above=80,100").stderr
+    )
 
 
 def test_the_most_efficient_setting_within_the_rate_is_chosen(sluice):
@@ -179,6 +214,19 @@ stages:
         assert len(sluice.run(tuned.folder / "tuned.yaml").candidates) == 2
 
 
+def test_source_keys_that_tuned_yaml_lacks_are_named(sluice, ramp):
+    raw = ["--input", sluice.write("a.raw", bytes(range(8))), "--set=source.dtype=uint8", "--set=source.shape=[2]"]
+    assert (
+        "--set 'source.dtype=uint8' --set 'source.shape=[2]'" in Tuned(sluice, ramp, *raw, "--vary=hit.above=1").stderr
+    )
+
+
+def test_a_pipe_is_refused_if_it_would_be_read_twice(sluice):
+    pipeline = {"source": {"type": "file", "path": "-", "dtype": "int16", "shape": []}, "stages": [EVERY_FRAME]}
+    options = [sluice.pipeline_file(pipeline), "--vary=run.block=1,2", "--out=tuned"]
+    assert "a pipe does not allow" in sluice("tune", *options, stdin=bytes(100), status=2).stderr
+
+
 def test_overlaps_are_those_of_the_chosen_menu(sluice, ramp):
     lines = {"high": {"above": 900}, "low": {"below": 951}, "never": {"above": 5000}}
     ramp["stages"] = [EVERY_FRAME | {"publish": False}, {"type": "menu", "lines": lines}]
@@ -204,6 +252,10 @@ def test_overlaps_are_those_of_the_chosen_menu(sluice, ramp):
         (["--vary=hit.publish=false"], "nothing to count"),
         (["--vary=hit.above=1", "--target-rate=1kHz"], "give --frame-rate"),
         (["--vary=hit.above=1", "--range=sample=0:5"], "no frame axis 'sample'"),
+        (["--vary=hit.above=1", "--range=channel=-2.5:2.5"], "a bare number counts indices"),
+        (["--vary=hit.above=1", "--range=channel=0:1", "--range=channel=0:2"], "given twice"),
+        (["--vary=hit.above=1 mV,2 V,3"], "each needs its own"),
+        (["--vary=inject.width=1,2", "--inject=pulses", "--amplitude=5"], "cannot be varied"),
         (["--vary=hit.above=1", "--tolerance=2"], "needs --truth or --inject"),
         (["--vary=hit.above=1", "--inject=jets", "--amplitude=5"], "frames of two axes"),
         (["--vary=hit.above=1", "--signal=absent.npy"], "absent.npy"),

@@ -36,6 +36,7 @@ def tune(sluice):
         ("frame,phi\n10,0.7\n50,0.2\n", ["phi=1"], [1, 0, 0]),
         ("frame,phi\n10,0.7\n50,0.2\n", ["phi=200 mrad"], [2, 1, 1]),
         ('{"index":{"time":50,"phi":5},"coord":{"time":35,"phi":0.5}}\n', ["phi=1"], [1, 1, 1]),
+        ("Frame,PHI\n10,0\n", ["phi=0"], [1, 0, 0]),
         ('\ufeff"frame";"phi"\r\n10;0\r\n', ["phi=0"], [1, 0, 0]),
     ],
 )
@@ -54,6 +55,7 @@ def test_rows_beyond_the_data_are_missed_and_said_to_be(tune):
     [
         ("frame\n1\n", [], "give --tolerance"),
         ("when\n1\n", ["--tolerance=1"], "needs a column 'event' or 'frame'"),
+        ("Run 7\nframe\n1\n", ["--tolerance=1"], "first line names 'Run', '7'"),
         ("1,2\n", ["--tolerance=1"], "needs a header"),
         ("frame\n", ["--tolerance=1"], "no signals"),
         ("frame\n-4\n", ["--tolerance=1"], "outside any stream"),
@@ -61,6 +63,7 @@ def test_rows_beyond_the_data_are_missed_and_said_to_be(tune):
         ("frame,pt\n1,nan\n", ["--turn-on=pt"], "no finite 'pt'"),
         ("frame,pt\n1,2\n", ["--turn-on=pr"], "did you mean 'pt'"),
         ("frame,pt\n100,2\n", ["--turn-on=pt"], "the signal has 100"),
+        ("frame,phi\n1,2\n", ["--tolerance=phi=0.4"], "in steps of 0.1 rad"),
         ("frame,eta\n1,2\n", ["--tolerance=eta=1"], "unknown axis 'eta'"),
         ('{"index":{"time":1}}\n{"time":2}\n', ["--tolerance=1"], "truth.txt:2:"),
     ],
@@ -96,6 +99,35 @@ def test_injected_pulses_turn_on_at_the_level(sluice, device, shape, axes):
     assert tuned.column("background_pass") == [0, 0]
     assert tuned.column("signal_pass", "turn_on.csv") == [0, 5, 5, 5, 0, 0, 0, 5]
     assert tuned.column("turn_on_50") == [15, 35]
+
+
+def test_a_records_own_pulse_is_not_taken_for_the_injected_one(sluice):
+    records = np.zeros((400, 1000), "int16")
+    records[:, 500] = 900
+    pipeline = {
+        "source": sluice.source(records, axes=["time", "sample"]),
+        "stages": [{"name": "x", "type": "threshold"}],
+    }
+    tuned = Tuned(sluice, pipeline, "--vary=x.above=5,100", "--inject=pulses", "--amplitude=10")
+    assert tuned.column("efficiency") == pytest.approx([1, 25 / 1000], abs=0.02)
+
+
+def test_dead_time_among_signals_is_pointed_out(sluice):
+    options = ["--vary=menu.lines.j100.above=200", "--set=source.frames=50", "--inject=jets", "--amplitude=900"]
+    assert "fall into the dead time of 'menu'" in Tuned(sluice, PIPELINES / "menu.yaml", *options).stderr
+    tuned = Tuned(sluice, PIPELINES / "menu.yaml", *options, "--set=menu.dead_time=0", "--set=menu.bucket=null")
+    assert ("dead time" in tuned.stderr, tuned.column("efficiency")) == (False, [1])
+
+
+def test_a_sum_of_the_whole_stream_finds_no_single_frames(sluice):
+    pipeline = {
+        "source": sluice.source(np.ones((9, 4), "int16")),
+        "stages": [{"type": "integrate", "length": "all"}, EVERY_FRAME],
+    }
+    assert (
+        "stands for the whole stream"
+        in Tuned(sluice, pipeline, "--vary=hit.above=1", "--signal=samples.npy", status=2).stderr
+    )
 
 
 def test_injected_jets_keep_their_total_and_match_a_run_with_the_stage(sluice):

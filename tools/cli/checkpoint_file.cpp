@@ -15,10 +15,10 @@ constexpr u64 kCheckpointVersion = 1;
 constexpr std::string_view kAdvice = ". To start afresh, delete it or name another";
 
 // The same for settings that differ only in layout, comments and where their files lie.
-void spell_out(const Value& value, std::string& text) {
+void spell_out(const Value& value, int depth_of_keys, std::string& text) {
   text += fmt::format("{}:{}={}:{}(", value.key.size(), value.key, value.text.size(), value.text);
   for (const Value& item : value.items) {
-    if (item.key != "path" && item.key != "file") spell_out(item, text);
+    if (depth_of_keys != 0 || (item.key != "path" && item.key != "file")) spell_out(item, depth_of_keys - 1, text);
   }
   text += ')';
 }
@@ -26,7 +26,8 @@ void spell_out(const Value& value, std::string& text) {
 std::string settings_that_matter(const Plan& plan) {
   std::string text = enum_name(plan.run.on_gap);
   for (const char* key : {"source", "stages", "sinks"}) {
-    if (const Value* section = plan.document.find(key)) spell_out(*section, text);
+    if (const Value* section = plan.document.find(key))
+      spell_out(*section, section->kind == Value::Kind::list ? 1 : 0, text);
   }
   return text;
 }
@@ -41,8 +42,9 @@ void refuse_unless_resumable(const Plan& plan) {
   for (const auto& sink : plan.sinks) {
     if (sink->can_resume()) continue;
     const SinkReport report = sink->report();
-    refuse(fmt::format("the {} sink to '{}' cannot take back what follows a checkpoint; give --output FILE",
-                       report.type, report.destination));
+    refuse(fmt::format(
+        "the {} sink to '{}' cannot take back what follows a checkpoint; give --output FILE, without `append`",
+        report.type, report.destination));
   }
 }
 
@@ -80,7 +82,7 @@ void CheckpointFile::read() {
 }
 
 void CheckpointFile::constrain(PipelineSpec& spec) {
-  for (const auto& path : {path_, draft_path()})
+  for (const auto& path : {path_, draft_path(), lock_path()})
     spec.findings.files.push_back({path, {"--checkpoint"}, /*written=*/true});
   if (state_.empty()) return;
   spec.run.block = job_.block_frames;
@@ -114,6 +116,7 @@ void CheckpointFile::adopt(const Plan& plan) {
 }
 
 void CheckpointFile::attach(Run& run, Duration period) {
+  lock_.emplace(lock_path());
   const OutputFile can_be_written(draft_path());
   run.keep_checkpoints({period, [this](std::string_view state) { save(state); }}, std::exchange(state_, {}));
 }

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "sluice/pipeline/run.hpp"
+#include "sluice/tools/cli/lock_file.hpp"
 
 namespace sluice {
 
@@ -33,10 +34,12 @@ class CheckpointFile {
   void save(std::string_view state);
   [[noreturn]] void refuse(const std::string& cause) const;
   [[nodiscard]] std::filesystem::path draft_path() const { return path_.string() + ".part"; }
+  [[nodiscard]] std::filesystem::path lock_path() const { return path_.string() + ".lock"; }
 
   std::filesystem::path path_;
   Job job_;
-  std::string state_;  // empty for a new job
+  std::optional<LockFile> lock_;  // two runs of one job would cut each other's output
+  std::string state_;             // empty for a new job
 };
 
 }  // namespace sluice

@@ -2,6 +2,7 @@
 
 const [WIDTH, HEIGHT] = [1120, 680];
 const AREA = { left: 130, top: 16, width: 970, height: 590 };
+const LINES = ["#0b62c4", "#d9730d", "#2a9447", "#8e44d0", "#c2185b", "#00838f", "#795548", "#546e7a"];
 const RAMP = [[20, 16, 70], [45, 90, 145], [35, 160, 135], [130, 210, 80], [253, 231, 37]];
 
 function colourOf(share) {
@@ -38,16 +39,22 @@ function drawAxes(pen, area, across, up) {
   pen.resetTransform();
 }
 
-function drawTrace(pen, area, values) {
+// One line for each row.
+function drawTrace(pen, area, values, columns = values.length, rowName = "") {
   const [low, high] = rangeOf(values);
-  pen.strokeStyle = "#0b62c4";
   pen.lineWidth = 2;
-  pen.beginPath();
-  values.forEach((value, index) => {
-    const point = [area.left + ((index + 0.5) / values.length) * area.width, area.top + ((high - value) / (high - low)) * area.height];
-    if (value !== null) values[index - 1] === null ? pen.moveTo(...point) : pen.lineTo(...point);
-  });
-  pen.stroke();
+  pen.font = "20px system-ui";
+  for (let row = 0; row * columns < values.length; ++row) {
+    const line = values.slice(row * columns, (row + 1) * columns);
+    pen.fillStyle = pen.strokeStyle = LINES[row];
+    pen.beginPath();
+    line.forEach((value, index) => {
+      const point = [area.left + ((index + 0.5) / columns) * area.width, area.top + ((high - value) / (high - low)) * area.height];
+      if (value !== null) line[index - 1] === null ? pen.moveTo(...point) : pen.lineTo(...point);
+    });
+    pen.stroke();
+    if (columns < values.length) pen.fillText(`${rowName} ${row}`, area.left + area.width - 150, area.top + 28 * (row + 1));
+  }
   return { name: "counts", from: low, to: high };
 }
 
@@ -91,7 +98,7 @@ data.forEach((picture, index) => {
   if (hasProfile) drawTrace(pen, { ...AREA, height: 125 }, columnSums(picture));
   const isTrace = picture.kind === "trace";
   if (!isTrace) drawCells(pen, area, picture);
-  drawAxes(pen, area, picture.across, isTrace ? drawTrace(pen, area, picture.values) : picture.up);
+  drawAxes(pen, area, picture.across, isTrace ? drawTrace(pen, area, picture.values, picture.columns, picture.up.name) : picture.up);
   drawMark(pen, area, picture);
   add(section, "p", picture.values.some((value) => value !== null) ? picture.candidate : "The input has no frames here.");
 });

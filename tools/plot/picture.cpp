@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <cmath>
 
+#include "sluice/pipeline/settings/mistake.hpp"
+
 namespace sluice::plot {
 namespace {
 
@@ -17,11 +19,18 @@ i64 as_frames(double frames) {
   return static_cast<i64>(std::clamp(std::round(frames), 0.0, kFurthestFrame / 1024));
 }
 
-// A file that does not name its axes takes the candidate's names.
+// A file that does not name its axes takes the candidate's names, in order.
 void take_names(StreamInfo& stream, const Sighting& sighting) {
   if (sighting.index.size() != stream.axes.size() || stream.has_axis("freq") || stream.has_axis("sample")) return;
+  std::vector<std::string> names;
+  for (const auto& [name, index] : sighting.index) {
+    if (name != "time") names.push_back(name);
+  }
+  if (std::ranges::all_of(names, [&](const std::string& name) { return stream.has_axis(name); })) return;
+  if (names.size() > 1 && sighting.index[0].first != "time")
+    throw InputError("the candidates' keys were reordered, and the input does not name its axes; give --pipeline");
   for (size_t axis = 1; axis < stream.axes.size(); ++axis) {
-    const std::string& name = sighting.index[axis].first;
+    const std::string& name = names[axis - 1];
     if (!stream.axes[axis].coordinate && name != "dm" && name != "scale") stream.axes[axis].name = name;
   }
 }
@@ -83,6 +92,10 @@ Picture::Picture(const Sighting& sighting, StreamInfo stream) : stream_(std::mov
   } else {
     plan_trace_along_time(sighting);
   }
+  if (kind == "trace") overlay_channels(sighting);
+  for (const auto& [name, index] : sighting.index) {
+    if (!stream_.has_axis(name) && name != "dm" && name != "scale" && name != "drift") foreign_axis = name;
+  }
   if (column_axis_ == 0) {
     columns_ = frames_;
     marked_column = frames_.bin_of(static_cast<i64>(frame));
@@ -111,7 +124,8 @@ void Picture::plan_waterfall(const Sighting& sighting, size_t band) {
   const std::optional<Coordinate> megahertz = axis.coordinate_in("MHz");
   const std::optional<double> seconds = stream_.frame_seconds();
   kind = "waterfall";
-  const i64 step = std::max<i64>(as_frames(sighting.number("width").value_or(1) * stride_ / 2), 1);
+  const auto widest = static_cast<i64>(stream_.frames() / kBurstColumns);
+  const i64 step = std::max<i64>(std::min(as_frames(sighting.number("width").value_or(1) * stride_ / 2), widest), 1);
   frames_ = {static_cast<i64>(frame) - (kBurstColumns / 2 * step) - (step / 2), kBurstColumns, step};
 
   if (const std::optional<double> line = sighting.number("coord.freq");
@@ -155,6 +169,16 @@ void Picture::plan_trace_along_time(const Sighting& sighting) {
   const i64 length = std::max<i64>(as_frames(8 * sighting.number("width").value_or(1) * stride_), 400);
   const i64 step = 1 + ((length - 1) / kTraceSamples);
   frames_ = {static_cast<i64>(frame) - (length / 2), length / step, step};
+}
+
+// A coincidence, or a menu's accept, is on no one channel.
+void Picture::overlay_channels(const Sighting& sighting) {
+  constexpr i64 kMostTraces = 8;
+  for (size_t axis = 1; axis < stream_.axes.size() && row_axis_ == 0; ++axis) {
+    if (axis == column_axis_ || sighting.index_on(stream_.axes[axis].name)) continue;
+    row_axis_ = axis;
+    rows_ = Stretch::around(0, stream_.axes[axis], kMostTraces);
+  }
 }
 
 // On the other axes it takes the candidate's position, or else the first. A band's are added up instead.

@@ -39,6 +39,7 @@ class Picture {
   std::optional<u64> marked_row;
   Ruler across;
   Ruler up;
+  std::string foreign_axis;  // one of the candidate's that the input lacks
 
  private:
   // Positions on one axis, in bins.
@@ -57,6 +58,7 @@ class Picture {
   void plan_waterfall(const Sighting& sighting, size_t band);
   void plan_in_frame(const Sighting& sighting, size_t column_axis, size_t row_axis);
   void plan_trace_along_time(const Sighting& sighting);
+  void overlay_channels(const Sighting& sighting);
   void choose_cells(const Sighting& sighting, bool adds_others);
   [[nodiscard]] Ruler ruler_of(size_t axis, const Stretch& stretch) const;
 

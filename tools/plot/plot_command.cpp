@@ -93,7 +93,8 @@ class PlotCommand final : public Command {
             {"--out,--output", &page_, "The page to write; by default CANDIDATES with .html", "FILE"},
             {"--pipeline", &pipeline_, "Describe the input as this pipeline's source does", "FILE"},
             {"--set", &settings_, "A key of the file source, as in dtype=int16", "KEY=VALUE"},
-            {"--most", &most_, "Draw no more than this many, the strongest; by default 50", "N"}};
+            {"--most", &most_, "Draw no more than this many, the strongest; by default 50", "N"},
+            {"--lowest", &wants_lowest_, "The strongest are those of lowest value, as for negative pulses"}};
   }
 
   int run() override {
@@ -122,8 +123,12 @@ class PlotCommand final : public Command {
     const std::string drawn = lines.size() == all_
                                   ? counted(all_, "candidate")
                                   : fmt::format("the strongest {} of {}", lines.size(), counted(all_, "candidate"));
-    const std::string warning =
-        empty == 0 ? "" : fmt::format("the input has no frames for {}", counted(empty, "candidate"));
+    std::string warning = empty == 0 ? "" : fmt::format("the input has no frames for {}", counted(empty, "candidate"));
+    for (const Picture& picture : pictures) {
+      if (!picture.foreign_axis.empty())
+        warning = fmt::format("the input has no axis '{}', so the pictures cannot show where on it the candidates lie",
+                              picture.foreign_axis);
+    }
     output.begin();
     output.write(
         standalone_page({.title = "Candidates of " + path_,
@@ -142,7 +147,8 @@ class PlotCommand final : public Command {
     for_each_candidate(path_, [&](const CandidateJson& line) {
       ++all_;
       const CandidateJson value = line.value("value", CandidateJson());
-      strongest.emplace(value.is_number() ? std::abs(value.get<double>()) : 0, line);
+      const double number = value.is_number() ? value.get<double>() : 0;
+      strongest.emplace(wants_lowest_ ? -number : std::abs(number), line);
       if (strongest.size() > most) strongest.erase(std::prev(strongest.end()));
     });
     std::vector<CandidateJson> lines;
@@ -156,6 +162,7 @@ class PlotCommand final : public Command {
   std::optional<std::string> pipeline_;
   std::vector<std::string> settings_;
   std::string most_ = "50";
+  bool wants_lowest_ = false;
   u64 all_ = 0;
 };
 

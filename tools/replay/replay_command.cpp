@@ -79,7 +79,8 @@ class ReplayCommand final : public Command {
   void forget_live_keys(Value& map) const {
     std::erase_if(map.items, [&](const Value& member) {
       const std::string& key = member.key;
-      const bool concerns_pace = key == "budget" || key == "on_miss" || key == "block" || key == "wait";
+      const bool concerns_pace = key == "budget" || key == "on_miss" || key == "block" || key == "slots" ||
+                                 key == "in_flight" || key == "wait";
       return key == "device" || key == "cores" || key == "threads" || key == "monitor" || key.starts_with("control") ||
              (concerns_pace && !speed_);
     });
@@ -93,8 +94,6 @@ class ReplayCommand final : public Command {
 
   void warn_of_differences(const recording::RecordFile& file, const Plan& plan) const {
     const recording::Description& description = file.description();
-    if (const std::string faults = recording::Player::faults_of(file.last()); !faults.empty())
-      print_warning(arguments_.path + ": " + faults);
     if (description.per_device && (description.form == Form::cpu) != (plan.form == Form::cpu)) {
       print_warning(fmt::format("it was recorded with --device {}, so results of its FFTs may differ in the last bits",
                                 enum_name(description.form)));
@@ -111,7 +110,7 @@ class ReplayCommand final : public Command {
       Mistakes mistakes;
       const Value changed = settings_from(stored.pipeline, mistakes);
       mistakes.throw_if_any();
-      run.set(stored.change.settings, [&](Value& document) { document = changed; });
+      run.set(stored.change.settings, [&](Value& document) { document = changed; }, /*is_patient=*/true);
     } catch (const InputError& error) {
       throw InputError(fmt::format("cannot replay '{}': {}", stored.change.describe(), error.what()));
     }

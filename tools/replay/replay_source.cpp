@@ -13,49 +13,53 @@ namespace sluice {
 using recording::Player;
 using recording::Record;
 
-ReplaySource::ReplaySource(const recording::RecordFile& file, const Options& options)
-    : file_(file), speed_(options.speed) {
-  const auto first = file.first_from(file.find([](const Record& record) { return record.end() > Position{}; }));
-  const u64 restarts = options.restarts.value_or(first ? first->first.restarts : 0);
-  if (options.restarts) {
-    from_ = {{restarts, 0}};
-    to_ = Bound{{restarts, kUnbounded}};
+void ReplaySource::plan_range(const Axis& time) {
+  const auto first = file_.first_from(file_.find([](const Record& record) { return record.end() > Position{}; }));
+  const u64 restarts = options_.restarts.value_or(first ? first->first.restarts : 0);
+  if (options_.restarts) {
+    from_.position = {restarts, 0};
+    to_.position = {restarts, kUnbounded};
   }
-  if (options.from) from_ = bound_of(*options.from, "--from", restarts);
-  if (options.to) to_ = bound_of(*options.to, "--to", restarts);
-  first_offset_ = recording::kOpeningBytes;
-  if (!options.from && !to_) return;
+  if (options_.from) narrow(from_, *options_.from, "--from", time, restarts);
+  if (options_.to) narrow(to_, *options_.to, "--to", time, restarts);
+  if (!options_.from && !options_.to && !options_.restarts) return;
 
-  first_offset_ = file.find(
+  first_offset_ = file_.find(
       [&](const Record& record) { return record.end() > from_.position && record.arrival_ns >= from_.arrival_ns; });
-  std::optional<Record> start = file.first_from(first_offset_);
-  while (start && start->frames == 0) start = file.first_from(start->next_offset());
-  if (start && !(to_ && to_->is_reached(std::max(start->first, from_.position), start->arrival_ns))) return;
-  const Record last = file.last();
+  std::optional<Record> start = file_.first_from(first_offset_);
+  while (start && start->frames == 0) start = file_.first_from(start->next_offset());
+  if (start && !is_past_range(std::max(start->first, from_.position), start->arrival_ns)) return;
+  const Record last = file_.last();
   throw InputError(
       fmt::format("no recorded frames lie in that range. The recording ends before frame {}{}, {} after it began",
                   last.end().frame, last.first.restarts == 0 ? "" : fmt::format(" of restart {}", last.first.restarts),
                   format_duration(Duration(last.arrival_ns))));
 }
 
-ReplaySource::Bound ReplaySource::bound_of(const Quantity& typed, const std::string& option, u64 restarts) const {
+void ReplaySource::narrow(Bound& bound, const Quantity& typed, const std::string& option, const Axis& time,
+                          u64 restarts) {
   const auto whole = [](long double number) { return static_cast<u64>(std::clamp(std::ceil(number), 0.0L, 0x1p63L)); };
   if (typed.unit.empty()) {
     if (typed.number < 0 || typed.number != std::floor(typed.number))
       throw InputError({option}, "expected a frame number, or a time with its unit");
-    return {{restarts, whole(typed.number)}};
+    bound.position = {restarts, whole(typed.number)};
+    return;
   }
   const std::optional<long double> seconds = convert_to(typed, "s");
   if (!seconds) throw InputError({option}, fmt::format("'{}' is not a unit of time", typed.unit));
-  const std::optional<Coordinate> time = file_.description().stream.axes[0].coordinate_in("s");
-  if (!time) return {.arrival_ns = whole(*seconds * 1e9L)};
-  return {{restarts, whole(snap_to_whole((*seconds - time->start) / time->step))}};
+  if (const std::optional<Coordinate> clock = time.coordinate_in("s")) {
+    bound.position = {restarts, whole(snap_to_whole((*seconds - clock->start) / clock->step))};
+  } else {
+    bound.arrival_ns = whole(*seconds * 1e9L);
+  }
 }
 
 std::optional<SourceInfo> ReplaySource::plan(Checker& check) {
   // With the length that the live run knew, since stages plan by it.
-  SourceInfo info{.stream = file_.description().stream, .format = "recording", .live = speed_.has_value()};
-  return labels_.apply(info.stream, check) ? std::optional(info) : std::nullopt;
+  SourceInfo info{.stream = file_.description().stream, .format = "recording", .live = options_.speed.has_value()};
+  if (!labels_.apply(info.stream, check)) return std::nullopt;
+  plan_range(info.stream.axes[0]);
+  return info;
 }
 
 u64 ReplaySource::preview(std::span<std::byte> frames) {
@@ -65,6 +69,8 @@ u64 ReplaySource::preview(std::span<std::byte> frames) {
 }
 
 void ReplaySource::produce(BlockWriter& writer) {
+  if (const std::string faults = Player::faults_of(file_.last()); !faults.empty())
+    writer.incident("damaged_files", "the recording is not whole: " + faults);
   ThreadPool readers = reading_threads(writer);
   Player player(
       file_, [&](const std::string& cause, const std::string& warning) { writer.incident_each_time(cause, warning); },
@@ -76,7 +82,7 @@ void ReplaySource::produce(BlockWriter& writer) {
                                                                     : kUnbounded);
       continue;
     }
-    if (to_ && to_->is_reached(player.position(), record->arrival_ns)) return;
+    if (is_past_range(player.position(), record->arrival_ns)) return;
     catch_up(player, writer);
     if (record->frames != 0 && player.position() >= writer.position()) {
       play_frames(player, writer, readers);
@@ -105,8 +111,8 @@ void ReplaySource::catch_up(Player& player, BlockWriter& writer) {
 
 std::optional<Clock::time_point> ReplaySource::arrival_of(u64 recorded_ns, BlockWriter& writer) {
   const Clock::time_point now = Clock::now();
-  if (!speed_) return now;
-  const Duration since_zero(static_cast<i64>(std::min(static_cast<double>(recorded_ns) / *speed_, 0x1p61)));
+  if (!options_.speed) return now;
+  const Duration since_zero(static_cast<i64>(std::min(static_cast<double>(recorded_ns) / *options_.speed, 0x1p61)));
   if (!zero_) zero_ = now - since_zero;
   // A backlog counts as waiting, but this thread's own waking does not.
   if (*zero_ + since_zero <= now) return std::max(*zero_ + since_zero, awake_since_);
@@ -124,11 +130,9 @@ void ReplaySource::play_frames(Player& player, BlockWriter& writer, Crew& reader
     writer.lose(gap);
   writer.jump_to(player.position(), player.follows_drop());
   std::span<std::byte> room = writer.room();
-  u64 latest_ns = speed_ ? recorded_ns : kUnbounded;
-  if (to_ && to_->arrival_ns != 0) {
-    latest_ns = std::min(latest_ns, to_->arrival_ns - 1);
-  } else if (to_ && to_->position.restarts == writer.position().restarts) {
-    const u64 bytes = saturating_mul(to_->position.frame - writer.next_frame(), writer.limits().frame_bytes);
+  const u64 latest_ns = std::min(options_.speed ? recorded_ns : kUnbounded, to_.arrival_ns - 1);
+  if (to_.position.restarts == writer.position().restarts) {
+    const u64 bytes = saturating_mul(to_.position.frame - writer.next_frame(), writer.limits().frame_bytes);
     room = room.first(std::min<u64>(room.size(), bytes));
   }
   const u64 frames = player.read(room, frame_labels_, readers, latest_ns);

@@ -16,10 +16,10 @@ class ReplaySource final : public Source {
     std::optional<u64> restarts;  // picks the numbering that frames and times are in
   };
 
-  // Throws an InputError for a range that does not suit.
-  ReplaySource(const recording::RecordFile& file, const Options& options);
+  ReplaySource(const recording::RecordFile& file, Options options) : file_(file), options_(std::move(options)) {}
 
   void declare(Parameters& parameters) override { labels_.declare(parameters); }
+  // Throws an InputError for a range that does not suit.
   std::optional<SourceInfo> plan(Checker& check) override;
   u64 preview(std::span<std::byte> frames) override;
   void produce(BlockWriter& writer) override;
@@ -28,25 +28,27 @@ class ReplaySource final : public Source {
   std::function<void(const recording::StoredChange&)> on_change;
 
  private:
-  // A place in the recording, by frame or by arrival.
+  // A place in the recording, by frame and by arrival.
   struct Bound {
     Position position;
     u64 arrival_ns = 0;
-
-    [[nodiscard]] bool is_reached(const Position& at, u64 ns) const { return at >= position && ns >= arrival_ns; }
   };
 
-  [[nodiscard]] Bound bound_of(const Quantity& typed, const std::string& option, u64 restarts) const;
+  void plan_range(const Axis& time);
+  static void narrow(Bound& bound, const Quantity& typed, const std::string& option, const Axis& time, u64 restarts);
+  [[nodiscard]] bool is_past_range(const Position& at, u64 arrival_ns) const {
+    return at >= to_.position || arrival_ns >= to_.arrival_ns;
+  }
   void play_frames(recording::Player& player, BlockWriter& writer, Crew& readers);
   void catch_up(recording::Player& player, BlockWriter& writer);
   // Nothing, after a short sleep, if they are not yet due.
   std::optional<Clock::time_point> arrival_of(u64 recorded_ns, BlockWriter& writer);
 
   const recording::RecordFile& file_;
-  std::optional<double> speed_;
+  Options options_;
   Bound from_;
-  std::optional<Bound> to_;
-  u64 first_offset_;
+  Bound to_{{kUnbounded, kUnbounded}, kUnbounded};
+  u64 first_offset_ = recording::kOpeningBytes;
   StreamLabels labels_;
 
   std::vector<FrameLabel> frame_labels_;

@@ -9,6 +9,7 @@ namespace {
 
 // Bare ends are indices, and ends with a unit are coordinates.
 std::pair<u64, u64> indices_in(const NamedRange& range, const Axis& axis) {
+  for (const Quantity& typed : {range.low, range.high}) refuse_unless_index(typed, axis, "--range");
   u64 first = kUnbounded;
   u64 end = 0;
   const std::optional<Coordinate> coordinate =
@@ -31,10 +32,9 @@ std::pair<u64, u64> indices_in(const NamedRange& range, const Axis& axis) {
 Scorer::Scorer(std::vector<Variant> variants, const BackgroundOptions& background, const SignalOptions& signal,
                std::optional<size_t> injector)
     : background_(background), signal_options_(signal), injector_(injector) {
-  const size_t patience = std::max<size_t>((size_t{1} << 18U) / variants.size(), 8192);
   for (Variant& variant : variants) {
     const size_t levels = variant.points.size();
-    scores_.push_back({std::move(variant), LevelCounts(levels), {}, OnceEach(patience), {}});
+    scores_.push_back({std::move(variant), LevelCounts(levels), {}, {}, {}});
   }
 }
 
@@ -97,6 +97,7 @@ void Scorer::plan_score(Score& score, const Plan& plan) {
 u64 Scorer::plan_frames(const Plan& plan, Checker& /*check*/) {
   catalog_ = plan.catalog;
   stages_.resize(catalog_.size());
+  frontier_.emplace(plan);
   if (injector_) {
     signals_ = Signals::injected(signal_options_,
                                  static_cast<const Inject&>(*plan.numbered(static_cast<u32>(*injector_)).stage));
@@ -114,6 +115,7 @@ void Scorer::tap(const TappedBlock& tapped) {
       first != Position{segments_.back().first.restarts, segments_.back().first.frame + segments_.back().frames})
     segments_.push_back({first, 0});
   segments_.back().frames += tapped.block.frames;
+  frontier_->advance(tapped);
 }
 
 LevelRange Scorer::levels_of(const Variant& variant, const Candidate& candidate, const Number* fields) {
@@ -135,7 +137,7 @@ void Scorer::score_background(const Candidate& candidate, const Number* fields, 
     if (range.empty()) continue;
     counted_ == Counted::candidates
         ? score->passes.add(range)
-        : score->items.add({restarts, saturating_mul(candidate.frame, schema.stride)}, range, score->count);
+        : score->items.add({restarts, saturating_mul(candidate.frame, schema.stride)}, range);
   }
 }
 
@@ -146,7 +148,7 @@ void Scorer::score_signal(const Candidate& candidate, const Number* fields, u64 
   for (Score* score : stages_[candidate.stage].scores) {
     const LevelRange range = levels_of(score->variant, candidate, fields);
     for (const u64 signal : found_) {
-      if (!range.empty()) score->items.add({restarts, signal}, range, score->count);
+      if (!range.empty()) score->items.add({restarts, signal}, range);
     }
   }
 }
@@ -156,6 +158,11 @@ void Scorer::write(const CandidateBatch& batch) {
     const Number* fields = batch.fields.data() + candidate.first_field;
     stages_[candidate.stage].scores[0]->variant.reads_signal ? score_signal(candidate, fields, batch.restarts)
                                                              : score_background(candidate, fields, batch.restarts);
+  }
+  const Position open = frontier_->after(candidates_ += batch.candidates.size());
+  for (Score& score : scores_) {
+    const u64 item = score.variant.reads_signal ? signals_->first_matched_from(open.frame) : open.frame;
+    score.items.may_settle({open.restarts, item}, score.count);
   }
 }
 

@@ -2,6 +2,7 @@
 
 #include "sluice/pipeline/frame_sink.hpp"
 #include "sluice/pipeline/planning/plan.hpp"
+#include "sluice/tools/tune/frontier.hpp"
 #include "sluice/tools/tune/results.hpp"
 #include "sluice/tools/tune/signals.hpp"
 #include "sluice/tools/tune/tally.hpp"
@@ -40,7 +41,8 @@ class Scorer final : public Sink, public FrameSink {
   void finish(u64 decided_before) override;
   [[nodiscard]] SinkReport report() const override { return {"tune"}; }
 
-  // After planning: whether background counts can be turned into rates.
+  // These two are for after planning.
+  [[nodiscard]] bool counts_frames() const { return counted_ == Counted::frames; }
   [[nodiscard]] bool knows_rate() const { return frame_seconds_.has_value(); }
   // After the run. Returns any warning.
   std::string fill_in(std::vector<Result>& results) const;
@@ -93,6 +95,8 @@ class Scorer final : public Sink, public FrameSink {
   std::optional<double> frame_seconds_;  // of live time
   std::unique_ptr<Signals> signals_;
   std::vector<u64> found_;
+  std::optional<Frontier> frontier_;
+  u64 candidates_ = 0;
   std::vector<Segment> segments_;  // the executor's, until the end
 };
 

@@ -31,7 +31,12 @@ std::vector<u64> frames_in(const TruthTable& table, const Axis& time) {
   const auto refuse = [&](const std::string& cause) { throw InputError({table.path().string()}, cause); };
   std::string name = "time";
   if (!table.holds_indices(name)) name = table.has("frame") ? "frame" : (table.has("event") ? "event" : "time");
-  if (!table.has(name)) refuse("it needs a column 'event' or 'frame' with frame numbers, or 'time'");
+  if (!table.has(name)) {
+    refuse(
+        fmt::format("it needs a column 'event' or 'frame' with frame numbers, or 'time'. Its first line names '{}'; "
+                    "begin any line of titles with #",
+                    fmt::join(table.names(), "', '")));
+  }
   const bool is_coordinate = name == "time" && time.coordinate && !table.holds_indices(name);
   const Coordinate scale = is_coordinate ? *time.coordinate : Coordinate{};
   std::vector<u64> frames;
@@ -142,6 +147,10 @@ class InjectedSignals final : public Signals {
     return std::nullopt;
   }
 
+  [[nodiscard]] std::optional<double> usual_tolerance_on(const Axis& axis) const override {
+    return stage_.usual_tolerance_on(axis);
+  }
+
   const Inject& stage_;
 };
 
@@ -152,6 +161,16 @@ double index_at(const Coordinate& coordinate, double value) {
 }
 
 }  // namespace
+
+void refuse_unless_index(const Quantity& typed, const Axis& axis, const std::string& option) {
+  if (!typed.unit.empty() || (typed.number >= 0 && typed.number == std::floor(typed.number))) return;
+  std::string cause =
+      fmt::format("a bare number counts indices of '{}', and {} is none", axis.name, static_cast<double>(typed.number));
+  if (const auto& own = axis.coordinate; own && own->table.empty())
+    cause += fmt::format(". Its coordinate starts at {} in steps of {}{}{}", own->start, own->step,
+                         own->unit.empty() ? "" : " ", own->unit);
+  throw InputError({option}, cause);
+}
 
 std::unique_ptr<Signals> Signals::in_file(const SignalOptions& options, const StreamInfo& source) {
   if (options.tolerances.empty()) return std::make_unique<EventFrames>(options, source.axes[0]);
@@ -165,6 +184,7 @@ std::unique_ptr<Signals> Signals::injected(const SignalOptions& options, const I
 Signals::Signals(const SignalOptions& options, const Axis& time, u64 usual_frames)
     : bin_edges_(options.bin_edges), tolerances_(options.tolerances), frame_tolerance_(usual_frames) {
   const auto entry = tolerances_.extract("time");
+  if (entry) refuse_unless_index(entry.mapped(), time, "--tolerance");
   try {
     if (entry) frame_tolerance_ = static_cast<u64>(time.samples_in(entry.mapped()));
   } catch (const InputError& error) {
@@ -180,39 +200,52 @@ std::optional<size_t> Signals::bin_of(u64 signal) const {
 }
 
 void Signals::check_tolerances(std::span<const Schema* const> schemas) const {
+  constexpr u64 kLongestStride = u64{1} << 24U;
+  for (const Schema* schema : schemas) {
+    if (!listed() && schema->stride > kLongestStride) {
+      throw InputError(
+          fmt::format("a candidate of '{}' stands for the whole stream, so it cannot find single signals; "
+                      "give --signal with --truth and --tolerance",
+                      schema->stage));
+    }
+  }
   for (const auto& [name, tolerance] : tolerances_) {
     for (const Schema* schema : schemas) {
       try {
-        std::ignore = schema->axes[StreamInfo{.axes = schema->axes}.find_axis(name)].samples_in(tolerance);
+        const Axis& axis = schema->axes[StreamInfo{.axes = schema->axes}.find_axis(name)];
+        refuse_unless_index(tolerance, axis, "--tolerance");
+        std::ignore = axis.samples_in(tolerance);
         if (!place_of(0, name)) throw InputError(fmt::format("these signals have no place along '{}'", name));
       } catch (const InputError& error) {
-        throw InputError({"--tolerance"}, fmt::format("for the candidates of '{}': {}", schema->stage, error.what()));
+        throw InputError({"--tolerance"},
+                         fmt::format("for the candidates of '{}': {}", schema->stage, error.mistakes()[0].cause));
       }
     }
   }
 }
 
 bool Signals::is_near(u64 signal, const Axis& axis, u64 index) const {
-  const auto tolerance = tolerances_.find(axis.name);
-  if (tolerance == tolerances_.end()) return true;
+  const auto typed = tolerances_.find(axis.name);
+  const std::optional<double> tolerance = typed != tolerances_.end()
+                                              ? std::optional(static_cast<double>(axis.samples_in(typed->second)))
+                                              : usual_tolerance_on(axis);
+  if (!tolerance) return true;
   const Place place = *place_of(signal, axis.name);
   const double own =
       place.is_index || !axis.coordinate ? place.value : std::round(index_at(*axis.coordinate, place.value));
   const double apart = own - static_cast<double>(index);
-  return std::abs(axis.wraps ? std::remainder(apart, static_cast<double>(axis.length)) : apart) <=
-         axis.samples_in(tolerance->second);
+  return std::abs(axis.wraps ? std::remainder(apart, static_cast<double>(axis.length)) : apart) <= *tolerance;
 }
 
 void Signals::match(const Schema& schema, const Candidate& candidate, std::vector<u64>& found) const {
   found.clear();
   const u64 first = saturating_mul(candidate.frame, schema.stride);
-  const SignalRange range =
-      within(saturating_sub(first, frame_tolerance_), saturating_add(first, schema.stride + frame_tolerance_));
+  const SignalRange range = within(saturating_sub(first, frame_tolerance_),
+                                   saturating_add(first, saturating_add(schema.stride, frame_tolerance_)));
   for (u64 signal = range.begin; signal < range.end; ++signal) {
     bool near = true;
     u64 cell = candidate.cell;
-    for (size_t axis = schema.axes.size() - 1; near && axis > 0 && !tolerances_.empty();
-         cell /= schema.axes[axis--].length)
+    for (size_t axis = schema.axes.size() - 1; near && axis > 0; cell /= schema.axes[axis--].length)
       near = is_near(signal, schema.axes[axis], schema.axes[axis].first_index + (cell % schema.axes[axis].length));
     if (near) found.push_back(signal);
   }

@@ -13,6 +13,9 @@ struct SignalOptions {
   std::vector<double> bin_edges;
 };
 
+// A bare number counts indices, so a fraction or a sign shows that a coordinate was meant.
+void refuse_unless_index(const Quantity& typed, const Axis& axis, const std::string& option);
+
 // Signals by number, in order of time.
 struct SignalRange {
   u64 begin = 0;
@@ -40,6 +43,10 @@ class Signals : Immovable {
 
   // Refuses tolerances that do not suit these stages' candidates.
   void check_tolerances(std::span<const Schema* const> schemas) const;
+  // The first that a candidate of this source frame, or a later one, can count for.
+  [[nodiscard]] u64 first_matched_from(u64 frame) const {
+    return within(saturating_sub(frame, frame_tolerance_), frame).begin;
+  }
   // Replaces `found` with those that this candidate counts for.
   void match(const Schema& schema, const Candidate& candidate, std::vector<u64>& found) const;
 
@@ -52,6 +59,8 @@ class Signals : Immovable {
     bool is_index;
   };
   [[nodiscard]] virtual std::optional<Place> place_of(u64 signal, const std::string& axis) const = 0;
+  // In indices, for a frame axis that was given none.
+  [[nodiscard]] virtual std::optional<double> usual_tolerance_on(const Axis& /*axis*/) const { return std::nullopt; }
 
   std::vector<double> bin_edges_;
 

@@ -25,6 +25,21 @@ void take_offline(Value& document) {
   }
 }
 
+// Signals come much closer together here than they do in life.
+std::string doubt_about_dead_time(const std::vector<Value>& stages) {
+  for (const Value& stage : stages) {
+    const Value* dead_time = stage.find("dead_time");
+    const Value* type = stage.find("type");
+    if (type == nullptr || type->text != "menu") continue;
+    if (stage.find("bucket") == nullptr && (dead_time == nullptr || dead_time->text == "0")) continue;
+    return fmt::format(
+        "signals that follow one another fall into the dead time of '{0}', and count as missed. For the "
+        "lines' own efficiency, add --set {0}.dead_time=0 --set {0}.bucket=null",
+        name_of(stage));
+  }
+  return "";
+}
+
 // Copies of a stage share its mistakes.
 InputError first_of_each_place(const InputError& error) {
   constexpr size_t kMostMistakes = 10;
@@ -45,6 +60,7 @@ struct Sweep::Group {
   Value document;
   SharedGraph graph;
   std::vector<Variant> variants;
+  bool is_one_of_several = false;
 };
 
 Sweep::Sweep(const Points& points, const SweepOptions& options) : points_(points), options_(options) {
@@ -118,6 +134,7 @@ void Sweep::plan_passes(const Overrides& overrides, bool reads_signal) {
     }
   }
   for (auto& [spelling, group] : groups) {
+    group.is_one_of_several = groups.size() > 1;
     for (Variant& variant : group.variants) variant.reads_signal = variant.reads_signal || reads_signal;
     try {
       plan_pass(std::move(group));
@@ -147,12 +164,20 @@ void Sweep::plan_pass(Group group) {
   const SourceInfo& source = pass.plan->source_info;
   if (source.live || (source.format == "simulate" && source.stream.frames() == kUnbounded))
     throw InputError("the pipeline's source never ends; give the background with --input");
+  const auto is_pipe = [](const FileUse& use) {
+    std::error_code unknown;
+    return !use.written && (use.path == "-" || std::filesystem::is_fifo(use.path, unknown));
+  };
+  if (group.is_one_of_several && std::ranges::any_of(pass.plan->files, is_pipe))
+    throw InputError({"--vary"},
+                     "each value of a `source` or `run` key reads the data again, which a pipe does not allow");
   if (options_.needs_rate && !reads_signal && !pass.scorer->knows_rate()) {
     throw InputError({"--target-rate"},
-                     source.stream.has_axis("sample")
+                     source.stream.has_axis("sample") && !pass.scorer->counts_frames()
                          ? "the sample period is unknown; give the source's `sample` axis a step and a unit"
                          : "the rate of frames is unknown; give --frame-rate, or a step for the source's `time`");
   }
+  if (reads_signal || options_.injection) warn_once(doubt_about_dead_time(group.graph.stages()));
   if (passes_.empty()) stages_ = group.graph.stages().size();
   passes_.push_back(std::move(pass));
 }

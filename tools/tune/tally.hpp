@@ -27,22 +27,24 @@ class LevelCounts {
 };
 
 // Counts a frame or a signal once at each level, however many candidates it has.
-// Candidates come nearly in order, so an item is settled once many later ones have come.
 class OnceEach {
  public:
   using Count = std::function<void(u64 item, LevelRange range)>;
 
-  explicit OnceEach(size_t patience) : patience_(patience) {}
-
-  void add(Position item, LevelRange range, const Count& count) {
+  void add(Position item, LevelRange range) {
+    if (item < settled_before_) throw std::logic_error("a candidate came after its frame was counted");
     if (!waiting_.empty() && waiting_.back().item == item && waiting_.back().range.begin == range.begin) {
       waiting_.back().range.end = std::max(waiting_.back().range.end, range.end);
-      return;
+    } else {
+      waiting_.push_back({item, range});
     }
-    waiting_.push_back({item, range});
-    if (waiting_.size() >= next_settling_ + (2 * patience_)) settle(waiting_.size() - patience_, count);
   }
-  void finish(const Count& count) { settle(waiting_.size(), count); }
+  // No candidate is still to come for the items before this one.
+  void may_settle(Position end, const Count& count) {
+    constexpr size_t kLeastWorthSorting = 1024;
+    if (waiting_.size() >= (2 * left_over_) + kLeastWorthSorting) settle(end, count);
+  }
+  void finish(const Count& count) { settle({kUnbounded, kUnbounded}, count); }
 
  private:
   struct Entry {
@@ -50,12 +52,10 @@ class OnceEach {
     LevelRange range;
   };
 
-  void settle(size_t entries, const Count& count) {
+  void settle(Position before, const Count& count) {
     const auto order = [](const Entry& entry) { return std::pair(entry.item, entry.range.begin); };
     if (!std::ranges::is_sorted(waiting_, {}, order)) std::ranges::sort(waiting_, {}, order);
-    const auto end = entries == waiting_.size()
-                         ? waiting_.end()
-                         : std::ranges::lower_bound(waiting_, waiting_[entries].item, {}, &Entry::item);
+    const auto end = std::ranges::lower_bound(waiting_, before, {}, &Entry::item);
     for (auto entry = waiting_.begin(); entry != end;) {
       Entry joined = *entry;
       for (++entry; entry != end && entry->item == joined.item && entry->range.begin <= joined.range.end; ++entry)
@@ -63,11 +63,12 @@ class OnceEach {
       count(joined.item.frame, joined.range);
     }
     waiting_.erase(waiting_.begin(), end);
-    next_settling_ = waiting_.size();
+    left_over_ = waiting_.size();
+    settled_before_ = before;
   }
 
-  size_t patience_;
-  size_t next_settling_ = 0;
+  Position settled_before_;
+  size_t left_over_ = 0;
   std::vector<Entry> waiting_;
 };
 

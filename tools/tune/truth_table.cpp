@@ -1,6 +1,7 @@
 #include "sluice/tools/tune/truth_table.hpp"
 
 #include <fmt/format.h>
+#include <strings.h>
 
 #include <cmath>
 
@@ -53,17 +54,21 @@ void TruthTable::read_json_lines() {
   for (auto* columns : {&indices_, &fields_}) {
     for (auto& [name, values] : *columns) {
       values.resize(rows, NAN);
-      if (!has(name)) names_.push_back(name);
+      if (std::ranges::count(names_, name) == 0) names_.push_back(name);
     }
   }
 }
 
-bool TruthTable::has(const std::string& name) const {
-  return std::ranges::count(names_, name) != 0;
+const std::string* TruthTable::spelling_of(const std::string& name) const {
+  const auto is_alike = [&](const std::string& own) { return strcasecmp(own.c_str(), name.c_str()) == 0; };
+  auto found = std::ranges::find(names_, name);
+  if (found == names_.end()) found = std::ranges::find_if(names_, is_alike);
+  return found == names_.end() ? nullptr : &*found;
 }
 
-std::vector<double> TruthTable::whole_column(const std::string& name) const {
-  if (!has(name)) throw InputError(unknown_name("column", name, names_));
+std::vector<double> TruthTable::whole_column(const std::string& typed) const {
+  if (!has(typed)) throw InputError(unknown_name("column", typed, names_));
+  const std::string& name = *spelling_of(typed);
   for (const auto* columns : {&indices_, &fields_}) {
     if (const auto found = columns->find(name); found != columns->end()) return found->second;
   }

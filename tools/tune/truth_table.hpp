@@ -14,7 +14,8 @@ class TruthTable {
   explicit TruthTable(std::filesystem::path path);
 
   [[nodiscard]] const std::filesystem::path& path() const { return path_; }
-  [[nodiscard]] bool has(const std::string& name) const;
+  [[nodiscard]] const std::vector<std::string>& names() const { return names_; }
+  [[nodiscard]] bool has(const std::string& name) const { return spelling_of(name) != nullptr; }
   // Of the rows that are kept. All are finite.
   [[nodiscard]] std::vector<double> column(const std::string& name) const;
   // Whether a column that is named after an axis holds indices, even if the axis has coordinates.
@@ -24,7 +25,9 @@ class TruthTable {
  private:
   void read_json_lines();
   void read_names();
-  [[nodiscard]] std::vector<double> whole_column(const std::string& name) const;
+  [[nodiscard]] std::vector<double> whole_column(const std::string& typed) const;
+  // The column of that name, or else one that differs only in case.
+  [[nodiscard]] const std::string* spelling_of(const std::string& name) const;
 
   std::filesystem::path path_;
   std::vector<std::string> names_;

@@ -49,6 +49,11 @@ class TuneCommand final : public Command {
     refuse_idle_options();
     std::vector<Variation> variations;
     std::ranges::transform(variations_, std::back_inserter(variations), Variation::parse);
+    for (const Variation& variation : variations) {
+      if (injected_ && variation.keys[0].starts_with("inject."))
+        throw InputError({"--vary"},
+                         "the injected signal cannot be varied; --amplitude takes a list, and --set its other keys");
+    }
     const Points points(std::move(variations));
     const std::optional<Rate> target = read_option<Rate>("--target-rate", target_);
     options_.needs_rate = target.has_value();
@@ -109,8 +114,13 @@ class TuneCommand final : public Command {
 
   void read_background_options() {
     options_.background = {read_option<Counted>("--count", counted_), read_option<Rate>("--frame-rate", frame_rate_)};
-    for (const std::string& range : ranges_)
-      options_.background.ranges.push_back(NamedRange::parse(range, {"--range"}));
+    std::vector<NamedRange>& ranges = options_.background.ranges;
+    for (const std::string& typed : ranges_) {
+      const NamedRange range = NamedRange::parse(typed, {"--range"});
+      if (std::ranges::count(ranges, range.name, &NamedRange::name) != 0)
+        throw InputError({"--range"}, fmt::format("'{}' is given twice", range.name));
+      ranges.push_back(range);
+    }
   }
 
   void read_signal_options() {
@@ -124,7 +134,7 @@ class TuneCommand final : public Command {
     }
     if (!bins_) return;
     for (const std::string& edge : expand_values(*bins_, {"--bins"}))
-      signal.bin_edges.push_back(read_option<double>("--bins", edge));
+      signal.bin_edges.push_back(static_cast<double>(read_option<Quantity>("--bins", edge).number));
     if (signal.bin_edges.size() < 2 ||
         std::ranges::adjacent_find(signal.bin_edges, std::greater_equal{}) != signal.bin_edges.end())
       throw InputError({"--bins"}, "it takes two or more edges, rising");
@@ -171,11 +181,16 @@ class TuneCommand final : public Command {
     std::vector<std::string> settings = options_.overrides.settings;
     settings.insert(settings.end(), chosen.begin(), chosen.end());
     // Most keys of the file that --input named would not suit the pipeline's own source.
-    std::erase_if(settings, [&](const std::string& setting) {
-      return !options_.overrides.inputs.empty() && setting.starts_with("source.") &&
-             (options_.pipeline.find("source") == nullptr ||
-              !(setting.starts_with("source.axes") || setting.starts_with("source.scale")));
-    });
+    const auto suits_own_source = [&](const std::string& setting) {
+      return options_.overrides.inputs.empty() || !setting.starts_with("source.") ||
+             (options_.pipeline.find("source") != nullptr &&
+              (setting.starts_with("source.axes") || setting.starts_with("source.scale")));
+    };
+    const auto left_out = std::ranges::stable_partition(settings, suits_own_source);
+    if (!left_out.empty())
+      print_warning(fmt::format("tuned.yaml keeps the pipeline's own source. With --input, give it --set '{}'",
+                                fmt::join(left_out, "' --set '")));
+    settings.erase(left_out.begin(), left_out.end());
     Value wanted = options_.pipeline;
     apply_settings(wanted, settings);
     wanted = with_absolute_paths(std::move(wanted));

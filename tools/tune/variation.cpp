@@ -66,6 +66,20 @@ std::vector<std::string> expand_range(const std::vector<std::string>& parts, con
   return values;
 }
 
+// As within a range, so that '40,50,60 GeV' is not two values in counts and one in GeV.
+void share_unit(std::vector<std::string>& values, const Origin& origin) {
+  std::set<std::string> units;
+  for (const std::string& value : values) {
+    if (const std::optional<Quantity> quantity = parse_quantity(value)) units.insert(quantity->unit);
+  }
+  if (units.erase("") == 0 || units.empty()) return;
+  if (units.size() > 1) throw InputError(origin, "its values have several units, so each needs its own");
+  for (std::string& value : values) {
+    if (const std::optional<Quantity> quantity = parse_quantity(value); quantity && quantity->unit.empty())
+      value += " " + *units.begin();
+  }
+}
+
 }  // namespace
 
 std::vector<std::string> expand_values(const std::string& typed, const Origin& origin) {
@@ -79,6 +93,7 @@ std::vector<std::string> expand_values(const std::string& typed, const Origin& o
     if (parts.size() > 1) parts = expand_range(parts, origin);
     std::ranges::move(parts, std::back_inserter(values));
   }
+  share_unit(values, origin);
   return values;
 }
 

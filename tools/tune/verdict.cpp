@@ -38,6 +38,15 @@ Verdict::Verdict(const Points& swept, std::vector<Result> counted, const std::op
       if (loosest) consider(*loosest);
     }
   }
+  if (level_axis && chosen) is_under_baseline_ = is_outdone_by_tighter(*chosen, *level_axis);
+}
+
+bool Verdict::is_outdone_by_tighter(size_t point, const LevelAxis& axis) const {
+  const size_t own = points.index_at(point, main_variation);
+  const size_t stride = points.stride_of(main_variation);
+  return std::any_of(std::ranges::find(axis.order, own), axis.order.end(), [&](size_t index) {
+    return rows[point - (own * stride) + (index * stride)].per_frame.low > rows[point].per_frame.high;
+  });
 }
 
 void Verdict::estimate() {
@@ -110,16 +119,26 @@ std::vector<std::string> Verdict::findings() const {
 }
 
 std::string Verdict::doubt() const {
+  const std::string shortness = doubt_about_length();
+  const bool has_both = !shortness.empty() && is_under_baseline_;
+  return shortness + (has_both ? "; and " : "") +
+         (is_under_baseline_
+              ? "tighter levels fire more often than the chosen one, so it or its release may lie under the baseline"
+              : "");
+}
+
+std::string Verdict::doubt_about_length() const {
   if (!target) return "";
   const Exposure& exposure = *results[chosen.value_or(0)].exposure;
   const double expected = target->hertz * *exposure.seconds;
   if (expected >= kLeastCount) return "";
   return fmt::format(
-      "the data is too short to resolve {}: one count is {}. It takes {:.3g} frames to expect {} counts at that rate, "
+      "the data is too short to resolve {}: one count is {}. It takes {} frames to expect {} counts at that rate, "
       "and there are {}",
       in_hertz(target->hertz), in_hertz(1 / *exposure.seconds),
-      std::ceil(static_cast<double>(exposure.frames) * kLeastCount / expected), kLeastCount,
-      with_commas(exposure.frames));
+      with_commas(
+          static_cast<u64>(std::min(std::ceil(static_cast<double>(exposure.frames) * kLeastCount / expected), 1e18))),
+      kLeastCount, with_commas(exposure.frames));
 }
 
 }  // namespace sluice::tune

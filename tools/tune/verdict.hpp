@@ -23,7 +23,7 @@ struct Verdict {
   [[nodiscard]] std::string describe(size_t point) const;
   // A few sentences on the choice, and on the data behind it.
   [[nodiscard]] std::vector<std::string> findings() const;
-  // Empty unless the data is too short to resolve the target.
+  // Empty unless the data is too short to resolve the target, or the choice looks wrong.
   [[nodiscard]] std::string doubt() const;
 
   const Points& points;
@@ -36,6 +36,10 @@ struct Verdict {
  private:
   void estimate();
   void consider(size_t point);
+  [[nodiscard]] bool is_outdone_by_tighter(size_t point, const LevelAxis& axis) const;
+  [[nodiscard]] std::string doubt_about_length() const;
+
+  bool is_under_baseline_ = false;
 };
 
 }  // namespace sluice::tune

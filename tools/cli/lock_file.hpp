@@ -1,0 +1,21 @@
+#pragma once
+
+#include <filesystem>
+
+#include "sluice/kernels/device/device.hpp"
+
+namespace sluice {
+
+// Held by one process at a time, until it ends in any way.
+class LockFile : Immovable {
+ public:
+  // Throws an InputError if another holds it.
+  explicit LockFile(std::filesystem::path path);
+  ~LockFile();
+
+ private:
+  std::filesystem::path path_;
+  int descriptor_;
+};
+
+}  // namespace sluice
