@@ -89,11 +89,12 @@ class BlockWriter {
 
   // Runs a source to its end or failure, sends the last partial block, and closes the ring.
   void run(Source& source);
+  // Ends the open block, full or not.
+  void commit();
 
  private:
   Block& open_block();
   Block& overflow();
-  void commit();
   [[nodiscard]] u64 covered_from(u64 frame) const;
   void leave_out_covered(Block& block);
 

@@ -129,7 +129,11 @@ void ReplaySource::play_frames(Player& player, BlockWriter& writer, Crew& reader
   if (!has_played_ && player.position().restarts == writer.position().restarts && player.damage_could_hold(gap))
     writer.lose(gap);
   writer.jump_to(player.position(), player.follows_drop());
+  // A block ends where every reader has had as many whole records, so that none waits for the rest.
   std::span<std::byte> room = writer.room();
+  const u64 round = player.record()->frames * writer.limits().frame_bytes * readers.threads();
+  const u64 spare = room.size() > round ? room.size() % round : 0;
+  room = room.first(room.size() - spare);
   const u64 latest_ns = std::min(options_.speed ? recorded_ns : kUnbounded, to_.arrival_ns - 1);
   if (to_.position.restarts == writer.position().restarts) {
     const u64 bytes = saturating_mul(to_.position.frame - writer.next_frame(), writer.limits().frame_bytes);
@@ -137,6 +141,7 @@ void ReplaySource::play_frames(Player& player, BlockWriter& writer, Crew& reader
   }
   const u64 frames = player.read(room, frame_labels_, readers, latest_ns);
   writer.wrote(frames, *arrival, frame_labels_);
+  if (spare != 0 && room.size() - (frames * writer.limits().frame_bytes) < round / readers.threads()) writer.commit();
   has_played_ = has_played_ || frames != 0;
 }
 
