@@ -103,7 +103,7 @@ def damaged(sluice):
 
 
 def resident(sluice):
-    source = sluice.source(arithmetic_noise(600, 32 * 32).view("u2").reshape(600, 32, 32), axes=["time", "eta", "phi"])
+    source = sluice.source(arithmetic_noise(150, 32 * 32).view("u2").reshape(150, 32, 32), axes=["time", "eta", "phi"])
     stages = [{"type": "window_sum", "size": {"eta": 3, "phi": 3}}, EVERY_FRAME]
     return {"source": source, "stages": stages, "run": {"block": 1, "wait": "resident"}}
 

@@ -71,7 +71,9 @@ u64 ReplaySource::preview(std::span<std::byte> frames) {
 void ReplaySource::produce(BlockWriter& writer) {
   if (const std::string faults = Player::faults_of(file_.last()); !faults.empty())
     writer.incident("damaged_files", "the recording is not whole: " + faults);
-  ThreadPool readers = reading_threads(writer);
+  // Two records of a block for each. More readers would only take cores from the search.
+  const u64 block_bytes = writer.limits().block_frames * writer.limits().frame_bytes;
+  ThreadPool readers = reading_threads(writer, ceil_div(block_bytes, 2 * recording::kUsualRecordBytes));
   Player player(
       file_, [&](const std::string& cause, const std::string& warning) { writer.incident_each_time(cause, warning); },
       first_offset_);
