@@ -172,6 +172,7 @@ def test_it_says_when_the_data_is_too_short_or_nothing_fits(sluice, ramp):
     options = ["--frame-rate=40MHz", "--target-rate=100kHz"]
     tuned = Tuned(sluice, ramp, "--vary=hit.above=990:1000:1", *options)
     assert "too short to resolve 100 kHz: one count is 40 kHz" in tuned.stderr.replace(".0 ", " ")
+    assert "It takes 4,000 frames" in tuned.stderr
     assert "too short" in (tuned.folder / "report.html").read_text()
     tuned = Tuned(sluice, ramp, "--vary=hit.above=1,2", *options, status=1)
     assert "no setting is within the target rate" in tuned.stderr

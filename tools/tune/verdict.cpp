@@ -136,8 +136,8 @@ std::string Verdict::doubt_about_length() const {
       "the data is too short to resolve {}: one count is {}. It takes {} frames to expect {} counts at that rate, "
       "and there are {}",
       in_hertz(target->hertz), in_hertz(1 / *exposure.seconds),
-      with_commas(
-          static_cast<u64>(std::min(std::ceil(static_cast<double>(exposure.frames) * kLeastCount / expected), 1e18))),
+      with_commas(static_cast<u64>(
+          std::min(std::ceil(static_cast<double>(exposure.frames) * kLeastCount / expected * (1 - 1e-12)), 1e18))),
       kLeastCount, with_commas(exposure.frames));
 }
 
