@@ -73,7 +73,9 @@ bool LevelSweep::search_for_summits() {
     if (key == "name" || key == "input" || key == "along" || key == "device" || key == "publish") {
       summits.set(member);
     } else if (key == "release" || key == "hysteresis") {
-      if (!((key == "release" ? release_ : hysteresis_) = parse_quantity(member.text))) return false;
+      const std::optional<Quantity> typed = parse_quantity(member.text);
+      if (!typed) return false;
+      (key == "release" ? release_ : hysteresis_) = typed;
     } else if (key != "type" && key != axis_->key && !(key == "min_width" && member.text == "1") &&
                !(key == "holdoff" && member.text == "0")) {
       return false;

@@ -85,7 +85,8 @@ std::vector<double> TruthTable::column(const std::string& name) const {
   try {
     std::vector<double> kept;
     for (size_t row = 0; const double value : whole_column(name)) {
-      if (row++ < left_out_.size() && left_out_[row - 1]) continue;
+      ++row;
+      if (row <= left_out_.size() && left_out_[row - 1]) continue;
       if (!std::isfinite(value)) throw InputError(fmt::format("row {} has no finite '{}'", row, name));
       kept.push_back(value);
     }

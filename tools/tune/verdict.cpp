@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include <ranges>
+
 #include "sluice/tools/cli/console.hpp"
 
 namespace sluice::tune {
@@ -29,8 +31,8 @@ Verdict::Verdict(const Points& swept, std::vector<Result> counted, const std::op
     } else if (points.index_at(point, main_variation) == 0) {
       // Under the baseline a discriminator's rate falls again, so a level counts only if all tighter ones fit too.
       std::optional<size_t> loosest;
-      for (auto index = level_axis->order.rbegin(); index != level_axis->order.rend(); ++index) {
-        const size_t next = point + (*index * points.stride_of(main_variation));
+      for (const size_t index : std::views::reverse(level_axis->order)) {
+        const size_t next = point + (index * points.stride_of(main_variation));
         if (!rows[next].is_within_rate) break;
         if (rows[next].efficiency) consider(next);
         loosest = next;
