@@ -18,7 +18,7 @@ RecordFile::RecordFile(std::unique_ptr<InputFile> file) : file_(std::move(file))
   constexpr u64 kFurthestDescription = u64{256} << 20U;
   for (auto record = first_from(kOpeningBytes, kFurthestDescription); record && record->kind == Kind::description;
        record = first_from(record->next_offset(), kFurthestDescription)) {
-    if (const std::optional<std::string> text = text_of(*record)) {
+    if (const std::optional<std::string> text = checked_text(*record)) {
       description_ = Description::from_json(*text);
       return;
     }
@@ -82,7 +82,7 @@ u64 RecordFile::find(const std::function<bool(const Record&)>& is_reached) const
   return low;
 }
 
-std::optional<std::string> RecordFile::text_of(const Record& record) const {
+std::optional<std::string> RecordFile::checked_text(const Record& record) const {
   std::string text = file_->text_at(record.offset + sizeof(Header), record.payload_bytes);
   return checksum(text) == record.payload_checksum ? std::optional(std::move(text)) : std::nullopt;
 }

@@ -30,7 +30,7 @@ class RecordFile {
   [[nodiscard]] u64 find(const std::function<bool(const Record&)>& is_reached) const;
 
   // Nothing, or false, if the payload is damaged.
-  [[nodiscard]] std::optional<std::string> text_of(const Record& record) const;
+  [[nodiscard]] std::optional<std::string> checked_text(const Record& record) const;
   [[nodiscard]] bool read_frames(const Record& record, std::byte* samples, FrameLabel* labels) const;
 
  private:

@@ -100,7 +100,7 @@ void ReplaySource::catch_up(Player& player, BlockWriter& writer) {
   const u64 offset = player.record()->latest_setting;
   if (std::exchange(applied_setting_, offset) == offset) return;
   const std::optional<Record> record = file_.at(offset);
-  const std::optional<std::string> text = record ? file_.text_of(*record) : std::nullopt;
+  const std::optional<std::string> text = record ? file_.checked_text(*record) : std::nullopt;
   if (!text) {
     return writer.incident_each_time(
         "lost_changes", fmt::format("the change at byte {} is damaged, so candidates from frame {} to the next change "
