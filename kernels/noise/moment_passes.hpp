@@ -23,7 +23,7 @@ struct Chunking {
 };
 
 // Of the samples less the previous mean, which keeps their squares from cancelling.
-struct PartialSums {
+struct MomentSums {
   double* count;
   double* sum;
   double* squares;
@@ -70,7 +70,7 @@ struct SumChunks {
   const std::uint8_t* skipped;
   Moments moments;
   Clipping clipping;  // zeros for none
-  PartialSums partial;
+  MomentSums partial;
 
   template <u32 Lanes>
   SLUICE_HOST_DEVICE void run(u64 row, u64 first) const {
@@ -124,7 +124,7 @@ struct SumChunks {
 struct JoinChunks {
   u64 inner;
   u64 parts;  // of one series of one tile
-  PartialSums partial;
+  MomentSums partial;
   Moments moments;
   bool clipped;
 

@@ -29,7 +29,7 @@ Moments measure_moments(const Queue& queue, const Tiling& tiling, AnySamples sam
   const u64 results = count_moments(tiling);
   const u64 parts = count_partial_sums(tiling);
   const Moments moments{take(results), take(results), take(results)};
-  const PartialSums partial{take(parts), take(parts), take(parts)};
+  const MomentSums partial{take(parts), take(parts), take(parts)};
   const std::optional<Clipping>& clipping = left_out.outliers;
   const Chunking chunking(tiling);
   const u64 rows = tiling.outer * tiling.tiles();
