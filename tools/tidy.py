@@ -113,7 +113,10 @@ def check(paths: list[Path], flags: Sequence[str]) -> list[Path]:
     if not findings or any(file != joined.name for file, _ in findings):  # halving finds whose header it is
         half = len(paths) // 2
         passed = check(paths[:half], flags)
-        return passed + check(paths[half:], flags) if len(passed) == half else passed
+        passed += check(paths[half:], flags) if len(passed) == half else []
+        if len(passed) == len(paths):
+            print(f"clang-tidy: files pass only apart, which is slow; names in headers may clash:\n{complaints}")
+        return passed
     cleared = [path for path in sorted(blamed) if check([path], flags)]
     for path in cleared:
         print(f"clang-tidy: {path} passes only alone, which is slow; a name in it may clash", flush=True)
