@@ -8,6 +8,8 @@ ARCH ?=
 PYTHON ?= /usr/bin/python3
 
 configure = cmake -S . -G Ninja --log-level=WARNING $(if $(ARCH),-DCMAKE_CUDA_ARCHITECTURES=$(ARCH)) $(CMAKE_FLAGS)
+# Runs the C++ test program that follows as two processes, each with half of the tests.
+in_halves = seq 0 1 | xargs -P 2 -I % env GTEST_TOTAL_SHARDS=2 GTEST_SHARD_INDEX=%
 
 .PHONY: all demo test test-threads lint format docs clean
 
@@ -23,7 +25,7 @@ test:
 	@tools/setup build test
 	$(configure) -B $(BUILD) -DSLUICE_TESTS=ON
 	cmake --build $(BUILD)
-	$(BUILD)/sluice_tests --gtest_brief=1
+	$(in_halves) $(BUILD)/sluice_tests --gtest_brief=1
 	SLUICE_PROGRAM=$(BUILD)/sluice $(PYTHON) -m pytest -n 3
 
 test-threads:
@@ -31,7 +33,7 @@ test-threads:
 	$(configure) -B build-tsan -DSLUICE_TESTS=ON -DSLUICE_CUDA=OFF -DSLUICE_SANITIZE=thread \
 	  -DCMAKE_CXX_FLAGS_RELEASE=-O1 -DSLUICE_UNITY=ON
 	cmake --build build-tsan --target sluice_tests
-	SLUICE_TEST_CASES=10 TSAN_OPTIONS=halt_on_error=1 setarch -R build-tsan/sluice_tests --gtest_brief=1 \
+	$(in_halves) SLUICE_TEST_CASES=10 TSAN_OPTIONS=halt_on_error=1 setarch -R build-tsan/sluice_tests --gtest_brief=1 \
 	  --gtest_filter='-EdgeCase*:Fusion.M*:*Simd*' # slow there, and no other use of threads
 
 lint:
