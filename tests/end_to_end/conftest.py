@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-pytest.register_assert_rewrite("support", "sockets")
+pytest.register_assert_rewrite("support", "sockets", "stage_output")
 
 from sockets import Network  # noqa: E402
 from support import PATIENCE, PIPELINES, PROGRAM, Sluice  # noqa: E402
