@@ -113,7 +113,8 @@ def check(paths: list[Path], flags: Sequence[str]) -> list[Path]:
     if not findings or any(file != joined.name for file, _ in findings):  # halving finds whose header it is
         half = len(paths) // 2
         passed = check(paths[:half], flags)
-        passed += check(paths[half:], flags) if len(passed) == half else []
+        if len(passed) == half:
+            passed += check(paths[half:], flags)
         if len(passed) == len(paths):
             print(f"clang-tidy: files pass only apart, which is slow; names in headers may clash:\n{complaints}")
         return passed
