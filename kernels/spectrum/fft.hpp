@@ -10,6 +10,8 @@ struct FftKind {
   SampleType type{};  // float32 or float64
   bool complex = false;
   u64 length = 0;  // even
+  // cuFFT picks its algorithm by the batch size too, so that must not follow the block. This one fills a GPU.
+  u64 gpu_batch_pairs = u64{1} << 21U;
 
   [[nodiscard]] u64 input_pairs() const { return complex ? length : length / 2; }
   [[nodiscard]] u64 output_pairs() const { return complex ? length : (length / 2) + 1; }
@@ -34,5 +36,12 @@ class Fft : Immovable {
 // These throw a std::runtime_error if the library is missing or has no plan.
 std::unique_ptr<Fft> plan_fft_on_cpu(const FftKind& kind);
 std::unique_ptr<Fft> plan_fft_on_gpu(const FftKind& kind);
+
+inline std::unique_ptr<Fft> plan_fft(const FftKind& kind, [[maybe_unused]] bool on_gpu) {
+  if constexpr (kWithCuda) {
+    if (on_gpu) return plan_fft_on_gpu(kind);
+  }
+  return plan_fft_on_cpu(kind);
+}
 
 }  // namespace sluice

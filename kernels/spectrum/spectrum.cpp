@@ -37,13 +37,6 @@ std::vector<std::byte> weights_of(const SpectrumShape& shape) {
   return bytes;
 }
 
-std::unique_ptr<Fft> plan_fft(const FftKind& kind, [[maybe_unused]] bool on_gpu) {
-  if constexpr (kWithCuda) {
-    if (on_gpu) return plan_fft_on_gpu(kind);
-  }
-  return plan_fft_on_cpu(kind);
-}
-
 }  // namespace
 
 Spectrometer::Spectrometer(const SpectrumShape& shape, bool on_gpu)

@@ -8,9 +8,6 @@
 namespace sluice {
 namespace {
 
-// cuFFT picks its algorithm by the batch size too, so that must not follow the block. This one fills a GPU.
-constexpr u64 kBatchPairs = u64{1} << 21U;
-
 // The library takes hundreds of megabytes, so it is loaded only for a pipeline that needs it.
 void* load_cufft() {
   const std::string name = "libcufft.so." + std::to_string(CUFFT_VER_MAJOR);
@@ -50,7 +47,7 @@ class GpuFft final : public Fft {
   void plan(const FftKind& kind) {
     const bool single = kind.type == SampleType::float32;
     const cufftType type = kind.complex ? (single ? CUFFT_C2C : CUFFT_Z2Z) : (single ? CUFFT_R2C : CUFFT_D2Z);
-    const u64 rows = ceil_div(kBatchPairs, kind.input_pairs());
+    const u64 rows = ceil_div(kind.gpu_batch_pairs, kind.input_pairs());
     size_t work_bytes = 0;
     check_cufft(cufft_.set_allocation(plan_, 0), "planning");
     check_cufft(cufft_.make_plan(plan_, static_cast<int>(kind.length), type, static_cast<int>(rows), &work_bytes),

@@ -1,0 +1,35 @@
+#pragma once
+
+#include "sluice/pipeline/stage.hpp"
+
+namespace sluice {
+
+// A detector that takes seconds or hours over one span of frames. It works in short *steps*, between which the runtime
+// shows its progress, saves it, or stops it.
+//
+// Its reach is reach_of(span). Its page, in shared memory, is `least_pieces` of `piece_bytes`.
+class SpanSearch : public Detector {
+ public:
+  // A part of a span next to a break is searched with the frames beside it, which takes a span of history.
+  static Reach reach_of(u64 span) { return {.history = span, .batch = span}; }
+
+  // The window holds exactly one span. Its `begin` and `end` are the frames that no other span covers. This only
+  // resets the progress: the device is first used by a step.
+  virtual void open(const Window& span) = 0;
+  [[nodiscard]] virtual bool finished() const = 0;
+  // Puts the next step on the queue. The first after open() must not rely on what the scratch memory holds.
+  virtual void start_step(const Work& work, std::span<std::byte> page) = 0;
+  // Once the queue has done it.
+  virtual void end_step(std::span<const std::byte> page) = 0;
+  // Of the open span, from 0 to 1.
+  [[nodiscard]] virtual double share_done() const = 0;
+  // Between two steps: saves all that it knows of the open span, or loads it after open().
+  virtual void keep_progress(Archive& state) = 0;
+  // Emits what it found, settled at the span's last frame. If it has not finished, the run is being stopped.
+  virtual void close(const Window& span, Emitter& out) = 0;
+
+  void search(const Work& /*work*/, const Page& page) const final { *page.end = {}; }
+  void join(const Window& /*window*/, std::span<std::byte> /*pieces*/, Emitter& /*out*/) final {}
+};
+
+}  // namespace sluice
