@@ -63,3 +63,8 @@ def detector_data():
 @pytest.fixture(scope="session")
 def telescope_data():
     return reference_data("telescope")
+
+
+@pytest.fixture(scope="session")
+def setiathome():
+    return reference_data("setiathome")
