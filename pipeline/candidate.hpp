@@ -1,6 +1,7 @@
 #pragma once
 
 #include <algorithm>
+#include <cmath>
 #include <span>
 #include <string>
 #include <tuple>
@@ -13,8 +14,18 @@ namespace sluice {
 
 struct Field {
   std::string name;
-  bool is_real = false;              // which member of its Number is in use
-  std::vector<std::string> flags{};  // if there are any, the integer is a set of these, the first in its lowest bit
+  bool is_real = false;                // which member of its Number is in use
+  std::vector<std::string> flags{};    // if there are any, the integer is a set of these, the first in its lowest bit
+  std::vector<std::string> choices{};  // if there are any, the integer is the index of one, and is written as that
+  bool is_optional = false;            // a candidate may lack it, which a NaN or a negative integer stands for
+  bool is_mark = false;                // written as `true` unless the integer is 0, and otherwise left out
+
+  [[nodiscard]] bool is_absent(const Number& value) const {
+    return is_optional && (is_real ? std::isnan(value.real) : value.integer < 0);
+  }
+  [[nodiscard]] bool is_written(const Number& value) const {
+    return !is_absent(value) && (!is_mark || value.integer != 0);
+  }
 };
 
 // How to read one stage's candidates.

@@ -54,6 +54,7 @@ Json describe(const StageReport& stage) {
   if (stage.candidates) json["candidates"] = *stage.candidates;
   if (!stage.skipped_because.empty()) json["skipped"] = stage.skipped_because;
   for (const auto& [name, value] : stage.figures) json[name] = value;
+  for (const auto& [name, value] : stage.flags) json[name] = value;
   if (stage.menu) {
     for (const LineCounts& line : stage.menu->lines) json["lines"].push_back(describe(line));
     json["dead_frames"] = stage.menu->dead_frames;

@@ -13,6 +13,7 @@ struct StageReport {
   std::optional<u64> candidates;        // a detector's, published or not
   std::vector<std::string> fused_with;  // these have the same measurement and budget
   std::map<std::string, double> figures;
+  std::map<std::string, bool> flags;
   std::string skipped_because;
   std::vector<std::string> reads;  // the names of its inputs
   std::optional<MenuCounts> menu;
@@ -28,7 +29,7 @@ struct FrameCounts {
   u64 missing = 0;  // never offered: the sender's numbers jumped
   u64 gaps = 0;
   u64 masked = 0;           // of the missing
-  u64 partly_searched = 0;  // next to a break: some windows or trials did not fit
+  u64 partly_searched = 0;  // some windows or trials did not fit next to a break, or a stop cut them short
 
   [[nodiscard]] u64 dropped() const { return shed + abandoned + overload + paused; }
   [[nodiscard]] u64 unsearched() const { return dropped() + missing; }
@@ -51,7 +52,8 @@ constexpr auto enum_names(RunState /*tag*/) {
   return std::array<std::string_view, 5>{"starting", "running", "paused", "stopping", "ended"};
 }
 
-// While the run goes on, it lacks the figures of stages other than combiners, `nan_samples` and `partly_searched`.
+// While the run goes on, it lacks flags, the figures of stages other than combiners, `nan_samples` and
+// `partly_searched`.
 struct Report {
   RunState state = RunState::ended;
   Outcome outcome = Outcome::done;

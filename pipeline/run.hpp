@@ -10,11 +10,18 @@ struct Progress {
   u64 total_frames = kUnbounded;
   u64 candidates = 0;
   Duration elapsed{};
+  // Set if a stage searches spans: the source frames that its work so far amounts to, with part of the open span.
+  std::optional<double> frames_searched{};
+
+  // From 0 to 1, for a source with a known length other than 0.
+  [[nodiscard]] double share_done() const {
+    return std::min(frames_searched.value_or(static_cast<double>(frames)) / static_cast<double>(total_frames), 1.0);
+  }
 };
 
 struct RunHooks {
   Control::Warn warn = [](const std::string& /*message*/) {};
-  // Called about 20 times a second on the caller's thread. Returning false drains and ends the run.
+  // Called about 20 times a second on the caller's thread. Returning false is as Run::stop().
   std::function<bool(const Progress&)> keep_going = [](const Progress& /*progress*/) { return true; };
   Control::Warn note = [](const std::string& /*message*/) {};  // logs each change
 };
@@ -63,7 +70,7 @@ class Run : Immovable {
   Change pause();
   Change resume();
 
-  // Drains and ends the run.
+  // Drains and ends the run. Unless the source is live, a search of spans is cut short.
   void stop();
   // See FrameHolder::dump.
   std::string dump(const DumpRequest& request);

@@ -101,8 +101,11 @@ class Stage : public Component {
   virtual Needs prepare(Form form, u64 most_frames) = 0;
   // All that its kernels learn from the window's frame numbers. Where this repeats, they can be replayed as a graph.
   [[nodiscard]] virtual u64 phase_of(const Window& window) const { return window.first; }
-  // What the report should say of it, from its tallies at the end of the run.
+  // What the report should say of it, from its tallies at the end of the run. If it has no tallies,
+  // `sluice check` asks too, with no run.
   [[nodiscard]] virtual std::map<std::string, double> figures(std::span<const u64> /*tallies*/) const { return {}; }
+  // The same, for what is answered with yes or no.
+  [[nodiscard]] virtual std::map<std::string, bool> flags() const { return {}; }
 
   // A `changeable` key is set while the run goes on by planning and preparing a *twin*, of the same class, from the
   // new settings. Such a key must alter neither the stage's description nor any of its needs but its constants.

@@ -17,8 +17,11 @@ class Control {
 
   explicit Control(Warn warn) : warn_(std::move(warn)) {}
 
-  // The source stops, and everything it has offered is still processed.
-  void request_stop() { stopping_ = true; }
+  // The source stops, and everything it has offered is still processed, except by a long search of a source that
+  // is not live.
+  void request_stop() { stop_requested_ = stopping_ = true; }
+  // After bad input the run is stopping too, but nobody has asked for it.
+  [[nodiscard]] bool stop_requested() const { return stop_requested_; }
   [[nodiscard]] bool stopping() const { return stopping_; }
 
   // The source stops, and waiting blocks are dropped. The first cause is kept.
@@ -40,6 +43,7 @@ class Control {
 
   Warn warn_;
   std::atomic<bool> stopping_ = false;
+  std::atomic<bool> stop_requested_ = false;
   std::atomic<bool> aborted_ = false;
   mutable std::mutex mutex_;
   Outcome outcome_ = Outcome::done;

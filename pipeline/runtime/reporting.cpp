@@ -61,6 +61,7 @@ std::vector<StageReport> Reporting::stages(bool ended) const {
     StageReport& report = begin_report(stage, index);
     if (stage.transform == nullptr) report.candidates = executor.candidates_of(index);
     if (ended) report.figures = executor.figures_of(index);
+    if (ended) report.flags = stage.stage->flags();
     if (stage.combiner != nullptr) report.figures = stage.stage->figures({});
     if (const auto* menu = dynamic_cast<const CountsLines*>(stage.stage.get())) report.menu = menu->menu_counts();
     for (const PlannedStage& absorbed : stage.absorbed) {

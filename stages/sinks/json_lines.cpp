@@ -43,6 +43,22 @@ void append_flags(std::string& out, std::span<const std::string> names, u128 bit
   out += ']';
 }
 
+void append_number(std::string& out, const Field& field, const Number& value) {
+  field.is_real ? append_real(out, value.real) : append_integer(out, value.integer);
+}
+
+void append_value(std::string& out, const Field& field, const std::vector<std::string>& names, const Number& value) {
+  if (field.is_mark) {
+    out += "true";
+  } else if (!field.flags.empty()) {
+    append_flags(out, names, static_cast<u128>(value.integer));
+  } else if (!field.choices.empty()) {
+    out += names.at(static_cast<size_t>(value.integer));
+  } else {
+    append_number(out, field, value);
+  }
+}
+
 // Listed coordinates are the user's own numbers. Computed ones lose the noise of start + step * index.
 void append_coordinate(std::string& out, const Coordinate& coordinate, u64 index) {
   constexpr int kDigits = 15;
@@ -68,8 +84,10 @@ JsonLines::JsonLines(const Catalog& catalog) {
     if (schema.start_mjd) layout.seconds = schema.axes[0].coordinate_in("s");
     for (const Axis& axis : schema.axes) layout.axis_keys.push_back(json_quoted(axis.name) + ":");
     for (const Field& field : schema.fields) {
-      layout.field_keys.push_back("," + json_quoted(field.name) + ":");
-      std::ranges::transform(field.flags, std::back_inserter(layout.flag_names.emplace_back()), json_quoted);
+      std::vector<std::string> names;
+      std::ranges::transform(field.flags.empty() ? field.choices : field.flags, std::back_inserter(names), json_quoted);
+      const bool is_plain = names.empty() && !field.is_optional && !field.is_mark;
+      layout.columns.push_back({"," + json_quoted(field.name) + ":", std::move(names), is_plain});
     }
   }
 }
@@ -96,13 +114,14 @@ void JsonLines::append(std::string& out, const Candidate& candidate, std::span<c
     }
   }
   out += '}';
-  for (size_t field = 0; field < layout.field_keys.size(); ++field) {
+  for (size_t field = 0; field < layout.columns.size(); ++field) {
     const Number& value = fields[candidate.first_field + field];
-    out += layout.field_keys[field];
-    if (!layout.flag_names[field].empty()) {
-      append_flags(out, layout.flag_names[field], static_cast<u128>(value.integer));
-    } else {
-      layout.schema.fields[field].is_real ? append_real(out, value.real) : append_integer(out, value.integer);
+    const Column& column = layout.columns[field];
+    const Field& described = layout.schema.fields[field];
+    if (column.is_plain) [[likely]] {
+      append_number(out.append(column.key), described, value);
+    } else if (described.is_written(value)) {
+      append_value(out.append(column.key), described, column.names, value);
     }
   }
   if (layout.seconds) {

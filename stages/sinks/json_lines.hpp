@@ -21,14 +21,20 @@ class JsonLines {
               std::optional<u64> seq = {}) const;
 
  private:
+  // A field with its names already quoted.
+  struct Column {
+    std::string key;
+    std::vector<std::string> names;  // of its flags or choices
+    bool is_plain;                   // a number that every candidate has
+  };
+
   // A schema with its names already quoted.
   struct Layout {
     Schema schema;
     std::string opening;
     std::vector<std::string> axis_keys;
-    std::vector<std::string> field_keys;
-    std::vector<std::vector<std::string>> flag_names;  // for each field
-    std::optional<Coordinate> seconds;                 // set if candidates have an MJD
+    std::vector<Column> columns;        // for each field
+    std::optional<Coordinate> seconds;  // set if candidates have an MJD
   };
 
   std::vector<Layout> layouts_;

@@ -45,20 +45,20 @@ class FieldColumn {
     const auto found = std::ranges::find(schema.fields, name, &Field::name);
     if (found == schema.fields.end()) return;
     place_ = found - schema.fields.begin();
-    is_real_ = found->is_real;
+    field_ = *found;
   }
 
   [[nodiscard]] bool exists() const { return place_.has_value(); }
 
   template <class T>
   [[nodiscard]] T of(std::span<const Number> fields, T otherwise) const {
-    if (!place_) return otherwise;
-    return is_real_ ? static_cast<T>(fields[*place_].real) : static_cast<T>(fields[*place_].integer);
+    if (!place_ || field_.is_absent(fields[*place_])) return otherwise;
+    return field_.is_real ? static_cast<T>(fields[*place_].real) : static_cast<T>(fields[*place_].integer);
   }
 
  private:
   std::optional<size_t> place_;
-  bool is_real_ = false;
+  Field field_;
 };
 
 // `Columns` is made from a Schema, and throws an InputError if that does not suit.

@@ -69,7 +69,7 @@ int check_command(const PipelineArguments& arguments) {
   for (const PlannedStage& stage : plan.stages) {
     if (stage.needs.tallies != 0) continue;  // its figures come from a run
     for (const auto& [name, value] : stage.stage->figures({}))
-      totals.push_back({stage.name, fmt::format("{} {:.6g}", in_words(name), value)});
+      totals.push_back({stage.name, describe_figure(name, value, 6)});
   }
   print_out(format_table(stages, 5) + "\n" + format_table(totals, 2));
   return kExitDone;

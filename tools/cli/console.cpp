@@ -49,8 +49,7 @@ void show_progress(const Progress& progress) {
   std::string line = fmt::format("{}, {}, {:.0f} s", counted(progress.frames, "frame"),
                                  counted(progress.candidates, "candidate"), seconds);
   if (progress.total_frames != kUnbounded && progress.total_frames != 0) {
-    const double done =
-        std::min(static_cast<double>(progress.frames) / static_cast<double>(progress.total_frames), 1.0);
+    const double done = progress.share_done();
     line = fmt::format("[{:<{}}] {:3.0f}%  {}", std::string(static_cast<size_t>(done * kBarWidth), '#'), kBarWidth,
                        100 * done, line);
   }

@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include <cmath>
+
 #include "sluice/tools/cli/console.hpp"
 
 namespace sluice {
@@ -74,8 +76,10 @@ std::vector<Row> count_rows(const Report& report) {
   add_if_any("partly searched", frames.partly_searched,
              lasting(frames.partly_searched, " at gaps and ends, where some windows or trials do not fit"));
   for (const StageReport& stage : report.stages) {
-    for (const auto& [name, value] : stage.figures)
-      rows.push_back({stage.name, fmt::format("{} {:.4g}", in_words(name), value)});
+    for (const auto& [name, value] : stage.figures) rows.push_back({stage.name, describe_figure(name, value, 4)});
+    for (const auto& [name, holds] : stage.flags) {
+      if (holds) rows.push_back({stage.name, in_words(name)});
+    }
   }
   add_if_any("NaN", report.nan_samples, "in the source's samples");
   for (const auto& [cause, count] : report.source_incidents) add_if_any("source", count, in_words(cause));
@@ -92,6 +96,13 @@ std::vector<Row> count_rows(const Report& report) {
 std::string in_words(std::string key) {
   std::ranges::replace(key, '_', ' ');
   return key;
+}
+
+std::string describe_figure(const std::string& key, double value, int digits) {
+  constexpr double kLargestCount = 0x1p53;  // past it, every double is whole
+  if (value == std::trunc(value) && std::abs(value) < kLargestCount)
+    return fmt::format("{} {}{}", in_words(key), value < 0 ? "-" : "", with_commas(static_cast<u64>(std::abs(value))));
+  return fmt::format("{} {:.{}g}", in_words(key), value, digits);
 }
 
 std::string format_summary(const Report& report) {

@@ -25,7 +25,8 @@ class Selection {
   [[nodiscard]] bool passes(u64 frame, u64 cell, const Number* fields) const {
     const auto field_passes = [&](const FieldCut& cut) {
       const Number& value = fields[cut.field];
-      return cut.range.has(cut.is_real ? value.real : static_cast<long double>(value.integer));
+      return !cut.described.is_absent(value) &&
+             cut.range.has(cut.described.is_real ? value.real : static_cast<long double>(value.integer));
     };
     const auto axis_passes = [&](const AxisCut& cut) {
       const u64 index = cut.cells_inside == 0 ? frame : cut.first_index + (cell / cut.cells_inside % cut.length);
@@ -53,7 +54,7 @@ class Selection {
 
   struct FieldCut {
     size_t field;
-    bool is_real;
+    Field described;
     Range range;
   };
 
@@ -85,6 +86,8 @@ class Selection {
     for (const Field& field : feed.schema.fields) names.push_back(field.name);
     const size_t field = std::ranges::find(names, name) - names.begin();
     if (field == names.size()) throw InputError(unknown_name("field", name, names));
+    if (!feed.schema.fields[field].choices.empty())
+      throw InputError(fmt::format("'{}' is a name, and only a number can be given a range", name));
     const Range range = range_of(name, typed, /*wraps=*/false, [&](const Quantity& end) {
       if (name == "value" || name == "area" || name == "prominence")
         return StreamInfo{.scale = feed.scale}.counts_in(end);
@@ -92,7 +95,7 @@ class Selection {
       if (name == "width") return feed.schema.axes[feed.width_axis].samples_in(end);
       throw InputError(fmt::format("'{}' takes numbers with no unit", name));
     });
-    return field_cuts_.emplace_back(FieldCut{field, feed.schema.fields[field].is_real, range}).range;
+    return field_cuts_.emplace_back(FieldCut{field, feed.schema.fields[field], range}).range;
   }
 
   const Axis& add_axis(const Schema& schema, const std::string& name) {
