@@ -24,7 +24,7 @@ class FileSource final : public Source {
     parameters.add("stack", stack_, "Reads the files side by side, as a new `channel` axis after `time`.");
     parameters.add("format", format_,
                    "`npy`, `npz`, `raw`, `text` (or `csv`), `wavedump`, `sigproc`, `psrfits`, `hdf5`, `dada`, `guppi`, "
-                   "`vdif`, `sigmf` or `recording`. By default the content decides.");
+                   "`vdif`, `sigmf`, `setiathome` or `recording`. By default the content decides.");
     parameters.add("dtype", options_.dtype, "The sample type of a raw file; optional for text and WaveDump.");
     parameters.add("shape", options_.shape, "The shape of one frame of a raw file.");
     parameters.add("complex", options_.complex, "Whether a raw sample is two values of `dtype`, the real part first.");

@@ -132,7 +132,8 @@ class Spectrum final : public Transform {
     const double rate = seconds ? 1e-6 / *seconds : 1;
     const std::optional<Quantity> tuning = parse_quantity(metadata_of(input, "centre_mhz"));
     const double zero = seconds && tuning && holds_voltages(input) ? static_cast<double>(tuning->number) : 0;
-    return {zero - (shape_.complex ? rate / 2 : 0), rate / static_cast<double>(shape_.length), seconds ? "MHz" : ""};
+    const double band = shape_.complex && metadata_of(input, "inverted") == "true" ? -rate : rate;
+    return {zero - (shape_.complex ? band / 2 : 0), band / static_cast<double>(shape_.length), seconds ? "MHz" : ""};
   }
 
   // Each channel's bins run the way that the channels do, across the band that its sample rate gives it.

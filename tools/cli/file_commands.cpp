@@ -22,6 +22,14 @@ std::string describe(const Axis& axis) {
   return text;
 }
 
+std::string start_of_metadata(const std::string& value) {
+  constexpr size_t kLongestWhole = 120;
+  if (value.size() <= kLongestWhole) return value;
+  size_t shown = 80;
+  while (shown > 0 && (value[shown] & 0xc0) == 0x80) --shown;  // not within a UTF-8 character
+  return fmt::format("{}... ({} bytes in all)", value.substr(0, shown), value.size());
+}
+
 }  // namespace
 
 int info_command(const FileArguments& file) {
@@ -38,7 +46,7 @@ int info_command(const FileArguments& file) {
     rows.push_back({"duration", fmt::format("{:.9g} s", *seconds * static_cast<double>(stream.frames()))});
   if (stream.start_mjd) rows.push_back({"start_mjd", fmt::format("{:.14f}", *stream.start_mjd)});
   if (stream.scale) rows.push_back({"scale", fmt::format("{} {} a count", stream.scale->factor, stream.scale->unit)});
-  for (const auto& [key, value] : stream.metadata) rows.push_back({key, value});
+  for (const auto& [key, value] : stream.metadata) rows.push_back({key, start_of_metadata(value)});
   print_out(format_table(rows, 2));
   return kExitDone;
 }
