@@ -125,7 +125,7 @@ class Run::Parts {
     while (task.wait_for(50ms) != std::future_status::ready) {
       const FrameCounts frames = reporting_.frames(/*ended=*/false);
       const Progress progress{frames.processed + frames.dropped(), plan_.source_info.stream.frames(),
-                              publisher_.published(), Clock::now() - start_.load()};
+                              publisher_.published(), Clock::now() - start_.load(), executor_.frames_searched()};
       if (!hooks_.keep_going(progress)) control_.request_stop();
       warn_of_late_candidates();
       if (Clock::now() < next_warning) continue;
@@ -208,6 +208,7 @@ void Run::keep_checkpoints(Checkpoints checkpoints, std::string_view saved_state
   Archive state(saved_state);
   parts_->resumed_at_ = parts_->executor_.resume(state);
   state(parts_->publisher_);
+  parts_->executor_.resume_spans(state);
   parts_->resumed_frames_ = parts_->executor_.counts().processed.get();
   parts_->source_counts_.offered += parts_->resumed_frames_;
 }

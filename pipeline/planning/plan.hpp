@@ -1,6 +1,7 @@
 #pragma once
 
 #include "sluice/pipeline/planning/spec.hpp"
+#include "sluice/pipeline/span_search.hpp"
 
 namespace sluice {
 
@@ -78,6 +79,7 @@ struct PlannedStage {
   u64 memory = 0;  // on both sides, with its output
 
   [[nodiscard]] Side side() const { return form == Form::cpu ? Side::host : Side::accelerator; }
+  [[nodiscard]] bool searches_spans() const { return dynamic_cast<const SpanSearch*>(detector) != nullptr; }
   // For one share.
   [[nodiscard]] u64 scratch_bytes() const {
     return saturating_add(needs.scratch_bytes, saturating_mul(needs.scratch_bytes_per_thread, threads / shares));

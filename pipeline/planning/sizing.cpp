@@ -123,7 +123,7 @@ class Sizer {
   u64 cut_into_shares(PlannedStage& stage) const {
     const PlannedEdge& input = plan_.edges[stage.input];
     if (stage.side() != Side::host) return input.block_frames;
-    if (stage.stage->uses_crew() || stage.reach.batch > 1 || stage.reach.accumulates) {
+    if (stage.stage->uses_crew() || stage.reach.batch > 1 || stage.reach.accumulates || stage.searches_spans()) {
       stage.threads = plan_.threads();
       return input.block_frames;
     }
@@ -162,8 +162,10 @@ class Sizer {
           std::min(saturating_mul(ceil_div(frames, reach.batch), reach.batch), output.longest_segment);
       output.overlap.on(stage.side()) = 0;
     } else {
-      stage.page_pieces =
-          std::min(std::max(kPagePieces / stage.shares, stage.needs.least_pieces), most_frames * input.stream.cells());
+      stage.page_pieces = stage.searches_spans()
+                              ? stage.needs.least_pieces
+                              : std::min(std::max(kPagePieces / stage.shares, stage.needs.least_pieces),
+                                         most_frames * input.stream.cells());
       add(stage.memory, Side::host, plan_.lanes * stage.shares * stage.page_pieces * stage.needs.piece_bytes);
     }
   }

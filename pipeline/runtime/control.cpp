@@ -10,12 +10,12 @@ void Control::record(Outcome outcome, const std::string& cause) {
     outcome_ = outcome;
     cause_ = cause;
   }
-  stopping_ = true;
 }
 
 void Control::abort(Outcome outcome, const std::string& cause) {
   record(outcome, cause);
   aborted_ = true;
+  stopping_ = true;  // last, as in request_stop()
 }
 
 void Control::fail_with_current_exception() {
@@ -23,6 +23,7 @@ void Control::fail_with_current_exception() {
     throw;
   } catch (const InputError& error) {
     record(Outcome::bad_input, error.what());
+    stopping_ = true;
   } catch (const std::bad_alloc&) {
     abort(Outcome::failed, "out of memory");
   } catch (const std::exception& error) {

@@ -19,7 +19,10 @@ class Control {
 
   // The source stops, and everything it has offered is still processed, except by a long search of a source that
   // is not live.
-  void request_stop() { stop_requested_ = stopping_ = true; }
+  void request_stop() {
+    stop_requested_ = true;  // first, or a search could take the source's early end for the real one
+    stopping_ = true;
+  }
   // After bad input the run is stopping too, but nobody has asked for it.
   [[nodiscard]] bool stop_requested() const { return stop_requested_; }
   [[nodiscard]] bool stopping() const { return stopping_; }

@@ -10,7 +10,6 @@ constexpr Duration kShortestNap = std::chrono::microseconds(20);
 constexpr Duration kLongestNap = std::chrono::milliseconds(1);
 constexpr Duration kTroubleCheckPeriod = std::chrono::milliseconds(1);
 constexpr Duration kLongestSleep = std::chrono::seconds(1);
-constexpr Duration kCheckpointWaitPerByte{50};  // so that a large state takes a small share of the time
 
 }  // namespace
 
@@ -19,7 +18,8 @@ Executor::Executor(const Plan& plan, Ring& ring, Outbox& outbox, Control& contro
       ring_(ring),
       outbox_(outbox),
       control_(control),
-      graph_(plan, outbox),
+      notes_(outbox),
+      graph_(plan, outbox, notes_, control),
       orders_([&ring] { ring.nudge(); }),
       bottleneck_(plan.stages.size(), plan.slots),
       figures_(plan.stages.size()),
@@ -40,6 +40,8 @@ bool Executor::step() {
 }
 
 void Executor::finish() {
+  notes_.pass_on();
+  graph_.warn_of_omissions();
   counts_.nans = graph_.read_nan_count();
   counts_.partly_searched = graph_.partly_searched();
   for (size_t stage = 0; stage < figures_.size(); ++stage) figures_[stage] = graph_.figures_of(stage);
@@ -94,13 +96,20 @@ bool Executor::make_checkpoint() {
   Archive state;
   keep(state);
   std::string saved = state.take();
-  checkpoint_due_ = Clock::now() + std::max(*checkpoint_period_, kCheckpointWaitPerByte * std::ssize(saved));
-  outbox_.pass_on_checkpoint(std::move(saved));
+  checkpoint_due_ = Clock::now() + time_between_checkpoints(*checkpoint_period_, saved.size());
+  std::string notes = notes_.rebase(saved.size());
+  outbox_.pass_on_checkpoint(std::move(saved), std::move(notes));
   return true;
+}
+
+void Executor::make_checkpoints(Duration period) {
+  checkpoint_period_ = period;
+  notes_.save_every(period);
 }
 
 Position Executor::resume(Archive& state) {
   keep(state);
+  unsaved_ = notes_.are_wanted();  // the publisher needs a base to put them after
   return {graph_.restarts(), graph_.next_frame()};
 }
 

@@ -34,9 +34,11 @@ class Executor {
 
   // Before it steps.
   void add_tap(FrameTap& tap) { taps_.push_back(&tap); }
-  void make_checkpoints(Duration period) { checkpoint_period_ = period; }
+  void make_checkpoints(Duration period);
   // Returns the first source frame that it still needs.
   Position resume(Archive& state);
+  // From what follows the publisher's state.
+  void resume_spans(Archive& state) { state(notes_); }
 
   // Does what can be done without waiting. Returns whether there was anything.
   bool step();
@@ -53,6 +55,7 @@ class Executor {
   // One for each stage in the plan's order, then the one for end to end.
   [[nodiscard]] const std::deque<LatencyMeter>& meters() const { return meters_; }
   [[nodiscard]] u64 candidates_of(size_t stage) const { return graph_.candidates_of(stage); }
+  [[nodiscard]] std::optional<double> frames_searched() const { return graph_.frames_searched(); }
 
   // For after the run.
   [[nodiscard]] const std::map<std::string, double>& figures_of(size_t stage) const { return figures_[stage]; }
@@ -60,7 +63,10 @@ class Executor {
  private:
   bool launch_next();
   bool obey_order();
-  [[nodiscard]] bool wants_checkpoint() const { return checkpoint_period_ && unsaved_; }
+  // A span that was cut short has to be met again, so no base may lie past it.
+  [[nodiscard]] bool wants_checkpoint() const {
+    return checkpoint_period_ && unsaved_ && graph_.frames_cut_short() == 0;
+  }
   bool make_checkpoint();
   void keep(Archive& state);
   void launch_gap();
@@ -79,6 +85,7 @@ class Executor {
   Ring& ring_;
   Outbox& outbox_;
   Control& control_;
+  SpanNotes notes_;
   GraphRunner graph_;
   std::deque<LatencyMeter> meters_;
   ExecutorCounts counts_;

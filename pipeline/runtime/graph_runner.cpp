@@ -33,7 +33,7 @@ void in_stage(const PlannedStage& stage, const Step& step) {
 
 }  // namespace
 
-GraphRunner::GraphRunner(const Plan& plan, Outbox& outbox)
+GraphRunner::GraphRunner(const Plan& plan, Outbox& outbox, SpanNotes& notes, Control& control)
     : plan_(plan),
       outbox_(outbox),
       queues_(plan),
@@ -46,7 +46,7 @@ GraphRunner::GraphRunner(const Plan& plan, Outbox& outbox)
       nan_count_(plan.devices.on(nan_side_)->allocate(sizeof(u64))) {
   segment_firsts_.resize(plan.edges.size());
   queues_.kernels.on(Side::host)->use(pool_);
-  for (const PlannedStage& planned : plan.stages) add_stage(planned);
+  for (const PlannedStage& planned : plan.stages) add_stage(planned, notes, control);
   if (nan_side_ == Side::accelerator) count_nans_in(plan.devices.on(nan_side_)->allocate(sizeof(double)).get(), 1);
 
   const bool needs_events = std::ranges::any_of(plan.stages, [](const PlannedStage& stage) {
@@ -67,7 +67,7 @@ GraphRunner::~GraphRunner() {
   queues_.kernels.on(Side::accelerator).reset();
 }
 
-void GraphRunner::add_stage(const PlannedStage& planned) {
+void GraphRunner::add_stage(const PlannedStage& planned, SpanNotes& notes, Control& control) {
   Running& stage = stages_.emplace_back(
       planned, planned.transform != nullptr ? plan_.edges[planned.output].block_frames : kUnbounded);
   if (planned.transform == nullptr) stage.ordered.emplace(plan_, planned, labels_, masked_gaps_, outbox_);
@@ -79,7 +79,11 @@ void GraphRunner::add_stage(const PlannedStage& planned) {
   }
   stage.parallel.emplace(plan_, planned, *queues_.kernels.on(planned.side()), pool_,
                          &planned == nan_counter_ ? nan_count() : nullptr);
-  if (planned.side() == Side::accelerator) warm_up(stage);
+  if (planned.searches_spans()) {
+    stage.ordered->search_with(steppers_.emplace_back(plan_, planned, *stage.parallel, notes, control));
+  } else if (planned.side() == Side::accelerator) {
+    warm_up(stage);
+  }
 }
 
 void GraphRunner::warm_up(Running& stage) {
@@ -221,6 +225,7 @@ u64 GraphRunner::blind_frames() const {
     if (stage.detector == nullptr) continue;
     const PlannedEdge& input = plan_.edges[stage.input];
     u64 whole = frames_of(stage.input);
+    if (stage.searches_spans() && whole < stage.reach.batch) whole = 0;
     for (const Axis& axis : input.stream.axes)
       whole -= axis.sweep.empty() ? 0 : std::min(whole, std::ranges::max(axis.sweep));
     covered = std::min(covered, saturating_mul(whole, input.stride));
@@ -312,6 +317,24 @@ std::optional<Duration> GraphRunner::time_of(size_t index) const {
 std::map<std::string, double> GraphRunner::figures_of(size_t index) const {
   const Running& stage = stages_[index];
   return stage.parallel ? stage.parallel->figures() : stage.planned.stage->figures({});
+}
+
+u64 GraphRunner::frames_cut_short() const {
+  u64 most = 0;
+  for (const Stepper& stepper : steppers_) most = std::max(most, stepper.frames_cut_short());
+  return most;
+}
+
+// The stages take turns, so their mean never stands still.
+std::optional<double> GraphRunner::frames_searched() const {
+  if (steppers_.empty()) return std::nullopt;
+  double sum = 0;
+  for (const Stepper& stepper : steppers_) sum += stepper.frames_searched();
+  return sum / static_cast<double>(steppers_.size());
+}
+
+void GraphRunner::warn_of_omissions() {
+  for (Stepper& stepper : steppers_) stepper.warn_of_omissions();
 }
 
 u64 GraphRunner::read_nan_count() {

@@ -12,7 +12,7 @@ namespace sluice {
 // A break in the stream takes as many lanes as the stages need for the frames that were waiting for look-ahead.
 class GraphRunner {
  public:
-  GraphRunner(const Plan& plan, Outbox& outbox);
+  GraphRunner(const Plan& plan, Outbox& outbox, SpanNotes& notes, Control& control);
   ~GraphRunner();
 
   [[nodiscard]] bool idle() const { return retired_ == launched_; }
@@ -46,8 +46,11 @@ class GraphRunner {
   // While idle, and not in the middle of a break.
   void keep(Archive& state);
   [[nodiscard]] Crew& crew() { return pool_; }
+  // The source frames whose spans a stop has kept some stage from searching in full.
+  [[nodiscard]] u64 frames_cut_short() const;
 
-  // For any thread.
+  // These are for any thread. See Progress for the first.
+  [[nodiscard]] std::optional<double> frames_searched() const;
   [[nodiscard]] u64 candidates_of(size_t stage) const {
     return stages_[stage].ordered ? stages_[stage].ordered->candidates() : 0;
   }
@@ -55,8 +58,9 @@ class GraphRunner {
   // These are for after the run.
   [[nodiscard]] std::map<std::string, double> figures_of(size_t index) const;
   u64 read_nan_count();
-  // The frames next to breaks that some detector could not search in full.
-  [[nodiscard]] u64 partly_searched() const { return partly_searched_; }
+  // The frames that some detector could not search in full.
+  [[nodiscard]] u64 partly_searched() const { return partly_searched_ + frames_cut_short(); }
+  void warn_of_omissions();
 
  private:
   struct Running {
@@ -81,7 +85,7 @@ class GraphRunner {
     std::unique_ptr<Event> done;  // null if receipts tell it all
   };
 
-  void add_stage(const PlannedStage& planned);
+  void add_stage(const PlannedStage& planned, SpanNotes& notes, Control& control);
   Lane& next_lane(Lane::Kind kind, Block* block, u64 masked_frames = 0);
   void run_ordered_part(Running& stage, u64 lane_number);
   void interrupt_stages(const Lane& lane);
@@ -105,6 +109,7 @@ class GraphRunner {
   Side nan_side_;
   Memory nan_count_;
   std::deque<Running> stages_;
+  std::deque<Stepper> steppers_;  // one for each SpanSearch
   std::vector<Lane> lanes_;
   u64 launched_ = 0;
   u64 retired_ = 0;

@@ -35,16 +35,26 @@ void OrderedPart::feed(OrderedPart& reader) {
 void OrderedPart::join(ParallelPart& parallel, u64 lane_number) {
   if (searched_end_ == 0) segment_ = {};
   for (const ParallelPart::Share& share : parallel.shares(lane_number)) {
-    for (PageEnd page = parallel.first_page(share);; page = parallel.next_page(share, page.resume_at)) {
-      stage_.detector->join(share.window, {share.pieces(), page.pieces * stage_.needs.piece_bytes}, *this);
-      if (!page.more) break;
-    }
+    stepper_ == nullptr ? join_pages(parallel, share) : search_spans(share.window);
     stage_.detector->settle(share.window, *this);
     searched_end_ = share.window.end;
     if (share.window.begin < share.window.end)
       segment_ = {segment_.end == 0 ? share.window.begin : segment_.first, share.window.end};
   }
   pass_on_held();
+}
+
+void OrderedPart::join_pages(ParallelPart& parallel, const ParallelPart::Share& share) {
+  for (PageEnd page = parallel.first_page(share);; page = parallel.next_page(share, page.resume_at)) {
+    stage_.detector->join(share.window, {share.pieces(), page.pieces * stage_.needs.piece_bytes}, *this);
+    if (!page.more) break;
+  }
+}
+
+// A head's candidates come a batch later than they are due.
+void OrderedPart::search_spans(const Window& window) {
+  if (stepper_->search(window, *this))
+    pass_on_hold(window.first, decision_frame_of(window.first + stage_.reach.batch - 1));
 }
 
 void OrderedPart::sift(const Block* block, u64 source_end) {
@@ -67,6 +77,7 @@ void OrderedPart::interrupt(const Break& cause, u64 source_end) {
   } else {
     stage_.detector != nullptr ? stage_.detector->interrupt(cause, *this) : stage_.sifter->interrupt(cause, *this);
   }
+  if (stepper_ != nullptr) stepper_->interrupt();
   pass_on_held();
   searched_end_ = 0;
 }
@@ -74,6 +85,7 @@ void OrderedPart::interrupt(const Break& cause, u64 source_end) {
 void OrderedPart::keep(Archive& state) {
   state(searched_end_, segment_, candidates_);
   if (horizon_) state(*horizon_);
+  if (stepper_ != nullptr) state(*stepper_);
   stage_.detector != nullptr ? state(*stage_.detector) : state(*stage_.sifter);
 }
 
@@ -183,7 +195,8 @@ FrameRange OrderedPart::searched() const {
 }
 
 u64 OrderedPart::held_from() const {
-  return std::min(earliest_that_waits_for(inputs_held_from()), holder_ != nullptr ? holder_->held_from() : kUnbounded);
+  return std::min({earliest_that_waits_for(inputs_held_from()), holder_ != nullptr ? holder_->held_from() : kUnbounded,
+                   stepper_ != nullptr ? stepper_->held_from() : kUnbounded});
 }
 
 u64 OrderedPart::inputs_held_from() const {

@@ -6,7 +6,7 @@
 #include "sluice/pipeline/runtime/label_history.hpp"
 #include "sluice/pipeline/runtime/masked_gaps.hpp"
 #include "sluice/pipeline/runtime/outbox.hpp"
-#include "sluice/pipeline/runtime/parallel_part.hpp"
+#include "sluice/pipeline/runtime/stepper.hpp"
 
 namespace sluice {
 
@@ -19,6 +19,8 @@ class OrderedPart final : Emitter {
   [[nodiscard]] u64 candidates() const { return candidates_.get(); }
   // Adds a sifter's part that reads this one's candidates, and runs after it in each lane.
   void feed(OrderedPart& reader);
+  // For a SpanSearch.
+  void search_with(Stepper& stepper) { stepper_ = &stepper; }
 
   // With a frame, that is every candidate's decision frame, until the next call.
   void decide_at(std::optional<u64> break_frame) { break_frame_ = break_frame; }
@@ -32,6 +34,8 @@ class OrderedPart final : Emitter {
   Number* emit(u64 frame, u64 cell, u64 settled_at, u32 rank, const FrameLabel& label) override;
   [[nodiscard]] const FrameLabel& label_of(u64 frame) const override;
 
+  void join_pages(ParallelPart& parallel, const ParallelPart::Share& share);
+  void search_spans(const Window& window);
   [[nodiscard]] u64 decision_frame_of(u64 settled_at) const;
   [[nodiscard]] u64 usual_decision_frame_of(u64 settled_at) const;
   [[nodiscard]] bool is_near_gap(const Candidate& candidate) const;
@@ -61,6 +65,7 @@ class OrderedPart final : Emitter {
   std::vector<OrderedPart*> feeders_;
   const OrderedPart* clock_ = nullptr;
   std::vector<OrderedPart*> readers_;
+  Stepper* stepper_ = nullptr;
   HoldsCandidates* holder_;         // the stage, if it is one
   std::optional<Horizon> horizon_;  // a combiner's
 

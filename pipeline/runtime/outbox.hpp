@@ -9,9 +9,10 @@
 namespace sluice {
 
 struct Parcel : CandidateBatch {
-  // Either of these comes in place of candidates.
+  // Any of these comes in place of candidates.
   const Change* change = nullptr;
   std::string checkpoint;
+  std::string notes;  // see SpanNotes
 };
 
 // Candidates on their way from the executor to the publisher, in batches that are allocated once.
@@ -50,11 +51,13 @@ class Outbox : public Pool<Parcel> {
     commit(*std::exchange(open_, nullptr));
   }
 
-  // Between two blocks: the executor's state, for the publisher to add the sinks' to.
-  void pass_on_checkpoint(std::string state) {
-    open_batch();
-    open_->checkpoint = std::move(state);
-    commit(*std::exchange(open_, nullptr));
+  // Between two blocks: the executor's state, for the publisher to add the sinks' to. With no state, the notes are
+  // for the latest one, and may come at any time.
+  void pass_on_checkpoint(std::string state, std::string notes) {
+    Parcel& parcel = free_parcel();
+    parcel.checkpoint = std::move(state);
+    parcel.notes = std::move(notes);
+    commit(parcel);
   }
 
   // Of the source's numbering, before the candidates to come.
@@ -94,14 +97,16 @@ class Outbox : public Pool<Parcel> {
     commit(*std::exchange(open_, nullptr));
   }
 
-  void open_batch() {
-    open_ = try_acquire();
-    if (open_ != nullptr) return;
+  void open_batch() { open_ = &free_parcel(); }
+
+  Parcel& free_parcel() {
+    if (Parcel* parcel = try_acquire()) return *parcel;
     const Clock::time_point start = Clock::now();
     is_stalled_ = true;
-    open_ = &acquire();
+    Parcel& parcel = acquire();
     is_stalled_ = false;
     stalled_ += Clock::now() - start;
+    return parcel;
   }
 
   Parcel* open_ = nullptr;

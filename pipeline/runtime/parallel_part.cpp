@@ -81,14 +81,12 @@ void ParallelPart::divide(Lane& lane, const Window& window, std::byte* output) c
   }
 }
 
+Work ParallelPart::work_on(const Window& window, std::byte* scratch, u64* nans) const {
+  return {queue_, window, scratch, constants_.get(), nans, mailbox_.get(), reinterpret_cast<u64*>(tallies_.get())};
+}
+
 void ParallelPart::run(const Share& share, u64 resume_at, bool signs, u64* nans) const {
-  const Work work{queue_,
-                  share.window,
-                  share.scratch,
-                  constants_.get(),
-                  nans,
-                  mailbox_.get(),
-                  reinterpret_cast<u64*>(tallies_.get())};
+  const Work work = work_on(share.window, share.scratch, nans);
   Status& status = share.status();
   if (stage_.transform != nullptr) return stage_.transform->transform(work, share.output, &status.fault);
   if (signs) std::atomic_ref(status.receipt.bits).store(0, std::memory_order_relaxed);

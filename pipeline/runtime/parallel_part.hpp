@@ -43,7 +43,7 @@ class ParallelPart : Immovable {
   void dismiss() const;
   // With no lane in flight. It forgets its graphs, which hold the old values.
   void replace_constants(std::span<const std::byte> constants);
-  // With no lane in flight.
+  // With no lane in flight, or between two steps of a SpanSearch.
   void keep(Archive& state);
 
   // These are for a lane whose work is done.
@@ -51,6 +51,13 @@ class ParallelPart : Immovable {
   [[nodiscard]] Duration time_taken(u64 lane_number) const;
   PageEnd first_page(const Share& share);
   PageEnd next_page(const Share& share, u64 resume_at);
+
+  // These are for a SpanSearch, whose steps have the same memory whatever the lane.
+  [[nodiscard]] Queue& queue() const { return queue_; }
+  [[nodiscard]] Work work_on(const Window& span) const { return work_on(span, scratch_[0].get(), nullptr); }
+  [[nodiscard]] std::span<std::byte> span_page() const {
+    return {lanes_[0].shares[0].pieces(), stage_.page_pieces * stage_.needs.piece_bytes};
+  }
 
   // For after the run.
   [[nodiscard]] std::map<std::string, double> figures() const;
@@ -68,6 +75,7 @@ class ParallelPart : Immovable {
   };
 
   void divide(Lane& lane, const Window& window, std::byte* output) const;
+  [[nodiscard]] Work work_on(const Window& window, std::byte* scratch, u64* nans) const;
   void run(const Share& share, u64 resume_at, bool signs, u64* nans) const;
   [[nodiscard]] Signature signature_of(const Share& share) const;
 

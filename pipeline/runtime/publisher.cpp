@@ -60,12 +60,15 @@ void Publisher::keep(Archive& state) {
   for (const Destination& destination : destinations_) state(*destination.sink);
 }
 
-void Publisher::save_checkpoint(std::string executor_state) {
+void Publisher::save_checkpoint(std::string executor_state, std::string_view notes) {
   if (control_.aborted()) return;  // a sink may have missed candidates
   try {
-    Archive state;
-    keep(state);
-    save_(executor_state += state.take());
+    if (!executor_state.empty()) {
+      Archive state;
+      keep(state);
+      base_ = std::move(executor_state += state.take());
+    }
+    save_(notes.empty() ? std::exchange(base_, {}) : std::string(base_).append(notes));
   } catch (const std::exception& error) {
     control_.abort(Outcome::failed, error.what());
   }
@@ -74,8 +77,8 @@ void Publisher::save_checkpoint(std::string executor_state) {
 void Publisher::deliver(Parcel& parcel) {
   if (const Change* change = std::exchange(parcel.change, nullptr)) {
     for_working_sinks([&](Sink& sink) { sink.announce(*change); });
-  } else if (!parcel.checkpoint.empty()) {
-    save_checkpoint(std::exchange(parcel.checkpoint, {}));
+  } else if (!parcel.checkpoint.empty() || !parcel.notes.empty()) {
+    save_checkpoint(std::exchange(parcel.checkpoint, {}), std::exchange(parcel.notes, {}));
   } else if (parcel.decided_before && pending_.candidates.empty()) {
     publish(parcel);  // most blocks fill less than a batch, which then needs no copy
   } else {

@@ -17,7 +17,7 @@ class Publisher {
 
   // The watcher gets each batch after the sinks.
   void watch(std::function<void(const CandidateBatch&)> watcher) { watchers_.push_back(std::move(watcher)); }
-  // `save` gets the executor's state followed by the publisher's own.
+  // `save` gets the executor's state followed by the publisher's own, and then any notes on spans.
   void save_checkpoints(std::function<void(std::string_view)> save) { save_ = std::move(save); }
   void keep(Archive& state);
   void begin();
@@ -43,13 +43,14 @@ class Publisher {
   void collect(const CandidateBatch& batch);
   void publish(CandidateBatch& batch);
   void deliver(Parcel& parcel);
-  void save_checkpoint(std::string executor_state);
+  void save_checkpoint(std::string executor_state, std::string_view notes);
   void wait_for_batches(Wait wait);
   void gather_reports();
 
   std::deque<Destination> destinations_;
   std::vector<std::function<void(const CandidateBatch&)>> watchers_;
   std::function<void(std::string_view)> save_;
+  std::string base_;  // of the latest checkpoint, if notes may follow it
   Outbox& outbox_;
   Control& control_;
   CandidateBatch pending_;

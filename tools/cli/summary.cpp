@@ -74,7 +74,7 @@ std::vector<Row> count_rows(const Report& report) {
   add_if_any("not searched", frames.unsearched(), lasting(frames.unsearched(), ""));
   add_if_any("masked", frames.masked, lasting(frames.masked, " of those, to bridge gaps"));
   add_if_any("partly searched", frames.partly_searched,
-             lasting(frames.partly_searched, " at gaps and ends, where some windows or trials do not fit"));
+             lasting(frames.partly_searched, " at gaps, ends and stops, which not every window or trial reached"));
   for (const StageReport& stage : report.stages) {
     for (const auto& [name, value] : stage.figures) rows.push_back({stage.name, describe_figure(name, value, 4)});
     for (const auto& [name, holds] : stage.flags) {
