@@ -129,6 +129,14 @@ class TestDedisperse:
     def test_even_trials(self, sluice):
         assert self.trials(sluice, {"dm_min": 10, "dm_max": 20, "dm_step": 4}, 100)[0] == [10, 14, 18, 20]
 
+    def test_a_count_of_trials_reads_in_full(self, sluice):
+        source = {"type": "simulate", "shape": [4], "frames": 100, "axes": [MILLISECONDS, band(1500, -1)]}
+        stages = [{"type": "dedisperse", "dm_max": 12344, "dm_step": 1}, {"type": "threshold", "above": 1e9}]
+        summary = sluice.run({"source": source, "stages": stages}).stderr
+        assert "trials 12,345\n" in summary
+        assert "constant 4149\n" in summary
+        assert "trials 12,345\n" in sluice("check", "pipeline.yaml", "--device", "cpu").stdout
+
     def test_trials_that_do_not_fit_are_skipped_with_a_note(self, sluice):
         dms, result = self.trials(sluice, {"dm_step": 40}, 100)
         assert dms == [0, 40, 80]
