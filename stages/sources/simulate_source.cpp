@@ -56,6 +56,7 @@ class SimulateSource final : public Source {
   void declare(Parameters& parameters) override {
     parameters.add("dtype", dtype_, "The sample type. Integers are rounded and saturate.");
     parameters.add("shape", shape_, "The shape of one frame. By default a single series.");
+    parameters.add("complex", complex_, "Makes noise in a real and an imaginary part. Signals go into the real.");
     parameters.add("frames", frames_, "How many frames to make. By default it never ends.");
     parameters.add("rate", rate_, "Paces the frames in real time, as a live stream.");
     parameters.add("seed", settings_.seed, "The same seed gives the same samples.");
@@ -90,6 +91,7 @@ class SimulateSource final : public Source {
         })) {
       return std::nullopt;
     }
+    stream_.complex = complex_;
     if (settings_.inject == Signal::jets && shape_.size() < 2)
       check.refuse("inject", "jets need a shape of two axes, as in [78, 64]");
     if (!labels_.apply(stream_, check)) return std::nullopt;
@@ -161,7 +163,7 @@ class SimulateSource final : public Source {
     constexpr double kUnclippedDeviations = 8;
     constexpr double kRoundingVariance = 1.0 / 12;
     const double noise = settings_.noise;
-    if (settings_.baseline != 0 || noise == 0) return std::nullopt;
+    if (settings_.baseline != 0 || noise == 0 || complex_) return std::nullopt;
     if (is_float(dtype_)) return noise;
     const double range = std::ldexp(0.5, 8 * static_cast<int>(size_of(dtype_)));
     if (!is_signed(dtype_) || noise < 1 || kUnclippedDeviations * noise > range) return std::nullopt;
@@ -199,6 +201,7 @@ class SimulateSource final : public Source {
 
   SampleType dtype_ = SampleType::float32;
   std::vector<u64> shape_;
+  bool complex_ = false;
   std::optional<u64> frames_;
   std::optional<Rate> rate_;
   SimulationSettings settings_;

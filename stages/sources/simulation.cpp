@@ -133,24 +133,32 @@ void Simulation::make_frames(u64 begin, u64 end, std::span<double> frame, T* sam
       shape_.add(*next, settings_.amplitude, number, frame);
     for (const DispersedPulse* pulse : pulses) pulse->add_to(number, frame);
     for (const DriftingTone& tone : settings_.tones) tone.add_to(number, frame);
-    for (const double sample : frame) *samples++ = digitize<T>(sample);
+    if (stream_.complex) {
+      // Signals fill the first half, which becomes the real parts.
+      for (size_t cell = 0; cell < frame.size() / 2; ++cell) {
+        *samples++ = digitize<T>(frame[cell]);
+        *samples++ = digitize<T>(frame[(frame.size() / 2) + cell]);
+      }
+    } else {
+      for (const double sample : frame) *samples++ = digitize<T>(sample);
+    }
   }
 }
 
 void Simulation::generate(std::span<std::byte> frames, std::vector<Injection>& truth, Crew& crew) {
   constexpr u64 kTaskSamples = u64{1} << 15U;
   constexpr u64 kFramePadding = 8;  // so that no two threads share a cache line
-  const u64 cells = stream_.cells();
+  const u64 values = stream_.values();
   const u64 end = next_frame_ + (frames.size() / stream_.frame_bytes());
-  const u64 task_frames = ceil_div(kTaskSamples, cells);
+  const u64 task_frames = ceil_div(kTaskSamples, values);
   inject(end, truth);
   frames_.resize(crew.threads());
   crew.share_out(ceil_div(end - next_frame_, task_frames), [&](u64 task, u64 worker) {
     const u64 begin = next_frame_ + (task * task_frames);
-    frames_[worker].resize(cells + kFramePadding);
+    frames_[worker].resize(values + kFramePadding);
     visit_sample_type(stream_.type, [&]<class T>(T) {
-      make_frames(begin, std::min(begin + task_frames, end), std::span(frames_[worker]).first(cells),
-                  reinterpret_cast<T*>(frames.data()) + (task * task_frames * cells));
+      make_frames(begin, std::min(begin + task_frames, end), std::span(frames_[worker]).first(values),
+                  reinterpret_cast<T*>(frames.data()) + (task * task_frames * values));
     });
   });
   next_frame_ = end;
