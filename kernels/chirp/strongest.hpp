@@ -1,0 +1,166 @@
+// The strongest values of each row, over its mean: what the spike and autocorrelation searches both look for.
+#pragma once
+
+#include <bit>
+
+#include "sluice/kernels/chirp/power_search.hpp"
+#include "sluice/kernels/device/grid.hpp"
+#include "sluice/kernels/max_find/max_find.hpp"
+
+namespace sluice {
+
+struct PeakTest {
+  float threshold = 0;
+  u32 per_spectrum = 1;
+};
+
+// A row is cut into tiles, and a tile into *strands* of every 32nd value, so that neighbouring lanes read neighbours.
+struct Strands {
+  static constexpr u32 kAcross = 32;
+  static constexpr u32 kMostTerms = 64;
+
+  u32 length;
+  u32 terms;  // of a strand
+  u32 count;  // in a row
+
+  explicit Strands(u32 row_length)
+      : length(row_length), terms(std::clamp(length / kAcross, 1U, u32{kMostTerms})), count(length / terms) {}
+
+  [[nodiscard]] SLUICE_HOST_DEVICE u32 tile_start(u32 strand) const { return (strand - (strand % kAcross)) * terms; }
+};
+
+// Each strand's sum and maximum. The row's first value counts only in the sum.
+template <class Values>
+struct SumStrands {
+  Values values;
+  Strands strands;
+  float* sums;
+  float* maxima;
+
+  template <u32 Lanes>
+  SLUICE_HOST_DEVICE void run(u64 row, u64 strand) const {
+    const u64 first = strands.tile_start(static_cast<u32>(strand)) + (strand % Strands::kAcross);
+    PerLane<float, Lanes> sum;
+    PerLane<float, Lanes> most;
+    for (u32 lane = 0; lane < Lanes; ++lane) {
+      sum[lane] = values.at(row, first + lane);
+      most[lane] = sum[lane] > 0 ? sum[lane] : 0;
+    }
+    if (first == 0) most[0] = 0;
+    for (u64 term = 1; term < strands.terms; ++term) {
+      for (u32 lane = 0; lane < Lanes; ++lane) {
+        const float value = values.at(row, first + (term * Strands::kAcross) + lane);
+        sum[lane] += value;
+        most[lane] = value > most[lane] ? value : most[lane];
+      }
+    }
+    store(sum, sums + (row * strands.count) + strand);
+    store(most, maxima + (row * strands.count) + strand);
+  }
+};
+
+// Adds the sums of a row's other tiles to those of its first.
+struct SumTiles {
+  u32 strands;
+  float* sums;
+
+  template <u32 Lanes>
+  SLUICE_HOST_DEVICE void run(u64 row, u64 column) const {
+    float* first = sums + (row * strands) + column;
+    PerLane<float, Lanes> sum{};
+    for (u64 tile = 0; tile < strands; tile += Strands::kAcross) {
+      for (u32 lane = 0; lane < Lanes; ++lane) sum[lane] += first[tile + lane];
+    }
+    store(sum, first);
+  }
+};
+
+template <class Values>
+struct JudgeStrongest {
+  Values values;
+  Strands strands;
+  const float* sums;
+  const LocatedSample* strongest;  // of each row's strands
+  PowerRows powers;
+  PeakTest test;
+  Desk desk;
+
+  template <u32 Lanes>
+  SLUICE_HOST_DEVICE void run(u64 /*row*/, u64 first) const {
+    for (u32 lane = 0; lane < Lanes; ++lane) judge(static_cast<u32>(first) + lane);
+  }
+
+ private:
+  SLUICE_HOST_DEVICE void judge(u32 row) const {
+    float sum = 0;
+    for (u32 strand = 0; strand < strands.count && strand < Strands::kAcross; ++strand)
+      sum += sums[(u64{row} * strands.count) + strand];
+    const float mean = sum / static_cast<float>(powers.length);
+    const u32 spectrum = (powers.first_row + row) % powers.spectra;
+    const u64 order = ReportOrder::of(powers.pairs[(powers.first_row + row) / powers.spectra].number,
+                                      ReportPass::spectra, spectrum, Values::kFirstRank);
+    auto value = from_key<float>(strongest[row].key);
+    u32 from = strands.tile_start(static_cast<u32>(strongest[row].element % strands.count));
+    for (u32 rank = 0; rank < test.per_spectrum; ++rank, from = 0) {
+      if (rank > 0) value = next_below(row, value);
+      const Standing standing{value / mean, order + rank};
+      const bool reported = standing.score > test.threshold;
+      if (!(value > 0) || !desk.wants(Values::kKind, standing, reported)) return;
+      desk.hand_in({.standing = standing,
+                    .kind = Values::kKind,
+                    .reported = reported,
+                    .bin = locate(row, value, from),
+                    .place = spectrum,
+                    .peak = standing.score});
+    }
+  }
+
+  [[nodiscard]] SLUICE_HOST_DEVICE float next_below(u32 row, float ceiling) const {
+    float most = 0;
+    for (u32 index = 1; index < strands.length; ++index) {
+      const float value = values.at(row, index);
+      if (value > most && value < ceiling) most = value;
+    }
+    return most;
+  }
+
+  [[nodiscard]] SLUICE_HOST_DEVICE u32 locate(u32 row, float value, u32 from) const {
+    u32 index = from == 0 ? 1 : from;
+    while (index + 1 < strands.length && values.at(row, index) != value) ++index;
+    return index;
+  }
+};
+
+class StrongestFinder {
+ public:
+  StrongestFinder(u32 length, u64 rows, Carver& scratch)
+      : strands_(length),
+        sums_(scratch.take<float>(rows * strands_.count)),
+        maxima_(scratch.take<float>(rows * strands_.count)),
+        strongest_(scratch.take<LocatedSample>(rows)),
+        end_(scratch.take<PageEnd>(1)),
+        search_scratch_(scratch.take<std::byte>(max_find_scratch_bytes(rows * strands_.count, strands_.count, 1))) {}
+
+  template <class Values>
+  void run(const PowerJob& job, const Values& values, const PeakTest& test) const {
+    const u64 rows = job.powers.rows;
+    run_grid(job.queue, {rows, strands_.count, strands_.terms}, SumStrands<Values>{values, strands_, sums_, maxima_});
+    if (strands_.count > Strands::kAcross)
+      run_grid(job.queue, {rows, Strands::kAcross, strands_.count / Strands::kAcross}, SumTiles{strands_.count, sums_});
+    find_maxima(job.queue, {lowest_level(SampleType::float32), 1, strands_.count, strands_.count},
+                {SampleType::float32, reinterpret_cast<const std::byte*>(maxima_), 0, rows * strands_.count},
+                search_scratch_, {reinterpret_cast<std::byte*>(strongest_), rows, end_});
+    run_grid(job.queue, {1, rows, Strands::kAcross},
+             JudgeStrongest<Values>{values, strands_, sums_, strongest_, job.powers, test, job.desk});
+  }
+
+ private:
+  Strands strands_;
+  float* sums_;
+  float* maxima_;
+  LocatedSample* strongest_;
+  PageEnd* end_;
+  std::byte* search_scratch_;
+};
+
+}  // namespace sluice
