@@ -10,6 +10,13 @@
 #define SLUICE_HOST_DEVICE
 #endif
 
+// Before a loop over lanes that share no memory. Unrolling it first would keep GCC from making it vector operations.
+#if defined(__CUDACC__) || defined(__clang__)
+#define SLUICE_INDEPENDENT_LANES
+#else
+#define SLUICE_INDEPENDENT_LANES _Pragma("GCC ivdep") _Pragma("GCC unroll 1")
+#endif
+
 namespace sluice {
 
 using u32 = std::uint32_t;

@@ -1,6 +1,6 @@
 #include "sluice/kernels/chirp/autocorrelations.hpp"
 
-#include <cmath>
+#include <complex>
 #include <numbers>
 
 #include "sluice/kernels/device/grid_cpu.hpp"
@@ -9,21 +9,25 @@ namespace sluice {
 namespace {
 
 // Scaled down, since the square of a sum of powers could pass the range of a float.
-std::vector<Pair<float>> quarter_sample_turns(u32 length) {
-  const double scale = 1 / (static_cast<double>(length) * length);
-  std::vector<Pair<float>> turns;
+std::vector<LagWeights> lag_weights(u32 length) {
+  const double scale = 0.5 / (static_cast<double>(length) * length);
+  std::vector<LagWeights> weights;
   for (u32 lag = 0; lag < length / 2; ++lag) {
-    const double angle = std::numbers::pi * lag / (2.0 * length);
-    turns.push_back({static_cast<float>(scale * std::cos(angle)), static_cast<float>(scale * std::sin(angle))});
+    const double angle = -2 * std::numbers::pi * lag / length;
+    const std::complex<double> turn = std::polar(scale, angle / 4);
+    const std::complex<double> odd_part = std::polar(1.0, angle - (std::numbers::pi / 2));
+    const auto own = static_cast<std::complex<float>>(turn * (1.0 + odd_part));
+    const auto mirrored = static_cast<std::complex<float>>(turn * (1.0 - odd_part));
+    weights.push_back({own.real(), -own.imag(), mirrored.real(), mirrored.imag()});
   }
-  return turns;
+  return weights;
 }
 
 }  // namespace
 
 AutocorrelationSearch::AutocorrelationSearch(u32 length, const PeakTest& test, std::unique_ptr<Fft> fft,
                                              std::vector<std::byte>& constants)
-    : length_(length), test_(test), fft_(std::move(fft)), turns_(quarter_sample_turns(length), constants) {}
+    : length_(length), test_(test), fft_(std::move(fft)), weights_(lag_weights(length), constants) {}
 
 u64 AutocorrelationSearch::scratch_bytes(u64 most_rows) const {
   Carver scratch;
@@ -36,11 +40,11 @@ void AutocorrelationSearch::run(const PowerJob& job) const {
   Carver scratch(job.scratch);
   const FftRows rows(*fft_, job.powers.rows, scratch);
   const Fft::Batch batch = fft_->batch();
-  run_grid(job.queue, {job.powers.rows, length_ / 2},
+  run_grid(job.queue, {job.powers.rows, length_ / 2 / kQuad, u64{2} * kQuad},
            UnzipBins{job.powers, reinterpret_cast<float*>(rows.input()), 2 * batch.input_pitch});
   rows.transform(job.queue);
   StrongestFinder(length_ / 2, job.powers.rows, scratch)
-      .run(job, LagPowers{rows.output(), batch.output_pitch, turns_.in(job.constants)}, test_);
+      .run(job, LagPowers{rows.output(), batch.output_pitch, length_ / 2, weights_.in(job.constants)}, test_);
 }
 
 }  // namespace sluice

@@ -1,4 +1,5 @@
 // The cosine transform of each power spectrum, by Makhoul's method: reorder, take a real FFT, and turn each term.
+// The real FFT is a complex one of half the length, whose untangling is merged with that turn.
 #pragma once
 
 #include "sluice/kernels/chirp/fft_rows.hpp"
@@ -13,19 +14,28 @@ struct UnzipBins {
   u64 out_pitch;
 
   template <u32 Lanes>
-  SLUICE_HOST_DEVICE void run(u64 row, u64 column) const {
-    const auto* bins = reinterpret_cast<const Pair<float>*>(powers.row(row)) + column;
-    PerLane<float, Lanes> even;
-    PerLane<float, Lanes> odd;
-    for (u32 lane = 0; lane < Lanes; ++lane) {
-      const Pair<float> two = bins[lane];
-      even[lane] = two.first;
-      odd[lane] = two.second;
+  SLUICE_HOST_DEVICE void run(u64 row, u64 quad) const {
+    constexpr u64 kCount = u64{kQuad} * Lanes;
+    const u64 first = kQuad * quad;
+    const auto bins = load_quads<2 * kCount>(powers.row(row) + (2 * first));
+    PerLane<float, kCount> even;
+    PerLane<float, kCount> odd;
+    for (u64 index = 0; index < kCount; ++index) {
+      even[index] = bins[2 * index];
+      odd[kCount - 1 - index] = bins[(2 * index) + 1];
     }
     float* to = out + (row * out_pitch);
-    store(even, to + column);
-    for (u32 lane = 0; lane < Lanes; ++lane) to[powers.length - 1 - column - lane] = odd[lane];
+    store_quads(even, to + first);
+    store_quads(odd, to + powers.length - first - kCount);
   }
+};
+
+// A lag's cosine term is a weighted sum of the parts of one FFT term and of its mirror image.
+struct alignas(kQuad * sizeof(float)) LagWeights {
+  float real;
+  float imaginary;
+  float mirrored_real;
+  float mirrored_imaginary;
 };
 
 struct LagPowers {
@@ -34,20 +44,31 @@ struct LagPowers {
 
   const Pair<float>* terms;
   u64 pitch;
-  const Pair<float>* turns;
+  u64 lags;
+  const LagWeights* weights;
 
-  [[nodiscard]] SLUICE_HOST_DEVICE float at(u64 row, u64 lag) const {
-    const Pair<float> term = terms[(row * pitch) + lag];
-    const Pair<float> turn = turns[lag];
-    const float cosine_term = (term.first * turn.first) + (term.second * turn.second);
-    return cosine_term * cosine_term;
+  [[nodiscard]] SLUICE_HOST_DEVICE float first(u64 row) const { return power(row, 0, 0); }
+  [[nodiscard]] SLUICE_HOST_DEVICE float at(u64 row, u64 lag) const { return power(row, lag, lags - lag); }
+
+ private:
+  [[nodiscard]] SLUICE_HOST_DEVICE float power(u64 row, u64 lag, u64 mirror) const {
+    const Pair<float>& term = terms[(row * pitch) + lag];
+    // As one word, since the compiler does not vectorise reading pairs backwards.
+    u64 word = 0;
+    std::memcpy(&word, __builtin_assume_aligned(terms + (row * pitch) + mirror, sizeof word), sizeof word);
+    const Pair<float> image{std::bit_cast<float>(static_cast<u32>(word)),
+                            std::bit_cast<float>(static_cast<u32>(word >> 32U))};
+    const LagWeights& weight = weights[lag];
+    const float sum = ((term.first * weight.real) + (term.second * weight.imaginary)) +
+                      ((image.first * weight.mirrored_real) + (image.second * weight.mirrored_imaginary));
+    return sum * sum;
   }
 };
 
 // The strongest lags of each spectrum.
 class AutocorrelationSearch final : public PowerSearch {
  public:
-  // `fft` is real, and of that length.
+  // `fft` is complex, and of half that length.
   AutocorrelationSearch(u32 length, const PeakTest& test, std::unique_ptr<Fft> fft, std::vector<std::byte>& constants);
 
   [[nodiscard]] u64 scratch_bytes(u64 most_rows) const override;
@@ -57,7 +78,7 @@ class AutocorrelationSearch final : public PowerSearch {
   u32 length_;
   PeakTest test_;
   std::unique_ptr<Fft> fft_;
-  ConstantTable<Pair<float>> turns_;
+  ConstantTable<LagWeights> weights_;
 };
 
 }  // namespace sluice

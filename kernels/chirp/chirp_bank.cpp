@@ -1,5 +1,6 @@
 #include "sluice/kernels/chirp/chirp_bank.hpp"
 
+#include <numbers>
 #include <tuple>
 
 #include "sluice/kernels/chirp/autocorrelations.hpp"
@@ -20,6 +21,13 @@ constexpr u64 kThreadStepSamples = u64{1} << 24U;
 
 constexpr u64 kMostStepPairs = 4096;
 constexpr u64 kSpareFindings = 4096;
+
+ChirpPair with_bend(ChirpPair pair) {
+  const double angle = -2 * std::numbers::pi * pair.turns * (2 * Strands::kAcross * Strands::kAcross);
+  pair.bend_cosine = static_cast<float>(std::cos(angle));
+  pair.bend_sine = static_cast<float>(std::sin(angle));
+  return pair;
+}
 
 void carry(const Queue& queue, const std::byte* from, std::byte* to, u64 bytes) {
   run_grid(queue, {1, bytes / sizeof(u64)}, CopyWords{reinterpret_cast<const u64*>(from), reinterpret_cast<u64*>(to)});
@@ -85,7 +93,7 @@ void ChirpBank::add_length(const LengthTests& tests, u64 all_pairs) {
   if (tests.spikes) added.of_each_spectrum.push_back(std::make_unique<SpikeSearch>(length, *tests.spikes));
   if (tests.autocorrelations)
     added.of_each_spectrum.push_back(std::make_unique<AutocorrelationSearch>(
-        length, *tests.autocorrelations, plan_fft({SampleType::float32, false, length, fft_samples / 2}, on_gpu_),
+        length, *tests.autocorrelations, plan_fft({SampleType::float32, true, length / 2, fft_samples / 2}, on_gpu_),
         constants_));
   if (tests.gaussians)
     added.through_time.push_back(
@@ -134,7 +142,7 @@ void ChirpBank::search(const Queue& queue, std::span<const ChirpPair> pairs, con
   Carver host_memory(memory.page.data());
   const Page page(*this, host_memory);
   const std::span sorted(page.pairs, pairs.size());
-  std::ranges::copy(pairs, sorted.begin());
+  std::ranges::transform(pairs, sorted.begin(), with_bend);
   // Short lengths come first since their folds take longest, and a thread that began one last would end late.
   std::ranges::sort(sorted, {},
                     [](const ChirpPair& pair) { return std::tuple(pair.length, !pair.has_pulses, pair.number); });
@@ -176,15 +184,16 @@ void ChirpBank::search_batch(const Batch& batch, const Shared& shared) const {
                batch.constants};
   Carver scratch(job.scratch);
   const FftRows rows(*plan.fft, job.powers.rows, scratch);
+  const Strands strands(plan.chunk, Dechirp::kMostTerms);
   for (u32 first = 0; first < span_; first += plan.chunk) {
-    run_grid(batch.queue, {count, plan.chunk},
-             Dechirp{shared.reals, shared.imaginaries, batch.device_pairs, first, plan.chunk, rows.input()});
+    run_grid(batch.queue, {count, strands.count, strands.terms},
+             Dechirp{shared.reals, shared.imaginaries, batch.device_pairs, first, strands, rows.input()});
     rows.transform(batch.queue);
     job.powers.first_row = first / length;
     // Powers that are not needed later go where the last chunk's were, which is still in the cache.
     float* place = plan.through_time.empty() ? powers : powers + (u64{job.powers.first_row} * pitch);
-    run_grid(batch.queue, {1, u64{count} * plan.chunk},
-             SquareBins{rows.output(), static_cast<u32>(std::countr_zero(length)), pitch - length, place});
+    run_grid(batch.queue, {1, u64{count} * plan.chunk / kQuad, kQuad},
+             SquareBins{&rows.output()->first, static_cast<u32>(std::countr_zero(length)), pitch - length, place});
     job.powers.values = place;
     for (const auto& search : plan.of_each_spectrum) search->run(job);
   }

@@ -2,9 +2,13 @@
 #pragma once
 
 #include "sluice/kernels/chirp/power_search.hpp"
+#include "sluice/kernels/chirp/strands.hpp"
+#include "sluice/kernels/device/prefetch.hpp"
 #include "sluice/kernels/spectrum/steps.hpp"
 
 namespace sluice {
+
+inline constexpr u64 kStreamAhead = 4096;  // the bytes by which the CPU fetches ahead
 
 // Takes one series of a complex stream, as two planes in which a rising phase is a positive frequency.
 struct SplitSeries {
@@ -43,46 +47,78 @@ SLUICE_HOST_DEVICE inline Pair<float> unit_phasor(double turns) {
   return {(cosine - sine) * (cosine + sine), 2 * sine * cosine};
 }
 
-// A row for each pair, of the samples from `first` on.
+SLUICE_HOST_DEVICE inline Pair<float> product(Pair<float> a, Pair<float> b) {
+  return {(a.first * b.first) - (a.second * b.second), (a.first * b.second) + (a.second * b.first)};
+}
+
+// A row for each pair, of the samples from `first` on. Along a strand the phase's second difference is constant, so
+// two products give each phasor from the one before.
 struct Dechirp {
+  static constexpr u32 kMostTerms = 16;  // the rounding then stays under 1e-5
+
   const float* reals;
   const float* imaginaries;
   const ChirpPair* pairs;
   u32 first;
-  u32 samples;
+  Strands strands;
   Pair<float>* out;
 
   template <u32 Lanes>
-  SLUICE_HOST_DEVICE void run(u64 pair, u64 column) const {
-    const double turns = pairs[pair].turns;
-    const u64 start = first + column;
-    PerLane<Pair<float>, Lanes> values;
+  SLUICE_HOST_DEVICE void run(u64 row, u64 strand) const {
+    constexpr double kStep = Strands::kAcross;
+    const ChirpPair pair = pairs[row];
+    const u64 start = strands.start(strand);
+    PerLane<float, Lanes> cosines;
+    PerLane<float, Lanes> sines;
+    PerLane<float, Lanes> step_cosines;
+    PerLane<float, Lanes> step_sines;
     for (u32 lane = 0; lane < Lanes; ++lane) {
-      const auto sample = static_cast<double>(static_cast<int>(start) + static_cast<int>(lane));
-      const auto [cosine, sine] = unit_phasor(turns * (sample * sample));
-      const float real = reals[start + lane];
-      const float imaginary = imaginaries[start + lane];
-      values[lane] = {(real * cosine) + (imaginary * sine), (imaginary * cosine) - (real * sine)};
+      const auto sample = static_cast<double>(static_cast<int>(first + start) + static_cast<int>(lane));
+      const Pair<float> phasor = unit_phasor(-pair.turns * (sample * sample));
+      const Pair<float> step = unit_phasor(-pair.turns * (kStep * ((2 * sample) + kStep)));
+      cosines[lane] = phasor.first;
+      sines[lane] = phasor.second;
+      step_cosines[lane] = step.first;
+      step_sines[lane] = step.second;
     }
-    store(values, out + (pair * samples) + column);
+    Pair<float>* to = out + (row * strands.length);
+    for (u64 term = 0, at = start; term < strands.terms; ++term, at += Strands::kAcross) {
+      prefetch(reals + first + at, kStreamAhead, Lanes * sizeof(float));
+      prefetch(imaginaries + first + at, kStreamAhead, Lanes * sizeof(float));
+      SLUICE_INDEPENDENT_LANES
+      for (u32 lane = 0; lane < Lanes; ++lane) {
+        const Pair<float> phasor{cosines[lane], sines[lane]};
+        const Pair<float> step{step_cosines[lane], step_sines[lane]};
+        const Pair<float> turned = product({reals[first + at + lane], imaginaries[first + at + lane]}, phasor);
+        const Pair<float> next = product(phasor, step);
+        const Pair<float> next_step = product(step, {pair.bend_cosine, pair.bend_sine});
+        to[at + lane] = {turned.first, turned.second};
+        cosines[lane] = next.first;
+        sines[lane] = next.second;
+        step_cosines[lane] = next_step.first;
+        step_sines[lane] = next_step.second;
+      }
+    }
   }
 };
 
-// One long row in, and rows of `2^length_bits` out.
+// One long row of quads in, and rows of `2^length_bits` out.
 struct SquareBins {
-  const Pair<float>* bins;
+  const float* bins;
   u32 length_bits;
   u32 padding;  // after each row
   float* powers;
 
   template <u32 Lanes>
-  SLUICE_HOST_DEVICE void run(u64 /*row*/, u64 first) const {
-    PerLane<float, Lanes> values;
-    for (u32 lane = 0; lane < Lanes; ++lane) {
-      const Pair<float> bin = bins[first + lane];
-      values[lane] = (bin.first * bin.first) + (bin.second * bin.second);
-    }
-    store(values, powers + first + ((first >> length_bits) * padding));
+  SLUICE_HOST_DEVICE void run(u64 /*row*/, u64 quad) const {
+    const u64 first = kQuad * quad;
+    const auto parts = load_quads<2 * kQuad * Lanes>(bins + (2 * first));
+    float* to = powers + first + ((first >> length_bits) * padding);
+    prefetch(to, kStreamAhead, sizeof(float) * kQuad * Lanes);
+    PerLane<float, kQuad * Lanes> values;
+    for (u64 bin = 0; bin < values.size(); ++bin)
+      values[bin] = (parts[2 * bin] * parts[2 * bin]) + (parts[(2 * bin) + 1] * parts[(2 * bin) + 1]);
+    store_quads(values, to);
   }
 };
 

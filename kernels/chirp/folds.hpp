@@ -7,13 +7,6 @@
 #include "sluice/kernels/chirp/fold_plan.hpp"
 #include "sluice/kernels/chirp/segments.hpp"
 
-// Unrolling a short loop over the lanes first would keep GCC from making it one vector operation.
-#ifdef __CUDACC__
-#define SLUICE_VECTOR_LOOP
-#else
-#define SLUICE_VECTOR_LOOP _Pragma("GCC unroll 1")
-#endif
-
 namespace sluice {
 
 // The highest point of a base fold and of each of its halvings, for segments that lie side by side.
@@ -78,7 +71,7 @@ class FoldWalk {
   template <u32 Level>
   SLUICE_HOST_DEVICE Values points(const float* at) {
     Values sums;
-    SLUICE_VECTOR_LOOP
+    SLUICE_INDEPENDENT_LANES
     for (u32 lane = 0; lane < Lanes; ++lane) sums[lane] = point<Level>(at, lane);
     return sums;
   }
@@ -94,7 +87,7 @@ class FoldWalk {
       Values sums = points<kUnrolled>(at);
       u32 above = 0;
       for (; (branch >> above & 1U) != 0; at -= shift(kUnrolled + above++)) {
-        SLUICE_VECTOR_LOOP
+        SLUICE_INDEPENDENT_LANES
         for (u32 lane = 0; lane < Lanes; ++lane) {
           sums[lane] += waiting[above][lane];
           high[above][lane] = higher(sums[lane], high[above][lane]);
@@ -159,7 +152,7 @@ struct FoldJob {
     const auto terms = static_cast<float>(trial.terms());
     const float least = terms * (1 + (group.least_score * (level - 1)));
     u32 notable = 0;
-    SLUICE_VECTOR_LOOP
+    SLUICE_INDEPENDENT_LANES
     for (u32 lane = 0; lane < Lanes; ++lane) notable |= (peaks[lane] * group.scales[lane] > least ? 1U : 0U) << lane;
     for (; notable != 0; notable &= notable - 1) {
       const u32 lane = Lanes == 1 ? 0 : static_cast<u32>(std::countr_zero(notable));

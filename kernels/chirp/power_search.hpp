@@ -15,6 +15,9 @@ struct ChirpPair {
   u32 number = 0;    // in the schedule
   u32 length = 0;
   bool has_pulses = false;
+  // The phase's second difference along a strand. ChirpBank sets it.
+  float bend_cosine = 1;
+  float bend_sine = 0;
 };
 
 // Consecutive power spectra of some pairs of one length. Rows are numbered by pair, then by time.

@@ -11,6 +11,7 @@ struct BinPowers {
   const float* powers;
   u32 pitch;
 
+  [[nodiscard]] SLUICE_HOST_DEVICE float first(u64 row) const { return at(row, 0); }
   [[nodiscard]] SLUICE_HOST_DEVICE float at(u64 row, u64 bin) const { return powers[(row * pitch) + bin]; }
 };
 

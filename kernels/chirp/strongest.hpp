@@ -1,9 +1,8 @@
 // The strongest values of each row, over its mean: what the spike and autocorrelation searches both look for.
 #pragma once
 
-#include <bit>
-
 #include "sluice/kernels/chirp/power_search.hpp"
+#include "sluice/kernels/chirp/strands.hpp"
 #include "sluice/kernels/device/grid.hpp"
 #include "sluice/kernels/max_find/max_find.hpp"
 
@@ -12,21 +11,6 @@ namespace sluice {
 struct PeakTest {
   float threshold = 0;
   u32 per_spectrum = 1;
-};
-
-// A row is cut into tiles, and a tile into *strands* of every 32nd value, so that neighbouring lanes read neighbours.
-struct Strands {
-  static constexpr u32 kAcross = 32;
-  static constexpr u32 kMostTerms = 64;
-
-  u32 length;
-  u32 terms;  // of a strand
-  u32 count;  // in a row
-
-  explicit Strands(u32 row_length)
-      : length(row_length), terms(std::clamp(length / kAcross, 1U, u32{kMostTerms})), count(length / terms) {}
-
-  [[nodiscard]] SLUICE_HOST_DEVICE u32 tile_start(u32 strand) const { return (strand - (strand % kAcross)) * terms; }
 };
 
 // Each strand's sum and maximum. The row's first value counts only in the sum.
@@ -39,15 +23,18 @@ struct SumStrands {
 
   template <u32 Lanes>
   SLUICE_HOST_DEVICE void run(u64 row, u64 strand) const {
-    const u64 first = strands.tile_start(static_cast<u32>(strand)) + (strand % Strands::kAcross);
-    PerLane<float, Lanes> sum;
-    PerLane<float, Lanes> most;
-    for (u32 lane = 0; lane < Lanes; ++lane) {
-      sum[lane] = values.at(row, first + lane);
-      most[lane] = sum[lane] > 0 ? sum[lane] : 0;
+    const u64 first = strands.start(strand);
+    PerLane<float, Lanes> sum{};
+    PerLane<float, Lanes> most{};
+    if (first == 0) {
+      sum[0] = values.first(row);
+      for (u32 lane = 1; lane < Lanes; ++lane) {
+        sum[lane] = values.at(row, lane);
+        most[lane] = sum[lane] > 0 ? sum[lane] : 0;
+      }
     }
-    if (first == 0) most[0] = 0;
-    for (u64 term = 1; term < strands.terms; ++term) {
+    for (u64 term = first == 0 ? 1 : 0; term < strands.terms; ++term) {
+      SLUICE_INDEPENDENT_LANES
       for (u32 lane = 0; lane < Lanes; ++lane) {
         const float value = values.at(row, first + (term * Strands::kAcross) + lane);
         sum[lane] += value;
@@ -100,7 +87,7 @@ struct JudgeStrongest {
     const u64 order = ReportOrder::of(powers.pairs[(powers.first_row + row) / powers.spectra].number,
                                       ReportPass::spectra, spectrum, Values::kFirstRank);
     auto value = from_key<float>(strongest[row].key);
-    u32 from = strands.tile_start(static_cast<u32>(strongest[row].element % strands.count));
+    auto from = static_cast<u32>(strands.tile_start(strongest[row].element % strands.count));
     for (u32 rank = 0; rank < test.per_spectrum; ++rank, from = 0) {
       if (rank > 0) value = next_below(row, value);
       const Standing standing{value / mean, order + rank};
@@ -134,7 +121,7 @@ struct JudgeStrongest {
 class StrongestFinder {
  public:
   StrongestFinder(u32 length, u64 rows, Carver& scratch)
-      : strands_(length),
+      : strands_(length, kMostTerms),
         sums_(scratch.take<float>(rows * strands_.count)),
         maxima_(scratch.take<float>(rows * strands_.count)),
         strongest_(scratch.take<LocatedSample>(rows)),
@@ -155,6 +142,8 @@ class StrongestFinder {
   }
 
  private:
+  static constexpr u32 kMostTerms = 64;
+
   Strands strands_;
   float* sums_;
   float* maxima_;

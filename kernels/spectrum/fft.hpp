@@ -1,4 +1,4 @@
-// The two FFT libraries behind one interface.
+// The FFTs of both devices behind one interface.
 #pragma once
 
 #include "sluice/kernels/device/device.hpp"
@@ -32,6 +32,9 @@ class Fft : Immovable {
   // Does at least the first `rows` of the batch. It may overwrite its input.
   virtual void run(const Queue& queue, u64 rows, std::byte* input, std::byte* output, std::byte* work) const = 0;
 };
+
+// For complex floats, and a power of two of at least 1024.
+std::unique_ptr<Fft> plan_lane_fft(u64 length);
 
 // These throw a std::runtime_error if the library is missing or has no plan.
 std::unique_ptr<Fft> plan_fft_on_cpu(const FftKind& kind);

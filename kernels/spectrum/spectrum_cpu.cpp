@@ -1,5 +1,7 @@
 #include <fftw3.h>
 
+#include <bit>
+
 #include "sluice/kernels/spectrum/fft.hpp"
 
 namespace sluice {
@@ -7,6 +9,7 @@ namespace {
 
 constexpr u64 kBatchPairs = 8192;  // a batch stays in the cache
 constexpr u64 kPitchPairs = 8;     // FFTW needs every row aligned as the planned one was
+constexpr u64 kShortestLaneFft = 4096;
 
 template <class Real>
 struct Fftw;
@@ -76,6 +79,9 @@ class CpuFft final : public Fft {
 }  // namespace
 
 std::unique_ptr<Fft> plan_fft_on_cpu(const FftKind& kind) {
+  if (kind.type == SampleType::float32 && kind.complex && kind.length >= kShortestLaneFft &&
+      std::has_single_bit(kind.length))
+    return plan_lane_fft(kind.length);
   if (kind.type == SampleType::float32) return std::make_unique<CpuFft<float>>(kind);
   return std::make_unique<CpuFft<double>>(kind);
 }
