@@ -37,10 +37,12 @@ target_compile_definitions(sluice_kernels PUBLIC SLUICE_WITH_CUDA=$<BOOL:${SLUIC
 target_compile_definitions(sluice_kernels PRIVATE HWY_DISABLED_TARGETS=HWY_SSSE3)
 target_compile_definitions(sluice_tools PRIVATE SLUICE_VERSION="${PROJECT_VERSION}")
 
-# The benchmark times the burst search that ships.
-set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS config/pipelines/frb.yaml)
-file(READ config/pipelines/frb.yaml frb_yaml)
-file(CONFIGURE OUTPUT layers/tools/frb_yaml.inc CONTENT "R\"yaml(@frb_yaml@)yaml\"\n" @ONLY)
+# The benchmark times the searches that ship.
+foreach(name frb setiathome)
+  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS config/pipelines/${name}.yaml)
+  file(READ config/pipelines/${name}.yaml yaml)
+  file(CONFIGURE OUTPUT layers/tools/${name}_yaml.inc CONTENT "R\"yaml(@yaml@)yaml\"\n" @ONLY)
+endforeach()
 
 # Shared, so that the linker keeps every stage that registers itself.
 add_library(sluice_core SHARED)

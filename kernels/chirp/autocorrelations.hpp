@@ -47,17 +47,30 @@ struct LagPowers {
   u64 lags;
   const LagWeights* weights;
 
-  [[nodiscard]] SLUICE_HOST_DEVICE float first(u64 row) const { return power(row, 0, 0); }
-  [[nodiscard]] SLUICE_HOST_DEVICE float at(u64 row, u64 lag) const { return power(row, lag, lags - lag); }
+  [[nodiscard]] SLUICE_HOST_DEVICE float first(u64 row) const {
+    return power(0, terms[row * pitch], terms[row * pitch]);
+  }
+
+  template <u32 Lanes>
+  [[nodiscard]] SLUICE_HOST_DEVICE PerLane<float, Lanes> from(u64 row, u64 lag) const {
+    // In a loop of their own, since the compiler does not vectorise reading pairs backwards.
+    const Pair<float>* images = terms + (row * pitch) + lags - lag - (Lanes - 1);
+    PerLane<float, Lanes> reals;
+    PerLane<float, Lanes> imaginaries;
+    SLUICE_INDEPENDENT_LANES
+    for (u64 lane = 0; lane < Lanes; ++lane) {
+      reals[Lanes - 1 - lane] = images[lane].first;
+      imaginaries[Lanes - 1 - lane] = images[lane].second;
+    }
+    PerLane<float, Lanes> values;
+    SLUICE_INDEPENDENT_LANES
+    for (u64 lane = 0; lane < Lanes; ++lane)
+      values[lane] = power(lag + lane, terms[(row * pitch) + lag + lane], {reals[lane], imaginaries[lane]});
+    return values;
+  }
 
  private:
-  [[nodiscard]] SLUICE_HOST_DEVICE float power(u64 row, u64 lag, u64 mirror) const {
-    const Pair<float>& term = terms[(row * pitch) + lag];
-    // As one word, since the compiler does not vectorise reading pairs backwards.
-    u64 word = 0;
-    std::memcpy(&word, __builtin_assume_aligned(terms + (row * pitch) + mirror, sizeof word), sizeof word);
-    const Pair<float> image{std::bit_cast<float>(static_cast<u32>(word)),
-                            std::bit_cast<float>(static_cast<u32>(word >> 32U))};
+  [[nodiscard]] SLUICE_HOST_DEVICE float power(u64 lag, const Pair<float>& term, const Pair<float>& image) const {
     const LagWeights& weight = weights[lag];
     const float sum = ((term.first * weight.real) + (term.second * weight.imaginary)) +
                       ((image.first * weight.mirrored_real) + (image.second * weight.mirrored_imaginary));

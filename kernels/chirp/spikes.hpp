@@ -11,8 +11,12 @@ struct BinPowers {
   const float* powers;
   u32 pitch;
 
-  [[nodiscard]] SLUICE_HOST_DEVICE float first(u64 row) const { return at(row, 0); }
-  [[nodiscard]] SLUICE_HOST_DEVICE float at(u64 row, u64 bin) const { return powers[(row * pitch) + bin]; }
+  [[nodiscard]] SLUICE_HOST_DEVICE float first(u64 row) const { return powers[row * pitch]; }
+
+  template <u32 Lanes>
+  [[nodiscard]] SLUICE_HOST_DEVICE const float* from(u64 row, u64 bin) const {
+    return powers + (row * pitch) + bin;
+  }
 };
 
 // The strongest bins of each spectrum.

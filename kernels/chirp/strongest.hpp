@@ -13,6 +13,12 @@ struct PeakTest {
   u32 per_spectrum = 1;
 };
 
+// `Values` gives each row's `first(row)`, and consecutive others `from<Lanes>(row, index)`.
+template <class Values>
+SLUICE_HOST_DEVICE float value_at(const Values& values, u64 row, u64 index) {
+  return values.template from<1>(row, index)[0];
+}
+
 // Each strand's sum and maximum. The row's first value counts only in the sum.
 template <class Values>
 struct SumStrands {
@@ -29,14 +35,15 @@ struct SumStrands {
     if (first == 0) {
       sum[0] = values.first(row);
       for (u32 lane = 1; lane < Lanes; ++lane) {
-        sum[lane] = values.at(row, lane);
+        sum[lane] = value_at(values, row, lane);
         most[lane] = sum[lane] > 0 ? sum[lane] : 0;
       }
     }
     for (u64 term = first == 0 ? 1 : 0; term < strands.terms; ++term) {
+      const auto across = values.template from<Lanes>(row, first + (term * Strands::kAcross));
       SLUICE_INDEPENDENT_LANES
       for (u32 lane = 0; lane < Lanes; ++lane) {
-        const float value = values.at(row, first + (term * Strands::kAcross) + lane);
+        const float value = across[lane];
         sum[lane] += value;
         most[lane] = value > most[lane] ? value : most[lane];
       }
@@ -105,7 +112,7 @@ struct JudgeStrongest {
   [[nodiscard]] SLUICE_HOST_DEVICE float next_below(u32 row, float ceiling) const {
     float most = 0;
     for (u32 index = 1; index < strands.length; ++index) {
-      const float value = values.at(row, index);
+      const float value = value_at(values, row, index);
       if (value > most && value < ceiling) most = value;
     }
     return most;
@@ -113,7 +120,7 @@ struct JudgeStrongest {
 
   [[nodiscard]] SLUICE_HOST_DEVICE u32 locate(u32 row, float value, u32 from) const {
     u32 index = from == 0 ? 1 : from;
-    while (index + 1 < strands.length && values.at(row, index) != value) ++index;
+    while (index + 1 < strands.length && value_at(values, row, index) != value) ++index;
     return index;
   }
 };

@@ -1,4 +1,6 @@
 import os
+import pty
+import select
 import subprocess
 import tempfile
 from pathlib import Path
@@ -25,6 +27,21 @@ def network():
         sockets = Network(Path(folder))
         yield sockets
         sockets.close()
+
+
+@pytest.fixture
+def terminal():
+    screen, device = pty.openpty()
+    shown = bytearray()
+
+    def read():
+        while select.select([screen], [], [], 0)[0]:
+            shown.extend(os.read(screen, 65536))
+        return shown.decode()
+
+    yield device, read
+    os.close(screen)
+    os.close(device)
 
 
 @pytest.fixture(scope="session")

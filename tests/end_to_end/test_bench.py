@@ -19,7 +19,8 @@ def test_a_quick_run_checks_its_results_and_feeds_the_plot(tmp_path):
 
     measured = {figure["name"]: figure for figure in json.loads(figures.read_text())["figures"]}
     groups = {name.split(".")[0] for name in measured}
-    assert groups == set("limit throughput latency transport network monitor cost file spectra bursts offline".split())
+    expected = "limit throughput latency transport network monitor cost file spectra bursts chirp offline"
+    assert groups == set(expected.split())
     assert all(name in result.stdout for name in measured)
     assert measured["cost.counters.one_core"]["value"] > 0
     events, peaks = measured["throughput.one_core.events"], measured["throughput.one_core.peaks"]

@@ -1,9 +1,6 @@
 """Signals and the progress bar."""
 
-import os
-import pty
 import re
-import select
 import signal
 import subprocess
 
@@ -50,21 +47,6 @@ def test_second_signal_ends_a_run_that_cannot_drain(sluice):
 
     process.wait_until(ends_on_a_signal, "the exit")
     assert process.popen.returncode == 128 + signal.SIGTERM
-
-
-@pytest.fixture
-def terminal():
-    screen, device = pty.openpty()
-    shown = bytearray()
-
-    def read():
-        while select.select([screen], [], [], 0)[0]:
-            shown.extend(os.read(screen, 65536))
-        return shown.decode()
-
-    yield device, read
-    os.close(screen)
-    os.close(device)
 
 
 def test_progress_bar_shows_on_a_terminal_and_gives_way_to_the_summary(sluice, terminal):

@@ -12,6 +12,7 @@ struct Options {
   std::vector<std::string> settings;  // for every run, as for `sluice run --set`
   std::optional<std::string> json;
   std::optional<std::string> peers;
+  std::optional<std::string> work_units;
   bool quick = false;
 };
 
@@ -117,6 +118,7 @@ void measure_monitor(Bench& bench);
 void measure_costs(Bench& bench);
 void measure_spectra(Bench& bench);
 void measure_bursts(Bench& bench);
+void measure_chirp(Bench& bench);
 void measure_file(Bench& bench);
 void measure_offline(Bench& bench);
 void measure_crossover(Bench& bench);

@@ -43,6 +43,9 @@ class CommandLine {
     bench.add_option("--json", bench_.json, "Write the figures here too")->type_name("FILE");
     bench.add_option("--peers", bench_.peers, "What tools/peers.py measured, for the targets that depend on it")
         ->type_name("FILE");
+    bench
+        .add_option("--work-units", bench_.work_units, "SETI@home's test units, to analyse in place of simulated noise")
+        ->type_name("FOLDER");
     bench.add_flag("--quick", bench_.quick, "Check the results on small inputs");
     bench.add_option("--time-messages", first_)->group("");  // how it starts its own subscriber
     for (const CommandType& type : command_types()) add_registered(type);

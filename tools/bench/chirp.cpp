@@ -1,0 +1,92 @@
+// The shipped SETI@home analysis, as a whole process.
+#include <fmt/format.h>
+#include <sys/resource.h>
+
+#include <nlohmann/json.hpp>
+
+#include "sluice/tools/bench/bench.hpp"
+#include "sluice/tools/bench/child.hpp"
+#include "sluice/tools/bench/scratch_folder.hpp"
+
+namespace sluice::bench {
+namespace {
+
+constexpr std::string_view kSetiathomeYaml =
+#include <setiathome_yaml.inc>  // made by CMake
+    ;
+
+// A published work unit, and the settings that give simulated noise its schedule.
+struct WorkUnit {
+  std::string file;
+  std::vector<std::string> settings;
+  u64 pairs;
+};
+
+struct ProcessTimes {
+  double wall;
+  double cpu;
+};
+
+double cpu_seconds_of_children() {
+  rusage usage{};
+  getrusage(RUSAGE_CHILDREN, &usage);
+  const auto of = [](const timeval& time) {
+    return static_cast<double>(time.tv_sec) + (1e-6 * static_cast<double>(time.tv_usec));
+  };
+  return of(usage.ru_utime) + of(usage.ru_stime);
+}
+
+ProcessTimes analyse_unit(const Options& options, const WorkUnit& unit, std::vector<std::string> words) {
+  const ScratchFolder folder;
+  OutputFile pipeline(folder.path / "pipeline.yaml");
+  pipeline.begin();
+  pipeline.write(kSetiathomeYaml);
+  words.insert(words.begin(), {"run", folder.path / "pipeline.yaml", "--output", folder.path / "signals.jsonl",
+                               "--report", "-", "--quiet"});
+  if (options.quick) {
+    words.insert(words.end(), {"--set=search.span=16384"});
+  } else if (options.work_units) {
+    words.insert(words.end(), {"--input", std::filesystem::path(*options.work_units) / unit.file});
+  } else {
+    words.emplace_back("--set=source.frames=1048576");
+    for (const std::string& setting : unit.settings) words.push_back("--set=search." + setting);
+  }
+  const double cpu_before = cpu_seconds_of_children();
+  const Clock::time_point start = Clock::now();
+  const std::string report = Child(words).wait();
+  const ProcessTimes times{seconds(Clock::now() - start), cpu_seconds_of_children() - cpu_before};
+  const nlohmann::json search = nlohmann::json::parse(report)["stages"].back();
+  if (search["pairs_searched"] != (options.quick ? search["pairs"].get<u64>() : unit.pairs))
+    throw std::runtime_error(fmt::format("the analysis of {} did not search the pairs that it should", unit.file));
+  return times;
+}
+
+}  // namespace
+
+void measure_chirp(Bench& bench) {
+  const WorkUnit production{
+      "16dc18ab.471.25016.10.37.208.wu", {"true_angle_range=0.438108", "beam_width=0.0500165"}, 193473};
+  const WorkUnit pg0444{
+      "PG0444_v8.wu",
+      {"true_angle_range=0.444184", "beam_width=0.0500288", "chirp_limit=[3,10]", "chirp_resolution=0.333"},
+      9609};
+  if (bench.gpu() && bench.wants("chirp.production")) {
+    std::vector<double> walls;
+    std::vector<double> shares;
+    for (int round = 0; round < (bench.options().quick ? 1 : 3); ++round) {
+      const auto [wall, cpu] = analyse_unit(bench.options(), production, {"--device", "gpu"});
+      walls.push_back(wall);
+      shares.push_back(100 * cpu / wall);
+    }
+    bench.add({"chirp.production.gpu", median(walls), "s", at_most(10, "of 107 s of signal")});
+    bench.add({"chirp.production.share_of_a_core", median(shares), "%", at_most(25, "with wait: sleep")});
+  }
+  if (bench.wants("chirp.pg0444.one_core"))
+    bench.add({"chirp.pg0444.one_core",
+               analyse_unit(bench.options(), pg0444, {"--device", "cpu", "--set=run.threads=1"}).wall, "s",
+               at_most(227.0 / 3, "a third of the original client's on an EPYC core")});
+  if (bench.wants("chirp.pg0444.all_cores"))
+    bench.add({"chirp.pg0444.all_cores", analyse_unit(bench.options(), pg0444, {"--device", "cpu"}).wall, "s"});
+}
+
+}  // namespace sluice::bench
