@@ -29,6 +29,12 @@ def test_noise_has_the_stated_mean_and_deviation(sluice):
     assert samples.std() == pytest.approx(4, abs=0.2)
 
 
+def test_each_part_of_a_complex_sample_has_its_own_noise(sluice):
+    source = {"type": "simulate", "frames": 5000, "complex": True, "baseline": 0, "noise": 3}
+    result = sluice.run({"source": source, "stages": [{"type": "intensity"}, {"type": "max_find"}]})
+    assert stats.kstest([c["value"] / 3**2 for c in result.candidates], "chi2", args=[2]).pvalue > 1e-3
+
+
 @pytest.mark.parametrize("dtype", ["int8", "int16"])
 def test_integer_noise_is_gaussian_into_its_tails(sluice, dtype):
     source = {"type": "simulate", "dtype": dtype, "shape": [2000], "frames": 2000, "noise": 20}

@@ -109,6 +109,8 @@ class TestSpectrum:
             ("float32", 2 * 67, 1e-5),
             ("int32", 90, 1e-13),
             ("complex64", 128, 1e-5),
+            ("complex64", 4096, 1e-5),
+            ("complex64", 8192, 1e-5),
             ("complex128", 6, 1e-13),
         ],
     )

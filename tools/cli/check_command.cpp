@@ -9,6 +9,8 @@
 namespace sluice {
 namespace {
 
+constexpr size_t kMostFieldsNamed = 8;  // so that the table fits a terminal
+
 std::string describe_frames(const Plan& plan, u64 frames) {
   if (frames >= kUnbounded - 1) return "to the end";
   const std::optional<Coordinate>& time = plan.source_info.stream.axes[0].coordinate;
@@ -21,6 +23,10 @@ std::string describe_output(const Plan& plan, const PlannedStage& stage) {
   const Schema& schema = plan.catalog[stage.number];
   std::vector<std::string> names;
   for (const Field& field : schema.fields) names.push_back(field.name);
+  if (names.size() > kMostFieldsNamed) {
+    names.resize(kMostFieldsNamed / 2);
+    names.push_back(fmt::format("and {} more", schema.fields.size() - names.size()));
+  }
   return fmt::format("{}candidates ({})", schema.published ? "" : "unpublished ", fmt::join(names, ", "));
 }
 
