@@ -72,10 +72,16 @@ u64 Player::read_part(std::span<std::byte> into, std::vector<FrameLabel>& labels
   return skip(frames);
 }
 
+std::optional<Record> Player::record_at(u64 offset) const {
+  const auto found =
+      std::ranges::find_if(foreseen_, [&](const auto& record) { return record && record->offset == offset; });
+  return found != foreseen_.end() ? *found : file_.at(offset);
+}
+
 void Player::gather_batch(u64 most_frames, u64 latest_ns) {
   batch_.assign(1, *record_);
   while (batch_.back().end().frame - record_->first.frame < most_frames) {
-    const std::optional<Record> next = file_.at(batch_.back().next_offset());
+    const std::optional<Record> next = record_at(batch_.back().next_offset());
     if (!next || next->kind != Kind::frames || next->first != batch_.back().end() || next->arrival_ns > latest_ns ||
         next->end().frame - record_->first.frame > most_frames)
       return;
@@ -91,7 +97,10 @@ u64 Player::read(std::span<std::byte> into, std::vector<FrameLabel>& labels, Cre
   if (std::ranges::any_of(batch_, &Record::label_bytes)) labels.resize(batch_.back().end().frame - first);
 
   std::vector<std::uint8_t> is_sound(batch_.size());
+  foreseen_.resize(crew.threads() > 1 ? batch_.size() : 0);
   crew.share_out(batch_.size(), [&](u64 index, u64 /*worker*/) {
+    if (!foreseen_.empty())
+      foreseen_[index] = file_.at(batch_.back().next_offset() + ((index + 1) * record_->record_bytes()));
     const u64 place = batch_[index].first.frame - first;
     is_sound[index] = file_.read_frames(batch_[index], into.data() + (place * frame_bytes_),
                                         labels.empty() ? nullptr : labels.data() + place);

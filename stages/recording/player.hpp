@@ -31,6 +31,7 @@ class Player {
  private:
   void go_to(u64 offset);
   u64 read_part(std::span<std::byte> into, std::vector<FrameLabel>& labels);
+  [[nodiscard]] std::optional<Record> record_at(u64 offset) const;
   void gather_batch(u64 most_frames, u64 latest_ns);
   void report_damage(const Record& record);
   void report_damage(u64 from, u64 to, const std::string& what);
@@ -44,6 +45,9 @@ class Player {
   u64 damaged_bytes_ = 0;
 
   std::vector<Record> batch_;
+  // The next batch's headers, if its records are of the same size. Readers fetch them, so as not to wait while one
+  // does.
+  std::vector<std::optional<Record>> foreseen_;
   // The whole of a record that is taken in parts, since only the whole can be checked.
   u64 staged_offset_ = 0;
   std::vector<std::byte> staged_samples_;
