@@ -50,7 +50,13 @@ def of_series(sluice, samples, **keys):
 
 
 def test_the_shipped_pipeline_runs_with_no_input(sluice, device):
-    assert [best["kind"] for best in bests(sluice.run(SHIPPED, device=device))] == ["spike", "pulse"]
+    result = sluice.run(SHIPPED, device=device)
+    assert [best["kind"] for best in bests(result)] == ["spike", "pulse"]
+    assert search_report(result)["span"] == 16384
+
+
+def test_a_typed_span_that_the_input_cannot_fill_draws_a_warning(sluice):
+    assert "the span is cut from 32768 to 16384" in sluice("check", SHIPPED, "--set=search.span=32768").stderr
 
 
 @on_each_device

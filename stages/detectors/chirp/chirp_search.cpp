@@ -94,7 +94,7 @@ class ChirpSearch final : public SpanSearch {
   void keep(Archive& state) override { state(pairs_searched_, overflows_); }
 
   [[nodiscard]] std::map<std::string, double> figures(std::span<const u64> /*tallies*/) const override {
-    std::map<std::string, double> figures{{"pairs", schedule_->pairs().size()}};
+    std::map<std::string, double> figures{{"pairs", schedule_->pairs().size()}, {"span", settings_.span}};
     if (pairs_searched_ != 0) figures["pairs_searched"] = static_cast<double>(pairs_searched_);
     if (overflows_ != 0) figures["overflows"] = static_cast<double>(overflows_);
     return figures;

@@ -32,7 +32,7 @@ void ChirpSettings::declare(Parameters& parameters) {
   };
   parameters.add("detectors", detectors, "The kinds of signal to look for. By default all five.");
   add("span", span, kShortestChirpSpan, kLongestChirpSpan,
-      "The samples that are searched as one: a power of two. A work unit's `nsamples`.");
+      "The samples that are searched as one: a power of two, and no more than the input has. A work unit's `nsamples`.");
   add("max_signals", max_signals, 1, 10000, "A span's search ends, as an overflow, with this many signals.");
 
   parameters.add("centre_mhz", centre_mhz, "The sky frequency of a steady phase. By default the stream's, or 0.");
@@ -125,8 +125,9 @@ void ChirpSettings::fit_span(const StreamInfo& input, Checker& check) {
   if (!std::has_single_bit(span)) {
     check.refuse("span", fmt::format("it must be a power of two, and is {}", span));
   } else if (input.frames() < span && input.frames() >= kShortestChirpSpan) {
-    check.warn("span", fmt::format("the input has only {} frames, so the span is cut from {} to {} samples",
-                                   input.frames(), span, std::bit_floor(input.frames())));
+    if (check.given("span"))
+      check.warn("span", fmt::format("the input has only {} frames, so the span is cut from {} to {} samples",
+                                     input.frames(), span, std::bit_floor(input.frames())));
     span = std::bit_floor(input.frames());
   }
 }
