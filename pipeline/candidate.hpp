@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <functional>
 #include <span>
 #include <string>
 #include <tuple>
@@ -19,6 +20,8 @@ struct Field {
   std::vector<std::string> choices{};  // if there are any, the integer is the index of one, and is written as that
   bool is_optional = false;            // a candidate may lack it, which a NaN or a negative integer stands for
   bool is_mark = false;                // written as `true` unless the integer is 0, and otherwise left out
+  // If set, the integer stands for what is no number, such as a list, and is written as this gives it, on any thread.
+  std::function<std::string(i128)> as_json{};
 
   [[nodiscard]] bool is_absent(const Number& value) const {
     return is_optional && (is_real ? std::isnan(value.real) : value.integer < 0);

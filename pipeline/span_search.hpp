@@ -12,6 +12,9 @@ class SpanSearch : public Detector {
  public:
   // A part of a span next to a break is searched with the frames beside it, which takes a span of history.
   static Reach reach_of(u64 span) { return {.history = span, .batch = span}; }
+  // The reach of one that slides: each frame ends a span, once so many have come since the latest break.
+  static Reach sliding_reach_of(u64 span) { return {.history = span - 1}; }
+  [[nodiscard]] virtual bool slides() const { return false; }
 
   // The window holds exactly one span. Its `begin` and `end` are the frames that no other span covers. This only
   // resets the progress: the device is first used by a step.

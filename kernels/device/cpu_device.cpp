@@ -22,7 +22,7 @@ struct CpuEvent final : Event {
 };
 
 struct CpuQueue final : Queue {
-  void copy(std::byte* to, const std::byte* from, u64 bytes) override {
+  void copy(std::byte* to, const std::byte* from, u64 bytes) const override {
     constexpr u64 kPart = u64{4} << 20U;
     crew().for_each(ceil_div(bytes, kPart), [&](u64 part) {
       std::memcpy(to + (part * kPart), from + (part * kPart), std::min(kPart, bytes - (part * kPart)));

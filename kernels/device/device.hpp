@@ -36,7 +36,7 @@ class Replay : Immovable {
 class Queue : Immovable {
  public:
   virtual ~Queue() = default;
-  virtual void copy(std::byte* to, const std::byte* from, u64 bytes) = 0;
+  virtual void copy(std::byte* to, const std::byte* from, u64 bytes) const = 0;
   virtual void record(Event& event) = 0;
   // Later work on this queue waits for the event; the caller does not.
   virtual void follow(const Event& event) = 0;

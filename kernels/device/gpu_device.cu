@@ -66,7 +66,7 @@ class GpuQueue final : public Queue {
     cudaStreamDestroy(stream_);
   }
 
-  void copy(std::byte* to, const std::byte* from, u64 bytes) override {
+  void copy(std::byte* to, const std::byte* from, u64 bytes) const override {
     check_cuda(cudaMemcpyAsync(to, from, bytes, cudaMemcpyDefault, stream_), "copying");
   }
   void record(Event& event) override {

@@ -226,6 +226,8 @@ u64 GraphRunner::blind_frames() const {
     const PlannedEdge& input = plan_.edges[stage.input];
     u64 whole = frames_of(stage.input);
     if (stage.searches_spans() && whole < stage.reach.batch) whole = 0;
+    if (stage.searches_spans() && dynamic_cast<const SpanSearch&>(*stage.detector).slides())
+      whole = saturating_sub(whole, stage.reach.history);
     for (const Axis& axis : input.stream.axes)
       whole -= axis.sweep.empty() ? 0 : std::min(whole, std::ranges::max(axis.sweep));
     covered = std::min(covered, saturating_mul(whole, input.stride));

@@ -22,7 +22,7 @@ Stepper::Stepper(const Plan& plan, const PlannedStage& stage, ParallelPart& para
       notes_(notes),
       place_in_notes_(notes.add_stage()),
       control_(control),
-      span_frames_(stage.reach.batch),
+      span_frames_(stage.reach.history + (search_.slides() ? 1 : 0)),
       frame_bytes_(plan.edges[stage.input].stream.frame_bytes()),
       stride_(plan.edges[stage.input].stride),
       is_live_(plan.source_info.live),
@@ -32,6 +32,10 @@ Stepper::Stepper(const Plan& plan, const PlannedStage& stage, ParallelPart& para
 // A window reaches a whole batch back unless its segment began since. So one that starts inside a batch starts with
 // a head, which no earlier window had frames enough to search.
 bool Stepper::search(const Window& window, Emitter& out) {
+  if (search_.slides()) {
+    slide(window, out);
+    return false;
+  }
   waiting_first_ = window.first;
   waiting_frames_ = window.frames < span_frames_ ? window.frames : 0;
   if (window.frames < span_frames_) return false;
@@ -44,6 +48,17 @@ bool Stepper::search(const Window& window, Emitter& out) {
     begin = end;
   }
   return has_head;
+}
+
+void Stepper::slide(const Window& window, Emitter& out) {
+  for (u64 frame = window.begin; frame < window.end; ++frame) {
+    if (frame + 1 < window.first + span_frames_) {
+      ++passed_frames_;
+      continue;
+    }
+    const u64 first = frame + 1 - span_frames_;
+    search_span({window.samples + ((first - window.first) * frame_bytes_), first, span_frames_, frame, frame + 1}, out);
+  }
 }
 
 void Stepper::search_span(const Window& span, Emitter& out) {

@@ -8,8 +8,8 @@ namespace sluice {
 
 // Cuts a SpanSearch's windows into spans, and takes it through each, one step at a time.
 //
-// Spans are whole batches. Of a batch that a break cuts short, the *head* of a segment is searched with the frames
-// after it, and the *tail* with those before.
+// Unless they slide, spans are whole batches. Of a batch that a break cuts short, the *head* of a segment is searched
+// with the frames after it, and the *tail* with those before.
 class Stepper : Immovable {
  public:
   Stepper(const Plan& plan, const PlannedStage& stage, ParallelPart& parallel, SpanNotes& notes, Control& control);
@@ -31,6 +31,7 @@ class Stepper : Immovable {
   [[nodiscard]] double frames_searched() const { return frames_searched_.load(std::memory_order_relaxed); }
 
  private:
+  void slide(const Window& window, Emitter& out);
   void search_span(const Window& span, Emitter& out);
   void step(const Window& span);
   void take_note();

@@ -47,8 +47,8 @@ class FrameReader : Immovable {
   std::vector<std::pair<std::string, std::string>> incidents;  // a cause and a warning
   // What is wrong with a file that can still be read. A pipe's shows only at its end.
   std::string damage;
-  std::vector<std::string> doubts;  // what had to be assumed
-  std::filesystem::path companion;  // a second file that it reads
+  std::vector<std::string> doubts;                // what had to be assumed
+  std::vector<std::filesystem::path> companions;  // other files that it reads
   Seam seam;
 
   Crew* helpers = &lone_thread();  // for read() to share its work with

@@ -209,7 +209,7 @@ std::unique_ptr<FrameReader> open_sigmf(std::unique_ptr<InputFile> file, const F
   if (given_meta && meta.global.has("core:dataset"))
     other.replace_filename(std::filesystem::path(meta.global.text("core:dataset")).filename());
   auto reader = std::make_unique<SigmfFrames>(given_meta ? open_companion(other) : std::move(file), meta, options);
-  reader->companion = other;
+  reader->companions = {other};
   return reader;
 }
 

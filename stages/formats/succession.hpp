@@ -41,7 +41,7 @@ inline void refuse_unless_alike(const StreamInfo& next, const StreamInfo& first,
     if (!same_positions(next.axes[axis], first.axes[axis], axis == 0))
       refuse(positions(next.axes[axis]), positions(first.axes[axis]));
   }
-  for (const std::string key : {"work_unit", "pol_type", "refdm", "centre_mhz", "threads"}) {
+  for (const std::string key : {"work_unit", "study", "pol_type", "refdm", "centre_mhz", "threads"}) {
     if (stacked && key != "pol_type") continue;
     if (next.metadata.contains(key) && first.metadata.contains(key) && next.metadata.at(key) != first.metadata.at(key))
       refuse(key + " " + next.metadata.at(key), key + " " + first.metadata.at(key));

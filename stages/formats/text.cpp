@@ -1,5 +1,5 @@
-// CSV and plain text. The file is read twice, first to check every value and choose the sample type, so that a
-// bad line refuses the run before it starts.
+// CSV and plain text. Every value is checked first, which also chooses the sample type, so that a bad line refuses the
+// run before it starts. Unless it is a plain table, the file is then read again.
 #include <fmt/format.h>
 
 #include <algorithm>
@@ -7,6 +7,7 @@
 #include <charconv>
 #include <numeric>
 
+#include "sluice/stages/formats/plain_table.hpp"
 #include "sluice/stages/formats/text_rows.hpp"
 
 namespace sluice {
@@ -72,8 +73,8 @@ class TextFrames final : public FrameReader {
   TextFrames(std::unique_ptr<InputFile> file, const FormatOptions& options) : file_(std::move(file)) {
     find_names(options.columns);
     choose_columns(options.columns);
-    survey(options);
-    if (!names_.empty()) stream.metadata["columns"] = fmt::format("{}", fmt::join(names_, ", "));
+    if (!read_plain_table(options)) survey(options);
+    name_columns();
     rows_.emplace(*file_);
     if (has_header_) next_filled(*rows_);
   }
@@ -82,6 +83,7 @@ class TextFrames final : public FrameReader {
     const u64 frames = std::min(into.size() / stream.frame_bytes(), stream.frames() - next_);
     const u64 count = frames * stream.cells();
     visit_sample_type(stream.type, [&]<class T>(T) {
+      if (plain_) return plain_->take(std::span(reinterpret_cast<T*>(into.data()), count));
       for (T& sample : std::span(reinterpret_cast<T*>(into.data()), count)) {
         const bool has_row = rows_ && (next_column_ != 0 || (next_filled(*rows_) && rows_->fields().size() == width_));
         if (!has_row || !parse_sample(rows_->fields()[columns_[next_column_]], sample))
@@ -138,6 +140,26 @@ class TextFrames final : public FrameReader {
     }
   }
 
+  void name_columns() {
+    if (names_.empty()) return;
+    std::vector<std::string> chosen;
+    chosen.reserve(columns_.size());
+    for (const size_t column : columns_) chosen.push_back(names_[column]);
+    stream.metadata["columns"] = fmt::format("{}", fmt::join(names_, ", "));
+    if (chosen != names_) stream.metadata["chosen_columns"] = fmt::format("{}", fmt::join(chosen, ", "));
+  }
+
+  bool read_plain_table(const FormatOptions& options) {
+    TextRows rows(*file_);
+    if (has_header_) next_filled(rows);
+    if (options.dtype.value_or(SampleType::float64) != SampleType::float64 || !next_filled(rows)) return false;
+    plain_ = PlainTable::read(*file_, {rows.row_offset(), rows.delimiter(), width_, columns_});
+    if (!plain_) return false;
+    const bool is_integers = plain_->is_integers && !options.dtype && !options.real_numbers;
+    describe(is_integers ? SampleType::int64 : SampleType::float64, plain_->size() / columns_.size(), options);
+    return true;
+  }
+
   void survey(const FormatOptions& options) {
     TextRows rows(*file_);
     if (has_header_) next_filled(rows);
@@ -160,7 +182,10 @@ class TextFrames final : public FrameReader {
       }
     }
     const SampleType wide = fits_unsigned ? SampleType::uint64 : SampleType::float64;
-    const SampleType type = options.dtype.value_or(fits_signed ? SampleType::int64 : wide);
+    describe(options.dtype.value_or(fits_signed ? SampleType::int64 : wide), count, options);
+  }
+
+  void describe(SampleType type, u64 count, const FormatOptions& options) {
     // A lone row of numbers is a series, as numpy.loadtxt reads it.
     const bool one_series = columns_.size() == 1 || (count == 1 && !has_header_ && options.columns.empty());
     stream = one_series ? StreamInfo::of_shape(type, {}, count * columns_.size())
@@ -227,6 +252,7 @@ class TextFrames final : public FrameReader {
   bool ends_in_delimiter_ = false;  // every row does, so the last column is not one
   std::vector<std::string> names_;
   std::vector<size_t> columns_;
+  std::optional<PlainTable> plain_;
   std::optional<TextRows> rows_;
   size_t next_column_ = 0;
   u64 next_ = 0;

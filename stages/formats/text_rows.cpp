@@ -63,6 +63,7 @@ bool TextRows::next_line(std::string_view& line) {
     if (end + 1 < buffer_.size() || at_end_) {
       if (at_ >= buffer_.size()) return false;
       line = std::string_view(buffer_).substr(at_, end - at_);
+      row_offset_ = file_.position() - (buffer_.size() - at_);
       unfinished_ = end == buffer_.size();
       at_ = end + (buffer_.compare(end, 2, "\r\n") == 0 ? 2 : 1);
       ++line_number_;

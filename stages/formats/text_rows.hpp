@@ -12,9 +12,13 @@ class TextRows {
 
   // Returns false at the end. The fields last until the next call.
   bool next();
+  // In place of next(): the whole line, whatever it holds.
+  bool next_line(std::string_view& line);
 
   [[nodiscard]] const std::vector<std::string_view>& fields() const { return fields_; }
   [[nodiscard]] u64 line_number() const { return line_number_; }
+  [[nodiscard]] u64 row_offset() const { return row_offset_; }
+  [[nodiscard]] char delimiter() const { return delimiter_.value_or(' '); }
   [[nodiscard]] bool line_is_unfinished() const { return unfinished_; }
   // Whether the row is nothing but delimiters, as spreadsheets leave around a table.
   [[nodiscard]] bool row_is_empty() const;
@@ -23,7 +27,6 @@ class TextRows {
   [[nodiscard]] const std::vector<std::string>& leading_comment() const { return leading_comment_; }
 
  private:
-  bool next_line(std::string_view& line);
   void split(std::string_view line);
   void learn_layout(std::string_view first_row);
 
@@ -34,6 +37,7 @@ class TextRows {
   bool unfinished_ = false;
   bool follows_blank_ = false;
   u64 line_number_ = 0;
+  u64 row_offset_ = 0;             // in the file
   std::optional<char> delimiter_;  // a space stands for any run of blanks
   std::optional<char> declared_delimiter_;
   std::string comment_;

@@ -50,6 +50,8 @@ void append_number(std::string& out, const Field& field, const Number& value) {
 void append_value(std::string& out, const Field& field, const std::vector<std::string>& names, const Number& value) {
   if (field.is_mark) {
     out += "true";
+  } else if (field.as_json) {
+    out += field.as_json(value.integer);
   } else if (!field.flags.empty()) {
     append_flags(out, names, static_cast<u128>(value.integer));
   } else if (!field.choices.empty()) {
@@ -86,7 +88,7 @@ JsonLines::JsonLines(const Catalog& catalog) {
     for (const Field& field : schema.fields) {
       std::vector<std::string> names;
       std::ranges::transform(field.flags.empty() ? field.choices : field.flags, std::back_inserter(names), json_quoted);
-      const bool is_plain = names.empty() && !field.is_optional && !field.is_mark;
+      const bool is_plain = names.empty() && !field.is_optional && !field.is_mark && !field.as_json;
       layout.columns.push_back({"," + json_quoted(field.name) + ":", std::move(names), is_plain});
     }
   }

@@ -24,7 +24,7 @@ class FileSource final : public Source {
     parameters.add("stack", stack_, "Reads the files side by side, as a new `channel` axis after `time`.");
     parameters.add("format", format_,
                    "`npy`, `npz`, `raw`, `text` (or `csv`), `wavedump`, `sigproc`, `psrfits`, `hdf5`, `dada`, `guppi`, "
-                   "`vdif`, `sigmf`, `setiathome` or `recording`. By default the content decides.");
+                   "`vdif`, `sigmf`, `setiathome`, `satscan` or `recording`. By default the content decides.");
     parameters.add("dtype", options_.dtype, "The sample type of a raw file; optional for text and WaveDump.");
     parameters.add("shape", options_.shape, "The shape of one frame of a raw file.");
     parameters.add("complex", options_.complex, "Whether a raw sample is two values of `dtype`, the real part first.");
@@ -123,7 +123,7 @@ class FileSource final : public Source {
     part.reader = part.format->open(std::move(file), part.options);
     part.stream = part.reader->stream;
     part.seam = part.reader->seam;
-    if (!part.reader->companion.empty()) check.reads("path", part.reader->companion);
+    for (const Path& companion : part.reader->companions) check.reads("path", companion);
     if (parts_.empty()) {
       for (const std::string& doubt : part.reader->doubts) check.warn("path", about(path, doubt));
     }

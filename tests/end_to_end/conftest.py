@@ -85,3 +85,8 @@ def telescope_data():
 @pytest.fixture(scope="session")
 def setiathome():
     return reference_data("setiathome")
+
+
+@pytest.fixture(scope="session")
+def scan_data():
+    return reference_data("scan")

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
+import pytest
 
 ROOT = Path(__file__).resolve().parents[2]
 PROGRAM = Path(os.environ.get("SLUICE_PROGRAM") or ROOT / "build/sluice").resolve()
@@ -18,6 +19,8 @@ PATIENCE = 60
 
 # One candidate for each frame over 0.
 EVERY_FRAME = {"name": "hit", "type": "max_find", "above": 0}
+# For stages that have no hybrid form.
+on_each_device = pytest.mark.parametrize("device", ["cpu", "gpu"], indirect=True)
 
 
 def parse_lines(text):

@@ -19,7 +19,7 @@ def test_a_quick_run_checks_its_results_and_feeds_the_plot(tmp_path):
 
     measured = {figure["name"]: figure for figure in json.loads(figures.read_text())["figures"]}
     groups = {name.split(".")[0] for name in measured}
-    expected = "limit throughput latency transport network monitor cost file spectra bursts chirp offline"
+    expected = "limit throughput latency transport network monitor cost file spectra bursts chirp scan offline"
     assert groups == set(expected.split())
     assert all(name in result.stdout for name in measured)
     assert measured["cost.counters.one_core"]["value"] > 0

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from chirp_reference import KINDS, USUAL, analyse, smooth
 from chirp_signals import assert_same_signals, search_report
-from support import PIPELINES
+from support import PIPELINES, on_each_device
 from work_units import quantise, samples_of, work_unit
 
 # As long in time as a real unit, with a narrower band.
@@ -17,8 +17,6 @@ LOOSE = {"spike_thresh": 11.5, "autocorr_thresh": 7, "triplet_thresh": 4.6, "pul
 LOOSE |= {"gauss_null_chi_sq_thresh": 1.3, "gauss_peak_power_thresh": 2.2}
 SECONDS = np.arange(SAMPLES) / RATE
 TONE_HERTZ = RATE / 8
-
-on_each_device = pytest.mark.parametrize("device", ["cpu", "gpu"], indirect=True)
 
 
 def noise(seed=1):

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from chirp_reference import USUAL
 from chirp_signals import search_report
-from support import PIPELINES
+from support import PIPELINES, on_each_device
 from telescope_files import dada, guppi_block, sigmf_meta
 from test_checkpoints import CHECKPOINTED, wait_for_checkpoints
 from work_units import work_unit
@@ -16,8 +16,6 @@ SHIPPED = PIPELINES / "setiathome.yaml"
 SPAN, MILLISECONDS = 4096, [{"name": "time", "step": 1, "unit": "ms"}]
 SPIKES = {"detectors": "spike", "span": SPAN, "analysis_fft_lengths": SPAN, "chirp_limit": 3, "max_signals": 1000}
 AS_OPTIONS = [f"--set=search.{key}={value}" for key, value in SPIKES.items()]
-
-on_each_device = pytest.mark.parametrize("device", ["cpu", "gpu"], indirect=True)
 
 
 def noise(*shape):

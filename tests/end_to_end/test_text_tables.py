@@ -96,3 +96,21 @@ def test_blank_line_within_one_column_is_reported(sluice):
 def test_table_of_integers_may_follow_one_of_reals(sluice):
     inputs = ("--input", sluice.write("a.csv", "1\n2\n"), "--input", sluice.write("b.csv", "2.5\n3\n"))
     assert [c["value"] for c in sluice.run({"stages": [EVERY_FRAME]}, *inputs).candidates] == [1, 2, 2.5, 3]
+
+
+@pytest.mark.parametrize(("delimiter", "newline"), [(",", "\n"), ("  ", "\r\n"), ("\t", "\n")])
+def test_a_long_table_is_read_whole_whether_or_not_it_is_plain(sluice, delimiter, newline):
+    table = np.random.default_rng(1).integers(-(10**6), 10**6, (90000, 3))
+    text = newline.join(delimiter.join(map(str, row)) for row in table.tolist())
+    assert_same_array(sluice.read(sluice.write("plain.txt", text)), table)
+    assert_same_array(sluice.read(sluice.write("noted.txt", text + " # the end")), table)
+    mixed = table.astype(float)
+    mixed[-1, -1] = float(f"{table[-1, -1]}.5")
+    assert_same_array(sluice.read(sluice.write("mixed.txt", text + ".5")), mixed)
+    assert "line 90000, column 2" in sluice.unreadable(sluice.write("wrong.txt", text + "x" + newline))
+
+
+def test_decimals_of_every_length_are_rounded_correctly(sluice):
+    random = np.random.default_rng(2)
+    words = [f"{value:.{places}f}" for places in range(20) for value in random.normal(0, 30, 500)]
+    assert sluice.read(sluice.write("decimals.txt", "\n".join(words))).tolist() == [float(word) for word in words]

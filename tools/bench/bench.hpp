@@ -13,6 +13,7 @@ struct Options {
   std::optional<std::string> json;
   std::optional<std::string> peers;
   std::optional<std::string> work_units;
+  std::optional<std::string> studies;
   bool quick = false;
 };
 
@@ -119,6 +120,7 @@ void measure_costs(Bench& bench);
 void measure_spectra(Bench& bench);
 void measure_bursts(Bench& bench);
 void measure_chirp(Bench& bench);
+void measure_scan(Bench& bench);
 void measure_file(Bench& bench);
 void measure_offline(Bench& bench);
 void measure_crossover(Bench& bench);

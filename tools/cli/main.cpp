@@ -46,6 +46,8 @@ class CommandLine {
     bench
         .add_option("--work-units", bench_.work_units, "SETI@home's test units, to analyse in place of simulated noise")
         ->type_name("FOLDER");
+    bench.add_option("--studies", bench_.studies, "SaTScan's sample data, for the New Mexico study")
+        ->type_name("FOLDER");
     bench.add_flag("--quick", bench_.quick, "Check the results on small inputs");
     bench.add_option("--time-messages", first_)->group("");  // how it starts its own subscriber
     for (const CommandType& type : command_types()) add_registered(type);

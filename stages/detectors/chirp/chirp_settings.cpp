@@ -3,7 +3,8 @@
 #include <fmt/format.h>
 
 #include <bit>
-#include <sstream>
+
+#include "sluice/stages/detectors/metadata_defaults.hpp"
 
 namespace sluice {
 namespace {
@@ -13,17 +14,6 @@ constexpr u64 kLongestChirpSpan = u64{1} << ReportOrder::kItemBits;
 constexpr double kTiny = 1e-9;
 constexpr double kHuge = 1e9;
 
-// Metadata holds a list as "a, b".
-Value value_of_metadata(const std::string& key, const std::string& text, const Origin& origin) {
-  Value value = Value::of_text(key, text, origin);
-  if (text.find(',') == std::string::npos) return value;
-  Value list{.kind = Value::Kind::list, .key = key, .origin = origin};
-  std::istringstream items(text);
-  for (std::string item; std::getline(items >> std::ws, item, ',');)
-    list.items.push_back(Value::of_text("", item, origin));
-  return list;
-}
-
 }  // namespace
 
 void ChirpSettings::declare(Parameters& parameters) {
@@ -32,7 +22,8 @@ void ChirpSettings::declare(Parameters& parameters) {
   };
   parameters.add("detectors", detectors, "The kinds of signal to look for. By default all five.");
   add("span", span, kShortestChirpSpan, kLongestChirpSpan,
-      "The samples that are searched as one: a power of two, and no more than the input has. A work unit's `nsamples`.");
+      "The samples that are searched as one: a power of two, and no more than the input has. A work unit's "
+      "`nsamples`.");
   add("max_signals", max_signals, 1, 10000, "A span's search ends, as an overflow, with this many signals.");
 
   parameters.add("centre_mhz", centre_mhz, "The sky frequency of a steady phase. By default the stream's, or 0.");
@@ -78,7 +69,9 @@ void ChirpSettings::declare(Parameters& parameters) {
 }
 
 void ChirpSettings::complete(const StreamInfo& input, Checker& check) {
-  read_metadata(input, check);
+  Parameters parameters;
+  declare(parameters);
+  take_defaults_from_metadata(input, parameters, check, {{"span", "nsamples"}});
   if (!input.complex) {
     check.refuse("type", fmt::format("it searches complex samples, and its input is {}", input.describe()));
   } else if (const std::optional<double> seconds = input.frame_seconds()) {
@@ -101,24 +94,6 @@ void ChirpSettings::complete(const StreamInfo& input, Checker& check) {
   if (pot_overlap_factor >= pulse_beams)
     check.refuse("pot_overlap_factor",
                  fmt::format("segments of {} beam crossings cannot overlap by {}", pulse_beams, pot_overlap_factor));
-}
-
-void ChirpSettings::read_metadata(const StreamInfo& input, Checker& check) {
-  Parameters parameters;
-  declare(parameters);
-  for (const Parameter& parameter : parameters.list()) {
-    const std::string& key = parameter.name;
-    const auto entry = input.metadata.find(key == "span" ? "nsamples" : key);
-    if (entry == input.metadata.end() || check.given(key)) continue;
-    Value header{.origin = check.origin(key)};
-    header.set(value_of_metadata(key, entry->second, header.origin));
-    Mistakes mistakes;
-    if (parameters.read(header, mistakes).empty()) continue;
-    const std::string range = parameter.describe_range();
-    check.refuse(
-        key, fmt::format("the input's header has {} '{}', where it takes {}{}{}. Set this key to override it",
-                         entry->first, entry->second.substr(0, 60), parameter.type, range.empty() ? "" : ", ", range));
-  }
 }
 
 void ChirpSettings::fit_span(const StreamInfo& input, Checker& check) {

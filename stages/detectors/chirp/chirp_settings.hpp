@@ -67,7 +67,6 @@ struct ChirpSettings {
   double sample_rate = 1;  // the stream's
 
  private:
-  void read_metadata(const StreamInfo& input, Checker& check);
   void fit_span(const StreamInfo& input, Checker& check);
   void pair_limits_with_flags(Checker& check);
 };

@@ -86,7 +86,7 @@ class Selection {
     for (const Field& field : feed.schema.fields) names.push_back(field.name);
     const size_t field = std::ranges::find(names, name) - names.begin();
     if (field == names.size()) throw InputError(unknown_name("field", name, names));
-    if (!feed.schema.fields[field].choices.empty())
+    if (!feed.schema.fields[field].choices.empty() || feed.schema.fields[field].as_json)
       throw InputError(fmt::format("'{}' is a name, and only a number can be given a range", name));
     const Range range = range_of(name, typed, /*wraps=*/false, [&](const Quantity& end) {
       if (name == "value" || name == "area" || name == "prominence")
