@@ -5,6 +5,7 @@
 #include "sluice/kernels/chirp/strands.hpp"
 #include "sluice/kernels/device/prefetch.hpp"
 #include "sluice/kernels/spectrum/steps.hpp"
+#include "sluice/kernels/spectrum/voltage.hpp"
 
 namespace sluice {
 
@@ -23,7 +24,7 @@ struct SplitSeries {
   SLUICE_HOST_DEVICE void run(u64 /*row*/, u64 first) const {
     constexpr float kLargest = std::numeric_limits<float>::max();
     for (u64 frame = first; frame < first + Lanes; ++frame) {
-      const auto [real, imaginary] = samples.load<float, 2>(2 * ((frame * of_series) + series));
+      const auto [real, imaginary] = voltage_at<float>(samples, (frame * of_series) + series);
       const bool is_finite = std::abs(real) <= kLargest && std::abs(imaginary) <= kLargest;
       const float upright = inverted ? -imaginary : imaginary;
       reals[frame] = is_finite ? real : 0;

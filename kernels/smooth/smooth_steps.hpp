@@ -7,6 +7,7 @@
 #include <cmath>
 
 #include "sluice/kernels/spectrum/steps.hpp"
+#include "sluice/kernels/spectrum/voltage.hpp"
 
 namespace sluice {
 
@@ -44,7 +45,7 @@ struct GatherChunks {
     for (u64 at = column; at < column + Lanes; ++at) {
       Pair<Real> value{0, 0};
       if (layout.holds(start + at)) {
-        const PerLane<Real, 2> parts = samples.load<Real, 2>(2 * layout.sample_at(row, start + at));
+        const PerLane<Real, 2> parts = voltage_at<Real>(samples, layout.sample_at(row, start + at));
         const Real sign = at % 2 == 0 ? 1 : -1;
         if (std::isfinite(parts[0]) && std::isfinite(parts[1])) value = {sign * parts[0], -sign * parts[1]};
       }

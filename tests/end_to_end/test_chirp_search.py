@@ -76,6 +76,37 @@ def test_each_series_of_guppi_is_searched_in_its_own_inverted_channel(sluice, de
     assert_is_chirp(found[5], 1.4e9 - 1000 - 125, rate=-2)
 
 
+@on_each_device
+@pytest.mark.parametrize("first", [[], [{"type": "smooth_baseline"}]], ids=["bare", "smoothed"])
+def test_the_offset_of_unsigned_samples_is_no_signal(sluice, device, first):
+    path = sluice.write("a.raw", (parts(noise(SPAN) + chirp()).astype(int) + 128).astype("uint8").tobytes())
+    source = {"type": "file", "path": path, "dtype": "uint8", "shape": [], "complex": True, "axes": MILLISECONDS}
+    result = sluice.run({"source": source, "stages": [*first, {"type": "chirp_search", **SPIKES}]}, device=device)
+    assert_is_chirp(*bests(result), 125)
+    assert all(abs(found["freq"] - 125) < 5 for found in result.candidates)
+
+
+def test_channels_need_not_be_the_last_axis(sluice):
+    samples = noise(SPAN, 3, 2)
+    samples[:, 2, 0] += chirp()
+    pipeline = of_series(sluice, samples, best=False)
+    pipeline["source"]["axes"] = [*MILLISECONDS, {"name": "freq", "start": 1400, "step": -0.001, "unit": "MHz"}, "pol"]
+    result = sluice.run(pipeline)
+    assert_is_chirp(max(result.candidates, key=lambda found: found["value"]), 1.4e9 - 2000 - 125, rate=-2)
+    assert bests(result) == []
+
+
+def test_a_shorter_span_keeps_the_beams_speed(sluice):
+    job = [SHIPPED, "--input", unit(sluice, 2**15, true_angle_range=0.02), "--set=search.span=16384"]
+    halved = sluice.run(*job, "--set=search.true_angle_range=0.01")
+    assert sluice.run(*job).stdout == halved.stdout != sluice.run(*job, "--set=search.true_angle_range=0.02").stdout
+
+
+def test_a_length_with_no_chirp_limit_is_pointed_out(sluice):
+    pipeline = of_series(sluice, noise(SPAN), analysis_fft_lengths=SPAN + 64, fft_len_flags=64)
+    assert "length 4096 is not in fft_len_flags" in sluice.run(pipeline).stderr
+
+
 def test_dada_gives_sky_frequencies(sluice):
     sluice.write("a.dada", dada(parts(noise(SPAN) + chirp()), NDIM=2, FREQ=600, BW=0.001))
     (best,) = bests(sluice.run(SHIPPED, "--input", "a.dada", *AS_OPTIONS))
@@ -106,6 +137,7 @@ def test_the_end_is_searched_with_the_frames_before_it_at_any_block_size(sluice,
     result = sluice.run(pipeline, device=device)
     for best, start in zip(bests(result), (0, SPAN, 10000 - SPAN), strict=True):
         assert_is_chirp(best, 125 + 2 * start / 1000)
+        assert best["index"]["time"] == start + SPAN // 2
     assert sluice.run(pipeline, "--block", 700, device=device).stdout == result.stdout
 
 

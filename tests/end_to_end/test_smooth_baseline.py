@@ -56,12 +56,13 @@ def test_it_follows_the_reference(sluice, device, chunk, boxcar):
 
 @pytest.mark.parametrize("dtype", ["int8", "uint16", "int32", "float64"])
 def test_each_series_is_smoothed_alone_whatever_its_type(sluice, device, dtype):
-    values = coloured(328, 2, 3) * np.linspace(0.1, 1, 6).reshape(2, 3) + (200 + 200j) * (dtype == "uint16")
+    middle = (32767.5 + 32767.5j) * (dtype == "uint16")
+    values = coloured(328, 2, 3) * np.linspace(0.1, 1, 6).reshape(2, 3) + middle
     parts = np.stack([values.real, values.imag], axis=-1).astype(dtype)
     path = sluice.write("samples.raw", parts.tobytes())
     source = {"type": "file", "path": path, "dtype": dtype, "shape": [2, 3], "complex": True}
     found = made(sluice, source, [stage(128, 32), SPECTRUM], (82, 2, 3, 4), device=device)
-    assert_spectra_of(found, np.apply_along_axis(smoothed, 0, parts @ [1, 1j], 128, 32))
+    assert_spectra_of(found, np.apply_along_axis(smoothed, 0, parts @ [1, 1j] - middle, 128, 32))
 
 
 def test_blocks_and_threads_change_no_bit(sluice, device):

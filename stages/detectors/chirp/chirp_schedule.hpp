@@ -14,6 +14,7 @@ class ChirpSchedule {
   [[nodiscard]] std::span<const ChirpPair> pairs() const { return pairs_; }
   [[nodiscard]] std::span<const LengthTests> lengths() const { return lengths_; }
   [[nodiscard]] const LengthTests& tests_at(u32 length) const;
+  [[nodiscard]] u64 bytes() const { return pairs_.size() * (sizeof(ChirpPair) + sizeof(double)); }
   // In Hz/s.
   [[nodiscard]] double rate_of(u64 pair) const { return rates_[pair]; }
   // The pairs from `first` on that take about as long as `usual` ones with no folds would.

@@ -38,7 +38,8 @@ class ChirpSearch final : public SpanSearch {
     }
     Needs needs{.scratch_bytes = bank_->scratch_bytes(),
                 .constants = bank_->constants(),
-                .state_bytes = series_ * (sizeof(SignalList) + (settings_.max_signals * sizeof(Finding))),
+                .state_bytes =
+                    (series_ * (sizeof(SignalList) + (settings_.max_signals * sizeof(Finding)))) + schedule_->bytes(),
                 .piece_bytes = bank_->page_bytes()};
     (on_gpu ? needs.scratch_bytes : needs.scratch_bytes_per_thread) += bank_->worker_bytes();
     return needs;
@@ -80,8 +81,9 @@ class ChirpSearch final : public SpanSearch {
     SignalWriter writer{settings_, *schedule_, *sky_, span, out};
     for (u64 series = 0; series < current_; ++series) {
       for (const Finding& signal : lists_[series].signals()) writer.write(signal, series, /*is_best=*/false);
-      for (const Finding& best : lists_[series].bests()) writer.write(best, series, /*is_best=*/true);
       overflows_ += lists_[series].overflowed() ? 1 : 0;
+      if (!settings_.best) continue;
+      for (const Finding& best : lists_[series].bests()) writer.write(best, series, /*is_best=*/true);
     }
     pairs_searched_ += pairs_of_span_ + next_pair_;
     if (finished()) return;

@@ -3,8 +3,10 @@
 #include <fmt/format.h>
 
 #include <bit>
+#include <numeric>
 
 #include "sluice/stages/detectors/metadata_defaults.hpp"
+#include "sluice/stages/transforms/streams.hpp"
 
 namespace sluice {
 namespace {
@@ -25,6 +27,7 @@ void ChirpSettings::declare(Parameters& parameters) {
       "The samples that are searched as one: a power of two, and no more than the input has. A work unit's "
       "`nsamples`.");
   add("max_signals", max_signals, 1, 10000, "A span's search ends, as an overflow, with this many signals.");
+  parameters.add("best", best, "Whether each span also gives its best signal of each kind, however weak.");
 
   parameters.add("centre_mhz", centre_mhz, "The sky frequency of a steady phase. By default the stream's, or 0.");
   parameters.add("inverted", inverted, "Whether a rising phase is a lower frequency. By default as the stream says.");
@@ -96,15 +99,19 @@ void ChirpSettings::complete(const StreamInfo& input, Checker& check) {
                  fmt::format("segments of {} beam crossings cannot overlap by {}", pulse_beams, pot_overlap_factor));
 }
 
+// The beam keeps its speed when the span is not the one that the angle was given for.
 void ChirpSettings::fit_span(const StreamInfo& input, Checker& check) {
-  if (!std::has_single_bit(span)) {
-    check.refuse("span", fmt::format("it must be a power of two, and is {}", span));
-  } else if (input.frames() < span && input.frames() >= kShortestChirpSpan) {
-    if (check.given("span"))
-      check.warn("span", fmt::format("the input has only {} frames, so the span is cut from {} to {} samples",
-                                     input.frames(), span, std::bit_floor(input.frames())));
-    span = std::bit_floor(input.frames());
-  }
+  if (!std::has_single_bit(span))
+    return check.refuse("span", fmt::format("it must be a power of two, and is {}", span));
+  const u64 asked = span;
+  if (input.frames() < span && input.frames() >= kShortestChirpSpan) span = std::bit_floor(input.frames());
+  if (!check.given("span")) return;
+  if (span != asked)
+    check.warn("span", fmt::format("the input has only {} frames, so the span is cut from {} to {} samples",
+                                   input.frames(), asked, span));
+  const std::optional<Quantity> of_header = parse_quantity(metadata_of(input, "nsamples"));
+  const long double angle_samples = of_header && !check.given("true_angle_range") ? of_header->number : asked;
+  true_angle_range *= static_cast<double>(span / angle_samples);
 }
 
 // A lone value goes with each of the other key's.
@@ -116,6 +123,11 @@ void ChirpSettings::pair_limits_with_flags(Checker& check) {
   if (chirp_limit.size() != fft_len_flags.size())
     check.refuse("chirp_limit", fmt::format("there are {} limits, and {} sets of lengths in fft_len_flags",
                                             chirp_limit.size(), fft_len_flags.size()));
+  const u64 unflagged =
+      analysis_fft_lengths & ~std::reduce(fft_len_flags.begin(), fft_len_flags.end(), u64{0}, std::bit_or());
+  if (unflagged != 0 && check.given("analysis_fft_lengths"))
+    check.warn("analysis_fft_lengths",
+               fmt::format("length {} is not in fft_len_flags, so it is not searched", std::bit_floor(unflagged)));
 }
 
 }  // namespace sluice

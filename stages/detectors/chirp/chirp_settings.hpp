@@ -25,6 +25,7 @@ struct ChirpSettings {
   OneOrMore<SignalKind> detectors;
   u64 span = u64{1} << 20U;
   u64 max_signals = 30;
+  bool best = true;
 
   std::optional<double> centre_mhz;
   std::optional<bool> inverted;

@@ -90,9 +90,8 @@ void SignalWriter::write(const Finding& finding, u64 series, bool is_best) {
                                                              : offset_of_bin(finding.bin, length, settings);
   const double seconds = (static_cast<double>(span.first) / settings.sample_rate) + own.seconds;
   const SkyPosition position = sky.position_at(seconds).value_or(SkyPosition{kAbsent, kAbsent});
-  // Frames that another span covers may have been decided downstream already.
-  const u64 frame = std::clamp(span.first + static_cast<u64>(std::llround(own.seconds * settings.sample_rate)),
-                               span.begin, span.end - 1);
+  const u64 frame =
+      span.first + std::min(static_cast<u64>(std::llround(own.seconds * settings.sample_rate)), span.frames - 1);
   std::ranges::copy(std::initializer_list<Number>{number(finding.peak),
                                                   number(static_cast<u32>(finding.kind)),
                                                   number(length),

@@ -14,11 +14,14 @@ constexpr double kHoursRound = 24;
 }  // namespace
 
 Sky::Sky(const StreamInfo& stream, const ChirpSettings& settings, Checker& check) : beam_(settings.beam_width) {
-  const Axis& last = stream.axes.back();
-  const std::optional<Coordinate> channels = last.coordinate_in("MHz");
+  size_t number = stream.axes.size() - 1;
+  while (number > 0 && !stream.axes[number].coordinate_in("MHz")) --number;
+  const Axis& axis = stream.axes[number];
+  const std::optional<Coordinate> channels = axis.coordinate_in("MHz");
+  series_of_channel_ = cells_after(stream, number);
   if (channels && !check.given("centre_mhz")) {
-    for (u64 channel = 0; channel < last.length; ++channel)
-      bases_.push_back(channels->at(last.first_index + channel) * kHertzInMegahertz);
+    for (u64 channel = 0; channel < axis.length; ++channel)
+      bases_.push_back(channels->at(axis.first_index + channel) * kHertzInMegahertz);
   } else {
     bases_.push_back(settings.centre_mhz.value_or(0) * kHertzInMegahertz);
   }
@@ -29,7 +32,7 @@ Sky::Sky(const StreamInfo& stream, const ChirpSettings& settings, Checker& check
   const std::optional<Quantity> base = parse_quantity(metadata_of(stream, "centre_mhz"));
   const std::optional<Quantity> middle = parse_quantity(metadata_of(stream, "band_centre_mhz"));
   if (base && middle) base_to_middle_ = static_cast<double>(middle->number - base->number) * kHertzInMegahertz;
-  const double band_middle = (middle_of(0) + middle_of(bases_.size() - 1)) / 2;
+  const double band_middle = (middle_of(0) + middle_of(stream.cells() - 1)) / 2;
   if (settings.center_freq && band_middle > 0) {
     beam_ = beam_ * *settings.center_freq * kHertzInMegahertz / band_middle;
   } else if (settings.center_freq) {

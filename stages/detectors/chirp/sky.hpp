@@ -18,7 +18,7 @@ class Sky {
   // In degrees, at the middle of the band.
   [[nodiscard]] double beam() const { return beam_; }
   // In Hz: that of bin 0, and that of the middle of the series' band.
-  [[nodiscard]] double base_of(u64 series) const { return bases_[series % bases_.size()]; }
+  [[nodiscard]] double base_of(u64 series) const { return bases_[series / series_of_channel_ % bases_.size()]; }
   [[nodiscard]] double middle_of(u64 series) const { return base_of(series) + base_to_middle_; }
   // Seconds count from frame 0. Nothing if the stream has no track.
   [[nodiscard]] std::optional<SkyPosition> position_at(double seconds) const;
@@ -33,7 +33,8 @@ class Sky {
 
   bool inverted_ = false;
   double beam_ = 0;
-  std::vector<double> bases_;  // of the channels on the last axis, or one for all
+  std::vector<double> bases_;  // of the channels, or one for all
+  u64 series_of_channel_ = 1;
   double base_to_middle_ = 0;
   std::vector<Fix> track_;
 };
