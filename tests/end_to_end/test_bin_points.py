@@ -4,8 +4,8 @@ import math
 
 import numpy as np
 import pytest
-from support import on_each_device
 from streams import pipeline
+from support import on_each_device
 
 X, Y, T = {"from": 0, "to": 1, "bins": 10}, {"from": -3, "to": 4, "bins": 3}, {"from": 0, "to": 5, "bins": 2}
 

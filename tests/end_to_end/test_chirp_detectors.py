@@ -63,7 +63,8 @@ def test_each_detector_alone_finds_its_signal(sluice, kind, device):
     added, fields = INJECTED[kind]
     result = search(sluice, noise() + added, SMALL | {"max_signals": 2000}, device, [kind])
     *reported, best = result.candidates
-    assert reported and best["best"]
+    assert reported
+    assert best["best"]
     assert {name: best[name] for name in fields} == fields
 
 

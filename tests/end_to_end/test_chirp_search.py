@@ -236,9 +236,11 @@ def test_a_stopped_unit_gives_its_first_signals_and_goes_on_from_there(sluice, d
         stopped = process.finish()
         searched.append(search_report(stopped)["pairs_searched"])
         written = (sluice.folder / "out.jsonl").read_text()
-        assert whole.startswith(written) and '"best"' not in written
+        assert whole.startswith(written)
+        assert '"best"' not in written
         assert "was stopped before it had searched" in stopped.stderr
-    assert searched[0] < searched[1] and written
+    assert searched[0] < searched[1]
+    assert written
     sluice.run(*job, *CHECKPOINTED, device=device)
     assert (sluice.folder / "out.jsonl").read_text() == whole
 

@@ -132,6 +132,10 @@ def test_a_bad_record_is_refused_with_its_line(sluice, extension, line, cause):
     assert cause in sluice.unreadable(write_study(sluice, {extension: FILES[extension] + line}))
 
 
+def test_an_empty_case_file_draws_a_warning(sluice):
+    assert "study.cas has no counts over 0" in sluice.run(SHIPPED, "--input", write_study(sluice, {"cas": ""})).stderr
+
+
 def test_cases_where_nobody_lives_are_refused(sluice):
     assert "'c' has cases but no population" in sluice.unreadable(write_study(sluice, {"pop": "a 2020 1\nb 2020 1"}))
 

@@ -5,9 +5,9 @@ import signal
 
 import numpy as np
 import pytest
-from test_checkpoints import CHECKPOINTED, wait_for_checkpoints
 from scan_reference import assert_same_clusters, clusters
-from support import PIPELINES, times, on_each_device
+from support import PIPELINES, on_each_device, times
+from test_checkpoints import CHECKPOINTED, wait_for_checkpoints
 
 PLANES = ["time", "y", "x", "plane"]
 

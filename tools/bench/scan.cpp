@@ -36,7 +36,8 @@ class ScanJobs {
       throw std::runtime_error("the scan did not find its cluster");
     if (!on_gpu) return bench_.add({name + ".cpu", wall, "s"});
     bench_.add({name + ".gpu", wall, "s", at_most(most_seconds, "with 999 replicates")});
-    bench_.add({name + ".host_memory", report_.at("peak_memory_bytes").get<double>() / 1e9, "GB", at_most(4, "")});
+    bench_.add(
+        {name + ".host_memory", report_.at("peak_memory_bytes").get<double>() / 1e9, "GB", at_most(4, "at its peak")});
   }
 
   void measure_new_mexico(const std::filesystem::path& studies) {

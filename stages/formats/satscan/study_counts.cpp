@@ -89,6 +89,7 @@ std::vector<double> StudyCounts::read_counts(const std::filesystem::path& path, 
     }
   });
   note_left_out(path, left_out);
+  if (std::ranges::max(counts) == 0) doubts.push_back(fmt::format("{} has no counts over 0", path.filename().string()));
   return counts;
 }
 
