@@ -4,7 +4,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "sluice/kernels/device/grid.hpp"
+#include "sluice/kernels/bin_points/exact_sum.hpp"
 
 namespace sluice {
 
@@ -26,11 +26,7 @@ struct PointAxis {
   }
 };
 
-// A weight is added as three digits of 32 bits, one before the point. Each has a word of its own, so nothing carries.
-inline constexpr u32 kWeightDigits = 3;
-inline constexpr double kWeightDigit = 0x1p32;
-
-enum PointTally : std::uint8_t { kPointsOutside, kPointsWithNan, kPointTallies };
+enum PointTally : std::uint8_t { kPointsOutside, kPointsWithNan, kWeightsCut, kPointTallies };
 
 struct PointLayout {
   static constexpr u32 kNoColumn = ~u32{0};
@@ -44,7 +40,7 @@ struct PointLayout {
   u64 length = kUnbounded;  // the records of one frame
   u64 open_frames = 1;      // the sums are a ring of these
 
-  [[nodiscard]] SLUICE_HOST_DEVICE u32 words() const { return weight_column == kNoColumn ? 1 : kWeightDigits; }
+  [[nodiscard]] SLUICE_HOST_DEVICE u32 words() const { return weight_column == kNoColumn ? 1 : ExactSum::kWords; }
   [[nodiscard]] SLUICE_HOST_DEVICE u64 word_of(u64 frame, u64 cell) const {
     return ((frame % open_frames * cells) + cell) * words();
   }
@@ -72,7 +68,7 @@ struct AddPoints {
       has_nan = has_nan || std::isnan(value);
       return value;
     };
-    double weight = value_in(layout.weight_column);
+    const double weight = value_in(layout.weight_column);
     const bool is_case = value_in(layout.case_column) != 0;
     bool is_inside = true;
     u64 cell = 0;
@@ -83,17 +79,14 @@ struct AddPoints {
       if (is_inside) cell = (cell * axis.bins) + axis.bin_of(value);
     }
     if (has_nan || !is_inside) return tally(tallies + (has_nan ? kPointsWithNan : kPointsOutside), 1);
-    if (!(std::abs(weight) < kWeightDigit)) {
+    if (!(std::abs(weight) < ExactSum::kLimit)) {
       *fault = 1;
       return;
     }
     if (layout.case_column != PointLayout::kNoColumn) cell = (2 * cell) + (is_case ? 0 : 1);
     u64* words = sums + layout.word_of((first_record + record) / layout.length, cell);
-    for (u32 word = 0; word < layout.words(); ++word) {
-      const auto digit = static_cast<i64>(weight);
-      tally(words + word, static_cast<u64>(digit));
-      weight = (weight - static_cast<double>(digit)) * kWeightDigit;
-    }
+    if (layout.words() == 1) return tally(words, 1);
+    if (!ExactSum{words}.add(weight)) tally(tallies + kWeightsCut, 1);
   }
 };
 
@@ -109,14 +102,10 @@ struct TakeSums {
   SLUICE_HOST_DEVICE void run(u64 row, u64 first) const {
     for (u64 cell = first; cell < first + Lanes; ++cell) {
       u64* words = sums + layout.word_of(first_frame + row, cell);
-      i128 sum = 0;
-      for (u32 word = 0; word < layout.words(); ++word) {
-        sum = (sum * (i128{1} << 32U)) + static_cast<i64>(words[word]);
-        words[word] = 0;
-      }
-      if (output == nullptr) continue;
-      output[(row * layout.cells) + cell] =
-          layout.words() == 1 ? static_cast<u64>(sum) : std::bit_cast<u64>(static_cast<double>(sum) * 0x1p-64);
+      if (output != nullptr)
+        output[(row * layout.cells) + cell] =
+            layout.words() == 1 ? *words : std::bit_cast<u64>(ExactSum{words}.value());
+      for (u32 word = 0; word < layout.words(); ++word) words[word] = 0;
     }
   }
 };

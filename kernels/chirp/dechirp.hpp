@@ -39,10 +39,10 @@ SLUICE_HOST_DEVICE inline Pair<float> unit_phasor(double turns) {
   const float half = 3.14159265F * static_cast<float>(turns - ((turns + kRounder) - kRounder));
   const float square = half * half;
   // Taylor's series for half the angle, which is within a quarter turn.
-  float sine = -1.F / 39916800;
+  float sine = -1.F / 39916800.F;
   for (const float term : {1.F / 362880, -1.F / 5040, 1.F / 120, -1.F / 6, 1.F}) sine = (sine * square) + term;
   sine *= half;
-  float cosine = 1.F / 479001600;
+  float cosine = 1.F / 479001600.F;
   for (const float term : {-1.F / 3628800, 1.F / 40320, -1.F / 720, 1.F / 24, -0.5F, 1.F})
     cosine = (cosine * square) + term;
   return {(cosine - sine) * (cosine + sine), 2 * sine * cosine};

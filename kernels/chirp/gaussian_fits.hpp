@@ -277,7 +277,8 @@ struct FitGaussians {
     Finding finding{
         .kind = SignalKind::gaussian, .bin = static_cast<u32>(bin), .place = position, .peak = height, .mean = floor};
     profile.set_chisqrs(finding);
-    if (!(finding.chisqr <= test.chisqr_threshold && finding.null_chisqr >= least_null)) return;
+    const bool fits = finding.chisqr <= test.chisqr_threshold && finding.null_chisqr >= least_null;
+    if (!fits) return;
     finding.reported = height >= test.peak_threshold * floor && finding.null_chisqr >= test.null_threshold;
     if (!finding.reported && order > desk.sieve.first_gaussian_report) return;
     finding.max_power = profile.highest();

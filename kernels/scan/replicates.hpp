@@ -51,7 +51,7 @@ struct NullModel {
   [[nodiscard]] SLUICE_HOST_DEVICE u64 cell_of_case(u64 number, Draws own) const {
     if (model == ScanModel::poisson) return places.of(own.below(slots, number));
     const u64 slot = shuffle.place_of(number, own);
-    return model == ScanModel::bernoulli ? places.of(slot) : (u64{places.of(number)} * bins) + times.of(slot);
+    return model == ScanModel::bernoulli ? places.of(slot) : (u64{places.of(slot)} * bins) + times.of(number);
   }
 };
 

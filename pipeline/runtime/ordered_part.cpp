@@ -106,6 +106,7 @@ Number* OrderedPart::emit(u64 frame, u64 cell, u64 settled_at, u32 rank, const F
   candidates_ += 1;
   if (holds_candidates_) {
     pass_on_held();
+    if (stepper_ != nullptr) held_span_first_ = stepper_->span_first();
     held_ = {decision_frame_of(settled_at), frame, cell, stage_.number, rank, label};
     held_settled_at_ = settled_at;
     return held_fields_.data();
@@ -128,8 +129,12 @@ const FrameLabel& OrderedPart::label_of(u64 frame) const {
 
 bool OrderedPart::is_near_gap(const Candidate& candidate) const {
   const u64 half_width = schema_.width_of(held_fields_) / 2;
-  const u64 first = (candidate.frame - std::min(half_width, candidate.frame)) * input_.stride;
-  const u64 last = (candidate.frame + half_width + schema_.sweep_of(candidate.cell)) * input_.stride;
+  u64 first = (candidate.frame - std::min(half_width, candidate.frame)) * input_.stride;
+  u64 last = (candidate.frame + half_width + schema_.sweep_of(candidate.cell)) * input_.stride;
+  if (stepper_ != nullptr) {
+    first = held_span_first_ * input_.stride;
+    last = (held_span_first_ + stepper_->span_frames() - 1) * input_.stride;
+  }
   // Gaps past the decision frame may be known or not, depending on the block size.
   return gaps_.touch(first - std::min(input_.made_from.history, first),
                      std::min(last + input_.made_from.lookahead, candidate.decision_frame));

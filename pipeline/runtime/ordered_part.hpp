@@ -71,6 +71,7 @@ class OrderedPart final : Emitter {
 
   // A stage sets a candidate's fields after emit(), so one that must be looked at is held until the next.
   bool holds_candidates_;
+  u64 held_span_first_ = 0;
   std::optional<Candidate> held_;
   u64 held_settled_at_ = 0;
   std::vector<Number> held_fields_;

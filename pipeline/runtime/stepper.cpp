@@ -68,6 +68,7 @@ void Stepper::search_span(const Window& span, Emitter& out) {
     return;
   }
   has_searched_ = true;
+  span_first_ = span.first;
   search_.open(span);
   if (const std::string_view note = notes_.begin_span(place_in_notes_); !note.empty()) {
     Archive state(note);

@@ -23,6 +23,9 @@ class Stepper : Immovable {
   // At the end of the run.
   void warn_of_omissions();
 
+  [[nodiscard]] u64 span_frames() const { return span_frames_; }
+  // Of the latest span.
+  [[nodiscard]] u64 span_first() const { return span_first_; }
   // The first frame of a head that waits for more, or else kUnbounded.
   [[nodiscard]] u64 held_from() const { return waiting_frames_ == 0 ? kUnbounded : waiting_first_; }
   // The source frames of the spans that a stop cut short, or kept from beginning.
@@ -51,6 +54,7 @@ class Stepper : Immovable {
   Wait wait_;
   std::unique_ptr<Event> stepped_;
   Duration last_wait_{};
+  u64 span_first_ = 0;
 
   bool has_searched_ = false;
   u64 passed_frames_ = 0;  // of the spans that have finished, and of segments too short for one

@@ -10,7 +10,7 @@
 namespace sluice {
 namespace {
 
-constexpr u64 kMostPlainBytes = u64{256} << 20U;
+constexpr u64 kMostPlainBytes = u64{128} << 20U;
 constexpr u64 kPieceBytes = u64{256} << 10U;
 constexpr u64 kLongestPlainLine = u64{4} << 10U;
 constexpr u64 kMostParsers = 8;
@@ -74,7 +74,7 @@ class PieceParser {
     const auto [rest, error] = std::from_chars(at_, end_, cell.value);
     cell.is_integer = rest == point;
     at_ = rest;
-    return error == std::errc{} && !(cell.is_integer && std::abs(cell.value) >= 0x1p53);
+    return error == std::errc{} && (!cell.is_integer || std::abs(cell.value) < 0x1p53);
   }
 
   bool parse_row() {

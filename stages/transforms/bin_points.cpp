@@ -75,6 +75,7 @@ class BinPoints final : public Transform {
       output.axes.push_back({.name = "plane", .length = 2});
       output.metadata["model"] = output.metadata["planes_for"] = "bernoulli";
     }
+    if (check.clean()) refuse_shared_columns(output, check);
     layout_.cells = output.cells();
     return plan_frames(std::move(output), check);
   }
@@ -101,10 +102,13 @@ class BinPoints final : public Transform {
              TakeSums{layout_, window.begin, sums, reinterpret_cast<u64*>(output)});
   }
 
-  [[nodiscard]] std::string fault_message() const override { return "a point has a weight of 2^32 or more"; }
+  [[nodiscard]] std::string fault_message() const override { return "a point has a weight of 2^96 or more"; }
 
   [[nodiscard]] std::map<std::string, double> figures(std::span<const u64> tallies) const override {
-    return {{"points_outside", tallies[kPointsOutside]}, {"points_with_nan", tallies[kPointsWithNan]}};
+    std::map<std::string, double> figures{{"points_outside", tallies[kPointsOutside]},
+                                          {"points_with_nan", tallies[kPointsWithNan]}};
+    if (!weight_.empty()) figures["weights_cut"] = static_cast<double>(tallies[kWeightsCut]);
+    return figures;
   }
 
  private:
@@ -131,6 +135,17 @@ class BinPoints final : public Transform {
       check.refuse(name, "`to` must be over `from`, by enough to tell the bins' edges apart");
     output.axes.push_back(
         {.name = name, .length = axis.bins, .coordinate = Coordinate{axis.from + (axis.step() / 2), axis.step()}});
+  }
+
+  void refuse_shared_columns(const StreamInfo& output, Checker& check) const {
+    for (u32 number = 0; number < layout_.axis_count; ++number) {
+      for (u32 other = number + 1; other < layout_.axis_count; ++other) {
+        if (layout_.axes.at(number).column != layout_.axes.at(other).column) continue;
+        check.refuse(output.axes[number + 1].name,
+                     fmt::format("it would read column {}, as `{}` does; give each its `column`",
+                                 layout_.axes.at(other).column, output.axes[other + 1].name));
+      }
+    }
   }
 
   Description plan_frames(StreamInfo output, Checker& check) {

@@ -53,9 +53,16 @@ def test_weights_are_summed_exactly(sluice, device):
     random = np.random.default_rng(2)
     weights = random.uniform(0.01, 1, 40000) * random.choice([1, -1, 1e9, -1e9], 40000)
     places = random.integers(0, 10, 40000)
+    weights *= 10.0 ** (6 * places - 40)
+    weights[places == 9] = np.resize([2.0**60, 2.0**7, 2.0**-100] + [0] * 40000, np.sum(places == 9))  # just over a tie
     source = sluice.source(np.stack([(places + 0.5) / 10, weights], axis=1))
     grid, _ = binned(sluice, source, (1, 10), device=device, x=X, weight=1)
     assert grid[0].tolist() == [math.fsum(weights[places == place]) for place in range(10)]
+
+
+def test_a_weight_too_small_to_sum_exactly_is_counted(sluice):
+    grid, report = binned(sluice, sluice.source([[0.05, 1e-80], [0.05, 1e-20]]), (1, 10), x=X, weight=1)
+    assert (grid[0, 0], report["weights_cut"]) == (1e-20, 1)
 
 
 def test_columns_go_by_their_names_and_cases_make_planes(sluice):
@@ -79,6 +86,7 @@ def test_points_with_times_are_scanned_in_space_and_time(sluice, device):
     [
         ({"x": X | {"to": 0}}, "`to` must be over `from`"),
         ({"x": {"bins": 3}}, "from: this key is required"),
+        ({"x": X | {"column": 1}, "y": Y}, "it would read column 1, as `y` does"),
         ({"x": X, "weight": 3}, "there is no column 3: the input has 3"),
         ({"x": X | {"column": "east"}}, "columns have no names"),
     ],
@@ -90,5 +98,5 @@ def test_mistakes_are_refused(sluice, keys, cause):
 @on_each_device
 def test_a_weight_too_large_to_sum_exactly_stops_the_run(sluice, device):
     stages = [{"type": "bin_points", "x": X, "weight": 1}]
-    result = sluice.run(pipeline(sluice.source([[0.5, 2.0**32]]), stages), status=1, device=device)
-    assert "a weight of 2^32 or more" in result.stderr
+    result = sluice.run(pipeline(sluice.source([[0.5, 2.0**96]]), stages), status=1, device=device)
+    assert "a weight of 2^96 or more" in result.stderr

@@ -35,6 +35,13 @@ def test_a_study_gives_dates_and_ids_also_when_replayed(sluice):
     assert sluice("replay", "study.rec").stdout == sluice.run(SHIPPED, "--input", "study.rec").stdout == result.stdout
 
 
+def test_frames_that_are_not_one_studys_bins_are_refused(sluice):
+    study, cause = write_study(sluice), "no longer the bins of one SaTScan study"
+    assert cause in sluice.refusal(SHIPPED, "--input", study, "--input", study)
+    stages = [{"type": "integrate", "length": 2}, {"type": "scan"}]
+    assert cause in sluice.refusal({"source": {"type": "file", "path": study}, "stages": stages})
+
+
 def test_set_overrides_the_parameter_file(sluice):
     study = write_study(sluice, MonteCarloReps=9)
     assert sluice.run(SHIPPED, "--input", study).candidates[0]["p_value"] == 0.1

@@ -70,9 +70,9 @@ def test_listed_locations_with_a_file_of_populations(sluice, device):
     points, people = random.uniform(0, 9, (25, 3)), random.uniform(1, 5, 25)
     cases = random.poisson(people, (6, 25))
     listed = sluice.write("places.geo", "".join(f"p{n:02} {x} {y} {z}\n" for n, (x, y, z) in enumerate(points)))
-    keys = {"locations": listed, "baseline": sluice.write("people.npy", people), "replicates": 0}
+    keys = {"locations": listed, "baseline": sluice.write("people.npy", people), "replicates": 0, "radius": 4}
     found = sluice.run(scan_of(sluice.source(cases), **keys), device=device).candidates
-    expected = clusters(cases, np.tile(people, (6, 1)), points, model="poisson", analysis="prospective")
+    expected = clusters(cases, np.tile(people, (6, 1)), points, model="poisson", analysis="prospective", radius=4)
     assert_same_clusters(found, expected, "p{:02}".format)
 
 
@@ -137,6 +137,27 @@ def test_a_gap_starts_the_history_anew(sluice, network):
     sender.send(outbreak()[8:15], first=8)
     sender.end()
     assert times(process.finish().candidates) == [4, 5, 12, 13, 14]
+
+
+def test_clusters_of_a_study_with_masked_frames_are_marked(sluice, network):
+    address = network.address()
+    source = {"type": "zmq", "bind": address, "dtype": "uint16", "shape": [8, 8]}
+    process = sluice.start(scan_of(source, span=5, max_clusters=1) | {"run": {"on_gap": "mask"}})
+    sender = network.sender(address)
+    sender.send(outbreak()[:6], first=0)
+    sender.send(outbreak()[7:14], first=7)
+    sender.end()
+    found = process.finish().candidates
+    assert (times(found), times(c for c in found if c.get("near_gap"))) == (list(range(4, 14)), [6, 7, 8, 9, 10])
+
+
+def test_a_permutation_leaves_out_places_with_holes(sluice):
+    cases = maps((8, 6, 6), 20).astype(float)
+    cases[2] = cases[-1, :3] = np.nan
+    holed = sluice.run(scan_of(sluice.source(cases), model="permutation"))
+    assert holed.report["stages"][0]["cases_without_baseline"] == np.nansum(cases[:, :3])
+    cases[2] = cases[:, :3] = 0
+    assert holed.stdout == sluice.run(scan_of(sluice.source(cases), model="permutation")).stdout != ""
 
 
 def test_p_below_only_leaves_clusters_out(sluice):

@@ -167,7 +167,7 @@ bool is_reasonable_work(const LengthRules& rules, u64 series, Checker& check) {
   }
   if (pairs == 0) {
     check.refuse("analysis_fft_lengths", "none of its lengths both fits in a span and is in fft_len_flags");
-  } else if (!(pairs <= ReportOrder::kMostPairs && work <= kMostChirpWork)) {
+  } else if (pairs > ReportOrder::kMostPairs || !(work <= kMostChirpWork)) {
     check.refuse("chirp_limit",
                  fmt::format("that is {:.3g} pairs of chirp and length in each of {} series, about {:.3g} times the "
                              "work of a production unit. Lower chirp_limit, or raise chirp_resolution",

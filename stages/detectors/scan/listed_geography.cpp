@@ -1,6 +1,7 @@
 #include <fmt/format.h>
 
 #include <numbers>
+#include <numeric>
 
 #include "sluice/kernels/device/carver.hpp"
 #include "sluice/stages/detectors/scan/geography.hpp"
@@ -92,15 +93,33 @@ class ListedGeography final : public Geography {
       std::ranges::sort(places, {}, [&](u64 place) -> const std::string& { return ids_[place]; });
   }
 
+  [[nodiscard]] size_t widest_axis() const {
+    std::vector<double> widths;
+    for (size_t axis = 0; axis < site_points_[0].size(); ++axis) {
+      const auto [least, most] =
+          std::ranges::minmax_element(site_points_, {}, [&](const Point& at) { return at[axis]; });
+      widths.push_back((*most)[axis] - (*least)[axis]);
+    }
+    return std::ranges::max_element(widths) - widths.begin();
+  }
+
   void list_neighbours(double radius) {
     const auto refuse = [] { throw InputError("so many locations need a `radius` that leaves each fewer neighbours"); };
     if (std::isinf(radius) && u64{centres} * sites > kMostNeighbours) refuse();
+    // Only the sites in a slab about each centre need be measured.
+    const size_t axis = widest_axis();
+    const auto along_axis = [&](u32 site) { return site_points_[site][axis]; };
+    std::vector<u32> in_order(sites);
+    std::iota(in_order.begin(), in_order.end(), 0);
+    std::ranges::sort(in_order, {}, along_axis);
     std::vector<u32> neighbours;
     std::vector<u64> starts{0};
     std::vector<std::pair<double, u32>> near;
     for (const Point& centre : centre_points_) {
       near.clear();
-      for (u32 site = 0; site < sites; ++site) {
+      const auto first = std::ranges::lower_bound(in_order, centre[axis] - radius, {}, along_axis);
+      const auto end = std::ranges::upper_bound(in_order, centre[axis] + radius, {}, along_axis);
+      for (const u32 site : std::span(first, end)) {
         if (const double square = squared_distance(centre, site_points_[site]); square <= radius * radius)
           near.emplace_back(square, site);
       }

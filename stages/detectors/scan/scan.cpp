@@ -20,7 +20,7 @@ Field period_field(const char* name, const std::string& listed) {
   std::istringstream words(listed);
   return {.name = name,
           .as_json = [days = std::vector<std::string>(std::istream_iterator<std::string>(words), {})](i128 period) {
-            const std::string& day = days[static_cast<size_t>(period) % days.size()];
+            const std::string& day = days.at(static_cast<size_t>(period));
             return parse_quantity(day) && day.find('-', 1) == std::string::npos ? day : json_quoted(day);
           }};
 }

@@ -81,6 +81,11 @@ void ScanSettings::fit_span(const StreamInfo& input, Checker& check) {
     periods = input.axes[1].length;
     return check.refuse_if_typed("span", "with `along` on a frame axis, each frame is a study");
   }
+  const std::string days = metadata_of(input, "first_days");
+  if (!days.empty() && input.frames() != static_cast<u64>(std::ranges::count(days, ' ')) + 1)
+    return check.refuse("type",
+                        "its frames are no longer the bins of one SaTScan study. Scan each study alone, and for longer "
+                        "bins set TimeAggregationLength");
   check.attempt("span", [&] { frames = Spans::of(span, input.axes[0]).frames; });
   if (frames > input.frames() && span.length)
     check.warn("span", fmt::format("the input has only {} frames, so the span is cut to those", input.frames()));
@@ -105,7 +110,7 @@ void ScanSettings::list_runs(const Axis& time, Checker& check) {
   const bool is_prospective = analysis == ScanAnalysis::prospective;
   if (saturating_mul(longest - shortest + 1, is_prospective ? 1 : periods - ((shortest + longest) / 2) + 1) >
       kMostBinRuns)
-    return check.refuse("max_duration", "that is over 4 million runs of time; shorten it, or `integrate` first");
+    return check.refuse("max_duration", "that is over 4 million runs of time; shorten it, or take longer frames");
   bins = static_cast<u32>(is_prospective ? std::min(longest + 1, periods) : periods);
   for (u64 end = is_prospective ? bins : shortest; end <= bins; ++end) {
     for (u64 length = shortest; length <= std::min(longest, end); ++length)

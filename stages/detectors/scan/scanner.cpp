@@ -105,6 +105,12 @@ void Scanner::keep(Archive& state) {
   state(centres_done_, offers_, top_score_, replicates_done_, rows_done_, maxima_);
 }
 
+// Under `p_below`, the first few replicates end most studies.
+u64 Scanner::batch_size() const {
+  const bool starts_small = !on_gpu_ && settings_.p_below && replicates_done_ == 0;
+  return std::min(starts_small ? kReplicateGroup : batch_, settings_.replicates - replicates_done_);
+}
+
 u64 Scanner::batch_columns() const {
   return ceil_div(batch_size(), kReplicateGroup) * kReplicateGroup;
 }
@@ -161,6 +167,7 @@ void Scanner::draw(const Work& work, const Parts& device, const ReplicateCounts&
     has_batch_ = half == 1;
   } else {
     if (drawn_ == 0) run_grid(work.queue, {1, cells_ * columns}, ClearCounts{counts.counts});
+    drawn_ = std::max(drawn_, study_.unseen_cases);
     const u64 cases = std::min(step_work(work) / (kWorkOfOneCase * columns), null.cases - drawn_);
     const u64 per_row = on_gpu_ ? kCasesOfGpuThread : cases;
     run_grid(work.queue, {ceil_div(cases, per_row), columns, per_row * kWorkOfOneCase},

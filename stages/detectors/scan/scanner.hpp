@@ -31,7 +31,7 @@ class Scanner {
 
   [[nodiscard]] u64 sample_bytes() const;
   [[nodiscard]] u64 rows() const { return u64{geography_.centres} * settings_.runs.size(); }
-  [[nodiscard]] u64 batch_size() const { return std::min(batch_, settings_.replicates - replicates_done_); }
+  [[nodiscard]] u64 batch_size() const;
   [[nodiscard]] u64 batch_columns() const;
   [[nodiscard]] u64 step_work(const Work& work) const;
   [[nodiscard]] Cylinders cylinders(const Work& work, const StudyTables& tables) const;

@@ -19,7 +19,9 @@ struct Observation {
 class StudySamples {
  public:
   StudySamples(const ScanSettings& settings, const Geography& geography, const std::byte* samples, u64 first_frame)
-      : settings_(settings), geography_(geography), samples_{settings.type, samples}, first_frame_(first_frame) {}
+      : settings_(settings), geography_(geography), samples_{settings.type, samples}, first_frame_(first_frame) {
+    if (settings.model == ScanModel::permutation) find_patchy_places();
+  }
 
   // A NaN is a cell that was not observed.
   template <class Visit>
@@ -30,6 +32,7 @@ class StudySamples {
         const auto cases = samples_.at<double>(sample);
         double baseline = settings_.baseline.empty() ? 1 : settings_.baseline[place];
         if (has_second) baseline = samples_.at<double>(sample + 1);
+        if (!is_patchy_.empty() && is_patchy_[place]) baseline = 0;
         if (std::isnan(cases) || std::isnan(baseline)) continue;
         if (!is_count(cases)) refuse(period, place, cases, "count of cases");
         if (settings_.model == ScanModel::bernoulli) {
@@ -44,6 +47,21 @@ class StudySamples {
   }
 
  private:
+  // A permutation would take a hole for a deficit, and all around it for an excess. A period that is all holes is
+  // harmless.
+  void find_patchy_places() {
+    is_patchy_.resize(settings_.places);
+    std::vector<u64> holes;
+    for (u64 period = 0; period < settings_.periods; ++period, holes.clear()) {
+      for (u64 place = 0; place < settings_.places; ++place) {
+        if (std::isnan(samples_.at<double>(((period * settings_.places) + place) * settings_.planes)))
+          holes.push_back(place);
+      }
+      if (holes.size() == settings_.places) continue;
+      for (const u64 place : holes) is_patchy_[place] = true;
+    }
+  }
+
   static bool is_count(double value) {
     return value >= 0 && value <= kMostCases && value == static_cast<double>(static_cast<u32>(value));
   }
@@ -57,6 +75,7 @@ class StudySamples {
   const Geography& geography_;
   AnySamples samples_;
   u64 first_frame_;
+  std::vector<bool> is_patchy_;
 };
 
 // The power of two that makes whole numbers of populations, with nearly all of their digits.
@@ -125,6 +144,7 @@ Study::Study(const ScanSettings& settings, const Geography& geography, const std
     multiply_margins(tables, geography.sites, settings.bins);
     place_guide_bits = lay_slots(tables.place_starts, geography.sites, tables.place_guide);
     time_guide_bits = lay_slots(tables.time_starts, settings.bins, tables.time_guide);
+    unseen_cases = tables.time_starts[std::ranges::min(settings.runs, {}, &BinRun::begin).begin];
   } else {
     std::copy_n(tables.baselines, cells, tables.place_starts + 1);
     place_guide_bits = lay_slots(tables.place_starts, cells, tables.place_guide);

@@ -34,6 +34,7 @@ struct Study {
 
   Scorer scorer;
   u64 cases_left_out = 0;  // where the baseline is 0
+  u64 unseen_cases = 0;    // in a permutation, those before any run, which need not be drawn
   Draws draws;
   u32 place_guide_bits = 0;
   u32 time_guide_bits = 0;

@@ -93,9 +93,8 @@ std::vector<double> StudyCounts::read_counts(const std::filesystem::path& path, 
   return counts;
 }
 
-std::vector<double> StudyCounts::read_expected_cases(const std::filesystem::path& path,
-                                                     const std::vector<double>& cases) {
-  std::map<std::string, std::map<u64, Censuses>> people;
+StudyCounts::People StudyCounts::read_people(const std::filesystem::path& path) {
+  People people;
   std::set<i64> days;
   u64 left_out = 0;
   for_each_record(path, [&](Words words) {
@@ -111,15 +110,26 @@ std::vector<double> StudyCounts::read_expected_cases(const std::filesystem::path
     days.insert(day);
   });
   note_left_out(path, left_out);
-
-  std::vector<double> expected(cases.size());
   u64 missing = 0;
+  for (auto& [name, of_class] : people) {
+    for (auto& [location, censuses] : of_class) {
+      for (const i64 day : days) missing += censuses.emplace(day, 0).second ? 1 : 0;
+    }
+  }
+  if (missing != 0)
+    doubts.push_back(
+        fmt::format("{} lacks entries for some census dates, which count as 0: {}", path.filename().string(), missing));
+  return people;
+}
+
+std::vector<double> StudyCounts::read_expected_cases(const std::filesystem::path& path,
+                                                     const std::vector<double>& cases) {
+  People people = read_people(path);
+  std::vector<double> expected(cases.size());
   for (const auto& [name, class_cases] : cases_of_class_) {
     double whole = 0;
-    for (auto& [location, censuses] : people[name]) {
-      for (const i64 day : days) missing += censuses.emplace(day, 0).second ? 1 : 0;
+    for (const auto& [location, censuses] : people[name])
       whole += person_days(censuses, period_.edges().front(), period_.edges().back());
-    }
     if (class_cases == 0) continue;
     if (whole == 0)
       throw InputError(fmt::format("{}: there are cases but no population{}", path.string(),
@@ -130,9 +140,6 @@ std::vector<double> StudyCounts::read_expected_cases(const std::filesystem::path
             class_cases * person_days(censuses, period_.edges()[bin], period_.edges()[bin + 1]) / whole;
     }
   }
-  if (missing != 0)
-    doubts.push_back(
-        fmt::format("{} lacks entries for some census dates, which count as 0: {}", path.filename().string(), missing));
   for (size_t cell = 0; cell < cases.size(); ++cell) {
     if (cases[cell] > 0 && expected[cell] == 0)
       throw InputError(fmt::format("{}: location '{}' has cases but no population in the bin from {}", path.string(),

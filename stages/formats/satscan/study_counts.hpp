@@ -19,8 +19,9 @@ class StudyCounts {
   std::vector<std::string> doubts;
 
  private:
-  using Censuses = std::map<i64, double>;  // people, by day
+  using People = std::map<std::string, std::map<u64, std::map<i64, double>>>;  // by class, location and day
 
+  People read_people(const std::filesystem::path& path);
   [[nodiscard]] std::optional<u64> location_of(std::string_view id) const;
   std::string class_in(Words covariates);
   void note_left_out(const std::filesystem::path& path, u64 records);
