@@ -20,6 +20,7 @@ struct Field {
   std::vector<std::string> choices{};  // if there are any, the integer is the index of one, and is written as that
   bool is_optional = false;            // a candidate may lack it, which a NaN or a negative integer stands for
   bool is_mark = false;                // written as `true` unless the integer is 0, and otherwise left out
+  bool is_item = false;                // neighbouring items of one name are written as one list
   // If set, the integer stands for what is no number, such as a list, and is written as this gives it, on any thread.
   std::function<std::string(i128)> as_json{};
 

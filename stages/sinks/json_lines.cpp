@@ -61,6 +61,10 @@ void append_value(std::string& out, const Field& field, const std::vector<std::s
   }
 }
 
+bool continues_list(const std::vector<Field>& fields, size_t place) {
+  return place > 0 && place < fields.size() && fields[place].is_item && fields[place - 1].name == fields[place].name;
+}
+
 // Listed coordinates are the user's own numbers. Computed ones lose the noise of start + step * index.
 void append_coordinate(std::string& out, const Coordinate& coordinate, u64 index) {
   constexpr int kDigits = 15;
@@ -85,11 +89,15 @@ JsonLines::JsonLines(const Catalog& catalog) {
         layouts_.emplace_back(Layout{schema, R"({"stage":)" + json_quoted(schema.stage) + R"(,"index":{)"});
     if (schema.start_mjd) layout.seconds = schema.axes[0].coordinate_in("s");
     for (const Axis& axis : schema.axes) layout.axis_keys.push_back(json_quoted(axis.name) + ":");
-    for (const Field& field : schema.fields) {
+    for (size_t place = 0; place < schema.fields.size(); ++place) {
+      const Field& field = schema.fields[place];
       std::vector<std::string> names;
       std::ranges::transform(field.flags.empty() ? field.choices : field.flags, std::back_inserter(names), json_quoted);
-      const bool is_plain = names.empty() && !field.is_optional && !field.is_mark && !field.as_json;
-      layout.columns.push_back({"," + json_quoted(field.name) + ":", std::move(names), is_plain});
+      const bool is_plain = names.empty() && !field.is_optional && !field.is_mark && !field.is_item && !field.as_json;
+      std::string key = "," + json_quoted(field.name) + (field.is_item ? ":[" : ":");
+      if (continues_list(schema.fields, place)) key = ",";
+      layout.columns.push_back(
+          {std::move(key), std::move(names), is_plain, field.is_item && !continues_list(schema.fields, place + 1)});
     }
   }
 }
@@ -122,8 +130,9 @@ void JsonLines::append(std::string& out, const Candidate& candidate, std::span<c
     const Field& described = layout.schema.fields[field];
     if (column.is_plain) [[likely]] {
       append_number(out.append(column.key), described, value);
-    } else if (described.is_written(value)) {
+    } else if (described.is_item || described.is_written(value)) {
       append_value(out.append(column.key), described, column.names, value);
+      if (column.ends_list) out += ']';
     }
   }
   if (layout.seconds) {

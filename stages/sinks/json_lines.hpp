@@ -23,9 +23,10 @@ class JsonLines {
  private:
   // A field with its names already quoted.
   struct Column {
-    std::string key;
+    std::string key;                 // all that comes before its value
     std::vector<std::string> names;  // of its flags or choices
     bool is_plain;                   // a number that every candidate has
+    bool ends_list;
   };
 
   // A schema with its names already quoted.

@@ -88,6 +88,8 @@ class Selection {
     if (field == names.size()) throw InputError(unknown_name("field", name, names));
     if (!feed.schema.fields[field].choices.empty() || feed.schema.fields[field].as_json)
       throw InputError(fmt::format("'{}' is a name, and only a number can be given a range", name));
+    if (feed.schema.fields[field].is_item)
+      throw InputError(fmt::format("'{}' is a list, and only a number can be given a range", name));
     const Range range = range_of(name, typed, /*wraps=*/false, [&](const Quantity& end) {
       if (name == "value" || name == "area" || name == "prominence")
         return StreamInfo{.scale = feed.scale}.counts_in(end);
