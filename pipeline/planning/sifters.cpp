@@ -12,13 +12,16 @@ Feed describe_feed(const Plan& plan, u32 number) {
   Feed feed{number, plan.catalog[number]};
   // A sifter with one input passes on that input's values.
   const PlannedStage* origin = &feeder;
-  while (origin->sifter != nullptr && origin->combiner == nullptr) origin = &plan.numbered(origin->clock);
+  for (; origin->sifter != nullptr && origin->combiner == nullptr; origin = &plan.numbered(origin->clock)) {
+    const auto* holder = dynamic_cast<const HoldsCandidates*>(origin->sifter);
+    if (holder != nullptr && holder->span_frames() == kUnbounded) feed.span_frames = kUnbounded;
+  }
   if (origin->detector == nullptr) return feed;
   feed.scale = plan.edges[origin->input].stream.scale;
   if (const auto* holder = dynamic_cast<const HoldsCandidates*>(origin->detector)) {
     feed.width_axis = holder->series_axis();
     feed.start_axis = origin == &feeder ? holder->series_axis() : 0;
-    feed.span_frames = holder->span_frames();
+    feed.span_frames = std::max(feed.span_frames, holder->span_frames());
   }
   return feed;
 }

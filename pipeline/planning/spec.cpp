@@ -1,5 +1,7 @@
 #include "sluice/pipeline/planning/spec.hpp"
 
+#include "sluice/pipeline/variant.hpp"
+
 namespace sluice {
 namespace {
 
@@ -19,6 +21,11 @@ void configure(Configured<T>& configured, const Value& map, Parameters parameter
     Mistakes about_unknown_keys;  // with no type, there is no telling which are wrong
     parameters.read(map, about_unknown_keys);
     return;
+  }
+  if constexpr (std::is_same_v<T, Stage>) {
+    const auto* chooser = dynamic_cast<const HasVariant*>(configured.component.get());
+    if (auto variant = chooser != nullptr ? chooser->variant_for(map) : nullptr)
+      configured.component = std::move(variant);
   }
   parameters.add("type", configured.type, "");
   configured.component->declare(parameters);

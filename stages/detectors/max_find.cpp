@@ -4,8 +4,10 @@
 #include "sluice/pipeline/archive.hpp"
 #include "sluice/pipeline/holds.hpp"
 #include "sluice/pipeline/registry.hpp"
+#include "sluice/pipeline/variant.hpp"
 #include "sluice/stages/detectors/fusing_detector.hpp"
 #include "sluice/stages/detectors/span.hpp"
+#include "sluice/stages/sifters/best_candidates.hpp"
 
 namespace sluice {
 namespace {
@@ -26,13 +28,18 @@ bool wins_over(const Contender& a, const Contender& b) {
 
 // The ordered part keeps the best of the open span. That joins spans that cross blocks, and in the hybrid form it
 // is the final max-find.
-class MaxFind final : public FusingDetector, public HoldsCandidates {
+class MaxFind final : public FusingDetector, public HoldsCandidates, public HasVariant {
  public:
   void declare(Parameters& parameters) override {
     FusingDetector::declare(parameters);
     parameters.add("count", search_.count, "How many of the largest to report from each span.").between(1, 65536);
     parameters.add("span", span_, "The frames that compete with each other.");
     parameters.add("each", each_, "The first frame axis, if each position on it is to have maxima of its own.");
+    parameters.add("by", by_, "A field by which to rank another stage's candidates, in place of a stream's elements.");
+  }
+
+  [[nodiscard]] std::unique_ptr<Stage> variant_for(const Value& settings) const override {
+    return settings.find("by") != nullptr ? make_best_candidates() : nullptr;
   }
 
   Description plan(const StreamInfo& input, Checker& check) override {
@@ -127,6 +134,7 @@ class MaxFind final : public FusingDetector, public HoldsCandidates {
 
   SpanLength span_{Quantity{1}};
   std::string each_;
+  std::string by_;  // only the variant reads one
 
   Spans spans_;
   u64 parts_ = 1;  // of a frame

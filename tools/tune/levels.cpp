@@ -55,6 +55,7 @@ std::optional<LevelAxis> LevelAxis::find(const Points& points, const Value& docu
 
 std::optional<LevelSweep> LevelSweep::of(const Value& stage, const LevelAxis& axis) {
   const std::string type = text_at(stage, "type");
+  if (stage.find("by") != nullptr) return std::nullopt;  // it reads no stream, whose scale a level would need
   LevelSweep sweep(stage, axis);
   // In these, what a higher level leaves out has no bearing on what it keeps.
   if (type == "max_find" || type == "local_max" || type == "drift_search") return sweep;
