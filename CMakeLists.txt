@@ -25,7 +25,7 @@ pkg_check_modules(zmq REQUIRED IMPORTED_TARGET libzmq)
 
 sluice_layer(kernels PRIVATE PkgConfig::highway PkgConfig::fftw ${CMAKE_DL_LIBS})
 sluice_layer(pipeline PUBLIC sluice_kernels fmt::fmt Threads::Threads Boost::headers
-             PRIVATE nlohmann_json::nlohmann_json)
+             PRIVATE nlohmann_json::nlohmann_json ${CMAKE_DL_LIBS})
 sluice_layer(stages PUBLIC sluice_pipeline
              PRIVATE PkgConfig::xxhash PkgConfig::zip PkgConfig::zmq nlohmann_json::nlohmann_json)
 sluice_layer(config PUBLIC sluice_pipeline PRIVATE PkgConfig::yaml)
@@ -55,6 +55,10 @@ sluice_format_library(HDF5 hdf5 stages/formats/hdf5.cpp)
 add_executable(sluice)
 target_link_libraries(sluice PRIVATE sluice_tools sluice_core)
 include(cmake/Monitor.cmake)
+include(cmake/Package.cmake)
+
+# The tests build it against an installed copy. Here it is only for clang-tidy to find.
+add_subdirectory(plugins/example EXCLUDE_FROM_ALL)
 
 if(SLUICE_TESTS)
   add_subdirectory(tests)

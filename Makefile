@@ -5,18 +5,23 @@ BUILD ?= build
 CMAKE_FLAGS ?=
 # One architecture, as in `make ARCH=90`, builds quickest.
 ARCH ?=
+# Where `make install` puts it.
+PREFIX ?= /usr/local
 PYTHON ?= /usr/bin/python3
 
 configure = cmake -S . -G Ninja --log-level=WARNING $(if $(ARCH),-DCMAKE_CUDA_ARCHITECTURES=$(ARCH)) $(CMAKE_FLAGS)
 # Runs the C++ test program that follows as two processes, each with half of the tests.
 in_halves = seq 0 1 | xargs -P 2 -I % env GTEST_TOTAL_SHARDS=2 GTEST_SHARD_INDEX=%
 
-.PHONY: all demo test test-threads lint format docs clean
+.PHONY: all install demo test test-threads lint format docs clean
 
 all:
 	@tools/setup build
 	$(configure) -B $(BUILD)
 	cmake --build $(BUILD) --target sluice
+
+install: all
+	cmake --install $(BUILD) --prefix $(PREFIX)
 
 demo: all
 	@tools/demo $(BUILD)/sluice

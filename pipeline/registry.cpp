@@ -1,5 +1,7 @@
 #include "sluice/pipeline/registry.hpp"
 
+#include "sluice/pipeline/plugins/plugins.hpp"
+
 namespace sluice {
 namespace {
 
@@ -11,12 +13,11 @@ std::vector<ComponentType>& registry() {
 }  // namespace
 
 void register_type(const ComponentType& type) {
-  const auto key = [](const ComponentType& entry) { return std::pair(entry.role, entry.name); };
-  const auto place = std::ranges::lower_bound(registry(), key(type), {}, key);
-  if (place != registry().end() && key(*place) == key(type)) {
-    throw std::logic_error("two components are registered as '" + std::string(type.name) + "'");
-  }
-  registry().insert(place, type);
+  const auto add = [type] {
+    const auto key = [](const ComponentType& entry) { return std::pair(entry.role, entry.name); };
+    registry().insert(std::ranges::lower_bound(registry(), key(type), {}, key), type);
+  };
+  enrol({enum_names(type.role).at(static_cast<size_t>(type.role)), std::string(type.name), add});
 }
 
 const std::vector<ComponentType>& component_types() {

@@ -20,8 +20,8 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
 PASSED = ROOT / ".cache" / "tidy"
-LAYERS = ("kernels", "pipeline", "stages", "config", "tools", "tests")
-INCLUDE = re.compile(r'^#include "(?:sluice/)?(.+)"', re.MULTILINE)
+LAYERS = ("kernels", "pipeline", "stages", "config", "tools", "tests", "plugins")
+INCLUDE = re.compile(r'^#include (?:["<]sluice/(.+)[">]|"(.+)")', re.MULTILINE)
 UNNAMED_NAMESPACE = re.compile(r"^namespace \{$(.*?)^\}  // namespace$", re.MULTILINE | re.DOTALL)
 # Formatted code indents all but the declarations at namespace scope.
 DECLARED = re.compile(r"(?m)^(?!template|namespace)[\w\[].*?(?<![\w:])(?!final|__)(\w+)(?: final)?(?:[({;]| [={:])")
@@ -41,9 +41,16 @@ def cuda_flags(build: Path, nvcc: Path) -> list[str]:
     ]
 
 
+def project_of(path: Path) -> Path:
+    """A plug-in's own headers are named from its folder."""
+    return next((folder for folder in path.parents if folder.parent == ROOT / "plugins"), ROOT)
+
+
 def flags_of(entry: dict[str, str], build: Path) -> list[str]:
     words = shlex.split(entry["command"])
     flags = ["-std=gnu++20", *(word for word in words if word.startswith(("-I", "-D")))]
+    if (project := project_of(Path(entry["file"]))) != ROOT:
+        flags.append(f"-iquote{project}")
     if entry["file"].endswith(".cu"):
         flags += cuda_flags(build, Path(next(word for word in words if word.endswith("nvcc"))))
     return flags
@@ -52,8 +59,8 @@ def flags_of(entry: dict[str, str], build: Path) -> list[str]:
 def with_includes(path: Path, seen: dict[Path, str]) -> dict[Path, str]:
     if path not in seen:
         seen[path] = path.read_text()
-        for name in INCLUDE.findall(seen[path]):
-            with_includes(ROOT / name, seen)
+        for of_core, own in INCLUDE.findall(seen[path]):
+            with_includes(ROOT / of_core if of_core else project_of(path) / own, seen)
     return seen
 
 
@@ -130,6 +137,7 @@ def main() -> int:
     build = Path(sys.argv[1]).resolve()
     wanted = {Path(name).resolve() for name in sys.argv[2:]}
     entries = json.loads((build / "compile_commands.json").read_text())
+    entries = [entry for entry in entries if not Path(entry["file"]).is_relative_to(build)]
     jobs = {Path(entry["file"]): tuple(flags_of(entry, build)) for entry in entries}
     stamps = {path: stamp_of(path, flags) for path, flags in jobs.items() if not wanted or path in wanted}
     batches = defaultdict(list)

@@ -72,7 +72,7 @@ Decision choose_by_trial(const PipelineSpec& spec, Plan& plan, LazyGpu& gpu) {
     if (!gpu.get().device) return {Form::cpu, "auto: no GPU, as " + gpu.get().why_none};
     return {Form::gpu, preference == Preference::heavy
                            ? "auto: the search is too heavy for a trial on the CPU"
-                           : "auto: FFTs take the GPU if there is one, so that results repeat"};
+                           : "auto: results depend on the device, so it is the GPU if there is one"};
   }
   if (plan.stages.empty() || source.stream.frame_bytes() > available_host_bytes() / 16)
     return {Form::cpu, "auto: there is nothing that could be measured"};

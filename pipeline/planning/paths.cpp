@@ -1,6 +1,7 @@
 #include "sluice/pipeline/planning/paths.hpp"
 
 #include "sluice/pipeline/planning/spec.hpp"
+#include "sluice/pipeline/plugins/plugins.hpp"
 
 namespace sluice {
 namespace {
@@ -40,6 +41,10 @@ Value with_absolute_paths(Value document) {
       make_declared_absolute(section, run);
     } else if (section.key == "source") {
       make_component_absolute(section, Role::source);
+    } else if (section.key == "plugins") {
+      for (Value& entry : section.items) {
+        if (names_plugin_by_path(entry.text)) make_absolute(entry);
+      }
     } else {
       for (Value& item : section.items)
         make_component_absolute(item, section.key == "sinks" ? Role::sink : Role::stage);

@@ -1,6 +1,7 @@
 #include <fmt/format.h>
 
 #include "sluice/pipeline/planning/steps.hpp"
+#include "sluice/pipeline/plugins/plugins.hpp"
 
 namespace sluice {
 namespace {
@@ -38,7 +39,7 @@ void place_stages(const PipelineSpec& spec, const PlanOptions& options, Plan& pl
     const DeviceChoice own =
         options.cpu_only ? DeviceChoice::automatic : stage.own_device.value_or(DeviceChoice::automatic);
     const Form wanted = own == DeviceChoice::automatic ? overall.form : form_requested(own, stage.device_origin, gpu);
-    stage.form = nearest_form(*stage.stage, wanted);
+    stage.form = lacks_gpu_kernels(stage.type) ? Form::cpu : nearest_form(*stage.stage, wanted);
     if (wanted != overall.form) plan.form_reason += fmt::format("; '{}' has its own device", stage.name);
     if (stage.side() == Side::accelerator) plan.devices.on(Side::accelerator) = gpu.get().device;
     if (stage.transform != nullptr) plan.edges[stage.output].origin = stage.side();

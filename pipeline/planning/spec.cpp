@@ -1,5 +1,6 @@
 #include "sluice/pipeline/planning/spec.hpp"
 
+#include "sluice/pipeline/plugins/plugins.hpp"
 #include "sluice/pipeline/variant.hpp"
 
 namespace sluice {
@@ -37,6 +38,19 @@ std::span<const Value> items_of(const Value* list, Mistakes& mistakes) {
   if (list->kind == Value::Kind::list) return list->items;
   mistakes.add(list->origin, list->key + ": expected a list, each entry starting with '- ', found " + list->describe());
   return {};
+}
+
+// Without one of them, its types and formats would draw mistakes that are none. So a failure ends the reading.
+void load_listed_plugins(const Value* list, Findings& findings) {
+  const size_t earlier_mistakes = findings.mistakes.size();
+  for (const Value& entry : items_of(list, findings.mistakes)) {
+    try {
+      findings.files.push_back({load_plugin(entry), entry.origin});
+    } catch (const InputError& error) {
+      findings.mistakes.add(error, entry.origin, "plugins: ");
+    }
+  }
+  if (findings.mistakes.size() != earlier_mistakes) findings.mistakes.throw_if_any();
 }
 
 }  // namespace
@@ -102,12 +116,14 @@ StageSpec read_stage(const Value& map, Mistakes& mistakes) {
 PipelineSpec read_spec(const Value& document, Findings findings, std::unique_ptr<Source> given_source) {
   PipelineSpec spec{.document = document, .findings = std::move(findings)};
   Mistakes& mistakes = spec.findings.mistakes;
-  const std::vector<std::string> sections{"source", "stages", "sinks", "run"};
+  const std::vector<std::string> sections{"source", "stages", "sinks", "run", "plugins"};
   for (const Value& section : document.items) {
     if (std::ranges::find(sections, section.key) == sections.end()) {
       mistakes.add(section.origin, unknown_name("key", section.key, sections));
     }
   }
+
+  load_listed_plugins(document.find("plugins"), spec.findings);
 
   const Value* source = document.find("source");
   Parameters common;

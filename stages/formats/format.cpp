@@ -4,6 +4,8 @@
 
 #include <algorithm>
 
+#include "sluice/pipeline/plugins/plugins.hpp"
+
 namespace sluice {
 namespace {
 
@@ -27,8 +29,10 @@ const FileFormat* find_by_evidence(const InputFile& file, Evidence evidence) {
 }  // namespace
 
 FormatRegistration::FormatRegistration(FileFormat format) {
-  const auto place = std::ranges::lower_bound(registry(), format.name, {}, &FileFormat::name);
-  registry().insert(place, std::move(format));
+  std::string name = format.name;
+  enrol({"format", std::move(name), [added = std::move(format)] {
+           registry().insert(std::ranges::lower_bound(registry(), added.name, {}, &FileFormat::name), added);
+         }});
 }
 
 const FileFormat& find_format(std::string_view name) {

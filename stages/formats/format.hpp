@@ -12,8 +12,9 @@ inline constexpr long double kSecondsPerDay = 86400;
 
 // How closely the next file of a series must meet this one.
 struct Seam {
-  double slack_seconds = 2e-9;  // the precision of the start times
-  u64 overlap = 0;              // frames that it may repeat
+  double slack_seconds = 2e-9;             // the precision of the start times
+  u64 overlap = 0;                         // frames that it may repeat
+  std::vector<std::string> same_metadata;  // the keys in which it must agree
 };
 
 // What a recording knows of a gap, beyond its length.

@@ -37,6 +37,19 @@ void scale_on_host_if_mixed(std::span<FilePart> parts) {
   }
 }
 
+void refuse_other_metadata(const FilePart& part, const FilePart& first) {
+  for (const std::string& key : first.seam.same_metadata) {
+    const auto text_in = [&](const FilePart& file) {
+      const auto found = file.stream.metadata.find(key);
+      return found != file.stream.metadata.end() ? found->second : "absent";
+    };
+    if (text_in(part) != text_in(first)) {
+      throw InputError(
+          fmt::format("its {} is {}, and that of '{}' is {}", key, text_in(part), first.path.string(), text_in(first)));
+    }
+  }
+}
+
 class PartFeed final : public FileFeed {
  public:
   PartFeed(FilePart& part, const FeedContext& context)
@@ -182,6 +195,7 @@ StreamInfo plan_series(std::span<FilePart> parts, bool ignore_times, Checker& ch
     const FilePart& before = parts[index - 1];
     naming(part.path, [&] {
       refuse_unless_alike(part.stream, whole, parts[0].path.string(), Joining::in_a_row);
+      refuse_other_metadata(part, parts[0]);
       if (!ignore_times) part.step = frames_between(before.stream, part.stream, before.seam, before.path.string());
       if (part.step > 0) {
         check.warn("path", about(part.path, fmt::format("it begins {} frames after the end of '{}'; that is a gap",

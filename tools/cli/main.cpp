@@ -1,6 +1,7 @@
 #include <CLI/CLI.hpp>
 #include <csignal>
 
+#include "sluice/pipeline/plugins/plugins.hpp"
 #include "sluice/tools/bench/bench.hpp"
 #include "sluice/tools/cli/command.hpp"
 #include "sluice/tools/cli/commands.hpp"
@@ -21,6 +22,7 @@ class CommandLine {
                            [&] { return stages_command(first_, markdown_); });
     stages.add_option("TYPE", first_, "One type, or `run` for the run settings");
     stages.add_flag("--markdown", markdown_, "Print the whole reference as Markdown");
+    add_plugin_option(stages);
 
     add_file_options(
         add("info", "Show a file's format, axes, sample type and metadata", [&] { return info_command(file_); }));
@@ -63,6 +65,7 @@ class CommandLine {
     } catch (const CLI::ParseError& error) {
       return app_.exit(error) == 0 ? kExitDone : kExitBadInput;
     }
+    load_plugins(plugins_);
     if (chosen_) return chosen_();
     std::cerr << app_.help();
     return kExitBadInput;
@@ -122,6 +125,13 @@ class CommandLine {
     command.add_option("--set", file_.settings, "A key of the file source, as in dtype=int16 or columns=counts")
         ->type_name("KEY=VALUE")
         ->allow_extra_args(false);
+    add_plugin_option(command);
+  }
+
+  void add_plugin_option(CLI::App& command) {
+    command.add_option("--plugin", plugins_, "Load this plug-in first")
+        ->type_name("NAME|PATH")
+        ->allow_extra_args(false);
   }
 
   CLI::App app_{"Sluice: a real-time streaming trigger", "sluice"};
@@ -130,6 +140,7 @@ class CommandLine {
   PipelineArguments pipeline_;
   FileArguments file_;
   bench::Options bench_;
+  std::vector<std::string> plugins_;
   std::string first_;
   std::string second_;
   double tolerance_ = 0;

@@ -14,7 +14,9 @@ Plan plan_reading(const std::vector<std::string>& paths, const std::vector<std::
   for (const std::string& setting : settings)
     overrides.settings.push_back(setting.starts_with("source.") ? setting : "source." + setting);
   Value document{.kind = Value::Kind::map};
-  if (const Value* source = pipeline.find("source")) document.set(*source);
+  for (const char* key : {"plugins", "source"}) {
+    if (const Value* section = pipeline.find(key)) document.set(*section);
+  }
   Findings findings{.files = std::move(files)};
   apply_overrides(document, overrides, findings.mistakes);
   PipelineSpec spec = read_spec(document, std::move(findings));

@@ -1,6 +1,7 @@
 #include <fmt/format.h>
 
 #include "sluice/config/yaml.hpp"
+#include "sluice/pipeline/plugins/plugins.hpp"
 #include "sluice/tools/cli/command.hpp"
 #include "sluice/tools/cli/console.hpp"
 #include "sluice/tools/cli/option_values.hpp"
@@ -23,6 +24,7 @@ class ReplayCommand final : public Command {
             {"--to", &to_, "End before this frame, or time", "FRAME|TIME"},
             {"--restarts", &restarts_, "Only what came after this many restarts of the sender", "N"},
             {"--set", &overrides.settings, "Hold a key at this value, whatever the live run did", "NAME.KEY=VALUE"},
+            {"--plugin", &plugins_, "Load this plug-in, in place of all that the recording names", "NAME|PATH"},
             {"--device", &overrides.device, "Where to run", "auto|cpu|gpu|hybrid"},
             {"--block", &overrides.block, "The most frames in a block", "FRAMES"},
             {"--monitor", &overrides.monitor, "Serve the page, /metrics and /healthz here", "HOST:PORT"},
@@ -72,8 +74,28 @@ class ReplayCommand final : public Command {
         if (section.key == "stages") forget_live_keys(stage);
       }
     }
+    choose_plugins(document);
     apply_overrides(document, arguments_.overrides, mistakes);
     return document;
+  }
+
+  // A recording is data, perhaps a stranger's. It may name installed plug-ins, but not make any other file run.
+  void choose_plugins(Value& document) const {
+    if (!plugins_.empty()) {
+      Value list{.kind = Value::Kind::list, .key = "plugins"};
+      for (const std::string& entry : plugins_) list.items.push_back(Value::of_text("", entry, {"--plugin"}));
+      return document.set(std::move(list));
+    }
+    const Value* recorded = document.find("plugins");
+    if (recorded == nullptr) return;
+    std::string options;
+    for (const Value& entry : recorded->items) options += " --plugin " + entry.text;
+    if (std::ranges::any_of(recorded->items, names_plugin_by_path, &Value::text)) {
+      throw InputError({arguments_.path},
+                       "it was recorded with a plug-in that is not installed, and a recording cannot load one by its "
+                       "path. If you trust the code, add" +
+                           options);
+    }
   }
 
   void forget_live_keys(Value& map) const {
@@ -95,7 +117,7 @@ class ReplayCommand final : public Command {
   void warn_of_differences(const recording::RecordFile& file, const Plan& plan) const {
     const recording::Description& description = file.description();
     if (description.per_device && (description.form == Form::cpu) != (plan.form == Form::cpu)) {
-      print_warning(fmt::format("it was recorded with --device {}, so results of its FFTs may differ in the last bits",
+      print_warning(fmt::format("it was recorded with --device {}, so its results may differ in the last bits",
                                 enum_name(description.form)));
     }
     for (const FileUse& use : plan.files) {
@@ -117,6 +139,7 @@ class ReplayCommand final : public Command {
   }
 
   PipelineArguments arguments_;
+  std::vector<std::string> plugins_;
   std::optional<std::string> speed_;
   std::optional<std::string> from_;
   std::optional<std::string> to_;

@@ -1,0 +1,53 @@
+# What `cmake --install` puts in place, and the same door for the plug-ins in this tree.
+include(GNUInstallDirs)
+include(CMakePackageConfigHelpers)
+
+# Beside the core library, both here and once installed.
+set(plugin_folder sluice-plugins)
+set_source_files_properties(pipeline/plugins/plugins.cpp PROPERTIES COMPILE_DEFINITIONS
+                            SLUICE_PLUGIN_FOLDER="${plugin_folder}" SKIP_UNITY_BUILD_INCLUSION ON)
+
+file(GLOB_RECURSE public_headers RELATIVE ${PROJECT_SOURCE_DIR} CONFIGURE_DEPENDS kernels/*.hpp kernels/*.cuh pipeline/*.hpp)
+list(APPEND public_headers stages/formats/format.hpp stages/io/input_file.hpp)
+set(public_root ${PROJECT_BINARY_DIR}/layers/public)
+foreach(header IN LISTS public_headers)
+  cmake_path(GET header PARENT_PATH folder)
+  install(FILES ${header} DESTINATION ${CMAKE_INSTALL_INCLUDEDIR}/sluice/${folder})
+  file(MAKE_DIRECTORY ${public_root}/sluice/${folder})
+  file(CREATE_LINK ${PROJECT_SOURCE_DIR}/${header} ${public_root}/sluice/${header} SYMBOLIC)
+endforeach()
+
+# Stages derive from the core's classes and inline its code, so any change to a header may break a built plug-in.
+set(stamps ${PROJECT_BINARY_DIR}/stamps)
+add_custom_command(
+  OUTPUT ${stamps}/core_stamp.cpp ${stamps}/plugin_stamp.cpp
+  COMMAND ${CMAKE_COMMAND} -Dversion=${PROJECT_VERSION} "-Dheaders=${public_headers}" -Dfolder=${stamps} -P
+          cmake/package/WriteStamps.cmake
+  DEPENDS ${public_headers} cmake/package/WriteStamps.cmake
+  WORKING_DIRECTORY ${PROJECT_SOURCE_DIR} COMMENT "Writing the plug-in stamps" VERBATIM)
+target_sources(sluice_core PRIVATE ${stamps}/core_stamp.cpp)
+
+add_library(sluice_public INTERFACE)
+target_include_directories(sluice_public INTERFACE ${public_root})
+target_link_libraries(sluice_public INTERFACE $<TARGET_FILE:sluice_core> fmt::fmt Threads::Threads Boost::headers)
+add_dependencies(sluice_public sluice_core)
+add_library(Sluice::sluice ALIAS sluice_public)
+set(SLUICE_PLUGIN_STAMP ${stamps}/plugin_stamp.cpp)
+set(SLUICE_PLUGIN_OUTPUT_DIR ${PROJECT_BINARY_DIR}/${plugin_folder})
+set(SLUICE_PLUGIN_INSTALL_DIR ${CMAKE_INSTALL_LIBDIR}/${plugin_folder})
+include(cmake/package/SluicePlugin.cmake)
+
+file(RELATIVE_PATH bin_to_lib ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR})
+set_target_properties(sluice PROPERTIES INSTALL_RPATH $ORIGIN/${bin_to_lib})
+set_target_properties(sluice sluice_core PROPERTIES INSTALL_RPATH_USE_LINK_PATH ON)
+install(TARGETS sluice sluice_core)
+install(DIRECTORY config/pipelines DESTINATION ${CMAKE_INSTALL_DATADIR}/sluice)
+
+set(package ${PROJECT_BINARY_DIR}/package)
+set(package_destination ${CMAKE_INSTALL_LIBDIR}/cmake/Sluice)
+configure_package_config_file(
+  cmake/package/SluiceConfig.cmake.in ${package}/SluiceConfig.cmake INSTALL_DESTINATION ${package_destination}
+  PATH_VARS CMAKE_INSTALL_INCLUDEDIR CMAKE_INSTALL_LIBDIR NO_CHECK_REQUIRED_COMPONENTS_MACRO)
+write_basic_package_version_file(${package}/SluiceConfigVersion.cmake COMPATIBILITY SameMinorVersion)
+install(FILES ${package}/SluiceConfig.cmake ${package}/SluiceConfigVersion.cmake cmake/package/SluicePlugin.cmake
+              cmake/Cuda.cmake ${SLUICE_PLUGIN_STAMP} DESTINATION ${package_destination})

@@ -1,0 +1,162 @@
+#include "sluice/pipeline/plugins/plugins.hpp"
+
+#include <dlfcn.h>
+#include <fmt/format.h>
+
+#include <map>
+#include <set>
+#include <sstream>
+#include <utility>
+
+#include "sluice/pipeline/plugins/stamp.hpp"
+#include "sluice/pipeline/settings/readers.hpp"
+
+namespace sluice {
+
+// The stamp that a plug-in built against these headers bears. The build writes it.
+extern const PluginStamp kCoreStamp;
+
+namespace {
+
+using LibraryPath = std::filesystem::path;
+
+struct Provider {
+  LibraryPath library;  // empty for what is built in
+  bool has_gpu_kernels = true;
+};
+
+struct Loaded {
+  std::map<std::pair<std::string, std::string>, Provider> providers;  // by kind and name
+  std::set<LibraryPath> libraries;
+  std::optional<std::vector<Enrolment>> pending;  // while a library is being opened
+};
+
+Loaded& loaded() {
+  static Loaded all;
+  return all;
+}
+
+// Never the working folder, nor the pipeline's: a name must only find what was installed on purpose.
+std::vector<LibraryPath> plugin_folders() {
+  std::vector<LibraryPath> folders;
+  const auto add = [&](const LibraryPath& folder) {
+    if (!folder.empty() && std::ranges::count(folders, folder) == 0) folders.push_back(folder);
+  };
+  const char* listed = std::getenv("SLUICE_PLUGIN_PATH");
+  std::istringstream list(listed != nullptr ? listed : "");
+  for (std::string folder; std::getline(list, folder, ':');) add(folder);
+  Dl_info core{};
+  dladdr(&kCoreStamp, &core);
+  for (const char* file : {core.dli_fname, "/proc/self/exe"}) {
+    std::error_code error;
+    if (const LibraryPath path = std::filesystem::canonical(file, error); !error)
+      add(path.parent_path() / SLUICE_PLUGIN_FOLDER);
+  }
+  return folders;
+}
+
+LibraryPath find_plugin(const Value& entry) {
+  std::error_code unknown;
+  const std::string name = Reader<std::string>::read(entry);
+  if (names_plugin_by_path(name)) {
+    const LibraryPath path = Reader<LibraryPath>::read(entry);
+    if (std::filesystem::is_regular_file(path, unknown)) return std::filesystem::canonical(path);
+    throw InputError(
+        fmt::format("cannot load the plug-in '{}': {}", path.string(),
+                    std::filesystem::exists(path, unknown) ? "it is not a file" : "there is no such file"));
+  }
+  std::vector<std::string> searched;
+  for (const LibraryPath& folder : plugin_folders()) {
+    const LibraryPath path = folder / ("lib" + name + ".so");
+    if (std::filesystem::is_regular_file(path, unknown)) return std::filesystem::canonical(path);
+    searched.push_back(folder);
+  }
+  throw InputError(
+      fmt::format("no plug-in '{0}' is installed: there is no lib{0}.so in {1}. Give its path, or add its folder to "
+                  "SLUICE_PLUGIN_PATH",
+                  name, fmt::join(searched, " or ")));
+}
+
+template <size_t Size>
+std::string stamped_text(const std::array<char, Size>& letters) {
+  return {letters.begin(), std::ranges::find(letters, '\0')};
+}
+
+void refuse_unless_built_for_this_core(const PluginStamp& stamp) {
+  const auto refuse = [](const std::string& cause) { throw InputError(cause + "; rebuild it against this Sluice"); };
+  if (stamp.version != kCoreStamp.version) {
+    refuse(fmt::format("it was built for Sluice {}, and this is version {}", stamped_text(stamp.version),
+                       stamped_text(kCoreStamp.version)));
+  }
+  if (stamp.headers != kCoreStamp.headers) {
+    refuse(fmt::format("it was built against other headers of version {} ({}, and these are {})",
+                       stamped_text(stamp.version), stamped_text(stamp.headers), stamped_text(kCoreStamp.headers)));
+  }
+  if (stamp.standard_library != kCoreStamp.standard_library) {
+    refuse(fmt::format("it was built with {}, and Sluice with {}", stamped_text(stamp.standard_library),
+                       stamped_text(kCoreStamp.standard_library)));
+  }
+}
+
+std::vector<Enrolment> open_library(const LibraryPath& library) {
+  loaded().pending.emplace();
+  const void* handle = dlopen(library.c_str(), RTLD_NOW | RTLD_LOCAL);
+  std::vector<Enrolment> enrolments = *std::exchange(loaded().pending, std::nullopt);
+  if (handle == nullptr) throw InputError(dlerror());
+  if (enrolments.empty()) throw InputError("it registers nothing");
+  return enrolments;
+}
+
+void admit(const std::vector<Enrolment>& enrolments, const Provider& provider) {
+  auto providers = loaded().providers;
+  for (const Enrolment& enrolment : enrolments) {
+    const auto [entry, is_new] = providers.try_emplace({std::string(enrolment.kind), enrolment.name}, provider);
+    if (is_new) continue;
+    const LibraryPath& other = entry->second.library;
+    const std::string subject = fmt::format("a {} named '{}'", enrolment.kind, enrolment.name);
+    if (other == provider.library) throw InputError(subject + " is registered twice");
+    throw InputError(fmt::format("it has {}, and so has {}", subject,
+                                 other.empty() ? "Sluice itself" : "the plug-in '" + other.string() + "'"));
+  }
+  loaded().providers = std::move(providers);
+  for (const Enrolment& enrolment : enrolments) enrolment.add();
+}
+
+}  // namespace
+
+bool names_plugin_by_path(std::string_view entry) {
+  return entry.find('/') != std::string_view::npos || entry.ends_with(".so");
+}
+
+LibraryPath load_plugin(const Value& entry) {
+  LibraryPath library = find_plugin(entry);
+  if (loaded().libraries.contains(library)) return library;
+  try {
+    const std::optional<PluginStamp> stamp = read_stamp(library);
+    if (!stamp) throw InputError("it is not a Sluice plug-in; build it with CMake's sluice_add_plugin()");
+    refuse_unless_built_for_this_core(*stamp);
+    admit(open_library(library), {library, stamp->has_gpu_kernels != 0});
+  } catch (const InputError& error) {
+    throw InputError(fmt::format("cannot load the plug-in '{}': {}", library.string(), error.what()));
+  }
+  loaded().libraries.insert(library);
+  return library;
+}
+
+void load_plugins(const std::vector<std::string>& entries) {
+  for (const std::string& entry : entries) load_plugin(Value::of_text("", entry, {"--plugin"}));
+}
+
+void enrol(Enrolment enrolment) {
+  if (loaded().pending) return loaded().pending->push_back(std::move(enrolment));
+  if (!loaded().providers.try_emplace({std::string(enrolment.kind), enrolment.name}).second)
+    throw std::logic_error("two components are registered as '" + enrolment.name + "'");
+  enrolment.add();
+}
+
+bool lacks_gpu_kernels(std::string_view stage_type) {
+  const auto found = loaded().providers.find({"stage", std::string(stage_type)});
+  return found != loaded().providers.end() && !found->second.has_gpu_kernels;
+}
+
+}  // namespace sluice
