@@ -57,6 +57,8 @@ target_link_libraries(sluice PRIVATE sluice_tools sluice_core)
 include(cmake/Monitor.cmake)
 include(cmake/Package.cmake)
 
+add_subdirectory(plugins/milkyway)
+add_dependencies(sluice milkyway)
 # The tests build it against an installed copy. Here it is only for clang-tidy to find.
 add_subdirectory(plugins/example EXCLUDE_FROM_ALL)
 

@@ -1,0 +1,19 @@
+#pragma once
+
+#include <filesystem>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace sluice::milkyway {
+
+// A whole text file, gzipped or not, with no byte-order mark, and with lines that end in LF. Throws an InputError.
+std::string read_text_file(const std::filesystem::path& path);
+
+// Takes the first line off the text. Returns it without any comment from `#` on.
+std::string_view take_line(std::string_view& text);
+
+// They are set apart by blanks, commas or semicolons.
+void split_words(std::string_view line, std::vector<std::string_view>& words);
+
+}  // namespace sluice::milkyway
