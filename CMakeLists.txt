@@ -59,8 +59,9 @@ include(cmake/Package.cmake)
 
 add_subdirectory(plugins/milkyway)
 add_dependencies(sluice milkyway)
-# The tests build it against an installed copy. Here it is only for clang-tidy to find.
+# The tests build it against an installed copy. Here it is for clang-tidy, and for a machine that cannot build.
 add_subdirectory(plugins/example EXCLUDE_FROM_ALL)
+set_target_properties(clip PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 
 if(SLUICE_TESTS)
   add_subdirectory(tests)

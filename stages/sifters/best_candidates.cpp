@@ -78,7 +78,8 @@ class BestCandidates final : public Sifter, public HoldsCandidates {
   void find_ranked_field(const std::vector<Field>& fields) {
     std::vector<std::string> names;
     for (const Field& field : fields) {
-      if (field.choices.empty() && field.flags.empty() && !field.is_mark && !field.is_item) names.push_back(field.name);
+      const bool is_text = !field.choices.empty() || !field.flags.empty() || field.as_json;
+      if (!is_text && !field.is_mark && !field.is_item) names.push_back(field.name);
     }
     const auto found = std::ranges::find(fields, by_, &Field::name);
     if (found == fields.end()) throw InputError(unknown_name("field", by_, names));

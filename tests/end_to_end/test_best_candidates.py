@@ -2,7 +2,8 @@
 
 import numpy as np
 import pytest
-from support import of_stage, times
+from sockets import Live
+from support import EVERY_FRAME, of_stage, times
 
 RUNS = {"name": "runs", "type": "threshold", "above": 60}
 
@@ -35,6 +36,14 @@ def test_a_menu_waits_for_it_at_any_block_size(sluice):
     results = [sluice.run(with_menu, "--block", block) for block in (1, 13, 500)]
     assert results[0].stdout == results[1].stdout == results[2].stdout
     assert times(of_stage(results[0].candidates, "menu")) == times(of_stage(results[0].candidates, "best")) != []
+
+
+def test_its_level_changes_while_running(sluice, network):
+    live = Live(sluice, network, [EVERY_FRAME | {"publish": False}, {"type": "max_find", "by": "value", "above": 4}])
+    live.process_all([3, 5])
+    live.ask("set", settings=["max_find.above=2"])
+    live.process_all([3, 5, 1])
+    assert times(live.finish().candidates) == [1, 2, 3]
 
 
 def test_mistakes_are_named(sluice):

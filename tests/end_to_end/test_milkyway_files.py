@@ -139,6 +139,10 @@ def test_frames_must_be_trials_of_a_known_survey(sluice):
     assert "the input is not a parameter file" in message
 
 
+def test_a_list_is_no_number_to_rank_by(sluice):
+    assert "'stream_integral' is not one number" in sluice.refusal(*job(sluice), "--set=best.by=stream_integral")
+
+
 def test_files_in_a_row_must_share_their_survey(sluice):
     other = sluice.write("other.lua", table_form(MODEL | {"wedge": 11}))
     assert "other.lua: its survey is wedge=11" in sluice.refusal(*job(sluice), "--input", other)

@@ -57,7 +57,7 @@ def installed(tmp_path_factory):
 @pytest.fixture(scope="session")
 def example(installed):
     architectures = re.findall(r"CMAKE_CUDA_ARCHITECTURES:\w+=(.+)", (BUILD / "CMakeCache.txt").read_text())
-    options = [f"-DCMAKE_CUDA_ARCHITECTURES={listed}" for listed in architectures] or ["-DSLUICE_CUDA=OFF"]
+    options = [f"-DCMAKE_CUDA_ARCHITECTURES={listed}" for listed in architectures]
     return installed.build("example", EXAMPLE, *options)
 
 
