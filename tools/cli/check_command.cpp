@@ -23,9 +23,10 @@ std::string describe_output(const Plan& plan, const PlannedStage& stage) {
   const Schema& schema = plan.catalog[stage.number];
   std::vector<std::string> names;
   for (const Field& field : schema.fields) names.push_back(field.name);
-  if (names.size() > kMostFieldsNamed) {
+  names.erase(std::unique(names.begin(), names.end()), names.end());  // the items of a list
+  if (const size_t count = names.size(); count > kMostFieldsNamed) {
     names.resize(kMostFieldsNamed / 2);
-    names.push_back(fmt::format("and {} more", schema.fields.size() - names.size()));
+    names.push_back(fmt::format("and {} more", count - names.size()));
   }
   return fmt::format("{}candidates ({})", schema.published ? "" : "unpublished ", fmt::join(names, ", "));
 }
