@@ -44,6 +44,7 @@ u64 Evaluation::page_bytes() const {
 void Evaluation::restart() {
   frame_.clear();
   problem_.reset();
+  precision_ = tables_.precision();
   part_ = next_item_ = 0;
   density_sums_.assign(streams_ + 2, {});
   score_sums_.assign(score_count(streams_), {});
@@ -70,7 +71,7 @@ void Evaluation::start_step(const Work& work, std::span<std::byte> page) {
              StarStep{tables_.stars(work.constants) + next_item_, step_items_, tables_.nodes(work.constants),
                       model_.survey.convolve, densities_, mixture_of(model_, trial_, integrals()), scratch, results});
   } else {
-    run_step(work.queue, AreaStep{tables_.area(part_, work.constants), tables_.precision(), densities_, next_item_,
+    run_step(work.queue, AreaStep{tables_.area(part_, precision_, work.constants), precision_, densities_, next_item_,
                                   step_items_, scratch, results});
   }
 }
@@ -92,6 +93,18 @@ void Evaluation::end_step(std::span<const std::byte> page) {
   if (next_item_ < parts_[part_].items) return;
   next_item_ = 0;
   ++part_;
+  if (scores_stars() && precision_ != Precision::full && has_faint_stream()) {
+    precision_ = Precision::full;
+    part_ = 0;
+    density_sums_.assign(density_sums_.size(), {});
+  }
+}
+
+// All that the grid has of it is a far tail, which floats would cut short. That would flatter the trial.
+bool Evaluation::has_faint_stream() const {
+  constexpr double kFaintestInFloats = 1e-6;
+  return std::ranges::any_of(std::span(density_sums_).subspan(1, streams_),
+                             [](const Sum& sum) { return sum.value < kFaintestInFloats; });
 }
 
 // Devices differ a thousandfold in speed, and no result depends on where a step ends. A short step says little, since
@@ -116,7 +129,7 @@ double Evaluation::share_done() const {
 }
 
 void Evaluation::keep(Archive& state) {
-  state(frame_, part_, next_item_, density_sums_, score_sums_);
+  state(frame_, precision_, part_, next_item_, density_sums_, score_sums_);
   if (state.loading() && !frame_.empty()) take_up_trial();
 }
 

@@ -58,6 +58,7 @@ class Evaluation {
 
   [[nodiscard]] bool scores_stars() const { return part_ + 1 == parts_.size(); }
   [[nodiscard]] std::vector<double> integrals() const;
+  [[nodiscard]] bool has_faint_stream() const;
   void take_up_trial();
   void adjust_step(Duration taken, u64 points);
 
@@ -69,6 +70,7 @@ class Evaluation {
 
   // What a checkpoint holds.
   std::vector<double> frame_;  // empty until it has been read
+  Precision precision_ = Precision::full;
   u64 part_ = 0;
   u64 next_item_ = 0;
   std::vector<Sum> density_sums_;

@@ -62,7 +62,7 @@ class StreamLikelihood final : public SpanSearch {
     const bool suits = input.axes.size() == 2 && streams && *streams <= kMostStreams;
     if (!suits) {
       check.refuse("type", fmt::format("a frame must be one trial: 2 or 3 values for the background, then 6 for each "
-                                       "of up to {} streams. The input is {}",
+                                       "of up to {} streams, so a lone trial has the shape (1, n). The input is {}",
                                        kMostStreams, input.describe()));
     }
     if (!check.faulty("parameters") && check.attempt("parameters", [&] { read_survey(input, check); })) {

@@ -151,15 +151,16 @@ void Tables::add_area(const Area& area, u64 wedge, const Convolution& convolutio
       (area.mu.max - area.mu.min) * kDegree * (std::sin(area.nu.max * kDegree) - std::sin(area.nu.min * kDegree));
   quadratic_integral_ += (areas_.empty() ? 1 : -1) * quadratic * solid_angle;
   areas_.push_back({{.radii = area.magnitude.steps, .nodes = convolution.nodes().size(), .along = area.mu.steps},
-                    precision_ == Precision::full ? append(points) : append(narrowed),
+                    append(points),
+                    append(narrowed),
                     append(equator),
                     append(bands)});
 }
 
-AreaTables Tables::area(size_t index, const std::byte* copy) const {
+AreaTables Tables::area(size_t index, Precision precision, const std::byte* copy) const {
   const AreaPlaces& places = areas_[index];
   AreaTables tables = places.sizes;
-  tables.points = copy + places.points;
+  tables.points = copy + (precision == Precision::full ? places.points : places.float_points);
   tables.equator = reinterpret_cast<const Vector*>(copy + places.equator);
   tables.bands = reinterpret_cast<const Band*>(copy + places.bands);
   return tables;

@@ -16,7 +16,7 @@ class Tables {
   [[nodiscard]] std::span<const std::byte> bytes() const { return bytes_; }
 
   // These point into a copy of the bytes.
-  [[nodiscard]] AreaTables area(size_t index, const std::byte* copy) const;
+  [[nodiscard]] AreaTables area(size_t index, Precision precision, const std::byte* copy) const;
   [[nodiscard]] const Node* nodes(const std::byte* copy) const { return reinterpret_cast<const Node*>(copy + nodes_); }
   [[nodiscard]] const Star* stars(const std::byte* copy) const { return reinterpret_cast<const Star*>(copy + stars_); }
 
@@ -31,6 +31,7 @@ class Tables {
   struct AreaPlaces {
     AreaTables sizes;
     u64 points;
+    u64 float_points;
     u64 equator;
     u64 bands;
   };

@@ -101,13 +101,17 @@ class BestCandidates final : public Sifter, public HoldsCandidates {
     if (entrant.settled_at > span_last_) close_span(out);
     span_last_ = spans_.last_of(entrant.settled_at);
     held_from_ = std::min(held_from_, entrant.frame);
-    const auto place = std::ranges::upper_bound(best_, standing_of(entrant), {},
-                                                [&](const Entrant& other) { return standing_of(other); });
-    best_.insert(place, std::move(entrant));
-    if (best_.size() > count_) best_.pop_back();
+    best_.push_back(std::move(entrant));
+    if (best_.size() >= 2 * count_) keep_only_best();
+  }
+
+  void keep_only_best() {
+    std::ranges::stable_sort(best_, {}, [&](const Entrant& entrant) { return standing_of(entrant); });
+    best_.resize(std::min(best_.size(), count_));
   }
 
   void close_span(Emitter& out) {
+    keep_only_best();
     for (u32 rank = 0; rank < best_.size(); ++rank) {
       const Entrant& winner = best_[rank];
       Number* fields = out.emit(winner.frame, winner.cell, span_last_, rank, winner.label);
@@ -130,7 +134,7 @@ class BestCandidates final : public Sifter, public HoldsCandidates {
   std::vector<size_t> kept_fields_;
 
   std::vector<Entrant> arrived_;  // since the last settle()
-  std::vector<Entrant> best_;     // of the open span, in rank order
+  std::vector<Entrant> best_;     // of the open span, with up to as many others
   u64 held_from_ = kUnbounded;
   u64 span_last_ = 0;
   u64 settled_end_ = 0;

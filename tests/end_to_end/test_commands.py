@@ -127,6 +127,12 @@ def test_diff_says_which_differ(sluice):
     assert re.findall(r"^(\w:\d): (.*\n)", output, re.MULTILINE) == [("a:2", B), ("b:1", changed), ("b:3", A)]
 
 
+def test_a_tolerance_holds_in_lists(sluice):
+    files = [sluice.write(name, f'{{"stage":"m","sums":[2,{last}]}}\n') for name, last in (("a", 9.5), ("b", 9.5005))]
+    sluice("diff", *files, "--tolerance", 1e-4)
+    sluice("diff", *files, "--tolerance", 1e-5, status=1)
+
+
 def test_diff_within_a_tolerance(sluice):
     def status_for(line, tolerance, status):
         sluice("diff", "a", sluice.write("b", line + A.replace("8", "8.0001")), "--tolerance", tolerance, status=status)

@@ -62,7 +62,11 @@ def test_each_precision_agrees_with_the_reference(sluice, variant, device):
 
 @on_each_device
 def test_compensation_gains_digits(sluice, device):
-    model = MODEL | {"convolve": 256, "area": [area((16, 22.5, 32), (19, 21, 1), (-1, 1, 1))]}
+    model = MODEL | {
+        "convolve": 256,
+        "streams": MODEL["streams"][:1],
+        "area": [area((16, 22.5, 32), (19, 21, 1), (-1, 1, 1))],
+    }
     expected, errors = evaluate(model, STARS), {}
     for precision in ("single", "compensated", "double"):
         found = only(sluice.run(*job(sluice, model, precision=precision), device=device))
@@ -93,6 +97,15 @@ def test_a_stream_far_outside_the_stripe_keeps_its_digits(sluice, device):
     expected = evaluate(model, STARS)
     assert 0 < expected["stream_integral"][0] < 1e-6
     assert_agrees(only(sluice.run(*job(sluice, model), device=device)), expected)
+
+
+@pytest.mark.parametrize("distance", [11.5, 12.05, 13])
+@on_each_device
+def test_floats_do_not_flatter_a_stream_that_the_grid_misses(sluice, device, distance):
+    model = MODEL | {"streams": [stream(-0.5, 190, distance, 1.2, 0.4, 0.7)]}
+    expected = evaluate(model, STARS)
+    assert 0 < expected["stream_integral"][0] < 1e-30
+    assert_agrees(only(sluice.run(*job(sluice, model, precision="compensated"), device=device)), expected)
 
 
 def test_no_streams_leave_the_background_alone(sluice):
@@ -204,3 +217,12 @@ def test_the_benchmark_measures_every_precision(sluice):
     script = ROOT / "plugins/milkyway/bench.py"
     printed = sluice.spawn(script, PROGRAM, "--device=cpu", "--quick", program=sys.executable).finish().stdout
     assert [line.split()[2] for line in printed.splitlines()[1:]] == ["double", "compensated", "single"]
+
+
+def test_a_parameter_file_can_be_sent_as_a_live_trial(sluice, network):
+    expected, address = only(sluice.run(*job(sluice))), network.address()
+    source = {"type": "zmq", "bind": address, "dtype": "float64", "shape": [15]}
+    stage = {"type": "stream_likelihood", "parameters": "model.lua", "stars": "stars.txt"}
+    process = sluice.start({"plugins": ["milkyway"], "source": source, "stages": [stage]})
+    sluice("send", "model.lua", address, "--plugin", "milkyway")
+    assert only(process.finish())["search_likelihood"] == expected["search_likelihood"]

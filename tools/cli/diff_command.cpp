@@ -47,7 +47,11 @@ void normalise_numbers(SortedJson& json) {
 std::vector<SortedJson> take_measurements(SortedJson& candidate) {
   std::vector<SortedJson> measurements;
   for (const auto& item : candidate.items()) {
-    if (item.value().is_number() && item.key() != "mjd") measurements.push_back(std::exchange(item.value(), "number"));
+    const auto take = [&](SortedJson& value) {
+      if (value.is_number() && item.key() != "mjd") measurements.push_back(std::exchange(value, "number"));
+    };
+    take(item.value());
+    if (item.value().is_array()) std::ranges::for_each(item.value(), take);
   }
   return measurements;
 }

@@ -2,6 +2,7 @@
 #include <fmt/format.h>
 
 #include "sluice/config/load.hpp"
+#include "sluice/pipeline/plugins/plugins.hpp"
 #include "sluice/stages/io/udp_socket.hpp"
 #include "sluice/tools/cli/command.hpp"
 #include "sluice/tools/cli/commands.hpp"
@@ -75,6 +76,7 @@ class SendCommand final : public Command {
                            {"ADDRESS", &settings_.address, "The source's address: udp://, tcp:// or ipc://", "", true},
                            {"--rate", &rate_, "As in 40kHz (frames), 500MB/s or realtime. By default flat out", "RATE"},
                            {"--set", &file_.settings, "A key of the file source, as in dtype=int16", "KEY=VALUE"},
+                           {"--plugin", &plugins_, "Load this plug-in first", "NAME|PATH"},
                            {"--repeat", &repeat_, "Play the file this many times, as one stream", "N|forever"},
                            {"--payload", &payload_, "The most bytes of samples in a packet or message", "BYTES"},
                            {"--header", &header_, "UDP: the source's `header`, as in '{bytes: 16, width: 4}'", "YAML"},
@@ -87,6 +89,7 @@ class SendCommand final : public Command {
 
   int run() override {
     catch_signals();
+    load_plugins(plugins_);
     read_options();
     Pass pass = plan_pass(print_warning);
     const StreamInfo stream = pass.forwarder->stream;
@@ -191,6 +194,7 @@ class SendCommand final : public Command {
   FileArguments file_;
   SendSettings settings_;
   KeyOptions keys_;
+  std::vector<std::string> plugins_;
   std::optional<std::string> rate_;
   std::optional<std::string> repeat_;
   std::optional<std::string> payload_;

@@ -117,7 +117,7 @@ struct ThickDisc {
   }
 };
 
-// A straight tube with a Gaussian cross-section.
+// Its density depends only on the distance from a line, as a Gaussian.
 struct TidalStream {
   Vector axis;
   Vector to_sun;         // from the axis, at right angles
