@@ -164,7 +164,7 @@ def test_neither_threads_nor_blocks_change_a_bit(sluice, precision):
 def long_job(sluice, device):
     along, across = (1200, 100) if device == "cpu" else (20000, 1000)
     stripe = area((16, 22.5, 64), (320, 410, along), (-1.25, 1.25, across))
-    return job(sluice, MODEL | {"area": [stripe, MODEL["area"][1]]})
+    return [*job(sluice, MODEL | {"area": [stripe, MODEL["area"][1]]}), "--set=run.threads=1"]
 
 
 @on_each_device
