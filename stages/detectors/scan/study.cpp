@@ -23,30 +23,35 @@ class StudySamples {
     if (settings.model == ScanModel::permutation) find_patchy_places();
   }
 
-  // A NaN is a cell that was not observed.
   template <class Visit>
   void for_each(const Visit& visit) const {
-    const bool has_second = settings_.planes == 2 && settings_.model != ScanModel::permutation;
-    for (u64 period = 0, sample = 0; period < settings_.periods; ++period) {
-      for (u64 place = 0; place < settings_.places; ++place, sample += settings_.planes) {
-        const auto cases = samples_.at<double>(sample);
-        double baseline = settings_.baseline.empty() ? 1 : settings_.baseline[place];
-        if (has_second) baseline = samples_.at<double>(sample + 1);
-        if (!is_patchy_.empty() && is_patchy_[place]) baseline = 0;
-        if (std::isnan(cases) || std::isnan(baseline)) continue;
-        if (!is_count(cases)) refuse(period, place, cases, "count of cases");
-        if (settings_.model == ScanModel::bernoulli) {
-          if (!is_count(baseline)) refuse(period, place, baseline, "count of controls");
-          baseline += cases;
-        }
-        if (baseline < 0 || baseline > 1e100) refuse(period, place, baseline, "population");
-        visit(Observation{(u64{geography_.site_of(place)} * settings_.bins) + settings_.bin_of(period),
-                          static_cast<u64>(cases), baseline});
+    for (u64 period = 0; period < settings_.periods; ++period) {
+      for (u64 place = 0; place < settings_.places; ++place) {
+        if (const std::optional<Observation> seen = at(period, place)) visit(*seen);
       }
     }
   }
 
  private:
+  // A NaN is a cell that was not observed.
+  [[nodiscard]] std::optional<Observation> at(u64 period, u64 place) const {
+    const u64 sample = ((period * settings_.places) + place) * settings_.planes;
+    const bool has_second = settings_.planes == 2 && settings_.model != ScanModel::permutation;
+    const auto cases = samples_.at<double>(sample);
+    double baseline = settings_.baseline.empty() ? 1 : settings_.baseline[place];
+    if (has_second) baseline = samples_.at<double>(sample + 1);
+    if (!is_patchy_.empty() && is_patchy_[place]) baseline = 0;
+    if (std::isnan(cases) || std::isnan(baseline)) return std::nullopt;
+    if (!is_count(cases)) refuse(period, place, cases, "count of cases");
+    if (settings_.model == ScanModel::bernoulli) {
+      if (!is_count(baseline)) refuse(period, place, baseline, "count of controls");
+      baseline += cases;
+    }
+    if (baseline < 0 || baseline > 1e100) refuse(period, place, baseline, "population");
+    return Observation{(u64{geography_.site_of(place)} * settings_.bins) + settings_.bin_of(period),
+                       static_cast<u64>(cases), baseline};
+  }
+
   // A permutation would take a hole for a deficit, and all around it for an excess. A period that is all holes is
   // harmless.
   void find_patchy_places() {
