@@ -35,7 +35,7 @@ sluice_layer(tools PUBLIC sluice_config_headers sluice_stages_headers sluice_pip
 target_compile_definitions(sluice_kernels PUBLIC SLUICE_WITH_CUDA=$<BOOL:${SLUICE_CUDA}>)
 # SSSE3 would lengthen the build for processors that no trigger runs on.
 target_compile_definitions(sluice_kernels PRIVATE HWY_DISABLED_TARGETS=HWY_SSSE3)
-target_compile_definitions(sluice_tools PRIVATE SLUICE_VERSION="${PROJECT_VERSION}")
+target_compile_definitions(sluice_tools PUBLIC SLUICE_VERSION="${PROJECT_VERSION}")
 
 # The benchmark times the searches that ship.
 foreach(name frb setiathome)
@@ -52,10 +52,11 @@ set_target_properties(sluice_core PROPERTIES OUTPUT_NAME sluice)
 sluice_format_library(CFITSIO cfitsio stages/formats/psrfits.cpp)
 sluice_format_library(HDF5 hdf5 stages/formats/hdf5.cpp)
 
-add_executable(sluice)
+add_executable(sluice tools/cli/main.cpp)
 target_link_libraries(sluice PRIVATE sluice_tools sluice_core)
 include(cmake/Monitor.cmake)
 include(cmake/Package.cmake)
+include(cmake/Farm.cmake)
 
 add_subdirectory(plugins/milkyway)
 add_dependencies(sluice milkyway)

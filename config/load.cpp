@@ -6,6 +6,16 @@
 #include "sluice/config/yaml.hpp"
 
 namespace sluice {
+namespace {
+
+Draft parse_draft(const std::string& text, const std::string& name, const Overrides& overrides) {
+  Draft draft;
+  draft.document = parse_document(text, name, draft.findings.mistakes);
+  apply_overrides(draft.document, overrides, draft.findings.mistakes);
+  return draft;
+}
+
+}  // namespace
 
 Value parse_document(const std::string& text, const std::string& name, Mistakes& mistakes) {
   Value document = parse_yaml(text, {name, 1}, mistakes);
@@ -16,11 +26,16 @@ Value parse_document(const std::string& text, const std::string& name, Mistakes&
   return document;
 }
 
+PipelineSpec read_draft(Draft draft, const Rank& rank) {
+  // A value that is left as it was would draw a second mistake.
+  Mistakes mistakes;
+  replace_variables(draft.document, rank, mistakes);
+  mistakes.throw_if_any();
+  return read_spec(draft.document, std::move(draft.findings));
+}
+
 PipelineSpec parse_pipeline(const std::string& text, const std::string& name, const Overrides& overrides) {
-  Findings findings;
-  Value document = parse_document(text, name, findings.mistakes);
-  apply_overrides(document, overrides, findings.mistakes);
-  return read_spec(document, std::move(findings));
+  return read_draft(parse_draft(text, name, overrides));
 }
 
 std::string read_pipeline_text(const std::filesystem::path& path) {
@@ -38,10 +53,14 @@ std::string read_pipeline_text(const std::filesystem::path& path) {
   return text;
 }
 
+Draft load_draft(const std::filesystem::path& path, const Overrides& overrides) {
+  Draft draft = parse_draft(read_pipeline_text(path), path.string(), overrides);
+  draft.findings.files.push_back({.path = path, .origin = {"the pipeline itself"}, .holds_settings = true});
+  return draft;
+}
+
 PipelineSpec load_pipeline(const std::filesystem::path& path, const Overrides& overrides) {
-  PipelineSpec spec = parse_pipeline(read_pipeline_text(path), path.string(), overrides);
-  spec.findings.files.push_back({.path = path, .origin = {"the pipeline itself"}, .holds_settings = true});
-  return spec;
+  return read_draft(load_draft(path, overrides));
 }
 
 }  // namespace sluice

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "sluice/config/overrides.hpp"
+#include "sluice/config/variables.hpp"
 #include "sluice/pipeline/planning/spec.hpp"
 
 namespace sluice {
@@ -10,7 +11,17 @@ PipelineSpec load_pipeline(const std::filesystem::path& path, const Overrides& o
 // `name` stands for the file in messages, and paths are relative to it.
 PipelineSpec parse_pipeline(const std::string& text, const std::string& name, const Overrides& overrides = {});
 
-// Their first steps.
+// A pipeline with the command line's changes, before its variables are replaced.
+struct Draft {
+  Value document;
+  Findings findings;
+};
+
+// load_pipeline() in two halves, for a farm.
+Draft load_draft(const std::filesystem::path& path, const Overrides& overrides);
+PipelineSpec read_draft(Draft draft, const Rank& rank = {});
+
+// The first steps.
 std::string read_pipeline_text(const std::filesystem::path& path);
 Value parse_document(const std::string& text, const std::string& name, Mistakes& mistakes);
 

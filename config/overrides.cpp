@@ -52,14 +52,25 @@ void replace_sinks(Value& document, const std::string& path) {
   document.set({.kind = Value::Kind::list, .key = "sinks", .items = {sink_to("file", path, origin)}, .origin = origin});
 }
 
+// Adds the others' names to `names`.
+Value* find_stage(Value& stages, const std::string& name, std::vector<std::string>& names) {
+  for (Value& stage : stages.items) {
+    const Value* label = stage.find("name") != nullptr ? stage.find("name") : stage.find("type");
+    if (label == nullptr) continue;
+    if (label->text == name) return &stage;
+    names.push_back(label->text);
+  }
+  return nullptr;
+}
+
 Value& find_target(Value& document, const std::string& name, const Origin& origin) {
   std::vector<std::string> names{"source", "run"};
   if (name == names[0] || name == names[1]) return member_of(document, name, origin);
-  for (Value& stage : member_of(document, "stages", origin).items) {
-    const Value* label = stage.find("name") != nullptr ? stage.find("name") : stage.find("type");
-    if (label == nullptr) continue;
-    if (label->text == name) return stage;
-    names.push_back(label->text);
+  if (Value* stage = find_stage(member_of(document, "stages", origin), name, names)) return *stage;
+  if (name == "farm") return member_of(document, name, origin);
+  if (const Value* farm = document.find("farm"); farm != nullptr && farm->find("stages") != nullptr) {
+    if (Value* stage = find_stage(member_of(member_of(document, "farm", origin), "stages", origin), name, names))
+      return *stage;
   }
   throw InputError(origin, unknown_name("stage", name, names));
 }

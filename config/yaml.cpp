@@ -17,6 +17,19 @@ namespace {
 constexpr size_t kDeepest = 32;
 constexpr size_t kMostValues = 1'000'000;
 
+// Inside brackets, YAML would take the braces of ${rank} for a map's. These stand for them while it parses.
+constexpr char kHiddenOpening = '\x01';
+constexpr char kHiddenClosing = '\x02';
+
+std::string with_variables_shown(std::string text) {
+  const std::string opening{'$', kHiddenOpening};
+  for (size_t at = text.find(opening); at != std::string::npos; at = text.find(opening, at + 1)) {
+    text[at + 1] = '{';
+    if (const size_t end = text.find(kHiddenClosing, at); end != std::string::npos) text[end] = '}';
+  }
+  return text;
+}
+
 Origin origin_at(const Origin& whole, const YAML::Mark& mark) {
   return {whole.name, whole.is_file() ? std::max(mark.line, 0) + 1 : 0};
 }
@@ -40,7 +53,7 @@ class ValueBuilder final : public YAML::EventHandler {
     const Origin here = begin_value(mark);
     // yaml-cpp lets an unclosed quote swallow the rest of the file.
     if (quote_is_open_at(mark)) throw InputError(here, "this quote is never closed");
-    add(Value::of_text("", text, here), anchor, count_++);
+    add(Value::of_text("", with_variables_shown(text), here), anchor, count_++);
   }
 
   void OnAlias(const YAML::Mark& mark, YAML::anchor_t anchor) override {
@@ -182,10 +195,20 @@ std::string explain(const YAML::Exception& error, const std::string& text) {
 
 }  // namespace
 
+std::string with_variables_hidden(std::string text) {
+  for (size_t at = text.find("${"); at != std::string::npos; at = text.find("${", at + 1)) {
+    const size_t end = text.find_first_of("{}[],\"' \t\n", at + 2);
+    if (end == std::string::npos || text[end] != '}') continue;
+    text[at + 1] = kHiddenOpening;
+    text[end] = kHiddenClosing;
+  }
+  return text;
+}
+
 Value parse_yaml(const std::string& text, const Origin& origin, Mistakes& mistakes) {
   refuse_binary(text, origin);
   const std::string plain = with_plain_line_ends(text.starts_with("\xef\xbb\xbf") ? text.substr(3) : text);
-  std::istringstream stream(plain);
+  std::istringstream stream(is_wide(plain) ? plain : with_variables_hidden(plain));
   ValueBuilder builder(origin, plain, mistakes);
   try {
     YAML::Parser parser(stream);

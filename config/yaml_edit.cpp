@@ -124,8 +124,9 @@ class Editor {
       return is_flow ? end + 1 : end;
     }
     if (text_.at(start) == '"' || text_[start] == '\'') return end_of_quoted(start);
+    const std::string plain = with_variables_hidden(text_);
     const size_t end =
-        std::min({text_.find_first_of(in_flow ? "\r\n,]}" : "\r\n", start), text_.find(" #", start), text_.size()});
+        std::min({plain.find_first_of(in_flow ? "\r\n,]}" : "\r\n", start), text_.find(" #", start), text_.size()});
     return text_.find_last_not_of(" \t", end - 1) + 1;
   }
 
@@ -139,7 +140,8 @@ std::optional<std::string> edit_yaml(const std::string& text, const Value& wante
   std::string edited = text.starts_with("\xef\xbb\xbf") ? text.substr(3) : text;
   try {
     for (int edits = 0; edits < kMostEdits; ++edits) {
-      if (!Editor(edited).edit(YAML::Load(edited), parsed_yaml(edited), wanted, false)) return edited;
+      if (!Editor(edited).edit(YAML::Load(with_variables_hidden(edited)), parsed_yaml(edited), wanted, false))
+        return edited;
     }
   } catch (const std::exception&) {  // an edit left it unreadable
     return std::nullopt;

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 #include <cstring>
+#include <map>
+#include <optional>
 #include <queue>
 #include <span>
 
@@ -13,7 +15,8 @@
 
 namespace sluice {
 
-// Saves state for a checkpoint, or loads it. One `keep(Archive&)` lists a class's members for both directions.
+// Saves state for a checkpoint or a farm's message, or loads it. One `keep(Archive&)` lists a class's members for both
+// directions, or for another's class a `keep_in(Archive&, T&)`.
 // That list is part of the checkpoint format: altering it takes a new version, and a way to load the old.
 class Archive {
  public:
@@ -39,8 +42,33 @@ class Archive {
     queue.finish();
   }
 
+  // Items that hold no pointers, as they lie in memory.
+  template <class Items>
+  void keep_plain(Items& items) {
+    using Item = Items::value_type;
+    static_assert(std::is_trivially_copyable_v<Item>);
+    u64 size = items.size();
+    keep(size);
+    if (!loading_) return append(std::as_bytes(std::span(items)));
+    if (size > unread_.size() / sizeof(Item)) refuse();
+    items.resize(size);
+    if (size != 0) std::memcpy(static_cast<void*>(items.data()), advance(size * sizeof(Item)), size * sizeof(Item));
+  }
+
+  // Loading leaves the bytes where they are, in what was saved.
+  void keep_view(std::span<const std::byte>& bytes) {
+    u64 size = bytes.size();
+    keep(size);
+    if (!loading_) return append(bytes);
+    bytes = {advance(size), size};
+  }
+
  private:
   [[noreturn]] static void refuse() { throw InputError("the checkpoint's state does not fit this pipeline"); }
+
+  void append(std::span<const std::byte> bytes) {
+    saved_.append(reinterpret_cast<const char*>(bytes.data()), bytes.size());
+  }
 
   std::byte* advance(u64 bytes) {
     if (!loading_) return reinterpret_cast<std::byte*>(saved_.append(bytes, '\0').data() + saved_.size()) - bytes;
@@ -54,6 +82,8 @@ class Archive {
   void keep(T& value) {
     if constexpr (requires { value.keep(*this); }) {
       value.keep(*this);
+    } else if constexpr (requires { keep_in(*this, value); }) {
+      keep_in(*this, value);
     } else if constexpr (requires { value.begin(); }) {
       keep_range(value);
     } else {
@@ -79,6 +109,21 @@ class Archive {
     (*this)(pair.first, pair.second);
   }
 
+  template <class T>
+  void keep(std::optional<T>& value) {
+    bool is_set = value.has_value();
+    keep(is_set);
+    if (loading_) value = is_set ? std::optional(T{}) : std::nullopt;
+    if (is_set) keep(*value);
+  }
+
+  template <class Key, class T>
+  void keep(std::map<Key, T>& map) {
+    std::vector<std::pair<Key, T>> items(map.begin(), map.end());
+    keep(items);
+    if (loading_) map = {items.begin(), items.end()};
+  }
+
   // In the heap's own order, so that equal items still come out as they would have.
   template <class T, class Order>
   void keep(std::priority_queue<T, std::vector<T>, Order>& queue) {
@@ -88,6 +133,12 @@ class Archive {
     keep(queue.*Opened::items());
   }
 
+  void keep(std::string& text) { keep_plain(text); }
+  void keep(Duration& time) {
+    i64 count = time.count();
+    keep(count);
+    time = Duration(count);
+  }
   void keep(Number& value) { keep(value.integer); }
   void keep(FrameLabel& label) {
     (*this)(label.event, label.timestamp, label.has_event, label.has_timestamp, label.near_gap);

@@ -84,9 +84,16 @@ void BlockWriter::leave_out_covered(Block& block) {
   }
 }
 
+u64 BlockWriter::frames_covered() {
+  if (limits_.itinerary == nullptr) return covered_from(next_frame_);
+  leg_ = limits_.itinerary->leg_from(place_, written_end_);
+  return leg_.is_wanted ? 0 : leg_.frames;
+}
+
 void BlockWriter::pass_over_covered(u64 frames) {
   commit();
   next_frame_ += frames;
+  place_ += frames;
   begun_ = true;
   serial_ = 0;
 }
@@ -99,6 +106,8 @@ void BlockWriter::commit() {
   block.first = next_frame_ - block.frames;
   block.restarts = restarts_;
   block.serial = serial_++;
+  block.place = place_ - block.frames;
+  block.starts_afresh = std::exchange(afresh_, false);
   block.behind = behind_;
   counts_.offered += block.frames;
   &block == &waste_ ? counts_.dropped += block.frames : ring_.commit(block);
@@ -109,14 +118,19 @@ bool BlockWriter::has_room() const {
 }
 
 std::span<std::byte> BlockWriter::room() {
+  if (limits_.itinerary != nullptr) leg_ = limits_.itinerary->leg_from(place_, written_end_);
   const Block& block = open_block();
   return {block.slot + (block.frames * limits_.frame_bytes),
-          (limits_.block_frames - block.frames) * limits_.frame_bytes};
+          std::min(limits_.block_frames - block.frames, leg_.frames) * limits_.frame_bytes};
 }
 
 void BlockWriter::wrote(u64 frames, Clock::time_point arrival, std::span<const FrameLabel> labels) {
   if (frames == 0) return;
   Block& block = open_block();
+  if (!leg_.is_wanted) {
+    block.scales.clear();
+    return pass_over_covered(frames);
+  }
   if (block.frames == 0) block.arrival = arrival;
   if (!labels.empty()) {
     block.labels.resize(block.frames);
@@ -124,9 +138,10 @@ void BlockWriter::wrote(u64 frames, Clock::time_point arrival, std::span<const F
   }
   block.frames += frames;
   next_frame_ += frames;
+  written_end_ = place_ += frames;
   begun_ = true;
   // Behind other blocks, leaving early would gain nothing.
-  if (block.frames == limits_.block_frames || &block == &waste_ ||
+  if (block.frames == limits_.block_frames || frames == leg_.frames || &block == &waste_ ||
       (!ring_.consumer_has_backlog() && Clock::now() - block.arrival >= limits_.linger)) {
     commit();
   }
@@ -155,7 +170,10 @@ Duration BlockWriter::idle() {
 void BlockWriter::skip_to(u64 frame) {
   if (frame == next_frame_) return;
   commit();
-  if (begun_) counts_.missing += frame - next_frame_;
+  if (begun_) {
+    counts_.missing += frame - next_frame_;
+    place_ += frame - next_frame_;
+  }
   next_frame_ = frame;
 }
 
@@ -183,13 +201,19 @@ void BlockWriter::jump_to(Position next, bool after_drop) {
   skip_to(next.frame);
 }
 
-void BlockWriter::incident(const std::string& cause, const std::string& warning, u64 times) {
-  if (times != 0 && counts_.add_incident(cause, times) && !warning.empty()) control_.warn(warning);
+void BlockWriter::arrive_at(Position next, u64 place, bool afresh) {
+  commit();
+  counts_.missing += place - std::exchange(place_, place);
+  restarts_ = next.restarts;
+  next_frame_ = next.frame;
+  afresh_ = afresh;
 }
 
-void BlockWriter::incident_each_time(const std::string& cause, const std::string& warning) {
-  counts_.add_incident(cause, 1);
-  if (!warning.empty()) control_.warn(warning);
+void BlockWriter::incident(Incident met) {
+  if (met.times == 0) return;
+  if (limits_.itinerary != nullptr) return limits_.itinerary->note(place_, std::move(met));
+  const bool is_first = counts_.add_incident(met.cause, met.times);
+  if ((is_first || met.warns_each_time) && !met.warning.empty()) control_.warn(met.warning);
 }
 
 void BlockWriter::run(Source& source) {

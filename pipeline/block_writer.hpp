@@ -3,6 +3,7 @@
 #include <map>
 #include <span>
 
+#include "sluice/pipeline/itinerary.hpp"
 #include "sluice/pipeline/position.hpp"
 #include "sluice/pipeline/runtime/block.hpp"
 #include "sluice/pipeline/runtime/control.hpp"
@@ -41,7 +42,8 @@ class BlockWriter {
     Wait wait = Wait::adaptive;
     u64 threads = 1;
     OnOverload on_overload = OnOverload::hold;
-    Position resume_at{};  // a checkpoint covers the frames before it, which go no further
+    Position resume_at{};            // a checkpoint covers the frames before it, which go no further
+    Itinerary* itinerary = nullptr;  // only for a source that can be read again
   };
 
   BlockWriter(Ring& ring, const Limits& limits, Control& control, SourceCounts& counts);
@@ -49,6 +51,8 @@ class BlockWriter {
   [[nodiscard]] bool stopping() const { return control_.stopping(); }
   [[nodiscard]] u64 next_frame() const { return next_frame_; }
   [[nodiscard]] Position position() const { return {restarts_, next_frame_}; }
+  // See Itinerary.
+  [[nodiscard]] u64 place() const { return place_; }
   [[nodiscard]] u64 block_frames() const { return limits_.block_frames; }
 
   [[nodiscard]] const Limits& limits() const { return limits_; }
@@ -78,14 +82,18 @@ class BlockWriter {
   void restart();
   // For a recorded stream: goes on at a later position. A gap that was made by dropping frames is never masked.
   void jump_to(Position next, bool after_drop);
+  // For a stream that others have read: goes on at this position and place, after a break if `afresh`.
+  void arrive_at(Position next, u64 place, bool afresh);
 
-  // How many of the next frames a checkpoint covers. A source that can seek need not write them.
-  [[nodiscard]] u64 frames_covered() const { return covered_from(next_frame_); }
+  // How many of the next frames a checkpoint covers, or another process. A source that can seek need not write them.
+  [[nodiscard]] u64 frames_covered();
   void pass_over_covered(u64 frames);
 
   // Counts something wrong with the input, and gives the warning, if there is one, the first time.
-  void incident(const std::string& cause, const std::string& warning, u64 times = 1);
-  void incident_each_time(const std::string& cause, const std::string& warning);
+  void incident(const std::string& cause, const std::string& warning, u64 times = 1) {
+    incident({cause, warning, times});
+  }
+  void incident(Incident met);
 
   // Runs a source to its end or failure, sends the last partial block, and closes the ring.
   void run(Source& source);
@@ -106,6 +114,10 @@ class BlockWriter {
   std::vector<std::byte> waste_memory_;
   Block waste_;  // takes the frames that are dropped as they come
   u64 next_frame_ = 0;
+  u64 place_ = 0;
+  u64 written_end_ = 0;  // a place
+  Itinerary::Leg leg_{kUnbounded, true};
+  bool afresh_ = false;
   bool begun_ = false;
   u64 restarts_ = 0;
   u64 serial_ = 0;

@@ -7,6 +7,7 @@
 
 namespace sluice {
 
+class Graph;
 struct Plan;
 
 // A block whose candidates have been handed over. Dropped blocks are never tapped.
@@ -16,6 +17,7 @@ struct TappedBlock {
   u64 restarts = 0;    // of the source's numbering, before it
   u64 candidates = 0;  // handed over so far: once the sinks have had this many, they have had all that it decides
   std::optional<u64> last_decision{};  // the decision frame of one of its own candidates, if it has any
+  const Graph* graph = nullptr;        // to ask about this block, unless it was abandoned
 };
 
 // Sees the source's frames on the executor's thread. With a live source it must not wait, lock or allocate.
@@ -26,6 +28,8 @@ class FrameTap {
   virtual void tap_abandoned(const TappedBlock& /*tapped*/) {}
   // Comes between the blocks before a change and those after it. The change lasts as long as the run.
   virtual void note(const Change& /*change*/) {}
+  // If not, it may be given blocks that have none.
+  [[nodiscard]] virtual bool reads_samples() const { return true; }
 
  protected:
   ~FrameTap() = default;

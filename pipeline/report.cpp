@@ -72,6 +72,36 @@ Json describe(const SinkReport& sink) {
   return json;
 }
 
+Json describe(const FrameCounts& frames) {
+  return {{"offered", frames.offered},
+          {"processed", frames.processed},
+          {"dropped", frames.dropped()},
+          {"missing", frames.missing}};
+}
+
+Json describe(const FarmReport& farm) {
+  Json ranks = Json::array();
+  for (const RankReport& rank : farm.ranks) {
+    Json json{{"rank", ranks.size()},
+              {"host", rank.host},
+              {"device", enum_name(rank.form)},
+              {"hardware", rank.hardware},
+              {"threads", rank.threads},
+              {"state", enum_name(rank.state)},
+              {"error", rank.error.empty() ? Json() : Json(rank.error)},
+              {"frames", describe(rank.frames)},
+              {"lost_frames", rank.frames.silent}};
+    json.update(farm.cut == Cut::own_inputs ? Json{{"candidates", rank.candidates},
+                                                   {"late_candidates", rank.late_candidates},
+                                                   {"p99_us", rank.p99 ? Json(microseconds(*rank.p99)) : Json()}}
+                                            : Json{{"tasks", rank.tasks},
+                                                   {"overlap_frames", rank.overlap_frames},
+                                                   {"busy_s", microseconds(rank.busy) / 1e6}});
+    ranks.push_back(std::move(json));
+  }
+  return {{"cut", enum_name(farm.cut)}, {"cut_reason", farm.reason}, {"ranks", std::move(ranks)}};
+}
+
 template <class T>
 Json describe(const std::vector<T>& items) {
   Json list = Json::array();
@@ -105,36 +135,33 @@ std::string Report::to_json() const {
     return Json{{"frames", count},
                 {"seconds", frame_seconds ? Json(static_cast<double>(count) * *frame_seconds) : Json()}};
   };
-  const Json json{{"version", 1},
-                  {"state", enum_name(state)},
-                  {"outcome", kOutcomeNames.at(static_cast<size_t>(outcome))},
-                  {"error", outcome == Outcome::done ? Json() : Json(cause)},
-                  {"device", enum_name(form)},
-                  {"device_reason", form_reason},
-                  {"hardware", hardware},
-                  {"block", block_frames},
-                  {"wall_s", microseconds(wall) / 1e6},
-                  {"peak_memory_bytes", peak_memory_bytes},
-                  {"candidates", candidates},
-                  {"frames",
-                   {{"offered", frames.offered},
-                    {"processed", frames.processed},
-                    {"dropped", frames.dropped()},
-                    {"missing", frames.missing}}},
-                  {"dropped_by", dropped_by},
-                  {"live_fraction", live_fraction()},
-                  {"overload", describe(overload)},
-                  {"gaps", frames.gaps},
-                  {"masked", stretch(frames.masked)},
-                  {"not_searched", stretch(frames.unsearched())},
-                  {"partly_searched", stretch(frames.partly_searched)},
-                  {"nan_samples", nan_samples},
-                  {"source_incidents", source_incidents},
-                  {"end_to_end", describe(end_to_end)},
-                  {"stages", describe(stages)},
-                  {"sinks", describe(sinks)},
-                  {"changes", describe(changes)},
-                  {"resumed_at", resumed_at ? Json(*resumed_at) : Json()}};
+  Json json{{"version", 1},
+            {"state", enum_name(state)},
+            {"outcome", kOutcomeNames.at(static_cast<size_t>(outcome))},
+            {"error", outcome == Outcome::done ? Json() : Json(cause)},
+            {"device", enum_name(form)},
+            {"device_reason", form_reason},
+            {"hardware", hardware},
+            {"block", block_frames},
+            {"wall_s", microseconds(wall) / 1e6},
+            {"peak_memory_bytes", peak_memory_bytes},
+            {"candidates", candidates},
+            {"frames", describe(frames)},
+            {"dropped_by", dropped_by},
+            {"live_fraction", live_fraction()},
+            {"overload", describe(overload)},
+            {"gaps", frames.gaps},
+            {"masked", stretch(frames.masked)},
+            {"not_searched", stretch(frames.unsearched())},
+            {"partly_searched", stretch(frames.partly_searched)},
+            {"nan_samples", nan_samples},
+            {"source_incidents", source_incidents},
+            {"end_to_end", describe(end_to_end)},
+            {"stages", describe(stages)},
+            {"sinks", describe(sinks)},
+            {"changes", describe(changes)},
+            {"resumed_at", resumed_at ? Json(*resumed_at) : Json()}};
+  if (farm) json.update(describe(*farm));
   return json.dump(2, ' ', false, Json::error_handler_t::replace) + "\n";
 }
 

@@ -26,15 +26,20 @@ struct FrameCounts {
   u64 abandoned = 0;
   u64 overload = 0;
   u64 paused = 0;
+  u64 silent = 0;   // a farm went on without the rank that had them
   u64 missing = 0;  // never offered: the sender's numbers jumped
   u64 gaps = 0;
   u64 masked = 0;           // of the missing
   u64 partly_searched = 0;  // some windows or trials did not fit next to a break, or a stop cut them short
 
-  [[nodiscard]] u64 dropped() const { return shed + abandoned + overload + paused; }
+  [[nodiscard]] u64 dropped() const { return shed + abandoned + overload + paused + silent; }
   [[nodiscard]] u64 unsearched() const { return dropped() + missing; }
-  [[nodiscard]] std::array<std::pair<std::string_view, u64>, 4> dropped_by() const {
-    return {{{"shed", shed}, {"abandoned", abandoned}, {"overload", overload}, {"paused", paused}}};
+  [[nodiscard]] std::array<std::pair<std::string_view, u64>, 5> dropped_by() const {
+    return {{{"shed", shed},
+             {"abandoned", abandoned},
+             {"overload", overload},
+             {"paused", paused},
+             {"silent_rank", silent}}};
   }
 };
 
@@ -51,6 +56,48 @@ enum class RunState : std::uint8_t { starting, running, paused, stopping, ended 
 constexpr auto enum_names(RunState /*tag*/) {
   return std::array<std::string_view, 5>{"starting", "running", "paused", "stopping", "ended"};
 }
+
+enum class RankState : std::uint8_t { working, unused, behind, silent, failed, ended };
+constexpr auto enum_names(RankState /*tag*/) {
+  return std::array<std::string_view, 6>{"working", "unused", "behind", "silent", "failed", "ended"};
+}
+
+// One process of a farm.
+struct RankReport {
+  std::string host;
+  Form form{};
+  std::string hardware;
+  u64 threads = 0;
+  RankState state = RankState::working;
+  std::string error;
+  FrameCounts frames;
+
+  // If the ranks share an input.
+  u64 tasks = 0;  // ranges, or blocks
+  u64 overlap_frames = 0;
+  Duration busy{};
+
+  // If each has its own.
+  u64 candidates = 0;
+  u64 late_candidates = 0;  // they came after the farm had gone on
+  std::optional<Duration> p99;
+
+  [[nodiscard]] bool is_in_trouble() const {
+    return state == RankState::behind || state == RankState::silent || state == RankState::failed;
+  }
+};
+
+// How a farm's work is shared out.
+enum class Cut : std::uint8_t { time_ranges, whole_files, dealt_blocks, own_inputs };
+constexpr auto enum_names(Cut /*tag*/) {
+  return std::array<std::string_view, 4>{"time_ranges", "whole_files", "dealt_blocks", "own_inputs"};
+}
+
+struct FarmReport {
+  Cut cut{};
+  std::string reason;
+  std::vector<RankReport> ranks;
+};
 
 // While the run goes on, it lacks flags, the figures of stages other than combiners, `nan_samples` and
 // `partly_searched`.
@@ -79,6 +126,7 @@ struct Report {
   std::vector<Change> changes;
   std::optional<u64> resumed_at;  // a checkpoint's frame. Counts then cover the whole job, and times only this run.
   u64 resumed_frames = 0;         // those that earlier runs processed
+  std::optional<FarmReport> farm{};
 
   // The share of the stream in which a trigger could have been accepted: not dropped, missing or in a menu's dead time.
   [[nodiscard]] double live_fraction() const;

@@ -32,7 +32,7 @@ class Run::Parts {
         hooks_(std::move(hooks)),
         control_(hooks_.warn),
         ring_(plan.consumer(), plan.slots, plan.slot_bytes()),
-        executor_(plan, ring_, outbox_, control_),
+        executor_(plan, ring_, outbox_, control_, hooks_.make_graph ? hooks_.make_graph(outbox_, control_) : nullptr),
         publisher_(plan.sinks, outbox_, control_),
         changes_(plan, executor_, [this](const std::string& message) { control_.say(hooks_.note, message); }),
         peephole_(plan.source_info.stream.frame_bytes()),
@@ -43,7 +43,7 @@ class Run::Parts {
       if (auto* tap = dynamic_cast<FrameTap*>(sink.get())) executor_.add_tap(*tap);
       if (holder_ == nullptr) holder_ = dynamic_cast<FrameHolder*>(sink.get());
     }
-    if (!plan.source_info.lends_on_device) executor_.add_tap(peephole_);
+    if (!plan.source_info.lends_on_device && plan.source_info.has_samples) executor_.add_tap(peephole_);
   }
 
   Report execute() {
@@ -75,30 +75,32 @@ class Run::Parts {
   [[nodiscard]] Report report() const {
     const RunState now = state();
     const bool ended = now == RunState::ended;
-    return {.state = now,
-            .outcome = control_.outcome(),
-            .cause = control_.cause(),
-            .form = plan_.form,
-            .form_reason = plan_.form_reason,
-            .hardware = hardware_,
-            .wall = (ended ? end_ : Clock::now()) - start_.load(),
-            .peak_memory_bytes = peak_resident_bytes(),
-            .frame_bytes = plan_.source_info.stream.frame_bytes(),
-            .frame_seconds = plan_.source_info.stream.frame_seconds(),
-            .block_frames = plan_.block_frames,
-            .candidates = publisher_.published(),
-            .frames = reporting_.frames(ended),
-            .overload = reporting_.overload(),
-            .ring_slots = plan_.slots,
-            .ring_filled = ended ? 0 : reporting_.filled_slots(),
-            .nan_samples = ended ? executor_.counts().nans : 0,
-            .source_incidents = source_counts_.incidents(),
-            .end_to_end = executor_.meters().back().summary(),
-            .stages = reporting_.stages(ended),
-            .sinks = publisher_.sink_reports(),
-            .changes = changes_.made(),
-            .resumed_at = resumed_at_ ? std::optional(resumed_at_->frame) : std::nullopt,
-            .resumed_frames = resumed_frames_};
+    Report made{.state = now,
+                .outcome = control_.outcome(),
+                .cause = control_.cause(),
+                .form = plan_.form,
+                .form_reason = plan_.form_reason,
+                .hardware = hardware_,
+                .wall = (ended ? end_ : Clock::now()) - start_.load(),
+                .peak_memory_bytes = peak_resident_bytes(),
+                .frame_bytes = plan_.source_info.stream.frame_bytes(),
+                .frame_seconds = plan_.source_info.stream.frame_seconds(),
+                .block_frames = plan_.block_frames,
+                .candidates = publisher_.published(),
+                .frames = reporting_.frames(ended),
+                .overload = reporting_.overload(),
+                .ring_slots = plan_.slots,
+                .ring_filled = ended ? 0 : reporting_.filled_slots(),
+                .nan_samples = ended ? executor_.counts().nans : 0,
+                .source_incidents = source_counts_.incidents(),
+                .end_to_end = executor_.meters().back().summary(),
+                .stages = reporting_.stages(ended),
+                .sinks = publisher_.sink_reports(),
+                .changes = changes_.made(),
+                .resumed_at = resumed_at_ ? std::optional(resumed_at_->frame) : std::nullopt,
+                .resumed_frames = resumed_frames_};
+    if (hooks_.amend) hooks_.amend(made);
+    return made;
   }
 
  private:

@@ -2,8 +2,11 @@
 
 #include "sluice/pipeline/frame_sink.hpp"
 #include "sluice/pipeline/report.hpp"
+#include "sluice/pipeline/runtime/graph.hpp"
 
 namespace sluice {
+
+class Outbox;
 
 struct Progress {
   u64 frames = 0;  // processed or dropped
@@ -24,6 +27,10 @@ struct RunHooks {
   // Called about 20 times a second on the caller's thread. Returning false is as Run::stop().
   std::function<bool(const Progress&)> keep_going = [](const Progress& /*progress*/) { return true; };
   Control::Warn note = [](const std::string& /*message*/) {};  // logs each change
+
+  // For a farm: the stages, with their parallel parts elsewhere, and what is added to each report, on any thread.
+  std::function<std::unique_ptr<Graph>(Outbox&, Control&)> make_graph{};
+  std::function<void(Report&)> amend{};
 };
 
 struct Checkpoints {

@@ -20,6 +20,10 @@ struct SourceInfo {
   bool lends_on_device = false;
   std::optional<double> frames_per_second;    // a live source's, if it knows
   OnOverload on_overload = OnOverload::hold;  // unless the pipeline says otherwise
+  // Another process would get the same frames from it. It writes only into room(), and has no other effect.
+  bool can_be_read_again = false;
+  std::vector<u64> seams{};  // the places at which its second and later files begin: see Itinerary
+  bool has_samples = true;   // or else its blocks only stand for frames that other processes hold
 };
 
 class Source : public Component {

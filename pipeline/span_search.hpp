@@ -7,6 +7,9 @@ namespace sluice {
 // A detector that takes seconds or hours over one span of frames. It works in short *steps*, between which the runtime
 // shows its progress, saves it, or stops it.
 //
+// A farm gives its spans to different processes, so what it finds in one must not depend on the others, and it may
+// only pass labels on.
+//
 // Its reach is reach_of(span). Its page, in shared memory, is `least_pieces` of `piece_bytes`.
 class SpanSearch : public Detector {
  public:

@@ -97,6 +97,9 @@ class Stage : public Component {
   // into one for each thread.
   [[nodiscard]] virtual bool uses_crew() const { return false; }
   [[nodiscard]] virtual Preference preference() const { return Preference::none; }
+  // False if it remembers what neither its reach nor its ordered part accounts for. A farm then cuts only between
+  // files.
+  [[nodiscard]] virtual bool can_be_cut() const { return true; }
   // No window will hold more than `most_frames`.
   virtual Needs prepare(Form form, u64 most_frames) = 0;
   // All that its kernels learn from the window's frame numbers. Where this repeats, they can be replayed as a graph.
@@ -172,6 +175,9 @@ class Detector : public Stage {
 
   // The parallel part: stateless, on any device, possibly several blocks ahead of the ordered part.
   virtual void search(const Work& work, const Page& page) const = 0;
+  // On the CPU, puts a page in the order that join() needs. From here on pieces mean the same whatever the form, since
+  // in a farm another process joins them.
+  virtual void arrange(std::span<std::byte> /*pieces*/) const {}
   // Ends a resident kernel.
   virtual void dismiss(std::byte* /*mailbox*/) const {}
 

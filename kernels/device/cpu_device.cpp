@@ -61,6 +61,9 @@ std::shared_ptr<Device> open_cpu() {
 GpuSearch open_gpu() {
   return {nullptr, "this program was built without CUDA"};
 }
+std::vector<std::string> list_gpus() {
+  return {};
+}
 bool gpu_driver_is_loaded() {
   return false;
 }

@@ -5,6 +5,7 @@
 #include <functional>
 #include <memory>
 #include <string>
+#include <vector>
 
 #include "sluice/kernels/device/crew.hpp"
 
@@ -81,6 +82,8 @@ struct GpuSearch {
 
 // The first GPU that CUDA_VISIBLE_DEVICES allows.
 GpuSearch open_gpu();
+// An identity for each that it allows, in CUDA's order. It starts the driver, but no GPU.
+std::vector<std::string> list_gpus();
 // A quick look that starts nothing. If it is false, open_gpu() is quick too, and finds none.
 bool gpu_driver_is_loaded();
 

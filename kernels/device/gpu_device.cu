@@ -156,6 +156,19 @@ bool gpu_driver_is_loaded() {
   return access("/dev/nvidiactl", F_OK) == 0 || access("/dev/dxg", F_OK) == 0;
 }
 
+std::vector<std::string> list_gpus() {
+  int count = 0;
+  if (cudaGetDeviceCount(&count) != cudaSuccess) return {};
+  std::vector<std::string> identities(count);
+  for (int index = 0; index < count; ++index) {
+    cudaDeviceProp properties{};
+    if (cudaGetDeviceProperties(&properties, index) != cudaSuccess) return {};
+    for (const char byte : properties.uuid.bytes)
+      identities[index] += std::to_string(static_cast<std::uint8_t>(byte)) + '.';
+  }
+  return identities;
+}
+
 GpuSearch open_gpu() {
   int driver = 0;
   if (cudaDriverGetVersion(&driver) != cudaSuccess || driver == 0) return {nullptr, "no NVIDIA driver is loaded"};

@@ -13,6 +13,9 @@ class GraphPlanner {
   GraphPlanner(PipelineSpec& spec, Plan& plan) : spec_(spec), plan_(plan) {}
 
   void run() {
+    const size_t own_stages = spec_.stages.size();
+    if (spec_.ranks) std::ranges::move(spec_.farm_stages, std::back_inserter(spec_.stages));
+    const size_t typed_stages = spec_.stages.size();
     const bool widens = add_widening();
     nodes_.resize(spec_.stages.size());
     plan_.catalog.resize(nodes_.size());
@@ -29,7 +32,8 @@ class GraphPlanner {
       visit(nodes_.size() - 1);
       source_edge_ = nodes_.back().output;
     }
-    for (size_t number = 0; number < nodes_.size(); ++number) visit(number);
+    for (size_t number = 0; number < own_stages; ++number) visit(number);
+    if (spec_.ranks) plan_across_ranks(own_stages, typed_stages);
   }
 
  private:
@@ -42,6 +46,28 @@ class GraphPlanner {
   };
 
   Checker checker(size_t number) { return {spec_.stages[number].typed, spec_.findings}; }
+
+  // The ranks' candidates get one more axis, the last, and the farm's stages read them so.
+  void plan_across_ranks(size_t first, size_t end) {
+    for (PlannedStage& stage : plan_.stages) {
+      stage.is_relayed = true;
+      if (stage.transform != nullptr) continue;
+      std::vector<Axis>& axes = plan_.catalog[stage.number].axes;
+      if (std::ranges::count(axes, spec_.farm.axis, &Axis::name) != 0) {
+        Checker(spec_.typed_farm, spec_.findings)
+            .refuse("axis",
+                    fmt::format("the candidates of '{}' have an axis '{}' already", stage.name, spec_.farm.axis));
+      }
+      axes.push_back({.name = spec_.farm.axis, .length = *spec_.ranks});
+    }
+    for (size_t number = first; number < end; ++number) {
+      if (!nodes_[number].is_known || nodes_[number].is_sifter) continue;
+      nodes_[number] = {.visited = true};
+      checker(number).refuse("type", "it reads samples, which stay on their ranks; a farm's stages read candidates");
+    }
+    for (size_t number = first; number < end; ++number) visit(number);
+    for (PlannedStage& stage : plan_.stages) stage.is_across_ranks = !stage.is_relayed;
+  }
 
   // Packed samples, and lost ones, need a stage between the source and all others. It is numbered last.
   bool add_widening() {

@@ -114,6 +114,7 @@ Plan make_plan(PipelineSpec spec, const PlanOptions& options) {
   spec.findings.mistakes.throw_if_any();
 
   plan.run = spec.run;
+  plan.farm = spec.farm;
   plan.budget = {spec.run.budget, spec.run.on_miss};
   plan.writes_standard_output =
       std::ranges::any_of(spec.findings.files, [](const FileUse& use) { return use.written && use.path == "-"; });
@@ -121,6 +122,7 @@ Plan make_plan(PipelineSpec spec, const PlanOptions& options) {
   fuse_stages(plan);
   size_buffers(spec, plan);
   check_resident(spec, plan);
+  if (options.resize) options.resize(plan);
   plan.document = std::move(spec.document);
   plan.files = spec.findings.files;
   plan_taps(spec, plan);

@@ -67,6 +67,9 @@ struct PlannedStage {
   std::optional<DeviceChoice> own_device;
   Origin device_origin;
   Budget budget;
+  // At the collector of ranks with inputs of their own, a stage is one or the other.
+  bool is_relayed = false;  // the ranks run it, and send its candidates
+  bool is_across_ranks = false;
 
   Form form = Form::cpu;
   std::vector<PlannedStage> absorbed;
@@ -107,6 +110,7 @@ struct Plan {
   std::vector<std::unique_ptr<Sink>> sinks;
   Catalog catalog;
   RunSettings run;
+  FarmSettings farm;
   Budget budget;
   bool writes_standard_output = false;
 
@@ -127,7 +131,9 @@ struct Plan {
     return *devices.on(devices.on(Side::accelerator) ? Side::accelerator : Side::host);
   }
   [[nodiscard]] u64 slot_bytes() const {
-    return source_info.lent_bytes > 0 ? 0 : saturating_mul(block_frames, source_info.stream.frame_bytes());
+    return source_info.lent_bytes > 0 || !source_info.has_samples
+               ? 0
+               : saturating_mul(block_frames, source_info.stream.frame_bytes());
   }
   [[nodiscard]] u64 threads() const;
   [[nodiscard]] u64 kernel_threads() const {
@@ -156,6 +162,8 @@ struct PlanOptions {
   Control::Warn warn = [](const std::string& /*message*/) {};
   std::function<GpuSearch()> find_gpu;  // in place of open_gpu
   bool cpu_only = false;                // overrides even the stages' own devices
+  std::function<void(Plan&)>
+      resize{};  // may alter `block_frames` and `slots`, if other processes run the parallel parts
 };
 
 // Throws an InputError with every mistake.

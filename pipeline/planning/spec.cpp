@@ -40,6 +40,15 @@ std::span<const Value> items_of(const Value* list, Mistakes& mistakes) {
   return {};
 }
 
+template <class Settings>
+void read_section(const Value& document, std::string_view name, Settings& settings, Typed& typed, Mistakes& mistakes) {
+  const Value* section = document.find(name);
+  typed.map = section != nullptr ? *section : Value{.origin = document.origin};
+  Parameters parameters;
+  settings.declare(parameters);
+  typed.faulty = parameters.read(typed.map, mistakes);
+}
+
 // Without one of them, its types and formats would draw mistakes that are none. So a failure ends the reading.
 void load_listed_plugins(const Value* list, Findings& findings) {
   const size_t earlier_mistakes = findings.mistakes.size();
@@ -89,6 +98,19 @@ void RunSettings::declare(Parameters& parameters) {
   parameters.add("control_clients", control_clients, "The public key files of those who may control the run.");
 }
 
+void FarmSettings::declare(Parameters& parameters) {
+  parameters.add("inputs", inputs,
+                 "Whether each rank has an input of its own, or all share one. `auto` means `own` if the source names "
+                 "`${rank}` or differs between ranks, or if the farm has `stages`.");
+  parameters
+      .add("range", range, "The frames of a shared file that a rank is given at a time. By default as suits its speed.")
+      .at_least(1);
+  parameters.add("wait", wait, "How long the collector of a live input waits for a rank before it goes on without it.");
+  parameters.add("axis", axis,
+                 "With inputs of their own, the name of the axis that tells the ranks' candidates apart.");
+  parameters.add("stages", stages, "Menus, coincidences and clusters that read the candidates of all ranks.");
+}
+
 void SourceSettings::declare(Parameters& parameters) {
   parameters.add("on_overload", on_overload,
                  "What a live source does while the ring is full. By default `hold`, but `drop_newest` for UDP, whose "
@@ -116,7 +138,7 @@ StageSpec read_stage(const Value& map, Mistakes& mistakes) {
 PipelineSpec read_spec(const Value& document, Findings findings, std::unique_ptr<Source> given_source) {
   PipelineSpec spec{.document = document, .findings = std::move(findings)};
   Mistakes& mistakes = spec.findings.mistakes;
-  const std::vector<std::string> sections{"source", "stages", "sinks", "run", "plugins"};
+  const std::vector<std::string> sections{"source", "stages", "sinks", "run", "plugins", "farm"};
   for (const Value& section : document.items) {
     if (std::ranges::find(sections, section.key) == sections.end()) {
       mistakes.add(section.origin, unknown_name("key", section.key, sections));
@@ -144,11 +166,10 @@ PipelineSpec read_spec(const Value& document, Findings findings, std::unique_ptr
     configure(spec.sinks.emplace_back(), item, {}, mistakes);
   }
 
-  const Value* run = document.find("run");
-  spec.typed_run.map = run != nullptr ? *run : Value{.origin = document.origin};
-  Parameters parameters;
-  spec.run.declare(parameters);
-  spec.typed_run.faulty = parameters.read(spec.typed_run.map, mistakes);
+  read_section(document, "run", spec.run, spec.typed_run, mistakes);
+  read_section(document, "farm", spec.farm, spec.typed_farm, mistakes);
+  for (const Value& item : items_of(&spec.farm.stages.typed, mistakes))
+    spec.farm_stages.push_back(read_stage(item, mistakes));
   return spec;
 }
 

@@ -48,6 +48,33 @@ struct RunSettings {
   void declare(Parameters& parameters);
 };
 
+enum class FarmInputs : std::uint8_t { automatic, own, shared };
+constexpr auto enum_names(FarmInputs /*tag*/) {
+  return std::array<std::string_view, 3>{"auto", "own", "shared"};
+}
+
+// As typed, for read_stage().
+struct StageList {
+  Value typed;
+};
+
+template <>
+struct Reader<StageList> {
+  static StageList read(const Value& value) { return {value}; }
+  static std::string type() { return "list of stages"; }
+  static std::string show(const StageList& /*stages*/) { return ""; }
+};
+
+struct FarmSettings {
+  FarmInputs inputs = FarmInputs::automatic;
+  std::optional<u64> range;
+  Duration wait = std::chrono::seconds(5);
+  std::string axis = "rank";
+  StageList stages;
+
+  void declare(Parameters& parameters);
+};
+
 // The keys that every source takes.
 struct SourceSettings {
   std::optional<OnOverload> on_overload;
@@ -86,6 +113,11 @@ struct PipelineSpec {
   std::vector<Configured<Sink>> sinks;
   RunSettings run;
   Typed typed_run;
+  FarmSettings farm;
+  Typed typed_farm;
+  std::vector<StageSpec> farm_stages;
+  // Set for the collector of so many ranks with inputs of their own. Only then are the farm's stages planned.
+  std::optional<u64> ranks;
   Findings findings;
 };
 

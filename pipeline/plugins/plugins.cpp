@@ -13,9 +13,6 @@
 
 namespace sluice {
 
-// The stamp that a plug-in built against these headers bears. The build writes it.
-extern const PluginStamp kCoreStamp;
-
 namespace {
 
 using LibraryPath = std::filesystem::path;

@@ -30,6 +30,9 @@ struct PluginStamp {
   char has_gpu_kernels;
 };
 
+// The stamp that a plug-in built against these headers bears. The build writes it.
+extern const PluginStamp kCoreStamp;
+
 // Nothing, for a shared library that has none. Throws an InputError for any other file.
 std::optional<PluginStamp> read_stamp(const std::filesystem::path& library);
 

@@ -14,6 +14,8 @@ struct Block {
   Clock::time_point arrival;       // of its first frame
   u64 restarts = 0;                // of the sender's numbering, before it
   u64 serial = 0;                  // counts blocks, dropped ones too
+  u64 place = 0;                   // of its first frame: see Itinerary
+  bool starts_afresh = false;      // a break comes before it, even if no frame is missing
   bool behind = false;             // the source had more ready than the ring could take
   std::vector<FrameLabel> labels;  // one for each of its first frames; the rest have none
   std::vector<std::byte> scales;   // see StreamInfo::scaled_row_frames

@@ -3,6 +3,8 @@
 #include <thread>
 #include <utility>
 
+#include "sluice/pipeline/runtime/graph_runner.hpp"
+
 namespace sluice {
 namespace {
 
@@ -13,13 +15,13 @@ constexpr Duration kLongestSleep = std::chrono::seconds(1);
 
 }  // namespace
 
-Executor::Executor(const Plan& plan, Ring& ring, Outbox& outbox, Control& control)
+Executor::Executor(const Plan& plan, Ring& ring, Outbox& outbox, Control& control, std::unique_ptr<Graph> graph)
     : plan_(plan),
       ring_(ring),
       outbox_(outbox),
       control_(control),
-      notes_(outbox),
-      graph_(plan, outbox, notes_, control),
+      notes_(&outbox),
+      graph_(graph ? std::move(graph) : std::make_unique<GraphRunner>(plan, outbox, notes_, control)),
       orders_([&ring] { ring.nudge(); }),
       bottleneck_(plan.stages.size(), plan.slots),
       figures_(plan.stages.size()),
@@ -32,41 +34,41 @@ Executor::Executor(const Plan& plan, Ring& ring, Outbox& outbox, Control& contro
 }
 
 bool Executor::step() {
-  const bool retires = graph_.oldest_is_done();
+  const bool retires = graph_->oldest_is_done();
   if (retires) retire_oldest();
-  const bool launches = !ending_ && graph_.has_free_lane() && launch_next();
-  if (ending_ && graph_.idle() && !finished_) finish();
+  const bool launches = !ending_ && graph_->has_free_lane() && launch_next();
+  if (ending_ && graph_->idle() && !finished_) finish();
   return retires || launches;
 }
 
 void Executor::finish() {
   notes_.pass_on();
-  graph_.warn_of_omissions();
-  counts_.nans = graph_.read_nan_count();
-  counts_.partly_searched = graph_.partly_searched();
-  for (size_t stage = 0; stage < figures_.size(); ++stage) figures_[stage] = graph_.figures_of(stage);
+  graph_->warn_of_omissions();
+  counts_.nans = graph_->read_nan_count();
+  counts_.partly_searched = graph_->partly_searched();
+  for (size_t stage = 0; stage < figures_.size(); ++stage) figures_[stage] = graph_->figures_of(stage);
   finished_ = true;
 }
 
 bool Executor::launch_next() {
   if (next_ == nullptr && !draining_) {
-    if (orders_.any()) return graph_.idle() && obey_order();
-    if (wants_checkpoint() && Clock::now() >= checkpoint_due_) return graph_.idle() && make_checkpoint();
+    if (orders_.any()) return graph_->idle() && obey_order();
+    if (wants_checkpoint() && Clock::now() >= checkpoint_due_) return graph_->idle() && make_checkpoint();
     if (holds_source_back()) return false;
     next_ = take_block();
   }
   if (next_ == nullptr) {
     if (!ring_.finished()) return false;
     // A run that was stopped resumes from here, and takes back what the end reported.
-    if (wants_checkpoint()) return graph_.idle() && make_checkpoint();
+    if (wants_checkpoint()) return graph_->idle() && make_checkpoint();
     draining_ = true;
-    ending_ = graph_.launch(Break{});
-  } else if (graph_.breaks_before(*next_)) {
+    ending_ = graph_->launch(Break{});
+  } else if (graph_->front().breaks_before(*next_)) {
     launch_gap();
   } else {
     next_serial_ = next_->serial + 1;
     unsaved_ = true;
-    graph_.launch(*std::exchange(next_, nullptr));
+    graph_->launch(*std::exchange(next_, nullptr));
   }
   return true;
 }
@@ -76,19 +78,20 @@ bool Executor::obey_order() {
   const Change* made = orders_.obey([&](Order& order) {
     Change& change = *order.change;
     const bool sets = change.kind == Change::Kind::set;
-    change.frame = sets ? graph_.next_frame() : taken_end_;
-    change.restarts = sets ? graph_.restarts() : taken_restarts_;
+    change.frame = sets ? graph_->front().end : taken_end_;
+    change.restarts = sets ? graph_->front().restarts : taken_restarts_;
     if (!sets) paused_ = change.kind == Change::Kind::pause;
-    for (const auto& [index, twin] : order.twins) graph_.adopt(index, *twin);
+    for (const auto& [index, twin] : order.twins) graph_->adopt(index, *twin);
   });
   if (made == nullptr) return true;
+  graph_->note(*made);
   for (FrameTap* tap : taps_) tap->note(*made);
   outbox_.announce(*made);
   return true;
 }
 
 void Executor::keep(Archive& state) {
-  state(graph_, counts_.processed, counts_.gaps, counts_.masked);
+  state(*graph_, counts_.processed, counts_.gaps, counts_.masked);
   unsaved_ = false;
 }
 
@@ -110,18 +113,17 @@ void Executor::make_checkpoints(Duration period) {
 Position Executor::resume(Archive& state) {
   keep(state);
   unsaved_ = notes_.are_wanted();  // the publisher needs a base to put them after
-  return {graph_.restarts(), graph_.next_frame()};
+  return {graph_->front().restarts, graph_->front().end};
 }
 
-// Dropped frames are never masked: that would cost as much as searching them.
 void Executor::launch_gap() {
-  const bool restarts = graph_.restarts_before(*next_);
-  if (!restarts && next_->serial == next_serial_ && graph_.missing_before(*next_) <= longest_masked_gap_) {
-    counts_.masked += graph_.launch_masked(*next_);
+  const Front front = graph_->front();
+  if (front.can_mask_before(*next_, next_serial_, longest_masked_gap_)) {
+    counts_.masked += graph_->launch_masked(next_->first - front.end);
   } else {
-    graph_.launch(Break{restarts ? Break::Kind::restart : Break::Kind::gap, next_->first});
+    graph_->launch(front.break_before(*next_));
   }
-  if (!graph_.breaks_before(*next_)) counts_.gaps += 1;
+  if (!graph_->front().breaks_before(*next_)) counts_.gaps += 1;
 }
 
 Block* Executor::take_block() {
@@ -162,14 +164,15 @@ bool Executor::should_shed(const Block& block) const {
 
 void Executor::retire_oldest() {
   const u64 handed_over = outbox_.handed_over();
-  Block* block = graph_.retire();
-  if (plan_.run.timing && (block != nullptr || works_at_breaks_)) time_oldest(block);
+  const auto [block, is_lost] = graph_->retire();
+  if (plan_.run.timing && !is_lost && (block != nullptr || works_at_breaks_)) time_oldest(block);
   if (block == nullptr) return;
   for (FrameTap* tap : taps_) {
-    tap->tap({*block, graph_.crew(), block->restarts, outbox_.handed_over(),
-              outbox_.handed_over() != handed_over ? std::optional(outbox_.last_decision()) : std::nullopt});
+    tap->tap({*block, graph_->crew(), block->restarts, outbox_.handed_over(),
+              outbox_.handed_over() != handed_over ? std::optional(outbox_.last_decision()) : std::nullopt,
+              graph_.get()});
   }
-  counts_.processed += block->frames;
+  (is_lost ? counts_.silent : counts_.processed) += block->frames;
   counts_.released_blocks += 1;
   held_.erase(held_.begin());
   ring_.release(*block);
@@ -182,7 +185,7 @@ void Executor::time_oldest(const Block* block) {
                         block != nullptr ? block->arrival : Clock::time_point{}, now, outbox_.time_stalled());
   bool sheds = block != nullptr ? judge(meters_.back(), now - block->arrival) : shedding_;
   for (size_t stage = 0; stage < plan_.stages.size(); ++stage) {
-    const std::optional<Duration> time = graph_.time_of(stage);
+    const std::optional<Duration> time = graph_->time_of(stage);
     if (!time) continue;
     sheds = judge(meters_[stage], *time) || sheds;
     if (overloaded) bottleneck_.charge(stage, *time);
@@ -199,22 +202,22 @@ bool Executor::judge(LatencyMeter& meter, Duration latency) {
 
 void Executor::wait_for_work(Patience& patience) {
   const bool polls = patience.poll_again();
-  if (graph_.idle()) {
+  if (graph_->idle()) {
     if (!polls) holds_source_back() ? std::this_thread::sleep_for(kLongestNap) : ring_.wait(kLongestSleep);
     return;
   }
   const Duration waited = patience.waited();
-  if (waited > kTroubleCheckPeriod) graph_.look_for_trouble();
+  if (waited > kTroubleCheckPeriod) graph_->look_for_trouble();
   if (polls) return;
   // Nothing wakes a thread when a GPU is done, short of CUDA's blocking waits, which cost as much as polling.
   // Naps that grow with the wait add at most an eighth to it.
   const Duration nap = std::clamp(waited / 8, kShortestNap, kLongestNap);
-  graph_.has_free_lane() && !ring_.finished() ? ring_.wait(nap) : std::this_thread::sleep_for(nap);
+  graph_->has_free_lane() && !ring_.finished() ? ring_.wait(nap) : std::this_thread::sleep_for(nap);
 }
 
 void Executor::abandon_everything() {
   for (Block* block : held_) {
-    for (FrameTap* tap : taps_) tap->tap_abandoned({*block, graph_.crew(), block->restarts});
+    for (FrameTap* tap : taps_) tap->tap_abandoned({*block, graph_->crew(), block->restarts});
     counts_.abandoned += block->frames;
     ring_.release(*block);
   }

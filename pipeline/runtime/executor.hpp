@@ -5,10 +5,11 @@
 #include "sluice/pipeline/frame_sink.hpp"
 #include "sluice/pipeline/position.hpp"
 #include "sluice/pipeline/runtime/bottleneck.hpp"
-#include "sluice/pipeline/runtime/graph_runner.hpp"
+#include "sluice/pipeline/runtime/graph.hpp"
 #include "sluice/pipeline/runtime/latency.hpp"
 #include "sluice/pipeline/runtime/orders.hpp"
 #include "sluice/pipeline/runtime/ring.hpp"
+#include "sluice/pipeline/runtime/span_notes.hpp"
 
 namespace sluice {
 
@@ -17,6 +18,7 @@ struct ExecutorCounts {
   Counter shed;
   Counter abandoned;  // because the run failed
   Counter paused;
+  Counter silent;
   Counter taken_blocks;
   Counter released_blocks;
   Counter gaps;
@@ -30,7 +32,8 @@ struct ExecutorCounts {
 // It has no thread of its own: call run(), or step() until finished().
 class Executor {
  public:
-  Executor(const Plan& plan, Ring& ring, Outbox& outbox, Control& control);
+  // With no graph, it runs every stage itself.
+  Executor(const Plan& plan, Ring& ring, Outbox& outbox, Control& control, std::unique_ptr<Graph> graph = nullptr);
 
   // Before it steps.
   void add_tap(FrameTap& tap) { taps_.push_back(&tap); }
@@ -54,18 +57,19 @@ class Executor {
   [[nodiscard]] const ExecutorCounts& counts() const { return counts_; }
   // One for each stage in the plan's order, then the one for end to end.
   [[nodiscard]] const std::deque<LatencyMeter>& meters() const { return meters_; }
-  [[nodiscard]] u64 candidates_of(size_t stage) const { return graph_.candidates_of(stage); }
-  [[nodiscard]] std::optional<double> frames_searched() const { return graph_.frames_searched(); }
+  [[nodiscard]] u64 candidates_of(size_t stage) const { return graph_->candidates_of(stage); }
+  [[nodiscard]] std::optional<double> frames_searched() const { return graph_->frames_searched(); }
 
   // For after the run.
   [[nodiscard]] const std::map<std::string, double>& figures_of(size_t stage) const { return figures_[stage]; }
+  [[nodiscard]] std::map<std::string, bool> flags_of(size_t stage) const { return graph_->flags_of(stage); }
 
  private:
   bool launch_next();
   bool obey_order();
   // A span that was cut short has to be met again, so no base may lie past it.
   [[nodiscard]] bool wants_checkpoint() const {
-    return checkpoint_period_ && unsaved_ && graph_.frames_cut_short() == 0;
+    return checkpoint_period_ && unsaved_ && graph_->frames_cut_short() == 0;
   }
   bool make_checkpoint();
   void keep(Archive& state);
@@ -86,7 +90,7 @@ class Executor {
   Outbox& outbox_;
   Control& control_;
   SpanNotes notes_;
-  GraphRunner graph_;
+  std::unique_ptr<Graph> graph_;
   std::deque<LatencyMeter> meters_;
   ExecutorCounts counts_;
   Orders orders_;

@@ -52,6 +52,16 @@ LatencySummary LatencySummary::since(const LatencySummary& earlier) const {
   return recent;
 }
 
+void LatencySummary::add(const LatencySummary& other) {
+  bins.resize(kBins);
+  for (size_t bin = 0; bin < std::min(bins.size(), other.bins.size()); ++bin) bins[bin] += other.bins[bin];
+  max = std::max(max, other.max);
+  misses += other.misses;
+  total += other.total;
+  if (!budget) budget = other.budget;
+  derive_from_bins(*this);
+}
+
 u64 LatencySummary::blocks_within(Duration limit) const {
   return std::reduce(bins.data(), bins.data() + std::min(bin_of(limit) + 1, bins.size()));
 }

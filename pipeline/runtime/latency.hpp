@@ -18,6 +18,8 @@ struct LatencySummary {
 
   // Of the blocks that came after an earlier summary of the same meter. Its `max` is good to a bin.
   [[nodiscard]] LatencySummary since(const LatencySummary& earlier) const;
+  // Takes in the blocks of another meter.
+  void add(const LatencySummary& other);
   // Good to a bin.
   [[nodiscard]] u64 blocks_within(Duration limit) const;
 };

@@ -12,10 +12,11 @@ OrderedPart::OrderedPart(const Plan& plan, const PlannedStage& stage, const Labe
       outbox_(outbox),
       lookahead_(plan.lookahead_of(stage)),
       reaches_(input_.reaches),
-      marks_gaps_(plan.run.on_gap == OnGap::mask && stage.detector != nullptr),
+      marks_gaps_(plan.run.on_gap == OnGap::mask && stage.detector != nullptr && !stage.is_relayed),
       holder_(dynamic_cast<HoldsCandidates*>(stage.stage.get())),
       holds_candidates_(!schema_.published || marks_gaps_ || (stage.detector != nullptr && input_.stream.width_tags)),
-      held_fields_(schema_.fields.size()) {
+      held_fields_(schema_.fields.size()),
+      label_frames_(plan.label_frames) {
   reaches_.insert(reaches_.begin(), plan.detector_of(stage).reach);
   if (std::ranges::all_of(reaches_, [](const Reach& reach) { return reach.batch == 1; })) reaches_.clear();
   if (stage.combiner != nullptr)
@@ -25,36 +26,42 @@ OrderedPart::OrderedPart(const Plan& plan, const PlannedStage& stage, const Labe
 }
 
 void OrderedPart::feed(OrderedPart& reader) {
-  readers_.push_back(&reader);
+  if (!reader.stage_.is_relayed) readers_.push_back(&reader);
   reader.feeders_.push_back(this);
   if (reader.stage_.clock == stage_.number) reader.clock_ = this;
   if (reader.horizon_) report_holds();
   holds_candidates_ = true;
 }
 
-void OrderedPart::join(ParallelPart& parallel, u64 lane_number) {
-  if (searched_end_ == 0) segment_ = {};
-  for (const ParallelPart::Share& share : parallel.shares(lane_number)) {
-    stepper_ == nullptr ? join_pages(parallel, share) : search_spans(share.window);
-    stage_.detector->settle(share.window, *this);
-    searched_end_ = share.window.end;
-    if (share.window.begin < share.window.end)
-      segment_ = {segment_.end == 0 ? share.window.begin : segment_.first, share.window.end};
+void OrderedPart::settle(const Window& window) {
+  // A head's candidates come a batch later than they are due.
+  if (spans_ != nullptr && spans_->search(window, *this))
+    pass_on_hold(window.first, decision_frame_of(window.first + stage_.reach.batch - 1));
+  stage_.detector->settle(window, *this);
+  searched_end_ = window.end;
+  if (window.begin < window.end) segment_ = {segment_.end == 0 ? window.begin : segment_.first, window.end};
+}
+
+void OrderedPart::relay(const Candidate& candidate, std::span<const Number> fields, u64 held_from) {
+  candidates_ += 1;
+  held_ = candidate;
+  std::ranges::copy(fields, held_fields_.begin());
+  if (!readers_.empty()) {
+    held_settled_at_ = first_due_from(candidate.decision_frame);
+    if (label_frames_ != 0 && schema_.stride == 1) relayed_labels_[candidate.frame] = candidate.label;
+    pass_on_hold(held_from, candidate.decision_frame);
   }
   pass_on_held();
 }
 
-void OrderedPart::join_pages(ParallelPart& parallel, const ParallelPart::Share& share) {
-  for (PageEnd page = parallel.first_page(share);; page = parallel.next_page(share, page.resume_at)) {
-    stage_.detector->join(share.window, {share.pieces(), page.pieces * stage_.needs.piece_bytes}, *this);
-    if (!page.more) break;
-  }
-}
-
-// A head's candidates come a batch later than they are due.
-void OrderedPart::search_spans(const Window& window) {
-  if (stepper_->search(window, *this))
-    pass_on_hold(window.first, decision_frame_of(window.first + stage_.reach.batch - 1));
+void OrderedPart::relay_frames(u64 source_first, u64 source_end, u64 held_from) {
+  relayed_hold_ = held_from;
+  if (readers_.empty()) return;
+  searched_end_ = break_frame_ ? ceil_div(source_end, schema_.stride) : first_due_from(source_end);
+  if (segment_.end == 0) segment_.first = ceil_div(source_first, schema_.stride);
+  segment_.end = std::max({searched_end_, segment_.first, u64{1}});
+  relayed_labels_.erase(relayed_labels_.begin(),
+                        relayed_labels_.lower_bound(saturating_sub(source_first, label_frames_)));
 }
 
 void OrderedPart::sift(const Block* block, u64 source_end) {
@@ -67,17 +74,18 @@ void OrderedPart::sift(const Block* block, u64 source_end) {
     horizon_->advance(source_end, inputs_held_from(), *this);
     searched_end_ = horizon_->decided_end();
   }
-  pass_on_held();
 }
 
 void OrderedPart::interrupt(const Break& cause, u64 source_end) {
-  if (horizon_) {
+  if (stage_.is_relayed) {
+    if (cause.kind == Break::Kind::restart) relayed_labels_.clear();
+  } else if (horizon_) {
     horizon_->limit_to(searched());
     horizon_->interrupt(cause, source_end, *this);
   } else {
     stage_.detector != nullptr ? stage_.detector->interrupt(cause, *this) : stage_.sifter->interrupt(cause, *this);
   }
-  if (stepper_ != nullptr) stepper_->interrupt();
+  if (spans_ != nullptr) spans_->interrupt();
   pass_on_held();
   searched_end_ = 0;
 }
@@ -85,12 +93,13 @@ void OrderedPart::interrupt(const Break& cause, u64 source_end) {
 void OrderedPart::keep(Archive& state) {
   state(searched_end_, segment_, candidates_);
   if (horizon_) state(*horizon_);
-  if (stepper_ != nullptr) state(*stepper_);
+  if (spans_ != nullptr) state(*spans_);
   stage_.detector != nullptr ? state(*stage_.detector) : state(*stage_.sifter);
 }
 
 u64 OrderedPart::decision_frame_of(u64 settled_at) const {
   if (break_frame_) return *break_frame_;
+  if (stage_.is_relayed) return due(settled_at);
   if (clock_ == nullptr) [[likely]]
     return usual_decision_frame_of(settled_at);
   return horizon_ ? horizon_->decision_frame_of(settled_at) : clock_->decision_frame_of(settled_at);
@@ -106,7 +115,7 @@ Number* OrderedPart::emit(u64 frame, u64 cell, u64 settled_at, u32 rank, const F
   candidates_ += 1;
   if (holds_candidates_) {
     pass_on_held();
-    if (stepper_ != nullptr) held_span_first_ = stepper_->span_first();
+    if (spans_ != nullptr) held_span_first_ = spans_->span_first();
     held_ = {decision_frame_of(settled_at), frame, cell, stage_.number, rank, label};
     held_settled_at_ = settled_at;
     return held_fields_.data();
@@ -124,16 +133,25 @@ Number* OrderedPart::emit(u64 frame, u64 cell, u64 settled_at, u32 rank, const F
 
 // A frame that stands for several of the source's has no one label.
 const FrameLabel& OrderedPart::label_of(u64 frame) const {
-  return input_.stride == 1 ? labels_.of(frame) : kNoLabel;
+  if (input_.stride != 1) return kNoLabel;
+  return stage_.is_across_ranks ? relayed_label_of(frame) : labels_.of(frame);
+}
+
+const FrameLabel& OrderedPart::relayed_label_of(u64 frame) const {
+  if (const auto found = relayed_labels_.find(frame); found != relayed_labels_.end()) return found->second;
+  for (const OrderedPart* feeder : feeders_) {
+    if (const FrameLabel& label = feeder->relayed_label_of(frame); label.has_event || label.has_timestamp) return label;
+  }
+  return kNoLabel;
 }
 
 bool OrderedPart::is_near_gap(const Candidate& candidate) const {
   const u64 half_width = schema_.width_of(held_fields_) / 2;
   u64 first = (candidate.frame - std::min(half_width, candidate.frame)) * input_.stride;
   u64 last = (candidate.frame + half_width + schema_.sweep_of(candidate.cell)) * input_.stride;
-  if (stepper_ != nullptr) {
+  if (spans_ != nullptr) {
     first = held_span_first_ * input_.stride;
-    last = (held_span_first_ + stepper_->span_frames() - 1) * input_.stride;
+    last = (held_span_first_ + spans_->span_frames() - 1) * input_.stride;
   }
   // Gaps past the decision frame may be known or not, depending on the block size.
   return gaps_.touch(first - std::min(input_.made_from.history, first),
@@ -143,7 +161,7 @@ bool OrderedPart::is_near_gap(const Candidate& candidate) const {
 void OrderedPart::pass_on_held() {
   if (!held_) return;
   Candidate& held = *held_;
-  if (const auto& tags = input_.stream.width_tags; tags && stage_.detector != nullptr)
+  if (const auto& tags = input_.stream.width_tags; tags && stage_.detector != nullptr && !stage_.is_relayed)
     held_fields_.back().integer = tags->width_of(static_cast<float>(held_fields_[0].real));
   if (marks_gaps_) held.label.near_gap = is_near_gap(held);
   for (OrderedPart* reader : readers_) reader->take(*this, held, held_fields_, held_settled_at_);
@@ -188,9 +206,24 @@ u64 OrderedPart::inputs_due(u64 frame) const {
   return latest;
 }
 
+// The first of its frames that is not due before this source frame.
+u64 OrderedPart::first_due_from(u64 source_frame) const {
+  u64 high = ceil_div(source_frame, schema_.stride);
+  u64 low = high;
+  for (u64 step = 1; low > 0 && due(low - 1) >= source_frame; step *= 2) {
+    high = low - 1;
+    low = saturating_sub(low, step);
+  }
+  while (low < high) {
+    const u64 middle = low + ((high - low) / 2);
+    due(middle) < source_frame ? low = middle + 1 : high = middle;
+  }
+  return low;
+}
+
 // In source frames.
 FrameRange OrderedPart::searched() const {
-  if (feeders_.empty()) return {segment_.first * schema_.stride, segment_.end * schema_.stride};
+  if (feeders_.empty() || stage_.is_relayed) return {segment_.first * schema_.stride, segment_.end * schema_.stride};
   FrameRange all{0, kUnbounded};
   for (const OrderedPart* feeder : feeders_) {
     const FrameRange own = feeder->searched();
@@ -200,8 +233,9 @@ FrameRange OrderedPart::searched() const {
 }
 
 u64 OrderedPart::held_from() const {
+  if (stage_.is_relayed) return relayed_hold_;
   return std::min({earliest_that_waits_for(inputs_held_from()), holder_ != nullptr ? holder_->held_from() : kUnbounded,
-                   stepper_ != nullptr ? stepper_->held_from() : kUnbounded});
+                   spans_ != nullptr ? spans_->held_from() : kUnbounded});
 }
 
 u64 OrderedPart::inputs_held_from() const {

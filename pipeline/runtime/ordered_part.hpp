@@ -6,7 +6,7 @@
 #include "sluice/pipeline/runtime/label_history.hpp"
 #include "sluice/pipeline/runtime/masked_gaps.hpp"
 #include "sluice/pipeline/runtime/outbox.hpp"
-#include "sluice/pipeline/runtime/stepper.hpp"
+#include "sluice/pipeline/runtime/span_cutter.hpp"
 
 namespace sluice {
 
@@ -20,12 +20,31 @@ class OrderedPart final : Emitter {
   // Adds a sifter's part that reads this one's candidates, and runs after it in each lane.
   void feed(OrderedPart& reader);
   // For a SpanSearch.
-  void search_with(Stepper& stepper) { stepper_ = &stepper; }
+  void search_with(SpanCutter& spans) { spans_ = &spans; }
+  [[nodiscard]] SpanCutter* spans() const { return spans_; }
+  // See Graph.
+  [[nodiscard]] u64 held_since() const {
+    const u64 frame = held_from();
+    return frame == kUnbounded ? frame : due(frame);
+  }
 
-  // With a frame, that is every candidate's decision frame, until the next call.
-  void decide_at(std::optional<u64> break_frame) { break_frame_ = break_frame; }
-  void join(ParallelPart& parallel, u64 lane_number);
-  // `block` is null for a lane that has none.
+  // With a frame, that is the decision frame of every candidate in this lane.
+  void begin_lane(std::optional<u64> break_frame) {
+    break_frame_ = break_frame;
+    if (searched_end_ == 0) segment_ = {};
+  }
+  void end_lane() { pass_on_held(); }
+
+  // For a detector: each window's pages of pieces, and then the window.
+  void join(const Window& window, std::span<std::byte> pieces) { stage_.detector->join(window, pieces, *this); }
+  void settle(const Window& window);
+
+  // For a relayed stage: each candidate that these source frames decide, which was pending from `held_from` on.
+  void relay(const Candidate& candidate, std::span<const Number> fields, u64 held_from);
+  // Then the frames, and the first that is held for a candidate still to come.
+  void relay_frames(u64 source_first, u64 source_end, u64 held_from);
+
+  // For a sifter. `block` is null for a lane that has none.
   void sift(const Block* block, u64 source_end);
   void interrupt(const Break& cause, u64 source_end);
   void keep(Archive& state);
@@ -34,11 +53,10 @@ class OrderedPart final : Emitter {
   Number* emit(u64 frame, u64 cell, u64 settled_at, u32 rank, const FrameLabel& label) override;
   [[nodiscard]] const FrameLabel& label_of(u64 frame) const override;
 
-  void join_pages(ParallelPart& parallel, const ParallelPart::Share& share);
-  void search_spans(const Window& window);
   [[nodiscard]] u64 decision_frame_of(u64 settled_at) const;
   [[nodiscard]] u64 usual_decision_frame_of(u64 settled_at) const;
   [[nodiscard]] bool is_near_gap(const Candidate& candidate) const;
+  [[nodiscard]] const FrameLabel& relayed_label_of(u64 frame) const;
   void pass_on_held();
   void take(const OrderedPart& feeder, const Candidate& candidate, std::span<const Number> fields, u64 settled_at);
 
@@ -47,6 +65,7 @@ class OrderedPart final : Emitter {
   [[nodiscard]] u64 earliest_that_waits_for(u64 frame) const;
   [[nodiscard]] u64 due(u64 frame) const;
   [[nodiscard]] u64 inputs_due(u64 frame) const;
+  [[nodiscard]] u64 first_due_from(u64 source_frame) const;
   [[nodiscard]] FrameRange searched() const;
   [[nodiscard]] u64 held_from() const;
   [[nodiscard]] u64 inputs_held_from() const;
@@ -65,7 +84,7 @@ class OrderedPart final : Emitter {
   std::vector<OrderedPart*> feeders_;
   const OrderedPart* clock_ = nullptr;
   std::vector<OrderedPart*> readers_;
-  Stepper* stepper_ = nullptr;
+  SpanCutter* spans_ = nullptr;
   HoldsCandidates* holder_;         // the stage, if it is one
   std::optional<Horizon> horizon_;  // a combiner's
 
@@ -80,6 +99,11 @@ class OrderedPart final : Emitter {
   u64 searched_end_ = 0;
   FrameRange segment_;  // what a detector has searched of it, kept past its break for the stages downstream
   Counter candidates_;
+
+  // A relayed stage's.
+  u64 relayed_hold_ = kUnbounded;
+  u64 label_frames_;
+  std::map<u64, FrameLabel> relayed_labels_;  // of its recent candidates, by source frame
 };
 
 }  // namespace sluice

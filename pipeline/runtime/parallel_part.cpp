@@ -171,13 +171,11 @@ PageEnd ParallelPart::next_page(const Share& share, u64 resume_at) {
   return share.status().page;
 }
 
-std::map<std::string, double> ParallelPart::figures() const {
+std::vector<u64> ParallelPart::read_tallies() const {
   std::vector<u64> tallies(stage_.needs.tallies);
-  if (tallies_) {
-    queue_.copy(reinterpret_cast<std::byte*>(tallies.data()), tallies_.get(), tallies.size() * sizeof(u64));
-    queue_.finish();
-  }
-  return stage_.stage->figures(tallies);
+  queue_.copy(reinterpret_cast<std::byte*>(tallies.data()), tallies_.get(), tallies.size() * sizeof(u64));
+  queue_.finish();
+  return tallies;
 }
 
 }  // namespace sluice

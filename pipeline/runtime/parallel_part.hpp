@@ -59,8 +59,8 @@ class ParallelPart : Immovable {
     return {lanes_[0].shares[0].pieces(), stage_.page_pieces * stage_.needs.piece_bytes};
   }
 
-  // For after the run.
-  [[nodiscard]] std::map<std::string, double> figures() const;
+  // With no lane in flight.
+  [[nodiscard]] std::vector<u64> read_tallies() const;
 
  private:
   // All that the kernels' arguments depend on.

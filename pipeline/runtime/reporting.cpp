@@ -11,6 +11,7 @@ FrameCounts Reporting::frames(bool ended) const {
                      .abandoned = counts.abandoned.get(),
                      .overload = source.dropped.get(),
                      .paused = counts.paused.get(),
+                     .silent = counts.silent.get(),
                      .missing = source.missing.get(),
                      .gaps = counts.gaps.get(),
                      .masked = counts.masked.get(),
@@ -61,7 +62,7 @@ std::vector<StageReport> Reporting::stages(bool ended) const {
     StageReport& report = begin_report(stage, index);
     if (stage.transform == nullptr) report.candidates = executor.candidates_of(index);
     if (ended) report.figures = executor.figures_of(index);
-    if (ended) report.flags = stage.stage->flags();
+    if (ended) report.flags = executor.flags_of(index);
     if (stage.combiner != nullptr) report.figures = stage.stage->figures({});
     if (const auto* menu = dynamic_cast<const CountsLines*>(stage.stage.get())) report.menu = menu->menu_counts();
     for (const PlannedStage& absorbed : stage.absorbed) {

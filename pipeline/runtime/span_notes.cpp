@@ -21,7 +21,7 @@ void SpanNotes::write(size_t stage, std::string note) {
 }
 
 void SpanNotes::pass_on() {
-  if (unsaved_) outbox_.pass_on_checkpoint({}, pack());
+  if (unsaved_) outbox_->pass_on_checkpoint({}, pack());
 }
 
 std::string SpanNotes::rebase(u64 base_bytes) {

@@ -17,7 +17,8 @@ inline Duration time_between_checkpoints(Duration period, u64 bytes) {
 // *note* of its progress. A resumed run meets the same spans in the same order, so a note's place is its key.
 class SpanNotes {
  public:
-  explicit SpanNotes(Outbox& outbox) : outbox_(outbox) {}
+  // With no outbox, they are never to be saved.
+  explicit SpanNotes(Outbox* outbox = nullptr) : outbox_(outbox) {}
 
   // Returns the number by which the stage is known here.
   size_t add_stage();
@@ -45,7 +46,7 @@ class SpanNotes {
 
   std::string pack();
 
-  Outbox& outbox_;
+  Outbox* outbox_;
   std::vector<Notes> stages_;
   std::optional<Duration> period_;
   Clock::time_point due_;

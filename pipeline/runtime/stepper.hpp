@@ -1,67 +1,28 @@
 #pragma once
 
 #include "sluice/pipeline/runtime/parallel_part.hpp"
+#include "sluice/pipeline/runtime/span_cutter.hpp"
 #include "sluice/pipeline/runtime/span_notes.hpp"
-#include "sluice/pipeline/span_search.hpp"
 
 namespace sluice {
 
-// Cuts a SpanSearch's windows into spans, and takes it through each, one step at a time.
-//
-// Unless they slide, spans are whole batches. Of a batch that a break cuts short, the *head* of a segment is searched
-// with the frames after it, and the *tail* with those before.
-class Stepper : Immovable {
+// Takes a SpanSearch through each span on its device, one step at a time.
+class Stepper final : public SpanCutter {
  public:
   Stepper(const Plan& plan, const PlannedStage& stage, ParallelPart& parallel, SpanNotes& notes, Control& control);
 
-  // The window's lane is the oldest in flight, so its samples stay where they are. Returns whether it searched a head.
-  bool search(const Window& window, Emitter& out);
-  // At the end of each segment.
-  void interrupt();
-  // Between two blocks.
-  void keep(Archive& state);
-  // At the end of the run.
-  void warn_of_omissions();
-
-  [[nodiscard]] u64 span_frames() const { return span_frames_; }
-  // Of the latest span.
-  [[nodiscard]] u64 span_first() const { return span_first_; }
-  // The first frame of a head that waits for more, or else kUnbounded.
-  [[nodiscard]] u64 held_from() const { return waiting_frames_ == 0 ? kUnbounded : waiting_first_; }
-  // The source frames of the spans that a stop cut short, or kept from beginning.
-  [[nodiscard]] u64 frames_cut_short() const { return cut_frames_ * stride_; }
-  // For any thread: the source frames that its work so far amounts to.
-  [[nodiscard]] double frames_searched() const { return frames_searched_.load(std::memory_order_relaxed); }
-
  private:
-  void slide(const Window& window, Emitter& out);
-  void search_span(const Window& span, Emitter& out);
+  bool search_span(const Window& span, Emitter& out) override;
   void step(const Window& span);
   void take_note();
-  void show_progress(double open_frames);
-  [[nodiscard]] bool must_stop() const { return control_.aborted() || (control_.stop_requested() && !is_live_); }
 
-  const PlannedStage& stage_;
   SpanSearch& search_;
   ParallelPart& parallel_;
   SpanNotes& notes_;
   size_t place_in_notes_;
-  Control& control_;
-  u64 span_frames_;
-  u64 frame_bytes_;
-  u64 stride_;
-  bool is_live_;
   Wait wait_;
   std::unique_ptr<Event> stepped_;
   Duration last_wait_{};
-  u64 span_first_ = 0;
-
-  bool has_searched_ = false;
-  u64 passed_frames_ = 0;  // of the spans that have finished, and of segments too short for one
-  u64 waiting_first_ = 0;
-  u64 waiting_frames_ = 0;  // of a segment that is not yet as long as a span
-  u64 cut_frames_ = 0;
-  std::atomic<double> frames_searched_ = 0;
 };
 
 }  // namespace sluice

@@ -38,6 +38,13 @@ struct Value {
     (found == items.end() ? items.emplace_back() : *found) = std::move(member);
   }
 
+  // The same for settings that are the same, wherever they were typed.
+  [[nodiscard]] std::string spelling() const {
+    std::string spelt = std::to_string(key.size()) + ':' + key + '=' + std::to_string(text.size()) + ':' + text + '(';
+    for (const Value& item : items) spelt += item.spelling();
+    return spelt + ')';
+  }
+
   // For messages: "expected a number, found a list".
   [[nodiscard]] std::string describe() const {
     if (kind == Kind::text) return "'" + text + "'";

@@ -67,8 +67,11 @@ class MaxFind final : public FusingDetector, public HoldsCandidates, public HasV
 
   void begin() override { best_.resize(search_.count); }
 
-  void join(const Window& window, std::span<std::byte> pieces, Emitter& out) override {
+  void arrange(std::span<std::byte> pieces) const override {
     if (pieces_are_unordered()) std::ranges::sort(as<LocatedSample>(pieces), {}, &LocatedSample::element);
+  }
+
+  void join(const Window& window, std::span<std::byte> pieces, Emitter& out) override {
     for (const LocatedSample& found : as<LocatedSample>(pieces)) {
       const u64 frame = window.first + (found.element / cells());
       const u64 part = parts_ == 1 ? 0 : found.element % cells() / (cells() / parts_);

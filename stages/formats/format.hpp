@@ -52,7 +52,8 @@ class FrameReader : Immovable {
   std::vector<std::filesystem::path> companions;  // other files that it reads
   Seam seam;
 
-  Crew* helpers = &lone_thread();  // for read() to share its work with
+  Crew* helpers = &lone_thread();    // for read() to share its work with
+  bool others_read_skipped = false;  // and count what is wrong there
 };
 
 struct FormatOptions {

@@ -2,6 +2,7 @@
 #include <fmt/format.h>
 
 #include <cmath>
+#include <utility>
 
 #include "sluice/stages/formats/stretches.hpp"
 #include "sluice/stages/formats/telescope.hpp"
@@ -167,13 +168,14 @@ class GuppiFrames final : public Stretches {
     const std::optional<GuppiBlock> block = whole_block_at(file_->position());
     if (!block) return std::nullopt;
     stored_.resize(block->end - block->samples_at);
-    file_->read_at(block->samples_at, stored_, *helpers);
+    unread_at_ = block->samples_at;
     file_->seek(block->end);
     if (!gatherer_) gatherer_.emplace(stream, arrangement_);
     return Stretch{first_frame_of(block->packet(), blocks_read_++), block_frames_};
   }
 
   void copy(u64 first, u64 frames, std::byte* into) override {
+    if (unread_at_) file_->read_at(*std::exchange(unread_at_, std::nullopt), stored_, *helpers);
     gatherer_->gather(stored_.data(), first, frames, into, *helpers);
   }
 
@@ -184,6 +186,7 @@ class GuppiFrames final : public Stretches {
   Arrangement arrangement_{};
   std::optional<Gatherer> gatherer_;
   std::vector<std::byte> stored_;
+  std::optional<u64> unread_at_;  // a block that is skipped is never read
   u64 blocks_read_ = 0;
 };
 

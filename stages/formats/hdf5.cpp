@@ -195,6 +195,13 @@ class Hdf5Frames final : public FrameReader {
     return count[0];
   }
 
+  u64 skip(u64 frames) override {
+    frames = std::min(frames, stream.frames() - next_);
+    next_ += frames;
+    finished = next_ == stream.frames();
+    return frames;
+  }
+
  private:
   void label_filterbank(const FormatOptions& options) {
     const Header header =

@@ -35,6 +35,14 @@ class RecordedFrames final : public FrameReader {
     return frames;
   }
 
+  // Only reading shows a damaged record, and a resumed run has to count those again.
+  u64 skip(u64 frames) override {
+    if (!others_read_skipped || !begun_ || !is_at_next_frames()) return 0;
+    frames = player_.skip(frames);
+    next_.frame += frames;
+    return frames;
+  }
+
  private:
   [[nodiscard]] bool is_at_next_frames() const {
     return player_.record() != nullptr && player_.record()->kind == Kind::frames && player_.position() == next_;

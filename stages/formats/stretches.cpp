@@ -1,5 +1,7 @@
 #include "sluice/stages/formats/stretches.hpp"
 
+#include <utility>
+
 #include <cstring>
 
 #include "sluice/stages/formats/packed_frames.hpp"
@@ -43,12 +45,13 @@ class ArrangedFrames final : public Stretches {
     const u64 first = run_ == 1 ? next_frame() / 8 * 8 : next_frame();
     const u64 frames = run_ == 1 ? std::min(8 * ceil_div(kStretchBits, 8 * frame_bits_), whole_frames() - first) : run_;
     stored_.resize(ceil_div(frames * frame_bits_, 8));
-    file_->read_at(file_->position() + (first * frame_bits_ / 8), stored_, *helpers);
+    unread_at_ = file_->position() + (first * frame_bits_ / 8);
     if (!gatherer_) gatherer_.emplace(stream, arrangement_);
     return Stretch{first, frames};
   }
 
   void copy(u64 first, u64 frames, std::byte* into) override {
+    if (unread_at_) file_->read_at(*std::exchange(unread_at_, std::nullopt), stored_, *helpers);
     gatherer_->gather(stored_.data(), first, frames, into, *helpers);
   }
 
@@ -58,6 +61,7 @@ class ArrangedFrames final : public Stretches {
   u64 frame_bits_;
   std::optional<Gatherer> gatherer_;  // made once a frame is known to exist, as its size goes with a frame's
   std::vector<std::byte> stored_;
+  std::optional<u64> unread_at_;  // a stretch that is skipped is never read
 };
 
 }  // namespace
@@ -137,16 +141,28 @@ void Gatherer::gather_codes(const std::byte* stretch, u64 first, u64 frames, std
   }
 }
 
+// Returns false at the end of the file.
+bool Stretches::find_frames() {
+  if (next_ < stretch_.first + stretch_.frames || lost_ != 0) return true;
+  const std::optional<Stretch> stretch = next_stretch();
+  if (!stretch) return false;
+  stretch_ = *stretch;
+  lost_ = saturating_sub(stretch_.first, next_);
+  next_ += lost_;
+  return true;
+}
+
+u64 Stretches::skip(u64 frames) {
+  if (!find_frames() || lost_ != 0) return 0;
+  frames = std::min(frames, saturating_sub(stretch_.first + stretch_.frames, next_));
+  next_ += frames;
+  return frames;
+}
+
 u64 Stretches::read(std::span<std::byte> into, std::vector<FrameLabel>& /*labels*/) {
-  if (next_ >= stretch_.first + stretch_.frames) {
-    const std::optional<Stretch> stretch = next_stretch();
-    finished = !stretch;
-    if (finished) return 0;
-    stretch_ = *stretch;
-    gap = stretch_.first - std::min(next_, stretch_.first);
-    next_ += gap;
-    if (gap > 0 || next_ >= stretch_.first + stretch_.frames) return 0;
-  }
+  finished = !find_frames();
+  gap = std::exchange(lost_, 0);
+  if (finished || gap > 0 || next_ >= stretch_.first + stretch_.frames) return 0;
   const u64 frames = std::min(into.size() / stream.frame_bytes(), stretch_.first + stretch_.frames - next_);
   copy(next_ - stretch_.first, frames, into.data());
   next_ += frames;

@@ -37,6 +37,7 @@ class Gatherer {
 class Stretches : public FrameReader {
  public:
   u64 read(std::span<std::byte> into, std::vector<FrameLabel>& labels) final;
+  u64 skip(u64 frames) final;
 
  protected:
   struct Stretch {
@@ -53,7 +54,10 @@ class Stretches : public FrameReader {
   [[nodiscard]] u64 next_frame() const { return next_; }
 
  private:
+  bool find_frames();
+
   Stretch stretch_;
+  u64 lost_ = 0;  // before it, and not yet told
   u64 next_ = 0;
 };
 

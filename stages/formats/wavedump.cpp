@@ -82,6 +82,13 @@ class WaveDumpFrames final : public FrameReader {
     return records;
   }
 
+  u64 skip(u64 frames) override {
+    frames = std::min(frames, stream.frames() - next_);
+    next_ += frames;
+    finished = next_ == stream.frames();
+    return frames;
+  }
+
  private:
   static constexpr u64 kChunkBytes = u64{256} << 10U;
 

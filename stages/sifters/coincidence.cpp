@@ -39,6 +39,7 @@ struct Channels {
 struct Wiring {
   Channels channels;
   size_t along = 0;
+  size_t across = 0;  // if one is named
   size_t start_field = 0;
 };
 
@@ -52,6 +53,8 @@ class Coincidence final : public Combiner {
     parameters.add("fold", fold_, "The least number of distinct channels.").at_least(1).changeable();
     parameters.add("along", along_,
                    "The axis that hits are timed on. By default `sample` if there is one, else `time`.");
+    parameters.add("across", across_,
+                   "The one axis whose positions are the channels. By default all but `along` together.");
     parameters.add("on", timing_, "Whether a hit's time is its candidate's index, or its `start`.");
     parameters.add("delays", delays_typed_,
                    "Added to the times of a channel, or of all of an input's, as in `{1: 12 ns, outer: -3}`.");
@@ -121,7 +124,7 @@ class Coincidence final : public Combiner {
       if (axis == wirings_[feed].along) {
         hit.position = timing_ == Timing::start ? start_of(candidate, fields)
                                                 : axes[axis].first_index + (cell % axes[axis].length);
-      } else {
+      } else if (across_.empty() || axis == wirings_[feed].across) {
         hit.channel += channels_inside * (cell % axes[axis].length);
         channels_inside *= axes[axis].length;
       }
@@ -144,6 +147,13 @@ class Coincidence final : public Combiner {
     const auto stride_of = [](const Feed& feed) { return feed.schema.stride; };
     Footing footing{static_cast<size_t>(std::ranges::min_element(feeds(), {}, stride_of) - feeds().begin())};
     if (along_.empty()) along_ = StreamInfo{.axes = feeds()[0].schema.axes}.has_axis("sample") ? "sample" : "time";
+    const auto check_across = [&] {
+      for (const Feed& feed : feeds()) {
+        if (StreamInfo{.axes = feed.schema.axes}.find_axis(across_) == 0 || across_ == along_)
+          throw InputError("it cannot be time, or the axis that hits are timed on");
+      }
+    };
+    if (!across_.empty() && !check.attempt("across", check_across)) return footing;
     check.attempt("along", [&] {
       std::vector<Wiring> wirings;
       for (const Feed& feed : feeds()) wirings.push_back(wire(feed));
@@ -159,11 +169,13 @@ class Coincidence final : public Combiner {
     if (!shape.has_axis(along_))
       throw InputError(fmt::format("the candidates of '{}' have no axis '{}'", feed.schema.stage, along_));
     const size_t along = shape.find_axis(along_);
-    const Channels channels{channel_count_, shape.cells() / (along == 0 ? 1 : shape.axes[along].length)};
+    const size_t across = across_.empty() ? 0 : shape.find_axis(across_);
+    const Channels channels{channel_count_, across != 0 ? shape.axes[across].length
+                                                        : shape.cells() / (along == 0 ? 1 : shape.axes[along].length)};
     channel_count_ = saturating_add(channel_count_, channels.count);
     if (channel_count_ > kMostChannels)
       throw InputError(fmt::format("along '{}' there are over {} channels", along_, kMostChannels));
-    return {channels, along};
+    return {channels, along, across};
   }
 
   // It covers those of all the inputs, which windows may have trimmed.
@@ -300,6 +312,7 @@ class Coincidence final : public Combiner {
   Quantity window_typed_;
   u64 fold_ = 2;
   std::string along_;
+  std::string across_;
   Timing timing_ = Timing::peak;
   KeyedList<Quantity> delays_typed_;
   OneOrMore<std::string> veto_typed_;

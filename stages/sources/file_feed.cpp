@@ -66,6 +66,7 @@ class PartFeed final : public FileFeed {
     if (part.scaled_on_host) mark_scaled(now);
     if (now.describe() != part.stream.describe()) throw InputError("it changed after the run began");
     reader_->helpers = &context.helpers;
+    reader_->others_read_skipped = context.others_read_skipped;
   }
 
   [[nodiscard]] bool finished() const override { return reader_->finished && !growing_ && lost_ == 0; }
@@ -208,6 +209,17 @@ StreamInfo plan_series(std::span<FilePart> parts, bool ignore_times, Checker& ch
       whole.axes[0].length -= std::min<u64>(-part.step, part.stream.frames());
   }
   return whole;
+}
+
+std::vector<u64> seams_of(std::span<const FilePart> parts) {
+  std::vector<u64> seams;
+  u64 end = 0;
+  for (const FilePart& part : parts.first(parts.size() - 1)) {
+    if (part.stream.frames() == kUnbounded) break;
+    end += part.step >= 0 ? part.step + part.stream.frames() : saturating_sub(part.stream.frames(), -part.step);
+    if (end != 0 && (seams.empty() || end > seams.back())) seams.push_back(end);
+  }
+  return seams;
 }
 
 std::unique_ptr<FileFeed> open_part(FilePart& part, const FeedContext& context) {

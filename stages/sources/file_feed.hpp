@@ -57,6 +57,7 @@ struct FeedContext {
   Crew& helpers;
   std::optional<Duration> follow_timeout;
   std::function<void(const std::string& cause, const std::string& warning)> incident;
+  bool others_read_skipped = false;  // see FrameReader
 };
 
 // The frames of one or more files. A failure is an InputError that names the file.
@@ -80,6 +81,9 @@ void reconcile(std::span<FilePart> parts);
 
 // Sets each part's `step`.
 StreamInfo plan_series(std::span<FilePart> parts, bool ignore_times, Checker& check);
+
+// After that: the frames before each part but the first, as far as that is known.
+std::vector<u64> seams_of(std::span<const FilePart> parts);
 
 // The parts and the context must outlive the feed.
 std::unique_ptr<FileFeed> open_part(FilePart& part, const FeedContext& context);

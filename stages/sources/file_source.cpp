@@ -78,6 +78,9 @@ class FileSource final : public Source {
     if (stack_ && check.inherited("axes")) labels_.make_room_for_stack(info.stream);
     if (!labels_.apply(info.stream, check)) return std::nullopt;
     frame_bytes_ = info.stream.frame_bytes();
+    info.can_be_read_again = !rate_ && !follow_ && std::ranges::none_of(parts_, &FilePart::is_pipe);
+    // A recording's length counts from frame 0, wherever it begins.
+    if (!stack_ && info.format != "recording") info.seams = seams_of(parts_);
     return info;
   }
 
@@ -99,10 +102,10 @@ class FileSource final : public Source {
 
   void produce(BlockWriter& writer) override {
     ThreadPool readers = reading_threads(writer);
-    const FeedContext context{readers, follow_timeout_, [&](const std::string& cause, const std::string& warning) {
-                                cause == "damaged_records" ? writer.incident_each_time(cause, warning)
-                                                           : writer.incident(cause, warning);
-                              }};
+    const auto count = [&](const std::string& cause, const std::string& warning) {
+      writer.incident({cause, warning, 1, /*warns_each_time=*/cause == "damaged_records"});
+    };
+    const FeedContext context{readers, follow_timeout_, count, writer.limits().itinerary != nullptr};
     const std::unique_ptr<FileFeed> feed = open_feed(context);
     play(*feed, writer);
     feed->close();

@@ -106,7 +106,9 @@ class SimulateSource final : public Source {
                       rate_.has_value(),
                       saturating_mul(pool_frames_.value_or(0), stream_.frame_bytes()),
                       false,
-                      rate_ ? std::optional(rate_->hertz) : std::nullopt};
+                      rate_ ? std::optional(rate_->hertz) : std::nullopt,
+                      OnOverload::hold,
+                      can_be_read_again()};
   }
 
   u64 preview(std::span<std::byte> frames) override {
@@ -130,6 +132,12 @@ class SimulateSource final : public Source {
     ThreadPool helpers(pool_frames_ ? 1 : writer.limits().threads, Wait::sleep);
     Pacer pacer(rate_, writer);
     while (writer.next_frame() < stream_.frames() && !writer.stopping()) {
+      if (const u64 covered = std::min(writer.frames_covered(), stream_.frames() - writer.next_frame());
+          covered != 0 && can_be_read_again()) {
+        simulation_->pass_over(covered);
+        writer.pass_over_covered(covered);
+        continue;
+      }
       const u64 wanted = std::min({pacer.frames_due(), stream_.frames() - writer.next_frame(), writer.block_frames()});
       if (wanted == 0) continue;
       pool_frames_ ? lend(wanted, *pool_frames_, pacer, writer) : generate(wanted, pacer, helpers, writer);
@@ -137,6 +145,8 @@ class SimulateSource final : public Source {
   }
 
  private:
+  [[nodiscard]] bool can_be_read_again() const { return !rate_ && !pool_frames_ && truth_path_.empty(); }
+
   // The frames that are made, which a pool then repeats.
   [[nodiscard]] StreamInfo distinct() const {
     StreamInfo made = stream_;

@@ -145,6 +145,14 @@ void Simulation::make_frames(u64 begin, u64 end, std::span<double> frame, T* sam
   }
 }
 
+void Simulation::pass_over(u64 frames) {
+  const u64 end = next_frame_ + frames;
+  next_frame_ = std::max(next_frame_, saturating_sub(end, shape_.frames()));  // no earlier signal reaches past them
+  std::vector<Injection> unused;
+  inject(end, unused);
+  next_frame_ = end;
+}
+
 void Simulation::generate(std::span<std::byte> frames, std::vector<Injection>& truth, Crew& crew) {
   constexpr u64 kTaskSamples = u64{1} << 15U;
   constexpr u64 kFramePadding = 8;  // so that no two threads share a cache line

@@ -28,6 +28,8 @@ class Simulation {
 
   // Makes the next frames, and appends what it injected into them to `truth`.
   void generate(std::span<std::byte> frames, std::vector<Injection>& truth, Crew& crew = lone_thread());
+  // In place of that, for frames that are not wanted.
+  void pass_over(u64 frames);
 
  private:
   // Enters the injections of the frames up to `end`.

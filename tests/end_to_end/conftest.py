@@ -9,8 +9,9 @@ import pytest
 
 pytest.register_assert_rewrite("support", "sockets", "stage_output")
 
+from farms import Farm  # noqa: E402
 from sockets import Network  # noqa: E402
-from support import PATIENCE, PIPELINES, PROGRAM, Sluice  # noqa: E402
+from support import FARM, PATIENCE, PIPELINES, PROGRAM, Sluice  # noqa: E402
 
 
 @pytest.fixture
@@ -27,6 +28,15 @@ def network():
         sockets = Network(Path(folder))
         yield sockets
         sockets.close()
+
+
+@pytest.fixture
+def farm(tmp_path, network):
+    if not FARM.exists():
+        pytest.skip("sluice-farm was not built")
+    program = Farm(tmp_path, network.folder)
+    yield program
+    program.close()
 
 
 @pytest.fixture

@@ -13,6 +13,7 @@ import pytest
 
 ROOT = Path(__file__).resolve().parents[2]
 PROGRAM = Path(os.environ.get("SLUICE_PROGRAM") or ROOT / "build/sluice").resolve()
+FARM = PROGRAM.with_name("sluice-farm")
 PIPELINES = ROOT / "config/pipelines"
 # Seconds. Only a hang takes this long.
 PATIENCE = 60
@@ -116,6 +117,7 @@ class Sluice:
 
     def __init__(self, folder):
         self.folder = folder
+        self._stem = "process"
         self._numbers = itertools.count()
         self._processes = []
 
@@ -125,13 +127,13 @@ class Sluice:
         return self.spawn(*arguments, **streams).finish(status, stdin)
 
     def spawn(self, *arguments, program=PROGRAM, report=None, **streams):
-        stem = self.folder / f"process{next(self._numbers)}"
+        stem = self.folder / f"{self._stem}{next(self._numbers)}"
         self._processes.append(Process([program, *map(str, arguments)], stem, report, streams))
         return self._processes[-1]
 
     def start(self, pipeline, *options, device="cpu", **streams):
         """Starts `sluice run` with a report. The pipeline is a path, YAML text or a dict."""
-        report = self.folder / f"report{next(self._numbers)}.json"
+        report = self.folder / f"{self._stem}-report{next(self._numbers)}.json"
         options += ("--device", device) if device else ()
         return self.spawn("run", self.pipeline_file(pipeline), "--report", report, *options, report=report, **streams)
 

@@ -2,7 +2,7 @@ import json
 import subprocess
 import sys
 
-from support import PATIENCE, PIPELINES, PROGRAM
+from support import FARM, PATIENCE, PIPELINES, PROGRAM
 
 TOOLS = PIPELINES.parent.parent / "tools"
 
@@ -20,7 +20,7 @@ def test_a_quick_run_checks_its_results_and_feeds_the_plot(tmp_path):
     measured = {figure["name"]: figure for figure in json.loads(figures.read_text())["figures"]}
     groups = {name.split(".")[0] for name in measured}
     expected = "limit throughput latency transport network monitor cost file spectra bursts chirp scan offline"
-    assert groups == set(expected.split())
+    assert groups == {*expected.split(), *(["farm"] if FARM.exists() else [])}
     assert all(name in result.stdout for name in measured)
     assert measured["cost.counters.one_core"]["value"] > 0
     events, peaks = measured["throughput.one_core.events"], measured["throughput.one_core.peaks"]

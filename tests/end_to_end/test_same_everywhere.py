@@ -66,10 +66,7 @@ def test_output_files_are_byte_identical(sluice, device, make_case):
         assert report["end_to_end"]["blocks"] == -(-len(samples) // block)
 
 
-@pytest.mark.parametrize("seed", range(8))
-def test_random_searches_across_gaps_depend_on_neither_block_nor_device(sluice, device, seed):
-    random = np.random.default_rng(seed)
-
+def random_search(sluice, random, seed):
     def between(low, high):
         return int(random.integers(low, high))
 
@@ -90,11 +87,17 @@ def test_random_searches_across_gaps_depend_on_neither_block_nor_device(sluice, 
         {"name": "across", "type": "normalize", "input": "flat", "along": "freq", "frames": between(1, 9)},
         {"type": "drift_search", "span": between(2, 40), "max_drift": 1e9, "above": 2.5},
     ]
-    pipeline = {"source": {"type": "file", "path": paths}, "stages": stages}
-    pipeline["run"] = {"on_gap": ["cut", "mask"][seed % 2]}
+    run = {"on_gap": ["cut", "mask"][seed % 2]}
+    return {"source": {"type": "file", "path": paths}, "stages": stages, "run": run}
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_random_searches_across_gaps_depend_on_neither_block_nor_device(sluice, device, seed):
+    random = np.random.default_rng(seed)
+    pipeline = random_search(sluice, random, seed)
     whole = sluice.run(pipeline, "--set=run.threads=1")
     assert {candidate["stage"] for candidate in whole.candidates} == {"max_find", "cluster", "drift_search"}
-    for block in (1, between(2, 500)):
+    for block in (1, int(random.integers(2, 500))):
         cut = sluice.run(pipeline, "--block", block, device=device)
         assert cut.stdout == whole.stdout
         assert cut.report["partly_searched"] == whole.report["partly_searched"]

@@ -13,8 +13,8 @@ NOT_UTF8 = b"\xff\xc3"
 
 
 class Watched:
-    def __init__(self, sluice, pipeline, *options, port=0):
-        self.process = sluice.start(pipeline, "--monitor", port, *options)
+    def __init__(self, sluice, pipeline, *options, port=0, **settings):
+        self.process = sluice.start(pipeline, "--monitor", port, *options, **settings)
         self.process.wait_until(self._announced, "the monitor's address")
         self.url, self.port = self._announced()[1], int(self._announced()[2])
 

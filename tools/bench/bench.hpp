@@ -123,6 +123,7 @@ void measure_chirp(Bench& bench);
 void measure_scan(Bench& bench);
 void measure_file(Bench& bench);
 void measure_offline(Bench& bench);
+void measure_farm(Bench& bench);
 void measure_crossover(Bench& bench);
 
 // The other process of measure_transport.

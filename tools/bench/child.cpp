@@ -7,14 +7,17 @@
 
 #include <array>
 #include <csignal>
-#include <filesystem>
 #include <system_error>
 #include <utility>
 
 namespace sluice::bench {
 
-Child::Child(std::vector<std::string> arguments) {
-  arguments.insert(arguments.begin(), std::filesystem::read_symlink("/proc/self/exe"));
+std::filesystem::path this_program() {
+  return std::filesystem::read_symlink("/proc/self/exe");
+}
+
+Child::Child(std::vector<std::string> arguments, const std::string& program) {
+  arguments.insert(arguments.begin(), program);
   std::vector<char*> words;
   words.reserve(arguments.size() + 1);
   for (std::string& argument : arguments) words.push_back(argument.data());
@@ -25,13 +28,13 @@ Child::Child(std::vector<std::string> arguments) {
   posix_spawn_file_actions_t actions;
   posix_spawn_file_actions_init(&actions);
   posix_spawn_file_actions_adddup2(&actions, ends[1], STDOUT_FILENO);
-  const int error = posix_spawn(&process_, words[0], &actions, nullptr, words.data(), environ);
+  const int error = posix_spawnp(&process_, words[0], &actions, nullptr, words.data(), environ);
   posix_spawn_file_actions_destroy(&actions);
   close(ends[1]);
   output_ = ends[0];
   if (error == 0) return;
   close(output_);
-  throw std::system_error(error, std::generic_category(), "cannot start a second process");
+  throw std::system_error(error, std::generic_category(), "cannot start " + program);
 }
 
 Child::~Child() {

@@ -2,6 +2,7 @@
 
 #include <sys/types.h>
 
+#include <filesystem>
 #include <string>
 #include <vector>
 
@@ -9,10 +10,12 @@
 
 namespace sluice::bench {
 
-// This program again, in a process of its own. It is killed if nobody waits for it.
+std::filesystem::path this_program();
+
+// This program again, or another from the PATH, in a process of its own. It is killed if nobody waits for it.
 class Child : Immovable {
  public:
-  explicit Child(std::vector<std::string> arguments);
+  explicit Child(std::vector<std::string> arguments, const std::string& program = this_program());
   ~Child();
 
   // Returns its standard output. Throws if it failed.

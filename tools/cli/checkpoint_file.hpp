@@ -1,6 +1,7 @@
 #pragma once
 
 #include "sluice/pipeline/run.hpp"
+#include "sluice/tools/cli/checkpoint_job.hpp"
 #include "sluice/tools/cli/lock_file.hpp"
 
 namespace sluice {
@@ -20,9 +21,7 @@ class CheckpointFile {
 
  private:
   struct Job {
-    std::string pipeline;
-    std::string stream;
-    std::vector<std::string> files;
+    CheckpointJob identity;
     std::string placement;
     Form form{};
     u64 block_frames = 0;
@@ -30,9 +29,8 @@ class CheckpointFile {
     void keep(Archive& state);
   };
 
-  void read();
+  void read(const InputFile& file);
   void save(std::string_view state);
-  [[noreturn]] void refuse(const std::string& cause) const;
   [[nodiscard]] std::filesystem::path draft_path() const { return path_.string() + ".part"; }
   [[nodiscard]] std::filesystem::path lock_path() const { return path_.string() + ".lock"; }
 

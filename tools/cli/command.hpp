@@ -10,6 +10,8 @@
 
 namespace sluice {
 
+class Venue;
+
 class Command {
  public:
   struct Option {
@@ -24,6 +26,8 @@ class Command {
   virtual std::vector<Option> options() = 0;
   // Returns the exit status.
   virtual int run() = 0;
+
+  Venue* venue = nullptr;  // set before it runs
 };
 
 struct CommandType {

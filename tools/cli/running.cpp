@@ -23,14 +23,19 @@ int exit_status(Outcome outcome) {
 
 }  // namespace
 
-Plan plan_from(PipelineSpec spec, const PipelineArguments& arguments) {
+Plan plan_from(PipelineSpec spec, const PipelineArguments& arguments, std::optional<PlanOptions> options) {
   if (arguments.report) spec.findings.files.push_back({*arguments.report, {"--report"}, /*written=*/true});
   Checker check(spec.typed_run, spec.findings);
   for (const ServiceType& service : service_types()) service.check(spec.run, check);
-  return make_plan(std::move(spec), {.warn = print_warning, .cpu_only = arguments.overrides.device == "cpu"});
+  if (!spec.farm_stages.empty() && !spec.ranks)
+    Checker(spec.typed_farm, spec.findings).warn("stages", "only sluice-farm runs the farm's stages");
+  if (!options) options = {.warn = print_warning};
+  options->cpu_only = options->cpu_only || arguments.overrides.device == "cpu";
+  return make_plan(std::move(spec), *options);
 }
 
-int run_to_end(Plan& plan, const PipelineArguments& arguments, const std::function<void(Run&)>& prepare) {
+int run_to_end(Plan& plan, const PipelineArguments& arguments, const std::function<void(Run&)>& prepare,
+               const std::function<RunHooks(RunHooks)>& complete) {
   const auto report_file = arguments.report ? std::make_unique<OutputFile>(*arguments.report) : nullptr;
   // A bar would garble candidates that are printed on the same terminal.
   const bool prints_on_terminal = plan.writes_standard_output && isatty(STDOUT_FILENO) != 0;
@@ -42,8 +47,9 @@ int run_to_end(Plan& plan, const PipelineArguments& arguments, const std::functi
     return !signal_came();
   };
   const auto note = [](const std::string& message) { print_note(message + "\n"); };
-  Run run(plan, {.warn = print_warning, .keep_going = keep_going, .note = note});
-  prepare(run);
+  const RunHooks hooks{.warn = print_warning, .keep_going = keep_going, .note = note};
+  Run run(plan, complete ? complete(hooks) : hooks);
+  if (prepare) prepare(run);
   std::vector<std::unique_ptr<Service>> services = start_services(run);
   const Report report = run.execute();
   services.clear();

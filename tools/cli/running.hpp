@@ -6,10 +6,12 @@
 
 namespace sluice {
 
-// Prints its warnings.
-Plan plan_from(PipelineSpec spec, const PipelineArguments& arguments);
+// With no `options`, it prints its warnings.
+Plan plan_from(PipelineSpec spec, const PipelineArguments& arguments, std::optional<PlanOptions> options = {});
 
-// With a progress bar, services, the summary and the report. `prepare` may refuse the run. Returns the exit status.
-int run_to_end(Plan& plan, const PipelineArguments& arguments, const std::function<void(Run&)>& prepare);
+// With a progress bar, services, the summary and the report. Returns the exit status.
+// If they are set, `prepare` may refuse the run, and `complete` adds to its hooks.
+int run_to_end(Plan& plan, const PipelineArguments& arguments, const std::function<void(Run&)>& prepare,
+               const std::function<RunHooks(RunHooks)>& complete = {});
 
 }  // namespace sluice

@@ -26,11 +26,12 @@ void await_signals(sigset_t signals) {
 
 }  // namespace
 
-void catch_signals() {
+void catch_signals(bool user_signal_too) {
   sigset_t signals;
   sigemptyset(&signals);
   sigaddset(&signals, SIGINT);
   sigaddset(&signals, SIGTERM);
+  if (user_signal_too) sigaddset(&signals, SIGUSR1);
   pthread_sigmask(SIG_BLOCK, &signals, nullptr);
   std::thread(await_signals, signals).detach();
 }

@@ -4,7 +4,8 @@ namespace sluice {
 
 // Takes SIGINT and SIGTERM away from every thread started after this call, so none of their system calls is
 // interrupted. Until drain_on_signal(), and on a second signal, the process still ends at once.
-void catch_signals();
+// SIGUSR1 is the one that mpirun passes on without killing the ranks.
+void catch_signals(bool user_signal_too = false);
 
 void drain_on_signal();
 bool signal_came();

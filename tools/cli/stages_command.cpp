@@ -38,11 +38,13 @@ std::vector<Entry> reference() {
   StageSettings common;
   SourceSettings source;
   RunSettings run;
+  FarmSettings farm;
   entries.push_back(
       {"source", "source (common keys)", "Every source takes these beside its own.", describe_parameters(source)});
   entries.push_back(
       {"stage", "stage (common keys)", "Every stage takes these beside its own.", describe_parameters(common)});
   entries.push_back({"run", "run (settings)", "How the whole pipeline runs.", describe_parameters(run)});
+  entries.push_back({"farm", "farm (settings)", "How `sluice-farm` shares out the work.", describe_parameters(farm)});
   return entries;
 }
 

@@ -63,6 +63,7 @@ std::vector<Row> count_rows(const Report& report) {
   add_if_any("dropped", frames.overload,
              fmt::format("while the ring was full ({})", enum_name(report.overload.policy)));
   add_if_any("dropped", frames.paused, "while paused");
+  add_if_any("dropped", frames.silent, "lost with ranks that were silent or behind");
   if (report.overload.times != 0 || frames.shed != 0) rows.push_back({"overload", describe_overload(report.overload)});
   if (report.live_fraction() < 1) rows.push_back({"live fraction", fmt::format("{:.6g}", report.live_fraction())});
   for (const Change& change : report.changes) rows.push_back({"change", change.describe()});
@@ -105,6 +106,25 @@ std::string describe_figure(const std::string& key, double value, int digits) {
   return fmt::format("{} {:.{}g}", in_words(key), value, digits);
 }
 
+std::string format_farm(const FarmReport& farm, bool has_run) {
+  const bool shares = farm.cut != Cut::own_inputs;
+  const auto only_planned = [&](Row row) {
+    if (!has_run) row = {row[0], row[1], row[2], row[4]};
+    return row;
+  };
+  std::vector<Row> rows{only_planned({"rank", "host", "device", "state", "threads", "frames", "lost",
+                                      shares ? "overlap" : "candidates", shares ? "busy" : "late"})};
+  for (const RankReport& rank : farm.ranks) {
+    rows.push_back(only_planned(
+        {std::to_string(rows.size() - 1), rank.host, enum_name(rank.form) + " on " + rank.hardware,
+         enum_name(rank.state), with_commas(rank.threads), with_commas(rank.frames.processed),
+         with_commas(rank.frames.unsearched()), with_commas(shares ? rank.overlap_frames : rank.candidates),
+         shares ? format_duration(rank.busy) : with_commas(rank.late_candidates)}));
+  }
+  return fmt::format("{}, {}{}{}\n{}", counted(farm.ranks.size(), "rank"), in_words(enum_name(farm.cut)),
+                     farm.reason.empty() ? "" : ": ", farm.reason, format_table(rows, has_run ? 4 : 3));
+}
+
 std::string format_summary(const Report& report) {
   std::vector<Row> latencies{{"latency per block", "device", "p50", "p99", "p99.9", "max", "budget", "misses"}};
   for (const StageReport& stage : report.stages) {
@@ -115,7 +135,9 @@ std::string format_summary(const Report& report) {
     latencies.push_back(latency_row(fmt::format("{}", fmt::join(names, "+")), enum_name(stage.form), stage.latency));
   }
   latencies.push_back(latency_row("end to end", "", report.end_to_end));
-  return format_table(count_rows(report), 2) + "\n" + menu_tables(report) + format_table(latencies, 2);
+  return format_table(count_rows(report), 2) + "\n" +
+         (report.farm ? format_farm(*report.farm, /*has_run=*/true) + "\n" : "") + menu_tables(report) +
+         format_table(latencies, 2);
 }
 
 }  // namespace sluice

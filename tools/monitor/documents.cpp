@@ -85,6 +85,25 @@ Json frames_json(const FrameCounts& frames) {
       {"offered", frames.offered}, {"processed", frames.processed}, {"dropped", dropped}, {"missing", frames.missing}};
 }
 
+Json ranks_json(const Interval& recent) {
+  Json ranks = Json::array();
+  for (size_t number = 0; recent.now.farm && number < recent.now.farm->ranks.size(); ++number) {
+    const RankReport& rank = recent.now.farm->ranks[number];
+    const double searched =
+        recent.growth([&](const Report& report) { return report.farm->ranks[number].frames.processed; });
+    ranks.push_back({{"host", rank.host},
+                     {"device", enum_name(rank.form) + " on " + rank.hardware},
+                     {"state", enum_name(rank.state)},
+                     {"error", rank.error},
+                     {"rate", recent.per_second(searched)},
+                     {"processed", rank.frames.processed},
+                     {"lost", rank.frames.unsearched()},
+                     {"late", rank.late_candidates},
+                     {"p99", seconds_or_null(rank.p99)}});
+  }
+  return ranks;
+}
+
 // Each as the line that a sink would write.
 Json candidates_json(const Catalog& catalog, std::span<const Sighting> sightings) {
   const JsonLines format(catalog);
@@ -134,6 +153,7 @@ std::string status_json(const Plan& plan, const Interval& recent, const Health& 
                   {"latency", latency_json(now.end_to_end, recent.before.end_to_end)},
                   {"stages", stages},
                   {"sinks", sinks},
+                  {"ranks", ranks_json(recent)},
                   {"changes", changes},
                   {"candidates", candidates_json(plan.catalog, sightings)}});
 }

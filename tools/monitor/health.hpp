@@ -31,6 +31,22 @@ inline std::optional<Health> health_at_rest(const Report& now) {
   return Health{Health::Level::inactive, enum_name(now.state), kReasons.at(static_cast<size_t>(now.state))};
 }
 
+// Nothing while all of a farm's ranks take part.
+inline std::optional<Health> health_of_ranks(const Report& now) {
+  constexpr size_t kMostNamed = 3;
+  std::vector<std::string> troubles;
+  for (size_t number = 0; now.farm && number < now.farm->ranks.size(); ++number) {
+    const RankReport& rank = now.farm->ranks[number];
+    if (rank.is_in_trouble())
+      troubles.push_back(fmt::format("rank {} on {}: {}", number, rank.host, enum_name(rank.state)));
+  }
+  if (troubles.empty()) return std::nullopt;
+  const std::string more =
+      troubles.size() > kMostNamed ? fmt::format("; and {} more", troubles.size() - kMostNamed) : "";
+  troubles.resize(std::min(troubles.size(), kMostNamed));
+  return Health{Health::Level::bad, "missing ranks", fmt::format("{}{}", fmt::join(troubles, "; "), more)};
+}
+
 // Nothing while every frame is searched in good time. `still` is the seconds since one was last processed, and `period`
 // those between frames.
 inline std::optional<Health> health_of_flow(const Interval& recent, double still, double period) {
@@ -49,6 +65,8 @@ inline std::optional<Health> health_of_flow(const Interval& recent, double still
     return bad("dropping", fmt::format("{:.0f} frames found the ring full in {}{}", lost, lately, cause));
   if (const double lost = recent.frames(&FrameCounts::shed); lost > 0)
     return bad("dropping", fmt::format("{:.0f} frames were shed in {} to get back within budget", lost, lately));
+  if (const double lost = recent.frames(&FrameCounts::silent); lost > 0)
+    return bad("dropping", fmt::format("{:.0f} frames were lost with silent ranks in {}", lost, lately));
   if (const double lost = recent.frames(&FrameCounts::missing); lost > 0)
     return bad("losing input", fmt::format("{:.0f} frames never arrived in {}", lost, lately));
   const double held = recent.growth([](const Report& report) { return seconds_in(report.overload.held_back); });
@@ -59,6 +77,7 @@ inline std::optional<Health> health_of_flow(const Interval& recent, double still
 
 inline Health judge_health(const Interval& recent, double still, double period) {
   if (auto health = health_at_rest(recent.now)) return *health;
+  if (auto health = health_of_ranks(recent.now)) return *health;
   if (auto health = health_of_flow(recent, still, period)) return *health;
 
   const double undelivered = recent.growth([](const Report& report) {

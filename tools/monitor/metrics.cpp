@@ -109,6 +109,17 @@ void add_sink(Families& all, const SinkReport& sink, size_t number) {
     all.add("sink_counts", "What else it counts.", count, with_label(labels, "what", what));
 }
 
+void add_rank(Families& all, const RankReport& rank, size_t number) {
+  const Labels labels{{"rank", std::to_string(number)}};
+  all.add("rank_info", "Where a rank runs.", 1,
+          {labels[0], {"host", rank.host}, {"device", enum_name(rank.form)}, {"hardware", rank.hardware}});
+  all.add("rank_healthy", "0 while it is silent or behind, or has failed.", !rank.is_in_trouble(), labels);
+  all.add("rank_frames_processed_total", "Frames that it searched.", rank.frames.processed, labels);
+  all.add("rank_frames_lost_total", "Its frames that were dropped or missing.", rank.frames.unsearched(), labels);
+  all.add("rank_late_candidates_total", "Its candidates that came after the farm had gone on.", rank.late_candidates,
+          labels);
+}
+
 }  // namespace
 
 std::string format_metrics(const Report& report, bool healthy) {
@@ -127,6 +138,8 @@ std::string format_metrics(const Report& report, bool healthy) {
   all.add_latency("", report.end_to_end, {});
   for (const StageReport& stage : report.stages) add_stage(all, stage);
   for (size_t number = 0; number < report.sinks.size(); ++number) add_sink(all, report.sinks[number], number);
+  for (size_t number = 0; report.farm && number < report.farm->ranks.size(); ++number)
+    add_rank(all, report.farm->ranks[number], number);
   return all.text();
 }
 

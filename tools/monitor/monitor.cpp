@@ -124,6 +124,7 @@ class Monitor final : public Service {
   void take_pictures(const std::stop_token& stop) {
     const StreamInfo& stream = plan_.source_info.stream;
     if (plan_.source_info.lends_on_device) return picture_.post(no_picture_json("the frames never leave the GPU"));
+    if (!plan_.source_info.has_samples) return picture_.post(no_picture_json("the frames stay on their ranks"));
     if (stream.values() > kMostFrameValues) return picture_.post(no_picture_json("a frame is too large to copy"));
     Painter painter(plan_);
     // Large frames are copied less often.

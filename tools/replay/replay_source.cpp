@@ -75,7 +75,10 @@ void ReplaySource::produce(BlockWriter& writer) {
   const u64 block_bytes = writer.limits().block_frames * writer.limits().frame_bytes;
   ThreadPool readers = reading_threads(writer, ceil_div(block_bytes, 2 * recording::kUsualRecordBytes));
   Player player(
-      file_, [&](const std::string& cause, const std::string& warning) { writer.incident_each_time(cause, warning); },
+      file_,
+      [&](const std::string& cause, const std::string& warning) {
+        writer.incident({cause, warning, 1, /*warns_each_time=*/true});
+      },
       first_offset_);
   while (const Record* record = player.record()) {
     if (writer.stopping()) return;
@@ -102,10 +105,12 @@ void ReplaySource::catch_up(Player& player, BlockWriter& writer) {
   const std::optional<Record> record = file_.at(offset);
   const std::optional<std::string> text = record ? file_.checked_text(*record) : std::nullopt;
   if (!text) {
-    return writer.incident_each_time(
-        "lost_changes", fmt::format("the change at byte {} is damaged, so candidates from frame {} to the next change "
-                                    "may differ from the live run's",
-                                    offset, player.position().frame));
+    return writer.incident(
+        {"lost_changes",
+         fmt::format("the change at byte {} is damaged, so candidates from frame {} to the next change "
+                     "may differ from the live run's",
+                     offset, player.position().frame),
+         1, /*warns_each_time=*/true});
   }
   writer.wait_until_drained();
   on_change(recording::StoredChange::from_json(*text));

@@ -41,13 +41,6 @@ const std::string& name_of(const Value& stage) {
   return name != nullptr ? name->text : stage.text;
 }
 
-std::string spelling_of(const Value& settings) {
-  std::string text =
-      fmt::format("{}:{}={}:{}(", settings.key.size(), settings.key, settings.text.size(), settings.text);
-  for (const Value& item : settings.items) text += spelling_of(item);
-  return text + ")";
-}
-
 bool is_read(const std::vector<Value>& stages, size_t stage) {
   bool found = false;
   for (size_t index = 0; index < stages.size(); ++index) {
@@ -71,7 +64,7 @@ class SharedGraph::Merge {
     if (find(name) != index) throw InputError(stage.origin, fmt::format("an earlier stage is also named '{}'", name));
     for_each_reference(stage, [&](std::string& input) { rename(input); });
 
-    const auto [entry, is_new] = graph_.places_.emplace(spelling_of(stage), graph_.stages_.size());
+    const auto [entry, is_new] = graph_.places_.emplace(stage.spelling(), graph_.stages_.size());
     if (is_new) {
       if (const size_t copy = graph_.copies_[name]++; copy != 0)
         stage.set(Value::of_text("name", fmt::format("{}#{}", name, copy + 1), stage.origin));

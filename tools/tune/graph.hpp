@@ -8,8 +8,6 @@
 namespace sluice::tune {
 
 const std::string& name_of(const Value& stage);
-// The same for settings that are the same.
-std::string spelling_of(const Value& settings);
 // Whether any of the others names it as an input.
 bool is_read(const std::vector<Value>& stages, size_t stage);
 

@@ -37,6 +37,7 @@ class Scorer final : public Sink, public FrameSink {
   u64 plan_frames(const Plan& plan, Checker& check) override;
   void open(const Catalog& /*catalog*/, Control& /*control*/) override {}
   void tap(const TappedBlock& tapped) override;
+  [[nodiscard]] bool reads_samples() const override { return false; }
   void write(const CandidateBatch& batch) override;
   void finish(u64 decided_before) override;
   [[nodiscard]] SinkReport report() const override { return {"tune"}; }

@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include "sluice/config/variables.hpp"
 #include "sluice/tools/cli/console.hpp"
 #include "sluice/tools/tune/graph.hpp"
 
@@ -63,7 +64,8 @@ struct Sweep::Group {
   bool is_one_of_several = false;
 };
 
-Sweep::Sweep(const Points& points, const SweepOptions& options) : points_(points), options_(options) {
+Sweep::Sweep(const Points& points, const SweepOptions& options, Venue& venue)
+    : points_(points), options_(options), venue_(venue) {
   plan_passes(options.overrides, /*reads_signal=*/false);
   if (options.signal_inputs.empty()) return;
   Overrides overrides = options.overrides;
@@ -102,7 +104,7 @@ void Sweep::add_variants(const std::vector<size_t>& points, const Value& base,
     stages[swept] = variant.sweep->search();
   }
 
-  Group& group = groups[spelling_of(document)];
+  Group& group = groups[document.spelling()];
   group.document = std::move(document);
   const auto add = [&](const std::string& source) {
     variant.stages = group.graph.add(stages, source);
@@ -119,6 +121,10 @@ void Sweep::plan_passes(const Overrides& overrides, bool reads_signal) {
   Value base = options_.pipeline;
   Mistakes mistakes;
   apply_overrides(base, overrides, mistakes);
+  if (const Value* source = base.find("source"); source != nullptr && names_rank(*source))
+    throw InputError(source->origin,
+                     "a sweep has one input, which all ranks share; name it with --input, without ${rank}");
+  replace_variables(base, {}, mistakes);
   mistakes.throw_if_any();
   if (!reads_signal) level_axis_ = LevelAxis::find(points_, base);
 
@@ -158,8 +164,8 @@ void Sweep::plan_pass(Group group) {
   Pass pass{nullptr, scorer.get()};
   spec.sinks.push_back({.component = std::move(scorer)});
   pass.plan = std::make_unique<Plan>(
-      make_plan(std::move(spec), {.warn = [&](const std::string& warning) { warn_once(warning); },
-                                  .cpu_only = options_.overrides.device == "cpu"}));
+      venue_.plan(std::move(spec), {.warn = [&](const std::string& warning) { warn_once(warning); },
+                                    .cpu_only = options_.overrides.device == "cpu"}));
 
   const SourceInfo& source = pass.plan->source_info;
   if (source.live || (source.format == "simulate" && source.stream.frames() == kUnbounded))
@@ -189,7 +195,7 @@ std::vector<Result> Sweep::run() {
     return true;
   };
   for (Pass& pass : passes_) {
-    const Report report = run_plan(*pass.plan, {.warn = print_warning, .keep_going = keep_going});
+    const Report report = venue_.execute(*pass.plan, {.warn = print_warning, .keep_going = keep_going});
     hide_progress();
     if (report.outcome == Outcome::bad_input) throw InputError(report.cause);
     if (report.outcome != Outcome::done) throw std::runtime_error(report.cause);

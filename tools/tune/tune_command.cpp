@@ -46,6 +46,7 @@ class TuneCommand final : public Command {
   }
 
   int run() override {
+    if (!venue->join(options_.overrides)) return kExitDone;
     refuse_idle_options();
     std::vector<Variation> variations;
     std::ranges::transform(variations_, std::back_inserter(variations), Variation::parse);
@@ -62,7 +63,7 @@ class TuneCommand final : public Command {
     read_signal_options();
     if (injected_) read_injection();
 
-    Sweep sweep(points, options_);
+    Sweep sweep(points, options_, *venue);
     claim_folder();
     const Verdict verdict(points, sweep.run(), sweep.level_axis(), target);
     write("results.csv", results_table(verdict));

@@ -64,6 +64,19 @@ function showMenus(stages) {
     ])));
 }
 
+function showRanks(ranks) {
+  const inTrouble = ({ state }) => ["behind", "silent", "failed"].includes(state);
+  byId("farm").hidden = ranks.length === 0;
+  // Among a thousand, those in trouble must be at the top.
+  const rows = ranks.map((rank, number) => ({ ...rank, number })).toSorted((a, b) => inTrouble(b) - inTrouble(a));
+  fillTable(byId("ranks"), ["rank", "host", "device", "state", "rate", "processed", "lost", "late candidates", "p99"],
+    rows.map((rank) => [
+      String(rank.number), rank.host, rank.device,
+      element("span", inTrouble(rank) ? "trouble" : "", rank.error ? `${rank.state}: ${rank.error}` : rank.state),
+      rate(rank.rate), ...[rank.processed, rank.lost, rank.late].map(count), latency(rank.p99),
+    ]));
+}
+
 function showTotals({ frames, source, sinks, changes, latency: total }) {
   const those = (counts, label) =>
     Object.entries(counts).filter(([, some]) => some > 0).map(([cause, some]) => [`${label}: ${inWords(cause)}`, some]);
@@ -88,6 +101,7 @@ export function showStatus(status) {
   byId("identity").replaceChildren(element("div", "", status.pipeline),
     element("div", "faint", `${status.device} · up ${uptime(status.uptime)}`));
   showTiles(status);
+  showRanks(status.ranks);
   showGraph(status);
   showCandidates(status.candidates);
   showMenus(status.stages);

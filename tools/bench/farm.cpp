@@ -1,0 +1,151 @@
+// sluice-farm on this one machine: how a replay scales with ranks, and what the collector can pass.
+#include <fmt/format.h>
+
+#include <nlohmann/json.hpp>
+
+#include "sluice/stages/io/checksum.hpp"
+#include "sluice/stages/io/output_file.hpp"
+#include "sluice/tools/bench/bench.hpp"
+#include "sluice/tools/bench/child.hpp"
+#include "sluice/tools/bench/scratch_folder.hpp"
+
+namespace sluice::bench {
+namespace {
+
+class FarmJobs {
+ public:
+  FarmJobs(Bench& bench, std::filesystem::path program) : bench_(bench), program_(std::move(program)) {}
+
+  // A long filter makes it compute-bound. Its pulses and the menu after them run across every cut.
+  void measure_replay() {
+    constexpr u64 kTargetRanks = 8;
+    constexpr double kLeastSpeedup = 6.5;
+    constexpr u64 kTaps = 1024;
+    write_pipeline(
+        fmt::format("source: {{type: simulate, dtype: int16, noise: 20, frames: {}, inject: pulses, probability: 1e-4, "
+                    "width: 300}}\n"
+                    "stages: [{{type: threshold, above: 30000}}]\n",
+                    is_quick() ? 100'000 : 120'000'000));
+    Child({"run", path("pipeline.yaml"), "--record", path("input.rec"), "--quiet", "--device", "cpu"}).wait();
+    std::vector<double> taps(kTaps);
+    for (u64 tap = 0; tap < kTaps; ++tap) taps[tap] = std::exp(-static_cast<double>(kTaps - tap) / 300) / 150;
+    write_pipeline(
+        fmt::format("source: {{type: file, path: input.rec}}\nstages:\n- {{type: fir, taps: [{}]}}\n"
+                    "- {{type: threshold, above: 40, hysteresis: 20}}\n- {{type: menu, lines: {{pulse: {{prescale: "
+                    "3}}}}, dead_time: 5000}}\n",
+                    fmt::join(taps, ", ")));
+
+    const u64 ranks = std::clamp<u64>(usable_cores(), 2, kTargetRanks);
+    std::array<std::vector<double>, 2> searches;
+    std::array<std::vector<double>, 2> wholes;
+    for (int round = 0; round < rounds(); ++round) {
+      std::string expected;
+      for (const size_t is_many : {0, 1}) {
+        const Job job = run(is_many != 0 ? ranks : 1);
+        searches.at(is_many).push_back(job.seconds);
+        wholes.at(is_many).push_back(job.whole_seconds);
+        if (is_many == 0) expected = fingerprint_of(path("out.jsonl"));
+        if (job.candidates == 0 || fingerprint_of(path("out.jsonl")) != expected)
+          throw std::runtime_error("a farm gave other candidates than one rank");
+      }
+    }
+    const std::string many = fmt::format("farm.replay.{}_ranks", ranks);
+    bench_.add({"farm.replay.1_rank", median(searches[0]), "s"});
+    bench_.add({many, median(searches[1]), "s"});
+    bench_.add({many + ".speedup", median(searches[0]) / median(searches[1]), "times",
+                ranks == kTargetRanks ? std::optional(at_least(kLeastSpeedup, "one thread each")) : std::nullopt});
+    bench_.add({many + ".speedup_with_launch", median(wholes[0]) / median(wholes[1]), "times"});
+  }
+
+  // Every frame is a candidate, and is written as a line.
+  void measure_collector(const std::string& name, const std::string& source_keys, const std::string& farm) {
+    constexpr u64 kRanks = 4;
+    if (!bench_.wants(name)) return;
+    const u64 frames = is_quick() ? 10'000 : 2'000'000;
+    const bool is_own = source_keys.find("${rank}") != std::string::npos;
+    write_pipeline(
+        fmt::format("source: {{type: simulate, dtype: int16, shape: [4], noise: 20, frames: {}, {}}}\n"
+                    "stages: [{{name: hit, type: max_find}}]\nfarm: {{{}}}\n",
+                    is_own ? frames : kRanks * frames, source_keys, farm));
+    std::vector<double> rates;
+    for (int round = 0; round < rounds(); ++round) {
+      const Job job = run(kRanks);
+      if (job.candidates < kRanks * frames) throw std::runtime_error("the collector lost candidates");
+      rates.push_back(static_cast<double>(kRanks * frames) / job.seconds / 1e6);
+    }
+    bench_.add({name, median(rates), "M/s", at_least(0.5, "candidates from 4 ranks to a file")});
+  }
+
+ private:
+  struct Job {
+    double seconds;  // once every rank is ready
+    double whole_seconds;
+    u64 candidates;
+  };
+
+  [[nodiscard]] bool is_quick() const { return bench_.options().quick; }
+  [[nodiscard]] int rounds() const { return is_quick() ? 1 : 3; }
+  [[nodiscard]] std::string path(const std::string& name) const { return folder_.path / name; }
+
+  void write_pipeline(const std::string& text) const {
+    OutputFile file(path("pipeline.yaml"));
+    file.begin();
+    file.write(text);
+  }
+
+  [[nodiscard]] Job run(u64 ranks) const {
+    const Clock::time_point start = Clock::now();
+    const std::string text = Child({"--allow-run-as-root",
+                                    "--oversubscribe",
+                                    "--bind-to",
+                                    "none",
+                                    "--mca",
+                                    "pml",
+                                    "ob1",
+                                    "--mca",
+                                    "btl",
+                                    "self,vader",
+                                    "--mca",
+                                    "oob_tcp_if_include",
+                                    "lo",
+                                    "--mca",
+                                    "orte_tmpdir_base",
+                                    folder_.path,
+                                    "-n",
+                                    std::to_string(ranks),
+                                    program_,
+                                    "run",
+                                    path("pipeline.yaml"),
+                                    "--output",
+                                    path("out.jsonl"),
+                                    "--report",
+                                    "-",
+                                    "--quiet",
+                                    "--device",
+                                    "cpu",
+                                    "--set=run.threads=1"},
+                                   "mpirun")
+                                 .wait();
+    const nlohmann::json report = nlohmann::json::parse(text);
+    return {report.at("wall_s"), seconds(Clock::now() - start), report.at("candidates")};
+  }
+
+  Bench& bench_;
+  std::filesystem::path program_;
+  ScratchFolder folder_;
+};
+
+}  // namespace
+
+void measure_farm(Bench& bench) {
+  const std::filesystem::path program = this_program().replace_filename("sluice-farm");
+  if (!std::filesystem::exists(program)) return;
+  FarmJobs jobs(bench, program);
+  if (bench.wants("farm.replay")) jobs.measure_replay();
+  jobs.measure_collector("farm.collector.shared_input", "seed: 1", "");
+  jobs.measure_collector("farm.collector.own_inputs", "seed: ${rank}", "");
+  jobs.measure_collector("farm.collector.coincidence", "seed: ${rank}",
+                         "stages: [{type: coincidence, across: rank, window: 0, fold: 4, publish: false}]");
+}
+
+}  // namespace sluice::bench

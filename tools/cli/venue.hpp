@@ -1,0 +1,29 @@
+#pragma once
+
+#include "sluice/pipeline/run.hpp"
+#include "sluice/tools/cli/commands.hpp"
+
+namespace sluice {
+
+// Where pipelines are run. This one is the process itself; a farm is another.
+class Venue : Immovable {
+ public:
+  virtual ~Venue() = default;
+
+  [[nodiscard]] virtual std::string program() const { return "sluice"; }
+  [[nodiscard]] virtual bool offers(std::string_view /*command*/) const { return true; }
+
+  virtual int run(const PipelineArguments& arguments) { return run_command(arguments); }
+  virtual int check(const PipelineArguments& arguments) { return check_command(arguments); }
+
+  // For a command that makes plans of its own. It begins with this, and goes on only if it returns true: otherwise
+  // the process has done its part for another.
+  virtual bool join(const Overrides& /*own*/) { return true; }
+  virtual Plan plan(PipelineSpec spec, PlanOptions options) { return make_plan(std::move(spec), options); }
+  virtual Report execute(Plan& plan, const RunHooks& hooks) { return run_plan(plan, hooks); }
+};
+
+// Returns the exit status.
+int run_command_line(int argc, char** argv, Venue& venue);
+
+}  // namespace sluice

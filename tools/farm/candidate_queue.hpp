@@ -1,0 +1,76 @@
+#pragma once
+
+#include <deque>
+
+#include "sluice/pipeline/planning/plan.hpp"
+#include "sluice/pipeline/position.hpp"
+
+namespace sluice::farm {
+
+// Tells from which frame a relayed candidate was pending: its own, or its start.
+class Beginnings {
+ public:
+  explicit Beginnings(const Plan& plan);
+
+  [[nodiscard]] size_t stages() const { return is_read_.size(); }
+  // By a stage of the farm. Only then does it matter.
+  [[nodiscard]] bool is_read(u32 stage) const { return is_read_[stage]; }
+  [[nodiscard]] u64 of(const Candidate& candidate, const Number* fields) const {
+    const std::optional<size_t>& start = start_fields_[candidate.stage];
+    return start ? std::min(candidate.frame, static_cast<u64>(fields[*start].integer)) : candidate.frame;
+  }
+
+ private:
+  std::vector<bool> is_read_;
+  std::vector<std::optional<size_t>> start_fields_;
+};
+
+// One rank's candidates that wait for the other ranks to come as far, in output order.
+class CandidateQueue {
+ public:
+  explicit CandidateQueue(const Beginnings& beginnings) : beginnings_(&beginnings), earliest_(beginnings.stages()) {}
+
+  [[nodiscard]] u64 size() const { return added_ - taken_; }
+  // These two are of the first, if there is one.
+  [[nodiscard]] Position decided_at() const;
+  [[nodiscard]] Clock::time_point came_at() const { return batches_.front().came_at; }
+  // The earliest beginning among a stage's, as far as they have these restarts. Else kUnbounded.
+  [[nodiscard]] u64 held_from(u32 stage, u64 restarts) const;
+
+  void add(CandidateBatch batch, Clock::time_point now);
+
+  // Calls `use(candidate, fields)` for each that is decided before this position. Returns how many there were.
+  template <class Use>
+  u64 take_before(const Position& end, const Use& use) {
+    const u64 earlier = taken_;
+    while (size() != 0 && decided_at() < end) {
+      const CandidateBatch& batch = batches_.front().batch;
+      const Candidate& candidate = batch.candidates[next_];
+      use(candidate, batch.fields.data() + candidate.first_field);
+      pop();
+    }
+    return taken_ - earlier;
+  }
+
+ private:
+  struct Queued {
+    CandidateBatch batch;
+    Clock::time_point came_at;
+  };
+
+  struct Beginning {
+    u64 serial;
+    Position frame;
+  };
+
+  void pop();
+
+  const Beginnings* beginnings_;
+  std::deque<Queued> batches_;
+  size_t next_ = 0;  // in the first batch
+  u64 added_ = 0;
+  u64 taken_ = 0;
+  std::vector<std::deque<Beginning>> earliest_;  // by stage: each that is earlier than all after it
+};
+
+}  // namespace sluice::farm

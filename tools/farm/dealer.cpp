@@ -1,0 +1,161 @@
+// The collector of a source that only it can read. It deals the blocks out, on the executor's thread.
+#include "sluice/tools/farm/collector.hpp"
+#include "sluice/tools/farm/harvest_graph.hpp"
+#include "sluice/tools/farm/recent_steps.hpp"
+
+namespace sluice::farm {
+namespace {
+
+class Dealer final : public HarvestGraph {
+ public:
+  Dealer(const Office& office, Outbox& outbox, Control& control)
+      : HarvestGraph(office.plan, outbox, control),
+        office_(office),
+        document_(office.plan.document),
+        recent_(office.overlap.value_or(0), office.plan.source_info.stream.frame_bytes()),
+        hands_(office.post.ranks()) {
+    for (u64 rank = 0; rank < hands_.size(); ++rank)
+      hands_[rank].is_used = office.roster.state_of(rank) != RankState::unused;
+  }
+
+  [[nodiscard]] bool has_free_lane() override {
+    read_letters();
+    if (previous_ && must_stay()) return hands_[*previous_].has_room();
+    return std::ranges::any_of(hands_, &Hand::has_room);
+  }
+
+  [[nodiscard]] bool oldest_is_done() override {
+    read_letters();
+    return !tickets_.empty() && (tickets_.front().answer || tickets_.front().is_lost);
+  }
+
+  // Overlap that is worked through again would be so with the new values, so for a while there is to be none.
+  void note(const Change& change) override {
+    if (change.kind != Change::Kind::set) return;
+    Amendment amendment{std::exchange(document_, *change.pipeline), *change.pipeline};
+    office_.post.send_to_all(Subject::amendment, pack(amendment));
+    frames_to_stay_ = office_.overlap.value_or(0);
+  }
+
+ private:
+  struct Ticket {
+    u64 rank;
+    std::optional<DealAnswer> answer{};
+    bool is_lost = false;
+  };
+
+  struct Hand {
+    std::deque<Ticket*> tickets;  // unanswered; null once given up
+    Clock::time_point heard_at;
+    bool is_used = true;
+    bool is_silent = false;
+
+    // One to search, and one on its way.
+    [[nodiscard]] bool has_room() const { return is_used && !is_silent && tickets.size() < 2; }
+  };
+
+  [[nodiscard]] bool must_stay() const { return !office_.overlap || frames_to_stay_ != 0; }
+
+  [[nodiscard]] u64 choose_rank(const Step& step) const {
+    const bool is_small = step.kind != Step::Kind::frames || step.frames < office_.overlap;
+    if (previous_ && hands_[*previous_].has_room() && (must_stay() || is_small)) return *previous_;
+    std::optional<u64> best;
+    for (u64 turn = 0; turn < hands_.size(); ++turn) {
+      const u64 rank = ((previous_ ? *previous_ + 1 : 0) + turn) % hands_.size();
+      if (hands_[rank].has_room() && (!best || hands_[rank].tickets.size() < hands_[*best].tickets.size())) best = rank;
+    }
+    return best.value();
+  }
+
+  void hand_out(const Task& task) override {
+    const u64 rank = choose_rank(task.step);
+    Deal deal{.follows_on = previous_ == rank, .own = {task.step}, .cause = task.cause};
+    if (task.block != nullptr) {
+      deal.own.samples = {task.block->samples, task.step.frames * plan().source_info.stream.frame_bytes()};
+      deal.own.scales = task.block->scales;
+    }
+    if (!deal.follows_on) deal.overlap = recent_.steps();
+    office_.post.send(rank, Subject::deal, pack(deal));
+    recent_.add(deal.own);
+    previous_ = rank;
+    frames_to_stay_ = saturating_sub(frames_to_stay_, task.step.frames);
+
+    Hand& hand = hands_[rank];
+    if (hand.tickets.empty()) hand.heard_at = Clock::now();
+    hand.tickets.push_back(&tickets_.emplace_back(Ticket{rank}));
+  }
+
+  void read_letters() {
+    while (const std::optional<Letter> letter = office_.post.for_collector().take(Duration{})) {
+      Hand& hand = hands_[letter->from];
+      hand.heard_at = Clock::now();
+      if (letter->subject != Subject::deal_answer) continue;
+      auto answer = unpack<DealAnswer>(letter->body);
+      Ticket* ticket = hand.tickets.empty() ? nullptr : hand.tickets.front();
+      if (answer.failure && ticket == nullptr) answer.failure->raise(about_rank(letter->from));
+      if (ticket != nullptr) ticket->answer = std::move(answer);
+      hand.tickets.pop_front();
+      if (!hand.tickets.empty()) continue;
+      hand.is_silent = false;
+      office_.roster.set_state(letter->from, RankState::working, "is back");
+    }
+    const Clock::time_point now = Clock::now();
+    for (u64 rank = 0; rank < hands_.size(); ++rank) {
+      const Hand& hand = hands_[rank];
+      if (!hand.is_silent && !hand.tickets.empty() && now - hand.heard_at > plan().farm.wait) give_up_on(rank);
+    }
+  }
+
+  void give_up_on(u64 rank) {
+    if (!plan().source_info.live)
+      return office_.roster.set_state(rank, RankState::silent, "is silent; the output waits for it");
+    hands_[rank].is_silent = true;
+    for (Ticket*& ticket : hands_[rank].tickets) std::exchange(ticket, nullptr)->is_lost = true;
+    if (previous_ == rank) previous_.reset();
+    office_.roster.set_state(rank, RankState::silent, "is silent; its frames are counted as lost, and the rest go on");
+  }
+
+  std::optional<Harvest> take_harvest(const Task& task) override {
+    Ticket ticket = std::move(tickets_.front());
+    tickets_.pop_front();
+    if (!ticket.answer) {
+      office_.roster.edit(ticket.rank, [&](RankReport& rank) {
+        const u64 frames = task.block != nullptr ? task.step.frames : 0;
+        rank.frames.offered += frames;
+        rank.frames.silent += frames;
+      });
+      return std::nullopt;
+    }
+    if (ticket.answer->failure) ticket.answer->failure->raise(about_rank(ticket.rank));
+    office_.roster.add_effort(ticket.rank, ticket.answer->effort);
+    return std::move(ticket.answer->harvest);
+  }
+
+  const Office& office_;
+  Value document_;
+  RecentSteps recent_;
+  std::vector<Hand> hands_;
+  std::deque<Ticket> tickets_;   // one for each lane
+  std::optional<u64> previous_;  // the rank that had the latest step
+  u64 frames_to_stay_ = 0;       // with that one
+};
+
+class DealCollector final : public Collector {
+ public:
+  explicit DealCollector(const Office& office) : office_(office) {}
+
+  std::unique_ptr<Graph> make_graph(Outbox& outbox, Control& control) override {
+    return std::make_unique<Dealer>(office_, outbox, control);
+  }
+
+ private:
+  Office office_;
+};
+
+}  // namespace
+
+std::unique_ptr<Collector> collect_deals(const Office& office) {
+  return std::make_unique<DealCollector>(office);
+}
+
+}  // namespace sluice::farm

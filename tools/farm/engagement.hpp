@@ -1,0 +1,63 @@
+#pragma once
+
+#include "sluice/pipeline/run.hpp"
+#include "sluice/tools/farm/collector.hpp"
+
+namespace sluice::farm {
+
+// Waits for an answer from every rank. The first failure among them is thrown.
+template <class Answer>
+std::vector<Answer> gather(Post& post, Subject subject) {
+  std::vector<Answer> answers(post.ranks());
+  for (u64 count = 0; count < answers.size();) {
+    const Letter letter = post.for_collector().take();
+    if (letter.subject != subject) continue;  // left from the last job
+    answers[letter.from] = unpack<Answer>(letter.body);
+    ++count;
+  }
+  if constexpr (requires(Answer answer) { answer.failure; }) {
+    for (u64 rank = 0; rank < answers.size(); ++rank) {
+      if (answers[rank].failure) answers[rank].failure->raise(answers.size() == 1 ? "" : about_rank(rank));
+    }
+  }
+  return answers;
+}
+
+// For PlanOptions::resize: decides whether the collector reads the source, and sizes its ring.
+void size_for_collector(Plan& plan, u64 ranks, bool has_own_inputs);
+
+// The whole farm at work on one plan of the collector's. Once it is made, every rank is ready, or it has thrown.
+class Engagement : Immovable {
+ public:
+  // `job` has its document, and says whether inputs are the ranks' own. `warn` gets the ranks' warnings too.
+  Engagement(Post& post, std::span<const Hello> hellos, Plan& plan, Job job, RangeLog* log, const Control::Warn& warn);
+
+  [[nodiscard]] FarmReport report() const { return roster_->report(); }
+  // With these, a run of the plan is the collector. The engagement must outlive it.
+  RunHooks complete(RunHooks hooks);
+  // Whether a signal to a worker has stopped that run.
+  [[nodiscard]] bool was_signalled() const { return was_signalled_; }
+
+ private:
+  struct JobEnder {
+    void operator()(Post* post) const { post->send_to_all(Subject::end_job); }
+  };
+
+  void hand_out_jobs(std::span<const Hello> hellos);
+  void check_agreement() const;
+  FarmReport choose_cut(std::span<const Hello> hellos, const Control::Warn& warn);
+  [[nodiscard]] bool kinds_differ() const;
+  void amend(Report& report) const;
+
+  Post& post_;
+  Plan& plan_;
+  Job job_;
+  std::string obstacle_;  // see Overlap
+  std::vector<Readiness> ranks_;
+  std::unique_ptr<Post, JobEnder> at_any_exit_;
+  std::optional<Roster> roster_;
+  std::unique_ptr<Collector> collector_;
+  bool was_signalled_ = false;
+};
+
+}  // namespace sluice::farm

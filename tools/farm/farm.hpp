@@ -1,0 +1,39 @@
+#pragma once
+
+#include "sluice/tools/cli/venue.hpp"
+#include "sluice/tools/farm/engagement.hpp"
+
+namespace sluice::farm {
+
+// This process as one rank of many. The first leads, and every rank works, the first too.
+class Farm final : public Venue {
+ public:
+  explicit Farm(std::vector<std::string> arguments) : arguments_(std::move(arguments)) {}
+
+  [[nodiscard]] std::string program() const override { return "sluice-farm"; }
+  [[nodiscard]] bool offers(std::string_view command) const override {
+    return command == "run" || command == "check" || command == "tune";
+  }
+
+  int run(const PipelineArguments& arguments) override { return lead(arguments, /*is_only_checked=*/false); }
+  int check(const PipelineArguments& arguments) override { return lead(arguments, /*is_only_checked=*/true); }
+  bool join(const Overrides& own) override;
+  Plan plan(PipelineSpec spec, PlanOptions options) override;
+  Report execute(Plan& plan, const RunHooks& hooks) override;
+
+  // Once the command has ended. It does not return if a rank does not answer.
+  void leave(int status);
+
+ private:
+  int lead(const PipelineArguments& arguments, bool is_only_checked);
+  void meet_ranks();
+  bool has_own_inputs(Value draft, const PipelineSpec& spec);
+
+  std::vector<std::string> arguments_;
+  std::optional<Post> post_;
+  std::vector<Hello> hellos_;
+  Duration wait_ = FarmSettings{}.wait;
+  std::jthread worker_;  // on the first rank
+};
+
+}  // namespace sluice::farm

@@ -1,0 +1,183 @@
+#include "sluice/tools/farm/merger.hpp"
+
+namespace sluice::farm {
+namespace {
+
+constexpr Position kNever{kUnbounded, kUnbounded};
+constexpr u64 kCredit = u64{1} << 18U;  // the candidates that a rank may have on their way, and as many queued
+
+}  // namespace
+
+Merger::Merger(const Office& office, bool is_live) : office_(office), is_live_(is_live), beginnings_(office.plan) {
+  for (const PlannedStage& stage : office.plan.stages) {
+    if (stage.is_across_ranks) longest_wait_ = std::max(longest_wait_, stage.longest_wait);
+  }
+  start();
+}
+
+void Merger::start() {
+  const std::scoped_lock lock(mutex_);
+  ranks_.clear();
+  for (u64 number = 0; number < office_.post.ranks(); ++number)
+    ranks_.push_back({RankClock(office_.plan.farm.wait, Clock::now()), CandidateQueue(beginnings_)});
+}
+
+void Merger::append(CandidateBatch& batch, u64 rank, Candidate candidate, const Number* fields) const {
+  candidate.cell = (candidate.cell * ranks_.size()) + rank;
+  candidate.first_field = batch.fields.size();
+  batch.candidates.push_back(candidate);
+  batch.fields.insert(batch.fields.end(), fields, fields + office_.plan.catalog[candidate.stage].fields.size());
+}
+
+void Merger::set_aside(u64 number, const Position& end) {
+  Rank& rank = ranks_[number];
+  rank.late += rank.queue.take_before(
+      end, [&](const Candidate& candidate, const Number* fields) { append(late_, number, candidate, fields); });
+}
+
+void Merger::read(u64 number, News news) {
+  const Clock::time_point now = Clock::now();
+  const std::scoped_lock lock(mutex_);
+  Rank& rank = ranks_[number];
+  rank.clock.hear(now);
+  for (CandidateBatch& batch : news.batches) {
+    rank.received += batch.candidates.size();
+    const auto is_late = [&](const Candidate& candidate) {
+      return Position{batch.restarts, candidate.decision_frame} < passed_;
+    };
+    for (const Candidate& candidate : batch.candidates) {
+      if (is_late(candidate)) append(late_, number, candidate, batch.fields.data() + candidate.first_field);
+    }
+    rank.late += std::erase_if(batch.candidates, is_late);
+    rank.queue.add(std::move(batch), now);
+  }
+  for (const Step& step : news.searched) rank.clock.advance(step, passed_, now);
+  if (const auto [restarts, end] = rank.clock.reached(); !news.searched.empty())
+    rank.usable = {restarts, std::clamp(news.held_since, saturating_sub(end, longest_wait_), end)};
+  if (news.report) rank.report = std::move(*news.report);
+}
+
+// A rank is left behind a wait after most others have passed it, or after any has if it stands still.
+// So one rank whose numbers run wild does not leave all the others behind.
+void Merger::judge(bool gives_up, Clock::time_point now) {
+  std::vector<Position> reached;
+  Position furthest;
+  for (Rank& rank : ranks_) {
+    rank.clock.age(now);
+    furthest = std::max(furthest, rank.clock.long_reached());
+    reached.push_back(rank.clock.long_reached());
+  }
+  const auto median = reached.begin() + (std::ssize(reached) / 2);
+  std::ranges::nth_element(reached, median);
+
+  const std::string outcome =
+      gives_up ? "; its frames are counted as lost, and the rest go on" : "; the output waits for it";
+  for (u64 number = 0; Rank & rank : ranks_) {
+    const RankClock& clock = rank.clock;
+    const auto set = [&](RankState state, const std::string& news) {
+      office_.roster.set_state(number++, state, news);
+      rank.is_awaited = !rank.has_ended() && (state == RankState::working || !gives_up);
+    };
+    if (rank.has_ended()) {
+      rank.report.outcome == Outcome::done ? set(RankState::ended, "")
+                                           : set(RankState::failed, "has failed: " + rank.report.cause);
+    } else if (clock.is_unheard(now)) {
+      set(RankState::silent, "is silent" + outcome);
+    } else if (is_live_ && clock.reached() < (clock.is_stuck(now) ? furthest : *median)) {
+      set(RankState::behind, "is behind the others" + outcome);
+    } else {
+      set(RankState::working, "is back");
+    }
+  }
+}
+
+void Merger::give_credit(u64 number) {
+  Rank& rank = ranks_[number];
+  const Step* ahead = rank.clock.ahead();
+  const bool is_ahead = taken_ < passed_ || (ahead != nullptr && ahead->first < rank.usable);
+  if ((is_ahead && rank.queue.size() > kCredit) || rank.received + (kCredit / 2) < rank.credit) return;
+  rank.credit = rank.received + kCredit;
+  office_.post.send(number, Subject::credit, pack(rank.credit));
+}
+
+bool Merger::review(bool is_stopping) {
+  const Clock::time_point now = Clock::now();
+  const std::scoped_lock lock(mutex_);
+  judge(is_live_ || is_stopping, now);
+  limit_ = kNever;
+  Position slowest = kNever;
+  bool is_more_to_come = false;
+  for (const Rank& rank : ranks_) {
+    if (rank.is_awaited) limit_ = std::min(limit_, rank.usable);
+    if (rank.is_awaited) slowest = std::min(slowest, rank.clock.reached());
+    is_more_to_come = is_more_to_come || rank.is_awaited || (!rank.has_ended() && !rank.clock.is_stuck(now));
+  }
+  for (u64 number = 0; number < ranks_.size(); ++number) {
+    // Those of a rank that is far ahead of all the others cannot wait for ever.
+    const CandidateQueue& queue = ranks_[number].queue;
+    while (is_live_ && queue.size() != 0 && queue.decided_at() > slowest &&
+           now - queue.came_at() > 2 * office_.plan.farm.wait)
+      set_aside(number, {queue.decided_at().restarts, queue.decided_at().frame + 1});
+    give_credit(number);
+    office_.roster.edit(number, [&, &rank = ranks_[number]](RankReport& entry) {
+      entry.frames = frames_of(rank);
+      entry.candidates = rank.received;
+      entry.late_candidates = rank.late;
+      entry.error = rank.report.cause;
+      if (!rank.report.end_to_end.bins.empty()) entry.p99 = rank.report.end_to_end.p99;
+    });
+  }
+  return is_more_to_come;
+}
+
+std::optional<Step> Merger::pass() {
+  const std::scoped_lock lock(mutex_);
+  std::optional<Step> step;
+  for (const Rank& rank : ranks_) {
+    const Step* ahead = rank.clock.ahead();
+    if (ahead != nullptr && (!step || std::tie(ahead->first, step->frames) < std::tie(step->first, ahead->frames)))
+      step = *ahead;
+  }
+  if (!step || step->first >= limit_) return std::nullopt;
+  passed_ = std::min(RankClock::end_of(*step), limit_);
+  step->frames = passed_.frame - step->first.frame;
+  for (Rank& rank : ranks_) rank.clock.pass(*step, rank.has_ended());
+  return step;
+}
+
+void Merger::take(const Step& step, bool is_end, Decided& decided) {
+  const std::scoped_lock lock(mutex_);
+  taken_ = RankClock::end_of(step);
+  // What a break settles is decided by the first frame that did not come.
+  const Position end = is_end ? kNever : Position{taken_.restarts, taken_.frame + (step.frames == 0 ? 1 : 0)};
+  decided.by_stage.resize(beginnings_.stages());
+  for (CandidateBatch& batch : decided.by_stage) batch.clear();
+  decided.held_from.assign(beginnings_.stages(), kUnbounded);
+  for (u64 number = 0; number < ranks_.size(); ++number) {
+    CandidateQueue& queue = ranks_[number].queue;
+    queue.take_before(end, [&](const Candidate& candidate, const Number* fields) {
+      append(decided.by_stage[candidate.stage], number, candidate, fields);
+    });
+    for (u32 stage = 0; stage < beginnings_.stages(); ++stage)
+      decided.held_from[stage] = std::min(decided.held_from[stage], queue.held_from(stage, taken_.restarts));
+  }
+  decided.late = std::exchange(late_, {});
+}
+
+// A frame that the rank counts as dropped or missing is not counted again.
+FrameCounts Merger::frames_of(const Rank& rank) {
+  FrameCounts frames = rank.report.frames;
+  frames.silent = rank.clock.frames_overtaken() - std::min(rank.clock.frames_never_had(), frames.unsearched());
+  frames.processed = rank.clock.frames_in_time();
+  frames.offered = frames.processed + frames.dropped();
+  return frames;
+}
+
+std::vector<Report> Merger::reports() const {
+  const std::scoped_lock lock(mutex_);
+  std::vector<Report> reports;
+  for (const Rank& rank : ranks_) reports.emplace_back(rank.report).frames = frames_of(rank);
+  return reports;
+}
+
+}  // namespace sluice::farm

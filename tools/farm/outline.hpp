@@ -1,0 +1,50 @@
+// What ranks must agree on, as text that can be compared and shown.
+#pragma once
+
+#include <fmt/format.h>
+
+#include "sluice/pipeline/frame_sink.hpp"
+#include "sluice/pipeline/planning/plan.hpp"
+
+namespace sluice::farm {
+
+inline bool keeps_frames(const Sink* sink) {
+  const auto* tap = dynamic_cast<const FrameTap*>(sink);
+  return tap != nullptr && tap->reads_samples();
+}
+
+inline std::string outline_of_input(const Plan& plan) {
+  const StreamInfo& stream = plan.source_info.stream;
+  return stream.frames() == kUnbounded ? stream.describe()
+                                       : fmt::format("{} frames of {}", stream.frames(), stream.describe());
+}
+
+// The collector writes every rank's candidates by its own catalog. A line for each thing that this relies on.
+inline std::string outline_of_candidates(const Plan& plan) {
+  std::string text;
+  for (u32 number = 0; number < plan.catalog.size(); ++number) {
+    const Schema& schema = plan.catalog[number];
+    const auto add = [&](const std::string& fact) { text += fmt::format("stage '{}' has {}\n", schema.stage, fact); };
+    if (schema.axes.empty()) continue;
+    for (const Axis& axis : schema.axes) {
+      if (&axis != schema.axes.data())
+        add(fmt::format("{} places on '{}' from {}", axis.length, axis.name, axis.first_index));
+      const Coordinate at = axis.coordinate.value_or(Coordinate{});
+      add(fmt::format("'{}' from {} in steps of {} {}{}", axis.name, at.start, at.step, at.unit,
+                      fmt::join(at.table, " ")));
+    }
+    add(fmt::format("the start time {}", schema.start_mjd.value_or(0)));
+    add(fmt::format("a look-ahead of {} and a stride of {}", schema.lookahead, schema.stride));
+    for (const Field& field : schema.fields)
+      add(fmt::format("the {} field '{}' {}", field.is_real ? "real" : "whole", field.name,
+                      fmt::join(field.flags, " ")));
+    // Such a field is written from what the stage and its input say.
+    if (std::ranges::none_of(schema.fields, [](const Field& field) { return bool(field.as_json); })) continue;
+    std::string origins = plan.document.find("stages")->items.at(number).spelling();
+    for (const auto& [key, value] : schema.metadata) origins += key + value;
+    add(fmt::format("settings, places and dates with the digest {:x}", std::hash<std::string>{}(origins)));
+  }
+  return text;
+}
+
+}  // namespace sluice::farm

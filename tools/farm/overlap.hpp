@@ -1,0 +1,33 @@
+#pragma once
+
+#include <algorithm>
+
+#include "sluice/pipeline/planning/plan.hpp"
+
+namespace sluice::farm {
+
+// The places before a cut that a rank must work through, for all its later windows to be those of an uncut run.
+struct Overlap {
+  std::optional<u64> frames;  // nothing, if no number would do
+  std::string obstacle;       // then why
+
+  static Overlap of(const Plan& plan) {
+    std::vector<u64> needed(plan.edges.size());  // the right frames that each edge must end with
+    for (size_t index = plan.stages.size(); index-- > 0;) {
+      const PlannedStage& stage = plan.stages[index];
+      if (stage.sifter != nullptr) continue;
+      if (!stage.stage->can_be_cut()) return {std::nullopt, "stage '" + stage.name + "' cannot be cut"};
+      const Reach& reach = stage.reach;
+      if (reach.stride == kUnbounded) return {std::nullopt, "stage '" + stage.name + "' sums the whole stream"};
+      // Its output may lag by nearly a batch, and the first frame that is needed may lie as far into its own.
+      const u64 wanted = stage.transform != nullptr ? needed[stage.output] : 0;
+      const u64 frames = saturating_add(wanted, saturating_mul(reach.batch - 1, wanted == 0 ? 1 : 2));
+      needed[stage.input] = std::max(
+          needed[stage.input], saturating_add(saturating_mul(frames, reach.stride), reach.history + reach.lookahead));
+    }
+    // A rank that begins inside a gap cannot know that it is masked.
+    return {saturating_add(needed[0], plan.longest_masked_gap()), ""};
+  }
+};
+
+}  // namespace sluice::farm

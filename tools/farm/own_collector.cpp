@@ -1,0 +1,113 @@
+// The collector of ranks with inputs of their own. Its blocks stand for the frames that the merger passes.
+#include "sluice/tools/farm/merger.hpp"
+#include "sluice/tools/farm/remote_graph.hpp"
+#include "sluice/tools/farm/report_sums.hpp"
+
+namespace sluice::farm {
+namespace {
+
+class RelayGraph final : public RemoteGraph {
+ public:
+  RelayGraph(const Plan& plan, Outbox& outbox, Merger& merger)
+      : RemoteGraph(plan, outbox), outbox_(outbox), merger_(merger) {}
+
+  // Of the relayed stages, these come from the ranks' reports.
+  [[nodiscard]] std::optional<Duration> time_of(size_t index) const override {
+    return plan().stages[index].is_relayed ? std::nullopt : std::optional(ordered().time_of(index));
+  }
+  [[nodiscard]] std::map<std::string, double> figures_of(size_t index) override {
+    const PlannedStage& stage = plan().stages[index];
+    return stage.is_relayed ? std::map<std::string, double>{} : stage.stage->figures({});
+  }
+  [[nodiscard]] std::map<std::string, bool> flags_of(size_t index) const override {
+    return plan().stages[index].stage->flags();
+  }
+  u64 read_nan_count() override { return 0; }
+  [[nodiscard]] u64 partly_searched() const override { return 0; }
+
+ private:
+  bool work_off(const Task& task, const Lane& lane) override {
+    merger_.take(task.step, task.step.kind == Step::Kind::interruption && task.cause.kind == Break::Kind::end,
+                 decided_);
+    outbox_.set_restarts(task.step.first.restarts);
+    publish_late();
+    ordered().retire(lane, [&](size_t index, OrderedPart& part) {
+      const u32 number = plan().stages[index].number;
+      const CandidateBatch& batch = decided_.by_stage[number];
+      for (const Candidate& candidate : batch.candidates) {
+        const std::span<const Number> fields = fields_of(candidate, batch);
+        part.relay(candidate, fields, merger_.beginnings().of(candidate, fields.data()));
+      }
+      part.relay_frames(task.segment_first, task.step.end(), decided_.held_from[number]);
+    });
+    return true;
+  }
+
+  // Better out of order than never. The farm's stages have decided their frames, and do not see them.
+  void publish_late() {
+    for (Candidate late : decided_.late.candidates) {
+      if (!plan().catalog[late.stage].published) continue;
+      const std::span<const Number> values = fields_of(late, decided_.late);
+      const auto [candidate, fields] = outbox_.add(values.size());
+      late.first_field = candidate.first_field;
+      candidate = late;
+      std::ranges::copy(values, fields);
+    }
+  }
+
+  [[nodiscard]] std::span<const Number> fields_of(const Candidate& candidate, const CandidateBatch& batch) const {
+    return std::span(batch.fields).subspan(candidate.first_field, plan().catalog[candidate.stage].fields.size());
+  }
+
+  Outbox& outbox_;
+  Merger& merger_;
+  Merger::Decided decided_;
+};
+
+class OwnCollector final : public Collector {
+ public:
+  OwnCollector(const Office& office, bool is_live) : office_(office), merger_(office_, is_live) {}
+
+  std::unique_ptr<Graph> make_graph(Outbox& outbox, Control& /*control*/) override {
+    return std::make_unique<RelayGraph>(office_.plan, outbox, merger_);
+  }
+
+  // After a stop it goes on until the ranks have drained.
+  void produce(BlockWriter& writer) override {
+    merger_.start();
+    bool is_stopping = false;
+    for (bool goes_on = true; goes_on;) {
+      read_letters();
+      if (writer.stopping() && !std::exchange(is_stopping, true)) office_.post.send_to_all(Subject::end_job);
+      goes_on = merger_.review(is_stopping);
+      while (const std::optional<Step> step = merger_.pass()) {
+        writer.arrive_at(step->first, writer.place(), /*afresh=*/false);
+        writer.lend(nullptr, step->frames, Clock::now());
+      }
+    }
+    merger_.review(is_stopping);  // for the counts
+  }
+
+  void amend(Report& report) const override { add_up(merger_.reports(), office_.plan, report); }
+
+ private:
+  // All that wait, or a rank would seem silent, but no more, or a flood would hold up the stream.
+  void read_letters() {
+    Inbox& inbox = office_.post.for_collector();
+    for (size_t count = std::max<size_t>(inbox.size(), 1); count > 0; --count) {
+      const std::optional<Letter> letter = inbox.take(std::chrono::milliseconds(5));
+      if (letter && letter->subject == Subject::news) merger_.read(letter->from, unpack<News>(letter->body));
+    }
+  }
+
+  Office office_;
+  Merger merger_;
+};
+
+}  // namespace
+
+std::unique_ptr<Collector> collect_own_inputs(const Office& office, bool is_live) {
+  return std::make_unique<OwnCollector>(office, is_live);
+}
+
+}  // namespace sluice::farm

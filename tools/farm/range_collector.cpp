@@ -1,0 +1,246 @@
+// The collector of a source that every rank can read. One thread hands out ranges and takes in their answers, and the
+// source's thread plays those in order.
+#include <future>
+
+#include "sluice/tools/farm/collector.hpp"
+#include "sluice/tools/farm/harvest_graph.hpp"
+#include "sluice/tools/farm/range_log.hpp"
+#include "sluice/tools/farm/range_schedule.hpp"
+
+namespace sluice::farm {
+namespace {
+
+using namespace std::chrono_literals;
+
+// Answers that wait for their turn. For any thread.
+class Shelf {
+ public:
+  struct Answer {
+    std::string body;
+    u64 rank = 0;
+    const RangeLog::Entry* saved = nullptr;  // in place of the body
+  };
+
+  void put(u64 begin, Answer answer) {
+    const std::scoped_lock lock(mutex_);
+    bytes_ += answer.body.size();
+    answers_[begin] = std::move(answer);
+    came_.notify_one();
+  }
+
+  std::optional<Answer> take(u64 begin, Duration patience) {
+    std::unique_lock lock(mutex_);
+    if (!came_.wait_for(lock, patience, [&] { return answers_.contains(begin); })) return std::nullopt;
+    Answer answer = std::move(answers_.extract(begin).mapped());
+    bytes_ -= answer.body.size();
+    return answer;
+  }
+
+  [[nodiscard]] bool is_full() const { return bytes_ > kMostBytes; }
+
+ private:
+  static constexpr u64 kMostBytes = u64{1} << 30U;
+
+  std::mutex mutex_;
+  std::condition_variable came_;
+  std::map<u64, Answer> answers_;
+  std::atomic<u64> bytes_ = 0;
+};
+
+// Keeps every rank busy.
+class Foreman {
+ public:
+  Foreman(const Office& office, RangeSchedule schedule, Shelf& shelf, RangeLog* log)
+      : office_(office), schedule_(std::move(schedule)), shelf_(shelf), log_(log), heard_at_(office.post.ranks()) {
+    // With few files, they should go to the GPUs.
+    const FarmReport farm = office.roster.report();
+    for (u64 rank = 0; rank < farm.ranks.size(); ++rank) idle_.push_back(rank);
+    std::ranges::stable_partition(idle_, [&](u64 rank) { return farm.ranks[rank].form != Form::cpu; });
+  }
+
+  void work(const std::atomic<bool>& is_over) {
+    while (!is_over) {
+      std::erase_if(idle_, [&](u64 rank) { return !shelf_.is_full() && give_range(rank); });
+      if (std::optional<Letter> letter = office_.post.for_collector().take(5ms)) {
+        read(std::move(*letter));
+      } else {
+        look_for_silence();
+      }
+    }
+  }
+
+ private:
+  bool give_range(u64 rank) {
+    const std::optional<RangeSchedule::Places> places = schedule_.next_for(rank);
+    if (!places) return false;
+    Range range{places->first, places->second};
+    office_.post.send(rank, Subject::range, pack(range));
+    heard_at_[rank] = Clock::now();
+    return true;
+  }
+
+  void read(Letter letter) {
+    const u64 rank = letter.from;
+    if (heard_at_[rank]) heard_at_[rank] = Clock::now();
+    office_.roster.set_state(rank, RankState::working, "is back");
+    if (letter.subject != Subject::range_answer) return;
+    const auto summary = unpack<RangeSummary>(letter.body);
+    const Effort& effort = summary.effort;
+    heard_at_[rank].reset();
+    office_.roster.add_effort(rank, effort);
+    schedule_.learn(rank, effort.frames + effort.overlap_frames, effort.time, letter.body.size());
+    if (summary.failure || summary.stream_end) schedule_.close();
+    if (shelf_.is_full() || !give_range(rank)) idle_.push_back(rank);
+    if (log_ != nullptr && !summary.failure) log_->add(letter.body);
+    shelf_.put(summary.range.begin, {std::move(letter.body), rank});
+  }
+
+  void look_for_silence() {
+    for (u64 rank = 0; rank < heard_at_.size(); ++rank) {
+      if (heard_at_[rank] && Clock::now() - *heard_at_[rank] > office_.plan.farm.wait)
+        office_.roster.set_state(rank, RankState::silent, "is silent; the output waits for its range");
+    }
+  }
+
+  const Office& office_;
+  RangeSchedule schedule_;
+  Shelf& shelf_;
+  RangeLog* log_;
+  std::vector<u64> idle_;
+  std::vector<std::optional<Clock::time_point>> heard_at_;  // while it has a range
+};
+
+// From the source's thread to the executor's.
+class StepQueue {
+ public:
+  void push(const Step& step, Harvest harvest) {
+    const std::scoped_lock lock(mutex_);
+    steps_.emplace_back(step, std::move(harvest));
+  }
+
+  std::optional<Harvest> pop_if(const Step& step) {
+    const std::scoped_lock lock(mutex_);
+    if (steps_.empty() || steps_.front().first != step) return std::nullopt;
+    Harvest harvest = std::move(steps_.front().second);
+    steps_.pop_front();
+    return harvest;
+  }
+
+ private:
+  std::mutex mutex_;
+  std::deque<std::pair<Step, Harvest>> steps_;
+};
+
+class RangeGraph final : public HarvestGraph {
+ public:
+  RangeGraph(const Plan& plan, Outbox& outbox, Control& control, StepQueue& steps)
+      : HarvestGraph(plan, outbox, control), steps_(steps) {}
+
+ private:
+  // A run that is stopped ends where no rank did.
+  std::optional<Harvest> take_harvest(const Task& task) override {
+    std::optional<Harvest> harvest = steps_.pop_if(task.step);
+    if (harvest || (task.step.kind == Step::Kind::interruption && task.cause.kind == Break::Kind::end)) return harvest;
+    throw std::runtime_error(fmt::format(
+        "the ranks disagree about what follows frame {}; do they all see the same files?", task.step.first.frame));
+  }
+
+  StepQueue& steps_;
+};
+
+class RangeCollector final : public Collector {
+ public:
+  RangeCollector(const Office& office, std::optional<std::vector<u64>> seams, RangeLog* log)
+      : office_(office), seams_(std::move(seams)), log_(log) {
+    if (log == nullptr) return;
+    for (const RangeLog::Entry& entry : log->entries()) {
+      finished_[entry.summary.range.begin] = entry.summary.stream_end ? kUnbounded : entry.summary.range.end;
+      shelf_.put(entry.summary.range.begin, {.saved = &entry});
+      resumed_frames_ += entry.summary.effort.frames;
+    }
+    if (finished_.empty()) return;
+    resumed_at_ = 0;
+    for (const auto& [begin, end] : finished_) {
+      if (begin == resumed_at_) resumed_at_ = std::min(end, office.plan.source_info.stream.frames());
+    }
+  }
+
+  std::unique_ptr<Graph> make_graph(Outbox& outbox, Control& control) override {
+    return std::make_unique<RangeGraph>(office_.plan, outbox, control, steps_);
+  }
+
+  void produce(BlockWriter& writer) override {
+    if (log_ != nullptr) log_->begin();
+    Foreman foreman(office_, make_schedule(), shelf_, log_);
+    std::atomic<bool> is_over = false;
+    std::future<void> work = std::async(std::launch::async, [&] { foreman.work(is_over); });
+    const auto dismiss = [](std::atomic<bool>* flag) { *flag = true; };
+    std::unique_ptr<std::atomic<bool>, decltype(dismiss)> at_any_exit(&is_over);
+    for (u64 next = 0; next != kUnbounded && !writer.stopping() && work.wait_for(0s) != std::future_status::ready;) {
+      if (const std::optional<Shelf::Answer> answer = shelf_.take(next, 20ms)) next = play(*answer, writer);
+    }
+    at_any_exit.reset();
+    work.get();
+    if (log_ != nullptr) log_->sync();
+  }
+
+  void amend(Report& report) const override {
+    report.resumed_at = resumed_at_;
+    report.resumed_frames = std::min(resumed_frames_, report.frames.processed);
+  }
+
+ private:
+  [[nodiscard]] RangeSchedule make_schedule() const {
+    const Plan& plan = office_.plan;
+    const bool is_slow = std::ranges::any_of(plan.stages, &PlannedStage::searches_spans);
+    return RangeSchedule({.ranks = office_.post.ranks(),
+                          .total = plan.source_info.stream.frames(),
+                          .overlap = office_.overlap.value_or(0),
+                          .first_frames = is_slow ? 1 : plan.block_frames,
+                          .fixed_frames = plan.farm.range,
+                          .seams = seams_},
+                         finished_);
+  }
+
+  // Returns where the next range begins, or kUnbounded after the last.
+  u64 play(const Shelf::Answer& shelved, BlockWriter& writer) {
+    auto answer =
+        shelved.saved != nullptr ? unpack<RangeAnswer>(log_->read(*shelved.saved)) : unpack<RangeAnswer>(shelved.body);
+    for (Incident& incident : answer.incidents) writer.incident(std::move(incident));
+    for (SearchedStep& searched : answer.steps) {
+      if (writer.stopping()) return kUnbounded;
+      const Step& step = searched.step;
+      steps_.push(step, std::move(searched.harvest));
+      if (step.kind == Step::Kind::interruption) is_after_break_ = true;
+      if (step.kind != Step::Kind::frames) continue;
+      writer.arrive_at(step.first, searched.place, std::exchange(is_after_break_, false));
+      writer.lend(nullptr, step.frames, Clock::now(), searched.labels);
+    }
+    const RangeSummary& summary = answer.summary;
+    if (summary.failure)
+      summary.failure->raise(summary.failure->outcome == Outcome::bad_input ? "" : about_rank(shelved.rank));
+    if (!summary.stream_end) return summary.range.end;
+    if (*summary.stream_end < writer.place() || *summary.stream_end < summary.range.begin)
+      throw InputError(about_rank(shelved.rank) + "its input ends sooner than the others'");
+    writer.arrive_at(writer.position(), *summary.stream_end, /*afresh=*/false);
+    return kUnbounded;
+  }
+
+  Office office_;
+  std::optional<std::vector<u64>> seams_;
+  RangeLog* log_;
+  std::map<u64, u64> finished_;
+  std::optional<u64> resumed_at_;
+  u64 resumed_frames_ = 0;
+  Shelf shelf_;
+  StepQueue steps_;
+  bool is_after_break_ = false;
+};
+
+}  // namespace
+
+std::unique_ptr<Collector> collect_ranges(const Office& office, std::optional<std::vector<u64>> seams, RangeLog* log) {
+  return std::make_unique<RangeCollector>(office, std::move(seams), log);
+}
+
+}  // namespace sluice::farm

@@ -1,0 +1,99 @@
+#pragma once
+
+#include <algorithm>
+#include <deque>
+
+#include "sluice/tools/farm/harvest.hpp"
+
+namespace sluice::farm {
+
+// How far one rank has come with its own input, and what the farm has passed without it.
+class RankClock {
+ public:
+  RankClock(Duration wait, Clock::time_point now) : wait_(wait), heard_at_(now), moved_at_(now) {}
+
+  [[nodiscard]] const Position& reached() const { return reached_; }
+  // What it had reached one wait ago, as of the latest age().
+  [[nodiscard]] const Position& long_reached() const { return long_reached_; }
+  [[nodiscard]] bool is_unheard(Clock::time_point now) const { return now - heard_at_ > wait_; }
+  [[nodiscard]] bool is_stuck(Clock::time_point now) const { return now - moved_at_ > wait_; }
+
+  // The first frames that it has searched and the farm has not passed, or null.
+  [[nodiscard]] const Step* ahead() const { return searched_.empty() ? nullptr : &searched_.front(); }
+
+  // Frames that the farm passed after it had searched them,
+  [[nodiscard]] u64 frames_in_time() const { return in_time_; }
+  // before it had come so far,
+  [[nodiscard]] u64 frames_overtaken() const { return overtaken_; }
+  // and of those, the ones that it then turned out not to have.
+  [[nodiscard]] u64 frames_never_had() const { return never_had_; }
+
+  void hear(Clock::time_point now) { heard_at_ = now; }
+
+  void advance(const Step& step, const Position& passed, Clock::time_point now) {
+    moved_at_ = now;
+    reached_ = end_of(step);
+    if (history_.empty() || now - history_.back().first > wait_ / 32) history_.emplace_back(now, reached_);
+    history_.back().second = reached_;
+    for (; !owed_.empty() && owed_.front().first < reached_; owed_.pop_front()) {
+      never_had_ += trim(owed_.front(), step.first);
+      trim(owed_.front(), reached_);
+      if (owed_.front().frames != 0) break;
+    }
+    append(searched_, step);
+    forget_before(passed);
+  }
+
+  void age(Clock::time_point now) {
+    for (; !history_.empty() && now - history_.front().first > wait_; history_.pop_front())
+      long_reached_ = history_.front().second;
+  }
+
+  // The farm goes through these frames. A rank that has ended owes none.
+  void pass(Step step, bool has_ended) {
+    in_time_ += forget_before(end_of(step));
+    trim(step, reached_);
+    if (has_ended || step.frames == 0) return;
+    overtaken_ += step.frames;
+    append(owed_, step);
+  }
+
+  static Position end_of(const Step& step) { return {step.first.restarts, step.end()}; }
+
+ private:
+  // Takes off the frames before a position. Returns how many.
+  static u64 trim(Step& step, const Position& start) {
+    const u64 frames = start >= end_of(step) ? step.frames : start > step.first ? start.frame - step.first.frame : 0;
+    step.first.frame += frames;
+    step.frames -= frames;
+    return frames;
+  }
+
+  static void append(std::deque<Step>& steps, const Step& step) {
+    if (steps.empty() || end_of(steps.back()) != step.first) return steps.push_back(step);
+    steps.back().frames += step.frames;
+  }
+
+  u64 forget_before(const Position& start) {
+    u64 frames = 0;
+    for (; !searched_.empty(); searched_.pop_front()) {
+      frames += trim(searched_.front(), start);
+      if (searched_.front().frames != 0) break;
+    }
+    return frames;
+  }
+
+  Duration wait_;
+  Clock::time_point heard_at_;
+  Clock::time_point moved_at_;
+  Position reached_;
+  Position long_reached_;
+  std::deque<std::pair<Clock::time_point, Position>> history_;
+  std::deque<Step> searched_;
+  std::deque<Step> owed_;  // passed, and it has not come so far since
+  u64 in_time_ = 0;
+  u64 overtaken_ = 0;
+  u64 never_had_ = 0;
+};
+
+}  // namespace sluice::farm

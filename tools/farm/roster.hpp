@@ -1,0 +1,66 @@
+#pragma once
+
+#include <fmt/format.h>
+
+#include <mutex>
+#include <utility>
+
+#include "sluice/tools/cli/console.hpp"
+#include "sluice/tools/farm/messages.hpp"
+
+namespace sluice::farm {
+
+// What the report says of each rank. For any thread.
+class Roster {
+ public:
+  explicit Roster(FarmReport report) : report_(std::move(report)), warned_at_(report_.ranks.size()) {}
+
+  [[nodiscard]] FarmReport report() const {
+    const std::scoped_lock lock(mutex_);
+    return report_;
+  }
+
+  template <class Edit>
+  void edit(u64 rank, const Edit& alter) {
+    const std::scoped_lock lock(mutex_);
+    alter(report_.ranks[rank]);
+  }
+
+  void add_effort(u64 rank, const Effort& effort) {
+    edit(rank, [&](RankReport& entry) {
+      entry.tasks += 1;
+      entry.frames.offered += effort.frames;
+      entry.frames.processed += effort.frames;
+      entry.overlap_frames += effort.overlap_frames;
+      entry.busy += effort.time;
+    });
+  }
+
+  // Any `news` is given as a warning, if the state is a new one.
+  void set_state(u64 rank, RankState state, std::string_view news = "") {
+    constexpr std::chrono::seconds kQuietPeriod{10};  // for a rank that keeps coming and going
+    const std::scoped_lock lock(mutex_);
+    RankReport& entry = report_.ranks[rank];
+    if (std::exchange(entry.state, state) == state || news.empty()) return;
+    const auto [latest, is_first] = warned_at_[rank].try_emplace(state, Clock::now());
+    if (!is_first && Clock::now() - latest->second < kQuietPeriod) return;
+    latest->second = Clock::now();
+    print_warning(fmt::format("rank {} on {} {}", rank, entry.host, news));
+  }
+
+  [[nodiscard]] RankState state_of(u64 rank) const {
+    const std::scoped_lock lock(mutex_);
+    return report_.ranks[rank].state;
+  }
+
+ private:
+  mutable std::mutex mutex_;
+  FarmReport report_;
+  std::vector<std::map<RankState, Clock::time_point>> warned_at_;
+};
+
+inline std::string about_rank(u64 rank) {
+  return fmt::format("rank {}: ", rank);
+}
+
+}  // namespace sluice::farm

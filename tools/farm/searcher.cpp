@@ -1,0 +1,145 @@
+#include "sluice/tools/farm/searcher.hpp"
+
+#include <thread>
+#include <utility>
+
+namespace sluice::farm {
+namespace {
+
+// Labels are at the collector. In their place a search is given the frame's number, to pass on.
+class SpanRecorder final : public Emitter {
+ public:
+  SpanRecorder(const SpanCutter& spans, size_t field_count, StageHarvest& harvest)
+      : spans_(spans), field_count_(field_count), harvest_(harvest) {}
+
+  Number* emit(u64 frame, u64 cell, u64 settled_at, u32 rank, const FrameLabel& label) override {
+    harvest_.findings.push_back(
+        {spans_.span_first(), frame, cell, settled_at, rank, label.has_event ? label.event : kUnbounded});
+    harvest_.fields.resize(harvest_.fields.size() + field_count_);
+    return harvest_.fields.data() + harvest_.fields.size() - field_count_;
+  }
+
+  [[nodiscard]] const FrameLabel& label_of(u64 frame) const override {
+    return stand_ins_.emplace_back(FrameLabel{.event = frame, .has_event = true});
+  }
+
+ private:
+  const SpanCutter& spans_;
+  size_t field_count_;
+  StageHarvest& harvest_;
+  mutable std::deque<FrameLabel> stand_ins_;
+};
+
+}  // namespace
+
+Searcher::Searcher(const Plan& plan, Control& control, std::function<void(Block&)> release)
+    : plan_(plan), release_(std::move(release)), stages_(plan, notes_, control), counts_(plan.stages.size()) {}
+
+void Searcher::claim_lane(Harvest* harvest) {
+  if (harvest != nullptr && has_overlap_) take_counts(nullptr);
+  has_overlap_ = harvest == nullptr;
+  while (!stages_.has_free_lane()) retire_oldest();
+  if (harvest != nullptr) (latest_ = harvest)->stages.resize(plan_.catalog.size());
+  in_flight_.push_back(harvest);
+}
+
+void Searcher::search(Block& block, Harvest* harvest) {
+  claim_lane(harvest);
+  (harvest != nullptr ? effort_.frames : effort_.overlap_frames) += block.frames;
+  stages_.launch(block);
+}
+
+void Searcher::mask(u64 frames, Harvest* harvest) {
+  while (frames != 0) {
+    claim_lane(harvest);
+    frames -= stages_.launch_masked(frames);
+  }
+}
+
+void Searcher::interrupt(const Break& cause, Harvest* harvest) {
+  for (bool drained = false; !drained; drained = stages_.launch(cause)) claim_lane(harvest);
+}
+
+void Searcher::start_afresh() {
+  drain();
+  stages_.abandon_segment();
+}
+
+void Searcher::retire_oldest() {
+  using namespace std::chrono_literals;
+  for (Patience patience(plan_.run.wait); !stages_.oldest_is_done();) {
+    if (patience.waited() > 1ms) stages_.look_for_trouble();
+    if (!patience.poll_again()) std::this_thread::sleep_for(std::clamp<Duration>(patience.waited() / 8, 20us, 1ms));
+  }
+  Harvest* harvest = in_flight_.front();
+  in_flight_.pop_front();
+  Block* block = stages_.open_oldest().block;
+  for (size_t index = 0; harvest != nullptr && index < plan_.stages.size(); ++index) {
+    const PlannedStage& stage = plan_.stages[index];
+    if (stage.detector != nullptr) in_stage(stage, [&] { reap(index, harvest->stages[stage.number]); });
+  }
+  stages_.close_oldest();
+  for (size_t index = 0; harvest != nullptr && plan_.run.timing && index < plan_.stages.size(); ++index) {
+    std::optional<Duration>& total = harvest->stages[plan_.stages[index].number].time;
+    if (const std::optional<Duration> time = stages_.time_of(index)) total = total.value_or(Duration{}) + *time;
+  }
+  lanes_retired_ += 1;
+  if (block != nullptr) release_(*block);
+}
+
+void Searcher::reap(size_t index, StageHarvest& harvest) {
+  size_t earlier_bytes = harvest.pieces.size();
+  const auto keep_pieces = [&](const Window& /*window*/, std::span<std::byte> pieces) {
+    harvest.pieces.insert(harvest.pieces.end(), pieces.begin(), pieces.end());
+  };
+  stages_.read_pieces(index, keep_pieces, [&](const Window& window) {
+    harvest.windows.push_back(
+        {window.first, window.frames, window.begin, window.end, harvest.pieces.size() - earlier_bytes});
+    earlier_bytes = harvest.pieces.size();
+    if (Stepper* stepper = stages_.stepper_of(index)) {
+      const Clock::time_point start = Clock::now();
+      SpanRecorder recorder(*stepper, plan_.catalog[plan_.stages[index].number].fields.size(), harvest);
+      stepper->search(window, recorder);
+      if (plan_.run.timing) harvest.time = harvest.time.value_or(Duration{}) + (Clock::now() - start);
+    }
+  });
+}
+
+void Searcher::drain() {
+  while (!idle()) retire_oldest();
+}
+
+void Searcher::take_counts(Harvest* harvest) {
+  drain();
+  const u64 nans = stages_.read_nan_count();
+  if (harvest != nullptr) harvest->nans += nans - nans_;
+  nans_ = nans;
+  for (size_t index = 0; index < plan_.stages.size(); ++index) {
+    const PlannedStage& stage = plan_.stages[index];
+    StageCounts now{stages_.read_tallies(index)};
+    if (stage.searches_spans()) now = {now.tallies, stage.stage->figures(now.tallies), stage.stage->flags()};
+    if (harvest != nullptr) harvest->stages[stage.number].counts.add(now.since(counts_[index]));
+    counts_[index] = std::move(now);
+  }
+}
+
+Effort Searcher::finish() {
+  drain();
+  if (latest_ != nullptr) take_counts(std::exchange(latest_, nullptr));
+  return std::exchange(effort_, {});
+}
+
+void Searcher::adopt(size_t index, const PlannedStage& twin) {
+  stages_.adopt(index, twin);
+  has_overlap_ = true;  // a figure may have changed that is no count
+}
+
+double Searcher::progress() const {
+  auto progress = static_cast<double>(lanes_retired_.get());
+  for (size_t index = 0; index < plan_.stages.size(); ++index) {
+    if (const Stepper* stepper = stages_.stepper_of(index)) progress += stepper->frames_searched();
+  }
+  return progress;
+}
+
+}  // namespace sluice::farm
