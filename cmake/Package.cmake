@@ -41,7 +41,7 @@ file(RELATIVE_PATH bin_to_lib ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_
 set_target_properties(sluice PROPERTIES INSTALL_RPATH $ORIGIN/${bin_to_lib})
 set_target_properties(sluice sluice_core PROPERTIES INSTALL_RPATH_USE_LINK_PATH ON)
 install(TARGETS sluice sluice_core)
-install(DIRECTORY config/pipelines DESTINATION ${CMAKE_INSTALL_DATADIR}/sluice)
+install(DIRECTORY config/pipelines config/slurm DESTINATION ${CMAKE_INSTALL_DATADIR}/sluice)
 
 set(package ${PROJECT_BINARY_DIR}/package)
 set(package_destination ${CMAKE_INSTALL_LIBDIR}/cmake/Sluice)

@@ -26,7 +26,8 @@ template <class Body>
 // Runs plain loops, and all that they call, as the compiler vectorises them for this machine.
 template <class Body>
 [[gnu::flatten]] void with_widest_simd(Body body) {
-#ifdef __x86_64__
+  // Under ThreadSanitizer nothing is vectorised, and the copies would only lengthen the build.
+#if defined(__x86_64__) && !defined(__SANITIZE_THREAD__)
   if (simd_width() == SimdWidth::avx512) return with_avx512(body);
   if (simd_width() == SimdWidth::avx2) return with_avx2(body);
 #endif

@@ -21,7 +21,11 @@ struct WidthTags {
     return std::bit_cast<float>((bits & kExponent) == kExponent ? bits : (bits & ~(kMost - 1)) | index);
   }
 
-  [[nodiscard]] u64 width_of(float sample) const { return widths[std::bit_cast<u32>(sample) % kMost]; }
+  // So does a value that is none of the stream's samples, if its bits name no filter.
+  [[nodiscard]] u64 width_of(float sample) const {
+    const u32 index = std::bit_cast<u32>(sample) % kMost;
+    return widths[index < widths.size() ? index : 0];
+  }
 };
 
 }  // namespace sluice

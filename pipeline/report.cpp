@@ -139,6 +139,7 @@ std::string Report::to_json() const {
             {"state", enum_name(state)},
             {"outcome", kOutcomeNames.at(static_cast<size_t>(outcome))},
             {"error", outcome == Outcome::done ? Json() : Json(cause)},
+            {"stopped", was_stopped},
             {"device", enum_name(form)},
             {"device_reason", form_reason},
             {"hardware", hardware},

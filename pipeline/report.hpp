@@ -57,9 +57,9 @@ constexpr auto enum_names(RunState /*tag*/) {
   return std::array<std::string_view, 5>{"starting", "running", "paused", "stopping", "ended"};
 }
 
-enum class RankState : std::uint8_t { working, unused, behind, silent, failed, ended };
+enum class RankState : std::uint8_t { working, unused, ahead, behind, silent, failed, ended };
 constexpr auto enum_names(RankState /*tag*/) {
-  return std::array<std::string_view, 6>{"working", "unused", "behind", "silent", "failed", "ended"};
+  return std::array<std::string_view, 7>{"working", "unused", "ahead", "behind", "silent", "failed", "ended"};
 }
 
 // One process of a farm.
@@ -83,7 +83,8 @@ struct RankReport {
   std::optional<Duration> p99;
 
   [[nodiscard]] bool is_in_trouble() const {
-    return state == RankState::behind || state == RankState::silent || state == RankState::failed;
+    return state == RankState::ahead || state == RankState::behind || state == RankState::silent ||
+           state == RankState::failed;
   }
 };
 
@@ -105,6 +106,7 @@ struct Report {
   RunState state = RunState::ended;
   Outcome outcome = Outcome::done;
   std::string cause;
+  bool was_stopped = false;  // on request, so the source may have had more
   Form form{};
   std::string form_reason;
   std::string hardware;

@@ -78,6 +78,7 @@ class Run::Parts {
     Report made{.state = now,
                 .outcome = control_.outcome(),
                 .cause = control_.cause(),
+                .was_stopped = control_.stop_requested(),
                 .form = plan_.form,
                 .form_reason = plan_.form_reason,
                 .hardware = hardware_,

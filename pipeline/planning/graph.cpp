@@ -229,7 +229,10 @@ class GraphPlanner {
   void plan_detector(PlannedStage planned, Checker& check) {
     const StreamInfo& input = plan_.edges[planned.input].stream;
     auto [fields, reach, axes, width_field] = planned.detector->plan(input, check);
-    if (input.width_tags) {
+    // One with axes of its own works its values out, and they bear no tags.
+    planned.reports_tags = input.width_tags && axes.empty();
+    const u64 widest = planned.reports_tags ? input.width_tags->widths.back() : 1;
+    if (planned.reports_tags) {
       width_field = fields.size();
       fields.push_back({std::ranges::count(fields, "width", &Field::name) == 0 ? "width" : "boxcar"});
     }
@@ -242,7 +245,7 @@ class GraphPlanner {
                                     .start_mjd = input.start_mjd,
                                     .metadata = input.metadata,
                                     .width_field = width_field,
-                                    .widest = input.width_tags ? input.width_tags->widths.back() : 1,
+                                    .widest = widest,
                                     .stride = stride,
                                     .lookahead = lookahead});
   }

@@ -67,6 +67,7 @@ struct PlannedStage {
   std::optional<DeviceChoice> own_device;
   Origin device_origin;
   Budget budget;
+  bool reports_tags = false;  // a detector's last field is the width that its value is tagged with
   // At the collector of ranks with inputs of their own, a stage is one or the other.
   bool is_relayed = false;  // the ranks run it, and send its candidates
   bool is_across_ranks = false;

@@ -14,7 +14,7 @@ OrderedPart::OrderedPart(const Plan& plan, const PlannedStage& stage, const Labe
       reaches_(input_.reaches),
       marks_gaps_(plan.run.on_gap == OnGap::mask && stage.detector != nullptr && !stage.is_relayed),
       holder_(dynamic_cast<HoldsCandidates*>(stage.stage.get())),
-      holds_candidates_(!schema_.published || marks_gaps_ || (stage.detector != nullptr && input_.stream.width_tags)),
+      holds_candidates_(!schema_.published || marks_gaps_ || stage.reports_tags),
       held_fields_(schema_.fields.size()),
       label_frames_(plan.label_frames) {
   reaches_.insert(reaches_.begin(), plan.detector_of(stage).reach);
@@ -161,8 +161,8 @@ bool OrderedPart::is_near_gap(const Candidate& candidate) const {
 void OrderedPart::pass_on_held() {
   if (!held_) return;
   Candidate& held = *held_;
-  if (const auto& tags = input_.stream.width_tags; tags && stage_.detector != nullptr && !stage_.is_relayed)
-    held_fields_.back().integer = tags->width_of(static_cast<float>(held_fields_[0].real));
+  if (stage_.reports_tags && !stage_.is_relayed)
+    held_fields_.back().integer = input_.stream.width_tags->width_of(static_cast<float>(held_fields_[0].real));
   if (marks_gaps_) held.label.near_gap = is_near_gap(held);
   for (OrderedPart* reader : readers_) reader->take(*this, held, held_fields_, held_settled_at_);
   if (schema_.published) {

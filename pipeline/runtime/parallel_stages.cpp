@@ -280,7 +280,7 @@ std::vector<u64> ParallelStages::read_tallies(size_t index) {
 }
 
 u64 ParallelStages::read_nan_count() {
-  if (!has_nans()) return 0;
+  if (!has_nans() && nan_counter_ == nullptr) return 0;
   dismiss_kernels();
   u64 count = 0;
   Queue& queue = *queues_.kernels.on(nan_side_);

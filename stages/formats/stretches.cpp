@@ -1,8 +1,7 @@
 #include "sluice/stages/formats/stretches.hpp"
 
-#include <utility>
-
 #include <cstring>
+#include <utility>
 
 #include "sluice/stages/formats/packed_frames.hpp"
 

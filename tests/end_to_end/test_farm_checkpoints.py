@@ -80,10 +80,13 @@ def test_a_time_limits_signal_drains_and_reports(sluice, farm, target):
     whole = unhurried(sluice)
     process = start_until(sluice, farm, 3)
     process.popen.send_signal(signal.SIGUSR1) if target == "launcher" else signal_rank(process, 1, signal.SIGTERM)
-    assert process.finish().report["frames"]["processed"] < FRAMES
+    report = process.finish().report
+    assert report["stopped"]
+    assert report["frames"]["processed"] < FRAMES
     left = FRAMES - saved_ranges(sluice) * RANGE
     for frames in (left, 0):
-        assert searched(farm.run(job(sluice), *CHECKPOINTED).report) == frames
+        report = farm.run(job(sluice), *CHECKPOINTED).report
+        assert (searched(report), report["stopped"]) == (frames, False)
         assert (sluice.folder / "out.jsonl").read_text() == whole.stdout
 
 

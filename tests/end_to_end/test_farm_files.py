@@ -323,13 +323,16 @@ class TestRefusals:
     def test_other_arguments(self, farm, pipeline):
         assert "rank 1 has other arguments" in farm.refusal(pipeline, ranks=[[], ["--set=hit.above=3"]])
 
+    def test_other_handling_of_gaps(self, farm, pipeline):
+        assert "on rank 1 run.on_gap is mask" in farm.refusal(pipeline, ranks=[[], ["--set=run.on_gap=mask"]])
+
     def test_stages_that_differ(self, farm, pipeline):
         assert "they differ between ranks" in farm.refusal(pipeline, "--set=hit.above=${rank}")
 
     def test_copies_of_the_input_that_differ(self, sluice, farm, pipeline):
         three_files(sluice, arithmetic_noise(50, 4))
         message = farm.refusal(pipeline, "--input=${rank}.npy", "--set=farm.inputs=shared", ranks=3)
-        assert "on rank 0 17 frames of int16 [time, channel 4] and on rank 2 16 frames" in message
+        assert "on rank 0 it is 17 frames of int16 [time, channel 4] and on rank 2 it is 16 frames" in message
 
     def test_a_sweep_of_an_input_for_each_rank(self, sluice, farm, pipeline):
         path = sluice.write("pipeline.yaml", json.dumps(pipeline))

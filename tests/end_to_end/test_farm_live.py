@@ -77,6 +77,46 @@ def test_a_stalled_worker_loses_its_blocks_and_the_rest_go_on(farm, network, com
     assert {candidate["value"] for candidate in result.candidates} == {3}
 
 
+def test_a_stalled_worker_does_not_make_a_source_drop_the_others_frames(farm, network):
+    source = zmq_source(network) | {"on_overload": "drop_newest"}
+    pipeline = {"source": source, "stages": [EVERY_FRAME], "farm": {"wait": "1000s"}}
+    watched = Watched(farm, pipeline, ranks=3)
+    sender = network.sender(source["bind"])
+    signal_rank(watched.process, 1, signal.SIGSTOP)
+
+    def keep_sending():
+        sender.send(np.ones(5))
+        return "is silent" in watched.process.stderr
+
+    watched.process.wait_until(keep_sending, "the rank to be given up")
+    signal_rank(watched.process, 1, signal.SIGCONT)
+    sender.end()
+    report = watched.process.finish().report
+    assert report["frames"]["offered"] == sender.frames
+    assert 0 < report["dropped_by"]["silent_rank"] == report["frames"]["dropped"]
+
+
+def test_the_only_rank_is_never_given_up(farm):
+    source = {"type": "simulate", "frames": 4, "rate": 1e6, "baseline": 9}
+    pipeline = {
+        "source": source,
+        "stages": [{"type": "drill", "delay": "100ms"}, EVERY_FRAME],
+        "farm": {"wait": "20ms"},
+    }
+    assert times(farm.run(pipeline, ranks=1).candidates) == [0, 1, 2, 3]
+
+
+def test_a_stop_gives_up_on_a_rank_even_if_the_source_is_not_live(sluice, farm):
+    stages = [{"type": "drill", "delay": "1ms"}, EVERY_FRAME]
+    pipeline = {"source": sluice.source(np.ones(100_000)), "stages": stages, "farm": {"wait": "300ms"}}
+    process = farm.start(pipeline, "--record=farm.rec", "--block=10")
+    process.wait_for_lines(1)
+    signal_rank(process, 1, signal.SIGSTOP)
+    process.wait_until(lambda: "the output waits for it" in process.stderr, "a warning")
+    signal_rank(process, 0, signal.SIGTERM)
+    assert of_ranks(process.finish().report, "lost_frames") in ([0, 10], [0, 20])
+
+
 def test_a_change_holds_from_one_frame_on_every_rank(sluice, farm, network):
     stages = [{"type": "pedestal", "level": 10}, {"type": "window_sum", "size": {"time": 30}}, EVERY_FRAME]
 

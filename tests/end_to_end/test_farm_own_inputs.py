@@ -1,5 +1,6 @@
 """Each rank has an input of its own, and the collector makes one stream of their candidates."""
 
+import os
 import signal
 
 import numpy as np
@@ -70,7 +71,9 @@ def test_an_environment_variable_gives_each_rank_its_input_and_level(sluice, far
         "source": {"type": "file", "path": f"beam{number}.npy"},
         "stages": [EVERY_FRAME | {"above": f"8{number}"}],
     }
-    found = [(candidate["index"]["time"], candidate["index"]["rank"]) for candidate in farm.run(pipeline).candidates]
+    result = farm.run(pipeline)
+    assert "if they are copies, set farm.inputs to shared" in result.stderr
+    found = [(candidate["index"]["time"], candidate["index"]["rank"]) for candidate in result.candidates]
     assert found == [tuple(place) for place in np.argwhere(samples.T > [80, 81])]
 
 
@@ -111,6 +114,23 @@ def test_sinks_that_keep_frames_stay_on_their_ranks(sluice, farm):
         np.testing.assert_array_equal(sluice.read(f"night{rank}.rec"), samples[rank])
 
 
+def test_tables_for_other_programs_stay_on_their_ranks(sluice, farm):
+    text = (PIPELINES / "beams.yaml").read_text() + "sinks: [{type: heimdall, path: beam${rank}.cand}]"
+    farm.run(text, "--set=interference.fold=2")
+    for beam in range(2):
+        assert [round(row[2]) for row in np.loadtxt(sluice.folder / f"beam{beam}.cand")] == [beam + 1, 6]
+
+
+def test_a_rank_that_is_not_ready_is_named(sluice, farm):
+    for rank in range(2):
+        os.mkfifo(sluice.folder / f"pipe{rank}")
+    source = {"type": "file", "path": "pipe${rank}", "format": "raw", "dtype": "uint8", "shape": []}
+    with (sluice.folder / "pipe0").open("r+b", buffering=0):
+        process = farm.start({"source": source, "stages": [EVERY_FRAME], "farm": {"wait": "300ms"}})
+        process.wait_until(lambda: "still waits for: " in process.stderr, "a warning")
+    assert process.stderr.splitlines()[-1].endswith("1")
+
+
 def test_a_rank_that_fails_is_named_and_the_rest_finish(farm):
     stages = [{"type": "drill", "fail_at": "${rank+1}00"}, EVERY_FRAME]
     source = {"type": "simulate", "frames": 150, "baseline": 9, "seed": "${rank}"}
@@ -123,13 +143,13 @@ def test_a_rank_that_fails_is_named_and_the_rest_finish(farm):
 
 
 class Beams:
-    """Three live ranks, in which every frame is a candidate."""
+    """Live ranks, in which every frame is a candidate."""
 
-    def __init__(self, farm, network, *options, **settings):
+    def __init__(self, farm, network, *options, ranks=3, **settings):
         source = {"type": "zmq", "bind": f"ipc://{network.folder}/beam${{rank}}", "dtype": "int16", "shape": []}
-        across = [{"name": "all", "type": "coincidence", "window": 0, "fold": 3}]
+        across = [{"name": "all", "type": "coincidence", "window": 0, "fold": ranks}]
         pipeline = {"source": source, "stages": [EVERY_FRAME], "farm": {"wait": "1s", "stages": across}}
-        self.watched = Watched(farm, pipeline, *options, ranks=3, **settings)
+        self.watched = Watched(farm, pipeline, *options, ranks=ranks, **settings)
         self.process = self.watched.process
         self.senders = [network.sender(f"ipc://{network.folder}/beam{rank}") for rank in range(3)]
 
@@ -197,18 +217,20 @@ def test_gaps_and_a_restart_of_all_senders(farm, network):
     assert result.report["frames"] == {"offered": 110, "processed": 110, "dropped": 0, "missing": 250}
 
 
-def test_one_rank_with_wild_numbers_does_not_leave_the_others_behind(farm, network):
-    beams = Beams(farm, network)
+@pytest.mark.parametrize("ranks", [2, 3])
+def test_one_rank_with_wild_numbers_does_not_leave_the_others_behind(farm, network, ranks):
+    beams = Beams(farm, network, ranks=ranks)
     beams.send(5, ranks=(1,), first=10**12)
 
     def keep_sending():
-        beams.send(1, ranks=(0, 2))
+        beams.send(1, ranks=range(0, ranks, 2))
         return str(10**12) in beams.process.stdout
 
     beams.process.wait_until(keep_sending, "its candidates")
-    report = beams.finish().report
-    assert of_ranks(report, "lost_frames") == [0, 0, 0]
-    assert of_ranks(report, "late_candidates") == [0, 5, 0]
+    result = beams.finish(range(ranks))
+    assert "is far ahead of the others" in result.stderr
+    assert of_ranks(result.report, "lost_frames") == [0, 0, 0][:ranks]
+    assert of_ranks(result.report, "late_candidates") == [0, 5, 0][:ranks]
 
 
 def test_a_signal_drains_every_rank(farm, network):
@@ -242,6 +264,21 @@ class TestRefusals:
     def test_inputs_on_other_axes(self, farm, pipeline):
         message = farm.refusal(pipeline, "--set=source.axes=[{name: time, step: ${rank+1}, unit: s}]")
         assert "on rank 1 stage 'pulse' has 'time' from 0 in steps of 2 s" in message
+
+    def test_one_file_for_all_the_ranks_that_are_compared(self, farm, pipeline):
+        assert "all would read the same input" in farm.refusal(
+            pipeline | {"farm": {"stages": ACROSS[:1]}}, "--input=beam0.npy"
+        )
+
+    def test_a_dump_on_a_stage_of_the_farm(self, farm, pipeline):
+        settings = {"farm": {"stages": ACROSS[:1]}, "sinks": [{"type": "dump", "folder": "d${rank}", "on": ["pair"]}]}
+        assert "does not hear of the farm's stage 'pair'" in farm.refusal(pipeline | settings)
+
+    def test_a_sweep_of_a_stage_of_the_farm(self, sluice, pipeline):
+        path = sluice.pipeline_file(pipeline | {"farm": {"stages": ACROSS[:1]}})
+        result = sluice("tune", path, "--input=beam0.npy", "--vary=pair.fold=2,3", "--out=tuned", status=2)
+        assert "leaves out the farm's stages" in result.stderr
+        assert "unknown stage 'pair'" in result.stderr
 
     def test_a_stage_that_reads_samples(self, farm, pipeline):
         assert "a farm's stages read candidates" in farm.refusal(pipeline | {"farm": {"stages": [EVERY_FRAME]}})

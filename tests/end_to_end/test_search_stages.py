@@ -283,3 +283,13 @@ class TestCluster:
     def test_it_reads_candidates_and_not_a_stream(self, sluice):
         stages = [{"type": "cluster"}]
         assert "put a detector before it" in sluice.refusal({"source": sluice.source(np.zeros(3)), "stages": stages})
+
+
+def test_a_drift_search_after_a_boxcar_reports_no_width(sluice):
+    """Its values are sums, whose lowest bits name no filter."""
+    source = {"type": "simulate", "shape": [32], "frames": 64}
+    source["axes"] = [{"name": "time", "step": 1, "unit": "s"}, {"name": "freq", "step": 1, "unit": "Hz"}]
+    stages = [{"type": "boxcar", "max_width": 4}, {"type": "drift_search", "span": 8, "max_drift": 1, "above": 1}]
+    found = sluice.run({"source": source, "stages": stages}).candidates
+    assert found
+    assert not any("width" in candidate for candidate in found)

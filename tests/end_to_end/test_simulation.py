@@ -1,5 +1,7 @@
 """The `simulate` source, and the ready-made pipelines that use it."""
 
+import functools
+
 import numpy as np
 import pytest
 from scipy import stats
@@ -98,5 +100,7 @@ def test_demo_pipeline_reaches_a_listener(sluice, network):
 
 
 @pytest.mark.parametrize("path", sorted(PIPELINES.glob("*.yaml")), ids=lambda path: path.name)
-def test_ready_made_pipeline_draws_no_warning(sluice, path):
-    assert sluice("check", path, "--device", "cpu").stderr == ""
+def test_ready_made_pipeline_draws_no_warning(sluice, request, path):
+    needs_farm = "\nfarm:" in path.read_text()
+    program = functools.partial(request.getfixturevalue("farm"), ranks=3) if needs_farm else sluice
+    assert program("check", path, "--device", "cpu").stderr == ""

@@ -1,4 +1,6 @@
 // The shipped burst search as a process of its own, on a SIGPROC file of noise with three pulses.
+#include <fmt/format.h>
+
 #include <fstream>
 #include <nlohmann/json.hpp>
 #include <sstream>
@@ -7,7 +9,7 @@
 #include "sluice/pipeline/runtime/thread_pool.hpp"
 #include "sluice/stages/sources/simulation.hpp"
 #include "sluice/tools/bench/bench.hpp"
-#include "sluice/tools/bench/child.hpp"
+#include "sluice/tools/bench/farm.hpp"
 #include "sluice/tools/bench/scratch_folder.hpp"
 
 namespace sluice::bench {
@@ -107,6 +109,19 @@ Search search(const Filterbank& file, const std::filesystem::path& folder, const
   return result;
 }
 
+// Each rank searches the file as a beam of its own. Returns the beams that the GPU could keep up with.
+double beams_in_real_time(const Filterbank& file, const std::filesystem::path& folder, u64 ranks) {
+  std::istringstream lines(
+      run_farm(ranks, folder,
+               {"run", folder / "frb.yaml", "--input", folder / "noise.fil", "--set=farm.inputs=own", "--report",
+                folder / "report.json", "--quiet", "--device", "gpu"}));
+  u64 found = 0;
+  for (std::string line; std::getline(lines, line);) found += nlohmann::json::parse(line)["value"] > kNoiseSnr ? 1 : 0;
+  if (found != ranks * kDms.size()) throw std::runtime_error("the beams did not each give their pulses");
+  const auto report = nlohmann::json::parse(std::ifstream(folder / "report.json"));
+  return static_cast<double>(ranks) * file.seconds() / report["wall_s"].get<double>();
+}
+
 }  // namespace
 
 void measure_bursts(Bench& bench) {
@@ -123,6 +138,10 @@ void measure_bursts(Bench& bench) {
     const Search& run = runs[runs.size() / 2];
     bench.add({"bursts.gpu.whole_process", run.seconds, "s", at_most(1.7, "a twentieth of Heimdall's time")});
     bench.add({"bursts.gpu.memory", run.peak_megabytes, "MB", at_most(4000, "on the host")});
+  }
+  if (bench.gpu() && bench.wants("bursts.farm") && std::filesystem::exists(farm_program())) {
+    for (const u64 ranks : {1, 8})
+      bench.add({fmt::format("bursts.farm.{}_on_a_gpu", ranks), beams_in_real_time(file, folder.path, ranks), "beams"});
   }
   if (!bench.wants("bursts.cpu")) return;
   const Search run = search(file, folder.path, "cpu");

@@ -6,7 +6,7 @@
 #include "sluice/stages/io/checksum.hpp"
 #include "sluice/stages/io/output_file.hpp"
 #include "sluice/tools/bench/bench.hpp"
-#include "sluice/tools/bench/child.hpp"
+#include "sluice/tools/bench/farm.hpp"
 #include "sluice/tools/bench/scratch_folder.hpp"
 
 namespace sluice::bench {
@@ -14,7 +14,7 @@ namespace {
 
 class FarmJobs {
  public:
-  FarmJobs(Bench& bench, std::filesystem::path program) : bench_(bench), program_(std::move(program)) {}
+  explicit FarmJobs(Bench& bench) : bench_(bench) {}
 
   // A long filter makes it compute-bound. Its pulses and the menu after them run across every cut.
   void measure_replay() {
@@ -57,6 +57,26 @@ class FarmJobs {
     bench_.add({many + ".speedup_with_launch", median(wholes[0]) / median(wholes[1]), "times"});
   }
 
+  // Lent events cost the source nothing, and four ranks search them faster than one can deal them.
+  void measure_dealing() {
+    constexpr double kEventBytes = 78 * 64 * 2;
+    const u64 events = is_quick() ? 1000 : 400'000;
+    write_pipeline(
+        fmt::format("source: {{type: simulate, dtype: uint16, shape: [78, 64], baseline: 3, inject: jets, amplitude: "
+                    "400, pool: 1000, frames: {}}}\n"
+                    "stages: [{{type: window_sum, size: {{row: 5, column: 5}}}}, {{type: max_find, above: 240}}]\n",
+                    events));
+    const u64 expected =
+        std::ranges::count(Child({"run", path("pipeline.yaml"), "--quiet", "--device", "cpu"}).wait(), '\n');
+    std::vector<double> rates;
+    for (int round = 0; round < rounds(); ++round) {
+      const Job job = run(4);
+      if (job.candidates != expected) throw std::runtime_error("dealt blocks gave other candidates");
+      rates.push_back(static_cast<double>(events) * kEventBytes / job.seconds / 1e9);
+    }
+    bench_.add({"farm.dealt", median(rates), "GB/s"});
+  }
+
   // Every frame is a candidate, and is written as a line.
   void measure_collector(const std::string& name, const std::string& source_keys, const std::string& farm) {
     constexpr u64 kRanks = 4;
@@ -95,53 +115,24 @@ class FarmJobs {
 
   [[nodiscard]] Job run(u64 ranks) const {
     const Clock::time_point start = Clock::now();
-    const std::string text = Child({"--allow-run-as-root",
-                                    "--oversubscribe",
-                                    "--bind-to",
-                                    "none",
-                                    "--mca",
-                                    "pml",
-                                    "ob1",
-                                    "--mca",
-                                    "btl",
-                                    "self,vader",
-                                    "--mca",
-                                    "oob_tcp_if_include",
-                                    "lo",
-                                    "--mca",
-                                    "orte_tmpdir_base",
-                                    folder_.path,
-                                    "-n",
-                                    std::to_string(ranks),
-                                    program_,
-                                    "run",
-                                    path("pipeline.yaml"),
-                                    "--output",
-                                    path("out.jsonl"),
-                                    "--report",
-                                    "-",
-                                    "--quiet",
-                                    "--device",
-                                    "cpu",
-                                    "--set=run.threads=1"},
-                                   "mpirun")
-                                 .wait();
+    const std::string text = run_farm(ranks, folder_.path,
+                                      {"run", path("pipeline.yaml"), "--output", path("out.jsonl"), "--report", "-",
+                                       "--quiet", "--device", "cpu", "--set=run.threads=1"});
     const nlohmann::json report = nlohmann::json::parse(text);
     return {report.at("wall_s"), seconds(Clock::now() - start), report.at("candidates")};
   }
 
   Bench& bench_;
-  std::filesystem::path program_;
   ScratchFolder folder_;
 };
 
 }  // namespace
 
 void measure_farm(Bench& bench) {
-  const std::filesystem::path program = this_program().replace_filename("sluice-farm");
-  if (!std::filesystem::exists(program)) return;
-  FarmJobs jobs(bench, program);
+  if (!std::filesystem::exists(farm_program())) return;
+  FarmJobs jobs(bench);
   if (bench.wants("farm.replay")) jobs.measure_replay();
+  if (bench.wants("farm.dealt")) jobs.measure_dealing();
   jobs.measure_collector("farm.collector.shared_input", "seed: 1", "");
   jobs.measure_collector("farm.collector.own_inputs", "seed: ${rank}", "");
   jobs.measure_collector("farm.collector.coincidence", "seed: ${rank}",

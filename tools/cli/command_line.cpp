@@ -15,8 +15,8 @@ class CommandLine {
   explicit CommandLine(Venue& venue) : venue_(venue) {
     app_.set_version_flag("--version", venue.program() + " " SLUICE_VERSION + (kWithCuda ? "" : " (CPU only)"));
     add_pipeline_options(add("run", "Run a pipeline", [&] { return venue_.run(pipeline_); }));
-    add_pipeline_options(add("check", "Validate a pipeline, and show its shapes, devices and memory",
-                             [&] { return venue_.check(pipeline_); }));
+    add_pipeline_options(
+        add("check", "Validate a pipeline, and show how it would run", [&] { return venue_.check(pipeline_); }));
 
     CLI::App& stages = add("stages", "Show the reference of sources, stages and sinks",
                            [&] { return stages_command(first_, markdown_); });

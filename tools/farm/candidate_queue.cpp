@@ -16,7 +16,7 @@ Beginnings::Beginnings(const Plan& plan) : is_read_(plan.catalog.size()), start_
 }
 
 Position CandidateQueue::decided_at() const {
-  const CandidateBatch& batch = batches_.front().batch;
+  const CandidateBatch& batch = batches_.front();
   return {batch.restarts, batch.candidates[next_].decision_frame};
 }
 
@@ -25,7 +25,7 @@ u64 CandidateQueue::held_from(u32 stage, u64 restarts) const {
   return !earliest.empty() && earliest.front().frame.restarts == restarts ? earliest.front().frame.frame : kUnbounded;
 }
 
-void CandidateQueue::add(CandidateBatch batch, Clock::time_point now) {
+void CandidateQueue::add(CandidateBatch batch) {
   for (const Candidate& candidate : batch.candidates) {
     const u64 serial = added_++;
     if (!beginnings_->is_read(candidate.stage)) continue;
@@ -34,11 +34,11 @@ void CandidateQueue::add(CandidateBatch batch, Clock::time_point now) {
     while (!earliest.empty() && earliest.back().frame >= frame) earliest.pop_back();
     earliest.push_back({serial, frame});
   }
-  if (!batch.candidates.empty()) batches_.push_back({std::move(batch), now});
+  if (!batch.candidates.empty()) batches_.push_back(std::move(batch));
 }
 
 void CandidateQueue::pop() {
-  const std::vector<Candidate>& candidates = batches_.front().batch.candidates;
+  const std::vector<Candidate>& candidates = batches_.front().candidates;
   std::deque<Beginning>& earliest = earliest_[candidates[next_].stage];
   if (!earliest.empty() && earliest.front().serial == taken_) earliest.pop_front();
   ++taken_;

@@ -31,20 +31,17 @@ class CandidateQueue {
   explicit CandidateQueue(const Beginnings& beginnings) : beginnings_(&beginnings), earliest_(beginnings.stages()) {}
 
   [[nodiscard]] u64 size() const { return added_ - taken_; }
-  // These two are of the first, if there is one.
-  [[nodiscard]] Position decided_at() const;
-  [[nodiscard]] Clock::time_point came_at() const { return batches_.front().came_at; }
   // The earliest beginning among a stage's, as far as they have these restarts. Else kUnbounded.
   [[nodiscard]] u64 held_from(u32 stage, u64 restarts) const;
 
-  void add(CandidateBatch batch, Clock::time_point now);
+  void add(CandidateBatch batch);
 
   // Calls `use(candidate, fields)` for each that is decided before this position. Returns how many there were.
   template <class Use>
   u64 take_before(const Position& end, const Use& use) {
     const u64 earlier = taken_;
     while (size() != 0 && decided_at() < end) {
-      const CandidateBatch& batch = batches_.front().batch;
+      const CandidateBatch& batch = batches_.front();
       const Candidate& candidate = batch.candidates[next_];
       use(candidate, batch.fields.data() + candidate.first_field);
       pop();
@@ -53,20 +50,16 @@ class CandidateQueue {
   }
 
  private:
-  struct Queued {
-    CandidateBatch batch;
-    Clock::time_point came_at;
-  };
-
   struct Beginning {
     u64 serial;
     Position frame;
   };
 
+  [[nodiscard]] Position decided_at() const;  // the first
   void pop();
 
   const Beginnings* beginnings_;
-  std::deque<Queued> batches_;
+  std::deque<CandidateBatch> batches_;
   size_t next_ = 0;  // in the first batch
   u64 added_ = 0;
   u64 taken_ = 0;

@@ -16,7 +16,7 @@ class DealTaker final : public Shift {
         searcher_(plan, control_, [this](Block& block) { slots_.release(block); }) {}
 
   void work() override {
-    const std::jthread watch = watch_over(post_, plan_, control_, [this] { return searcher_.progress(); });
+    Watch watch(post_, control_, [this] { return searcher_.progress(); });
     for (Letter letter; (letter = post_.for_worker().take()).subject != Subject::end_job && !control_.aborted();) {
       DealAnswer answer;
       try {
@@ -24,7 +24,9 @@ class DealTaker final : public Shift {
           amend(unpack<Amendment>(letter.body));
           continue;
         }
+        watch.set_busy(true);
         search(unpack<Deal>(letter.body), answer);
+        watch.set_busy(false);
       } catch (const std::exception&) {
         answer = {Failure::of_current_exception()};
       }

@@ -11,6 +11,7 @@ class Dealer final : public HarvestGraph {
   Dealer(const Office& office, Outbox& outbox, Control& control)
       : HarvestGraph(office.plan, outbox, control),
         office_(office),
+        control_(control),
         document_(office.plan.document),
         recent_(office.overlap.value_or(0), office.plan.source_info.stream.frame_bytes()),
         hands_(office.post.ranks()) {
@@ -20,6 +21,7 @@ class Dealer final : public HarvestGraph {
 
   [[nodiscard]] bool has_free_lane() override {
     read_letters();
+    if (is_crowded()) return false;
     if (previous_ && must_stay()) return hands_[*previous_].has_room();
     return std::ranges::any_of(hands_, &Hand::has_room);
   }
@@ -47,6 +49,7 @@ class Dealer final : public HarvestGraph {
   struct Hand {
     std::deque<Ticket*> tickets;  // unanswered; null once given up
     Clock::time_point heard_at;
+    Clock::time_point moved_at;
     bool is_used = true;
     bool is_silent = false;
 
@@ -54,6 +57,8 @@ class Dealer final : public HarvestGraph {
     [[nodiscard]] bool has_room() const { return is_used && !is_silent && tickets.size() < 2; }
   };
 
+  // Slots come back in order. With the other half kept for blocks to fill up in, a slow answer does not lose frames.
+  [[nodiscard]] bool is_crowded() const { return tickets_.size() >= plan().slots / 2; }
   [[nodiscard]] bool must_stay() const { return !office_.overlap || frames_to_stay_ != 0; }
 
   [[nodiscard]] u64 choose_rank(const Step& step) const {
@@ -81,7 +86,7 @@ class Dealer final : public HarvestGraph {
     frames_to_stay_ = saturating_sub(frames_to_stay_, task.step.frames);
 
     Hand& hand = hands_[rank];
-    if (hand.tickets.empty()) hand.heard_at = Clock::now();
+    if (hand.tickets.empty()) hand.heard_at = hand.moved_at = Clock::now();
     hand.tickets.push_back(&tickets_.emplace_back(Ticket{rank}));
   }
 
@@ -89,6 +94,7 @@ class Dealer final : public HarvestGraph {
     while (const std::optional<Letter> letter = office_.post.for_collector().take(Duration{})) {
       Hand& hand = hands_[letter->from];
       hand.heard_at = Clock::now();
+      if (letter->subject != Subject::pulse || unpack<Pulse>(letter->body).is_moving) hand.moved_at = hand.heard_at;
       if (letter->subject != Subject::deal_answer) continue;
       auto answer = unpack<DealAnswer>(letter->body);
       Ticket* ticket = hand.tickets.empty() ? nullptr : hand.tickets.front();
@@ -99,15 +105,24 @@ class Dealer final : public HarvestGraph {
       hand.is_silent = false;
       office_.roster.set_state(letter->from, RankState::working, "is back");
     }
-    const Clock::time_point now = Clock::now();
     for (u64 rank = 0; rank < hands_.size(); ++rank) {
-      const Hand& hand = hands_[rank];
-      if (!hand.is_silent && !hand.tickets.empty() && now - hand.heard_at > plan().farm.wait) give_up_on(rank);
+      if (is_overdue(hands_[rank])) give_up_on(rank);
     }
   }
 
+  [[nodiscard]] bool is_overdue(const Hand& hand) const {
+    constexpr Duration kLongestHush = 10 * kPulsePeriod;
+    if (hand.is_silent || hand.tickets.empty()) return false;
+    const Clock::time_point now = Clock::now();
+    const bool costs_others_frames = is_crowded() && plan().source_info.on_overload != OnOverload::hold;
+    return now - hand.moved_at > plan().farm.wait || (costs_others_frames && now - hand.heard_at > kLongestHush);
+  }
+
   void give_up_on(u64 rank) {
-    if (!plan().source_info.live)
+    const auto can_take_over = [&](const Hand& other) {
+      return &other != &hands_[rank] && other.is_used && !other.is_silent;
+    };
+    if ((!plan().source_info.live && !control_.stopping()) || std::ranges::none_of(hands_, can_take_over))
       return office_.roster.set_state(rank, RankState::silent, "is silent; the output waits for it");
     hands_[rank].is_silent = true;
     for (Ticket*& ticket : hands_[rank].tickets) std::exchange(ticket, nullptr)->is_lost = true;
@@ -132,6 +147,7 @@ class Dealer final : public HarvestGraph {
   }
 
   const Office& office_;
+  const Control& control_;
   Value document_;
   RecentSteps recent_;
   std::vector<Hand> hands_;

@@ -48,6 +48,7 @@ void size_for_collector(Plan& plan, u64 ranks, bool has_own_inputs) {
   constexpr u64 kLeastDealBytes = u64{4} << 20U;
   constexpr u64 kMostDealBytes = u64{256} << 20U;
   constexpr u64 kOverlapsInDeal = 4;
+  constexpr u64 kMostSlots = 4096;
   // Its own threads only join and publish, and a rank's are at work beside them.
   plan.run.cores.clear();
   plan.run.wait = Wait::sleep;
@@ -63,7 +64,10 @@ void size_for_collector(Plan& plan, u64 ranks, bool has_own_inputs) {
     plan.block_frames =
         std::max<u64>(std::min({wanted, kMostDealBytes / stream.frame_bytes(), stream.frames() / ranks}), 1);
   }
-  plan.slots = std::max(plan.run.slots, (2 * ranks) + 2);
+  // Half may be out, two with each rank. A live source needs more, to ride out a rank that stalls.
+  const u64 spare =
+      plan.source_info.live ? std::min(kMostDealBytes / std::max<u64>(plan.slot_bytes(), 1), kMostSlots) : 0;
+  plan.slots = std::max({plan.run.slots, 4 * (ranks + 1), spare});
   if (const u64 bytes = saturating_mul(plan.slots, plan.slot_bytes()); bytes > available_host_bytes()) {
     throw InputError(fmt::format(
         "dealing blocks of {} frames to {} ranks needs {} on the first, and {} is available; lower run.block",
@@ -75,7 +79,7 @@ Engagement::Engagement(Post& post, std::span<const Hello> hellos, Plan& plan, Jo
                        const Control::Warn& warn)
     : post_(post), plan_(plan), job_(std::move(job)), at_any_exit_(&post) {
   hand_out_jobs(hellos);
-  ranks_ = gather<Readiness>(post, Subject::readiness);
+  ranks_ = gather<Readiness>(post, Subject::readiness, plan.farm.wait);
   check_agreement();
   for (const Readiness& rank : ranks_) {
     if (job_.cut == Cut::own_inputs) std::ranges::for_each(rank.warnings, warn);
@@ -168,10 +172,11 @@ FarmReport Engagement::choose_cut(std::span<const Hello> hellos, const Control::
     }
     farm.cut = Cut::whole_files;
     farm.reason = job_.overlap ? mixture : obstacle_;
-    warn(fmt::format("the work is cut by whole files, as {}. {}", farm.reason,
-                     plan_.source_info.seams.empty() ? "With one file, only one rank has work"
-                     : job_.overlap                  ? "Each file is searched on one device"
-                                    : "Each file is searched by itself, where one process would join them"));
+    warn(fmt::format(
+        "the work is cut by whole files, as {}. {}. A file's results come, and are saved, only at its end", farm.reason,
+        plan_.source_info.seams.empty() ? "No cut between files is possible here, so only one rank has work"
+        : job_.overlap                  ? "Each file is searched on one device"
+                       : "Every stage takes each file by itself, as after a gap, where one process would join them"));
     return farm;
   }
 
@@ -193,10 +198,9 @@ void Engagement::amend(Report& report) const {
   report.form = first.form;
   report.form_reason = "on rank 0, " + first.form_reason;
   report.hardware = first.hardware;
-  for (size_t number = 0; number < first.stage_forms.size(); ++number) {
-    // A stage that the planner added is numbered last, after the farm's own.
-    const bool is_added = number + 1 == first.stage_forms.size() && report.stages.back().name.starts_with('_');
-    (is_added ? report.stages.back() : report.stages[number]).form = first.stage_forms[number];
+  for (StageReport& stage : report.stages) {
+    if (const auto form = first.stage_forms.find(stage.name); form != first.stage_forms.end())
+      stage.form = form->second;
   }
   report.farm = roster_->report();
   for (RankReport& rank : report.farm->ranks) {

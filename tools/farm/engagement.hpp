@@ -1,5 +1,7 @@
 #pragma once
 
+#include <set>
+
 #include "sluice/pipeline/run.hpp"
 #include "sluice/tools/farm/collector.hpp"
 
@@ -7,13 +9,19 @@ namespace sluice::farm {
 
 // Waits for an answer from every rank. The first failure among them is thrown.
 template <class Answer>
-std::vector<Answer> gather(Post& post, Subject subject) {
+std::vector<Answer> gather(Post& post, Subject subject, Duration wait) {
   std::vector<Answer> answers(post.ranks());
-  for (u64 count = 0; count < answers.size();) {
-    const Letter letter = post.for_collector().take();
-    if (letter.subject != subject) continue;  // left from the last job
-    answers[letter.from] = unpack<Answer>(letter.body);
-    ++count;
+  std::set<u64> awaited;
+  for (u64 rank = 0; rank < answers.size(); ++rank) awaited.insert(rank);
+  for (bool has_warned = false; !awaited.empty();) {
+    const std::optional<Letter> letter = post.for_collector().take(2 * wait);
+    if (letter && letter->subject == subject) {  // or else it is left from the last job
+      answers[letter->from] = unpack<Answer>(letter->body);
+      awaited.erase(letter->from);
+    } else if (!letter && !std::exchange(has_warned, true)) {
+      print_warning(
+          fmt::format("the farm starts once every rank is ready, and still waits for: {}", fmt::join(awaited, ", ")));
+    }
   }
   if constexpr (requires(Answer answer) { answer.failure; }) {
     for (u64 rank = 0; rank < answers.size(); ++rank) {

@@ -30,6 +30,19 @@ std::vector<std::string> shared_among(std::span<const std::string> arguments) {
   return shared;
 }
 
+void refuse_dumps_across_ranks(const PipelineSpec& spec) {
+  for (const Configured<Sink>& sink : spec.sinks) {
+    const Value* triggers = keeps_frames(sink.component.get()) ? sink.typed.map.find("on") : nullptr;
+    for (const StageSpec& stage : spec.farm_stages) {
+      const std::string& name = stage.settings.name;
+      if (triggers != nullptr &&
+          (triggers->text == name || std::ranges::count(triggers->items, name, &Value::text) != 0))
+        throw InputError(triggers->origin,
+                         "on: a rank dumps its own frames, and does not hear of the farm's stage '" + name + "'");
+    }
+  }
+}
+
 // A launcher may signal any one rank.
 std::jthread pass_on_signal(Post& post) {
   drain_on_signal();
@@ -58,7 +71,7 @@ bool Farm::join(const Overrides& own) {
 }
 
 void Farm::meet_ranks() {
-  hellos_ = gather<Hello>(*post_, Subject::hello);
+  hellos_ = gather<Hello>(*post_, Subject::hello, wait_);
   for (u64 rank = 0; rank < hellos_.size(); ++rank) {
     if (hellos_[rank].build != hellos_[0].build)
       throw InputError(fmt::format("rank {} on {} runs another build of Sluice than rank 0", rank, hellos_[rank].host));
@@ -71,10 +84,10 @@ void Farm::meet_ranks() {
   }
 }
 
-bool Farm::has_own_inputs(Value draft, const PipelineSpec& spec) {
+Farm::Inputs Farm::inputs_of(Value draft, const PipelineSpec& spec) {
   spec.findings.mistakes.throw_if_any();
   post_->send_to_all(Subject::draft, pack(draft));
-  const std::vector<Reading> readings = gather<Reading>(*post_, Subject::reading);
+  const std::vector<Reading> readings = gather<Reading>(*post_, Subject::reading, wait_);
   const auto differ = [&](std::string Reading::* section) {
     return std::ranges::any_of(readings,
                                [&](const Reading& reading) { return reading.*section != readings[0].*section; });
@@ -83,14 +96,18 @@ bool Farm::has_own_inputs(Value draft, const PipelineSpec& spec) {
   const Value* source = draft.find("source");
   const bool seem_own =
       !spec.farm_stages.empty() || (source != nullptr && names_rank(*source)) || differ(&Reading::source);
-  if (typed == FarmInputs::own || (typed == FarmInputs::automatic && seem_own)) return true;
+  if (typed == FarmInputs::own) return Inputs::own;
+  if (typed == FarmInputs::automatic && seem_own) {
+    if (!differ(&Reading::source)) return readings.size() == 1 ? Inputs::own : Inputs::own_yet_alike;
+    return names_rank(*source) ? Inputs::own : Inputs::own_by_environment;
+  }
   if (!spec.farm_stages.empty())
     throw InputError(
         spec.typed_farm.origin_of("stages"),
         "stages: they need ranks with inputs of their own; with a shared one, list them with the pipeline's");
   if (differ(&Reading::stages))
     throw InputError(draft.find("stages")->origin, "stages: they differ between ranks, which share one input");
-  return false;
+  return Inputs::shared;
 }
 
 int Farm::lead(const PipelineArguments& arguments, bool is_only_checked) {
@@ -99,11 +116,13 @@ int Farm::lead(const PipelineArguments& arguments, bool is_only_checked) {
   Job job{.document = draft.document, .has_variables = true, .is_only_checked = is_only_checked};
   PipelineSpec spec = read_draft(std::move(draft), {kCollectorRank, post_->ranks()});
   wait_ = spec.farm.wait;
-  const bool is_own = has_own_inputs(job.document, spec);
+  const Inputs inputs = inputs_of(job.document, spec);
+  const bool is_own = inputs != Inputs::shared;
   if (is_own) {
     job.cut = Cut::own_inputs;
     spec.ranks = post_->ranks();
-    std::erase_if(spec.sinks, [](const Configured<Sink>& sink) { return keeps_frames(sink.component.get()); });
+    refuse_dumps_across_ranks(spec);
+    std::erase_if(spec.sinks, [](const Configured<Sink>& sink) { return stays_on_rank(sink.component.get()); });
   }
   std::optional<RangeLog> log;
   if (arguments.checkpoint) {
@@ -119,6 +138,16 @@ int Farm::lead(const PipelineArguments& arguments, bool is_only_checked) {
       plan_from(std::move(spec), arguments, PlanOptions{.warn = warn_once, .cpu_only = true, .resize = [&](Plan& made) {
                                                           size_for_collector(made, post_->ranks(), is_own);
                                                         }});
+  // Live ranks on different hosts may well listen alike, but one file would be searched over and over.
+  if (plan.source_info.can_be_read_again && inputs == Inputs::own_yet_alike) {
+    throw InputError(
+        plan.document.find("source")->origin,
+        "the farm's stages compare ranks, and all would read the same input; put ${rank} in its name, or if "
+        "each host has other data under it, set farm.inputs to own");
+  }
+  if (plan.source_info.can_be_read_again && inputs == Inputs::own_by_environment)
+    warn_once(
+        "the ranks' sources differ, so each searches all of its own; if they are copies, set farm.inputs to shared");
   Engagement engagement(*post_, hellos_, plan, std::move(job), log ? &*log : nullptr, warn_once);
   if (!is_only_checked)
     return run_to_end(plan, arguments, {}, [&](RunHooks hooks) { return engagement.complete(std::move(hooks)); });
@@ -141,7 +170,7 @@ Report Farm::execute(Plan& plan, const RunHooks& hooks) {
 }
 
 void Farm::leave(int status) {
-  if (!post_ || post_->rank() != kCollectorRank) return;
+  if (!worker_.joinable()) return;
   post_->send_to_all(Subject::dismissal);
   constexpr Duration kTimeToTidyUp = std::chrono::seconds(1);
   for (u64 count = 0; count < post_->ranks();) {

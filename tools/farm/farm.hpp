@@ -25,9 +25,11 @@ class Farm final : public Venue {
   void leave(int status);
 
  private:
+  enum class Inputs : std::uint8_t { shared, own, own_by_environment, own_yet_alike };
+
   int lead(const PipelineArguments& arguments, bool is_only_checked);
   void meet_ranks();
-  bool has_own_inputs(Value draft, const PipelineSpec& spec);
+  Inputs inputs_of(Value draft, const PipelineSpec& spec);
 
   std::vector<std::string> arguments_;
   std::optional<Post> post_;

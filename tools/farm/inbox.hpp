@@ -10,7 +10,7 @@
 
 namespace sluice::farm {
 
-// What a letter holds is in messages.hpp, under the same name.
+// What a letter holds is in messages.hpp, under the same name. The first of each group is what Post sorts by.
 enum class Subject : std::uint8_t {
   // To a worker.
   draft,

@@ -49,7 +49,7 @@ void Merger::read(u64 number, News news) {
       if (is_late(candidate)) append(late_, number, candidate, batch.fields.data() + candidate.first_field);
     }
     rank.late += std::erase_if(batch.candidates, is_late);
-    rank.queue.add(std::move(batch), now);
+    rank.queue.add(std::move(batch));
   }
   for (const Step& step : news.searched) rank.clock.advance(step, passed_, now);
   if (const auto [restarts, end] = rank.clock.reached(); !news.searched.empty())
@@ -67,7 +67,7 @@ void Merger::judge(bool gives_up, Clock::time_point now) {
     furthest = std::max(furthest, rank.clock.long_reached());
     reached.push_back(rank.clock.long_reached());
   }
-  const auto median = reached.begin() + (std::ssize(reached) / 2);
+  const auto median = reached.begin() + ((std::ssize(reached) - 1) / 2);
   std::ranges::nth_element(reached, median);
 
   const std::string outcome =
@@ -76,7 +76,7 @@ void Merger::judge(bool gives_up, Clock::time_point now) {
     const RankClock& clock = rank.clock;
     const auto set = [&](RankState state, const std::string& news) {
       office_.roster.set_state(number++, state, news);
-      rank.is_awaited = !rank.has_ended() && (state == RankState::working || !gives_up);
+      rank.is_awaited = !rank.has_ended() && (state == RankState::working || state == RankState::ahead || !gives_up);
     };
     if (rank.has_ended()) {
       rank.report.outcome == Outcome::done ? set(RankState::ended, "")
@@ -85,6 +85,10 @@ void Merger::judge(bool gives_up, Clock::time_point now) {
       set(RankState::silent, "is silent" + outcome);
     } else if (is_live_ && clock.reached() < (clock.is_stuck(now) ? furthest : *median)) {
       set(RankState::behind, "is behind the others" + outcome);
+    } else if (is_overdue(rank)) {
+      set(RankState::ahead,
+          "is far ahead of the others, as after a restart; its candidates are published out of order, and take no part "
+          "in the farm's stages");
     } else {
       set(RankState::working, "is back");
     }
@@ -105,19 +109,16 @@ bool Merger::review(bool is_stopping) {
   const std::scoped_lock lock(mutex_);
   judge(is_live_ || is_stopping, now);
   limit_ = kNever;
-  Position slowest = kNever;
+  slowest_ = kNever;
   bool is_more_to_come = false;
   for (const Rank& rank : ranks_) {
     if (rank.is_awaited) limit_ = std::min(limit_, rank.usable);
-    if (rank.is_awaited) slowest = std::min(slowest, rank.clock.reached());
+    if (rank.is_awaited) slowest_ = std::min(slowest_, rank.clock.reached());
     is_more_to_come = is_more_to_come || rank.is_awaited || (!rank.has_ended() && !rank.clock.is_stuck(now));
   }
   for (u64 number = 0; number < ranks_.size(); ++number) {
-    // Those of a rank that is far ahead of all the others cannot wait for ever.
-    const CandidateQueue& queue = ranks_[number].queue;
-    while (is_live_ && queue.size() != 0 && queue.decided_at() > slowest &&
-           now - queue.came_at() > 2 * office_.plan.farm.wait)
-      set_aside(number, {queue.decided_at().restarts, queue.decided_at().frame + 1});
+    // The candidates of a rank that is far ahead of the others cannot wait for ever.
+    if (is_overdue(ranks_[number])) set_aside(number, ranks_[number].clock.longer_reached());
     give_credit(number);
     office_.roster.edit(number, [&, &rank = ranks_[number]](RankReport& entry) {
       entry.frames = frames_of(rank);

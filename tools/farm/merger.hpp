@@ -50,6 +50,7 @@ class Merger : Immovable {
   };
 
   void judge(bool gives_up, Clock::time_point now);
+  [[nodiscard]] bool is_overdue(const Rank& rank) const { return is_live_ && rank.clock.longer_reached() > slowest_; }
   void give_credit(u64 number);
   void set_aside(u64 number, const Position& end);
   void append(CandidateBatch& batch, u64 rank, Candidate candidate, const Number* fields) const;
@@ -62,7 +63,8 @@ class Merger : Immovable {
 
   mutable std::mutex mutex_;
   std::deque<Rank> ranks_;
-  Position limit_;  // that it may pass
+  Position limit_;    // that it may pass
+  Position slowest_;  // that all awaited ranks have reached
   Position passed_;
   Position taken_;
   CandidateBatch late_;

@@ -77,7 +77,7 @@ struct Readiness {
   std::string form_reason;
   std::string hardware;
   u64 threads = 0;
-  std::vector<Form> stage_forms;
+  std::map<std::string, Form> stage_forms;
   std::string kind;     // ranks of one kind give the same bytes
   std::string outline;  // of its stream, or with an input of its own, of its candidates
   std::vector<std::string> files_written;
@@ -159,6 +159,15 @@ struct DealAnswer {
   Harvest harvest;
 
   void keep(Archive& state) { state(failure, effort, harvest); }
+};
+
+inline constexpr Duration kPulsePeriod = std::chrono::milliseconds(20);
+
+// From a rank that has a range or a block.
+struct Pulse {
+  bool is_moving = false;
+
+  void keep(Archive& state) { state(is_moving); }
 };
 
 // The pipeline before and after a change.

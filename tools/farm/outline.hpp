@@ -4,6 +4,7 @@
 #include <fmt/format.h>
 
 #include "sluice/pipeline/frame_sink.hpp"
+#include "sluice/pipeline/particular_sink.hpp"
 #include "sluice/pipeline/planning/plan.hpp"
 
 namespace sluice::farm {
@@ -13,10 +14,16 @@ inline bool keeps_frames(const Sink* sink) {
   return tap != nullptr && tap->reads_samples();
 }
 
+// With inputs of their own. A table for another program has no column for the rank.
+inline bool stays_on_rank(const Sink* sink) {
+  return keeps_frames(sink) || dynamic_cast<const ParticularSink*>(sink) != nullptr;
+}
+
 inline std::string outline_of_input(const Plan& plan) {
   const StreamInfo& stream = plan.source_info.stream;
-  return stream.frames() == kUnbounded ? stream.describe()
-                                       : fmt::format("{} frames of {}", stream.frames(), stream.describe());
+  return fmt::format("it is {}{}\nrun.on_gap is {}",
+                     stream.frames() == kUnbounded ? "" : fmt::format("{} frames of ", stream.frames()),
+                     stream.describe(), enum_name(plan.run.on_gap));
 }
 
 // The collector writes every rank's candidates by its own catalog. A line for each thing that this relies on.
@@ -33,7 +40,7 @@ inline std::string outline_of_candidates(const Plan& plan) {
       add(fmt::format("'{}' from {} in steps of {} {}{}", axis.name, at.start, at.step, at.unit,
                       fmt::join(at.table, " ")));
     }
-    add(fmt::format("the start time {}", schema.start_mjd.value_or(0)));
+    text += fmt::format("source.start_mjd is {}\n", schema.start_mjd.value_or(0));
     add(fmt::format("a look-ahead of {} and a stride of {}", schema.lookahead, schema.stride));
     for (const Field& field : schema.fields)
       add(fmt::format("the {} field '{}' {}", field.is_real ? "real" : "whole", field.name,

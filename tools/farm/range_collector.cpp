@@ -61,11 +61,9 @@ class Foreman {
   void work(const std::atomic<bool>& is_over) {
     while (!is_over) {
       std::erase_if(idle_, [&](u64 rank) { return !shelf_.is_full() && give_range(rank); });
-      if (std::optional<Letter> letter = office_.post.for_collector().take(5ms)) {
-        read(std::move(*letter));
-      } else {
-        look_for_silence();
-      }
+      Inbox& inbox = office_.post.for_collector();
+      if (std::optional<Letter> letter = inbox.take(5ms)) read(std::move(*letter));
+      if (inbox.size() == 0) look_for_silence();
     }
   }
 
@@ -81,6 +79,7 @@ class Foreman {
 
   void read(Letter letter) {
     const u64 rank = letter.from;
+    if (letter.subject == Subject::pulse && !unpack<Pulse>(letter.body).is_moving) return;
     if (heard_at_[rank]) heard_at_[rank] = Clock::now();
     office_.roster.set_state(rank, RankState::working, "is back");
     if (letter.subject != Subject::range_answer) return;

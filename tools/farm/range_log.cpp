@@ -58,6 +58,10 @@ void RangeLog::adopt(const Plan& plan, const std::string& kind) {
   job_ = job;
   kind_ = kind;
   lock_.emplace(lock_path());
+  std::error_code absent;
+  if (const u64 bytes = std::filesystem::file_size(path_, absent);
+      !absent && bytes != (earlier_ ? earlier_->size() : 0))
+    throw InputError({path_.string()}, "another process was still running this job; try again");
   file_.emplace(path_);
 }
 

@@ -70,11 +70,12 @@ class RangeReader final : public Shift {
   }
 
   void work() override {
-    const std::jthread watch = watch_over(
-        post_, plan_, control_, [this] { return searcher_.progress() + static_cast<double>(route_.legs.get()); });
+    Watch watch(post_, control_, [this] { return searcher_.progress() + static_cast<double>(route_.legs.get()); });
     const auto source = std::async(std::launch::async, [this] { read_source(); });
     for (Letter letter; (letter = post_.for_worker().take()).subject == Subject::range;) {
+      watch.set_busy(true);
       RangeAnswer answer = answer_for(unpack<Range>(letter.body));
+      watch.set_busy(false);
       if (control_.aborted() && !answer.summary.failure) break;
       post_.send(kCollectorRank, Subject::range_answer, pack(answer));
       if (answer.summary.failure) break;

@@ -13,8 +13,9 @@ class RankClock {
   RankClock(Duration wait, Clock::time_point now) : wait_(wait), heard_at_(now), moved_at_(now) {}
 
   [[nodiscard]] const Position& reached() const { return reached_; }
-  // What it had reached one wait ago, as of the latest age().
+  // What it had reached one wait ago, and two, as of the latest age().
   [[nodiscard]] const Position& long_reached() const { return long_reached_; }
+  [[nodiscard]] const Position& longer_reached() const { return longer_reached_; }
   [[nodiscard]] bool is_unheard(Clock::time_point now) const { return now - heard_at_ > wait_; }
   [[nodiscard]] bool is_stuck(Clock::time_point now) const { return now - moved_at_ > wait_; }
 
@@ -45,8 +46,10 @@ class RankClock {
   }
 
   void age(Clock::time_point now) {
-    for (; !history_.empty() && now - history_.front().first > wait_; history_.pop_front())
-      long_reached_ = history_.front().second;
+    for (; !history_.empty() && now - history_.front().first > 2 * wait_; history_.pop_front())
+      long_reached_ = longer_reached_ = history_.front().second;
+    for (auto entry = history_.begin(); entry != history_.end() && now - entry->first > wait_; ++entry)
+      long_reached_ = entry->second;
   }
 
   // The farm goes through these frames. A rank that has ended owes none.
@@ -88,6 +91,7 @@ class RankClock {
   Clock::time_point moved_at_;
   Position reached_;
   Position long_reached_;
+  Position longer_reached_;
   std::deque<std::pair<Clock::time_point, Position>> history_;
   std::deque<Step> searched_;
   std::deque<Step> owed_;  // passed, and it has not come so far since

@@ -12,7 +12,7 @@
 namespace sluice::farm {
 namespace {
 
-// NOLINTBEGIN(concurrency-mt-unsafe): there is one thread so far
+// NOLINTBEGIN(concurrency-mt-unsafe): no other thread uses the environment
 
 u64 rank_on_host() {
   for (const char* name : {"OMPI_COMM_WORLD_LOCAL_RANK", "SLURM_LOCALID"}) {

@@ -1,8 +1,6 @@
 // A worker's part in one job.
 #pragma once
 
-#include <utility>
-
 #include "sluice/tools/farm/messages.hpp"
 #include "sluice/tools/farm/post.hpp"
 
@@ -20,18 +18,17 @@ std::unique_ptr<Shift> prepare_to_read_ranges(Post& post, const Job& job, Plan& 
 std::unique_ptr<Shift> prepare_to_take_deals(Post& post, Plan& plan);
 std::unique_ptr<Shift> prepare_to_run_own_input(Post& post, const Job& job, Plan& plan);
 
-// Beside a search, it tells the collector that the work is going on, and stops the search if the job ends.
-inline std::jthread watch_over(Post& post, const Plan& plan, Control& control, std::function<double()> progress) {
-  const Duration period = std::min<Duration>(plan.farm.wait / 8, std::chrono::milliseconds(100));
-  return std::jthread([&post, &control, period, progress = std::move(progress)](const std::stop_token& stop) {
-    std::mutex mutex;
-    std::unique_lock lock(mutex);
-    std::condition_variable_any nap;
-    for (double last = progress(); !nap.wait_for(lock, stop, period, [&] { return stop.stop_requested(); });) {
-      if (post.for_worker().holds(Subject::end_job)) control.abort(Outcome::done, "");
-      if (const double now = progress(); std::exchange(last, now) != now) post.send(kCollectorRank, Subject::pulse);
-    }
-  });
-}
+// Beside a search. It sends the collector pulses while there is work, and stops the search if the job ends.
+class Watch : Immovable {
+ public:
+  // `progress` changes as long as the work goes on.
+  Watch(Post& post, Control& control, std::function<double()> progress);
+
+  void set_busy(bool is_busy) { is_busy_ = is_busy; }
+
+ private:
+  std::atomic<bool> is_busy_ = false;
+  std::jthread thread_;
+};
 
 }  // namespace sluice::farm

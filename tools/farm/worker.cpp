@@ -69,7 +69,7 @@ class Worker {
     PipelineSpec spec = read_spec(document, {}, is_dealt ? std::make_unique<DealtSource>(job) : nullptr);
     spec.farm_stages.clear();
     spec.run.monitor.clear();
-    std::erase_if(spec.sinks, [](const Configured<Sink>& sink) { return !keeps_frames(sink.component.get()); });
+    std::erase_if(spec.sinks, [](const Configured<Sink>& sink) { return !stays_on_rank(sink.component.get()); });
     for (const u32 number : job.stages_to_relay) spec.stages.at(number).settings.publish = true;
     share_machine(job, spec);
     return spec;
@@ -92,10 +92,9 @@ class Worker {
     ready.form_reason = plan.form_reason;
     ready.hardware = plan.consumer().name();
     ready.threads = plan.threads();
-    ready.stage_forms.resize(plan.catalog.size());
     for (const PlannedStage& stage : plan.stages) {
-      ready.stage_forms[stage.number] = stage.form;
-      for (const PlannedStage& absorbed : stage.absorbed) ready.stage_forms[absorbed.number] = absorbed.form;
+      ready.stage_forms[stage.name] = stage.form;
+      for (const PlannedStage& absorbed : stage.absorbed) ready.stage_forms[absorbed.name] = absorbed.form;
       const std::string device = plan.devices.on(stage.side())->name();
       if (stage.stage->preference() == Preference::per_device && !ready.kind.ends_with(device))
         ready.kind += (ready.kind.empty() ? "" : " and ") + device;

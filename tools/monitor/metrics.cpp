@@ -113,7 +113,7 @@ void add_rank(Families& all, const RankReport& rank, size_t number) {
   const Labels labels{{"rank", std::to_string(number)}};
   all.add("rank_info", "Where a rank runs.", 1,
           {labels[0], {"host", rank.host}, {"device", enum_name(rank.form)}, {"hardware", rank.hardware}});
-  all.add("rank_healthy", "0 while it is silent or behind, or has failed.", !rank.is_in_trouble(), labels);
+  all.add("rank_healthy", "0 while it is silent, behind or ahead, or has failed.", !rank.is_in_trouble(), labels);
   all.add("rank_frames_processed_total", "Frames that it searched.", rank.frames.processed, labels);
   all.add("rank_frames_lost_total", "Its frames that were dropped or missing.", rank.frames.unsearched(), labels);
   all.add("rank_late_candidates_total", "Its candidates that came after the farm had gone on.", rank.late_candidates,

@@ -119,6 +119,11 @@ void Sweep::add_variants(const std::vector<size_t>& points, const Value& base,
 
 void Sweep::plan_passes(const Overrides& overrides, bool reads_signal) {
   Value base = options_.pipeline;
+  for (Value& section : base.items) {
+    if (section.key != "farm" || section.find("stages") == nullptr) continue;
+    erase_keys(section, {"stages"});
+    warn_once("a sweep has one input, and leaves out the farm's stages");
+  }
   Mistakes mistakes;
   apply_overrides(base, overrides, mistakes);
   if (const Value* source = base.find("source"); source != nullptr && names_rank(*source))

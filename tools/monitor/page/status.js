@@ -65,7 +65,7 @@ function showMenus(stages) {
 }
 
 function showRanks(ranks) {
-  const inTrouble = ({ state }) => ["behind", "silent", "failed"].includes(state);
+  const inTrouble = ({ state }) => ["ahead", "behind", "silent", "failed"].includes(state);
   byId("farm").hidden = ranks.length === 0;
   // Among a thousand, those in trouble must be at the top.
   const rows = ranks.map((rank, number) => ({ ...rank, number })).toSorted((a, b) => inTrouble(b) - inTrouble(a));
