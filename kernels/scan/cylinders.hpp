@@ -125,9 +125,10 @@ struct RaiseMaxima {
         any |= ceiling.at(cases[lane]) > greatest[lane] ? 1U : 0U;
       }
       if (any == 0) return;
+      PerLane<float, Width> most;
+      for (u32 lane = 0; lane < Width; ++lane) most[lane] = ceiling.at(cases[lane]);
       for (u32 lane = 0; lane < Width; ++lane) {
-        if (const float most = ceiling.at(cases[lane]); most > greatest[lane])
-          greatest[lane] = offer(first + lane, most, cases[lane], baseline);
+        if (most[lane] > greatest[lane]) greatest[lane] = offer(first + lane, most[lane], cases[lane], baseline);
       }
     });
   }

@@ -26,6 +26,9 @@ struct SlotOwners {
 
   [[nodiscard]] SLUICE_HOST_DEVICE u32 of(u64 slot) const {
     u32 item = guide[slot >> guide_bits];
+    // One or two steps are common, and as branches could not be foreseen.
+    item += starts[item + 1] <= slot ? 1 : 0;
+    item += starts[item + 1] <= slot ? 1 : 0;
     while (starts[item + 1] <= slot) ++item;
     return item;
   }
