@@ -1,10 +1,11 @@
 """A farm that lost a rank, or was stopped, resumes without doing a finished range again."""
 
+import os
 import shutil
 import signal
 
 import pytest
-from farms import of_ranks, on_devices, signal_rank
+from farms import of_ranks, on_devices, ranks_of, signal_rank
 from recordings import flip_byte
 from support import EVERY_FRAME, ROOT
 from test_checkpoints import CHECKPOINTED, STATEFUL, arithmetic_noise
@@ -75,11 +76,12 @@ def test_ranges_finished_beyond_a_stalled_rank_are_kept(sluice, farm):
     assert (sluice.folder / "out.jsonl").read_text() == whole.stdout
 
 
-@pytest.mark.parametrize("target", ["launcher", "worker"])
-def test_a_time_limits_signal_drains_and_reports(sluice, farm, target):
+@pytest.mark.parametrize(("ranks", "number"), [((0, 1), signal.SIGUSR1), ((1,), signal.SIGTERM)])
+def test_a_time_limits_signal_drains_and_reports(sluice, farm, ranks, number):
     whole = unhurried(sluice)
     process = start_until(sluice, farm, 3)
-    process.popen.send_signal(signal.SIGUSR1) if target == "launcher" else signal_rank(process, 1, signal.SIGTERM)
+    for pid in [ranks_of(process)[rank] for rank in ranks]:
+        os.kill(pid, number)
     report = process.finish().report
     assert report["stopped"]
     assert report["frames"]["processed"] < FRAMES

@@ -237,7 +237,7 @@ def test_a_signal_drains_every_rank(farm, network):
     beams = Beams(farm, network)
     beams.send(40)
     beams.wait_for("the frames", processed=[40, 40, 40])
-    beams.process.popen.send_signal(signal.SIGUSR1)
+    signal_rank(beams.process, 2, signal.SIGUSR1)
     result = beams.process.finish()
     assert of_ranks(result.report, "state") == ["ended"] * 3
     assert len(result.candidates) == 160

@@ -1,10 +1,12 @@
 """The monitor's page in headless Chromium."""
 
 import json
+import signal
 
 import numpy as np
 import pytest
 from browser import start_chromium
+from farms import signal_rank
 from support import PATIENCE, PIPELINES, wait_until
 from watched import HOSTILE, Watched, hostile_pipeline
 
@@ -169,3 +171,15 @@ def test_it_tells_an_end_from_a_crash_and_takes_up_the_next_run(sluice, page):
     second.stop()
     page.wait_for("main.stale", "again")
     assert page.text("#state") == "ended"
+
+
+def test_a_farms_ranks_are_listed_with_those_in_trouble_first(farm, page):
+    source = {"type": "simulate", "shape": [4], "rate": 100, "seed": "${rank}"}
+    run = Watched(farm, {"source": source, "stages": [{"type": "max_find"}], "farm": {"wait": "1s"}}, ranks=3)
+    page.open(run)
+    page.wait_for("#ranks tr:nth-child(4)", "working")
+    page.wait_for("#caption", "the frames stay on their ranks")
+    signal_rank(run.process, 2, signal.SIGSTOP)
+    page.wait_for("#ranks tr:nth-child(2) .trouble", "silent")
+    assert page.text("#ranks tr:nth-child(2) td") == "2"
+    page.wait_for("#state", "missing ranks")

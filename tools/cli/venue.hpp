@@ -19,7 +19,7 @@ class Venue : Immovable {
   // For a command that makes plans of its own. It begins with this, and goes on only if it returns true: otherwise
   // the process has done its part for another.
   virtual bool join(const Overrides& /*own*/) { return true; }
-  virtual Plan plan(PipelineSpec spec, PlanOptions options) { return make_plan(std::move(spec), options); }
+  virtual Plan plan(PipelineSpec spec, const PlanOptions& options) { return make_plan(std::move(spec), options); }
   virtual Report execute(Plan& plan, const RunHooks& hooks) { return run_plan(plan, hooks); }
 };
 

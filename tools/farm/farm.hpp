@@ -18,7 +18,7 @@ class Farm final : public Venue {
   int run(const PipelineArguments& arguments) override { return lead(arguments, /*is_only_checked=*/false); }
   int check(const PipelineArguments& arguments) override { return lead(arguments, /*is_only_checked=*/true); }
   bool join(const Overrides& own) override;
-  Plan plan(PipelineSpec spec, PlanOptions options) override;
+  Plan plan(PipelineSpec spec, const PlanOptions& options) override;
   Report execute(Plan& plan, const RunHooks& hooks) override;
 
   // Once the command has ended. It does not return if a rank does not answer.
