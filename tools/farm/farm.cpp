@@ -155,11 +155,9 @@ int Farm::lead(const PipelineArguments& arguments, bool is_only_checked) {
   return kExitDone;
 }
 
-Plan Farm::plan(PipelineSpec spec, const PlanOptions& given) {
-  PlanOptions options = given;
-  options.cpu_only = true;
-  options.resize = [&](Plan& made) { size_for_collector(made, post_->ranks(), /*has_own_inputs=*/false); };
-  return make_plan(std::move(spec), options);
+Plan Farm::plan(PipelineSpec spec, const PlanOptions& options) {
+  const auto resize = [&](Plan& made) { size_for_collector(made, post_->ranks(), /*has_own_inputs=*/false); };
+  return make_plan(std::move(spec), {.warn = options.warn, .cpu_only = true, .resize = resize});
 }
 
 Report Farm::execute(Plan& plan, const RunHooks& hooks) {
