@@ -7,12 +7,21 @@ set(plugin_folder sluice-plugins)
 set_source_files_properties(pipeline/plugins/plugins.cpp PROPERTIES COMPILE_DEFINITIONS
                             SLUICE_PLUGIN_FOLDER="${plugin_folder}" SKIP_UNITY_BUILD_INCLUSION ON)
 
+# The ready-made pipelines, as seen from the core library.
+set(built_pipelines sluice-pipelines)
+file(RELATIVE_PATH build_to_pipelines ${PROJECT_BINARY_DIR} ${PROJECT_SOURCE_DIR}/config/pipelines)
+file(CREATE_LINK ${build_to_pipelines} ${PROJECT_BINARY_DIR}/${built_pipelines} SYMBOLIC)
+file(RELATIVE_PATH lib_to_pipelines ${CMAKE_INSTALL_FULL_LIBDIR} ${CMAKE_INSTALL_FULL_DATADIR}/sluice/pipelines)
+set_source_files_properties(
+  config/ready_made.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON COMPILE_DEFINITIONS
+  "SLUICE_BUILT_PIPELINES=\"${built_pipelines}\";SLUICE_INSTALLED_PIPELINES=\"${lib_to_pipelines}\"")
+
 file(GLOB_RECURSE public_headers RELATIVE ${PROJECT_SOURCE_DIR} CONFIGURE_DEPENDS kernels/*.hpp kernels/*.cuh pipeline/*.hpp)
 list(APPEND public_headers stages/formats/format.hpp stages/io/input_file.hpp)
 set(public_root ${PROJECT_BINARY_DIR}/layers/public)
 foreach(header IN LISTS public_headers)
   cmake_path(GET header PARENT_PATH folder)
-  install(FILES ${header} DESTINATION ${CMAKE_INSTALL_INCLUDEDIR}/sluice/${folder})
+  install(FILES ${header} DESTINATION ${CMAKE_INSTALL_INCLUDEDIR}/sluice/${folder} COMPONENT development)
   file(MAKE_DIRECTORY ${public_root}/sluice/${folder})
   file(CREATE_LINK ${PROJECT_SOURCE_DIR}/${header} ${public_root}/sluice/${header} SYMBOLIC)
 endforeach()
@@ -40,8 +49,8 @@ include(cmake/package/SluicePlugin.cmake)
 file(RELATIVE_PATH bin_to_lib ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR})
 set_target_properties(sluice PROPERTIES INSTALL_RPATH $ORIGIN/${bin_to_lib})
 set_target_properties(sluice sluice_core PROPERTIES INSTALL_RPATH_USE_LINK_PATH ON)
-install(TARGETS sluice sluice_core)
-install(DIRECTORY config/pipelines config/slurm DESTINATION ${CMAKE_INSTALL_DATADIR}/sluice)
+install(TARGETS sluice sluice_core COMPONENT runtime)
+install(DIRECTORY config/pipelines DESTINATION ${CMAKE_INSTALL_DATADIR}/sluice COMPONENT runtime)
 
 set(package ${PROJECT_BINARY_DIR}/package)
 set(package_destination ${CMAKE_INSTALL_LIBDIR}/cmake/Sluice)
@@ -50,4 +59,4 @@ configure_package_config_file(
   PATH_VARS CMAKE_INSTALL_INCLUDEDIR CMAKE_INSTALL_LIBDIR NO_CHECK_REQUIRED_COMPONENTS_MACRO)
 write_basic_package_version_file(${package}/SluiceConfigVersion.cmake COMPATIBILITY SameMinorVersion)
 install(FILES ${package}/SluiceConfig.cmake ${package}/SluiceConfigVersion.cmake cmake/package/SluicePlugin.cmake
-              cmake/Cuda.cmake ${SLUICE_PLUGIN_STAMP} DESTINATION ${package_destination})
+              cmake/Cuda.cmake ${SLUICE_PLUGIN_STAMP} DESTINATION ${package_destination} COMPONENT development)

@@ -3,6 +3,7 @@
 #include <cerrno>
 #include <fstream>
 
+#include "sluice/config/ready_made.hpp"
 #include "sluice/config/yaml.hpp"
 
 namespace sluice {
@@ -53,7 +54,8 @@ std::string read_pipeline_text(const std::filesystem::path& path) {
   return text;
 }
 
-Draft load_draft(const std::filesystem::path& path, const Overrides& overrides) {
+Draft load_draft(const std::filesystem::path& file_or_name, const Overrides& overrides) {
+  const std::filesystem::path path = find_pipeline(file_or_name);
   Draft draft = parse_draft(read_pipeline_text(path), path.string(), overrides);
   draft.findings.files.push_back({.path = path, .origin = {"the pipeline itself"}, .holds_settings = true});
   return draft;

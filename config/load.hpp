@@ -18,7 +18,7 @@ struct Draft {
 };
 
 // load_pipeline() in two halves, for a farm.
-Draft load_draft(const std::filesystem::path& path, const Overrides& overrides);
+Draft load_draft(const std::filesystem::path& file_or_name, const Overrides& overrides);
 PipelineSpec read_draft(Draft draft, const Rank& rank = {});
 
 // The first steps.

@@ -25,5 +25,5 @@ function(sluice_add_plugin name)
     "$<$<CONFIG:>:-O3>")
   # It has a CUDA runtime of its own, so it must launch its kernels with its own copies of the headers' functions.
   target_link_options(${name} PRIVATE LINKER:-Bsymbolic-functions LINKER:--no-undefined)
-  install(TARGETS ${name} LIBRARY DESTINATION ${SLUICE_PLUGIN_INSTALL_DIR})
+  install(TARGETS ${name} LIBRARY DESTINATION ${SLUICE_PLUGIN_INSTALL_DIR} COMPONENT runtime)
 endfunction()

@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "sluice/config/load.hpp"
+#include "sluice/config/ready_made.hpp"
 #include "sluice/stages/formats/numpy_samples.hpp"
 #include "sluice/tools/cli/command.hpp"
 #include "sluice/tools/cli/commands.hpp"
@@ -104,6 +105,7 @@ class PlotCommand final : public Command {
     const std::string page = page_.value_or(std::filesystem::path(path_).replace_extension(".html"));
     std::vector<FileUse> files{{path_, {"the candidates"}}, {page, {"--out"}, /*written=*/true}};
     Mistakes mistakes;
+    if (pipeline_) pipeline_ = find_pipeline(*pipeline_);
     const Value pipeline = pipeline_ ? parse_document(read_pipeline_text(*pipeline_), *pipeline_, mistakes) : Value{};
     mistakes.throw_if_any();
     if (pipeline_) files.push_back({*pipeline_, {"--pipeline"}});

@@ -1,6 +1,7 @@
 #include <fmt/format.h>
 
 #include "sluice/config/load.hpp"
+#include "sluice/config/ready_made.hpp"
 #include "sluice/config/yaml_edit.hpp"
 #include "sluice/pipeline/planning/paths.hpp"
 #include "sluice/stages/io/output_file.hpp"
@@ -103,6 +104,7 @@ class TuneCommand final : public Command {
   }
 
   void read_pipeline() {
+    path_ = find_pipeline(path_);
     text_ = read_pipeline_text(path_);
     Mistakes mistakes;
     options_.pipeline = parse_document(text_, path_, mistakes);
