@@ -1,7 +1,9 @@
 #include <fmt/format.h>
 
+#include "sluice/kernels/spectrum/fft.hpp"
 #include "sluice/pipeline/planning/steps.hpp"
 #include "sluice/pipeline/runtime/machine_memory.hpp"
+#include "sluice/pipeline/uses_fft.hpp"
 
 namespace sluice {
 namespace {
@@ -37,6 +39,28 @@ std::vector<std::byte> sample_of(Plan& plan) {
   return sample;
 }
 
+// Nothing if no stage needs them. A driver does not bring cuFFT with it.
+std::optional<std::string> why_no_gpu_ffts(const Plan& plan) {
+  const auto uses_fft = [](const PlannedStage& stage) {
+    return dynamic_cast<const UsesFft*>(stage.stage.get()) != nullptr;
+  };
+  if (std::ranges::none_of(plan.stages, uses_fft)) return std::nullopt;
+  try {
+    plan_fft({.type = SampleType::float32, .complex = true, .length = 64, .gpu_batch_pairs = 64}, /*on_gpu=*/true);
+  } catch (const std::runtime_error& error) {
+    return error.what();
+  }
+  return std::nullopt;
+}
+
+Decision choose_by_preference(Preference preference, const Plan& plan, LazyGpu& gpu) {
+  if (!gpu.get().device) return {Form::cpu, "auto: no GPU, as " + gpu.get().why_none};
+  if (const auto why = why_no_gpu_ffts(plan)) return {Form::cpu, "auto: no FFTs on the GPU: " + *why};
+  return {Form::gpu, preference == Preference::heavy
+                         ? "auto: the search is too heavy for a trial on the CPU"
+                         : "auto: results depend on the device, so it is the GPU if there is one"};
+}
+
 }  // namespace
 
 Decision decide(const std::vector<Trial>& trials, const Demand& demand) {
@@ -68,12 +92,7 @@ Decision choose_by_trial(const PipelineSpec& spec, Plan& plan, LazyGpu& gpu) {
   if (!source.live && total_bytes < kTinyInput && preference != Preference::per_device)
     return {Form::cpu, "auto: the input is too short to repay starting a GPU"};
   if (!gpu.may_exist()) return {Form::cpu, "auto: no GPU, as " + gpu.get().why_none};
-  if (preference != Preference::none) {
-    if (!gpu.get().device) return {Form::cpu, "auto: no GPU, as " + gpu.get().why_none};
-    return {Form::gpu, preference == Preference::heavy
-                           ? "auto: the search is too heavy for a trial on the CPU"
-                           : "auto: results depend on the device, so it is the GPU if there is one"};
-  }
+  if (preference != Preference::none) return choose_by_preference(preference, plan, gpu);
   if (plan.stages.empty() || source.stream.frame_bytes() > available_host_bytes() / 16)
     return {Form::cpu, "auto: there is nothing that could be measured"};
 

@@ -4,12 +4,13 @@
 
 #include "sluice/kernels/smooth/smooth.hpp"
 #include "sluice/pipeline/registry.hpp"
+#include "sluice/pipeline/uses_fft.hpp"
 #include "sluice/stages/transforms/streams.hpp"
 
 namespace sluice {
 namespace {
 
-class SmoothBaseline final : public Transform {
+class SmoothBaseline final : public Transform, public UsesFft {
  public:
   void declare(Parameters& parameters) override {
     parameters

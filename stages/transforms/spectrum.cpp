@@ -7,6 +7,7 @@
 
 #include "sluice/kernels/real_type.hpp"
 #include "sluice/pipeline/registry.hpp"
+#include "sluice/pipeline/uses_fft.hpp"
 #include "sluice/stages/transforms/streams.hpp"
 
 namespace sluice {
@@ -33,7 +34,7 @@ bool has_coarse_channels(const StreamInfo& stream) {
          (last.length == 1 || last.coordinate_in("MHz"));
 }
 
-class Spectrum final : public Transform {
+class Spectrum final : public Transform, public UsesFft {
  public:
   void declare(Parameters& parameters) override {
     parameters.add("length", length_, "The samples in one FFT: an even number, or a time.");

@@ -225,6 +225,9 @@ class TestSpectrum:
         spectra = pipeline(sluice.source(noise(8, "int8")), [{"type": "spectrum", "length": 8}])
         result = sluice.run(spectra, device=device, env=environment, status=0 if device == "cpu" else 2)
         assert ("cannot load cuFFT" in result.stderr) == (device != "cpu")
+        if device != "cpu":
+            report = sluice.run(spectra, device="auto", env=environment).report
+            assert (report["device"], "cannot load cuFFT" in report["device_reason"]) == ("cpu", True)
 
     def test_powers_get_a_second_frequency_axis_unless_it_is_for_voltages_only(self, sluice):
         samples = noise((8, 3), "int16")

@@ -56,6 +56,16 @@ TEST(AutoDevice, AGpuThatFailsItsTrialLeavesTheCpu) {
   EXPECT_THAT(plan.form_reason, testing::HasSubstr("the gpu trial failed"));
 }
 
+TEST(AutoDevice, FftsStayOnTheCpuUnlessCufftWorks) {
+  const GpuSearch real = open_gpu();
+  // With no real GPU behind it, cuFFT fails just as if it were missing.
+  const Plan plan = make_plan(parse_pipeline("{source: {type: simulate}, stages: [{type: spectrum}]}", "test.yaml"),
+                              {.find_gpu = [&] { return real.device ? real : GpuSearch{open_cpu()}; }});
+  const bool falls_back = kWithCuda && !real.device;
+  EXPECT_EQ(plan.form, falls_back ? Form::cpu : Form::gpu);
+  EXPECT_THAT(plan.form_reason, testing::HasSubstr(falls_back ? "cuFFT" : "results depend on the device"));
+}
+
 TEST(AutoDevice, AShortInputStartsNoGpu) {
   const auto [plan, starts] = plan_counting_gpu_starts("frames: 1000");
   EXPECT_EQ(plan.form, Form::cpu);

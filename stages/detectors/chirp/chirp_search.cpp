@@ -4,13 +4,14 @@
 
 #include "sluice/pipeline/registry.hpp"
 #include "sluice/pipeline/span_search.hpp"
+#include "sluice/pipeline/uses_fft.hpp"
 #include "sluice/stages/detectors/chirp/signal_fields.hpp"
 #include "sluice/stages/detectors/chirp/signal_list.hpp"
 
 namespace sluice {
 namespace {
 
-class ChirpSearch final : public SpanSearch {
+class ChirpSearch final : public SpanSearch, public UsesFft {
  public:
   void declare(Parameters& parameters) override { settings_.declare(parameters); }
 
