@@ -1,21 +1,17 @@
 #include "sluice/config/ready_made.hpp"
 
-#include <dlfcn.h>
-
 #include <algorithm>
 
-#include "sluice/pipeline/plugins/stamp.hpp"
+#include "sluice/pipeline/plugins/core_folder.hpp"
 #include "sluice/pipeline/settings/mistake.hpp"
 
 namespace sluice {
 namespace {
 
-// Found from the core library, so that a prefix can be moved. A build folder has a link of its own.
+// A build folder has a link of its own.
 std::filesystem::path ready_made_folder() {
-  Dl_info core{};
-  dladdr(&kCoreStamp, &core);
+  const std::filesystem::path beside = core_folder();
   std::error_code error;
-  const std::filesystem::path beside = std::filesystem::canonical(core.dli_fname, error).parent_path();
   const std::filesystem::path built = std::filesystem::canonical(beside / SLUICE_BUILT_PIPELINES, error);
   return error ? (beside / SLUICE_INSTALLED_PIPELINES).lexically_normal() : built;
 }

@@ -8,6 +8,7 @@
 #include <sstream>
 #include <utility>
 
+#include "sluice/pipeline/plugins/core_folder.hpp"
 #include "sluice/pipeline/plugins/stamp.hpp"
 #include "sluice/pipeline/settings/readers.hpp"
 
@@ -42,12 +43,10 @@ std::vector<LibraryPath> plugin_folders() {
   const char* listed = std::getenv("SLUICE_PLUGIN_PATH");
   std::istringstream list(listed != nullptr ? listed : "");
   for (std::string folder; std::getline(list, folder, ':');) add(folder);
-  Dl_info core{};
-  dladdr(&kCoreStamp, &core);
-  for (const char* file : {core.dli_fname, "/proc/self/exe"}) {
-    std::error_code error;
-    if (const LibraryPath path = std::filesystem::canonical(file, error); !error)
-      add(path.parent_path() / SLUICE_PLUGIN_FOLDER);
+  std::error_code unknown;
+  for (const LibraryPath& beside :
+       {core_folder(), std::filesystem::canonical("/proc/self/exe", unknown).parent_path()}) {
+    if (!beside.empty()) add(beside / SLUICE_PLUGIN_FOLDER);
   }
   return folders;
 }
