@@ -1,7 +1,7 @@
 # The burst search of frb.yaml on many beams, one for each rank. A burst in several beams at once is interference.
 #
-#   mpirun -n 3 sluice-farm run config/pipelines/beams.yaml     on simulated beams
-#   mpirun -n 8 sluice-farm run config/pipelines/beams.yaml --input 'beam${rank:02}.fil' --set interference.fold=6
+#   mpirun -n 3 sluice-farm run beams   on simulated beams
+#   mpirun -n 8 sluice-farm run beams --input 'beam${rank:02}.fil' --set interference.fold=6
 #
 # For live beams, take the source and sink of frb-live.yaml, with `bind: tcp://0.0.0.0:${rank+5600}`.
 
@@ -16,7 +16,7 @@ source:
   baseline: 128
   noise: 16
   dispersed:
-    - {time: ${rank+1}, dm: 350, width: 4 ms, snr: 20}
+    - {time: "${rank+1}", dm: 350, width: 4 ms, snr: 20}
     - {time: 6, dm: 40, width: 4 ms, snr: 20}
 
 stages:

@@ -1,7 +1,7 @@
 # Two digitizer channels in coincidence: records in which both have a pulse, and the pulses start close together.
 #
-#   sluice run config/pipelines/coincidence.yaml    on simulated records, whose pulses are all singles
-#   sluice run config/pipelines/coincidence.yaml --input wave0.dat --input wave1.dat --set source.stack=true
+#   sluice run coincidence   on simulated records, whose pulses are all singles
+#   sluice run coincidence --input wave0.dat --input wave1.dat --set source.stack=true
 #   ... --set 'pulse.above=[124, 104]' --set 'pair.window=20 ns' --set 'pair.delays={1: 12 ns}'
 
 source:

@@ -1,7 +1,7 @@
 # Pulse heights from a free-running digitizer: a tracked baseline, a trapezoidal filter and a threshold.
 #
-#   sluice run config/pipelines/digitizer.yaml                      on a simulated stream of four channels
-#   sluice run config/pipelines/digitizer.yaml --input stream.npy   on yours, shaped [time, channel]
+#   sluice run digitizer                      on a simulated stream of four channels
+#   sluice run digitizer --input stream.npy   on yours, shaped [time, channel]
 #   ... --set 'shaped.decay=2 us' --set 'pulse.above=20 mV'
 
 source:

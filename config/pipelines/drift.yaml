@@ -1,8 +1,8 @@
 # A search for narrow carriers that drift: one candidate for each, with its S/N, starting frequency and drift rate.
 #
-#   sluice run config/pipelines/drift.yaml --input spectra.h5     or SIGPROC
+#   sluice run drift --input spectra.h5   or SIGPROC
 #   ... --set carrier.max_drift=10 --set carrier.min_drift=0.01
-#   sluice run config/pipelines/drift.yaml                        on a simulated carrier
+#   sluice run drift                      on a simulated carrier
 
 source:
   # --input replaces the simulation. A file that does not describe itself, such as .npy, keeps these axes: set them.

@@ -1,7 +1,7 @@
 # The burst search of frb.yaml on spectra that arrive over ZeroMQ, with bursts published the same way.
 # Describe your stream in `source`; `sluice check` then shows how long a burst takes to be decided.
 #
-#   sluice run config/pipelines/frb-live.yaml
+#   sluice run frb-live
 #   sluice listen tcp://127.0.0.1:5555
 
 source:

@@ -1,8 +1,8 @@
 # A search for dispersed bursts: one candidate for each, with its S/N, time, DM and width.
 #
-#   sluice run config/pipelines/frb.yaml --input beam.fil     SIGPROC, PSRFITS or HDF5; trials follow from the header
+#   sluice run frb --input beam.fil   SIGPROC, PSRFITS or HDF5; trials follow from the header
 #   ... --set dedisperse.dm_max=3000 --set clean.zero_dm=true
-#   sluice run config/pipelines/frb.yaml                      on a simulated burst
+#   sluice run frb                    on a simulated burst
 
 source:
   # --input replaces the simulation. A file that does not describe itself, such as .npy, keeps these axes: set them.

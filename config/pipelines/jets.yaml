@@ -1,7 +1,7 @@
 # A jet trigger: the highest 5 x 5 window of calorimeter towers in each event, if it is over 60 GeV.
 #
-#   sluice run config/pipelines/jets.yaml                       on simulated events
-#   sluice run config/pipelines/jets.yaml --input towers.npy    on yours, shaped [event, eta, phi]
+#   sluice run jets                      on simulated events
+#   sluice run jets --input towers.npy   on yours, shaped [event, eta, phi]
 #   ... --set 'jet.above=80 GeV' --output jets.jsonl
 
 source:

@@ -1,7 +1,7 @@
 # A calorimeter's trigger menu: jet lines with multiplicity, ranges and prescales, an unbiased line, and dead time.
 #
-#   sluice run config/pipelines/menu.yaml                       on simulated events
-#   sluice run config/pipelines/menu.yaml --input towers.npy    on yours, shaped [event, eta, phi]
+#   sluice run menu                      on simulated events
+#   sluice run menu --input towers.npy   on yours, shaped [event, eta, phi]
 #   ... --set menu.lines.j30.prescale=100 --set 'menu.lines.j100.above=120 GeV'
 
 source:

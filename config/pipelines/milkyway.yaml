@@ -1,10 +1,10 @@
 # MilkyWay@home's likelihood: scores trial models of the halo and its tidal streams against a star catalogue.
 #
-#   sluice run config/pipelines/milkyway.yaml --input stripe_11.lua --set model.stars=stars-11.txt
-#   ... --set model.edition=2011                                            as the project's published test values
-#   ... --input trials.npy --set model.parameters=stripe_11.lua             the best of many trials
+#   sluice run milkyway --input stripe_11.lua --set model.stars=stars-11.txt
+#   ... --set model.edition=2011                                  as the project's published test values
+#   ... --input trials.npy --set model.parameters=stripe_11.lua   the best of many trials
 #   ... --output best.jsonl --checkpoint fit.checkpoint
-#   sluice run config/pipelines/milkyway.yaml                               on a few simulated stars
+#   sluice run milkyway                                           on a few simulated stars
 
 plugins: [milkyway]
 

@@ -1,7 +1,7 @@
 # A discriminator for digitizer waveforms: one candidate for each pulse, with its start, width and area.
 #
-#   sluice run config/pipelines/pulses.yaml                      on simulated records
-#   sluice run config/pipelines/pulses.yaml --input wave0.dat    on a CAEN WaveDump file
+#   sluice run pulses                     on simulated records
+#   sluice run pulses --input wave0.dat   on a CAEN WaveDump file
 #   ... --set pulse.above=124 --set pulse.hysteresis=20
 
 source:

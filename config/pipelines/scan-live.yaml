@@ -1,6 +1,6 @@
 # Watches maps of counts, and publishes each excess that is still going on and is unlikely to be chance.
 #
-#   sluice run config/pipelines/scan-live.yaml
+#   sluice run scan-live
 #   sluice send maps.npy tcp://127.0.0.1:5554 --rate 10Hz   in place of a detector
 #   sluice listen tcp://127.0.0.1:5555
 

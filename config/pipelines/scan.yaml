@@ -1,8 +1,8 @@
 # The scan statistic: where and since when there are too many counts, and how likely that is to be chance.
 #
-#   sluice run config/pipelines/scan.yaml --input study.prm --set scan.replicates=9999   a SaTScan study
-#   sluice run config/pipelines/scan.yaml --input counts.npy --set scan.radius=20        maps, as [time, row, column]
-#   sluice run config/pipelines/scan.yaml                                                on simulated maps
+#   sluice run scan --input study.prm --set scan.replicates=9999   a SaTScan study
+#   sluice run scan --input counts.npy --set scan.radius=20        maps, as [time, row, column]
+#   sluice run scan                                                on simulated maps
 
 source:
   # Rounded Gaussian noise, about as wide as a Poisson's, with a patch of more counts in each frame.

@@ -1,9 +1,9 @@
 # SETI@home's analysis: spikes, autocorrelations, Gaussians, triplets and pulses, at every chirp rate and FFT length.
 #
-#   sluice run config/pipelines/setiathome.yaml --input unit.wu --output signals.jsonl
+#   sluice run setiathome --input unit.wu --output signals.jsonl
 #   ... --set search.chirp_limit=[5,20] --set search.spike_thresh=20 --checkpoint unit.checkpoint
-#   sluice run config/pipelines/setiathome.yaml --input capture.sigmf-meta   or GUPPI raw or DADA, if complex
-#   sluice run config/pipelines/setiathome.yaml                              on two seconds of simulated samples
+#   sluice run setiathome --input capture.sigmf-meta   or GUPPI raw or DADA, if complex
+#   sluice run setiathome                              on two seconds of simulated samples
 
 source:
   # --input replaces the simulation. A file that does not describe itself, such as .npy, keeps this axis: set it.

@@ -1,6 +1,6 @@
 # Single pulses in a series that is dedispersed already: one candidate for each, with its S/N, time and width.
 #
-#   sluice run config/pipelines/single-pulse.yaml --input DM56.7.tim
+#   sluice run single-pulse --input DM56.7.tim
 #   ... --set hit.above=8 --set boxcar.max_width=20ms
 
 source:

@@ -1,9 +1,9 @@
 # A search for narrow spectral lines in the sum of a whole file: one candidate for each, with its S/N and frequency.
 #
-#   sluice run config/pipelines/spectral-lines.yaml --input spectra.fil     or PSRFITS or HDF5
-#   sluice run config/pipelines/spectral-lines.yaml --input voltages.dada   or GUPPI raw, VDIF or SigMF
+#   sluice run spectral-lines --input spectra.fil     or PSRFITS or HDF5
+#   sluice run spectral-lines --input voltages.dada   or GUPPI raw, VDIF or SigMF
 #   ... --set spectrum.length=65536 --set sum.length=10s --set line.height=6
-#   sluice run config/pipelines/spectral-lines.yaml                         on a simulated line
+#   sluice run spectral-lines                         on a simulated line
 
 source:
   # --input replaces the simulation. A file that does not describe itself, such as .npy, keeps these axes: set them.

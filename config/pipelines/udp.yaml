@@ -1,6 +1,6 @@
 # The jet trigger of jets.yaml on events that arrive in UDP packets. docs/udp.md has the wire format.
 #
-#   sluice run config/pipelines/udp.yaml
+#   sluice run udp
 #   sluice send towers.npy udp://127.0.0.1:5554 --rate 10kHz
 
 source:

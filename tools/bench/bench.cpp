@@ -6,30 +6,12 @@
 #include <nlohmann/json.hpp>
 
 #include "sluice/kernels/baseline/baseline.hpp"
-#include "sluice/stages/io/output_file.hpp"
 #include "sluice/tools/cli/console.hpp"
 
 namespace sluice::bench {
 namespace {
 
 using Json = nlohmann::ordered_json;
-
-struct Group {
-  std::string name;
-  void (*measure)(Bench&);
-};
-
-const std::vector<Group>& groups() {
-  static const std::vector<Group> all{{"limit", measure_limits},       {"throughput", measure_throughput},
-                                      {"latency", measure_latency},    {"transport", measure_transport},
-                                      {"network", measure_network},    {"monitor", measure_monitor},
-                                      {"cost", measure_costs},         {"file", measure_file},
-                                      {"spectra", measure_spectra},    {"bursts", measure_bursts},
-                                      {"chirp", measure_chirp},        {"scan", measure_scan},
-                                      {"offline", measure_offline},    {"farm", measure_farm},
-                                      {"crossover", measure_crossover}};
-  return all;
-}
 
 std::map<std::string, double> read_peers(const std::string& path) {
   std::ifstream file(path);
@@ -153,33 +135,6 @@ std::string Bench::to_json() const {
                                  {"max_find_us", point.max_find_us}});
   }
   return json.dump(2) + "\n";
-}
-
-int bench_command(const Options& options) {
-  std::vector<std::string> names;
-  for (const Group& group : groups()) names.push_back(group.name);
-  for (const std::string& wanted : options.only) {
-    const std::string group = wanted.substr(0, wanted.find('.'));
-    if (std::ranges::find(names, group) == names.end())
-      throw InputError({"--only"}, unknown_name("group", group, names));
-  }
-  const auto json_file = options.json ? std::make_unique<OutputFile>(*options.json) : nullptr;
-
-  Bench bench(options);
-  print_out(bench.hardware() +
-            (options.quick ? "\nA quick run checks results; its inputs fit the cache, so its figures mean little.\n\n"
-                           : "\n\n"));
-  for (const Group& group : groups()) {
-    if (bench.wants(group.name)) group.measure(bench);
-  }
-  if (bench.figures.empty() && bench.crossover.empty()) {
-    throw InputError({"--only"}, std::string("no figure has that name") + (bench.gpu() ? "" : ", or it needs a GPU"));
-  }
-  if (json_file) {
-    json_file->begin();
-    json_file->write(bench.to_json());
-  }
-  return 0;
 }
 
 }  // namespace sluice::bench

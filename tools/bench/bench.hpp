@@ -129,6 +129,4 @@ void measure_crossover(Bench& bench);
 // The other process of measure_transport.
 int time_messages(const std::string& address);
 
-int bench_command(const Options& options);
-
 }  // namespace sluice::bench

@@ -2,9 +2,10 @@
 
 #include <utility>
 
-#include "sluice/tools/cli/commands.hpp"
+#include "sluice/tools/cli/common_options.hpp"
 #include "sluice/tools/cli/console.hpp"
 #include "sluice/tools/cli/summary.hpp"
+#include "sluice/tools/cli/venue.hpp"
 
 namespace sluice {
 namespace {
@@ -39,6 +40,17 @@ std::string name_of_input(const Plan& plan, const PlannedStage& stage) {
 u64 whole_lookahead(const Plan& plan, const PlannedStage& stage) {
   return stage.sifter == nullptr ? plan.lookahead_of(stage) : plan.catalog[stage.number].lookahead;
 }
+
+class CheckCommand final : public Command {
+ public:
+  std::vector<Option> options() override { return pipeline_options(arguments_); }
+  int run() override { return venue->check(arguments_); }
+
+ private:
+  PipelineArguments arguments_;
+};
+
+const CommandRegistration<CheckCommand> kRegistration("check", "Validate a pipeline, and show how it would run");
 
 }  // namespace
 

@@ -1,6 +1,7 @@
-// A subcommand in a file of its own, which need not include the argument parser.
+// A subcommand. Each is in a file of its own, which need not include the argument parser.
 #pragma once
 
+#include <algorithm>
 #include <functional>
 #include <memory>
 #include <optional>
@@ -16,10 +17,18 @@ class Command {
  public:
   struct Option {
     std::string name;  // as in "--rate", or "FILE" for one that goes by position
-    std::variant<std::string*, std::optional<std::string>*, std::vector<std::string>*, bool*> target;
+    std::variant<std::string*, std::optional<std::string>*, std::vector<std::string>*, double*, bool*> target;
     std::string help;
+    // Shell completion reads it too: it offers the lower-case words of "auto|cpu", and files for FILE, PATH, DIR,
+    // FOLDER or none.
     std::string type_name{};
     bool required = false;
+    std::vector<std::string> (*suggest)() = nullptr;  // more for it to offer
+    std::string needs{};                              // an earlier option, without which this one is refused
+    bool takes_several = false;                       // values after one mention of its name
+    bool hidden = false;
+
+    [[nodiscard]] bool goes_by_position() const { return !name.starts_with('-'); }
   };
 
   virtual ~Command() = default;
@@ -36,6 +45,7 @@ struct CommandType {
   std::function<std::unique_ptr<Command>()> create;
 };
 
+// In alphabetical order.
 inline std::vector<CommandType>& command_types() {
   static std::vector<CommandType> types;
   return types;
@@ -44,7 +54,9 @@ inline std::vector<CommandType>& command_types() {
 template <class T>
 struct CommandRegistration {
   CommandRegistration(const char* name, const char* help) noexcept {
-    command_types().push_back({name, help, [] { return std::make_unique<T>(); }});
+    std::vector<CommandType>& types = command_types();
+    types.insert(std::ranges::upper_bound(types, std::string(name), {}, &CommandType::name),
+                 {name, help, [] { return std::make_unique<T>(); }});
   }
 };
 

@@ -23,18 +23,8 @@ struct PipelineArguments {
 // Loads and plans the pipeline, and prints its warnings.
 Plan plan_from(const PipelineArguments& arguments);
 
+// What `run` and `check` do in this process.
 int run_command(const PipelineArguments& arguments);
 int check_command(const PipelineArguments& arguments);
-int stages_command(const std::string& type, bool markdown);
-
-struct FileArguments {
-  std::string path;
-  std::vector<std::string> settings;  // of the file source, each KEY=VALUE
-};
-
-int info_command(const FileArguments& file);
-int convert_command(const FileArguments& file, const std::string& output);
-
-int diff_command(const std::string& first, const std::string& second, double tolerance);
 
 }  // namespace sluice

@@ -9,13 +9,18 @@ namespace {
 
 constexpr u64 kLargestReply = u64{256} << 20U;
 
+std::vector<std::string> control_verbs() {
+  constexpr auto kVerbs = enum_names(ControlVerb{});
+  return {kVerbs.begin(), kVerbs.end()};
+}
+
 class ControlCommand final : public Command {
  public:
   std::vector<Option> options() override {
     return keys_.added_to(
-        {{"ADDRESS", &address_, "The run's `run.control`, as in tcp://127.0.0.1:5556", "", /*required=*/true},
-         {"COMMAND", &verb_, "get, set, pause, resume, dump or stop", "", /*required=*/true},
-         {"SETTING", &settings_, "For get, one NAME.KEY or none. For set, each NAME.KEY=VALUE"},
+        {{"ADDRESS", &address_, "The run's `run.control`, as in tcp://127.0.0.1:5556", "TEXT", /*required=*/true},
+         {"COMMAND", &verb_, "get, set, pause, resume, dump or stop", "TEXT", /*required=*/true, control_verbs},
+         {"SETTING", &settings_, "For get, one NAME.KEY or none. For set, each NAME.KEY=VALUE", "TEXT"},
          {"--first", &first_, "For dump: the first frame. By default it ends at the latest", "FRAME"},
          {"--frames", &frames_, "For dump: how many frames", "COUNT"},
          {"--timeout", &timeout_, "How long to wait for the answer; by default 10s", "TIME"}},

@@ -6,6 +6,7 @@
 
 #include "sluice/stages/io/output_file.hpp"
 #include "sluice/stages/sinks/json_lines.hpp"
+#include "sluice/tools/cli/command.hpp"
 #include "sluice/tools/cli/commands.hpp"
 #include "sluice/tools/cli/console.hpp"
 
@@ -156,24 +157,39 @@ void print_unmatched(const CandidateFile& file) {
   if (lines.size() > kMostShown) print_out(fmt::format("... and {} more\n", with_commas(lines.size() - kMostShown)));
 }
 
+class DiffCommand final : public Command {
+ public:
+  std::vector<Option> options() override {
+    return {{"A.jsonl", &first_, "", "", /*required=*/true},
+            {"B.jsonl", &second_, "", "", /*required=*/true},
+            {"--tolerance", &tolerance_, "The share by which measured floats may differ, as in 1e-4", "FLOAT"}};
+  }
+
+  int run() override {
+    if (std::isnan(tolerance_) || tolerance_ < 0 || tolerance_ >= 1)
+      throw InputError("--tolerance must be 0 or more, and under 1");
+    CandidateFile a(first_);
+    CandidateFile b(second_);
+    for (bool more = true; more;) {
+      more = match_next(a, b, tolerance_);
+      more = match_next(b, a, tolerance_) || more;
+    }
+    if (a.unmatched.empty() && b.unmatched.empty()) {
+      print_out(fmt::format("both hold the same {}\n", counted(a.count(), "candidate")));
+      return kExitDone;
+    }
+    print_unmatched(a);
+    print_unmatched(b);
+    return kExitFailure;
+  }
+
+ private:
+  std::string first_;
+  std::string second_;
+  double tolerance_ = 0;
+};
+
+const CommandRegistration<DiffCommand> kRegistration("diff", "Compare two files of candidates");
+
 }  // namespace
-
-int diff_command(const std::string& first, const std::string& second, double tolerance) {
-  if (std::isnan(tolerance) || tolerance < 0 || tolerance >= 1)
-    throw InputError("--tolerance must be 0 or more, and under 1");
-  CandidateFile a(first);
-  CandidateFile b(second);
-  for (bool more = true; more;) {
-    more = match_next(a, b, tolerance);
-    more = match_next(b, a, tolerance) || more;
-  }
-  if (a.unmatched.empty() && b.unmatched.empty()) {
-    print_out(fmt::format("both hold the same {}\n", counted(a.count(), "candidate")));
-    return kExitDone;
-  }
-  print_unmatched(a);
-  print_unmatched(b);
-  return kExitFailure;
-}
-
 }  // namespace sluice

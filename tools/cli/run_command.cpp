@@ -1,8 +1,10 @@
 #include "sluice/config/load.hpp"
 #include "sluice/tools/cli/checkpoint_file.hpp"
+#include "sluice/tools/cli/common_options.hpp"
 #include "sluice/tools/cli/option_values.hpp"
 #include "sluice/tools/cli/running.hpp"
 #include "sluice/tools/cli/signals.hpp"
+#include "sluice/tools/cli/venue.hpp"
 
 namespace sluice {
 
@@ -15,6 +17,17 @@ Plan plan_job(const PipelineArguments& arguments, std::optional<CheckpointFile>&
   if (checkpoint) checkpoint->adopt(plan);
   return plan;
 }
+
+class RunCommand final : public Command {
+ public:
+  std::vector<Option> options() override { return pipeline_options(arguments_); }
+  int run() override { return venue->run(arguments_); }
+
+ private:
+  PipelineArguments arguments_;
+};
+
+const CommandRegistration<RunCommand> kRegistration("run", "Run a pipeline");
 
 }  // namespace
 

@@ -5,7 +5,7 @@
 #include "sluice/pipeline/plugins/plugins.hpp"
 #include "sluice/stages/io/udp_socket.hpp"
 #include "sluice/tools/cli/command.hpp"
-#include "sluice/tools/cli/commands.hpp"
+#include "sluice/tools/cli/common_options.hpp"
 #include "sluice/tools/cli/console.hpp"
 #include "sluice/tools/cli/key_options.hpp"
 #include "sluice/tools/cli/option_values.hpp"
@@ -72,24 +72,23 @@ double read_rate(const std::string& text, const StreamInfo& stream) {
 class SendCommand final : public Command {
  public:
   std::vector<Option> options() override {
-    return keys_.added_to({{"FILE", &file_.path, "The file to read", "", true},
-                           {"ADDRESS", &settings_.address, "The source's address: udp://, tcp:// or ipc://", "", true},
-                           {"--rate", &rate_, "As in 40kHz (frames), 500MB/s or realtime. By default flat out", "RATE"},
-                           {"--set", &file_.settings, "A key of the file source, as in dtype=int16", "KEY=VALUE"},
-                           {"--plugin", &plugins_, "Load this plug-in first", "NAME|PATH"},
-                           {"--repeat", &repeat_, "Play the file this many times, as one stream", "N|forever"},
-                           {"--payload", &payload_, "The most bytes of samples in a packet or message", "BYTES"},
-                           {"--header", &header_, "UDP: the source's `header`, as in '{bytes: 16, width: 4}'", "YAML"},
-                           {"--bind", &settings_.bind, "ZeroMQ: listen on the address, for a source that connects"},
-                           {"--publish", &settings_.publish, "ZeroMQ: for a source with `socket: sub`"},
-                           {"--wait", &wait_, "Give up on an absent or stalled receiver after this long (30s)", "TIME"},
-                           {"--no-end", &no_end_, "Leave the stream open, so that the run goes on"}},
-                          /*can_bind=*/true);
+    return keys_.added_to(
+        file_.options_with(
+            {{"ADDRESS", &settings_.address, "The source's address: udp://, tcp:// or ipc://", "TEXT", true},
+             {"--rate", &rate_, "As in 40kHz (frames), 500MB/s or realtime. By default flat out", "RATE"},
+             {"--repeat", &repeat_, "Play the file this many times, as one stream", "N|forever"},
+             {"--payload", &payload_, "The most bytes of samples in a packet or message", "BYTES"},
+             {"--header", &header_, "UDP: the source's `header`, as in '{bytes: 16, width: 4}'", "YAML"},
+             {"--bind", &settings_.bind, "ZeroMQ: listen on the address, for a source that connects"},
+             {"--publish", &settings_.publish, "ZeroMQ: for a source with `socket: sub`"},
+             {"--wait", &wait_, "Give up on an absent or stalled receiver after this long (30s)", "TIME"},
+             {"--no-end", &no_end_, "Leave the stream open, so that the run goes on"}}),
+        /*can_bind=*/true);
   }
 
   int run() override {
     catch_signals();
-    load_plugins(plugins_);
+    load_plugins(file_.plugins);
     read_options();
     Pass pass = plan_pass(print_warning);
     const StreamInfo stream = pass.forwarder->stream;
@@ -194,7 +193,6 @@ class SendCommand final : public Command {
   FileArguments file_;
   SendSettings settings_;
   KeyOptions keys_;
-  std::vector<std::string> plugins_;
   std::optional<std::string> rate_;
   std::optional<std::string> repeat_;
   std::optional<std::string> payload_;

@@ -1,6 +1,7 @@
 #include <fmt/format.h>
 
-#include "sluice/tools/cli/commands.hpp"
+#include "sluice/pipeline/plugins/plugins.hpp"
+#include "sluice/tools/cli/common_options.hpp"
 #include "sluice/tools/cli/console.hpp"
 
 namespace sluice {
@@ -65,18 +66,22 @@ std::string as_text(const Entry& entry) {
   return text + "\n";
 }
 
-}  // namespace
-
-int stages_command(const std::string& type, bool markdown) {
-  std::string text;
+std::vector<std::string> names_in_reference() {
   std::vector<std::string> names;
-  Rows overview;
   for (const Entry& entry : reference()) {
     if (std::ranges::find(names, entry.name) == names.end()) names.push_back(entry.name);
+  }
+  return names;
+}
+
+std::string reference_text(const std::string& type, bool markdown) {
+  std::string text;
+  Rows overview;
+  for (const Entry& entry : reference()) {
     if (type.empty() || type == entry.name) text += markdown ? as_markdown(entry) : as_text(entry);
     overview.push_back({entry.title, entry.summary});
   }
-  if (text.empty()) throw InputError(unknown_name("type", type, names));
+  if (text.empty()) throw InputError(unknown_name("type", type, names_in_reference()));
   if (type.empty() && markdown) {
     text =
         "# Stage reference\n\n`sluice stages --markdown` writes this page. [Stages](stages.md) has the exact "
@@ -86,8 +91,30 @@ int stages_command(const std::string& type, bool markdown) {
   } else if (type.empty()) {
     text = format_table(overview, 2) + "\n`sluice stages TYPE` lists a type's parameters.\n";
   }
-  print_out(text);
-  return kExitDone;
+  return text;
 }
 
+class StagesCommand final : public Command {
+ public:
+  std::vector<Option> options() override {
+    return {{"TYPE", &type_, "One type, or `run` or `farm` for those settings", "TEXT", false, names_in_reference},
+            {"--markdown", &markdown_, "Print the whole reference as Markdown"},
+            plugin_option(plugins_)};
+  }
+
+  int run() override {
+    load_plugins(plugins_);
+    print_out(reference_text(type_, markdown_));
+    return kExitDone;
+  }
+
+ private:
+  std::string type_;
+  bool markdown_ = false;
+  std::vector<std::string> plugins_;
+};
+
+const CommandRegistration<StagesCommand> kRegistration("stages", "Show the reference of sources, stages and sinks");
+
+}  // namespace
 }  // namespace sluice

@@ -11,7 +11,7 @@ namespace {
 class Listen final : public Command {
  public:
   std::vector<Option> options() override {
-    return keys_.added_to({{"ADDRESS", &address_, "As in tcp://127.0.0.1:5555", "", /*required=*/true},
+    return keys_.added_to({{"ADDRESS", &address_, "As in tcp://127.0.0.1:5555", "TEXT", /*required=*/true},
                            {"--bind", &binds_, "Listen on the address, for a sink that connects"},
                            {"--follow", &follows_, "Keep listening after a run ends"}},
                           /*can_bind=*/true);

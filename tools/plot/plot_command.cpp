@@ -92,7 +92,8 @@ class PlotCommand final : public Command {
     return {{"CANDIDATES", &path_, "A JSON Lines file of candidates", "", true},
             {"--input", &inputs_, "The data that they were found in", "FILE", true},
             {"--out,--output", &page_, "The page to write; by default CANDIDATES with .html", "FILE"},
-            {"--pipeline", &pipeline_, "Describe the input as this pipeline's source does", "FILE"},
+            {"--pipeline", &pipeline_, "Describe the input as this pipeline's source does", "FILE", false,
+             ready_made_names},
             {"--set", &settings_, "A key of the file source, as in dtype=int16", "KEY=VALUE"},
             {"--most", &most_, "Draw no more than this many, the strongest; by default 50", "N"},
             {"--lowest", &wants_lowest_, "The strongest are those of lowest value, as for negative pulses"}};

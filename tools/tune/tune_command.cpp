@@ -5,8 +5,7 @@
 #include "sluice/config/yaml_edit.hpp"
 #include "sluice/pipeline/planning/paths.hpp"
 #include "sluice/stages/io/output_file.hpp"
-#include "sluice/tools/cli/command.hpp"
-#include "sluice/tools/cli/commands.hpp"
+#include "sluice/tools/cli/common_options.hpp"
 #include "sluice/tools/cli/console.hpp"
 #include "sluice/tools/cli/option_values.hpp"
 #include "sluice/tools/tune/report_page.hpp"
@@ -22,7 +21,7 @@ class TuneCommand final : public Command {
  public:
   std::vector<Option> options() override {
     Overrides& overrides = options_.overrides;
-    return {{"PIPELINE", &path_, "The pipeline's YAML file", "", true},
+    return {pipeline_option(path_),
             {"--input", &overrides.inputs, "The background; by default the pipeline's source", "PATH"},
             {"--vary", &variations_, "A key, with FIRST:LAST:STEP or a list", "NAME.KEY=VALUES", true},
             {"--out", &folder_, "The folder for results.csv, tuned.yaml and report.html", "DIR", true},

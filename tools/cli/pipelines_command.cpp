@@ -1,0 +1,53 @@
+#include "sluice/config/load.hpp"
+#include "sluice/config/ready_made.hpp"
+#include "sluice/config/yaml_edit.hpp"
+#include "sluice/pipeline/planning/paths.hpp"
+#include "sluice/tools/cli/command.hpp"
+#include "sluice/tools/cli/commands.hpp"
+#include "sluice/tools/cli/console.hpp"
+
+namespace sluice {
+namespace {
+
+// Each begins with a comment that says what it is for.
+std::string purpose_of(const std::string& name) {
+  const std::string text = read_pipeline_text(find_ready_made(name));
+  const std::string line = text.substr(0, std::min(text.find('\n'), text.find(". ")));
+  const size_t start = std::min(line.find_first_not_of("# "), line.size());
+  return line.substr(start, line.find_last_not_of('.') + 1 - start);
+}
+
+// The files that it names stay where they are.
+std::string text_to_copy(const std::filesystem::path& path) {
+  const std::string text = read_pipeline_text(path);
+  Mistakes mistakes;
+  const Value document = with_absolute_paths(parse_document(text, path, mistakes));
+  mistakes.throw_if_any();
+  return edit_yaml(text, document).value_or(write_yaml(document));
+}
+
+class PipelinesCommand final : public Command {
+ public:
+  std::vector<Option> options() override {
+    return {{"NAME", &name_, "Print this one, to copy", "TEXT", false, ready_made_names}};
+  }
+
+  int run() override {
+    if (name_) {
+      print_out(text_to_copy(find_ready_made(*name_)));
+      return kExitDone;
+    }
+    std::vector<std::vector<std::string>> rows;
+    for (const std::string& name : ready_made_names()) rows.push_back({name, purpose_of(name)});
+    print_out(format_table(rows, 2) + "\n`sluice run NAME` runs one, and `sluice pipelines NAME` prints it.\n");
+    return kExitDone;
+  }
+
+ private:
+  std::optional<std::string> name_;
+};
+
+const CommandRegistration<PipelinesCommand> kRegistration("pipelines", "List the ready-made pipelines, or print one");
+
+}  // namespace
+}  // namespace sluice
