@@ -30,10 +30,6 @@ std::string on_one_line(const Value& value) {
   return std::string(out.c_str()).substr(1, out.size() - 2);
 }
 
-std::string as_member(const Value& member) {
-  return on_one_line(Value::of_text("", member.key, {})) + ": " + on_one_line(member);
-}
-
 bool holds_the_same(const Value& a, const Value& b) {
   if (a.kind != b.kind || a.text != b.text || a.items.size() != b.items.size()) return false;
   if (a.kind == Value::Kind::list) return std::ranges::equal(a.items, b.items, holds_the_same);
@@ -84,11 +80,11 @@ class Editor {
         *std::ranges::find_if(wanted.items, [&](const Value& member) { return present.find(member.key) == nullptr; });
     const size_t end = end_of(last, is_flow);
     if (is_flow) {
-      text_.insert(end, ", " + as_member(added));
+      text_.insert(end, ", " + write_member(added));
     } else {
       const std::string indent(static_cast<size_t>(node.begin()->first.Mark().column), ' ');
       text_.insert(std::min(text_.find_first_of("\r\n", end), text_.size()),
-                   (text_.find("\r\n") != kNowhere ? "\r\n" : "\n") + indent + as_member(added));
+                   (text_.find("\r\n") != kNowhere ? "\r\n" : "\n") + indent + write_member(added));
     }
     return true;
   }
@@ -149,11 +145,15 @@ std::optional<std::string> edit_yaml(const std::string& text, const Value& wante
   return std::nullopt;
 }
 
+std::string write_member(const Value& member) {
+  return on_one_line(Value::of_text("", member.key, {})) + ": " + on_one_line(member);
+}
+
 std::string write_yaml(const Value& document) {
   std::string text;
   for (const Value& section : document.items) {
     if (section.kind != Value::Kind::list || section.items.empty()) {
-      text += as_member(section) + "\n";
+      text += write_member(section) + "\n";
       continue;
     }
     text += section.key + ":\n";
