@@ -63,6 +63,7 @@ add_dependencies(sluice milkyway)
 # The tests build it against an installed copy. Here it is for clang-tidy, and for a machine that cannot build.
 add_subdirectory(plugins/example EXCLUDE_FROM_ALL)
 set_target_properties(clip PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
+include(cmake/Debian.cmake)
 
 if(SLUICE_TESTS)
   add_subdirectory(tests)

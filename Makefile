@@ -13,7 +13,7 @@ configure = cmake -S . -G Ninja --log-level=WARNING $(if $(ARCH),-DCMAKE_CUDA_AR
 # Runs the C++ test program that follows as two processes, each with half of the tests.
 in_halves = seq 0 1 | xargs -P 2 -I % env GTEST_TOTAL_SHARDS=2 GTEST_SHARD_INDEX=%
 
-.PHONY: all install demo test test-threads lint format docs clean
+.PHONY: all install deb demo test test-threads lint format docs clean
 
 all:
 	@tools/setup build
@@ -23,11 +23,15 @@ all:
 install: all
 	cmake --install $(BUILD) --prefix $(PREFIX)
 
+deb: all
+	@tools/setup deb
+	cd $(BUILD) && cpack
+
 demo: all
 	@tools/demo $(BUILD)/sluice
 
 test:
-	@tools/setup build test
+	@tools/setup build deb test
 	$(configure) -B $(BUILD) -DSLUICE_TESTS=ON
 	cmake --build $(BUILD)
 	$(in_halves) $(BUILD)/sluice_tests --gtest_brief=1

@@ -60,3 +60,11 @@ configure_package_config_file(
 write_basic_package_version_file(${package}/SluiceConfigVersion.cmake COMPATIBILITY SameMinorVersion)
 install(FILES ${package}/SluiceConfig.cmake ${package}/SluiceConfigVersion.cmake cmake/package/SluicePlugin.cmake
               cmake/Cuda.cmake ${SLUICE_PLUGIN_STAMP} DESTINATION ${package_destination} COMPONENT development)
+
+install(SCRIPT cmake/package/InstallGenerated.cmake
+        CODE "sluice_install_generated([[$<TARGET_FILE:sluice>]] [[${CMAKE_INSTALL_DATADIR}]])" COMPONENT system)
+install(FILES config/systemd/sluice@.service DESTINATION lib/systemd/system COMPONENT system)
+set(manual ${CMAKE_INSTALL_DATADIR}/doc/sluice)
+install(FILES README.md DESTINATION ${manual} COMPONENT system)
+install(DIRECTORY docs DESTINATION ${manual} COMPONENT system)
+install(FILES docs/licences.md DESTINATION ${manual} RENAME copyright COMPONENT system)

@@ -14,6 +14,7 @@ class Farm(Sluice):
     def __init__(self, folder, scratch):
         super().__init__(folder)
         self._stem = "farm"
+        self.program = FARM
         self._launcher = ["--allow-run-as-root", "--oversubscribe", "--bind-to", "none"]
         settings = {"pml": "ob1", "btl": "self,vader", "oob_tcp_if_include": "lo", "plm": "isolated"}
         settings |= {"orte_tmpdir_base": scratch, "btl_vader_backing_directory": scratch}
@@ -22,9 +23,9 @@ class Farm(Sluice):
 
     def spawn(self, *arguments, ranks=2, launcher=(), **settings):
         if isinstance(ranks, int):
-            groups = ["-n", ranks, FARM, *arguments]
+            groups = ["-n", ranks, self.program, *arguments]
         else:
-            groups = [word for own in ranks for word in (":", "-n", 1, FARM, *arguments, *own)][1:]
+            groups = [word for own in ranks for word in (":", "-n", 1, self.program, *arguments, *own)][1:]
         return super().spawn(*self._launcher, *launcher, *groups, program="mpirun", **settings)
 
     def start(self, pipeline, *options, device="cpu", ranks=2, **settings):

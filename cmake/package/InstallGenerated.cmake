@@ -1,0 +1,23 @@
+# Runs while installing. sluice_install_output(FILE COMMAND...) installs what the command prints.
+function(sluice_install_output file)
+  cmake_path(ABSOLUTE_PATH file BASE_DIRECTORY ${CMAKE_INSTALL_PREFIX})
+  set(target $ENV{DESTDIR}${file})
+  message(STATUS "Installing: ${target}")
+  cmake_path(GET target PARENT_PATH folder)
+  file(MAKE_DIRECTORY ${folder})
+  execute_process(COMMAND ${ARGN} OUTPUT_FILE ${target} COMMAND_ERROR_IS_FATAL ANY)
+  file(CHMOD ${target} PERMISSIONS OWNER_READ OWNER_WRITE GROUP_READ WORLD_READ)
+  set(CMAKE_INSTALL_MANIFEST_FILES ${CMAKE_INSTALL_MANIFEST_FILES} ${file} PARENT_SCOPE)
+endfunction()
+
+# sluice_install_generated(PROGRAM DATA_FOLDER) installs the completion scripts and the schema.
+macro(sluice_install_generated program data)
+  set(zsh_folder site-functions)
+  if(CMAKE_INSTALL_PREFIX MATCHES "/usr$" AND EXISTS /etc/debian_version)
+    set(zsh_folder vendor-completions)
+  endif()
+  sluice_install_output("${data}/bash-completion/completions/sluice" "${program}" completion bash)
+  sluice_install_output("${data}/zsh/${zsh_folder}/_sluice" "${program}" completion zsh)
+  sluice_install_output("${data}/fish/vendor_completions.d/sluice.fish" "${program}" completion fish)
+  sluice_install_output("${data}/sluice/pipeline.schema.json" "${program}" schema)
+endmacro()
