@@ -21,11 +21,12 @@ pkg_check_modules(highway REQUIRED IMPORTED_TARGET libhwy)
 pkg_check_modules(xxhash REQUIRED IMPORTED_TARGET libxxhash)
 pkg_check_modules(yaml REQUIRED IMPORTED_TARGET yaml-cpp)
 pkg_check_modules(zip REQUIRED IMPORTED_TARGET libzip)
+pkg_check_modules(zlib REQUIRED IMPORTED_TARGET zlib)
 pkg_check_modules(zmq REQUIRED IMPORTED_TARGET libzmq)
 
 sluice_layer(kernels PRIVATE PkgConfig::highway PkgConfig::fftw ${CMAKE_DL_LIBS})
 sluice_layer(pipeline PUBLIC sluice_kernels fmt::fmt Threads::Threads Boost::headers
-             PRIVATE nlohmann_json::nlohmann_json ${CMAKE_DL_LIBS})
+             PRIVATE nlohmann_json::nlohmann_json PkgConfig::zlib ${CMAKE_DL_LIBS})
 sluice_layer(stages PUBLIC sluice_pipeline
              PRIVATE PkgConfig::xxhash PkgConfig::zip PkgConfig::zmq nlohmann_json::nlohmann_json)
 sluice_layer(config PUBLIC sluice_pipeline PRIVATE PkgConfig::yaml)

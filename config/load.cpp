@@ -1,10 +1,9 @@
 #include "sluice/config/load.hpp"
 
-#include <cerrno>
-#include <fstream>
-
 #include "sluice/config/ready_made.hpp"
 #include "sluice/config/yaml.hpp"
+#include "sluice/pipeline/planning/spelling.hpp"
+#include "sluice/pipeline/text/text_file.hpp"
 
 namespace sluice {
 namespace {
@@ -24,6 +23,7 @@ Value parse_document(const std::string& text, const std::string& name, Mistakes&
     document.text = document.text.substr(0, 40);
     refuse_value(document, "a pipeline: a map with source, stages, sinks and run");
   }
+  respell_pipeline(document);
   return document;
 }
 
@@ -40,18 +40,12 @@ PipelineSpec parse_pipeline(const std::string& text, const std::string& name, co
 }
 
 std::string read_pipeline_text(const std::filesystem::path& path) {
-  constexpr std::streamsize kLargest = 4 << 20;
-  std::ifstream file(path, std::ios::binary);
-  std::string text(kLargest, '\0');
-  if (file) file.read(text.data(), kLargest);
-  if (!file.is_open() || file.bad()) {
-    const std::string cause = std::generic_category().message(errno);
-    throw InputError({path.string()}, "cannot read the pipeline: " + cause);
+  constexpr size_t kLargest = size_t{4} << 20U;
+  try {
+    return read_text(path, kLargest, "a pipeline; data goes after --input");
+  } catch (const InputError& error) {
+    throw InputError({path.string()}, std::string("cannot read the pipeline: ") + error.what());
   }
-  if (file.gcount() == kLargest)
-    throw InputError({path.string()}, "this is too large to be a pipeline; data goes after --input");
-  text.resize(static_cast<size_t>(file.gcount()));
-  return text;
 }
 
 Draft load_draft(const std::filesystem::path& file_or_name, const Overrides& overrides) {

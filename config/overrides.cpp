@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "sluice/config/yaml.hpp"
+#include "sluice/pipeline/text/words.hpp"
 
 namespace sluice {
 namespace {
@@ -12,8 +13,8 @@ Value& member_of(Value& map, const std::string& key, const Origin& origin) {
   if (map.kind != Value::Kind::map && map.kind != Value::Kind::nothing) {
     throw InputError(origin, "cannot set '" + key + "' inside " + map.describe());
   }
-  if (map.find(key) == nullptr) map.set({.key = key, .origin = origin});
-  return *std::ranges::find(map.items, key, &Value::key);
+  if (find_word(map.items, key, &Value::key) == map.items.end()) map.set({.key = key, .origin = origin});
+  return *find_word(map.items, key, &Value::key);
 }
 
 void replace_source(Value& document, const std::vector<std::string>& inputs, const Origin& origin) {
@@ -24,8 +25,9 @@ void replace_source(Value& document, const std::vector<std::string>& inputs, con
   source.set(std::move(paths));
 
   if (const Value* replaced = document.find("source")) {
-    for (const char* key : {"axes", "scale", "columns", "dataset", "dtype", "shape", "complex", "signed", "pol_type",
-                            "scaled", "order", "sample_rate", "threads", "stack"}) {
+    for (const char* key :
+         {"axes", "scale", "columns", "dataset", "dtype", "shape", "complex", "signed", "pol_type", "scaled", "order",
+          "sample_rate", "threads", "stack", "decimal", "record_length", "channel", "board", "opening_word"}) {
       if (const Value* kept = replaced->find(key)) {
         source.set(*kept);
         source.items.back().inherited = true;
@@ -87,7 +89,9 @@ void apply_setting(Value& document, const std::string& setting, const Origin& or
     map = &member_of(*map, setting.substr(dot + 1, next - dot - 1), origin);
   }
   Value value = parse_yaml(setting.substr(equals + 1), origin, mistakes);
-  value.key = setting.substr(dot + 1, equals - dot - 1);
+  value.key = without_spaces(setting.substr(dot + 1, equals - dot - 1));
+  if (const auto typed = find_word(map->items, value.key, &Value::key); typed != map->items.end())
+    value.key = typed->key;
   if (value.kind == Value::Kind::nothing && map->find(value.key) != nullptr) {
     std::erase_if(map->items, [&](const Value& member) { return member.key == value.key; });
   } else {

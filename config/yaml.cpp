@@ -11,6 +11,8 @@
 #include <sstream>
 #include <utility>
 
+#include "sluice/pipeline/text/text_file.hpp"
+
 namespace sluice {
 namespace {
 
@@ -106,7 +108,7 @@ class ValueBuilder final : public YAML::EventHandler {
   Origin begin_value(const YAML::Mark& mark) {
     Origin here = origin_at(origin_, mark);
     if (documents_ > 0) throw InputError(here, "more follows the end of the YAML document; a pipeline is one document");
-    if (count_ > kMostValues) throw InputError(here, "its aliases expand to more than a million values");
+    if (count_ > kMostValues) throw InputError(here, "it holds, or its aliases expand to, more than a million values");
     return here;
   }
 
@@ -161,21 +163,16 @@ class ValueBuilder final : public YAML::EventHandler {
   int documents_ = 0;
 };
 
-// yaml-cpp knows UTF-16 and UTF-32 by their byte-order mark.
-bool is_wide(std::string_view text) {
-  return text.starts_with("\xff\xfe") || text.starts_with("\xfe\xff");
-}
-
 void refuse_binary(const std::string& text, const Origin& origin) {
   const size_t nul = text.find('\0');
-  if (nul == std::string::npos || is_wide(text)) return;
+  if (nul == std::string::npos) return;
   const auto line = static_cast<int>(std::ranges::count(std::string_view(text).substr(0, nul), '\n'));
-  throw InputError({origin.name, origin.line + line}, "this is not a YAML text file: it holds a NUL byte");
+  throw InputError({origin.name, origin.line + line},
+                   "it holds a NUL byte: it is not YAML text, or is UTF-16 with no byte-order mark");
 }
 
 // yaml-cpp does not end a line at a lone CR, so a comment would swallow what follows it.
 std::string with_plain_line_ends(std::string text) {
-  if (is_wide(text)) return text;
   for (size_t at = text.find('\r'); at != std::string::npos; at = text.find('\r', at + 1)) {
     if (text.compare(at, 2, "\r\n") != 0) text[at] = '\n';
   }
@@ -206,9 +203,10 @@ std::string with_variables_hidden(std::string text) {
 }
 
 Value parse_yaml(const std::string& text, const Origin& origin, Mistakes& mistakes) {
-  refuse_binary(text, origin);
-  const std::string plain = with_plain_line_ends(text.starts_with("\xef\xbb\xbf") ? text.substr(3) : text);
-  std::istringstream stream(is_wide(plain) ? plain : with_variables_hidden(plain));
+  const std::string plain = with_plain_line_ends(decode_text(text));
+  refuse_binary(plain, origin);
+  if (plain.starts_with("```")) throw InputError(origin, "remove the ``` lines, which are Markdown and not YAML");
+  std::istringstream stream(with_variables_hidden(plain));
   ValueBuilder builder(origin, plain, mistakes);
   try {
     YAML::Parser parser(stream);

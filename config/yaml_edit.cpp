@@ -4,6 +4,8 @@
 #include <yaml-cpp/yaml.h>
 
 #include "sluice/config/yaml.hpp"
+#include "sluice/pipeline/text/text_file.hpp"
+#include "sluice/pipeline/text/words.hpp"
 
 namespace sluice {
 namespace {
@@ -30,11 +32,17 @@ std::string on_one_line(const Value& value) {
   return std::string(out.c_str()).substr(1, out.size() - 2);
 }
 
+// The text may have a key in another letter case than the document that was read from it.
+const Value* member_like(const Value& map, std::string_view key) {
+  const auto found = find_word(map.items, key, &Value::key);
+  return found == map.items.end() ? nullptr : &*found;
+}
+
 bool holds_the_same(const Value& a, const Value& b) {
   if (a.kind != b.kind || a.text != b.text || a.items.size() != b.items.size()) return false;
   if (a.kind == Value::Kind::list) return std::ranges::equal(a.items, b.items, holds_the_same);
   return std::ranges::all_of(a.items, [&](const Value& member) {
-    return b.find(member.key) != nullptr && holds_the_same(member, *b.find(member.key));
+    return member_like(b, member.key) != nullptr && holds_the_same(member, *member_like(b, member.key));
   });
 }
 
@@ -71,13 +79,13 @@ class Editor {
   bool edit_map(const YAML::Node& node, const Value& present, const Value& wanted, bool is_flow) {
     YAML::Node last;
     for (const auto& entry : node) {
-      const Value* member = wanted.find(entry.first.Scalar());
+      const Value* member = member_like(wanted, entry.first.Scalar());
       if (member == nullptr) return remove(start_of(entry.first), end_of(entry.second, is_flow), is_flow);
-      if (edit(entry.second, *present.find(member->key), *member, is_flow)) return true;
+      if (edit(entry.second, *member_like(present, member->key), *member, is_flow)) return true;
       last.reset(entry.second);
     }
-    const Value& added =
-        *std::ranges::find_if(wanted.items, [&](const Value& member) { return present.find(member.key) == nullptr; });
+    const Value& added = *std::ranges::find_if(
+        wanted.items, [&](const Value& member) { return member_like(present, member.key) == nullptr; });
     const size_t end = end_of(last, is_flow);
     if (is_flow) {
       text_.insert(end, ", " + write_member(added));
@@ -133,7 +141,7 @@ class Editor {
 
 std::optional<std::string> edit_yaml(const std::string& text, const Value& wanted) {
   constexpr int kMostEdits = 2000;
-  std::string edited = text.starts_with("\xef\xbb\xbf") ? text.substr(3) : text;
+  std::string edited = decode_text(text);
   try {
     for (int edits = 0; edits < kMostEdits; ++edits) {
       if (!Editor(edited).edit(YAML::Load(with_variables_hidden(edited)), parsed_yaml(edited), wanted, false))

@@ -1,5 +1,6 @@
 #include "sluice/pipeline/planning/spec.hpp"
 
+#include "sluice/pipeline/planning/spelling.hpp"
 #include "sluice/pipeline/plugins/plugins.hpp"
 #include "sluice/pipeline/variant.hpp"
 
@@ -138,16 +139,20 @@ StageSpec read_stage(const Value& map, Mistakes& mistakes) {
 PipelineSpec read_spec(const Value& document, Findings findings, std::unique_ptr<Source> given_source) {
   PipelineSpec spec{.document = document, .findings = std::move(findings)};
   Mistakes& mistakes = spec.findings.mistakes;
+  respell_pipeline(spec.document);
   const std::vector<std::string> sections{"source", "stages", "sinks", "run", "plugins", "farm"};
-  for (const Value& section : document.items) {
+  for (const Value& section : spec.document.items) {
     if (std::ranges::find(sections, section.key) == sections.end()) {
       mistakes.add(section.origin, unknown_name("key", section.key, sections));
     }
   }
 
-  load_listed_plugins(document.find("plugins"), spec.findings);
+  if (const Value* plugins = spec.document.find("plugins")) {
+    load_listed_plugins(plugins, spec.findings);
+    respell_pipeline(spec.document);  // now that their types are known
+  }
 
-  const Value* source = document.find("source");
+  const Value* source = spec.document.find("source");
   Parameters common;
   spec.source_settings.declare(common);
   if (given_source) {
@@ -160,14 +165,14 @@ PipelineSpec read_spec(const Value& document, Findings findings, std::unique_ptr
   } else {
     mistakes.add(document.origin, "the pipeline has no 'source'; add one, or give --input");
   }
-  for (const Value& item : items_of(document.find("stages"), mistakes))
+  for (const Value& item : items_of(spec.document.find("stages"), mistakes))
     spec.stages.push_back(read_stage(item, mistakes));
-  for (const Value& item : items_of(document.find("sinks"), mistakes)) {
+  for (const Value& item : items_of(spec.document.find("sinks"), mistakes)) {
     configure(spec.sinks.emplace_back(), item, {}, mistakes);
   }
 
-  read_section(document, "run", spec.run, spec.typed_run, mistakes);
-  read_section(document, "farm", spec.farm, spec.typed_farm, mistakes);
+  read_section(spec.document, "run", spec.run, spec.typed_run, mistakes);
+  read_section(spec.document, "farm", spec.farm, spec.typed_farm, mistakes);
   for (const Value& item : items_of(&spec.farm.stages.typed, mistakes))
     spec.farm_stages.push_back(read_stage(item, mistakes));
   return spec;

@@ -3,6 +3,9 @@
 #include <fmt/format.h>
 
 #include <cmath>
+#include <map>
+
+#include "sluice/pipeline/text/words.hpp"
 
 namespace sluice {
 namespace {
@@ -13,6 +16,25 @@ void check_range(const Parameter& parameter, const Value& value) {
   if (quantity && quantity->unit.empty() && (quantity->number < parameter.least || quantity->number > parameter.most)) {
     refuse_value(value, parameter.describe_range());
   }
+}
+
+std::map<std::string, const Value*> members_by_name(const Value& map, const std::vector<std::string>& names,
+                                                    Mistakes& mistakes) {
+  std::map<std::string, const Value*> members;
+  for (const Value& member : map.items) {
+    const auto name = find_word(names, member.key);
+    if (name != names.end()) {
+      if (!members.emplace(*name, &member).second)
+        mistakes.add(member.origin, fmt::format("duplicate key: '{}' is repeated in another letter case", *name));
+    } else if (member.kind == Value::Kind::nothing && parse_quantity(member.key)) {
+      mistakes.add(member.origin, fmt::format("the comma before '{}' ends a value; write numbers with a decimal point "
+                                              "and no thousands separator",
+                                              member.key));
+    } else {
+      mistakes.add(member.origin, unknown_name("key", member.key, names));
+    }
+  }
+  return members;
 }
 
 }  // namespace
@@ -52,16 +74,13 @@ std::vector<std::string> Parameters::read(const Value& map, Mistakes& mistakes) 
     return names;
   }
 
-  for (const Value& member : map.items) {
-    if (std::ranges::find(names, member.key) == names.end())
-      mistakes.add(member.origin, unknown_name("key", member.key, names));
-  }
+  const std::map<std::string, const Value*> members = members_by_name(map, names, mistakes);
   std::vector<std::string> faulty;
   for (const Parameter& parameter : list_) {
     try {
-      if (const Value* value = map.find(parameter.name)) {
-        check_range(parameter, *value);
-        parameter.assign(*value);
+      if (const auto member = members.find(parameter.name); member != members.end()) {
+        check_range(parameter, *member->second);
+        parameter.assign(*member->second);
       } else if (parameter.is_required) {
         throw InputError(map.origin, "this key is required. " + parameter.help);
       }

@@ -8,15 +8,18 @@
 #include <cmath>
 #include <utility>
 
+#include "sluice/pipeline/text/words.hpp"
+
 namespace sluice {
 namespace {
 
-// Micro has three spellings: the letter, the micro sign and Greek mu.
-constexpr std::array<std::pair<std::string_view, int>, 11> kPrefixes{{{"", 0},
+// Micro has four spellings: the letter, the micro sign, that sign as Western Windows saves it, and Greek mu.
+constexpr std::array<std::pair<std::string_view, int>, 12> kPrefixes{{{"", 0},
                                                                       {"p", -12},
                                                                       {"n", -9},
                                                                       {"u", -6},
                                                                       {"\u00b5", -6},
+                                                                      {"\xb5", -6},
                                                                       {"\u03bc", -6},
                                                                       {"m", -3},
                                                                       {"k", 3},
@@ -28,33 +31,23 @@ bool is_digit(char letter) {
   return letter >= '0' && letter <= '9';
 }
 
-std::string without_digit_separators(std::string_view text) {
-  std::string plain;
-  for (size_t at = 0; at < text.size(); ++at) {
-    const bool separates =
-        text[at] == '_' && at > 0 && at + 1 < text.size() && is_digit(text[at - 1]) && is_digit(text[at + 1]);
-    if (!separates) plain += text[at];
-  }
-  return plain;
-}
-
 }  // namespace
 
 std::optional<Quantity> parse_quantity(std::string_view text) {
+  text = without_spaces(text);
   const std::string plain = without_digit_separators(text.starts_with('+') ? text.substr(1) : text);
   const char* const end = plain.data() + plain.size();
   double real = 0;
   const auto [after, error] = std::from_chars(plain.data(), end, real);
   if (error != std::errc{} || !std::isfinite(real)) return std::nullopt;
 
-  Quantity quantity{real, std::string(after, end)};
+  Quantity quantity{real, std::string(without_spaces({after, end}))};
   const bool negative = plain.starts_with('-');
   u64 magnitude = 0;
   if (const auto whole = std::from_chars(plain.data() + (negative ? 1 : 0), after, magnitude);
       whole.ec == std::errc{} && whole.ptr == after) {
     quantity.number = (negative ? -1.0L : 1.0L) * static_cast<long double>(magnitude);
   }
-  quantity.unit.erase(0, quantity.unit.find_first_not_of(' '));
   if (!quantity.unit.empty() &&
       (is_digit(quantity.unit[0]) || std::string_view(".,:-+").find(quantity.unit[0]) != std::string_view::npos)) {
     return std::nullopt;

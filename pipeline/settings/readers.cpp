@@ -4,18 +4,22 @@
 
 #include <cmath>
 
+#include "sluice/pipeline/text/words.hpp"
+
 namespace sluice {
 namespace {
 
 using Path = std::filesystem::path;
 
-const std::string& read_text(const Value& value, std::string_view expected) {
+const std::string& filled_text(const Value& value, std::string_view expected) {
   if (value.kind != Value::Kind::text || value.text.empty()) refuse_value(value, expected);
   return value.text;
 }
 
 Quantity read_quantity(const Value& value, std::string_view expected) {
-  std::optional<Quantity> quantity = parse_quantity(read_text(value, expected));
+  std::optional<Quantity> quantity = parse_quantity(filled_text(value, expected));
+  if (!quantity && value.text.find(',') != std::string::npos)
+    refuse_value(value, std::string(expected) + ", with a decimal point and no comma");
   if (!quantity) refuse_value(value, expected);
   return *quantity;
 }
@@ -29,9 +33,8 @@ std::string text_of(bool flag) {
   return flag ? "true" : "false";
 }
 void parse(const Value& value, bool& flag) {
-  constexpr std::array<std::string_view, 12> kFalseThenTrue{"false", "true", "False", "True", "FALSE", "TRUE",
-                                                            "no",    "yes",  "off",   "on",   "No",    "Yes"};
-  const auto* found = std::ranges::find(kFalseThenTrue, read_text(value, type_of(flag)));
+  constexpr std::array<std::string_view, 6> kFalseThenTrue{"false", "true", "no", "yes", "off", "on"};
+  const auto* found = find_word(kFalseThenTrue, filled_text(value, type_of(flag)));
   if (found == kFalseThenTrue.end()) refuse_value(value, type_of(flag));
   flag = (found - kFalseThenTrue.begin()) % 2 == 1;
 }
@@ -68,7 +71,7 @@ std::string text_of(const std::string& text) {
   return text;
 }
 void parse(const Value& value, std::string& text) {
-  text = read_text(value, "a name");
+  text = filled_text(value, "a name");
 }
 
 std::string_view type_of(const Path& /*tag*/) {
@@ -78,7 +81,7 @@ std::string text_of(const Path& path) {
   return path.string();
 }
 void parse(const Value& value, Path& path) {
-  path = read_text(value, "a path");
+  path = filled_text(value, "a path");
   if (path != "-" && value.origin.is_file()) {
     const Path folder = Path(value.origin.name).parent_path();
     if (path.is_relative()) path = folder / path;
@@ -128,7 +131,7 @@ void refuse_value(const Value& value, std::string_view expected) {
 }
 
 size_t read_choice(const Value& value, std::span<const std::string_view> names) {
-  const auto found = std::ranges::find(names, read_text(value, "one of " + describe_choices(names)));
+  const auto found = find_word(names, filled_text(value, "one of " + describe_choices(names)));
   if (found == names.end()) {
     throw InputError(value.origin,
                      unknown_name("value", value.text, std::vector<std::string>(names.begin(), names.end())));

@@ -4,7 +4,6 @@ project(MilkyWay LANGUAGES CXX)
 if(PROJECT_IS_TOP_LEVEL)
   find_package(Sluice 0.1 REQUIRED)
 endif()
-find_package(ZLIB REQUIRED)
 
 set(host_sources
     evaluation.cpp likelihood_stage.cpp model.cpp tables.cpp
@@ -12,7 +11,6 @@ set(host_sources
     files/text_file.cpp)
 sluice_add_plugin(milkyway ${host_sources} kernels/steps_cpu.cpp kernels/steps_gpu.cu)
 target_include_directories(milkyway PRIVATE ${PROJECT_SOURCE_DIR})
-target_link_libraries(milkyway PRIVATE ZLIB::ZLIB)
 
 if(SLUICE_UNITY)
   set_source_files_properties(${host_sources} PROPERTIES UNITY_GROUP host)

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "sluice/pipeline/stage.hpp"
+#include "sluice/pipeline/text/words.hpp"
 
 namespace sluice {
 
@@ -12,7 +13,7 @@ struct SpanLength {
 template <>
 struct Reader<SpanLength> {
   static SpanLength read(const Value& value) {
-    if (value.text == "all") return {};
+    if (same_word(value.text, "all")) return {};
     if (!parse_quantity(value.text)) refuse_value(value, "a number of frames, or 'all'");
     return {Reader<Quantity>::read(value)};
   }

@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "sluice/pipeline/plugins/plugins.hpp"
+#include "sluice/pipeline/text/words.hpp"
 
 namespace sluice {
 namespace {
@@ -36,7 +37,7 @@ FormatRegistration::FormatRegistration(FileFormat format) {
 }
 
 const FileFormat& find_format(std::string_view name) {
-  const auto found = std::ranges::find(registry(), name, &FileFormat::name);
+  const auto found = find_word(registry(), name, &FileFormat::name);
   if (found == registry().end()) throw InputError(unknown_name("format", name, format_names()));
   return *found;
 }
@@ -47,7 +48,7 @@ const FileFormat& recognise_format(const InputFile& file, RawLayout layout) {
   if (layout == RawLayout::typed) return find_format("raw");
   if (const FileFormat* format = find_by_evidence(file, Evidence::plausible)) return *format;
   // A damaged file with a telling name is not raw, whatever the source that it replaced was.
-  const std::string extension = file.path().extension();
+  const std::string extension = file.extension();
   for (const FileFormat& format : registry()) {
     if (extension == "." + format.name || std::ranges::count(format.extensions, extension) > 0) return format;
   }

@@ -56,6 +56,12 @@ class FrameReader : Immovable {
   bool others_read_skipped = false;  // and count what is wrong there
 };
 
+enum class DecimalMark : std::uint8_t { point, comma };
+
+constexpr auto enum_names(DecimalMark /*tag*/) {
+  return std::array<std::string_view, 2>{"point", "comma"};
+}
+
 struct FormatOptions {
   std::optional<SampleType> dtype;
   std::optional<std::vector<u64>> shape;
@@ -68,8 +74,16 @@ struct FormatOptions {
   std::string order;
   std::optional<double> sample_hertz;
   std::vector<u64> threads;
-  bool growing = false;       // its length is open, and a part of a frame at its end is no damage yet
-  bool real_numbers = false;  // text is read as float64 even if it holds only integers
+  bool growing = false;             // its length is open, and a part of a frame at its end is no damage yet
+  bool real_numbers = false;        // text is read as float64 even if it holds only integers
+  bool rows_are_unordered = false;  // so an empty one in a text table shifts nothing
+  std::optional<DecimalMark> decimal;
+  std::optional<u64> record_length;
+  std::vector<u64> channels;
+  std::optional<u64> board;
+  std::string opening_word;
+  // The metadata of the file that it follows in time, if that is of the same format.
+  std::map<std::string, std::string> metadata_before;
 };
 
 // How far a format's recognition can be trusted.

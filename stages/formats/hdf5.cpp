@@ -153,10 +153,16 @@ hid_t native_type_of(SampleType type) {
   return types.at(static_cast<size_t>(type));
 }
 
+hid_t open_for_reading(const InputFile& file) {
+  const Handle access(H5Pcreate(H5P_FILE_ACCESS));
+  // The default driver looks for the file's real name, and a copy has none.
+  if (file.is_copy()) checked(H5Pset_fapl_stdio(access));
+  return H5Fopen(file.path_of_contents().c_str(), H5F_ACC_RDONLY, access);
+}
+
 class Hdf5Frames final : public FrameReader {
  public:
-  Hdf5Frames(const InputFile& file, const FormatOptions& options)
-      : file_(H5Fopen(file.path().c_str(), H5F_ACC_RDONLY, H5P_DEFAULT)) {
+  Hdf5Frames(const InputFile& file, const FormatOptions& options) : file_(open_for_reading(file)) {
     const bool is_filterbank = attributes_of(file_, {"CLASS"}).text("CLASS") == "FILTERBANK";
     const std::string name = choose_dataset(file_, options.dataset, is_filterbank);
     dataset_.emplace(H5Dopen2(file_, name.c_str(), H5P_DEFAULT));

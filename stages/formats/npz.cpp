@@ -67,7 +67,7 @@ std::vector<std::string> array_names(zip_t* archive) {
 }
 
 std::unique_ptr<FrameReader> open_npz(std::unique_ptr<InputFile> file, const FormatOptions& options) {
-  ZipFile archive = open_archive(file->path());
+  ZipFile archive = open_archive(file->path_of_contents());
   const std::vector<std::string> names = array_names(archive.get());
   if (names.empty()) throw InputError("it is a zip archive with no .npy arrays");
   if (options.dataset.empty() && names.size() > 1) {

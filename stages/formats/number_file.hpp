@@ -20,7 +20,7 @@ struct NumberFile {
     } catch (const InputError& error) {
       // The text reader's advice is for sources.
       std::string cause = error.what();
-      cause = cause.substr(0, cause.find("; 'columns'"));
+      cause = cause.substr(0, std::min(cause.find("; 'columns'"), cause.find(", or set 'decimal")));
       if (const size_t at = cause.find(" is passed over"); at != std::string::npos)
         cause = cause.substr(0, at) + " may hide a missing number";
       throw InputError(fmt::format("{}: {}", path.string(), cause));
@@ -32,7 +32,7 @@ struct NumberFile {
     // Opening a pipe would wait for a writer, and it could not be read again when a setting changes.
     std::error_code unknown;
     if (path == "-" || std::filesystem::is_other(path, unknown)) throw InputError("it must be a regular file");
-    auto file = std::make_unique<InputFile>(path);
+    auto file = InputFile::unpacked(path);
     const FileFormat& format = recognise_format(*file, RawLayout::absent);
     if (format.name != "npy" && format.name != "npz" && format.name != "text" && format.name != "csv")
       throw InputError(fmt::format("its format is {}; expected .npy, .npz or text", format.name));

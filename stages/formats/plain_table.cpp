@@ -101,7 +101,8 @@ class PieceParser {
 }  // namespace
 
 std::optional<PlainTable> PlainTable::read(const InputFile& file, const Layout& layout) {
-  if (file.size() > kMostPlainBytes || file.size() <= layout.first_byte) return std::nullopt;
+  if (file.size() > kMostPlainBytes || file.size() <= layout.first_byte || layout.width > kPieceBytes)
+    return std::nullopt;
   PlainTable table;
   table.pieces_.resize(ceil_div(file.size() - layout.first_byte, kPieceBytes));
   ThreadPool crew(std::min({table.pieces_.size(), usable_cores(), kMostParsers}), Wait::sleep);

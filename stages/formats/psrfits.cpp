@@ -38,7 +38,7 @@ class SubintTable {
     if (recognise_fits(file) == Evidence::none) throw InputError("it does not begin as a FITS file does");
     fitsfile* opened = nullptr;
     // An absolute path, as CFITSIO gives some names at the start of one meanings of its own.
-    call("open it", fits_open_diskfile, &opened, std::filesystem::absolute(file.path()).c_str(), READONLY);
+    call("open it", fits_open_diskfile, &opened, std::filesystem::absolute(file.path_of_contents()).c_str(), READONLY);
     fits_.reset(opened);
     primary = read_header();
     std::string name = "SUBINT";

@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <cstring>
 
+#include "sluice/pipeline/text/text_file.hpp"
 #include "sluice/stages/formats/telescope.hpp"
 
 namespace sluice {
@@ -332,7 +333,7 @@ class UnitReader final : public FrameReader {
 };
 
 std::unique_ptr<FrameReader> open_unit(std::unique_ptr<InputFile> file, const FormatOptions& /*options*/) {
-  const std::string whole = file->head(std::min(file->size(), kLongestUnit));
+  const std::string whole = decode_start(file->head(std::min(file->size(), kLongestUnit)));
   const std::string_view head = std::string_view(whole).substr(0, kLongestUnitHeader);
   const size_t start = head.find(kUnitHeaderStart);
   if (start == std::string_view::npos)
@@ -352,7 +353,7 @@ std::unique_ptr<FrameReader> open_unit(std::unique_ptr<InputFile> file, const Fo
 }
 
 Evidence recognise_unit(const InputFile& file) {
-  const std::string head = file.head(4096);
+  const std::string head = decode_start(file.head(4096));
   // A binary file may quote a header.
   const std::string_view text = std::string_view(head).substr(0, head.find('\0'));
   const bool is_unit = text.starts_with("<workunit>") || text.find(kUnitHeaderStart) != std::string_view::npos;

@@ -4,6 +4,8 @@
 #include <cmath>
 #include <nlohmann/json.hpp>
 
+#include "sluice/pipeline/text/text_file.hpp"
+#include "sluice/pipeline/text/words.hpp"
 #include "sluice/stages/formats/packed_frames.hpp"
 #include "sluice/stages/formats/stretches.hpp"
 #include "sluice/stages/formats/telescope.hpp"
@@ -38,7 +40,7 @@ SigmfMeta read_sigmf_meta(const InputFile& file) {
     const auto without_annotations = [](int depth, nlohmann::json::parse_event_t event, const nlohmann::json& parsed) {
       return depth != 1 || event != nlohmann::json::parse_event_t::key || parsed != "annotations";
     };
-    const auto json = nlohmann::json::parse(file.head(file.size()), without_annotations);
+    const auto json = nlohmann::json::parse(decode_text(file.head(file.size())), without_annotations);
     if (!json.contains("global")) throw InputError("its metadata has no 'global'");
     SigmfMeta meta{header_of_json(json["global"])};
     if (json.contains("captures")) {
@@ -191,30 +193,44 @@ class SigmfFrames final : public Stretches {
   size_t current_ = 0;
 };
 
+// Either file may be gzipped, or have its extension in capitals.
+std::filesystem::path other_of_pair(std::filesystem::path path, std::string_view extension) {
+  if (same_word(path.extension().string(), ".gz")) path.replace_extension();
+  path.replace_extension();
+  std::string capitals(extension);
+  for (char& letter : capitals) letter = static_cast<char>(std::toupper(letter));
+  for (const std::string& ending : {std::string(extension), std::string(extension) + ".gz", capitals}) {
+    std::error_code unknown;
+    if (std::filesystem::exists(path.string() + ending, unknown)) return path += ending;
+  }
+  return path += extension;
+}
+
 std::unique_ptr<InputFile> open_companion(const std::filesystem::path& path) {
   try {
-    return std::make_unique<InputFile>(path);
+    return InputFile::unpacked(path);
   } catch (const InputError& error) {
     throw InputError(fmt::format("it goes with '{}': {}", path.string(), error.what()));
   }
 }
 
 std::unique_ptr<FrameReader> open_sigmf(std::unique_ptr<InputFile> file, const FormatOptions& options) {
-  std::filesystem::path other = file->path();
-  if (other.extension() == ".sigmf")
+  if (file->extension() == ".sigmf")
     throw InputError("it is a SigMF archive; unpack it with tar, and give the .sigmf-meta file");
-  const bool given_meta = other.extension() == kMetaExtension;
-  other.replace_extension(given_meta ? kDataExtension : kMetaExtension);
+  const bool given_meta = file->extension() == kMetaExtension;
+  std::filesystem::path other = other_of_pair(file->path(), given_meta ? kDataExtension : kMetaExtension);
   const SigmfMeta meta = read_sigmf_meta(given_meta ? *file : *open_companion(other));
   if (given_meta && meta.global.has("core:dataset"))
     other.replace_filename(std::filesystem::path(meta.global.text("core:dataset")).filename());
-  auto reader = std::make_unique<SigmfFrames>(given_meta ? open_companion(other) : std::move(file), meta, options);
+  if (given_meta) file = open_companion(other);
+  if (options.growing && file->is_copy()) throw InputError("gzipped samples cannot be read while they grow");
+  auto reader = std::make_unique<SigmfFrames>(std::move(file), meta, options);
   reader->companions = {other};
   return reader;
 }
 
 Evidence recognise_sigmf(const InputFile& file) {
-  const std::string extension = file.path().extension();
+  const std::string extension = file.extension();
   if (extension == kMetaExtension) return Evidence::signature;
   return extension == kDataExtension ? Evidence::plausible : Evidence::none;
 }

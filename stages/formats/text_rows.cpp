@@ -4,22 +4,24 @@
 
 #include <algorithm>
 #include <array>
-#include <utility>
+
+#include "sluice/pipeline/text/words.hpp"
+#include "sluice/stages/formats/text_cells.hpp"
 
 namespace sluice {
 namespace {
 
-constexpr size_t kChunkBytes = size_t{256} << 10U;
-constexpr size_t kLongestLine = size_t{256} << 20U;
+// A lone row of numbers is a whole series, so rows may be long.
+constexpr size_t kLongestRow = size_t{256} << 20U;
+constexpr size_t kMostColumns = size_t{1} << 24U;
 
 bool is_blank(char letter) {
   return letter == ' ' || letter == '\t';
 }
 
-std::string_view without_blanks(std::string_view text) {
-  while (!text.empty() && is_blank(text.front())) text.remove_prefix(1);
-  while (!text.empty() && is_blank(text.back())) text.remove_suffix(1);
-  return text;
+// Most fields have nothing to lose, and they come by the million.
+std::string_view tidied(std::string_view text) {
+  return !text.empty() && text.front() > ' ' && text.back() > ' ' ? text : without_spaces(text);
 }
 
 template <class Wanted>
@@ -40,66 +42,60 @@ bool starts_comment(std::string_view text) {
          std::ranges::none_of(kErrorValues, [&](std::string_view error) { return text.starts_with(error); });
 }
 
-char find_delimiter(std::string_view row) {
-  for (const char delimiter : {';', '\t', ','}) {
-    if (find_unquoted(row, [&](size_t at) { return row[at] == delimiter; }) < row.size()) return delimiter;
-  }
-  return ' ';
+// As in "1,5 2,25".
+bool has_blanks_between_numbers(std::string_view row) {
+  constexpr size_t kEnough = 200;
+  std::vector<std::string_view> words;
+  split_row(row.substr(0, kEnough), ' ', words);
+  if (row.size() > kEnough) words.pop_back();
+  return words.size() > 1 && std::ranges::all_of(words, [](std::string_view word) {
+           return !word.starts_with(',') && !word.ends_with(',') && is_number(word);
+         });
 }
 
 }  // namespace
 
-TextRows::TextRows(InputFile& file) : file_(file) {
-  const std::string mark = file.head(3);
-  if (mark.starts_with("\xff\xfe") || mark.starts_with("\xfe\xff"))
-    throw InputError("it is UTF-16 text; save it as UTF-8");
-  file.seek(mark == "\xef\xbb\xbf" ? 3 : 0);
+ReadBytes bytes_of(InputFile& file) {
+  return [&file, offset = u64{0}](std::span<char> into) mutable {
+    const size_t count = file.read_at(offset, std::as_writable_bytes(into));
+    offset += count;
+    return count;
+  };
 }
 
-bool TextRows::next_line(std::string_view& line) {
-  for (size_t end = at_;;) {
-    while (end < buffer_.size() && buffer_[end] != '\n' && buffer_[end] != '\r') ++end;
-    // One more byte is needed, to tell CR from CR LF.
-    if (end + 1 < buffer_.size() || at_end_) {
-      if (at_ >= buffer_.size()) return false;
-      line = std::string_view(buffer_).substr(at_, end - at_);
-      row_offset_ = file_.position() - (buffer_.size() - at_);
-      unfinished_ = end == buffer_.size();
-      at_ = end + (buffer_.compare(end, 2, "\r\n") == 0 ? 2 : 1);
-      ++line_number_;
-      return true;
-    }
-    buffer_.erase(0, at_);
-    end -= std::exchange(at_, 0);
-    const size_t kept = buffer_.size();
-    if (kept > kLongestLine)
-      throw InputError(fmt::format("line {} is longer than {}", line_number_ + 1, format_bytes(kLongestLine)));
-    buffer_.resize(kept + kChunkBytes);
-    buffer_.resize(kept + file_.read_some(std::as_writable_bytes(std::span(buffer_).subspan(kept))));
-    at_end_ = buffer_.size() == kept;
-  }
+char find_delimiter(std::string_view row, bool commas_are_decimal) {
+  row = without_spaces(row);
+  const auto has = [&](char delimiter) {
+    return find_unquoted(row, [&](size_t at) { return row[at] == delimiter; }) < row.size();
+  };
+  if (has(';')) return ';';
+  if (has('\t')) return '\t';
+  return has(',') && !commas_are_decimal && !has_blanks_between_numbers(row) ? ',' : ' ';
 }
 
-void TextRows::split(std::string_view line) {
-  fields_.clear();
-  const char delimiter = delimiter_.value_or(' ');
+void split_row(std::string_view row, char delimiter, std::vector<std::string_view>& fields) {
+  fields.clear();
+  if (delimiter == ' ') row = tidied(row);
   for (bool more = true; more;) {
-    if (delimiter == ' ') line = without_blanks(line);
+    while (delimiter == ' ' && !row.empty() && is_blank(row.front())) row.remove_prefix(1);
     const size_t end =
-        find_unquoted(line, [&](size_t at) { return delimiter == ' ' ? is_blank(line[at]) : line[at] == delimiter; });
-    std::string_view field = without_blanks(line.substr(0, end));
-    if (field.size() >= 2 && field.front() == '"' && field.back() == '"') field = field.substr(1, field.size() - 2);
-    fields_.push_back(field);
-    more = end < line.size();
-    if (more) line.remove_prefix(end + 1);
+        find_unquoted(row, [&](size_t at) { return delimiter == ' ' ? is_blank(row[at]) : row[at] == delimiter; });
+    std::string_view field = tidied(row.substr(0, end));
+    if (field.size() >= 2 && field.front() == '"' && field.back() == '"')
+      field = tidied(field.substr(1, field.size() - 2));
+    if (fields.size() == kMostColumns) throw InputError(fmt::format("a row has over {} columns", kMostColumns));
+    fields.push_back(field);
+    more = end < row.size();
+    if (more) row.remove_prefix(end + 1);
   }
 }
 
-void TextRows::learn_layout(std::string_view first_row) {
-  delimiter_ = find_delimiter(comment_);
-  split(comment_);
+TextRows::TextRows(InputFile& file, const TableStart& start) : lines_(bytes_of(file), kLongestRow), start_(start) {}
+
+void TextRows::learn_layout() {
+  split_row(comment_, find_delimiter(comment_, /*commas_are_decimal=*/false), fields_);
   leading_comment_.assign(fields_.begin(), fields_.end());
-  delimiter_ = declared_delimiter_.value_or(find_delimiter(without_blanks(first_row)));
+  delimiter_ = declared_delimiter_.value_or(start_.delimiter.value_or(find_delimiter(row_, start_.commas_are_decimal)));
 }
 
 bool TextRows::row_is_empty() const {
@@ -109,23 +105,31 @@ bool TextRows::row_is_empty() const {
 bool TextRows::next() {
   constexpr std::string_view kDeclaration = "sep=";
   follows_blank_ = false;
-  for (std::string_view line; next_line(line);) {
-    if (line_number_ == 1 && line.size() == kDeclaration.size() + 1 && line.starts_with(kDeclaration)) {
+  for (std::string_view line; lines_.next(line);) {
+    if (line_number() == 1 && line.size() == kDeclaration.size() + 1 &&
+        same_word(line.substr(0, kDeclaration.size()), kDeclaration)) {
       declared_delimiter_ = line.back();
       continue;
     }
     const size_t hash = find_unquoted(line, [&](size_t at) {
       return line[at] == '#' && (at == 0 || is_blank(line[at - 1])) && starts_comment(line.substr(at));
     });
-    const std::string_view row = line.substr(0, hash);
-    if (without_blanks(row).empty()) {
+    row_ = line.substr(0, hash);
+    if (tidied(row_).empty()) {
       if (hash == line.size()) follows_blank_ = true;
-      if (!delimiter_ && hash < line.size()) comment_ = without_blanks(line.substr(hash + 1));
-      continue;
+      if (!delimiter_ && hash < line.size()) comment_ = tidied(line.substr(hash + 1));
+    } else if (line_number() >= start_.line) {
+      if (!delimiter_) learn_layout();
+      split_row(row_, *delimiter_, fields_);
+      return true;
     }
-    if (!delimiter_) learn_layout(row);
-    split(row);
-    return true;
+  }
+  return false;
+}
+
+bool TextRows::next_filled() {
+  while (next()) {
+    if (!row_is_empty()) return true;
   }
   return false;
 }

@@ -1,25 +1,41 @@
 #pragma once
 
+#include "sluice/pipeline/text/text_file.hpp"
 #include "sluice/stages/formats/format.hpp"
 
 namespace sluice {
 
-// Splits a text table into rows of fields. It passes over a byte-order mark, blank lines and # comments, takes
-// any line ending, and learns the delimiter from the first row or from a spreadsheet's `sep=` line.
+// From its start. The file must outlive the result.
+ReadBytes bytes_of(InputFile& file);
+
+// A space stands for any run of blanks.
+char find_delimiter(std::string_view row, bool commas_are_decimal);
+void split_row(std::string_view row, char delimiter, std::vector<std::string_view>& fields);
+
+struct TableStart {
+  u64 line = 0;                   // of the header or the first row; those before it are titles
+  std::optional<char> delimiter;  // unless that row is to show it
+  bool commas_are_decimal = false;
+};
+
+// Splits a text table into rows of fields. It passes over titles, blank lines and # comments, and learns the delimiter
+// from the first row or from a spreadsheet's `sep=` line.
 class TextRows {
  public:
-  explicit TextRows(InputFile& file);
+  TextRows(InputFile& file, const TableStart& start);
 
   // Returns false at the end. The fields last until the next call.
   bool next();
-  // In place of next(): the whole line, whatever it holds.
-  bool next_line(std::string_view& line);
+  // The same, past rows that are empty.
+  bool next_filled();
 
   [[nodiscard]] const std::vector<std::string_view>& fields() const { return fields_; }
-  [[nodiscard]] u64 line_number() const { return line_number_; }
-  [[nodiscard]] u64 row_offset() const { return row_offset_; }
+  // All of the row but its comment.
+  [[nodiscard]] std::string_view text() const { return row_; }
+  [[nodiscard]] const TextLines& lines() const { return lines_; }
+  [[nodiscard]] u64 line_number() const { return lines_.number(); }
   [[nodiscard]] char delimiter() const { return delimiter_.value_or(' '); }
-  [[nodiscard]] bool line_is_unfinished() const { return unfinished_; }
+  [[nodiscard]] std::optional<char> declared_delimiter() const { return declared_delimiter_; }
   // Whether the row is nothing but delimiters, as spreadsheets leave around a table.
   [[nodiscard]] bool row_is_empty() const;
   [[nodiscard]] bool follows_blank_line() const { return follows_blank_; }
@@ -27,21 +43,16 @@ class TextRows {
   [[nodiscard]] const std::vector<std::string>& leading_comment() const { return leading_comment_; }
 
  private:
-  void split(std::string_view line);
-  void learn_layout(std::string_view first_row);
+  void learn_layout();
 
-  InputFile& file_;
-  std::string buffer_;
-  size_t at_ = 0;
-  bool at_end_ = false;
-  bool unfinished_ = false;
+  TextLines lines_;
+  TableStart start_;
   bool follows_blank_ = false;
-  u64 line_number_ = 0;
-  u64 row_offset_ = 0;             // in the file
-  std::optional<char> delimiter_;  // a space stands for any run of blanks
+  std::optional<char> delimiter_;
   std::optional<char> declared_delimiter_;
   std::string comment_;
   std::vector<std::string> leading_comment_;
+  std::string_view row_;
   std::vector<std::string_view> fields_;
 };
 

@@ -5,6 +5,7 @@
 #include <cstring>
 
 #include "sluice/stages/formats/packed_frames.hpp"
+#include "sluice/stages/formats/wavedump_text.hpp"
 
 namespace sluice {
 namespace {
@@ -25,16 +26,20 @@ std::optional<RecordHeader> header_at(const InputFile& file, u64 offset) {
 }
 
 // There is no magic number, so this goes by the headers agreeing with each other and with the file's size.
-Evidence recognise_wavedump(const InputFile& file) {
+bool has_binary_headers(const InputFile& file) {
   constexpr u32 kMostChannels = 64;
   const auto first = header_at(file, 0);
   if (!first || first->size <= sizeof(RecordHeader) || first->size > file.size() || first->channel >= kMostChannels)
-    return Evidence::none;
+    return false;
   const auto second = header_at(file, first->size);
-  const bool agree =
-      !second || (second->size == first->size && second->board == first->board && second->channel == first->channel &&
-                  (second->event != first->event || second->time_tag != first->time_tag));
-  return agree ? Evidence::plausible : Evidence::none;
+  return !second ||
+         (second->size == first->size && second->board == first->board && second->channel == first->channel &&
+          (second->event != first->event || second->time_tag != first->time_tag));
+}
+
+Evidence recognise_wavedump(const InputFile& file) {
+  if (has_wavedump_text_header(file)) return Evidence::signature;
+  return has_binary_headers(file) ? Evidence::plausible : Evidence::none;
 }
 
 class WaveDumpFrames final : public FrameReader {
@@ -99,10 +104,12 @@ class WaveDumpFrames final : public FrameReader {
 };
 
 std::unique_ptr<FrameReader> open_wavedump(std::unique_ptr<InputFile> file, const FormatOptions& options) {
+  if (has_wavedump_text_header(*file) || (options.record_length && !has_binary_headers(*file)))
+    return open_wavedump_text(std::move(file), options);
   return std::make_unique<WaveDumpFrames>(std::move(file), options.dtype.value_or(SampleType::uint16));
 }
 
-const FormatRegistration kRegistration({"wavedump", {"dtype"}, recognise_wavedump, open_wavedump});
+const FormatRegistration kRegistration({"wavedump", {"dtype", "record_length"}, recognise_wavedump, open_wavedump});
 
 }  // namespace
 }  // namespace sluice

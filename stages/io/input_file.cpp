@@ -1,7 +1,9 @@
 #include "sluice/stages/io/input_file.hpp"
 
 #include <fcntl.h>
+#include <fmt/format.h>
 #include <poll.h>
+#include <sys/resource.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -11,7 +13,9 @@
 #include <vector>
 
 #include "sluice/pipeline/settings/mistake.hpp"
+#include "sluice/pipeline/text/words.hpp"
 #include "sluice/stages/io/output_file.hpp"
+#include "sluice/stages/io/unpacked_stream.hpp"
 
 namespace sluice {
 namespace {
@@ -23,6 +27,14 @@ size_t retrying(const Read& read) {
     if (count >= 0) return static_cast<size_t>(count);
     if (errno != EINTR) throw InputError("cannot read it: " + last_system_error());
   }
+}
+
+// A few megabytes of gzip can unpack to more than a disk holds, and other programs need that disk too.
+u64 room_for_copy(const std::filesystem::path& folder) {
+  std::error_code unknown;
+  rlimit file_size{};
+  getrlimit(RLIMIT_FSIZE, &file_size);
+  return std::min<u64>(std::filesystem::space(folder, unknown).available / 2, file_size.rlim_cur);
 }
 
 }  // namespace
@@ -38,37 +50,73 @@ size_t ByteStream::read_fully(std::span<std::byte> into) {
 }
 
 InputFile::InputFile(const std::filesystem::path& path)
-    : path_(path), descriptor_(path == "-" ? dup(STDIN_FILENO) : open(path.c_str(), O_RDONLY | O_CLOEXEC)) {
+    : InputFile(path, path == "-" ? dup(STDIN_FILENO) : open(path.c_str(), O_RDONLY | O_CLOEXEC)) {
+  if (path == "-") size_.reset();
+}
+
+InputFile::InputFile(std::filesystem::path path, int descriptor) : path_(std::move(path)), descriptor_(descriptor) {
   struct stat status{};
   if (descriptor_ < 0 || fstat(descriptor_, &status) != 0) throw InputError("cannot open it: " + last_system_error());
   if (S_ISDIR(status.st_mode)) {
     close(descriptor_);
     throw InputError("it is a directory");
   }
-  if (S_ISREG(status.st_mode) && path != "-") size_ = status.st_size;
+  if (S_ISREG(status.st_mode)) size_ = status.st_size;
 }
 
 InputFile::~InputFile() {
   close(descriptor_);
 }
 
-std::unique_ptr<InputFile> InputFile::spool(ByteStream& stream) {
-  std::string name = std::filesystem::temp_directory_path() / "sluice-XXXXXX";
-  const int descriptor = mkstemp(name.data());
+std::unique_ptr<InputFile> InputFile::unpacked(const std::filesystem::path& path) {
+  auto file = std::make_unique<InputFile>(path);
+  if (file->is_pipe() || file->head(kGzipMagic.size()) != kGzipMagic) return file;
+  UnpackedStream contents(std::move(file));
+  return spool(contents, path);
+}
+
+std::unique_ptr<InputFile> InputFile::spool(ByteStream& stream, const std::filesystem::path& path) {
+  std::error_code unusable;
+  const std::filesystem::path folder = std::filesystem::temp_directory_path(unusable);
+  if (unusable) throw InputError("cannot make a temporary file in TMPDIR: " + unusable.message());
+  std::string name = folder / "sluice-XXXXXX";
+  const int descriptor = mkostemp(name.data(), O_CLOEXEC);
   if (descriptor < 0) throw InputError("cannot make a temporary file: " + last_system_error());
-  close(descriptor);
+  std::unique_ptr<InputFile> file(new InputFile(path, descriptor));
   OutputFile copy(name);
-  auto file = std::make_unique<InputFile>(name);
   std::filesystem::remove(name);
 
-  std::vector<std::byte> chunk(size_t{1} << 20U);
+  const u64 room = room_for_copy(folder);
+  std::vector<std::byte> chunk(size_t{256} << 10U);
   u64 size = 0;
   while (const size_t count = stream.read_some(chunk)) {
-    copy.write({reinterpret_cast<const char*>(chunk.data()), count});
     size += count;
+    if (size > room) {
+      throw InputError(fmt::format(
+          "it unpacks to more than the {} that a copy may take in '{}' (half the free space, and no more than `ulimit "
+          "-f`); set TMPDIR to a larger disk",
+          format_bytes(room), folder.string()));
+    }
+    copy.write({reinterpret_cast<const char*>(chunk.data()), count});
   }
   file->size_ = size;
+  file->is_copy_ = true;
   return file;
+}
+
+std::unique_ptr<InputFile> InputFile::reopened() const {
+  std::unique_ptr<InputFile> file(new InputFile(path_, fcntl(descriptor_, F_DUPFD_CLOEXEC, 0)));
+  file->is_copy_ = is_copy_;
+  return file;
+}
+
+std::string InputFile::extension() const {
+  const std::filesystem::path name = lower_case(path_.filename().string());
+  return (name.extension() == ".gz" ? name.stem() : name).extension();
+}
+
+std::filesystem::path InputFile::path_of_contents() const {
+  return is_copy_ ? std::filesystem::path("/proc/self/fd") / std::to_string(descriptor_) : path_;
 }
 
 size_t InputFile::read_some(std::span<std::byte> into) {

@@ -33,8 +33,12 @@ class InputFile final : public ByteStream {
   explicit InputFile(const std::filesystem::path& path);
   ~InputFile() override;
 
-  // A copy of the rest of a stream, on disk and with no name.
-  static std::unique_ptr<InputFile> spool(ByteStream& stream);
+  // A gzipped file's contents, as a copy; any other file, and any pipe, as it is.
+  static std::unique_ptr<InputFile> unpacked(const std::filesystem::path& path);
+  // A copy of the rest of a stream, on disk and with no name. It answers to `path`.
+  static std::unique_ptr<InputFile> spool(ByteStream& stream, const std::filesystem::path& path = {});
+  // The same bytes from their start. Not for pipes.
+  [[nodiscard]] std::unique_ptr<InputFile> reopened() const;
 
   size_t read_some(std::span<std::byte> into) override;
   bool wait(Duration timeout) override;
@@ -42,7 +46,12 @@ class InputFile final : public ByteStream {
   bool grow() override;
 
   [[nodiscard]] const std::filesystem::path& path() const { return path_; }
+  // In lower case, and from before any ".gz".
+  [[nodiscard]] std::string extension() const;
   [[nodiscard]] bool is_pipe() const { return !size_; }
+  [[nodiscard]] bool is_copy() const { return is_copy_; }
+  // Where a library that opens files itself finds these bytes, while this object lasts.
+  [[nodiscard]] std::filesystem::path path_of_contents() const;
 
   // These are not for pipes.
   [[nodiscard]] u64 size() const { return size_.value_or(0); }
@@ -57,10 +66,13 @@ class InputFile final : public ByteStream {
   static constexpr u64 kBytesPerThread = u64{512} << 10U;
 
  private:
+  InputFile(std::filesystem::path path, int descriptor);
+
   std::filesystem::path path_;
   int descriptor_;
   std::optional<u64> size_;  // as it was on opening, or at the last grow()
   u64 position_ = 0;
+  bool is_copy_ = false;
 };
 
 }  // namespace sluice

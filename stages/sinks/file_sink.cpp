@@ -1,4 +1,5 @@
 #include "sluice/pipeline/registry.hpp"
+#include "sluice/pipeline/text/words.hpp"
 #include "sluice/stages/sinks/json_lines.hpp"
 #include "sluice/stages/sinks/text_sink.hpp"
 
@@ -12,6 +13,18 @@ class FileSink final : public TextSink {
   void declare(Parameters& parameters) override {
     TextSink::declare(parameters);
     declare_append(parameters);
+  }
+
+  void plan(Checker& check) override {
+    TextSink::plan(check);
+    const std::string name = path().string();
+    if (same_word(path().extension().string(), ".csv")) {
+      check.warn(
+          "path",
+          "'" + name +
+              "' will hold JSON Lines. For CSV, leave out --output and give the pipeline the sink {type: csv, path: " +
+              name + "}");
+    }
   }
 
  private:

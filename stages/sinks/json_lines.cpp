@@ -1,38 +1,12 @@
 #include "sluice/stages/sinks/json_lines.hpp"
 
-#include <fmt/format.h>
-
-#include <charconv>
-#include <cmath>
 #include <nlohmann/json.hpp>
 #include <utility>
 
+#include "sluice/stages/sinks/candidate_numbers.hpp"
+
 namespace sluice {
 namespace {
-
-void append_integer(std::string& out, i128 value) {
-  if (value == static_cast<i64>(value)) {
-    const fmt::format_int digits(static_cast<i64>(value));
-    out.append(digits.data(), digits.size());
-  } else {
-    fmt::format_to(std::back_inserter(out), "{}", value);
-  }
-}
-
-// With no `precision`, the shortest text that reads back as the same double. It always reads back as a float.
-template <class... Precision>
-void append_real(std::string& out, double value, Precision... precision) {
-  if (std::isnan(value)) {
-    out += "null";
-  } else if (std::isinf(value)) {
-    out.append(value < 0 ? "-" : "").append(kJsonInfinity);
-  } else {
-    std::array<char, 32> text{};
-    const std::string_view digits(text.data(),
-                                  std::to_chars(text.data(), text.data() + text.size(), value, precision...).ptr);
-    out.append(digits).append(digits.find_first_of(".e") == std::string_view::npos ? ".0" : "");
-  }
-}
 
 void append_flags(std::string& out, std::span<const std::string> names, u128 bits) {
   std::string_view separator;
@@ -65,18 +39,6 @@ bool continues_list(const std::vector<Field>& fields, size_t place) {
   return place > 0 && place < fields.size() && fields[place].is_item && fields[place - 1].name == fields[place].name;
 }
 
-// Listed coordinates are the user's own numbers. Computed ones lose the noise of start + step * index.
-void append_coordinate(std::string& out, const Coordinate& coordinate, u64 index) {
-  constexpr int kDigits = 15;
-  const double value = coordinate.at(index);
-  // Such as microseconds on a Unix time: rounding would give neighbours one coordinate.
-  const bool needs_every_digit = std::abs(coordinate.step) < std::abs(value) * 1e-13;
-  if (!coordinate.table.empty() || !std::isfinite(value) || needs_every_digit) return append_real(out, value);
-  const double lost = value == 0 ? 0 : std::ceil(std::log10(std::max(std::abs(coordinate.start / value), 1.0)));
-  if (lost >= kDigits) return append_real(out, 0.0);
-  append_real(out, value, std::chars_format::general, kDigits - static_cast<int>(lost));
-}
-
 }  // namespace
 
 std::string json_quoted(const std::string& text) {
@@ -106,11 +68,7 @@ void JsonLines::append(std::string& out, const Candidate& candidate, std::span<c
                        std::optional<u64> seq) const {
   const Layout& layout = layouts_[candidate.stage];
   const std::vector<Axis>& axes = layout.schema.axes;
-  std::array<u64, kMaxFrameAxes + 1> index{candidate.frame};
-  u64 cell = candidate.cell;
-  for (size_t axis = axes.size() - 1; axis > 0; cell /= axes[axis--].length) {
-    index[axis] = axes[axis].first_index + (cell % axes[axis].length);
-  }
+  const auto index = index_of(candidate, axes);
 
   out += layout.opening;
   for (size_t axis = 0; axis < axes.size(); ++axis) {
@@ -135,11 +93,7 @@ void JsonLines::append(std::string& out, const Candidate& candidate, std::span<c
       if (column.ends_list) out += ']';
     }
   }
-  if (layout.seconds) {
-    constexpr long double kSecondsInDay = 86400;
-    append_real(out.append(R"(,"mjd":)"),
-                static_cast<double>(*layout.schema.start_mjd + (layout.seconds->at(candidate.frame) / kSecondsInDay)));
-  }
+  if (layout.seconds) append_real(out.append(R"(,"mjd":)"), mjd_of(candidate, layout.schema, *layout.seconds));
   if (candidate.label.near_gap) out += R"(,"near_gap":true)";
   if (candidate.label.has_event) append_integer(out.append(R"(,"event":)"), candidate.label.event);
   if (candidate.label.has_timestamp) append_integer(out.append(R"(,"timestamp":)"), candidate.label.timestamp);

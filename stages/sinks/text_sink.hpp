@@ -16,7 +16,7 @@ class TextSink : public Sink {
     parameters.add("path", path_, "The file to write. `-` is standard output.").required();
   }
 
-  void plan(Checker& check) final {
+  void plan(Checker& check) override {
     if (!path_.empty()) check.writes("path", path_);
   }
 
@@ -28,6 +28,7 @@ class TextSink : public Sink {
   void begin() final {
     if (resumed_size_) return file_->cut_to(*resumed_size_);
     appends_ ? file_->begin_appending_lines() : file_->begin();
+    append_start(text_);
   }
 
   [[nodiscard]] bool can_resume() const final {
@@ -80,6 +81,7 @@ class TextSink : public Sink {
   virtual void lay_out(const Catalog& catalog) = 0;
   // `fields` are those of the candidate's batch.
   virtual void append(std::string& out, const Candidate& candidate, std::span<const Number> fields) = 0;
+  virtual void append_start(std::string& /*out*/) {}
   virtual void append_end(std::string& /*out*/) {}
 
  private:

@@ -55,8 +55,10 @@ class PartFeed final : public FileFeed {
   PartFeed(FilePart& part, const FeedContext& context)
       : part_(part),
         context_(context),
-        reader_(part.reader ? std::move(part.reader)
-                            : part.format->open(std::make_unique<InputFile>(part.path), part.options)),
+        reader_(part.reader
+                    ? std::move(part.reader)
+                    : part.format->open(part.unpacked ? part.unpacked->reopened() : InputFile::unpacked(part.path),
+                                        part.options)),
         scaled_(reader_->stream.scaled_row_frames ? dynamic_cast<const ScaledReader*>(reader_.get()) : nullptr),
         warned_(!reader_->damage.empty()),
         growing_(part.options.growing),

@@ -20,6 +20,7 @@ struct FilePart {
   Seam seam;
   i64 step = 0;  // the frames lost before it, or if negative, those that it repeats
   bool scaled_on_host = false;
+  std::unique_ptr<InputFile> unpacked;  // its contents, if they are kept so as to be unpacked only once
 
   [[nodiscard]] bool takes(std::string_view key) const {
     return std::ranges::find(format->option_keys, key) != format->option_keys.end();

@@ -1,6 +1,8 @@
 #include <fmt/format.h>
+#include <unistd.h>
 
 #include "sluice/pipeline/registry.hpp"
+#include "sluice/stages/io/unpacked_stream.hpp"
 #include "sluice/stages/sources/file_feed.hpp"
 #include "sluice/stages/sources/file_stack.hpp"
 #include "sluice/stages/sources/pacer.hpp"
@@ -13,8 +15,9 @@ namespace {
 using Path = std::filesystem::path;
 
 // The keys that only some formats take.
-constexpr std::array kFormatKeys{"dtype",    "shape",  "complex", "columns",     "dataset", "signed",
-                                 "pol_type", "scaled", "order",   "sample_rate", "threads"};
+constexpr std::array kFormatKeys{"dtype",         "shape",   "complex", "columns",     "dataset", "signed",
+                                 "pol_type",      "scaled",  "order",   "sample_rate", "threads", "decimal",
+                                 "record_length", "channel", "board",   "opening_word"};
 
 class FileSource final : public Source {
  public:
@@ -22,13 +25,27 @@ class FileSource final : public Source {
     parameters.add("path", paths_, "The file, or files that follow one another in time. `-` is standard input.")
         .required();
     parameters.add("stack", stack_, "Reads the files side by side, as a new `channel` axis after `time`.");
-    parameters.add("format", format_,
-                   "`npy`, `npz`, `raw`, `text` (or `csv`), `wavedump`, `sigproc`, `psrfits`, `hdf5`, `dada`, `guppi`, "
-                   "`vdif`, `sigmf`, `setiathome`, `satscan` or `recording`. By default the content decides.");
+    parameters.add(
+        "format", format_,
+        "`npy`, `npz`, `raw`, `text` (or `csv`), `wavedump`, `compass`, `sigproc`, `psrfits`, `hdf5`, `dada`, `guppi`, "
+        "`vdif`, `sigmf`, `setiathome`, `satscan` or `recording`. By default the content decides.");
     parameters.add("dtype", options_.dtype, "The sample type of a raw file; optional for text and WaveDump.");
     parameters.add("shape", options_.shape, "The shape of one frame of a raw file.");
     parameters.add("complex", options_.complex, "Whether a raw sample is two values of `dtype`, the real part first.");
-    parameters.add("columns", columns_, "The columns of a text table, by name or number. By default all.");
+    parameters.add("columns", columns_,
+                   "The columns of a text table, by name or number; by default all. For CoMPASS, the values to read in "
+                   "place of waveforms.");
+    parameters.add("decimal", options_.decimal,
+                   "A text table's decimal mark; the other may then part thousands. By default the numbers decide.");
+    parameters
+        .add("record_length", options_.record_length, "The samples in a record of WaveDump text that has no headers.")
+        .at_least(1);
+    parameters.add("channel", channels_,
+                   "The CoMPASS channels whose records are read. A file that has several needs it.");
+    parameters.add("board", options_.board, "The CoMPASS board whose records are read.");
+    parameters.add(
+        "opening_word", options_.opening_word,
+        "The first two bytes of a CoMPASS run, such as `0xCAED`, for a later part that is read without the first.");
     parameters.add("dataset", options_.dataset, "The array to read from a `.npz` or an HDF5 file.");
     parameters.add("signed", options_.is_signed,
                    "Whether SIGPROC or DADA integers are signed, where the header misleads.");
@@ -49,6 +66,7 @@ class FileSource final : public Source {
 
   std::optional<SourceInfo> plan(Checker& check) override {
     options_.columns = columns_;
+    options_.channels = channels_;
     if (!format_.empty()) check.attempt("format", [&] { find_format(format_); });
     if (sample_rate_) options_.sample_hertz = sample_rate_->hertz;
     if (!follow_) check.refuse_if_typed("follow_timeout", "it needs 'follow: true'");
@@ -68,6 +86,8 @@ class FileSource final : public Source {
     const auto cannot_grow = [](const FilePart& part) { return part.options.growing && !part.takes("follow"); };
     if (const auto part = std::ranges::find_if(parts_, cannot_grow); part != parts_.end())
       check.refuse("follow", fmt::format("{} files cannot be read while they grow", part->format->name));
+    if (stack_ && std::ranges::any_of(parts_, [](const FilePart& part) { return part.takes("board"); }))
+      check.refuse("stack", "CoMPASS channels trigger on their own, so their records cannot be paired");
     SourceInfo info{.format = parts_[0].format->name, .live = rate_.has_value()};
     if (rate_) info.frames_per_second = rate_->hertz;
     const auto combine = [&] {
@@ -112,16 +132,46 @@ class FileSource final : public Source {
   }
 
  private:
-  void survey(const Path& path, Checker& check) {
-    auto file = std::make_unique<InputFile>(path);
-    const bool is_pipe = file->is_pipe();
+  // Raw samples are read from a pipe as they come. Other formats need all of it first.
+  [[nodiscard]] std::unique_ptr<InputFile> readable(std::unique_ptr<InputFile> pipe) const {
+    if (format_.empty() ? options_.dtype && options_.shape : find_format(format_).name == "raw") return pipe;
+    const Path path = pipe->path();
+    UnpackedStream contents(std::move(pipe));
+    // A live stream whose layout was forgotten would never end.
+    if (format_.empty() && ((path == "-" && isatty(STDIN_FILENO) != 0) || !contents.is_gzip())) {
+      throw InputError(
+          "a pipe is read as raw samples, which need 'dtype' and 'shape' (of one frame; [] for a single series), "
+          "unless "
+          "it is gzipped or 'format' is set");
+    }
+    return InputFile::spool(contents, path);
+  }
+
+  [[nodiscard]] const FileFormat& format_of(const InputFile& file, const Checker& check) const {
+    if (!format_.empty()) return find_format(format_);
+    // Later parts of a split run have nothing to be known by.
+    if (!stack_ && !parts_.empty() && parts_.back().takes("opening_word") && !file.is_pipe())
+      return *parts_.back().format;
     RawLayout layout = RawLayout::absent;
     if (options_.dtype && options_.shape) layout = check.inherited("shape") ? RawLayout::inherited : RawLayout::typed;
-    FilePart part{path, format_.empty() ? &recognise_format(*file, layout) : &find_format(format_), options_, is_pipe};
-    if (is_pipe && part.format->name != "raw") throw InputError("only raw samples can be read from a pipe");
+    const FileFormat& format = recognise_format(file, layout);
+    const bool is_cut_into_records = format.name == "text" && options_.record_length && options_.columns.empty();
+    return is_cut_into_records ? find_format("wavedump") : format;
+  }
+
+  void survey(const Path& path, Checker& check) {
+    std::unique_ptr<InputFile> file = InputFile::unpacked(path);
+    const bool is_pipe = file->is_pipe();
+    if (is_pipe) file = readable(std::move(file));
+    FilePart part{path, &format_of(*file, check), options_, is_pipe};
     // With a shape, an inherited dtype described raw samples and says nothing of this file.
     if (check.inherited("dtype") && options_.shape && !part.takes("shape")) part.options.dtype.reset();
     part.options.growing = follow_ && !is_pipe && (stack_ || &path == &paths_.back());
+    if (part.options.growing && file->is_copy()) throw InputError("a gzipped file cannot be read while it grows");
+    if (!stack_ && !parts_.empty() && parts_.back().format == part.format)
+      part.options.metadata_before = parts_.back().stream.metadata;
+    // The copies of a long list of files would fill the disk.
+    if (file->is_copy() && (is_pipe || stack_ || parts_.empty())) part.unpacked = file->reopened();
 
     part.reader = part.format->open(std::move(file), part.options);
     part.stream = part.reader->stream;
@@ -173,6 +223,7 @@ class FileSource final : public Source {
   std::string format_;
   FormatOptions options_;
   OneOrMore<std::string> columns_;
+  OneOrMore<u64> channels_;
   std::optional<Rate> sample_rate_;
   bool ignore_times_ = false;
   bool follow_ = false;
@@ -184,7 +235,7 @@ class FileSource final : public Source {
 };
 
 const Registration<FileSource> kRegistration(
-    "file", "Reads NumPy, HDF5, raw, text, digitizer and telescope files, recordings, or raw samples from a pipe.");
+    "file", "Reads NumPy, HDF5, raw, text, digitizer and telescope files, recordings, or a pipe, gzipped or not.");
 
 }  // namespace
 }  // namespace sluice

@@ -6,6 +6,7 @@
 #include <sstream>
 
 #include "sluice/pipeline/registry.hpp"
+#include "sluice/pipeline/text/words.hpp"
 #include "sluice/stages/detectors/span.hpp"
 #include "sluice/stages/transforms/streams.hpp"
 
@@ -115,7 +116,7 @@ class BinPoints final : public Transform {
   [[nodiscard]] bool takes_all() const { return layout_.length == kUnbounded; }
 
   [[nodiscard]] u32 column_named(const std::string& name) const {
-    auto column = static_cast<u32>(std::ranges::find(names_, name) - names_.begin());
+    auto column = static_cast<u32>(find_word(names_, name) - names_.begin());
     const char* end = name.data() + name.size();
     if (column == names_.size() && std::from_chars(name.data(), end, column) != std::from_chars_result{end})
       throw InputError(names_.empty() ? fmt::format("the input's columns have no names, so give '{}' as a number", name)

@@ -32,7 +32,7 @@ def test_help_and_version(sluice):
         (["run", PIPELINES / "jets.yaml", "--device", "gup"], "unknown value 'gup'"),
         (["stages", "peak"], "did you mean 'peaks'"),
         (["listen", "localhost:5555"], "is not an address"),
-        (["diff", "absent", "absent"], "absent: error: cannot read it"),
+        (["diff", "absent", "absent"], "absent: error: it cannot be read"),
     ],
 )
 def test_bad_usage(sluice, arguments, cause):

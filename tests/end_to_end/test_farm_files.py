@@ -1,5 +1,6 @@
 """A farm that shares out files gives the bytes and the counts of one process."""
 
+import gzip
 import itertools
 import json
 
@@ -79,12 +80,19 @@ def hdf5(sluice):
     return {"source": {"type": "file", "path": "a.h5"}, "stages": STATEFUL}
 
 
+def gzipped(sluice):
+    pipeline = hdf5(sluice)
+    sluice.write("a.h5", gzip.compress((sluice.folder / "a.h5").read_bytes(), mtime=0))
+    return pipeline
+
+
 EXACT = [
     *map(at_full_speed, [series, labelled, masked, bursts, recorded, damaged]),
     *map(from_array, [tied_towers, channels_with_nans, flat_topped_records]),
     voltages,
     simulated,
     hdf5,
+    gzipped,
     sliding_scan,
 ]
 

@@ -22,6 +22,8 @@ def arguments(sluice, parameters=TABLES, stars=CATALOGUE, name="model.txt"):
 
 SAME_PARAMETERS = {
     "lines": LINES,
+    "lines in capitals, gzipped": gzip.compress(LINES.upper().encode()),
+    "tables in capitals and UTF-16": TABLES.upper().encode("utf-16"),
     "lines from Windows": BOM + LINES.replace("\n", "\r\n\r\n"),
     "lines with further background values": changed(LINES, "14.5, 1", "14.5, 1, 0.0, 0.0"),
     "tables from Windows": BOM + TABLES.replace("\n", "\r\n"),
@@ -31,6 +33,7 @@ SAME_PARAMETERS = {
     .replace("}", ",}"),
 }
 SAME_STARS = {
+    "in UTF-16": CATALOGUE.encode("utf-16"),
     "gzipped": gzip.compress(CATALOGUE.encode()),
     "from Windows": BOM + CATALOGUE.replace("\n", "\r\n") + "\r\n",
     "with commas and a comment": "# l, b, r\n" + CATALOGUE.replace(" ", ", ").rstrip(),
@@ -91,8 +94,8 @@ BAD_STARS = [
     ("1\n10 nan 30\n", "expected a number, found 'nan'"),
     ("1\n10 120 30\n", "the latitude b must be from -90 to 90"),
     ("1\n10 20 0\n", "the distance r must be over 0"),
-    (CATALOGUE.encode("utf-16"), "it is not ASCII or UTF-8 text"),
-    (SAME_STARS["gzipped"][:-20], "damaged or cut short"),
+    (CATALOGUE.encode("utf-16-le"), "UTF-16 with no byte-order mark"),
+    (SAME_STARS["gzipped"][:-20], "its gzip data is cut off"),
 ]
 
 

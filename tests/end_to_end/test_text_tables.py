@@ -21,6 +21,20 @@ SPELLINGS = {
     "empty rows around": ",\na,b\n,\n1.5,20\n-2.25,3000\n0,7\n,\n,\n",
     "declared delimiter": "sep=|\na|b\n1.5|20\n-2.25|3000\n0|7\n",
     "names in another script": "\u65f6\u95f4,\u8ba1\u6570\n1.5,20\n-2.25,3000\n0,7\n",
+    "UTF-16": "a\tb\r\n1.5\t20\r\n-2.25\t3000\r\n0\t7\r\n".encode("utf-16"),
+    "UTF-16, high byte first": "\ufeff1.5,20\n-2.25,3000\n0,7\n".encode("utf-16-be"),
+    "a Western code page": "t (\u00b5s);U\n1.5;20\n-2.25;3000\n0;7\n".encode("cp1252"),
+    "decimal commas": "a;b\n1,5;20\n-2,250;3e3\n0;7\n",
+    "decimal commas and blanks": "1,5 20\n-2,25 3000\n0 7\n",
+    "decimal commas in quotes": 'a,b\n"1,5",20\n"-2,25",3000\n0,7\n',
+    "underscores and odd spaces": '\u00a01.5 ,20\u00a0\n" -2.25 ",3_000\n0,7\n',
+    "a title": "Run of Monday\na,b\n1.5,20\n-2.25,3000\n0,7\n",
+    "a title and no header": "Run of Monday\n1.5 20\n-2.25 3000\n0 7\n",
+    "a title in a spreadsheet": "Run 4, Monday;\n;\na;b\n1,5;20\n-2,25;3000\n0;7\n",
+    "a title of two cells": "Run,Monday\n\na,b\n1.5,20\n-2.25,3000\n0,7\n",
+    "a dated title": "2024-06-03 run 4\na;b\n1.5;20\n-2.25;3000\n0;7\n",
+    "an oscilloscope's settings": "Model,X1\nRecord Length,3\nGain,1,2\n\nTIME,CH1\n1.5,20\n-2.25,3000\n0,7\n",
+    "units in brackets": "a,b\n(s),[V]\n1.5,20\n-2.25,3000\n0,7\n",
 }
 
 
@@ -38,6 +52,16 @@ def test_spellings_of_one_table(sluice, spelling):
         ("when,n\nMonday,1\nTuesday,2\n", ["columns=n"], [1, 2]),
         ("Monday,1\nTuesday,2\n", ["columns=1"], [1, 2]),
         ("time,10,20\n0,1,2\n1,3,4\n", ["columns=[1, 2]"], [[1, 2], [3, 4]]),
+        ("Time,COUNTS \n1,2\n3,4\n", ["columns=counts"], [2, 4]),
+        ("x,X\n1,2\n3,4\n", ["columns=X"], [2, 4]),
+        ("Week 4\nday,n\nMonday,1\nTuesday,2\n", ["columns=n"], [1, 2]),
+        ("Run 7\ncounts\n1\n2\n", ["columns=counts"], [1, 2]),
+        ("Run 7\n\npulse height\n1\n2\n", [], [1, 2]),
+        ("a;b\n1,200;0,5\n", ["columns=a"], [1.2]),
+        ("a;b\n1,200;2\n", ["columns=a", "decimal=comma"], [1.2]),
+        ("a;b\n1,200;2\n1,200,300.5;2\n", ["columns=a", "decimal=point"], [1200, 1200300.5]),
+        ("1.234,5\n3.000\n1\u00a0000,25\n", ["decimal=comma"], [1234.5, 3000, 1000.25]),
+        ("sep=;\nx\n1,5\n2\n", [], [1.5, 2]),
         ("1 2 3 4\n", [], [1, 2, 3, 4]),
         ("9007199254740993\n-1\n", [], [2**53 + 1, -1]),
         ("18446744073709551615\n1\n", [], np.array([2**64 - 1, 1], np.uint64)),
@@ -69,9 +93,21 @@ def test_long_table_reads_back_exactly(sluice):
         ("1,NA\n2,3\n", [], "line 1, column 1: 'NA' is not a number; write nan"),
         ("\u22127\n2\n", [], "line 1, column 0"),
         ("1.2.3\n2\n", ["columns=0"], "line 1, column 0"),
-        ("a;b\n1,5;2\n", [], "'1,5' has a comma"),
+        ("a;b\n1,5;2.5\n", [], "'1,5' has a comma, and line 2: '2.5' a point"),
+        ("a;b\n1,5;3.000\n", ["columns=b"], "'3.000' a point"),
+        ("a;b\n1.234,5;2\n", [], "'1.234,5' has a thousands separator"),
+        ("a;b\n1,5;2\n", ["decimal=point"], "'1,5' has the other decimal mark"),
+        ("a;b\n1.5;2\n", ["decimal=comma"], "'1.5' has the other decimal mark"),
+        ("x\n1,5\n2,5\n", [], "set 'decimal: comma'"),
+        ("2\n1,5\n2,5\n", [], "set 'decimal: comma'"),
+        ("1,5\n2\n", [], "set 'decimal: comma'"),
+        ("a,b\n1,2,3\n", [], "line 2 has 3 columns"),
+        ("counts\nerror\n1\n", [], "line 2, column 'counts': 'error' is not a number"),
+        ("a,b\nerror,\n1,2\n", [], "line 2, column 'a'"),
+        ("O.5,1\n1,2\n", [], "line 1, column 0"),
+        ("ab,AB\n1,2\n", ["columns=Ab"], "several columns are named 'Ab'"),
         ('a\n"1,200"\n', [], "'1,200' has a comma"),
-        ("Run of Monday\na,b\n1,2\n", [], "begin any line of titles or units with #"),
+        ("Monday\ncounts\n1\n", [], "begin any line of titles or units with #"),
         ("a,b\ns,V\n1,2\n", [], "begin any line of titles or units with #"),
         ("1\n256\n", ["dtype=uint8"], "line 2, column 0: 256 does not fit uint8"),
         ("1\n1.5\n", ["dtype=int32"], "1.5 does not fit int32"),
@@ -80,7 +116,8 @@ def test_long_table_reads_back_exactly(sluice):
         ("1,2\n3,4\n", ["columns=2"], "there is no column 2"),
         ("1,2\n3,4\n", ["columns=counts"], "it has no header"),
         ("# nothing\n", [], "it holds no rows"),
-        ("1,2\n".encode("utf-16"), [], "UTF-16"),
+        ("1,2\n".encode("utf-16-le"), [], "UTF-16 with no byte-order mark"),
+        ("1,2\n3,4\n".encode("utf-16")[:-1], [], "begins as UTF-16 text, and is damaged or cut off"),
     ],
 )
 def test_doubtful_table_is_refused_with_its_cause(sluice, text, settings, cause):
@@ -108,6 +145,11 @@ def test_a_long_table_is_read_whole_whether_or_not_it_is_plain(sluice, delimiter
     mixed[-1, -1] = float(f"{table[-1, -1]}.5")
     assert_same_array(sluice.read(sluice.write("mixed.txt", text + ".5")), mixed)
     assert "line 90000, column 2" in sluice.unreadable(sluice.write("wrong.txt", text + "x" + newline))
+
+
+def test_long_utf16_table(sluice):
+    text = "".join(f"\U0001f600,{number}\r\n" for number in range(50000))
+    assert_same_array(sluice.read(sluice.write("a.csv", text.encode("utf-16")), "columns=1"), np.arange(50000))
 
 
 def test_decimals_of_every_length_are_rounded_correctly(sluice):

@@ -1,5 +1,7 @@
 """Efficiency against a truth table, and against signals that are injected."""
 
+import gzip
+
 import numpy as np
 import pytest
 from support import EVERY_FRAME, PIPELINES, times
@@ -36,6 +38,9 @@ def tune(sluice):
         ("frame,phi\n10,0.7\n50,0.2\n", ["phi=1"], [1, 0, 0]),
         ("frame,phi\n10,0.7\n50,0.2\n", ["phi=200 mrad"], [2, 1, 1]),
         ('{"index":{"time":50,"phi":5},"coord":{"time":35,"phi":0.5}}\n', ["phi=1"], [1, 1, 1]),
+        ("Run 7;\n;\nframe;phi\n10;0,7\n;\n50;0,2\n".encode("utf-16"), ["phi=1"], [1, 0, 0]),
+        (gzip.compress(b"frame\n51\n\n10\n80\n", mtime=0), ["1"], [2, 1, 1]),
+        (gzip.compress('{"index":{"time":50}}\r'.encode("utf-16"), mtime=0), ["0"], [1, 1, 1]),
         ("Frame,PHI\n10,0\n", ["phi=0"], [1, 0, 0]),
         ('\ufeff"frame";"phi"\r\n10;0\r\n', ["phi=0"], [1, 0, 0]),
     ],
@@ -55,7 +60,7 @@ def test_rows_beyond_the_data_are_missed_and_said_to_be(tune):
     [
         ("frame\n1\n", [], "give --tolerance"),
         ("when\n1\n", ["--tolerance=1"], "needs a column 'event' or 'frame'"),
-        ("Run 7\nframe\n1\n", ["--tolerance=1"], "first line names 'Run', '7'"),
+        ("Run 7\nframe\n1\n", ["--tolerance=1"], "first line names 'Run 7'"),
         ("1,2\n", ["--tolerance=1"], "needs a header"),
         ("frame\n", ["--tolerance=1"], "no signals"),
         ("frame\n-4\n", ["--tolerance=1"], "outside any stream"),

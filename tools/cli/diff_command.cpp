@@ -1,14 +1,13 @@
 #include <fmt/format.h>
 
-#include <fstream>
 #include <nlohmann/json.hpp>
 #include <utility>
 
-#include "sluice/stages/io/output_file.hpp"
 #include "sluice/stages/sinks/json_lines.hpp"
 #include "sluice/tools/cli/command.hpp"
 #include "sluice/tools/cli/commands.hpp"
 #include "sluice/tools/cli/console.hpp"
+#include "sluice/tools/cli/json_lines_file.hpp"
 
 namespace sluice {
 namespace {
@@ -72,22 +71,14 @@ struct Line {
 
 class CandidateFile {
  public:
-  explicit CandidateFile(const std::string& path) : path_(path), file_(path) {
-    if (!file_) fail();
-  }
+  explicit CandidateFile(const std::string& path) : path_(path), lines_(path) {}
 
   // Returns false at the end. Blank lines are passed over.
   bool next() {
-    while (std::getline(file_, line_.text)) {
-      ++line_.number;
-      if (line_.number == 1 && line_.text.starts_with("\xef\xbb\xbf")) line_.text.erase(0, 3);
-      line_.text.erase(line_.text.find_last_not_of(" \t\r") + 1);
-      if (line_.text.empty()) continue;
-      ++count_;
-      return true;
-    }
-    if (file_.bad()) fail();
-    return false;
+    if (!lines_.next(line_.text)) return false;
+    line_.number = lines_.origin().line;
+    ++count_;
+    return true;
   }
 
   // The same for equal candidates, whatever their spacing, key order and `seq`.
@@ -116,13 +107,8 @@ class CandidateFile {
   std::multimap<std::string, Line> unmatched;
 
  private:
-  [[noreturn]] void fail() const {
-    const std::string cause = last_system_error();
-    throw InputError({path_}, "cannot read it: " + cause);
-  }
-
   std::string path_;
-  std::ifstream file_;
+  CandidateLines lines_;
   Line line_;
   u64 count_ = 0;
 };

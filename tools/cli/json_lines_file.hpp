@@ -1,25 +1,56 @@
 #pragma once
 
 #include <filesystem>
-#include <fstream>
 #include <nlohmann/json.hpp>
 
 #include "sluice/pipeline/settings/mistake.hpp"
-#include "sluice/stages/io/output_file.hpp"
+#include "sluice/pipeline/text/text_file.hpp"
+#include "sluice/pipeline/text/words.hpp"
 #include "sluice/stages/sinks/json_lines.hpp"
 
 namespace sluice {
 
 using CandidateJson = nlohmann::ordered_json;
 
+// The lines of a file of candidates that are not blank. A failure is an InputError that names the file.
+class CandidateLines {
+ public:
+  explicit CandidateLines(const std::filesystem::path& path) : name_(path) {
+    constexpr size_t kLongestLine = size_t{16} << 20U;
+    with_name([&] { lines_.emplace(path, kLongestLine); });
+  }
+
+  // Returns false at the end.
+  bool next(std::string& text) {
+    text.clear();
+    with_name([&] {
+      for (std::string_view line; text.empty() && lines_->next(line);) text = without_spaces(line);
+    });
+    return !text.empty();
+  }
+
+  [[nodiscard]] Origin origin() const { return {name_, static_cast<int>(lines_->number())}; }
+
+ private:
+  template <class Step>
+  void with_name(const Step& step) const {
+    try {
+      step();
+    } catch (const InputError& error) {
+      throw InputError({name_}, error.what());
+    }
+  }
+
+  std::string name_;
+  std::optional<TextLines> lines_;
+};
+
 // Gives each line of a file of candidates. It has an `index` of whole numbers, with `time` among them.
 template <class Use>
 void for_each_candidate(const std::filesystem::path& path, const Use& use) {
   constexpr int kMostBrackets = 64;  // copies of a deeper line could overflow the stack
-  std::ifstream file(path);
-  std::string text;
-  for (int number = 1; std::getline(file, text); ++number) {
-    if (text.find_first_not_of(" \t\r\xef\xbb\xbf") == std::string::npos) continue;
+  CandidateLines lines(path);
+  for (std::string text; lines.next(text);) {
     for (size_t at = 0; (at = text.find(kJsonInfinity, at)) != std::string::npos;)
       text.replace(at, kJsonInfinity.size(), "1e308");
     const bool is_shallow = std::ranges::count(text, '[') + std::ranges::count(text, '{') <= kMostBrackets;
@@ -28,10 +59,9 @@ void for_each_candidate(const std::filesystem::path& path, const Use& use) {
     if (!line.is_object() || !line.contains("index") || !line["index"].contains("time") ||
         !std::ranges::all_of(line["index"], &CandidateJson::is_number_unsigned) ||
         !line.value("coord", CandidateJson::object()).is_object())
-      throw InputError({path.string(), number}, R"(expected a candidate, as in {"index":{"time":7}})");
+      throw InputError(lines.origin(), R"(expected a candidate, as in {"index":{"time":7}})");
     use(line);
   }
-  if (!file.eof()) throw InputError({path.string()}, "cannot read it: " + last_system_error());
 }
 
 }  // namespace sluice

@@ -5,6 +5,7 @@
 #include "sluice/config/load.hpp"
 #include "sluice/config/ready_made.hpp"
 #include "sluice/stages/formats/numpy_samples.hpp"
+#include "sluice/stages/io/output_file.hpp"
 #include "sluice/tools/cli/command.hpp"
 #include "sluice/tools/cli/commands.hpp"
 #include "sluice/tools/cli/console.hpp"

@@ -4,6 +4,7 @@
 
 #include <numeric>
 
+#include "sluice/pipeline/text/words.hpp"
 #include "sluice/tools/tune/graph.hpp"
 
 namespace sluice::tune {
@@ -22,7 +23,7 @@ bool is_negative(const Value& document, const LevelAxis& axis) {
 
 std::optional<LevelAxis> as_level_axis(const Variation& variation, const Value& document) {
   const std::string& path = variation.keys[0];
-  LevelAxis axis{.key = path.substr(path.rfind('.') + 1)};
+  LevelAxis axis{.key = lower_case(path.substr(path.rfind('.') + 1))};
   if (axis.key != "above" && axis.key != "below" && axis.key != "height") return std::nullopt;
   if (variation.keys.size() == 1 && path.find('.') == path.rfind('.')) axis.stage = path.substr(0, path.find('.'));
   axis.polarity = is_negative(document, axis) ? Polarity::negative : Polarity::positive;

@@ -1,11 +1,11 @@
 #include "sluice/tools/tune/truth_table.hpp"
 
 #include <fmt/format.h>
-#include <strings.h>
 
 #include <cmath>
 
-#include "sluice/stages/formats/text_rows.hpp"
+#include "sluice/stages/formats/table_start.hpp"
+#include "sluice/stages/formats/text_cells.hpp"
 #include "sluice/tools/cli/json_lines_file.hpp"
 
 namespace sluice::tune {
@@ -14,8 +14,9 @@ TruthTable::TruthTable(std::filesystem::path path) : path_(std::move(path)) {
   try {
     std::error_code unknown;
     if (path_ == "-" || std::filesystem::is_other(path_, unknown)) throw InputError("it must be a regular file");
-    const std::string head = InputFile(path_).head(4096);
-    const size_t first = head.find_first_not_of(" \t\r\n\xef\xbb\xbf");
+    file_ = InputFile::unpacked(path_);
+    const std::string head = decode_start(file_->head(4096));
+    const size_t first = head.find_first_not_of(" \t\r\n");
     const bool is_json = first != std::string::npos && head[first] == '{';
     is_json ? read_json_lines() : read_names();
   } catch (const InputError& error) {
@@ -25,13 +26,10 @@ TruthTable::TruthTable(std::filesystem::path path) : path_(std::move(path)) {
 }
 
 void TruthTable::read_names() {
-  InputFile file(path_);
-  TextRows rows(file);
-  while (names_.empty() && rows.next()) {
-    if (!rows.row_is_empty()) names_.assign(rows.fields().begin(), rows.fields().end());
-  }
-  if (names_.empty()) throw InputError("it holds no rows");
-  if (std::ranges::all_of(names_, [](const std::string& name) { return parse_quantity(name).has_value(); }))
+  TextRows rows(*file_, find_table_start(*file_, {}));
+  if (!rows.next_filled()) throw InputError("it holds no rows");
+  names_.assign(rows.fields().begin(), rows.fields().end());
+  if (std::ranges::all_of(names_, [](const std::string& name) { return parse_quantity(name) || is_number(name); }))
     names_ = rows.leading_comment();
   if (std::ranges::all_of(names_, &std::string::empty)) throw InputError("it needs a header that names its columns");
 }
@@ -60,9 +58,7 @@ void TruthTable::read_json_lines() {
 }
 
 const std::string* TruthTable::spelling_of(const std::string& name) const {
-  const auto is_alike = [&](const std::string& own) { return strcasecmp(own.c_str(), name.c_str()) == 0; };
-  auto found = std::ranges::find(names_, name);
-  if (found == names_.end()) found = std::ranges::find_if(names_, is_alike);
+  const auto found = find_word(names_, name);
   return found == names_.end() ? nullptr : &*found;
 }
 
@@ -72,8 +68,8 @@ std::vector<double> TruthTable::whole_column(const std::string& typed) const {
   for (const auto* columns : {&indices_, &fields_}) {
     if (const auto found = columns->find(name); found != columns->end()) return found->second;
   }
-  const auto reader =
-      find_format("text").open(std::make_unique<InputFile>(path_), {.dtype = SampleType::float64, .columns = {name}});
+  const auto reader = find_format("text").open(
+      file_->reopened(), {.dtype = SampleType::float64, .columns = {name}, .rows_are_unordered = true});
   if (!reader->damage.empty()) throw InputError(reader->damage);
   std::vector<double> values(reader->stream.frames());
   std::vector<FrameLabel> labels;
@@ -92,7 +88,8 @@ std::vector<double> TruthTable::column(const std::string& name) const {
     }
     return kept;
   } catch (const InputError& error) {
-    throw InputError({path_.string()}, error.what());
+    const std::string cause = error.what();  // the text reader's advice on keys is for sources
+    throw InputError({path_.string()}, cause.substr(0, cause.find(", or set 'decimal")));
   }
 }
 

@@ -4,6 +4,7 @@
 #include <map>
 #include <vector>
 
+#include "sluice/stages/io/input_file.hpp"
 #include "sluice/tools/tune/variation.hpp"
 
 namespace sluice::tune {
@@ -30,6 +31,7 @@ class TruthTable {
   [[nodiscard]] const std::string* spelling_of(const std::string& name) const;
 
   std::filesystem::path path_;
+  std::shared_ptr<InputFile> file_;
   std::vector<std::string> names_;
   std::map<std::string, std::vector<double>> indices_;  // these two are for JSON
   std::map<std::string, std::vector<double>> fields_;

@@ -2,6 +2,7 @@
 
 #include <deque>
 #include <sluice/pipeline/settings/readers.hpp>
+#include <sluice/pipeline/text/words.hpp>
 
 #include "files/forms.hpp"
 #include "files/text_file.hpp"
@@ -26,8 +27,9 @@ std::deque<Value> keyed_lines(std::string_view text, Origin origin) {
     if (words.empty() && colon == std::string_view::npos) continue;
     if (words.size() != 1 || colon == std::string_view::npos)
       throw InputError(origin, fmt::format("expected 'key: values', found '{}'", line.substr(0, 40)));
-    if (!has_effect(words[0])) continue;
-    Value& list = lines.emplace_back(Value{.kind = Value::Kind::list, .key = std::string(words[0]), .origin = origin});
+    const std::string key = lower_case(std::string(words[0]));
+    if (!has_effect(key)) continue;
+    Value& list = lines.emplace_back(Value{.kind = Value::Kind::list, .key = key, .origin = origin});
     split_words(line.substr(colon + 1), words);
     for (const std::string_view word : words) list.items.push_back(Value::of_text("", std::string(word), origin));
   }

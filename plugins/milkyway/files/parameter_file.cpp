@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <sluice/pipeline/settings/parameters.hpp>
+#include <sluice/pipeline/text/words.hpp>
 
 #include "files/forms.hpp"
 #include "files/text_file.hpp"
@@ -25,16 +26,17 @@ void read_keys(const Value& table, const Declare& declare) {
 
 // The members that hold tables are taken out first, and read by the caller.
 Value take_member(Value& table, const std::string& key, Value::Kind kind) {
-  if (table.find(key) == nullptr) throw InputError({table.origin.name}, fmt::format("it has no '{}'", key));
-  Value member = *table.find(key);
+  const auto found = find_word(table.items, key, &Value::key);
+  if (found == table.items.end()) throw InputError({table.origin.name}, fmt::format("it has no '{}'", key));
+  Value member = *found;
   if (member.kind != kind)
     refuse_value(member, kind == Value::Kind::map ? "a table, as in {name = value}" : "tables, as in {{...}, {...}}");
-  std::erase_if(table.items, [&](const Value& item) { return item.key == key; });
+  table.items.erase(found);
   return member;
 }
 
 void refuse_key(const Value& table, const std::string& key, const std::string& cause) {
-  throw InputError(table.find(key)->origin, key + ": " + cause);
+  throw InputError(find_word(table.items, key, &Value::key)->origin, key + ": " + cause);
 }
 
 Area area_in(const Value& table) {
@@ -108,7 +110,7 @@ bool has_key(std::string_view text, std::string_view key, char sign) {
     std::string_view line = take_line(text);
     line.remove_prefix(std::min(line.find_first_not_of(" \t\r\xef\xbb\xbf"), line.size()));
     const size_t next = line.find_first_not_of(" \t", key.size());
-    if (line.starts_with(key) && next != std::string_view::npos && line[next] == sign) return true;
+    if (same_word(line.substr(0, key.size()), key) && next != std::string_view::npos && line[next] == sign) return true;
   }
   return false;
 }
@@ -125,7 +127,8 @@ bool opens_parameter_file(std::string_view text) {
 }
 
 ParameterFile read_parameter_file(const std::filesystem::path& path) {
-  const std::string text = read_text_file(path);
+  constexpr size_t kLargest = size_t{4} << 20U;
+  const std::string text = read_text_file(path, kLargest, "a parameter file");
   Value whole = is_line_form(text) ? parse_line_form(text, path) : parse_table_form(text, path);
   ParameterFile file;
   const Value background = take_member(whole, "background", Value::Kind::map);

@@ -1,6 +1,7 @@
 // Lets the file source read a parameter file as one frame.
 #include <fmt/format.h>
 
+#include <sluice/pipeline/text/text_file.hpp>
 #include <sluice/stages/formats/format.hpp>
 
 #include "files/parameter_file.hpp"
@@ -32,13 +33,14 @@ class TrialReader final : public FrameReader {
 
 // It must come before the text format, which would take it for a table.
 Evidence recognise_parameters(const InputFile& file) {
-  const std::string head = file.head(65536);
+  const std::string head = decode_start(file.head(65536));
   const bool is_text = head.find('\0') == std::string::npos;
-  return file.path().extension() == ".lua" || (is_text && opens_parameter_file(head)) ? Evidence::signature
-                                                                                      : Evidence::none;
+  return file.extension() == ".lua" || (is_text && opens_parameter_file(head)) ? Evidence::signature : Evidence::none;
 }
 
 std::unique_ptr<FrameReader> open_parameters(std::unique_ptr<InputFile> file, const FormatOptions& /*options*/) {
+  std::error_code unknown;
+  if (!std::filesystem::is_regular_file(file->path(), unknown)) throw InputError("it must be a regular file");
   try {
     return std::make_unique<TrialReader>(read_parameter_file(file->path()));
   } catch (const InputError& error) {

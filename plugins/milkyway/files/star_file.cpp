@@ -41,7 +41,8 @@ CatalogueStar star_in(std::span<const std::string_view> words) {
 }  // namespace
 
 std::vector<CatalogueStar> read_star_file(const std::filesystem::path& path) {
-  const std::string text = read_text_file(path);
+  constexpr size_t kLargest = size_t{1} << 30U;
+  const std::string text = read_text_file(path, kLargest, "a star file");
   std::optional<double> count;
   std::vector<CatalogueStar> stars;
   std::vector<std::string_view> words;

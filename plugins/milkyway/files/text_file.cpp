@@ -1,40 +1,20 @@
 #include "files/text_file.hpp"
 
-#include <zlib.h>
-
 #include <algorithm>
-#include <cerrno>
-#include <memory>
 #include <sluice/pipeline/settings/mistake.hpp>
+#include <sluice/pipeline/text/text_file.hpp>
 
 namespace sluice::milkyway {
-namespace {
 
-std::string read_unzipped(const std::filesystem::path& path) {
-  constexpr size_t kLargest = size_t{1} << 30U;
-  const auto refuse = [&](const std::string& cause) { throw InputError({path.string()}, cause); };
-  const std::unique_ptr<gzFile_s, int (*)(gzFile)> file(gzopen(path.c_str(), "rb"), gzclose);
-  if (!file) refuse("it cannot be read: " + std::generic_category().message(errno));
+std::string read_text_file(const std::filesystem::path& path, size_t most_bytes, std::string_view what) {
   std::string text;
-  std::vector<char> piece(size_t{1} << 16U);
-  for (int got = 0; (got = gzread(file.get(), piece.data(), static_cast<unsigned>(piece.size()))) > 0;) {
-    text.append(piece.data(), got);
-    if (std::string_view(piece.data(), got).find('\0') != std::string_view::npos)
-      refuse("it is not ASCII or UTF-8 text: it holds a NUL byte");
-    if (text.size() > kLargest) refuse("it holds over 1 GiB of text");
+  try {
+    text = read_text(path, most_bytes, what);
+  } catch (const InputError& error) {
+    throw InputError({path.string()}, error.what());
   }
-  int status = Z_OK;
-  gzerror(file.get(), &status);
-  if (status == Z_ERRNO) refuse("it cannot be read: " + std::generic_category().message(errno));
-  if (status != Z_OK) refuse("its gzip data is damaged or cut short");
-  return text;
-}
-
-}  // namespace
-
-std::string read_text_file(const std::filesystem::path& path) {
-  std::string text = read_unzipped(path);
-  if (text.starts_with("\xef\xbb\xbf")) text.erase(0, 3);
+  if (text.find('\0') != std::string::npos)
+    throw InputError({path.string()}, "it holds a NUL byte: it is not text, or is UTF-16 with no byte-order mark");
   const bool has_line_feeds = text.find('\n') != std::string::npos;
   std::ranges::replace(text, '\r', has_line_feeds ? ' ' : '\n');
   return text;

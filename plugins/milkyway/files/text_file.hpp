@@ -7,8 +7,8 @@
 
 namespace sluice::milkyway {
 
-// A whole text file, gzipped or not, with no byte-order mark, and with lines that end in LF. Throws an InputError.
-std::string read_text_file(const std::filesystem::path& path);
+// As read_text(), but with lines that end in LF, and an InputError that names the file.
+std::string read_text_file(const std::filesystem::path& path, size_t most_bytes, std::string_view what);
 
 // Takes the first line off the text. Returns it without any comment from `#` on.
 std::string_view take_line(std::string_view& text);

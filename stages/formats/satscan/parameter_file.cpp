@@ -5,6 +5,8 @@
 #include <algorithm>
 #include <sstream>
 
+#include "sluice/pipeline/text/words.hpp"
+#include "sluice/stages/formats/satscan/records.hpp"
 #include "sluice/stages/formats/text_rows.hpp"
 
 namespace sluice {
@@ -71,14 +73,9 @@ std::map<std::string, std::vector<std::string>> supported_values() {
   return keys;
 }
 
-std::string_view stripped(std::string_view text) {
-  const size_t first = text.find_first_not_of(" \t");
-  return first == std::string_view::npos ? "" : text.substr(first, text.find_last_not_of(" \t") + 1 - first);
-}
-
 // "y" or "n", if it means either.
 std::string as_switch(std::string value) {
-  std::ranges::transform(value, value.begin(), [](unsigned char letter) { return std::tolower(letter); });
+  value = lower_case(value);
   if (value == "yes" || value == "true" || value == "1") return "y";
   return value == "no" || value == "false" || value == "0" ? "n" : value;
 }
@@ -91,15 +88,18 @@ ParameterFile::ParameterFile(InputFile& file) : folder_(file.path().parent_path(
 }
 
 void ParameterFile::read(InputFile& file) {
-  TextRows rows(file);
-  for (std::string_view line; rows.next_line(line);) {
-    line = stripped(line);
+  const auto supported = supported_values();
+  TextLines lines(bytes_of(file), kLongestStudyLine);
+  for (std::string_view line; lines.next(line);) {
+    line = without_spaces(line);
     if (line.empty() || line.starts_with(';') || (line.starts_with('[') && line.ends_with(']'))) continue;
     const size_t equals = line.find('=');
     if (equals == std::string_view::npos)
-      throw InputError(fmt::format("line {} is neither Key=value, a [Section] nor a ;comment", rows.line_number()));
-    const std::string key(stripped(line.substr(0, equals)));
-    const Entry entry{std::string(stripped(line.substr(equals + 1))), rows.line_number()};
+      throw InputError(fmt::format("line {} is neither Key=value, a [Section] nor a ;comment", lines.number()));
+    const std::string_view typed = without_spaces(line.substr(0, equals));
+    const auto known = find_word(supported, typed, [](const auto& entry) -> const std::string& { return entry.first; });
+    const std::string key(known != supported.end() ? known->first : typed);
+    const Entry entry{std::string(without_spaces(line.substr(equals + 1))), lines.number()};
     if (!entry.value.empty() && !entries_.emplace(key, entry).second)
       refuse(key, fmt::format("line {} sets it again", entry.line));
   }

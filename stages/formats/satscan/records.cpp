@@ -8,7 +8,7 @@
 #include <sstream>
 #include <unordered_map>
 
-#include "sluice/stages/formats/text_rows.hpp"
+#include "sluice/pipeline/text/text_file.hpp"
 
 namespace sluice {
 namespace {
@@ -42,11 +42,10 @@ void for_each_record(const std::filesystem::path& path, const std::function<void
     // Opening a pipe would wait for a writer.
     std::error_code unknown;
     if (path == "-" || std::filesystem::is_other(path, unknown)) throw InputError("it must be a regular file");
-    InputFile file(path);
-    TextRows rows(file);
+    TextLines lines(path, kLongestStudyLine);
     std::vector<std::string_view> words;
-    for (std::string_view line; rows.next_line(line);) {
-      line_number = rows.line_number();
+    for (std::string_view line; lines.next(line);) {
+      line_number = lines.number();
       split_words(line, words);
       if (!words.empty()) take(words);
     }

@@ -7,6 +7,8 @@
 
 namespace sluice {
 
+inline constexpr size_t kLongestStudyLine = size_t{1} << 20U;
+
 using Words = std::span<const std::string_view>;
 
 // Calls `take` for each line that is not blank. A word in double quotes may hold blanks. An InputError from either gets

@@ -3,6 +3,7 @@
 
 #include <utility>
 
+#include "sluice/pipeline/text/text_file.hpp"
 #include "sluice/stages/formats/satscan/study_counts.hpp"
 
 namespace sluice {
@@ -97,10 +98,10 @@ class StudyFrames final : public FrameReader {
 };
 
 Evidence recognise_study(const InputFile& file) {
-  const std::string head = file.head(4096);
+  const std::string head = decode_start(file.head(4096));
   const bool has_section = head.find("[Input]") != std::string::npos && head.find("CaseFile") != std::string::npos;
   // It would otherwise pass for a text table.
-  const bool is_named = file.path().extension() == ".prm";
+  const bool is_named = file.extension() == ".prm";
   return (has_section && head.find('\0') == std::string::npos) || is_named ? Evidence::signature : Evidence::none;
 }
 

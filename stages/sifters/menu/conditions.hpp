@@ -4,6 +4,7 @@
 #include <fmt/format.h>
 
 #include "sluice/pipeline/settings/parameters.hpp"
+#include "sluice/pipeline/text/words.hpp"
 
 namespace sluice {
 
@@ -77,7 +78,7 @@ struct Reader<Record> {
     }
     const Value* first = nullptr;
     for (const Value& member : value.items) {
-      if (member.key == "prescale") continue;
+      if (same_word(member.key, "prescale")) continue;
       if (first != nullptr && kind_of(member.key) != record.kind) {
         throw InputError(member.origin, fmt::format("'{}' and '{}' are two conditions; list them under 'all' or 'any'",
                                                     first->key, member.key));
@@ -93,7 +94,7 @@ struct Reader<Record> {
  private:
   static Condition::Kind kind_of(const std::string& key) {
     constexpr std::array<std::string_view, 6> kKeys{"count", "all", "any", "not", "line", "random"};
-    const auto* found = std::ranges::find(kKeys, key);
+    const auto* found = find_word(kKeys, key);
     return found == kKeys.end() ? Condition::Kind::count : static_cast<Condition::Kind>(found - kKeys.begin());
   }
 };
