@@ -52,6 +52,7 @@ def press(sluice):
         ("sluice run jets --block my", ""),
         ("sluice run jets --set jet.ab", "ove="),
         ("sluice run --input 'a b' jets --set=source.colu", "mns="),
+        (r"sluice run --input a\ b jets --set jet.cou", "nt="),
         ("sluice run absent.yaml --set run.on_m", "iss="),
         ("sluice info a.raw --set dt", "ype="),
         ("sluice diff results/f", "irst.jsonl "),

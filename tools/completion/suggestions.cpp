@@ -18,13 +18,12 @@ Words split_line(std::string_view line) {
   char quote = 0;
   bool escaped = false;
   for (const char letter : line) {
-    if (std::exchange(escaped, false)) {
-      words.back() += letter;
-    } else if (letter == '\\' && quote != '\'') {
+    const bool is_plain = std::exchange(escaped, false);
+    if (!is_plain && letter == '\\' && quote != '\'') {
       escaped = true;
-    } else if (quote == 0 ? letter == '\'' || letter == '"' : letter == quote) {
+    } else if (!is_plain && (quote == 0 ? letter == '\'' || letter == '"' : letter == quote)) {
       quote = quote == 0 ? letter : '\0';
-    } else if (quote != 0 || std::isspace(static_cast<unsigned char>(letter)) == 0) {
+    } else if (is_plain || quote != 0 || std::isspace(static_cast<unsigned char>(letter)) == 0) {
       words.back() += letter;
     } else if (!words.back().empty()) {
       words.emplace_back();
