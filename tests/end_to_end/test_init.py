@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from chirp_reference import USUAL
 from scan_reference import write_study
-from support import times, wavedump_bytes
+from support import PIPELINES, times, wavedump_bytes
 from telescope_files import dada, sigproc
 from work_units import quantise, work_unit
 
@@ -13,10 +13,10 @@ def noise(shape, mean=0.0, sigma=1.0):
     return np.random.default_rng(5).normal(mean, sigma, shape)
 
 
-def found_in(sluice, name, *settings, run=()):
+def found_in(sluice, name, *settings):
     written = sluice("init", name, *(f"--set={setting}" for setting in settings))
     assert (written.stderr, written.stdout[:2]) == ("", "# ")
-    return sluice("run", sluice.write("elsewhere/start.yaml", written.stdout), "--device=cpu", *run).candidates
+    return sluice("run", sluice.write("elsewhere/start.yaml", written.stdout), "--device=cpu").candidates
 
 
 def places(candidates):
@@ -123,6 +123,18 @@ def test_a_satscan_study(sluice):
     found = found_in(sluice, write_study(sluice))
     assert found == sluice("run", "scan", "--input=study.prm", "--device=cpu").candidates
     assert found[0]["observed"] == 6
+
+
+def test_a_plugins_file(sluice):
+    written = sluice("init", PIPELINES / "milkyway/example.lua", "--plugin=milkyway").stdout
+    assert sluice.run(written).stdout == sluice("run", "milkyway", "--device=cpu").stdout != ""
+
+
+def test_a_pipe(sluice):
+    series = noise(3000, 0, 10).astype("int16")
+    series[99] = 200
+    written = sluice("init", "-", "--set=dtype=int16", "--set=shape=[]", stdin=series.tobytes()).stdout
+    assert times(sluice.run(written, stdin=series.tobytes()).candidates) == [99]
 
 
 def test_it_never_overwrites_and_leaves_nothing_when_refused(sluice):

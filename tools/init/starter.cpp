@@ -22,7 +22,7 @@ std::optional<std::string> ready_made_for(const SourceInfo& source) {
   constexpr double kSlowestBurstSeconds = 0.05;
   constexpr double kWidestDriftHertz = 100;
   const StreamInfo& stream = source.stream;
-  if (source.format == "setiathome") return "setiathome";
+  if (source.format == "setiathome" || source.format == "milkyway") return source.format;
   if (source.format == "satscan") return "scan";
   if (holds_voltages(stream)) return "spectral-lines";
   if (source.format == "sigproc" && stream.axes.size() == 1) return "single-pulse";
