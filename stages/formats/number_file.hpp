@@ -4,7 +4,7 @@
 
 #include <cmath>
 
-#include "sluice/stages/formats/format.hpp"
+#include "sluice/stages/formats/text_cells.hpp"
 
 namespace sluice {
 
@@ -18,9 +18,7 @@ struct NumberFile {
     try {
       read(path, most);
     } catch (const InputError& error) {
-      // The text reader's advice is for sources.
-      std::string cause = error.what();
-      cause = cause.substr(0, std::min(cause.find("; 'columns'"), cause.find(", or set 'decimal")));
+      std::string cause = without_advice_on_keys(error.what());
       if (const size_t at = cause.find(" is passed over"); at != std::string::npos)
         cause = cause.substr(0, at) + " may hide a missing number";
       throw InputError(fmt::format("{}: {}", path.string(), cause));
@@ -51,6 +49,8 @@ struct NumberFile {
       frames += reader->read(std::span(bytes).subspan(frames * stream.frame_bytes()), labels);
     }
     for (const Axis& axis : stream.axes) shape.push_back(axis.length);
+    // A lone row is a list, with names above it or without.
+    if (format.name == "text" && shape.size() == 2 && shape[0] == 1) shape.erase(shape.begin());
     visit_sample_type(stream.type, [&]<class T>(T) {
       const auto* typed = reinterpret_cast<const T*>(bytes.data());
       numbers.assign(typed, typed + count);

@@ -119,8 +119,9 @@ class TextFrames final : public FrameReader {
   bool read_plain_table(const FormatOptions& options) {
     TextRows rows(*file_, start_);
     pass_header(rows);
-    if (options.dtype.value_or(SampleType::float64) != SampleType::float64 || !rows.next_filled()) return false;
-    if (!rows.lines().is_utf8() || decimal_ == DecimalMark::comma) return false;
+    if (options.dtype.value_or(SampleType::float64) != SampleType::float64 || !rows.next()) return false;
+    if ((width_ == 1 && rows.follows_blank_line()) || !rows.lines().is_utf8() || decimal_ == DecimalMark::comma)
+      return false;
     plain_ = PlainTable::read(*file_, {rows.lines().offset(), rows.delimiter(), width_, columns_});
     if (!plain_) return false;
     const bool is_integers = plain_->is_integers && !options.dtype && !options.real_numbers;
@@ -174,13 +175,14 @@ class TextFrames final : public FrameReader {
     if (rows_are_unordered_) return rows.next_filled();
     if (!rows.next()) return false;
     const u64 line = rows.line_number();
+    const bool is_within = rows_before != 0 || (has_header_ && width_ == 1);
     if (!rows.row_is_empty()) {
-      if (rows_before != 0 && width_ == 1 && rows.follows_blank_line() && damage.empty())
+      if (is_within && width_ == 1 && rows.follows_blank_line() && damage.empty())
         damage = fmt::format("the blank line before line {} is passed over; write nan for a missing sample", line);
       return true;
     }
     if (!rows.next_filled()) return false;
-    if (rows_before != 0) throw InputError(fmt::format("line {} is empty; write nan for a missing sample", line));
+    if (is_within) throw InputError(fmt::format("line {} is empty; write nan for a missing sample", line));
     return true;
   }
 
@@ -204,6 +206,8 @@ class TextFrames final : public FrameReader {
 
   [[nodiscard]] std::string find_fault(const TextRows& rows, SampleType type) {
     const auto& fields = rows.fields();
+    if (fields.size() != width_ && std::ranges::count(rows.text(), '"') % 2 != 0)
+      return fmt::format("line {} has a quote with no partner; a cell cannot hold a line break", rows.line_number());
     if (const size_t columns = has_lone_comma(rows) ? 2 : fields.size(); columns != width_) {
       const bool may_be_one =
           has_lone_comma(rows) || (width_ == 2 && rows.delimiter() == ',' && is_number(rows.text()));

@@ -28,9 +28,13 @@ std::string without_thousands_marks(std::string_view cell, std::string_view mark
 
 std::string_view NumberSpelling::plain(std::string_view cell) {
   const char point = mark_ == DecimalMark::comma ? '.' : ',';
-  const auto is_usual = [&](char letter) { return letter > ' ' && letter != point && letter != ',' && letter != '_'; };
+  const auto is_usual = [&](char letter) {
+    return letter > ' ' && letter <= '~' && letter != point && letter != ',' && letter != '_';
+  };
   if (std::ranges::all_of(cell, is_usual)) return cell;
   plain_ = without_digit_separators(cell);
+  constexpr std::string_view kTypesetMinus = "\u2212";
+  if (plain_.starts_with(kTypesetMinus)) plain_.replace(0, kTypesetMinus.size(), "-");
   if (mark_) {
     for (const std::string_view thousands : {mark_ == DecimalMark::comma ? "." : ",", " ", "\u00a0", "\u202f"})
       plain_ = without_thousands_marks(plain_, thousands);
@@ -55,6 +59,7 @@ bool is_number_with(std::string_view cell, DecimalMark mark) {
 }
 
 bool has_doubtful_mark(std::string_view cell) {
+  cell.remove_prefix(std::min(cell.find_first_of("0123456789.,"), cell.size()));
   return std::ranges::any_of(std::array{",", "."}, [&](const char* mark) {
     const std::string whole = without_thousands_marks(cell, mark);
     return whole.size() + 1 == cell.size() && parses_as<i64>(whole);
@@ -79,6 +84,10 @@ bool is_name(std::string_view cell) {
          (!has_digit || std::ranges::any_of(cell, is_letter));
 }
 
+std::string without_advice_on_keys(const std::string& cause) {
+  return cause.substr(0, std::min(cause.find("; 'columns'"), cause.find(", or set 'decimal")));
+}
+
 void DecimalMarks::note(std::string_view cell, u64 line, bool is_read) {
   const auto keep_first = [&](std::optional<Sighting>& sighting) {
     if (!sighting) sighting = Sighting{std::string(cell.substr(0, 40)), line};
@@ -88,7 +97,7 @@ void DecimalMarks::note(std::string_view cell, u64 line, bool is_read) {
     if (!sure_comma_ && is_number(cell) && !has_doubtful_mark(cell)) keep_first(sure_comma_);
   } else if (is_read && !doubtful_point_ && cell.find('.') != std::string_view::npos) {
     keep_first(point_);
-    if (cell.size() <= std::string_view("-123.456").size() && has_doubtful_mark(cell)) keep_first(doubtful_point_);
+    if (cell.size() <= std::string_view("\u2212123.456").size() && has_doubtful_mark(cell)) keep_first(doubtful_point_);
   }
 }
 

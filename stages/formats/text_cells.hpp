@@ -56,6 +56,9 @@ bool is_name(std::string_view cell);
 inline constexpr std::string_view kDecimalAdvice =
     "write numbers with a decimal point and no thousands separator, or set 'decimal' to point or comma";
 
+// One of the text reader's messages, for a table that is not a source and so has no keys to set.
+std::string without_advice_on_keys(const std::string& cause);
+
 // Watches that a table whose decimal mark was not given leaves no doubt about it.
 class DecimalMarks {
  public:

@@ -111,6 +111,7 @@ bool TextRows::next() {
       declared_delimiter_ = line.back();
       continue;
     }
+    if (line.starts_with("```")) continue;  // copied from Markdown
     const size_t hash = find_unquoted(line, [&](size_t at) {
       return line[at] == '#' && (at == 0 || is_blank(line[at - 1])) && starts_comment(line.substr(at));
     });

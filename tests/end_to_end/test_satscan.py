@@ -42,6 +42,13 @@ def test_frames_that_are_not_one_studys_bins_are_refused(sluice):
     assert cause in sluice.refusal({"source": {"type": "file", "path": study}, "stages": stages})
 
 
+def test_settings_may_be_in_any_case_and_in_quotes(sluice):
+    study = write_study(sluice, MonteCarloReps='"9"')
+    usual = (sluice.folder / study).read_text()
+    sluice.write(study, usual.replace("MonteCarloReps", "MONTECARLOREPS"))
+    assert sluice.run(SHIPPED, "--input", study).candidates[0]["p_value"] == 0.1
+
+
 def test_set_overrides_the_parameter_file(sluice):
     study = write_study(sluice, MonteCarloReps=9)
     assert sluice.run(SHIPPED, "--input", study).candidates[0]["p_value"] == 0.1

@@ -28,6 +28,7 @@ SPELLINGS = {
     "decimal commas and blanks": "1,5 20\n-2,25 3000\n0 7\n",
     "decimal commas in quotes": 'a,b\n"1,5",20\n"-2,25",3000\n0,7\n',
     "underscores and odd spaces": '\u00a01.5 ,20\u00a0\n" -2.25 ",3_000\n0,7\n',
+    "from a web page": "```\n1.5,20\n\u22122.25,3000\n0,7\n```\n",
     "a title": "Run of Monday\na,b\n1.5,20\n-2.25,3000\n0,7\n",
     "a title and no header": "Run of Monday\n1.5 20\n-2.25 3000\n0 7\n",
     "a title in a spreadsheet": "Run 4, Monday;\n;\na;b\n1,5;20\n-2,25;3000\n0;7\n",
@@ -91,7 +92,10 @@ def test_long_table_reads_back_exactly(sluice):
         ("counts\n1\n#DIV/0!\n3\n", [], "line 3, column 'counts': '#DIV/0!' is not a number"),
         ("#N/A,1\n2,3\n", [], "line 1, column 0: '#N/A' is not a number"),
         ("1,NA\n2,3\n", [], "line 1, column 1: 'NA' is not a number; write nan"),
-        ("\u22127\n2\n", [], "line 1, column 0"),
+        ("\u20137\n2\n", [], "line 1, column 0"),
+        ("a;b\n\u22121,200;2\n", [], "may mark decimals or thousands"),
+        ('counts\n""\n1\n', [], "line 2 is empty"),
+        ('n,note\n1,"two\nlines"\n', ["columns=n"], "a cell cannot hold a line break"),
         ("1.2.3\n2\n", ["columns=0"], "line 1, column 0"),
         ("a;b\n1,5;2.5\n", [], "'1,5' has a comma, and line 2: '2.5' a point"),
         ("a;b\n1,5;3.000\n", ["columns=b"], "'3.000' a point"),
@@ -128,6 +132,13 @@ def test_blank_line_within_one_column_is_reported(sluice):
     samples, warnings = sluice.convert(sluice.write("a.csv", "counts\n1\n\n3\n\n"))
     assert list(samples) == [1, 3]
     assert "the blank line before line 4" in warnings
+    assert "the blank line before line 3" in sluice.convert(sluice.write("a.csv", "counts\n\n1\n3\n"))[1]
+
+
+def test_a_table_of_levels_may_have_names_and_decimal_commas(sluice):
+    stages = [{"type": "pedestal", "file": sluice.write("levels.csv", "Left;Right\n0,5;2,25\n")}, EVERY_FRAME]
+    (found,) = sluice.run({"source": sluice.source([[1.0, 4.0]]), "stages": stages}).candidates
+    assert (found["index"]["channel"], found["value"]) == (1, 1.75)
 
 
 def test_table_of_integers_may_follow_one_of_reals(sluice):

@@ -41,6 +41,7 @@ def tune(sluice):
         ("Run 7;\n;\nframe;phi\n10;0,7\n;\n50;0,2\n".encode("utf-16"), ["phi=1"], [1, 0, 0]),
         (gzip.compress(b"frame\n51\n\n10\n80\n", mtime=0), ["1"], [2, 1, 1]),
         (gzip.compress('{"index":{"time":50}}\r'.encode("utf-16"), mtime=0), ["0"], [1, 1, 1]),
+        ('# run 7\n{"index":{"time":50.0}}\n', ["0"], [1, 1, 1]),
         ("Frame,PHI\n10,0\n", ["phi=0"], [1, 0, 0]),
         ('\ufeff"frame";"phi"\r\n10;0\r\n', ["phi=0"], [1, 0, 0]),
     ],

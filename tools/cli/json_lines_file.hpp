@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cmath>
 #include <filesystem>
 #include <nlohmann/json.hpp>
 
@@ -12,7 +13,8 @@ namespace sluice {
 
 using CandidateJson = nlohmann::ordered_json;
 
-// The lines of a file of candidates that are not blank. A failure is an InputError that names the file.
+// The lines of a file of candidates that are neither blank nor # comments. A failure is an InputError that names the
+// file.
 class CandidateLines {
  public:
   explicit CandidateLines(const std::filesystem::path& path) : name_(path) {
@@ -24,7 +26,10 @@ class CandidateLines {
   bool next(std::string& text) {
     text.clear();
     with_name([&] {
-      for (std::string_view line; text.empty() && lines_->next(line);) text = without_spaces(line);
+      for (std::string_view line; text.empty() && lines_->next(line);) {
+        line = without_spaces(line);
+        if (!line.starts_with('#')) text = line;
+      }
     });
     return !text.empty();
   }
@@ -45,6 +50,14 @@ class CandidateLines {
   std::optional<TextLines> lines_;
 };
 
+// pandas writes 7 as 7.0 once a column has lacked a value.
+inline void make_whole_numbers_integers(CandidateJson& numbers) {
+  for (CandidateJson& number : numbers) {
+    const double real = number.is_number_float() ? number.get<double>() : -1;
+    if (real >= 0 && real <= 0x1p53 && real == std::floor(real)) number = static_cast<std::uint64_t>(real);
+  }
+}
+
 // Gives each line of a file of candidates. It has an `index` of whole numbers, with `time` among them.
 template <class Use>
 void for_each_candidate(const std::filesystem::path& path, const Use& use) {
@@ -53,9 +66,12 @@ void for_each_candidate(const std::filesystem::path& path, const Use& use) {
   for (std::string text; lines.next(text);) {
     for (size_t at = 0; (at = text.find(kJsonInfinity, at)) != std::string::npos;)
       text.replace(at, kJsonInfinity.size(), "1e308");
-    const bool is_shallow = std::ranges::count(text, '[') + std::ranges::count(text, '{') <= kMostBrackets;
-    const CandidateJson line =
-        is_shallow ? CandidateJson::parse(text, nullptr, /*allow_exceptions=*/false) : CandidateJson();
+    if (std::ranges::count(text, '[') + std::ranges::count(text, '{') > kMostBrackets)
+      throw InputError(lines.origin(), "expected a candidate, with no more than " + std::to_string(kMostBrackets) +
+                                           " lists and objects");
+    CandidateJson line = CandidateJson::parse(text, nullptr, /*allow_exceptions=*/false);
+    if (line.is_discarded()) throw InputError(lines.origin(), "expected a candidate, and this line is not valid JSON");
+    if (line.contains("index")) make_whole_numbers_integers(line["index"]);
     if (!line.is_object() || !line.contains("index") || !line["index"].contains("time") ||
         !std::ranges::all_of(line["index"], &CandidateJson::is_number_unsigned) ||
         !line.value("coord", CandidateJson::object()).is_object())

@@ -9,16 +9,21 @@
 #include "sluice/tools/cli/json_lines_file.hpp"
 
 namespace sluice::tune {
+namespace {
+
+bool begins_with_json(InputFile& file) {
+  TextRows rows(file, {});
+  return rows.next() && without_spaces(rows.text()).starts_with('{');
+}
+
+}  // namespace
 
 TruthTable::TruthTable(std::filesystem::path path) : path_(std::move(path)) {
   try {
     std::error_code unknown;
     if (path_ == "-" || std::filesystem::is_other(path_, unknown)) throw InputError("it must be a regular file");
     file_ = InputFile::unpacked(path_);
-    const std::string head = decode_start(file_->head(4096));
-    const size_t first = head.find_first_not_of(" \t\r\n");
-    const bool is_json = first != std::string::npos && head[first] == '{';
-    is_json ? read_json_lines() : read_names();
+    begins_with_json(*file_) ? read_json_lines() : read_names();
   } catch (const InputError& error) {
     if (!error.mistakes()[0].origin.name.empty()) throw;
     throw InputError({path_.string()}, error.what());
@@ -88,8 +93,7 @@ std::vector<double> TruthTable::column(const std::string& name) const {
     }
     return kept;
   } catch (const InputError& error) {
-    const std::string cause = error.what();  // the text reader's advice on keys is for sources
-    throw InputError({path_.string()}, cause.substr(0, cause.find(", or set 'decimal")));
+    throw InputError({path_.string()}, without_advice_on_keys(error.what()));
   }
 }
 

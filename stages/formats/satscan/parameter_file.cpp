@@ -99,7 +99,9 @@ void ParameterFile::read(InputFile& file) {
     const std::string_view typed = without_spaces(line.substr(0, equals));
     const auto known = find_word(supported, typed, [](const auto& entry) -> const std::string& { return entry.first; });
     const std::string key(known != supported.end() ? known->first : typed);
-    const Entry entry{std::string(without_spaces(line.substr(equals + 1))), lines.number()};
+    std::string_view value = without_spaces(line.substr(equals + 1));
+    if (value.size() >= 2 && value.front() == '"' && value.back() == '"') value = value.substr(1, value.size() - 2);
+    const Entry entry{std::string(value), lines.number()};
     if (!entry.value.empty() && !entries_.emplace(key, entry).second)
       refuse(key, fmt::format("line {} sets it again", entry.line));
   }
