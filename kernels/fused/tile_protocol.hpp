@@ -18,13 +18,13 @@ struct alignas(16) FrameTally {
 };
 
 // One word, so that a kernel gets it in one read across the link. The serial number makes a repeat differ.
-struct Order {
+struct TileOrder {
   static constexpr u64 kAddressMask = (u64{1} << 48U) - 1;
   static constexpr u64 kMostFrames = 255;
 
   u64 bits;
 
-  [[nodiscard]] Order next(const std::byte* address, u64 frame_count) const {
+  [[nodiscard]] TileOrder next(const std::byte* address, u64 frame_count) const {
     return {(((bits >> 56U) + 1) << 56U) | (frame_count << 48U) | reinterpret_cast<u64>(address)};
   }
   [[nodiscard]] SLUICE_HOST_DEVICE u64 address() const { return bits & kAddressMask; }

@@ -39,7 +39,7 @@ u64 TileSearch::scratch_bytes(u64 frames) const {
 
 void dismiss_resident(Mailbox& mailbox) {
   if (std::atomic_ref(mailbox.occupied).exchange(0) != 0)
-    std::atomic_ref(mailbox.order) = Order{mailbox.order}.next(nullptr, 0).bits;
+    std::atomic_ref(mailbox.order) = TileOrder{mailbox.order}.next(nullptr, 0).bits;
 }
 
 }  // namespace sluice

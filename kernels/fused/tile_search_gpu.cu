@@ -22,7 +22,7 @@ struct Job {
   GridTally* tally;
   Page page;
   Mailbox* mailbox;  // makes the kernel resident
-  Order last_order;
+  TileOrder last_order;
 };
 
 struct Output {
@@ -91,10 +91,10 @@ __device__ void sign_if_last_block(const Job& job, GridTally& tally) {
   static_cast<volatile u64&>(job.page.receipt->bits) = Receipt::of(atomicExch(&tally.pieces, 0), elapsed).bits;
 }
 
-__device__ Order await_order(Mailbox& mailbox, Order last) {
+__device__ TileOrder await_order(Mailbox& mailbox, TileOrder last) {
 #pragma unroll 1
   for (u32 polls = 0; polls < kResidentPatience; ++polls) {
-    const Order order{acquire_from_host(&mailbox.order)};
+    const TileOrder order{acquire_from_host(&mailbox.order)};
     if (order.bits != last.bits) return order;
   }
   static_cast<volatile u32&>(mailbox.occupied) = 0;
@@ -106,7 +106,7 @@ __global__ __launch_bounds__(TileSearch::kMostThreads, 2) void tile_kernel(const
   extern __shared__ uint4 staged[];
   __shared__ GridTally own_tally;  // a lone block need not go to device memory to count
   __shared__ Packed tile_best;
-  __shared__ Order order;
+  __shared__ TileOrder order;
   const TileSearch& search = job.search;
   GridTally& tally = gridDim.x == 1 ? own_tally : *job.tally;
   if (threadIdx.x == 0) {
@@ -171,7 +171,7 @@ void search_tiles(const Queue& queue, const TileSearch& search, const std::byte*
   const u64 tiles = frame_count * search.tiles_per_frame;
   if (tiles > INT32_MAX) throw std::runtime_error("a block is too large for one GPU launch; lower run.block");
   Job job{search, frames, static_cast<u32>(frame_count), reinterpret_cast<GridTally*>(scratch), page, nullptr, {}};
-  if (mailbox == nullptr || tiles > kMostResidentTiles || reinterpret_cast<u64>(frames) > Order::kAddressMask) {
+  if (mailbox == nullptr || tiles > kMostResidentTiles || reinterpret_cast<u64>(frames) > TileOrder::kAddressMask) {
     if (mailbox != nullptr) dismiss_resident(*mailbox);
     return launch_job(queue, job, tiles);
   }
