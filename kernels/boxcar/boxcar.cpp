@@ -45,8 +45,7 @@ void Boxcars::run(const Queue& queue, const BoxcarWork& work, const std::byte* c
   const u64 across = ceil_div(cells_, tile_cells_);
   const u64 down = ceil_div(work.end - work.begin, tile_frames_);
   const u64 frames = ceil_div(work.end - work.begin, down);
-  Crew& crew = queue.on_gpu() ? lone_thread() : queue.crew();
-  crew.share_out(across * down, [&](u64 index, u64 worker) {
+  queue.crew().share_out(across * down, [&](u64 index, u64 worker) {
     BoxcarWork tile = work;
     tile.begin = std::min(work.begin + (index / across * frames), work.end);
     tile.end = std::min(tile.begin + frames, work.end);

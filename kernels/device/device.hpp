@@ -51,7 +51,7 @@ class Queue : Immovable {
 
   [[nodiscard]] bool on_gpu() const { return cuda_stream() != nullptr; }
 
-  // The threads that kernels on the CPU may use.
+  // The threads that kernels on the CPU may use. A GPU's queue has only the caller's.
   [[nodiscard]] Crew& crew() const { return *crew_; }
   void use(Crew& crew) { crew_ = &crew; }
 

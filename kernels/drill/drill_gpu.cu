@@ -12,7 +12,7 @@ __global__ void trouble_kernel(u64 nanoseconds, bool fails) {
 }  // namespace
 
 void copy_with_trouble_on_gpu(const Queue& queue, const TroubledCopy& copy) {
-  check_cuda(cudaMemcpyAsync(copy.to, copy.from, copy.bytes, cudaMemcpyDefault, stream_of(queue)), "copying");
+  queue.copy(copy.to, copy.from, copy.bytes);
   launch_shaped(queue, {1, 1}, trouble_kernel, static_cast<u64>(copy.delay.count()), copy.fails);
 }
 

@@ -52,8 +52,7 @@ void BaselineSmoother::run(const Queue& queue, const SmoothJob& job) const {
   if (job.frames == 0) return;
   const u64 all_rows = ceil_div(job.lead + job.frames, shape_.chunk) * shape_.series;
   const u64 batch_rows = fft_->batch().rows;
-  Crew& crew = queue.on_gpu() ? lone_thread() : queue.crew();
-  crew.share_out(ceil_div(all_rows, batch_rows), [&](u64 batch, u64 worker) {
+  queue.crew().share_out(ceil_div(all_rows, batch_rows), [&](u64 batch, u64 worker) {
     const u64 first_row = batch * batch_rows;
     const u64 rows = std::min(batch_rows, all_rows - first_row);
     std::byte* scratch = job.scratch + (worker * scratch_bytes());

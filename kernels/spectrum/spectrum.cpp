@@ -84,8 +84,7 @@ void Spectrometer::run_batch(const Queue& queue, const SpectrumJob& job, u64 fir
 
 void Spectrometer::run(const Queue& queue, const SpectrumJob& job) const {
   const u64 batch_rows = fft_->batch().rows;
-  Crew& crew = queue.on_gpu() ? lone_thread() : queue.crew();
-  crew.share_out(ceil_div(job.spectra * shape_.series, batch_rows), [&](u64 batch, u64 worker) {
+  queue.crew().share_out(ceil_div(job.spectra * shape_.series, batch_rows), [&](u64 batch, u64 worker) {
     visit_sample_type(shape_.type, [&]<class T>(T) {
       run_batch<T>(queue, job, batch * batch_rows, job.scratch + (worker * scratch_bytes()));
     });

@@ -80,8 +80,7 @@ void RowScaler::run(const Queue& queue, const ScaledFrames& from, const Arrays& 
     const u64 frames = (next < all.count ? std::min(all.first_frame(next), end) : end) - op.first_frame;
     op.tables = {all.at(table), next - table, cells_};
     if (queue.on_gpu()) {
-      // Adding work is not a const operation, though kernels do it through the stream's handle.
-      const_cast<Queue&>(queue).copy(arrays.scratch, all.at(table), all.at(next) - all.at(table));
+      queue.copy(arrays.scratch, all.at(table), all.at(next) - all.at(table));
       op.tables.data = arrays.scratch;
     }
     run_grid(queue, {frames, cells_}, op);

@@ -51,8 +51,7 @@ class SpanSum final : public SpanSearch {
   void start_step(const Work& work, std::span<std::byte> page) override {
     EXPECT_EQ(page.size(), kPieces * sizeof(double));
     // A copy serves in place of a kernel on any device.
-    const_cast<Queue&>(work.queue)
-        .copy(page.last(sizeof(double)).data(), work.window.samples + (steps_ * sizeof(double)), sizeof(double));
+    work.queue.copy(page.last(sizeof(double)).data(), work.window.samples + (steps_ * sizeof(double)), sizeof(double));
   }
 
   void end_step(std::span<const std::byte> page) override {
