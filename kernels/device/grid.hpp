@@ -5,6 +5,7 @@
 // The algorithm's folder instantiates these two for each of its Ops, from grid_cpu.hpp and grid_gpu.cuh.
 #pragma once
 
+#include "sluice/kernels/device/atomics.hpp"
 #include "sluice/kernels/device/device.hpp"
 #include "sluice/kernels/sample_type.hpp"
 
@@ -72,16 +73,6 @@ struct AnySamples {
 template <class T, size_t Lanes>
 SLUICE_HOST_DEVICE void store(const std::array<T, Lanes>& values, T* to) {
   for (size_t lane = 0; lane < Lanes; ++lane) to[lane] = values[lane];
-}
-
-// Adds to a count that other threads add to as well.
-SLUICE_HOST_DEVICE inline void tally(u64* count, u64 amount) {
-  if (amount == 0) return;
-#ifdef __CUDA_ARCH__
-  atomicAdd(reinterpret_cast<unsigned long long*>(count), amount);
-#else
-  __atomic_fetch_add(count, amount, __ATOMIC_RELAXED);
-#endif
 }
 
 }  // namespace sluice

@@ -135,11 +135,7 @@ struct RaiseMaxima {
 
  private:
   [[nodiscard]] SLUICE_HOST_DEVICE double maximum_of(u64 replicate) const {
-#ifdef __CUDA_ARCH__
-    return std::bit_cast<double>(*static_cast<const volatile u64*>(maxima + replicate));
-#else
-    return std::bit_cast<double>(__atomic_load_n(maxima + replicate, __ATOMIC_RELAXED));
-#endif
+    return std::bit_cast<double>(peek(maxima + replicate));
   }
 
   // Returns the replicate's greatest score, which another thread may have raised.
