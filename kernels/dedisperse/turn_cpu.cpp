@@ -3,7 +3,6 @@
 
 namespace sluice {
 
-template void run_grid_on_cpu(Crew&, const Grid&, const ForgetHoles&);
 template void run_grid_on_cpu(Crew&, const Grid&, const SpectraToRows&);
 template void run_grid_on_cpu(Crew&, const Grid&, const RowsToFrames&);
 

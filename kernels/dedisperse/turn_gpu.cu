@@ -3,7 +3,6 @@
 
 namespace sluice {
 
-template void run_grid_on_gpu(const Queue&, const Grid&, const ForgetHoles&);
 template void run_grid_on_gpu(const Queue&, const Grid&, const SpectraToRows&);
 template void run_grid_on_gpu(const Queue&, const Grid&, const RowsToFrames&);
 

@@ -1,6 +1,8 @@
 #include <cstring>
 
+#include "sluice/kernels/device/grid_cpu.hpp"
 #include "sluice/kernels/shift_sum/shift_sum.hpp"
+#include "sluice/kernels/shift_sum/track_sums.hpp"
 #include "sluice/kernels/simd.hpp"
 
 namespace sluice {
@@ -53,5 +55,7 @@ void sum_level_on_cpu(Crew& crew, const LevelSums& sums) {
     });
   });
 }
+
+template void run_grid_on_cpu(Crew&, const Grid&, const ForgetHoles&);
 
 }  // namespace sluice

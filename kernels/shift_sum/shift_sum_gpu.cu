@@ -1,7 +1,8 @@
 #include <array>
 
-#include "sluice/kernels/device/cuda.cuh"
+#include "sluice/kernels/device/grid_gpu.cuh"
 #include "sluice/kernels/shift_sum/shift_sum.hpp"
+#include "sluice/kernels/shift_sum/track_sums.hpp"
 
 namespace sluice {
 namespace {
@@ -36,5 +37,7 @@ void sum_level_on_gpu(const Queue& queue, const LevelSums& sums) {
   launch_shaped(queue, {strips * ceil_div(sums.row_count, kRowsPerBlock), kThreadsPerBlock}, sum_strips, sums,
                 static_cast<u32>(strips));
 }
+
+template void run_grid_on_gpu(const Queue&, const Grid&, const ForgetHoles&);
 
 }  // namespace sluice
