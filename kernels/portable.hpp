@@ -35,6 +35,11 @@ SLUICE_HOST_DEVICE constexpr u64 ceil_div(u64 value, u64 divisor) {
   return (value / divisor) + (value % divisor != 0 ? 1 : 0);
 }
 
+// The least multiple of `step` that is not under `value`.
+constexpr u64 ceil_to(u64 value, u64 step) {
+  return ceil_div(value, step) * step;
+}
+
 // Sizes that come from users saturate, so an absurd one is refused and never wraps to a small one.
 constexpr u64 saturating_mul(u64 a, u64 b) {
   return b != 0 && a > kUnbounded / b ? kUnbounded : a * b;

@@ -51,7 +51,7 @@ struct Schema {
 
   [[nodiscard]] u64 longest_sweep() const {
     u64 frames = 0;
-    for (const Axis& axis : axes) frames += axis.sweep.empty() ? 0 : std::ranges::max(axis.sweep);
+    for (const Axis& axis : axes) frames += axis.longest_sweep();
     return frames;
   }
   [[nodiscard]] u64 width_of(std::span<const Number> values) const {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <map>
 #include <optional>
 #include <string>
@@ -32,6 +33,7 @@ struct Axis {
   // Where each index is a trial track through the data, such as a DM: the frames from the track's start to its end.
   std::vector<u64> sweep;
 
+  [[nodiscard]] u64 longest_sweep() const { return sweep.empty() ? 0 : std::ranges::max(sweep); }
   // The coordinate in this unit, if it has one that converts.
   [[nodiscard]] std::optional<Coordinate> coordinate_in(std::string_view unit) const;
 

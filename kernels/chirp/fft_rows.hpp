@@ -13,8 +13,8 @@ class FftRows {
       : fft_(fft),
         batch_(fft.batch()),
         rows_(rows),
-        input_(scratch.take<Pair<float>>(ceil_div(rows, batch_.rows) * batch_.rows * batch_.input_pitch)),
-        output_(scratch.take<Pair<float>>(ceil_div(rows, batch_.rows) * batch_.rows * batch_.output_pitch)),
+        input_(scratch.take<Pair<float>>(ceil_to(rows, batch_.rows) * batch_.input_pitch)),
+        output_(scratch.take<Pair<float>>(ceil_to(rows, batch_.rows) * batch_.output_pitch)),
         work_(scratch.take<std::byte>(batch_.work_bytes)) {}
 
   [[nodiscard]] Pair<float>* input() const { return input_; }

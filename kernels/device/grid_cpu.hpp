@@ -9,7 +9,7 @@ template <class Op>
 void run_grid_on_cpu(Crew& crew, const Grid& grid, const Op& op) {
   constexpr u32 kLanes = 32;
   constexpr u64 kTaskCost = u64{1} << 16U;
-  const u64 task_elements = ceil_div(ceil_div(kTaskCost, grid.cost), kLanes) * kLanes;
+  const u64 task_elements = ceil_to(ceil_div(kTaskCost, grid.cost), kLanes);
   const u64 task_rows = std::max<u64>(task_elements / grid.columns, 1);
   const u64 tasks_across = ceil_div(grid.columns, task_elements);
   crew.share_out(ceil_div(grid.rows, task_rows) * tasks_across, [&](u64 task, u64 /*worker*/) {

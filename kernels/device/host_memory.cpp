@@ -35,7 +35,7 @@ void zero(std::byte* memory, u64 bytes) {
 }  // namespace
 
 u64 host_pages_size(u64 bytes) {
-  return ceil_div(bytes + kVectorSlack, page_for(bytes)) * page_for(bytes);
+  return ceil_to(bytes + kVectorSlack, page_for(bytes));
 }
 
 std::byte* allocate_host_pages(u64 bytes, std::optional<u32> numa_node) {

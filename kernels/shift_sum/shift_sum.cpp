@@ -27,7 +27,7 @@ std::vector<std::vector<ColumnRange>> columns_needed(const std::vector<SumLevel>
 
 // An odd number of cache lines, so that the rows do not all compete for the same sets of the cache.
 u64 pitch_of(u64 columns) {
-  return (ceil_div(columns, LevelSums::kStrip) * LevelSums::kStrip) + 32;
+  return ceil_to(columns, LevelSums::kStrip) + 32;
 }
 
 }  // namespace

@@ -58,7 +58,7 @@ class TrackSums {
   // Column 0 of the sums reads the input's columns from 0 on.
   TrackSums(const std::vector<SumLevel>& levels, u64 input_rows, u64 input_columns, u64 most_columns)
       : input_rows_(input_rows),
-        input_pitch_((ceil_div(input_columns, 64) * 64) + LevelSums::kStrip + 32),
+        input_pitch_(ceil_to(input_columns, 64) + LevelSums::kStrip + 32),
         tracks_(levels.back().size()),
         stretch_(std::min(most_columns, ShiftSums::columns_within(kWorkingBytes, levels))),
         sums_(levels, input_pitch_, stretch_) {}

@@ -45,8 +45,8 @@ class CpuFft final : public Fft {
  public:
   explicit CpuFft(const FftKind& kind)
       : complex_(kind.complex),
-        batch_{ceil_div(kBatchPairs, kind.input_pairs()), ceil_div(kind.input_pairs(), kPitchPairs) * kPitchPairs,
-               ceil_div(kind.output_pairs(), kPitchPairs) * kPitchPairs} {
+        batch_{ceil_div(kBatchPairs, kind.input_pairs()), ceil_to(kind.input_pairs(), kPitchPairs),
+               ceil_to(kind.output_pairs(), kPitchPairs)} {
     const std::unique_ptr<void, void (*)(void*)> example(
         fftw_malloc((batch_.input_pitch + batch_.output_pitch) * sizeof(Complex)), fftw_free);
     if (!example) throw std::runtime_error("there is no memory for an FFT of this length");

@@ -34,7 +34,7 @@ Form best_by(const std::vector<Trial>& trials, const Merit& merit) {
 // The source's first frames if it can show them, since the work depends on how much fires. Otherwise zeros.
 std::vector<std::byte> sample_of(Plan& plan) {
   const u64 frame_bytes = plan.source_info.stream.frame_bytes();
-  std::vector<std::byte> sample(ceil_div(kSampleBytes, frame_bytes) * frame_bytes);
+  std::vector<std::byte> sample(ceil_to(kSampleBytes, frame_bytes));
   if (const u64 frames = plan.source->preview(sample); frames != 0) sample.resize(frames * frame_bytes);
   return sample;
 }

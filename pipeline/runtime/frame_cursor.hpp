@@ -34,7 +34,7 @@ class FrameCursor {
       input_read_ = input_end;
     } else if (window.begin != window.end) {
       const u64 centre = whole_batches(window.begin) * reach_.stride;
-      window.first = std::max(input_first_, centre - std::min(reach_.history, centre));
+      window.first = std::max(input_first_, saturating_sub(centre, reach_.history));
       window.frames = std::min(reach_.last_input_for(window.end - 1) + 1, input_end) - window.first;
     }
     return window;

@@ -46,9 +46,8 @@ class Horizon {
   // Decides all that is decided before this source frame. Inputs still hold the frames from `held_from` on.
   void advance(u64 source_end, u64 held_from, Emitter& out) {
     const u64 due_end = end_of_due(source_end);
-    const u64 end = held_from >= due_end
-                        ? due_end
-                        : std::max(held_from, end_of_due(source_end - std::min(longest_wait_, source_end)));
+    const u64 end =
+        held_from >= due_end ? due_end : std::max(held_from, end_of_due(saturating_sub(source_end, longest_wait_)));
     held_from_ = held_from;
     steps_.assign(1, Hold{0, steps_.back().second});
     for (; !holds_.empty() && holds_.top().first < end; holds_.pop()) {

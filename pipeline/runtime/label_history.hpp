@@ -21,7 +21,7 @@ class LabelHistory {
     block_ = nullptr;
     any_seen_ = any_seen_ || !block.labels.empty();
     if (!any_seen_) return;
-    for (u64 index = block.frames - std::min<u64>(block.frames, earlier_.size()); index < block.frames; ++index) {
+    for (u64 index = saturating_sub(block.frames, earlier_.size()); index < block.frames; ++index) {
       earlier_[(block.first + index) & (earlier_.size() - 1)] = label_in(block, index);
     }
   }

@@ -147,14 +147,14 @@ const FrameLabel& OrderedPart::relayed_label_of(u64 frame) const {
 
 bool OrderedPart::is_near_gap(const Candidate& candidate) const {
   const u64 half_width = schema_.width_of(held_fields_) / 2;
-  u64 first = (candidate.frame - std::min(half_width, candidate.frame)) * input_.stride;
+  u64 first = saturating_sub(candidate.frame, half_width) * input_.stride;
   u64 last = (candidate.frame + half_width + schema_.sweep_of(candidate.cell)) * input_.stride;
   if (spans_ != nullptr) {
     first = held_span_first_ * input_.stride;
     last = (held_span_first_ + spans_->span_frames() - 1) * input_.stride;
   }
   // Gaps past the decision frame may be known or not, depending on the block size.
-  return gaps_.touch(first - std::min(input_.made_from.history, first),
+  return gaps_.touch(saturating_sub(first, input_.made_from.history),
                      std::min(last + input_.made_from.lookahead, candidate.decision_frame));
 }
 
@@ -187,7 +187,7 @@ u64 OrderedPart::own_frame_of(const OrderedPart& feeder, u64 frame) const {
 
 // The first frame whose candidates may depend on this one of its inputs'.
 u64 OrderedPart::earliest_that_waits_for(u64 frame) const {
-  return horizon_ && frame != kUnbounded ? frame - std::min(frame, stage_.reach.lookahead) : frame;
+  return horizon_ && frame != kUnbounded ? saturating_sub(frame, stage_.reach.lookahead) : frame;
 }
 
 // The source frame by which it has put out this frame's candidates, unless something holds them.

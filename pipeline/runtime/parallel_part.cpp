@@ -66,7 +66,7 @@ void ParallelPart::divide(Lane& lane, const Window& window, std::byte* output) c
   lane.used = 0;
   for (u64 begin = window.begin; begin < window.end; begin += frames) {
     const u64 end = std::min(begin + frames, window.end);
-    const u64 first = std::max(window.first, (begin * reach.stride) - std::min(reach.history, begin * reach.stride));
+    const u64 first = std::max(window.first, saturating_sub(begin * reach.stride, reach.history));
     const u64 input_end = std::min(((end - 1) * reach.stride) + reach.lookahead + 1, window.first + window.frames);
     Share& share = lane.shares[lane.used++];
     share.window = {window.samples + ((first - window.first) * input_frame_bytes_),

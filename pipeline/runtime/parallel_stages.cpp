@@ -215,8 +215,7 @@ u64 count_blind_frames(const Plan& plan, std::span<const u64> firsts, std::span<
     if (stage.searches_spans() && whole < stage.reach.batch) whole = 0;
     if (stage.searches_spans() && dynamic_cast<const SpanSearch&>(*stage.detector).slides())
       whole = saturating_sub(whole, stage.reach.history);
-    for (const Axis& axis : input.stream.axes)
-      whole -= axis.sweep.empty() ? 0 : std::min(whole, std::ranges::max(axis.sweep));
+    for (const Axis& axis : input.stream.axes) whole = saturating_sub(whole, axis.longest_sweep());
     covered = std::min(covered, saturating_mul(whole, input.stride));
   }
   return frames_of(0) - covered;

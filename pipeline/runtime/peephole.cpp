@@ -38,7 +38,7 @@ bool Peephole::append(const TappedBlock& tapped) {
     if (at_candidate_ && !tapped.last_decision) return true;
     if (at_candidate_) {
       const u64 centre = std::clamp(*tapped.last_decision, block.first, block.first + block.frames - 1) - block.first;
-      skipped = centre - std::min(centre, capacity / 2);
+      skipped = saturating_sub(centre, capacity / 2);
     }
     glimpse_.first = block.first + skipped;
     glimpse_.restarts = block.restarts;

@@ -33,7 +33,7 @@ std::optional<GuppiBlock> guppi_block_at(const InputFile& file, u64 offset) {
     const std::string_view card = std::string_view(cards).substr(at, kCardBytes);
     if (trimmed(card.substr(0, 8)) == "END") {
       u64 bytes = (index + 1) * kCardBytes;
-      if (block.header.number("DIRECTIO", 0) != 0) bytes = ceil_div(bytes, kSector) * kSector;
+      if (block.header.number("DIRECTIO", 0) != 0) bytes = ceil_to(bytes, kSector);
       block.samples_at = offset + bytes;
       block.end = block.samples_at + block.header.count("BLOCSIZE");
       return block;

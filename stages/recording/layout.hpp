@@ -33,7 +33,7 @@ struct StoredLabel {
 };
 
 constexpr u64 aligned(u64 bytes) {
-  return ceil_div(bytes, kAlignment) * kAlignment;
+  return ceil_to(bytes, kAlignment);
 }
 
 struct Header {

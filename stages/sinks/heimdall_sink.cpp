@@ -26,7 +26,7 @@ class HeimdallSink final : public TableSink<BurstColumns> {
   void append_row(std::string& out, const BurstColumns& columns, const Candidate& burst,
                   std::span<const Number> fields) override {
     const u64 width = std::max<u64>(columns.schema.width_of(fields), 1);
-    const u64 begin = burst.frame - std::min(width / 2, burst.frame);
+    const u64 begin = saturating_sub(burst.frame, width / 2);
     const u64 first = columns.end.exists() ? columns.start.of(fields, begin) : begin;
     fmt::format_to(std::back_inserter(out), "{:.6g}\t{}\t{:.12g}\t{}\t{}\t{:.6g}\t{}\t{}\t{}\t\n",
                    columns.value.of(fields, 0.0), burst.frame, columns.seconds.coordinate.at(burst.frame),

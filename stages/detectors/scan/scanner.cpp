@@ -56,7 +56,7 @@ Scanner::Scanner(const ScanSettings& settings, const Geography& geography, bool 
       runs_(settings.runs, constants_) {
   const u64 fitting = std::bit_floor((on_gpu ? kGpuBatchBytes : kCpuBatchBytes) / (cells_ * sizeof(u32)));
   batch_ = std::min(std::clamp(fitting, kReplicateGroup, on_gpu ? kMostGpuBatch : kMostCpuBatch),
-                    ceil_div(settings.replicates, kReplicateGroup) * kReplicateGroup);
+                    ceil_to(settings.replicates, kReplicateGroup));
 }
 
 u64 Scanner::sample_bytes() const {
@@ -112,7 +112,7 @@ u64 Scanner::batch_size() const {
 }
 
 u64 Scanner::batch_columns() const {
-  return ceil_div(batch_size(), kReplicateGroup) * kReplicateGroup;
+  return ceil_to(batch_size(), kReplicateGroup);
 }
 
 u64 Scanner::step_work(const Work& work) const {

@@ -44,7 +44,7 @@ class DeadTime {
 
   void accept(u64 frame, const Rules& rules) {
     empty_at_ = saturating_add(std::max(empty_at_, frame), rules.leak_frames);
-    const u64 room_at = empty_at_ - std::min(empty_at_, saturating_mul(rules.bucket_size - 1, rules.leak_frames));
+    const u64 room_at = saturating_sub(empty_at_, saturating_mul(rules.bucket_size - 1, rules.leak_frames));
     live_from_ = std::max(saturating_add(frame, rules.frames + 1), rules.leak_frames == 0 ? 0 : room_at);
   }
 
@@ -65,9 +65,7 @@ struct LineState {
   void keep(Archive& state) { state(since_kept, before_prescale, after_prescale, after_veto); }
 
   // The firings that the prescale will drop before it keeps one.
-  [[nodiscard]] u64 drops_left() const {
-    return prescale == 0 ? kUnbounded : prescale - 1 - std::min(since_kept, prescale - 1);
-  }
+  [[nodiscard]] u64 drops_left() const { return prescale == 0 ? kUnbounded : saturating_sub(prescale - 1, since_kept); }
 
   // Returns whether any is kept.
   bool fire(u64 times) {
