@@ -24,6 +24,9 @@ struct Field {
   // If set, the integer stands for what is no number, such as a list, and is written as this gives it, on any thread.
   std::function<std::string(i128)> as_json{};
 
+  [[nodiscard]] long double value_of(const Number& value) const {
+    return is_real ? value.real : static_cast<long double>(value.integer);
+  }
   [[nodiscard]] bool is_absent(const Number& value) const {
     return is_optional && (is_real ? std::isnan(value.real) : value.integer < 0);
   }

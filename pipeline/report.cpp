@@ -9,8 +9,6 @@ namespace {
 
 using Json = nlohmann::ordered_json;
 
-constexpr std::array<std::string_view, 4> kOutcomeNames{"done", "failed", "bad_input", "budget_broken"};
-
 double microseconds(Duration duration) {
   return static_cast<double>(duration.count()) / 1e3;
 }
@@ -137,7 +135,7 @@ std::string Report::to_json() const {
   };
   Json json{{"version", 1},
             {"state", enum_name(state)},
-            {"outcome", kOutcomeNames.at(static_cast<size_t>(outcome))},
+            {"outcome", enum_name(outcome)},
             {"error", outcome == Outcome::done ? Json() : Json(cause)},
             {"stopped", was_stopped},
             {"device", enum_name(form)},

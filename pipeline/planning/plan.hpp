@@ -142,6 +142,10 @@ struct Plan {
     for (const PlannedStage& stage : stages) most = std::max(most, stage.threads);
     return most;
   }
+  // What it is prepared for: its form, unless a CPU stands in for the GPU.
+  [[nodiscard]] Form kernel_form_of(const PlannedStage& stage) const {
+    return devices.on(stage.side())->is_gpu() ? stage.form : Form::cpu;
+  }
   [[nodiscard]] const PlannedStage& numbered(u32 number) const {
     return *std::ranges::find(stages, number, &PlannedStage::number);
   }

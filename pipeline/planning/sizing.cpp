@@ -147,7 +147,7 @@ class Sizer {
     const u64 window_bytes = saturating_mul(most_frames, input.stream.frame_bytes());
     if (window_bytes > kLargestWindow) refuse_over(window_bytes, available_host_bytes(), "host");
 
-    stage.needs = stage.stage->prepare(plan_.devices.on(stage.side())->is_gpu() ? stage.form : Form::cpu, most_frames);
+    stage.needs = stage.stage->prepare(plan_.kernel_form_of(stage), most_frames);
     add(stage.memory, stage.side(),
         saturating_add(saturating_mul(stage.scratch_bytes(), stage.shares), stage.needs.constants.size()));
     add(stage.memory, Side::host, stage.needs.state_bytes);

@@ -110,8 +110,7 @@ Twins plan_twins(const Plan& running, const Value& present, const Value& wanted)
     const PlannedStage& stage = running.stages[index];
     PlannedStage& twin = plan.stages[index];
     if (!changed.contains(stage.number)) continue;
-    twin.needs =
-        twin.stage->prepare(running.devices.on(stage.side())->is_gpu() ? stage.form : Form::cpu, stage.most_frames);
+    twin.needs = twin.stage->prepare(running.kernel_form_of(stage), stage.most_frames);
     stage.stage->vet(*twin.stage);
     if (!fits_in_place(running, plan, index))
       throw InputError(

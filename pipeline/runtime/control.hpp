@@ -1,14 +1,20 @@
 #pragma once
 
+#include <array>
 #include <atomic>
 #include <cstdint>
 #include <functional>
 #include <mutex>
 #include <string>
+#include <string_view>
 
 namespace sluice {
 
 enum class Outcome : std::uint8_t { done, failed, bad_input, budget_broken };
+
+constexpr auto enum_names(Outcome /*tag*/) {
+  return std::array<std::string_view, 4>{"done", "failed", "bad_input", "budget_broken"};
+}
 
 // How a run's threads stop one another and speak to the user.
 class Control {

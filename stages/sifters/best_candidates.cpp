@@ -89,9 +89,7 @@ class BestCandidates final : public Sifter, public HoldsCandidates {
     place_ = found - fields.begin();
   }
 
-  [[nodiscard]] long double value_of(std::span<const Number> fields) const {
-    return ranked_.is_real ? fields[place_].real : static_cast<long double>(fields[place_].integer);
-  }
+  [[nodiscard]] long double value_of(std::span<const Number> fields) const { return ranked_.value_of(fields[place_]); }
 
   [[nodiscard]] auto standing_of(const Entrant& entrant) const {
     return std::tuple(-value_of(entrant.fields), entrant.restarts, entrant.frame, entrant.cell);

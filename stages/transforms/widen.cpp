@@ -1,5 +1,6 @@
 #include "sluice/kernels/widen/widen.hpp"
 
+#include "sluice/kernels/real_type.hpp"
 #include "sluice/kernels/widen/row_scales.hpp"
 #include "sluice/pipeline/registry.hpp"
 
@@ -19,8 +20,7 @@ class Widen final : public Transform {
     StreamInfo output = input;
     output.packing.reset();
     output.scaled_row_frames.reset();
-    if (floats_ && !is_float(input.type))
-      output.type = size_of(input.type) <= 2 ? SampleType::float32 : SampleType::float64;
+    if (floats_) output.type = real_type_for(input.type);
     type_ = output.type;
     if (input.packing) table_ = input.packing->table(type_);
     return {output, {}, input.packing || floats_ ? "" : "its input is not packed"};

@@ -121,8 +121,7 @@ class MemorySink final : public Sink {
     for (size_t field = 0; field < schema.fields.size(); ++field) {
       const Number& value = batch.fields[candidate.first_field + field];
       if (!schema.fields[field].is_written(value)) continue;
-      row.fields[schema.fields[field].name] =
-          schema.fields[field].is_real ? value.real : static_cast<Real>(value.integer);
+      row.fields[schema.fields[field].name] = schema.fields[field].value_of(value);
     }
     return row;
   }

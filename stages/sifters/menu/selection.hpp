@@ -25,8 +25,7 @@ class Selection {
   [[nodiscard]] bool passes(u64 frame, u64 cell, const Number* fields) const {
     const auto field_passes = [&](const FieldCut& cut) {
       const Number& value = fields[cut.field];
-      return !cut.described.is_absent(value) &&
-             cut.range.has(cut.described.is_real ? value.real : static_cast<long double>(value.integer));
+      return !cut.described.is_absent(value) && cut.range.has(cut.described.value_of(value));
     };
     const auto axis_passes = [&](const AxisCut& cut) {
       const u64 index = cut.cells_inside == 0 ? frame : cut.first_index + (cell / cut.cells_inside % cut.length);
