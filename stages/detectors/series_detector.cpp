@@ -2,6 +2,7 @@
 
 #include <utility>
 #include "sluice/kernels/best_of.hpp"
+#include "sluice/stages/transforms/streams.hpp"
 
 namespace sluice {
 
@@ -30,9 +31,8 @@ bool SeriesDetector::plan_series(const StreamInfo& input, Checker& check) {
   axis_index_ = index;
   along_time_ = index == 0;
   layout_.length = axis_.length;
-  for (size_t other = 1; other < input.axes.size(); ++other) {
-    if (other != index) (other < index ? layout_.outer_per_frame : layout_.inner) *= input.axes[other].length;
-  }
+  layout_.outer_per_frame = cells_before(input, index);
+  layout_.inner = cells_after(input, index);
   if (!along_time_) {
     check.refuse_if_typed("span", "it applies along time only; along '" + along_ + "', each frame has its own top");
   } else {

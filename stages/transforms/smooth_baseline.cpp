@@ -49,12 +49,7 @@ class SmoothBaseline final : public Transform, public UsesFft {
 
   Needs prepare(Form form, u64 /*most_frames*/) override {
     const bool on_gpu = form != Form::cpu;
-    try {
-      smoother_ = std::make_unique<BaselineSmoother>(shape_, on_gpu);
-    } catch (const std::runtime_error& error) {
-      throw InputError(origin_,
-                       fmt::format("smooth_baseline: {}{}", error.what(), on_gpu ? ", or try --device cpu" : ""));
-    }
+    smoother_ = plan_kernels<BaselineSmoother>("smooth_baseline", origin_, on_gpu, shape_);
     Needs needs;
     (on_gpu ? needs.scratch_bytes : needs.scratch_bytes_per_thread) = smoother_->scratch_bytes();
     return needs;

@@ -81,11 +81,7 @@ class Spectrum final : public Transform, public UsesFft {
 
   Needs prepare(Form form, u64 /*most_frames*/) override {
     const bool on_gpu = form != Form::cpu;
-    try {
-      spectrometer_ = std::make_unique<Spectrometer>(shape_, on_gpu);
-    } catch (const std::runtime_error& error) {
-      throw InputError(origin_, fmt::format("spectrum: {}{}", error.what(), on_gpu ? ", or try --device cpu" : ""));
-    }
+    spectrometer_ = plan_kernels<Spectrometer>("spectrum", origin_, on_gpu, shape_);
     Needs needs{.constants = spectrometer_->weights()};
     (on_gpu ? needs.scratch_bytes : needs.scratch_bytes_per_thread) = spectrometer_->scratch_bytes();
     return needs;

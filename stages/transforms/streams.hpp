@@ -1,4 +1,4 @@
-// What several transforms need to know of a stream, or to say of the one they make.
+// What several stages need to know of a stream, or to say of the one they make.
 #pragma once
 
 #include "sluice/pipeline/stream.hpp"

@@ -7,7 +7,8 @@
 namespace sluice {
 namespace {
 
-// Work is counted in samples that are dechirped and transformed. A production unit is 2e11 of them.
+// Work is counted in samples that are dechirped and transformed.
+constexpr double kWorkOfProductionUnit = 2.5e11;
 constexpr double kMostChirpWork = 1e14;
 constexpr double kMostPairWork = 2e10;  // a pair cannot be interrupted
 constexpr double kWorkOfOneSum = 0.02;
@@ -171,7 +172,7 @@ bool is_reasonable_work(const LengthRules& rules, u64 series, Checker& check) {
     check.refuse("chirp_limit",
                  fmt::format("that is {:.3g} pairs of chirp and length in each of {} series, about {:.3g} times the "
                              "work of a production unit. Lower chirp_limit, or raise chirp_resolution",
-                             pairs, series, work / 2.5e11));
+                             pairs, series, work / kWorkOfProductionUnit));
   }
   return check.clean();
 }

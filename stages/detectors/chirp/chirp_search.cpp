@@ -32,11 +32,8 @@ class ChirpSearch final : public SpanSearch, public UsesFft {
 
   Needs prepare(Form form, u64 /*most_frames*/) override {
     const bool on_gpu = form != Form::cpu;
-    try {
-      bank_ = std::make_unique<ChirpBank>(settings_.span, schedule_->lengths(), settings_.max_signals, on_gpu);
-    } catch (const std::runtime_error& error) {
-      throw InputError(origin_, fmt::format("chirp_search: {}{}", error.what(), on_gpu ? ", or try --device cpu" : ""));
-    }
+    bank_ = plan_kernels<ChirpBank>("chirp_search", origin_, on_gpu, settings_.span, schedule_->lengths(),
+                                    settings_.max_signals);
     Needs needs{.scratch_bytes = bank_->scratch_bytes(),
                 .constants = bank_->constants(),
                 .state_bytes =
