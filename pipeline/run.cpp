@@ -8,6 +8,7 @@
 #include <utility>
 #include "sluice/pipeline/combiner.hpp"
 #include "sluice/pipeline/runtime/changes.hpp"
+#include "sluice/pipeline/runtime/cores.hpp"
 #include "sluice/pipeline/runtime/machine_memory.hpp"
 #include "sluice/pipeline/runtime/peephole.hpp"
 #include "sluice/pipeline/runtime/reporting.hpp"

@@ -2,6 +2,8 @@
 
 #include <utility>
 
+#include "sluice/pipeline/runtime/cores.hpp"
+
 namespace sluice {
 namespace {
 

@@ -2,6 +2,7 @@
 
 #include <deque>
 #include <exception>
+#include <span>
 #include <thread>
 #include <vector>
 

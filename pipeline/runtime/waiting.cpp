@@ -1,9 +1,5 @@
 #include "sluice/pipeline/runtime/waiting.hpp"
 
-#include <sched.h>
-
-#include <algorithm>
-#include <fstream>
 #include <thread>
 
 namespace sluice {
@@ -11,12 +7,6 @@ namespace {
 
 // About what sleeping and being woken costs several times over, and long enough for a small block on a GPU.
 constexpr Duration kAdaptivePolling = std::chrono::microseconds(100);
-
-cpu_set_t allowed_cores() {
-  cpu_set_t cores{};
-  sched_getaffinity(0, sizeof cores, &cores);
-  return cores;
-}
 
 }  // namespace
 
@@ -32,27 +22,6 @@ bool Patience::poll_again() {
   if (wait_ == Wait::sleep || waited() > kAdaptivePolling) return false;
   std::this_thread::yield();  // on a shared core, what we wait for may need it
   return true;
-}
-
-u64 usable_cores() {
-  const cpu_set_t cores = allowed_cores();
-  u64 count = CPU_COUNT(&cores);
-  u64 quota = 0;
-  if (u64 period = 0; std::ifstream("/sys/fs/cgroup/cpu.max") >> quota >> period && period != 0)
-    count = std::min(count, ceil_div(quota, period));
-  return std::max<u64>(count, 1);
-}
-
-bool may_run_on(u64 core) {
-  const cpu_set_t cores = allowed_cores();
-  return core < CPU_SETSIZE && CPU_ISSET(core, &cores);
-}
-
-void pin_thread(std::span<const u64> cores, size_t place) {
-  if (place >= cores.size()) return;
-  cpu_set_t one{};
-  CPU_SET(cores[place], &one);
-  sched_setaffinity(0, sizeof one, &one);  // the planner has checked that it is allowed
 }
 
 }  // namespace sluice

@@ -1,9 +1,6 @@
-// How threads wait, and where they run.
 #pragma once
 
 #include <array>
-#include <optional>
-#include <span>
 #include <string_view>
 
 #include "sluice/pipeline/settings/quantity.hpp"
@@ -34,12 +31,5 @@ class Patience {
   bool is_waiting_ = false;
   Clock::time_point since_;
 };
-
-// The cores that this process may use, by its affinity and its container's quota.
-u64 usable_cores();
-bool may_run_on(u64 core);
-
-// Pins the calling thread to `cores[place]`, if the list is that long.
-void pin_thread(std::span<const u64> cores, size_t place);
 
 }  // namespace sluice

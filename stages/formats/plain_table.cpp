@@ -5,6 +5,7 @@
 #include <charconv>
 #include <cmath>
 
+#include "sluice/pipeline/runtime/cores.hpp"
 #include "sluice/pipeline/runtime/thread_pool.hpp"
 
 namespace sluice {

@@ -4,6 +4,7 @@
 
 #include <latch>
 
+#include "sluice/pipeline/runtime/cores.hpp"
 #include "tests/support/harness.hpp"
 
 namespace sluice::test {

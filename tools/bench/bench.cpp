@@ -6,6 +6,7 @@
 #include <nlohmann/json.hpp>
 
 #include "sluice/kernels/baseline/baseline.hpp"
+#include "sluice/pipeline/runtime/cores.hpp"
 #include "sluice/tools/cli/console.hpp"
 
 namespace sluice::bench {

@@ -5,6 +5,7 @@
 #include <random>
 
 #include "sluice/kernels/integrate/integrate.hpp"
+#include "sluice/pipeline/runtime/cores.hpp"
 #include "sluice/pipeline/runtime/thread_pool.hpp"
 #include "sluice/tools/bench/drive.hpp"
 

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <random>
 
+#include "sluice/pipeline/runtime/cores.hpp"
 #include "sluice/pipeline/runtime/thread_pool.hpp"
 
 namespace sluice::bench {

@@ -2,6 +2,7 @@
 #include <future>
 
 #include "sluice/pipeline/block_writer.hpp"
+#include "sluice/pipeline/runtime/cores.hpp"
 #include "sluice/pipeline/runtime/ring.hpp"
 #include "sluice/tools/farm/searcher.hpp"
 #include "sluice/tools/farm/shift.hpp"

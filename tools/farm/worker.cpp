@@ -4,6 +4,7 @@
 
 #include "sluice/config/variables.hpp"
 #include "sluice/pipeline/frame_sink.hpp"
+#include "sluice/pipeline/runtime/cores.hpp"
 #include "sluice/tools/cli/running.hpp"
 #include "sluice/tools/farm/outline.hpp"
 #include "sluice/tools/farm/shift.hpp"
