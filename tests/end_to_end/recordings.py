@@ -1,5 +1,6 @@
 """Reads a recording as docs/recording.md describes it, with nothing of Sluice's."""
 
+import ctypes
 import json
 import struct
 from dataclasses import dataclass
@@ -46,3 +47,19 @@ def flip_byte(path, offset):
     data = bytearray(path.read_bytes())
     data[offset] ^= 0x10
     path.write_bytes(data)
+
+
+def checksum(data, seed=0):
+    xxh3 = ctypes.CDLL("libxxhash.so.0").XXH3_64bits_withSeed
+    xxh3.restype = ctypes.c_uint64
+    return xxh3(data, ctypes.c_size_t(len(data)), ctypes.c_uint64(seed))
+
+
+def rewrite_pipeline(path, **sections):
+    """Leaves a recording with no frames, whose pipeline has these sections too."""
+    description = read_records(path, DESCRIPTION)[0].content
+    description["pipeline"] |= sections
+    text = json.dumps(description).encode()
+    header = HEADER.pack(MARKER, DESCRIPTION, *[0] * 7, len(text), checksum(text), 0)[:-8]
+    header += struct.pack("<Q", checksum(header, seed=16))
+    path.write_bytes(path.read_bytes()[:16] + header + text + bytes(-len(text) % 8))

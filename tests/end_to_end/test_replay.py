@@ -6,7 +6,7 @@ import time
 
 import numpy as np
 import pytest
-from recordings import CHANGE, FRAMES, HEADER, flip_byte, read_records
+from recordings import CHANGE, FRAMES, HEADER, flip_byte, read_records, rewrite_pipeline
 from sockets import Live
 from support import EVERY_FRAME, PIPELINES, PROGRAM, times, wait_until
 
@@ -185,3 +185,11 @@ def test_it_finds_a_stages_file_from_anywhere_and_notices_a_change(sluice):
     assert (again.stdout, "warning" in again.stderr) == (original.stdout, False)
     sluice.write("setup/levels.txt", "1\n3\n")
     assert "levels.txt' has changed since the recording" in replay(sluice).stderr
+
+
+def test_what_a_recording_may_not_ask_for_is_known_in_any_letter_case(sluice):
+    sluice.run({"source": sluice.source([1, 2]), "stages": [EVERY_FRAME]}, "--record", "run.rec")
+    rewrite_pipeline(sluice.folder / "run.rec", run={"Monitor": "0"})
+    assert "monitor:" not in replay(sluice).stderr
+    rewrite_pipeline(sluice.folder / "run.rec", Plugins=["./absent.so"])
+    assert "a recording cannot load one by its path" in replay(sluice, status=2).stderr

@@ -2,6 +2,7 @@
 
 #include "sluice/config/yaml.hpp"
 #include "sluice/pipeline/plugins/plugins.hpp"
+#include "sluice/pipeline/text/words.hpp"
 #include "sluice/tools/cli/command.hpp"
 #include "sluice/tools/cli/console.hpp"
 #include "sluice/tools/cli/option_values.hpp"
@@ -64,14 +65,16 @@ class ReplayCommand final : public Command {
   }
 
   // The recorded stages and run settings, less what belonged to the live machine, with the command line's changes.
+  // The planner takes keys in any letter case, so they are looked for in any.
   Value settings_from(const std::string& recorded, Mistakes& mistakes) const {
     Value document = parse_yaml(recorded, {arguments_.path}, mistakes);
-    std::erase_if(document.items,
-                  [](const Value& section) { return section.key == "source" || section.key == "sinks"; });
+    std::erase_if(document.items, [](const Value& section) {
+      return same_word(section.key, "source") || same_word(section.key, "sinks");
+    });
     for (Value& section : document.items) {
-      if (section.key == "run") forget_live_keys(section);
+      if (same_word(section.key, "run")) forget_live_keys(section);
       for (Value& stage : section.items) {
-        if (section.key == "stages") forget_live_keys(stage);
+        if (same_word(section.key, "stages")) forget_live_keys(stage);
       }
     }
     choose_plugins(document);
@@ -86,8 +89,8 @@ class ReplayCommand final : public Command {
       for (const std::string& entry : plugins_) list.items.push_back(Value::of_text("", entry, {"--plugin"}));
       return document.set(std::move(list));
     }
-    const Value* recorded = document.find("plugins");
-    if (recorded == nullptr) return;
+    const auto recorded = find_word(document.items, "plugins", &Value::key);
+    if (recorded == document.items.end()) return;
     std::string options;
     for (const Value& entry : recorded->items) options += " --plugin " + entry.text;
     if (std::ranges::any_of(recorded->items, names_plugin_by_path, &Value::text)) {
@@ -100,7 +103,7 @@ class ReplayCommand final : public Command {
 
   void forget_live_keys(Value& map) const {
     std::erase_if(map.items, [&](const Value& member) {
-      const std::string& key = member.key;
+      const std::string key = lower_case(member.key);
       const bool concerns_pace = key == "budget" || key == "on_miss" || key == "block" || key == "slots" ||
                                  key == "in_flight" || key == "wait";
       return key == "device" || key == "cores" || key == "threads" || key == "monitor" || key.starts_with("control") ||
