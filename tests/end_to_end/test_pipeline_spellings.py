@@ -58,6 +58,17 @@ def test_tuning_edits_such_a_file_in_place(sluice):
     assert "Height: -3}" in edited.read_text()
 
 
+@pytest.mark.parametrize("option", ["--set", "--vary"])
+def test_tuning_takes_its_own_settings_in_any_case(sluice, option):
+    source = {"type": "simulate", "dtype": "int16", "noise": 20, "frames": 2000}
+    pipeline = {"source": source, "stages": [{"name": "x", "type": "peaks", "polarity": "positive", "height": -10}]}
+    dips = "x.polarity=Negative"
+    counts = [len(sluice.run(pipeline, "--set", dips, f"--set=x.height={level}").candidates) for level in (-40, -20)]
+    assert 0 < counts[0] < counts[1]
+    tuned = Tuned(sluice, pipeline, option, dips, "--vary=x.height=-40,-20", "--count=candidates")
+    assert tuned.column("background_pass") == counts
+
+
 @pytest.mark.parametrize(
     ("old", "new", "cause"),
     [
