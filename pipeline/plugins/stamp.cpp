@@ -2,9 +2,9 @@
 
 #include <elf.h>
 
-#include <cerrno>
 #include <fstream>
 
+#include "sluice/pipeline/runtime/descriptor.hpp"
 #include "sluice/pipeline/settings/mistake.hpp"
 
 namespace sluice {
@@ -22,7 +22,7 @@ T read_from_elf(std::ifstream& file, std::uint64_t offset) {
 
 std::optional<PluginStamp> read_stamp(const std::filesystem::path& library) {
   std::ifstream file(library, std::ios::binary);
-  if (!file) throw InputError("it cannot be read: " + std::generic_category().message(errno));
+  if (!file) throw InputError("it cannot be read: " + last_system_error());
   Elf64_Ehdr header{};
   file.read(reinterpret_cast<char*>(&header), sizeof header);
   if (!std::string_view(reinterpret_cast<const char*>(header.e_ident), SELFMAG).starts_with(ELFMAG) ||

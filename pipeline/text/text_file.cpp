@@ -8,6 +8,7 @@
 #include <cerrno>
 #include <utility>
 
+#include "sluice/pipeline/runtime/descriptor.hpp"
 #include "sluice/pipeline/settings/mistake.hpp"
 #include "sluice/pipeline/settings/quantity.hpp"
 
@@ -75,31 +76,17 @@ std::string decoded(std::string_view bytes, bool is_whole) {
 }
 
 [[noreturn]] void refuse_unreadable() {
-  throw InputError("it cannot be read: " + std::generic_category().message(errno));
+  throw InputError("it cannot be read: " + last_system_error());
 }
 
-class Descriptor {
- public:
-  explicit Descriptor(const std::filesystem::path& path) : number_(open(path.c_str(), O_RDONLY | O_CLOEXEC)) {
-    if (number_ < 0) refuse_unreadable();
-  }
-  Descriptor(const Descriptor&) = delete;
-  Descriptor& operator=(const Descriptor&) = delete;
-  ~Descriptor() { close(number_); }
-
-  [[nodiscard]] size_t read_some(std::span<char> into) const {
-    const ssize_t count = TEMP_FAILURE_RETRY(read(number_, into.data(), into.size()));
+ReadBytes unpacked_bytes_of(const std::filesystem::path& path) {
+  const auto file = std::make_shared<Descriptor>(open(path.c_str(), O_RDONLY | O_CLOEXEC));
+  if (!*file) refuse_unreadable();
+  const auto gunzip = std::make_shared<Gunzip>([file](std::span<char> into) {
+    const ssize_t count = TEMP_FAILURE_RETRY(read(file->get(), into.data(), into.size()));
     if (count < 0) refuse_unreadable();
     return static_cast<size_t>(count);
-  }
-
- private:
-  int number_;
-};
-
-ReadBytes unpacked_bytes_of(const std::filesystem::path& path) {
-  const auto gunzip = std::make_shared<Gunzip>(
-      [file = std::make_shared<Descriptor>(path)](std::span<char> into) { return file->read_some(into); });
+  });
   return [gunzip](std::span<char> into) { return gunzip->read(into); };
 }
 

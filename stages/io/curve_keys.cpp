@@ -8,7 +8,7 @@
 #include <fstream>
 #include <sstream>
 
-#include "sluice/stages/io/output_file.hpp"
+#include "sluice/pipeline/runtime/descriptor.hpp"
 
 namespace sluice {
 namespace {
@@ -90,13 +90,12 @@ bool others_can_read(const fs::path& path) {
 }
 
 void write_new_file(const std::string& path, const std::string& text, mode_t mode) {
-  const int file = open(path.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, mode);
-  const bool written =
-      file >= 0 && write(file, text.data(), text.size()) == static_cast<ssize_t>(text.size()) && fsync(file) == 0;
+  const Descriptor file(open(path.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, mode));
+  if (file && write(file.get(), text.data(), text.size()) == static_cast<ssize_t>(text.size()) &&
+      fsync(file.get()) == 0)
+    return;
   const std::string cause = last_system_error();
-  if (file >= 0) close(file);
-  if (written) return;
-  if (file >= 0) unlink(path.c_str());
+  if (file) unlink(path.c_str());
   throw InputError("cannot write '" + path + "': " + cause);
 }
 

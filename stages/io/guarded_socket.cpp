@@ -4,7 +4,6 @@
 #include <fmt/format.h>
 #include <poll.h>
 #include <sys/ioctl.h>
-#include <unistd.h>
 
 #include <atomic>
 #include <cstring>
@@ -12,6 +11,8 @@
 #include <thread>
 #include <utility>
 #include <zmq_addon.hpp>
+
+#include "sluice/pipeline/runtime/descriptor.hpp"
 
 namespace sluice {
 namespace {
@@ -30,29 +31,25 @@ constexpr int kEvents = ZMQ_EVENT_ACCEPTED | ZMQ_EVENT_CONNECT_RETRIED | ZMQ_EVE
                         ZMQ_EVENT_HANDSHAKE_SUCCEEDED | kHandshakeFailures;
 
 // ZeroMQ does not say why a connection ended. A copy of its descriptor shows which end hung up, and what was unread.
-class Accepted final : Immovable {
+class Accepted {
  public:
-  ~Accepted() {
-    if (copy_ >= 0) close(copy_);
-  }
-
   void admit(int descriptor) {
-    if (copy_ < 0) copy_ = fcntl(descriptor, F_DUPFD_CLOEXEC, 0);
+    if (!copy_) copy_ = Descriptor(fcntl(descriptor, F_DUPFD_CLOEXEC, 0));
   }
-  void establish() { established_ = copy_ >= 0; }
+  void establish() { established_ = static_cast<bool>(copy_); }
 
   [[nodiscard]] bool established() const { return established_; }
   [[nodiscard]] bool peer_hung_up() const {
-    pollfd state{copy_, POLLRDHUP, 0};
+    pollfd state{copy_.get(), POLLRDHUP, 0};
     return poll(&state, 1, 0) != 0;
   }
   [[nodiscard]] bool has_unread_bytes() const {
     int unread = 0;
-    return ioctl(copy_, FIONREAD, &unread) == 0 && unread > 0;
+    return ioctl(copy_.get(), FIONREAD, &unread) == 0 && unread > 0;
   }
 
  private:
-  int copy_ = -1;
+  Descriptor copy_;
   bool established_ = false;
 };
 

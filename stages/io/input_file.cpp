@@ -56,16 +56,10 @@ InputFile::InputFile(const std::filesystem::path& path)
 
 InputFile::InputFile(std::filesystem::path path, int descriptor) : path_(std::move(path)), descriptor_(descriptor) {
   struct stat status{};
-  if (descriptor_ < 0 || fstat(descriptor_, &status) != 0) throw InputError("cannot open it: " + last_system_error());
-  if (S_ISDIR(status.st_mode)) {
-    close(descriptor_);
-    throw InputError("it is a directory");
-  }
+  if (!descriptor_ || fstat(descriptor_.get(), &status) != 0)
+    throw InputError("cannot open it: " + last_system_error());
+  if (S_ISDIR(status.st_mode)) throw InputError("it is a directory");
   if (S_ISREG(status.st_mode)) size_ = status.st_size;
-}
-
-InputFile::~InputFile() {
-  close(descriptor_);
 }
 
 std::unique_ptr<InputFile> InputFile::unpacked(const std::filesystem::path& path) {
@@ -105,7 +99,7 @@ std::unique_ptr<InputFile> InputFile::spool(ByteStream& stream, const std::files
 }
 
 std::unique_ptr<InputFile> InputFile::reopened() const {
-  std::unique_ptr<InputFile> file(new InputFile(path_, fcntl(descriptor_, F_DUPFD_CLOEXEC, 0)));
+  std::unique_ptr<InputFile> file(new InputFile(path_, fcntl(descriptor_.get(), F_DUPFD_CLOEXEC, 0)));
   file->is_copy_ = is_copy_;
   return file;
 }
@@ -116,11 +110,11 @@ std::string InputFile::extension() const {
 }
 
 std::filesystem::path InputFile::path_of_contents() const {
-  return is_copy_ ? std::filesystem::path("/proc/self/fd") / std::to_string(descriptor_) : path_;
+  return is_copy_ ? std::filesystem::path("/proc/self/fd") / std::to_string(descriptor_.get()) : path_;
 }
 
 size_t InputFile::read_some(std::span<std::byte> into) {
-  if (is_pipe()) return retrying([&] { return read(descriptor_, into.data(), into.size()); });
+  if (is_pipe()) return retrying([&] { return read(descriptor_.get(), into.data(), into.size()); });
   const size_t count = read_at(position_, into);
   position_ += count;
   return count;
@@ -128,7 +122,7 @@ size_t InputFile::read_some(std::span<std::byte> into) {
 
 bool InputFile::wait(Duration timeout) {
   if (!is_pipe()) return true;
-  pollfd readable{descriptor_, POLLIN, 0};
+  pollfd readable{descriptor_.get(), POLLIN, 0};
   const auto seconds = std::chrono::duration_cast<std::chrono::seconds>(timeout);
   const timespec limit{seconds.count(), (timeout - seconds).count()};
   return ppoll(&readable, 1, &limit, nullptr) > 0;
@@ -142,7 +136,7 @@ std::optional<u64> InputFile::remaining() const {
 bool InputFile::grow() {
   struct stat status{};
   if (is_pipe()) return false;
-  if (fstat(descriptor_, &status) != 0) throw InputError("cannot read it: " + last_system_error());
+  if (fstat(descriptor_.get(), &status) != 0) throw InputError("cannot read it: " + last_system_error());
   const auto now = static_cast<u64>(status.st_size);
   if (now < *size_) throw InputError("it shrank while it was being read");
   return std::exchange(*size_, now) < now;
@@ -152,8 +146,9 @@ size_t InputFile::read_at(u64 offset, std::span<std::byte> into) const {
   const u64 wanted = std::min<u64>(into.size(), size() - std::min(offset, size()));
   size_t filled = 0;
   while (filled < wanted) {
-    const size_t count = retrying(
-        [&] { return pread(descriptor_, into.data() + filled, wanted - filled, static_cast<off_t>(offset + filled)); });
+    const size_t count = retrying([&] {
+      return pread(descriptor_.get(), into.data() + filled, wanted - filled, static_cast<off_t>(offset + filled));
+    });
     if (count == 0) throw InputError("it shrank while it was being read");
     filled += count;
   }

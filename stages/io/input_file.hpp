@@ -5,6 +5,7 @@
 #include <span>
 
 #include "sluice/kernels/device/device.hpp"
+#include "sluice/pipeline/runtime/descriptor.hpp"
 #include "sluice/pipeline/settings/quantity.hpp"
 
 namespace sluice {
@@ -31,7 +32,6 @@ class ByteStream : Immovable {
 class InputFile final : public ByteStream {
  public:
   explicit InputFile(const std::filesystem::path& path);
-  ~InputFile() override;
 
   // A gzipped file's contents, as a copy; any other file, and any pipe, as it is.
   static std::unique_ptr<InputFile> unpacked(const std::filesystem::path& path);
@@ -69,7 +69,7 @@ class InputFile final : public ByteStream {
   InputFile(std::filesystem::path path, int descriptor);
 
   std::filesystem::path path_;
-  int descriptor_;
+  Descriptor descriptor_;
   std::optional<u64> size_;  // as it was on opening, or at the last grow()
   u64 position_ = 0;
   bool is_copy_ = false;

@@ -5,11 +5,9 @@
 #include <string_view>
 
 #include "sluice/kernels/device/device.hpp"
+#include "sluice/pipeline/runtime/descriptor.hpp"
 
 namespace sluice {
-
-// errno, in words.
-std::string last_system_error();
 
 // On this thread, a limit on the size of files then gives an error, where it would end the process.
 void treat_size_limit_as_full_disk();
@@ -38,7 +36,7 @@ class OutputFile final : Immovable {
   [[noreturn]] void fail() const;
 
   std::filesystem::path path_;
-  int descriptor_;
+  Descriptor descriptor_;
   bool remove_at_end_ = false;
 };
 

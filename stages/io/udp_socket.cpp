@@ -6,14 +6,12 @@
 #include <netinet/in.h>
 #include <netinet/udp.h>
 #include <poll.h>
-#include <unistd.h>
 
 #include <charconv>
 #include <cstring>
 #include <utility>
 
 #include "sluice/pipeline/settings/mistake.hpp"
-#include "sluice/stages/io/output_file.hpp"
 
 namespace sluice {
 namespace {
@@ -74,30 +72,21 @@ UdpSocket::UdpSocket(const UdpAddress& address, Use use) {
   const std::unique_ptr<addrinfo, void (*)(addrinfo*)> found(list, freeaddrinfo);
   if (is_multicast(*found->ai_addr)) throw refusal("multicast is not supported");
 
-  descriptor_ = socket(found->ai_family, SOCK_DGRAM | SOCK_CLOEXEC, 0);
-  if (descriptor_ < 0) throw refusal(last_system_error());
-  if ((use == Use::bind ? bind : connect)(descriptor_, found->ai_addr, found->ai_addrlen) == 0) return;
-  const std::string cause = last_system_error();
-  close(descriptor_);
-  throw refusal(cause);
-}
-
-UdpSocket::~UdpSocket() {
-  close(descriptor_);
+  descriptor_ = Descriptor(socket(found->ai_family, SOCK_DGRAM | SOCK_CLOEXEC, 0));
+  if (descriptor_ && (use == Use::bind ? bind : connect)(descriptor(), found->ai_addr, found->ai_addrlen) == 0) return;
+  throw refusal(last_system_error());
 }
 
 std::uint16_t UdpSocket::port() const {
   sockaddr_in6 address{};  // the port is in the same place for IPv4
   socklen_t size = sizeof address;
-  getsockname(descriptor_, reinterpret_cast<sockaddr*>(&address), &size);
+  getsockname(descriptor(), reinterpret_cast<sockaddr*>(&address), &size);
   return ntohs(address.sin6_port);
 }
 
 u64 UdpReceiver::buffer_granted_for(u64 bytes) {
-  const int probe = socket(AF_INET, SOCK_DGRAM | SOCK_CLOEXEC, 0);
-  const u64 granted = request_buffer(probe, bytes);
-  close(probe);
-  return granted;
+  const Descriptor probe(socket(AF_INET, SOCK_DGRAM | SOCK_CLOEXEC, 0));
+  return request_buffer(probe.get(), bytes);
 }
 
 UdpReceiver::UdpReceiver(const UdpAddress& address, u64 buffer_bytes)

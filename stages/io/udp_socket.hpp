@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "sluice/kernels/device/device.hpp"
+#include "sluice/pipeline/runtime/descriptor.hpp"
 #include "sluice/pipeline/settings/quantity.hpp"
 
 namespace sluice {
@@ -28,13 +29,12 @@ class UdpSocket : Immovable {
 
   // Throws an InputError.
   UdpSocket(const UdpAddress& address, Use use);
-  ~UdpSocket();
 
-  [[nodiscard]] int descriptor() const { return descriptor_; }
+  [[nodiscard]] int descriptor() const { return descriptor_.get(); }
   [[nodiscard]] std::uint16_t port() const;
 
  private:
-  int descriptor_;
+  Descriptor descriptor_;
 };
 
 // Receives datagrams in batches, and can put their payloads straight where they are expected to belong.

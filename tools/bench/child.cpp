@@ -25,29 +25,24 @@ Child::Child(std::vector<std::string> arguments, const std::string& program) {
 
   std::array<int, 2> ends{};
   if (pipe2(ends.data(), O_CLOEXEC) != 0) throw std::system_error(errno, std::generic_category(), "cannot make a pipe");
+  output_ = Descriptor(ends[0]);
+  const Descriptor childs_end(ends[1]);
   posix_spawn_file_actions_t actions;
   posix_spawn_file_actions_init(&actions);
-  posix_spawn_file_actions_adddup2(&actions, ends[1], STDOUT_FILENO);
+  posix_spawn_file_actions_adddup2(&actions, childs_end.get(), STDOUT_FILENO);
   const int error = posix_spawnp(&process_, words[0], &actions, nullptr, words.data(), environ);
   posix_spawn_file_actions_destroy(&actions);
-  close(ends[1]);
-  output_ = ends[0];
-  if (error == 0) return;
-  close(output_);
-  throw std::system_error(error, std::generic_category(), "cannot start " + program);
+  if (error != 0) throw std::system_error(error, std::generic_category(), "cannot start " + program);
 }
 
 Child::~Child() {
-  close(output_);
   if (process_ == 0) return;
   kill(process_, SIGKILL);
   waitpid(process_, nullptr, 0);
 }
 
 std::string Child::wait() {
-  std::string text;
-  std::array<char, 4096> chunk{};
-  for (ssize_t count = 0; (count = read(output_, chunk.data(), chunk.size())) > 0;) text.append(chunk.data(), count);
+  std::string text = output_.read_to_end();
   int status = 0;
   waitpid(std::exchange(process_, 0), &status, 0);
   if (status != 0) throw std::runtime_error("the benchmark's second process failed");

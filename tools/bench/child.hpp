@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "sluice/kernels/device/device.hpp"
+#include "sluice/pipeline/runtime/descriptor.hpp"
 
 namespace sluice::bench {
 
@@ -23,7 +24,7 @@ class Child : Immovable {
 
  private:
   pid_t process_ = 0;
-  int output_ = -1;
+  Descriptor output_;
 };
 
 }  // namespace sluice::bench

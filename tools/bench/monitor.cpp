@@ -1,11 +1,11 @@
 // What an open monitor page does to the latency of a paced jet trigger, beside the same run with no monitor.
 #include <arpa/inet.h>
 #include <fmt/format.h>
-#include <unistd.h>
 
 #include <cmath>
 #include <thread>
 
+#include "sluice/pipeline/runtime/descriptor.hpp"
 #include "sluice/tools/bench/drive.hpp"
 #include "sluice/tools/bench/loopback.hpp"
 
@@ -18,14 +18,11 @@ using namespace std::chrono_literals;
 std::string http_get(std::uint16_t port, const std::string& path) {
   const sockaddr_in server{.sin_family = AF_INET, .sin_port = htons(port), .sin_addr = {htonl(INADDR_LOOPBACK)}};
   const std::string request = fmt::format("GET {} HTTP/1.1\r\nHost: localhost\r\nConnection: close\r\n\r\n", path);
-  std::string reply;
-  const int connection = socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0);
-  if (connect(connection, reinterpret_cast<const sockaddr*>(&server), sizeof server) == 0 &&
-      send(connection, request.data(), request.size(), MSG_NOSIGNAL) > 0) {
-    std::array<char, 16384> part{};
-    for (ssize_t size = 0; (size = read(connection, part.data(), part.size())) > 0;) reply.append(part.data(), size);
-  }
-  close(connection);
+  const Descriptor connection(socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0));
+  if (connect(connection.get(), reinterpret_cast<const sockaddr*>(&server), sizeof server) != 0 ||
+      send(connection.get(), request.data(), request.size(), MSG_NOSIGNAL) <= 0)
+    return "";
+  const std::string reply = connection.read_to_end();
   const size_t header_end = reply.find("\r\n\r\n");
   return header_end == std::string::npos ? "" : reply.substr(header_end + 4);
 }

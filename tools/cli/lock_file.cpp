@@ -6,25 +6,22 @@
 #include <unistd.h>
 
 #include "sluice/pipeline/settings/mistake.hpp"
-#include "sluice/stages/io/output_file.hpp"
 
 namespace sluice {
 
 LockFile::LockFile(std::filesystem::path path)
     : path_(std::move(path)), descriptor_(open(path_.c_str(), O_RDWR | O_CREAT | O_CLOEXEC, 0666)) {
-  if (descriptor_ < 0) throw InputError({path_.string()}, "cannot write it: " + last_system_error());
+  if (!descriptor_) throw InputError({path_.string()}, "cannot write it: " + last_system_error());
   // Some network file systems have no locks. A file with no name was its holder's a moment ago.
-  const bool is_held = flock(descriptor_, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK;
+  const bool is_held = flock(descriptor_.get(), LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK;
   struct stat status{};
-  if (is_held || (fstat(descriptor_, &status) == 0 && status.st_nlink == 0)) {
-    close(descriptor_);
+  if (is_held || (fstat(descriptor_.get(), &status) == 0 && status.st_nlink == 0)) {
     throw InputError({path_.string()}, "another process is running this job");
   }
 }
 
 LockFile::~LockFile() {
   unlink(path_.c_str());
-  close(descriptor_);
 }
 
 }  // namespace sluice

@@ -3,6 +3,7 @@
 #include <filesystem>
 
 #include "sluice/kernels/device/device.hpp"
+#include "sluice/pipeline/runtime/descriptor.hpp"
 
 namespace sluice {
 
@@ -15,7 +16,7 @@ class LockFile : Immovable {
 
  private:
   std::filesystem::path path_;
-  int descriptor_;
+  Descriptor descriptor_;
 };
 
 }  // namespace sluice

@@ -8,6 +8,7 @@
 #include <iterator>
 
 #include "sluice/kernels/device/device.hpp"
+#include "sluice/pipeline/runtime/descriptor.hpp"
 
 namespace sluice::farm {
 namespace {
@@ -31,10 +32,7 @@ std::vector<std::string> list_gpus_elsewhere() {
     _exit(0);
   }
   close(ends[1]);
-  std::string text;
-  std::array<char, 1024> chunk{};
-  for (ssize_t count = 0; (count = read(ends[0], chunk.data(), chunk.size())) > 0;) text.append(chunk.data(), count);
-  close(ends[0]);
+  const std::string text = Descriptor(ends[0]).read_to_end();
   if (child > 0) waitpid(child, nullptr, 0);
   std::istringstream lines(text);
   return {std::istream_iterator<std::string>(lines), {}};

@@ -8,6 +8,7 @@
 #include <future>
 #include <utility>
 
+#include "sluice/pipeline/runtime/descriptor.hpp"
 #include "sluice/pipeline/settings/mistake.hpp"
 #include "sluice/pipeline/settings/quantity.hpp"
 
@@ -156,7 +157,7 @@ class HttpServer::Listener final : public httplib::Server {
   std::uint16_t start(const HttpAddress& address, const std::function<void()>& prepare_thread) {
     const int port = address.port == 0 ? bind_to_any_port(address.host) : address.port;
     if (port < 0 || (address.port != 0 && !bind_to_port(address.host, port))) {
-      const std::string cause = std::generic_category().message(errno);
+      const std::string cause = last_system_error();
       throw InputError("cannot serve the monitor on " + address.describe() + ": " + cause);
     }
     ::listen(svr_sock_, kMostConnections);  // its own backlog is less than one browser opens at once

@@ -5,7 +5,6 @@
 #include <thread>
 #include <utility>
 
-#include "sluice/stages/io/output_file.hpp"
 #include "sluice/stages/io/udp_socket.hpp"
 #include "sluice/tools/send/frame_sender.hpp"
 

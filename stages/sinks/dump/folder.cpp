@@ -9,7 +9,6 @@
 #include <utility>
 
 #include "sluice/pipeline/settings/mistake.hpp"
-#include "sluice/stages/io/output_file.hpp"
 
 namespace sluice::dumps {
 namespace {
@@ -43,15 +42,14 @@ u64 share_of_file(const fs::path& path) {
 }  // namespace
 
 Draft::Draft(fs::path folder) : folder_(std::move(folder)) {
-  for (u64 number = 0; descriptor_ < 0; ++number) {
+  for (u64 number = 0; !descriptor_; ++number) {
     path_ = folder_ / fmt::format(".sluice-{}-{}.partial", getpid(), number);
-    descriptor_ = open(path_.c_str(), O_WRONLY | O_CLOEXEC | O_CREAT | O_EXCL, 0666);
-    if (descriptor_ < 0 && errno != EEXIST) fail(errno);
+    descriptor_ = Descriptor(open(path_.c_str(), O_WRONLY | O_CLOEXEC | O_CREAT | O_EXCL, 0666));
+    if (!descriptor_ && errno != EEXIST) fail(errno);
   }
 }
 
 Draft::~Draft() {
-  if (descriptor_ >= 0) ::close(descriptor_);
   if (!path_.empty()) unlink(path_.c_str());
 }
 
@@ -67,14 +65,14 @@ void Draft::write_at(u64 offset, std::string_view bytes) {
   bytes_ = std::max(bytes_, offset + bytes.size());
   for (size_t done = 0; done < bytes.size();) {
     const ssize_t count =
-        pwrite(descriptor_, bytes.data() + done, bytes.size() - done, static_cast<off_t>(offset + done));
+        pwrite(descriptor_.get(), bytes.data() + done, bytes.size() - done, static_cast<off_t>(offset + done));
     if (count < 0 && errno != EINTR) fail(errno);
     if (count > 0) done += static_cast<size_t>(count);
   }
 }
 
 void Draft::close() {
-  if (::close(std::exchange(descriptor_, -1)) != 0) fail(errno);
+  if (::close(descriptor_.release()) != 0) fail(errno);
 }
 
 bool Draft::name(const fs::path& path) {

@@ -4,6 +4,7 @@
 #include <filesystem>
 #include <stdexcept>
 
+#include "sluice/pipeline/runtime/descriptor.hpp"
 #include "sluice/pipeline/settings/quantity.hpp"
 #include "sluice/stages/sinks/dump/dump.hpp"
 
@@ -36,7 +37,7 @@ class Draft : Immovable {
 
   std::filesystem::path folder_;
   std::filesystem::path path_;
-  int descriptor_ = -1;
+  Descriptor descriptor_;
   u64 bytes_ = 0;
 };
 

@@ -1,0 +1,37 @@
+#pragma once
+
+#include <string>
+#include <utility>
+
+namespace sluice {
+
+// errno, in words.
+std::string last_system_error();
+
+// Closes a file descriptor. One made from the result of a call that failed is false, and leaves errno alone.
+class Descriptor {
+ public:
+  Descriptor() = default;
+  explicit Descriptor(int number) : number_(number) {}
+  Descriptor(const Descriptor&) = delete;
+  Descriptor& operator=(const Descriptor&) = delete;
+  Descriptor(Descriptor&& other) noexcept : number_(other.release()) {}
+  Descriptor& operator=(Descriptor&& other) noexcept {
+    const Descriptor replaced(std::exchange(number_, other.release()));
+    return *this;
+  }
+  ~Descriptor();
+
+  explicit operator bool() const { return number_ >= 0; }
+  [[nodiscard]] int get() const { return number_; }
+  // The caller then closes it.
+  [[nodiscard]] int release() { return std::exchange(number_, -1); }
+
+  // All that comes before the end, or an error.
+  [[nodiscard]] std::string read_to_end() const;
+
+ private:
+  int number_ = -1;
+};
+
+}  // namespace sluice
