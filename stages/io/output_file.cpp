@@ -94,4 +94,10 @@ void OutputFile::rewrite_start(std::string_view bytes) {
   write(bytes);
 }
 
+void write_whole_file(const std::filesystem::path& path, std::string_view bytes) {
+  OutputFile file(path);
+  file.begin();
+  file.write(bytes);
+}
+
 }  // namespace sluice

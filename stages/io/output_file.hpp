@@ -40,4 +40,6 @@ class OutputFile final : Immovable {
   bool remove_at_end_ = false;
 };
 
+void write_whole_file(const std::filesystem::path& path, std::string_view bytes);
+
 }  // namespace sluice

@@ -108,11 +108,7 @@ class FarmJobs {
   [[nodiscard]] int rounds() const { return is_quick() ? 1 : 3; }
   [[nodiscard]] std::string path(const std::string& name) const { return folder_.path / name; }
 
-  void write_pipeline(const std::string& text) const {
-    OutputFile file(path("pipeline.yaml"));
-    file.begin();
-    file.write(text);
-  }
+  void write_pipeline(const std::string& text) const { write_whole_file(path("pipeline.yaml"), text); }
 
   [[nodiscard]] Job run(u64 ranks) const {
     const Clock::time_point start = Clock::now();

@@ -47,8 +47,8 @@ void measure_file(Bench& bench) {
                        ? 3
                        : std::max<u64>(std::min(ceil_div(kWantedBytes, samples.bytes()), room / samples.bytes()), 1);
 
-  OutputFile pipeline(folder.path / "jets.yaml");
-  pipeline.write(
+  write_whole_file(
+      folder.path / "jets.yaml",
       fmt::format("source: {{type: file, path: events.raw, dtype: uint16, shape: [{}], axes: [time, row, {{name: "
                   "column, wrap: true}}]}}\n"
                   "stages: [{}]\n",

@@ -25,12 +25,11 @@ class OfflineJobs {
     const Samples& samples = *workload.samples;
     const u64 room = std::min<u64>(available_host_bytes(), std::filesystem::space(folder_.path).available) / 5;
     const u64 laps = bench_.options().quick ? 1 : std::max<u64>(std::min(kWantedBytes, room) / samples.bytes(), 1);
-    OutputFile pipeline(path("pipeline.yaml"));
-    pipeline.begin();
-    pipeline.write(fmt::format("source: {{type: file, path: input.raw, dtype: {}, shape: [{}]{}}}\nstages: [{}]\n",
-                               enum_name(samples.stream.type), fmt::join(samples.stream.frame_shape(), ", "),
-                               samples.stream.axes.size() == 3 ? ", axes: [time, row, {name: column, wrap: true}]" : "",
-                               stages));
+    write_whole_file(
+        path("pipeline.yaml"),
+        fmt::format("source: {{type: file, path: input.raw, dtype: {}, shape: [{}]{}}}\nstages: [{}]\n",
+                    enum_name(samples.stream.type), fmt::join(samples.stream.frame_shape(), ", "),
+                    samples.stream.axes.size() == 3 ? ", axes: [time, row, {name: column, wrap: true}]" : "", stages));
     OutputFile input(path("input.raw"));
     input.begin();
     for (u64 lap = 0; lap < laps; ++lap)

@@ -69,11 +69,7 @@ class ScanJobs {
   }
 
  private:
-  void write(const char* name, std::string_view content) const {
-    OutputFile file(folder_.path / name);
-    file.begin();
-    file.write(content);
-  }
+  void write(const char* name, std::string_view content) const { write_whole_file(folder_.path / name, content); }
 
   double time_runs(std::vector<std::string> words, int rounds) {
     const std::filesystem::path output = folder_.path / "found.jsonl";

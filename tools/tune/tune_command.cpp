@@ -174,9 +174,7 @@ class TuneCommand final : public Command {
   void write(const char* name, const std::string& content) const {
     const std::filesystem::path path = std::filesystem::path(folder_) / name;
     if (content.empty()) return static_cast<void>(std::filesystem::remove(path));
-    OutputFile file(path);
-    file.begin();
-    file.write(content);
+    write_whole_file(path, content);
   }
 
   [[nodiscard]] std::string tuned_pipeline(const std::vector<std::string>& chosen) const {
