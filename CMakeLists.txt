@@ -38,13 +38,6 @@ target_compile_definitions(sluice_kernels PUBLIC SLUICE_WITH_CUDA=$<BOOL:${SLUIC
 target_compile_definitions(sluice_kernels PRIVATE HWY_DISABLED_TARGETS=HWY_SSSE3)
 target_compile_definitions(sluice_tools PUBLIC SLUICE_VERSION="${PROJECT_VERSION}")
 
-# The benchmark times the searches that ship.
-foreach(name frb setiathome)
-  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS config/pipelines/${name}.yaml)
-  file(READ config/pipelines/${name}.yaml yaml)
-  file(CONFIGURE OUTPUT layers/tools/${name}_yaml.inc CONTENT "R\"yaml(@yaml@)yaml\"\n" @ONLY)
-endforeach()
-
 # Shared, so that the linker keeps every stage that registers itself.
 add_library(sluice_core SHARED)
 target_link_libraries(sluice_core PUBLIC sluice_kernels sluice_pipeline sluice_stages sluice_config)

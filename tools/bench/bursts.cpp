@@ -6,7 +6,9 @@
 #include <sstream>
 #include <thread>
 
+#include "sluice/config/ready_made.hpp"
 #include "sluice/pipeline/runtime/thread_pool.hpp"
+#include "sluice/stages/sinks/dump/filterbank_header.hpp"
 #include "sluice/stages/sources/simulation.hpp"
 #include "sluice/tools/bench/bench.hpp"
 #include "sluice/tools/bench/farm.hpp"
@@ -15,47 +17,25 @@
 namespace sluice::bench {
 namespace {
 
-constexpr std::string_view kPipeline =
-#include <frb_yaml.inc>  // made by CMake
-    ;
-
 constexpr std::array kDms{100.0, 400.0, 900.0};
 constexpr double kSnr = 25;
 constexpr double kNoiseSnr = 7.5;  // that noise alone should not reach
 
 struct Filterbank {
-  std::int32_t channels;
+  u64 channels;
   u64 frames;
   double frame_seconds;
   double top_megahertz = 1581.8;
   double band_megahertz = 400;
 
-  [[nodiscard]] double step() const { return -band_megahertz / channels; }
+  [[nodiscard]] double step() const { return -band_megahertz / static_cast<double>(channels); }
   [[nodiscard]] double seconds() const { return static_cast<double>(frames) * frame_seconds; }
   [[nodiscard]] double time_of(size_t pulse) const { return seconds() * static_cast<double>(pulse + 1) / 4; }
 };
 
-std::string sigproc_header(const Filterbank& file) {
-  std::string header;
-  const auto put = [&](const auto& value) { header.append(reinterpret_cast<const char*>(&value), sizeof value); };
-  const auto entry = [&](std::string_view key, const auto&... value) {
-    put(static_cast<std::int32_t>(key.size()));
-    header += key;
-    (put(value), ...);
-  };
-  entry("HEADER_START");
-  entry("nchans", file.channels);
-  entry("nbits", std::int32_t{8});
-  entry("fch1", file.top_megahertz);
-  entry("foff", file.step());
-  entry("tsamp", file.frame_seconds);
-  entry("HEADER_END");
-  return header;
-}
-
 void write_filterbank(const Filterbank& file, const std::filesystem::path& path) {
   constexpr u64 kFramesAtOnce = 16384;
-  StreamInfo stream = StreamInfo::of_shape(SampleType::uint8, {static_cast<u64>(file.channels)}, file.frames);
+  StreamInfo stream = StreamInfo::of_shape(SampleType::uint8, {file.channels}, file.frames);
   stream.axes[0].coordinate = Coordinate{0, file.frame_seconds, "s"};
   stream.axes[1].name = "freq";
   stream.axes[1].coordinate = Coordinate{file.top_megahertz, file.step(), "MHz"};
@@ -68,7 +48,7 @@ void write_filterbank(const Filterbank& file, const std::filesystem::path& path)
   ThreadPool threads(std::thread::hardware_concurrency(), Wait::sleep);
   OutputFile output(path);
   output.begin();
-  output.write(sigproc_header(file));
+  output.write(dumps::FilterbankHeader(stream, 0).bytes);
   std::string bytes(kFramesAtOnce * stream.frame_bytes(), 0);
   std::vector<Injection> none;
   for (u64 frame = 0; frame < file.frames; frame += kFramesAtOnce) {
@@ -87,7 +67,7 @@ struct Search {
 // Throws unless it finds each pulse once, and nothing else.
 Search search(const Filterbank& file, const std::filesystem::path& folder, const std::string& device) {
   const Clock::time_point start = Clock::now();
-  std::istringstream lines(Child({"run", folder / "frb.yaml", "--input", folder / "noise.fil", "--report",
+  std::istringstream lines(Child({"run", find_ready_made("frb"), "--input", folder / "noise.fil", "--report",
                                   folder / "report.json", "--quiet", "--device", device})
                                .wait());
   Search result{.seconds = seconds(Clock::now() - start), .weakest_snr = 2 * kSnr};
@@ -113,7 +93,7 @@ Search search(const Filterbank& file, const std::filesystem::path& folder, const
 double beams_in_real_time(const Filterbank& file, const std::filesystem::path& folder, u64 ranks) {
   std::istringstream lines(
       run_farm(ranks, folder,
-               {"run", folder / "frb.yaml", "--input", folder / "noise.fil", "--set=farm.inputs=own", "--report",
+               {"run", find_ready_made("frb"), "--input", folder / "noise.fil", "--set=farm.inputs=own", "--report",
                 folder / "report.json", "--quiet", "--device", "gpu"}));
   u64 found = 0;
   for (std::string line; std::getline(lines, line);) found += nlohmann::json::parse(line)["value"] > kNoiseSnr ? 1 : 0;
@@ -127,8 +107,6 @@ double beams_in_real_time(const Filterbank& file, const std::filesystem::path& f
 void measure_bursts(Bench& bench) {
   const Filterbank file = bench.options().quick ? Filterbank{64, 16384, 1e-3} : Filterbank{1024, u64{1} << 21U, 64e-6};
   const ScratchFolder folder;
-  OutputFile pipeline(folder.path / "frb.yaml");
-  pipeline.write(kPipeline);
   write_filterbank(file, folder.path / "noise.fil");
 
   if (bench.gpu() && bench.wants("bursts.gpu")) {

@@ -4,16 +4,13 @@
 
 #include <nlohmann/json.hpp>
 
+#include "sluice/config/ready_made.hpp"
 #include "sluice/tools/bench/bench.hpp"
 #include "sluice/tools/bench/child.hpp"
 #include "sluice/tools/bench/scratch_folder.hpp"
 
 namespace sluice::bench {
 namespace {
-
-constexpr std::string_view kSetiathomeYaml =
-#include <setiathome_yaml.inc>  // made by CMake
-    ;
 
 // A published work unit, and the settings that give simulated noise its schedule.
 struct WorkUnit {
@@ -38,10 +35,7 @@ double cpu_seconds_of_children() {
 
 ProcessTimes analyse_unit(const Options& options, const WorkUnit& unit, std::vector<std::string> words) {
   const ScratchFolder folder;
-  OutputFile pipeline(folder.path / "pipeline.yaml");
-  pipeline.begin();
-  pipeline.write(kSetiathomeYaml);
-  words.insert(words.begin(), {"run", folder.path / "pipeline.yaml", "--output", folder.path / "signals.jsonl",
+  words.insert(words.begin(), {"run", find_ready_made("setiathome"), "--output", folder.path / "signals.jsonl",
                                "--report", "-", "--quiet"});
   if (options.quick) {
     words.insert(words.end(), {"--set=search.span=16384"});
