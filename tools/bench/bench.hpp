@@ -69,6 +69,8 @@ class Bench {
   [[nodiscard]] u64 pool_bytes() const { return u64{options_.quick ? 8U : 512U} << 20U; }
   [[nodiscard]] Duration run_time() const { return std::chrono::milliseconds(options_.quick ? 20 : 300); }
 
+  // How often to repeat a measurement.
+  [[nodiscard]] size_t rounds(size_t usual) const { return options_.quick ? 1 : usual; }
   // Whether --only lets a figure of this name, or any under it, be measured.
   [[nodiscard]] bool wants(const std::string& name) const;
 

@@ -110,7 +110,7 @@ void measure_bursts(Bench& bench) {
   write_filterbank(file, folder.path / "noise.fil");
 
   if (bench.gpu() && bench.wants("bursts.gpu")) {
-    std::vector<Search> runs(bench.options().quick ? 1 : 5);
+    std::vector<Search> runs(bench.rounds(5));
     for (Search& run : runs) run = search(file, folder.path, "gpu");
     std::ranges::sort(runs, {}, &Search::seconds);
     const Search& run = runs[runs.size() / 2];

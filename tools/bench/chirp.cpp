@@ -67,7 +67,7 @@ void measure_chirp(Bench& bench) {
   if (bench.gpu() && bench.wants("chirp.production")) {
     std::vector<double> walls;
     std::vector<double> shares;
-    for (int round = 0; round < (bench.options().quick ? 1 : 3); ++round) {
+    for (size_t round = 0; round < bench.rounds(3); ++round) {
       const auto [wall, cpu] = analyse_unit(bench.options(), production, {"--device", "gpu"});
       walls.push_back(wall);
       shares.push_back(100 * cpu / wall);

@@ -10,7 +10,7 @@ namespace {
 // Runs with and without alternate, so that drift in the machine falls on both.
 void measure_timing(Bench& bench, const std::string& name, const std::string& run_keys, Feed feed) {
   if (!bench.wants(name)) return;
-  std::vector<double> costs(bench.options().quick ? 1 : 9);
+  std::vector<double> costs(bench.rounds(9));
   for (double& cost : costs) {
     const double timed = drive(bench, bench.jets(), {run_keys, feed, {}, "", 0.5}).frames_per_second();
     cost =

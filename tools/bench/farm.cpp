@@ -39,7 +39,7 @@ class FarmJobs {
     const u64 ranks = std::clamp<u64>(usable_cores(), 2, kTargetRanks);
     std::array<std::vector<double>, 2> searches;
     std::array<std::vector<double>, 2> wholes;
-    for (int round = 0; round < rounds(); ++round) {
+    for (size_t round = 0; round < bench_.rounds(3); ++round) {
       std::string expected;
       for (const size_t is_many : {0, 1}) {
         const Job job = run(is_many != 0 ? ranks : 1);
@@ -70,7 +70,7 @@ class FarmJobs {
     const u64 expected =
         std::ranges::count(Child({"run", path("pipeline.yaml"), "--quiet", "--device", "cpu"}).wait(), '\n');
     std::vector<double> rates;
-    for (int round = 0; round < rounds(); ++round) {
+    for (size_t round = 0; round < bench_.rounds(3); ++round) {
       const Job job = run(4);
       if (job.candidates != expected) throw std::runtime_error("dealt blocks gave other candidates");
       rates.push_back(static_cast<double>(events) * kEventBytes / job.seconds / 1e9);
@@ -89,7 +89,7 @@ class FarmJobs {
                     "stages: [{{name: hit, type: max_find}}]\nfarm: {{{}}}\n",
                     is_own ? frames : kRanks * frames, source_keys, farm));
     std::vector<double> rates;
-    for (int round = 0; round < rounds(); ++round) {
+    for (size_t round = 0; round < bench_.rounds(3); ++round) {
       const Job job = run(kRanks);
       if (job.candidates < kRanks * frames) throw std::runtime_error("the collector lost candidates");
       rates.push_back(static_cast<double>(kRanks * frames) / job.seconds / 1e6);
@@ -105,7 +105,6 @@ class FarmJobs {
   };
 
   [[nodiscard]] bool is_quick() const { return bench_.options().quick; }
-  [[nodiscard]] int rounds() const { return is_quick() ? 1 : 3; }
   [[nodiscard]] std::string path(const std::string& name) const { return folder_.path / name; }
 
   void write_pipeline(const std::string& text) const { write_whole_file(path("pipeline.yaml"), text); }

@@ -60,7 +60,7 @@ void measure_file(Bench& bench) {
   const FileRun small = run_on_file(jets, folder.path, 1, device);
   for (u64 lap = 1; lap < laps; ++lap) append_lap();
 
-  std::vector<FileRun> runs(bench.options().quick ? 1 : 3);
+  std::vector<FileRun> runs(bench.rounds(3));
   for (FileRun& run : runs) run = run_on_file(jets, folder.path, laps, device);
   std::ranges::sort(runs, {}, &FileRun::gigabytes_per_second);
   const FileRun& large = runs[runs.size() / 2];

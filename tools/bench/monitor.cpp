@@ -71,7 +71,7 @@ void measure_page(Bench& bench, const std::string& name, const std::string& run_
   if (!bench.wants(name)) return;
   std::vector<double> without;
   std::vector<double> with;
-  for (int round = 0; round < (bench.options().quick ? 1 : 10); ++round) {
+  for (size_t round = 0; round < bench.rounds(10); ++round) {
     if (round % 2 == 0) without.push_back(p99_of(bench, run_keys));
     with.push_back(p99_with_page_open(bench, run_keys));
     if (round % 2 == 1) without.push_back(p99_of(bench, run_keys));

@@ -214,7 +214,7 @@ class RateSearch {
 void measure_link(Bench& bench, const Link& link) {
   RateSearch bare(bench, link, link.is_udp ? into_bare_udp : into_bare_zeromq);
   RateSearch sluice(bench, link, into_sluice);
-  for (int round = 0; round < (bench.options().quick ? 1 : 5); ++round) {
+  for (size_t round = 0; round < bench.rounds(5); ++round) {
     bare.try_flat_out();
     sluice.try_flat_out();
   }

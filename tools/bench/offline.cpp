@@ -79,7 +79,7 @@ class OfflineJobs {
   [[nodiscard]] std::pair<double, double> in_turn(const First& first, const Second& second) const {
     std::vector<double> firsts;
     std::vector<double> seconds;
-    for (int round = 0; round < (bench_.options().quick ? 1 : 5); ++round) {
+    for (size_t round = 0; round < bench_.rounds(5); ++round) {
       firsts.push_back(first());
       seconds.push_back(second());
     }

@@ -71,12 +71,12 @@ class ScanJobs {
  private:
   void write(const char* name, std::string_view content) const { write_whole_file(folder_.path / name, content); }
 
-  double time_runs(std::vector<std::string> words, int rounds) {
+  double time_runs(std::vector<std::string> words, size_t rounds) {
     const std::filesystem::path output = folder_.path / "found.jsonl";
     words.insert(words.begin(),
                  {"run", folder_.path / "pipeline.yaml", "--output", output, "--report", "-", "--quiet"});
     std::vector<double> walls;
-    for (int round = 0; round < (bench_.options().quick ? 1 : rounds); ++round) {
+    for (size_t round = 0; round < bench_.rounds(rounds); ++round) {
       const Clock::time_point start = Clock::now();
       const std::string report = Child(words).wait();
       walls.push_back(seconds(Clock::now() - start));
