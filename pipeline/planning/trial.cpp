@@ -79,8 +79,7 @@ std::optional<Trial> try_form(Form form, const PipelineSpec& spec, const SourceI
   try {
     const Report flat_out = run_trial(form, spec, source, sample, options, /*one_at_a_time=*/false, spread_bytes);
     if (flat_out.outcome != Outcome::done) return std::nullopt;
-    Trial trial{form,
-                static_cast<double>(flat_out.frames.processed) / std::chrono::duration<double>(flat_out.wall).count()};
+    Trial trial{form, static_cast<double>(flat_out.frames.processed) / seconds_in(flat_out.wall)};
     if (source.live)
       trial.latency = run_trial(form, spec, source, sample, options, /*one_at_a_time=*/true, 0).end_to_end.p50;
     return trial;

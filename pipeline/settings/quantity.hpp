@@ -12,6 +12,12 @@ namespace sluice {
 using Clock = std::chrono::steady_clock;
 using Duration = std::chrono::nanoseconds;
 
+inline constexpr long double kSecondsPerDay = 86400;
+
+constexpr double seconds_in(Duration duration) {
+  return std::chrono::duration<double>(duration).count();
+}
+
 // A number as typed, such as "240", "60 GeV" or "40us". Any 64-bit integer is held exactly.
 struct Quantity {
   long double number = 0;

@@ -8,8 +8,6 @@
 
 namespace sluice {
 
-inline constexpr long double kSecondsPerDay = 86400;
-
 // How closely the next file of a series must meet this one.
 struct Seam {
   double slack_seconds = 2e-9;             // the precision of the start times

@@ -61,8 +61,7 @@ std::array<u64, kMaxFrameAxes + 1> index_of(const Candidate& candidate, std::spa
 }
 
 double mjd_of(const Candidate& candidate, const Schema& schema, const Coordinate& seconds) {
-  constexpr long double kSecondsInDay = 86400;
-  return static_cast<double>(*schema.start_mjd + (seconds.at(candidate.frame) / kSecondsInDay));
+  return static_cast<double>(*schema.start_mjd + (seconds.at(candidate.frame) / kSecondsPerDay));
 }
 
 }  // namespace sluice

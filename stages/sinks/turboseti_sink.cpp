@@ -52,7 +52,6 @@ class TurbosetiSink final : public TableSink<CarrierColumns> {
   static constexpr std::string_view kRule = "--------------------------";
 
   void append_header(std::string& out, const CarrierColumns& columns, u64 searched_frames) const {
-    constexpr long double kSecondsInDay = 86400;
     const Schema& schema = columns.schema;
     const Coordinate& time = columns.seconds.coordinate;
     const Coordinate& drifts = columns.drift.coordinate;
@@ -65,7 +64,7 @@ class TurbosetiSink final : public TableSink<CarrierColumns> {
     out += fmt::format("# {0} o {0}\n# File ID: {1}.h5 \n# {0} o {0}\n# Source:{2}\n", kRule,
                        as_header_value(path().stem()), as_header_value(metadata_of(schema, "source_name", "unknown")));
     out += fmt::format("# MJD: {:18.12f}\tRA: {}\tDEC: {}\n",
-                       schema.start_mjd ? *schema.start_mjd + (time.start / kSecondsInDay) : 0,
+                       schema.start_mjd ? *schema.start_mjd + (time.start / kSecondsPerDay) : 0,
                        with_unit_letters(metadata_of(schema, "ra", "0:00:00"), 'h'),
                        with_unit_letters(metadata_of(schema, "dec", "0:00:00"), 'd'));
     out += fmt::format("# DELTAT: {:.9g}\tDELTAF(Hz): {:.9g}\tmax_drift_rate: {:.9g}\tobs_length: {:.9g}\n", time.step,

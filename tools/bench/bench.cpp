@@ -42,17 +42,13 @@ Target at_most(double bound, std::string basis) {
   return {bound, false, std::move(basis)};
 }
 
-double seconds(Duration duration) {
-  return std::chrono::duration<double>(duration).count();
-}
-
 Percentiles percentiles_of(std::vector<double> microseconds) {
   std::ranges::sort(microseconds);
   return {microseconds.at(microseconds.size() / 2), microseconds.at(microseconds.size() * 99 / 100)};
 }
 
 Percentiles percentiles_of(const LatencySummary& latency) {
-  return {1e6 * seconds(latency.p50), 1e6 * seconds(latency.p99)};
+  return {1e6 * seconds_in(latency.p50), 1e6 * seconds_in(latency.p99)};
 }
 
 double median(std::vector<double> values) {

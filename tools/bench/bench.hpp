@@ -45,7 +45,6 @@ struct Percentiles {
 Percentiles percentiles_of(std::vector<double> microseconds);
 Percentiles percentiles_of(const LatencySummary& latency);
 double median(std::vector<double> values);
-double seconds(Duration duration);
 
 // One crossover measurement: a frame size, on one form, one frame at a time or in batches.
 struct CrossoverPoint {

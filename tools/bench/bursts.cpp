@@ -70,7 +70,7 @@ Search search(const Filterbank& file, const std::filesystem::path& folder, const
   std::istringstream lines(Child({"run", find_ready_made("frb"), "--input", folder / "noise.fil", "--report",
                                   folder / "report.json", "--quiet", "--device", device})
                                .wait());
-  Search result{.seconds = seconds(Clock::now() - start), .weakest_snr = 2 * kSnr};
+  Search result{.seconds = seconds_in(Clock::now() - start), .weakest_snr = 2 * kSnr};
   size_t found = 0;
   for (std::string line; std::getline(lines, line);) {
     const auto burst = nlohmann::json::parse(line);

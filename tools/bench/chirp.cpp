@@ -48,7 +48,7 @@ ProcessTimes analyse_unit(const Options& options, const WorkUnit& unit, std::vec
   const double cpu_before = cpu_seconds_of_children();
   const Clock::time_point start = Clock::now();
   const std::string report = Child(words).wait();
-  const ProcessTimes times{seconds(Clock::now() - start), cpu_seconds_of_children() - cpu_before};
+  const ProcessTimes times{seconds_in(Clock::now() - start), cpu_seconds_of_children() - cpu_before};
   const nlohmann::json search = nlohmann::json::parse(report)["stages"].back();
   if (search["pairs_searched"] != (options.quick ? search["pairs"].get<u64>() : unit.pairs))
     throw std::runtime_error(fmt::format("the analysis of {} did not search the pairs that it should", unit.file));

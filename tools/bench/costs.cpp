@@ -28,7 +28,7 @@ double seconds_for_a_count() {
   for (double& time : times) {
     const Clock::time_point start = Clock::now();
     for (u64 count = 0; count < kCounts; ++count) counter += 1;
-    time = seconds(Clock::now() - start) / kCounts;
+    time = seconds_in(Clock::now() - start) / kCounts;
   }
   return median(times);
 }
@@ -40,7 +40,7 @@ void measure_counters(Bench& bench, const std::string& name, const std::string& 
   constexpr u64 kForEachBlock = 3;  // frames offered, frames processed and candidates published
   const Report report = drive(bench, bench.jets(), {run_keys}).report;
   const u64 counts = (kForEachBlock * report.end_to_end.blocks) + report.candidates;
-  bench.add({name, 100 * static_cast<double>(counts) * seconds_for_a_count() / seconds(report.wall), "%",
+  bench.add({name, 100 * static_cast<double>(counts) * seconds_for_a_count() / seconds_in(report.wall), "%",
              at_most(2, "of throughput")});
 }
 
@@ -63,7 +63,7 @@ void measure_costs(Bench& bench) {
                "",
                5});
     bench.add({name + ".block",
-               1e3 * seconds(driven.report.wall) / static_cast<double>(driven.report.end_to_end.blocks), "ms"});
+               1e3 * seconds_in(driven.report.wall) / static_cast<double>(driven.report.end_to_end.blocks), "ms"});
     bench.add({name + ".cpu", 100 * driven.cores_used, "% of a core", at_most(15, "fixed")});
   }
 }

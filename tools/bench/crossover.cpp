@@ -28,7 +28,7 @@ double copy_time(Bench& bench, const Samples& samples, u64 bytes, bool to_host) 
       queue->copy(on_device.get(), samples.memory.get() + (round % (samples.bytes() / bytes) * bytes), bytes);
     }
     queue->finish();
-    times[round] = 1e6 * seconds(Clock::now() - start);
+    times[round] = 1e6 * seconds_in(Clock::now() - start);
   }
   return median(times);
 }

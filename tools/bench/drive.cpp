@@ -62,7 +62,7 @@ class LendingSource final : public Source {
         writer.lend(next, std::min(writer.block_frames(), held - offset), {});
       }
     }
-    cores_used_ = static_cast<double>(std::clock() - cpu_start) / CLOCKS_PER_SEC / seconds(Clock::now() - start);
+    cores_used_ = static_cast<double>(std::clock() - cpu_start) / CLOCKS_PER_SEC / seconds_in(Clock::now() - start);
   }
 
  private:

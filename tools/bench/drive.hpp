@@ -25,7 +25,7 @@ struct Driven {
   double cores_used = 0;  // by the whole process, while frames flowed
 
   [[nodiscard]] double frames_per_second() const {
-    return static_cast<double>(report.frames.processed) / seconds(report.wall);
+    return static_cast<double>(report.frames.processed) / seconds_in(report.wall);
   }
 };
 

@@ -115,7 +115,7 @@ class FarmJobs {
                                       {"run", path("pipeline.yaml"), "--output", path("out.jsonl"), "--report", "-",
                                        "--quiet", "--device", "cpu", "--set=run.threads=1"});
     const nlohmann::json report = nlohmann::json::parse(text);
-    return {report.at("wall_s"), seconds(Clock::now() - start), report.at("candidates")};
+    return {report.at("wall_s"), seconds_in(Clock::now() - start), report.at("candidates")};
   }
 
   Bench& bench_;

@@ -25,7 +25,7 @@ FileRun run_on_file(const Workload& jets, const fs::path& folder, u64 laps, cons
   const auto report = nlohmann::json::parse(Child({"run", folder / "jets.yaml", "--output", folder / "jets.jsonl",
                                                    "--report", "-", "--quiet", "--device", device})
                                                 .wait());
-  const double whole = seconds(Clock::now() - start);
+  const double whole = seconds_in(Clock::now() - start);
   if (report["candidates"] != laps * jets.expected.size() ||
       report["frames"]["processed"] != laps * jets.samples->frames()) {
     throw std::runtime_error("the run on a file gave the wrong number of frames or candidates");

@@ -23,7 +23,7 @@ double copy_rate(Device& gpu, std::byte* to, const std::byte* from, u64 bytes) {
     queue->copy(to, from, bytes);
     queue->record(*end);
     queue->finish();
-    rate = static_cast<double>(bytes) / seconds(end->since(*start)) / 1e9;
+    rate = static_cast<double>(bytes) / seconds_in(end->since(*start)) / 1e9;
   }
   return median(rates);
 }
@@ -63,7 +63,7 @@ Percentiles latency_once(Bench& bench, const std::string& name, const Make& make
       spin_until(Clock::now() + varying_pause(count));
       const Clock::time_point start = Clock::now();
       round.answer_next();
-      times[count] = 1e6 * seconds(Clock::now() - start);
+      times[count] = 1e6 * seconds_in(Clock::now() - start);
     }
     bench.add(name, percentiles_of(times));
   }
@@ -95,7 +95,7 @@ double cpu_baseline_rate(Bench& bench) {
     for (double& rate : rates) {
       const Clock::time_point start = Clock::now();
       for (u64 event = 0; event < events; ++event) round.answer_next();
-      rate = static_cast<double>(events) / seconds(Clock::now() - start) / 1e6;
+      rate = static_cast<double>(events) / seconds_in(Clock::now() - start) / 1e6;
     }
     return median(rates);
   });

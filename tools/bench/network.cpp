@@ -73,7 +73,7 @@ struct Trial {
   bool lossless;
 
   static Trial of(const Sent& sent, bool lossless) {
-    return {static_cast<double>(sent.frames) / seconds(sent.time), lossless};
+    return {static_cast<double>(sent.frames) / seconds_in(sent.time), lossless};
   }
 };
 

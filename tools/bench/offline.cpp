@@ -95,7 +95,7 @@ class OfflineJobs {
   static double time_of(const Words& words, const std::string& device) {
     const Clock::time_point start = Clock::now();
     run_child(words, device);
-    return seconds(Clock::now() - start);
+    return seconds_in(Clock::now() - start);
   }
 
   // After start-up.

@@ -79,7 +79,7 @@ class ScanJobs {
     for (size_t round = 0; round < bench_.rounds(rounds); ++round) {
       const Clock::time_point start = Clock::now();
       const std::string report = Child(words).wait();
-      walls.push_back(seconds(Clock::now() - start));
+      walls.push_back(seconds_in(Clock::now() - start));
       report_ = nlohmann::json::parse(report);
     }
     std::ifstream(output) >> first_;

@@ -143,7 +143,7 @@ class Summing {
     const Clock::time_point start = Clock::now();
     integrator.run(*queue_, {samples_.get(), scratch.get(), sums.get(), 0, rows, true, true});
     queue_->finish();
-    const double nanoseconds = 1e9 * seconds(Clock::now() - start);
+    const double nanoseconds = 1e9 * seconds_in(Clock::now() - start);
     return {AnySamples{sum_type, sums.get()}.at<double>(0), nanoseconds / static_cast<double>(count_)};
   }
 

@@ -45,7 +45,7 @@ void print_mistakes(const InputError& error) {
 void show_progress(const Progress& progress) {
   constexpr size_t kBarWidth = 24;
   if (isatty(STDERR_FILENO) == 0) return;
-  const double seconds = std::chrono::duration<double>(progress.elapsed).count();
+  const double seconds = seconds_in(progress.elapsed);
   std::string line = fmt::format("{}, {}, {:.0f} s", counted(progress.frames, "frame"),
                                  counted(progress.candidates, "candidate"), seconds);
   if (progress.total_frames != kUnbounded && progress.total_frames != 0) {

@@ -177,7 +177,7 @@ class SendCommand final : public Command {
   void warn_if_slow(const Sent& sent) const {
     if (!settings_.frames_per_second || frames_played_ == 0) return;
     const double planned = static_cast<double>(frames_played_) / *settings_.frames_per_second;
-    if (std::chrono::duration<double>(sent.time).count() > (1.05 * planned) + 0.1)
+    if (seconds_in(sent.time) > (1.05 * planned) + 0.1)
       print_warning("that is below --rate: the receiver or this machine is too slow, or a repeated file too short");
   }
 
@@ -185,7 +185,7 @@ class SendCommand final : public Command {
     std::string text = fmt::format("sent {} in {} to {}", counted(sent.frames, "frame"),
                                    counted(sent.messages, is_udp() ? "packet" : "message"), settings_.address);
     if (sent.messages < 2) return text + "\n";
-    const double rate = static_cast<double>(sent.frames) / std::chrono::duration<double>(sent.time).count();
+    const double rate = static_cast<double>(sent.frames) / seconds_in(sent.time);
     return fmt::format("{} in {}: {}frames/s, {}B/s\n", text, format_duration(sent.time), format_rate(rate),
                        format_rate(rate * static_cast<double>(settings_.frame_bytes)));
   }

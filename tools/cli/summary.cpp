@@ -42,8 +42,8 @@ std::string menu_tables(const Report& report) {
 
 std::vector<Row> count_rows(const Report& report) {
   const FrameCounts& frames = report.frames;
-  const double rate = static_cast<double>(frames.processed - report.resumed_frames) /
-                      std::max(std::chrono::duration<double>(report.wall).count(), 1e-9);
+  const double rate =
+      static_cast<double>(frames.processed - report.resumed_frames) / std::max(seconds_in(report.wall), 1e-9);
   std::vector<Row> rows{
       {"device", fmt::format("{} on {} ({})", enum_name(report.form), report.hardware, report.form_reason)},
       {"frames",

@@ -46,7 +46,7 @@ class RangeSchedule {
     if (frames == 0) return;
     Pace& pace = paces_[rank];
     pace = {(pace.frames / 2) + static_cast<double>(frames),
-            (pace.seconds / 2) + std::chrono::duration<double>(std::max(time, Duration(1))).count(),
+            (pace.seconds / 2) + seconds_in(std::max(time, Duration(1))),
             (pace.bytes / 2) + static_cast<double>(bytes)};
   }
 

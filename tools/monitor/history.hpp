@@ -6,10 +6,6 @@
 
 namespace sluice {
 
-inline double seconds_in(Duration duration) {
-  return std::chrono::duration<double>(duration).count();
-}
-
 // What happened between two reports of one run.
 struct Interval {
   const Report& before;

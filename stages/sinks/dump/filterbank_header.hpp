@@ -1,7 +1,11 @@
 // The header of a SIGPROC filterbank, as stages/formats/sigproc.cpp reads it.
 #pragma once
 
-#include "sluice/stages/formats/format.hpp"
+#include <algorithm>
+#include <array>
+#include <cmath>
+
+#include "sluice/pipeline/stream.hpp"
 
 namespace sluice::dumps {
 
