@@ -5,9 +5,11 @@
 
 namespace sluice {
 
+// In s MHz^2 cm^3 / pc.
+inline constexpr double kDispersionConstant = 4148.808;
+
 class Dispersion {
  public:
-  // `constant` is in s MHz^2 cm^3 / pc.
   Dispersion(const std::vector<double>& megahertz, double frame_seconds, double constant);
 
   // The frames from the highest frequency to the lowest.

@@ -3,6 +3,7 @@
 #include <array>
 #include <cmath>
 
+#include "sluice/kernels/noise/median.hpp"
 #include "sluice/kernels/portable.hpp"
 
 namespace sluice {
@@ -25,14 +26,14 @@ class FewValues {
 
   [[nodiscard]] SLUICE_HOST_DEVICE double lower_median() const { return size_ == 0 ? 0 : sorted_[(size_ - 1) / 2]; }
 
-  // From the median distance to the median, which is 0.6745 deviations for Gaussian noise.
+  // From the median distance to the median.
   [[nodiscard]] SLUICE_HOST_DEVICE double deviation() const {
     double distance = 0;
     for (u32 below = size_ / 2, above = below + 1; above - below <= size_ / 2;) {
       const bool goes_down = above == size_ || (below > 0 && median() - sorted_[below - 1] < sorted_[above] - median());
       distance = goes_down ? median() - sorted_[--below] : sorted_[above++] - median();
     }
-    return distance * 1.4826;
+    return distance * kDeviationsPerMedianDistance;
   }
 
  private:

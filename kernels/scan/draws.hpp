@@ -12,9 +12,7 @@ namespace sluice {
 struct Draws {
   u64 key = 0;
 
-  [[nodiscard]] SLUICE_HOST_DEVICE u64 bits(u64 counter) const {
-    return split_mix(key + (counter * 0x9e3779b97f4a7c15U));
-  }
+  [[nodiscard]] SLUICE_HOST_DEVICE u64 bits(u64 counter) const { return split_mix(key + (counter * kSplitMixStep)); }
   [[nodiscard]] SLUICE_HOST_DEVICE Draws branch(u64 counter) const { return {bits(counter)}; }
   [[nodiscard]] SLUICE_HOST_DEVICE u64 below(u64 end, u64 counter) const {
     return static_cast<u64>((u128{bits(counter)} * end) >> 64U);

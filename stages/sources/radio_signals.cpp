@@ -6,13 +6,13 @@
 #include <cmath>
 #include <ranges>
 
+#include "sluice/kernels/dedisperse/dispersion.hpp"
 #include "sluice/pipeline/settings/mistake.hpp"
 
 namespace sluice {
 namespace {
 
-constexpr double kDispersion = 4148.808;  // s MHz² cm³ / pc
-constexpr double kLongestPulse = 1e6;     // samples in one channel
+constexpr double kLongestPulse = 1e6;  // samples in one channel
 constexpr u64 kFramesForAMean = u64{1} << 22U;
 
 struct Spectra {
@@ -50,7 +50,8 @@ DispersedPulse::DispersedPulse(const Settings& settings, const StreamInfo& strea
   const auto delay_at = [&](double rank) {
     const double frequency = top - (rank * std::abs(spectra.megahertz.step));
     if (frequency <= 0) throw InputError("the whole band must lie over 0 MHz");
-    return kDispersion * settings.dm * ((1 / (frequency * frequency)) - (1 / (top * top))) / spectra.seconds.step;
+    return kDispersionConstant * settings.dm * ((1 / (frequency * frequency)) - (1 / (top * top))) /
+           spectra.seconds.step;
   };
   std::vector<double> centres;
   edges_.push_back(delay_at(-0.5));

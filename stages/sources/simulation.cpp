@@ -3,8 +3,9 @@
 #include <algorithm>
 #include <boost/random/normal_distribution.hpp>
 #include <cmath>
-#include <limits>
 #include <numbers>
+
+#include "sluice/kernels/split_mix.hpp"
 
 namespace sluice {
 namespace {
@@ -14,20 +15,14 @@ class FrameRandom {
  public:
   using result_type = u64;
 
-  FrameRandom(u64 seed, u64 frame) : state_(mix(mix(seed) + frame)) {}
+  FrameRandom(u64 seed, u64 frame) : state_(mix_bits(mix_bits(seed) + frame)) {}
 
   static constexpr u64 min() { return 0; }
   static constexpr u64 max() { return kUnbounded; }
-  u64 operator()() { return mix(state_ += 0x9e3779b97f4a7c15U); }
+  u64 operator()() { return mix_bits(state_ += kSplitMixStep); }
   double uniform() { return static_cast<double>((*this)() >> 11U) * 0x1p-53; }
 
  private:
-  static u64 mix(u64 bits) {
-    bits = (bits ^ (bits >> 30U)) * 0xbf58476d1ce4e5b9U;
-    bits = (bits ^ (bits >> 27U)) * 0x94d049bb133111ebU;
-    return bits ^ (bits >> 31U);
-  }
-
   u64 state_;
 };
 

@@ -172,7 +172,7 @@ class Dedisperse final : public Transform {
   double tolerance_ = 1.2;
   std::optional<double> dm_step_;
   OneOrMore<double> listed_;
-  double constant_ = 4148.808;
+  double constant_ = kDispersionConstant;
   bool exact_ = false;
 
   SampleType type_{};

@@ -3,6 +3,7 @@
 #include <cmath>
 #include <numeric>
 
+#include "sluice/kernels/noise/median.hpp"
 #include "sluice/stages/formats/numpy_samples.hpp"
 #include "sluice/tools/cli/reading.hpp"
 
@@ -10,12 +11,6 @@ namespace sluice::init {
 namespace {
 
 constexpr u64 kMostSampled = u64{1} << 22U;
-
-double median_of(std::vector<double>& values) {
-  const auto middle = values.begin() + std::ssize(values) / 2;
-  std::ranges::nth_element(values, middle);
-  return *middle;
-}
 
 }  // namespace
 
@@ -54,16 +49,15 @@ std::vector<double> window_sums(const std::vector<double>& images, u64 rows, u64
 }
 
 Spread spread_of(std::vector<double> values, bool are_whole) {
-  constexpr double kSigmasPerMedianDistance = 1.4826;
   constexpr double kClipSigmas = 4;
   constexpr int kClippings = 4;
   std::erase_if(values, [](double value) { return !std::isfinite(value); });
   if (values.empty()) return {};
-  const double median = median_of(values);
+  const double median = median_in_place(values);
   for (double& value : values) value = std::abs(value - median);
 
   // Between whole numbers the median distance is too coarse, and is 0 for faint noise. So it only starts the clipping.
-  double sigma = std::max(kSigmasPerMedianDistance * median_of(values), are_whole ? 1.0 : 0.0);
+  double sigma = std::max(kDeviationsPerMedianDistance * median_in_place(values), are_whole ? 1.0 : 0.0);
   for (int clipping = 0; clipping < kClippings; ++clipping) {
     double squares = 0;
     double count = 0;

@@ -3,6 +3,7 @@
 #include <cmath>
 #include <cstring>
 
+#include "sluice/kernels/noise/median.hpp"
 #include "sluice/kernels/widen/widen.hpp"
 
 namespace sluice {
@@ -84,10 +85,7 @@ std::vector<std::array<double, 2>> dispersed_track(const Axis& band, double x, d
 
 double median_of(std::vector<double> values) {
   std::erase_if(values, [](double value) { return !std::isfinite(value); });
-  if (values.empty()) return 0;
-  const auto middle = values.begin() + (std::ssize(values) / 2);
-  std::nth_element(values.begin(), middle, values.end());
-  return *middle;
+  return values.empty() ? 0 : median_in_place(values);
 }
 
 }  // namespace
@@ -216,7 +214,6 @@ void Painter::roll(const Glimpse& glimpse, double frames_per_second) {
 
 // Each band in deviations from its own median, whatever the number of samples in a column.
 void Painter::flatten_bands(Picture& picture) const {
-  constexpr double kDeviationsPerMedian = 1.4826;
   picture.unit = "deviations";
   picture.values.resize(past_.size() * y_.bins);
   for (u64 band = 0; band < y_.bins; ++band) {
@@ -228,7 +225,7 @@ void Painter::flatten_bands(Picture& picture) const {
       excess[column] = (excess[column] - centre) * std::sqrt(past_[column].bins[band].count);
       if (std::abs(excess[column]) > 0) sizes.push_back(std::abs(excess[column]));
     }
-    const double deviation = sizes.empty() ? 1 : kDeviationsPerMedian * median_of(sizes);
+    const double deviation = sizes.empty() ? 1 : kDeviationsPerMedianDistance * median_of(sizes);
     for (size_t column = 0; column < past_.size(); ++column)
       picture.values[(column * y_.bins) + band] = std::round(10 * excess[column] / deviation) / 10;
   }

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <cmath>
 
+#include "sluice/kernels/dedisperse/dispersion.hpp"
+#include "sluice/kernels/noise/median.hpp"
 #include "sluice/pipeline/settings/mistake.hpp"
 
 namespace sluice::plot {
@@ -12,7 +14,6 @@ constexpr i64 kMapSide = 128;
 constexpr i64 kTraceSamples = 8192;
 constexpr i64 kBurstRows = 32;  // so few that a burst of S/N 10 shows
 constexpr i64 kBurstColumns = 128;
-constexpr double kDispersionSeconds = 4148.808;
 constexpr double kFurthestFrame = 0x1p60;
 
 i64 as_frames(double frames) {
@@ -40,13 +41,9 @@ void level_row(std::span<double> row) {
   std::vector<double> known;
   std::ranges::copy_if(row, std::back_inserter(known), [](double value) { return std::isfinite(value); });
   if (known.empty()) return;
-  const auto median = [&] {
-    std::ranges::nth_element(known, known.begin() + (std::ssize(known) / 2));
-    return known[known.size() / 2];
-  };
-  const double centre = median();
+  const double centre = median_in_place(known);
   for (double& value : known) value = std::abs(value - centre);
-  const double deviation = 1.4826 * median();
+  const double deviation = kDeviationsPerMedianDistance * median_in_place(known);
   for (double& value : row) value = deviation > 0 ? (value - centre) / deviation : value * 0;
 }
 
@@ -147,7 +144,7 @@ void Picture::plan_waterfall(const Sighting& sighting, size_t band) {
   kind = "dedispersed waterfall";
   const double top = std::max(megahertz->at(0), megahertz->at(axis.length - 1));
   for (u64 channel = 0; channel < axis.length; ++channel) {
-    const double lag = kDispersionSeconds * *dm * (std::pow(megahertz->at(channel), -2) - std::pow(top, -2));
+    const double lag = kDispersionConstant * *dm * (std::pow(megahertz->at(channel), -2) - std::pow(top, -2));
     delays_.push_back(std::isfinite(lag) ? as_frames(lag / *seconds) : 0);
   }
   longest_delay_ = std::ranges::max(delays_);
