@@ -54,9 +54,7 @@ def main() -> None:
 
     plt.rcParams.update({"svg.fonttype": "none", "svg.hashsalt": "sluice"})
     figure, grid = plt.subplots(2, 2, figsize=(11, 7.5), layout="constrained")
-    for column, (batched, title) in enumerate(
-        {False: "One frame at a time (CPU: one core)", True: "Batched (CPU: all cores)"}.items()
-    ):
+    for column, (batched, title) in enumerate({False: "One frame at a time", True: "Batched (CPU: all cores)"}.items()):
         points = [point for point in results["crossover"] if point["batched"] == batched]
         grid[0][column].set_title(title)
         draw_times(grid[0][column], points)

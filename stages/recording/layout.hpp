@@ -1,7 +1,6 @@
 // The bytes of a recording. docs/recording.md describes them for other readers.
 #pragma once
 
-#include <array>
 #include <string_view>
 
 #include "sluice/pipeline/position.hpp"

@@ -45,8 +45,7 @@ class Player {
   u64 damaged_bytes_ = 0;
 
   std::vector<Record> batch_;
-  // The next batch's headers, if its records are of the same size. Readers fetch them, so as not to wait while one
-  // does.
+  // The next batch's headers, if its records are of the same size. The readers fetch them side by side.
   std::vector<std::optional<Record>> foreseen_;
   // The whole of a record that is taken in parts, since only the whole can be checked.
   u64 staged_offset_ = 0;

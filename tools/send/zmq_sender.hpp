@@ -14,7 +14,6 @@ class ZmqSender final : public FrameSender {
         socket_(std::make_unique<GuardedSocket>(settings.publish ? zmq::socket_type::xpub : zmq::socket_type::push,
                                                 kLargestSubscription)),
         subscribed_(!settings.publish) {
-    socket().set(zmq::sockopt::linger, 0);
     socket().set(zmq::sockopt::immediate, true);  // nothing is queued for a receiver that is not there
     socket().set(zmq::sockopt::sndhwm, kQueue);
     socket().set(zmq::sockopt::sndtimeo, static_cast<int>(kMoment.count()));

@@ -1,7 +1,5 @@
 #pragma once
 
-#include <map>
-
 #include "sluice/tools/tune/levels.hpp"
 
 namespace sluice::tune {

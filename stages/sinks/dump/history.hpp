@@ -5,7 +5,6 @@
 #include <boost/lockfree/spsc_queue.hpp>
 #include <cstring>
 #include <deque>
-#include <span>
 
 #include "sluice/kernels/device/device.hpp"
 #include "sluice/stages/sinks/dump/dump.hpp"
