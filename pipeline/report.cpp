@@ -4,6 +4,8 @@
 
 #include <nlohmann/json.hpp>
 
+#include "sluice/pipeline/text/json_text.hpp"
+
 namespace sluice {
 namespace {
 
@@ -115,7 +117,7 @@ std::string Change::describe() const {
 }
 
 std::string Change::to_json() const {
-  return sluice::describe(*this).dump(-1, ' ', false, Json::error_handler_t::replace);
+  return json_text(sluice::describe(*this));
 }
 
 double Report::live_fraction() const {
@@ -161,7 +163,7 @@ std::string Report::to_json() const {
             {"changes", describe(changes)},
             {"resumed_at", resumed_at ? Json(*resumed_at) : Json()}};
   if (farm) json.update(describe(*farm));
-  return json.dump(2, ' ', false, Json::error_handler_t::replace) + "\n";
+  return json_text(json, 2) + "\n";
 }
 
 }  // namespace sluice

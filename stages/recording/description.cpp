@@ -6,16 +6,13 @@
 #include <nlohmann/json.hpp>
 
 #include "sluice/pipeline/planning/paths.hpp"
+#include "sluice/pipeline/text/json_text.hpp"
 #include "sluice/stages/recording/layout.hpp"
 
 namespace sluice::recording {
 namespace {
 
 using Json = nlohmann::ordered_json;
-
-std::string dumped(const Json& json) {
-  return json.dump(-1, ' ', false, Json::error_handler_t::replace);
-}
 
 Json stored(const Value& value) {
   if (value.kind == Value::Kind::nothing) return nullptr;
@@ -134,40 +131,44 @@ auto parsed(std::string_view text, std::string_view what, const Read& read) {
 }  // namespace
 
 std::string json_of(const Value& settings) {
-  return dumped(stored(settings));
+  return json_text(stored(settings));
 }
 
 std::string Description::to_json() const {
-  return dumped({{"version", kVersion},
-                 {"started", started},
-                 {"device", enum_name(form)},
-                 {"per_device", per_device},
-                 {"stream", stored(stream)},
-                 {"pipeline", Json::parse(pipeline)},
-                 {"files", files}});
+  return json_text(Json{{"version", kVersion},
+                        {"started", started},
+                        {"device", enum_name(form)},
+                        {"per_device", per_device},
+                        {"stream", stored(stream)},
+                        {"pipeline", Json::parse(pipeline)},
+                        {"files", files}});
 }
 
 Description Description::from_json(std::string_view text) {
   return parsed(text, "description", [](const Json& json) {
     if (json.at("version") != kVersion)
       throw InputError(
-          fmt::format("it has format version {}, and this Sluice reads {}", dumped(json["version"]), kVersion));
-    return Description{stream_in(json.at("stream")), dumped(json.at("pipeline")), choice_in<Form>(json.at("device")),
-                       json.at("per_device"),        json.at("started"),          json.at("files")};
+          fmt::format("it has format version {}, and this Sluice reads {}", json_text(json["version"]), kVersion));
+    return Description{stream_in(json.at("stream")),
+                       json_text(json.at("pipeline")),
+                       choice_in<Form>(json.at("device")),
+                       json.at("per_device"),
+                       json.at("started"),
+                       json.at("files")};
   });
 }
 
 std::string StoredChange::to_json(const Change& change) {
   Json json = Json::parse(change.to_json());
   if (change.kind == Change::Kind::set) json["pipeline"] = stored(with_absolute_paths(*change.pipeline));
-  return dumped(json);
+  return json_text(json);
 }
 
 StoredChange StoredChange::from_json(std::string_view text) {
   return parsed(text, "record of a change", [](const Json& json) {
     return StoredChange{{choice_in<Change::Kind>(json.at("event")), json.value("settings", std::vector<std::string>{}),
                          json.at("frame"), json.value("restarts", u64{0})},
-                        dumped(json.value("pipeline", Json()))};
+                        json_text(json.value("pipeline", Json()))};
   });
 }
 

@@ -3,6 +3,7 @@
 #include <nlohmann/json.hpp>
 #include <utility>
 
+#include "sluice/pipeline/text/json_text.hpp"
 #include "sluice/stages/sinks/candidate_numbers.hpp"
 
 namespace sluice {
@@ -42,7 +43,7 @@ bool continues_list(const std::vector<Field>& fields, size_t place) {
 }  // namespace
 
 std::string json_quoted(const std::string& text) {
-  return nlohmann::json(text).dump(-1, ' ', false, nlohmann::json::error_handler_t::replace);
+  return json_text(nlohmann::json(text));
 }
 
 JsonLines::JsonLines(const Catalog& catalog) {

@@ -6,6 +6,7 @@
 
 #include "sluice/config/overrides.hpp"
 #include "sluice/pipeline/registry.hpp"
+#include "sluice/pipeline/text/json_text.hpp"
 
 namespace sluice {
 namespace {
@@ -15,10 +16,6 @@ using Incoming = nlohmann::json;  // an ordered object would take quadratic time
 
 constexpr size_t kMostSettings = 256;
 constexpr size_t kLongestName = 256;  // each dot in it is a level of nesting
-
-std::string text_of(const Json& json, int indent = -1) {
-  return json.dump(indent, ' ', /*ensure_ascii=*/false, Json::error_handler_t::replace);
-}
 
 // Reading requests. Nothing copies a value, which would recurse as deep as it is nested.
 
@@ -201,21 +198,21 @@ std::string ControlRequest::to_json() const {
 
 std::string ControlRequest::carry_out(Run& run, const std::map<std::string, u64>& troubles) const {
   try {
-    return text_of({{"ok", true}, {"result", result_for(*this, run, troubles)}});
+    return json_text(Json{{"ok", true}, {"result", result_for(*this, run, troubles)}});
   } catch (const std::exception& error) {
     return rejection(error.what());
   }
 }
 
 std::string rejection(const std::string& cause) {
-  return text_of({{"ok", false}, {"error", cause}});
+  return json_text(Json{{"ok", false}, {"error", cause}});
 }
 
 std::string result_of(std::string_view reply) {
   const Json json = Json::parse(reply, nullptr, /*allow_exceptions=*/false);
   if (json.contains("error") && json["error"].is_string()) throw InputError(json["error"].get<std::string>());
   if (!json.contains("result")) throw std::runtime_error("the reply is not one that a run of Sluice gives");
-  return text_of(json["result"], 2) + "\n";
+  return json_text(json["result"], 2) + "\n";
 }
 
 }  // namespace sluice

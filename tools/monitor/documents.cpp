@@ -2,6 +2,7 @@
 
 #include <nlohmann/json.hpp>
 
+#include "sluice/pipeline/text/json_text.hpp"
 #include "sluice/stages/sinks/json_lines.hpp"
 #include "sluice/tools/monitor/sightings.hpp"
 
@@ -9,10 +10,6 @@ namespace sluice {
 namespace {
 
 using Json = nlohmann::json;
-
-std::string text_of(const Json& json) {
-  return json.dump(-1, ' ', false, Json::error_handler_t::replace);
-}
 
 Json or_null(const std::optional<double>& number) {
   return number ? Json(*number) : Json();
@@ -136,26 +133,27 @@ std::string status_json(const Plan& plan, const Interval& recent, const Health& 
   for (const Change& change : std::span(now.changes).last(std::min(now.changes.size(), kMostChanges)))
     changes.push_back(change.describe());
 
-  return text_of({{"pipeline", plan.document.origin.name},
-                  {"device", enum_name(now.form) + " on " + now.hardware},
-                  {"uptime", seconds_in(now.wall)},
-                  {"ended", now.state == RunState::ended},
-                  {"health", {{"level", enum_name(health.level)}, {"state", health.state}, {"reason", health.reason}}},
-                  {"source", source_json(plan, now)},
-                  {"frames", frames_json(now.frames)},
-                  {"published", now.candidates},
-                  {"rates",
-                   {{"input", recent.per_second(recent.frames(&FrameCounts::offered))},
-                    {"lost", recent.per_second(recent.dropped() + recent.frames(&FrameCounts::missing))},
-                    {"triggers", recent.per_second(recent.candidates())}}},
-                  {"ring", {{"filled", now.ring_filled}, {"slots", now.ring_slots}}},
-                  {"live_fraction", now.live_fraction()},
-                  {"latency", latency_json(now.end_to_end, recent.before.end_to_end)},
-                  {"stages", stages},
-                  {"sinks", sinks},
-                  {"ranks", ranks_json(recent)},
-                  {"changes", changes},
-                  {"candidates", candidates_json(plan.catalog, sightings)}});
+  return json_text(
+      Json{{"pipeline", plan.document.origin.name},
+           {"device", enum_name(now.form) + " on " + now.hardware},
+           {"uptime", seconds_in(now.wall)},
+           {"ended", now.state == RunState::ended},
+           {"health", {{"level", enum_name(health.level)}, {"state", health.state}, {"reason", health.reason}}},
+           {"source", source_json(plan, now)},
+           {"frames", frames_json(now.frames)},
+           {"published", now.candidates},
+           {"rates",
+            {{"input", recent.per_second(recent.frames(&FrameCounts::offered))},
+             {"lost", recent.per_second(recent.dropped() + recent.frames(&FrameCounts::missing))},
+             {"triggers", recent.per_second(recent.candidates())}}},
+           {"ring", {{"filled", now.ring_filled}, {"slots", now.ring_slots}}},
+           {"live_fraction", now.live_fraction()},
+           {"latency", latency_json(now.end_to_end, recent.before.end_to_end)},
+           {"stages", stages},
+           {"sinks", sinks},
+           {"ranks", ranks_json(recent)},
+           {"changes", changes},
+           {"candidates", candidates_json(plan.catalog, sightings)}});
 }
 
 std::string history_json(const History& history) {
@@ -170,29 +168,29 @@ std::string history_json(const History& history) {
                      {"ring_fill", step.ring_fill},
                      {"p99", seconds_or_null(step.p99)}});
   }
-  return text_of(steps);
+  return json_text(steps);
 }
 
 std::string picture_json(const Picture& picture) {
   Json marks = Json::array();
   for (const Picture::Mark& mark : picture.marks)
     marks.push_back({{"stage", mark.stage}, {"x", or_null(mark.x)}, {"y", or_null(mark.y)}, {"track", mark.track}});
-  return text_of({{"kind", enum_name(picture.kind)},
-                  {"rolling", picture.rolling},
-                  {"frame", std::to_string(picture.frame)},  // a JavaScript number has only 53 bits
-                  {"coverage", picture.coverage},
-                  {"x", side_json(picture.x)},
-                  {"y", side_json(picture.y)},
-                  {"unit", picture.unit},
-                  {"columns", picture.columns},
-                  {"rows", picture.rows},
-                  {"values", picture.values},
-                  {"lows", picture.lows},
-                  {"marks", marks}});
+  return json_text(Json{{"kind", enum_name(picture.kind)},
+                        {"rolling", picture.rolling},
+                        {"frame", std::to_string(picture.frame)},  // a JavaScript number has only 53 bits
+                        {"coverage", picture.coverage},
+                        {"x", side_json(picture.x)},
+                        {"y", side_json(picture.y)},
+                        {"unit", picture.unit},
+                        {"columns", picture.columns},
+                        {"rows", picture.rows},
+                        {"values", picture.values},
+                        {"lows", picture.lows},
+                        {"marks", marks}});
 }
 
 std::string no_picture_json(const std::string& reason) {
-  return text_of({{"kind", "none"}, {"reason", reason}});
+  return json_text(Json{{"kind", "none"}, {"reason", reason}});
 }
 
 std::string as_utf8(const std::string& text) {

@@ -4,6 +4,7 @@
 
 #include "sluice/config/load.hpp"
 #include "sluice/config/ready_made.hpp"
+#include "sluice/pipeline/text/json_text.hpp"
 #include "sluice/stages/formats/numpy_samples.hpp"
 #include "sluice/stages/io/output_file.hpp"
 #include "sluice/tools/cli/command.hpp"
@@ -138,7 +139,7 @@ class PlotCommand final : public Command {
         standalone_page({.title = "Candidates of " + path_,
                          .paragraphs = {fmt::format("From {}: {}, strongest first.", fmt::join(inputs_, ", "), drawn)},
                          .warning = warning,
-                         .data = data.dump(-1, ' ', false, CandidateJson::error_handler_t::replace),
+                         .data = json_text(data),
                          .scripts = {"plot.js"}}));
     if (!warning.empty()) print_warning(warning);
     print_note(fmt::format("drew {} in {}\n", drawn, page));

@@ -2,6 +2,7 @@
 
 #include <nlohmann/json.hpp>
 
+#include "sluice/pipeline/text/json_text.hpp"
 #include "sluice/tools/pages/standalone_page.hpp"
 
 namespace sluice::tune {
@@ -99,7 +100,7 @@ std::string report_page(const Verdict& verdict, const std::string& pipeline, con
   return standalone_page({.title = "Tuning " + pipeline,
                           .paragraphs = verdict.findings(),
                           .warning = verdict.doubt(),
-                          .data = data.dump(-1, ' ', false, Json::error_handler_t::replace),
+                          .data = json_text(data),
                           .scripts = {"chart.min.js", "tune.js"}});
 }
 

@@ -6,6 +6,7 @@
 
 #include <utility>
 #include "sluice/pipeline/settings/readers.hpp"
+#include "sluice/pipeline/text/json_text.hpp"
 #include "sluice/stages/formats/npy_header.hpp"
 #include "sluice/stages/sinks/dump/filterbank_header.hpp"
 #include "sluice/stages/sinks/dump/folder.hpp"
@@ -14,10 +15,6 @@ namespace sluice::dumps {
 namespace {
 
 using Json = nlohmann::ordered_json;
-
-std::string text_of(const Json& json, int indent) {
-  return json.dump(indent, ' ', false, Json::error_handler_t::replace);
-}
 
 Json describe(const std::optional<Loss>& loss) {
   return loss ? Json(enum_name(*loss)) : Json();
@@ -107,7 +104,7 @@ std::string Contents::description(const Dump& dump, const Extent& extent) const 
       {"unlisted_candidates", dump.unlisted}};
   std::string text(kDescriptionOpening);
   for (const auto& member : members.items())
-    text += fmt::format("\n  \"{}\": {},", member.key(), text_of(member.value(), -1));
+    text += fmt::format("\n  \"{}\": {},", member.key(), json_text(member.value()));
   // Candidates keep the very text that other sinks give them.
   text += "\n  \"candidates\": [";
   std::string_view separator = "\n    ";
@@ -138,12 +135,11 @@ std::string answer_request(std::span<const Part> parts, const Extent& held, u64 
     throw InputError(fmt::format("nothing was dumped. {}held: {}", reasons,
                                  held.frames() == 0 ? "no frames yet" : frames_in_words(held.first, held.end)));
   }
-  return text_of({{"complete", missing.empty()},
-                  {"files", files},
-                  {"missing", missing},
-                  {"held", describe_frames(held.first, held.end)},
-                  {"restarts", restarts}},
-                 -1);
+  return json_text(Json{{"complete", missing.empty()},
+                        {"files", files},
+                        {"missing", missing},
+                        {"held", describe_frames(held.first, held.end)},
+                        {"restarts", restarts}});
 }
 
 }  // namespace sluice::dumps
