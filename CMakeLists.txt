@@ -51,6 +51,7 @@ target_link_libraries(sluice PRIVATE sluice_tools sluice_core)
 include(cmake/Monitor.cmake)
 include(cmake/Package.cmake)
 include(cmake/Farm.cmake)
+include(cmake/Python.cmake)
 
 add_subdirectory(plugins/milkyway)
 add_dependencies(sluice milkyway)

@@ -7,13 +7,15 @@ CMAKE_FLAGS ?=
 ARCH ?=
 # Where `make install` puts it.
 PREFIX ?= /usr/local
-PYTHON ?= /usr/bin/python3
+export PYTHON ?= /usr/bin/python3
 
-configure = cmake -S . -G Ninja --log-level=WARNING $(if $(ARCH),-DCMAKE_CUDA_ARCHITECTURES=$(ARCH)) $(CMAKE_FLAGS)
+arch_flag = $(if $(ARCH),-DCMAKE_CUDA_ARCHITECTURES=$(ARCH))
+configure = cmake -S . -G Ninja --log-level=WARNING $(arch_flag) $(CMAKE_FLAGS)
+with_python = -DSLUICE_PYTHON=ON -DPython_EXECUTABLE=$(CURDIR)/.cache/python/bin/python
 # Runs the C++ test program that follows as two processes, each with half of the tests.
 in_halves = seq 0 1 | xargs -P 2 -I % env GTEST_TOTAL_SHARDS=2 GTEST_SHARD_INDEX=%
 
-.PHONY: all install deb demo test test-threads lint format docs clean
+.PHONY: all install deb demo test test-wheel test-threads lint format docs clean
 
 all:
 	@tools/setup build
@@ -32,10 +34,16 @@ demo: all
 
 test:
 	@tools/setup build deb test
-	$(configure) -B $(BUILD) -DSLUICE_TESTS=ON
+	@tools/venv
+	$(configure) -B $(BUILD) -DSLUICE_TESTS=ON $(with_python)
 	cmake --build $(BUILD)
 	$(in_halves) $(BUILD)/sluice_tests --gtest_brief=1
 	SLUICE_PROGRAM=$(BUILD)/sluice $(PYTHON) -m pytest -n 3
+
+test-wheel:
+	@tools/setup build test
+	@tools/venv
+	tools/try_wheel $(arch_flag) $(CMAKE_FLAGS)
 
 test-threads:
 	@tools/setup build test
@@ -47,7 +55,8 @@ test-threads:
 
 lint:
 	@tools/setup build test lint
-	$(configure) -B build-lint -DSLUICE_TESTS=ON -DSLUICE_UNITY=OFF
+	@tools/venv
+	$(configure) -B build-lint -DSLUICE_TESTS=ON -DSLUICE_UNITY=OFF $(with_python)
 	tools/lint build-lint
 
 format:
@@ -58,4 +67,4 @@ docs: all
 	$(BUILD)/sluice stages --markdown > docs/reference.md
 
 clean:
-	rm -rf $(BUILD) build-tsan build-lint
+	rm -rf $(BUILD) build-tsan build-lint build-wheel

@@ -2,7 +2,9 @@
 
 option(SLUICE_MPI "Build sluice-farm" ON)
 pkg_check_modules(mpi QUIET IMPORTED_TARGET ompi-c)
-if(NOT SLUICE_MPI OR NOT mpi_FOUND)
+if(NOT SLUICE_MPI)
+  return()
+elseif(NOT mpi_FOUND)
   message(WARNING "Building without Open MPI, so there will be no sluice-farm")
   return()
 endif()

@@ -6,7 +6,6 @@
 #include "sluice/pipeline/text/text_file.hpp"
 
 namespace sluice {
-namespace {
 
 Draft parse_draft(const std::string& text, const std::string& name, const Overrides& overrides) {
   Draft draft;
@@ -14,8 +13,6 @@ Draft parse_draft(const std::string& text, const std::string& name, const Overri
   apply_overrides(draft.document, overrides, draft.findings.mistakes);
   return draft;
 }
-
-}  // namespace
 
 Value parse_document(const std::string& text, const std::string& name, Mistakes& mistakes) {
   Value document = parse_yaml(text, {name, 1}, mistakes);
@@ -27,12 +24,12 @@ Value parse_document(const std::string& text, const std::string& name, Mistakes&
   return document;
 }
 
-PipelineSpec read_draft(Draft draft, const Rank& rank) {
+PipelineSpec read_draft(Draft draft, const Rank& rank, std::unique_ptr<Source> given_source) {
   // A value that is left as it was would draw a second mistake.
   Mistakes mistakes;
   replace_variables(draft.document, rank, mistakes);
   mistakes.throw_if_any();
-  return read_spec(draft.document, std::move(draft.findings));
+  return read_spec(draft.document, std::move(draft.findings), std::move(given_source));
 }
 
 PipelineSpec parse_pipeline(const std::string& text, const std::string& name, const Overrides& overrides) {

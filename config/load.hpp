@@ -17,9 +17,10 @@ struct Draft {
   Findings findings;
 };
 
-// load_pipeline() in two halves, for a farm.
+// The two above in two halves, for those who alter the draft. See read_spec() for a source that is given.
 Draft load_draft(const std::filesystem::path& file_or_name, const Overrides& overrides);
-PipelineSpec read_draft(Draft draft, const Rank& rank = {});
+Draft parse_draft(const std::string& text, const std::string& name, const Overrides& overrides);
+PipelineSpec read_draft(Draft draft, const Rank& rank = {}, std::unique_ptr<Source> given_source = nullptr);
 
 // The first steps.
 std::string read_pipeline_text(const std::filesystem::path& path);

@@ -36,8 +36,8 @@ class Work:
 
         wide = self.events[:CHECKED_EVENTS].astype(np.int32)
         wrapped = np.concatenate([wide, wide[:, :, : WINDOW - 1]], axis=2)
-        windows = np.lib.stride_tricks.sliding_window_view(wrapped, (WINDOW, WINDOW), axis=(1, 2))
-        self.maxima = windows.sum(axis=(3, 4)).max(axis=(1, 2))
+        windows = np.lib.stride_tricks.sliding_window_view(wrapped, (1, WINDOW, WINDOW))
+        self.maxima = windows.sum(axis=(3, 4, 5)).max(axis=(1, 2))
 
 
 def rate(count: int, job: Callable[[], Array], expected: Array) -> float:

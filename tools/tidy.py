@@ -16,6 +16,7 @@ import tempfile
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
+from itertools import pairwise
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
@@ -49,6 +50,7 @@ def project_of(path: Path) -> Path:
 def flags_of(entry: dict[str, str], build: Path) -> list[str]:
     words = shlex.split(entry["command"])
     flags = ["-std=gnu++20", *(word for word in words if word.startswith(("-I", "-D")))]
+    flags += [f"-isystem{folder}" for flag, folder in pairwise(words) if flag == "-isystem" and "python" in folder]
     if (project := project_of(Path(entry["file"]))) != ROOT:
         flags.append(f"-iquote{project}")
     if entry["file"].endswith(".cu"):
@@ -133,11 +135,15 @@ def check(paths: list[Path], flags: Sequence[str]) -> list[Path]:
     return cleared + (check(others, flags) if "[clang-diagnostic-error]" in complaints else others)
 
 
+def is_ours(path: Path) -> bool:
+    return any(path.is_relative_to(ROOT / folder) for folder in LAYERS)
+
+
 def main() -> int:
     build = Path(sys.argv[1]).resolve()
     wanted = {Path(name).resolve() for name in sys.argv[2:]}
     entries = json.loads((build / "compile_commands.json").read_text())
-    entries = [entry for entry in entries if not Path(entry["file"]).is_relative_to(build)]
+    entries = [entry for entry in entries if is_ours(Path(entry["file"]))]
     jobs = {Path(entry["file"]): tuple(flags_of(entry, build)) for entry in entries}
     stamps = {path: stamp_of(path, flags) for path, flags in jobs.items() if not wanted or path in wanted}
     batches = defaultdict(list)

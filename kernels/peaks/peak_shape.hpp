@@ -12,10 +12,18 @@ struct PeakShape {
   double width;  // at half the prominence
 };
 
+// Where a flank falls through a height: `overshoot` short of the sample at `distance`.
+struct Crossing {
+  u64 distance;
+  double overshoot;
+
+  [[nodiscard]] SLUICE_HOST_DEVICE double from_peak() const { return static_cast<double>(distance) - overshoot; }
+};
+
 // One side of a peak, by distance from it.
-template <class T>
+template <class Pointer>
 struct Flank {
-  const T* peak;
+  Pointer peak;
   i64 stride;
   Polarity polarity;
   u64 reach;
@@ -38,26 +46,26 @@ struct Flank {
     return base;
   }
 
-  // Where the flank falls through `height`, interpolated between samples.
-  [[nodiscard]] SLUICE_HOST_DEVICE double find_crossing(double height, u64 base) const {
+  [[nodiscard]] SLUICE_HOST_DEVICE Crossing find_crossing(double height, u64 base) const {
     u64 distance = 0;
     while (distance < base && at(distance) > height) ++distance;
     const double overshoot = at(distance) < height ? (height - at(distance)) / (at(distance - 1) - at(distance)) : 0;
-    return static_cast<double>(distance) - overshoot;
+    return {distance, overshoot};
   }
 };
 
 template <class T>
 SLUICE_HOST_DEVICE PeakShape measure_peak(const T* peak, i64 stride, Polarity polarity, u64 left_reach,
                                           u64 right_reach) {
-  const Flank<T> left{peak, -stride, polarity, left_reach};
-  const Flank<T> right{peak, stride, polarity, right_reach};
+  const Flank<const T*> left{peak, -stride, polarity, left_reach};
+  const Flank<const T*> right{peak, stride, polarity, right_reach};
   const u64 left_base = left.find_base();
   const u64 right_base = right.find_base();
   if (left_base == 0 || right_base == 0) return {};
   const double prominence = left.at(0) - std::max(left.at(left_base), right.at(right_base));
   const double height = left.at(0) - (prominence / 2);
-  return {prominence, left.find_crossing(height, left_base) + right.find_crossing(height, right_base)};
+  return {prominence,
+          left.find_crossing(height, left_base).from_peak() + right.find_crossing(height, right_base).from_peak()};
 }
 
 }  // namespace sluice

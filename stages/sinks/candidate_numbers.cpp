@@ -51,6 +51,14 @@ void append_coordinate(std::string& out, const Coordinate& coordinate, u64 index
   append_digits(out, value, std::chars_format::general, kDigits - static_cast<int>(lost));
 }
 
+double coordinate_as_written(const Coordinate& coordinate, u64 index) {
+  std::string text;
+  append_coordinate(text, coordinate, index);
+  double value = coordinate.at(index);  // stays if it is not finite
+  std::from_chars(text.data(), text.data() + text.size(), value);
+  return value;
+}
+
 std::array<u64, kMaxFrameAxes + 1> index_of(const Candidate& candidate, std::span<const Axis> axes) {
   std::array<u64, kMaxFrameAxes + 1> index{candidate.frame};
   u64 cell = candidate.cell;
@@ -58,10 +66,6 @@ std::array<u64, kMaxFrameAxes + 1> index_of(const Candidate& candidate, std::spa
     index[axis] = axes[axis].first_index + (cell % axes[axis].length);
   }
   return index;
-}
-
-double mjd_of(const Candidate& candidate, const Schema& schema, const Coordinate& seconds) {
-  return static_cast<double>(*schema.start_mjd + (seconds.at(candidate.frame) / kSecondsPerDay));
 }
 
 }  // namespace sluice

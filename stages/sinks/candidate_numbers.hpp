@@ -1,4 +1,4 @@
-// A candidate's numbers, the same in JSON and in CSV.
+// A candidate's numbers, the same in JSON, CSV and Python.
 #pragma once
 
 #include "sluice/pipeline/candidate.hpp"
@@ -9,10 +9,25 @@ void append_integer(std::string& out, i128 value);
 // The shortest text that reads back as the same double, and as a float. One that is not finite is as JSON has it.
 void append_real(std::string& out, double value);
 void append_coordinate(std::string& out, const Coordinate& coordinate, u64 index);
+// What that text reads back as.
+double coordinate_as_written(const Coordinate& coordinate, u64 index);
 
 // Its position on each axis.
 std::array<u64, kMaxFrameAxes + 1> index_of(const Candidate& candidate, std::span<const Axis> axes);
-// For a schema that has a start, and this coordinate of time.
-double mjd_of(const Candidate& candidate, const Schema& schema, const Coordinate& seconds);
+
+// Gives frames their `mjd`.
+struct Calendar {
+  long double start_mjd;
+  Coordinate seconds;
+
+  // Of a schema or a stream. Nothing if it has no start, or its time is not in a unit of time.
+  static std::optional<Calendar> of(const auto& described) {
+    const std::optional<Coordinate> seconds = described.axes[0].coordinate_in("s");
+    return seconds && described.start_mjd ? std::optional(Calendar{*described.start_mjd, *seconds}) : std::nullopt;
+  }
+  [[nodiscard]] double mjd_at(u64 frame) const {
+    return static_cast<double>(start_mjd + (seconds.at(frame) / kSecondsPerDay));
+  }
+};
 
 }  // namespace sluice

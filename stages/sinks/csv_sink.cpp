@@ -61,7 +61,7 @@ class CsvSink final : public TextSink {
   struct Layout {
     Schema schema;
     std::string name;
-    std::optional<Coordinate> seconds;  // set if candidates have an MJD
+    std::optional<Calendar> calendar;
     std::vector<size_t> indices;
     std::vector<size_t> coordinates;  // for each axis that has one
     std::vector<size_t> fields;
@@ -87,8 +87,8 @@ class CsvSink final : public TextSink {
     }
     for (auto& [stage, layout] : layouts_) lay_out_fields(layout);
     for (auto& [stage, layout] : layouts_) {
-      if (layout.schema.start_mjd) layout.seconds = layout.schema.axes[0].coordinate_in("s");
-      if (layout.seconds) mjd_ = column_for("mjd");
+      layout.calendar = Calendar::of(layout.schema);
+      if (layout.calendar) mjd_ = column_for("mjd");
     }
     near_gap_ = column_for("near_gap");
     event_ = column_for("event");
@@ -134,7 +134,7 @@ class CsvSink final : public TextSink {
       if (schema.fields[field].is_written(value))
         append_field_cell(cells_[layout.fields[field]], schema.fields[field], value);
     }
-    if (layout.seconds) append_real(cells_[mjd_], mjd_of(candidate, schema, *layout.seconds));
+    if (layout.calendar) append_real(cells_[mjd_], layout.calendar->mjd_at(candidate.frame));
     if (candidate.label.near_gap) cells_[near_gap_] = "true";
     if (candidate.label.has_event) cells_[event_] = std::to_string(candidate.label.event);
     if (candidate.label.has_timestamp) cells_[timestamp_] = std::to_string(candidate.label.timestamp);

@@ -4,7 +4,6 @@
 #include <utility>
 
 #include "sluice/pipeline/text/json_text.hpp"
-#include "sluice/stages/sinks/candidate_numbers.hpp"
 
 namespace sluice {
 namespace {
@@ -50,7 +49,7 @@ JsonLines::JsonLines(const Catalog& catalog) {
   for (const Schema& schema : catalog) {
     Layout& layout =
         layouts_.emplace_back(Layout{schema, R"({"stage":)" + json_quoted(schema.stage) + R"(,"index":{)"});
-    if (schema.start_mjd) layout.seconds = schema.axes[0].coordinate_in("s");
+    layout.calendar = Calendar::of(schema);
     for (const Axis& axis : schema.axes) layout.axis_keys.push_back(json_quoted(axis.name) + ":");
     for (size_t place = 0; place < schema.fields.size(); ++place) {
       const Field& field = schema.fields[place];
@@ -94,7 +93,7 @@ void JsonLines::append(std::string& out, const Candidate& candidate, std::span<c
       if (column.ends_list) out += ']';
     }
   }
-  if (layout.seconds) append_real(out.append(R"(,"mjd":)"), mjd_of(candidate, layout.schema, *layout.seconds));
+  if (layout.calendar) append_real(out.append(R"(,"mjd":)"), layout.calendar->mjd_at(candidate.frame));
   if (candidate.label.near_gap) out += R"(,"near_gap":true)";
   if (candidate.label.has_event) append_integer(out.append(R"(,"event":)"), candidate.label.event);
   if (candidate.label.has_timestamp) append_integer(out.append(R"(,"timestamp":)"), candidate.label.timestamp);

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "sluice/pipeline/candidate.hpp"
+#include "sluice/stages/sinks/candidate_numbers.hpp"
 
 namespace sluice {
 
@@ -34,8 +34,8 @@ class JsonLines {
     Schema schema;
     std::string opening;
     std::vector<std::string> axis_keys;
-    std::vector<Column> columns;        // for each field
-    std::optional<Coordinate> seconds;  // set if candidates have an MJD
+    std::vector<Column> columns;  // for each field
+    std::optional<Calendar> calendar;
   };
 
   std::vector<Layout> layouts_;

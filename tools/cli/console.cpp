@@ -16,6 +16,8 @@ void write_error_stream(std::string_view text) {
   std::fwrite(text.data(), 1, text.size(), stderr);
 }
 
+std::atomic<void (*)(std::string_view)> note_taker = write_error_stream;
+
 }  // namespace
 
 void print_out(std::string_view text) {
@@ -23,9 +25,13 @@ void print_out(std::string_view text) {
   standard_output.write(text);
 }
 
+void divert_notes(void (*take)(std::string_view text)) {
+  note_taker = take;
+}
+
 void print_note(std::string_view text) {
   hide_progress();
-  write_error_stream(text);
+  note_taker.load()(text);
 }
 
 void print_warning(const std::string& message) {

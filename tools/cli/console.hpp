@@ -11,6 +11,9 @@ void print_warning(const std::string& message);
 void print_error(std::string_view message);
 void print_mistakes(const InputError& error);
 
+// For a host program with a log of its own: notes, warnings and errors then go there, from any thread.
+void divert_notes(void (*take)(std::string_view text));
+
 // Shows nothing unless standard error is a terminal.
 void show_progress(const Progress& progress);
 void hide_progress();

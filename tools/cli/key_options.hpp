@@ -9,6 +9,10 @@ namespace sluice {
 // The CURVE options of a command that opens a ZeroMQ socket.
 class KeyOptions {
  public:
+  KeyOptions() = default;
+  KeyOptions(std::string own, std::string server, std::vector<std::string> clients)
+      : own_(std::move(own)), server_(std::move(server)), clients_(std::move(clients)) {}
+
   [[nodiscard]] std::vector<Command::Option> added_to(std::vector<Command::Option> options, bool can_bind) {
     options.push_back({kNames.own, &own_, "This end's secret key, from `sluice keygen`", "FILE"});
     options.push_back({kNames.server, &server_, "The public key of the end that binds", "FILE"});

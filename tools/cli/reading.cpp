@@ -50,4 +50,9 @@ FramesRead read_blocks(Plan& plan, const std::function<bool(const Block&)>& use)
   return {counts.offered.get(), counts.missing.get()};
 }
 
+void warn_of_closed_gaps(const FramesRead& read) {
+  if (read.missing > 0)
+    print_warning("the input has gaps, which the array closes up: " + counted(read.missing, "frame") + " missing");
+}
+
 }  // namespace sluice

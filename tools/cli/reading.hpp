@@ -18,5 +18,7 @@ struct FramesRead {
 
 // Until the end, or until `use` returns false.
 FramesRead read_blocks(Plan& plan, const std::function<bool(const Block&)>& use);
+// For those who put the frames into one array.
+void warn_of_closed_gaps(const FramesRead& read);
 
 }  // namespace sluice

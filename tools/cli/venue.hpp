@@ -1,11 +1,18 @@
 #pragma once
 
+#include "sluice/config/load.hpp"
+#include "sluice/config/ready_made.hpp"
 #include "sluice/pipeline/run.hpp"
 #include "sluice/tools/cli/commands.hpp"
 
 namespace sluice {
 
-// Where pipelines are run. This one is the process itself; a farm is another.
+struct PipelineText {
+  std::string path;  // that messages name, and that its paths are relative to
+  std::string text;
+};
+
+// Where pipelines are run. This one is the process itself; a farm and Python are others.
 class Venue : Immovable {
  public:
   virtual ~Venue() = default;
@@ -19,6 +26,10 @@ class Venue : Immovable {
   // For a command that makes plans of its own. It begins with this, and goes on only if it returns true: otherwise
   // the process has done its part for another.
   virtual bool join(const Overrides& /*own*/) { return true; }
+  [[nodiscard]] virtual PipelineText pipeline_text(const std::string& typed) const {
+    const std::filesystem::path path = find_pipeline(typed);
+    return {path, read_pipeline_text(path)};
+  }
   virtual Plan plan(PipelineSpec spec, const PlanOptions& options) { return make_plan(std::move(spec), options); }
   virtual Report execute(Plan& plan, const RunHooks& hooks) { return run_plan(plan, hooks); }
 };

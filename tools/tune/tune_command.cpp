@@ -1,7 +1,6 @@
 #include <fmt/format.h>
 
 #include "sluice/config/load.hpp"
-#include "sluice/config/ready_made.hpp"
 #include "sluice/config/yaml_edit.hpp"
 #include "sluice/pipeline/planning/paths.hpp"
 #include "sluice/stages/io/output_file.hpp"
@@ -103,8 +102,9 @@ class TuneCommand final : public Command {
   }
 
   void read_pipeline() {
-    path_ = find_pipeline(path_);
-    text_ = read_pipeline_text(path_);
+    PipelineText found = venue->pipeline_text(path_);
+    path_ = std::move(found.path);
+    text_ = std::move(found.text);
     Mistakes mistakes;
     options_.pipeline = parse_document(text_, path_, mistakes);
     mistakes.throw_if_any();

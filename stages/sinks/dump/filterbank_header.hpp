@@ -6,14 +6,14 @@
 #include <cmath>
 
 #include "sluice/pipeline/stream.hpp"
+#include "sluice/stages/sinks/candidate_numbers.hpp"
 
 namespace sluice::dumps {
 
 // The MJD at which a frame begins, where the stream tells.
 inline std::optional<double> mjd_of(const StreamInfo& stream, u64 frame) {
-  const std::optional<Coordinate> seconds = stream.axes[0].coordinate_in("s");
-  if (!seconds || !stream.start_mjd) return std::nullopt;
-  return static_cast<double>(*stream.start_mjd + (seconds->at(frame) / kSecondsPerDay));
+  const std::optional<Calendar> calendar = Calendar::of(stream);
+  return calendar ? std::optional(calendar->mjd_at(frame)) : std::nullopt;
 }
 
 class FilterbankHeader {

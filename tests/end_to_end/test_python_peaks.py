@@ -1,0 +1,88 @@
+import numpy as np
+import pytest
+import scipy.signal
+from package import api
+from support import on_each_device
+
+LENGTH = 3000
+RAMP = np.linspace(-1, 2, LENGTH)
+CONDITIONS = {
+    "height": [0.5, 0, -0.25, (None, 1), [0.2, 1.5], (None, None), RAMP, (RAMP - 1, RAMP), np.inf],
+    "threshold": [0.2, (0.1, 1), (None, None)],
+    "distance": [1, 4, 17.5, 10**9],
+    "prominence": [0, 1, (0.5, 2), (None, 0.3), RAMP],
+    "width": [1, 2.5, (1, 3), (None, None)],
+    "wlen": [2, 3, 10.2, 101, 10**9],
+    "rel_height": [0, 0.75, 1, 1.5],
+    "plateau_size": [1, 2, (None, 2)],
+}
+
+
+def assert_as_scipy(series, arguments, given=None, device="cpu"):
+    peaks, properties = api.find_peaks(series if given is None else given, **arguments, device=device)
+    expected_peaks, expected = scipy.signal.find_peaks(series, **arguments)
+    np.testing.assert_array_equal(peaks, expected_peaks, str(arguments))
+    assert {name: values.dtype for name, values in properties.items()} == {
+        name: values.dtype for name, values in expected.items()
+    }
+    for name, values in expected.items():
+        np.testing.assert_array_equal(properties[name], values, f"{name} of {arguments}")
+
+
+def random_cases(count):
+    """Series with flat tops. No two tops are equal, since SciPy leaves open which of those stays."""
+    for seed in range(count):
+        rng = np.random.default_rng(seed)
+        series = np.repeat(rng.normal(size=LENGTH), rng.choice([1, 1, 1, 2, 5], LENGTH))[:LENGTH]
+        arguments = {key: values[rng.integers(len(values))] for key, values in CONDITIONS.items() if rng.random() < 0.4}
+        yield series.astype(rng.choice(["float32", "float64"])), arguments
+
+
+@pytest.mark.filterwarnings("ignore:some peaks have")
+@on_each_device
+def test_any_arguments_give_what_scipy_does(device):
+    for series, arguments in random_cases(300 if device == "cpu" else 60):
+        assert_as_scipy(series, arguments, device=device)
+
+
+@pytest.mark.filterwarnings("ignore:some peaks have")
+@pytest.mark.parametrize("dtype", ["uint8", "int16", "uint32", "int64", "bool"])
+def test_integers(dtype):
+    series = np.random.default_rng(3).poisson(2, 50_000).astype(dtype)
+    assert_as_scipy(series, {"height": 0.5, "prominence": 1, "width": 1, "wlen": 31, "plateau_size": 1})
+    assert_as_scipy(series, {"height": 1, "prominence": 1, "width": 2})
+
+
+@pytest.mark.parametrize("dtype", ["float32", "float64"])
+def test_a_bound_that_a_peak_just_meets(dtype):
+    series = np.random.default_rng(4).normal(size=200).astype(dtype)
+    _, measured = scipy.signal.find_peaks(series, height=(None, None), prominence=0, wlen=9)
+    for height, prominence in zip(measured["peak_heights"], measured["prominences"], strict=True):
+        assert_as_scipy(series, {"height": height})
+        assert_as_scipy(series, {"prominence": prominence, "wlen": 9})
+
+
+@pytest.mark.parametrize("series", [[], [1], [1, 2], [1, 1, 1], [0, np.nan, 0, 1, 0, np.inf, 0]])
+def test_series_with_little_in_them(series):
+    assert_as_scipy(np.array(series, float), {"height": 0, "prominence": 0, "distance": 2})
+
+
+@pytest.mark.parametrize("others", [{}, {"threshold": 0}])
+def test_the_earliest_of_equal_peaks_stays(others):
+    assert api.find_peaks([0, 1, 0, 1, 0, 1, 0], distance=3, **others)[0].tolist() == [1, 5]
+
+
+@pytest.mark.parametrize(
+    ("series", "arguments", "message"),
+    [
+        (np.zeros((2, 2)), {}, "1-D"),
+        (np.zeros(4, complex), {}, "real"),
+        (RAMP, {"distance": 0.5}, "distance"),
+        (RAMP, {"prominence": 1, "wlen": 1}, "wlen"),
+        (RAMP, {"width": 1, "rel_height": -1}, "rel_height"),
+        (RAMP, {"height": np.zeros(5)}, "as long as"),
+    ],
+)
+def test_what_scipy_refuses_is_a_value_error_too(series, arguments, message):
+    with pytest.raises(ValueError, match=message):
+        api.find_peaks(series, **arguments)

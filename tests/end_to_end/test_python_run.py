@@ -1,0 +1,211 @@
+import json
+import signal
+import subprocess
+import sys
+import threading
+
+import numpy as np
+import pytest
+from package import ENVIRONMENT, api, assert_same_candidates, rows_of
+from support import EVERY_FRAME, PATIENCE, PIPELINES, wait_until, wavedump_bytes
+
+PULSES = {"stages": [{"name": "pulse", "type": "threshold", "above": 5}]}
+SERIES = np.array([0, 7, 9, 0, 0, 6, 0], np.int16)
+ENDLESS = {"source": {"type": "simulate", "rate": "1kHz", "baseline": 100}, "stages": [EVERY_FRAME]}
+
+
+@pytest.mark.parametrize("name", ["jets", "menu", "pulses", "coincidence", "frb", "spectral-lines", "scan"])
+def test_columns_hold_what_the_command_writes(sluice, name):
+    printed = sluice.run(PIPELINES / f"{name}.yaml", "--output", "-")
+    candidates, report = api.run(name, device="cpu")
+    assert_same_candidates(candidates, printed.candidates)
+    assert (report["frames"], report["candidates"]) == (printed.report["frames"], printed.report["candidates"])
+
+
+def test_an_array_gives_what_its_file_does(sluice, device):
+    towers = np.random.default_rng(1).poisson(9, (700, 78, 64)).astype(np.uint16)
+    printed = sluice.run(PIPELINES / "jets.yaml", "--input", sluice.write("t.npy", towers), "--set=jet.above=70 GeV")
+    for block in (None, 7):
+        found = api.run("jets", towers, set={"jet.above": "70 GeV"}, device=device, block=block)
+        assert_same_candidates(found.candidates, printed.candidates)
+        assert found.report["device"] == device
+
+
+def test_a_pipeline_is_a_dict_text_or_a_path(tmp_path):
+    text = "stages:\n  - {name: pulse, type: threshold, above: 5}\n"
+    (tmp_path / "p.yaml").write_text(text)
+    for pipeline in (PULSES, text, json.dumps(PULSES), tmp_path / "p.yaml", str(tmp_path / "p.yaml")):
+        candidates = api.run(pipeline, SERIES).candidates
+        assert {name: column.tolist() for name, column in candidates.items()} == {
+            "stage": ["pulse", "pulse"],
+            "index.time": [2, 5],
+            "value": [9, 6],
+            "start": [1, 5],
+            "width": [2, 1],
+            "area": [16, 6],
+        }
+        assert candidates["value"].dtype == np.int64
+
+
+@pytest.mark.parametrize(
+    "data",
+    [
+        SERIES.tolist(),
+        SERIES.astype(">i4"),
+        SERIES.astype(np.float16),
+        np.repeat(SERIES, 2)[::2],
+        np.frombuffer(b"\0" + SERIES.tobytes(), np.int16, offset=1),
+        np.ma.array([0, 7, 9, 0, 99, 6, 0], mask=[0, 0, 0, 0, 1, 0, 0]),
+    ],
+    ids=["list", "big-endian", "half", "strided", "unaligned-read-only", "masked"],
+)
+def test_arrays_of_any_layout(data):
+    assert api.run(PULSES, data).candidates["area"].tolist() == [16, 6]
+
+
+def test_complex_arrays():
+    tone = np.exp(2j * np.pi * np.arange(256) * 5 / 64).astype(np.complex64)
+    stages = [{"type": "spectrum", "length": 64}, {"type": "max_find"}]
+    assert api.run({"stages": stages}, tone, device="cpu").candidates["index.freq"].tolist() == [32 + 5] * 4
+
+
+def test_files_keep_their_labels(sluice):
+    records = np.zeros((3, 8), np.uint16)
+    records[1:, 4] = 9
+    path = sluice.folder / sluice.write("wave0.dat", wavedump_bytes(records, first_event=40))
+    candidates = api.run(PULSES, path).candidates
+    assert (candidates["event"].tolist(), candidates["timestamp"].tolist()) == ([41, 42], [41000, 42000])
+
+
+def test_no_value_is_rounded_to_share_a_column():
+    large = 2**63 + 1
+    stages = [
+        {"name": "pulse", "type": "threshold", "above": 0},
+        {"name": "top", "type": "max_find", "input": "source", "above": 0},
+    ]
+    rows = rows_of(api.run({"stages": stages}, np.array([0, large, large, 0], np.uint64)).candidates)
+    assert [(row["stage"], row["value"], row.get("area")) for row in rows] == [
+        ("top", large, None), ("top", large, None), ("pulse", large, 2 * large),
+    ]  # fmt: skip
+
+
+@pytest.mark.parametrize("data", [SERIES[:1], SERIES[:0]], ids=["quiet", "empty"])
+def test_no_candidates_still_have_their_columns(data):
+    candidates = api.run(PULSES, data).candidates
+    assert list(candidates) == ["stage", "index.time", "value", "start", "width", "area"]
+    assert rows_of(candidates) == []
+
+
+def test_axes_and_scale_label_an_array():
+    axes = [{"name": "time", "step": np.float64(0.1), "unit": "us"}]
+    found = api.run(PULSES, SERIES, axes=axes, scale={"factor": 2, "unit": "mV"}, set={"pulse.above": "15 mV"})
+    assert found.candidates["coord.time"].tolist() == [0.2]
+
+
+def test_sinks_and_services_are_used_only_on_request(tmp_path, network):
+    address = network.address()
+    pipeline = PULSES | {"sinks": [{"type": "file", "path": tmp_path / "out.jsonl"}], "run": {"control": address}}
+    with api.feed(pipeline, "int16", ()):
+        assert list(tmp_path.iterdir()) == list(network.folder.iterdir()) == []
+    with api.feed(pipeline, "int16", (), publish=True) as running:
+        assert len(list(network.folder.iterdir())) == 1
+        running.push(SERIES)
+    assert_same_candidates(running.take(), [json.loads(line) for line in (tmp_path / "out.jsonl").open()])
+
+
+def test_a_recording_of_an_array_replays(sluice):
+    found = api.run(PULSES, SERIES, record=sluice.folder / "a.rec")
+    assert_same_candidates(found.candidates, sluice("replay", "a.rec").candidates)
+
+
+@pytest.mark.parametrize(
+    ("pipeline", "data", "message"),
+    [
+        ({"stages": [EVERY_FRAME, {"type": "treshold"}]}, SERIES, r"^stages\[1\]: .*'threshold'"),
+        ("stages:\n- {type: peaks, hieght: 3}", SERIES, r"^pipeline:2: .*'height'"),
+        ("jest", SERIES, "'jets'"),
+        (PULSES, None, "no 'source'"),
+        (PULSES, "absent.npy", "absent.npy"),
+        (PULSES, np.array(["a"]), "array of numbers"),
+        (PULSES, 3, "single number"),
+        (PULSES, np.zeros((3, 0)), "data"),
+        (7, SERIES, "a pipeline is"),
+        ({"stages": [{"type": "threshold", "above": object()}]}, SERIES, "cannot be a setting"),
+    ],
+)
+def test_mistakes_name_their_cause(pipeline, data, message):
+    with pytest.raises(api.InputError, match=message):
+        api.run(pipeline, data)
+
+
+def test_an_unknown_option_is_refused():
+    with pytest.raises(TypeError, match="'devise'"):
+        api.run(PULSES, SERIES, devise="cpu")
+
+
+def test_warnings_point_at_the_caller():
+    with pytest.warns(api.SluiceWarning, match="no detector publishes") as caught:
+        api.run(PULSES, SERIES, set={"pulse.publish": False})
+    assert caught[0].filename == __file__
+
+
+def test_a_failure_keeps_the_report():
+    with pytest.raises(api.RunError, match="budget") as caught:
+        api.run(ENDLESS, set={"run.budget": "1ns", "run.on_miss": "fail"}, device="cpu")
+    assert caught.value.result.report["outcome"] == "budget_broken"
+
+
+def test_a_run_in_the_background_is_read_as_it_goes():
+    with api.start(ENDLESS, device="cpu") as running:
+        first = next(iter(running))
+        rest, report = running.stop()
+    times = np.concatenate([first["index.time"], rest["index.time"]])
+    assert times.tolist() == list(range(report["frames"]["processed"]))
+
+
+def test_other_threads_run_while_it_waits(network):
+    address = network.address()
+    source = {"type": "zmq", "bind": address, "dtype": "int16", "shape": []}
+
+    def send():
+        wait_until(lambda: list(network.folder.iterdir()), "the source")
+        sender = network.sender(address)
+        sender.send(SERIES)
+        sender.end()
+
+    thread = threading.Thread(target=send)
+    thread.start()
+    assert api.run(PULSES | {"source": source}, device="cpu").candidates["area"].tolist() == [16, 6]
+    thread.join()
+
+
+CALLS = {
+    "run": "sluice.run({'source': {'type': 'simulate'}, 'stages': [{'type': 'threshold', 'above': 99}]}, device='cpu')",
+    "take": "sluice.feed('pulses', device='cpu').take(None)",
+    "subscriber": "sluice.Subscriber('ipc://nobody').receive()",
+    "tune": "sluice.tune('pulses', vary={'pulse.above': [900]}, set={'source.frames': 10**12}, device='cpu')",
+    "find_peaks": "sluice.find_peaks(np.arange(4e6) * (np.arange(4e6) % 2), prominence=1, device='cpu')",
+}
+
+
+@pytest.mark.parametrize("call", CALLS.values(), ids=CALLS)
+def test_ctrl_c_ends_a_call_and_not_the_interpreter(tmp_path, call):
+    script = f"""
+import os, signal, threading, numpy as np, sluice
+signal.signal(signal.SIGINT, signal.default_int_handler)
+threading.Timer(0.5, os.kill, (os.getpid(), {signal.SIGINT:d})).start()
+try:
+    {call}
+except KeyboardInterrupt:
+    print(sluice.find_peaks([0, 1, 0])[0])
+"""
+    done = subprocess.run(
+        [sys.executable, "-c", script], env=ENVIRONMENT, cwd=tmp_path, capture_output=True, timeout=PATIENCE
+    )
+    assert (done.returncode, done.stdout, done.stderr) == (0, b"[1]\n", b"")
+
+
+def test_the_interpreter_exits_with_a_run_going():
+    script = "import sluice; running = sluice.feed('pulses', device='cpu')"
+    done = subprocess.run([sys.executable, "-c", script], env=ENVIRONMENT, capture_output=True, timeout=PATIENCE)
+    assert (done.returncode, done.stderr) == (0, b"")

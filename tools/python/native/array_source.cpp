@@ -1,0 +1,65 @@
+#include "sluice/tools/python/native/array_source.hpp"
+
+#include <cstring>
+
+#include "sluice/stages/sources/reading_threads.hpp"
+
+namespace sluice::python {
+
+std::optional<SourceInfo> ArraySource::plan(Checker& check) {
+  SourceInfo info{.format = "array"};
+  if (!check.attempt("data", [&] { info.stream = samples_.stream(); }) || !labels_.apply(info.stream, check))
+    return std::nullopt;
+  frame_bytes_ = info.stream.frame_bytes();
+  if (samples_.gpu) {
+    tail_frames_ = std::min(ceil_div(kVectorSlack, frame_bytes_), samples_.shape[0]);
+    info.lent_bytes = std::max<u64>(tail_frames_ * frame_bytes_, 1);  // the rest is no new memory
+    info.lends_on_device = true;
+  }
+  return info;
+}
+
+u64 ArraySource::preview(std::span<std::byte> frames) {
+  const u64 count = samples_.gpu ? 0 : std::min<u64>(frames.size() / frame_bytes_, samples_.shape[0]);
+  std::copy_n(samples_.data, count * frame_bytes_, frames.data());
+  return count;
+}
+
+void ArraySource::open(Device& consumer) {
+  if (!samples_.gpu) return;
+  if (!consumer.is_gpu()) throw InputError("the array is on the GPU, and no stage runs there");
+  tail_ = consumer.allocate(tail_frames_ * frame_bytes_);
+  const std::unique_ptr<Queue> queue = consumer.make_queue();
+  queue->copy(tail_.get(), frame(samples_.shape[0] - tail_frames_), tail_frames_ * frame_bytes_);
+  queue->finish();
+}
+
+void ArraySource::produce(BlockWriter& writer) {
+  samples_.gpu ? lend(writer) : copy(writer);
+}
+
+void ArraySource::lend(BlockWriter& writer) const {
+  const u64 tail_first = samples_.shape[0] - tail_frames_;
+  for (u64 first = 0; first < samples_.shape[0] && !writer.stopping(); first = writer.next_frame()) {
+    const bool in_place = first < tail_first;
+    writer.lend(in_place ? frame(first) : tail_.get() + ((first - tail_first) * frame_bytes_),
+                std::min((in_place ? tail_first : samples_.shape[0]) - first, writer.block_frames()), Clock::now());
+  }
+}
+
+void ArraySource::copy(BlockWriter& writer) const {
+  constexpr u64 kPart = InputFile::kBytesPerThread;
+  ThreadPool copiers = reading_threads(writer);
+  for (u64 first = 0; first < samples_.shape[0] && !writer.stopping(); first = writer.next_frame()) {
+    const std::span<std::byte> room = writer.room();
+    const u64 frames = std::min<u64>(room.size() / frame_bytes_, samples_.shape[0] - first);
+    const u64 bytes = frames * frame_bytes_;
+    copiers.share_out(ceil_div(bytes, kPart), [&](u64 part, u64 /*worker*/) {
+      const u64 offset = part * kPart;
+      std::memcpy(room.data() + offset, frame(first) + offset, std::min(kPart, bytes - offset));
+    });
+    writer.wrote(frames, Clock::now());
+  }
+}
+
+}  // namespace sluice::python

@@ -1,0 +1,85 @@
+#include "sluice/kernels/peaks/peak_details.hpp"
+#include "sluice/pipeline/runtime/thread_pool.hpp"
+#include "sluice/tools/python/native/bindings.hpp"
+#include "sluice/tools/python/native/dlpack.hpp"
+#include "sluice/tools/python/native/patience.hpp"
+
+namespace sluice::python {
+namespace {
+
+template <class T>
+using Vector = nb::ndarray<const T, nb::ndim<1>, nb::c_contig, nb::device::cpu>;
+
+// Where the series lies. How long a peak takes is up to the data, so batches grow while they stay quick to interrupt.
+template <class Result>
+void measure_in_batches(const Samples& series, PeakDetails<Result> details, std::span<const u64> peaks,
+                        std::span<Result> results, const std::atomic<bool>& interrupted) {
+  constexpr u64 kFirstBatch = u64{1} << 12U;
+  constexpr u64 kLargestBatch = u64{1} << 20U;
+  constexpr u64 kSamplesForPeak = 64;
+  constexpr auto kQuick = std::chrono::milliseconds(100);
+  const std::shared_ptr<Device> device = series.gpu ? series.gpu : open_cpu();
+  const std::unique_ptr<Queue> queue = device->make_queue();
+  ThreadPool threads(series.gpu || peaks.size() < kFirstBatch ? 1 : usable_cores(), Wait::adaptive);
+  queue->use(threads);
+  const u64 largest = std::min<u64>(peaks.size(), kLargestBatch);
+  const Memory places = device->allocate(largest * sizeof(u64));
+  const Memory measured = device->allocate(largest * sizeof(Result));
+  details.peaks = reinterpret_cast<const u64*>(places.get());
+  details.results = reinterpret_cast<Result*>(measured.get());
+
+  for (u64 first = 0, batch = series.gpu ? largest : kFirstBatch; first < peaks.size() && !interrupted;) {
+    const u64 count = std::min<u64>(batch, peaks.size() - first);
+    const Clock::time_point start = Clock::now();
+    queue->copy(places.get(), reinterpret_cast<const std::byte*>(&peaks[first]), count * sizeof(u64));
+    run_grid(*queue, {1, count, kSamplesForPeak}, details);
+    queue->copy(reinterpret_cast<std::byte*>(&results[first]), measured.get(), count * sizeof(Result));
+    queue->finish();
+    first += count;
+    if (Clock::now() - start < kQuick) batch = std::min(2 * batch, largest);
+  }
+}
+
+// The results' bytes.
+template <class Result>
+nb::object measure(const BorrowedArray& array, const Vector<i64>& peaks, u64 reach, double relative_height) {
+  const Samples& series = array.samples();
+  const std::span places(reinterpret_cast<const u64*>(peaks.data()), peaks.size());
+  if (std::ranges::any_of(places, [&](u64 place) { return place == 0 || place >= series.shape[0] - 1; }))
+    throw std::out_of_range("a peak lies at an end of the series, or beyond");
+  std::vector<u64> words(places.size() * sizeof(Result) / sizeof(u64));
+  if (!places.empty()) {
+    run_interruptibly([&](const std::atomic<bool>& interrupted) {
+      measure_in_batches<Result>(series, {{series.type, series.data}, series.shape[0], reach, relative_height}, places,
+                                 {reinterpret_cast<Result*>(words.data()), places.size()}, interrupted);
+    });
+  }
+  return to_numpy(std::move(words));
+}
+
+// Whether each peak is left, once those in `order` have each displaced the others within the distance.
+nb::object keep_apart(const Vector<i64>& peaks, const Vector<i64>& order, i64 distance) {
+  std::vector<std::uint8_t> kept(peaks.size(), 1);
+  {
+    const nb::gil_scoped_release unlocked;
+    const i64* places = peaks.data();
+    for (const i64 peak : std::span(order.data(), order.size())) {
+      if (kept.at(peak) == 0) continue;
+      for (i64 other = peak - 1; other >= 0 && places[peak] - places[other] < distance; --other) kept[other] = 0;
+      for (i64 other = peak + 1; other < std::ssize(kept) && places[other] - places[peak] < distance; ++other)
+        kept[other] = 0;
+    }
+  }
+  return to_numpy(std::move(kept));
+}
+
+}  // namespace
+
+void bind_peaks(nb::module_& module) {
+  module.def("measure_tops",
+             [](const BorrowedArray& array, const Vector<i64>& peaks) { return measure<PeakTop>(array, peaks, 0, 0); });
+  module.def("measure_sides", measure<PeakSides>);
+  module.def("keep_apart", keep_apart);
+}
+
+}  // namespace sluice::python

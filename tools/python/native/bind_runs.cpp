@@ -1,0 +1,94 @@
+#include <fmt/format.h>
+
+#include "sluice/tools/python/native/bindings.hpp"
+#include "sluice/tools/python/native/dlpack.hpp"
+#include "sluice/tools/python/native/job.hpp"
+#include "sluice/tools/python/native/patience.hpp"
+
+namespace sluice::python {
+namespace {
+
+void await_start(Job& job) {
+  await(readiness_of(job.started()));
+  job.started().get();
+}
+
+// Returns false if the run ended first.
+bool push(Job& job, const BorrowedArray& block, std::optional<u64> first) {
+  const StreamInfo given = block.samples().stream();
+  const StreamInfo& wanted = job.stream();
+  if (given.type != wanted.type || given.complex != wanted.complex || given.frame_shape() != wanted.frame_shape())
+    throw InputError(fmt::format("the block is {}, and the stream is {}", given.describe(), wanted.describe()));
+  if (given.frames() == 0) return true;
+  const Inlet::Parcel parcel{block.samples(), first};
+  job.inlet().offer(parcel);
+  try {
+    await([&](Duration patience) { return job.inlet().wait_until_taken(patience); });
+  } catch (...) {
+    job.inlet().withdraw();
+    throw;
+  }
+  return job.inlet().withdraw();
+}
+
+nb::object to_python(ColumnSink::Values values) {
+  return std::visit([](auto& vector) { return to_numpy(std::move(vector)); }, values);
+}
+
+nb::list take(Job& job, std::optional<double> timeout) {
+  await([&](Duration patience) { return job.candidates().wait(patience); }, duration_of(timeout));
+  std::vector<ColumnSink::Table> tables;
+  {
+    const nb::gil_scoped_release unlocked;
+    tables = job.candidates().take();
+  }
+  nb::list taken;
+  for (ColumnSink::Table& table : tables) {
+    nb::list columns;
+    for (ColumnSink::Column& column : table.columns) {
+      columns.append(nb::make_tuple(to_text(column.name), column.kind, to_python(std::move(column.values)),
+                                    to_numpy(std::move(column.absent))));
+    }
+    taken.append(nb::make_tuple(to_text(table.stage), to_numpy(std::move(table.rows)), columns, to_text(table.lines)));
+  }
+  return taken;
+}
+
+nb::object change(Job& job, const std::vector<std::string>& settings) {
+  std::string made;
+  run_interruptibly([&](const std::atomic<bool>& /*interrupted*/) { made = job.change(settings); });
+  return to_text(made);
+}
+
+void create_job(Job* job, const NamedPipeline& pipeline, const std::vector<std::string>& inputs,
+                const BorrowedArray* array, bool is_pushed, const std::vector<std::string>& settings,
+                const std::optional<std::string>& device, const std::optional<std::string>& record, bool publishes) {
+  Overrides overrides{
+      .inputs = inputs, .input_origin = Origin("data"), .record = record, .device = device, .settings = settings};
+  const std::optional<Samples> samples = array != nullptr ? std::optional(array->samples()) : std::nullopt;
+  new (job) Job({pipeline, std::move(overrides), samples, is_pushed, publishes});
+}
+
+}  // namespace
+
+void bind_runs(nb::module_& module) {
+  using nb::arg;
+  nb::class_<Job>(module, "Job")
+      .def("__init__", create_job, arg("pipeline"), arg("inputs"), arg("array").none(), arg("is_pushed"),
+           arg("settings"), arg("device").none(), arg("record").none(), arg("publishes"), nb::keep_alive<1, 4>())
+      .def("await_start", await_start)
+      .def("push", push, arg("block"), arg("first").none())
+      .def("take", take, arg("timeout").none())
+      .def("change", change)
+      .def("report", [](const Job& job) { return to_text(job.report()); })
+      .def("close", [](Job& job) { job.inlet().close(); })
+      .def("stop", &Job::stop)
+      .def(
+          "await_end",
+          [](const Job& job, std::optional<double> timeout) {
+            return await(readiness_of(job.ended()), duration_of(timeout));
+          },
+          arg("timeout").none());
+}
+
+}  // namespace sluice::python

@@ -1,0 +1,73 @@
+#include "sluice/tools/python/native/dlpack.hpp"
+
+#include <fmt/format.h>
+
+#include "sluice/pipeline/settings/mistake.hpp"
+
+namespace sluice::python {
+namespace {
+
+std::shared_ptr<Device> gpu_holding(const nb::handle& array) {
+  const auto place = nb::cast<nb::tuple>(array.attr("__dlpack_device__")());
+  const int kind = static_cast<int>(nb::int_(place[0]));
+  if (kind == nb::device::cpu::value) return nullptr;
+  if (kind != nb::device::cuda::value && kind != nb::device::cuda_managed::value)
+    throw InputError(fmt::format("the array is neither in host memory nor on a CUDA GPU (DLPack device {})", kind));
+  if (const int number = static_cast<int>(nb::int_(place[1])); number != 0) {
+    throw InputError(fmt::format(
+        "the array is on GPU {0}, and a process uses its first. Start Python with CUDA_VISIBLE_DEVICES={0}", number));
+  }
+  GpuSearch search = open_gpu();
+  if (!search.device) throw InputError("the array is on a GPU, which cannot be used: " + search.why_none);
+  return std::move(search.device);
+}
+
+nb::ndarray<nb::ro> once_written(const nb::handle& array, Device& gpu) {
+  const std::unique_ptr<Queue> queue = gpu.make_queue();
+  // The array's library makes this stream wait for its own.
+  const auto stream = reinterpret_cast<std::uintptr_t>(queue->cuda_stream());
+  auto held = nb::cast<nb::ndarray<nb::ro>>(array.attr("__dlpack__")(nb::arg("stream") = stream));
+  const nb::gil_scoped_release unlocked;
+  queue->finish();
+  return held;
+}
+
+SampleType sample_type_of(const nb::dlpack::dtype& dtype) {
+  using Code = nb::dlpack::dtype_code;
+  std::string name;
+  switch (static_cast<Code>(dtype.code)) {
+    case Code::Int: name = fmt::format("int{}", dtype.bits); break;
+    case Code::UInt:
+    case Code::Bool: name = fmt::format("uint{}", dtype.bits); break;
+    case Code::Float: name = fmt::format("float{}", dtype.bits); break;
+    case Code::Complex: name = fmt::format("float{}", dtype.bits / 2); break;
+    default: break;
+  }
+  const auto* found = std::ranges::find(kSampleTypeNames, name);
+  if (found == kSampleTypeNames.end() || dtype.lanes != 1)
+    throw InputError("samples are integers of 8 to 64 bits, or floats of 32 or 64; convert the array first");
+  return static_cast<SampleType>(found - kSampleTypeNames.begin());
+}
+
+bool is_row_major(const nb::ndarray<nb::ro>& array) {
+  i64 stride = 1;
+  for (size_t axis = array.ndim(); axis-- > 0; stride *= static_cast<i64>(array.shape(axis))) {
+    if (array.shape(axis) > 1 && array.stride(axis) != stride) return array.size() == 0;
+  }
+  return true;
+}
+
+}  // namespace
+
+BorrowedArray::BorrowedArray(const nb::handle& array) : samples_{.gpu = gpu_holding(array)} {
+  held_ = samples_.gpu ? once_written(array, *samples_.gpu) : nb::cast<nb::ndarray<nb::ro>>(array);
+  if (held_.ndim() == 0) throw InputError("the data is a single number, and needs a first axis for time");
+  if (!is_row_major(held_))
+    throw InputError("an array on the GPU is read in place, so it must be contiguous and row-major; copy it first");
+  samples_.data = static_cast<const std::byte*>(held_.data());
+  samples_.type = sample_type_of(held_.dtype());
+  samples_.complex = held_.dtype().code == static_cast<std::uint8_t>(nb::dlpack::dtype_code::Complex);
+  samples_.shape.assign(held_.shape_ptr(), held_.shape_ptr() + held_.ndim());
+}
+
+}  // namespace sluice::python

@@ -1,0 +1,35 @@
+// A pipeline's document, fitted to data that Python holds.
+#pragma once
+
+#include "sluice/config/load.hpp"
+
+namespace sluice::python {
+
+// A file or a ready-made pipeline by its name, or else text that the name stands for in messages.
+struct NamedPipeline {
+  std::string name;
+  std::optional<std::string> text;
+
+  [[nodiscard]] Draft draft(const Overrides& overrides) const {
+    return text ? parse_draft(*text, name, overrides) : load_draft(name, overrides);
+  }
+};
+
+template <class Predicate>
+void erase_from_section(Value& document, std::string_view section, const Predicate& predicate) {
+  for (Value& member : document.items) {
+    if (member.key == section) std::erase_if(member.items, predicate);
+  }
+}
+
+// An input has put a file source in the pipeline's. This leaves only the keys that a source with no file takes.
+inline void forget_file(Value& document, bool keeps_frame_keys) {
+  erase_from_section(document, "source", [&](const Value& member) {
+    const std::string& key = member.key;
+    const bool applies =
+        key == "axes" || key == "scale" || (keeps_frame_keys && (key == "dtype" || key == "shape" || key == "complex"));
+    return key == "type" || key == "path" || (member.inherited && !applies);
+  });
+}
+
+}  // namespace sluice::python

@@ -1,0 +1,93 @@
+#include "sluice/tools/python/native/patience.hpp"
+
+#include <csignal>
+#include <deque>
+
+#include "sluice/tools/cli/console.hpp"
+
+namespace sluice::python {
+namespace {
+
+namespace nb = nanobind;
+
+struct Notes {
+  std::mutex mutex;
+  std::deque<std::string> waiting;
+};
+
+// Never destroyed: a run that was left going may still warn while the process exits.
+Notes& notes() {
+  static auto* all = new Notes;
+  return *all;
+}
+
+std::string next_note() {
+  const std::scoped_lock lock(notes().mutex);
+  if (notes().waiting.empty()) return "";
+  std::string note = std::move(notes().waiting.front());
+  notes().waiting.pop_front();
+  return note;
+}
+
+void deliver_notes() {
+  for (std::string note = next_note(); !note.empty(); note = next_note())
+    nb::module_::import_("sluice._notes").attr("deliver")(nb::bytes(note.data(), note.size()));
+}
+
+}  // namespace
+
+void keep_notes_for_python() {
+  divert_notes([](std::string_view text) {
+    const std::scoped_lock lock(notes().mutex);
+    if (!text.empty()) notes().waiting.emplace_back(text);
+  });
+}
+
+std::future<void> start_in_background(std::function<void()> work) {
+  return std::async(std::launch::async, [work = std::move(work)] {
+    sigset_t signals;
+    sigfillset(&signals);
+    for (const int fault : {SIGSEGV, SIGBUS, SIGFPE, SIGILL}) sigdelset(&signals, fault);
+    pthread_sigmask(SIG_BLOCK, &signals, nullptr);
+    work();
+  });
+}
+
+Duration duration_of(std::optional<double> seconds) {
+  constexpr double kEndless = 1e9;
+  if (!seconds || !(*seconds < kEndless)) return Duration::max();
+  return std::chrono::duration_cast<Duration>(std::chrono::duration<double>(std::max(*seconds, 0.0)));
+}
+
+bool await(const std::function<bool(Duration)>& wait, Duration longest) {
+  constexpr Duration kSlice = std::chrono::milliseconds(50);
+  const Clock::time_point start = Clock::now();
+  bool is_ready = false;
+  for (Duration left = longest;;) {
+    {
+      const nb::gil_scoped_release unlocked;
+      is_ready = wait(std::min(kSlice, left));
+    }
+    deliver_notes();
+    if (is_ready) return true;
+    if (PyErr_CheckSignals() != 0) throw nb::python_error();
+    left = longest - (Clock::now() - start);
+    if (left <= Duration::zero()) return false;
+  }
+}
+
+void run_interruptibly(const std::function<void(const std::atomic<bool>&)>& work) {
+  std::atomic<bool> interrupted = false;
+  std::future<void> done = start_in_background([&] { work(interrupted); });
+  try {
+    await(readiness_of(done));
+  } catch (...) {
+    interrupted = true;
+    const nb::gil_scoped_release unlocked;
+    done.wait();
+    throw;
+  }
+  done.get();
+}
+
+}  // namespace sluice::python

@@ -1,0 +1,60 @@
+#pragma once
+
+#include <condition_variable>
+
+#include "sluice/pipeline/source.hpp"
+#include "sluice/stages/sources/frame_keys.hpp"
+#include "sluice/tools/python/native/samples.hpp"
+
+namespace sluice::python {
+
+// Hands arrays from a caller to the source's thread, one at a time.
+class Inlet : Immovable {
+ public:
+  struct Parcel {
+    Samples samples;
+    std::optional<u64> first;  // its first frame's number, if it does not simply follow
+    Clock::time_point arrival = Clock::now();
+  };
+
+  // For the caller. The parcel must last until it is no longer waiting. Throws an InputError.
+  void offer(const Parcel& parcel);
+  [[nodiscard]] bool wait_until_taken(Duration patience);
+  // Waits only for a copy that is under way. Returns whether all of the parcel had been taken.
+  bool withdraw();
+  // No more will come.
+  void close();
+
+  // For the source: until the inlet is closed or the run stops.
+  void drain_into(BlockWriter& writer);
+
+ private:
+  bool await_parcel(BlockWriter& writer);
+  void copy_some(const Parcel& parcel, std::span<std::byte> room, BlockWriter& writer);
+
+  std::mutex mutex_;
+  std::condition_variable changed_;
+  const Parcel* waiting_ = nullptr;
+  u64 taken_ = 0;  // of its frames
+  u64 next_frame_ = 0;
+  bool is_closed_ = false;
+  std::unique_ptr<Queue> downloads_;
+};
+
+class PushSource final : public Source {
+ public:
+  explicit PushSource(Inlet& inlet) : inlet_(inlet) {}
+
+  void declare(Parameters& parameters) override { keys_.declare(parameters); }
+  std::optional<SourceInfo> plan(Checker& check) override {
+    const std::optional<StreamInfo> stream = keys_.describe(check);
+    return stream ? std::optional(SourceInfo{.stream = *stream, .format = "push", .live = true}) : std::nullopt;
+  }
+  void produce(BlockWriter& writer) override { inlet_.drain_into(writer); }
+
+ private:
+  Inlet& inlet_;
+  FrameKeys keys_;
+};
+
+}  // namespace sluice::python

@@ -1,0 +1,19 @@
+"""Sluice, a real-time streaming trigger: its pipelines, on arrays and files, from Python."""
+
+from ._arrays import Data
+from ._columns import Columns
+from ._errors import InputError, RunError, SluiceError, SluiceWarning
+from ._files import FileInfo, info, read
+from ._native import pipelines
+from ._native import version as __version__
+from ._peaks import find_peaks
+from ._running import Feed, Result, Running, feed, run, start
+from ._settings import Pipeline
+from ._subscriber import Subscriber
+from ._tuning import Tuning, tune
+
+__all__ = [
+    "Columns", "Data", "Feed", "FileInfo", "InputError", "Pipeline", "Result", "RunError", "Running", "SluiceError",
+    "SluiceWarning", "Subscriber", "Tuning", "__version__", "feed", "find_peaks", "info", "pipelines", "read", "run",
+    "start", "tune",
+]  # fmt: skip

@@ -1,0 +1,170 @@
+import csv
+import html
+import json
+import os
+import pathlib
+import tempfile
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+from typing import Any, Literal, Protocol
+
+import numpy as np
+from numpy.typing import NDArray
+
+from . import _native
+from ._arrays import Data, Path, borrow, paths_in
+from ._columns import Columns
+from ._running import Device
+from ._settings import Pipeline, loaded, spell, spell_settings
+
+Quantity = float | str
+Values = str | Iterable[Any]  # as in "80:400:4 GeV", or a list
+Range = str | tuple[Quantity, Quantity]
+
+
+class Tabular(Protocol):
+    """A dict of columns, or a data frame."""
+
+    def items(self) -> Iterable[tuple[Any, Any]]: ...
+
+
+@dataclass(frozen=True)
+class Tuning:
+    """What `sluice tune` writes. In a notebook it shows as the report."""
+
+    results: Columns = field(repr=False)
+    turn_on: Columns = field(repr=False)
+    overlaps: Columns = field(repr=False)
+    chosen: dict[str, Any] | None  # the settings, as `set` takes them; None if none is within the rate
+    pipeline: str | None = field(repr=False)  # YAML with those settings
+    html: str = field(repr=False)
+
+    def _repr_html_(self) -> str:
+        return f'<iframe srcdoc="{html.escape(self.html)}" style="width:100%;height:700px;border:0"></iframe>'
+
+
+def _listed(values: Values) -> str:
+    if isinstance(values, str):
+        return values
+    return "[" + ",".join(value if isinstance(value, str) else spell(value) for value in values) + "]"
+
+
+def _ranges(ranges: Mapping[str, Range] | None) -> list[str]:
+    spelt = {name: ends if isinstance(ends, str) else "{}:{}".format(*ends) for name, ends in (ranges or {}).items()}
+    return [f"{name}={ends}" for name, ends in spelt.items()]
+
+
+def _hertz(rate: Quantity | None) -> str | None:
+    return rate if rate is None or isinstance(rate, str) else f"{rate} Hz"
+
+
+def _column_of(cells: Sequence[str]) -> NDArray[Any]:
+    with suppress(ValueError, OverflowError):
+        return np.array([int(cell) for cell in cells], np.int64)
+    with suppress(ValueError):
+        return np.array([float(cell or "nan") for cell in cells])
+    return np.array(cells, object)
+
+
+def _read_table(path: pathlib.Path) -> Columns:
+    if not path.exists():
+        return {}
+    with path.open(newline="", encoding="utf-8") as file:
+        return {name: _column_of(cells) for name, *cells in zip(*csv.reader(file), strict=True)}
+
+
+def _write_table(table: Tabular, path: pathlib.Path) -> pathlib.Path:
+    columns = {name: np.asarray(values).tolist() for name, values in table.items()}
+    with path.open("w", newline="", encoding="utf-8") as file:
+        csv.writer(file).writerows([list(columns), *zip(*columns.values(), strict=True)])
+    return path
+
+
+def _setting_of(cell: Any) -> Any:
+    """The table has lists and maps as they were spelt."""
+    with suppress(ValueError, TypeError):
+        return json.loads(cell)
+    return cell
+
+
+def _read_tuning(folder: pathlib.Path, variations: int) -> Tuning:
+    results = _read_table(folder / "results.csv")
+    for name in ("within_rate", "chosen"):
+        results[name] = results[name] != 0
+    chosen = pipeline = None
+    for row in np.flatnonzero(results["chosen"]):
+        names = list(results)[:variations]
+        chosen = {key: _setting_of(results[name].tolist()[row]) for name in names for key in name.split(",")}
+        pipeline = (folder / "tuned.yaml").read_text("utf-8")
+    tables = (_read_table(folder / name) for name in ("turn_on.csv", "overlaps.csv"))
+    return Tuning(results, next(tables), next(tables), chosen, pipeline, (folder / "report.html").read_text("utf-8"))
+
+
+def tune(
+    pipeline: Pipeline,
+    background: Data | None = None,
+    *,
+    vary: Mapping[str, Values],
+    target_rate: Quantity | None = None,
+    frame_rate: Quantity | None = None,
+    count: Literal["frames", "candidates"] | None = None,
+    range: Mapping[str, Range] | None = None,
+    signal: Data | None = None,
+    truth: Path | Tabular | None = None,
+    where: Mapping[str, Range] | None = None,
+    tolerance: Quantity | Mapping[str, Quantity] | None = None,
+    turn_on: str | None = None,
+    bins: Values | None = None,
+    inject: Literal["jets", "pulses", "dispersed"] | None = None,
+    amplitude: Values | None = None,
+    set: Mapping[str, Any] | None = None,
+    axes: Sequence[Any] | None = None,
+    scale: Mapping[str, Any] | None = None,
+    device: Device | None = None,
+    block: int | None = None,
+    out: Path | None = None,
+) -> Tuning:
+    """Finds the settings that keep the most signal within a rate, with the options of `sluice tune`.
+
+    `background` and `signal` are arrays or paths, and bare rates are in Hz. It keeps files only in `out`.
+    """
+    arrays: dict[str, _native.Array] = {}
+
+    def inputs(name: str, data: Data | None) -> list[str]:
+        if data is None or paths_in(data):
+            return paths_in(data)
+        arrays[f"<{name}>"] = borrow(data)
+        return [f"<{name}>"]
+
+    tolerances = tolerance if isinstance(tolerance, Mapping) else {} if tolerance is None else {"time": tolerance}
+    options = {
+        "--input": inputs("background", background),
+        "--signal": inputs("signal", signal),
+        "--vary": [f"{key}={_listed(values)}" for key, values in vary.items()],
+        "--range": _ranges(range),
+        "--where": _ranges(where),
+        "--tolerance": [f"{axis}={distance}" for axis, distance in tolerances.items()],
+        "--set": spell_settings(set, axes=axes, scale=scale),
+    }
+    with tempfile.TemporaryDirectory(prefix="sluice-") as scratch, loaded(pipeline) as named:
+        folder = pathlib.Path(scratch if out is None else out)
+        if truth is not None and not isinstance(truth, str | os.PathLike):
+            truth = _write_table(truth, pathlib.Path(scratch, "truth.csv"))
+        single = {
+            "--out": folder,
+            "--target-rate": _hertz(target_rate),
+            "--frame-rate": _hertz(frame_rate),
+            "--count": count,
+            "--truth": None if truth is None else os.fspath(truth),
+            "--turn-on": turn_on,
+            "--bins": None if bins is None else _listed(bins),
+            "--inject": inject,
+            "--amplitude": None if amplitude is None else _listed(amplitude),
+            "--device": device,
+            "--block": block,
+            "--quiet": True,
+        }
+        options |= {name: [str(value)] for name, value in single.items() if value is not None}
+        _native.tune(named, options, arrays)
+        return _read_tuning(folder, len(vary))
