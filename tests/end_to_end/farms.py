@@ -8,6 +8,11 @@ from pathlib import Path
 from support import FARM, Sluice
 
 
+def mpi_settings(scratch):
+    settings = {"pml": "ob1", "btl": "self,vader", "oob_tcp_if_include": "lo", "plm": "isolated"}
+    return settings | {"orte_tmpdir_base": scratch, "btl_vader_backing_directory": scratch}
+
+
 class Farm(Sluice):
     """As Sluice. `ranks` is their number, or a list with the options of each."""
 
@@ -16,9 +21,7 @@ class Farm(Sluice):
         self._stem = "farm"
         self.program = FARM
         self._launcher = ["--allow-run-as-root", "--oversubscribe", "--bind-to", "none"]
-        settings = {"pml": "ob1", "btl": "self,vader", "oob_tcp_if_include": "lo", "plm": "isolated"}
-        settings |= {"orte_tmpdir_base": scratch, "btl_vader_backing_directory": scratch}
-        for name, value in settings.items():
+        for name, value in mpi_settings(scratch).items():
             self._launcher += ["--mca", name, value]
 
     def spawn(self, *arguments, ranks=2, launcher=(), **settings):

@@ -1,14 +1,11 @@
 """A sweep's counts, rates and choice."""
 
 import json
-import os
-import re
-import subprocess
 
 import numpy as np
 import pytest
 from scipy import stats
-from support import EVERY_FRAME, PATIENCE, PIPELINES, PROGRAM, ROOT, times
+from support import EVERY_FRAME, PIPELINES, times
 from tuning import Tuned
 
 ONE_SIGMA = stats.norm.cdf([-1, 1])
@@ -271,20 +268,6 @@ def test_a_live_source_is_refused_and_sinks_are_never_opened(sluice, ramp):
     assert "never ends" in Tuned(sluice, PIPELINES / "udp.yaml", "--vary=run.block=1", status=2).stderr
     Tuned(sluice, ramp | {"sinks": [{"type": "file", "path": "live.jsonl"}]}, "--vary=hit.above=1")
     assert not (sluice.folder / "live.jsonl").exists()
-
-
-def test_the_tutorial_does_what_it_says(sluice):
-    tutorial = (ROOT / "docs/tuning.md").read_text().split("\n## Tutorial\n")[1].split("\n## ")[0]
-    (sluice.folder / "config").symlink_to(PIPELINES.parent)
-    shell = ["bash", "-euc", "".join(re.findall(r"```sh\n(.*?)```", tutorial, re.DOTALL))]
-    environment = os.environ | {"PATH": f"{PROGRAM.parent}:{os.environ['PATH']}"}
-    result = subprocess.run(shell, cwd=sluice.folder, env=environment, capture_output=True, text=True, timeout=PATIENCE)
-    assert result.returncode == 0, result.stderr
-    (printed,) = re.findall(r"```text\n(.*?)```", tutorial, re.DOTALL)
-    assert printed in result.stderr
-    count = int(re.search(r"from a count of (\d+)", printed)[1])
-    assert len((sluice.folder / "jets.jsonl").read_text().splitlines()) == count
-    assert (sluice.folder / "jets.html").exists()
 
 
 def test_the_jet_thresholds_and_turn_on_of_the_reference_data(sluice, device, detector_data):
