@@ -6,6 +6,13 @@ option(SLUICE_WERROR "Treat compiler warnings as errors" OFF)
 option(SLUICE_UNITY "Compile each folder as one file: a much quicker first build, and slower later ones" OFF)
 set(SLUICE_SANITIZE "" CACHE STRING "A value for -fsanitize, such as thread or address,undefined")
 
+if(SKBUILD) # No `make` has installed them, and CMake would stop at the first.
+  execute_process(COMMAND ${PROJECT_SOURCE_DIR}/tools/setup --missing build python OUTPUT_VARIABLE missing)
+  if(missing)
+    message(WARNING "If the build fails, it may lack these. On Debian or Ubuntu: sudo apt-get install ${missing}")
+  endif()
+endif()
+
 include(cmake/Toolchain.cmake)
 include(cmake/Layers.cmake)
 include(cmake/Formats.cmake)

@@ -31,9 +31,7 @@ class ConvertCommand final : public Command {
       npy.write(samples.of(block.samples, block.frames, block.first, block.scales));
       return true;
     });
-    if (missing > 0)
-      print_warning(
-          fmt::format("the input has gaps, which the array closes up: {} missing", counted(missing, "frame")));
+    warn_of_closed_gaps({frames, missing});
     if (frames != stream.frames()) npy.rewrite_start(make_npy_header(stream, frames));
     print_note(fmt::format("wrote {} of {} to {}\n", counted(frames, "frame"), stream.describe(), output_));
     return kExitDone;
