@@ -2,6 +2,7 @@ cmake_minimum_required(VERSION 3.25)
 project(Sluice VERSION 0.1.0 DESCRIPTION "A real-time streaming trigger" LANGUAGES CXX)
 
 option(SLUICE_TESTS "Build the test suite" OFF)
+option(SLUICE_FUZZ "Build the fuzz targets with libFuzzer, which needs Clang" OFF)
 option(SLUICE_WERROR "Treat compiler warnings as errors" OFF)
 option(SLUICE_UNITY "Compile each folder as one file: a much quicker first build, and slower later ones" OFF)
 set(SLUICE_SANITIZE "" CACHE STRING "A value for -fsanitize, such as thread or address,undefined")
@@ -69,6 +70,9 @@ include(cmake/Debian.cmake)
 
 if(SLUICE_TESTS)
   add_subdirectory(tests)
+endif()
+if(SLUICE_TESTS OR SLUICE_FUZZ)
+  add_subdirectory(tests/fuzz)
 endif()
 
 if(SLUICE_UNITY)

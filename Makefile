@@ -7,6 +7,9 @@ CMAKE_FLAGS ?=
 ARCH ?=
 # Where `make install` puts it.
 PREFIX ?= /usr/local
+# For `make fuzz`: the seconds for each target, and which of them. By default all.
+FUZZ_SECONDS ?= 30
+TARGETS ?=
 export PYTHON ?= /usr/bin/python3
 
 arch_flag = $(if $(ARCH),-DCMAKE_CUDA_ARCHITECTURES=$(ARCH))
@@ -15,7 +18,7 @@ with_python = -DSLUICE_PYTHON=ON -DPython_EXECUTABLE=$(CURDIR)/.cache/python/bin
 # Runs the C++ test program that follows as two processes, each with half of the tests.
 in_halves = seq 0 1 | xargs -P 2 -I % env GTEST_TOTAL_SHARDS=2 GTEST_SHARD_INDEX=%
 
-.PHONY: all install deb demo test test-wheel test-threads lint format docs clean
+.PHONY: all install deb demo test test-wheel test-threads fuzz lint format docs clean
 
 all:
 	@tools/setup build
@@ -53,6 +56,13 @@ test-threads:
 	$(in_halves) SLUICE_TEST_CASES=10 TSAN_OPTIONS=halt_on_error=1 setarch -R build-tsan/sluice_tests --gtest_brief=1 \
 	  --gtest_filter='-EdgeCase*:Fusion.M*:*Simd*' # slow there, and no other use of threads
 
+fuzz:
+	@tools/setup build test fuzz
+	$(configure) -B build-fuzz -DCMAKE_CXX_COMPILER=clang++-19 -DSLUICE_FUZZ=ON -DSLUICE_CUDA=OFF \
+	  -DSLUICE_SANITIZE=address,undefined -DCMAKE_CXX_FLAGS_RELEASE=-O1 -DSLUICE_UNITY=ON
+	cmake --build build-fuzz --target sluice-fuzz
+	PYTHONPATH=tests/end_to_end $(PYTHON) tests/fuzz/run.py build-fuzz --seconds $(FUZZ_SECONDS) $(TARGETS)
+
 lint:
 	@tools/setup build test lint
 	@tools/venv
@@ -67,4 +77,4 @@ docs: all
 	$(BUILD)/sluice stages --markdown > docs/reference.md
 
 clean:
-	rm -rf $(BUILD) build-tsan build-lint build-wheel
+	rm -rf $(BUILD) build-tsan build-fuzz build-lint build-wheel

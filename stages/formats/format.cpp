@@ -15,12 +15,6 @@ std::vector<FileFormat>& registry() {
   return formats;
 }
 
-std::vector<std::string> format_names() {
-  std::vector<std::string> names;
-  for (const FileFormat& format : registry()) names.push_back(format.name);
-  return names;
-}
-
 const FileFormat* find_by_evidence(const InputFile& file, Evidence evidence) {
   const auto found =
       std::ranges::find_if(registry(), [&](const FileFormat& format) { return format.recognise(file) == evidence; });
@@ -34,6 +28,12 @@ FormatRegistration::FormatRegistration(FileFormat format) {
   enrol({"format", std::move(name), [added = std::move(format)] {
            registry().insert(std::ranges::lower_bound(registry(), added.name, {}, &FileFormat::name), added);
          }});
+}
+
+std::vector<std::string> format_names() {
+  std::vector<std::string> names;
+  for (const FileFormat& format : registry()) names.push_back(format.name);
+  return names;
 }
 
 const FileFormat& find_format(std::string_view name) {

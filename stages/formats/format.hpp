@@ -103,6 +103,8 @@ struct FormatRegistration {
 // Whether the source has the settings that would make a file raw, and where from.
 enum class RawLayout : std::uint8_t { absent, inherited, typed };
 
+std::vector<std::string> format_names();
+
 // Both throw an InputError.
 const FileFormat& find_format(std::string_view name);
 const FileFormat& recognise_format(const InputFile& file, RawLayout layout);

@@ -170,6 +170,8 @@ class Hdf5Frames final : public FrameReader {
     shape_.resize(checked(H5Sget_simple_extent_ndims(space)));
     if (shape_.empty()) throw InputError(fmt::format("its '{}' is a single value, with no axis to be time", name));
     checked(H5Sget_simple_extent_dims(space, shape_.data(), nullptr));
+    if (shape_[0] > u64{1} << 60U)
+      throw InputError(fmt::format("its '{}' claims {} frames, and the most is 2^60", name, shape_[0]));
 
     if (is_filterbank && shape_.size() == 3 && checked(H5Aexists(*dataset_, "tsamp")) > 0) {
       label_filterbank(options);

@@ -2,13 +2,12 @@
 #include <fmt/format.h>
 
 #include <cmath>
-#include <nlohmann/json.hpp>
 
 #include "sluice/pipeline/text/text_file.hpp"
 #include "sluice/pipeline/text/words.hpp"
 #include "sluice/stages/formats/packed_frames.hpp"
+#include "sluice/stages/formats/sigmf_meta.hpp"
 #include "sluice/stages/formats/stretches.hpp"
-#include "sluice/stages/formats/telescope.hpp"
 
 namespace sluice {
 namespace {
@@ -18,40 +17,12 @@ constexpr std::string_view kDataExtension = ".sigmf-data";
 // A recorder takes these times from its computer's clock.
 constexpr double kDatetimeSlackSeconds = 1e-3;
 
-struct SigmfMeta {
-  Header global;
-  std::vector<Header> captures;
-};
-
-Header header_of_json(const nlohmann::json& object) {
-  if (!object.is_object()) throw InputError("its 'global' and each of its 'captures' must be a JSON object");
-  Header header;
-  for (const auto& [key, value] : object.items()) {
-    if (value.is_primitive() && !value.is_null())
-      header.set(key, value.is_string() ? value.get<std::string>() : value.dump());
-  }
-  return header;
-}
-
 SigmfMeta read_sigmf_meta(const InputFile& file) {
   constexpr u64 kLongest = u64{256} << 20U;
-  if (file.size() > kLongest) throw InputError(fmt::format("its metadata is {} long", format_bytes(file.size())));
-  try {
-    const auto without_annotations = [](int depth, nlohmann::json::parse_event_t event, const nlohmann::json& parsed) {
-      return depth != 1 || event != nlohmann::json::parse_event_t::key || parsed != "annotations";
-    };
-    const auto json = nlohmann::json::parse(decode_text(file.head(file.size())), without_annotations);
-    if (!json.contains("global")) throw InputError("its metadata has no 'global'");
-    SigmfMeta meta{header_of_json(json["global"])};
-    if (json.contains("captures")) {
-      for (const nlohmann::json& capture : json["captures"]) meta.captures.push_back(header_of_json(capture));
-    }
-    if (meta.captures.empty()) meta.captures.emplace_back();
-    return meta;
-  } catch (const nlohmann::json::exception& error) {
-    const std::string_view cause = error.what();
-    throw InputError("its metadata is not valid JSON: " + printable(cause.substr(cause.find(' ') + 1)));
-  }
+  if (file.size() > kLongest)
+    throw InputError(
+        fmt::format("its metadata is {} long, and the most is {}", format_bytes(file.size()), format_bytes(kLongest)));
+  return SigmfMeta::parse(decode_text(file.head(file.size())));
 }
 
 StreamInfo describe_sigmf(const Header& global) {

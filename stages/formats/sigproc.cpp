@@ -13,6 +13,7 @@ namespace {
 constexpr std::string_view kMagic("\x0c\0\0\0HEADER_START", 16);
 constexpr u32 kLongestKey = 80;
 constexpr u32 kLongestString = 4096;
+constexpr u64 kLongestSigprocHeader = u64{32} << 20U;  // it may list a million channels
 
 // A value has no type or length of its own: its key decides.
 enum class Kind : std::uint8_t { unknown, marker, byte, int32, int64, real, string };
@@ -70,6 +71,8 @@ class SigprocHeader {
   }
 
   void take_value(const std::string& key) {
+    if (file_.position() > kLongestSigprocHeader)
+      throw InputError(fmt::format("its SIGPROC header does not end within {}", format_bytes(kLongestSigprocHeader)));
     if (key == "fchannel") return frequencies.push_back(take<double>());
     switch (kind_of(key)) {
       case Kind::unknown: return pass_over(key);

@@ -170,6 +170,8 @@ void set_sample_bits(StreamInfo& stream, u64 bits, bool is_signed, bool high_fir
 }
 
 void set_frame_seconds(StreamInfo& stream, double seconds) {
+  if (seconds < 1e-24 || seconds > 1e24)
+    throw InputError(fmt::format("its frames are {} s apart, which is not from 1e-24 to 1e24", seconds));
   stream.axes[0].coordinate = Coordinate{0, seconds, "s"};
 }
 

@@ -7,6 +7,7 @@
 
 #include "sluice/pipeline/planning/paths.hpp"
 #include "sluice/pipeline/text/json_text.hpp"
+#include "sluice/stages/io/json_bounds.hpp"
 #include "sluice/stages/recording/layout.hpp"
 
 namespace sluice::recording {
@@ -36,6 +37,12 @@ Json stored(const std::vector<Real>& numbers) {
 
 double real_in(const Json& json) {
   return json.is_string() ? std::stod(json.get<std::string>()) : json.get<double>();
+}
+
+// The library would convert any number, whatever it lost.
+u64 whole_in(const Json& object, const char* key) {
+  if (!object.at(key).is_number_unsigned()) throw InputError(fmt::format("its '{}' is not a whole number", key));
+  return object[key].get<u64>();
 }
 
 template <class Real>
@@ -87,25 +94,31 @@ Json stored(const StreamInfo& stream) {
   return json;
 }
 
-Packing packing_in(const Json& json, u64 values) {
-  Packing packing{json.at("bits"), json.at("high_first"), reals_in<float>(json.at("levels"))};
-  if (packing.bits == 0 || 8 % packing.bits != 0 || packing.levels.size() != size_t{1} << packing.bits ||
-      values * packing.bits % 8 != 0)
+Packing packing_in(const Json& json, const StreamInfo& stream) {
+  const u64 bits = whole_in(json, "bits");
+  const std::vector<float> levels = reals_in<float>(json.at("levels"));
+  const auto suits_type = [&](float level) {
+    if (stream.type == SampleType::float32) return true;
+    const float lowest = is_signed(stream.type) ? -128 : 0;
+    return size_of(stream.type) == 1 && level >= lowest && level <= lowest + 255;
+  };
+  if (bits == 0 || 8 % bits != 0 || levels.size() != size_t{1} << bits || stream.values() * bits % 8 != 0 ||
+      !std::ranges::all_of(levels, suits_type))
     throw InputError("its packing is impossible");
-  return packing;
+  return {static_cast<u32>(bits), json.at("high_first"), levels};
 }
 
 StreamInfo stream_in(const Json& json) {
   const Json& axes = json.at("axes");
   std::vector<u64> shape;
-  for (size_t axis = 1; axis < axes.size(); ++axis) shape.push_back(axes[axis].at("length"));
-  const Json& length = axes.at(0).at("length");
-  StreamInfo stream = StreamInfo::of_shape(choice_in<SampleType>(json.at("dtype")), shape,
-                                           length.is_null() ? kUnbounded : length.get<u64>());
+  for (size_t axis = 1; axis < axes.size(); ++axis) shape.push_back(whole_in(axes[axis], "length"));
+  StreamInfo stream =
+      StreamInfo::of_shape(choice_in<SampleType>(json.at("dtype")), shape,
+                           axes.at(0).at("length").is_null() ? kUnbounded : whole_in(axes[0], "length"));
   for (size_t axis = 0; axis < axes.size(); ++axis) label(stream.axes[axis], axes[axis]);
   stream.complex = json.at("complex");
   stream.has_labels = json.at("labels");
-  if (json.contains("packing")) stream.packing = packing_in(json["packing"], stream.values());
+  if (json.contains("packing")) stream.packing = packing_in(json["packing"], stream);
   if (json.contains("scale")) stream.scale = {json["scale"].at("factor"), json["scale"].at("unit")};
   if (json.contains("noise_deviation")) stream.noise.deviation = json["noise_deviation"].get<double>();
   if (json.contains("noise_powers")) stream.noise.powers = json["noise_powers"].get<double>();
@@ -116,13 +129,9 @@ StreamInfo stream_in(const Json& json) {
 
 template <class Read>
 auto parsed(std::string_view text, std::string_view what, const Read& read) {
-  constexpr int kDeepest = 64;
-  const auto limit_depth = [](int depth, Json::parse_event_t /*event*/, Json& /*value*/) {
-    if (depth > kDeepest) throw std::length_error("it is nested too deep");
-    return true;
-  };
   try {
-    return read(Json::parse(text, limit_depth));
+    check_json_bounds(text);
+    return read(Json::parse(text));
   } catch (const std::exception& error) {
     throw InputError(fmt::format("its {} cannot be read: {}", what, error.what()));
   }
@@ -167,7 +176,7 @@ std::string StoredChange::to_json(const Change& change) {
 StoredChange StoredChange::from_json(std::string_view text) {
   return parsed(text, "record of a change", [](const Json& json) {
     return StoredChange{{choice_in<Change::Kind>(json.at("event")), json.value("settings", std::vector<std::string>{}),
-                         json.at("frame"), json.value("restarts", u64{0})},
+                         whole_in(json, "frame"), json.contains("restarts") ? whole_in(json, "restarts") : 0},
                         json_text(json.value("pipeline", Json()))};
   });
 }

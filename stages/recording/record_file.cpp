@@ -8,6 +8,7 @@ namespace sluice::recording {
 namespace {
 
 constexpr u64 kSearchBytes = u64{64} << 10U;
+constexpr u64 kLongestRecordText = u64{256} << 20U;
 constexpr u64 kLastFrameNumber = u64{1} << 63U;
 
 }  // namespace
@@ -33,7 +34,7 @@ RecordFile::RecordFile(std::unique_ptr<InputFile> file) : file_(std::move(file))
 }
 
 bool RecordFile::is_possible(const Header& header) const {
-  if (header.kind != Kind::frames) return header.frames == 0;
+  if (header.kind != Kind::frames) return header.frames == 0 && header.payload_bytes <= kLongestRecordText;
   return header.frames != 0 && header.frames <= header.payload_bytes && header.first.frame < kLastFrameNumber &&
          saturating_add(saturating_mul(header.frames, description_.stream.frame_bytes()), header.label_bytes()) ==
              header.payload_bytes;

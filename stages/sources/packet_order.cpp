@@ -55,6 +55,28 @@ void PacketOrder::take(const Packet& packet) {
   add_rival(packet);
 }
 
+void PacketOrder::take_unchecked(std::span<const std::byte> packet, bool may_be_end, Clock::time_point arrival,
+                                 Clock::time_point now) {
+  const auto skip = [&](const char* cause, const std::string& what) {
+    writer_.incident(cause, fmt::format("skipping a packet {}. Any more are only counted", what));
+  };
+  if (packet.size() < layout_.header_bytes())
+    return skip("malformed_packets",
+                fmt::format("of {} bytes, less than a header of {}", packet.size(), layout_.header_bytes()));
+  const std::span<const std::byte> samples = packet.subspan(layout_.header_bytes());
+  if (samples.size() > layout_.payload()) {
+    return skip("oversized_packets",
+                fmt::format("with {} bytes of samples, where 'payload' allows {}", samples.size(), layout_.payload()));
+  }
+  if (layout_.parts() == 1 && samples.size() % layout_.frame_bytes() != 0)
+    return skip("short_packets",
+                fmt::format("whose {} bytes are not whole frames of {}", samples.size(), layout_.frame_bytes()));
+  if (samples.empty() && !may_be_end) return writer_.incident("empty_packets", "");
+  const std::optional<u64> counter = layout_.read_number(packet.data());
+  if (!counter) return skip("malformed_packets", "with an impossible number; check 'header'");
+  take({*counter, samples, arrival, now});
+}
+
 // Which part of a frame it is, and so its size, is known only once its number is.
 bool PacketOrder::has_its_size(i64 number, const Packet& packet) {
   const u64 size = packet.samples.size();

@@ -35,6 +35,9 @@ class PacketOrder {
   [[nodiscard]] bool ended() const { return ended_; }
 
   void take(const Packet& packet);
+  // A header and its samples, as they came. Those that cannot be a packet are counted.
+  void take_unchecked(std::span<const std::byte> packet, bool may_be_end, Clock::time_point arrival,
+                      Clock::time_point now);
   // Nothing is ready to be received. Gives up what has waited too long, and returns the time until it should again.
   Duration expire(Clock::time_point now);
   // Passes on all that it holds.

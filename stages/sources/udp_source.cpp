@@ -92,31 +92,11 @@ class Reception {
     joining_ = false;
     for (; index < count; ++index) {
       joining_ = joining_ || socket_.is_joined(index);
-      socket_.for_each_packet(index, [&](std::span<const std::byte> packet) { take(packet, arrival, now); });
+      socket_.for_each_packet(index, [&](std::span<const std::byte> packet) {
+        order_.take_unchecked(packet, endings_.by_packet, arrival, now);
+      });
     }
     return true;
-  }
-
-  template <class... Values>
-  void skip(const char* cause, fmt::format_string<Values...> what, Values&&... values) {
-    writer_.incident(cause, fmt::format("skipping a packet {}. Any more are only counted",
-                                        fmt::format(what, std::forward<Values>(values)...)));
-  }
-
-  void take(std::span<const std::byte> packet, Clock::time_point arrival, Clock::time_point now) {
-    if (packet.size() < layout_.header_bytes())
-      return skip("malformed_packets", "of {} bytes, less than a header of {}", packet.size(), layout_.header_bytes());
-    const std::span<const std::byte> samples = packet.subspan(layout_.header_bytes());
-    if (samples.size() > layout_.payload()) {
-      return skip("oversized_packets", "with {} bytes of samples, where 'payload' allows {}", samples.size(),
-                  layout_.payload());
-    }
-    if (layout_.parts() == 1 && samples.size() % layout_.frame_bytes() != 0)
-      return skip("short_packets", "whose {} bytes are not whole frames of {}", samples.size(), layout_.frame_bytes());
-    if (samples.empty() && !endings_.by_packet) return writer_.incident("empty_packets", "");
-    const std::optional<u64> counter = layout_.read_number(packet.data());
-    if (!counter) return skip("malformed_packets", "with an impossible number; check 'header'");
-    order_.take({*counter, samples, arrival, now});
   }
 
   void count_drops() {

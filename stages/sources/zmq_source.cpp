@@ -1,7 +1,6 @@
 #include <fmt/format.h>
 
 #include <cstring>
-#include <nlohmann/json.hpp>
 #include <zmq_addon.hpp>
 
 #include "sluice/pipeline/block_writer.hpp"
@@ -9,6 +8,7 @@
 #include "sluice/stages/io/guarded_socket.hpp"
 #include "sluice/stages/sources/arrival_bound.hpp"
 #include "sluice/stages/sources/stream_labels.hpp"
+#include "sluice/stages/sources/wire_header.hpp"
 
 namespace sluice {
 namespace {
@@ -22,40 +22,6 @@ constexpr std::chrono::seconds kLongestDrain(2);
 constexpr u64 kUsualMaxMessage = u64{64} << 20U;
 // ZeroMQ hangs up on a part that is too large, losing what follows it. Parts up to here are cheaper to read and skip.
 constexpr u64 kAlwaysRead = u64{64} << 10U;
-
-struct WireHeader {
-  std::optional<u64> first;
-  std::vector<FrameLabel> labels;
-};
-
-void read_label_list(const nlohmann::json& header, const char* key, u64 frames, u64 FrameLabel::* value,
-                     bool FrameLabel::* present, std::vector<FrameLabel>& labels) {
-  const auto list = header.find(key);
-  if (list == header.end()) return;
-  if (!list->is_array() || list->size() != frames || !std::ranges::all_of(*list, &nlohmann::json::is_number_unsigned)) {
-    throw InputError(fmt::format("its '{}' is not a list of {} whole numbers, one for each frame", key, frames));
-  }
-  labels.resize(frames);
-  for (u64 frame = 0; frame < frames; ++frame) {
-    labels[frame].*value = (*list)[frame].get<u64>();
-    labels[frame].*present = true;
-  }
-}
-
-WireHeader read_header(std::string_view text, u64 frames) {
-  constexpr u64 kLastFrame = u64{1} << 63U;
-  const auto json = nlohmann::json::parse(text, nullptr, /*allow_exceptions=*/false);
-  if (!json.is_object()) throw InputError("its first part is not a JSON object");
-  WireHeader header;
-  if (const auto first = json.find("first"); first != json.end()) {
-    if (!first->is_number_unsigned() || first->get<u64>() > kLastFrame)
-      throw InputError("its 'first' is not a frame number from 0 to 2^63");
-    header.first = first->get<u64>();
-  }
-  read_label_list(json, "event", frames, &FrameLabel::event, &FrameLabel::has_event, header.labels);
-  read_label_list(json, "timestamp", frames, &FrameLabel::timestamp, &FrameLabel::has_timestamp, header.labels);
-  return header;
-}
 
 class ZmqSource final : public Source {
  public:
@@ -163,7 +129,7 @@ class ZmqSource final : public Source {
     if (data.size() % frame_bytes_ != 0)
       throw InputError(fmt::format("its {} bytes are not whole frames of {}", data.size(), frame_bytes_));
     const u64 frames = data.size() / frame_bytes_;
-    const WireHeader header = parts.size() == 2 ? read_header(parts[0].to_string_view(), frames) : WireHeader{};
+    const WireHeader header = parts.size() == 2 ? WireHeader::parse(parts[0].to_string_view(), frames) : WireHeader{};
 
     const u64 first = header.first.value_or(writer.next_frame());
     if (frames > 0 && first < writer.next_frame()) {

@@ -32,6 +32,8 @@ void CheckpointFile::read(const InputFile& file) {
   if (checksum(state_, checksum(job)) != sum) refuse_checkpoint(path_, "the checkpoint is damaged");
   Archive saved(job);
   saved(job_);
+  if (static_cast<size_t>(job_.form) >= enum_names(Form{}).size() || job_.block_frames == 0)
+    refuse_checkpoint(path_, "the checkpoint is damaged");
 }
 
 void CheckpointFile::constrain(PipelineSpec& spec) {

@@ -7,17 +7,27 @@
 #include "sluice/config/overrides.hpp"
 #include "sluice/pipeline/registry.hpp"
 #include "sluice/pipeline/text/json_text.hpp"
+#include "sluice/stages/io/json_bounds.hpp"
 
 namespace sluice {
 namespace {
 
 using Json = nlohmann::ordered_json;
-using Incoming = nlohmann::json;  // an ordered object would take quadratic time over very many keys
 
 constexpr size_t kMostSettings = 256;
 constexpr size_t kLongestName = 256;  // each dot in it is a level of nesting
 
-// Reading requests. Nothing copies a value, which would recurse as deep as it is nested.
+// Reading requests.
+
+// A text that is no JSON gives a value that has no members.
+Json bounded_json(std::string_view text, std::string_view what) {
+  try {
+    check_json_bounds(text);
+  } catch (const InputError& error) {
+    throw InputError(fmt::format("the {} cannot be read: {}", what, error.what()));
+  }
+  return Json::parse(text, nullptr, /*allow_exceptions=*/false);
+}
 
 std::vector<std::string> keys_of(ControlVerb verb) {
   if (verb == ControlVerb::get) return {"command", "setting"};
@@ -26,7 +36,7 @@ std::vector<std::string> keys_of(ControlVerb verb) {
   return {"command"};
 }
 
-std::string read_setting(const Incoming& json) {
+std::string read_setting(const Json& json) {
   if (!json.is_string()) throw InputError("a setting must be a string");
   auto text = json.get<std::string>();
   if (std::min(text.find('='), text.size()) > kLongestName)
@@ -37,7 +47,7 @@ std::string read_setting(const Incoming& json) {
   return text;
 }
 
-std::optional<u64> read_count(const Incoming& request, const char* key) {
+std::optional<u64> read_count(const Json& request, const char* key) {
   if (!request.contains(key)) return std::nullopt;
   if (!request[key].is_number_unsigned()) throw InputError(fmt::format("'{}' must be a whole number, 0 or more", key));
   return request[key].get<u64>();
@@ -164,7 +174,7 @@ ControlVerb read_verb(const std::string& name) {
 }
 
 ControlRequest ControlRequest::parse(std::string_view text) {
-  const Incoming json = Incoming::parse(text, nullptr, /*allow_exceptions=*/false);
+  const Json json = bounded_json(text, "request");
   if (!json.contains("command") || !json["command"].is_string())
     throw InputError(R"(expected a JSON object with a command, as in {"command": "get"})");
 
@@ -179,7 +189,7 @@ ControlRequest ControlRequest::parse(std::string_view text) {
   const auto settings = json.find("settings");
   if (settings == json.end() || !settings->is_array() || settings->empty() || settings->size() > kMostSettings)
     throw InputError(fmt::format("'settings' must list 1 to {} strings, each NAME.KEY=VALUE", kMostSettings));
-  for (const Incoming& setting : *settings) request.settings.push_back(read_setting(setting));
+  for (const Json& setting : *settings) request.settings.push_back(read_setting(setting));
   return request;
 }
 
@@ -209,7 +219,7 @@ std::string rejection(const std::string& cause) {
 }
 
 std::string result_of(std::string_view reply) {
-  const Json json = Json::parse(reply, nullptr, /*allow_exceptions=*/false);
+  const Json json = bounded_json(reply, "reply");
   if (json.contains("error") && json["error"].is_string()) throw InputError(json["error"].get<std::string>());
   if (!json.contains("result")) throw std::runtime_error("the reply is not one that a run of Sluice gives");
   return json_text(json["result"], 2) + "\n";

@@ -1,9 +1,25 @@
 #include "sluice/tools/farm/messages.hpp"
 
+#include <fmt/format.h>
+
 namespace sluice {
+namespace {
+
+void keep_nested(Archive& state, Value& value, int depth) {
+  constexpr int kDeepest = 256;
+  if (state.loading() && depth > kDeepest)
+    throw InputError(fmt::format("a rank sent settings that are nested more than {} deep", kDeepest));
+  u64 items = value.items.size();
+  state(value.kind, value.key, value.text, value.origin.name, value.origin.line, value.inherited, items);
+  if (state.loading()) value.items.clear();
+  for (u64 index = 0; index < items; ++index)
+    keep_nested(state, state.loading() ? value.items.emplace_back() : value.items[index], depth + 1);
+}
+
+}  // namespace
 
 void keep_in(Archive& state, Value& value) {
-  state(value.kind, value.key, value.text, value.items, value.origin.name, value.origin.line, value.inherited);
+  keep_nested(state, value, 1);
 }
 
 // These take their members apart, so that one that is added cannot be forgotten.
@@ -59,6 +75,9 @@ void keep_in(Archive& state, LatencySummary& latency) {
   }
   state(latency.p99, latency.max, latency.budget, latency.misses, latency.total, filled);
   if (!state.loading() || filled.empty()) return;
+  constexpr u64 kMostBins = 65536;
+  if (filled.rbegin()->first >= kMostBins)
+    throw InputError(fmt::format("a rank sent a histogram of more than {} bins", kMostBins));
   latency.bins.resize(filled.rbegin()->first + 1);
   for (const auto& [bin, blocks] : filled) latency.bins[bin] = blocks;
 }

@@ -4,6 +4,7 @@
 
 #include <nlohmann/json.hpp>
 
+#include "sluice/stages/io/json_bounds.hpp"
 #include "sluice/tools/cli/console.hpp"
 
 namespace sluice {
@@ -15,7 +16,8 @@ std::optional<u64> seq_of(std::string_view line) {
   const size_t key = line.rfind(kKey);
   if (key == std::string_view::npos) return std::nullopt;
   line.remove_prefix(key + kKey.size());
-  const auto seq = nlohmann::json::parse(line.substr(0, line.find_first_of(",}")), nullptr, /*allow_exceptions=*/false);
+  const auto seq =
+      nlohmann::json::parse(line.substr(0, line.find_first_of(",[{}")), nullptr, /*allow_exceptions=*/false);
   return seq.is_number_unsigned() ? std::optional(seq.get<u64>()) : std::nullopt;
 }
 
@@ -34,9 +36,14 @@ void SequenceTally::take_candidates(const std::string& topic, std::string_view l
 }
 
 bool SequenceTally::take_status(std::string_view text) {
+  try {
+    check_json_bounds(text);
+  } catch (const InputError& error) {
+    print_warning(fmt::format("skipping a status message: {}", error.what()));
+    return false;
+  }
   const auto status = nlohmann::json::parse(text, nullptr, /*allow_exceptions=*/false);
   if (!status.is_object()) return false;
-  // Nothing here copies a value, which would recurse as deep as it is nested.
   if (const auto sent = status.find("sent"); sent != status.end() && sent->is_object()) {
     for (const auto& topic : sent->items()) {
       if (topic.value().is_number_unsigned()) reach(topic.key(), topic.value().get<u64>());

@@ -92,6 +92,7 @@ std::vector<std::string> expand_values(const std::string& typed, const Origin& o
     std::vector<std::string> parts = split_at(':', item);
     if (parts.size() > 1) parts = expand_range(parts, origin);
     std::ranges::move(parts, std::back_inserter(values));
+    if (values.size() > kMostPoints) throw InputError(origin, fmt::format("that is over {} values", kMostPoints));
   }
   share_unit(values, origin);
   return values;

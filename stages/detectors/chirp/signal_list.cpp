@@ -66,8 +66,10 @@ void SignalList::enlist(const Finding& finding) {
 void SignalList::keep(Archive& state) {
   u64 count = signals_.size();
   state(most_, count, first_gaussian_candidate_, first_gaussian_report_);
-  signals_.resize(count);
-  for (Finding& signal : signals_) keep_finding(signal, state);
+  if (state.loading()) signals_.clear();
+  // One at a time, so that a false count meets the end of the state before it takes any memory.
+  for (u64 index = 0; index < count; ++index)
+    keep_finding(state.loading() ? signals_.emplace_back() : signals_[index], state);
   for (Finding& best : best_) keep_finding(best, state);
   keep_finding(gaussian_before_step_, state);
   // A step that awaited repeating may now be cut up differently.

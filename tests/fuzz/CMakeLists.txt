@@ -1,0 +1,44 @@
+# sluice-fuzz. With SLUICE_FUZZ it has libFuzzer. Without, it replays inputs, so that the tests keep the targets working.
+
+file(GLOB targets CONFIGURE_DEPENDS *.cpp)
+add_executable(sluice-fuzz ${targets})
+target_include_directories(sluice-fuzz PRIVATE ${PROJECT_SOURCE_DIR})
+
+# Parsers that are in no library. The plug-in's are compiled in, since a target may load nothing.
+set(milkyway ${PROJECT_SOURCE_DIR}/plugins/milkyway)
+file(GLOB borrowed CONFIGURE_DEPENDS ${milkyway}/files/*.cpp)
+list(APPEND borrowed ${milkyway}/model.cpp)
+set(tools farm/messages.cpp farm/range_log.cpp)
+if(SLUICE_FUZZ) # All the tools would take as long again to build.
+  list(APPEND tools cli/checkpoint_file.cpp cli/checkpoint_job.cpp cli/console.cpp cli/control_protocol.cpp
+       cli/diff_command.cpp cli/lock_file.cpp listen/sequence_tally.cpp monitor/http_server.cpp tune/truth_table.cpp
+       tune/variation.cpp)
+endif()
+list(TRANSFORM tools PREPEND ${PROJECT_SOURCE_DIR}/tools/)
+add_library(sluice_borrowed OBJECT ${borrowed} ${tools})
+set_target_properties(sluice_borrowed PROPERTIES EXPORT_COMPILE_COMMANDS OFF)
+set_source_files_properties(${PROJECT_SOURCE_DIR}/tools/monitor/http_server.cpp PROPERTIES COMPILE_OPTIONS "${httplib_CFLAGS}")
+
+target_include_directories(sluice_borrowed PUBLIC ${milkyway})
+target_link_libraries(sluice_borrowed PUBLIC sluice_core sluice_tools_headers nlohmann_json::nlohmann_json)
+target_link_libraries(sluice-fuzz PRIVATE sluice_borrowed PkgConfig::zmq PkgConfig::httplib)
+sluice_join_folders(sluice_borrowed)
+if(SLUICE_UNITY)
+  sluice_join_folders(sluice-fuzz)
+endif()
+
+if(SLUICE_FUZZ)
+  execute_process(COMMAND ${CMAKE_CXX_COMPILER} -print-file-name=libclang_rt.fuzzer_no_main-${CMAKE_SYSTEM_PROCESSOR}.a
+                  OUTPUT_VARIABLE libfuzzer OUTPUT_STRIP_TRAILING_WHITESPACE)
+  target_link_libraries(sluice-fuzz PRIVATE ${libfuzzer})
+  set_source_files_properties(main.cpp PROPERTIES COMPILE_DEFINITIONS SLUICE_WITH_LIBFUZZER)
+  foreach(target sluice_pipeline sluice_stages sluice_config sluice_borrowed sluice-fuzz)
+    target_compile_options(${target} PRIVATE -fsanitize=fuzzer-no-link -D_GLIBCXX_ASSERTIONS)
+  endforeach()
+  # The kernels parse nothing, and are slow to optimise.
+  target_compile_options(sluice_kernels PRIVATE -O0 -g0 -fno-sanitize=all)
+  target_compile_definitions(sluice_kernels PRIVATE HWY_COMPILE_ONLY_STATIC)
+else()
+  target_link_libraries(sluice-fuzz PRIVATE sluice_tools PkgConfig::prometheus)
+  target_compile_options(sluice_borrowed PUBLIC -O0)
+endif()
