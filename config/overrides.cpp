@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "sluice/config/yaml.hpp"
+#include "sluice/pipeline/planning/spelling.hpp"
 #include "sluice/pipeline/text/words.hpp"
 
 namespace sluice {
@@ -106,6 +107,7 @@ void apply_settings(Value& document, const std::vector<std::string>& settings) {
   Mistakes mistakes;
   for (const std::string& setting : settings) apply_setting(document, setting, {setting}, mistakes);
   mistakes.throw_if_any();
+  respell_pipeline(document);
 }
 
 void apply_overrides(Value& document, const Overrides& overrides, Mistakes& mistakes) {
@@ -135,6 +137,7 @@ void apply_overrides(Value& document, const Overrides& overrides, Mistakes& mist
   set_run_key("block", overrides.block);
   set_run_key("monitor", overrides.monitor);
   set_run_key("control", overrides.control);
+  respell_pipeline(document);
 }
 
 }  // namespace sluice

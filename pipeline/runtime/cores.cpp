@@ -3,7 +3,8 @@
 #include <sched.h>
 
 #include <algorithm>
-#include <fstream>
+
+#include "sluice/pipeline/runtime/cgroup.hpp"
 
 namespace sluice {
 namespace {
@@ -18,11 +19,8 @@ cpu_set_t allowed_cores() {
 
 u64 usable_cores() {
   const cpu_set_t cores = allowed_cores();
-  u64 count = CPU_COUNT(&cores);
-  u64 quota = 0;
-  if (u64 period = 0; std::ifstream("/sys/fs/cgroup/cpu.max") >> quota >> period && period != 0)
-    count = std::min(count, ceil_div(quota, period));
-  return std::max<u64>(count, 1);
+  const u64 count = CPU_COUNT(&cores);
+  return std::max<u64>(std::min(count, CgroupLimits::own().cores.value_or(count)), 1);
 }
 
 bool may_run_on(u64 core) {

@@ -7,6 +7,8 @@
 #include <optional>
 #include <string>
 
+#include "sluice/pipeline/runtime/cgroup.hpp"
+
 namespace sluice {
 namespace {
 
@@ -25,11 +27,9 @@ u64 peak_resident_bytes() {
 }
 
 u64 available_host_bytes() {
-  u64 available = read_size("/proc/meminfo", "MemAvailable:").value_or(sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE));
-  for (const char* path : {"/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes"}) {
-    if (u64 limit = 0; std::ifstream(path) >> limit) available = std::min(available, limit);
-  }
-  return available;
+  const u64 available =
+      read_size("/proc/meminfo", "MemAvailable:").value_or(sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE));
+  return std::min(available, CgroupLimits::own().bytes.value_or(available));
 }
 
 }  // namespace sluice

@@ -4,7 +4,7 @@
 
 namespace sluice {
 
-// What the kernel, and any container around this process, can give without swapping.
+// What the kernel, and any container or batch job around this process, can give without swapping.
 u64 available_host_bytes();
 
 // The most that this process has held.

@@ -7,7 +7,7 @@
 #include "sluice/pipeline/registry.hpp"
 #include "sluice/stages/io/guarded_socket.hpp"
 #include "sluice/stages/sources/arrival_bound.hpp"
-#include "sluice/stages/sources/stream_labels.hpp"
+#include "sluice/stages/sources/frame_keys.hpp"
 #include "sluice/stages/sources/wire_header.hpp"
 
 namespace sluice {
@@ -28,9 +28,7 @@ class ZmqSource final : public Source {
   void declare(Parameters& parameters) override {
     endpoint_settings_.declare(parameters);
     parameters.add("socket", kind_, "`pull` holds a fast sender back; `sub` lets it drop messages.");
-    parameters.add("dtype", dtype_, "The sample type.").required();
-    parameters.add("shape", shape_, "The shape of one frame; `[]` for a single series.").required();
-    parameters.add("complex", complex_, "Whether a sample is two values of `dtype`, the real part first.");
+    frame_keys_.declare(parameters);
     parameters.add("queue", queue_, "The messages held from each sender while the ring is full.").between(1, 1e6);
     parameters
         .add("max_message", max_message_,
@@ -42,18 +40,13 @@ class ZmqSource final : public Source {
              "Takes this many late messages in a row, each continuing the last, for a sender that restarted. By "
              "default only a step back to 0 is.")
         .at_least(1);
-    labels_.declare(parameters);
   }
 
   std::optional<SourceInfo> plan(Checker& check) override {
     endpoint_ = endpoint_settings_.check(check);
-    SourceInfo info{.format = "zmq", .live = true};
-    if (check.faulty("dtype") || check.faulty("shape") ||
-        !check.attempt("shape", [&] { info.stream = StreamInfo::of_shape(dtype_, shape_); }) ||
-        !labels_.apply(info.stream, check)) {
-      return std::nullopt;
-    }
-    info.stream.complex = complex_;
+    const std::optional<StreamInfo> stream = frame_keys_.describe(check);
+    if (!stream) return std::nullopt;
+    SourceInfo info{.stream = *stream, .format = "zmq", .live = true};
     info.stream.has_labels = true;
     frame_bytes_ = info.stream.frame_bytes();
     max_message_ = max_message_.value_or(std::max(kUsualMaxMessage, saturating_mul(frame_bytes_, 2)));
@@ -160,10 +153,7 @@ class ZmqSource final : public Source {
   EndpointSettings endpoint_settings_;
   Endpoint endpoint_;
   SocketKind kind_ = SocketKind::pull;
-  SampleType dtype_{};
-  std::vector<u64> shape_;
-  bool complex_ = false;
-  StreamLabels labels_;
+  FrameKeys frame_keys_;
   u64 queue_ = 64;
   std::optional<u64> max_message_;
   std::optional<u64> restart_after_;

@@ -1,9 +1,11 @@
 """The manual's code blocks, and the files that its examples take for granted."""
 
 import re
+import struct
 
 import h5py
 import numpy as np
+from caen_files import compass_record
 from chirp_reference import USUAL
 from milkyway_models import MODEL, STARS
 from milkyway_reference import star_text, table_form
@@ -44,6 +46,10 @@ def write_examples(sluice, page):
     records = rng.poisson(45, (20, 406)).astype(np.uint16)
     for channel in (0, 1):
         sluice.write(f"wave{channel}.dat", wavedump_bytes(records))
+    pulses = b"".join(compass_record(0xCAED, 3, 1000 * number, record) for number, record in enumerate(records))
+    sluice.write("DataR_run.BIN", struct.pack("<H", 0xCAED) + pulses)
+    sluice.write("DataR_run_1.BIN", pulses)
+    sluice.write("samples.raw", bytes(4096))
 
     spectra = rng.normal(128, 16, (4096, 16)).astype(np.uint8)
     for name in ("beam", "week", "tonight", "spectra"):

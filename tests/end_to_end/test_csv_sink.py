@@ -10,6 +10,7 @@ import pandas as pd
 import pytest
 from scan_reference import write_study
 from support import EVERY_FRAME, parse_lines, wavedump_bytes
+from tuning import Tuned
 from test_checkpoints import STATEFUL, arithmetic_noise, series, wait_for_checkpoints
 
 BOTH = [{"type": "csv", "path": "out.csv"}, {"type": "file", "path": "out.jsonl"}]
@@ -65,6 +66,12 @@ def test_text_cannot_become_a_formula(sluice, name, cell):
     assert row[header.index("lines")] == cell
     for delimiter in ",;\t":
         assert not any(re.match(r"\s*[-=+@]", cell) for row in rows_of(sluice, delimiter=delimiter) for cell in row)
+
+
+def test_the_tables_of_a_sweep_are_guarded_and_keep_negative_levels(sluice):
+    stages = [{"name": "hit", "type": "max_find", "above": 0}, {"type": "menu", "lines": {"+A1": {"of": "hit"}}}]
+    tuned = Tuned(sluice, {"source": sluice.source([1, 2]), "stages": stages}, "--vary=hit.above=-3,-2")
+    assert [(row["hit.above"], row["line"]) for row in tuned.table("overlaps.csv")] == [("-3", "'+A1")]
 
 
 def test_names_of_stages_and_places_are_guarded_too(sluice):

@@ -54,6 +54,7 @@ def wide(keys):
 
 JSON_HOLDERS = {
     "zmq_header": '{"x": %s}',
+    "candidates": '{"index": {"time": 0}, "members": %s}',
     "control_reply": '{"result": %s}',
     "sigmf": '{"global": {"core:datatype": "ru8"}, "annotations": %s}',
 }

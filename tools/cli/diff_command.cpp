@@ -83,14 +83,8 @@ class CandidateFile {
 
   // The same for equal candidates, whatever their spacing, key order and `seq`.
   [[nodiscard]] std::string identity(bool is_exact) {
-    constexpr int kDeepest = 16;
-    bool too_deep = false;
-    const auto watch_depth = [&](int depth, SortedJson::parse_event_t /*event*/, const SortedJson& /*parsed*/) {
-      too_deep = too_deep || depth > kDeepest;
-      return !too_deep;
-    };
-    SortedJson json = SortedJson::parse(with_huge_numbers_quoted(line_.text), watch_depth, /*allow_exceptions=*/false);
-    if (too_deep || !json.is_object())
+    SortedJson json = SortedJson::parse(with_huge_numbers_quoted(line_.text), nullptr, /*allow_exceptions=*/false);
+    if (!json.is_object())
       throw InputError({path_, static_cast<int>(line_.number)},
                        "this line is not a candidate: expected one JSON object");
     json.erase("seq");

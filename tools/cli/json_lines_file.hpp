@@ -7,6 +7,7 @@
 #include "sluice/pipeline/settings/mistake.hpp"
 #include "sluice/pipeline/text/text_file.hpp"
 #include "sluice/pipeline/text/words.hpp"
+#include "sluice/stages/io/json_bounds.hpp"
 #include "sluice/stages/sinks/json_lines.hpp"
 
 namespace sluice {
@@ -31,6 +32,11 @@ class CandidateLines {
         if (!line.starts_with('#')) text = line;
       }
     });
+    try {
+      check_json_bounds(text);
+    } catch (const InputError& error) {
+      throw InputError(origin(), std::string("expected a candidate, and ") + error.what());
+    }
     return !text.empty();
   }
 
@@ -61,14 +67,10 @@ inline void make_whole_numbers_integers(CandidateJson& numbers) {
 // Gives each line of a file of candidates. It has an `index` of whole numbers, with `time` among them.
 template <class Use>
 void for_each_candidate(const std::filesystem::path& path, const Use& use) {
-  constexpr int kMostBrackets = 64;  // copies of a deeper line could overflow the stack
   CandidateLines lines(path);
   for (std::string text; lines.next(text);) {
     for (size_t at = 0; (at = text.find(kJsonInfinity, at)) != std::string::npos;)
       text.replace(at, kJsonInfinity.size(), "1e308");
-    if (std::ranges::count(text, '[') + std::ranges::count(text, '{') > kMostBrackets)
-      throw InputError(lines.origin(), "expected a candidate, with no more than " + std::to_string(kMostBrackets) +
-                                           " lists and objects");
     CandidateJson line = CandidateJson::parse(text, nullptr, /*allow_exceptions=*/false);
     if (line.is_discarded()) throw InputError(lines.origin(), "expected a candidate, and this line is not valid JSON");
     if (line.contains("index")) make_whole_numbers_integers(line["index"]);

@@ -3,7 +3,6 @@
 #include <fmt/format.h>
 
 #include "sluice/config/variables.hpp"
-#include "sluice/pipeline/planning/spelling.hpp"
 #include "sluice/tools/cli/console.hpp"
 #include "sluice/tools/tune/graph.hpp"
 
@@ -78,7 +77,6 @@ Sweep::Sweep(const Points& points, const SweepOptions& options, Venue& venue)
 Value Sweep::document_at(size_t point, const Value& base) const {
   Value document = base;
   apply_settings(document, points_.settings_at(point));
-  respell_pipeline(document);
   take_offline(document);
   return document;
 }
@@ -133,7 +131,6 @@ void Sweep::plan_passes(const Overrides& overrides, bool reads_signal) {
                      "a sweep has one input, which all ranks share; name it with --input, without ${rank}");
   replace_variables(base, {}, mistakes);
   mistakes.throw_if_any();
-  respell_pipeline(base);
   if (!reads_signal) level_axis_ = LevelAxis::find(points_, base);
 
   std::map<std::string, Group> groups;

@@ -2,14 +2,15 @@
 
 #include <fmt/format.h>
 
+#include "sluice/pipeline/settings/quantity.hpp"
+#include "sluice/stages/io/csv_cell.hpp"
+
 namespace sluice::tune {
 namespace {
 
+// A negative level stays a number.
 std::string as_field(const std::string& text) {
-  if (text.find_first_of(",\"\r\n") == std::string::npos) return text;
-  std::string quoted = "\"";
-  for (const char letter : text) quoted.append(letter == '"' ? 2 : 1, letter);
-  return quoted + "\"";
+  return parse_quantity(text) && text.find_first_of(",\"\r\n") == std::string::npos ? text : as_text_cell(text);
 }
 
 std::string as_field(const std::optional<double>& number) {
