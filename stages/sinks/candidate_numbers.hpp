@@ -22,8 +22,9 @@ struct Calendar {
 
   // Of a schema or a stream. Nothing if it has no start, or its time is not in a unit of time.
   static std::optional<Calendar> of(const auto& described) {
+    if (!described.start_mjd) return std::nullopt;  // as for a transform, whose schema has no axes
     const std::optional<Coordinate> seconds = described.axes[0].coordinate_in("s");
-    return seconds && described.start_mjd ? std::optional(Calendar{*described.start_mjd, *seconds}) : std::nullopt;
+    return seconds ? std::optional(Calendar{*described.start_mjd, *seconds}) : std::nullopt;
   }
   [[nodiscard]] double mjd_at(u64 frame) const {
     return static_cast<double>(start_mjd + (seconds.at(frame) / kSecondsPerDay));
