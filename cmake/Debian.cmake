@@ -25,6 +25,8 @@ set(CPACK_DEBIAN_FARM_PACKAGE_NAME sluice-farm)
 set(CPACK_DEBIAN_FARM_DESCRIPTION "This package has sluice-farm, which runs a pipeline on many processes\nwith Open MPI.")
 set(CPACK_DEBIAN_FARM_PACKAGE_DEPENDS "sluice (= ${PROJECT_VERSION}), openmpi-bin")
 
+get_cmake_property(CPACK_COMPONENTS_ALL COMPONENTS)
+list(REMOVE_ITEM CPACK_COMPONENTS_ALL python) # which is for the wheel
 include(CPack)
 foreach(component runtime development system)
   cpack_add_component(${component} GROUP main)

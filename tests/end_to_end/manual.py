@@ -49,12 +49,13 @@ def write_examples(sluice, page):
     pulses = b"".join(compass_record(0xCAED, 3, 1000 * number, record) for number, record in enumerate(records))
     sluice.write("DataR_run.BIN", struct.pack("<H", 0xCAED) + pulses)
     sluice.write("DataR_run_1.BIN", pulses)
-    sluice.write("samples.raw", bytes(4096))
+    sluice.write("scope.raw", rng.integers(0, 50, (4, 1024), np.int16).tobytes())
 
     spectra = rng.normal(128, 16, (4096, 16)).astype(np.uint8)
     for name in ("beam", "week", "tonight", "spectra"):
         sluice.write(f"{name}.fil", sigproc(spectra))
     with h5py.File(sluice.folder / "target.h5", "w") as file:
+        file.attrs["CLASS"] = "FILTERBANK"
         file["data"] = rng.normal(100, 10, (16, 1, 2048)).astype(np.float32)
         file["data"].attrs.update(SIGPROC | {"foff": -3e-6, "tsamp": 18.0, "nchans": 2048, "nifs": 1})
     voltages = rng.integers(-20, 20, (16384, 2), np.int8)
