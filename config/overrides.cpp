@@ -83,7 +83,7 @@ void apply_setting(Value& document, const std::string& setting, const Origin& or
   const size_t equals = setting.find('=');
   size_t dot = setting.find('.');
   if (equals == std::string::npos || dot >= equals || equals + 1 == setting.size()) {
-    throw InputError(origin, "expected NAME.KEY=VALUE, as in jet.above=200");
+    throw InputError(origin, "expected NAME.KEY=VALUE, as in jet.above=200 or source.dtype=int16");
   }
   Value* map = &find_target(document, setting.substr(0, dot), origin);
   for (size_t next = 0; (next = setting.find('.', dot + 1)) < equals; dot = next) {

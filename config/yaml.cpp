@@ -167,8 +167,9 @@ void refuse_binary(const std::string& text, const Origin& origin) {
   const size_t nul = text.find('\0');
   if (nul == std::string::npos) return;
   const auto line = static_cast<int>(std::ranges::count(std::string_view(text).substr(0, nul), '\n'));
-  throw InputError({origin.name, origin.line + line},
-                   "it holds a NUL byte: it is not YAML text, or is UTF-16 with no byte-order mark");
+  throw InputError(
+      {origin.name, origin.line + line},
+      "it holds a NUL byte: it is not YAML text, or is UTF-16 with no byte-order mark. Data goes after --input");
 }
 
 // yaml-cpp does not end a line at a lone CR, so a comment would swallow what follows it.
@@ -187,6 +188,8 @@ std::string explain(const YAML::Exception& error, const std::string& text) {
   if (line.find('\t') < line.find_first_not_of(" \t")) return "indent with spaces, not tabs";
   if (text.find("\u00a0") != std::string::npos)
     return error.msg + "; the text holds a no-break space (U+00A0), which YAML does not take for a space";
+  if (error.msg.find("escape") != std::string::npos || error.msg.find("hex number") != std::string::npos)
+    return error.msg + "; a backslash stands for itself only within single quotes, or none";
   return error.msg;
 }
 

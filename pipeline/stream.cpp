@@ -122,7 +122,9 @@ long double StreamInfo::counts_in(const Quantity& level) const {
   if (level.unit.empty()) return level.number;
   if (!scale || scale->unit.empty()) {
     throw InputError(
-        fmt::format("a level in '{0}' needs the source's scale, as in scale: {{factor: 0.25, unit: {0}}}", level.unit));
+        fmt::format("a level in '{0}' needs the source's scale, as in scale: {{factor: 0.25, unit: {0}}}. After a "
+                    "stage that normalises, give a bare number",
+                    level.unit));
   }
   return in_steps_of(level, scale->factor, scale->unit);
 }

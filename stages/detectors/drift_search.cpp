@@ -172,6 +172,11 @@ class DriftSearch final : public Detector {
       check.warn("max_drift",
                  fmt::format("drifts over {:.4g} Hz/s are skipped: they do not fit {} channels in {} frames",
                              step * static_cast<double>(most_), channels_, frames_));
+    } else if (most_ == 1 && step > 2 * max_drift_) {
+      check.warn("max_drift",
+                 fmt::format("one step of drift is {:.4g} Hz/s, so no drift within {:.4g} Hz/s can be told "
+                             "from 0; that takes finer channels or more frames",
+                             step, max_drift_));
     }
     least_ = static_cast<i64>(
         std::min(std::ceil(static_cast<double>(snap_to_whole(min_drift_ / step))), static_cast<double>(most_ + 1)));

@@ -103,7 +103,9 @@ std::string choose_dataset(hid_t file, const std::string& chosen, bool is_filter
   if (std::ranges::count(names, customary) > 0) return customary;
   if (names.empty()) throw InputError("it holds no arrays");
   if (names.size() > 1)
-    throw InputError(fmt::format("it holds several arrays; choose one with 'dataset': {}", fmt::join(names, ", ")));
+    throw InputError(
+        fmt::format("it holds several arrays; choose one with 'dataset': {}; as in --set source.dataset={}",
+                    fmt::join(names, ", "), names[0]));
   return names[0];
 }
 

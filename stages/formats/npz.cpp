@@ -71,7 +71,9 @@ std::unique_ptr<FrameReader> open_npz(std::unique_ptr<InputFile> file, const For
   const std::vector<std::string> names = array_names(archive.get());
   if (names.empty()) throw InputError("it is a zip archive with no .npy arrays");
   if (options.dataset.empty() && names.size() > 1) {
-    throw InputError(fmt::format("it holds several arrays; choose one with 'dataset': {}", fmt::join(names, ", ")));
+    throw InputError(
+        fmt::format("it holds several arrays; choose one with 'dataset': {}; as in --set source.dataset={}",
+                    fmt::join(names, ", "), names[0]));
   }
   const std::string& name = options.dataset.empty() ? names[0] : options.dataset;
   if (std::ranges::find(names, name) == names.end()) throw InputError(unknown_name("dataset", name, names));

@@ -237,10 +237,11 @@ class Coincidence final : public Combiner {
     u64 counting = 0;
     for (u64 channel = 0; channel < channel_count_ && counting < fold_; ++channel) counting += is_veto(channel) ? 0 : 1;
     if (counting == fold_) return;
-    check.refuse("fold", fmt::format("{} channels must fire, and there {} only {}{}. Stack files as channels, or list "
-                                     "several detectors in 'inputs'",
-                                     fold_, counting == 1 ? "is" : "are", counting,
-                                     vetoes_.empty() ? "" : " beside the vetoes"));
+    check.refuse(
+        "fold",
+        fmt::format("{} channels must fire, and there {} only {}{}. Lower it, stack files as channels, or list "
+                    "several detectors in 'inputs'",
+                    fold_, counting == 1 ? "is" : "are", counting, vetoes_.empty() ? "" : " beside the vetoes"));
   }
 
   [[nodiscard]] bool along_time() const { return wirings_[0].along == 0; }

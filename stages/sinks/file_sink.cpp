@@ -19,11 +19,9 @@ class FileSink final : public TextSink {
     TextSink::plan(check);
     const std::string name = path().string();
     if (same_word(path().extension().string(), ".csv")) {
-      check.warn(
-          "path",
-          "'" + name +
-              "' will hold JSON Lines. For CSV, leave out --output and give the pipeline the sink {type: csv, path: " +
-              name + "}");
+      const std::string first = check.origin("path").name == "--output" ? "leave out --output and " : "";
+      check.warn("path", "'" + name + "' will hold JSON Lines. For CSV, " + first +
+                             "give the pipeline the sink {type: csv, path: " + name + "}");
     }
   }
 

@@ -95,6 +95,7 @@ class FileSource final : public Source {
       info.stream = (stack_ ? plan_stack : plan_series)(parts_, ignore_times_, check);
     };
     if (!check.attempt("path", combine)) return std::nullopt;
+    if (options_.shape) labels_.warn_unless_meant_for(info.stream, *options_.shape, check);
     if (stack_ && check.inherited("axes")) labels_.make_room_for_stack(info.stream);
     if (!labels_.apply(info.stream, check)) return std::nullopt;
     frame_bytes_ = info.stream.frame_bytes();

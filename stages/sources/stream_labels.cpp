@@ -33,6 +33,10 @@ void label_axis(Axis& axis, const AxisLabel& label, bool is_time) {
   axis.coordinate = std::move(coordinate);
 }
 
+bool has_coordinates(const StreamInfo& stream) {
+  return std::ranges::any_of(stream.axes, [](const Axis& axis) { return axis.coordinate.has_value(); });
+}
+
 }  // namespace
 
 void AxisLabel::declare(Parameters& parameters) {
@@ -77,6 +81,19 @@ void StreamLabels::make_room_for_stack(const StreamInfo& stream) {
   axes_.insert(axes_.begin() + 1, AxisLabel{.name = added});
 }
 
+void StreamLabels::warn_unless_meant_for(const StreamInfo& stream, const std::vector<u64>& shape,
+                                         Checker& check) const {
+  if (!check.inherited("axes") || !check.inherited("shape") || has_coordinates(stream)) return;
+  if (axes_.size() != shape.size() + 1 || axes_.size() != stream.axes.size()) return;
+  for (size_t index = 1; index < axes_.size(); ++index) {
+    const AxisLabel& label = axes_[index];
+    if (stream.axes[index].length == shape[index - 1] || (!label.start && !label.wrap)) continue;
+    return check.warn("axes", fmt::format("axis '{}' was described for {} positions, and the data has {}. Unless that "
+                                          "description suits it, give the source its own 'axes'",
+                                          label.name, shape[index - 1], stream.axes[index].length));
+  }
+}
+
 bool StreamLabels::apply(StreamInfo& stream, Checker& check) const {
   if (scale_) stream.scale = scale_;
   if (start_mjd_) stream.start_mjd = start_mjd_;
@@ -85,8 +102,7 @@ bool StreamLabels::apply(StreamInfo& stream, Checker& check) const {
 
 bool StreamLabels::apply_axes(StreamInfo& stream, Checker& check) const {
   // Axes that were meant for another source may only add to what a file says of itself.
-  if (check.inherited("axes") &&
-      std::ranges::any_of(stream.axes, [](const Axis& axis) { return axis.coordinate.has_value(); })) {
+  if (check.inherited("axes") && has_coordinates(stream)) {
     for (Axis& axis : stream.axes) {
       const auto label = std::ranges::find(axes_, axis.name, &AxisLabel::name);
       if (label != axes_.end() && !axis.coordinate)

@@ -37,6 +37,8 @@ class StreamLabels {
   void declare(Parameters& parameters);
   // Lets axes that describe one file describe a stack of them.
   void make_room_for_stack(const StreamInfo& stream);
+  // For axes that were inherited from a source with frames of that shape.
+  void warn_unless_meant_for(const StreamInfo& stream, const std::vector<u64>& shape, Checker& check) const;
   // Returns false if the axes are wrong, so that stages are not blamed for naming them.
   bool apply(StreamInfo& stream, Checker& check) const;
 

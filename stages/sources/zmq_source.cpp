@@ -129,7 +129,8 @@ class ZmqSource final : public Source {
       if (!is_restart(first, frames)) {
         writer.incident("late_messages",
                         fmt::format("skipping a message that goes back to frame {} from {}. Any more are only counted. "
-                                    "If senders may restart at other numbers than 0, set 'restart_after'",
+                                    "Check that 'dtype' and 'shape' are the sender's. If senders may restart at other "
+                                    "numbers than 0, set 'restart_after'",
                                     first, writer.next_frame()));
         return true;
       }

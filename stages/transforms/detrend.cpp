@@ -26,7 +26,10 @@ class Detrend final : public Transform {
     check.attempt("along", [&] { axis = input.find_axis(along_); });
     u64 window = windows_.empty() ? kTiles : 0;
     check.attempt("window", [&] {
-      for (const Quantity& typed : windows_) window = std::max(window, input.axes[axis].whole_samples_in(typed));
+      for (const Quantity& typed : windows_) {
+        if (windows_.size() > 1 && !typed.unit.empty() && input.axes[axis].samples_in(typed) < 1) continue;
+        window = std::max(window, input.axes[axis].whole_samples_in(typed));
+      }
       if (window < kTiles) throw InputError("a running median takes " + std::to_string(kTiles) + " samples or more");
     });
     // A short axis gets one median of all its tiles.

@@ -231,6 +231,8 @@ def other_seeds():
     requests += [{"command": "dump", "first": 1, "frames": 2}]
     survey = "wedge=82 convolve=30 innerPower=1 outerPower=3 a=0 b=0 c=0 area={{%s}}"
     area = ", ".join(f"{key}={value}" for key, value in MODEL["area"][0].items())
+    axes = [{"name": "time", "start": 3.5, "step": 0.5, "unit": "s"}, {"name": "phi", "wrap": True, "values": [1, 3]}]
+    dump = {"sluice_dump": 1, "first": 7, "axes": axes, "candidates": [{"index": {"time": 9, "phi": 1}, "value": 2}]}
     edited = "source: {type: file}  # kept\nstages:\n  - name: hit\n    type: max_find\n    above: '3'\n"
     return {
         "address": ["tcp://127.0.0.1:5555", "ipc:///run/a", "udp://[::1]:5554", "localhost:8080", "[::1]:80"],
@@ -239,6 +241,7 @@ def other_seeds():
         "control_reply": ['{"ok":true,"result":{"a":[1,2.5,null]}}'],
         "control_request": list(map(json.dumps, requests)),
         "diff": [parts(CANDIDATES, CANDIDATES.replace(b"95", b"95.1")), parts('{"a":[1e999,8.0]}', '{"seq":1}')],
+        "dump_description": [json.dumps(dump, indent=2)],
         "farm_checkpoint": [(FIXTURES / "version1.farm-checkpoint").read_bytes()[:6000]],
         "key_files": key_seeds(),
         "listen": [parts('{"seq":0}\n{"seq":2}\n', status, '{"seq":0}', '{"event":"end"}')],

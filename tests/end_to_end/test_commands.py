@@ -158,3 +158,32 @@ def test_diff_compares_huge_numbers_exactly(sluice, value, other):
 @pytest.mark.parametrize("line", [B[:20], "[1]", "hello", '{"a":' * 100000], ids=["cut", "list", "word", "deep"])
 def test_diff_names_a_line_that_is_no_candidate(sluice, line):
     assert sluice("diff", sluice.write("a", A), sluice.write("b", A + line), status=2).stderr.startswith("b:2: error:")
+
+
+@pytest.mark.parametrize(
+    ("arguments", "advice"),
+    [
+        (["run", "jets", "--ouput", "x"], "did you mean '--output'"),
+        (
+            ["run", "jets", "towers.npy"],
+            "'towers.npy' was not expected. A value with spaces needs quotes, and each data",
+        ),
+        (["info", "a.npy", "--set", "sample_rate=1", "kHz"], "'kHz' was not expected"),
+        (["--versoin"], "'--version'"),
+        (["run", "towers.npy"], "Data goes after --input"),
+        (["run", "jets", "--set", "dtype=int16"], "source.dtype=int16"),
+        (["run", "jets", "--set", r'source.path="C:\\data\q"'], "a backslash stands for itself"),
+        (["run", "jets", "--input", "two.npz"], "--set source.dataset=first"),
+    ],
+)
+def test_a_slip_on_the_command_line_gets_advice(sluice, arguments, advice):
+    sluice.write("towers.npy", np.zeros((2, 78, 64), "uint16"))
+    np.savez(sluice.folder / "two.npz", first=[1], second=[2])
+    assert advice in sluice(*arguments, status=2).stderr
+
+
+@pytest.mark.parametrize(("rank", "count", "warns"), [(0, 4, True), (1, 4, False), (0, 1, False)])
+def test_the_first_of_several_launched_copies_points_to_the_farm(sluice, monkeypatch, rank, count, warns):
+    monkeypatch.setenv("SLURM_PROCID", str(rank))
+    monkeypatch.setenv("SLURM_STEP_NUM_TASKS", str(count))
+    assert ("sluice-farm" in sluice("run", "jets", "--device=cpu", "--set=source.frames=1").stderr) == warns

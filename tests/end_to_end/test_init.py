@@ -148,3 +148,11 @@ def test_it_never_overwrites_and_leaves_nothing_when_refused(sluice):
     blank = sluice.write("blank.npy", np.full(9, np.nan))
     assert "no samples to take a level from" in sluice("init", blank, "--output=new.yaml", status=2).stderr
     assert not (sluice.folder / "new.yaml").exists()
+
+
+@pytest.mark.parametrize("header", ["", "time,a,b\n", "time,0,1\n"])
+def test_a_column_of_times_is_no_channel(sluice, header):
+    table = np.column_stack([np.arange(500) ** 4, noise((500, 2))])
+    table[[10, 20], [1, 2]] += 12
+    text = header + "".join(",".join(map(str, row)) + "\n" for row in table.tolist())
+    assert places(found_in(sluice, sluice.write("table.csv", text))) == [(10, 0), (20, 1)]

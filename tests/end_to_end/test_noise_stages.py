@@ -128,7 +128,7 @@ class TestDetrend:
         pulse = np.zeros(shape, "float32")
         pulse[200:225], pulse[300] = 50, np.nan
         samples = (pulse.T + 0.01 * np.arange(shape[0])).T.astype("float32")
-        stage = {"type": "detrend", "window": [20, "0.099 s"]}
+        stage = {"type": "detrend", "window": [20, "0.099 s", "1 ns"]}
         axes = [{"name": "time", "step": 1, "unit": "ms"}, "dm"][: len(shape)]
         found = through(sluice, samples, stage, axes=axes, device=device)
         np.testing.assert_allclose(found, pulse, atol=0.3)

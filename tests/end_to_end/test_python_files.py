@@ -1,7 +1,7 @@
 import numpy as np
 import pandas as pd
 import pytest
-from package import api, assert_same_candidates
+from package import api, rows_of, assert_same_candidates
 from support import PIPELINES, assert_same_array
 
 
@@ -90,3 +90,23 @@ def test_tune_says_when_nothing_is_within_the_rate(events):
 def test_tune_refuses_an_unknown_key(events):
     with pytest.raises(api.InputError, match="'above'"):
         api.tune("jets", events[0], vary={"jet.abvoe": [1]})
+
+
+@pytest.mark.parametrize(
+    ("options", "cause"),
+    [
+        ({"vary": {}}, "--vary is required"),
+        ({"vary": {"jet.above": [80, "90 GeV"]}}, "bare numbers beside '90 GeV'"),
+    ],
+)
+def test_tune_refuses_what_it_would_misread(events, options, cause):
+    with pytest.raises(api.InputError, match=cause):
+        api.tune("jets", events[0], **options)
+
+
+def test_tune_takes_one_value_and_an_open_range(events):
+    background, signal = events
+    truth = {"frame": range(100), "pt": np.arange(100)}
+    options = {"signal": signal, "truth": truth, "turn_on": "pt", "vary": {"jet.above": 40}, "frame_rate": 1e6}
+    found = [api.tune("jets", background, where={"pt": (50, end)}, **options).results for end in (None, 1000, 60)]
+    assert rows_of(found[0]) == rows_of(found[1]) != rows_of(found[2])

@@ -1,3 +1,6 @@
+import threading
+import warnings
+
 import numpy as np
 import pytest
 import zmq
@@ -100,3 +103,54 @@ def test_a_subscriber_counts_what_it_missed(network):
         with pytest.warns(api.SluiceWarning, match="gap in 'a'"):
             assert list(subscriber) == [{"value": np.inf, "seq": 0}, {"seq": 3}]
         assert subscriber.missed == 3
+
+
+def test_an_empty_block_can_end_a_gap():
+    with api.feed(PULSES, np.float16, (), device="cpu") as running:
+        running.push(np.float16([0]))
+        running.push(np.float16([]), first=1e3)
+        running.push(np.float16([7]))
+    assert (running.take()["index.time"].tolist(), running.report["frames"]["missing"]) == ([1000], 999)
+
+
+def test_ctrl_c_in_a_take_loses_no_candidate(monkeypatch):
+    def interrupted(_):
+        raise KeyboardInterrupt
+
+    with api.feed({"stages": [EVERY_FRAME]}, "int16", (), device="cpu") as running:
+        running.push(np.int16([3, 4]))
+        with monkeypatch.context() as patch:
+            patch.setattr(api._running, "merge", interrupted)
+            with pytest.raises(KeyboardInterrupt):
+                running.take(PATIENCE)
+        running.push(np.int16([5]))
+        assert running.finish().candidates["value"].tolist() == [3, 4, 5]
+
+
+def test_a_failure_is_raised_once():
+    failing = {"run.budget": "1ns", "run.on_miss": "fail"}
+    with api.start(PULSES, np.zeros(99), device="cpu", set=failing) as running, pytest.raises(api.RunError):
+        running.finish()
+
+
+def test_a_warning_that_is_raised_costs_a_subscriber_nothing(network):
+    address = network.address()
+    publisher = network.socket(zmq.XPUB)
+    publisher.bind(address)
+    with api.Subscriber(address) as subscriber, warnings.catch_warnings():
+        warnings.simplefilter("error")
+        publisher.recv()
+        publisher.send_multipart([b"a", b'{"seq":0}\n{"seq":3}\n'])
+        with pytest.raises(api.SluiceWarning):
+            subscriber.receive(PATIENCE)
+        assert (subscriber.missed, subscriber.receive(0), subscriber.receive(0)) == (2, {"seq": 0}, {"seq": 3})
+
+
+def test_closing_a_subscriber_ends_another_threads_wait(network):
+    subscriber = api.Subscriber(network.address())
+    reader = threading.Thread(target=subscriber.receive, daemon=True)
+    reader.start()
+    wait_until(subscriber._turn.locked, "the wait")
+    subscriber.close()
+    reader.join(PATIENCE)
+    assert not reader.is_alive()

@@ -5,6 +5,7 @@ import sys
 import threading
 
 import numpy as np
+import pandas as pd
 import pytest
 from package import ENVIRONMENT, api, assert_same_candidates, rows_of
 from support import EVERY_FRAME, PATIENCE, PIPELINES, wait_until, wavedump_bytes
@@ -209,3 +210,42 @@ def test_the_interpreter_exits_with_a_run_going():
     script = "import sluice; running = sluice.feed('pulses', device='cpu')"
     done = subprocess.run([sys.executable, "-c", script], env=ENVIRONMENT, capture_output=True, timeout=PATIENCE)
     assert (done.returncode, done.stderr) == (0, b"")
+
+
+def test_a_daemon_thread_may_be_waiting_at_the_exit():
+    script = f"""
+import threading, time, sluice
+class Lingers:
+    def __del__(self, sleep=time.sleep):
+        sleep(0.3)  # so that the thread wakes while the interpreter is closing
+lingers = Lingers()
+running = sluice.start({ENDLESS}, device="cpu")
+threading.Thread(target=running.finish, daemon=True).start()
+time.sleep(0.1)
+"""
+    done = subprocess.run([sys.executable, "-c", script], env=ENVIRONMENT, capture_output=True, timeout=PATIENCE)
+    assert (done.returncode, done.stderr) == (0, b"")
+
+
+def test_other_holders_of_samples_are_taken():
+    class OnlyDLPack:
+        def __dlpack__(self, **options):
+            return SERIES.__dlpack__(**options)
+
+        def __dlpack_device__(self):
+            return SERIES.__dlpack_device__()
+
+    nullable = pd.Series(SERIES, dtype="Int16")
+    for data in (OnlyDLPack(), nullable, nullable.mask(nullable == 0)):
+        assert api.run(PULSES, data).candidates["value"].tolist() == [9, 6]
+
+
+def test_slips_in_the_arguments_are_named():
+    with pytest.raises(api.InputError, match="give one of them: a, b"):
+        api.run(PULSES, {"a": SERIES, "b": SERIES})
+    with pytest.raises(api.InputError, match="settings are a dict"):
+        api.run(PULSES, SERIES, set=["pulse.above=3"])
+    with pytest.raises(api.InputError, match="its own shape"):
+        api.run(PULSES, SERIES, set={"source.shape": [2]})
+    with pytest.warns(api.SluiceWarning, match="described for 64 positions, and the data has 72"):
+        api.run("jets", np.zeros((1, 78, 72), np.uint16))

@@ -197,6 +197,11 @@ class TestDriftSearch:
             pytest.approx((0, start, drift / 100, 2 * 101**0.5), abs=0.04) for start, drift in paths
         ]
 
+    @pytest.mark.parametrize(("max_drift", "warns"), [(0.1, True), (0.2, False), (0, False)])
+    def test_channels_too_wide_for_any_drift_give_a_warning(self, sluice, max_drift, warns):
+        said = self.run(sluice, np.zeros((5, 50), "float32"), {"max_drift": max_drift}).stderr
+        assert ("one step of drift is 0.25 Hz/s" in said) == warns
+
     def test_a_path_that_is_too_slow_does_not_hide_one_that_is_not(self, sluice):
         samples = np.zeros((4, 30), "float32")
         samples[:, 10] = [0, 200, 0, 0]

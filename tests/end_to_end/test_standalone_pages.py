@@ -143,3 +143,25 @@ def test_the_candidates_in_chromium(sluice, chromium, name):
     sections = show(chromium, sluice.folder / "found.html")
     assert len(sections) == len(pictures) > 0
     assert all(colours > 50 and '"index"' in text for text, colours in sections.values())
+
+
+@pytest.mark.parametrize("time", ["time", {"name": "time", "start": 3, "step": 0.5, "unit": "s"}])
+def test_a_dump_is_drawn_in_the_numbering_of_whichever_run_found_the_candidates(sluice, time):
+    towers = np.random.default_rng(1).integers(0, 99, (90, 6, 8), dtype="uint16")
+    towers[[3, 60], [1, 2], [4, 5]] = 500, 600
+    pipeline = {"source": sluice.source(towers, axes=[time, "eta", "phi"]), "stages": [EVERY_FRAME | {"above": 400}]}
+    sinks = [{"type": "file", "path": "found.jsonl"}, {"type": "dump", "folder": "dumps", "before": 5, "after": 5}]
+    sluice.run(pipeline | {"sinks": sinks})
+    dump = "dumps/000000000055_hit"
+    sluice.run(pipeline, "--input", f"{dump}.npy", "--output", "again.jsonl")
+    for candidates, frame in (("found.jsonl", 60), (f"{dump}.json", 60), ("again.jsonl", 5)):
+        assert "warning" not in sluice("plot", candidates, "--input", f"{dump}.npy", "--out", "page.html").stderr
+        (picture,) = data_of(sluice.folder / "page.html")
+        np.testing.assert_array_equal(pixels(picture), towers[60])
+        assert f"at frame {frame}:" in picture["title"]
+    assert "is an HTML page" in sluice("plot", "found.jsonl", "--input", f"{dump}.npy", "--out", "page.png").stderr
+    sluice.write(f"{dump}.json", (sluice.folder / f"{dump}.json").read_text().replace('"axes"', '"axis"'))
+    assert (
+        f"{dump}.json: error: it is no whole"
+        in sluice("plot", "found.jsonl", "--input", f"{dump}.npy", status=2).stderr
+    )

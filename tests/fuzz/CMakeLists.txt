@@ -11,8 +11,8 @@ list(APPEND borrowed ${milkyway}/model.cpp)
 set(tools farm/messages.cpp farm/range_log.cpp)
 if(SLUICE_FUZZ) # All the tools would take as long again to build.
   list(APPEND tools cli/checkpoint_file.cpp cli/checkpoint_job.cpp cli/console.cpp cli/control_protocol.cpp
-       cli/diff_command.cpp cli/lock_file.cpp listen/sequence_tally.cpp monitor/http_server.cpp tune/truth_table.cpp
-       tune/variation.cpp)
+       cli/diff_command.cpp cli/lock_file.cpp listen/sequence_tally.cpp monitor/http_server.cpp
+       plot/dump_description.cpp tune/truth_table.cpp tune/variation.cpp)
 endif()
 list(TRANSFORM tools PREPEND ${PROJECT_SOURCE_DIR}/tools/)
 add_library(sluice_borrowed OBJECT ${borrowed} ${tools})

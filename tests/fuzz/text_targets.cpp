@@ -8,6 +8,7 @@
 #include "sluice/stages/formats/satscan/records.hpp"
 #include "sluice/tools/cli/command.hpp"
 #include "sluice/tools/cli/json_lines_file.hpp"
+#include "sluice/tools/plot/dump_description.hpp"
 #include "sluice/tools/tune/truth_table.hpp"
 #include "tests/fuzz/target.hpp"
 
@@ -84,6 +85,13 @@ void read_candidates(std::string_view input) {
   for_each_candidate(scratch_file("candidates", input), [](const CandidateJson& line) { std::ignore = line.dump(); });
 }
 
+void read_dump_description(std::string_view input) {
+  const auto dump = plot::DumpDescription::beside(scratch_file("dump.json", input));
+  if (!dump) throw InputError("it describes no dump");
+  for (const CandidateJson& candidate : dump->candidates) require(dump->lists(candidate), "it lists its own");
+  std::ignore = dump->stream_of_run(StreamInfo::of_shape(SampleType::uint8, {2}, 5));
+}
+
 // The parts are the two files.
 void compare_candidates(std::string_view input) {
   const std::vector<std::string_view> parts = parts_of(input, 2);
@@ -111,6 +119,7 @@ const TargetRegistration kRegistration([](std::map<std::string, Target>& all) {
   all["vary"] = {read_variations};
   all["truth_table"] = {read_truth};
   all["candidates"] = {read_candidates};
+  all["dump_description"] = {read_dump_description};
   all["diff"] = {compare_candidates};
   all["metadata"] = {read_metadata};
   all["milkyway_stars"] = {[](std::string_view input) { milkyway::read_star_file(scratch_file("stars", input)); }};

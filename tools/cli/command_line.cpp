@@ -19,6 +19,20 @@ void add_to_parser(CLI::App& app, const Command::Option& option) {
   if (option.hidden) added->group("");
 }
 
+// The parser's own message lists them backwards, and gives no advice.
+std::string explain_extras(const CLI::App& app) {
+  const CLI::App& command = app.get_subcommands().empty() ? app : *app.get_subcommands()[0];
+  const std::string extra = app.remaining(/*recurse=*/true).at(0);
+  std::vector<std::string> names;
+  for (const CLI::Option* option : command.get_options()) {
+    if (option->nonpositional() && !option->get_group().empty()) names.push_back(option->get_name());
+  }
+  if (extra.starts_with('-')) return unknown_name("option", extra.substr(0, extra.find('=')), names);
+  const bool takes_input = std::ranges::count(names, "--input") > 0;
+  return "'" + extra + "' was not expected. A value with spaces needs quotes" +
+         (takes_input ? ", and each data file goes after an --input" : "");
+}
+
 int parse_and_run(int argc, char** argv, Venue& venue) {
   CLI::App app{"Sluice: a real-time streaming trigger", venue.program()};
   app.set_version_flag("--version", venue.program() + " " SLUICE_VERSION + (kWithCuda ? "" : " (CPU only)"));
@@ -38,6 +52,8 @@ int parse_and_run(int argc, char** argv, Venue& venue) {
     throw InputError(unknown_name("command", argv[1], names));
   try {
     app.parse(argc, argv);
+  } catch (const CLI::ExtrasError&) {
+    throw InputError(explain_extras(app));
   } catch (const CLI::ParseError& error) {
     return app.exit(error) == 0 ? kExitDone : kExitBadInput;
   }

@@ -24,6 +24,8 @@ struct PipelineArguments {
 Plan plan_from(const PipelineArguments& arguments);
 
 // What `run` and `check` do in this process.
+// Under mpirun or srun, where `sluice-farm` was probably meant.
+void warn_if_one_of_many();
 int run_command(const PipelineArguments& arguments);
 int check_command(const PipelineArguments& arguments);
 

@@ -137,7 +137,11 @@ std::unique_ptr<Service> start_control(Run& run) {
   Checker check(typed, findings);
   const Endpoint endpoint = control_endpoint(settings, check);
   findings.mistakes.throw_if_any();
-  return std::make_unique<ControlService>(run, endpoint);
+  try {
+    return std::make_unique<ControlService>(run, endpoint);
+  } catch (const InputError& error) {
+    throw InputError(endpoint.origin, error.mistakes().at(0).cause + "; --set run.control=null runs without control");
+  }
 }
 
 const ServiceRegistration kRegistration({check_control, start_control});

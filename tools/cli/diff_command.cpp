@@ -86,7 +86,7 @@ class CandidateFile {
     SortedJson json = SortedJson::parse(with_huge_numbers_quoted(line_.text), nullptr, /*allow_exceptions=*/false);
     if (!json.is_object())
       throw InputError({path_, static_cast<int>(line_.number)},
-                       "this line is not a candidate: expected one JSON object");
+                       "this line is not a candidate: expected one JSON object, as in JSON Lines");
     json.erase("seq");
     if (!is_exact) line_.measurements = take_measurements(json);
     normalise_numbers(json);

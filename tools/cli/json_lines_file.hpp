@@ -64,20 +64,30 @@ inline void make_whole_numbers_integers(CandidateJson& numbers) {
   }
 }
 
-// Gives each line of a file of candidates. It has an `index` of whole numbers, with `time` among them.
+// The JSON library refuses infinities. What is no JSON gives a discarded value.
+inline CandidateJson parse_with_infinities(std::string text) {
+  for (size_t at = 0; (at = text.find(kJsonInfinity, at)) != std::string::npos;)
+    text.replace(at, kJsonInfinity.size(), "1e308");
+  return CandidateJson::parse(text, nullptr, /*allow_exceptions=*/false);
+}
+
+// A candidate has an `index` of whole numbers, with `time` among them.
+inline void require_candidate(CandidateJson& line, const Origin& origin) {
+  if (line.contains("index")) make_whole_numbers_integers(line["index"]);
+  if (!line.is_object() || !line.contains("index") || !line["index"].contains("time") ||
+      !std::ranges::all_of(line["index"], &CandidateJson::is_number_unsigned) ||
+      !line.value("coord", CandidateJson::object()).is_object())
+    throw InputError(origin, R"(expected a candidate, as in {"index":{"time":7}})");
+}
+
 template <class Use>
 void for_each_candidate(const std::filesystem::path& path, const Use& use) {
   CandidateLines lines(path);
   for (std::string text; lines.next(text);) {
-    for (size_t at = 0; (at = text.find(kJsonInfinity, at)) != std::string::npos;)
-      text.replace(at, kJsonInfinity.size(), "1e308");
-    CandidateJson line = CandidateJson::parse(text, nullptr, /*allow_exceptions=*/false);
-    if (line.is_discarded()) throw InputError(lines.origin(), "expected a candidate, and this line is not valid JSON");
-    if (line.contains("index")) make_whole_numbers_integers(line["index"]);
-    if (!line.is_object() || !line.contains("index") || !line["index"].contains("time") ||
-        !std::ranges::all_of(line["index"], &CandidateJson::is_number_unsigned) ||
-        !line.value("coord", CandidateJson::object()).is_object())
-      throw InputError(lines.origin(), R"(expected a candidate, as in {"index":{"time":7}})");
+    CandidateJson line = parse_with_infinities(text);
+    if (line.is_discarded())
+      throw InputError(lines.origin(), "expected a candidate, and this line is not valid JSON; it takes JSON Lines");
+    require_candidate(line, lines.origin());
     use(line);
   }
 }

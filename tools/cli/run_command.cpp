@@ -1,6 +1,7 @@
 #include "sluice/config/load.hpp"
 #include "sluice/tools/cli/checkpoint_file.hpp"
 #include "sluice/tools/cli/common_options.hpp"
+#include "sluice/tools/cli/console.hpp"
 #include "sluice/tools/cli/option_values.hpp"
 #include "sluice/tools/cli/running.hpp"
 #include "sluice/tools/cli/signals.hpp"
@@ -34,6 +35,19 @@ const CommandRegistration<RunCommand> kRegistration("run", "Run a pipeline");
 Plan plan_from(const PipelineArguments& arguments) {
   std::optional<CheckpointFile> checkpoint;
   return plan_job(arguments, checkpoint);
+}
+
+void warn_if_one_of_many() {
+  const auto variable = [](const char* name) {
+    return std::string(std::getenv(name) != nullptr ? std::getenv(name) : "");
+  };
+  for (const auto& [rank, count] :
+       {std::pair{"OMPI_COMM_WORLD_RANK", "OMPI_COMM_WORLD_SIZE"}, std::pair{"SLURM_PROCID", "SLURM_STEP_NUM_TASKS"}}) {
+    if (variable(rank) != "0" || variable(count).empty() || variable(count) == "1") continue;
+    return print_warning(
+        variable(count) +
+        " copies were launched, and each runs the whole pipeline. `sluice-farm run` shares the work out");
+  }
 }
 
 int run_command(const PipelineArguments& arguments) {

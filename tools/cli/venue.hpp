@@ -20,7 +20,10 @@ class Venue : Immovable {
   [[nodiscard]] virtual std::string program() const { return "sluice"; }
   [[nodiscard]] virtual bool offers(std::string_view /*command*/) const { return true; }
 
-  virtual int run(const PipelineArguments& arguments) { return run_command(arguments); }
+  virtual int run(const PipelineArguments& arguments) {
+    warn_if_one_of_many();
+    return run_command(arguments);
+  }
   virtual int check(const PipelineArguments& arguments) { return check_command(arguments); }
 
   // For a command that makes plans of its own. It begins with this, and goes on only if it returns true: otherwise

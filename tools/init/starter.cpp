@@ -3,10 +3,13 @@
 #include <fmt/format.h>
 
 #include <cmath>
+#include <set>
+#include <sstream>
 
 #include "sluice/config/load.hpp"
 #include "sluice/config/ready_made.hpp"
 #include "sluice/config/yaml_edit.hpp"
+#include "sluice/pipeline/text/words.hpp"
 #include "sluice/stages/transforms/streams.hpp"
 #include "sluice/tools/cli/console.hpp"
 #include "sluice/tools/init/sample.hpp"
@@ -146,6 +149,47 @@ Starter for_waveforms(const SourceInfo& source, const std::vector<double>& sampl
                   each_channel(0, kLevelSigmas - 1))};
 }
 
+bool rises_throughout(const std::vector<double>& series) {
+  constexpr size_t kTelling = 16;
+  return series.size() >= kTelling && std::ranges::adjacent_find(series, std::not_fn(std::less())) == series.end();
+}
+
+// As `columns` takes them. None if they cannot be told apart.
+std::vector<std::string> column_names(const StreamInfo& table) {
+  std::vector<std::string> names;
+  if (!table.metadata.contains("columns")) {
+    for (u64 column = 0; column < table.cells(); ++column) names.push_back(std::to_string(column));
+    return names;
+  }
+  std::istringstream header(table.metadata.at("columns") + ",");
+  for (std::string name; std::getline(header, name, ',');) names.emplace_back(without_spaces(name));
+  const bool are_distinct = std::set(names.begin(), names.end()).size() == table.cells();
+  return are_distinct && names.size() == table.cells() ? names : std::vector<std::string>{};
+}
+
+// A column of times or row numbers is no channel.
+std::optional<Starter> for_table_with_clock(SourceInfo source, const std::vector<double>& sample) {
+  const std::vector<std::string> names = column_names(source.stream);
+  if (names.empty()) return std::nullopt;
+  std::vector<bool> is_clock;
+  for (const std::vector<double>& series : by_channel(sample, names.size(), 1))
+    is_clock.push_back(rises_throughout(series));
+  Value columns{.kind = Value::Kind::list, .key = "columns"};
+  for (size_t column = 0; column < names.size(); ++column) {
+    if (!is_clock[column]) columns.items.push_back(Value::of_text("", names[column], {}));
+  }
+  if (columns.items.empty() || columns.items.size() == names.size()) return std::nullopt;
+
+  std::vector<double> kept;
+  for (size_t at = 0; at < sample.size(); ++at) {
+    if (!is_clock[at % names.size()]) kept.push_back(sample[at]);
+  }
+  source.stream.axes[1].length = columns.items.size();
+  Starter starter = for_waveforms(source, kept, /*has_typed_axes=*/true);
+  starter.source_keys = "  " + write_member(columns) + "  # the rest only rise, as times do\n";
+  return starter;
+}
+
 }  // namespace
 
 Starter starter_for(Plan& reading) {
@@ -156,7 +200,12 @@ Starter starter_for(Plan& reading) {
     throw InputError("the start of the file has no samples to take a level from");
   if (source.stream.axes.size() > 2 && source.stream.axes.back().name != "sample")
     return for_images(source.stream, sample);
-  return for_waveforms(source, sample, reading.document.find("source")->find("axes") != nullptr);
+  const auto is_typed = [&](const char* key) { return reading.document.find("source")->find(key) != nullptr; };
+  if (source.format == "text" && source.stream.cells() <= kMostChannelLevels && !is_typed("columns") &&
+      !is_typed("axes")) {
+    if (std::optional<Starter> starter = for_table_with_clock(source, sample)) return *starter;
+  }
+  return for_waveforms(source, sample, is_typed("axes"));
 }
 
 }  // namespace sluice::init

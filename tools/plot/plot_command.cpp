@@ -14,6 +14,7 @@
 #include "sluice/tools/cli/option_values.hpp"
 #include "sluice/tools/cli/reading.hpp"
 #include "sluice/tools/pages/standalone_page.hpp"
+#include "sluice/tools/plot/dump_description.hpp"
 #include "sluice/tools/plot/picture.hpp"
 
 namespace sluice::plot {
@@ -65,7 +66,8 @@ void read_cells(const StreamInfo& stream, std::string_view frame, std::vector<do
   });
 }
 
-void fill(std::vector<Picture>& pictures, Plan& plan) {
+// The pictures number the source's frames from `offset` on.
+void fill(std::vector<Picture>& pictures, Plan& plan, u64 offset) {
   const StreamInfo& source = plan.source_info.stream;
   NumpySamples samples(source);
   std::vector<double> cells(source.cells());
@@ -75,23 +77,23 @@ void fill(std::vector<Picture>& pictures, Plan& plan) {
   read_blocks(plan, [&](const Block& block) {
     if (!restarts) restarts = block.restarts;
     if (block.restarts != *restarts) return false;
+    const u64 first = offset + block.first;
     for (Picture& picture : pictures) {
-      for (u64 frame = std::max(block.first, picture.first_frame());
-           frame < std::min(block.first + block.frames, picture.end_frame()); ++frame) {
-        read_cells(samples.stream,
-                   samples.of(block.samples + ((frame - block.first) * source.frame_bytes()), 1, frame, block.scales),
-                   cells);
+      for (u64 frame = std::max(first, picture.first_frame());
+           frame < std::min(first + block.frames, picture.end_frame()); ++frame) {
+        const std::byte* own = block.samples + ((frame - first) * source.frame_bytes());
+        read_cells(samples.stream, samples.of(own, 1, frame - offset, block.scales), cells);
         picture.add(frame, cells);
       }
     }
-    return block.first + block.frames < end;
+    return first + block.frames < end;
   });
 }
 
 class PlotCommand final : public Command {
  public:
   std::vector<Option> options() override {
-    return {{"CANDIDATES", &path_, "A JSON Lines file of candidates", "", true},
+    return {{"CANDIDATES", &path_, "A JSON Lines file of candidates, or a dump's .json", "", true},
             {"--input", &inputs_, "The data that they were found in", "FILE", true},
             {"--out,--output", &page_, "The page to write; by default CANDIDATES with .html", "FILE"},
             {"--pipeline", &pipeline_, "Describe the input as this pipeline's source does", "FILE", false,
@@ -113,12 +115,14 @@ class PlotCommand final : public Command {
     mistakes.throw_if_any();
     if (pipeline_) files.push_back({*pipeline_, {"--pipeline"}});
     Plan plan = plan_reading(inputs_, settings_, std::move(files), pipeline);
-    const std::vector<CandidateJson> lines = read_strongest(most);
+    const std::optional<DumpDescription> dump = dump_of_same_run();
+    const StreamInfo stream = dump ? dump->stream_of_run(plan.source_info.stream) : plan.source_info.stream;
+    const std::vector<CandidateJson> lines = read_strongest(most, dump);
     OutputFile output(page);
 
     std::vector<Picture> pictures;
-    for (const CandidateJson& line : lines) pictures.emplace_back(sighting_of(line), plan.source_info.stream);
-    fill(pictures, plan);
+    for (const CandidateJson& line : lines) pictures.emplace_back(sighting_of(line), stream);
+    fill(pictures, plan, dump ? dump->first : 0);
     CandidateJson data = CandidateJson::array();
     u64 empty = 0;
     for (size_t index = 0; index < lines.size(); ++index) {
@@ -142,20 +146,39 @@ class PlotCommand final : public Command {
                          .data = json_text(data),
                          .scripts = {"plot.js"}}));
     if (!warning.empty()) print_warning(warning);
+    if (const auto ending = std::filesystem::path(page).extension();
+        !ending.empty() && ending != ".html" && ending != ".htm")
+      print_warning(fmt::format("'{}' is an HTML page, whatever its name", page));
     print_note(fmt::format("drew {} in {}\n", drawn, page));
     return kExitDone;
   }
 
  private:
-  std::vector<CandidateJson> read_strongest(u64 most) {
+  // Candidates from a search of the dump itself number its frames from 0, as for any file.
+  [[nodiscard]] std::optional<DumpDescription> dump_of_same_run() const {
+    std::optional<DumpDescription> dump = inputs_.size() == 1 ? DumpDescription::beside(inputs_[0]) : std::nullopt;
+    std::error_code absent;
+    if (!dump || std::filesystem::equivalent(path_, dump->path, absent)) return dump;
+    if (dump->first == 0 || !std::filesystem::is_regular_file(path_, absent)) return std::nullopt;
+    bool is_listed = false;
+    for_each_candidate(path_, [&](const CandidateJson& line) { is_listed = is_listed || dump->lists(line); });
+    return is_listed ? dump : std::nullopt;
+  }
+
+  std::vector<CandidateJson> read_strongest(u64 most, const std::optional<DumpDescription>& dump) {
     std::multimap<double, CandidateJson, std::greater<>> strongest;
-    for_each_candidate(path_, [&](const CandidateJson& line) {
+    const auto consider = [&](const CandidateJson& line) {
       ++all_;
       const CandidateJson value = line.value("value", CandidateJson());
       const double number = value.is_number() ? value.get<double>() : 0;
       strongest.emplace(wants_lowest_ ? -number : std::abs(number), line);
       if (strongest.size() > most) strongest.erase(std::prev(strongest.end()));
-    });
+    };
+    if (dump) {
+      std::ranges::for_each(dump->candidates, consider);
+    } else {
+      for_each_candidate(path_, consider);
+    }
     std::vector<CandidateJson> lines;
     for (auto& [strength, line] : strongest) lines.push_back(std::move(line));
     return lines;

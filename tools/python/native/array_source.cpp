@@ -6,10 +6,17 @@
 
 namespace sluice::python {
 
+void ArraySource::declare(Parameters& parameters) {
+  labels_.declare(parameters);
+  parameters.add("shape", replaced_shape_, "That of the source which the array replaces.");
+}
+
 std::optional<SourceInfo> ArraySource::plan(Checker& check) {
   SourceInfo info{.format = "array"};
-  if (!check.attempt("data", [&] { info.stream = samples_.stream(); }) || !labels_.apply(info.stream, check))
-    return std::nullopt;
+  check.refuse_if_typed("shape", "an array has its own shape");
+  if (!check.attempt("data", [&] { info.stream = samples_.stream(); })) return std::nullopt;
+  if (replaced_shape_) labels_.warn_unless_meant_for(info.stream, *replaced_shape_, check);
+  if (!labels_.apply(info.stream, check)) return std::nullopt;
   frame_bytes_ = info.stream.frame_bytes();
   if (samples_.gpu) {
     tail_frames_ = std::min(ceil_div(kVectorSlack, frame_bytes_), samples_.shape[0]);

@@ -11,7 +11,7 @@ class ArraySource final : public Source {
  public:
   explicit ArraySource(Samples samples) : samples_(std::move(samples)) {}
 
-  void declare(Parameters& parameters) override { labels_.declare(parameters); }
+  void declare(Parameters& parameters) override;
   std::optional<SourceInfo> plan(Checker& check) override;
   u64 preview(std::span<std::byte> frames) override;
   void open(Device& consumer) override;
@@ -24,6 +24,7 @@ class ArraySource final : public Source {
 
   Samples samples_;
   StreamLabels labels_;
+  std::optional<std::vector<u64>> replaced_shape_;
   u64 frame_bytes_ = 0;
   // Kernels may read a little past their last frame, so the end of an array on the GPU is lent as a copy.
   u64 tail_frames_ = 0;

@@ -11,25 +11,26 @@ namespace {
 template <class T>
 using Vector = nb::ndarray<const T, nb::ndim<1>, nb::c_contig, nb::device::cpu>;
 
-// Where the series lies. How long a peak takes is up to the data, so batches grow while they stay quick to interrupt.
+// Where the series lies. How long a peak takes is up to the data, so batches are kept quick to interrupt.
 template <class Result>
 void measure_in_batches(const Samples& series, PeakDetails<Result> details, std::span<const u64> peaks,
                         std::span<Result> results, const std::atomic<bool>& interrupted) {
-  constexpr u64 kFirstBatch = u64{1} << 12U;
+  constexpr u64 kFewPeaks = u64{1} << 12U;
   constexpr u64 kLargestBatch = u64{1} << 20U;
   constexpr u64 kSamplesForPeak = 64;
   constexpr auto kQuick = std::chrono::milliseconds(100);
   const std::shared_ptr<Device> device = series.gpu ? series.gpu : open_cpu();
   const std::unique_ptr<Queue> queue = device->make_queue();
-  ThreadPool threads(series.gpu || peaks.size() < kFirstBatch ? 1 : usable_cores(), Wait::adaptive);
+  ThreadPool threads(series.gpu || peaks.size() < kFewPeaks ? 1 : usable_cores(), Wait::adaptive);
   queue->use(threads);
   const u64 largest = std::min<u64>(peaks.size(), kLargestBatch);
+  const u64 least = std::min<u64>(largest, series.gpu ? u64{1} << 16U : 16);
   const Memory places = device->allocate(largest * sizeof(u64));
   const Memory measured = device->allocate(largest * sizeof(Result));
   details.peaks = reinterpret_cast<const u64*>(places.get());
   details.results = reinterpret_cast<Result*>(measured.get());
 
-  for (u64 first = 0, batch = series.gpu ? largest : kFirstBatch; first < peaks.size() && !interrupted;) {
+  for (u64 first = 0, batch = least; first < peaks.size() && !interrupted;) {
     const u64 count = std::min<u64>(batch, peaks.size() - first);
     const Clock::time_point start = Clock::now();
     queue->copy(places.get(), reinterpret_cast<const std::byte*>(&peaks[first]), count * sizeof(u64));
@@ -37,7 +38,7 @@ void measure_in_batches(const Samples& series, PeakDetails<Result> details, std:
     queue->copy(reinterpret_cast<std::byte*>(&results[first]), measured.get(), count * sizeof(Result));
     queue->finish();
     first += count;
-    if (Clock::now() - start < kQuick) batch = std::min(2 * batch, largest);
+    batch = std::clamp(Clock::now() - start < kQuick ? 2 * batch : batch / 2, least, largest);
   }
 }
 
@@ -61,8 +62,7 @@ nb::object measure(const BorrowedArray& array, const Vector<i64>& peaks, u64 rea
 // Whether each peak is left, once those in `order` have each displaced the others within the distance.
 nb::object keep_apart(const Vector<i64>& peaks, const Vector<i64>& order, i64 distance) {
   std::vector<std::uint8_t> kept(peaks.size(), 1);
-  {
-    const nb::gil_scoped_release unlocked;
+  without_gil([&] {
     const i64* places = peaks.data();
     for (const i64 peak : std::span(order.data(), order.size())) {
       if (kept.at(peak) == 0) continue;
@@ -70,7 +70,7 @@ nb::object keep_apart(const Vector<i64>& peaks, const Vector<i64>& order, i64 di
       for (i64 other = peak + 1; other < std::ssize(kept) && places[other] - places[peak] < distance; ++other)
         kept[other] = 0;
     }
-  }
+  });
   return to_numpy(std::move(kept));
 }
 

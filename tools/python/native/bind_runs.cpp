@@ -19,7 +19,6 @@ bool push(Job& job, const BorrowedArray& block, std::optional<u64> first) {
   const StreamInfo& wanted = job.stream();
   if (given.type != wanted.type || given.complex != wanted.complex || given.frame_shape() != wanted.frame_shape())
     throw InputError(fmt::format("the block is {}, and the stream is {}", given.describe(), wanted.describe()));
-  if (given.frames() == 0) return true;
   const Inlet::Parcel parcel{block.samples(), first};
   job.inlet().offer(parcel);
   try {
@@ -35,13 +34,14 @@ nb::object to_python(ColumnSink::Values values) {
   return std::visit([](auto& vector) { return to_numpy(std::move(vector)); }, values);
 }
 
-nb::list take(Job& job, std::optional<double> timeout) {
+void await_candidates(Job& job, std::optional<double> timeout) {
   await([&](Duration patience) { return job.candidates().wait(patience); }, duration_of(timeout));
+}
+
+// Ctrl-C can come between a call's return and the use of its result, so there is none.
+void take_into(Job& job, nb::list batches) {
   std::vector<ColumnSink::Table> tables;
-  {
-    const nb::gil_scoped_release unlocked;
-    tables = job.candidates().take();
-  }
+  without_gil([&] { tables = job.candidates().take(); });
   nb::list taken;
   for (ColumnSink::Table& table : tables) {
     nb::list columns;
@@ -51,7 +51,7 @@ nb::list take(Job& job, std::optional<double> timeout) {
     }
     taken.append(nb::make_tuple(to_text(table.stage), to_numpy(std::move(table.rows)), columns, to_text(table.lines)));
   }
-  return taken;
+  batches.append(taken);
 }
 
 nb::object change(Job& job, const std::vector<std::string>& settings) {
@@ -78,17 +78,13 @@ void bind_runs(nb::module_& module) {
            arg("settings"), arg("device").none(), arg("record").none(), arg("publishes"), nb::keep_alive<1, 4>())
       .def("await_start", await_start)
       .def("push", push, arg("block"), arg("first").none())
-      .def("take", take, arg("timeout").none())
+      .def("await_candidates", await_candidates, arg("timeout").none())
+      .def("take_into", take_into)
       .def("change", change)
       .def("report", [](const Job& job) { return to_text(job.report()); })
       .def("close", [](Job& job) { job.inlet().close(); })
       .def("stop", &Job::stop)
-      .def(
-          "await_end",
-          [](const Job& job, std::optional<double> timeout) {
-            return await(readiness_of(job.ended()), duration_of(timeout));
-          },
-          arg("timeout").none());
+      .def("await_end", [](const Job& job) { await(readiness_of(job.ended())); });
 }
 
 }  // namespace sluice::python

@@ -8,34 +8,45 @@ namespace {
 
 namespace nb = nanobind;
 
+struct Listener {
+  Subscription subscription;
+  std::string lines{};  // kept here, for the wait can end in Ctrl-C or in a warning that is raised
+  std::atomic<bool> is_closed = false;
+
+  [[nodiscard]] bool has_ended() const { return is_closed || subscription.has_ended(); }
+};
+
 // Its socket's thread is started from one that takes no signals.
-void subscribe(Subscription* subscription, const std::string& address, bool binds, bool follows, const std::string& key,
+void subscribe(Listener* listener, const std::string& address, bool binds, bool follows, const std::string& key,
                const std::string& server_key, const std::vector<std::string>& clients) {
   start_in_background([&] {
-    new (subscription) Subscription(KeyOptions(key, server_key, clients).endpoint(address, binds), follows);
+    new (listener) Listener{Subscription(KeyOptions(key, server_key, clients).endpoint(address, binds), follows)};
   }).get();
 }
 
-nb::object receive(Subscription& subscription, std::optional<double> timeout) {
-  std::string lines;
+void receive_into(Listener& listener, const nb::handle& waiting, std::optional<double> timeout) {
+  std::string& lines = listener.lines;
   const auto has_news = [&](Duration patience) {
-    if (!subscription.has_ended())
-      lines = subscription.receive(std::chrono::duration_cast<std::chrono::milliseconds>(patience));
-    return !lines.empty() || subscription.has_ended();
+    if (lines.empty() && !listener.has_ended())
+      lines = listener.subscription.receive(std::chrono::duration_cast<std::chrono::milliseconds>(patience));
+    return !lines.empty() || listener.has_ended();
   };
   await(has_news, duration_of(timeout));
-  return to_text(lines);
+  if (lines.empty()) return;
+  waiting.attr("extend")(to_text({lines.data(), lines.size() - 1}).attr("split")("\n"));
+  lines.clear();
 }
 
 }  // namespace
 
 void bind_subscription(nb::module_& module) {
-  nb::class_<Subscription>(module, "Subscription")
+  nb::class_<Listener>(module, "Subscription")
       .def("__init__", subscribe)
-      .def("receive", receive, nb::arg("timeout").none())
-      .def_prop_ro("has_ended", &Subscription::has_ended)
-      .def_prop_ro("received", [](const Subscription& subscription) { return subscription.tally().received(); })
-      .def_prop_ro("missed", [](const Subscription& subscription) { return subscription.tally().missed(); });
+      .def("receive_into", receive_into, nb::arg("waiting"), nb::arg("timeout").none())
+      .def("close", [](Listener& listener) { listener.is_closed = true; })
+      .def_prop_ro("has_ended", &Listener::has_ended)
+      .def_prop_ro("received", [](const Listener& listener) { return listener.subscription.tally().received(); })
+      .def_prop_ro("missed", [](const Listener& listener) { return listener.subscription.tally().missed(); });
 }
 
 }  // namespace sluice::python

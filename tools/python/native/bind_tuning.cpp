@@ -67,14 +67,21 @@ void assign(const Command::Option& option, const std::vector<std::string>& value
 }
 
 // The command itself, so that there is one set of options and checks.
-void run_tune(const NamedPipeline& pipeline, const Options& options, const Arrays& arrays) {
+void run_tune(const NamedPipeline& pipeline, Options options, const Arrays& arrays) {
+  std::erase_if(options, [](const auto& option) { return option.second.empty(); });
+  options["PIPELINE"] = {pipeline.name};
   run_interruptibly([&](const std::atomic<bool>& interrupted) {
     Interpreter venue(pipeline, arrays, interrupted);
     const std::unique_ptr<Command> command = std::ranges::find(command_types(), "tune", &CommandType::name)->create();
     command->venue = &venue;
     for (const Command::Option& option : command->options()) {
-      if (const auto given = options.find(option.name); given != options.end()) assign(option, given->second);
-      if (option.name == "PIPELINE") assign(option, {pipeline.name});
+      if (!options.contains(option.name)) {
+        if (option.required) throw InputError(option.name + " is required");
+      } else if (!option.needs.empty() && !options.contains(option.needs)) {
+        throw InputError(option.name + " requires " + option.needs);
+      } else {
+        assign(option, options.at(option.name));
+      }
     }
     command->run();
   });

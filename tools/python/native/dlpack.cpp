@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include "sluice/pipeline/settings/mistake.hpp"
+#include "sluice/tools/python/native/patience.hpp"
 
 namespace sluice::python {
 namespace {
@@ -15,20 +16,23 @@ std::shared_ptr<Device> gpu_holding(const nb::handle& array) {
     throw InputError(fmt::format("the array is neither in host memory nor on a CUDA GPU (DLPack device {})", kind));
   if (const int number = static_cast<int>(nb::int_(place[1])); number != 0) {
     throw InputError(fmt::format(
-        "the array is on GPU {0}, and a process uses its first. Start Python with CUDA_VISIBLE_DEVICES={0}", number));
+        "the array is on GPU {}, and a process uses its first. Start Python with only that one in CUDA_VISIBLE_DEVICES",
+        number));
   }
-  GpuSearch search = open_gpu();
+  GpuSearch search;
+  // On another thread, since the caller's may have chosen another GPU, and must keep it.
+  run_interruptibly([&](const auto& /*interrupted*/) { search = open_gpu(); });
   if (!search.device) throw InputError("the array is on a GPU, which cannot be used: " + search.why_none);
   return std::move(search.device);
 }
 
 nb::ndarray<nb::ro> once_written(const nb::handle& array, Device& gpu) {
-  const std::unique_ptr<Queue> queue = gpu.make_queue();
+  std::unique_ptr<Queue> queue;
+  run_interruptibly([&](const auto& /*interrupted*/) { queue = gpu.make_queue(); });
   // The array's library makes this stream wait for its own.
   const auto stream = reinterpret_cast<std::uintptr_t>(queue->cuda_stream());
   auto held = nb::cast<nb::ndarray<nb::ro>>(array.attr("__dlpack__")(nb::arg("stream") = stream));
-  const nb::gil_scoped_release unlocked;
-  queue->finish();
+  without_gil([&] { queue->finish(); });
   return held;
 }
 
@@ -67,6 +71,8 @@ BorrowedArray::BorrowedArray(const nb::handle& array) : samples_{.gpu = gpu_hold
   samples_.data = static_cast<const std::byte*>(held_.data());
   samples_.type = sample_type_of(held_.dtype());
   samples_.complex = held_.dtype().code == static_cast<std::uint8_t>(nb::dlpack::dtype_code::Complex);
+  if (samples_.gpu && reinterpret_cast<std::uintptr_t>(samples_.data) % held_.itemsize() != 0)
+    throw InputError("an array on the GPU is read in place, so it must be aligned for its type; copy it first");
   samples_.shape.assign(held_.shape_ptr(), held_.shape_ptr() + held_.ndim());
 }
 

@@ -27,7 +27,7 @@ inline void forget_file(Value& document, bool keeps_frame_keys) {
   erase_from_section(document, "source", [&](const Value& member) {
     const std::string& key = member.key;
     const bool applies =
-        key == "axes" || key == "scale" || (keeps_frame_keys && (key == "dtype" || key == "shape" || key == "complex"));
+        key == "axes" || key == "scale" || key == "shape" || (keeps_frame_keys && (key == "dtype" || key == "complex"));
     return key == "type" || key == "path" || (member.inherited && !applies);
   });
 }

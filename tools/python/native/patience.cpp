@@ -1,5 +1,7 @@
 #include "sluice/tools/python/native/patience.hpp"
 
+#include <unistd.h>
+
 #include <csignal>
 #include <deque>
 
@@ -34,7 +36,31 @@ void deliver_notes() {
     nb::module_::import_("sluice._notes").attr("deliver")(nb::bytes(note.data(), note.size()));
 }
 
+// At its exit Python unwinds a thread that asks for the GIL, which the bindings' frames would not survive.
+void take_gil_or_stay(PyThreadState* state) {
+  struct Stay {
+    bool is_unwinding = true;
+    ~Stay() {
+      if (!is_unwinding) return;
+      for (;;) pause();
+    }
+  } stay;
+  PyEval_RestoreThread(state);
+  stay.is_unwinding = false;
+}
+
 }  // namespace
+
+void without_gil(const std::function<void()>& work) {
+  PyThreadState* state = PyEval_SaveThread();
+  try {
+    work();
+  } catch (...) {
+    take_gil_or_stay(state);
+    throw;
+  }
+  take_gil_or_stay(state);
+}
 
 void keep_notes_for_python() {
   divert_notes([](std::string_view text) {
@@ -64,10 +90,7 @@ bool await(const std::function<bool(Duration)>& wait, Duration longest) {
   const Clock::time_point start = Clock::now();
   bool is_ready = false;
   for (Duration left = longest;;) {
-    {
-      const nb::gil_scoped_release unlocked;
-      is_ready = wait(std::min(kSlice, left));
-    }
+    without_gil([&] { is_ready = wait(std::min(kSlice, left)); });
     deliver_notes();
     if (is_ready) return true;
     if (PyErr_CheckSignals() != 0) throw nb::python_error();
@@ -83,8 +106,7 @@ void run_interruptibly(const std::function<void(const std::atomic<bool>&)>& work
     await(readiness_of(done));
   } catch (...) {
     interrupted = true;
-    const nb::gil_scoped_release unlocked;
-    done.wait();
+    without_gil([&] { done.wait(); });
     throw;
   }
   done.get();

@@ -14,6 +14,9 @@ namespace sluice::python {
 // The thread, and those that it starts, take no signals. So no system call of theirs is interrupted.
 std::future<void> start_in_background(std::function<void()> work);
 
+// A daemon thread that is still in here when the interpreter exits never comes back.
+void without_gil(const std::function<void()>& work);
+
 // A timeout as Python gives it.
 Duration duration_of(std::optional<double> seconds);
 

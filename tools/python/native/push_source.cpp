@@ -2,7 +2,7 @@
 
 #include <fmt/format.h>
 
-#include <cstring>
+#include <algorithm>
 #include <utility>
 
 #include "sluice/pipeline/block_writer.hpp"
@@ -60,14 +60,14 @@ void Inlet::copy_some(const Parcel& parcel, std::span<std::byte> room, BlockWrit
   const u64 frame_bytes = writer.limits().frame_bytes;
   const u64 frames = std::min<u64>(room.size() / frame_bytes, samples.shape[0] - taken_);
   const std::byte* from = samples.data + (taken_ * frame_bytes);
-  if (samples.gpu) {
+  if (samples.gpu && frames > 0) {
     if (!downloads_) downloads_ = samples.gpu->make_queue();
     downloads_->copy(room.data(), from, frames * frame_bytes);
     downloads_->finish();
   } else {
-    std::memcpy(room.data(), from, frames * frame_bytes);
+    std::copy_n(from, frames * frame_bytes, room.data());
   }
-  writer.wrote(frames, parcel.arrival);
+  if (frames > 0) writer.wrote(frames, parcel.arrival);
   taken_ += frames;
   if (taken_ < samples.shape[0]) return;
   waiting_ = nullptr;

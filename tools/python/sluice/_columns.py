@@ -13,6 +13,7 @@ Places = NDArray[np.uint64]
 # As native/column_sink.hpp has them.
 Column = tuple[str, str, NDArray[Any], Places]
 Table = tuple[str, Places, list[Column], str]
+Batch = list[Table]
 Part = tuple[Places, NDArray[Any]]
 
 _LARGEST_EXACT_FLOAT = 2**53
@@ -56,8 +57,17 @@ def _merge_column(parts: list[Part], count: int) -> NDArray[Any]:
     return merged
 
 
-def merge(tables: list[Table]) -> Columns:
-    count = sum(len(rows) for _, rows, _, _ in tables)
+def count_in(batches: list[Batch]) -> int:
+    return sum(len(rows) for batch in batches for _, rows, _, _ in batch)
+
+
+def merge(batches: list[Batch]) -> Columns:
+    count = count_in(batches)
+    tables = [
+        (stage, rows + np.uint64(count_in(batches[:number])) if number else rows, columns, lines)
+        for number, batch in enumerate(batches)
+        for stage, rows, columns, lines in batch
+    ]
     stages = np.empty(count, object)
     parts: dict[str, list[Part]] = {}
     for stage, rows, columns, lines in tables:

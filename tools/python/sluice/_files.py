@@ -5,7 +5,7 @@ from numpy.typing import NDArray
 from . import _native
 from ._arrays import Paths, paths_in
 from ._errors import InputError
-from ._settings import spell_settings
+from ._settings import frame_number, spell_settings
 
 
 class FileInfo(TypedDict):
@@ -32,8 +32,7 @@ def info(path: Paths, **keys: Any) -> FileInfo:
 
 def read(path: Paths, start: int = 0, stop: int | None = None, **keys: Any) -> NDArray[Any]:
     """The samples as a pipeline gets them, time first: the frames numbered from `start` up to `stop`."""
-    if start < 0 or (stop is not None and stop < 0):
-        raise InputError("frames are numbered from 0, so `start` and `stop` cannot be negative")
+    start, stop = frame_number("start", start), None if stop is None else frame_number("stop", stop)
     raw, described = _native.read(_named(path), spell_settings(None, **keys), start, stop)
     samples: NDArray[Any] = raw.view(described["dtype"]).reshape(-1, *described["shape"])
     return samples

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from . import _native
-from ._arrays import Array, borrow
+from ._arrays import Array, borrow, is_on_gpu
 from ._errors import InputError
 from ._running import Device, run
 
@@ -26,13 +26,17 @@ _SIDES = np.dtype(
 _LONGEST_SCREEN = 1 << 16
 
 
+def _as_floats(bound: Any) -> NDArray[np.float64]:
+    return np.asarray(bound.tolist() if is_on_gpu(bound) else bound, np.float64)
+
+
 class _Interval:
     """A condition: a least value or a pair of least and greatest, each None, a number, or one for each sample."""
 
     def __init__(self, name: str, bounds: Any, length: int):
         is_pair = isinstance(bounds, tuple | list) or np.ndim(bounds) > 0
         ends = bounds if is_pair and len(bounds) == 2 else (bounds, None)
-        self.least, self.most = (None if end is None else np.asarray(end, np.float64) for end in ends)
+        self.least, self.most = (None if end is None else _as_floats(end) for end in ends)
         if any(end is not None and end.shape not in ((), (length,)) for end in (self.least, self.most)):
             raise InputError(f"a bound of `{name}` must be a number, or an array as long as `x`")
 

@@ -9,10 +9,10 @@ from numpy.typing import DTypeLike
 from typing_extensions import Self, Unpack
 
 from . import _native
-from ._arrays import Array, Data, Path, borrow, paths_in
-from ._columns import Columns, merge
+from ._arrays import Array, Data, Path, borrow, paths_in, sample_type_for
+from ._columns import Batch, Columns, count_in, merge
 from ._errors import InputError, RunError
-from ._settings import Pipeline, loaded, spell_settings
+from ._settings import Pipeline, frame_number, loaded, spell_settings
 
 Device = Literal["auto", "cpu", "gpu", "hybrid"]
 
@@ -49,6 +49,9 @@ class Running:
         array = None if data is None or inputs else borrow(data)
         settings = _settings_in(options, **(pushed or {}))
         record = options.get("record")
+        self._batches: list[Batch] = []  # kept until they are merged, so that Ctrl-C loses none
+        self._taking = threading.Lock()
+        self._has_raised = False
         with loaded(pipeline) as named:
             self._job = _native.Job(
                 named,
@@ -68,7 +71,12 @@ class Running:
 
     def take(self, timeout: float | None = 0) -> Columns:
         """The candidates since the last call. With none, it waits up to `timeout` seconds for one, or for the end."""
-        return merge(self._job.take(timeout))
+        self._job.await_candidates(0 if count_in(self._batches) else timeout)
+        with self._taking:
+            self._job.take_into(self._batches)
+            candidates = merge(self._batches)
+            self._batches = []
+            return candidates
 
     def __iter__(self) -> Iterator[Columns]:
         """Candidates as they come, some at a time, until the run ends."""
@@ -89,12 +97,14 @@ class Running:
     def finish(self) -> Result:
         """Waits for the end of the data. Returns the candidates that were not taken yet, and the report."""
         self._job.close()
-        self._job.await_end(None)
-        result = Result(self.take(), self.report)
-        if result.report["outcome"] == "done":
+        self._job.await_end()
+        report = self.report
+        result = Result(self.take(), report)
+        if report["outcome"] == "done":
             return result
-        error = (InputError if result.report["outcome"] == "bad_input" else RunError)(result.report["error"])
+        error = (InputError if report["outcome"] == "bad_input" else RunError)(report["error"])
         error.result = result
+        self._has_raised = True
         raise error
 
     def stop(self) -> Result:
@@ -104,7 +114,7 @@ class Running:
 
     def _abandon(self) -> None:
         self._job.stop()
-        self._job.await_end(None)
+        self._job.await_end()
 
     def __enter__(self) -> Self:
         return self
@@ -112,7 +122,7 @@ class Running:
     def __exit__(self, error_type: type[BaseException] | None, *_: object) -> None:
         """What was not taken can be afterwards."""
         self._abandon()
-        if error_type is None and self.report["outcome"] != "done":
+        if error_type is None and not self._has_raised and self.report["outcome"] != "done":
             self.finish()
 
 
@@ -125,13 +135,12 @@ class Feed(Running):
 
     def push(self, block: Array, first: int | None = None) -> None:
         """Copies frames into the ring, and waits while that is full. `first` numbers them: a jump forward is a gap."""
-        if first is not None and first < 0:
-            raise InputError(f"frames are numbered from 0, and `first` is {first}")
+        first = None if first is None else frame_number("first", first)
         array = borrow(block)
         with self._turn:
             if self._job.push(array, first):
                 return
-        self._job.await_end(None)
+        self._job.await_end()
         if self.report["outcome"] != "done":
             self.finish()
         raise RunError("the run has ended, and takes no more blocks")
@@ -159,6 +168,6 @@ def feed(
     """Starts a pipeline on blocks that will be pushed. `dtype` and a frame's `shape` default to its source's."""
     frame_keys: dict[str, Any] = {"shape": shape}
     if dtype is not None:
-        is_complex = np.dtype(dtype).kind == "c"
-        frame_keys |= {"dtype": np.zeros(0, dtype).real.dtype.name, "complex": is_complex}
+        pushed = sample_type_for(np.dtype(dtype))
+        frame_keys |= {"dtype": np.zeros(0, pushed).real.dtype.name, "complex": pushed.kind == "c"}
     return Feed(pipeline, options, frame_keys)

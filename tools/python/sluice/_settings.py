@@ -5,6 +5,7 @@ import os
 import re
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from numbers import Real
 from typing import Any
 
 from . import _native
@@ -32,8 +33,17 @@ def spell(value: Any) -> str:
 
 def spell_settings(settings: Mapping[str, Any] | None, **source_keys: Any) -> list[str]:
     """Keys of the source that are None are left out. A None in `settings` removes its key."""
+    if not isinstance(settings, Mapping | None):
+        raise InputError(f'settings are a dict, as in {{"jet.above": 200}}, not {settings!r:.60}')
     given = {f"source.{key}": value for key, value in source_keys.items() if value is not None}
     return [f"{key}={spell(value)}" for key, value in {**given, **(settings or {})}.items()]
+
+
+def frame_number(name: str, value: Any) -> int:
+    """1e6 is one too."""
+    if not isinstance(value, Real) or not 0 <= float(value) < 2**63 or not float(value).is_integer():
+        raise InputError(f"`{name}` numbers a frame, so it must be whole and cannot be negative; found {value!r:.60}")
+    return int(value // 1)
 
 
 def _lines_of(pipeline: Mapping[str, Any]) -> Iterator[tuple[str, str]]:

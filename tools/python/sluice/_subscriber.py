@@ -48,8 +48,11 @@ class Subscriber:
         return candidate
 
     def _fetch(self, timeout: float | None) -> None:
-        if (subscription := self._subscription) is not None:
-            self._waiting.extend(subscription.receive(timeout).split("\n")[:-1])
+        if (subscription := self._subscription) is None:
+            return
+        try:
+            subscription.receive_into(self._waiting, timeout)
+        finally:
             self.received, self.missed = subscription.received, subscription.missed
             self.has_ended |= subscription.has_ended
 
@@ -58,7 +61,10 @@ class Subscriber:
             yield candidate
 
     def close(self) -> None:
-        self._subscription = None
+        """It also ends another thread's wait."""
+        subscription, self._subscription = self._subscription, None
+        if subscription is not None:
+            subscription.close()
         self.has_ended = True
 
     def __enter__(self) -> Self:

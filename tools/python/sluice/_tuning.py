@@ -3,10 +3,12 @@ import html
 import json
 import os
 import pathlib
+import re
 import tempfile
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
+from numbers import Real
 from typing import Any, Literal, Protocol
 
 import numpy as np
@@ -15,12 +17,15 @@ from numpy.typing import NDArray
 from . import _native
 from ._arrays import Data, Path, borrow, paths_in
 from ._columns import Columns
+from ._errors import InputError
 from ._running import Device
 from ._settings import Pipeline, loaded, spell, spell_settings
 
 Quantity = float | str
 Values = str | Iterable[Any]  # as in "80:400:4 GeV", or a list
-Range = str | tuple[Quantity, Quantity]
+Range = str | tuple[Quantity | None, Quantity | None]
+
+_NO_BOUND = 1e300
 
 
 class Tabular(Protocol):
@@ -47,12 +52,21 @@ class Tuning:
 def _listed(values: Values) -> str:
     if isinstance(values, str):
         return values
-    return "[" + ",".join(value if isinstance(value, str) else spell(value) for value in values) + "]"
+    listed = list(values) if isinstance(values, Iterable) and not isinstance(values, Mapping) else [values]
+    with_unit = [value for value in listed if isinstance(value, str) and re.fullmatch(r"[-+.\d].*[^\d.]", value)]
+    if with_unit and any(isinstance(value, Real) for value in listed):
+        raise InputError(f"the list has bare numbers beside '{with_unit[0]}'; give a unit with each, or with none")
+    return "[" + ",".join(value if isinstance(value, str) else spell(value) for value in listed) + "]"
 
 
 def _ranges(ranges: Mapping[str, Range] | None) -> list[str]:
-    spelt = {name: ends if isinstance(ends, str) else "{}:{}".format(*ends) for name, ends in (ranges or {}).items()}
-    return [f"{name}={ends}" for name, ends in spelt.items()]
+    def spelt(ends: Range) -> str:
+        if isinstance(ends, str):
+            return ends
+        low, high = ends
+        return f"{-_NO_BOUND if low is None else low}:{_NO_BOUND if high is None else high}"
+
+    return [f"{name}={spelt(ends)}" for name, ends in (ranges or {}).items()]
 
 
 def _hertz(rate: Quantity | None) -> str | None:
