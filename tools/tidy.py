@@ -58,16 +58,18 @@ def flags_of(entry: dict[str, str], build: Path) -> list[str]:
     return flags
 
 
-def with_includes(path: Path, seen: dict[Path, str]) -> dict[Path, str]:
+def with_includes(path: Path, flags: Sequence[str], seen: dict[Path, str]) -> dict[Path, str]:
     if path not in seen:
         seen[path] = path.read_text()
+        folders = [project_of(path), *(Path(flag[2:]) for flag in flags if flag.startswith("-I"))]
         for of_core, own in INCLUDE.findall(seen[path]):
-            with_includes(ROOT / of_core if of_core else project_of(path) / own, seen)
+            places = [ROOT / of_core] if of_core else [folder / own for folder in folders]
+            with_includes(next(filter(Path.exists, places), places[0]), flags, seen)
     return seen
 
 
 def stamp_of(path: Path, flags: Sequence[str]) -> Path:
-    inputs = [*flags, (ROOT / ".clang-tidy").read_text(), *with_includes(path, {}).values()]
+    inputs = [*flags, (ROOT / ".clang-tidy").read_text(), *with_includes(path, flags, {}).values()]
     return PASSED / hashlib.sha256("\0".join(inputs).encode()).hexdigest()
 
 

@@ -48,6 +48,8 @@ void place_stages(const PipelineSpec& spec, const PlanOptions& options, Plan& pl
                        fmt::format("'{}' runs on the CPU, and the source's frames are on the GPU", stage.name));
     }
   }
+  if (plan.source_info.lends_on_device && !plan.devices.on(Side::accelerator))
+    throw InputError("the source's frames are on the GPU, and no stage runs there");
 }
 
 }  // namespace sluice

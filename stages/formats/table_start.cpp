@@ -49,7 +49,7 @@ class TableTop {
       if (first == fields.end()) continue;
       bytes += rows.text().size();
       if (bytes > kMostTitleBytes) break;
-      is_numeric_ = is_number(*first) && !(delimiter == ' ' && fields.size() > 1 && is_name(fields[1]));
+      is_numeric_ = is_number(*first) && (delimiter != ' ' || fields.size() < 2 || !is_name(fields[1]));
       delimiter_ = delimiter;
       above_.push_back({std::string(rows.text()), rows.line_number(), std::exchange(follows_empty, false)});
     }

@@ -10,8 +10,8 @@ import pandas as pd
 import pytest
 from scan_reference import write_study
 from support import EVERY_FRAME, parse_lines, wavedump_bytes
-from tuning import Tuned
 from test_checkpoints import STATEFUL, arithmetic_noise, series, wait_for_checkpoints
+from tuning import Tuned
 
 BOTH = [{"type": "csv", "path": "out.csv"}, {"type": "file", "path": "out.jsonl"}]
 

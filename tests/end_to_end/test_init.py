@@ -150,7 +150,7 @@ def test_it_never_overwrites_and_leaves_nothing_when_refused(sluice):
     assert not (sluice.folder / "new.yaml").exists()
 
 
-@pytest.mark.parametrize("header", ["", "time,a,b\n", "time,0,1\n"])
+@pytest.mark.parametrize("header", ["", "time,a,b\n", "time,0,1\n", "t,,v\n", 't,"V, a",b\n'])
 def test_a_column_of_times_is_no_channel(sluice, header):
     table = np.column_stack([np.arange(500) ** 4, noise((500, 2))])
     table[[10, 20], [1, 2]] += 12

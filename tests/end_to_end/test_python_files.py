@@ -1,7 +1,7 @@
 import numpy as np
 import pandas as pd
 import pytest
-from package import api, rows_of, assert_same_candidates
+from package import api, assert_same_candidates, rows_of
 from support import PIPELINES, assert_same_array
 
 
@@ -108,5 +108,21 @@ def test_tune_takes_one_value_and_an_open_range(events):
     background, signal = events
     truth = {"frame": range(100), "pt": np.arange(100)}
     options = {"signal": signal, "truth": truth, "turn_on": "pt", "vary": {"jet.above": 40}, "frame_rate": 1e6}
-    found = [api.tune("jets", background, where={"pt": (50, end)}, **options).results for end in (None, 1000, 60)]
+    found = [api.tune("jets", background, where={"pt": (50, end)}, **options).turn_on for end in (None, 1000, 60)]
     assert rows_of(found[0]) == rows_of(found[1]) != rows_of(found[2])
+
+
+@pytest.mark.parametrize(
+    ("axis", "open_range", "closed"),
+    [
+        ("eta", (60, None), (60, 78)),
+        ("eta", (None, 20), (0, 20)),
+        ("phi", ("0 rad", None), ("0 rad", "4 rad")),
+        ("phi", (None, "0 rad"), ("-4 rad", "0 rad")),
+    ],
+)
+def test_an_open_range_reaches_the_end_of_its_axis(events, axis, open_range, closed):
+    options = {"vary": {"jet.above": 40}, "frame_rate": 1e6}
+    tunings = [api.tune("jets", events[0], range={axis: ends}, **options) for ends in (open_range, closed)]
+    found, expected = (tuning.results["background_pass"][0] for tuning in tunings)
+    assert 0 < found == expected < len(events[0])

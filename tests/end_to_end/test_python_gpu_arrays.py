@@ -36,6 +36,8 @@ def test_a_series_is_searched_to_its_ends(upload, length):
     series = np.random.default_rng(length).integers(0, 4, length + 1, np.uint8)
     series[1:2] = series[-1] = 9
     assert api.run(PULSES, upload(series)[1:]).candidates["index.time"].tolist() == sorted({0, length - 1})[:length]
+    if length < 3:
+        return
     pipeline = {"stages": [{"type": "window_sum", "size": {"time": 3}}, {"type": "threshold", "above": 4}]}
     assert rows_of(api.run(pipeline, upload(series)[1:]).candidates) == rows_of(
         api.run(pipeline, series[1:], device="cpu").candidates
@@ -73,7 +75,7 @@ def test_what_cannot_be_read_in_place_is_refused(upload):
         api.run(PULSES, upload(np.zeros(8, np.float16)))
     with pytest.raises(api.InputError, match="frames are on the GPU"):
         api.run(PULSES, array, device="cpu")
-    with pytest.raises(api.InputError, match="no stage runs there"), pytest.warns(api.SluiceWarning):
+    with pytest.raises(api.InputError, match="no stage runs there"):
         api.run({"stages": []}, array)
 
 

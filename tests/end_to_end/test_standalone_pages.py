@@ -159,6 +159,12 @@ def test_a_dump_is_drawn_in_the_numbering_of_whichever_run_found_the_candidates(
         (picture,) = data_of(sluice.folder / "page.html")
         np.testing.assert_array_equal(pixels(picture), towers[60])
         assert f"at frame {frame}:" in picture["title"]
+    sluice("plot", "found.jsonl", "--input", "dumps/000000000000_hit.npy", "--out", "page.html")
+    assert [picture["title"] for picture in data_of(sluice.folder / "page.html")] == ["hit at frame 3: map"]
+    sluice.run(pipeline, "--input", "dumps/000000000000_hit.npy", "--set=hit.above=0", "--output", "all.jsonl")
+    assert "drew 9 candidates" in sluice("plot", "all.jsonl", "--input", "dumps/000000000000_hit.npy").stderr
+    sluice("plot", "found.jsonl", "--input", f"{dump}.npy", "--out", f"{dump}.json", status=2)
+    assert "own axes" in sluice("plot", "found.jsonl", "--input", f"{dump}.npy", "--set=axes=[time, a, b]").stderr
     assert "is an HTML page" in sluice("plot", "found.jsonl", "--input", f"{dump}.npy", "--out", "page.png").stderr
     sluice.write(f"{dump}.json", (sluice.folder / f"{dump}.json").read_text().replace('"axes"', '"axis"'))
     assert (

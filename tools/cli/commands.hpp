@@ -23,9 +23,10 @@ struct PipelineArguments {
 // Loads and plans the pipeline, and prints its warnings.
 Plan plan_from(const PipelineArguments& arguments);
 
-// What `run` and `check` do in this process.
 // Under mpirun or srun, where `sluice-farm` was probably meant.
 void warn_if_one_of_many();
+
+// What `run` and `check` do in this process.
 int run_command(const PipelineArguments& arguments);
 int check_command(const PipelineArguments& arguments);
 

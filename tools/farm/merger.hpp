@@ -23,7 +23,7 @@ class Merger : Immovable {
 
   // Before the ranks are given their first credit.
   void start();
-  void read(u64 rank, News news);
+  void read(u64 number, News news);
   // Decides which ranks to wait for, and lets those send more that are not far ahead. After a stop, even the ranks of
   // a file are given up on. Returns whether more is to come.
   bool review(bool is_stopping);

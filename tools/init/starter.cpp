@@ -154,17 +154,19 @@ bool rises_throughout(const std::vector<double>& series) {
   return series.size() >= kTelling && std::ranges::adjacent_find(series, std::not_fn(std::less())) == series.end();
 }
 
-// As `columns` takes them. None if they cannot be told apart.
+// As `columns` takes them, to which a name comes before a number. None if neither would be sure.
 std::vector<std::string> column_names(const StreamInfo& table) {
   std::vector<std::string> names;
-  if (!table.metadata.contains("columns")) {
-    for (u64 column = 0; column < table.cells(); ++column) names.push_back(std::to_string(column));
-    return names;
-  }
-  std::istringstream header(table.metadata.at("columns") + ",");
+  std::istringstream header(table.metadata.contains("columns") ? table.metadata.at("columns") + "," : "");
   for (std::string name; std::getline(header, name, ',');) names.emplace_back(without_spaces(name));
-  const bool are_distinct = std::set(names.begin(), names.end()).size() == table.cells();
-  return are_distinct && names.size() == table.cells() ? names : std::vector<std::string>{};
+  const std::set distinct(names.begin(), names.end());
+  if (names.size() == table.cells() && distinct.size() == names.size() && !distinct.contains("")) return names;
+  std::vector<std::string> numbers(table.cells());
+  for (u64 column = 0; column < numbers.size(); ++column) {
+    numbers[column] = std::to_string(column);
+    if (distinct.contains(numbers[column])) return {};
+  }
+  return numbers;
 }
 
 // A column of times or row numbers is no channel.

@@ -114,10 +114,14 @@ class PlotCommand final : public Command {
     const Value pipeline = pipeline_ ? parse_document(read_pipeline_text(*pipeline_), *pipeline_, mistakes) : Value{};
     mistakes.throw_if_any();
     if (pipeline_) files.push_back({*pipeline_, {"--pipeline"}});
+    std::optional<DumpDescription> dump = inputs_.size() == 1 ? DumpDescription::beside(inputs_[0]) : std::nullopt;
+    if (dump) files.push_back({dump->path, {"the dump's description"}});
     Plan plan = plan_reading(inputs_, settings_, std::move(files), pipeline);
-    const std::optional<DumpDescription> dump = dump_of_same_run();
+    if (dump && !are_of_its_run(*dump)) dump.reset();
+    if (const Value* axes = plan.document.find("source")->find("axes"); dump && axes != nullptr && !axes->inherited)
+      print_warning("the dump's own axes are used, and not those of --set");
     const StreamInfo stream = dump ? dump->stream_of_run(plan.source_info.stream) : plan.source_info.stream;
-    const std::vector<CandidateJson> lines = read_strongest(most, dump);
+    const std::vector<CandidateJson> lines = read_strongest(most, dump, stream.frames());
     OutputFile output(page);
 
     std::vector<Picture> pictures;
@@ -154,18 +158,22 @@ class PlotCommand final : public Command {
   }
 
  private:
-  // Candidates from a search of the dump itself number its frames from 0, as for any file.
-  [[nodiscard]] std::optional<DumpDescription> dump_of_same_run() const {
-    std::optional<DumpDescription> dump = inputs_.size() == 1 ? DumpDescription::beside(inputs_[0]) : std::nullopt;
+  [[nodiscard]] bool is_description(const DumpDescription& dump) const {
     std::error_code absent;
-    if (!dump || std::filesystem::equivalent(path_, dump->path, absent)) return dump;
-    if (dump->first == 0 || !std::filesystem::is_regular_file(path_, absent)) return std::nullopt;
-    bool is_listed = false;
-    for_each_candidate(path_, [&](const CandidateJson& line) { is_listed = is_listed || dump->lists(line); });
-    return is_listed ? dump : std::nullopt;
+    return std::filesystem::equivalent(path_, dump.path, absent);
   }
 
-  std::vector<CandidateJson> read_strongest(u64 most, const std::optional<DumpDescription>& dump) {
+  // Candidates from a search of the dump itself number its frames from 0, as for any file.
+  [[nodiscard]] bool are_of_its_run(const DumpDescription& dump) const {
+    std::error_code absent;
+    if (is_description(dump)) return true;
+    if (!std::filesystem::is_regular_file(path_, absent)) return false;  // a pipe can be read only once
+    bool is_listed = false;
+    for_each_candidate(path_, [&](const CandidateJson& line) { is_listed = is_listed || dump.lists(line); });
+    return is_listed;
+  }
+
+  std::vector<CandidateJson> read_strongest(u64 most, const std::optional<DumpDescription>& dump, u64 frames) {
     std::multimap<double, CandidateJson, std::greater<>> strongest;
     const auto consider = [&](const CandidateJson& line) {
       ++all_;
@@ -174,10 +182,13 @@ class PlotCommand final : public Command {
       strongest.emplace(wants_lowest_ ? -number : std::abs(number), line);
       if (strongest.size() > most) strongest.erase(std::prev(strongest.end()));
     };
-    if (dump) {
+    if (dump && is_description(*dump)) {
       std::ranges::for_each(dump->candidates, consider);
     } else {
-      for_each_candidate(path_, consider);
+      for_each_candidate(path_, [&](const CandidateJson& line) {
+        // From frame 0 both numberings agree, so it may be a new search's.
+        if (!dump || dump->lists(line) || (dump->first == 0 && line["index"]["time"] < frames)) consider(line);
+      });
     }
     std::vector<CandidateJson> lines;
     for (auto& [strength, line] : strongest) lines.push_back(std::move(line));

@@ -16,7 +16,9 @@ std::pair<u64, u64> indices_in(const NamedRange& range, const Axis& axis) {
       range.low.unit.empty() ? Coordinate{} : axis.coordinate_in(range.low.unit);
   if (!coordinate)
     throw InputError({"--range"}, fmt::format("axis '{}' has no coordinate in {}", axis.name, range.low.unit));
-  const long double slack = 1e-9L * (range.high.number - range.low.number);
+  const long double extent =
+      std::abs(coordinate->at(axis.first_index + axis.length - 1) - coordinate->at(axis.first_index));
+  const long double slack = 1e-9L * std::min(range.high.number - range.low.number, extent);
   for (u64 index = axis.first_index; index < axis.first_index + axis.length; ++index) {
     const long double place = coordinate->at(index) + slack;
     if (place < range.low.number || place >= range.high.number) continue;

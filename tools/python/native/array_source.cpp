@@ -34,7 +34,6 @@ u64 ArraySource::preview(std::span<std::byte> frames) {
 
 void ArraySource::open(Device& consumer) {
   if (!samples_.gpu) return;
-  if (!consumer.is_gpu()) throw InputError("the array is on the GPU, and no stage runs there");
   tail_ = consumer.allocate(tail_frames_ * frame_bytes_);
   const std::unique_ptr<Queue> queue = consumer.make_queue();
   queue->copy(tail_.get(), frame(samples_.shape[0] - tail_frames_), tail_frames_ * frame_bytes_);

@@ -18,7 +18,7 @@ void bind_subscription(nanobind::module_& module);
 
 // Files and senders may hold any bytes, and nanobind refuses what is not UTF-8.
 inline nanobind::object to_text(std::string_view bytes) {
-  return nanobind::steal(PyUnicode_DecodeUTF8(bytes.data(), std::ssize(bytes), "replace"));
+  return nanobind::steal(PyUnicode_DecodeUTF8(bytes.data(), static_cast<Py_ssize_t>(bytes.size()), "replace"));
 }
 
 }  // namespace sluice::python

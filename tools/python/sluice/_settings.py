@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from numbers import Real
-from typing import Any
+from typing import Any, cast
 
 from . import _native
 from ._errors import InputError
@@ -43,7 +43,7 @@ def frame_number(name: str, value: Any) -> int:
     """1e6 is one too."""
     if not isinstance(value, Real) or not 0 <= float(value) < 2**63 or not float(value).is_integer():
         raise InputError(f"`{name}` numbers a frame, so it must be whole and cannot be negative; found {value!r:.60}")
-    return int(value // 1)
+    return int(cast(int, value))
 
 
 def _lines_of(pipeline: Mapping[str, Any]) -> Iterator[tuple[str, str]]:

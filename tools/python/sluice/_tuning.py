@@ -49,22 +49,27 @@ class Tuning:
         return f'<iframe srcdoc="{html.escape(self.html)}" style="width:100%;height:700px;border:0"></iframe>'
 
 
+def _has_unit(value: Any) -> bool:
+    return isinstance(value, str) and re.fullmatch(r"[-+.\d].*[^\d.]", value) is not None
+
+
 def _listed(values: Values) -> str:
     if isinstance(values, str):
         return values
     listed = list(values) if isinstance(values, Iterable) and not isinstance(values, Mapping) else [values]
-    with_unit = [value for value in listed if isinstance(value, str) and re.fullmatch(r"[-+.\d].*[^\d.]", value)]
+    with_unit = [value for value in listed if _has_unit(value)]
     if with_unit and any(isinstance(value, Real) for value in listed):
         raise InputError(f"the list has bare numbers beside '{with_unit[0]}'; give a unit with each, or with none")
     return "[" + ",".join(value if isinstance(value, str) else spell(value) for value in listed) + "]"
 
 
-def _ranges(ranges: Mapping[str, Range] | None) -> list[str]:
+def _ranges(ranges: Mapping[str, Range] | None, *, bare_are_indices: bool) -> list[str]:
     def spelt(ends: Range) -> str:
         if isinstance(ends, str):
             return ends
         low, high = ends
-        return f"{-_NO_BOUND if low is None else low}:{_NO_BOUND if high is None else high}"
+        lowest = 0 if bare_are_indices and not _has_unit(high) else -_NO_BOUND
+        return f"{lowest if low is None else low}:{_NO_BOUND if high is None else high}"
 
     return [f"{name}={spelt(ends)}" for name, ends in (ranges or {}).items()]
 
@@ -156,8 +161,8 @@ def tune(
         "--input": inputs("background", background),
         "--signal": inputs("signal", signal),
         "--vary": [f"{key}={_listed(values)}" for key, values in vary.items()],
-        "--range": _ranges(range),
-        "--where": _ranges(where),
+        "--range": _ranges(range, bare_are_indices=True),
+        "--where": _ranges(where, bare_are_indices=False),
         "--tolerance": [f"{axis}={distance}" for axis, distance in tolerances.items()],
         "--set": spell_settings(set, axes=axes, scale=scale),
     }
