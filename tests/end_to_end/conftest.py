@@ -2,6 +2,7 @@ import os
 import pty
 import select
 import subprocess
+import sys
 import tempfile
 from pathlib import Path
 
@@ -12,6 +13,9 @@ pytest.register_assert_rewrite("support", "sockets", "stage_output")
 from farms import Farm  # noqa: E402
 from sockets import Network  # noqa: E402
 from support import FARM, PATIENCE, PIPELINES, PROGRAM, Sluice  # noqa: E402
+
+# Here, since the process that gathers the workers' warnings imports their classes.
+sys.path.insert(0, str(PROGRAM.parent / "python"))
 
 
 @pytest.fixture

@@ -2,7 +2,6 @@
 
 import importlib
 import os
-import sys
 
 import numpy as np
 import pandas as pd
@@ -12,7 +11,6 @@ from support import PROGRAM
 FOLDER = PROGRAM.parent / "python"
 if not FOLDER.is_dir():
     pytest.skip("the Python module was not built", allow_module_level=True)
-sys.path.insert(0, str(FOLDER))
 api = importlib.import_module("sluice")
 # For a script that is run as a process of its own.
 ENVIRONMENT = os.environ | {"PYTHONPATH": os.pathsep.join([str(FOLDER), os.environ.get("PYTHONPATH", "")])}

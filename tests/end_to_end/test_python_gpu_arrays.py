@@ -75,7 +75,7 @@ def test_what_cannot_be_read_in_place_is_refused(upload):
         api.run(PULSES, upload(np.zeros(8, np.float16)))
     with pytest.raises(api.InputError, match="frames are on the GPU"):
         api.run(PULSES, array, device="cpu")
-    with pytest.raises(api.InputError, match="no stage runs there"):
+    with pytest.raises(api.InputError, match="no stage runs there"), pytest.warns(api.SluiceWarning):
         api.run({"stages": []}, array)
 
 

@@ -1,3 +1,4 @@
+import enum
 import json
 import signal
 import subprocess
@@ -249,3 +250,13 @@ def test_slips_in_the_arguments_are_named():
         api.run(PULSES, SERIES, set={"source.shape": [2]})
     with pytest.warns(api.SluiceWarning, match="described for 64 positions, and the data has 72"):
         api.run("jets", np.zeros((1, 78, 72), np.uint16))
+
+
+@pytest.mark.parametrize(("kind", "number", "cause"), [("rocm", 0, "DLPack device 10"), ("cuda", 1, "on GPU 1")])
+def test_an_array_on_another_device_is_refused(kind, number, cause):
+    class Elsewhere:
+        def __dlpack_device__(self):
+            return enum.IntEnum("Kind", {"cuda": 2, "rocm": 10})[kind], number  # as PyTorch gives it
+
+    with pytest.raises(api.InputError, match=cause):
+        api.run(PULSES, Elsewhere())

@@ -10,11 +10,13 @@ namespace {
 
 std::shared_ptr<Device> gpu_holding(const nb::handle& array) {
   const auto place = nb::cast<nb::tuple>(array.attr("__dlpack_device__")());
-  const int kind = static_cast<int>(nb::int_(place[0]));
+  // PyTorch gives a member of an enumeration.
+  const auto number_at = [&](size_t index) { return nb::cast<int>(place[index].attr("__index__")()); };
+  const int kind = number_at(0);
   if (kind == nb::device::cpu::value) return nullptr;
   if (kind != nb::device::cuda::value && kind != nb::device::cuda_managed::value)
     throw InputError(fmt::format("the array is neither in host memory nor on a CUDA GPU (DLPack device {})", kind));
-  if (const int number = static_cast<int>(nb::int_(place[1])); number != 0) {
+  if (const int number = number_at(1); number != 0) {
     throw InputError(fmt::format(
         "the array is on GPU {}, and a process uses its first. Start Python with only that one in CUDA_VISIBLE_DEVICES",
         number));
