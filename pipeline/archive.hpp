@@ -133,6 +133,12 @@ class Archive {
     keep(queue.*Opened::items());
   }
 
+  void keep(bool& flag) {
+    std::uint8_t byte = loading_ ? 0 : static_cast<std::uint8_t>(flag);
+    keep(byte);
+    if (byte > 1) refuse();
+    if (loading_) flag = byte == 1;
+  }
   void keep(std::string& text) { keep_plain(text); }
   void keep(Duration& time) {
     i64 count = time.count();

@@ -13,10 +13,11 @@ class RecordedFrames final : public FrameReader {
           incidents.emplace_back(cause, warning);
         }) {
     const Record last = file_.last();
+    end_ = last.end();
     stream = file_.description().stream;
     stream.axes[0].length = last.first.restarts == 0 ? last.end().frame : kUnbounded;
     stream.metadata["recorded"] = file_.description().started;
-    damage = Player::faults_of(last);
+    damage = Player::faults_of(file_);
   }
 
   u64 read(std::span<std::byte> into, std::vector<FrameLabel>& labels) override {
@@ -31,7 +32,7 @@ class RecordedFrames final : public FrameReader {
     const u64 frames = player_.read(into, own_labels_, *helpers);
     if (stream.has_labels) own_labels_.resize(frames);
     labels.insert(labels.end(), own_labels_.begin(), own_labels_.end());
-    next_.frame += frames;
+    move_to({next_.restarts, next_.frame + frames});
     return frames;
   }
 
@@ -39,7 +40,7 @@ class RecordedFrames final : public FrameReader {
   u64 skip(u64 frames) override {
     if (!others_read_skipped || !begun_ || !is_at_next_frames()) return 0;
     frames = player_.skip(frames);
-    next_.frame += frames;
+    move_to({next_.restarts, next_.frame + frames});
     return frames;
   }
 
@@ -52,12 +53,19 @@ class RecordedFrames final : public FrameReader {
     const Position to = player_.position();
     gap = to.frame - (to.restarts == next_.restarts ? next_.frame : 0);
     gap_detail = {!begun_ && !player_.damage_could_hold(gap), player_.follows_drop(), to.restarts - next_.restarts};
-    next_ = to;
+    move_to(to);
+  }
+
+  // Stages plan by the length, which the last record gave.
+  void move_to(const Position& position) {
+    if (position > end_) throw InputError("its records are out of order: one lies beyond the last");
+    next_ = position;
   }
 
   RecordFile file_;
   Player player_;
   Position next_;
+  Position end_;
   bool begun_ = false;
   std::vector<FrameLabel> own_labels_;
 };

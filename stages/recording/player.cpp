@@ -11,11 +11,15 @@ Player::Player(const RecordFile& file, Incident incident, u64 offset)
   go_to(offset);
 }
 
-std::string Player::faults_of(const Record& last) {
+std::string Player::faults_of(const RecordFile& file) {
+  const Record last = file.last();
   std::vector<std::string> faults;
   if (last.kind != Kind::end) {
     faults.push_back(fmt::format("it is cut off (truncated) or damaged from byte {} on; the frames before {} are used",
                                  last.next_offset(), last.end().frame));
+  } else if (last.next_offset() < file.size()) {
+    faults.push_back(fmt::format("{} bytes after its end are not read; recordings cannot be joined into one file",
+                                 file.size() - last.next_offset()));
   }
   if (last.unkept_frames != 0) {
     faults.push_back(fmt::format(

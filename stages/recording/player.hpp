@@ -24,7 +24,7 @@ class Player {
   u64 read(std::span<std::byte> into, std::vector<FrameLabel>& labels, Crew& crew, u64 latest_ns = kUnbounded);
 
   // What is wrong with the file as a whole. Empty if nothing is.
-  static std::string faults_of(const Record& last);
+  static std::string faults_of(const RecordFile& file);
   // Whether the damage met so far may have held this many frames. If not, a late start is the sender's own.
   [[nodiscard]] bool damage_could_hold(u64 frames) const { return frames <= damaged_bytes_ / frame_bytes_; }
 

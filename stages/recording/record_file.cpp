@@ -35,8 +35,10 @@ RecordFile::RecordFile(std::unique_ptr<InputFile> file) : file_(std::move(file))
 
 bool RecordFile::is_possible(const Header& header) const {
   if (header.kind != Kind::frames) return header.frames == 0 && header.payload_bytes <= kLongestRecordText;
+  const StreamInfo& stream = description_.stream;
+  if (!stream.axes.empty() && header.end().frame > stream.frames()) return false;  // stages plan by that length
   return header.frames != 0 && header.frames <= header.payload_bytes && header.first.frame < kLastFrameNumber &&
-         saturating_add(saturating_mul(header.frames, description_.stream.frame_bytes()), header.label_bytes()) ==
+         saturating_add(saturating_mul(header.frames, stream.frame_bytes()), header.label_bytes()) ==
              header.payload_bytes;
 }
 

@@ -7,7 +7,8 @@ import struct
 import subprocess
 
 import pytest
-from fuzz_seeds import FIXTURES, packed_recording, parts, ramp, save_hdf5, saved, write_seeds
+from fuzz_seeds import FIXTURES, packed_recording, parts, ramp, record, save_hdf5, saved, write_seeds
+from recordings import END
 from support import PATIENCE, PROGRAM
 from telescope_files import dada, sigmf_meta, sigproc, sigproc_value
 
@@ -102,6 +103,12 @@ REFUSALS = {
         lambda: packed_recording('"bits": 2', '"bits": 4294967298'),
         "packing is impossible",
     ),
+    "early end": (
+        "recording",
+        lambda: packed_recording()[: -len(record(END))] + record(END, first=2),
+        "its records are out of order",
+    ),
+    "flag of 2": ("farm_message", lambda: b"\x01\x02" + bytes(999), "does not fit"),
     "level beyond int8": ("recording", lambda: packed_recording("-2", "1e30"), "packing is impossible"),
     "packed int64": ("recording", lambda: packed_recording("int8", "int64"), "packing is impossible"),
     "long SIGPROC header": ("sigproc", sigproc_with_long_header, "does not end within 32"),

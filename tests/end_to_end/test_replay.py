@@ -193,3 +193,11 @@ def test_what_a_recording_may_not_ask_for_is_known_in_any_letter_case(sluice):
     assert "monitor:" not in replay(sluice).stderr
     rewrite_pipeline(sluice.folder / "run.rec", Plugins=["./absent.so"])
     assert "a recording cannot load one by its path" in replay(sluice, status=2).stderr
+
+
+def test_what_follows_a_recordings_end_is_not_passed_over_in_silence(sluice):
+    sluice("run", "pulses", "--device=cpu", "--set=source.frames=50", "--record=one.rec")
+    whole = (sluice.folder / "one.rec").read_bytes()
+    sluice.write("two.rec", whole * 2)
+    for command in (["replay"], ["run", "pulses", "--input"]):
+        assert f"{len(whole)} bytes after its end are not read" in sluice(*command, "two.rec", "--device=cpu").stderr

@@ -69,7 +69,7 @@ u64 ReplaySource::preview(std::span<std::byte> frames) {
 }
 
 void ReplaySource::produce(BlockWriter& writer) {
-  if (const std::string faults = Player::faults_of(file_.last()); !faults.empty())
+  if (const std::string faults = Player::faults_of(file_); !faults.empty())
     writer.incident("damaged_files", "the recording is not whole: " + faults);
   // Two records of a block for each. More readers would only take cores from the search.
   const u64 block_bytes = writer.limits().block_frames * writer.limits().frame_bytes;
