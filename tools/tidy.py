@@ -50,7 +50,9 @@ def project_of(path: Path) -> Path:
 def flags_of(entry: dict[str, str], build: Path) -> list[str]:
     words = shlex.split(entry["command"])
     flags = ["-std=gnu++20", *(word for word in words if word.startswith(("-I", "-D")))]
-    flags += [f"-isystem{folder}" for flag, folder in pairwise(words) if flag == "-isystem" and "python" in folder]
+    system_folders = [folder for flag, folder in pairwise(words) if flag == "-isystem"]
+    # Only those that Clang cannot do without, since files are checked together if their flags are the same.
+    flags += [f"-isystem{folder}" for folder in system_folders if "python" in folder or "mpi" in folder]
     if (project := project_of(Path(entry["file"]))) != ROOT:
         flags.append(f"-iquote{project}")
     if entry["file"].endswith(".cu"):

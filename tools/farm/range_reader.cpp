@@ -72,7 +72,7 @@ class RangeReader final : public Shift {
 
   void work() override {
     Watch watch(post_, control_, [this] { return searcher_.progress() + static_cast<double>(route_.legs.get()); });
-    const auto source = std::async(std::launch::async, [this] { read_source(); });
+    [[maybe_unused]] const auto joined_at_the_end = std::async(std::launch::async, [this] { read_source(); });
     for (Letter letter; (letter = post_.for_worker().take()).subject == Subject::range;) {
       watch.set_busy(true);
       RangeAnswer answer = answer_for(unpack<Range>(letter.body));
