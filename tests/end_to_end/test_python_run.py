@@ -213,6 +213,27 @@ def test_the_interpreter_exits_with_a_run_going():
     assert (done.returncode, done.stderr) == (0, b"")
 
 
+def test_a_forked_child_leaves_the_run_to_its_parent(network):
+    script = f"""
+import os, signal, sys, numpy, sluice
+subscriber = sluice.Subscriber("{network.address()}")
+with subscriber, sluice.feed({PULSES}, "int16", (), device="cpu") as running:
+    if os.fork() == 0:
+        signal.alarm({int(PATIENCE)} // 2)
+        for use in (running.take, subscriber.receive):
+            try:
+                use()
+            except sluice.RunError as error:
+                print("forked child" in str(error))
+        sys.exit(7)
+    print(os.waitstatus_to_exitcode(os.wait()[1]))
+    running.push(numpy.int16([0, 9, 0]))
+    print(running.finish().candidates["value"])
+"""
+    done = subprocess.run([sys.executable, "-c", script], env=ENVIRONMENT, capture_output=True, timeout=PATIENCE)
+    assert (done.returncode, done.stdout.split()) == (0, [b"True", b"True", b"7", b"[9]"])
+
+
 def test_a_daemon_thread_may_be_waiting_at_the_exit():
     script = f"""
 import threading, time, sluice

@@ -26,6 +26,8 @@ void bind(nb::module_& module) {
   nb::register_exception_translator(translate);
   module.attr("version") = SLUICE_VERSION;
   module.def("pipelines", ready_made_names);
+  module.def("disown",
+             [](const nb::handle& object) { nb::inst_set_state(object, /*ready=*/false, /*destruct=*/false); });
   nb::class_<BorrowedArray>(module, "Array")
       .def(nb::init<const nb::handle&>())
       .def_prop_ro("shape", [](const BorrowedArray& array) { return array.samples().shape; })

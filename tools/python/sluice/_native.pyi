@@ -13,6 +13,9 @@ version: str
 def pipelines() -> list[str]:
     """The names of the ready-made pipelines."""
 
+def disown(native: Job | Subscription, /) -> None:
+    """Its destructor will not run."""
+
 class Array:
     def __init__(self, array: Any, /) -> None: ...
     @property

@@ -12,6 +12,7 @@ from . import _native
 from ._arrays import Array, Data, Path, borrow, paths_in, sample_type_for
 from ._columns import Batch, Columns, count_in, merge
 from ._errors import InputError, RunError
+from ._forks import keep_from_children
 from ._settings import Pipeline, frame_number, loaded, spell_settings
 
 Device = Literal["auto", "cpu", "gpu", "hybrid"]
@@ -63,6 +64,7 @@ class Running:
                 None if record is None else os.fspath(record),
                 options.get("publish", False),
             )
+            keep_from_children(self, "_job")
             try:
                 self._job.await_start()
             except BaseException:

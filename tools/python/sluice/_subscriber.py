@@ -10,6 +10,7 @@ from typing_extensions import Self
 from . import _native
 from ._arrays import Path
 from ._errors import InputError
+from ._forks import keep_from_children
 
 
 class Subscriber:
@@ -27,6 +28,7 @@ class Subscriber:
     ):
         keys = os.fspath(key), os.fspath(server_key), [os.fspath(client) for client in clients]
         self._subscription: _native.Subscription | None = _native.Subscription(address, bind, follow, *keys)
+        keep_from_children(self, "_subscription")
         self._waiting: deque[str] = deque()
         self._turn = threading.Lock()
         self.received = 0
