@@ -100,14 +100,14 @@ class Subscriber:
 class Live:
     """A run with a control socket, fed over ZeroMQ unless its source has a type. By default a series of int16."""
 
-    def __init__(self, sluice, network, stages, source=None, sinks=(), run=None, **settings):
+    def __init__(self, sluice, network, stages, source=None, sinks=(), run=None, plugins=(), **settings):
         self.address = network.address()
         source = source or {}
         if "type" not in source:
             source = {"type": "zmq", "bind": network.address(), "dtype": "int16", "shape": [], **source}
             self.sender = network.sender(source["bind"], source["dtype"])
         pipeline = {"source": source, "stages": stages, "sinks": sinks, "run": {"control": self.address, **(run or {})}}
-        self.process = sluice.start(pipeline, **settings)
+        self.process = sluice.start(pipeline | ({"plugins": plugins} if plugins else {}), **settings)
         self.control = network.socket(zmq.REQ)
         self.control.connect(self.address)
 

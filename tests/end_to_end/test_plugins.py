@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 from installation import BUILD, Installation, cmake
 from milkyway_models import SHIPPED
+from sockets import Live
 from support import EVERY_FRAME, PROGRAM, ROOT
 from test_checkpoints import CHECKPOINTED
 from tuning import Tuned
@@ -29,7 +30,8 @@ sluice_add_plugin(probe probe.cpp)
 using namespace sluice;
 
 struct Multiply final : Transform {
-  void declare(Parameters& parameters) override { parameters.add("factor", factor, "A factor."); }
+  void declare(Parameters& parameters) override { parameters.add("factor", factor, "A factor.").changeable(); }
+  void adopt(const Stage& twin) override { factor = static_cast<const Multiply&>(twin).factor; }
   Description plan(const StreamInfo& input, Checker&) override { return {input}; }
   Needs prepare(Form, u64) override { return {}; }
   void transform(const Work& work, std::byte* output, u32*) const override {
@@ -137,6 +139,14 @@ def test_its_keys_are_checked_and_documented(sluice, clip):
     assert "No sample is left over this." in sluice("stages", "clip", "--plugin", clip).stdout
     assert "stream_likelihood (stage)" in sluice("stages", "--plugin=milkyway").stdout
     assert "stream_likelihood" not in sluice("stages").stdout
+
+
+def test_its_key_changes_while_it_runs(sluice, network, probe):
+    live = Live(sluice, network, [{"type": "multiply"}, EVERY_FRAME], plugins=[probe])
+    live.process_all([1, 2])
+    assert live.ask("set", settings=["multiply.factor=10"])["frame"] == 2
+    live.process_all([3, 4])
+    assert values(live.finish()) == [2, 4, 30, 40]
 
 
 def test_tune_varies_its_keys(sluice, clip):
