@@ -4,8 +4,8 @@
 #include "sluice/kernels/drift/drift_tree.hpp"
 #include "sluice/kernels/select/select.hpp"
 #include "sluice/pipeline/registry.hpp"
+#include "sluice/stages/common/span.hpp"
 #include "sluice/stages/detectors/false_alarms.hpp"
-#include "sluice/stages/detectors/span.hpp"
 
 namespace sluice {
 namespace {

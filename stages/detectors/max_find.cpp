@@ -5,8 +5,8 @@
 #include "sluice/pipeline/holds.hpp"
 #include "sluice/pipeline/registry.hpp"
 #include "sluice/pipeline/variant.hpp"
+#include "sluice/stages/common/span.hpp"
 #include "sluice/stages/detectors/fusing_detector.hpp"
-#include "sluice/stages/detectors/span.hpp"
 #include "sluice/stages/sifters/best_candidates.hpp"
 
 namespace sluice {

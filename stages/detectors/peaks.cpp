@@ -4,8 +4,8 @@
 
 #include "sluice/kernels/select/select.hpp"
 #include "sluice/pipeline/registry.hpp"
+#include "sluice/stages/common/levels.hpp"
 #include "sluice/stages/detectors/false_alarms.hpp"
-#include "sluice/stages/detectors/levels.hpp"
 #include "sluice/stages/detectors/series_detector.hpp"
 
 namespace sluice {

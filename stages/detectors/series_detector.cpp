@@ -2,7 +2,7 @@
 
 #include <utility>
 #include "sluice/kernels/best_of.hpp"
-#include "sluice/stages/transforms/streams.hpp"
+#include "sluice/stages/common/streams.hpp"
 
 namespace sluice {
 

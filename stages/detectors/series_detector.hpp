@@ -5,7 +5,7 @@
 #include "sluice/kernels/series_layout.hpp"
 #include "sluice/pipeline/archive.hpp"
 #include "sluice/pipeline/holds.hpp"
-#include "sluice/stages/detectors/span.hpp"
+#include "sluice/stages/common/span.hpp"
 
 namespace sluice {
 

@@ -1,27 +1,19 @@
 #include "sluice/stages/io/endpoint.hpp"
 
-#include <arpa/inet.h>
 #include <fmt/format.h>
 #include <sys/socket.h>
 #include <sys/un.h>
 
-#include <charconv>
 #include <thread>
 
 #include "sluice/pipeline/runtime/descriptor.hpp"
+#include "sluice/stages/io/host_port.hpp"
 
 namespace sluice {
 namespace {
 
 constexpr std::string_view kIpc = "ipc://";
 constexpr std::string_view kTcp = "tcp://";
-
-// ZeroMQ reads as many digits as it can and wraps at 65536, so a slip would open some other port.
-bool is_port(std::string_view text) {
-  std::uint16_t port = 0;
-  const auto [after, error] = std::from_chars(text.data(), text.data() + text.size(), port);
-  return text == "*" || (error == std::errc{} && after == text.data() + text.size());
-}
 
 // Only a refusal shows that: a socket of another kind or another user fails in other ways, and may be in use.
 bool is_abandoned(const std::string& path) {
@@ -64,8 +56,9 @@ void attach_to(zmq::socket_t& socket, std::string_view verb, const std::string& 
 }  // namespace
 
 void check_address(const std::string& address) {
-  const bool has_port = is_port(std::string_view(address).substr(address.rfind(':') + 1));
-  const bool is_tcp = address.starts_with(kTcp) && has_port;
+  // ZeroMQ reads as many digits as it can and wraps at 65536, so a slip would open some other port.
+  const std::string_view port = std::string_view(address).substr(address.rfind(':') + 1);
+  const bool is_tcp = address.starts_with(kTcp) && (port == "*" || parse_port(port));
   const bool is_ipc = address.starts_with(kIpc) && address.size() > kIpc.size();
   if (!is_tcp && !is_ipc) {
     throw InputError(
@@ -84,10 +77,10 @@ void connect_socket(zmq::socket_t& socket, const std::string& address) {
 
 bool binds_locally(const std::string& address) {
   if (!address.starts_with(kTcp)) return address.starts_with(kIpc);
-  const std::string bound = as_bound(address);
-  const std::string host = bound.substr(kTcp.size(), bound.rfind(':') - kTcp.size());
-  std::array<std::uint8_t, 4> numbers{};
-  return host == "[::1]" || (inet_pton(AF_INET, host.c_str(), numbers.data()) == 1 && numbers[0] == IN_LOOPBACKNET);
+  std::string rest = address.substr(kTcp.size());
+  if (rest.ends_with(":*")) rest.back() = '0';
+  const std::optional<HostPort> bound = HostPort::parse(rest);
+  return bound && bound->is_loopback();
 }
 
 void EndpointSettings::declare(Parameters& parameters) {

@@ -7,7 +7,6 @@
 #include <netinet/udp.h>
 #include <poll.h>
 
-#include <charconv>
 #include <cstring>
 #include <utility>
 
@@ -39,23 +38,14 @@ u64 request_buffer(int descriptor, u64 bytes) {
 }  // namespace
 
 UdpAddress UdpAddress::parse(std::string_view text) {
-  const std::string_view rest = text.substr(text.starts_with(kScheme) ? kScheme.size() : 0);
-  const size_t colon = rest.rfind(':');
-  std::string_view host = rest.substr(0, colon);
-  const bool bracketed = host.starts_with('[') && host.ends_with(']');
-  if (bracketed) host = host.substr(1, host.size() - 2);
-  UdpAddress address{std::string(host)};
-  const char* const end = rest.data() + rest.size();
-  if (colon == std::string_view::npos || host.empty() ||
-      (!bracketed && host.find_first_of(":/") != std::string::npos) ||
-      std::from_chars(rest.data() + colon + 1, end, address.port).ptr != end || address.port == 0) {
+  const std::optional<HostPort> address = HostPort::parse(text.substr(text.starts_with(kScheme) ? kScheme.size() : 0));
+  if (!address || address->port == 0)
     throw InputError(fmt::format("'{}' is not an address like udp://127.0.0.1:5554", text));
-  }
-  return address;
+  return {*address};
 }
 
 std::string UdpAddress::describe() const {
-  return fmt::format("{}{}:{}", kScheme, host.find(':') == std::string::npos ? host : "[" + host + "]", port);
+  return std::string(kScheme) + place.describe();
 }
 
 UdpSocket::UdpSocket(const UdpAddress& address, Use use) {
@@ -63,11 +53,11 @@ UdpSocket::UdpSocket(const UdpAddress& address, Use use) {
     return InputError(
         fmt::format("cannot {} {}: {}", use == Use::bind ? "bind" : "send to", address.describe(), cause));
   };
-  std::string host = address.host == "localhost" ? "127.0.0.1" : address.host;
+  std::string host = address.place.with_localhost_resolved().host;
   if (host == "*" && use == Use::bind) host = "0.0.0.0";
   const addrinfo hints{.ai_flags = AI_NUMERICSERV, .ai_socktype = SOCK_DGRAM};
   addrinfo* list = nullptr;
-  if (const int error = getaddrinfo(host.c_str(), std::to_string(address.port).c_str(), &hints, &list))
+  if (const int error = getaddrinfo(host.c_str(), std::to_string(address.place.port).c_str(), &hints, &list))
     throw refusal(gai_strerror(error));
   const std::unique_ptr<addrinfo, void (*)(addrinfo*)> found(list, freeaddrinfo);
   if (is_multicast(*found->ai_addr)) throw refusal("multicast is not supported");

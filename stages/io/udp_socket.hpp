@@ -9,14 +9,14 @@
 #include "sluice/kernels/device/device.hpp"
 #include "sluice/pipeline/runtime/descriptor.hpp"
 #include "sluice/pipeline/settings/quantity.hpp"
+#include "sluice/stages/io/host_port.hpp"
 
 namespace sluice {
 
 struct UdpAddress {
   static constexpr std::string_view kScheme = "udp://";
 
-  std::string host;
-  std::uint16_t port = 0;
+  HostPort place;
 
   // Throws an InputError.
   static UdpAddress parse(std::string_view text);

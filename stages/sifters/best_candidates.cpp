@@ -4,7 +4,7 @@
 
 #include "sluice/pipeline/archive.hpp"
 #include "sluice/pipeline/holds.hpp"
-#include "sluice/stages/detectors/span.hpp"
+#include "sluice/stages/common/span.hpp"
 
 namespace sluice {
 namespace {

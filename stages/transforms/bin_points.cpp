@@ -7,8 +7,8 @@
 
 #include "sluice/pipeline/registry.hpp"
 #include "sluice/pipeline/text/words.hpp"
-#include "sluice/stages/detectors/span.hpp"
-#include "sluice/stages/transforms/streams.hpp"
+#include "sluice/stages/common/span.hpp"
+#include "sluice/stages/common/streams.hpp"
 
 namespace sluice {
 namespace {

@@ -3,7 +3,7 @@
 #include <fmt/format.h>
 
 #include "sluice/pipeline/registry.hpp"
-#include "sluice/stages/transforms/streams.hpp"
+#include "sluice/stages/common/streams.hpp"
 
 namespace sluice {
 namespace {

@@ -5,7 +5,7 @@
 
 #include "sluice/kernels/filter/arithmetic.hpp"
 #include "sluice/pipeline/stage.hpp"
-#include "sluice/stages/transforms/streams.hpp"
+#include "sluice/stages/common/streams.hpp"
 
 namespace sluice {
 

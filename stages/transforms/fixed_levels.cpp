@@ -1,7 +1,7 @@
 // pedestal and noise_cut: levels that the user gives.
 #include "sluice/kernels/filter/levels.hpp"
 #include "sluice/pipeline/registry.hpp"
-#include "sluice/stages/detectors/levels.hpp"
+#include "sluice/stages/common/levels.hpp"
 #include "sluice/stages/formats/number_file.hpp"
 #include "sluice/stages/transforms/filter.hpp"
 

@@ -4,8 +4,8 @@
 
 #include "sluice/kernels/real_type.hpp"
 #include "sluice/pipeline/registry.hpp"
-#include "sluice/stages/detectors/span.hpp"
-#include "sluice/stages/transforms/streams.hpp"
+#include "sluice/stages/common/span.hpp"
+#include "sluice/stages/common/streams.hpp"
 
 namespace sluice {
 namespace {

@@ -6,7 +6,7 @@
 
 #include "sluice/kernels/real_type.hpp"
 #include "sluice/pipeline/registry.hpp"
-#include "sluice/stages/transforms/streams.hpp"
+#include "sluice/stages/common/streams.hpp"
 
 namespace sluice {
 namespace {

@@ -5,7 +5,7 @@
 #include "sluice/kernels/smooth/smooth.hpp"
 #include "sluice/pipeline/registry.hpp"
 #include "sluice/pipeline/uses_fft.hpp"
-#include "sluice/stages/transforms/streams.hpp"
+#include "sluice/stages/common/streams.hpp"
 
 namespace sluice {
 namespace {

@@ -8,7 +8,7 @@
 #include "sluice/kernels/real_type.hpp"
 #include "sluice/pipeline/registry.hpp"
 #include "sluice/pipeline/uses_fft.hpp"
-#include "sluice/stages/transforms/streams.hpp"
+#include "sluice/stages/common/streams.hpp"
 
 namespace sluice {
 

@@ -2,7 +2,7 @@
 
 #include "sluice/kernels/noise/standardize.hpp"
 #include "sluice/pipeline/stage.hpp"
-#include "sluice/stages/transforms/streams.hpp"
+#include "sluice/stages/common/streams.hpp"
 
 namespace sluice {
 

@@ -89,7 +89,7 @@ void read_address(std::string_view input) {
     binds_locally(text);
   };
   try_each({zeromq, [&] { std::ignore = UdpAddress::parse(text).describe(); },
-            [&] { std::ignore = HttpAddress::parse(text).describe(); }});
+            [&] { std::ignore = parse_http_address(text).describe(); }});
 }
 
 // The parts are a secret key file and a public one.

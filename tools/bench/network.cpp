@@ -79,8 +79,8 @@ struct Trial {
 
 Trial into_bare_udp(Bench& bench, const Link& link, std::optional<double> rate) {
   const PacketLayout layout({}, bench.jets().samples->stream.frame_bytes(), link.payload);
-  UdpReceiver socket({"127.0.0.1", 0}, UdpReceiver::kUsualBuffer);
-  Feeder feeder(bench, link, UdpAddress{"127.0.0.1", socket.port()}.describe(), rate);
+  UdpReceiver socket({{"127.0.0.1", 0}}, UdpReceiver::kUsualBuffer);
+  Feeder feeder(bench, link, UdpAddress{{"127.0.0.1", socket.port()}}.describe(), rate);
   u64 next = 0;
   bool in_order = true;
   bool ended = false;
@@ -142,7 +142,7 @@ Trial into_bare_zeromq(Bench& bench, const Link& link, std::optional<double> rat
 Trial into_sluice(Bench& bench, const Link& link, std::optional<double> rate) {
   const Workload& jets = bench.jets();
   const std::string address =
-      link.is_udp ? UdpAddress{"127.0.0.1", UdpSocket({"127.0.0.1", 0}, UdpSocket::Use::bind).port()}.describe()
+      link.is_udp ? UdpAddress{{"127.0.0.1", UdpSocket({{"127.0.0.1", 0}}, UdpSocket::Use::bind).port()}}.describe()
                   : unused_tcp_address();
   const std::string source =
       fmt::format(R"({{{}, bind: "{}", dtype: uint16, shape: [{}], axes: [time, row, {{name: column, wrap: true}}]}})",

@@ -28,6 +28,11 @@ inline std::vector<std::unique_ptr<Service>> start_services(Run& run) {
   return services;
 }
 
+// Whether this key of `run` asks for a service, or configures one.
+inline bool is_service_key(std::string_view key) {
+  return key == "monitor" || key.starts_with("control");
+}
+
 struct ServiceRegistration {
   explicit ServiceRegistration(const ServiceType& type) noexcept { service_types().push_back(type); }
 };

@@ -10,7 +10,7 @@
 #include "sluice/config/ready_made.hpp"
 #include "sluice/config/yaml_edit.hpp"
 #include "sluice/pipeline/text/words.hpp"
-#include "sluice/stages/transforms/streams.hpp"
+#include "sluice/stages/common/streams.hpp"
 #include "sluice/tools/cli/console.hpp"
 #include "sluice/tools/init/sample.hpp"
 

@@ -1,10 +1,8 @@
 #include "sluice/tools/monitor/http_server.hpp"
 
-#include <arpa/inet.h>
 #include <httplib.h>
 #include <poll.h>
 
-#include <charconv>
 #include <future>
 #include <utility>
 
@@ -22,18 +20,11 @@ constexpr size_t kMostRequestBytes = 16384;
 constexpr Duration kTimeToAsk = 5s;
 constexpr Duration kTimeToFinish = 15s;
 
-// Nothing unless it is a numeric address.
-std::optional<bool> is_loopback_number(const std::string& host) {
-  if (in_addr v4{}; inet_pton(AF_INET, host.c_str(), &v4) == 1) return ntohl(v4.s_addr) >> 24U == IN_LOOPBACKNET;
-  if (in6_addr v6{}; inet_pton(AF_INET6, host.c_str(), &v6) == 1) return IN6_IS_ADDR_LOOPBACK(&v6);
-  return std::nullopt;
-}
-
-// The host of HOST, HOST:PORT or [HOST]:PORT.
-std::string host_of(const std::string& authority) {
-  const std::string host = authority.starts_with('[') ? authority.substr(1, authority.find(']') - 1)
-                                                      : authority.substr(0, authority.find(':'));
-  return host == "localhost" ? "127.0.0.1" : host;
+// The header may leave out the port.
+bool names_loopback(const std::string& host_header) {
+  std::optional<HostPort> named = HostPort::parse(host_header);
+  if (!named) named = HostPort::parse(host_header + ":80");
+  return named && named->is_loopback();
 }
 
 // httplib's own stream limits neither the headers nor a client that sends a byte now and then.
@@ -99,24 +90,11 @@ class BoundedStream final : public httplib::Stream {
 
 }  // namespace
 
-HttpAddress HttpAddress::parse(const std::string& text) {
-  const size_t colon = text.rfind(':');
-  const bool has_host = colon != std::string::npos;
-  HttpAddress address{has_host ? host_of(text) : "127.0.0.1"};
-  const char* const end = text.data() + text.size();
-  const auto [after, error] = std::from_chars(text.data() + (has_host ? colon + 1 : 0), end, address.port);
-  const size_t host_end = text.starts_with('[') ? text.find(']') + 1 : text.find(':');
-  if (error != std::errc{} || after != end || colon != host_end || !is_loopback_number(address.host).has_value())
+HostPort parse_http_address(const std::string& text) {
+  const std::optional<HostPort> typed = HostPort::parse(parse_port(text) ? "localhost:" + text : text);
+  if (!typed || !typed->with_localhost_resolved().is_numeric())
     throw InputError("'" + text + "' is not a port or a numeric address like 127.0.0.1:8080 or [::1]:8080");
-  return address;
-}
-
-bool HttpAddress::is_loopback() const {
-  return is_loopback_number(host).value_or(false);
-}
-
-std::string HttpAddress::describe() const {
-  return (host.find(':') == std::string::npos ? host : "[" + host + "]") + ":" + std::to_string(port);
+  return typed->with_localhost_resolved();
 }
 
 class HttpServer::Listener final : public httplib::Server {
@@ -154,7 +132,7 @@ class HttpServer::Listener final : public httplib::Server {
   }
 
   // Returns the port.
-  std::uint16_t start(const HttpAddress& address, const std::function<void()>& prepare_thread) {
+  std::uint16_t start(const HostPort& address, const std::function<void()>& prepare_thread) {
     const int port = address.port == 0 ? bind_to_any_port(address.host) : address.port;
     if (port < 0 || (address.port != 0 && !bind_to_port(address.host, port))) {
       const std::string cause = last_system_error();
@@ -208,8 +186,7 @@ class HttpServer::Listener final : public httplib::Server {
     if (request.method != "GET" && request.method != "HEAD")
       return {.body = "the monitor is read-only\n", .status = 405};
     // Or any web site could read it, by pointing a name of its own at this machine.
-    if (on_loopback_ && request.has_header("Host") &&
-        !HttpAddress{host_of(request.get_header_value("Host"))}.is_loopback())
+    if (on_loopback_ && request.has_header("Host") && !names_loopback(request.get_header_value("Host")))
       return {.body = "ask for this monitor as localhost, or by its loopback address\n", .status = 403};
     return answer_(request.path, request.get_param_value("seen"));
   }
@@ -221,7 +198,7 @@ class HttpServer::Listener final : public httplib::Server {
   std::list<std::future<void>> connections_;  // the pool's one thread has them while it runs
 };
 
-HttpServer::HttpServer(const HttpAddress& address, Answer answer, const std::function<void()>& prepare_thread)
+HttpServer::HttpServer(const HostPort& address, Answer answer, const std::function<void()>& prepare_thread)
     : address_(address), listener_(std::make_unique<Listener>(std::move(answer), address.is_loopback())) {
   address_.port = listener_->start(address, prepare_thread);
 }

@@ -1,22 +1,15 @@
 #pragma once
 
-#include <cstdint>
 #include <functional>
 #include <memory>
 #include <string>
 
+#include "sluice/stages/io/host_port.hpp"
+
 namespace sluice {
 
-struct HttpAddress {
-  std::string host;  // numeric
-  std::uint16_t port = 0;
-
-  // HOST:PORT, or a port on 127.0.0.1. Throws an InputError.
-  static HttpAddress parse(const std::string& text);
-
-  [[nodiscard]] bool is_loopback() const;
-  [[nodiscard]] std::string describe() const;
-};
+// A numeric HOST:PORT, or a port on 127.0.0.1. Throws an InputError.
+HostPort parse_http_address(const std::string& text);
 
 struct HttpReply {
   std::string body;
@@ -32,16 +25,16 @@ class HttpServer {
 
   // Throws an InputError if the address cannot be had. Port 0 takes any that is free.
   // Its threads all descend from one, which calls `prepare_thread` first.
-  HttpServer(const HttpAddress& address, Answer answer, const std::function<void()>& prepare_thread);
+  HttpServer(const HostPort& address, Answer answer, const std::function<void()>& prepare_thread);
   // Waits for no client.
   ~HttpServer();
 
-  [[nodiscard]] const HttpAddress& address() const { return address_; }
+  [[nodiscard]] const HostPort& address() const { return address_; }
 
  private:
   class Listener;
 
-  HttpAddress address_;
+  HostPort address_;
   std::unique_ptr<Listener> listener_;
 };
 

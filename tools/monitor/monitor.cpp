@@ -50,7 +50,7 @@ class Monitor final : public Service {
   explicit Monitor(Run& run) : run_(run) {
     const auto prepare_thread = [this] { give_way(plan_.run); };
     server_.emplace(
-        HttpAddress::parse(plan_.run.monitor),
+        parse_http_address(plan_.run.monitor),
         [this](const std::string& path, const std::string& seen) { return answer(path, seen); }, prepare_thread);
     run.watch_candidates([this](const CandidateBatch& batch) { sightings_.offer(batch); });
     recorder_ = start(&Monitor::keep_log);
@@ -194,7 +194,7 @@ class Monitor final : public Service {
 };
 
 void check_monitor(const RunSettings& settings, Checker& check) {
-  if (!settings.monitor.empty()) check.attempt("monitor", [&] { HttpAddress::parse(settings.monitor); });
+  if (!settings.monitor.empty()) check.attempt("monitor", [&] { parse_http_address(settings.monitor); });
 }
 
 std::unique_ptr<Service> start_monitor(Run& run) {

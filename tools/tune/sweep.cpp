@@ -4,6 +4,7 @@
 
 #include "sluice/config/variables.hpp"
 #include "sluice/tools/cli/console.hpp"
+#include "sluice/tools/cli/service.hpp"
 #include "sluice/tools/tune/graph.hpp"
 
 namespace sluice::tune {
@@ -17,8 +18,10 @@ void erase_keys(Value& map, std::initializer_list<std::string_view> keys) {
 void take_offline(Value& document) {
   erase_keys(document, {"sinks"});
   for (Value& section : document.items) {
-    if (section.key == "run")
-      erase_keys(section, {"budget", "on_miss", "wait", "monitor", "control", "control_key", "control_clients"});
+    if (section.key == "run") {
+      erase_keys(section, {"budget", "on_miss", "wait"});
+      std::erase_if(section.items, [](const Value& member) { return is_service_key(member.key); });
+    }
     if (section.key == "source") erase_keys(section, {"rate", "on_overload", "truth"});
     for (Value& stage : section.items) {
       if (section.key == "stages") erase_keys(stage, {"budget", "on_miss"});

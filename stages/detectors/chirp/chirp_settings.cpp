@@ -5,8 +5,8 @@
 #include <bit>
 #include <numeric>
 
+#include "sluice/stages/common/streams.hpp"
 #include "sluice/stages/detectors/metadata_defaults.hpp"
-#include "sluice/stages/transforms/streams.hpp"
 
 namespace sluice {
 namespace {

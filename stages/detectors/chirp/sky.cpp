@@ -3,7 +3,7 @@
 #include <cmath>
 #include <sstream>
 
-#include "sluice/stages/transforms/streams.hpp"
+#include "sluice/stages/common/streams.hpp"
 
 namespace sluice {
 namespace {

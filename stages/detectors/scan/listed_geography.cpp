@@ -4,10 +4,10 @@
 #include <numeric>
 
 #include "sluice/kernels/device/carver.hpp"
+#include "sluice/stages/common/streams.hpp"
 #include "sluice/stages/detectors/scan/geography.hpp"
 #include "sluice/stages/formats/satscan/records.hpp"
 #include "sluice/stages/sinks/json_lines.hpp"
-#include "sluice/stages/transforms/streams.hpp"
 
 namespace sluice {
 namespace {

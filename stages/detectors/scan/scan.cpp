@@ -5,9 +5,9 @@
 
 #include "sluice/pipeline/registry.hpp"
 #include "sluice/pipeline/span_search.hpp"
+#include "sluice/stages/common/streams.hpp"
 #include "sluice/stages/detectors/scan/scanner.hpp"
 #include "sluice/stages/sinks/json_lines.hpp"
-#include "sluice/stages/transforms/streams.hpp"
 
 namespace sluice {
 namespace {

@@ -1,8 +1,8 @@
 #include "sluice/stages/detectors/scan/scan_settings.hpp"
 
+#include "sluice/stages/common/streams.hpp"
 #include "sluice/stages/detectors/metadata_defaults.hpp"
 #include "sluice/stages/formats/number_file.hpp"
-#include "sluice/stages/transforms/streams.hpp"
 
 namespace sluice {
 namespace {

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "sluice/kernels/scan/cylinders.hpp"
-#include "sluice/stages/detectors/span.hpp"
+#include "sluice/stages/common/span.hpp"
 
 namespace sluice {
 

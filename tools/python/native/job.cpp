@@ -27,7 +27,7 @@ PipelineSpec Job::read() {
   if (source) forget_file(draft.document, request_.is_pushed);
   erase_from_section(draft.document, "sinks", [](const Value& sink) { return sink.origin.name == "--output"; });
   erase_from_section(draft.document, "run", [&](const Value& key) {
-    return !request_.publishes && key.origin.is_file() && (key.key == "monitor" || key.key.starts_with("control"));
+    return !request_.publishes && key.origin.is_file() && is_service_key(key.key);
   });
   PipelineSpec spec = read_draft(std::move(draft), {}, std::move(source));
   auto sink = std::make_unique<ColumnSink>();
