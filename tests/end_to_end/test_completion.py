@@ -1,41 +1,65 @@
-"""Tab is really pressed, in an interactive bash."""
+"""Tab is really pressed, in an interactive shell."""
 
 import os
 import re
-import subprocess
+import shutil
 
+import pexpect
 import pytest
 from support import PATIENCE, PROGRAM
+
+# Each loads completion as the manual says, prompts with "ready", and at Ctrl-T saves the line and ends.
+SHELLS = {
+    "bash": (
+        ["--noprofile", "--rcfile", ".bashrc", "-i"],
+        r"""
+        source <(sluice completion bash)
+        bind 'set completion-query-items -1'; bind 'set page-completions off'
+        bind -x '"\C-t": printf %s "$READLINE_LINE" >.line; exit'
+        PS1=ready""",
+    ),
+    "zsh": (
+        ["--no-globalrcs", "-i"],
+        r"""
+        autoload -U compinit; compinit -D -u
+        source <(sluice completion zsh)
+        save() { printf %s "$BUFFER" >.line; exit; }; zle -N save; bindkey -e; bindkey '^T' save
+        PS1=ready""",
+    ),
+    "fish": (
+        ["--no-config", "--init-command", "source .fishrc", "-i"],
+        r"""
+        sluice completion fish | source
+        bind \ct 'printf %s (commandline) >.line; exit'
+        function fish_prompt; echo ready; end""",
+    ),
+}
 
 
 @pytest.fixture
 def press(sluice):
-    """Types the keys into bash. Returns the line that they make, and what was shown."""
+    """Types the keys into a shell. Returns the line that they make, and what was shown."""
     sluice.write("my towers.npy", "")
     sluice.write("results/first.jsonl", "")
-    setup = r"""
-        source <(sluice completion bash)
-        bind 'set completion-query-items -1'; bind 'set page-completions off'
-        bind -x '"\C-t": printf "<<%s>>" "$READLINE_LINE"; exit'"""
-    environment = os.environ | {"PATH": f"{PROGRAM.parent}:{os.environ['PATH']}", "INPUTRC": "/dev/null"}
-    command = ["bash", "--noprofile", "--rcfile", sluice.write(".bashrc", setup), "-i"]
+    environment = {key: value for key, value in os.environ.items() if not key.startswith(("XDG_", "ZDOTDIR"))}
+    environment |= {"PATH": f"{PROGRAM.parent}:{os.environ['PATH']}", "HOME": str(sluice.folder)}
+    environment |= {"INPUTRC": "/dev/null", "TERM": "dumb"}
 
-    def keys_to_line(keys):
-        shown = subprocess.run(
-            command,
-            input=keys + "\x14",
-            cwd=sluice.folder,
-            env=environment | {"HISTFILE": "/dev/null", "TERM": "dumb"},
-            capture_output=True,
-            text=True,
-            timeout=PATIENCE,
-            start_new_session=True,
-        )
-        return re.search("<<(.*)>>", shown.stdout)[1], shown.stderr
+    def keys_to_line(keys, shell="bash"):
+        if not shutil.which(shell):
+            pytest.skip(f"{shell} is not installed")
+        options, setup = SHELLS[shell]
+        sluice.write(f".{shell}rc", setup)
+        with pexpect.spawn(shell, options, PATIENCE, cwd=sluice.folder, env=environment, encoding="utf-8") as terminal:
+            terminal.expect("ready")
+            terminal.send(keys + "\x14")
+            shown = terminal.read()
+        return (sluice.folder / ".line").read_text(), shown
 
     return keys_to_line
 
 
+@pytest.mark.parametrize("shell", SHELLS)
 @pytest.mark.parametrize(
     ("typed", "added"),
     [
@@ -65,8 +89,8 @@ def press(sluice):
         ("sluice nonsense r", ""),
     ],
 )
-def test_tab_completes(press, typed, added):
-    assert press(typed + "\t")[0] == typed + added
+def test_tab_completes(press, shell, typed, added):
+    assert press(typed + "\t", shell)[0] == typed + added
 
 
 def test_every_command_and_option_in_the_help_is_offered(sluice, press):

@@ -3,6 +3,7 @@
 import os
 import re
 import shutil
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -51,6 +52,12 @@ const bool kRegistered = [] {
 }
 
 
+def prebuilt(library):
+    """A machine with no build folder can be given plug-ins that were built elsewhere."""
+    folder = os.environ.get("SLUICE_TEST_PLUGINS")
+    return folder and Path(folder) / library
+
+
 @pytest.fixture(scope="session")
 def installed(tmp_path_factory):
     return Installation(tmp_path_factory)
@@ -65,14 +72,15 @@ def example(installed):
 
 @pytest.fixture(scope="session")
 def clip(request):
-    """A machine with no build tools can be given one that was built elsewhere."""
-    return os.environ.get("SLUICE_EXAMPLE_PLUGIN") or request.getfixturevalue("example") / "build/libclip.so"
+    return prebuilt("libclip.so") or request.getfixturevalue("example") / "build/libclip.so"
 
 
 @pytest.fixture
-def probe(installed, monkeypatch):
+def probe(request, monkeypatch):
     monkeypatch.setenv("PROBE_NAMES", "multiply")
-    return installed.build("probe", PROBE, "-DSLUICE_CUDA=OFF") / "build/libprobe.so"
+    if library := prebuilt("libprobe.so"):
+        return library
+    return request.getfixturevalue("installed").build("probe", PROBE, "-DSLUICE_CUDA=OFF") / "build/libprobe.so"
 
 
 def clipping(sluice, *plugins, **keys):
