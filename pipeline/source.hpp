@@ -24,6 +24,8 @@ struct SourceInfo {
   bool can_be_read_again = false;
   std::vector<u64> seams{};  // the places at which its second and later files begin: see Itinerary
   bool has_samples = true;   // or else its blocks only stand for frames that other processes hold
+  // For `device: auto`, where it will give far fewer frames than its stream is long, as a recording may.
+  u64 most_frames = kUnbounded;
 };
 
 class Source : public Component {

@@ -88,7 +88,8 @@ Decision choose_by_trial(const PipelineSpec& spec, Plan& plan, LazyGpu& gpu) {
   if (source.lends_on_device) return {Form::gpu, "auto: the source's frames are on the GPU"};
   Preference preference = Preference::none;
   for (const PlannedStage& stage : plan.stages) preference = std::max(preference, stage.stage->preference());
-  const u64 total_bytes = saturating_mul(source.stream.frames(), source.stream.frame_bytes());
+  const u64 frames = std::min(source.stream.frames(), source.most_frames);
+  const u64 total_bytes = saturating_mul(frames, source.stream.frame_bytes());
   if (!source.live && total_bytes < kTinyInput && preference != Preference::per_device)
     return {Form::cpu, "auto: the input is too short to repay starting a GPU"};
   if (!gpu.may_exist()) return {Form::cpu, "auto: no GPU, as " + gpu.get().why_none};
@@ -101,7 +102,7 @@ Decision choose_by_trial(const PipelineSpec& spec, Plan& plan, LazyGpu& gpu) {
   const std::optional<Trial> on_cpu = try_form(Form::cpu, spec, source, sample, options);
   if (!on_cpu) return {Form::cpu, "auto: a trial run failed"};  // the real run will say why
   std::vector<Trial> trials{*on_cpu};
-  if (!source.live && static_cast<double>(source.stream.frames()) / on_cpu->frames_per_second < kGpuStartSeconds) {
+  if (!source.live && static_cast<double>(frames) / on_cpu->frames_per_second < kGpuStartSeconds) {
     return {Form::cpu, "auto: the CPU will be done before a GPU has started; " + describe(trials, false)};
   }
   if (!gpu.get().device) return {Form::cpu, "auto: no GPU, as " + gpu.get().why_none};

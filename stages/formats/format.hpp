@@ -38,7 +38,8 @@ class FrameReader : Immovable {
   // It will grow no more, so read() should give whatever it was holding back.
   virtual void stop_growing() {}
 
-  StreamInfo stream;  // its length counts the frames lost in gaps too
+  StreamInfo stream;             // its length counts the frames lost in gaps too
+  u64 most_frames = kUnbounded;  // that it holds, if its length may be far more
   bool finished = false;
   // Set by read(), and cleared by the caller: the frames lost after those that it gave, and what else it met.
   u64 gap = 0;

@@ -16,6 +16,7 @@ class RecordedFrames final : public FrameReader {
     end_ = last.end();
     stream = file_.description().stream;
     stream.axes[0].length = last.first.restarts == 0 ? last.end().frame : kUnbounded;
+    most_frames = file_.size() / stream.frame_bytes();
     stream.metadata["recorded"] = file_.description().started;
     damage = Player::faults_of(file_);
   }

@@ -88,7 +88,7 @@ class FileSource final : public Source {
       check.refuse("follow", fmt::format("{} files cannot be read while they grow", part->format->name));
     if (stack_ && std::ranges::any_of(parts_, [](const FilePart& part) { return part.takes("board"); }))
       check.refuse("stack", "CoMPASS channels trigger on their own, so their records cannot be paired");
-    SourceInfo info{.format = parts_[0].format->name, .live = rate_.has_value()};
+    SourceInfo info{.format = parts_[0].format->name, .live = rate_.has_value(), .most_frames = most_frames_};
     if (rate_) info.frames_per_second = rate_->hertz;
     const auto combine = [&] {
       reconcile(parts_);
@@ -177,6 +177,7 @@ class FileSource final : public Source {
     part.reader = part.format->open(std::move(file), part.options);
     part.stream = part.reader->stream;
     part.seam = part.reader->seam;
+    most_frames_ = saturating_add(most_frames_, std::min(part.stream.frames(), part.reader->most_frames));
     for (const Path& companion : part.reader->companions) check.reads("path", companion);
     if (parts_.empty()) {
       for (const std::string& doubt : part.reader->doubts) check.warn("path", about(path, doubt));
@@ -233,6 +234,7 @@ class FileSource final : public Source {
   StreamLabels labels_;
   std::vector<FilePart> parts_;
   u64 frame_bytes_ = 0;
+  u64 most_frames_ = 0;
 };
 
 const Registration<FileSource> kRegistration(

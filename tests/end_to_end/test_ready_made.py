@@ -1,5 +1,6 @@
 """Pipelines that go by name."""
 
+import re
 import shutil
 
 import numpy as np
@@ -61,7 +62,8 @@ def test_it_is_printed_as_it_is_since_it_names_no_file_to_read_or_write(sluice, 
 
 def test_a_copy_still_finds_the_files_that_it_names(sluice):
     text = sluice("pipelines", "milkyway").stdout
-    assert (text.count(str(PIPELINES)), text.count("#")) == (1, (PIPELINES / "milkyway.yaml").read_text().count("#"))
+    (folder,) = re.findall(r"path: (/.*/)milkyway/example.lua", text)
+    assert text.replace(folder, "", 1) == (PIPELINES / "milkyway.yaml").read_text()
     assert sluice.run(text).stdout == sluice("run", "milkyway", CPU).stdout != ""
 
 

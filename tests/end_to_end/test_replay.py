@@ -11,6 +11,7 @@ from sockets import Live
 from support import EVERY_FRAME, PIPELINES, PROGRAM, times, wait_until
 
 SINKS = [{"type": "record", "path": "run.rec"}, {"type": "file", "path": "-"}]
+TOO_SHORT = "auto: the input is too short to repay starting a GPU"
 STAGES = [
     {"name": "sums", "type": "window_sum", "size": {"time": 5}},
     {"name": "pulse", "type": "threshold", "above": 280, "hysteresis": 20, "holdoff": 3},
@@ -127,6 +128,25 @@ def test_restarts_picks_one_numbering(sluice, network):
     assert [(hit["index"]["time"], hit["value"]) for hit in found] == [(2, 2), (3, 2)]
     for times_of_arrival in (["--from", "0 s"], ["--to", "100 s"]):
         assert [hit["value"] for hit in replay(sluice, "--restarts", 1, *times_of_arrival).candidates] == [2] * 4
+
+
+def test_a_short_recording_of_an_endless_stream_starts_no_gpu(sluice, network):
+    live = Live(sluice, network, [EVERY_FRAME], {}, SINKS)
+    live.sender.send([1, 2], first=10**12)
+    live.sender.send([3], first=0)
+    live.finish()
+    assert TOO_SHORT in replay(sluice).stderr
+    assert TOO_SHORT in sluice.run({"stages": [EVERY_FRAME]}, "--input", "run.rec", device="auto").stderr
+
+
+def test_the_device_is_chosen_for_the_range_that_is_replayed(sluice):
+    source = sluice.source(np.zeros((48, 2**20), "uint8"))
+    sluice.run({"source": source, "stages": [EVERY_FRAME]}, "--record", "run.rec", "--block", 1)
+    for options in ([], ["--from", 8], ["--to", 40]):
+        assert TOO_SHORT not in replay(sluice, *options).stderr
+    for options in (["--from", 24], ["--to", 24], ["--from", 12, "--to", 36]):
+        assert TOO_SHORT in replay(sluice, *options).stderr
+    assert TOO_SHORT not in sluice.run({"stages": [EVERY_FRAME]}, "--input", "run.rec", device="auto").stderr
 
 
 def test_the_live_ring_is_not_made_again_with_larger_blocks(sluice, network):

@@ -59,6 +59,8 @@ std::optional<SourceInfo> ReplaySource::plan(Checker& check) {
   SourceInfo info{.stream = file_.description().stream, .format = "recording", .live = options_.speed.has_value()};
   if (!labels_.apply(info.stream, check)) return std::nullopt;
   plan_range(info.stream.axes[0]);
+  const u64 end = file_.find([&](const Record& record) { return is_past_range(record.first, record.arrival_ns); });
+  info.most_frames = saturating_sub(end, first_offset_) / info.stream.frame_bytes();
   return info;
 }
 
