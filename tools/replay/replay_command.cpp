@@ -7,6 +7,7 @@
 #include "sluice/tools/cli/console.hpp"
 #include "sluice/tools/cli/option_values.hpp"
 #include "sluice/tools/cli/running.hpp"
+#include "sluice/tools/cli/service.hpp"
 #include "sluice/tools/cli/signals.hpp"
 #include "sluice/tools/replay/replay_source.hpp"
 
@@ -106,8 +107,7 @@ class ReplayCommand final : public Command {
       const std::string key = lower_case(member.key);
       const bool concerns_pace = key == "budget" || key == "on_miss" || key == "block" || key == "slots" ||
                                  key == "in_flight" || key == "wait";
-      return key == "device" || key == "cores" || key == "threads" || key == "monitor" || key.starts_with("control") ||
-             (concerns_pace && !speed_);
+      return key == "device" || key == "cores" || key == "threads" || is_service_key(key) || (concerns_pace && !speed_);
     });
   }
 
