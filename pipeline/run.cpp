@@ -31,7 +31,7 @@ class Run::Parts {
   Parts(Plan& plan, RunHooks hooks)
       : plan_(plan),
         hooks_(std::move(hooks)),
-        control_(hooks_.warn),
+        control_(hooks_.warn, plan.source_info.live),
         ring_(plan.consumer(), plan.slots, plan.slot_bytes()),
         executor_(plan, ring_, outbox_, control_, hooks_.make_graph ? hooks_.make_graph(outbox_, control_) : nullptr),
         publisher_(plan.sinks, outbox_, control_),

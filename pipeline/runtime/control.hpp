@@ -21,7 +21,10 @@ class Control {
  public:
   using Warn = std::function<void(const std::string&)>;
 
-  explicit Control(Warn warn) : warn_(std::move(warn)) {}
+  explicit Control(Warn warn, bool is_live = false) : warn_(std::move(warn)), is_live_(is_live) {}
+
+  // Whether the source's frames come on their own schedule. If they do not, nothing is gained by losing any output.
+  [[nodiscard]] bool is_live() const { return is_live_; }
 
   // The source stops, and everything it has offered is still processed, except by a long search of a source that
   // is not live.
@@ -37,6 +40,9 @@ class Control {
   void abort(Outcome outcome, const std::string& cause);
   [[nodiscard]] bool aborted() const { return aborted_; }
 
+  // The run goes on to its end, and then counts as failed. The first cause is kept.
+  void fail_at_end(const std::string& cause) { record(Outcome::failed, cause); }
+
   // Keeps the exception being handled as the cause. After bad input, what was read before it is still processed.
   void fail_with_current_exception();
 
@@ -51,6 +57,7 @@ class Control {
   void record(Outcome outcome, const std::string& cause);
 
   Warn warn_;
+  bool is_live_;
   std::atomic<bool> stopping_ = false;
   std::atomic<bool> stop_requested_ = false;
   std::atomic<bool> aborted_ = false;
