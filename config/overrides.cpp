@@ -1,5 +1,7 @@
 #include "sluice/config/overrides.hpp"
 
+#include <fmt/format.h>
+
 #include <utility>
 
 #include "sluice/config/yaml.hpp"
@@ -18,6 +20,31 @@ Value& member_of(Value& map, const std::string& key, const Origin& origin) {
   return *find_word(map.items, key, &Value::key);
 }
 
+std::string spelling_of_shape(const Value* shape) {
+  std::vector<std::string> lengths;
+  for (size_t axis = 0; shape != nullptr && axis < shape->items.size(); ++axis)
+    lengths.push_back(shape->items[axis].text);
+  return fmt::format("{}", fmt::join(lengths, ", "));
+}
+
+// The source that reads the data decides which of these keys apply to it.
+void inherit_description(Value& source, const Value& replaced) {
+  const Value* type = replaced.find("type");
+  const auto inherit = [&](Value member) {
+    member.inherited = true;
+    if (type != nullptr && type->text == "simulate") member.simulated_shape = spelling_of_shape(replaced.find("shape"));
+    source.set(std::move(member));
+  };
+  for (const char* key : {"axes",    "scale",         "columns", "dataset", "dtype",        "shape",   "complex",
+                          "signed",  "pol_type",      "scaled",  "order",   "sample_rate",  "threads", "stack",
+                          "decimal", "record_length", "channel", "board",   "opening_word", "tuning"}) {
+    if (const Value* kept = replaced.find(key)) inherit(*kept);
+  }
+  // A simulated single series need not state its shape, but frames that are pushed in its place must.
+  if (type != nullptr && type->text != "file" && source.find("shape") == nullptr)
+    inherit({.kind = Value::Kind::list, .key = "shape", .origin = source.origin});
+}
+
 void replace_source(Value& document, const std::vector<std::string>& inputs, const Origin& origin) {
   Value source{.key = "source", .origin = origin};
   source.set(Value::of_text("type", "file", origin));
@@ -25,21 +52,7 @@ void replace_source(Value& document, const std::vector<std::string>& inputs, con
   for (const std::string& input : inputs) paths.items.push_back(Value::of_text("", input, origin));
   source.set(std::move(paths));
 
-  if (const Value* replaced = document.find("source")) {
-    for (const char* key :
-         {"axes", "scale", "columns", "dataset", "dtype", "shape", "complex", "signed", "pol_type", "scaled", "order",
-          "sample_rate", "threads", "stack", "decimal", "record_length", "channel", "board", "opening_word"}) {
-      if (const Value* kept = replaced->find(key)) {
-        source.set(*kept);
-        source.items.back().inherited = true;
-      }
-    }
-    // A simulated single series need not state its shape, but a raw file of the same frames must.
-    const Value* type = replaced->find("type");
-    if (type != nullptr && type->text != "file" && source.find("shape") == nullptr) {
-      source.set({.kind = Value::Kind::list, .key = "shape", .origin = origin, .inherited = true});
-    }
-  }
+  if (const Value* replaced = document.find("source")) inherit_description(source, *replaced);
   document.set(std::move(source));
 }
 
@@ -88,6 +101,7 @@ void apply_setting(Value& document, const std::string& setting, const Origin& or
   Value* map = &find_target(document, setting.substr(0, dot), origin);
   for (size_t next = 0; (next = setting.find('.', dot + 1)) < equals; dot = next) {
     map = &member_of(*map, setting.substr(dot + 1, next - dot - 1), origin);
+    map->simulated_shape.reset();  // it is the user's own now
   }
   Value value = parse_yaml(setting.substr(equals + 1), origin, mistakes);
   value.key = without_spaces(setting.substr(dot + 1, equals - dot - 1));

@@ -15,15 +15,18 @@ double microseconds(Duration duration) {
   return static_cast<double>(duration.count()) / 1e3;
 }
 
+Json percentiles_of(const LatencySummary& latency) {
+  return {{"p50", microseconds(latency.p50)},
+          {"p99", microseconds(latency.p99)},
+          {"p999", microseconds(latency.p999)},
+          {"max", microseconds(latency.max)}};
+}
+
 Json describe(const LatencySummary& latency) {
   return {{"budget_us", latency.budget ? Json(microseconds(*latency.budget)) : Json()},
           {"misses", latency.misses},
           {"blocks", latency.blocks},
-          {"latency_us",
-           {{"p50", microseconds(latency.p50)},
-            {"p99", microseconds(latency.p99)},
-            {"p999", microseconds(latency.p999)},
-            {"max", microseconds(latency.max)}}}};
+          {"latency_us", percentiles_of(latency)}};
 }
 
 Json describe(const LineCounts& line) {
@@ -158,6 +161,7 @@ std::string Report::to_json() const {
             {"nan_samples", nan_samples},
             {"source_incidents", source_incidents},
             {"end_to_end", describe(end_to_end)},
+            {"candidate_age_us", candidate_age.blocks == 0 ? Json() : percentiles_of(candidate_age)},
             {"stages", describe(stages)},
             {"sinks", describe(sinks)},
             {"changes", describe(changes)},

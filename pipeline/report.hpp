@@ -123,6 +123,7 @@ struct Report {
   u64 nan_samples = 0;
   std::map<std::string, u64> source_incidents;
   LatencySummary end_to_end;
+  LatencySummary candidate_age;     // from the arrival of each one's own frame to its publication
   std::vector<StageReport> stages;  // in the pipeline's order
   std::vector<SinkReport> sinks;
   std::vector<Change> changes;

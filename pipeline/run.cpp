@@ -18,6 +18,8 @@ namespace {
 
 using namespace std::chrono_literals;
 
+constexpr const char* kNoFrames = "the input has no frames, so there is nothing to search";
+
 // How long the first frame of a block may wait for more. Most of a budget is left for the work itself.
 Duration linger_of(const Plan& plan) {
   if (!plan.source_info.live) return Duration::max();
@@ -34,10 +36,11 @@ class Run::Parts {
         control_(hooks_.warn, plan.source_info.live),
         ring_(plan.consumer(), plan.slots, plan.slot_bytes()),
         executor_(plan, ring_, outbox_, control_, hooks_.make_graph ? hooks_.make_graph(outbox_, control_) : nullptr),
-        publisher_(plan.sinks, outbox_, control_),
+        publisher_(plan, outbox_, control_),
         changes_(plan, executor_, [this](const std::string& message) { control_.say(hooks_.note, message); }),
         peephole_(plan.source_info.stream.frame_bytes()),
         warned_misses_(executor_.meters().size()) {
+    if (plan.source_info.stream.frames() == 0) throw InputError(kNoFrames);
     plan.source->open(plan.consumer());
     for (const auto& sink : plan.sinks) {
       sink->open(plan.catalog, control_);
@@ -67,6 +70,7 @@ class Run::Parts {
     }));
     source.wait();
     executor.wait();
+    if (source_counts_.offered.get() == 0 && !control_.stop_requested()) control_.abort(Outcome::bad_input, kNoFrames);
     phase_ = RunState::ended;
     warn_of_misses();
     warn_of_late_candidates();
@@ -96,6 +100,7 @@ class Run::Parts {
                 .nan_samples = ended ? executor_.counts().nans : 0,
                 .source_incidents = source_counts_.incidents(),
                 .end_to_end = executor_.meters().back().summary(),
+                .candidate_age = publisher_.ages(),
                 .stages = reporting_.stages(ended),
                 .sinks = publisher_.sink_reports(),
                 .changes = changes_.made(),
@@ -203,6 +208,10 @@ Run::~Run() = default;
 
 void Run::watch_candidates(std::function<void(const CandidateBatch&)> watcher) {
   parts_->publisher_.watch(std::move(watcher));
+}
+
+std::optional<Duration> Run::age_of(const Candidate& candidate, u64 restarts) const {
+  return parts_->publisher_.age_of(candidate, restarts);
 }
 
 void Run::keep_checkpoints(Checkpoints checkpoints, std::string_view saved_state) {

@@ -26,6 +26,7 @@ struct Provider {
 struct Loaded {
   std::map<std::pair<std::string, std::string>, Provider> providers;  // by kind and name
   std::set<LibraryPath> libraries;
+  bool refuses_new_paths = false;
   std::optional<std::vector<Enrolment>> pending;  // while a library is being opened
 };
 
@@ -127,6 +128,12 @@ bool names_plugin_by_path(std::string_view entry) {
 LibraryPath load_plugin(const Value& entry) {
   LibraryPath library = find_plugin(entry);
   if (loaded().libraries.contains(library)) return library;
+  if (loaded().refuses_new_paths && names_plugin_by_path(entry.text)) {
+    throw InputError(
+        fmt::format("loading '{0}' would run its code, which this command does only when told to. If you trust it, add "
+                    "--plugin {0}",
+                    library.string()));
+  }
   try {
     const std::optional<PluginStamp> stamp = read_stamp(library);
     if (!stamp) throw InputError("it is not a Sluice plug-in; build it with CMake's sluice_add_plugin()");
@@ -141,6 +148,7 @@ LibraryPath load_plugin(const Value& entry) {
 
 void load_plugins(const std::vector<std::string>& entries) {
   for (const std::string& entry : entries) load_plugin(Value::of_text("", entry, {"--plugin"}));
+  loaded().refuses_new_paths = true;
 }
 
 void enrol(Enrolment enrolment) {

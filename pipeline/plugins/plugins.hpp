@@ -14,7 +14,8 @@ bool names_plugin_by_path(std::string_view entry);
 // Not while a pipeline runs. A second time, it does nothing. Returns the library's path, or throws an InputError
 // and registers none of what the library holds.
 std::filesystem::path load_plugin(const Value& entry);
-// Those of a command's `--plugin` options.
+// Those of the `--plugin` options of a command that searches nothing. From then on, load_plugin() refuses any other
+// path, so that a look at a stranger's pipeline runs none of their code.
 void load_plugins(const std::vector<std::string>& entries);
 
 // An addition to one of the registries.

@@ -13,6 +13,10 @@ constexpr Duration kLongestNap = std::chrono::milliseconds(1);
 constexpr Duration kTroubleCheckPeriod = std::chrono::milliseconds(1);
 constexpr Duration kLongestSleep = std::chrono::seconds(1);
 
+bool works_at_breaks(const PlannedStage& stage) {
+  return stage.reach.batch > 1 || stage.reach.accumulates || (stage.reach.to_edges && stage.reach.lookahead > 0);
+}
+
 }  // namespace
 
 Executor::Executor(const Plan& plan, Ring& ring, Outbox& outbox, Control& control, std::unique_ptr<Graph> graph)
@@ -26,8 +30,7 @@ Executor::Executor(const Plan& plan, Ring& ring, Outbox& outbox, Control& contro
       bottleneck_(plan.stages.size(), plan.slots),
       figures_(plan.stages.size()),
       longest_masked_gap_(plan.longest_masked_gap()),
-      works_at_breaks_(std::ranges::any_of(
-          plan.stages, [](const PlannedStage& stage) { return stage.reach.batch > 1 || stage.reach.accumulates; })) {
+      works_at_breaks_(std::ranges::any_of(plan.stages, works_at_breaks)) {
   for (const PlannedStage& stage : plan.stages) meters_.emplace_back("stage '" + stage.label + "'", stage.budget);
   meters_.emplace_back("end to end", plan.budget);
   held_.reserve(plan.slots);
@@ -42,6 +45,8 @@ bool Executor::step() {
 }
 
 void Executor::finish() {
+  // The work at a gap is in the latency of the block that waits behind it. No block waits behind the end.
+  if (plan_.run.timing && works_at_breaks_) judge(meters_.back(), Clock::now() - *draining_since_);
   notes_.pass_on();
   graph_->warn_of_omissions();
   counts_.nans = graph_->read_nan_count();
@@ -51,7 +56,7 @@ void Executor::finish() {
 }
 
 bool Executor::launch_next() {
-  if (next_ == nullptr && !draining_) {
+  if (next_ == nullptr && !draining_since_) {
     if (orders_.any()) return graph_->idle() && obey_order();
     if (wants_checkpoint() && Clock::now() >= checkpoint_due_) return graph_->idle() && make_checkpoint();
     if (holds_source_back()) return false;
@@ -61,7 +66,7 @@ bool Executor::launch_next() {
     if (!ring_.finished()) return false;
     // A run that was stopped resumes from here, and takes back what the end reported.
     if (wants_checkpoint()) return graph_->idle() && make_checkpoint();
-    draining_ = true;
+    if (!draining_since_) draining_since_ = Clock::now();
     ending_ = graph_->launch(Break{});
   } else if (graph_->front().breaks_before(*next_)) {
     launch_gap();
@@ -139,6 +144,7 @@ Block* Executor::take_block() {
     counts_.taken_blocks += 1;
     // A file's frames are there whenever they are wanted, so they have not been waiting.
     if (!plan_.source_info.live) block->arrival = Clock::now();
+    if (plan_.run.timing) outbox_.note({{block->restarts, block->first}, block->arrival});
     held_.push_back(block);
     return block;
   }

@@ -109,7 +109,7 @@ class Executor {
   Clock::time_point checkpoint_due_;
   bool unsaved_ = true;
   std::atomic<bool> paused_ = false;
-  bool draining_ = false;  // the end is being launched
+  std::optional<Clock::time_point> draining_since_;  // set once the end is being launched
   bool ending_ = false;
   bool finished_ = false;
 };

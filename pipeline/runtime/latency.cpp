@@ -69,13 +69,13 @@ u64 LatencySummary::blocks_within(Duration limit) const {
 LatencyMeter::LatencyMeter(std::string subject, const Budget& budget)
     : subject_(std::move(subject)), budget_(budget), bins_(kBins) {}
 
-bool LatencyMeter::record(Duration latency) {
+bool LatencyMeter::record(Duration latency, u64 times) {
   if (latency > max_.load(std::memory_order_relaxed)) max_.store(latency, std::memory_order_relaxed);
-  bins_[bin_of(latency)] += 1;
-  total_nanoseconds_ += std::max(latency, Duration{}).count();
+  bins_[bin_of(latency)] += times;
+  total_nanoseconds_ += times * std::max(latency, Duration{}).count();
   if (!budget_.limit || latency <= *budget_.limit) return false;
   last_miss_ = latency;
-  misses_ += 1;
+  misses_ += times;
   return true;
 }
 

@@ -6,7 +6,7 @@
 namespace sluice {
 
 struct LatencySummary {
-  u64 blocks = 0;
+  u64 blocks = 0;  // or candidates, in a summary of their ages
   Duration p50{};
   Duration p99{};
   Duration p999{};
@@ -30,7 +30,7 @@ class LatencyMeter : Immovable {
   LatencyMeter(std::string subject, const Budget& budget);
 
   // Returns whether it missed the budget.
-  bool record(Duration latency);
+  bool record(Duration latency, u64 times = 1);
 
   // Any thread may read these while the run goes on.
   [[nodiscard]] const std::string& subject() const { return subject_; }

@@ -4,6 +4,7 @@
 
 #include "sluice/pipeline/candidate.hpp"
 #include "sluice/pipeline/change.hpp"
+#include "sluice/pipeline/runtime/arrivals.hpp"
 #include "sluice/pipeline/runtime/pool.hpp"
 
 namespace sluice {
@@ -60,6 +61,12 @@ class Outbox : public Pool<Parcel> {
     commit(parcel);
   }
 
+  // Before any candidate of that block. An arrival that finds no room is left out, which only overstates ages.
+  void note(const Arrival& arrival) {
+    arrivals_.push(arrival);
+    if (++arrivals_noted_ % (kArrivals / 2) == 0) nudge();
+  }
+
   // Of the source's numbering, before the candidates to come.
   void set_restarts(u64 restarts) { restarts_ = restarts; }
   [[nodiscard]] u64 handed_over() const { return handed_over_; }
@@ -74,8 +81,14 @@ class Outbox : public Pool<Parcel> {
 
   // For the publisher. It holds once the batches waiting now have been taken.
   [[nodiscard]] u64 decided_before() const { return decided_before_.load(std::memory_order_acquire); }
+  // For the publisher: moves the arrivals noted so far into its history.
+  void take_arrivals(ArrivalHistory& history) {
+    arrivals_.consume_all([&](const Arrival& arrival) { history.add(arrival); });
+  }
+  [[nodiscard]] bool is_filling_with_arrivals() const { return arrivals_.read_available() >= kArrivals / 4; }
 
  private:
+  static constexpr size_t kArrivals = 16384;
   static constexpr size_t kBatches = 64;
   static constexpr size_t kPrefetchBytes = 1024;
   static constexpr size_t kCandidates = 8192;
@@ -114,6 +127,8 @@ class Outbox : public Pool<Parcel> {
   u64 handed_over_ = 0;
   u64 last_decision_ = 0;
   Duration stalled_{};
+  u64 arrivals_noted_ = 0;
+  boost::lockfree::spsc_queue<Arrival> arrivals_{kArrivals};
 
   std::atomic<u64> decided_before_ = 0;
   std::atomic<bool> is_stalled_ = false;

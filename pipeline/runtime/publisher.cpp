@@ -10,9 +10,9 @@ constexpr Duration kReportPeriod = std::chrono::milliseconds(200);
 
 }  // namespace
 
-Publisher::Publisher(std::span<const std::unique_ptr<Sink>> sinks, Outbox& outbox, Control& control)
-    : outbox_(outbox), control_(control) {
-  for (const auto& sink : sinks) destinations_.emplace_back().sink = sink.get();
+Publisher::Publisher(const Plan& plan, Outbox& outbox, Control& control)
+    : plan_(plan), outbox_(outbox), control_(control) {
+  for (const auto& sink : plan.sinks) destinations_.emplace_back().sink = sink.get();
 }
 
 template <class Call>
@@ -51,8 +51,30 @@ void Publisher::publish(CandidateBatch& batch) {
   if (!std::ranges::is_sorted(batch.candidates, in_order)) std::ranges::sort(batch.candidates, in_order);
   published_ += batch.candidates.size();
   for_working_sinks([&](Sink& sink) { sink.write(batch); });
+  if (plan_.run.timing) record_ages(batch);
   for (const auto& watcher : watchers_) watcher(batch);
   batch.clear();
+}
+
+std::optional<Duration> Publisher::age_of(const Candidate& candidate, u64 restarts) const {
+  if (!plan_.run.timing) return std::nullopt;
+  const u64 source_frame = saturating_mul(candidate.frame, plan_.catalog[candidate.stage].stride);
+  return published_at_ - arrivals_.time_of({restarts, source_frame});
+}
+
+// Neighbours mostly have one age, and are counted together, since finding a bin costs a logarithm.
+void Publisher::record_ages(const CandidateBatch& batch) {
+  published_at_ = Clock::now();
+  outbox_.take_arrivals(arrivals_);
+  Duration age{};
+  u64 alike = 0;
+  for (const Candidate& candidate : batch.candidates) {
+    const Duration own = *age_of(candidate, batch.restarts);
+    if (own != age && alike != 0) ages_.record(age, std::exchange(alike, 0));
+    age = own;
+    ++alike;
+  }
+  if (alike != 0) ages_.record(age, alike);
 }
 
 void Publisher::keep(Archive& state) {
@@ -94,6 +116,7 @@ void Publisher::wait_for_batches(Wait wait) {
   // Polling for a while pays only where candidates come in floods, and then they are waiting already.
   Patience patience(never_sleeps(wait) ? wait : Wait::sleep);
   while (outbox_.waiting() == 0 && !outbox_.finished() && patience.waited() < kIdlePeriod) {
+    if (outbox_.is_filling_with_arrivals()) outbox_.take_arrivals(arrivals_);
     if (!patience.poll_again()) outbox_.wait(kIdlePeriod);
   }
 }

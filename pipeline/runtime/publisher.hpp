@@ -3,6 +3,7 @@
 #include <deque>
 
 #include "sluice/pipeline/runtime/counter.hpp"
+#include "sluice/pipeline/runtime/latency.hpp"
 #include "sluice/pipeline/runtime/outbox.hpp"
 #include "sluice/pipeline/runtime/waiting.hpp"
 #include "sluice/pipeline/sink.hpp"
@@ -13,7 +14,7 @@ namespace sluice {
 // still get everything that was decided.
 class Publisher {
  public:
-  Publisher(std::span<const std::unique_ptr<Sink>> sinks, Outbox& outbox, Control& control);
+  Publisher(const Plan& plan, Outbox& outbox, Control& control);
 
   // The watcher gets each batch after the sinks.
   void watch(std::function<void(const CandidateBatch&)> watcher) { watchers_.push_back(std::move(watcher)); }
@@ -24,7 +25,11 @@ class Publisher {
   // Until the outbox is closed and empty.
   void run(Wait wait);
 
+  // See Run::age_of.
+  [[nodiscard]] std::optional<Duration> age_of(const Candidate& candidate, u64 restarts) const;
+
   // Any thread may call these.
+  [[nodiscard]] LatencySummary ages() const { return ages_.summary(); }
   [[nodiscard]] u64 published() const { return published_.get(); }
   [[nodiscard]] std::vector<SinkReport> sink_reports() const;
   // The one that has taken the most time.
@@ -42,11 +47,13 @@ class Publisher {
   void for_working_sinks(const Call& call);
   void collect(const CandidateBatch& batch);
   void publish(CandidateBatch& batch);
+  void record_ages(const CandidateBatch& batch);
   void deliver(Parcel& parcel);
   void save_checkpoint(std::string executor_state, std::string_view notes);
   void wait_for_batches(Wait wait);
   void gather_reports();
 
+  const Plan& plan_;
   std::deque<Destination> destinations_;
   std::vector<std::function<void(const CandidateBatch&)>> watchers_;
   std::function<void(std::string_view)> save_;
@@ -55,6 +62,9 @@ class Publisher {
   Control& control_;
   CandidateBatch pending_;
   Counter published_;
+  ArrivalHistory arrivals_;
+  Clock::time_point published_at_;
+  LatencyMeter ages_{"candidates", {}};
   std::atomic<size_t> busy_sink_ = 0;
   mutable std::mutex reports_mutex_;
   std::vector<SinkReport> reports_;

@@ -38,6 +38,10 @@ class Checker {
 
   [[nodiscard]] bool given(std::string_view key) const { return typed_.map.find(key) != nullptr; }
   [[nodiscard]] bool inherited(std::string_view key) const { return given(key) && typed_.map.find(key)->inherited; }
+  // See Value::simulated_shape.
+  [[nodiscard]] std::optional<std::string> simulated_shape(std::string_view key) const {
+    return given(key) ? typed_.map.find(key)->simulated_shape : std::nullopt;
+  }
   [[nodiscard]] bool faulty(std::string_view key) const;
   [[nodiscard]] bool clean() const { return typed_.faulty.empty(); }
   [[nodiscard]] const Origin& origin(std::string_view key) const { return typed_.origin_of(key); }

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -21,6 +22,8 @@ struct Value {
   Origin origin;
   // Kept from a source that --input replaced: it is ignored, not refused, where it no longer applies.
   bool inherited = false;
+  // Set if that source was a simulation, which describes nobody's data: the shape of its frames, as in "78, 64".
+  std::optional<std::string> simulated_shape{};
 
   static Value of_text(std::string key, std::string text, const Origin& origin) {
     return {.kind = Kind::text, .key = std::move(key), .text = std::move(text), .origin = origin};

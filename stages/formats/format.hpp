@@ -72,6 +72,7 @@ struct FormatOptions {
   bool scaled = true;
   std::string order;
   std::optional<double> sample_hertz;
+  std::optional<double> tuning_hertz;
   std::vector<u64> threads;
   bool growing = false;             // its length is open, and a part of a frame at its end is no damage yet
   bool real_numbers = false;        // text is read as float64 even if it holds only integers

@@ -66,7 +66,9 @@ class PartFeed final : public FileFeed {
         repeated_(std::max<i64>(-part.step, 0)) {
     StreamInfo now = reader_->stream;
     if (part.scaled_on_host) mark_scaled(now);
-    if (now.describe() != part.stream.describe()) throw InputError("it changed after the run began");
+    if (now.type != part.stream.type || now.complex != part.stream.complex || now.packing != part.stream.packing ||
+        now.frame_shape() != part.stream.frame_shape())
+      throw InputError("it changed after the run began");
     reader_->helpers = &context.helpers;
     reader_->others_read_skipped = context.others_read_skipped;
   }

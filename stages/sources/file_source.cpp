@@ -2,6 +2,8 @@
 #include <unistd.h>
 
 #include "sluice/pipeline/registry.hpp"
+#include "sluice/stages/common/streams.hpp"
+#include "sluice/stages/formats/side_file.hpp"
 #include "sluice/stages/io/unpacked_stream.hpp"
 #include "sluice/stages/sources/file_feed.hpp"
 #include "sluice/stages/sources/file_stack.hpp"
@@ -15,9 +17,29 @@ namespace {
 using Path = std::filesystem::path;
 
 // The keys that only some formats take.
-constexpr std::array kFormatKeys{"dtype",         "shape",   "complex", "columns",     "dataset", "signed",
-                                 "pol_type",      "scaled",  "order",   "sample_rate", "threads", "decimal",
-                                 "record_length", "channel", "board",   "opening_word"};
+constexpr std::array kFormatKeys{"dtype",         "shape",   "complex", "columns",      "dataset", "signed",
+                                 "pol_type",      "scaled",  "order",   "sample_rate",  "threads", "decimal",
+                                 "record_length", "channel", "board",   "opening_word", "tuning"};
+
+std::optional<SideFile> side_file_of(const FilePart& part) {
+  if (part.format->name != "npy" && part.format->name != "sigproc") return std::nullopt;
+  std::optional<SideFile> side = SideFile::beside(part.path);
+  return side && "." + side->format == part.path.extension() ? side : std::nullopt;
+}
+
+// A filterbank has its own axes and start.
+void add_description(const SideFile& side, FrameReader& reader, Checker& check) {
+  StreamInfo& stream = reader.stream;
+  check.reads("path", side.path);
+  if (side.format == "npy") {
+    if (!side.describes(stream))
+      return reader.doubts.push_back("'" + side.path.string() + "' describes another array, and is not used");
+    stream.axes = side.stream.axes;
+    stream.start_mjd = side.stream.start_mjd;
+  }
+  stream.metadata.insert(side.stream.metadata.begin(), side.stream.metadata.end());
+  stream.scale = side.stream.scale;
+}
 
 class FileSource final : public Source {
  public:
@@ -48,13 +70,15 @@ class FileSource final : public Source {
         "The first two bytes of a CoMPASS run, such as `0xCAED`, for a later part that is read without the first.");
     parameters.add("dataset", options_.dataset, "The array to read from a `.npz` or an HDF5 file.");
     parameters.add("signed", options_.is_signed,
-                   "Whether SIGPROC or DADA integers are signed, where the header misleads.");
+                   "Whether SIGPROC or DADA integers are signed. By default the header decides, or else the samples.");
     parameters.add("pol_type", options_.pol_type,
                    "What a filterbank's planes hold, such as `AABB` or `IQUV`, where the file does not say.");
     parameters.add("scaled", options_.scaled, "Whether a PSRFITS file's scales, offsets and weights are applied.");
     parameters.add("order", options_.order, "The order of a DADA file's axes, slowest first, such as `TFP`.");
     parameters.add("sample_rate", sample_rate_,
                    "Samples a second in each channel, for VDIF and SigMF files that do not say.");
+    parameters.add("tuning", tuning_,
+                   "The centre frequency whose captures are read, of a SigMF recording that was retuned.");
     parameters.add("threads", options_.threads, "The VDIF threads to read. By default all.");
     parameters.add("ignore_times", ignore_times_, "Joins or stacks files whatever their start times and time tags.");
     parameters.add("follow", follow_, "Goes on reading the last file, or all stacked files, as they grow.");
@@ -65,10 +89,14 @@ class FileSource final : public Source {
   }
 
   std::optional<SourceInfo> plan(Checker& check) override {
+    if (check.simulated_shape("dtype")) options_.dtype.reset();
+    if (check.simulated_shape("shape")) options_.shape.reset();
+    if (check.simulated_shape("complex")) options_.complex = false;
     options_.columns = columns_;
     options_.channels = channels_;
     if (!format_.empty()) check.attempt("format", [&] { find_format(format_); });
     if (sample_rate_) options_.sample_hertz = sample_rate_->hertz;
+    if (tuning_) options_.tuning_hertz = tuning_->hertz;
     if (!follow_) check.refuse_if_typed("follow_timeout", "it needs 'follow: true'");
     const auto faulty = [&](const char* key) { return check.faulty(key); };
     if (faulty("path") || faulty("stack") || faulty("format") || std::ranges::any_of(kFormatKeys, faulty))
@@ -95,8 +123,8 @@ class FileSource final : public Source {
       info.stream = (stack_ ? plan_stack : plan_series)(parts_, ignore_times_, check);
     };
     if (!check.attempt("path", combine)) return std::nullopt;
-    if (options_.shape) labels_.warn_unless_meant_for(info.stream, *options_.shape, check);
     if (stack_ && check.inherited("axes")) labels_.make_room_for_stack(info.stream);
+    labels_.keep_what_suits(info.stream, options_.shape, check);
     if (!labels_.apply(info.stream, check)) return std::nullopt;
     frame_bytes_ = info.stream.frame_bytes();
     info.can_be_read_again = !rate_ && !follow_ && std::ranges::none_of(parts_, &FilePart::is_pipe);
@@ -174,7 +202,11 @@ class FileSource final : public Source {
     // The copies of a long list of files would fill the disk.
     if (file->is_copy() && (is_pipe || stack_ || parts_.empty())) part.unpacked = file->reopened();
 
+    const std::optional<SideFile> side = is_pipe ? std::nullopt : side_file_of(part);
+    if (side && part.options.pol_type.empty()) part.options.pol_type = metadata_of(side->stream, "pol_type");
+
     part.reader = part.format->open(std::move(file), part.options);
+    if (side) add_description(*side, *part.reader, check);
     part.stream = part.reader->stream;
     part.seam = part.reader->seam;
     most_frames_ = saturating_add(most_frames_, std::min(part.stream.frames(), part.reader->most_frames));
@@ -227,6 +259,7 @@ class FileSource final : public Source {
   OneOrMore<std::string> columns_;
   OneOrMore<u64> channels_;
   std::optional<Rate> sample_rate_;
+  std::optional<Rate> tuning_;
   bool ignore_times_ = false;
   bool follow_ = false;
   std::optional<Duration> follow_timeout_;

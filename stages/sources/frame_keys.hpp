@@ -15,13 +15,13 @@ class FrameKeys {
   }
 
   // Gives nothing after a mistake.
-  std::optional<StreamInfo> describe(Checker& check) const {
+  std::optional<StreamInfo> describe(Checker& check) {
     StreamInfo stream;
     if (check.faulty("dtype") || check.faulty("shape") ||
-        !check.attempt("shape", [&] { stream = StreamInfo::of_shape(dtype_, shape_); }) ||
-        !labels_.apply(stream, check)) {
+        !check.attempt("shape", [&] { stream = StreamInfo::of_shape(dtype_, shape_); }))
       return std::nullopt;
-    }
+    labels_.keep_what_suits(stream, shape_, check);
+    if (!labels_.apply(stream, check)) return std::nullopt;
     stream.complex = complex_;
     return stream;
   }

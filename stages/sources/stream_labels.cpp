@@ -23,7 +23,7 @@ void label_axis(Axis& axis, const AxisLabel& label, bool is_time) {
   }
   axis.name = label.name;
   axis.wraps = label.wrap;
-  if (!label.start && !label.step && label.unit.empty() && label.values.empty()) return;
+  if (!label.has_coordinate()) return;
   // What the label leaves out stays as the file has it.
   Coordinate coordinate =
       (label.unit.empty() ? axis.coordinate : axis.coordinate_in(label.unit)).value_or(Coordinate{.unit = label.unit});
@@ -35,6 +35,17 @@ void label_axis(Axis& axis, const AxisLabel& label, bool is_time) {
 
 bool has_coordinates(const StreamInfo& stream) {
   return std::ranges::any_of(stream.axes, [](const Axis& axis) { return axis.coordinate.has_value(); });
+}
+
+bool is_time_or_frequency(const AxisLabel& label) {
+  const Quantity one{1, label.unit};
+  return label.name == "time" || label.name == "sample" || label.name == "freq" ||
+         (!label.unit.empty() && (convert_to(one, "s") || convert_to(one, "Hz")));
+}
+
+// Whether the data says nothing of its own axes, and has the frames of the simulation that this key comes from.
+bool is_like_simulation(const StreamInfo& data, std::string_view key, const Checker& check) {
+  return !has_coordinates(data) && check.simulated_shape(key) == fmt::format("{}", fmt::join(data.frame_shape(), ", "));
 }
 
 }  // namespace
@@ -81,16 +92,61 @@ void StreamLabels::make_room_for_stack(const StreamInfo& stream) {
   axes_.insert(axes_.begin() + 1, AxisLabel{.name = added});
 }
 
-void StreamLabels::warn_unless_meant_for(const StreamInfo& stream, const std::vector<u64>& shape,
-                                         Checker& check) const {
-  if (!check.inherited("axes") || !check.inherited("shape") || has_coordinates(stream)) return;
-  if (axes_.size() != shape.size() + 1 || axes_.size() != stream.axes.size()) return;
+void StreamLabels::keep_what_suits(const StreamInfo& data, const std::optional<std::vector<u64>>& replaced_shape,
+                                   Checker& check) {
+  if (check.simulated_shape("axes")) {
+    drop_simulated_coordinates(data, check);
+  } else if (replaced_shape && check.inherited("axes") && check.inherited("shape") && !has_coordinates(data)) {
+    drop_coordinates_of_other_lengths(data, *replaced_shape, check);
+  }
+  if (!scale_ || !check.simulated_shape("scale")) return;
+  if (!data.scale) {
+    check.warn("scale", is_like_simulation(data, "scale", check)
+                            ? fmt::format("a count is taken to be {} {}, as in the simulation, whose frames have the "
+                                          "same shape. If it is not, set 'source.scale'",
+                                          scale_->factor, scale_->unit)
+                            : "the simulation's scale is not used for other frames; 'source.scale' gives the data one");
+  }
+  if (data.scale || !is_like_simulation(data, "scale", check)) scale_.reset();
+}
+
+// The shape of a frame may well tell a detector, and so its geometry. It never tells how an instrument was set.
+void StreamLabels::drop_simulated_coordinates(const StreamInfo& data, Checker& check) {
+  const bool keeps_geometry = is_like_simulation(data, "axes", check);
+  std::vector<std::string> kept;
+  std::vector<std::string> dropped;
+  for (AxisLabel& label : axes_) {
+    if (!label.has_coordinate()) continue;
+    const bool keeps = keeps_geometry && !is_time_or_frequency(label);
+    (keeps ? kept : dropped).push_back("'" + label.name + "'");
+    if (!keeps) label.drop_coordinate();
+  }
+  if (has_coordinates(data) || axes_.size() != data.axes.size()) return;
+  // Under another name, the samples of a record would be searched as channels.
+  if (data.axes.back().name == "sample") axes_.back().name = "sample";
+  if (!kept.empty()) {
+    check.warn("axes", fmt::format("the coordinates of {} are taken from the simulation, whose frames have the same "
+                                   "shape. If they are not the data's, set 'source.axes'",
+                                   fmt::join(kept, " and ")));
+  }
+  if (!dropped.empty()) {
+    check.warn("axes", fmt::format("the data has no coordinates for {}, and the simulation's are not used; "
+                                   "'source.axes' gives it some",
+                                   fmt::join(dropped, " and ")));
+  }
+}
+
+// A step alone holds for any length, as a digitizer's does for any record.
+void StreamLabels::drop_coordinates_of_other_lengths(const StreamInfo& data, const std::vector<u64>& shape,
+                                                     Checker& check) {
+  if (axes_.size() != shape.size() + 1 || axes_.size() != data.axes.size()) return;
   for (size_t index = 1; index < axes_.size(); ++index) {
-    const AxisLabel& label = axes_[index];
-    if (stream.axes[index].length == shape[index - 1] || (!label.start && !label.wrap)) continue;
-    return check.warn("axes", fmt::format("axis '{}' was described for {} positions, and the data has {}. Unless that "
-                                          "description suits it, give the source its own 'axes'",
-                                          label.name, shape[index - 1], stream.axes[index].length));
+    AxisLabel& label = axes_[index];
+    if (data.axes[index].length == shape[index - 1] || (!label.start && label.values.empty())) continue;
+    check.warn("axes", fmt::format("axis '{}' was described for {} positions, and the data has {}, so those "
+                                   "coordinates are not used; 'source.axes' gives it some",
+                                   label.name, shape[index - 1], data.axes[index].length));
+    label.drop_coordinate();
   }
 }
 

@@ -16,6 +16,8 @@ struct AxisLabel {
   Origin origin;
 
   void declare(Parameters& parameters);
+  [[nodiscard]] bool has_coordinate() const { return start || step || !unit.empty() || !values.empty(); }
+  void drop_coordinate() { *this = {.name = name, .wrap = wrap, .origin = origin}; }
 };
 
 template <>
@@ -37,12 +39,14 @@ class StreamLabels {
   void declare(Parameters& parameters);
   // Lets axes that describe one file describe a stack of them.
   void make_room_for_stack(const StreamInfo& stream);
-  // For axes that were inherited from a source with frames of that shape.
-  void warn_unless_meant_for(const StreamInfo& stream, const std::vector<u64>& shape, Checker& check) const;
+  // Of labels that come from a replaced source, whose frames had that shape, drops those that are not true of the data.
+  void keep_what_suits(const StreamInfo& data, const std::optional<std::vector<u64>>& replaced_shape, Checker& check);
   // Returns false if the axes are wrong, so that stages are not blamed for naming them.
   bool apply(StreamInfo& stream, Checker& check) const;
 
  private:
+  void drop_simulated_coordinates(const StreamInfo& data, Checker& check);
+  void drop_coordinates_of_other_lengths(const StreamInfo& data, const std::vector<u64>& shape, Checker& check);
   bool apply_axes(StreamInfo& stream, Checker& check) const;
 
   std::vector<AxisLabel> axes_;

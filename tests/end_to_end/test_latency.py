@@ -106,3 +106,27 @@ def test_slow_stream_does_not_wait_for_a_full_block(sluice, network, run):
     wired.wait_for_lines(1)
 
     assert [process.popen.poll() for process in (paced, piped, wired)] == [None] * 3
+
+
+def test_work_at_the_end_counts_end_to_end(sluice):
+    """The sum waits for the last frame, so the search behind it runs in no block."""
+    stages = [{"type": "integrate", "length": "all"}, {"type": "window_sum", "size": {"channel": 3}}, EVERY_FRAME]
+    report = sluice.run({"source": sluice.source(np.ones((4, 100_000))), "stages": stages}, "--block=4").report
+    assert report["end_to_end"]["blocks"] == 2
+    assert report["end_to_end"]["latency_us"]["max"] >= report["stages"][-1]["latency_us"]["max"] > 0
+
+
+def test_a_candidate_is_as_old_as_its_own_frame(sluice):
+    """A span's greatest is its first frame, and a paced source takes 0.4 s to bring the last."""
+    samples = np.arange(41, 0, -1)
+    pipeline = {"source": sluice.source(samples, rate="100 Hz"), "stages": [EVERY_FRAME | {"span": "all"}]}
+    result = sluice.run(pipeline)
+    assert times(result.candidates) == [0]
+    assert 0.39e6 <= result.report["candidate_age_us"]["max"] <= result.report["wall_s"] * 1e6
+    assert "age of candidates" in result.stderr
+
+
+@pytest.mark.parametrize(("above", "timing"), [(5, True), (0, False)])
+def test_there_is_no_age_without_candidates_or_timing(sluice, above, timing):
+    pipeline = {"source": sluice.source([1]), "stages": [EVERY_FRAME | {"above": above}], "run": {"timing": timing}}
+    assert sluice.run(pipeline).report["candidate_age_us"] is None

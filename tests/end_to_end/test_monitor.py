@@ -53,6 +53,8 @@ def test_metrics_and_history_agree_with_the_report(sluice, network):
         assert metrics["sluice_frames_dropped_total", cause] == count
     assert metrics["sluice_gaps_total",] == report["gaps"] == 1
     assert metrics["sluice_candidates_total",] == metrics["sluice_stage_candidates_total", "hit"] == 21
+    assert metrics["sluice_candidate_age_seconds_count",] == 21
+    assert metrics["sluice_candidate_age_seconds_sum",] <= 21 * report["candidate_age_us"]["max"] / 1e6 + 1e-9
     assert metrics["sluice_live_fraction",] == pytest.approx(42 / 52)
     assert (metrics["sluice_healthy",], metrics["sluice_state", "running"]) == (0, 1)
 

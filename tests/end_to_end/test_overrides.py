@@ -102,9 +102,3 @@ def test_mistaken_option_is_named(sluice, option, cause):
     message = sluice.refusal({"source": sluice.source([1]), "stages": [EVERY_FRAME]}, option)
     assert message.startswith(option.split("=")[0])
     assert cause in message
-
-
-@pytest.mark.parametrize(("shape", "warns"), [((78, 64), False), ((78, 72), True), ((50, 64), True)])
-def test_axes_that_were_described_for_other_frames_give_a_warning(sluice, shape, warns):
-    towers = sluice.write("towers.npy", np.zeros((2, *shape), "uint16"))
-    assert ("was described for" in sluice("run", "jets", "--device=cpu", "--input", towers).stderr) == warns

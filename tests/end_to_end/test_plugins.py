@@ -149,6 +149,16 @@ def test_its_keys_are_checked_and_documented(sluice, clip):
     assert "stream_likelihood" not in sluice("stages").stdout
 
 
+def test_only_a_search_loads_a_path_unasked(sluice, probe):
+    pipeline = {"plugins": [probe], "source": sluice.source(SAMPLES), "stages": [{"type": "multiply"}, EVERY_FRAME]}
+    sluice.run(pipeline, "--output=found.jsonl")
+    for command in (["check"], ["plot", "found.jsonl", "--input=samples.npy", "--pipeline"]):
+        refusal = sluice(*command, "pipeline.yaml", status=2).stderr
+        assert f"--plugin {probe.resolve()}" in refusal
+        assert "code ran" not in refusal
+        assert "code ran" in sluice(*command, "pipeline.yaml", "--plugin", probe).stderr
+
+
 def test_its_key_changes_while_it_runs(sluice, network, probe):
     live = Live(sluice, network, [{"type": "multiply"}, EVERY_FRAME], plugins=[probe])
     live.process_all([1, 2])

@@ -2,6 +2,7 @@
 
 #include <utility>
 
+#include "sluice/pipeline/plugins/plugins.hpp"
 #include "sluice/tools/cli/common_options.hpp"
 #include "sluice/tools/cli/console.hpp"
 #include "sluice/tools/cli/summary.hpp"
@@ -43,11 +44,20 @@ u64 whole_lookahead(const Plan& plan, const PlannedStage& stage) {
 
 class CheckCommand final : public Command {
  public:
-  std::vector<Option> options() override { return pipeline_options(arguments_); }
-  int run() override { return venue->check(arguments_); }
+  std::vector<Option> options() override {
+    std::vector<Option> options = pipeline_options(arguments_);
+    options.push_back(plugin_option(plugins_));
+    return options;
+  }
+
+  int run() override {
+    load_plugins(plugins_);
+    return venue->check(arguments_);
+  }
 
  private:
   PipelineArguments arguments_;
+  std::vector<std::string> plugins_;
 };
 
 const CommandRegistration<CheckCommand> kRegistration("check", "Validate a pipeline, and show how it would run");

@@ -3,6 +3,7 @@
 #include <nlohmann/json.hpp>
 #include <utility>
 
+#include "sluice/pipeline/text/printable.hpp"
 #include "sluice/stages/sinks/json_lines.hpp"
 #include "sluice/tools/cli/command.hpp"
 #include "sluice/tools/cli/commands.hpp"
@@ -132,7 +133,7 @@ void print_unmatched(const CandidateFile& file) {
   print_out(fmt::format("{} of {} only in {}:\n", with_commas(lines.size()), counted(file.count(), "candidate"),
                         file.path()));
   for (const Line& line : std::span(lines).first(std::min(lines.size(), kMostShown))) {
-    print_out(fmt::format("{}:{}: {}\n", file.path(), line.number, line.text));
+    print_out(fmt::format("{}:{}: {}\n", file.path(), line.number, printable_line(line.text)));
   }
   if (lines.size() > kMostShown) print_out(fmt::format("... and {} more\n", with_commas(lines.size() - kMostShown)));
 }

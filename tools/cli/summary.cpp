@@ -135,6 +135,7 @@ std::string format_summary(const Report& report) {
     latencies.push_back(latency_row(fmt::format("{}", fmt::join(names, "+")), enum_name(stage.form), stage.latency));
   }
   latencies.push_back(latency_row("end to end", "", report.end_to_end));
+  if (report.candidate_age.blocks != 0) latencies.push_back(latency_row("age of candidates", "", report.candidate_age));
   return format_table(count_rows(report), 2) + "\n" +
          (report.farm ? format_farm(*report.farm, /*has_run=*/true) + "\n" : "") + menu_tables(report) +
          format_table(latencies, 2);

@@ -4,6 +4,7 @@
 
 #include "sluice/config/load.hpp"
 #include "sluice/config/ready_made.hpp"
+#include "sluice/pipeline/text/printable.hpp"
 #include "sluice/tools/cli/command.hpp"
 
 namespace sluice::completion {
@@ -190,7 +191,9 @@ Suggestions all_after(const Words& words) {
 Suggestions suggest(std::string_view line) {
   const Words words = split_line(line);
   Suggestions found = all_after(words);
-  std::erase_if(found.words, [&](const Suggestion& next) { return !next.word.starts_with(words.back()); });
+  std::erase_if(found.words, [&](const Suggestion& next) {
+    return !next.word.starts_with(words.back()) || printable_line(next.word) != next.word;
+  });
   return found;
 }
 

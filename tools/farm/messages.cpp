@@ -10,7 +10,8 @@ void keep_nested(Archive& state, Value& value, int depth) {
   if (state.loading() && depth > kDeepest)
     throw InputError(fmt::format("a rank sent settings that are nested more than {} deep", kDeepest));
   u64 items = value.items.size();
-  state(value.kind, value.key, value.text, value.origin.name, value.origin.line, value.inherited, items);
+  state(value.kind, value.key, value.text, value.origin.name, value.origin.line, value.inherited, value.simulated_shape,
+        items);
   if (state.loading()) value.items.clear();
   for (u64 index = 0; index < items; ++index)
     keep_nested(state, state.loading() ? value.items.emplace_back() : value.items[index], depth + 1);

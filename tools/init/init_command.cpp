@@ -4,6 +4,7 @@
 #include "sluice/config/yaml_edit.hpp"
 #include "sluice/pipeline/planning/paths.hpp"
 #include "sluice/pipeline/plugins/plugins.hpp"
+#include "sluice/pipeline/text/printable.hpp"
 #include "sluice/stages/io/output_file.hpp"
 #include "sluice/tools/cli/common_options.hpp"
 #include "sluice/tools/cli/console.hpp"
@@ -60,7 +61,7 @@ class InitCommand final : public Command {
                        "`sluice tune` finds levels.\n\n";
     if (!plugins.items.empty()) text += write_member(*document.find("plugins")) + "\n\n";
     text += fmt::format("source:\n  # {}: {}. --input reads another file in its place.\n", reading.source_info.format,
-                        reading.source_info.stream.describe());
+                        printable_line(reading.source_info.stream.describe()));
     for (const Value& member : document.find("source")->items) text += indented_member(member);
     return text + starter.source_keys + "\n" + starter.stages + R"(
 # Candidates go to standard output, unless there are sinks:

@@ -108,7 +108,9 @@ Json candidates_json(const Catalog& catalog, std::span<const Sighting> sightings
   for (const Sighting& sighting : sightings) {
     std::string line;
     format.append(line, sighting.candidate, sighting.fields);
-    list.push_back({{"when", seconds_in(sighting.when.time_since_epoch())}, {"line", line}});
+    list.push_back({{"when", seconds_in(sighting.when.time_since_epoch())},
+                    {"age", seconds_or_null(sighting.age)},
+                    {"line", line}});
   }
   return list;
 }
@@ -149,6 +151,7 @@ std::string status_json(const Plan& plan, const Interval& recent, const Health& 
            {"ring", {{"filled", now.ring_filled}, {"slots", now.ring_slots}}},
            {"live_fraction", now.live_fraction()},
            {"latency", latency_json(now.end_to_end, recent.before.end_to_end)},
+           {"age", latency_json(now.candidate_age, recent.before.candidate_age)},
            {"stages", stages},
            {"sinks", sinks},
            {"ranks", ranks_json(recent)},

@@ -23,15 +23,19 @@ class Families {
     metric.counter.value = metric.gauge.value = static_cast<double>(amount);
   }
 
-  void add_latency(const std::string& prefix, const LatencySummary& latency, const Labels& labels) {
-    ClientMetric::Histogram& histogram =
-        append(prefix + "latency_seconds", "The latency of each block.", MetricType::Histogram, labels).histogram;
-    histogram = {latency.blocks, seconds_in(latency.total)};
-    for (Duration decade = std::chrono::microseconds(1); decade <= std::chrono::seconds(1); decade *= 10) {
+  void add_histogram(const std::string& name, const char* help, const LatencySummary& times, Duration last_decade,
+                     const Labels& labels = {}) {
+    ClientMetric::Histogram& histogram = append(name, help, MetricType::Histogram, labels).histogram;
+    histogram = {times.blocks, seconds_in(times.total)};
+    for (Duration decade = std::chrono::microseconds(1); decade <= last_decade; decade *= 10) {
       for (const Duration limit : {decade, 2 * decade, 5 * decade})
-        histogram.bucket.push_back({latency.blocks_within(limit), seconds_in(limit)});
+        histogram.bucket.push_back({times.blocks_within(limit), seconds_in(limit)});
     }
-    histogram.bucket.push_back({latency.blocks, std::numeric_limits<double>::infinity()});
+    histogram.bucket.push_back({times.blocks, std::numeric_limits<double>::infinity()});
+  }
+
+  void add_latency(const std::string& prefix, const LatencySummary& latency, const Labels& labels) {
+    add_histogram(prefix + "latency_seconds", "The latency of each block.", latency, std::chrono::seconds(1), labels);
     if (!latency.budget) return;
     add(prefix + "budget_seconds", "The latency allowed.", seconds_in(*latency.budget), labels);
     add(prefix + "budget_misses_total", "Blocks that took longer than allowed.", latency.misses, labels);
@@ -136,6 +140,8 @@ std::string format_metrics(const Report& report, bool healthy) {
   add_frames(all, report);
   all.add("candidates_total", "Candidates published.", report.candidates);
   all.add_latency("", report.end_to_end, {});
+  all.add_histogram("candidate_age_seconds", "From the arrival of each candidate's own frame to its publication.",
+                    report.candidate_age, std::chrono::seconds(100));
   for (const StageReport& stage : report.stages) add_stage(all, stage);
   for (size_t number = 0; number < report.sinks.size(); ++number) add_sink(all, report.sinks[number], number);
   for (size_t number = 0; report.farm && number < report.farm->ranks.size(); ++number)

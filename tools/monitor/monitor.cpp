@@ -52,7 +52,7 @@ class Monitor final : public Service {
     server_.emplace(
         parse_http_address(plan_.run.monitor),
         [this](const std::string& path, const std::string& seen) { return answer(path, seen); }, prepare_thread);
-    run.watch_candidates([this](const CandidateBatch& batch) { sightings_.offer(batch); });
+    run.watch_candidates([this, &run](const CandidateBatch& batch) { sightings_.offer(batch, run); });
     recorder_ = start(&Monitor::keep_log);
     photographer_ = start(&Monitor::take_pictures);
     print_note(fmt::format("monitor: http://{}/\n", server_->address().describe()));

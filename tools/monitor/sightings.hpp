@@ -4,7 +4,7 @@
 #include <deque>
 #include <mutex>
 
-#include "sluice/pipeline/candidate.hpp"
+#include "sluice/pipeline/run.hpp"
 
 namespace sluice {
 
@@ -13,6 +13,7 @@ struct Sighting {
   Candidate candidate;
   u64 restarts = 0;
   std::chrono::system_clock::time_point when;
+  std::optional<Duration> age;
   std::vector<Number> fields;
 };
 
@@ -22,7 +23,7 @@ class Sightings {
   explicit Sightings(const Catalog& catalog) : catalog_(catalog) {}
 
   // On the publishing thread. It neither locks nor allocates.
-  void offer(const CandidateBatch& batch) {
+  void offer(const CandidateBatch& batch, const Run& run) {
     const size_t count = std::min({batch.candidates.size(), kMostOfBatch, arrived_.write_available()});
     if (count == 0) return;
     const auto now = std::chrono::system_clock::now();
@@ -30,7 +31,7 @@ class Sightings {
       const size_t fields = catalog_[candidate.stage].fields.size();
       if (arrived_fields_.write_available() < fields) return;
       arrived_fields_.push(batch.fields.data() + candidate.first_field, fields);
-      arrived_.push({candidate, batch.restarts, now});
+      arrived_.push({candidate, batch.restarts, now, run.age_of(candidate, batch.restarts)});
     }
   }
 

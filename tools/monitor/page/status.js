@@ -11,7 +11,7 @@ export function showBanner({ level, state, reason }) {
   document.title = `${state} · Sluice`;
 }
 
-function showTiles({ rates, source, frames, published, ring, latency: total, live_fraction: live }) {
+function showTiles({ rates, source, frames, published, ring, latency: total, age, live_fraction: live }) {
   const tile = (name, figure, detail, level = "") =>
     element("div", `tile ${level}`, element("div", "faint", name), element("strong", "", figure), element("div", "faint", detail));
   const lost = Object.values(frames.dropped).reduce((sum, some) => sum + some, frames.missing);
@@ -20,7 +20,8 @@ function showTiles({ rates, source, frames, published, ring, latency: total, liv
     tile("Input", rate(rates.input), rate(rates.input * source.frame_bytes, "B/s")),
     tile("Lost", rate(rates.lost), `${count(lost)} frames in all`, rates.lost > 0 ? "bad" : ""),
     tile("Triggers", rate(rates.triggers), `${count(published)} in all`),
-    tile("Latency, p99", latency(total.p99), budget, levelOf(total) === "warning" ? "warning" : ""),
+    tile("Candidate age, p99", latency(age.p99), "from arrival to publication"),
+    tile("Block latency, p99", latency(total.p99), budget, levelOf(total) === "warning" ? "warning" : ""),
     tile("Ring", percent(ring.filled / ring.slots, 2), `${ring.filled} of ${ring.slots} blocks`),
     // Rounded down, so that only a run with no dead time reads 100%.
     tile("Live", percent(Math.floor(1e4 * live) / 1e4, 4), "since the start"),
@@ -40,16 +41,16 @@ function parseCandidate(line) {
 const columnOrder = new Set();
 
 function showCandidates(candidates) {
-  const rows = candidates.toReversed().map(({ when, line }) => {
+  const rows = candidates.toReversed().map(({ when, age, line }) => {
     const { stage, index, coord = {}, ...fields } = parseCandidate(line);
     const [[time, frame], ...others] = Object.entries(index);
     const places = others.map(([axis, place]) => [axis, Object.hasOwn(coord, axis) ? coord[axis] : place]);
     const instant = Object.hasOwn(coord, time) ? [[time, coord[time]]] : [];
-    return { fixed: [dayAndClock(when), stage, frame], rest: new Map([...instant, ...places, ...Object.entries(fields)]) };
+    return { fixed: [dayAndClock(when), latency(age), stage, frame], rest: new Map([...instant, ...places, ...Object.entries(fields)]) };
   });
   for (const { rest } of rows) for (const name of rest.keys()) columnOrder.add(name);
   const names = [...columnOrder].filter((name) => rows.some(({ rest }) => rest.has(name)));
-  fillTable(byId("candidates"), rows.length > 0 ? ["published", "stage", "frame", ...names] : ["none yet"],
+  fillTable(byId("candidates"), rows.length > 0 ? ["published", "age", "stage", "frame", ...names] : ["none yet"],
     rows.map(({ fixed, rest }) => [...fixed, ...names.map((name) => String(rest.get(name) ?? NOTHING))]));
 }
 

@@ -6,7 +6,7 @@ const TRENDS = [
   { id: "input", name: "Input", colour: "data", format: rate, of: (step) => step.offered / step.seconds },
   { id: "lost", name: "Dropped or missing", colour: "bad", format: rate, of: (step) => (step.dropped + step.missing) / step.seconds },
   { id: "triggers", name: "Triggers", colour: "mark", format: rate, of: (step) => step.candidates / step.seconds },
-  { id: "latency", name: "Latency, p99", colour: "data", format: latency, of: (step) => step.p99 },
+  { id: "latency", name: "Block latency, p99", colour: "data", format: latency, of: (step) => step.p99 },
   { id: "ring", name: "Ring fill", colour: "data", format: percent, of: (step) => step.ring_fill, top: 1 },
 ];
 // In seconds.

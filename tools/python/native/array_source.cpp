@@ -9,13 +9,16 @@ namespace sluice::python {
 void ArraySource::declare(Parameters& parameters) {
   labels_.declare(parameters);
   parameters.add("shape", replaced_shape_, "That of the source which the array replaces.");
+  parameters.add("columns", columns_, "Those of a data frame, which Python has chosen already.");
 }
 
 std::optional<SourceInfo> ArraySource::plan(Checker& check) {
   SourceInfo info{.format = "array"};
+  if (samples_.columns.empty() && samples_.shape.size() > 1)
+    check.refuse_if_typed("columns", "it applies to text tables and data frames; slice an array in Python");
   check.refuse_if_typed("shape", "an array has its own shape");
   if (!check.attempt("data", [&] { info.stream = samples_.stream(); })) return std::nullopt;
-  if (replaced_shape_) labels_.warn_unless_meant_for(info.stream, *replaced_shape_, check);
+  labels_.keep_what_suits(info.stream, replaced_shape_, check);
   if (!labels_.apply(info.stream, check)) return std::nullopt;
   frame_bytes_ = info.stream.frame_bytes();
   if (samples_.gpu) {

@@ -25,6 +25,7 @@ class ArraySource final : public Source {
   Samples samples_;
   StreamLabels labels_;
   std::optional<std::vector<u64>> replaced_shape_;
+  OneOrMore<std::string> columns_;
   u64 frame_bytes_ = 0;
   // Kernels may read a little past their last frame, so the end of an array on the GPU is lent as a copy.
   u64 tail_frames_ = 0;

@@ -1,6 +1,8 @@
 #include <fmt/format.h>
 
+#include "sluice/pipeline/position.hpp"
 #include "sluice/stages/formats/numpy_samples.hpp"
+#include "sluice/stages/recording/description.hpp"
 #include "sluice/tools/cli/console.hpp"
 #include "sluice/tools/cli/reading.hpp"
 #include "sluice/tools/python/native/bindings.hpp"
@@ -57,17 +59,26 @@ nb::dict info(const std::vector<std::string>& paths, const std::vector<std::stri
   return describe_file(source);
 }
 
+struct Excerpt {
+  std::vector<std::uint8_t> bytes;
+  StreamInfo stream;
+};
+
 // The frames numbered from `start` up to `stop`.
-std::vector<std::uint8_t> read_frames(Plan& plan, u64 start, u64 stop, const std::atomic<bool>& interrupted) {
+Excerpt read_frames(Plan& plan, u64 start, u64 stop, const std::atomic<bool>& interrupted) {
   NumpySamples samples(plan.source_info.stream);
   const u64 frame_bytes = samples.stream.frame_bytes();
   std::vector<std::uint8_t> bytes;
+  std::optional<Position> first;
+  bool is_whole = true;
   if (const u64 end = std::min(stop, samples.stream.frames()); end != kUnbounded && end > start)
     bytes.reserve(saturating_mul(end - start, frame_bytes));
   const FramesRead read = read_blocks(plan, [&](const Block& block) {
     const u64 from = std::max(block.first, start);
     const u64 to = std::min(block.first + block.frames, stop);
     if (from < to) {
+      if (!first) first = {block.restarts, from};
+      is_whole = is_whole && Position{block.restarts, from} == Position{0, first->frame + (bytes.size() / frame_bytes)};
       const std::string_view wanted = samples.of(block.samples, block.frames, block.first, block.scales)
                                           .substr((from - block.first) * frame_bytes, (to - from) * frame_bytes);
       bytes.insert(bytes.end(), wanted.begin(), wanted.end());
@@ -75,19 +86,23 @@ std::vector<std::uint8_t> read_frames(Plan& plan, u64 start, u64 stop, const std
     return to < stop && !interrupted;
   });
   warn_of_closed_gaps(read);
-  return bytes;
+  StreamInfo stream = samples.stream;
+  if (auto& time = stream.axes[0].coordinate; time && first) time->start = time->at(first->frame);
+  if (!is_whole) stream.start_mjd.reset();  // dates after a gap would be early
+  return {std::move(bytes), std::move(stream)};
 }
 
 nb::tuple read(const std::vector<std::string>& paths, const std::vector<std::string>& settings, u64 start,
                std::optional<u64> stop) {
   SourceInfo source;
-  std::vector<std::uint8_t> bytes;
+  Excerpt excerpt;
   run_interruptibly([&](const std::atomic<bool>& interrupted) {
     Plan plan = plan_reading(paths, settings);
     source = plan.source_info;
-    bytes = read_frames(plan, start, stop.value_or(kUnbounded), interrupted);
+    excerpt = read_frames(plan, start, stop.value_or(kUnbounded), interrupted);
   });
-  return nb::make_tuple(to_numpy(std::move(bytes)), describe_file(source));
+  const recording::Description description{.stream = excerpt.stream, .pipeline = "{}"};
+  return nb::make_tuple(to_numpy(std::move(excerpt.bytes)), describe_file(source), to_text(description.to_json()));
 }
 
 }  // namespace

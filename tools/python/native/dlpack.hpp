@@ -13,8 +13,8 @@ namespace nb = nanobind;
 // Keeps an array alive. One on the GPU is complete: the work that was queued to write it has been done.
 class BorrowedArray {
  public:
-  // Throws an InputError.
-  explicit BorrowedArray(const nb::handle& array);
+  // The description is a recording's, for an array of this very shape. Throws an InputError.
+  BorrowedArray(const nb::handle& array, const std::string& description, const std::string& columns);
 
   [[nodiscard]] const Samples& samples() const { return samples_; }
 

@@ -13,6 +13,13 @@ struct NamedPipeline {
   [[nodiscard]] Draft draft(const Overrides& overrides) const {
     return text ? parse_draft(*text, name, overrides) : load_draft(name, overrides);
   }
+
+  // Those that its source takes from a table, if it chooses.
+  [[nodiscard]] std::vector<std::string> source_columns() const {
+    const Value document = draft({.inputs = {""}}).document;
+    const Value* columns = document.find("source")->find("columns");
+    return columns == nullptr ? std::vector<std::string>{} : Reader<OneOrMore<std::string>>::read(*columns);
+  }
 };
 
 template <class Predicate>

@@ -1,5 +1,6 @@
 """Data as callers have it: files, or arrays of any library."""
 
+import json
 import os
 from collections.abc import Mapping, Sequence
 from typing import Any, Protocol
@@ -9,6 +10,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from . import _native
 from ._errors import InputError
+from ._frames import description_of
 
 
 class SupportsDLPack(Protocol):
@@ -48,6 +50,32 @@ def _as_numpy(data: Any) -> NDArray[Any]:
     return np.from_dlpack(data) if hasattr(data, "__dlpack__") and not hasattr(data, "__array__") else np.asarray(data)
 
 
+def _column_names(data: Any) -> list[str]:
+    """Those of a data frame, unless they are mere numbers."""
+    names = list(getattr(data, "columns", ()))
+    return names if all(isinstance(name, str) for name in names) else []
+
+
+def with_columns(data: Any, pipeline: _native.Pipeline, settings: Mapping[str, Any] | None) -> Any:
+    """Of a data frame, the columns that the source's `columns` would take from a text table."""
+    if not hasattr(data, "columns"):
+        return data
+    names = list(data.columns)
+    wanted = (settings or {}).get("source.columns", pipeline.columns)
+
+    def find(column: str) -> Any:
+        alike = [name for name in names if str(name).lower() == column.lower()]
+        if column in names or len(alike) == 1:
+            return column if column in names else alike[0]
+        if column.isdecimal() and int(column) < len(names):
+            return names[int(column)]
+        raise InputError(f"the data has no column '{column}' (valid: {', '.join(map(str, names))})")
+
+    chosen = [find(str(column)) for column in np.atleast_1d(wanted).tolist()] if wanted is not None else []
+    chosen = chosen or names
+    return data[chosen[0]] if len(chosen) == 1 and wanted not in (None, []) else data[chosen]
+
+
 def is_on_gpu(data: Any) -> bool:
     return hasattr(data, "__dlpack_device__") and data.__dlpack_device__()[0] not in _HOST_DEVICES
 
@@ -57,6 +85,9 @@ def borrow(data: Any) -> _native.Array:
     if isinstance(data, _native.Array):
         return data
     if is_on_gpu(data):
-        return _native.Array(data)
+        return _native.Array(data, "", "")
     samples = _as_numpy(data)
-    return _native.Array(np.require(samples, sample_type_for(samples.dtype), ["C_CONTIGUOUS", "ALIGNED"]))
+    samples = np.require(samples, sample_type_for(samples.dtype), ["C_CONTIGUOUS", "ALIGNED"])
+    description = description_of(data)
+    columns = ", ".join(name.replace(",", ";") for name in _column_names(data))
+    return _native.Array(samples, json.dumps(description) if description else "", columns)

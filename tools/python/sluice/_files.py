@@ -1,3 +1,4 @@
+import json
 from typing import Any, TypedDict
 
 from numpy.typing import NDArray
@@ -5,6 +6,7 @@ from numpy.typing import NDArray
 from . import _native
 from ._arrays import Paths, paths_in
 from ._errors import InputError
+from ._frames import Frames
 from ._settings import frame_number, spell_settings
 
 
@@ -31,8 +33,11 @@ def info(path: Paths, **keys: Any) -> FileInfo:
 
 
 def read(path: Paths, start: int = 0, stop: int | None = None, **keys: Any) -> NDArray[Any]:
-    """The samples as a pipeline gets them, time first: the frames numbered from `start` up to `stop`."""
+    """The samples as a pipeline gets them, time first: the frames numbered from `start` up to `stop`.
+
+    The array keeps the file's description for `run` and `tune`.
+    """
     start, stop = frame_number("start", start), None if stop is None else frame_number("stop", stop)
-    raw, described = _native.read(_named(path), spell_settings(None, **keys), start, stop)
+    raw, described, description = _native.read(_named(path), spell_settings(None, **keys), start, stop)
     samples: NDArray[Any] = raw.view(described["dtype"]).reshape(-1, *described["shape"])
-    return samples
+    return Frames.of(samples, json.loads(description))

@@ -127,7 +127,8 @@ def find_peaks(
     if prominence is not None and (is_plain or apart == 1) and window <= _LONGEST_SCREEN:
         screen = conditions["prominence"].screen("prominence")
         stage |= screen | {"wlen": window} if screen.get("prominence", 0) > 0 else {}
-    found = run({"stages": [stage], "run": {"timing": False}}, cast(Array, series), device=device).candidates
+    searched = cast(Array, series) if length else np.zeros(1)  # a run refuses an empty input
+    found = run({"stages": [stage], "run": {"timing": False}}, searched, device=device).candidates
     peaks = _Peaks(found["index.time"], conditions)
 
     peaks.measured["peak_heights"] = found["value"].astype(np.float64, copy=False)

@@ -9,7 +9,7 @@ from numpy.typing import DTypeLike
 from typing_extensions import Self, Unpack
 
 from . import _native
-from ._arrays import Array, Data, Path, borrow, paths_in, sample_type_for
+from ._arrays import Array, Data, Path, borrow, paths_in, sample_type_for, with_columns
 from ._columns import Batch, Columns, count_in, merge
 from ._errors import InputError, RunError
 from ._forks import keep_from_children
@@ -47,13 +47,13 @@ class Running:
         self, pipeline: Pipeline, data: Data | None, options: Options, pushed: Mapping[str, Any] | None = None
     ):
         inputs = paths_in(data)
-        array = None if data is None or inputs else borrow(data)
         settings = _settings_in(options, **(pushed or {}))
         record = options.get("record")
         self._batches: list[Batch] = []  # kept until they are merged, so that Ctrl-C loses none
         self._taking = threading.Lock()
         self._has_raised = False
         with loaded(pipeline) as named:
+            array = None if data is None or inputs else borrow(with_columns(data, named, options.get("set")))
             self._job = _native.Job(
                 named,
                 inputs,

@@ -15,7 +15,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from . import _native
-from ._arrays import Data, Path, borrow, paths_in
+from ._arrays import Data, Path, borrow, paths_in, with_columns
 from ._columns import Columns
 from ._errors import InputError
 from ._running import Device
@@ -148,12 +148,12 @@ def tune(
 
     `background` and `signal` are arrays or paths, and bare rates are in Hz. It keeps files only in `out`.
     """
-    arrays: dict[str, _native.Array] = {}
+    arrays: dict[str, Data] = {}
 
     def inputs(name: str, data: Data | None) -> list[str]:
         if data is None or paths_in(data):
             return paths_in(data)
-        arrays[f"<{name}>"] = borrow(data)
+        arrays[f"<{name}>"] = data
         return [f"<{name}>"]
 
     tolerances = tolerance if isinstance(tolerance, Mapping) else {} if tolerance is None else {"time": tolerance}
@@ -185,5 +185,5 @@ def tune(
             "--quiet": True,
         }
         options |= {name: [str(value)] for name, value in single.items() if value is not None}
-        _native.tune(named, options, arrays)
+        _native.tune(named, options, {name: borrow(with_columns(data, named, set)) for name, data in arrays.items()})
         return _read_tuning(folder, len(vary))

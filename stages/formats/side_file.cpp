@@ -1,0 +1,68 @@
+#include "sluice/stages/formats/side_file.hpp"
+
+#include <fmt/format.h>
+
+#include <fstream>
+#include <nlohmann/json.hpp>
+
+#include "sluice/pipeline/settings/readers.hpp"
+#include "sluice/pipeline/text/text_file.hpp"
+#include "sluice/stages/io/json_bounds.hpp"
+#include "sluice/stages/sinks/dump/folder.hpp"
+
+namespace sluice {
+namespace {
+
+// The members before the candidates, which come last, may be many, and spell infinities in a way of their own.
+nlohmann::json read_side_members(const std::filesystem::path& path) {
+  constexpr size_t kMostBytes = size_t{256} << 20U;
+  std::string text = read_text(path, kMostBytes, "a dump's description");
+  if (const size_t candidates = text.find(",\n  \"candidates\": ["); candidates != std::string::npos)
+    text.replace(candidates, std::string::npos, "}");
+  check_json_bounds(text);
+  return nlohmann::json::parse(text);
+}
+
+void label_from_side_file(Axis& axis, const nlohmann::json& label) {
+  axis.name = label.at("name");
+  axis.wraps = label.value("wrap", false);
+  if (!label.contains("step") && !label.contains("values")) return;
+  const Coordinate& coordinate =
+      axis.coordinate.emplace(Coordinate{label.value("start", 0.0), label.value("step", 1.0), label.value("unit", ""),
+                                         label.value("values", std::vector<double>())});
+  if (coordinate.step == 0) throw InputError("an axis's step cannot be 0");
+  if (!coordinate.table.empty() && coordinate.table.size() != axis.length)
+    throw InputError("its axes are not those of the dump");
+}
+
+StreamInfo stream_in_side_file(const nlohmann::json& json) {
+  StreamInfo stream = StreamInfo::of_shape(Reader<SampleType>::read(Value::of_text("dtype", json.at("dtype"), {})),
+                                           json.at("shape"), json.at("frames"));
+  stream.complex = json.at("complex");
+  if (json.at("axes").size() != stream.axes.size()) throw InputError("its axes are not those of the dump");
+  for (size_t axis = 0; axis < stream.axes.size(); ++axis)
+    label_from_side_file(stream.axes[axis], json["axes"].at(axis));
+  if (const auto& scale = json.at("scale"); !scale.is_null()) stream.scale = {scale.at("factor"), scale.at("unit")};
+  if (stream.scale && stream.scale->factor <= 0) throw InputError("its scale's factor must be over 0");
+  if (!json.at("start_mjd").is_null()) stream.start_mjd = json["start_mjd"].get<double>();
+  json.at("metadata").get_to(stream.metadata);
+  return stream;
+}
+
+}  // namespace
+
+std::optional<SideFile> SideFile::beside(const std::filesystem::path& data) {
+  const std::filesystem::path path = std::filesystem::path(data).replace_extension(".json");
+  std::error_code absent;
+  std::string opening(dumps::kDescriptionOpening.size(), ' ');
+  if (std::filesystem::is_regular_file(path, absent)) std::ifstream(path).read(opening.data(), std::ssize(opening));
+  if (opening != dumps::kDescriptionOpening) return std::nullopt;
+  try {
+    const nlohmann::json json = read_side_members(path);
+    return SideFile{path, json.at("format"), stream_in_side_file(json)};
+  } catch (const std::exception& error) {
+    throw InputError(fmt::format("'{}' is no whole description of a dump: {}", path.string(), error.what()));
+  }
+}
+
+}  // namespace sluice

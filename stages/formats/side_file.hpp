@@ -1,0 +1,25 @@
+// The .json beside a dump or a converted file, which holds what its own format cannot.
+#pragma once
+
+#include <filesystem>
+
+#include "sluice/pipeline/stream.hpp"
+
+namespace sluice {
+
+struct SideFile {
+  std::filesystem::path path;
+  std::string format;  // of the data file, as its ending
+  StreamInfo stream;
+
+  // None unless Sluice wrote the .json beside that file. Throws an InputError if it is damaged.
+  static std::optional<SideFile> beside(const std::filesystem::path& data);
+
+  // The data file may have been replaced since.
+  [[nodiscard]] bool describes(const StreamInfo& data) const {
+    return stream.type == data.type && stream.complex == data.complex && stream.frame_shape() == data.frame_shape() &&
+           stream.frames() == data.frames();
+  }
+};
+
+}  // namespace sluice

@@ -1,0 +1,119 @@
+"""Arrays that remember what their file said of them."""
+
+from typing import Any, SupportsIndex
+
+import numpy as np
+from numpy.typing import NDArray
+
+Description = dict[str, Any]  # as a recording stores it
+
+
+def _part_of_axis(axis: dict[str, Any], kept: range) -> dict[str, Any]:
+    part = {**axis, "length": len(kept), "wrap": axis["wrap"] and len(kept) == axis["length"]}
+    if coordinate := axis.get("coordinate"):
+        start, step, values = coordinate["start"], coordinate["step"], coordinate["values"]
+        listed = [values[index] for index in kept] if values else []
+        part["coordinate"] = {
+            **coordinate,
+            "start": start + step * kept.start,
+            "step": step * kept.step,
+            "values": listed,
+        }
+    return part
+
+
+def _axes_after(axes: list[dict[str, Any]], index: Any) -> list[dict[str, Any]] | None:
+    """None if time is no longer the first axis, or if the index rearranges them."""
+    items = list(index) if isinstance(index, tuple) else [index]
+    at = next((at for at, item in enumerate(items) if item is ...), len(items))
+    items[at : at + 1] = [slice(None)] * (len(axes) - len(items) + (at < len(items)))
+    picks = [item for item in items if not isinstance(item, slice)]
+    has_list = any(np.ndim(item) == 1 for item in picks)
+    if (
+        len(items) != len(axes)
+        or any(item is None or np.ndim(item) > 1 for item in picks)
+        or (has_list and len(picks) > 1)
+    ):
+        return None
+    left = []
+    for axis, item in zip(axes, items, strict=True):
+        if isinstance(item, slice):
+            left.append(_part_of_axis(axis, range(axis["length"])[item]))
+        elif np.ndim(item) == 1:  # what is picked out is no longer evenly spaced
+            left.append({"name": axis["name"], "length": len(np.arange(axis["length"])[item]), "wrap": False})
+        elif axis is axes[0]:
+            return None
+    return left
+
+
+class Frames(np.ndarray[Any, np.dtype[Any]]):
+    """What `read` gives: an array that `run` and `tune` search as they would its file.
+
+    Its description follows it through slices, copies and arithmetic on each element.
+    """
+
+    _description: Description | None = None
+
+    @classmethod
+    def of(cls, samples: NDArray[Any], description: Description | None, **changes: Any) -> NDArray[Any]:
+        """`changes` are to the description's stream, where None removes a key."""
+        if description is None:
+            return np.asarray(samples)
+        stream = {key: value for key, value in {**description["stream"], **changes}.items() if value is not None}
+        stream["axes"] = [
+            {**axis, "length": length} for axis, length in zip(stream["axes"], samples.shape, strict=True)
+        ]
+        frames = samples.view(cls)
+        frames._description = {**description, "stream": stream}
+        return frames
+
+    def __getitem__(self, index: Any) -> Any:
+        part = np.asarray(self)[index]
+        if self._description is None or np.ndim(part) == 0:
+            return part
+        before = self._description["stream"]
+        axes = _axes_after(before["axes"], index)
+        if axes is None or len(axes) != part.ndim:
+            return part
+        # A header's entries, such as the names of columns, are about whole frames.
+        metadata = before["metadata"] if axes[1:] == before["axes"][1:] else {}
+        return self.of(part, self._description, axes=axes, metadata=metadata)
+
+    def __array_ufunc__(self, ufunc: np.ufunc, method: Any, *inputs: Any, **keys: Any) -> Any:
+        def plain(operands: tuple[Any, ...]) -> tuple[Any, ...]:
+            return tuple(np.asarray(item) if isinstance(item, Frames) else item for item in operands)
+
+        outputs = keys.get("out", ())
+        result = getattr(ufunc, method)(*plain(inputs), **(keys | {"out": plain(outputs)} if outputs else keys))
+        is_elementwise = method == "__call__" and ufunc.signature is None and type(result) is np.ndarray
+        if not is_elementwise or result.shape != self.shape:
+            return result
+        # A count keeps its worth only when an offset is added or taken away.
+        lost = ["noise_deviation", "noise_powers", *([] if ufunc in (np.add, np.subtract) else ["scale"])]
+        frames = self.of(result, self._description, **dict.fromkeys(lost))
+        if outputs and isinstance(outputs[0], Frames):
+            outputs[0]._description = description_of(frames)
+        return outputs[0] if outputs else frames
+
+    def astype(self, *arguments: Any, **keys: Any) -> Any:
+        return self.of(np.asarray(self).astype(*arguments, **keys), self._description)
+
+    def copy(self, *arguments: Any, **keys: Any) -> Any:
+        return self.of(np.asarray(self).copy(*arguments, **keys), self._description)
+
+    def __copy__(self) -> Any:
+        return self.copy()
+
+    def __deepcopy__(self, memo: Any, /) -> Any:
+        return self.copy()
+
+    def __reduce_ex__(self, protocol: SupportsIndex, /) -> Any:
+        return self.of, (np.asarray(self), self._description)
+
+
+def description_of(data: Any) -> Description | None:
+    described = data._description if isinstance(data, Frames) else None
+    # An array's shape can be assigned to.
+    return (
+        described if described and tuple(axis["length"] for axis in described["stream"]["axes"]) == data.shape else None
+    )
