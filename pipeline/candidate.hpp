@@ -81,7 +81,10 @@ struct Candidate {
   u32 rank = 0;
   FrameLabel label;
   u64 first_field = 0;  // in its batch's `fields`
+  u64 restarts = 0;     // of the source's numbering, before its frame
 
+  // A stream's start dates only its first numbering. Nothing says when a sender that restarted began again.
+  [[nodiscard]] bool has_date() const { return restarts == 0; }
   [[nodiscard]] auto output_order() const { return std::tie(decision_frame, stage, rank, frame, cell); }
 };
 
@@ -90,7 +93,7 @@ struct CandidateBatch {
   std::vector<Number> fields;
   // If set, this batch and those before it hold every candidate with an earlier decision frame.
   std::optional<u64> decided_before;
-  u64 restarts = 0;  // of the source's numbering, before the frames of these candidates
+  u64 restarts = 0;  // of the source's numbering, before the decision frames of these candidates
 
   void clear() {
     candidates.clear();

@@ -3,7 +3,7 @@
 namespace sluice {
 
 GraphRunner::GraphRunner(const Plan& plan, Outbox& outbox, SpanNotes& notes, Control& control)
-    : plan_(plan), outbox_(outbox), parallel_(plan, notes, control), ordered_(plan, outbox) {
+    : plan_(plan), parallel_(plan, notes, control), ordered_(plan, outbox) {
   for (size_t index = 0; index < plan.stages.size(); ++index) {
     if (Stepper* stepper = parallel_.stepper_of(index)) ordered_.part_of(index).search_with(*stepper);
   }
@@ -34,7 +34,7 @@ void GraphRunner::keep(Archive& state) {
     parallel_.keep_stage(index, state);
     ordered_.keep_stage(index, state);
   }
-  outbox_.set_restarts(front().restarts);
+  ordered_.set_restarts(front().restarts);
 }
 
 // The stages take turns, so their mean never stands still.

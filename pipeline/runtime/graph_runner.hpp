@@ -44,7 +44,6 @@ class GraphRunner final : public Graph {
 
  private:
   const Plan& plan_;
-  Outbox& outbox_;
   ParallelStages parallel_;
   OrderedStages ordered_;
 };

@@ -113,10 +113,11 @@ u64 OrderedPart::usual_decision_frame_of(u64 settled_at) const {
 
 Number* OrderedPart::emit(u64 frame, u64 cell, u64 settled_at, u32 rank, const FrameLabel& label) {
   candidates_ += 1;
+  const u64 restarts = restarts_;
   if (holds_candidates_) {
     pass_on_held();
     if (spans_ != nullptr) held_span_first_ = spans_->span_first();
-    held_ = {decision_frame_of(settled_at), frame, cell, stage_.number, rank, label};
+    held_ = {decision_frame_of(settled_at), frame, cell, stage_.number, rank, label, 0, restarts};
     held_settled_at_ = settled_at;
     return held_fields_.data();
   }
@@ -128,6 +129,7 @@ Number* OrderedPart::emit(u64 frame, u64 cell, u64 settled_at, u32 rank, const F
   candidate.stage = stage_.number;
   candidate.rank = rank;
   candidate.label = label;
+  candidate.restarts = restarts;
   return fields;
 }
 

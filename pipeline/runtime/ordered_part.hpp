@@ -28,6 +28,8 @@ class OrderedPart final : Emitter {
     return frame == kUnbounded ? frame : due(frame);
   }
 
+  // Of the source's numbering, before the lanes to come.
+  void set_restarts(u64 restarts) { restarts_ = restarts; }
   // With a frame, that is the decision frame of every candidate in this lane.
   void begin_lane(std::optional<u64> break_frame) {
     break_frame_ = break_frame;
@@ -95,6 +97,7 @@ class OrderedPart final : Emitter {
   u64 held_settled_at_ = 0;
   std::vector<Number> held_fields_;
 
+  u64 restarts_ = 0;
   std::optional<u64> break_frame_;
   u64 searched_end_ = 0;
   FrameRange segment_;  // what a detector has searched of it, kept past its break for the stages downstream

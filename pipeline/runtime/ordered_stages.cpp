@@ -14,10 +14,17 @@ OrderedStages::OrderedStages(const Plan& plan, Outbox& outbox)
   }
 }
 
+void OrderedStages::set_restarts(u64 restarts) {
+  outbox_.set_restarts(restarts);
+  for (Running& stage : stages_) {
+    if (stage.part) stage.part->set_restarts(restarts);
+  }
+}
+
 void OrderedStages::enter(const Lane& lane) {
   if (lane.block != nullptr) {
     labels_.enter(*lane.block);
-    outbox_.set_restarts(lane.block->restarts);
+    set_restarts(lane.block->restarts);
   }
   if (lane.masked_frames != 0) {
     masked_gaps_.add(lane.source_end - lane.masked_frames, lane.masked_frames);

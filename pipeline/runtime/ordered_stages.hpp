@@ -19,6 +19,9 @@ class OrderedStages : Immovable {
   // In the latest lane.
   [[nodiscard]] Duration time_of(size_t index) const { return stages_[index].time; }
 
+  // Of the source's numbering, before the lanes to come. A lane with a block sets it.
+  void set_restarts(u64 restarts);
+
   // `supply(index, part)` gives a detector's part the lane's pieces, or a relayed stage's its candidates.
   template <class Supply>
   void retire(const Lane& lane, const Supply& supply) {

@@ -93,7 +93,9 @@ void JsonLines::append(std::string& out, const Candidate& candidate, std::span<c
       if (column.ends_list) out += ']';
     }
   }
-  if (layout.calendar) append_real(out.append(R"(,"mjd":)"), layout.calendar->mjd_at(candidate.frame));
+  if (layout.calendar && candidate.has_date())
+    append_real(out.append(R"(,"mjd":)"), layout.calendar->mjd_at(candidate.frame));
+  if (candidate.restarts != 0) append_integer(out.append(R"(,"restarts":)"), candidate.restarts);
   if (candidate.label.near_gap) out += R"(,"near_gap":true)";
   if (candidate.label.has_event) append_integer(out.append(R"(,"event":)"), candidate.label.event);
   if (candidate.label.has_timestamp) append_integer(out.append(R"(,"timestamp":)"), candidate.label.timestamp);

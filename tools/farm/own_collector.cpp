@@ -29,7 +29,7 @@ class RelayGraph final : public RemoteGraph {
   bool work_off(const Task& task, const Lane& lane) override {
     merger_.take(task.step, task.step.kind == Step::Kind::interruption && task.cause.kind == Break::Kind::end,
                  decided_);
-    outbox_.set_restarts(task.step.first.restarts);
+    ordered().set_restarts(task.step.first.restarts);
     publish_late();
     ordered().retire(lane, [&](size_t index, OrderedPart& part) {
       const u32 number = plan().stages[index].number;
