@@ -3,6 +3,7 @@
 #include "sluice/pipeline/planning/spelling.hpp"
 #include "sluice/pipeline/plugins/plugins.hpp"
 #include "sluice/pipeline/variant.hpp"
+#include "sluice/pipeline/writes_files.hpp"
 
 namespace sluice {
 namespace {
@@ -63,6 +64,10 @@ void load_listed_plugins(const Value* list, Findings& findings) {
   if (findings.mistakes.size() != earlier_mistakes) findings.mistakes.throw_if_any();
 }
 
+void allow_overwriting(Component* component) {
+  if (auto* writer = dynamic_cast<WritesFiles*>(component)) writer->overwrites = true;
+}
+
 }  // namespace
 
 void RunSettings::declare(Parameters& parameters) {
@@ -93,6 +98,8 @@ void RunSettings::declare(Parameters& parameters) {
                  "Pins threads: the executor, the source, the publisher, then the CPU kernels' helpers.");
   parameters.add("graphs", graphs, "Whether small blocks are launched as CUDA graphs.");
   parameters.add("timing", timing, "Whether latencies are measured.");
+  parameters.add("overwrite", overwrite,
+                 "Whether outputs replace their files, whatever those hold. `--overwrite` sets it.");
   parameters.add("monitor", monitor, "Where to serve the page, `/metrics` and `/healthz`, as in `127.0.0.1:8080`.");
   parameters.add("control", control, "Where to listen for `sluice control`, as in `tcp://127.0.0.1:5556`.");
   parameters.add("control_key", control_key, "This run's secret key file. Control beyond loopback needs it.");
@@ -172,6 +179,10 @@ PipelineSpec read_spec(const Value& document, Findings findings, std::unique_ptr
   }
 
   read_section(spec.document, "run", spec.run, spec.typed_run, mistakes);
+  if (spec.run.overwrite) {
+    allow_overwriting(spec.source.component.get());
+    for (const Configured<Sink>& sink : spec.sinks) allow_overwriting(sink.component.get());
+  }
   read_section(spec.document, "farm", spec.farm, spec.typed_farm, mistakes);
   for (const Value& item : items_of(&spec.farm.stages.typed, mistakes))
     spec.farm_stages.push_back(read_stage(item, mistakes));

@@ -35,6 +35,7 @@ struct RunSettings {
   std::vector<u64> cores;
   bool graphs = true;
   bool timing = true;
+  bool overwrite = false;
   std::string monitor;
   std::string control;
   std::filesystem::path control_key;

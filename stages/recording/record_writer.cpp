@@ -21,6 +21,14 @@ void for_each_record(std::span<std::byte> records, const Visit& visit) {
 
 }  // namespace
 
+RecordWriter::RecordWriter(const std::filesystem::path& path, bool overwrite, Control& control)
+    : file_(path, {.kind = {"a recording", kSignature},
+                   .overwrite = overwrite,
+                   .earlier = Earlier::set_aside,
+                   .warn = [&control](const std::string& message) { control.warn(message); },
+                   .is_stopping = [&control] { return control.stop_requested(); }}),
+      control_(control) {}
+
 void RecordWriter::begin(const std::string& description) {
   file_.begin();
   add({.kind = Kind::description}, description);
@@ -42,10 +50,12 @@ u64 RecordWriter::try_write(std::span<const std::byte> data) {
   try {
     file_.write({reinterpret_cast<const char*>(data.data()), data.size()});
     return data.size();
-  } catch (const std::runtime_error& error) {
-    if (!std::exchange(warned_, true))
+  } catch (const WriteError& error) {
+    if (!std::exchange(warned_, true)) {
       control_.warn(std::string(error.what()) + ". The trigger goes on, and frames that are not recorded are counted");
-    return std::min<u64>(saturating_sub(file_.size(), bytes.get()), data.size() - 1);
+      control_.fail_at_end(std::string("the recording is incomplete: ") + error.what());
+    }
+    return error.written;
   }
 }
 
@@ -53,7 +63,7 @@ void RecordWriter::keep_only(u64 kept, u64 written) {
   bytes += kept;
   try {
     if (kept != written) file_.cut_to(bytes.get());
-  } catch (const std::runtime_error&) {
+  } catch (const WriteError&) {
     has_loose_end_ = true;
   }
 }

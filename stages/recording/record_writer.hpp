@@ -4,16 +4,16 @@
 
 #include "sluice/pipeline/runtime/control.hpp"
 #include "sluice/pipeline/runtime/counter.hpp"
-#include "sluice/stages/io/output_file.hpp"
+#include "sluice/stages/io/result_file.hpp"
 #include "sluice/stages/recording/layout.hpp"
 
 namespace sluice::recording {
 
 // Seals records and appends them to the file. After a failed write the file still ends with a whole record, and
-// later writes are tried again. Only frames are ever given up.
+// later writes are tried again. Only frames are ever given up, and the run then ends as failed.
 class RecordWriter {
  public:
-  RecordWriter(const std::filesystem::path& path, Control& control) : file_(path), control_(control) {}
+  RecordWriter(const std::filesystem::path& path, bool overwrite, Control& control);
 
   void begin(const std::string& description);
   // It is written before any frames that are added later.
@@ -22,6 +22,7 @@ class RecordWriter {
   void write(std::span<std::byte> records);
   // Returns whether nothing is left waiting.
   bool flush();
+  void close() { file_.close(); }
 
   // For any thread.
   Counter recorded_frames;
@@ -40,7 +41,7 @@ class RecordWriter {
   u64 try_write(std::span<const std::byte> data);
   void keep_only(u64 kept, u64 written);
 
-  OutputFile file_;
+  ResultFile file_;
   Control& control_;
   std::deque<Note> notes_;
   u64 latest_setting_ = 0;

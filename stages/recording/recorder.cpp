@@ -31,7 +31,7 @@ Recorder::Recorder(Setup setup, Control& control)
       record_bytes_(setup_.bytes_for(record_frames_)),
       control_(control),
       queue_(setup_.buffer_bytes),
-      writer_(setup_.path, control) {
+      writer_(setup_.path, setup_.overwrite, control) {
   unfilled_.reserve(ceil_div(setup_.block_frames, record_frames_));
   if (setup_.live) queue_.touch();
 }
@@ -117,7 +117,6 @@ u64 Recorder::write_changes() {
 
 void Recorder::work() {
   constexpr u64 kWriteBytes = u64{1} << 20U;
-  treat_size_limit_as_full_disk();
   writer_.flush();
   for (bool warned = false;;) {
     const bool last = stopping_;
@@ -148,6 +147,7 @@ void Recorder::stop() {
 void Recorder::finish() {
   finished_ = true;
   stop();
+  writer_.close();
 }
 
 std::map<std::string, u64> Recorder::counts() const {

@@ -15,6 +15,7 @@ class Recorder : Immovable {
  public:
   struct Setup {
     std::filesystem::path path;
+    bool overwrite = false;
     StreamInfo source;
     bool live = false;  // a block is then left out if the buffer is full. Any other source waits for the disk.
     u64 block_frames = 0;

@@ -97,8 +97,12 @@ class CsvSink final : public TextSink {
     return std::ranges::any_of(names, [](unsigned char letter) { return letter > '\x7f'; });
   }
 
-  void append_start(std::string& out) override {
-    out.append(needs_byte_order_mark() ? "\xef\xbb\xbf" : "").append(header_) += '\n';
+  [[nodiscard]] ResultKind kind() const override {
+    return {"candidates as CSV", "(\xef\xbb\xbf)?stage,(index\\.|near_gap,)"};
+  }
+
+  [[nodiscard]] std::string header() const override {
+    return (needs_byte_order_mark() ? "\xef\xbb\xbf" : "") + header_ + '\n';
   }
 
   void append(std::string& out, const Candidate& candidate, std::span<const Number> fields) override {

@@ -26,6 +26,8 @@ class FileSink final : public TextSink {
   }
 
  private:
+  [[nodiscard]] ResultKind kind() const override { return {"candidates as JSON Lines", R"(\{"stage":)"}; }
+
   void lay_out(const Catalog& catalog) override { lines_ = JsonLines(catalog); }
 
   void append(std::string& out, const Candidate& candidate, std::span<const Number> fields) override {

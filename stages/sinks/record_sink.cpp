@@ -3,6 +3,7 @@
 #include "sluice/pipeline/planning/paths.hpp"
 #include "sluice/pipeline/planning/plan.hpp"
 #include "sluice/pipeline/runtime/machine_memory.hpp"
+#include "sluice/pipeline/writes_files.hpp"
 #include "sluice/stages/recording/description.hpp"
 #include "sluice/stages/recording/recorder.hpp"
 #include "sluice/stages/sinks/byte_size.hpp"
@@ -10,10 +11,13 @@
 namespace sluice::recording {
 namespace {
 
-class RecordSink final : public Sink, public FrameSink {
+class RecordSink final : public Sink, public FrameSink, public WritesFiles {
  public:
   void declare(Parameters& parameters) override {
-    parameters.add("path", setup_.path, "The recording to write. `--record` adds this sink.").required();
+    parameters
+        .add("path", setup_.path,
+             "The recording to write. An earlier one is kept under a numbered name. `--record` adds this sink.")
+        .required();
     parameters.add("buffer", buffer_,
                    "Memory where frames wait for the disk. By default 256 MiB for a live source, else 32 MiB. It is "
                    "never less than four blocks.");
@@ -30,6 +34,7 @@ class RecordSink final : public Sink, public FrameSink {
     if (source.lends_on_device)
       check.refuse("type", "a recording needs frames in host memory, and this source's are on the GPU");
     setup_.source = source.stream;
+    setup_.overwrite = overwrites;
     setup_.live = source.live;
     setup_.block_frames = plan.block_frames;
     const u64 wanted = buffer_ ? setup_.buffer_bytes : u64{source.live ? 256U : 32U} << 20U;

@@ -79,6 +79,8 @@ class TableSink : public TextSink, public ParticularSink {
  protected:
   using TextSink::TextSink;
 
+  // Heimdall's and turboSETI's rows end in a tab, which tells them from most other tables.
+  [[nodiscard]] ResultKind kind() const override { return {"rows of candidates", R"(([-+.\w]+\t)+\n)"}; }
   // `fields` are the candidate's own.
   virtual void append_row(std::string& out, const Columns& columns, const Candidate& candidate,
                           std::span<const Number> fields) = 0;

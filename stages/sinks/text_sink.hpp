@@ -4,13 +4,14 @@
 
 #include "sluice/pipeline/archive.hpp"
 #include "sluice/pipeline/sink.hpp"
+#include "sluice/pipeline/writes_files.hpp"
 #include "sluice/stages/io/checksum.hpp"
-#include "sluice/stages/io/output_file.hpp"
+#include "sluice/stages/io/result_file.hpp"
 
 namespace sluice {
 
 // Writes a line of a file for each candidate.
-class TextSink : public Sink {
+class TextSink : public Sink, public WritesFiles {
  public:
   void declare(Parameters& parameters) override {
     parameters.add("path", path_, "The file to write. `-` is standard output.").required();
@@ -20,15 +21,14 @@ class TextSink : public Sink {
     if (!path_.empty()) check.writes("path", path_);
   }
 
-  void open(const Catalog& catalog, Control& /*control*/) final {
-    file_ = std::make_unique<OutputFile>(path_);
+  void open(const Catalog& catalog, Control& control) final {
+    file_ = std::make_unique<ResultFile>(path_, claim_for(control));
     lay_out(catalog);
   }
 
   void begin() final {
     if (resumed_size_) return file_->cut_to(*resumed_size_);
-    appends_ ? file_->begin_appending_lines() : file_->begin();
-    append_start(text_);
+    file_->begin(header());
   }
 
   [[nodiscard]] bool can_resume() const final {
@@ -55,7 +55,7 @@ class TextSink : public Sink {
   void write(const CandidateBatch& batch) final {
     for (const Candidate& candidate : batch.candidates) {
       append(text_, candidate, batch.fields);
-      ++buffered_;
+      row_ends_.push_back(text_.size());
       if (text_.size() >= kBufferBytes) flush();
     }
   }
@@ -65,6 +65,7 @@ class TextSink : public Sink {
   void finish(u64 /*decided_before*/) final {
     append_end(text_);
     flush();
+    file_->close();
   }
 
   [[nodiscard]] SinkReport report() const final { return {type_, path_, written_}; }
@@ -75,13 +76,17 @@ class TextSink : public Sink {
   [[nodiscard]] const std::filesystem::path& path() const { return path_; }
 
   void declare_append(Parameters& parameters) {
-    parameters.add("append", appends_, "Adds to the file in place of emptying it, as a run that is restarted should.");
+    parameters.add("append", appends_,
+                   "Adds to the file whatever the source is, even beside other runs. A live run adds to it anyway.");
   }
 
+  [[nodiscard]] virtual ResultKind kind() const = 0;
+  // False if readers would take one run's rows with what another's header says of it.
+  [[nodiscard]] virtual bool can_be_continued() const { return true; }
   virtual void lay_out(const Catalog& catalog) = 0;
   // `fields` are those of the candidate's batch.
   virtual void append(std::string& out, const Candidate& candidate, std::span<const Number> fields) = 0;
-  virtual void append_start(std::string& /*out*/) {}
+  [[nodiscard]] virtual std::string header() const { return ""; }
   virtual void append_end(std::string& /*out*/) {}
 
  private:
@@ -92,19 +97,38 @@ class TextSink : public Sink {
     return checksum(InputFile(path_).text_at(size - bytes, bytes));
   }
 
+  [[nodiscard]] ResultClaim claim_for(Control& control) const {
+    constexpr ResultKind kAnyText{"text", R"([^\x00]*$)"};
+    ResultClaim claim{.kind = appends_ ? kAnyText : kind(),
+                      .overwrite = overwrites,
+                      .can_be_made_again = !appends_ && !control.is_live(),
+                      .warn = [&control](const std::string& message) { control.warn(message); },
+                      .is_stopping = [&control] { return control.stop_requested(); }};
+    if (control.is_live()) claim.earlier = can_be_continued() ? Earlier::continued : Earlier::set_aside;
+    if (appends_) claim.earlier = Earlier::shared;
+    return claim;
+  }
+
   void flush() {
-    file_->write(text_);
+    try {
+      file_->write_lines(text_);
+    } catch (const WriteError& error) {
+      written_ += static_cast<u64>(std::ranges::upper_bound(row_ends_, error.written) - row_ends_.begin());
+      file_.reset();  // the sink gets no further call, and its lock must not outlast the run
+      throw;
+    }
+    written_ += row_ends_.size();
+    row_ends_.clear();
     text_.clear();
-    written_ += std::exchange(buffered_, 0);
   }
 
   std::string type_;
   std::filesystem::path path_;
   bool appends_ = false;
-  std::unique_ptr<OutputFile> file_;
+  std::unique_ptr<ResultFile> file_;
   std::optional<u64> resumed_size_;
   std::string text_;
-  u64 buffered_ = 0;
+  std::vector<u64> row_ends_;  // in text_
   u64 written_ = 0;
 };
 

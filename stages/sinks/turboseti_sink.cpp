@@ -51,6 +51,9 @@ class TurbosetiSink final : public TableSink<CarrierColumns> {
  private:
   static constexpr std::string_view kRule = "--------------------------";
 
+  [[nodiscard]] ResultKind kind() const override { return {"turboSETI's hits", R"(# -+ o -+\n# File ID: )"}; }
+  [[nodiscard]] bool can_be_continued() const override { return false; }
+
   void append_header(std::string& out, const CarrierColumns& columns, u64 searched_frames) const {
     const Schema& schema = columns.schema;
     const Coordinate& time = columns.seconds.coordinate;

@@ -2,7 +2,8 @@
 
 #include "sluice/pipeline/registry.hpp"
 #include "sluice/pipeline/runtime/thread_pool.hpp"
-#include "sluice/stages/io/output_file.hpp"
+#include "sluice/pipeline/writes_files.hpp"
+#include "sluice/stages/io/result_file.hpp"
 #include "sluice/stages/sinks/json_lines.hpp"
 #include "sluice/stages/sources/pacer.hpp"
 #include "sluice/stages/sources/simulation.hpp"
@@ -51,7 +52,7 @@ struct Reader<Record> {
 
 namespace {
 
-class SimulateSource final : public Source {
+class SimulateSource final : public Source, public WritesFiles {
  public:
   void declare(Parameters& parameters) override {
     parameters.add("dtype", dtype_, "The sample type. Integers are rounded and saturate.");
@@ -118,7 +119,7 @@ class SimulateSource final : public Source {
   }
 
   void open(Device& consumer) override {
-    if (!truth_path_.empty()) truth_file_ = std::make_unique<OutputFile>(truth_path_);
+    if (!truth_path_.empty()) truth_file_ = std::make_unique<ResultFile>(truth_path_, truth_claim());
     truth_lines_ = JsonLines({{"truth", stream_.axes, {{"amplitude", true}}}});
     simulation_ = std::make_unique<Simulation>(stream_, settings_);
     if (!pool_frames_) return;
@@ -128,6 +129,7 @@ class SimulateSource final : public Source {
   }
 
   void produce(BlockWriter& writer) override {
+    writer_ = &writer;
     if (truth_file_) truth_file_->begin();
     ThreadPool helpers(pool_frames_ ? 1 : writer.limits().threads, Wait::sleep);
     Pacer pacer(rate_, writer);
@@ -142,9 +144,19 @@ class SimulateSource final : public Source {
       if (wanted == 0) continue;
       pool_frames_ ? lend(wanted, *pool_frames_, pacer, writer) : generate(wanted, pacer, helpers, writer);
     }
+    if (truth_file_) truth_file_->close();
   }
 
  private:
+  // A paced run adds to its truth, as it does to its candidates.
+  [[nodiscard]] ResultClaim truth_claim() const {
+    return {.kind = {"a simulation's truth", R"(\{"stage":"truth")"},
+            .overwrite = overwrites,
+            .earlier = rate_ ? Earlier::continued : Earlier::replaced,
+            .can_be_made_again = !rate_,
+            .is_stopping = [this] { return writer_->stopping(); }};
+  }
+
   [[nodiscard]] bool can_be_read_again() const { return !rate_ && !pool_frames_ && truth_path_.empty(); }
 
   // The frames that are made, which a pool then repeats.
@@ -206,7 +218,7 @@ class SimulateSource final : public Source {
     for (const Injection& injection : injections) {
       truth_lines_.append(text, {.frame = injection.frame + frame_offset, .cell = injection.cell}, {&amplitude, 1});
     }
-    truth_file_->write(text);
+    truth_file_->write_lines(text);
   }
 
   SampleType dtype_ = SampleType::float32;
@@ -223,7 +235,8 @@ class SimulateSource final : public Source {
 
   StreamInfo stream_;
   std::unique_ptr<Simulation> simulation_;
-  std::unique_ptr<OutputFile> truth_file_;
+  const BlockWriter* writer_ = nullptr;  // during produce()
+  std::unique_ptr<ResultFile> truth_file_;
   JsonLines truth_lines_;
   Memory pool_ = no_memory();
   std::vector<Injection> injections_;  // of the latest frames, or of the whole pool

@@ -1,6 +1,6 @@
-#include "sluice/stages/io/output_file.hpp"
+#include "sluice/stages/io/result_file.hpp"
 #include "sluice/tools/bench/bench.hpp"
-#include "sluice/tools/cli/command.hpp"
+#include "sluice/tools/cli/common_options.hpp"
 #include "sluice/tools/cli/console.hpp"
 
 namespace sluice::bench {
@@ -29,14 +29,16 @@ std::vector<std::string> group_names() {
   return names;
 }
 
-int measure_groups(const Options& options) {
+int measure_groups(const Options& options, bool overwrite) {
   const std::vector<std::string> names = group_names();
   for (const std::string& wanted : options.only) {
     const std::string group = wanted.substr(0, wanted.find('.'));
     if (std::ranges::find(names, group) == names.end())
       throw InputError({"--only"}, unknown_name("group", group, names));
   }
-  const auto json_file = options.json ? std::make_unique<OutputFile>(*options.json) : nullptr;
+  constexpr ResultKind kFigures{"a benchmark's figures", R"(\{\s*"version": ?\d+,\s*"hardware":)"};
+  std::optional<ResultFile> json_file;
+  if (options.json) json_file.emplace(*options.json, ResultClaim{kFigures, overwrite});
 
   Bench bench(options);
   print_out(bench.hardware() +
@@ -48,10 +50,7 @@ int measure_groups(const Options& options) {
   if (bench.figures.empty() && bench.crossover.empty()) {
     throw InputError({"--only"}, std::string("no figure has that name") + (bench.gpu() ? "" : ", or it needs a GPU"));
   }
-  if (json_file) {
-    json_file->begin();
-    json_file->write(bench.to_json());
-  }
+  if (json_file) json_file->write_whole(bench.to_json());
   return 0;
 }
 
@@ -70,6 +69,7 @@ class BenchCommand final : public Command {
              .type_name = "run.KEY=VALUE",
              .takes_several = true},
             {"--json", &options_.json, "Write the figures here too", "FILE"},
+            overwrite_option(overwrite_),
             {"--peers", &options_.peers, "What tools/peers.py measured, for the targets that depend on it", "FILE"},
             {"--work-units", &options_.work_units, "SETI@home's test units, to analyse in place of simulated noise",
              "FOLDER"},
@@ -79,11 +79,12 @@ class BenchCommand final : public Command {
   }
 
   int run() override {
-    return subscriber_address_.empty() ? measure_groups(options_) : time_messages(subscriber_address_);
+    return subscriber_address_.empty() ? measure_groups(options_, overwrite_) : time_messages(subscriber_address_);
   }
 
  private:
   Options options_;
+  bool overwrite_ = false;
   std::string subscriber_address_;  // how it starts its own subscriber
 };
 

@@ -5,7 +5,7 @@
 #include <utility>
 #include "sluice/pipeline/archive.hpp"
 #include "sluice/stages/io/checksum.hpp"
-#include "sluice/stages/io/output_file.hpp"
+#include "sluice/stages/io/result_file.hpp"
 
 namespace sluice {
 namespace {
@@ -62,7 +62,7 @@ void CheckpointFile::adopt(const Plan& plan) {
 
 void CheckpointFile::attach(Run& run, Duration period) {
   lock_.emplace(lock_path());
-  const OutputFile can_be_written(draft_path());
+  const ResultFile can_be_written(draft_path(), {{"a checkpoint", kCheckpointSignature}, run.plan().run.overwrite});
   run.keep_checkpoints({period, [this](std::string_view state) { save(state); }}, std::exchange(state_, {}));
 }
 
@@ -78,6 +78,7 @@ void CheckpointFile::save(std::string_view state) {
               job);
   draft.write(state);
   draft.sync();
+  draft.close();
   std::filesystem::rename(draft_path(), path_);
 }
 

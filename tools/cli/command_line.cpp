@@ -65,7 +65,9 @@ int parse_and_run(int argc, char** argv, Venue& venue) {
 }  // namespace
 
 int run_command_line(int argc, char** argv, Venue& venue) {
-  std::signal(SIGPIPE, SIG_IGN);  // a closed pipe is then a write error, with a message and a report
+  // A closed pipe, and a limit on the size of files, are then write errors, with a message and a report.
+  std::signal(SIGPIPE, SIG_IGN);
+  std::signal(SIGXFSZ, SIG_IGN);
   try {
     return parse_and_run(argc, argv, venue);
   } catch (const InputError& error) {

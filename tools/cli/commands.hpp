@@ -17,7 +17,13 @@ struct PipelineArguments {
   std::optional<std::string> report;
   std::optional<std::string> checkpoint;
   std::string checkpoint_period = "1 s";
+  bool overwrite = false;
   bool quiet = false;
+
+  // As a key of the pipeline, `overwrite` reaches every sink, on every rank.
+  void pass_on_overwrite() {
+    if (overwrite) overrides.settings.emplace_back("run.overwrite=true");
+  }
 };
 
 // Loads and plans the pipeline, and prints its warnings.

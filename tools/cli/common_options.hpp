@@ -15,6 +15,10 @@ inline Command::Option pipeline_option(std::string& path) {
   return {"PIPELINE", &path, "A YAML file, or the name of a ready-made pipeline", "", true, ready_made_names};
 }
 
+inline Command::Option overwrite_option(bool& overwrite) {
+  return {"--overwrite", &overwrite, "Replace the output files, whatever they hold"};
+}
+
 // Those of `run` and `check`.
 inline std::vector<Command::Option> pipeline_options(PipelineArguments& arguments) {
   Overrides& overrides = arguments.overrides;
@@ -23,6 +27,7 @@ inline std::vector<Command::Option> pipeline_options(PipelineArguments& argument
           {"--output", &overrides.output, "Write JSON Lines here in place of the sinks; - is standard output", "FILE"},
           {"--report", &arguments.report, "Write counts and latencies here as JSON", "FILE"},
           {"--record", &overrides.record, "Keep the stream and every change here, for `sluice replay`", "PATH"},
+          overwrite_option(arguments.overwrite),
           {"--checkpoint", &arguments.checkpoint, "Save progress here, and resume from it if it exists", "PATH"},
           {.name = "--checkpoint-every",
            .target = &arguments.checkpoint_period,

@@ -3,9 +3,11 @@
 #include <fmt/format.h>
 #include <unistd.h>
 
-#include <cstdio>
+#include <mutex>
 
+#include "sluice/pipeline/text/printable.hpp"
 #include "sluice/stages/io/output_file.hpp"
+#include "sluice/tools/cli/signals.hpp"
 
 namespace sluice {
 namespace {
@@ -13,7 +15,13 @@ namespace {
 std::atomic<bool> progress_shown = false;
 
 void write_error_stream(std::string_view text) {
-  std::fwrite(text.data(), 1, text.size(), stderr);
+  static std::mutex mutex;
+  static OutputFile standard_error(STDERR_FILENO, "standard error", signal_came);
+  const std::scoped_lock lock(mutex);
+  try {
+    standard_error.write(text);
+  } catch (const WriteError&) {  // NOLINT(bugprone-empty-catch): there is nowhere left to say so
+  }
 }
 
 std::atomic<void (*)(std::string_view)> note_taker = write_error_stream;
@@ -21,8 +29,8 @@ std::atomic<void (*)(std::string_view)> note_taker = write_error_stream;
 }  // namespace
 
 void print_out(std::string_view text) {
-  static OutputFile standard_output("-");
-  standard_output.write(text);
+  static OutputFile standard_output("-", signal_came);
+  standard_output.write_lines(text);
 }
 
 void divert_notes(void (*take)(std::string_view text)) {
@@ -31,7 +39,7 @@ void divert_notes(void (*take)(std::string_view text)) {
 
 void print_note(std::string_view text) {
   hide_progress();
-  note_taker.load()(text);
+  note_taker.load()(printable(text));
 }
 
 void print_warning(const std::string& message) {
@@ -67,9 +75,10 @@ void hide_progress() {
   if (progress_shown.exchange(false)) write_error_stream("\r\x1b[K");
 }
 
-std::string format_table(const std::vector<std::vector<std::string>>& rows, size_t left_aligned) {
+std::string format_table(std::vector<std::vector<std::string>> rows, size_t left_aligned) {
   std::vector<size_t> widths;
-  for (const auto& row : rows) {
+  for (auto& row : rows) {
+    std::ranges::transform(row, row.begin(), printable_line);
     widths.resize(std::max(widths.size(), row.size()));
     for (size_t column = 0; column < row.size(); ++column)
       widths[column] = std::max(widths[column], row[column].size());

@@ -1,4 +1,5 @@
 // What the program says to a person. All but print_out goes to standard error.
+// Notes, warnings, errors and tables show control characters as escapes, since their text may come from files.
 #pragma once
 
 #include "sluice/pipeline/run.hpp"
@@ -19,7 +20,7 @@ void show_progress(const Progress& progress);
 void hide_progress();
 
 // Columns two spaces apart. The first `left_aligned` are set left, the rest right.
-std::string format_table(const std::vector<std::vector<std::string>>& rows, size_t left_aligned);
+std::string format_table(std::vector<std::vector<std::string>> rows, size_t left_aligned);
 
 // As in "1,234 frames".
 std::string counted(u64 count, std::string_view noun);

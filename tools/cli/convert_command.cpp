@@ -3,7 +3,8 @@
 #include "sluice/pipeline/plugins/plugins.hpp"
 #include "sluice/stages/formats/npy_header.hpp"
 #include "sluice/stages/formats/numpy_samples.hpp"
-#include "sluice/stages/io/output_file.hpp"
+#include "sluice/stages/io/result_file.hpp"
+#include "sluice/stages/sinks/dump/folder.hpp"
 #include "sluice/tools/cli/common_options.hpp"
 #include "sluice/tools/cli/console.hpp"
 #include "sluice/tools/cli/reading.hpp"
@@ -11,10 +12,14 @@
 namespace sluice {
 namespace {
 
+// Sluice leaves 246 bytes for a header's text. NumPy takes no more than it needs.
+constexpr ResultKind kConversion{"what `sluice convert` wrote", "\x93NUMPY\x01\\x00\xf6\\x00"};
+
 class ConvertCommand final : public Command {
  public:
   std::vector<Option> options() override {
-    return file_.options_with({{"OUT.npy", &output_, "The NumPy file to write", "", /*required=*/true}});
+    return file_.options_with(
+        {{"OUT.npy", &output_, "The NumPy file to write", "", /*required=*/true}, overwrite_option(overwrite_)});
   }
 
   int run() override {
@@ -22,17 +27,31 @@ class ConvertCommand final : public Command {
     Plan plan = plan_reading({file_.path}, file_.settings, {{output_, {}, /*written=*/true}});
     NumpySamples samples(plan.source_info.stream);
     const StreamInfo& stream = samples.stream;
-    OutputFile npy(output_);
+    if (!overwrite_ && std::filesystem::exists(output_) && dumps::is_dump(output_))
+      throw InputError("'" + output_ + "' is a dump, and is left as it is; name another file, or give --overwrite");
+    ResultFile npy(output_, {kConversion, overwrite_});
     if (stream.frames() == kUnbounded && !npy.can_rewrite())
       throw InputError("a .npy file begins with its length, so one made from a pipe must go to a file");
     npy.begin();
-    npy.write(make_npy_header(stream, stream.frames()));
-    const auto [frames, missing] = read_blocks(plan, [&](const Block& block) {
-      npy.write(samples.of(block.samples, block.frames, block.first, block.scales));
-      return true;
-    });
-    warn_of_closed_gaps({frames, missing});
+    const std::string header = make_npy_header(stream, stream.frames());
+    npy.write(header);
+    u64 frames = 0;
+    try {
+      warn_of_closed_gaps(read_blocks(plan, [&](const Block& block) {
+        npy.write(samples.of(block.samples, block.frames, block.first, block.scales));
+        frames += block.frames;
+        return true;
+      }));
+    } catch (const std::exception&) {
+      // What was converted stays readable.
+      if (output_ != "-" && npy.size() != 0) {
+        npy.cut_to(header.size() + (frames * stream.frame_bytes()));
+        npy.rewrite_start(make_npy_header(stream, frames));
+      }
+      throw;
+    }
     if (frames != stream.frames()) npy.rewrite_start(make_npy_header(stream, frames));
+    npy.close();
     print_note(fmt::format("wrote {} of {} to {}\n", counted(frames, "frame"), stream.describe(), output_));
     return kExitDone;
   }
@@ -40,6 +59,7 @@ class ConvertCommand final : public Command {
  private:
   FileArguments file_;
   std::string output_;
+  bool overwrite_ = false;
 };
 
 const CommandRegistration<ConvertCommand> kRegistration("convert",

@@ -18,6 +18,8 @@ LockFile::LockFile(std::filesystem::path path)
   if (is_held || (fstat(descriptor_.get(), &status) == 0 && status.st_nlink == 0)) {
     throw InputError({path_.string()}, "another process is running this job");
   }
+  if (status.st_size != 0)
+    throw InputError({path_.string()}, "the job's lock needs this name, and the file is not empty");
 }
 
 LockFile::~LockFile() {

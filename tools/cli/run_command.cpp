@@ -22,7 +22,10 @@ Plan plan_job(const PipelineArguments& arguments, std::optional<CheckpointFile>&
 class RunCommand final : public Command {
  public:
   std::vector<Option> options() override { return pipeline_options(arguments_); }
-  int run() override { return venue->run(arguments_); }
+  int run() override {
+    arguments_.pass_on_overwrite();
+    return venue->run(arguments_);
+  }
 
  private:
   PipelineArguments arguments_;

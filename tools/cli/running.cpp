@@ -2,7 +2,7 @@
 
 #include <unistd.h>
 
-#include "sluice/stages/io/output_file.hpp"
+#include "sluice/stages/io/result_file.hpp"
 #include "sluice/tools/cli/console.hpp"
 #include "sluice/tools/cli/service.hpp"
 #include "sluice/tools/cli/signals.hpp"
@@ -21,6 +21,17 @@ int exit_status(Outcome outcome) {
   return kExitFailure;
 }
 
+// A report cannot be added to, so that of a live run is kept under a numbered name.
+ResultClaim report_claim(const std::filesystem::path& path, const Plan& plan) {
+  const bool is_live = plan.source_info.live;
+  return {.kind = {"a report", R"(\{\s*"version": ?\d+,[^]*"outcome":)"},
+          .overwrite = plan.run.overwrite,
+          .earlier = is_live || is_irreplaceable(path) ? Earlier::set_aside : Earlier::replaced,
+          .can_be_made_again = !is_live,
+          .warn = print_warning,
+          .is_stopping = signal_came};
+}
+
 }  // namespace
 
 Plan plan_from(PipelineSpec spec, const PipelineArguments& arguments, std::optional<PlanOptions> options) {
@@ -36,7 +47,8 @@ Plan plan_from(PipelineSpec spec, const PipelineArguments& arguments, std::optio
 
 int run_to_end(Plan& plan, const PipelineArguments& arguments, const std::function<void(Run&)>& prepare,
                const std::function<RunHooks(RunHooks)>& complete) {
-  const auto report_file = arguments.report ? std::make_unique<OutputFile>(*arguments.report) : nullptr;
+  std::optional<ResultFile> report_file;
+  if (arguments.report) report_file.emplace(*arguments.report, report_claim(*arguments.report, plan));
   // A bar would garble candidates that are printed on the same terminal.
   const bool prints_on_terminal = plan.writes_standard_output && isatty(STDOUT_FILENO) != 0;
   const bool wants_bar = !arguments.quiet && !prints_on_terminal;
@@ -53,13 +65,18 @@ int run_to_end(Plan& plan, const PipelineArguments& arguments, const std::functi
   std::vector<std::unique_ptr<Service>> services = start_services(run);
   const Report report = run.execute();
   services.clear();
+  // The report comes first, since standard error may have stalled.
+  std::string report_failure;
+  try {
+    if (report_file) report_file->write_whole(report.to_json());
+  } catch (const WriteError& error) {
+    report_failure = error.what();
+  }
   print_note(arguments.quiet ? "" : format_summary(report));
   if (report.outcome != Outcome::done) print_error(report.cause);
-  if (report_file) {
-    report_file->begin();
-    report_file->write(report.to_json());
-  }
-  return exit_status(report.outcome);
+  if (report_failure.empty()) return exit_status(report.outcome);
+  print_error(report_failure);
+  return kExitFailure;
 }
 
 }  // namespace sluice

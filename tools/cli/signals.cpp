@@ -20,7 +20,8 @@ void await_signals(sigset_t signals) {
   for (int number = 0; sigwait(&signals, &number) == 0;) {
     const auto now = std::chrono::steady_clock::now();
     if (!signalled.exchange(true)) first = now;
-    if (!draining_wanted || now - first > kEcho) _exit(128 + number);
+    // A hangup may come again, from the shell and from the terminal, and never means impatience.
+    if (!draining_wanted || (number != SIGHUP && now - first > kEcho)) _exit(128 + number);
   }
 }
 
@@ -31,6 +32,9 @@ void catch_signals(bool user_signal_too) {
   sigemptyset(&signals);
   sigaddset(&signals, SIGINT);
   sigaddset(&signals, SIGTERM);
+  // A blocked signal comes even if it is ignored, as `nohup` has this one.
+  struct sigaction on_hangup{};
+  if (sigaction(SIGHUP, nullptr, &on_hangup) == 0 && on_hangup.sa_handler != SIG_IGN) sigaddset(&signals, SIGHUP);
   if (user_signal_too) sigaddset(&signals, SIGUSR1);
   pthread_sigmask(SIG_BLOCK, &signals, nullptr);
   std::thread(await_signals, signals).detach();

@@ -3,7 +3,7 @@
 #include "sluice/config/yaml.hpp"
 #include "sluice/pipeline/plugins/plugins.hpp"
 #include "sluice/pipeline/text/words.hpp"
-#include "sluice/tools/cli/command.hpp"
+#include "sluice/tools/cli/common_options.hpp"
 #include "sluice/tools/cli/console.hpp"
 #include "sluice/tools/cli/option_values.hpp"
 #include "sluice/tools/cli/running.hpp"
@@ -21,6 +21,7 @@ class ReplayCommand final : public Command {
     return {{"RECORDING", &arguments_.path, "What `sluice run --record` wrote", "", true},
             {"--output", &overrides.output, "Write JSON Lines here; by default to standard output", "FILE"},
             {"--report", &arguments_.report, "Write counts and latencies here as JSON", "FILE"},
+            overwrite_option(arguments_.overwrite),
             {"--speed", &speed_, "Keep to the recorded pace (1) or a multiple of it; by default flat out", "FACTOR"},
             {"--from", &from_, "Begin at this frame, or time", "FRAME|TIME"},
             {"--to", &to_, "End before this frame, or time", "FRAME|TIME"},
@@ -35,6 +36,7 @@ class ReplayCommand final : public Command {
 
   int run() override {
     catch_signals();
+    arguments_.pass_on_overwrite();
     const recording::RecordFile file = open();
     const recording::Description& description = file.description();
     Overrides& overrides = arguments_.overrides;
@@ -107,7 +109,8 @@ class ReplayCommand final : public Command {
       const std::string key = lower_case(member.key);
       const bool concerns_pace = key == "budget" || key == "on_miss" || key == "block" || key == "slots" ||
                                  key == "in_flight" || key == "wait";
-      return key == "device" || key == "cores" || key == "threads" || is_service_key(key) || (concerns_pace && !speed_);
+      return key == "device" || key == "cores" || key == "threads" || key == "overwrite" || is_service_key(key) ||
+             (concerns_pace && !speed_);
     });
   }
 

@@ -1,7 +1,5 @@
 #include "sluice/stages/sinks/dump/dumper.hpp"
 
-#include "sluice/stages/io/output_file.hpp"
-
 #include <fmt/format.h>
 #include <utility>
 
@@ -243,7 +241,6 @@ void Dumper::account_for(const Dump& dump, const std::vector<Part>& parts) {
 }
 
 void Dumper::work() {
-  treat_size_limit_as_full_disk();
   for (std::unique_lock lock(mutex_); !quitting_;) {
     advance();
     if (!next_job_is_ready()) {

@@ -24,6 +24,14 @@ bool is_taken(const fs::path& path) {
   return fs::exists(fs::symlink_status(path, ignored));
 }
 
+u64 share_of_file(const fs::path& path) {
+  std::error_code error;
+  const u64 bytes = fs::file_size(path, error);
+  return error ? 0 : Folder::share_of_cap(bytes);
+}
+
+}  // namespace
+
 bool is_dump(const fs::path& data) {
   if (data.extension() != ".npy" && data.extension() != ".fil") return false;
   std::error_code ignored;
@@ -32,14 +40,6 @@ bool is_dump(const fs::path& data) {
   std::ifstream(description_of(data)).read(opening.data(), std::ssize(opening));
   return opening == kDescriptionOpening;
 }
-
-u64 share_of_file(const fs::path& path) {
-  std::error_code error;
-  const u64 bytes = fs::file_size(path, error);
-  return error ? 0 : Folder::share_of_cap(bytes);
-}
-
-}  // namespace
 
 Draft::Draft(fs::path folder) : folder_(std::move(folder)) {
   for (u64 number = 0; !descriptor_; ++number) {

@@ -13,6 +13,9 @@ namespace sluice::dumps {
 // How every description begins. It gives the version of their format, and marks the dumps that may be deleted.
 inline constexpr std::string_view kDescriptionOpening = "{\n  \"sluice_dump\": 1,";
 
+// Whether a dump's description lies beside it.
+bool is_dump(const std::filesystem::path& data);
+
 struct WriteFailure : std::runtime_error {
   WriteFailure(Loss cause, const std::string& message) : std::runtime_error(message), loss(cause) {}
 
