@@ -76,7 +76,8 @@ void OutputFile::await_reader() {
 
 bool OutputFile::await_room() {
   pollfd writable{descriptor_.get(), POLLOUT, 0};
-  for (Duration waited{}; !has_stalled_ && poll(&writable, 1, static_cast<int>(kStopLookPeriod.count())) <= 0;) {
+  for (std::chrono::milliseconds waited{};
+       !has_stalled_ && poll(&writable, 1, static_cast<int>(kStopLookPeriod.count())) <= 0;) {
     if (is_stopping_ && is_stopping_()) waited += kStopLookPeriod;
     has_stalled_ = waited >= kPatienceWithReader;
   }

@@ -98,7 +98,7 @@ void Recorder::tap(const TappedBlock& tapped) {
 
 void Recorder::note(const Change& change) {
   const std::scoped_lock lock(changes_mutex_);
-  changes_.push_back({queue_.added(), header_now(Kind::change), &change});
+  changes_.push_back({queue_.added(), header_now(Kind::change), change});
 }
 
 u64 Recorder::write_changes() {
@@ -106,11 +106,11 @@ u64 Recorder::write_changes() {
     const u64 added = queue_.added();  // first, so that every change before it is seen
     std::unique_lock lock(changes_mutex_);
     if (changes_.empty()) return added;
-    const NotedChange next = changes_.front();
-    if (next.mark > queue_.taken()) return next.mark;
+    if (changes_.front().mark > queue_.taken()) return changes_.front().mark;
+    const NotedChange next = std::move(changes_.front());
     changes_.pop_front();
     lock.unlock();
-    writer_.add(next.header, StoredChange::to_json(*next.change), next.change->kind == Change::Kind::set);
+    writer_.add(next.header, StoredChange::to_json(next.change), next.change.kind == Change::Kind::set);
     writer_.flush();
   }
 }

@@ -42,7 +42,7 @@ class Recorder : Immovable {
   struct NotedChange {
     u64 mark;  // of the queue
     Header header;
-    const Change* change;
+    Change change;
   };
 
   [[nodiscard]] Header header_now(Kind kind) const;

@@ -27,7 +27,8 @@ class FarmJobs {
                     "width: 300}}\n"
                     "stages: [{{type: threshold, above: 30000}}]\n",
                     is_quick() ? 100'000 : 120'000'000));
-    Child({"run", path("pipeline.yaml"), "--record", path("input.rec"), "--quiet", "--device", "cpu"}).wait();
+    Child({"run", path("pipeline.yaml"), "--record", path("input.rec"), "--overwrite", "--quiet", "--device", "cpu"})
+        .wait();
     std::vector<double> taps(kTaps);
     for (u64 tap = 0; tap < kTaps; ++tap) taps[tap] = std::exp(-static_cast<double>(kTaps - tap) / 300) / 150;
     write_pipeline(

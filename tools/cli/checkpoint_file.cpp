@@ -10,7 +10,7 @@
 namespace sluice {
 namespace {
 
-constexpr u64 kCheckpointVersion = 1;
+constexpr u64 kCheckpointVersion = 2;
 
 }  // namespace
 

@@ -35,6 +35,10 @@ constexpr bool is_of_sink(Loss loss) {
   return loss >= Loss::too_slow;
 }
 
+constexpr bool is_failed_write(Loss loss) {
+  return loss >= Loss::disk_full;
+}
+
 // The source frames [first, end), and why there are not more where more were wanted.
 struct Extent {
   u64 first = 0;

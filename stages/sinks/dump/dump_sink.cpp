@@ -20,13 +20,15 @@ class DumpSink final : public Sink, public FrameHolder {
     parameters.add("on", on_,
                    "The stages whose candidates trigger a dump. By default all that publish; `none` leaves only "
                    "requests.");
-    parameters.add("before", before_, "Source frames, or time, to keep before a candidate's own.");
+    parameters.add("before", before_,
+                   "Source frames, or time, to keep before a candidate's own. With neither this nor `after`, a dump "
+                   "has all that the stages looked at.");
     parameters.add("after", after_, "The same after them.");
     parameters.add("longest", longest_,
                    "Dumps that overlap merge up to this length. By default four of the longest single dump, or 65,536 "
                    "frames or 16 MiB, whichever of those two is less, if that is more.");
     parameters.add("history", history_,
-                   "How far back frames are held. By default what merging needs, or 64 MiB if that is more.");
+                   "How far back frames are held. By default what merging and spans need, or 64 MiB if that is more.");
     parameters.add("buffer", buffer_,
                    "Memory beyond the history, where frames wait for the disk. By default a second of a live stream, "
                    "from 64 MiB to 1 GiB. It is never less than four blocks.");
@@ -52,7 +54,7 @@ class DumpSink final : public Sink, public FrameHolder {
       setup_.scaled_from = std::exchange(setup_.stream.packing, std::nullopt);
     setup_.live = source.live;
     check.attempt("on", [&] { choose_triggers(plan.catalog); });
-    plan_coverage(plan.catalog, check);
+    plan_coverage(plan, check);
     u64 stored_frame_bytes = 0;
     check.attempt("format", [&] { stored_frame_bytes = Contents(setup_.stream, setup_.format).frame_bytes(); });
     if (!check.clean()) return 0;
@@ -92,23 +94,42 @@ class DumpSink final : public Sink, public FrameHolder {
     }
   }
 
-  void plan_coverage(const Catalog& catalog, Checker& check) {
+  void plan_coverage(const Plan& plan, Checker& check) {
+    const Catalog& catalog = plan.catalog;
     const Axis& time = setup_.stream.axes[0];
     Coverage& coverage = setup_.coverage;
-    check.attempt("before", [&] { coverage.before = time.samples_reaching(before_); });
-    check.attempt("after", [&] { coverage.after = time.samples_reaching(after_); });
+    check.attempt("before", [&] { coverage.before = before_ ? time.samples_reaching(*before_) : 0; });
+    check.attempt("after", [&] { coverage.after = after_ ? time.samples_reaching(*after_) : 0; });
+    const std::vector<Context> contexts = Context::of_stages(plan);
+    const bool has_context = !before_ && !after_;
+    if (has_context) coverage.contexts = contexts;
     u64 single = 1;
+    u64 longest_span = 0;
     bool has_runs = false;
     for (size_t stage = 0; stage < catalog.size(); ++stage) {
       if (!setup_.triggers[stage]) continue;
       const Schema& schema = catalog[stage];
       has_runs = has_runs || (schema.width_field && schema.widest == 1);
-      const u64 back = coverage.reach_back(schema, schema.widest);
-      single = std::max(single, saturating_add(back, coverage.reach_on(schema, schema.widest, schema.longest_sweep())));
+      const Context& context = contexts[stage];
+      const u64 back =
+          saturating_add(coverage.reach_back(schema, schema.widest), has_context ? context.most_before() : 0);
+      const u64 on = has_context ? saturating_add(coverage.reach_on(schema, schema.widest, 0), context.most_after())
+                                 : coverage.reach_on(schema, schema.widest, schema.longest_sweep());
+      single = std::max(single, saturating_add(back, on));
+      if (const u64 span = std::min(context.span(), time.length); span != kUnbounded)
+        longest_span = std::max(longest_span, span);
       // A run is settled by the frame after its last.
       coverage.delay = std::max(coverage.delay, saturating_add(saturating_add(back, schema.lookahead), schema.stride));
     }
 
+    plan_lengths(single, longest_span, check);
+    if (has_runs) coverage.delay = saturating_add(coverage.delay, 2 * usual_run_frames());
+  }
+
+  // `single` is the longest dump of one candidate.
+  void plan_lengths(u64 single, u64 longest_span, Checker& check) {
+    const Axis& time = setup_.stream.axes[0];
+    Coverage& coverage = setup_.coverage;
     coverage.longest = std::max(saturating_mul(single, 4), std::min<u64>(frames_in(16 * kMebibyte), 65536));
     check.attempt("longest", [&] {
       if (!longest_) return;
@@ -116,7 +137,8 @@ class DumpSink final : public Sink, public FrameHolder {
       if (coverage.longest < single)
         throw InputError(fmt::format("one candidate's dump can take {} frames, so it cannot be less", single));
     });
-    coverage.history = std::max(saturating_add(coverage.longest, coverage.delay), frames_in(64 * kMebibyte));
+    coverage.history = std::max(saturating_add(saturating_add(coverage.longest, coverage.delay), longest_span),
+                                frames_in(64 * kMebibyte));
     check.attempt("history", [&] {
       if (!history_) return;
       coverage.history = time.whole_samples_in(*history_);
@@ -128,7 +150,6 @@ class DumpSink final : public Sink, public FrameHolder {
       if (longest_ && coverage.history < coverage.longest) throw InputError("it cannot be less than 'longest'");
       coverage.longest = std::min(coverage.longest, coverage.history);
     });
-    if (has_runs) coverage.delay = saturating_add(coverage.delay, 2 * usual_run_frames());
   }
 
   // A run's width has no bound, and waiting for a long one must not keep a slow stream's dumps from the disk.
@@ -165,8 +186,8 @@ class DumpSink final : public Sink, public FrameHolder {
   }
 
   OneOrMore<std::string> on_;
-  Quantity before_{0};
-  Quantity after_{0};
+  std::optional<Quantity> before_;
+  std::optional<Quantity> after_;
   std::optional<Quantity> longest_;
   std::optional<Quantity> history_;
   std::optional<Quantity> buffer_;

@@ -124,13 +124,16 @@ void Dumper::trigger(const Candidate& candidate, const CandidateBatch& batch) {
   const Schema& schema = catalog_[candidate.stage];
   const std::optional<Extent> extent =
       setup_.coverage.of(schema, candidate, std::span(batch.fields).subspan(candidate.first_field), batch.restarts);
+  const bool is_cut = !extent || extent->cut_before == Loss::no_longer_held || extent->cut_after == Loss::too_long;
+  if (is_cut && !warned_of_.contains(Loss::no_longer_held)) {
+    report_loss(Loss::no_longer_held,
+                fmt::format("stage '{}' decided a candidate whose frames were not all held; raise the dump "
+                            "sink's 'history' from {} frames",
+                            schema.stage, setup_.coverage.history));
+  }
   if (!extent) {
     ++report_.undelivered[enum_name(Loss::no_longer_held)];
-    if (warned_of_.contains(Loss::no_longer_held)) return;
-    return warn_once(Loss::no_longer_held,
-                     fmt::format("stage '{}' decided a candidate when its frames were no longer held; raise the dump "
-                                 "sink's 'history' from {} frames",
-                                 schema.stage, setup_.coverage.history));
+    return;
   }
   Dump& dump = merger_.add(*extent);
   if (dump.triggers.size() == Dump::kMostListed) {
@@ -171,6 +174,7 @@ void Dumper::finish() {
     advance_to({kUnbounded, kUnbounded});
     advance();
     progress_.wait(lock, [&] { return jobs_.empty() && !writing_; });
+    if (!failure_.empty()) control_.fail_at_end(failure_);
   }
   idle();
 }
@@ -214,8 +218,11 @@ SinkReport Dumper::report() const {
   return report_;
 }
 
-void Dumper::warn_once(Loss loss, const std::string& message) {
-  if (warned_of_.insert(loss).second) warnings_.push_back(message);
+// A live trigger may outrun its disk, its cap or its history, and goes on. A write that fails is always a failure.
+void Dumper::report_loss(Loss loss, const std::string& cause) {
+  if (!warned_of_.insert(loss).second) return;
+  warnings_.push_back(cause + ". The trigger goes on, and lost dumps are counted");
+  if (failure_.empty() && (!setup_.live || is_failed_write(loss))) failure_ = "dumps were lost: " + cause;
 }
 
 void Dumper::account_for(const Dump& dump, const std::vector<Part>& parts) {
@@ -225,7 +232,7 @@ void Dumper::account_for(const Dump& dump, const std::vector<Part>& parts) {
     came.push_back(&part);
     if (part.loss) {
       report_.counts["frames_lost"] += part.end - part.first;
-      warn_once(*part.loss, part.detail + ". The trigger goes on, and lost dumps are counted");
+      report_loss(*part.loss, part.detail);
     } else {
       ++report_.counts["dumps"];
       report_.counts["bytes"] += part.bytes;

@@ -65,7 +65,7 @@ class Dumper : Immovable {
   [[nodiscard]] bool is_swamped() const;
   [[nodiscard]] bool must_wait(const TappedBlock& tapped) const;
   void account_for(const Dump& dump, const std::vector<Part>& parts);
-  void warn_once(Loss loss, const std::string& message);
+  void report_loss(Loss loss, const std::string& cause);
 
   // These run on the writer's thread.
   void work();
@@ -97,6 +97,7 @@ class Dumper : Immovable {
   SinkReport report_;
   std::set<Loss> warned_of_;
   std::vector<std::string> warnings_;
+  std::string failure_;  // that the run ends with
 
   std::thread writer_;
 };

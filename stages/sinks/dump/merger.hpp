@@ -5,7 +5,7 @@
 #include <span>
 
 #include "sluice/pipeline/candidate.hpp"
-#include "sluice/stages/sinks/dump/dump.hpp"
+#include "sluice/stages/sinks/dump/context.hpp"
 
 namespace sluice::dumps {
 
@@ -16,6 +16,7 @@ struct Coverage {
   u64 history = 0;  // no dump is longer, or begins further before a decision
   u64 longest = 0;  // of merged dumps
   u64 delay = 0;    // the most from a dump's first frame to its candidate's decision, unless the data keeps that open
+  std::vector<Context> contexts{};  // for each stage, unless the user chose `before` or `after`
 
   // A run's peak may lie at either of its ends, so the width counts on both sides.
   [[nodiscard]] u64 reach_back(const Schema& schema, u64 width) const {
@@ -27,18 +28,31 @@ struct Coverage {
                           saturating_mul(std::max<u64>(width, 1) + sweep, schema.stride));
   }
 
+  // What it wants, if the history held it all.
+  [[nodiscard]] Extent wanted_by(const Schema& schema, const Candidate& candidate, u64 width, u64 restarts) const {
+    const u64 frame = saturating_mul(candidate.frame, schema.stride);
+    const u64 back = reach_back(schema, width);
+    const u64 end = saturating_add(frame, reach_on(schema, width, schema.sweep_of(candidate.cell)));
+    if (contexts.empty() && back > frame) return {0, end, restarts > 0 ? Loss::restart : Loss::start};
+    if (contexts.empty()) return {frame - back, end};
+
+    // A flat top, or a run behind a menu, has no width, but puts off the decision by as far as it reaches.
+    const Context& context = contexts[candidate.stage];
+    const u64 held =
+        context.span() != 0 ? 0 : saturating_sub(candidate.decision_frame, saturating_add(frame, schema.lookahead));
+    // The sweep is left out, since it is the look-ahead of a stage.
+    return context.around({saturating_sub(frame, std::max(back, held)),
+                           saturating_add(frame, std::max(reach_on(schema, width, 0), held + 1))});
+  }
+
   // Nothing, if the candidate's own frame is out of reach.
   [[nodiscard]] std::optional<Extent> of(const Schema& schema, const Candidate& candidate,
                                          std::span<const Number> fields, u64 restarts) const {
     const u64 frame = saturating_mul(candidate.frame, schema.stride);
     const u64 oldest = saturating_sub(candidate.decision_frame, history);
     if (frame < oldest || frame > candidate.decision_frame) return std::nullopt;
-    const u64 width = schema.width_of(fields);
-    const u64 back = reach_back(schema, width);
-    Extent extent{std::max(saturating_sub(frame, back), oldest),
-                  saturating_add(frame, reach_on(schema, width, schema.sweep_of(candidate.cell)))};
-    if (frame - extent.first < back)
-      extent.cut_before = oldest > 0 ? Loss::no_longer_held : (restarts > 0 ? Loss::restart : Loss::start);
+    Extent extent = wanted_by(schema, candidate, schema.width_of(fields), restarts);
+    if (extent.first < oldest) extent = {oldest, extent.end, Loss::no_longer_held};
     if (extent.frames() > history) {
       extent.first = std::max(extent.first, saturating_sub(frame + 1, history));
       extent.end = extent.first + history;

@@ -1,0 +1,47 @@
+#pragma once
+
+#include "sluice/pipeline/stage.hpp"
+#include "sluice/stages/sinks/dump/dump.hpp"
+
+namespace sluice {
+struct Plan;
+}
+
+namespace sluice::dumps {
+
+// The source frames that one stage's candidates rest on: all that the stages before it looked at. A search of just
+// those frames finds the candidate again.
+class Context {
+ public:
+  // For each stage of the catalog.
+  static std::vector<Context> of_stages(const Plan& plan);
+
+  // For a candidate at these source frames of its own.
+  [[nodiscard]] Extent around(const Extent& own) const;
+  // The most that around() adds.
+  [[nodiscard]] u64 most_before() const;
+  [[nodiscard]] u64 most_after() const;
+  // The source frames of the longest span that its candidates wait for, which may be kUnbounded, or 0.
+  [[nodiscard]] u64 span() const { return span_; }
+
+ private:
+  // A detector, and the transforms from it back to the source.
+  struct Chain {
+    u64 stride = 1;  // source frames in one that the detector reads
+    std::vector<Reach> reaches;
+
+    [[nodiscard]] u64 margin(u64 Reach::* side) const;
+  };
+
+  void add(const Context& input);
+  void add_span(u64 source_frames);
+  void align_batches();
+
+  std::map<u32, Chain> chains_;  // by the detector's number
+  u64 stream_frames_ = kUnbounded;
+  u64 span_ = 0;
+  // A dump is numbered from 0 when it is searched. If it begins at a multiple of this, sums and spans fall as they did.
+  u64 grid_ = 1;
+};
+
+}  // namespace sluice::dumps
