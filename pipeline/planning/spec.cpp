@@ -113,6 +113,9 @@ void FarmSettings::declare(Parameters& parameters) {
   parameters
       .add("range", range, "The frames of a shared file that a rank is given at a time. By default as suits its speed.")
       .at_least(1);
+  parameters.add("each_file", each_file,
+                 "Where a stage sums the whole stream or cannot be cut, whether every stage takes each of several "
+                 "files by itself.");
   parameters.add("wait", wait, "How long the collector of a live input waits for a rank before it goes on without it.");
   parameters.add("axis", axis,
                  "With inputs of their own, the name of the axis that tells the ranks' candidates apart.");

@@ -69,6 +69,7 @@ struct Reader<StageList> {
 struct FarmSettings {
   FarmInputs inputs = FarmInputs::automatic;
   std::optional<u64> range;
+  bool each_file = false;
   Duration wait = std::chrono::seconds(5);
   std::string axis = "rank";
   StageList stages;

@@ -76,6 +76,7 @@ class CsvSink final : public TextSink {
     near_gap_ = column_for("near_gap");
     event_ = column_for("event");
     timestamp_ = column_for("timestamp");
+    restarts_ = column_for("restarts");
     cells_.resize(columns_.size());
   }
 
@@ -121,10 +122,11 @@ class CsvSink final : public TextSink {
       if (schema.fields[field].is_written(value))
         append_field_cell(cells_[layout.fields[field]], schema.fields[field], value);
     }
-    if (layout.calendar) append_real(cells_[mjd_], layout.calendar->mjd_at(candidate.frame));
+    if (layout.calendar && candidate.has_date()) append_real(cells_[mjd_], layout.calendar->mjd_at(candidate.frame));
     if (candidate.label.near_gap) cells_[near_gap_] = "true";
     if (candidate.label.has_event) cells_[event_] = std::to_string(candidate.label.event);
     if (candidate.label.has_timestamp) cells_[timestamp_] = std::to_string(candidate.label.timestamp);
+    if (candidate.restarts != 0) cells_[restarts_] = std::to_string(candidate.restarts);
     for (const std::string& cell : cells_) out.append(cell) += ',';
     out.back() = '\n';
   }
@@ -136,6 +138,7 @@ class CsvSink final : public TextSink {
   size_t near_gap_ = 0;
   size_t event_ = 0;
   size_t timestamp_ = 0;
+  size_t restarts_ = 0;
   std::vector<std::string> cells_;
 };
 

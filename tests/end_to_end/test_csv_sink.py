@@ -38,7 +38,7 @@ def test_pandas_reads_what_it_does_from_json(sluice):
 
 def test_a_run_with_no_candidates_has_its_header(sluice):
     sluice.run({"source": sluice.source([0]), "stages": [EVERY_FRAME], "sinks": BOTH})
-    assert (sluice.folder / "out.csv").read_text() == "stage,index.time,value,near_gap,event,timestamp\n"
+    assert (sluice.folder / "out.csv").read_text() == "stage,index.time,value,near_gap,event,timestamp,restarts\n"
 
 
 def test_negative_and_infinite_numbers_stay_numbers(sluice):

@@ -70,9 +70,9 @@ def warnings(result):
 def live(sluice, network):
     """Starts dumping a series of int16, and returns the process with a sender."""
 
-    def start(run=(), **keys):
+    def start(run=(), labels=(), **keys):
         address = network.address()
-        source = {"type": "zmq", "bind": address, "dtype": "int16", "shape": []}
+        source = {"type": "zmq", "bind": address, "dtype": "int16", "shape": [], **dict(labels)}
         process = sluice.start(pipeline(source, **keys) | {"run": {"block": 64} | dict(run)})
         process.wait_until((sluice.folder / "dumps").exists, "its folder")
         return process, network.sender(address)
@@ -159,7 +159,9 @@ class TestExtents:
 
     def test_history_bounds_how_late_a_candidate_may_be_decided(self, sluice):
         stages = [EVERY_FRAME | {"span": 100}]
-        result = sluice.run(pipeline(sluice.source(ramp(400, [10, 151, 290, 310])), stages, before=5, history=50))
+        result = sluice.run(
+            pipeline(sluice.source(ramp(400, [10, 151, 290, 310])), stages, before=5, history=50), status=1
+        )
         assert (extents(sluice), cuts(sluice)) == ([(149, 152), (285, 291)], [("no_longer_held", None), (None, None)])
         assert account(result) == (2, {"no_longer_held": 2})
         [warning] = warnings(result)
@@ -195,7 +197,9 @@ class TestExtents:
             keys = {"before": 9, "after": 6, "longest": 30, "history": 48, "buffer": 0}
             options = ("--block", block, "--set", f"run.threads={threads}")
             source = sluice.source(samples)
-            result = sluice.run(pipeline(source, stages, **keys), *options, device="cpu" if block == 1 else device)
+            result = sluice.run(
+                pipeline(source, stages, **keys), *options, device="cpu" if block == 1 else device, status=1
+            )
             assert_dumps_hold(sluice, samples)
             results.append((account(result), {path.name: path.read_bytes() for path in files(sluice)}))
             shutil.rmtree(sluice.folder / "dumps")
@@ -213,6 +217,59 @@ class TestExtents:
         assert_dumps_hold(sluice, samples)
 
 
+class TestDefaultDumpsAreFoundAgain:
+    def assert_found_again(self, sluice, search, *options, tolerance=0):
+        """Each candidate comes of a search of its dump, at the same place and with the same value."""
+        assert account(result := sluice.run(search, *options))[1] == {}
+        assert result.report["candidates"] > 0
+        for dump in dumps(sluice)[:5]:
+            keys = [f"--set=source.{key}={json.dumps(dump[key])}" for key in ("axes", "scale") if dump[key]]
+            again = sluice.run(search, "--input", dump["path"], "--output", "-", *keys).candidates
+            for candidate in dump["candidates"]:
+                values = [found.get("value") for found in again if self.place(found) == self.place(candidate)]
+                assert pytest.approx(candidate.get("value"), rel=tolerance) in values
+
+    @staticmethod
+    def place(candidate):
+        seconds = candidate.get("coord", {}).get("time")
+        return candidate["stage"], candidate["index"] | {"time": seconds and float(f"{seconds:.10g}")}
+
+    @pytest.mark.parametrize(
+        "stages",
+        [
+            [{"type": "trapezoid", "rise": 40, "flat": 10, "decay": 50}, {"type": "peaks", "height": 300}],
+            [{"type": "baseline", "window": 300}, {"type": "peaks", "prominence": 200, "wlen": 400}],
+            [
+                {"type": "window_sum", "size": {"time": 9}},
+                {"type": "integrate", "length": 7},
+                {"type": "window_sum", "size": {"time": 5}},
+                {"type": "threshold", "above": 9000},
+            ],
+            [{"type": "normalize", "window": 1024}, {"type": "max_find", "above": 20, "span": 64}],
+            [{"type": "spectrum", "length": 32}, {"type": "max_find", "span": "all"}],
+        ],
+        ids=lambda stages: stages[0]["type"],
+    )
+    def test_chains(self, sluice, stages):
+        samples = np.random.default_rng(3).normal(0, 1, 30000).astype(np.float32)
+        for start in (5003, 20011):
+            samples[start : start + 1000] += 400 * np.exp(-np.arange(1000) / 50)
+        self.assert_found_again(sluice, pipeline(sluice.source(samples, axes=[SECONDS]), stages))
+        assert all(dump["complete"] and dump["frames"] < 5000 for dump in dumps(sluice))
+
+    def test_a_flat_top_keeps_both_its_edges(self, sluice):
+        samples = np.zeros(1000, np.int16)
+        samples[400:461] = 255
+        self.assert_found_again(sluice, pipeline(sluice.source(samples, axes=[SECONDS]), [{"type": "peaks"}]))
+
+    @pytest.mark.parametrize(
+        "name", ["digitizer", "drift", "frb", "jets", "pulses", "scan", "single-pulse", "spectral-lines"]
+    )
+    def test_ready_made(self, sluice, name):
+        search = (PIPELINES / f"{name}.yaml").read_text() + "sinks: [{type: dump, folder: dumps}]\n"
+        self.assert_found_again(sluice, search, tolerance=0.02 if name == "single-pulse" else 1e-6)
+
+
 class TestLive:
     def test_a_gap_cuts_a_dump_in_two(self, sluice, live):
         process, sender = live(before=10, after=10)
@@ -228,13 +285,14 @@ class TestLive:
         assert_dumps_hold(sluice, samples)
 
     def test_a_restart_cuts_and_never_mixes_the_two_numberings(self, sluice, live):
-        process, sender = live(before=10, after=10)
+        process, sender = live(labels={"axes": [SECONDS], "start_mjd": 60000}, before=10, after=10)
         sender.send(ramp(20, [15]), first=0)
         sender.send(2 * ramp(40, [8]), first=0)
         sender.end()
         assert account(process.finish()) == (2, {})
         old, new = dumps(sluice)
         assert (cuts(sluice), new["restarts"]) == ([(None, "restart"), ("restart", None)], 1)
+        assert (old["start_mjd"], new["start_mjd"], new["first_mjd"]) == (60000, None, None)
         assert new["path"].name == "r1_000000000000_hit.npy"
         assert_same_array(np.load(old["path"]), ramp(20, [15])[5:])
         assert_same_array(np.load(new["path"]), 2 * ramp(19, [8]))
@@ -251,16 +309,23 @@ class TestLive:
 
 class TestDisk:
     # Each of these dumps counts for two blocks of 4 KiB.
-    def run(self, sluice, hits, **keys):
-        return sluice.run(pipeline(sluice.source(ramp(100, hits)), **keys))
+    def run(self, sluice, hits, status=0, **keys):
+        return sluice.run(pipeline(sluice.source(ramp(100, hits)), **keys), status=status)
 
     def test_cap_refuses_and_counts_earlier_runs(self, sluice):
         assert account(self.run(sluice, [10, 20], cap="24 KiB")) == (2, {})
-        result = self.run(sluice, [30, 40, 50], cap="24.576 kB")
+        result = self.run(sluice, [30, 40, 50], status=1, cap="24.576 kB")
         assert account(result) == (1, {"cap": 2})
         assert [first for first, _ in extents(sluice)] == [10, 20, 30]
         [warning] = warnings(result)
         assert "over its cap of 24 KiB" in warning
+
+    def test_cap_counts_what_others_write_meanwhile(self, sluice, live):
+        process, sender = live(before=0, cap="100 kB")
+        sluice.write("dumps/filler", bytes(100_000))
+        sender.send(ramp(100, [10]))
+        sender.end()
+        assert account(process.finish()) == (0, {"cap": 1})
 
     def test_only_its_own_oldest_dumps_are_deleted(self, sluice):
         others = [sluice.write("dumps/0_mine.npy", np.zeros(3)), sluice.write("dumps/0_mine.json", "{}")]
@@ -272,7 +337,7 @@ class TestDisk:
 
     def test_nothing_is_deleted_for_a_dump_that_could_never_fit(self, sluice):
         samples = ramp(9000, [5, *range(10, 9000)])
-        result = sluice.run(pipeline(sluice.source(samples), cap="16 KiB", at_cap="delete_oldest"))
+        result = sluice.run(pipeline(sluice.source(samples), cap="16 KiB", at_cap="delete_oldest"), status=1)
         assert (account(result), extents(sluice)) == ((1, {"cap": 8990}), [(5, 6)])
 
     def test_an_earlier_runs_files_are_never_overwritten(self, sluice):
@@ -298,7 +363,7 @@ class TestDisk:
         mend()
         sender.send(ramp(30000, [70000], first=60000))
         sender.end()
-        result = process.finish()
+        result = process.finish(status=0 if cause == "cap" else 1)
         delivered, undelivered = account(result)
         assert delivered + undelivered.pop(cause) == 3  # the second may have come after the mending
         assert (undelivered, len(warnings(result)), result.report["frames"]["processed"]) == ({}, 1, 90000)
@@ -337,7 +402,7 @@ class TestDisk:
         if not shutil.which("unshare") or subprocess.run(probe, cwd=sluice.folder, capture_output=True).returncode:
             pytest.skip("a small file system cannot be mounted")
         name = sluice.pipeline_file(pipeline(sluice.source(ramp(90000, range(9000, 90000, 9000))), before=5000))
-        script = f'{mount} && "$0" run {name} --device cpu --report report.json && ls -A dumps > listing'
+        script = f'{mount} && "$0" run {name} --device cpu --report report.json; ls -A dumps > listing'
         report = sluice.folder / "report.json"
         result = sluice.spawn("-Urm", "sh", "-c", script, PROGRAM, program="unshare", report=report).finish()
         delivered, undelivered = account(result)

@@ -2,12 +2,13 @@
 
 import fcntl
 import os
+import resource
 import select
 import subprocess
 
 import numpy as np
 import pytest
-from support import EVERY_FRAME
+from support import EVERY_FRAME, parse_lines
 
 ENDLESS = {"source": {"type": "simulate", "baseline": 9}, "stages": [EVERY_FRAME]}
 
@@ -26,7 +27,7 @@ def test_refused_run_leaves_files_as_they_were(sluice, fault):
     kept = [sluice.write(name, "precious") for name in ("out", "truth", "report")]
     pipeline = {"source": {"type": "simulate", "truth": "truth"}, "stages": [EVERY_FRAME], **fault}
     pipeline["sinks"] = [{"type": "file", "path": "out"}, {"type": "file", "path": "new"}, *fault.get("sinks", [])]
-    sluice("run", sluice.pipeline_file(pipeline), "--report", "report", "--device", "cpu", status=2)
+    sluice("run", sluice.pipeline_file(pipeline), "--report", "report", "--overwrite", "--device", "cpu", status=2)
     assert [(sluice.folder / name).read_text() for name in kept] == ["precious"] * 3
     assert not (sluice.folder / "new").exists()
 
@@ -59,7 +60,7 @@ def test_two_outputs_cannot_share_a_file(sluice):
 
 
 def test_every_sink_gets_everything_in_place_of_what_was_there(sluice):
-    sinks = [{"type": "file", "path": sluice.write("out", "old\n" * 100)}, {"type": "file", "path": "-"}]
+    sinks = [{"type": "file", "path": sluice.write("out", '{"stage":"old"}\n' * 100)}, {"type": "file", "path": "-"}]
     result = sluice.run({"source": sluice.source([1, 2]), "stages": [EVERY_FRAME], "sinks": sinks})
     assert len(result.candidates) == 2
     assert (sluice.folder / "out").read_text() == result.stdout
@@ -82,6 +83,76 @@ def test_full_disk_fails_every_command(sluice):
         assert "No space left" in sluice(*arguments, status=1).stderr
     with open("/dev/full", "wb") as full:
         assert "No space left" in sluice("stages", stdout=full, status=1).stderr
+
+
+def limit_files_to(size):
+    return {"preexec_fn": lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (size, size))}
+
+
+@pytest.mark.parametrize(("kind", "path", "header_lines"), [("file", "out", 0), ("csv", "out", 1), ("file", "-", 0)])
+def test_failed_write_leaves_whole_lines_and_counts_them(sluice, kind, path, header_lines):
+    result = sluice.run(ENDLESS | {"sinks": [{"type": kind, "path": path}]}, status=1, **limit_files_to(100_003))
+    text = result.stdout if path == "-" else (sluice.folder / path).read_text()
+    assert "File too large" in result.stderr
+    assert (text[-1], len(text) > 99_800) == ("\n", True)
+    [sink] = result.report["sinks"]
+    assert sink["delivered"] == text.count("\n") - header_lines
+    assert sink["undelivered"] == {"sink_failed": result.report["candidates"] - sink["delivered"]}
+
+
+def test_failed_conversion_leaves_an_array_of_what_it_wrote(sluice):
+    samples = np.arange(10**7, dtype=np.int32)
+    sluice("convert", sluice.write("all.npy", samples), "part.npy", status=1, **limit_files_to(39_000_001))
+    part = np.load(sluice.folder / "part.npy")
+    assert 0 < len(part) < len(samples)
+    np.testing.assert_array_equal(part, samples[: len(part)])
+
+
+@pytest.fixture
+def small_pipe():
+    reader, writer = os.pipe()
+    fcntl.fcntl(writer, fcntl.F_SETPIPE_SZ, 4096)
+    yield reader, writer
+    os.close(reader)
+    os.close(writer)
+
+
+def test_signal_ends_a_run_whose_reader_has_stalled(sluice, small_pipe):
+    reader, writer = small_pipe
+    process = sluice.start(ENDLESS, stdout=writer)
+    process.wait_until(lambda: not select.select([], [writer], [], 0)[1], "the pipe to fill")
+    process.popen.terminate()
+    result = process.finish(status=1)
+    assert "cannot write standard output: its reader has stalled" in result.stderr
+    assert len(parse_lines(os.read(reader, 8192))) == result.report["sinks"][0]["delivered"] > 0
+
+
+def test_signal_ends_a_run_whose_log_has_stalled(sluice, small_pipe):
+    os.write(small_pipe[1], bytes(4096))
+    late = ENDLESS | {"source": ENDLESS["source"] | {"rate": 1000}, "run": {"budget": "1 ns"}}
+    process = sluice.start(late, stderr=small_pipe[1])
+    process.wait_for_lines(200)
+    process.popen.terminate()
+    result = process.finish()
+    assert len(result.candidates) == result.report["candidates"]
+
+
+@pytest.mark.parametrize("option", ["--output", "--record"])
+def test_signal_ends_a_run_whose_fifo_has_no_reader(sluice, option):
+    os.mkfifo(sluice.folder / "fifo")
+    process = sluice.start(ENDLESS | {"source": ENDLESS["source"] | {"truth": "truth"}}, option, "fifo")
+    process.wait_until((sluice.folder / "truth").exists, "its outputs to be claimed")
+    process.popen.terminate()
+    assert "'fifo': nothing has opened it for reading" in process.finish(status=1).report["error"]
+
+
+def test_fifo_waits_for_its_reader(sluice):
+    os.mkfifo(sluice.folder / "fifo")
+    source = ENDLESS["source"] | {"frames": 5000, "truth": "truth"}
+    process = sluice.start(ENDLESS | {"source": source}, "--output", "fifo")
+    process.wait_until((sluice.folder / "truth").exists, "its outputs to be claimed")
+    assert (sluice.folder / "fifo").read_text().count("\n") == 5000
+    process.finish()
 
 
 def test_closed_pipe_stops_an_endless_run(sluice):

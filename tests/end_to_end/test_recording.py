@@ -182,7 +182,8 @@ def test_a_full_disk_costs_the_trigger_nothing_and_recording_resumes(sluice, net
     wait_until(lambda: recorded(live)["frames_lost_to_failed_writes"] == 4, "the failures")
     resource.prlimit(pid, resource.RLIMIT_FSIZE, usual)
     live.process_all([[3] * 1000, [4] * 1000])
-    result = live.finish()
+    live.sender.end()
+    result = live.process.finish(status=1)
     assert "File too large" in result.stderr
     assert (result.report["frames"]["processed"], counts_of(result.report)["frames_recorded"]) == (9, 5)
 
@@ -191,8 +192,8 @@ def test_a_full_disk_costs_the_trigger_nothing_and_recording_resumes(sluice, net
     assert "could not keep 4 of the frames" in replayed.stderr
 
 
-def test_a_disk_that_is_full_from_the_start_is_counted(sluice):
-    result = sluice.run(PIPELINES / "jets.yaml", "--record", "/dev/full")
+def test_a_disk_that_is_full_from_the_start_fails_the_run_at_its_end(sluice):
+    result = sluice.run(PIPELINES / "jets.yaml", "--record", "/dev/full", status=1)
     assert result.stdout == sluice.run(PIPELINES / "jets.yaml").stdout
     assert "No space left" in result.stderr
     assert counts_of(result.report)["frames_lost_to_failed_writes"] == 2000

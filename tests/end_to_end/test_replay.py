@@ -204,7 +204,9 @@ def test_it_finds_a_stages_file_from_anywhere_and_notices_a_change(sluice):
     again = replay(sluice)
     assert (again.stdout, "warning" in again.stderr) == (original.stdout, False)
     sluice.write("setup/levels.txt", "1\n3\n")
-    assert "levels.txt' has changed since the recording" in replay(sluice).stderr
+    assert "levels.txt' has changed since the recording" in sluice("replay", "run.rec", status=2).stderr
+    changed = replay(sluice, "--set", f"pedestal.file={sluice.folder}/setup/levels.txt")
+    assert [hit["value"] for hit in changed.candidates] == [4, 6]
 
 
 def test_what_a_recording_may_not_ask_for_is_known_in_any_letter_case(sluice):

@@ -1,4 +1,4 @@
-"""Signals and the progress bar."""
+"""Signals, the progress bar, and what a terminal must not be sent."""
 
 import re
 import signal
@@ -21,7 +21,7 @@ def test_signal_drains_a_busy_run(sluice, device):
     assert "end to end" in result.stderr
 
 
-@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM], ids=lambda number: number.name)
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGHUP], ids=lambda number: number.name)
 def test_signal_ends_an_idle_stream_and_reports_the_open_run(sluice, number):
     source = {"type": "file", "path": "-", "dtype": "int8", "shape": []}
     stages = [EVERY_FRAME, {"name": "pulse", "type": "threshold", "input": "source", "above": 0}]
@@ -33,6 +33,23 @@ def test_signal_ends_an_idle_stream_and_reports_the_open_run(sluice, number):
     assert process.finish().candidates[2:] == [
         {"stage": "pulse", "index": {"time": 2}, "value": 4, "start": 1, "width": 2, "area": 7}
     ]
+
+
+def test_a_run_under_nohup_outlives_a_hangup(sluice):
+    process = sluice.start(PACED, preexec_fn=lambda: signal.signal(signal.SIGHUP, signal.SIG_IGN))
+    process.wait_for_lines(1)
+    process.popen.send_signal(signal.SIGHUP)
+    process.wait_for_lines(process.stdout.count("\n") + 500)
+    process.popen.terminate()
+    process.finish()
+
+
+def test_control_characters_are_shown_as_escapes(sluice):
+    stage = EVERY_FRAME | {"name": "a\x1b[2J"}
+    summary = sluice.run(PACED | {"stages": [stage]}, "--set", "source.frames=3").stderr
+    mistake = sluice.refusal(PACED | {"stages": [stage, stage]})
+    for text in (summary, mistake):
+        assert ("\x1b" in text, "a\\x1b[2J" in text) == (False, True)
 
 
 def test_second_signal_ends_a_run_that_cannot_drain(sluice):

@@ -45,7 +45,8 @@ class ReplayCommand final : public Command {
     auto owned = std::make_unique<ReplaySource>(file, read_source_options());
     ReplaySource& source = *owned;
     Plan plan = plan_from(make_spec(description, std::move(owned)), arguments_);
-    warn_of_differences(file, plan);
+    refuse_changed_files(description, plan);
+    warn_of_other_device(description, plan);
     return run_to_end(plan, arguments_, [&](Run& run) {
       source.on_change = [&](const recording::StoredChange& stored) { apply(stored, run); };
     });
@@ -120,16 +121,22 @@ class ReplayCommand final : public Command {
     return read_spec(document, std::move(findings), std::move(source));
   }
 
-  void warn_of_differences(const recording::RecordFile& file, const Plan& plan) const {
-    const recording::Description& description = file.description();
+  static void warn_of_other_device(const recording::Description& description, const Plan& plan) {
     if (description.per_device && (description.form == Form::cpu) != (plan.form == Form::cpu)) {
       print_warning(fmt::format("it was recorded with --device {}, so its results may differ in the last bits",
                                 enum_name(description.form)));
     }
+  }
+
+  static void refuse_changed_files(const recording::Description& description, const Plan& plan) {
     for (const FileUse& use : plan.files) {
       const auto recorded = description.files.find(use.path);
-      if (recorded != description.files.end() && fingerprint_of(use.path) != recorded->second)
-        print_warning(fmt::format("'{}' has changed since the recording, so candidates may differ", recorded->first));
+      if (recorded == description.files.end() || use.origin.name.starts_with("--set") ||
+          fingerprint_of(use.path) == recorded->second)
+        continue;
+      throw InputError(fmt::format(
+          "'{}' has changed since the recording. Name the file to use, be it this one, with --set STAGE.KEY=PATH",
+          recorded->first));
     }
   }
 

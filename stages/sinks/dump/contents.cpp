@@ -70,8 +70,15 @@ std::string Contents::extension() const {
   return enum_name(format_);
 }
 
-std::string Contents::header(const Extent& extent) const {
-  return format_ == Format::fil ? FilterbankHeader(stored_, extent.first).bytes
+// Nothing says when the numbering after a restart began.
+StreamInfo Contents::stream_of(const Dump& dump) const {
+  StreamInfo stream = stored_;
+  if (dump.restarts != 0) stream.start_mjd.reset();
+  return stream;
+}
+
+std::string Contents::header(const Dump& dump, const Extent& extent) const {
+  return format_ == Format::fil ? FilterbankHeader(stream_of(dump), extent.first).bytes
                                 : make_npy_header(stored_, extent.frames());
 }
 
@@ -83,7 +90,8 @@ std::string_view Contents::samples(const std::byte* source_samples, u64 frames) 
 std::string Contents::description(const Dump& dump, const Extent& extent) const {
   Json axes = Json::array();
   for (const Axis& axis : stored_.axes) axes.push_back(describe(axis, axes.empty() ? extent.first : 0));
-  const std::optional<double> mjd = mjd_of(stored_, extent.first);
+  const StreamInfo dated = stream_of(dump);
+  const std::optional<double> mjd = mjd_of(dated, extent.first);
   const Json members{
       {"format", extension()},
       {"first", extent.first},
@@ -97,7 +105,7 @@ std::string Contents::description(const Dump& dump, const Extent& extent) const 
       {"shape", stored_.frame_shape()},
       {"axes", axes},
       {"scale", stored_.scale ? Json{{"factor", stored_.scale->factor}, {"unit", stored_.scale->unit}} : Json()},
-      {"start_mjd", stored_.start_mjd ? Json(static_cast<double>(*stored_.start_mjd)) : Json()},
+      {"start_mjd", dated.start_mjd ? Json(static_cast<double>(*dated.start_mjd)) : Json()},
       {"first_mjd", mjd ? Json(*mjd) : Json()},
       {"metadata", stored_.metadata},
       {"requested", dump.triggers.empty()},

@@ -21,13 +21,15 @@ class Contents {
   [[nodiscard]] std::string extension() const;
   [[nodiscard]] u64 frame_bytes() const { return stored_.frame_bytes(); }
   // Its length does not depend on the extent.
-  [[nodiscard]] std::string header(const Extent& extent) const;
+  [[nodiscard]] std::string header(const Dump& dump, const Extent& extent) const;
   // It holds until the next call.
   std::string_view samples(const std::byte* source_samples, u64 frames);
   // For the file that holds this extent of the dump.
   [[nodiscard]] std::string description(const Dump& dump, const Extent& extent) const;
 
  private:
+  [[nodiscard]] StreamInfo stream_of(const Dump& dump) const;
+
   Format format_;
   NumpySamples values_;
   StreamInfo stored_;

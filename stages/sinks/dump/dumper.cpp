@@ -302,7 +302,7 @@ std::vector<Part> Dumper::write_dump(const Dump& dump) {
 
 // It ends early, or even holds nothing, if the history overtakes it.
 Part Dumper::write_file(const Dump& dump, Extent extent, u64 offset) {
-  const u64 header_bytes = contents_.header(extent).size();
+  const u64 header_bytes = contents_.header(dump, extent).size();
   std::string description = contents_.description(dump, extent);
   constexpr u64 kRoomForCut = 16;
   folder_.make_room(header_bytes + (extent.frames() * contents_.frame_bytes()), description.size() + kRoomForCut);
@@ -319,7 +319,7 @@ Part Dumper::write_file(const Dump& dump, Extent extent, u64 offset) {
     }
     data.write_at(header_bytes + (done * contents_.frame_bytes()), contents_.samples(chunk_.data(), frames));
   }
-  data.write_at(0, contents_.header(extent));
+  data.write_at(0, contents_.header(dump, extent));
   const std::filesystem::path path =
       folder_.publish(stem_of(dump, extent.first), contents_.extension(), data, description);
   return {.first = extent.first,

@@ -110,14 +110,12 @@ void Folder::begin() {
 }
 
 void Folder::survey() {
-  // A folder of many files must not keep the writer from its work.
-  constexpr std::chrono::microseconds kRestForEachFile(50);
-  Duration rest{};
+  surveyed_files_ = 0;
   std::vector<std::pair<fs::file_time_type, fs::path>> dumps;
   used_ = 0;
   std::error_code error;
   for (fs::directory_iterator file(path_, error); !error && file != fs::directory_iterator(); file.increment(error)) {
-    rest += kRestForEachFile;
+    ++surveyed_files_;
     std::error_code ignored;
     if (file->is_symlink(ignored) || !file->is_regular_file(ignored)) continue;
     used_ = saturating_add(used_, share_of_file(*file));
@@ -130,7 +128,7 @@ void Folder::survey() {
     deletable_.push_back({data, share_of_file(data) + share_of_file(description_of(data))});
     deletable_bytes_ += deletable_.back().bytes;
   }
-  next_survey_ = Clock::now() + rest;
+  surveyed_at_ = Clock::now();
 }
 
 void Folder::delete_oldest() {
@@ -146,8 +144,9 @@ void Folder::delete_oldest() {
 void Folder::make_room(u64 data_bytes, u64 description_bytes) {
   const u64 bytes = share_of_cap(data_bytes) + share_of_cap(description_bytes);
   const auto fits_beside = [&](u64 others) { return saturating_add(others, bytes) <= cap_; };
-  // Someone may have taken files away.
-  if (!fits_beside(used_) && Clock::now() >= next_survey_) survey();
+  // Others may have added files, or taken some away. But a folder of many must not keep the writer from its work.
+  const std::chrono::microseconds rest_for_each_file(fits_beside(used_) ? 1000 : 50);
+  if (Clock::now() - surveyed_at_ >= rest_for_each_file * static_cast<i64>(surveyed_files_)) survey();
   while (!fits_beside(used_) && fits_beside(saturating_sub(used_, deletable_bytes_))) delete_oldest();
   if (fits_beside(used_)) return;
   throw WriteFailure(

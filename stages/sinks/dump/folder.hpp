@@ -87,7 +87,8 @@ class Folder : Immovable {
   std::deque<Stored> deletable_;  // oldest first
   u64 deletable_bytes_ = 0;
   u64 deleted_ = 0;
-  Clock::time_point next_survey_;
+  Clock::time_point surveyed_at_;
+  u64 surveyed_files_ = 0;
 };
 
 }  // namespace sluice::dumps

@@ -50,7 +50,7 @@ struct Coverage {
                                          std::span<const Number> fields, u64 restarts) const {
     const u64 frame = saturating_mul(candidate.frame, schema.stride);
     const u64 oldest = saturating_sub(candidate.decision_frame, history);
-    if (frame < oldest || frame > candidate.decision_frame) return std::nullopt;
+    if (candidate.restarts != restarts || frame < oldest || frame > candidate.decision_frame) return std::nullopt;
     Extent extent = wanted_by(schema, candidate, schema.width_of(fields), restarts);
     if (extent.first < oldest) extent = {oldest, extent.end, Loss::no_longer_held};
     if (extent.frames() > history) {
