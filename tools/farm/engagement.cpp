@@ -100,9 +100,12 @@ Engagement::Engagement(Post& post, std::span<const Hello> hellos, Plan& plan, Jo
   }
   if (job_.cut == Cut::own_inputs) {
     // What is to be dropped or shed, the ranks see to.
-    collector_ = collect_own_inputs(office, std::exchange(plan.source_info.live, false));
+    collector_ = collect_own_inputs(office, plan.source_info.live);
     plan.source_info.on_overload = OnOverload::hold;
     plan.budget = {};
+    for (PlannedStage& stage : plan.stages) {
+      if (stage.budget.on_miss == OnMiss::shed) stage.budget.on_miss = OnMiss::count;
+    }
     plan.run.control.clear();
   } else {
     const bool keeps_files_whole = report().cut == Cut::whole_files;

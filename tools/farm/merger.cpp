@@ -51,7 +51,7 @@ void Merger::read(u64 number, News news) {
     rank.late += std::erase_if(batch.candidates, is_late);
     rank.queue.add(std::move(batch));
   }
-  for (const Step& step : news.searched) rank.clock.advance(step, passed_, now);
+  for (const Step& step : news.searched) rank.clock.advance(step, passed_, now - news.age, now);
   if (const auto [restarts, end] = rank.clock.reached(); !news.searched.empty())
     rank.usable = {restarts, std::clamp(news.held_since, saturating_sub(end, longest_wait_), end)};
   if (news.report) rank.report = std::move(*news.report);
@@ -131,7 +131,7 @@ bool Merger::review(bool is_stopping) {
   return is_more_to_come;
 }
 
-std::optional<Step> Merger::pass() {
+std::optional<Merger::Passed> Merger::pass() {
   const std::scoped_lock lock(mutex_);
   std::optional<Step> step;
   for (const Rank& rank : ranks_) {
@@ -142,8 +142,13 @@ std::optional<Step> Merger::pass() {
   if (!step || step->first >= limit_) return std::nullopt;
   passed_ = std::min(RankClock::end_of(*step), limit_);
   step->frames = passed_.frame - step->first.frame;
-  for (Rank& rank : ranks_) rank.clock.pass(*step, rank.has_ended());
-  return step;
+  Clock::time_point arrival = Clock::now();
+  for (Rank& rank : ranks_) {
+    if (const Step* ahead = rank.clock.ahead(); ahead != nullptr && ahead->first == step->first)
+      arrival = std::min(arrival, rank.clock.arrival_ahead());
+    rank.clock.pass(*step, rank.has_ended());
+  }
+  return Passed{*step, arrival};
 }
 
 void Merger::take(const Step& step, bool is_end, Decided& decided) {

@@ -17,6 +17,11 @@ class Merger : Immovable {
     std::vector<u64> held_from;  // by stage
   };
 
+  struct Passed {
+    Step step;
+    Clock::time_point arrival;  // of its first frame, at the rank that had it first
+  };
+
   Merger(const Office& office, bool is_live);
 
   [[nodiscard]] const Beginnings& beginnings() const { return beginnings_; }
@@ -28,7 +33,7 @@ class Merger : Immovable {
   // a file are given up on. Returns whether more is to come.
   bool review(bool is_stopping);
   // The next frames that can be passed.
-  std::optional<Step> pass();
+  std::optional<Passed> pass();
   // For the steps that were passed, and the breaks between them, in order.
   void take(const Step& step, bool is_end, Decided& decided);
 

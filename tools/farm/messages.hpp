@@ -183,9 +183,10 @@ struct News {
   std::vector<CandidateBatch> batches;
   std::vector<Step> searched;   // all that these frames decide has been sent
   u64 held_since = kUnbounded;  // after them: see Graph
+  Duration age{};               // of the first of those frames, since it reached the rank
   std::optional<Report> report;
 
-  void keep(Archive& state) { state(batches, searched, held_since, report); }
+  void keep(Archive& state) { state(batches, searched, held_since, age, report); }
 };
 
 }  // namespace sluice::farm

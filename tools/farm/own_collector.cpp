@@ -80,9 +80,9 @@ class OwnCollector final : public Collector {
       read_letters();
       if (writer.stopping() && !std::exchange(is_stopping, true)) office_.post.send_to_all(Subject::end_job);
       goes_on = merger_.review(is_stopping);
-      while (const std::optional<Step> step = merger_.pass()) {
-        writer.arrive_at(step->first, writer.place(), /*afresh=*/false);
-        writer.lend(nullptr, step->frames, Clock::now());
+      while (const std::optional<Merger::Passed> passed = merger_.pass()) {
+        writer.arrive_at(passed->step.first, writer.place(), /*afresh=*/false);
+        writer.lend(nullptr, passed->step.frames, passed->arrival);
       }
     }
     merger_.review(is_stopping);  // for the counts

@@ -19,7 +19,9 @@ class Uplink final : public Sink, public FrameTap {
   [[nodiscard]] SinkReport report() const override { return {}; }
 
   void tap(const TappedBlock& tapped) override {
-    Mark mark{{Step::Kind::frames, {tapped.restarts, tapped.block.first}, tapped.block.frames}, tapped.candidates};
+    Mark mark{{Step::Kind::frames, {tapped.restarts, tapped.block.first}, tapped.block.frames},
+              tapped.candidates,
+              tapped.block.arrival};
     for (const size_t index : stages_read_)
       mark.held_since = std::min(mark.held_since, tapped.graph->held_since(index));
     while (!marks_.push(mark)) std::this_thread::yield();
@@ -49,6 +51,7 @@ class Uplink final : public Sink, public FrameTap {
     lock.unlock();
     marks_.consume_all([&](const Mark& mark) { add_waiting(mark); });
     for (; !waiting_.empty() && waiting_.front().candidates <= written; waiting_.pop_front()) {
+      if (news.searched.empty()) news.age = Clock::now() - waiting_.front().arrival;
       news.searched.push_back(waiting_.front().step);
       news.held_since = waiting_.front().held_since;
     }
@@ -59,6 +62,7 @@ class Uplink final : public Sink, public FrameTap {
   struct Mark {
     Step step;
     u64 candidates = 0;  // handed over by its end
+    Clock::time_point arrival;
     u64 held_since = kUnbounded;
   };
 
@@ -67,6 +71,7 @@ class Uplink final : public Sink, public FrameTap {
     if (last != nullptr && last->candidates == mark.candidates &&
         Position{last->step.first.restarts, last->step.end()} == mark.step.first) {
       mark.step = {Step::Kind::frames, last->step.first, last->step.frames + mark.step.frames};
+      mark.arrival = last->arrival;
       waiting_.pop_back();
     }
     waiting_.push_back(mark);

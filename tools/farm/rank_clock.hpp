@@ -22,6 +22,9 @@ class RankClock {
   // The first frames that it has searched and the farm has not passed, or null.
   [[nodiscard]] const Step* ahead() const { return searched_.empty() ? nullptr : &searched_.front(); }
 
+  // When those reached it.
+  [[nodiscard]] Clock::time_point arrival_ahead() const { return arrivals_.front().second; }
+
   // Frames that the farm passed after it had searched them,
   [[nodiscard]] u64 frames_in_time() const { return in_time_; }
   // before it had come so far,
@@ -31,7 +34,7 @@ class RankClock {
 
   void hear(Clock::time_point now) { heard_at_ = now; }
 
-  void advance(const Step& step, const Position& passed, Clock::time_point now) {
+  void advance(const Step& step, const Position& passed, Clock::time_point arrival, Clock::time_point now) {
     moved_at_ = now;
     reached_ = end_of(step);
     if (history_.empty() || now - history_.back().first > wait_ / 32) history_.emplace_back(now, reached_);
@@ -42,6 +45,8 @@ class RankClock {
       if (owed_.front().frames != 0) break;
     }
     append(searched_, step);
+    if (arrivals_.size() < kMostArrivals) arrivals_.emplace_back(reached_, arrival);
+    arrivals_.back().first = reached_;
     forget_before(passed);
   }
 
@@ -64,6 +69,8 @@ class RankClock {
   static Position end_of(const Step& step) { return {step.first.restarts, step.end()}; }
 
  private:
+  static constexpr size_t kMostArrivals = 65536;  // a rank may stay far ahead
+
   // Takes off the frames before a position. Returns how many.
   static u64 trim(Step& step, const Position& start) {
     const u64 frames = start >= end_of(step) ? step.frames : start > step.first ? start.frame - step.first.frame : 0;
@@ -78,6 +85,7 @@ class RankClock {
   }
 
   u64 forget_before(const Position& start) {
+    while (!arrivals_.empty() && arrivals_.front().first <= start) arrivals_.pop_front();
     u64 frames = 0;
     for (; !searched_.empty(); searched_.pop_front()) {
       frames += trim(searched_.front(), start);
@@ -94,7 +102,8 @@ class RankClock {
   Position longer_reached_;
   std::deque<std::pair<Clock::time_point, Position>> history_;
   std::deque<Step> searched_;
-  std::deque<Step> owed_;  // passed, and it has not come so far since
+  std::deque<std::pair<Position, Clock::time_point>> arrivals_;  // of those, by their ends
+  std::deque<Step> owed_;                                        // passed, and it has not come so far since
   u64 in_time_ = 0;
   u64 overtaken_ = 0;
   u64 never_had_ = 0;

@@ -79,6 +79,7 @@ void add_up(std::span<const Report> ranks, const Plan& plan, Report& farm) {
   }
   farm.frames = {};
   farm.end_to_end = {};
+  farm.overload = {.policy = farm.overload.policy};
   farm.ring_filled = 0;
   const u64 own_slots = std::exchange(farm.ring_slots, 0);
   for (u64 number = 0; number < ranks.size(); ++number) add_rank(farm, number, ranks[number], relayed);
