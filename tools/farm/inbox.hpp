@@ -32,7 +32,9 @@ enum class Subject : std::uint8_t {
   farewell,
   // To whoever watches the collector's run.
   warning,
-  signal
+  signal,
+  // From the collector's Post to every other, and to no inbox.
+  heartbeat
 };
 
 struct Letter {

@@ -1,9 +1,12 @@
 #include "sluice/tools/farm/post.hpp"
 
+#include <fmt/format.h>
 #include <mpi.h>
 
 #include <list>
 #include <utility>
+
+#include "sluice/tools/cli/console.hpp"
 
 namespace sluice::farm {
 namespace {
@@ -15,6 +18,9 @@ constexpr size_t kPartBytes = size_t{4} << 20U;
 constexpr int kMoreFollows = 255;
 // Long transfers move only while both ends call MPI.
 constexpr Duration kLongestSpin = 20ms;
+constexpr Duration kHeartbeatPeriod = 1s;
+constexpr Duration kLeastPatience = 10s;  // with a silent collector
+constexpr Duration kTimeToDrain = 2s;
 
 }  // namespace
 
@@ -25,6 +31,7 @@ class Post::Wire : Immovable {
 
   [[nodiscard]] bool is_busy() const { return !sending_.empty() || !receiving_.empty(); }
   [[nodiscard]] bool is_sending() const { return !sending_.empty(); }
+  [[nodiscard]] bool is_sending_to(u64 rank) const { return sending_.contains(rank); }
 
   void start(Outgoing letter) {
     Sending& sending = sending_[letter.to].emplace_back(std::move(letter.body));
@@ -81,6 +88,7 @@ class Post::Wire : Immovable {
     if (MPI_Improbe(MPI_ANY_SOURCE, MPI_ANY_TAG, MPI_COMM_WORLD, &found, &message, &status) != MPI_SUCCESS ||
         found == 0)
       return false;
+    if (std::cmp_equal(status.MPI_SOURCE, kCollectorRank)) post_.silent_periods_ = 0;
     int bytes = 0;
     MPI_Get_count(&status, MPI_BYTE, &bytes);
     Receiving& part = receiving_[status.MPI_SOURCE].emplace_back();
@@ -153,16 +161,39 @@ void Post::send_to_all(Subject subject, const std::string& body) {
 }
 
 void Post::deliver(Letter letter) {
+  if (letter.subject == Subject::heartbeat) return;
   Inbox& inbox = letter.subject < Subject::hello     ? for_worker_
                  : letter.subject < Subject::warning ? for_collector_
                                                      : alarms_;
   inbox.put(std::move(letter));
 }
 
+// Once in each heartbeat's period. A launcher that lets a job outlive a rank tells no one of the collector's death.
+// Periods are counted, and not timed, so that a job that was suspended as a whole goes on.
+void Post::keep_in_touch(Wire& wire, const std::stop_token& stop) {
+  if (rank_ != kCollectorRank) {
+    if (++silent_periods_ * kHeartbeatPeriod > std::max(kLeastPatience, 2 * wait_.load())) end_as_orphan(stop);
+    return;
+  }
+  for (u64 to = kCollectorRank + 1; to < ranks_ && !stop.stop_requested(); ++to) {
+    if (!wire.is_sending_to(to)) wire.start({to, Subject::heartbeat, ""});
+  }
+}
+
+// The worker has a moment to close its own recordings and dumps. MPI_Finalize would wait for the collector.
+void Post::end_as_orphan(const std::stop_token& stop) {
+  print_warning(fmt::format("rank {} ends, since rank {} is gone", rank_, kCollectorRank));
+  for (const Subject order : {Subject::end_job, Subject::dismissal}) deliver({kCollectorRank, order, ""});
+  for (const Clock::time_point end = Clock::now() + kTimeToDrain; !stop.stop_requested() && Clock::now() < end;)
+    std::this_thread::sleep_for(10ms);
+  std::_Exit(EXIT_FAILURE);
+}
+
 // MPI's own waits spin, and would take a core from the search. Naps that grow with the quiet add an eighth to it.
 void Post::carry(const std::stop_token& stop) {
   Wire wire(*this);
   Clock::time_point moved_at = Clock::now();
+  Clock::time_point period_began = moved_at;
   for (bool stopping = false; !is_aborting_ && (!stopping || wire.is_sending());) {
     stopping = stop.stop_requested();
     const Duration quiet = Clock::now() - moved_at;
@@ -175,6 +206,10 @@ void Post::carry(const std::stop_token& stop) {
     }
     for (Outgoing& letter : letters) wire.start(std::move(letter));
     if (wire.advance() || !letters.empty()) moved_at = Clock::now();
+    if (Clock::now() - period_began >= kHeartbeatPeriod) {
+      period_began = Clock::now();
+      keep_in_touch(wire, stop);
+    }
     if (wire.is_busy()) std::this_thread::yield();
   }
 }

@@ -43,6 +43,9 @@ class Post : Immovable {
   Inbox& for_collector() { return for_collector_; }
   Inbox& alarms() { return alarms_; }
 
+  // A worker ends once the collector has been silent for twice this, and for 10 s at least.
+  void set_wait(Duration wait) { wait_ = wait; }
+
   // Ends every rank, whatever state it is in.
   [[noreturn]] void abort(int status);
 
@@ -57,6 +60,8 @@ class Post : Immovable {
 
   void deliver(Letter letter);
   void carry(const std::stop_token& stop);
+  void keep_in_touch(Wire& wire, const std::stop_token& stop);
+  [[noreturn]] void end_as_orphan(const std::stop_token& stop);
 
   u64 rank_ = 0;
   u64 ranks_ = 1;
@@ -66,6 +71,8 @@ class Post : Immovable {
   std::mutex mutex_;
   std::condition_variable posted_;
   std::vector<Outgoing> outgoing_;
+  std::atomic<Duration> wait_{};
+  i64 silent_periods_ = 0;  // in which nothing came from the collector
   std::atomic<bool> is_aborting_ = false;
   std::jthread carrier_;
 };

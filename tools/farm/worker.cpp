@@ -119,6 +119,7 @@ class Worker {
     try {
       plan = plan_from(spec_for(job), {.overrides = own_},
                        PlanOptions{.warn = [&](const std::string& warning) { ready.warnings.push_back(warning); }});
+      post_.set_wait(plan->farm.wait);
       describe(*plan, job, ready);
       shift = prepare(job, *plan);
     } catch (const std::exception&) {
