@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <linux/sockios.h>
+#include <poll.h>
 #include <sys/ioctl.h>
 
 #include <algorithm>
@@ -12,8 +13,8 @@
 
 namespace sluice {
 
-// Keeps ipc connections open after ZeroMQ has closed them. A subscriber whose own queue is full discards what the
-// kernel still holds for it as soon as it sees the hang-up.
+// Shows what the kernel has yet to pass on, and keeps connections open after ZeroMQ has closed them. An ipc subscriber
+// whose own queue is full discards what the kernel still holds for it as soon as it sees the hang-up.
 class HeldConnections {
  public:
   explicit HeldConnections(const std::set<int>& descriptors) {
@@ -24,8 +25,9 @@ class HeldConnections {
 
   [[nodiscard]] bool have_unread_bytes() const {
     return std::ranges::any_of(copies_, [](const Descriptor& copy) {
+      pollfd broken{copy.get(), 0, 0};
       int unread = 0;
-      return ioctl(copy.get(), SIOCOUTQ, &unread) == 0 && unread > 0;
+      return poll(&broken, 1, 0) == 0 && ioctl(copy.get(), SIOCOUTQ, &unread) == 0 && unread > 0;
     });
   }
 

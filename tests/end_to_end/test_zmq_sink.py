@@ -116,9 +116,49 @@ def test_slow_subscriber_gets_exactly_what_is_counted_as_delivered(sluice, netwo
 def test_subscriber_that_never_reads_does_not_keep_the_run_from_ending(sluice, network):
     address = network.address()
     network.subscriber(address, rcvhwm=1)
-    result = sluice.run(publishing(sluice, address, FLOOD, wait_for_subscribers=1))
+    result = sluice.run(publishing(sluice, address, FLOOD, wait_for_subscribers=1, on_slow="drop"))
     assert result.stdout.count("\n") == FLOOD
     assert "stopped reading" in result.stderr
+    delivered, undelivered = delivery(result)
+    assert delivered < undelivered["slow_subscriber"] == FLOOD - delivered
+
+
+@pytest.mark.parametrize("queue", [2, 10000])
+@pytest.mark.parametrize("tcp", [True, False])
+def test_a_file_waits_for_a_slow_subscriber(sluice, network, tcp, queue):
+    address, count = network.free_port() if tcp else network.address(), 2 * FLOOD
+    subscriber = network.subscriber(address, rcvhwm=1, rcvbuf=65536)
+    process = sluice.start(publishing(sluice, address, count, wait_for_subscribers=1, queue=queue))
+    process.wait_until(lambda: "waiting for a slow subscriber" in process.stderr, "the reminder")
+    assert subscriber.read_to_end() == {"hit": count}
+    assert subscriber.seqs == list(range(count))
+    assert delivery(process.finish()) == (count, {})
+
+
+@pytest.mark.parametrize("queue", [2, 10000])
+def test_a_signal_ends_that_wait_and_the_counts_are_true(sluice, network, queue):
+    address, count = network.free_port(), 2 * FLOOD
+    subscriber = network.subscriber(address, rcvhwm=1, rcvbuf=65536)
+    process = sluice.start(publishing(sluice, address, count, wait_for_subscribers=1, queue=queue))
+    process.wait_until(lambda: "waiting for a slow subscriber" in process.stderr, "the reminder")
+    process.popen.terminate()
+    result = process.finish()
+    delivered, undelivered = delivery(result)
+    assert undelivered["slow_subscriber"] == result.report["candidates"] - delivered
+    subscriber.read_until(lambda: len(subscriber.candidates) >= delivered, "what was counted as delivered")
+    assert subscriber.seqs == list(range(delivered))
+
+
+@pytest.mark.parametrize("end", ["bind", "connect"])
+def test_a_file_does_not_wait_for_a_subscriber_that_has_left(sluice, network, end):
+    address, socket = network.free_port(), network.socket(zmq.SUB, subscribe=b"", rcvhwm=1, rcvbuf=65536)
+    (socket.connect if end == "bind" else socket.bind)(address)
+    pipeline = publishing(sluice, address, 2 * FLOOD, wait_for_subscribers=1, queue=2)
+    pipeline["sinks"][0][end] = pipeline["sinks"][0].pop("bind")
+    process = sluice.start(pipeline)
+    process.wait_until(lambda: socket.poll(20), "the first message")
+    socket.close()
+    assert delivery(process.finish())[1]["no_subscriber"] > 0
 
 
 def test_stalled_subscriber_costs_another_nothing(sluice, network):
