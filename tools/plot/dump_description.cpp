@@ -14,6 +14,12 @@ bool opens_as_description(const std::filesystem::path& path) {
   return opening == dumps::kDescriptionOpening;
 }
 
+// pandas writes null where a line had none.
+CandidateJson restarts_of(const CandidateJson& object) {
+  const CandidateJson restarts = object.value("restarts", CandidateJson());
+  return restarts.is_null() ? CandidateJson(0) : restarts;
+}
+
 Axis described_axis(const CandidateJson& label) {
   Axis axis{.name = label.at("name"), .wraps = label.value("wrap", false)};
   if (!label.contains("step") && !label.contains("values")) return axis;
@@ -33,6 +39,7 @@ DumpDescription read_description(const std::filesystem::path& path) {
   if (!json.at("first").is_number_unsigned() || json["first"].get<u64>() > kFurthestFirst)
     throw InputError("'first' must number a frame");
   DumpDescription dump{.path = path, .first = json["first"]};
+  dump.follows_restart = restarts_of(json) != 0;
   for (const CandidateJson& label : json.at("axes")) dump.axes.push_back(described_axis(label));
   for (const CandidateJson& candidate : json.at("candidates"))
     require_candidate(dump.candidates.emplace_back(candidate), {});
@@ -55,9 +62,13 @@ std::optional<DumpDescription> DumpDescription::beside(const std::filesystem::pa
 
 bool DumpDescription::lists(const CandidateJson& candidate) const {
   return std::ranges::any_of(candidates, [&](const CandidateJson& own) {
-    return own["index"] == candidate["index"] &&
+    return own["index"] == candidate["index"] && restarts_of(own) == restarts_of(candidate) &&
            own.value("value", CandidateJson()) == candidate.value("value", CandidateJson());
   });
+}
+
+bool DumpDescription::numbers_alike(const CandidateJson& candidate) const {
+  return first == 0 && !follows_restart && restarts_of(candidate) == 0;
 }
 
 StreamInfo DumpDescription::stream_of_run(StreamInfo dump) const {

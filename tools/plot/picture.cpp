@@ -74,6 +74,7 @@ Picture::Stretch Picture::Stretch::around(std::optional<u64> centre, const Axis&
 
 Picture::Picture(const Sighting& sighting, StreamInfo stream) : stream_(std::move(stream)) {
   constexpr u64 kMostChannels = 64;
+  restarts = static_cast<u64>(std::clamp(sighting.number("restarts").value_or(0), 0.0, 0x1p53));
   take_names(stream_, sighting);
   find_frame(sighting);
   const size_t last = stream_.axes.size() - 1;

@@ -33,7 +33,8 @@ class Picture {
   [[nodiscard]] std::vector<double> values() const;
 
   std::string kind;
-  u64 frame = 0;  // the candidate's, in the source
+  u64 restarts = 0;  // of the sender, before its frames
+  u64 frame = 0;     // the candidate's, in the source
   u64 columns = 1;
   std::optional<u64> marked_column;
   std::optional<u64> marked_row;

@@ -4,11 +4,14 @@
 
 #include "sluice/config/load.hpp"
 #include "sluice/config/ready_made.hpp"
+#include "sluice/pipeline/plugins/plugins.hpp"
+#include "sluice/pipeline/position.hpp"
 #include "sluice/pipeline/text/json_text.hpp"
 #include "sluice/stages/formats/numpy_samples.hpp"
 #include "sluice/stages/io/output_file.hpp"
 #include "sluice/tools/cli/command.hpp"
 #include "sluice/tools/cli/commands.hpp"
+#include "sluice/tools/cli/common_options.hpp"
 #include "sluice/tools/cli/console.hpp"
 #include "sluice/tools/cli/json_lines_file.hpp"
 #include "sluice/tools/cli/option_values.hpp"
@@ -71,14 +74,12 @@ void fill(std::vector<Picture>& pictures, Plan& plan, u64 offset) {
   const StreamInfo& source = plan.source_info.stream;
   NumpySamples samples(source);
   std::vector<double> cells(source.cells());
-  u64 end = 0;
-  for (const Picture& picture : pictures) end = std::max(end, picture.end_frame());
-  std::optional<u64> restarts;
+  Position end;
+  for (const Picture& picture : pictures) end = std::max(end, {picture.restarts, picture.end_frame()});
   read_blocks(plan, [&](const Block& block) {
-    if (!restarts) restarts = block.restarts;
-    if (block.restarts != *restarts) return false;
     const u64 first = offset + block.first;
     for (Picture& picture : pictures) {
+      if (picture.restarts != block.restarts) continue;
       for (u64 frame = std::max(first, picture.first_frame());
            frame < std::min(first + block.frames, picture.end_frame()); ++frame) {
         const std::byte* own = block.samples + ((frame - first) * source.frame_bytes());
@@ -86,7 +87,7 @@ void fill(std::vector<Picture>& pictures, Plan& plan, u64 offset) {
         picture.add(frame, cells);
       }
     }
-    return first + block.frames < end;
+    return Position{block.restarts, first + block.frames} < end;
   });
 }
 
@@ -100,10 +101,12 @@ class PlotCommand final : public Command {
              ready_made_names},
             {"--set", &settings_, "A key of the file source, as in dtype=int16", "KEY=VALUE"},
             {"--most", &most_, "Draw no more than this many, the strongest; by default 50", "N"},
-            {"--lowest", &wants_lowest_, "The strongest are those of lowest value, as for negative pulses"}};
+            {"--lowest", &wants_lowest_, "The strongest are those of lowest value, as for negative pulses"},
+            plugin_option(plugins_)};
   }
 
   int run() override {
+    load_plugins(plugins_);
     const auto most = read_option<u64>("--most", most_);
     if (most == 0 || most > kMostPictures)
       throw InputError({"--most"}, fmt::format("it must be 1 to {}", kMostPictures));
@@ -126,6 +129,9 @@ class PlotCommand final : public Command {
 
     std::vector<Picture> pictures;
     for (const CandidateJson& line : lines) pictures.emplace_back(sighting_of(line), stream);
+    for (Picture& picture : pictures) {
+      if (dump) picture.restarts = 0;  // a dump holds one numbering, and only its own candidates were read
+    }
     fill(pictures, plan, dump ? dump->first : 0);
     CandidateJson data = CandidateJson::array();
     u64 empty = 0;
@@ -186,8 +192,7 @@ class PlotCommand final : public Command {
       std::ranges::for_each(dump->candidates, consider);
     } else {
       for_each_candidate(path_, [&](const CandidateJson& line) {
-        // From frame 0 both numberings agree, so it may be a new search's.
-        if (!dump || dump->lists(line) || (dump->first == 0 && line["index"]["time"] < frames)) consider(line);
+        if (!dump || dump->lists(line) || (dump->numbers_alike(line) && line["index"]["time"] < frames)) consider(line);
       });
     }
     std::vector<CandidateJson> lines;
@@ -200,6 +205,7 @@ class PlotCommand final : public Command {
   std::optional<std::string> page_;
   std::optional<std::string> pipeline_;
   std::vector<std::string> settings_;
+  std::vector<std::string> plugins_;
   std::string most_ = "50";
   bool wants_lowest_ = false;
   u64 all_ = 0;
