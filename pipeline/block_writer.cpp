@@ -4,6 +4,7 @@
 #include <thread>
 #include <utility>
 
+#include "sluice/pipeline/discards.hpp"
 #include "sluice/pipeline/runtime/ring.hpp"
 
 namespace sluice {
@@ -219,6 +220,10 @@ void BlockWriter::incident(Incident met) {
 void BlockWriter::run(Source& source) {
   try {
     source.produce(*this);
+    commit();
+    if (const Discards discards = Discards::among(counts_.incidents());
+        counts_.offered.get() == 0 && discards.count != 0)
+      throw InputError("nothing was searched, since all input was skipped as " + discards.causes);
   } catch (const std::exception&) {
     control_.fail_with_current_exception();
   }

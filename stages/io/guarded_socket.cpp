@@ -24,6 +24,9 @@ constexpr u64 kCurveOverhead = 64;                             // counts towards
 constexpr Duration kRetryPatience = std::chrono::milliseconds(500);
 // A peer that is exiting can break off a handshake too, but not several in a row.
 constexpr u64 kBrokenHandshakes = 3;
+// The kernel answers TCP's probes. ZeroMQ's own heartbeats would hang up on a peer that is only slow.
+constexpr int kSecondsBetweenProbes = 5;
+constexpr int kUnansweredProbes = 3;
 
 constexpr int kHandshakeFailures =
     ZMQ_EVENT_HANDSHAKE_FAILED_NO_DETAIL | ZMQ_EVENT_HANDSHAKE_FAILED_PROTOCOL | ZMQ_EVENT_HANDSHAKE_FAILED_AUTH;
@@ -220,6 +223,11 @@ GuardedSocket::GuardedSocket(zmq::socket_type type, u64 largest_part)
     : largest_part_(largest_part), socket_(context_, type) {
   socket_.set(zmq::sockopt::linger, 0);
   socket_.set(zmq::sockopt::maxmsgsize, static_cast<i64>(largest_part + kCurveOverhead));
+  // A peer that loses power never hangs up, and an end that only reads would wait on the dead connection for ever.
+  socket_.set(zmq::sockopt::tcp_keepalive, 1);
+  socket_.set(zmq::sockopt::tcp_keepalive_idle, kSecondsBetweenProbes);
+  socket_.set(zmq::sockopt::tcp_keepalive_intvl, kSecondsBetweenProbes);
+  socket_.set(zmq::sockopt::tcp_keepalive_cnt, kUnansweredProbes);
 }
 
 GuardedSocket::~GuardedSocket() {

@@ -46,6 +46,25 @@ struct Reader<PacketHeader> {
   static std::string show(const PacketHeader& /*header*/) { return ""; }
 };
 
+// A packet in which a sender describes its frames. It opens with a number that no packet of samples can have.
+struct DescriptionPacket {
+  static constexpr std::string_view kOpening = "\xff\xff\xff\xff\xff\xff\xff\xff{\"dtype\":";
+  static constexpr size_t kTextAt = 8;
+  static constexpr std::chrono::seconds kPeriod{1};  // a sender repeats it, for a source that starts late
+
+  // `members` begin with `dtype`: see WireHeader::describe().
+  static std::string of(std::string_view members) {
+    return fmt::format("{}{{{}}}", kOpening.substr(0, kTextAt), members);
+  }
+  // Nothing if it is another kind of packet.
+  static std::optional<std::string_view> text_in(std::span<const std::byte> packet) {
+    const std::string_view text(reinterpret_cast<const char*>(packet.data()), packet.size());
+    return text.starts_with(kOpening) ? std::optional(text.substr(kTextAt)) : std::nullopt;
+  }
+  // Whether any receiver of such headers skips it, as numbered past 2^62.
+  static bool suits(const PacketHeader& header) { return header.bytes == kTextAt && header.width == kTextAt; }
+};
+
 // A packet holds whole frames, or one part of a frame. Its *number* counts packets, except where the header counts
 // frames and packets hold whole ones: then it is that of its first frame.
 class PacketLayout {
@@ -75,6 +94,11 @@ class PacketLayout {
   [[nodiscard]] u64 period() const {
     const u64 period = header_.width == 8 ? 0 : saturating_mul(u64{1} << (8 * header_.width), numbered_parts());
     return period > kLastNumber ? 0 : period;
+  }
+  // Then a packet's number shows its place in its frame only to one who knows how often the counter has wrapped.
+  [[nodiscard]] bool wraps_within_frame() const {
+    constexpr u64 kWidestThatWraps = 4;
+    return header_.width <= kWidestThatWraps && period() % parts_ != 0;
   }
   // How far a packet with so many bytes of samples moves the numbering on.
   [[nodiscard]] u64 span_of(u64 bytes) const {

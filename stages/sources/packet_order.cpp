@@ -172,10 +172,21 @@ bool PacketOrder::rivals_are_believed() const {
   return witnesses_ >= (rivals_.rbegin()->second.samples.empty() ? 2 : kWitnesses);
 }
 
+// After an unknown number of wraps, frames would be built from the parts of two.
+void PacketOrder::check_opening(u64 counter) const {
+  if (!layout_.wraps_within_frame() || limits_.is_unwrapped || static_cast<i64>(counter) <= reach_) return;
+  throw InputError(fmt::format(
+      "the stream is already at packet {}, and if its counter has wrapped, that does not show where frames begin. "
+      "Start "
+      "the source first, number the parts with 'part_offset', or if it has not wrapped yet, set 'unwrapped: true'",
+      counter));
+}
+
 void PacketOrder::follow_rivals() {
   const std::map<i64, Kept> rivals = std::exchange(rivals_, {});
   const i64 lowest = rivals.begin()->first;
   const Packet& first = rivals.begin()->second.packet;
+  if (state_ == State::unheard) check_opening(first.counter);
   i64 shift = 0;
   // A narrow counter that goes back to 0 can seem to leap forward.
   if (state_ == State::unheard || lowest < next_ || (first.counter == 0 && !first.samples.empty())) {

@@ -13,8 +13,9 @@ namespace sluice {
 class PacketOrder {
  public:
   struct Limits {
-    u64 packets;    // that may be held behind a hole
-    Duration time;  // for which they are
+    u64 packets;                // that may be held behind a hole
+    Duration time;              // for which they are
+    bool is_unwrapped = false;  // the counter, when the stream is first heard
   };
 
   struct Packet {
@@ -68,6 +69,7 @@ class PacketOrder {
   void pass_on_held();
   void give_up_hole();
   void add_rival(const Packet& packet);
+  void check_opening(u64 counter) const;
   void follow_rivals();
   void dismiss_rivals();
   void count_unused(i64 number, const Packet& packet);

@@ -1,8 +1,11 @@
+#include <utility>
+
 #include "sluice/pipeline/registry.hpp"
 #include "sluice/stages/io/udp_socket.hpp"
 #include "sluice/stages/sources/arrival_bound.hpp"
 #include "sluice/stages/sources/frame_keys.hpp"
 #include "sluice/stages/sources/packet_order.hpp"
+#include "sluice/stages/sources/wire_header.hpp"
 
 namespace sluice {
 namespace {
@@ -17,9 +20,10 @@ struct Endings {
 // One run's receiving. While packets come in order, the kernel copies their samples straight into the ring.
 class Reception {
  public:
-  Reception(UdpReceiver& socket, const PacketLayout& layout, const PacketOrder::Limits& limits, const Endings& endings,
-            BlockWriter& writer)
+  Reception(UdpReceiver& socket, const StreamInfo& stream, const PacketLayout& layout,
+            const PacketOrder::Limits& limits, const Endings& endings, BlockWriter& writer)
       : socket_(socket),
+        stream_(stream),
         layout_(layout),
         endings_(endings),
         writer_(writer),
@@ -30,7 +34,7 @@ class Reception {
   void run() {
     std::optional<Clock::time_point> drain_until;
     Patience patience(writer_.limits().wait);
-    while (!order_.ended()) {
+    while (!order_.ended() && !misfit_has_ended_) {
       if (writer_.stopping() && !drain_until) drain_until = Clock::now() + kLongestUdpDrain;
       if (drain_until && Clock::now() > *drain_until) {
         writer_.incident("stopped_with_backlog",
@@ -70,7 +74,7 @@ class Reception {
   bool receive_batch() {
     std::array<std::span<std::byte>, UdpReceiver::kBatch> places;
     const std::optional<u64> next = order_.next_in_step();
-    const size_t foreseen = next && !joining_ ? frames_.foresee(*next, places) : 0;
+    const size_t foreseen = next && !joining_ && !misfit_until_ ? frames_.foresee(*next, places) : 0;
     const size_t count = socket_.receive(layout_.header_bytes(), std::span(places).first(foreseen));
     if (count == 0) return false;
     const Clock::time_point now = Clock::now();
@@ -92,11 +96,35 @@ class Reception {
     joining_ = false;
     for (; index < count; ++index) {
       joining_ = joining_ || socket_.is_joined(index);
-      socket_.for_each_packet(index, [&](std::span<const std::byte> packet) {
-        order_.take_unchecked(packet, endings_.by_packet, arrival, now);
-      });
+      socket_.for_each_packet(index, [&](std::span<const std::byte> packet) { take(packet, arrival, now); });
     }
     return true;
+  }
+
+  void take(std::span<const std::byte> packet, Clock::time_point arrival, Clock::time_point now) {
+    if (const std::optional<std::string_view> text = DescriptionPacket::text_in(packet))
+      return check_description(*text, now);
+    if (misfit_until_ && now > *misfit_until_) misfit_until_.reset();
+    if (!misfit_until_) return order_.take_unchecked(packet, endings_.by_packet, arrival, now);
+    if (packet.size() == layout_.header_bytes() && endings_.by_packet) {
+      misfit_has_ended_ = true;
+    } else {
+      writer_.incident("malformed_packets", "");
+    }
+  }
+
+  // A misfit's verdict lapses unless it is renewed, since the next sender may not describe its frames.
+  void check_description(std::string_view text, Clock::time_point now) {
+    try {
+      WireHeader::parse(text, /*frames=*/0, stream_);
+      misfit_until_.reset();
+    } catch (const InputError& error) {
+      if (!misfit_until_) {
+        writer_.incident({"malformed_packets", fmt::format("skipping a sender's packets: {}", error.what()), 1,
+                          /*warns_each_time=*/!std::exchange(warned_of_misfit_, true)});
+      }
+      misfit_until_ = now + (3 * DescriptionPacket::kPeriod);
+    }
   }
 
   void count_drops() {
@@ -110,6 +138,7 @@ class Reception {
   }
 
   UdpReceiver& socket_;
+  const StreamInfo& stream_;
   const PacketLayout& layout_;
   const Endings& endings_;
   BlockWriter& writer_;
@@ -117,6 +146,9 @@ class Reception {
   PacketOrder order_;
   ArrivalBound arrivals_;  // of batches
   std::optional<Clock::time_point> heard_at_;
+  std::optional<Clock::time_point> misfit_until_;  // set while the sender describes other frames than the stream's
+  bool misfit_has_ended_ = false;
+  bool warned_of_misfit_ = false;
   bool joining_ = false;  // packets that the kernel joins have headers among their samples
 };
 
@@ -131,6 +163,9 @@ class UdpSource final : public Source {
     parameters.add("reorder", limits_.packets, "The packets that may overtake one before it is given up as lost.")
         .between(0, 4096);
     parameters.add("reorder_timeout", limits_.time, "The longest that they wait for it.");
+    parameters.add("unwrapped", limits_.is_unwrapped,
+                   "For a counter of packets that wraps within a frame: says that it has not yet wrapped when the "
+                   "source joins a running stream.");
     parameters.add("buffer", buffer_, "The bytes of receive buffer to ask the kernel for.").between(1, 1e9);
     parameters.add("end_packet", endings_.by_packet, "Whether a header with no samples ends the stream.");
     parameters.add("idle_timeout", endings_.by_silence,
@@ -143,6 +178,7 @@ class UdpSource final : public Source {
     if (check.given("buffer") && !check.faulty("buffer")) check_buffer(check);
     const std::optional<StreamInfo> stream = frame_keys_.describe(check);
     if (!stream) return std::nullopt;
+    stream_ = *stream;
     if (!check.faulty("header") && !check.faulty("payload") &&
         check.attempt("header", [&] { layout_.emplace(header_, stream->frame_bytes(), payload_); })) {
       check_counter(check);
@@ -158,7 +194,9 @@ class UdpSource final : public Source {
     }
   }
 
-  void produce(BlockWriter& writer) override { Reception(*socket_, *layout_, limits_, endings_, writer).run(); }
+  void produce(BlockWriter& writer) override {
+    Reception(*socket_, stream_, *layout_, limits_, endings_, writer).run();
+  }
 
  private:
   void check_buffer(Checker& check) const {
@@ -177,10 +215,9 @@ class UdpSource final : public Source {
     if (limits_.packets >= most && check.given("reorder"))
       check.refuse("reorder", fmt::format("the sequence number wraps too soon for more than {}", most - 1));
     limits_.packets = std::min(limits_.packets, most - 1);
-    constexpr u64 kWidestThatWraps = 4;
-    if (header_.width <= kWidestThatWraps && layout_->period() % layout_->parts() != 0) {
+    if (layout_->wraps_within_frame() && !limits_.is_unwrapped) {
       check.warn("header", fmt::format("a frame takes {} packets, so the sequence number wraps within a frame: the "
-                                       "source must hear the stream before its first wrap",
+                                       "source must hear the stream from its start",
                                        layout_->parts()));
     }
   }
@@ -195,6 +232,7 @@ class UdpSource final : public Source {
 
   Origin origin_;
   UdpAddress address_;
+  StreamInfo stream_;
   std::optional<PacketLayout> layout_;
   std::unique_ptr<UdpReceiver> socket_;
 };

@@ -5,6 +5,7 @@
 #include <nlohmann/json.hpp>
 
 #include "sluice/pipeline/settings/mistake.hpp"
+#include "sluice/pipeline/settings/readers.hpp"
 #include "sluice/stages/io/json_bounds.hpp"
 
 namespace sluice {
@@ -24,9 +25,20 @@ void read_label_list(const nlohmann::json& header, const char* key, u64 frames, 
   }
 }
 
+void check_stated(const nlohmann::json& header, const char* key, const nlohmann::json& own) {
+  const auto stated = header.find(key);
+  if (stated == header.end() || *stated == own) return;
+  throw InputError(fmt::format("its '{}' is {:.80}, and the source's is {}", key, stated->dump(), own.dump()));
+}
+
 }  // namespace
 
-WireHeader WireHeader::parse(std::string_view text, u64 frames) {
+std::string WireHeader::describe(const StreamInfo& stream) {
+  return fmt::format(R"("dtype":"{}","shape":[{}],"complex":{})", enum_name(stream.type),
+                     fmt::join(stream.frame_shape(), ","), stream.complex);
+}
+
+WireHeader WireHeader::parse(std::string_view text, u64 frames, const StreamInfo& stream) {
   constexpr u64 kLastFrame = u64{1} << 63U;
   constexpr u64 kRoomForKeys = u64{1} << 20U;
   constexpr u64 kRoomForLabels = 128;  // of one frame, indented or not
@@ -36,6 +48,9 @@ WireHeader WireHeader::parse(std::string_view text, u64 frames) {
   check_json_bounds(text);
   const auto json = nlohmann::json::parse(text, nullptr, /*allow_exceptions=*/false);
   if (!json.is_object()) throw InputError("its first part is not a JSON object");
+  check_stated(json, "dtype", enum_name(stream.type));
+  check_stated(json, "shape", stream.frame_shape());
+  check_stated(json, "complex", stream.complex);
   WireHeader header;
   if (const auto first = json.find("first"); first != json.end()) {
     if (!first->is_number_unsigned() || first->get<u64>() > kLastFrame)

@@ -1,6 +1,5 @@
 #include <fmt/format.h>
 
-#include <cstring>
 #include <zmq_addon.hpp>
 
 #include "sluice/pipeline/block_writer.hpp"
@@ -8,7 +7,7 @@
 #include "sluice/stages/io/guarded_socket.hpp"
 #include "sluice/stages/sources/arrival_bound.hpp"
 #include "sluice/stages/sources/frame_keys.hpp"
-#include "sluice/stages/sources/wire_header.hpp"
+#include "sluice/stages/sources/message_order.hpp"
 
 namespace sluice {
 namespace {
@@ -37,9 +36,9 @@ class ZmqSource final : public Source {
         .between(1, 1e12);
     parameters
         .add("restart_after", restart_after_,
-             "Takes this many late messages in a row, each continuing the last, for a sender that restarted. By "
-             "default only a step back to 0 is.")
-        .at_least(1);
+             "The messages that must go back, each after the last, to show that the sender restarted. They are held "
+             "meanwhile. A step back to 0 shows it at once.")
+        .between(1, 4096);
   }
 
   std::optional<SourceInfo> plan(Checker& check) override {
@@ -48,6 +47,7 @@ class ZmqSource final : public Source {
     if (!stream) return std::nullopt;
     SourceInfo info{.stream = *stream, .format = "zmq", .live = true};
     info.stream.has_labels = true;
+    stream_ = info.stream;
     frame_bytes_ = info.stream.frame_bytes();
     max_message_ = max_message_.value_or(std::max(kUsualMaxMessage, saturating_mul(frame_bytes_, 2)));
     if (*max_message_ < frame_bytes_)
@@ -64,7 +64,9 @@ class ZmqSource final : public Source {
   }
 
   void produce(BlockWriter& writer) override {
-    receive(writer);
+    MessageOrder order(restart_after_, writer);
+    receive(order, writer);
+    order.finish();
     count_troubles(writer);
   }
 
@@ -77,7 +79,7 @@ class ZmqSource final : public Source {
     }
   }
 
-  void receive(BlockWriter& writer) {
+  void receive(MessageOrder& order, BlockWriter& writer) {
     std::vector<zmq::message_t> parts;
     ArrivalBound arrivals(queue_, Clock::now());
     std::optional<Clock::time_point> drain_until;
@@ -88,67 +90,44 @@ class ZmqSource final : public Source {
       if (!zmq::recv_multipart(socket(), std::back_inserter(parts), zmq::recv_flags::dontwait)) {
         if (drain_until) return;
         socket_->reconnect_if_dropped();
+        order.expire(Clock::now());
         wait_for_message(socket(), writer.idle());
         arrivals.was_empty(Clock::now());
         continue;
       }
-      try {
-        if (!accept(parts, arrivals.took_one(Clock::now()), writer)) return;
-      } catch (const InputError& error) {
-        writer.incident("malformed_messages",
-                        fmt::format("skipping a malformed message: {}. Any more are only counted", error.what()));
-      }
+      const Clock::time_point arrival = arrivals.took_one(Clock::now());
+      std::optional<WireHeader> header = check_message(parts, writer);
+      if (!header) continue;
+      const bool is_end = parts.back().empty();
+      order.take({std::move(*header), std::move(parts.back()), arrival});
+      if (is_end) return;
     }
     writer.incident("stopped_with_backlog",
                     "messages were still waiting when the source stopped; they are not counted");
   }
 
-  bool is_restart(u64 first, u64 frames) {
-    late_in_a_row_ = first == late_end_ ? late_in_a_row_ + 1 : 1;
-    late_end_ = first + frames;
-    return first == 0 || late_in_a_row_ >= restart_after_.value_or(kUnbounded);
-  }
-
-  // Returns false at the end of the stream.
-  bool accept(const std::vector<zmq::message_t>& parts, Clock::time_point arrival, BlockWriter& writer) {
-    if (const u64 bytes = parts.back().size() + (parts.size() > 1 ? parts[0].size() : 0); bytes > *max_message_) {
+  // Gives nothing for a message that is to be skipped, and counts it.
+  std::optional<WireHeader> check_message(const std::vector<zmq::message_t>& parts, BlockWriter& writer) const {
+    const u64 sample_bytes = parts.back().size();
+    if (const u64 bytes = sample_bytes + (parts.size() > 1 ? parts[0].size() : 0); bytes > *max_message_) {
       writer.incident(std::string(Trouble::kOversized),
                       fmt::format("skipping a message of {} bytes, since max_message is {}. Any more are only counted",
                                   bytes, *max_message_));
-      return true;
+      return std::nullopt;
     }
-    if (parts.size() > 2) throw InputError(fmt::format("it has {} parts, not 1 or 2", parts.size()));
-    const zmq::message_t& data = parts.back();
-    if (data.size() % frame_bytes_ != 0)
-      throw InputError(fmt::format("its {} bytes are not whole frames of {}", data.size(), frame_bytes_));
-    const u64 frames = data.size() / frame_bytes_;
-    const WireHeader header = parts.size() == 2 ? WireHeader::parse(parts[0].to_string_view(), frames) : WireHeader{};
-
-    const u64 first = header.first.value_or(writer.next_frame());
-    if (frames > 0 && first < writer.next_frame()) {
-      if (!is_restart(first, frames)) {
-        writer.incident("late_messages",
-                        fmt::format("skipping a message that goes back to frame {} from {}. Any more are only counted. "
-                                    "Check that 'dtype' and 'shape' are the sender's. If senders may restart at other "
-                                    "numbers than 0, set 'restart_after'",
-                                    first, writer.next_frame()));
-        return true;
-      }
-      writer.incident("sender_restarts", fmt::format("the sender's frame numbers began again at {}", first));
-      writer.restart();
+    try {
+      if (parts.size() > 2) throw InputError(fmt::format("it has {} parts, not 1 or 2", parts.size()));
+      WireHeader header = parts.size() == 2
+                              ? WireHeader::parse(parts[0].to_string_view(), sample_bytes / frame_bytes_, stream_)
+                              : WireHeader{};
+      if (sample_bytes % frame_bytes_ != 0)
+        throw InputError(fmt::format("its {} bytes are not whole frames of {}", sample_bytes, frame_bytes_));
+      return header;
+    } catch (const InputError& error) {
+      writer.incident("malformed_messages",
+                      fmt::format("skipping a malformed message: {}. Any more are only counted", error.what()));
+      return std::nullopt;
     }
-    late_in_a_row_ = 0;
-    writer.skip_to(std::max(first, writer.next_frame()));
-    for (u64 done = 0; done < frames;) {
-      const std::span<std::byte> room = writer.room();
-      const u64 count = std::min(room.size() / frame_bytes_, frames - done);
-      std::memcpy(room.data(), data.data<std::byte>() + (done * frame_bytes_), count * frame_bytes_);
-      writer.wrote(
-          count, arrival,
-          header.labels.empty() ? std::span<const FrameLabel>() : std::span(header.labels).subspan(done, count));
-      done += count;
-    }
-    return frames > 0;
   }
 
   EndpointSettings endpoint_settings_;
@@ -157,10 +136,9 @@ class ZmqSource final : public Source {
   FrameKeys frame_keys_;
   u64 queue_ = 64;
   std::optional<u64> max_message_;
-  std::optional<u64> restart_after_;
+  u64 restart_after_ = 3;
+  StreamInfo stream_;
   u64 frame_bytes_ = 1;
-  u64 late_in_a_row_ = 0;
-  u64 late_end_ = 0;
   std::optional<GuardedSocket> socket_;
 };
 

@@ -1,5 +1,6 @@
 """An ordinary UDP sender on loopback, which knows nothing of Sluice but its wire format."""
 
+import json
 import socket
 from pathlib import Path
 
@@ -27,6 +28,11 @@ def queued_bytes(port):
 
 def packet(number, samples=b""):
     return number.to_bytes(8, "big") + bytes(samples)
+
+
+def description(dtype, shape):
+    text = json.dumps({"dtype": dtype, "shape": shape, "complex": False}, separators=(",", ":"))
+    return packet(2**64 - 1, text.encode())
 
 
 def send_all(port, packets):

@@ -8,7 +8,7 @@ import time
 import numpy as np
 import pytest
 import zmq
-from datagrams import LOOPBACK, address_of, packet, queued_bytes, unused_port
+from datagrams import LOOPBACK, address_of, description, packet, queued_bytes, unused_port
 from support import EVERY_FRAME, PATIENCE, PIPELINES, times, wavedump_bytes
 from telescope_files import sigproc
 
@@ -26,6 +26,13 @@ def plain_udp():
         receiver.bind((LOOPBACK, 0))
         receiver.settimeout(PATIENCE)
         yield receiver, address_of(receiver.getsockname()[1])
+
+
+def next_packet(receiver):
+    """Skips those that are numbered past 2^62, as the wire format asks."""
+    while int.from_bytes((datagram := receiver.recv(99))[:8], "big") > 2**62:
+        pass
+    return datagram
 
 
 def start_receiver(sluice, address, stage=EVERY_SAMPLE, **keys):
@@ -86,7 +93,8 @@ def test_udp_wire_format_with_repeats(sluice, plain_udp):
     options = ["--set=dtype=uint8", "--set=shape=[]", "--payload=4", "--header={counts: packets}", "--repeat=2"]
     sluice("send", name, address, *options)
     expected = [packet(0, b"abcd"), packet(1, b"efga"), packet(2, b"bcde"), packet(3, b"fg"), packet(4), packet(4)]
-    assert [receiver.recv(99) for _ in expected] == expected
+    assert receiver.recv(99) == description("uint8", [])
+    assert [next_packet(receiver) for _ in expected] == expected
 
 
 @pytest.mark.parametrize("rate", ["100Hz", "0.8kB/s", "realtime"])
@@ -96,9 +104,26 @@ def test_it_is_never_ahead_of_its_rate(sluice, plain_udp, rate):
     start = time.monotonic()
     sender = sluice.spawn("send", name, address, "--rate", rate, "--payload", 8, "--no-end")
     for frame in range(21):
-        assert receiver.recv(99) == packet(frame, SPECTRA[frame].tobytes())
+        assert next_packet(receiver) == packet(frame, SPECTRA[frame].tobytes())
         assert time.monotonic() - start > 0.01 * frame
     sender.finish()
+
+
+def test_a_header_with_no_number_to_spare_gets_no_description(sluice, plain_udp):
+    receiver, address = plain_udp
+    sluice("send", sluice.write("a.npy", SPECTRA[:1]), address, "--header={bytes: 4, width: 4}")
+    assert receiver.recv(99) == bytes(4) + SPECTRA[0].tobytes()
+
+
+@pytest.mark.parametrize("udp", [True, False])
+@pytest.mark.parametrize("keys", [{"dtype": "int8"}, {"shape": [4]}, {"shape": [3]}])
+def test_a_source_of_other_frames_searches_none_and_fails(sluice, network, udp, keys):
+    address = address_of(unused_port()) if udp else network.address()
+    receiver = start_receiver(sluice, address, **keys)
+    sluice("send", sluice.write("a.npy", SPECTRA), address)
+    result = receiver.finish(status=2)
+    assert (result.stdout, result.report["frames"]["offered"]) == ("", 0)
+    assert f"its '{next(iter(keys))}' is" in result.stderr
 
 
 def test_labels_travel_over_zeromq(sluice, network):

@@ -6,7 +6,7 @@ import socket
 
 import numpy as np
 import pytest
-from datagrams import LOOPBACK, address_of, packet, queued_bytes, send_all, unused_port
+from datagrams import LOOPBACK, address_of, description, packet, queued_bytes, send_all, unused_port
 from support import EVERY_FRAME, times
 
 CELLS = 5
@@ -58,8 +58,12 @@ def check(sluice):
         by_frame = {}
         for candidate in sluice.run({"source": sluice.source(FRAMES), "stages": [EVERY_SAMPLE]}).candidates:
             by_frame.setdefault(candidate["index"]["time"], []).append(candidate)
-        frames = list(frames)
-        assert result.candidates == [candidate for frame in frames for candidate in by_frame[frame]]
+        frames, expected, numbering = list(frames), [], {}
+        for previous, frame in zip([-1, *frames], frames, strict=False):
+            if frame < previous:
+                numbering = {"restarts": numbering.get("restarts", 0) + 1}
+            expected += [candidate | numbering for candidate in by_frame[frame]]
+        assert result.candidates == expected
         counts = {"offered": len(frames), "processed": len(frames), "dropped": 0, "missing": missing}
         assert result.report["frames"] == counts
         assert result.report["source_incidents"] == incidents
@@ -342,3 +346,31 @@ def test_a_ring_that_is_only_just_full_drops_nothing(sluice, policy):
     process.wait_for_lines(4)
     send_all(port, [*whole([4]), packet(5)])
     assert times(process.finish().candidates) == list(range(5))
+
+
+def test_packets_are_skipped_while_they_are_described_as_other_frames(sluice, check):
+    packets = [description("uint16", [CELLS]), *whole([8, 9]), description("int16", [CELLS]), *whole(range(4))]
+    result = Live(sluice).finish([*packets, packet(4)])
+    check(result, range(4), malformed_packets=3)
+    assert 'its \'dtype\' is "uint16", and the source\'s is "int16"' in result.stderr
+
+
+def test_a_sender_that_describes_nothing_is_heard_after_one_that_did_not_fit(sluice):
+    run = Live(sluice, stage=EVERY_FRAME)
+    run.send([description("int8", [CELLS])])
+    run.process.wait_until(lambda: run.send(whole([0])) or run.process.stdout, "a frame to be searched")
+
+
+def test_a_run_fails_if_all_its_packets_are_skipped(sluice):
+    run = Live(sluice, idle_timeout="50ms")
+    run.send([packet(0, b"odd")])
+    assert "all input was skipped as short_packets" in run.process.finish(status=2).stderr
+
+
+def test_a_counter_that_wraps_within_a_frame_is_not_joined_on_a_guess(sluice, check):
+    packets = [n.to_bytes(2, "big") + part for n, part in enumerate([*in_parts(range(100, 104)), b""], 300)]
+    keys = {"payload": 4, "header": {"bytes": 2, "width": 2}}
+    run = Live(sluice, **keys)
+    run.send_while_stopped(packets)
+    assert "set 'unwrapped: true'" in run.process.finish(status=2).stderr
+    check(Live(sluice, unwrapped=True, **keys).finish(packets), range(100, 104))

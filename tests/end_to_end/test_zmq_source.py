@@ -1,12 +1,14 @@
 """Frames received over ZeroMQ."""
 
 import signal
+from pathlib import Path
 
 import numpy as np
 import pytest
 import zmq
 from sockets import Sender
 from support import EVERY_FRAME, times
+from watched import Watched
 
 RUNS = {"type": "threshold", "above": 0}
 
@@ -215,12 +217,107 @@ def test_signal_drains_the_messages_that_wait(sluice, network):
     assert (report["frames"]["processed"], report["candidates"], report["source_incidents"]) == (60, 30, {})
 
 
-def test_restart_after_follows_a_sender_whose_first_messages_were_lost(live):
-    process, sender = live(EVERY_FRAME, restart_after=3)
-    for first in [50, 51, 7, 8, 52, 9, 20, 2, 3, 4, 5]:
-        sender.send([first], first=first)
+def send_numbers(sender, numbers):
+    """A frame in each message, whose sample tells its number."""
+    for first in numbers:
+        sender.send([first % 1000 + 1], first=first)
+
+
+def numbers_in(result):
+    assert all(c["value"] == c["index"]["time"] % 1000 + 1 for c in result.candidates)
+    return [(c.get("restarts", 0), c["index"]["time"]) for c in result.candidates]
+
+
+def test_restart_at_any_number_loses_nothing(live):
+    process, sender = live(EVERY_FRAME)
+    send_numbers(sender, [50, 51, 7, 8, 52, 9, 20, 2, 3, 5, 6])
     sender.end()
     result = process.finish()
-    assert [(c["index"]["time"], c["value"]) for c in result.candidates] == [(n, n) for n in (50, 51, 52, 4, 5)]
-    assert result.report["source_incidents"] == {"late_messages": 6, "sender_restarts": 1}
-    assert result.report["frames"]["missing"] == 0
+    assert numbers_in(result) == [(0, 50), (0, 51), (0, 52), (1, 2), (1, 3), (1, 5), (1, 6)]
+    assert result.report["source_incidents"] == {"late_messages": 4, "sender_restarts": 1}
+    assert result.report["frames"]["missing"] == 1
+
+
+def test_restart_after_says_how_many_messages_show_a_restart(live):
+    process, sender = live(EVERY_FRAME, restart_after=5)
+    send_numbers(sender, [50, 1, 2, 3, 4, 51, *range(10, 15)])
+    sender.end()
+    assert numbers_in(process.finish()) == [(0, 50), (0, 51), *((1, n) for n in range(10, 15))]
+
+
+def test_an_end_that_follows_a_step_back_shows_the_restart(live):
+    process, sender = live(EVERY_FRAME)
+    send_numbers(sender, [50, 7])
+    sender.send([], first=8)
+    assert numbers_in(process.finish()) == [(0, 50), (1, 7)]
+
+
+def test_a_wild_number_costs_only_its_message(live):
+    process, sender = live(EVERY_FRAME)
+    send_numbers(sender, [0, 1, 10**15, 3, 4])
+    sender.end()
+    result = process.finish()
+    assert numbers_in(result) == [(0, 0), (0, 1), (0, 3), (0, 4)]
+    assert (result.report["source_incidents"], result.report["frames"]["missing"]) == ({"stray_messages": 1}, 1)
+
+
+def test_a_leap_that_nothing_contradicts_is_believed_and_the_stream_may_still_come_back(live):
+    process, sender = live(EVERY_FRAME)
+    send_numbers(sender, [0, 10**15])
+    process.wait_for_lines(2)
+    send_numbers(sender, [2, 3, 4])
+    sender.end()
+    assert numbers_in(process.finish()) == [(0, 0), (0, 10**15), (1, 2), (1, 3), (1, 4)]
+
+
+def test_sparse_numbers_are_all_searched(live):
+    numbers = [5, 4000, 9000, 9001, 10**9, 10**12]
+    process, sender = live(EVERY_FRAME)
+    send_numbers(sender, numbers)
+    sender.end()
+    result = process.finish()
+    assert (times(result.candidates), result.report["source_incidents"]) == (numbers, {})
+
+
+@pytest.mark.parametrize(("key", "other"), [("dtype", "uint16"), ("shape", [1, 2]), ("complex", True)])
+def test_frames_that_are_described_otherwise_are_skipped(live, key, other):
+    own = {"dtype": "int16", "shape": [2], "complex": False}
+    process, sender = live(EVERY_FRAME, shape=[2])
+    sender.send([9, 9], **own | {key: other})
+    sender.send([0, 1], **own)
+    sender.end()
+    result = process.finish()
+    assert [c["value"] for c in result.candidates] == [1]
+    assert result.report["source_incidents"] == {"malformed_messages": 1}
+    assert f"its '{key}' is" in result.stderr
+
+
+def test_a_run_fails_if_all_its_input_is_malformed(live):
+    process, sender = live(EVERY_FRAME, shape=[2])
+    sender.send([1, 2, 3])
+    process.wait_until(lambda: "malformed" in process.stderr, "the warning")
+    process.popen.terminate()
+    assert "all input was skipped as malformed_messages" in process.finish(status=2).stderr
+
+
+def test_health_shows_skipped_input_while_other_frames_flow(sluice, network):
+    source = {"type": "zmq", "bind": network.address(), "dtype": "int16", "shape": []}
+    run, sender = Watched(sluice, {"source": source, "stages": [EVERY_FRAME]}), network.sender(source["bind"])
+    send_numbers(sender, [5, 6, 7, 6, 8])
+    run.wait_for_health(503, "skipping input")
+    assert "late_messages" in run.ask("/healthz").text
+
+
+def test_an_end_that_connects_probes_a_silent_peer(sluice, network):
+    sender = Sender(network.socket(zmq.PUSH))
+    port = sender.socket.bind_to_random_port("tcp://127.0.0.1")
+    source = {"type": "zmq", "connect": f"tcp://127.0.0.1:{port}", "dtype": "int16", "shape": []}
+    process = sluice.start({"source": source, "stages": [EVERY_FRAME]})
+    sender.send([1])
+    process.wait_for_lines(1)
+
+    def has_keepalive_timer():
+        connections = [line.split() for line in Path("/proc/net/tcp").read_text().splitlines()]
+        return any(fields[2] == f"0100007F:{port:04X}" and fields[5].startswith("02:") for fields in connections)
+
+    process.wait_until(has_keepalive_timer, "the kernel's timer")

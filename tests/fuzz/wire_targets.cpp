@@ -15,7 +15,8 @@ namespace {
 // The parts are the header, and a byte for each frame.
 void read_wire_header(std::string_view input) {
   const std::vector<std::string_view> parts = parts_of(input, 2);
-  const size_t labels = WireHeader::parse(parts[0], parts[1].size()).labels.size();
+  const size_t labels =
+      WireHeader::parse(parts[0], parts[1].size(), StreamInfo::of_shape(SampleType::uint8, {})).labels.size();
   require(labels == 0 || labels == parts[1].size(), "each frame has a label, or none has");
 }
 

@@ -4,6 +4,7 @@
 #include "sluice/config/load.hpp"
 #include "sluice/pipeline/plugins/plugins.hpp"
 #include "sluice/stages/io/udp_socket.hpp"
+#include "sluice/stages/sources/wire_header.hpp"
 #include "sluice/tools/cli/command.hpp"
 #include "sluice/tools/cli/common_options.hpp"
 #include "sluice/tools/cli/console.hpp"
@@ -93,6 +94,7 @@ class SendCommand final : public Command {
     Pass pass = plan_pass(print_warning);
     const StreamInfo stream = pass.forwarder->stream;
     settings_.frame_bytes = stream.frame_bytes();
+    settings_.description = WireHeader::describe(stream);
     if (rate_) settings_.frames_per_second = read_rate(*rate_, stream);
     const std::unique_ptr<FrameSender> sender = FrameSender::open(settings_);
     print_note(fmt::format("the source needs {}\n", describe_source(stream)));

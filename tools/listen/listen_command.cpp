@@ -1,5 +1,6 @@
 #include <fmt/format.h>
 
+#include "sluice/pipeline/text/printable.hpp"
 #include "sluice/tools/cli/commands.hpp"
 #include "sluice/tools/cli/key_options.hpp"
 #include "sluice/tools/cli/signals.hpp"
@@ -22,7 +23,8 @@ class Listen final : public Command {
     const Endpoint endpoint = keys_.endpoint(address_, binds_);
     drain_on_signal();
     Subscription subscription(endpoint, follows_);
-    while (!signal_came() && !subscription.has_ended()) print_out(subscription.receive(std::chrono::milliseconds(50)));
+    while (!signal_came() && !subscription.has_ended())
+      print_out(printable(subscription.receive(std::chrono::milliseconds(50))));
     const SequenceTally& tally = subscription.tally();
     print_note(
         fmt::format("received {}, missed {}\n", counted(tally.received(), "candidate"), with_commas(tally.missed())));

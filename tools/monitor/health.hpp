@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include "sluice/pipeline/discards.hpp"
 #include "sluice/tools/monitor/history.hpp"
 
 namespace sluice {
@@ -57,6 +58,12 @@ inline std::optional<Health> health_of_flow(const Interval& recent, double still
   const std::string lately = fmt::format("the last {:.0f} s", std::max(recent.seconds, 1.0));
   const std::string cause = now.overload.cause.empty() ? "" : ", held up by " + now.overload.cause;
 
+  if (const double skipped =
+          recent.growth([](const Report& report) { return Discards::among(report.source_incidents).count; });
+      skipped > 0) {
+    return bad("skipping input", fmt::format("the source skipped input {:.0f} times in {}; it counts {}", skipped,
+                                             lately, Discards::among(now.source_incidents).causes));
+  }
   if (still > std::max(kLongestStill, 3 * period)) {
     return now.ring_filled != 0 ? bad("stalled", fmt::format("frames wait, and none was processed for {:.0f} s", still))
                                 : bad("no input", fmt::format("no frame has come for {:.0f} s", still));

@@ -30,6 +30,7 @@ void FrameSender::send(u64 first, std::span<const std::byte> samples, std::span<
   const double filled = settings_.frames_per_second.value_or(0x1p60) * kLongestFilling.count();
   const auto step = static_cast<u64>(std::clamp(filled, 1.0, static_cast<double>(frames_per_message())));
   const u64 frames = samples.size() / settings_.frame_bytes;
+  if (first < next_frame_) first_frame_.reset();  // a recorded restart
   for (u64 done = 0; done < frames;) {
     const u64 left = frames - done;
     const u64 due = await_due(first + done, std::min(step, left));

@@ -13,6 +13,7 @@ namespace sluice {
 struct SendSettings {
   std::string address;
   u64 frame_bytes = 1;
+  std::string description{};  // of the frames, if they are to have one: see WireHeader::describe()
   std::optional<double> frames_per_second;
   std::optional<u64> payload;                    // the most bytes of samples in a packet or message
   Duration patience = std::chrono::seconds(30);  // with a receiver that is absent or takes nothing
@@ -38,7 +39,7 @@ class FrameSender : Immovable {
   static std::unique_ptr<FrameSender> open(const SendSettings& settings);
   virtual ~FrameSender() = default;
 
-  // Sends each frame when it is due, until it is told to stop. Numbers rise, and a jump is a gap.
+  // Sends each frame when it is due, until it is told to stop. A jump forward is a gap, and one back a restart.
   // There is a label for each frame, or for none.
   void send(u64 first, std::span<const std::byte> samples, std::span<const FrameLabel> labels = {});
   // Sends what it still holds, and if asked, the end of the stream.

@@ -16,7 +16,10 @@ class UdpSender final : public FrameSender {
       : FrameSender(settings),
         layout_(settings.header, settings.frame_bytes, settings.payload.value_or(PacketLayout::kUsualPayload)),
         socket_(UdpAddress::parse(settings.address), UdpSocket::Use::connect),
-        headers_(kBatch * layout_.header_bytes()) {}
+        headers_(kBatch * layout_.header_bytes()) {
+    if (!settings.description.empty() && DescriptionPacket::suits(settings.header))
+      description_ = DescriptionPacket::of(settings.description);
+  }
 
   void finish(bool ends_stream) override {
     send_unfilled();
@@ -98,19 +101,36 @@ class UdpSender final : public FrameSender {
   // The first packet is repeated for as long as it is refused, so that the receiver may start second.
   bool send_first() {
     const auto attempt = [&] {
-      if (send_from(0) > 0 && !was_refused(/*milliseconds=*/5)) return true;
+      described_at_.reset();
+      if (describe_if_due() && send_from(0) > 0 && !was_refused(/*milliseconds=*/5)) return true;
       std::this_thread::sleep_for(std::chrono::milliseconds(20));
       return false;
     };
     return !settings_.stopping() && persist(attempt, "nothing listens there");
   }
 
+  // Returns false if the kernel tells of an earlier packet's refusal.
+  bool describe_if_due() {
+    const Clock::time_point now = Clock::now();
+    if (description_.empty() || (described_at_ && now - *described_at_ < DescriptionPacket::kPeriod)) return true;
+    if (::send(socket_.descriptor(), description_.data(), description_.size(), 0) < 0) {
+      throw_unless_refused();
+      return false;
+    }
+    described_at_ = now;
+    return true;
+  }
+
   // Returns how many went: none if the kernel tells of an earlier one's refusal.
   size_t send_from(size_t first) {
     const int count = sendmmsg(socket_.descriptor(), &messages_[first], static_cast<unsigned>(queued_ - first), 0);
-    if (count >= 0) return count;
-    if (errno == ECONNREFUSED) return 0;
-    throw std::runtime_error(fmt::format("cannot send to {}: {}", settings_.address, last_system_error()));
+    if (count < 0) throw_unless_refused();
+    return std::max(count, 0);
+  }
+
+  void throw_unless_refused() const {
+    if (errno != ECONNREFUSED)
+      throw std::runtime_error(fmt::format("cannot send to {}: {}", settings_.address, last_system_error()));
   }
 
   // Returns false if the receiver is not there.
@@ -123,7 +143,7 @@ class UdpSender final : public FrameSender {
       done = heard_ ? 1 : 0;
     }
     while (heard_ && done < queued_) {
-      const size_t count = send_from(done);
+      const size_t count = describe_if_due() ? send_from(done) : 0;
       if (count == 0 && is_end) break;
       if (count == 0 && !std::exchange(warned_of_refusal_, true))
         settings_.warn(fmt::format("nothing listens at {} any more, so packets are lost", settings_.address));
@@ -139,6 +159,8 @@ class UdpSender final : public FrameSender {
   std::vector<std::byte> headers_;
   std::array<std::array<iovec, 2>, kBatch> pieces_{};
   std::array<mmsghdr, kBatch> messages_{};
+  std::string description_;  // the whole packet, or none
+  std::optional<Clock::time_point> described_at_;
   size_t queued_ = 0;
   u64 next_number_ = 0;
   u64 bytes_sent_ = 0;

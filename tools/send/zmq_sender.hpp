@@ -58,6 +58,7 @@ class ZmqSender final : public FrameSender {
     while (!samples.empty() && !abandoned_ && !settings_.stopping()) {
       u64 frames = std::min(frames_per_message(), samples.size() / settings_.frame_bytes);
       std::string header = fmt::format(R"({{"first":{})", first);
+      if (!settings_.description.empty()) header.append(",").append(settings_.description);
       if (!labels.empty()) {
         // A message lists a kind of label for all its frames or none.
         const auto differs = [&](const FrameLabel& label) {
