@@ -51,9 +51,9 @@ u64 RecordWriter::try_write(std::span<const std::byte> data) {
     file_.write({reinterpret_cast<const char*>(data.data()), data.size()});
     return data.size();
   } catch (const WriteError& error) {
-    if (!std::exchange(warned_, true)) {
-      control_.warn(std::string(error.what()) + ". The trigger goes on, and frames that are not recorded are counted");
-      control_.fail_at_end(std::string("the recording is incomplete: ") + error.what());
+    if (failure_.empty()) {
+      failure_ = error.what();
+      control_.warn(failure_ + ". The trigger goes on, and frames that are not recorded are counted");
     }
     return error.written;
   }
@@ -88,6 +88,11 @@ bool RecordWriter::flush() {
     latest_setting_ = header.latest_setting;
   }
   return true;
+}
+
+void RecordWriter::close() {
+  if (!failure_.empty()) control_.fail_at_end("the recording is incomplete: " + failure_);
+  file_.close();
 }
 
 void RecordWriter::write(std::span<std::byte> records) {

@@ -22,7 +22,7 @@ class RecordWriter {
   void write(std::span<std::byte> records);
   // Returns whether nothing is left waiting.
   bool flush();
-  void close() { file_.close(); }
+  void close();
 
   // For any thread.
   Counter recorded_frames;
@@ -46,7 +46,7 @@ class RecordWriter {
   std::deque<Note> notes_;
   u64 latest_setting_ = 0;
   bool lost_latest_ = false;
-  bool warned_ = false;
+  std::string failure_;         // the first
   bool has_loose_end_ = false;  // that could not be cut off, so offsets are no longer known
 };
 

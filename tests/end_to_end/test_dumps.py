@@ -242,7 +242,7 @@ class TestDefaultDumpsAreFoundAgain:
             [
                 {"type": "window_sum", "size": {"time": 9}},
                 {"type": "integrate", "length": 7},
-                {"type": "window_sum", "size": {"time": 5}},
+                {"name": "again", "type": "window_sum", "size": {"time": 5}},
                 {"type": "threshold", "above": 9000},
             ],
             [{"type": "normalize", "window": 1024}, {"type": "max_find", "above": 20, "span": 64}],

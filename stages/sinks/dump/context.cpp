@@ -1,10 +1,10 @@
 #include "sluice/stages/sinks/dump/context.hpp"
 
 #include <numeric>
-#include <ranges>
 
 #include "sluice/pipeline/holds.hpp"
 #include "sluice/pipeline/planning/plan.hpp"
+#include "sluice/pipeline/tiled.hpp"
 
 namespace sluice::dumps {
 namespace {
@@ -13,10 +13,24 @@ u64 common_multiple(u64 a, u64 b) {
   return saturating_mul(a / std::gcd(a, b), b);
 }
 
+// For each edge, see Chain::tiles.
+std::vector<std::vector<u64>> tiles_before(const Plan& plan) {
+  std::vector<std::vector<u64>> tiles(plan.edges.size());
+  for (const PlannedStage& stage : plan.stages) {
+    if (stage.transform == nullptr) continue;
+    const auto* tiled = dynamic_cast<const Tiled*>(stage.transform);
+    tiles[stage.output] = tiles[stage.input];
+    tiles[stage.output].push_back(
+        saturating_mul(plan.edges[stage.output].stride, tiled != nullptr ? tiled->tile_frames() : stage.reach.batch));
+  }
+  return tiles;
+}
+
 }  // namespace
 
 std::vector<Context> Context::of_stages(const Plan& plan) {
   std::vector<Context> contexts(plan.catalog.size());
+  const std::vector<std::vector<u64>> tiles = tiles_before(plan);
   for (const PlannedStage& stage : plan.stages) {
     if (stage.transform != nullptr) continue;
     Context& context = contexts[stage.number];
@@ -24,14 +38,14 @@ std::vector<Context> Context::of_stages(const Plan& plan) {
     context.stream_frames_ = plan.source_info.stream.frames();
     for (const u32 feeder : stage.feeders) context.add(contexts[feeder]);
     if (stage.detector != nullptr) {
-      Chain& chain = context.chains_[stage.number] = {stride, plan.edges[stage.input].reaches};
+      Chain& chain = context.chains_[stage.number] = {stride, plan.edges[stage.input].reaches, tiles[stage.input]};
       chain.reaches.insert(chain.reaches.begin(), stage.reach);
       context.grid_ = saturating_mul(stride, stage.reach.batch);
     }
     const auto* holder = dynamic_cast<const HoldsCandidates*>(stage.stage.get());
     if (holder != nullptr && holder->span_frames() > 1) context.add_span(saturating_mul(holder->span_frames(), stride));
   }
-  for (Context& context : contexts) context.align_batches();
+  for (Context& context : contexts) context.align_tiles();
   return contexts;
 }
 
@@ -47,17 +61,14 @@ void Context::add_span(u64 source_frames) {
   if (source_frames != kUnbounded) grid_ = common_multiple(grid_, source_frames);
 }
 
-// Batches measure noise and baselines, which change little if they shift. So each is aligned only where that costs no
+// Tiles measure noise and baselines, which change little if they shift. So each is aligned only where that costs no
 // more frames than the stages look back anyway.
-void Context::align_batches() {
+void Context::align_tiles() {
   u64 affordable = 0;
   for (const auto& [number, chain] : chains_) affordable = std::max(affordable, chain.margin(&Reach::history) + 1);
   for (const auto& [number, chain] : chains_) {
-    u64 stride = 1;
-    for (const Reach& reach : std::views::reverse(chain.reaches)) {
-      stride = saturating_mul(stride, reach.stride);
-      if (const u64 grid = common_multiple(grid_, saturating_mul(stride, reach.batch)); grid <= affordable)
-        grid_ = grid;
+    for (const u64 tile : chain.tiles) {
+      if (const u64 grid = common_multiple(grid_, tile); grid <= affordable) grid_ = grid;
     }
   }
 }

@@ -29,13 +29,14 @@ class Context {
   struct Chain {
     u64 stride = 1;  // source frames in one that the detector reads
     std::vector<Reach> reaches;
+    std::vector<u64> tiles;  // in source frames, of each transform from the source on
 
     [[nodiscard]] u64 margin(u64 Reach::* side) const;
   };
 
   void add(const Context& input);
   void add_span(u64 source_frames);
-  void align_batches();
+  void align_tiles();
 
   std::map<u32, Chain> chains_;  // by the detector's number
   u64 stream_frames_ = kUnbounded;
