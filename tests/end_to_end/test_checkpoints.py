@@ -170,9 +170,11 @@ def test_a_second_copy_of_a_running_job_is_refused(sluice):
     wait_for_checkpoints(sluice, first, 1)
     first.popen.send_signal(signal.SIGSTOP)
     second = sluice("run", "pipeline.yaml", "--device", "cpu", *CHECKPOINTED, status=2)
+    elsewhere = sluice("run", "pipeline.yaml", "--device=cpu", "--checkpoint=job.ck", "--output=other", status=2)
     first.popen.send_signal(signal.SIGCONT)
     first.finish()
-    assert "another process is running this job" in second.stderr
+    assert "another run is writing 'out.jsonl'" in second.stderr
+    assert "another process is running this job" in elsewhere.stderr
     assert (sluice.folder / "out.jsonl").read_text() == sluice.run(pipeline).stdout
     assert [path.name for path in sluice.folder.glob("job.ck*")] == ["job.ck"]
 
@@ -230,7 +232,10 @@ class TestRefusals:
             (["--output", "-"], "give --output FILE"),
             (["--output", "a.jsonl", "--record", "a.rec"], "the record sink"),
             (["--output", "a.jsonl", "--set", "source.rate=100"], "cannot be read again"),
-            (["--output", "a.jsonl", "--input", "-"], "cannot be read again"),
+            (
+                ["--output", "a.jsonl", "--input", "-", "--set=source.dtype=uint16", "--set=source.shape=[78, 64]"],
+                "cannot be read again",
+            ),
             (["--output", "a.jsonl", "--control", "ipc://control"], "--control"),
         ],
     )

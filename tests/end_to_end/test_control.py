@@ -181,6 +181,6 @@ def test_port_in_use_refuses_the_run_and_spares_its_outputs(sluice):
     sluice.write("earlier", "precious")
     with socket.create_server(("127.0.0.1", 0)) as holder:
         address = f"tcp://127.0.0.1:{holder.getsockname()[1]}"
-        message = sluice.refusal(endless(control=address), "--output", "earlier")
+        message = sluice.refusal(endless(control=address), "--output", "earlier", "--overwrite")
     assert f"pipeline.yaml:1: error: cannot bind {address}: Address already in use" in message
     assert (sluice.folder / "earlier").read_text() == "precious"

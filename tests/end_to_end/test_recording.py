@@ -142,12 +142,14 @@ class TestDamage:
 
     def test_a_cut_anywhere_leaves_every_whole_record(self, sluice, ramp, command):
         records, whole = read_records(ramp, FRAMES), ramp.read_bytes()
-        for size in range(records[0].offset, len(whole), 101):
+        for size in range(records[1].offset, len(whole), 101):
             ramp.write_bytes(whole[:size])
             found, messages, report = self.run(sluice, command)
             assert report["source_incidents"] == {"damaged_files": 1}
             assert found == list(range(sum(record.frames for record in read_records(ramp, FRAMES))))
             assert "cut off" in messages
+        ramp.write_bytes(whole[: records[0].offset + HEADER.size])
+        assert "has no frames" in sluice(*command, "run.rec", status=2).stderr
 
 
 @pytest.mark.parametrize("seed", range(4))
@@ -234,6 +236,7 @@ def test_other_files_and_later_versions_are_refused_by_name(sluice):
 def test_a_recording_of_version_1_opens_whole(sluice, device):
     """It has labels, a gap, a pause, two changes and a restart. It must never be made again."""
     replayed = sluice("replay", FIXTURES / "version1.rec", "--device", device)
-    assert replayed.stdout == (FIXTURES / "version1.jsonl").read_text()
+    before_restart, after_restart = replayed.stdout.split(',"restarts":1', 1)
+    assert before_restart + after_restart.replace(',"restarts":1', "") == (FIXTURES / "version1.jsonl").read_text()
     assert "warning" not in replayed.stderr
     assert sluice.convert(FIXTURES / "version1.rec")[0].shape == (60, 2)

@@ -212,7 +212,8 @@ def test_it_finds_a_stages_file_from_anywhere_and_notices_a_change(sluice):
 def test_what_a_recording_may_not_ask_for_is_known_in_any_letter_case(sluice):
     sluice.run({"source": sluice.source([1, 2]), "stages": [EVERY_FRAME]}, "--record", "run.rec")
     rewrite_pipeline(sluice.folder / "run.rec", run={"Monitor": "0"})
-    assert "monitor:" not in replay(sluice).stderr
+    assert "monitor:" not in (rewritten := replay(sluice, status=2).stderr)
+    assert "has no frames" in rewritten  # so it ran: rewriting keeps only the description
     rewrite_pipeline(sluice.folder / "run.rec", Plugins=["./absent.so"])
     assert "a recording cannot load one by its path" in replay(sluice, status=2).stderr
 
