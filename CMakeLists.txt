@@ -16,7 +16,6 @@ endif()
 
 include(cmake/Toolchain.cmake)
 include(cmake/Layers.cmake)
-include(cmake/Formats.cmake)
 
 find_package(Threads REQUIRED)
 find_package(Boost 1.74 CONFIG REQUIRED)
@@ -51,13 +50,12 @@ add_library(sluice_core SHARED)
 target_link_libraries(sluice_core PUBLIC sluice_kernels sluice_pipeline sluice_stages sluice_config)
 target_link_options(sluice_core PRIVATE LINKER:-Bsymbolic-functions)
 set_target_properties(sluice_core PROPERTIES OUTPUT_NAME sluice)
-sluice_format_library(CFITSIO cfitsio stages/formats/psrfits.cpp)
-sluice_format_library(HDF5 hdf5 stages/formats/hdf5.cpp)
 
 add_executable(sluice tools/cli/main.cpp)
 target_link_libraries(sluice PRIVATE sluice_tools sluice_core)
 include(cmake/Monitor.cmake)
 include(cmake/Package.cmake)
+include(cmake/Hdf5.cmake)
 include(cmake/Farm.cmake)
 include(cmake/Python.cmake)
 

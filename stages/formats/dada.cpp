@@ -4,6 +4,7 @@
 #include <algorithm>
 
 #include "sluice/stages/formats/packed_frames.hpp"
+#include "sluice/stages/formats/signedness.hpp"
 #include "sluice/stages/formats/stretches.hpp"
 #include "sluice/stages/formats/telescope.hpp"
 
@@ -35,14 +36,18 @@ Header read_dada_header(InputFile& file) {
   return parse_dada_lines(file.head(std::min(bytes, kLongestText)));
 }
 
-// Nothing for voltages.
+// Nothing for voltages, and an empty text for a filterbank that does not say what its planes hold.
 std::optional<std::string> detected_pol_type(const Header& header) {
+  constexpr u64 kManyChannels = 8;
   const std::string state = header.text("STATE");
   if (state == "Intensity") return "AA+BB";
   if (state == "PPQQ") return "AABB";
   if (state == "Coherence") return "AABBCRCI";
   if (state == "Stokes") return "IQUV";
-  return std::nullopt;
+  // Voltages that have been through a filterbank are complex.
+  if (!state.empty() || header.count("NDIM", 1) != 1 || header.count("NCHAN", 1) < kManyChannels) return std::nullopt;
+  if (header.count("NPOL", 1) > 2) return "";
+  return header.count("NPOL", 1) == 1 ? "AA+BB" : "AABB";
 }
 
 StreamInfo describe_dada(const Header& header, const FormatOptions& options) {
@@ -54,7 +59,8 @@ StreamInfo describe_dada(const Header& header, const FormatOptions& options) {
   const std::optional<std::string> pol_type = detected_pol_type(header);
   StreamInfo stream =
       pol_type ? filterbank_stream(pols, channels, megahertz) : voltage_stream("pol", pols, channels, megahertz);
-  if (pol_type) stream.metadata["pol_type"] = *pol_type;
+  if (pol_type && !pol_type->empty()) stream.metadata["pol_type"] = *pol_type;
+  if (pol_type && !options.pol_type.empty()) stream.metadata["pol_type"] = options.pol_type;
   stream.complex = (pol_type ? header.one_of("NDIM", {1}, 1) : header.one_of("NDIM", {1, 2}, 1)) == 2;
   const u64 bits = header.text("NBIT") == "-32" ? 32 : header.one_of("NBIT", {8, 16, 32, 64});
   set_sample_bits(stream, bits, options.is_signed.value_or(true), /*high_first=*/false);
@@ -92,6 +98,15 @@ std::string significant_order(const std::string& order, const Header& header) {
   return significant;
 }
 
+// By letter, in a run of that many frames.
+std::map<char, u64> strides_in_order(const std::string& order, const Header& header, u64 run) {
+  const std::map<char, u64> lengths{{'T', run}, {'F', header.count("NCHAN", 1)}, {'P', header.count("NPOL", 1)}};
+  std::map<char, u64> strides;
+  u64 stride = 1;
+  for (auto letter = order.rbegin(); letter != order.rend(); stride *= lengths.at(*letter++)) strides[*letter] = stride;
+  return strides;
+}
+
 std::unique_ptr<FrameReader> open_dada(std::unique_ptr<InputFile> file, const FormatOptions& options) {
   const Header header = read_dada_header(*file);
   StreamInfo stream = describe_dada(header, options);
@@ -111,19 +126,21 @@ std::unique_ptr<FrameReader> open_dada(std::unique_ptr<InputFile> file, const Fo
     run = meerkat ? kMeerkatRun : header.count("RESOLUTION") / frame_bytes;
   }
 
+  std::map<char, u64> strides = strides_in_order(order, header, run);
+  // Voltages are signed. Most filterbanks are not, and no key says so.
+  std::vector<std::string> doubts;
+  if (stream.has_axis("freq") && !is_float(stream.type) && !options.is_signed)
+    set_sign_from_samples(*file, {8 * size_of(stream.type), strides['T']}, options, stream, doubts);
+
   std::unique_ptr<FrameReader> reader;
   if (order.starts_with('T') && order != "TFP") {
     reader = std::make_unique<PackedFrames>(std::move(file), std::move(stream), /*big_endian=*/false, options.growing);
   } else {
-    std::map<char, u64> strides;
-    const std::map<char, u64> lengths{{'T', run}, {'F', header.count("NCHAN", 1)}, {'P', header.count("NPOL", 1)}};
-    u64 stride = 1;
-    for (auto letter = order.rbegin(); letter != order.rend(); stride *= lengths.at(*letter++))
-      strides[*letter] = stride;
     Arrangement arrangement{8 * size_of(stream.type), {strides['T'], strides['F']}};
     if (stream.has_axis("pol")) arrangement.strides.insert(arrangement.strides.begin() + 1, strides['P']);
     reader = open_arranged(std::move(file), std::move(stream), std::move(arrangement), run, options.growing);
   }
+  reader->doubts = std::move(doubts);
   if (stated.empty() && order == "TFP")
     reader->doubts.emplace_back("its header has no ORDER; it is taken as TFP unless 'order' is set");
   reader->seam.overlap = header.count("OBS_OVERLAP", 0, 0) / frame_bytes;
@@ -136,7 +153,7 @@ Evidence recognise_dada(const InputFile& file) {
   return is_dada ? Evidence::signature : Evidence::none;
 }
 
-const FormatRegistration kRegistration({"dada", {"signed", "order", "follow"}, recognise_dada, open_dada});
+const FormatRegistration kRegistration({"dada", {"signed", "pol_type", "order", "follow"}, recognise_dada, open_dada});
 
 }  // namespace
 }  // namespace sluice

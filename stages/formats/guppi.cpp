@@ -11,6 +11,7 @@ namespace sluice {
 namespace {
 
 constexpr u64 kMostCards = 2560;
+constexpr u64 kSector = 512;  // DIRECTIO pads to these
 
 struct GuppiBlock {
   Header header;
@@ -18,11 +19,11 @@ struct GuppiBlock {
   u64 end = 0;
 
   [[nodiscard]] u64 packet() const { return header.count("PKTIDX", 0, 0); }
+  [[nodiscard]] bool is_padded() const { return header.number("DIRECTIO", 0) != 0; }
 };
 
 // Nothing if no whole header is there.
 std::optional<GuppiBlock> guppi_block_at(const InputFile& file, u64 offset) {
-  constexpr u64 kSector = 512;
   constexpr u64 kCardsAtOnce = 128;
   GuppiBlock block;
   std::string cards;
@@ -31,14 +32,14 @@ std::optional<GuppiBlock> guppi_block_at(const InputFile& file, u64 offset) {
     if (at == 0) cards = file.text_at(offset + (index * kCardBytes), kCardsAtOnce * kCardBytes);
     if (cards.size() < at + kCardBytes) return std::nullopt;
     const std::string_view card = std::string_view(cards).substr(at, kCardBytes);
-    if (trimmed(card.substr(0, 8)) == "END") {
+    if (is_end_card(card)) {
       u64 bytes = (index + 1) * kCardBytes;
-      if (block.header.number("DIRECTIO", 0) != 0) bytes = ceil_to(bytes, kSector);
+      if (block.is_padded()) bytes = ceil_to(bytes, kSector);
       block.samples_at = offset + bytes;
       block.end = block.samples_at + block.header.count("BLOCSIZE");
       return block;
     }
-    if (printable(card.substr(0, 8)) != card.substr(0, 8)) break;
+    if (!is_plain_ascii(card.substr(0, 8))) break;
     block.header.set_card(card);
   }
   return std::nullopt;
@@ -79,6 +80,7 @@ class GuppiFrames final : public Stretches {
     if (block_frames_ * frame_bits != header.count("BLOCSIZE") * 8)
       throw InputError(
           fmt::format("its BLOCSIZE, {}, is not whole frames of {}", header.count("BLOCSIZE"), stream.describe()));
+    padding_ = ceil_to(header.count("BLOCSIZE"), kSector) - header.count("BLOCSIZE");
     seam.overlap = header.count("OVERLAP", 0, 0);
     if (seam.overlap >= block_frames_) throw InputError("its OVERLAP is as long as a block");
     set_frame_seconds(stream, header.positive("TBIN"));
@@ -130,10 +132,26 @@ class GuppiFrames final : public Stretches {
                               least_step != advance();
       if (!in_packets) frames_per_packet_ = least_step == 0 ? 0 : advance() / least_step;
     }
-    stream.start_mjd = mjd_of_stt(first_.header);
-    if (stream.start_mjd)
-      *stream.start_mjd += first_.packet() * frames_per_packet_ * *stream.frame_seconds() / kSecondsPerDay;
+    find_start();
     if (!growing) stream.axes[0].length = blocks == 0 ? 0 : first_frame_of(packet, blocks - 1) + block_frames_;
+  }
+
+  // The STT_ keys give the time of packet PKTSTART, which is packet 0 where there is no such key, as at Green Bank.
+  void find_start() {
+    stream.start_mjd = mjd_of_stt(first_.header);
+    if (!stream.start_mjd) return;
+    const long double packets = static_cast<long double>(first_.packet()) - first_.header.count("PKTSTART", 0, 0);
+    *stream.start_mjd += packets * frames_per_packet_ * *stream.frame_seconds() / kSecondsPerDay;
+    if (packets == 0 || frames_per_packet_ != 0) return;
+    stream.start_mjd.reset();
+    doubts.emplace_back("nothing shows how long a step of its PKTIDX is, so it has no start time");
+  }
+
+  // DIRECTIO pads the samples as it does the header, though not every writer obeys it.
+  [[nodiscard]] u64 past_padding(u64 offset) const {
+    constexpr u64 kKeyBytes = 9;
+    const bool header_follows = file_->text_at(offset, kKeyBytes) == file_->head(kKeyBytes);
+    return header_follows || !first_.is_padded() ? offset : offset + padding_;
   }
 
   [[nodiscard]] u64 first_frame_of(u64 packet, u64 block_number) const {
@@ -147,7 +165,8 @@ class GuppiFrames final : public Stretches {
 
   // A block that is cut short lacks whole channels, so none of it can be used.
   std::optional<GuppiBlock> whole_block_at(u64 offset) {
-    if (offset == file_->size()) return std::nullopt;
+    offset = past_padding(offset);
+    if (offset >= file_->size()) return std::nullopt;
     std::optional<GuppiBlock> block = guppi_block_at(*file_, offset);
     if (!block || block->end > file_->size()) {
       damage = fmt::format(
@@ -182,6 +201,7 @@ class GuppiFrames final : public Stretches {
   std::unique_ptr<InputFile> file_;
   GuppiBlock first_;
   u64 block_frames_ = 0;
+  u64 padding_ = 0;                    // that DIRECTIO puts after a block's samples
   long double frames_per_packet_ = 0;  // 0 if PKTIDX says nothing
   Arrangement arrangement_{};
   std::optional<Gatherer> gatherer_;

@@ -13,6 +13,10 @@ void swap_bytes(std::span<std::byte> samples, u64 sample_size) {
   for (size_t at = 0; at < samples.size(); at += sample_size) std::ranges::reverse(samples.subspan(at, sample_size));
 }
 
+void remove_offset(std::span<std::byte> samples, u64 sample_size) {
+  for (size_t top = sample_size - 1; top < samples.size(); top += sample_size) samples[top] ^= std::byte{0x80};
+}
+
 std::string describe_cut(u64 whole_frames, u64 spare_bytes) {
   return fmt::format("it is cut off in mid-frame (truncated): {} whole frames are used, and {} trailing bytes are not",
                      whole_frames, spare_bytes);

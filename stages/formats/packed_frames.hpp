@@ -25,6 +25,8 @@ class PackedFrames final : public FrameReader {
 };
 
 void swap_bytes(std::span<std::byte> samples, u64 sample_size);
+// Flips the top bits, which turns offset binary into two's complement.
+void remove_offset(std::span<std::byte> samples, u64 sample_size);
 
 std::string describe_cut(u64 whole_frames, u64 spare_bytes);
 

@@ -1,125 +1,27 @@
-// PSRFITS in search mode. CFITSIO reads the headers and the small columns; samples are read straight from the file.
+// PSRFITS in search mode.
 #include <fmt/format.h>
 
 #include <algorithm>
 #include <cmath>
 #include <utility>
 
+#include "sluice/stages/formats/fits_table.hpp"
 #include "sluice/stages/formats/packed_frames.hpp"
 #include "sluice/stages/formats/scaled_reader.hpp"
 #include "sluice/stages/formats/stretches.hpp"
 #include "sluice/stages/formats/telescope.hpp"
 
-#ifdef SLUICE_WITH_CFITSIO
-#include <fitsio.h>
-#endif
-
 namespace sluice {
 namespace {
 
 Evidence recognise_fits(const InputFile& file) {
-  return file.head(9) == "SIMPLE  =" ? Evidence::signature : Evidence::none;
+  return begins_as_fits(file) ? Evidence::signature : Evidence::none;
 }
-
-#ifdef SLUICE_WITH_CFITSIO
-
-// A file's SUBINT table.
-class SubintTable {
- public:
-  struct Column {
-    int number = 0;
-    int type = 0;
-    u64 values = 0;
-    u64 bytes = 0;
-    u64 offset = 0;  // in a row
-  };
-
-  explicit SubintTable(const InputFile& file) {
-    if (recognise_fits(file) == Evidence::none) throw InputError("it does not begin as a FITS file does");
-    fitsfile* opened = nullptr;
-    // An absolute path, as CFITSIO gives some names at the start of one meanings of its own.
-    call("open it", fits_open_diskfile, &opened, std::filesystem::absolute(file.path_of_contents()).c_str(), READONLY);
-    fits_.reset(opened);
-    primary = read_header();
-    std::string name = "SUBINT";
-    call("find the SUBINT table that PSRFITS has", fits_movnam_hdu, opened, BINARY_TBL, name.data(), 0);
-    keys = read_header();
-    LONGLONG start = 0;
-    call("find its samples", fits_get_hduaddrll, opened, nullptr, &start, nullptr);
-    start_ = start;
-    row_bytes_ = keys.count("NAXIS1");
-    whole_rows = std::min(keys.count("NAXIS2", {}, 0), (file.size() - std::min(start_, file.size())) / row_bytes_);
-  }
-
-  [[nodiscard]] std::optional<Column> column(std::string name) const {
-    Column found;
-    int status = 0;
-    if (fits_get_colnum(fits_.get(), CASEINSEN, name.data(), &found.number, &status) != 0) return std::nullopt;
-    LONGLONG repeat = 0;
-    LONGLONG width = 0;
-    call("read its columns", fits_get_coltypell, fits_.get(), found.number, &found.type, &repeat, &width);
-    if (found.type < 0) throw InputError(fmt::format("its {} column has a variable length", name));
-    found.values = repeat;
-    found.bytes = found.type == TBIT ? ceil_div(repeat, 8) : saturating_mul(repeat, width);
-    found.offset = fits_->Fptr->tableptr[found.number - 1].tbcol;
-    if (saturating_add(found.offset, found.bytes) > row_bytes_)
-      throw InputError(fmt::format("its {} column overruns a row", name));
-    return found;
-  }
-
-  template <class Real>
-  void read(const Column& column, u64 row, std::vector<Real>& values) const {
-    values.resize(column.values);
-    call("read a row", fits_read_col, fits_.get(), std::is_same_v<Real, float> ? TFLOAT : TDOUBLE, column.number,
-         static_cast<LONGLONG>(row) + 1, 1, static_cast<LONGLONG>(values.size()), nullptr, values.data(), nullptr);
-  }
-
-  [[nodiscard]] u64 offset_of(const Column& column, u64 row) const {
-    return start_ + (row * row_bytes_) + column.offset;
-  }
-
-  Header primary;
-  Header keys;
-  u64 whole_rows = 0;
-
- private:
-  struct Closer {
-    void operator()(fitsfile* fits) const {
-      int status = 0;
-      fits_close_file(fits, &status);
-    }
-  };
-
-  template <class Function, class... Arguments>
-  static void call(std::string_view aim, Function function, Arguments... arguments) {
-    int status = 0;
-    if (function(arguments..., &status) == 0) return;
-    std::array<char, FLEN_STATUS> cause{};
-    fits_get_errstatus(status, cause.data());
-    throw InputError(fmt::format("CFITSIO cannot {}: {}", aim, cause.data()));
-  }
-
-  [[nodiscard]] Header read_header() const {
-    int cards = 0;
-    call("read a header", fits_get_hdrspace, fits_.get(), &cards, nullptr);
-    Header header;
-    std::array<char, FLEN_CARD> card{};
-    for (int index = 1; index <= cards; ++index) {
-      call("read a header", fits_read_record, fits_.get(), index, card.data());
-      header.set_card(card.data());
-    }
-    return header;
-  }
-
-  std::unique_ptr<fitsfile, Closer> fits_;
-  u64 start_ = 0;
-  u64 row_bytes_ = 0;
-};
 
 class PsrfitsFrames final : public Stretches, public ScaledReader {
  public:
   PsrfitsFrames(std::unique_ptr<InputFile> file, const FormatOptions& options)
-      : file_(std::move(file)), table_(*file_), scaled_(options.scaled) {
+      : file_(std::move(file)), table_(*file_, "SUBINT"), scaled_(options.scaled) {
     const std::string mode = table_.primary.text("OBS_MODE");
     if (mode != "SEARCH" && mode != "SRCH")
       throw InputError(fmt::format("its OBS_MODE is '{}'; only SEARCH holds a stream", mode));
@@ -134,53 +36,75 @@ class PsrfitsFrames final : public Stretches, public ScaledReader {
  private:
   // A column with a value for each channel, or for each of every plane.
   struct Factors {
-    float if_absent;
-    std::optional<SubintTable::Column> column;
+    double if_absent;
+    std::optional<FitsTable::Column> column;
 
-    void find(const SubintTable& table, const char* name, const StreamInfo& stream) {
+    void find(const FitsTable& table, const char* name, const StreamInfo& stream) {
       column = table.column(name);
       if (column && column->values != stream.cells() && column->values != stream.axes.back().length)
         throw InputError(
             fmt::format("its {} has {} values, which does not suit {}", name, column->values, stream.describe()));
     }
 
-    void load(const SubintTable& table, u64 row, u64 cells, std::vector<float>& values) const {
-      values.assign(1, if_absent);
-      if (column) table.read(*column, row, values);
+    void load(const FitsTable& table, u64 row, u64 cells, std::vector<float>& values) const {
+      const std::vector<double> stored = column ? table.read(*column, row) : std::vector{if_absent};
+      values.resize(stored.size());
+      std::ranges::transform(stored, values.begin(), [](double value) { return static_cast<float>(value); });
       for (const u64 period = values.size(); values.size() < cells;) values.push_back(values[values.size() - period]);
     }
   };
 
-  [[nodiscard]] std::optional<Coordinate> frequencies(u64 channels) const {
-    const std::optional<SubintTable::Column> column = table_.column("DAT_FREQ");
+  std::optional<Coordinate> frequencies(u64 channels) {
+    const std::optional<FitsTable::Column> column = table_.column("DAT_FREQ");
     if (column && column->values == channels && table_.whole_rows > 0) {
-      std::vector<double> listed;
-      table_.read(*column, 0, listed);
-      if (listed.front() != listed.back()) return listed_megahertz(std::move(listed), precision_of(*column));
+      std::vector<double> listed = table_.read(*column, 0);
+      if (listed.front() != listed.back()) {
+        frequencies_ = column;
+        return listed_megahertz(std::move(listed), precision_of(*column));
+      }
     }
     const double step = table_.keys.number("CHAN_BW", 0);
     if (step == 0 || !table_.primary.has("OBSFREQ")) return std::nullopt;
     return channel_centres(table_.primary.number("OBSFREQ"), step * static_cast<double>(channels), step);
   }
 
-  static double precision_of(const SubintTable::Column& column) { return column.type == TDOUBLE ? 1e-14 : 1.2e-7; }
+  // A stream has one set of frequencies. Some writers leave them blank after the first row.
+  void refuse_if_retuned(u64 row) const {
+    if (!frequencies_) return;
+    const Coordinate& megahertz = *stored_.axes.back().coordinate;
+    FitsTable::Column first_two = *frequencies_;
+    first_two.values = 2;
+    const std::vector<double> now = table_.read(first_two, row);
+    if (now[0] != now[1] && std::abs(now[0] - megahertz.at(0)) > std::abs(megahertz.step) / 2)
+      throw InputError(
+          fmt::format("its first channel moves from {} to {} MHz at row {}", megahertz.at(0), now[0], row));
+  }
+
+  static double precision_of(const FitsTable::Column& column) {
+    return column.type == SampleType::float32 ? 1.2e-7 : 1e-14;
+  }
 
   void describe_stored() {
     const Header& keys = table_.keys;
     stored_ = filterbank_stream(keys.count("NPOL"), keys.count("NCHAN"), frequencies(keys.count("NCHAN")));
-    const std::optional<SubintTable::Column> data = table_.column("DATA");
+    const std::optional<FitsTable::Column> data = table_.column("DATA");
     if (!data) throw InputError("its SUBINT table has no DATA column");
     data_ = *data;
-    if (keys.number(fmt::format("TZERO{}", data_.number), 0) != 0 ||
-        keys.number(fmt::format("TSCAL{}", data_.number), 1) != 1)
+    if (data_.zero != 0 || data_.scale != 1)
       throw InputError("its DATA column has a TZERO or TSCAL, which PSRFITS does not use");
-    const u64 bits = keys.one_of("NBITS", {1, 2, 4, 8, 16, 32});
-    set_sample_bits(stored_, bits, data_.type == TSHORT || keys.number("SIGNINT", 0) != 0, /*high_first=*/true);
+    const u64 bits = keys.one_of("NBITS", {1, 2, 4, 8, 16, 32, 64});
+    set_sample_bits(stored_, bits, keys.number("SIGNINT", 0) != 0, /*high_first=*/true);
+    // A column of bytes may hold samples of any width. Any other column gives them its own type.
+    if (data_.type != SampleType::uint8) {
+      if (bits != 8 * size_of(data_.type))
+        throw InputError(fmt::format("its DATA column holds {}, and its NBITS is {}", name_of(data_.type), bits));
+      stored_.type = data_.type;
+    }
     row_frames_ = keys.count("NSBLK");
-    if (stored_.cells() * bits % 8 != 0 || saturating_mul(row_frames_, stored_.frame_bytes()) != data_.bytes) {
+    if (stored_.cells() * bits % 8 != 0 || saturating_mul(row_frames_, stored_.frame_bytes()) != data_.bytes()) {
       throw InputError(
           fmt::format("its DATA column has {} bytes, which is not NSBLK {} spectra of {}, each in whole bytes",
-                      data_.bytes, row_frames_, stored_.describe()));
+                      data_.bytes(), row_frames_, stored_.describe()));
     }
     set_frame_seconds(stored_, keys.positive("TBIN"));
     keys.copy_to(stored_, {{"pol_type", "POL_TYPE"}});
@@ -199,24 +123,24 @@ class PsrfitsFrames final : public Stretches, public ScaledReader {
     weights_.find(table_, "DAT_WTS", stream);
     stream.scaled_row_frames = row_frames_;
     if (stream.packing) return;
-    const auto bits = static_cast<u32>(8 * size_of(stored_.type));
+    converts_ = size_of(stored_.type) > 2 && stored_.type != SampleType::float32;
+    const auto bits = std::min(static_cast<u32>(8 * size_of(stored_.type)), 32U);
     const bool is_signed = stored_.type == SampleType::int8 || stored_.type == SampleType::int16;
     stream.packing = bits == 32 ? Packing{bits, /*high_first=*/true}
                                 : (is_signed ? Packing::of_twos_complement : Packing::of_unsigned)(bits, true);
   }
 
   // The time of a row's centre.
-  [[nodiscard]] double centre_of(const SubintTable::Column& column, u64 row) const {
-    std::vector<double> cell;
-    table_.read(column, row, cell);
+  [[nodiscard]] double centre_of(const FitsTable::Column& column, u64 row) const {
+    const std::vector<double> cell = table_.read(column, row);
     if (!std::isfinite(cell[0]))
       throw InputError(fmt::format("the OFFS_SUB of its row {} is not a finite number", row));
     return cell[0];
   }
 
   // Nothing if the writer did not keep it.
-  [[nodiscard]] std::optional<SubintTable::Column> centres_column() const {
-    const std::optional<SubintTable::Column> column = table_.column("OFFS_SUB");
+  [[nodiscard]] std::optional<FitsTable::Column> centres_column() const {
+    const std::optional<FitsTable::Column> column = table_.column("OFFS_SUB");
     if (!column || column->values != 1 || table_.whole_rows == 0) return std::nullopt;
     const bool stands_still =
         table_.whole_rows > 1 && centre_of(*column, 0) == centre_of(*column, table_.whole_rows - 1);
@@ -224,7 +148,7 @@ class PsrfitsFrames final : public Stretches, public ScaledReader {
   }
 
   // Returns the frames lost in all.
-  u64 find_gaps(const SubintTable::Column& centres, double error_seconds) {
+  u64 find_gaps(const FitsTable::Column& centres, double error_seconds) {
     const double period = *stored_.frame_seconds();
     const auto row_length = static_cast<double>(row_frames_);
     const double slack = 0.5 + (error_seconds / period);
@@ -247,7 +171,7 @@ class PsrfitsFrames final : public Stretches, public ScaledReader {
     const Header& keys = table_.keys;
     const double period = *stored_.frame_seconds();
     const auto row_length = static_cast<double>(row_frames_);
-    const std::optional<SubintTable::Column> centres = centres_column();
+    const std::optional<FitsTable::Column> centres = centres_column();
     const double error_seconds =
         centres ? 2 * precision_of(*centres) * std::abs(centre_of(*centres, table_.whole_rows - 1)) : 0;
     const u64 promised = keys.count("NAXIS2", {}, 0);
@@ -282,6 +206,7 @@ class PsrfitsFrames final : public Stretches, public ScaledReader {
   std::optional<Stretch> next_stretch() override {
     if (rows_read_ == table_.whole_rows) return std::nullopt;
     const u64 row = rows_read_++;
+    refuse_if_retuned(row);
     if (scaled_) load_scales(row);
     const u64 first = next_frame() + (lost_before_.contains(row) ? lost_before_.at(row) : 0);
     return Stretch{first, std::min(row_frames_, stream.frames() - first)};
@@ -289,20 +214,27 @@ class PsrfitsFrames final : public Stretches, public ScaledReader {
 
   void copy(u64 first, u64 frames, std::byte* into) override {
     const u64 bytes = stored_.frame_bytes();
-    const std::span samples(into, frames * bytes);
+    if (converts_) unconverted_.resize(frames * bytes);
+    const std::span samples(converts_ ? unconverted_.data() : into, frames * bytes);
     file_->read_at(table_.offset_of(data_, rows_read_ - 1) + (first * bytes), samples, *helpers);
     if (size_of(stored_.type) > 1) swap_bytes(samples, size_of(stored_.type));
+    if (converts_)
+      convert_to_reals(stored_.type, samples.data(),
+                       std::span(reinterpret_cast<float*>(into), frames * stream.cells()));
   }
 
   std::unique_ptr<InputFile> file_;
-  SubintTable table_;
+  FitsTable table_;
   bool scaled_;
   StreamInfo stored_;
-  SubintTable::Column data_;
+  FitsTable::Column data_;
+  std::optional<FitsTable::Column> frequencies_;  // if the stream's came from it
   u64 row_frames_ = 0;
   std::map<u64, u64> lost_before_;  // frames, for each row that follows a gap
   u64 rows_read_ = 0;
 
+  bool converts_ = false;  // to float32, the only type of over 16 bits that a device scales
+  std::vector<std::byte> unconverted_;
   float zero_ = 0;
   Factors scales_{1};
   Factors offsets_{0};
@@ -313,16 +245,6 @@ class PsrfitsFrames final : public Stretches, public ScaledReader {
 std::unique_ptr<FrameReader> open_psrfits(std::unique_ptr<InputFile> file, const FormatOptions& options) {
   return std::make_unique<PsrfitsFrames>(std::move(file), options);
 }
-
-#else
-
-std::unique_ptr<FrameReader> open_psrfits(std::unique_ptr<InputFile> /*file*/, const FormatOptions& /*options*/) {
-  throw InputError(
-      "this program was built without CFITSIO, which PSRFITS needs. Install libcfitsio-dev and build with "
-      "-DSLUICE_CFITSIO=ON");
-}
-
-#endif
 
 const FormatRegistration kRegistration({"psrfits", {"scaled"}, recognise_fits, open_psrfits, {".fits", ".sf"}});
 

@@ -236,7 +236,7 @@ size_t find_unit_payload(std::string_view text, size_t header_end) {
   const std::string encoding = tag.substr(from, tag.find_first_of(" \t>", from) - from);
   if (encoding != "x-setiathome")
     throw InputError(
-        fmt::format("its <data> has the encoding '{}', and only 'x-setiathome' is read", printable(encoding)));
+        fmt::format("its <data> has the encoding '{}', and only 'x-setiathome' is read", excerpt_of(encoding)));
   return end + 1;
 }
 
@@ -346,7 +346,7 @@ std::unique_ptr<FrameReader> open_unit(std::unique_ptr<InputFile> file, const Fo
   const UnitElement header = parse_unit_header(head.substr(start, end + kUnitHeaderEnd.size() - start));
   StreamInfo stream = describe_unit(header);
   stream.metadata["work_unit"] =
-      header.has("name") ? header.written("name") : printable(file->path().filename().string());
+      header.has("name") ? header.written("name") : excerpt_of(file->path().filename().string());
   const u64 bits = unit_sample_bits(header.section("group_info").section("splitter_cfg"));
   std::vector<std::uint8_t> payload = decode_unit_payload(whole, find_unit_payload(whole, end), stream.frames(), bits);
   return std::make_unique<UnitReader>(std::move(stream), std::move(payload), bits);

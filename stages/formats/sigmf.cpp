@@ -2,6 +2,7 @@
 #include <fmt/format.h>
 
 #include <cmath>
+#include <set>
 
 #include "sluice/pipeline/text/text_file.hpp"
 #include "sluice/pipeline/text/words.hpp"
@@ -16,6 +17,7 @@ constexpr std::string_view kMetaExtension = ".sigmf-meta";
 constexpr std::string_view kDataExtension = ".sigmf-data";
 // A recorder takes these times from its computer's clock.
 constexpr double kDatetimeSlackSeconds = 1e-3;
+constexpr double kTuningSlackHertz = 1e-3;
 
 SigmfMeta read_sigmf_meta(const InputFile& file) {
   constexpr u64 kLongest = u64{256} << 20U;
@@ -23,6 +25,18 @@ SigmfMeta read_sigmf_meta(const InputFile& file) {
     throw InputError(
         fmt::format("its metadata is {} long, and the most is {}", format_bytes(file.size()), format_bytes(kLongest)));
   return SigmfMeta::parse(decode_text(file.head(file.size())));
+}
+
+// Unsigned samples lie about the middle of their range. Between two bytes that is 127.5, which needs floats. Wider
+// samples become signed as they are read.
+void centre_unsigned(StreamInfo& stream) {
+  if (stream.type == SampleType::uint16) stream.type = SampleType::int16;
+  if (stream.type == SampleType::uint32) stream.type = SampleType::int32;
+  if (stream.type == SampleType::uint64) stream.type = SampleType::int64;
+  if (stream.type != SampleType::uint8) return;
+  stream.type = SampleType::float32;
+  stream.packing = Packing::of_unsigned(8, /*high_first=*/false);
+  for (float& level : stream.packing->levels) level -= 127.5F;
 }
 
 StreamInfo describe_sigmf(const Header& global) {
@@ -35,6 +49,7 @@ StreamInfo describe_sigmf(const Header& global) {
       if (datatype != "r" + code + order && datatype != "c" + code + order) continue;
       StreamInfo stream = StreamInfo::of_shape(type, channels == 1 ? std::vector<u64>{} : std::vector{channels});
       stream.complex = datatype[0] == 'c';
+      centre_unsigned(stream);
       stream.metadata["samples"] = "voltage";
       global.copy_to(stream, {{"description", "core:description"}, {"instrument", "core:hw"}});
       return stream;
@@ -57,12 +72,14 @@ class SigmfFrames final : public Stretches {
       set_frame_seconds(stream, 1 / *hertz);
     if (!stream.frame_seconds())
       doubts.emplace_back("it has no core:sample_rate, so time has no unit; set 'sample_rate'");
+    has_offset_ = meta.global.text("core:datatype")[1] == 'u';
     seam.slack_seconds = kDatetimeSlackSeconds;
     place_captures(meta);
+    choose_tuning(options.tuning_hertz);
     if (options.growing) return;
     stream.axes[0].length = 0;
     for (size_t index = 0; index < captures_.size(); ++index) {
-      if (frames_in(index) > 0) stream.axes[0].length = captures_[index].first + frames_in(index);
+      if (is_read(index)) stream.axes[0].length = captures_[index].first + frames_in(index);
     }
     note_any_cut();
   }
@@ -74,6 +91,7 @@ class SigmfFrames final : public Stretches {
     u64 sample;  // its first, counting those in the file
     u64 first;   // the same, counting lost ones too
     u64 offset;
+    std::optional<double> hertz;  // its centre frequency
   };
 
   // The samples from the start of one capture to that of the next, where they say.
@@ -94,17 +112,19 @@ class SigmfFrames final : public Stretches {
   void place_captures(const SigmfMeta& meta) {
     const Header& opening = meta.captures[0];
     const auto start_of = [](const Header& capture) { return capture.count("core:sample_start", 0, 0); };
+    // A capture that gives no frequency keeps the one before.
+    auto tuning_of = [hertz = std::optional<double>()](const Header& capture) mutable {
+      if (capture.has("core:frequency")) hertz = capture.number("core:frequency");
+      return hertz;
+    };
     // Some writers count from the file's first sample, and some from core:offset before it.
     const u64 stated_offset = meta.global.count("core:offset", 0, 0);
     const u64 origin = start_of(opening) >= stated_offset ? stated_offset : 0;
-    captures_.push_back({0, 0, opening.count("core:header_bytes", 0, 0)});
-    if (opening.has("core:frequency"))
-      stream.metadata["centre_mhz"] = fmt::format("{}", opening.number("core:frequency") / 1e6);
+    captures_.push_back({0, 0, opening.count("core:header_bytes", 0, 0), tuning_of(opening)});
     if (opening.has("core:datetime")) {
       stream.start_mjd = mjd_of_utc(opening.text("core:datetime")) -
                          ((start_of(opening) - origin) / kSecondsPerDay * stream.frame_seconds().value_or(0));
     }
-    bool retunes = false;
     for (size_t index = 1; index < meta.captures.size(); ++index) {
       const Header& before = meta.captures[index - 1];
       const Header& capture = meta.captures[index];
@@ -115,13 +135,37 @@ class SigmfFrames final : public Stretches {
       const u64 bytes =
           saturating_add(saturating_mul(stored, stream.frame_bytes()), capture.count("core:header_bytes", 0, 0));
       captures_.push_back({start_of(capture) - origin, captures_.back().first + stored + lost,
-                           saturating_add(captures_.back().offset, bytes)});
+                           saturating_add(captures_.back().offset, bytes), tuning_of(capture)});
       if (captures_.back().first > u64{1} << 60U) throw InputError("its captures lie too far apart");
-      retunes |=
-          capture.has("core:frequency") && capture.if_number("core:frequency") != opening.if_number("core:frequency");
     }
-    if (retunes)
-      doubts.emplace_back("its captures differ in core:frequency, and all are labelled with the first one's");
+  }
+
+  // A stream has one centre frequency, so the captures at any other are gaps.
+  void choose_tuning(std::optional<double> wanted) {
+    constexpr size_t kMostNamed = 8;
+    std::set<double> tunings;
+    for (const Capture& capture : captures_) {
+      if (capture.hertz) tunings.insert(*capture.hertz);
+    }
+    if (!wanted && tunings.empty()) return;
+    const auto chosen = wanted ? tunings.lower_bound(*wanted - kTuningSlackHertz) : tunings.begin();
+    if (wanted ? chosen == tunings.end() || *chosen > *wanted + kTuningSlackHertz : tunings.size() > 1) {
+      std::vector<std::string> names;
+      for (const double hertz : tunings) names.push_back(fmt::format("{} MHz", hertz / 1e6));
+      if (names.size() > kMostNamed) {
+        names.resize(kMostNamed);
+        names.emplace_back("and more");
+      }
+      throw InputError(fmt::format("{}; set 'tuning' to one of its centre frequencies: {}",
+                                   wanted ? fmt::format("no capture is at {} MHz", *wanted / 1e6) : "it was retuned",
+                                   fmt::join(names, ", ")));
+    }
+    stream.metadata["centre_mhz"] = fmt::format("{}", *chosen / 1e6);
+    if (tunings.size() > 1) tuning_ = *chosen;
+  }
+
+  [[nodiscard]] bool is_read(size_t index) const {
+    return frames_in(index) > 0 && (!tuning_ || captures_[index].hertz == tuning_);
   }
 
   [[nodiscard]] u64 bytes_from(u64 offset) const {
@@ -143,7 +187,7 @@ class SigmfFrames final : public Stretches {
 
   std::optional<Stretch> next_stretch() override {
     for (size_t index = current_; index < captures_.size(); ++index) {
-      if (frames_in(index) == 0 || captures_[index].first + frames_in(index) <= next_frame()) continue;
+      if (!is_read(index) || captures_[index].first + frames_in(index) <= next_frame()) continue;
       current_ = index;
       return Stretch{captures_[index].first, frames_in(index)};
     }
@@ -154,12 +198,16 @@ class SigmfFrames final : public Stretches {
   void copy(u64 first, u64 frames, std::byte* into) override {
     const std::span samples(into, frames * stream.frame_bytes());
     data_->read_at(captures_[current_].offset + (first * stream.frame_bytes()), samples, *helpers);
+    if (stream.packing) return;
     if (big_endian_) swap_bytes(samples, size_of(stream.type));
+    if (has_offset_) remove_offset(samples, size_of(stream.type));
   }
 
   std::unique_ptr<InputFile> data_;
   bool big_endian_;
+  bool has_offset_ = false;
   u64 trailing_bytes_;
+  std::optional<double> tuning_;  // of the captures that are read, if they are not all
   std::vector<Capture> captures_;
   size_t current_ = 0;
 };
@@ -206,7 +254,7 @@ Evidence recognise_sigmf(const InputFile& file) {
   return extension == kDataExtension ? Evidence::plausible : Evidence::none;
 }
 
-const FormatRegistration kRegistration({"sigmf", {"sample_rate", "follow"}, recognise_sigmf, open_sigmf});
+const FormatRegistration kRegistration({"sigmf", {"sample_rate", "tuning", "follow"}, recognise_sigmf, open_sigmf});
 
 }  // namespace
 }  // namespace sluice

@@ -48,7 +48,7 @@ class SigmfEvents final : public nlohmann::json::json_sax_t {
 
   bool parse_error(size_t /*at*/, const std::string& /*token*/, const nlohmann::json::exception& error) override {
     const std::string_view cause = error.what();
-    throw InputError("its metadata is not valid JSON: " + printable(cause.substr(cause.find(' ') + 1)));
+    throw InputError("its metadata is not valid JSON: " + excerpt_of(cause.substr(cause.find(' ') + 1)));
   }
 
  private:

@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "sluice/stages/formats/packed_frames.hpp"
+#include "sluice/stages/formats/signedness.hpp"
 #include "sluice/stages/formats/stretches.hpp"
 #include "sluice/stages/formats/telescope.hpp"
 
@@ -98,11 +99,11 @@ class SigprocHeader {
       const u32 length = length_at(at + size);
       if (length < 2 || length > kLongestKey) continue;
       const std::string next = file_.text_at(at + size + 4, length);
-      if (next.size() != length || printable(next) != next) continue;
-      unknown_keys.push_back(printable(key));
+      if (next.size() != length || !is_plain_ascii(next)) continue;
+      unknown_keys.push_back(excerpt_of(key));
       return file_.seek(at + size);
     }
-    throw InputError(fmt::format("its SIGPROC header has an unknown key, '{}', and no key after it", printable(key)));
+    throw InputError(fmt::format("its SIGPROC header has an unknown key, '{}', and no key after it", excerpt_of(key)));
   }
 
   InputFile& file_;
@@ -140,8 +141,12 @@ std::unique_ptr<FrameReader> open_sigproc(std::unique_ptr<InputFile> file, const
   const Header& keys = header.keys;
   StreamInfo stream = shape_of(header);
   const u64 bits = keys.one_of("nbits", {1, 2, 4, 8, 16, 32});
-  set_sample_bits(stream, bits, options.is_signed.value_or(bits == 8 && keys.number("signed", 0) != 0),
-                  /*high_first=*/false);
+  // SIGPROC's own programs write -1 for signed bytes and +1 for unsigned, but to PRESTO both mean signed.
+  const double sign_byte = bits == 8 ? keys.number("signed", 0) : 0;
+  set_sample_bits(stream, bits, options.is_signed.value_or(sign_byte != 0), /*high_first=*/false);
+  std::vector<std::string> doubts;
+  if (sign_byte > 0 && !options.is_signed)
+    set_sign_from_samples(*file, {bits, stream.cells()}, options, stream, doubts);
   if (const auto ra = keys.if_number("src_raj"), dec = keys.if_number("src_dej"); ra && dec)
     set_sky_position(stream, unpack_angle(*ra), unpack_angle(*dec));
 
@@ -154,6 +159,7 @@ std::unique_ptr<FrameReader> open_sigproc(std::unique_ptr<InputFile> file, const
     pad_codes(stream);
     reader = open_arranged(std::move(file), std::move(stream), std::move(arrangement), 1, options.growing);
   }
+  reader->doubts = std::move(doubts);
   label_from_sigproc(keys, options, *reader);
   if (!header.unknown_keys.empty())
     reader->doubts.push_back(

@@ -48,13 +48,25 @@ inline void refuse_unless_alike(const StreamInfo& next, const StreamInfo& first,
   }
 }
 
+// The seconds from one file's first frame to another's, where their dates or else their time axes tell.
+inline std::optional<long double> seconds_between_starts(const StreamInfo& before, const StreamInfo& next) {
+  const std::optional<Coordinate> ours = before.axes[0].coordinate_in("s");
+  const std::optional<Coordinate> theirs = next.axes[0].coordinate_in("s");
+  if (!ours || !theirs) return std::nullopt;
+  const long double seconds = static_cast<long double>(theirs->start) - ours->start;
+  if (before.start_mjd && next.start_mjd) return seconds + ((*next.start_mjd - *before.start_mjd) * kSecondsPerDay);
+  if (before.start_mjd || next.start_mjd || theirs->start == 0) return std::nullopt;
+  return seconds;
+}
+
 // The frames lost between the end of one file and the start of the next, or if negative, those that both hold.
 // Files with no start times meet exactly.
 inline i64 frames_between(const StreamInfo& before, const StreamInfo& next, const Seam& seam,
                           const std::string& before_name) {
   const std::optional<double> period = before.frame_seconds();
-  if (!before.start_mjd || !next.start_mjd || !period || before.frames() == kUnbounded) return 0;
-  const long double frames = ((*next.start_mjd - *before.start_mjd) * kSecondsPerDay / *period) - before.frames();
+  const std::optional<long double> seconds = seconds_between_starts(before, next);
+  if (!seconds || !period || before.frames() == kUnbounded) return 0;
+  const long double frames = (*seconds / *period) - before.frames();
   const long double slack = std::max(0.5, seam.slack_seconds / *period);
   const u64 overlap = std::min(seam.overlap, before.frames());
   if (std::abs(frames + overlap) <= slack) return -static_cast<i64>(overlap);

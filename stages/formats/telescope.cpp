@@ -2,9 +2,14 @@
 
 #include <fmt/format.h>
 
+#include <nlohmann/json.hpp>
+
 #include <algorithm>
 #include <charconv>
 #include <cmath>
+
+#include "sluice/pipeline/text/json_text.hpp"
+#include "sluice/pipeline/text/printable.hpp"
 
 namespace sluice {
 namespace {
@@ -48,15 +53,23 @@ std::string_view trimmed(std::string_view text) {
   return text.substr(0, text.find_last_not_of(kBlanks) + 1);
 }
 
-std::string printable(std::string_view text) {
-  std::string safe(text.substr(0, 200));
-  std::ranges::replace_if(safe, [](unsigned char letter) { return letter < ' ' || letter > '~'; }, '?');
-  return safe;
+bool is_end_card(std::string_view card) {
+  return trimmed(card.substr(0, 8)) == "END";
+}
+
+bool is_plain_ascii(std::string_view text) {
+  return std::ranges::all_of(text, [](unsigned char letter) { return letter >= ' ' && letter <= '~'; });
+}
+
+std::string excerpt_of(std::string_view text) {
+  const std::string safe = printable_line(text.substr(0, 255));
+  // Writing it as JSON replaces whatever is not UTF-8.
+  return is_plain_ascii(safe) ? safe : nlohmann::json::parse(json_text(nlohmann::json(safe))).get<std::string>();
 }
 
 void Header::set(std::string key, std::string_view value) {
   value = trimmed(value);
-  if (!value.empty() && value != "*" && value != "unset") values_[std::move(key)] = printable(value);
+  if (!value.empty() && value != "*" && value != "unset") values_[std::move(key)] = excerpt_of(value);
 }
 
 void Header::set(std::string key, double value) {
@@ -128,7 +141,7 @@ i64 mjd_of_date(int year, unsigned month, unsigned day) {
 
 long double mjd_of_utc(std::string_view text) {
   const auto refuse = [&] {
-    return InputError(fmt::format("its start, '{}', is not a UTC time such as 2024-01-31T23:59:00", printable(text)));
+    return InputError(fmt::format("its start, '{}', is not a UTC time such as 2024-01-31T23:59:00", excerpt_of(text)));
   };
   std::string_view rest = text;
   std::array<std::uint16_t, 5> fields{};  // year to minute
@@ -232,15 +245,9 @@ void label_from_sigproc(const Header& header, const FormatOptions& options, Fram
     freq.coordinate = Coordinate{header.number("fch1"), header.number("foff"), "MHz"};
   if (!freq.coordinate) reader.doubts.emplace_back("its header lacks fch1 or foff, so give the frequencies in 'axes'");
   if (!stream.has_axis("pol")) return;
-  const u64 planes = stream.axes[1].length;
-  std::string pol_type = options.pol_type;
-  if (pol_type.empty() && (planes == 2 || planes == 4)) {
-    pol_type = planes == 2 ? "AABB" : "IQUV";
-    reader.doubts.push_back(
-        fmt::format("its header does not say what its {} planes hold; they are taken as {} unless 'pol_type' is set",
-                    planes, pol_type));
-  }
-  if (!pol_type.empty()) stream.metadata["pol_type"] = pol_type;
+  // Two planes are the two powers. Four may be Stokes parameters or products, which the header does not tell apart.
+  if (stream.axes[1].length == 2) stream.metadata["pol_type"] = "AABB";
+  if (!options.pol_type.empty()) stream.metadata["pol_type"] = options.pol_type;
 }
 
 void set_sky_position(StreamInfo& stream, double ra_hours, double dec_degrees) {

@@ -37,9 +37,12 @@ class Header {
 
 inline constexpr u64 kCardBytes = 80;
 
+bool is_end_card(std::string_view card);
 std::string_view trimmed(std::string_view text);
-// For quoting from a file that may hold anything.
-std::string printable(std::string_view text);
+// For quoting from a file that may hold anything: its first 255 bytes, as UTF-8 with no control characters.
+std::string excerpt_of(std::string_view text);
+// As a header's keys are.
+bool is_plain_ascii(std::string_view text);
 
 // From "2013-07-02-01:37:40.5" or "2013-07-02T01:37:40.5Z", or with another time zone.
 long double mjd_of_utc(std::string_view text);

@@ -5,6 +5,7 @@
 #include <cstring>
 
 #include "sluice/stages/formats/packed_frames.hpp"
+#include "sluice/stages/formats/wavedump_samples.hpp"
 #include "sluice/stages/formats/wavedump_text.hpp"
 
 namespace sluice {
@@ -44,19 +45,23 @@ Evidence recognise_wavedump(const InputFile& file) {
 
 class WaveDumpFrames final : public FrameReader {
  public:
-  WaveDumpFrames(std::unique_ptr<InputFile> file, SampleType type) : file_(std::move(file)) {
+  WaveDumpFrames(std::unique_ptr<InputFile> file, std::optional<SampleType> typed) : file_(std::move(file)) {
     const auto first = header_at(*file_, 0);
     if (!first) throw InputError("it is shorter than a WaveDump header");
     record_bytes_ = first->size;
-    if (record_bytes_ <= sizeof(RecordHeader) || record_bytes_ > file_->size() ||
-        (record_bytes_ - sizeof(RecordHeader)) % size_of(type) != 0) {
+    const std::string record =
+        file_->text_at(header_bytes_, std::min(saturating_sub(record_bytes_, header_bytes_), kChunkBytes));
+    const SampleType type = typed.value_or(wavedump_sample_type(record));
+    if (type == SampleType::float32) header_bytes_ += x742_header_bytes(record);
+    if (record_bytes_ <= header_bytes_ || record_bytes_ > file_->size() ||
+        (record_bytes_ - header_bytes_) % size_of(type) != 0) {
       throw InputError(fmt::format(
           "its first header gives a record of {} bytes, which cannot hold whole {} samples in a file of {}. "
           "A WaveDump file without headers is 'format: raw'",
           record_bytes_, name_of(type), file_->size()));
     }
-    stream = StreamInfo::of_shape(type, {(record_bytes_ - sizeof(RecordHeader)) / size_of(type)},
-                                  file_->size() / record_bytes_);
+    stream =
+        StreamInfo::of_shape(type, {(record_bytes_ - header_bytes_) / size_of(type)}, file_->size() / record_bytes_);
     stream.axes[1].name = "sample";
     stream.has_labels = true;
     stream.metadata = {{"board", std::to_string(first->board)},
@@ -80,7 +85,7 @@ class WaveDumpFrames final : public FrameReader {
         throw InputError(fmt::format("record {}, at byte {}, claims {} bytes where those before it have {}", next_,
                                      next_ * record_bytes_, header.size, record_bytes_));
       }
-      std::memcpy(into.data() + (index * frame_bytes), record + sizeof header, frame_bytes);
+      std::memcpy(into.data() + (index * frame_bytes), record + header_bytes_, frame_bytes);
       labels.push_back({header.event, header.time_tag, true, true});
     }
     finished = next_ == stream.frames();
@@ -98,6 +103,7 @@ class WaveDumpFrames final : public FrameReader {
   static constexpr u64 kChunkBytes = u64{256} << 10U;
 
   std::unique_ptr<InputFile> file_;
+  u64 header_bytes_ = sizeof(RecordHeader);
   u64 record_bytes_ = 0;
   u64 next_ = 0;
   std::vector<std::byte> chunk_;
@@ -106,7 +112,7 @@ class WaveDumpFrames final : public FrameReader {
 std::unique_ptr<FrameReader> open_wavedump(std::unique_ptr<InputFile> file, const FormatOptions& options) {
   if (has_wavedump_text_header(*file) || (options.record_length && !has_binary_headers(*file)))
     return open_wavedump_text(std::move(file), options);
-  return std::make_unique<WaveDumpFrames>(std::move(file), options.dtype.value_or(SampleType::uint16));
+  return std::make_unique<WaveDumpFrames>(std::move(file), options.dtype);
 }
 
 const FormatRegistration kRegistration({"wavedump", {"dtype", "record_length"}, recognise_wavedump, open_wavedump});

@@ -6,6 +6,7 @@ import struct
 import numpy as np
 
 SIGPROC = {"data_type": 1, "fch1": 1500.0, "foff": -2.0, "tsamp": 0.001, "tstart": 60000.5}
+FITS_LETTERS = {"u1": "B", "i2": "I", "i4": "J", "i8": "K", "f4": "E", "f8": "D", "S1": "A", "c8": "C", "c16": "M"}
 
 
 def pack(codes, bits, high_first=False):
@@ -18,7 +19,7 @@ def pack(codes, bits, high_first=False):
 
 def sigproc_value(value):
     if isinstance(value, str):
-        return struct.pack("<i", len(value)) + value.encode()
+        return struct.pack("<i", len(value.encode())) + value.encode()
     return value if isinstance(value, bytes) else struct.pack("<i" if isinstance(value, int) else "<d", value)
 
 
@@ -56,7 +57,7 @@ def guppi_block(samples, **keys):
     shape = {"OBSNCHAN": channels, "NPOL": pols**2, "NBITS": bits, "BLOCSIZE": len(payload)}
     clock = {"TBIN": 0.001, "STT_IMJD": 60000, "STT_SMJD": 43200, "PKTIDX": 0, "PKTSIZE": pols * channels * bits}
     header = cards(shape | clock | {"OBSFREQ": 1400.0, "CHAN_BW": -2.0} | keys)
-    return header + bytes(-len(header) % 512 if keys.get("DIRECTIO") else 0) + payload
+    return b"".join(part + bytes(-len(part) % 512 if keys.get("DIRECTIO") else 0) for part in (header, payload))
 
 
 def vdif_frame(codes, bits, number, thread=0, second=100, invalid=False, legacy=False, khz=0):
@@ -89,7 +90,7 @@ def psrfits(rows, bits=8, primary=(), columns=(), **keys):
     head = {"XTENSION": "BINTABLE", "BITPIX": 8, "NAXIS": 2, "NAXIS1": table.shape[1], "NAXIS2": count}
     head |= {"PCOUNT": 0, "GCOUNT": 1, "TFIELDS": len(columns)}
     for number, (name, values) in enumerate(columns.items(), 1):
-        letter = {1: "B", 2: "I", 4: "E", 8: "D"}[values.itemsize]
+        letter = FITS_LETTERS[values.dtype.str[1:]]
         head |= {f"TTYPE{number}": name, f"TFORM{number}": f"{values.shape[1]}{letter}"}
     head |= {"EXTNAME": "SUBINT", "NPOL": pols, "NCHAN": channels, "NSBLK": spectra, "NBITS": bits, "TBIN": 0.001}
     first = {"SIMPLE": True, "BITPIX": 8, "NAXIS": 0, "OBS_MODE": "SEARCH", "STT_IMJD": 60000, "STT_SMJD": 43200}

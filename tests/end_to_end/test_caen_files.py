@@ -34,6 +34,22 @@ def test_text_of_an_x742(sluice):
     assert_same_array(sluice.read(sluice.write("TR_0_0.txt", text)), reals)
 
 
+@pytest.mark.parametrize("more_header", [[], [0x7FFF, 811], [0, 0]], ids=str)
+def test_binary_of_an_x742(sluice, more_header):
+    reals = np.random.default_rng(2).normal(2000, 3, (5, 136)).astype("float32")
+    reals[:, 50:55] = -1.5
+    records = np.hstack([np.tile(np.uint32(more_header).view("float32"), (5, 1)), reals])
+    assert_same_array(sluice.read(sluice.write("wave_0.dat", wavedump_bytes(records))), reals)
+
+
+@pytest.mark.parametrize(
+    ("dtype", "baseline"), [("uint8", 20), ("uint8", 67), ("uint8", 230), ("uint16", 0x0A0A), ("uint16", 16370)]
+)
+def test_binary_samples_show_their_width(sluice, dtype, baseline):
+    records = np.random.default_rng(3).normal(baseline, 2, (5, 256)).astype(dtype)
+    assert_same_array(sluice.read(sluice.write("wave0.dat", wavedump_bytes(records))), records)
+
+
 def test_text_without_headers_needs_its_record_length(sluice):
     name = sluice.write("wave0.txt", "".join(f"{one}\n" for one in RECORDS.flat))
     assert sluice.read(name).shape == (30,)

@@ -54,6 +54,10 @@ GAPS = {
     "vdif missing": [vdif(0, 16) + vdif(24, 32)],
     "vdif invalid": [vdif(0, 16) + vdif(16, 24, invalid=True) + vdif(24, 32)],
     "vdif filled": [vdif(0, 16) + b"\x44\x33\x22\x11" * 10 + vdif(24, 32)],
+    "vdif cut short": [vdif(0, 24)[:-3] + vdif(24, 32)],
+    "vdif header spoilt": [vdif(0, 16) + b"\x7f" * 12 + vdif(16, 32)[12:]],
+    "vdif numbered too high": [vdif(0, 16) + vdif_frame(RAMP[:8, None], 8, 5000, khz=4) + vdif(24, 32)],
+    "vdif of another length": [vdif(0, 16) + vdif_frame(RAMP[:16, None], 8, 2, khz=4) + vdif(24, 32)],
     "vdif thread": [vdif(0, 32) + vdif(0, 16, 1) + vdif(24, 32, 1)],
     "vdif files": [vdif(0, 16), vdif(24, 32)],
     "psrfits rows": [fits(0, 8, 24)],
@@ -79,9 +83,25 @@ def test_a_gap_in_packed_samples_can_be_masked(sluice, device):
 )
 def test_time_between_sigmf_captures_is_a_gap(sluice, key, values):
     sluice.write("a.sigmf-data", RAMP[:24].tobytes())
-    name = sluice.write("a.sigmf-meta", sigmf_meta("ru8", [{key: values[0]}, {"sample_start": 16, key: values[1]}]))
+    name = sluice.write("a.sigmf-meta", sigmf_meta("ri8", [{key: values[0]}, {"sample_start": 16, key: values[1]}]))
     assert_frames(sluice.run({"stages": [EACH]}, "--input", name), [*range(16), *range(24, 32)], 8)
     assert "8 frames missing" in sluice.convert(name)[1]
+
+
+def test_a_short_vdif_frame_costs_only_itself(sluice):
+    frames = [vdif_frame(RAMP[at : at + 16, None], 8, at // 16, khz=8) for at in range(0, 64, 16)]
+    for lost in range(3):
+        for short in (frames[lost][:-5], vdif_frame(RAMP[:8, None], 8, lost, khz=8)):
+            content = b"".join([*frames[:lost], short, *frames[lost + 1 :]])
+            result = sluice.run(pipeline(sluice, [content], format="vdif"))
+            kept = [frame for frame in range(64) if frame // 16 != lost]
+            assert_frames(result, *((kept, 16) if lost else (range(48), 0)))
+            assert result.report["source_incidents"] == {"damaged_vdif_frames": 1}
+
+
+def test_vdif_that_changes_its_shape_for_good_stops_the_run(sluice):
+    content = vdif(0, 16) + b"".join(vdif_frame(RAMP[:16, None], 8, number, khz=4) for number in (2, 3))
+    assert "from byte 80 on" in sluice.run(pipeline(sluice, [content], format="vdif"), status=2).stderr
 
 
 def test_vdif_losses_at_the_ends_and_strays_are_counted(sluice):

@@ -40,9 +40,8 @@ def test_every_target_takes_its_seeds_and_survives_their_damage(tmp_path):
         found = verdicts(tmp_path, target, seeds)
         if not any("built without" in verdict for verdict in found):
             assert found == ["taken"] * len(seeds), target
-        if target not in ("hdf5", "psrfits"):  # their libraries have faults of their own
-            chance = random.Random(0)
-            verdicts(tmp_path, target, [damaged(chance.choice(seeds), chance) for _ in range(30)])
+        chance = random.Random(0)
+        verdicts(tmp_path, target, [damaged(chance.choice(seeds), chance) for _ in range(30)])
 
 
 def nested(depth):

@@ -127,10 +127,10 @@ def test_the_copy_is_bounded_and_leaves_nothing(sluice):
 
 
 def test_either_file_of_a_sigmf_pair(sluice):
-    sluice.write("a.sigmf-meta", sigmf_meta("ru8").encode("utf-16"))
+    sluice.write("a.sigmf-meta", sigmf_meta("ri8").encode("utf-16"))
     sluice.write("a.sigmf-data.gz", PACKED)
     for name in ("a.sigmf-meta", "a.sigmf-data.gz"):
-        assert_same_array(sluice.read(name), SAMPLES.ravel())
+        assert_same_array(sluice.read(name), SAMPLES.ravel().view("i1"))
 
 
 def test_pipelines_candidates_and_studies(sluice):

@@ -79,7 +79,7 @@ def test_the_runtime_component_is_enough_to_run(sluice):
     files = files_under(sluice.folder / "prefix")
     assert_stands_alone(files)
     others = {path.name for name, path in files.items() if not name.startswith("share/sluice/pipelines/")}
-    assert others == {"sluice", "libsluice.so", "libmilkyway.so"}
+    assert others == {"sluice", "libsluice.so", "libmilkyway.so", *(path.name for path in BUILD.glob("sluice-hdf5"))}
     assert sluice.spawn("run", "pulses", "--device=cpu", program=files["bin/sluice"]).finish().candidates
 
     shutil.rmtree(sluice.folder / "prefix/share")

@@ -39,15 +39,87 @@ def test_sigproc_integers_are_read_whether_or_not_a_spectrum_is_whole_bytes(slui
 
 
 @pytest.mark.parametrize(
-    ("header", "setting", "dtype"), [(b"\1", [], "i1"), (b"\1", ["signed=false"], "u1"), (None, ["signed=true"], "i1")]
+    ("header", "setting", "dtype"),
+    [(b"\xff", [], "i1"), (b"\0", [], "u1"), (b"\1", ["signed=false"], "u1"), (None, ["signed=true"], "i1")],
 )
 def test_sigproc_signedness_comes_from_the_header_or_the_setting(sluice, header, setting, dtype):
     assert_same_array(sluice.read(sluice.write("a", sigproc(BYTES, signed=header)), *setting), BYTES.view(dtype))
 
 
-def test_sigproc_planes_are_assumed_aloud_or_named(sluice):
+def spectra(dtype, mean, deviation, burst=0):
+    values = np.random.default_rng(2).normal(mean, deviation, (1000, 16))
+    values[500:502] += burst
+    return np.rint(values).clip(np.iinfo(dtype).min, np.iinfo(dtype).max).astype(dtype)
+
+
+def of_doubtful_sign(samples, **keys):
+    filterbanks = [dada(samples, NCHAN=16, NBIT=8 * samples.itemsize, **keys)]
+    return filterbanks + [sigproc(samples, signed=b"\1")] * (samples.itemsize == 1)
+
+
+@pytest.mark.parametrize(
+    "noise",
+    [
+        ("u1", 128, 1),
+        ("u1", 128, 50),
+        ("u1", 96, 10),
+        ("u1", 64, 10, 175),
+        ("u1", 10, 5, 1000),
+        ("u1", 160, 4),
+        ("i1", 0, 1),
+        ("i1", 0, 50),
+        ("i1", 25, 8),
+        ("i1", -32, 5, 60),
+        ("u2", 32768, 300),
+        ("i2", 0, 20),
+    ],
+    ids=str,
+)
+def test_the_samples_settle_a_sign_that_the_header_leaves_open(sluice, noise):
+    samples = spectra(*noise)
+    for content in of_doubtful_sign(samples, STATE="Intensity"):
+        read, warnings = sluice.convert(sluice.write("a", content))
+        assert_same_array(read, samples)
+        assert f"they are {'signed' if samples.dtype.kind == 'i' else 'unsigned'}" in warnings
+
+
+def test_a_sign_that_nothing_settles_must_be_set(sluice):
+    for content in of_doubtful_sign(codes((1000, 16))):
+        assert "suit both readings; set 'signed'" in sluice.unreadable(sluice.write("a", content))
+    source = {"type": "file", "path": sluice.write("a", sigproc(BYTES[:0], signed=b"\1")), "follow": True}
+    assert "too few as yet" in sluice.refusal({"source": source, "stages": [{"type": "max_find"}]})
+
+
+def test_a_later_file_has_the_sign_of_the_first(sluice):
+    parts = [spectra("i1", 0, 10), spectra("i1", 60, 5)]
+    names = [sluice.write(f"{at}.fil", sigproc(part, signed=b"\1", tstart=None)) for at, part in enumerate(parts)]
+    assert_same_array(sluice.convert(names[0], f"path=[{', '.join(names)}]")[0], np.concatenate(parts))
+
+
+def test_dada_with_no_state_is_a_filterbank_if_it_has_many_real_channels(sluice):
+    def axes(**keys):
+        rows = sluice.info(sluice.write("a", dada(spectra("u1", 128, 9), **keys)))
+        return [key.split()[1] for key in rows if key.startswith("axis ")], rows["sample type"]
+
+    assert axes(NCHAN=16) == (["time", "freq"], "uint8")
+    assert axes(NCHAN=16, STATE="Nyquist") == axes(NCHAN=2) == (["time", "pol", "channel"], "int8")
+    assert axes(NCHAN=16, NDIM=2) == (["time", "pol", "channel"], "complex int8")
+
+
+def test_names_in_headers_keep_their_letters(sluice):
+    name = "\u03b7 Carin\u00e6"
+    sluice.write("\u00fc.bin", bytes(4))
+    sluice.write("a.sigmf-meta", sigmf_meta("ri8", description=name, dataset="\u00fc.bin"))
+    assert sluice.info("a.sigmf-meta")["description"] == name
+    for content in (sigproc(BYTES, source_name=name), dada(BYTES, SOURCE=name)):
+        assert sluice.info(sluice.write("a", content))["source_name"] == name
+    assert sluice.info(sluice.write("a", sigproc(BYTES, source_name=b"\2\0\0\0M\xe9")))["source_name"] == "M\ufffd"
+
+
+def test_sigproc_planes_are_two_powers_or_named(sluice):
     name = sluice.write("a", sigproc(codes((2, 4, 3))))
-    assert "taken as IQUV" in sluice.convert(name)[1]
+    assert "pol_type" not in sluice.info(name)
+    assert sluice.info(sluice.write("b", sigproc(codes((2, 2, 3)))))["pol_type"] == "AABB"
     assert sluice.info(name, "pol_type=AABBCRCI")["pol_type"] == "AABBCRCI"
 
 
@@ -67,12 +139,12 @@ def test_a_candidate_has_its_time_listed_frequency_and_mjd(sluice, device):
     assert hit["mjd"] == pytest.approx(60000.5 + 0.007 / 86400, abs=1e-11)
 
 
-def test_inherited_axes_only_add_to_what_a_file_says_and_typed_ones_change_it(sluice):
+def test_a_file_keeps_its_axes_unless_typed_ones_change_them(sluice):
     axes = [{"name": "time", "step": 5, "unit": "ns"}, "beam", {"name": "channel", "start": 30, "unit": "MHz"}]
     pipeline = {"source": {"type": "simulate", "shape": [1, 1], "axes": axes}, "stages": [{"type": "max_find"}]}
     result = sluice.run(pipeline, "--input", sluice.write("a", dada(np.int8([0, 1]))))
     assert result.candidates[1]["index"] == {"time": 1, "pol": 0, "channel": 0}
-    assert result.candidates[1]["coord"] == {"time": 0.001, "channel": 30}
+    assert result.candidates[1]["coord"] == {"time": 0.001}
     rows = sluice.info(sluice.write("b", sigproc(BYTES)), "axes=[time, {name: nu, start: 7}]")
     assert rows["axis nu"] == "4, from 7 in steps of -2 MHz"
 
@@ -95,7 +167,7 @@ def test_dada_orders(sluice, keys, settings, run, stored):
 def test_detected_dada_is_a_filterbank(sluice):
     name = sluice.write("a", dada(BYTES, NCHAN=4, STATE="Intensity", FREQ=100, BW=-8, PICOSECONDS=864 * 10**9))
     assert_same_array(sluice.read(name, "signed=false"), BYTES)
-    rows = sluice.info(name)
+    rows = sluice.info(name, "signed=false")
     assert (rows["axis freq"], rows["start_mjd"]) == ("4, from 103 in steps of -2 MHz", "60000.50001000000000")
 
 
@@ -109,6 +181,30 @@ def test_guppi_layouts(sluice, keys, pols):
     content = guppi_block(parts[:80], **keys) + guppi_block(parts[80:], PKTIDX=20, **keys)
     values = np.float32([3.335875, 1, -1, -3.335875])[parts] if bits == 2 else parts
     assert_same_array(sluice.read(sluice.write("a", content)), as_complex(values))
+
+
+@pytest.mark.parametrize("kept", [0, 5])
+def test_guppi_padding_that_a_writer_left_out_is_not_missed(sluice, kept):
+    blocks = [guppi_block(VOLTAGES, PKTIDX=2 * block, DIRECTIO="1") for block in range(2)]
+    padding = 512 - VOLTAGES.nbytes
+    content = blocks[0][:-padding] + blocks[1][: kept - padding]
+    assert_same_array(sluice.read(sluice.write("a", content)), as_complex(np.concatenate([VOLTAGES] * 2)))
+
+
+@pytest.mark.parametrize(
+    ("first", "keys", "seconds"),
+    [
+        (2160, {}, 8.64),
+        (2160, {"PKTSTART": 0}, 8.64),
+        (10**15, {"PKTSTART": 10**15}, 0),
+        (10**15 + 2160, {"PKTSTART": 10**15}, 8.64),
+        (10**15 + 2160, {"PKTSTART": 10**15, "PKTSIZE": None}, 8.64),
+    ],
+)
+def test_the_guppi_start_is_that_of_pktstart(sluice, first, keys, seconds):
+    content = b"".join(guppi_block(VOLTAGES, PKTIDX=first + 2 * block, **keys) for block in range(2))
+    start = float(sluice.info(sluice.write("a", content))["start_mjd"])
+    assert start == pytest.approx(60000.5 + seconds / 86400, abs=1e-11)
 
 
 def test_guppi_antennas_have_an_axis(sluice):
@@ -146,6 +242,22 @@ def test_vdif_threads_can_be_chosen(sluice):
     assert "no thread 2; its threads are 1, 3, 5" in sluice.unreadable("a.vdif", "threads=[2]")
 
 
+@pytest.mark.parametrize("wrong", [0, 2])
+@pytest.mark.parametrize("second", [3, 10**7])
+def test_a_vdif_thread_with_a_wrong_clock_is_matched_by_its_frame_numbers(sluice, wrong, second):
+    frames = [
+        vdif_frame(BYTES + number, 8, number, thread, second=second if thread == wrong else 864, khz=8)
+        for number in range(4)
+        for thread in range(3)
+    ]
+    samples, warnings = sluice.convert(sluice.write("a", b"".join(frames)))
+    one_thread = VDIF_LEVELS[8][np.concatenate([BYTES + number for number in range(4)])]
+    assert_same_array(samples, np.stack([one_thread] * 3, 1))
+    assert f"({wrong} by {second - 864:+} s)" in warnings
+    assert float(sluice.info("a")["start_mjd"]) == pytest.approx(59945.01, abs=1e-11)
+    assert_same_array(sluice.read("a", f"threads=[{wrong}]"), one_thread[:, None])
+
+
 def test_vdif_rate_shows_where_a_second_turns(sluice):
     name = sluice.write("a", b"".join(vdif_frame(BYTES, 8, n % 5, second=n // 5) for n in range(3, 8)))
     samples, warnings = sluice.convert(name)
@@ -168,7 +280,51 @@ def test_psrfits_is_scaled_by_row_unless_told_not_to(sluice, bits, signed):
     assert_same_array(sluice.read(name, "scaled=false"), rows.reshape(12, 2, 8)[:11])
 
 
-@pytest.mark.parametrize(("datatype", "dtype"), [("cf32_le", "<f4"), ("ci16_be", ">i2"), ("ru8", "u1")])
+@pytest.mark.parametrize("dtype", ["i2", "i4", "i8", "f4", "f8"])
+def test_psrfits_columns_have_their_own_types(sluice, dtype):
+    rows = (codes(ROWS.shape, 16, signed=True) // 2).astype(dtype)
+    columns = {
+        "NOTE": np.full((3, 5), b"x"),
+        "GAIN": np.ones((3, 2), "c8"),
+        "DAT_SCL": np.full((3, 8), 2, dtype),
+        "DAT_OFFS": np.full((3, 8), 3, dtype),
+    }
+    name = sluice.write("a", psrfits(rows, 8 * rows.itemsize, columns=columns, TSCAL7=0.5, TZERO7=-1))
+    assert_same_array(sluice.read(name, "scaled=false"), rows.reshape(12, 2, 8))
+    assert_same_array(sluice.read(name), rows.reshape(12, 2, 8).astype("f4") * 2 + 0.5)
+
+
+@pytest.mark.parametrize(
+    ("datatype", "dtype", "middle", "read_as"),
+    [("ru8", "u1", 127.5, "f4"), ("ru16_be", ">u2", 2**15, "i2"), ("ru32_le", "<u4", 2**31, "i4")],
+)
+def test_unsigned_sigmf_is_centred_on_zero(sluice, datatype, dtype, middle, read_as):
+    stored = codes((20,), 8 * np.dtype(dtype).itemsize).astype(dtype)
+    sluice.write("a.sigmf-data", stored.tobytes())
+    samples = sluice.read(sluice.write("a.sigmf-meta", sigmf_meta(datatype)))
+    assert_same_array(samples, (stored.astype(float) - middle).astype(read_as))
+
+
+def test_retuned_psrfits_stops_the_run(sluice):
+    name = sluice.write("a", psrfits(ROWS, columns={"DAT_FREQ": np.arange(24.0).reshape(3, 8)}))
+    assert "moves from 0 to 8 MHz at row 1" in sluice("convert", name, "a.npy", status=2).stderr
+
+
+def test_a_retuned_sigmf_recording_is_read_at_one_tuning(sluice):
+    tunings = [100e6, 433.92e6, None, 100e6]
+    captures = [{"sample_start": 2 * at, "frequency": hertz} for at, hertz in enumerate(tunings)]
+    sluice.write("a.sigmf-data", bytes(range(8)))
+    name = sluice.write("a.sigmf-meta", sigmf_meta("ri8", captures))
+    assert "retuned; set 'tuning' to one of its centre frequencies: 100 MHz, 433.92 MHz" in sluice.unreadable(name)
+    assert "no capture is at 5 MHz" in sluice.unreadable(name, "tuning=5 MHz")
+    for megahertz, frames in {"100": [0, 1, 6, 7], "433.92": [2, 3, 4, 5]}.items():
+        assert sluice.info(name, f"tuning={megahertz} MHz")["centre_mhz"] == megahertz
+        source = {"type": "file", "path": name, "tuning": f"{megahertz} MHz"}
+        hits = sluice.run({"source": source, "stages": [{"type": "max_find"}]}).candidates
+        assert [(hit["index"]["time"], hit["value"]) for hit in hits] == list(zip(frames, frames, strict=True))
+
+
+@pytest.mark.parametrize(("datatype", "dtype"), [("cf32_le", "<f4"), ("ci16_be", ">i2"), ("ri8", "i1")])
 def test_sigmf_types_channels_and_bytes_that_are_not_samples(sluice, datatype, dtype):
     parts = codes((10, 3, 2)).astype(dtype)
     captures = [{"sample_start": 50, "header_bytes": 3}, {"sample_start": 54, "header_bytes": 5}]
@@ -191,10 +347,9 @@ def test_sigmf_keeps_its_own_rate_and_its_other_file_safe(sluice):
     sluice.write("a.sigmf-meta", sigmf_meta("ci8", sample_rate=None))
     assert "set 'sample_rate'" in sluice.convert(name)[1]
     assert sluice.info(name, "sample_rate=2")["axis time"] == "4, from 0 in steps of 0.5 s"
-    sluice.write("a.sigmf-meta", sigmf_meta("ci8", [{"frequency": 1}, {"sample_start": 1, "frequency": 2}]))
+    sluice.write("a.sigmf-meta", sigmf_meta("ci8", [{"frequency": 1}]))
     warnings = sluice.convert(name, "sample_rate=2")[1]
     assert "its own rate, 1000 Hz" in warnings
-    assert "differ in core:frequency" in warnings
     sluice("convert", name, "a.sigmf-meta", status=2)
     assert len(sluice.convert(name)[0]) == 4
 
@@ -300,6 +455,12 @@ def test_a_cut_off_file_gives_what_is_whole(sluice, content, frames):
         ("a.vdif", vdif_frame(BYTES, 8, 1000, khz=8), "allows 1000 in a second"),
         ("a", psrfits(ROWS, primary={"OBS_MODE": "PSR"}), "OBS_MODE is 'PSR'"),
         ("a", psrfits(ROWS, EXTNAME="OTHER"), "SUBINT"),
+        ("a", psrfits(ROWS)[:4000], "ends inside a FITS header"),
+        ("a", psrfits(ROWS, TFIELDS=10**6), "FITS allows 999"),
+        ("a", psrfits(ROWS, TFORM1="1Z"), "TFORM1 '1Z'"),
+        ("a", psrfits(ROWS, TFORM1="2D"), "columns take 112 bytes, and NAXIS1 gives a row 104"),
+        ("a", psrfits(ROWS, TFORM1="1PE(4)"), "OFFS_SUB column is of type P"),
+        ("a", psrfits(ROWS, TFORM3="16J"), "DATA column holds int32, and its NBITS is 8"),
         ("a", psrfits(ROWS, NSBLK=2**40), "DATA column has 64 bytes"),
         ("a", psrfits(ROWS, columns={"DAT_SCL": np.ones((3, 5), "f4")}), "DAT_SCL has 5 values"),
         ("a", psrfits(ROWS, columns={"OFFS_SUB": np.array([[3.0], [1], [2]])}), "OFFS_SUB goes from 3 to 1"),

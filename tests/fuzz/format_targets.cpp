@@ -153,10 +153,7 @@ void read_as_source(std::string_view input) {
   for (const std::string_view part : parts) {
     const auto path = scratch_file("input" + std::to_string(paths.items.size()), part);
     const std::unique_ptr<InputFile> contents = InputFile::unpacked(path);
-    // A study could name any file, and the libraries of the other two have faults of their own.
-    for (const char* name : {"satscan", "hdf5", "psrfits"}) {
-      if (find_format(name).recognise(*contents) != Evidence::none) throw InputError("it has a target of its own");
-    }
+    if (find_format("satscan").recognise(*contents) != Evidence::none) throw InputError("a study could name any file");
     paths.items.push_back(Value::of_text("", path, {}));
   }
   Value source{.key = "source"};

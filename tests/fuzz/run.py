@@ -14,9 +14,6 @@ from fuzz_seeds import write_seeds
 
 # With the inputs here, which are a few KiB, more of either is a fault.
 LIMITS = ["-timeout=25", "-malloc_limit_mb=512", "-rss_limit_mb=3072"]
-# Their own faults are kept and counted, and fuzzing goes on.
-LIBRARIES = {"hdf5": "libhdf5", "psrfits": "libcfitsio"}
-FRAME = re.compile(r"^ +#\d+ .*", re.MULTILINE)
 
 
 def cpu_seconds(process):
@@ -40,11 +37,6 @@ def run_for(command, seconds, log):
     return used, process.returncode
 
 
-def is_fault_of(library, report):
-    """Whether it comes before any of Sluice's code in the first stack."""
-    return library in next((line for line in FRAME.findall(report) if library in line or "sluice::" in line), "")
-
-
 def fuzz(program, folder, target, seconds):
     """Returns whether it found no fault."""
     corpus, faults, log = folder / "corpus" / target, folder / "faults" / target, folder / f"{target}.log"
@@ -52,22 +44,13 @@ def fuzz(program, folder, target, seconds):
         made.mkdir(parents=True, exist_ok=True)
     command = [program, "fuzz", target, corpus, folder / "seeds" / target, f"-artifact_prefix={faults}/", *LIMITS]
     command += ["-close_fd_mask=3", "-print_final_stats=1", "-print_funcs=0"]
-    if target in LIBRARIES:
-        command.append("-detect_leaks=0")
-    used = runs = excused = 0
-    is_sound = True
-    while is_sound and used < seconds:
-        spent, status = run_for(command, max(seconds - used, 2), log)
-        report = log.read_text(errors="replace")
-        used += spent
-        runs += sum(map(int, re.findall(r"number_of_executed_units: (\d+)", report)))
-        is_excused = status != 0 and target in LIBRARIES and is_fault_of(LIBRARIES[target], report)
-        excused += is_excused
-        is_sound = status == 0 or is_excused
+    used, status = run_for(command, seconds, log)
+    report = log.read_text(errors="replace")
+    runs = sum(map(int, re.findall(r"number_of_executed_units: (\d+)", report)))
+    is_sound = status == 0
     edges = ["?", *re.findall(r" cov: (\d+)", report)][-1]
     verdict = "no fault" if is_sound else f"A FAULT: see {log}"
-    aside = f"; {excused} in {LIBRARIES[target]}" if excused else ""
-    print(f"{target:<18}{used:5.0f} s {runs:>10,} runs {edges:>6} edges  {verdict}{aside}", flush=True)
+    print(f"{target:<18}{used:5.0f} s {runs:>10,} runs {edges:>6} edges  {verdict}", flush=True)
     return is_sound
 
 

@@ -8,48 +8,12 @@
 #include <tuple>
 #include <utility>
 
+#include "sluice/stages/formats/packed_frames.hpp"
 #include "sluice/stages/formats/stretches.hpp"
-#include "sluice/stages/formats/telescope.hpp"
+#include "sluice/stages/formats/vdif/thread_clocks.hpp"
 
 namespace sluice {
 namespace {
-
-struct VdifHeader {
-  std::array<u32, 8> words{};
-
-  VdifHeader(const InputFile& file, u64 offset) {
-    std::ignore = file.read_at(offset, std::as_writable_bytes(std::span(words)));
-  }
-
-  [[nodiscard]] u64 field(size_t word, u32 lowest, u32 bits) const {
-    return (words.at(word) >> lowest) & ((u64{1} << bits) - 1);
-  }
-  // Recorders write this pattern in place of a packet that never came.
-  [[nodiscard]] bool is_fill() const { return words[0] == 0x11223344 && words[1] == words[0]; }
-  [[nodiscard]] bool valid() const { return field(0, 31, 1) == 0 && !is_fill(); }
-  [[nodiscard]] u64 header_bytes() const { return field(0, 30, 1) == 1 ? 16 : 32; }
-  [[nodiscard]] u64 second() const { return field(0, 0, 30); }
-  [[nodiscard]] u64 epoch() const { return field(1, 24, 6); }
-  [[nodiscard]] u64 number() const { return field(1, 0, 24); }
-  [[nodiscard]] u64 channels() const { return u64{1} << field(2, 24, 5); }
-  [[nodiscard]] u64 bytes() const { return 8 * field(2, 0, 24); }
-  [[nodiscard]] bool complex() const { return field(3, 31, 1) == 1; }
-  [[nodiscard]] u64 bits() const { return field(3, 26, 5) + 1; }
-  [[nodiscard]] u64 thread() const { return field(3, 16, 10); }
-  [[nodiscard]] std::pair<u64, u64> time() const { return {second(), number()}; }
-
-  [[nodiscard]] bool shaped_like(const VdifHeader& other) const {
-    return words[2] == other.words[2] && field(3, 26, 6) == other.field(3, 26, 6) &&
-           header_bytes() == other.header_bytes() && epoch() == other.epoch();
-  }
-
-  // The field is a bandwidth.
-  [[nodiscard]] std::optional<double> sample_hertz() const {
-    const u64 extension = header_bytes() == 32 ? field(4, 24, 8) : 0;
-    if ((extension != 1 && extension != 3) || field(4, 0, 23) == 0) return std::nullopt;
-    return static_cast<double>(field(4, 0, 23)) * (field(4, 23, 1) == 1 ? 1e6 : 1e3) * (complex() ? 1 : 2);
-  }
-};
 
 // Codes are offset binary. These are the customary levels, for noise with a deviation near 1 or 2.
 std::vector<float> vdif_levels(u64 bits) {
@@ -64,25 +28,14 @@ std::vector<float> vdif_levels(u64 bits) {
 class VdifFrames final : public Stretches {
  public:
   VdifFrames(std::unique_ptr<InputFile> file, const FormatOptions& options)
-      : file_(std::move(file)), first_(*file_, 0), packet_bytes_(first_.bytes()), growing_(options.growing) {
-    if (first_.is_fill() || packet_bytes_ <= first_.header_bytes() || packet_bytes_ > file_->size())
-      throw InputError(
-          fmt::format("it does not begin with a whole VDIF frame: the first header claims {} bytes", packet_bytes_));
+      : file_(std::move(file)), packets_(*file_), first_(packets_.model()), growing_(options.growing) {
     survey_start(options.threads);
     describe();
     find_rate(options);
     sets_ = (u64{1} << 60U) / packet_frames_;
     if (growing_) return;
-    u64 end = 0;
-    for (u64 packet = packets(), seen = 0; packet-- > 0 && seen < kSurveyPackets;) {
-      if (const std::optional<VdifHeader> header = wanted_header(packet); header && header->time() >= start_) {
-        ++seen;
-        if (set_of(*header) < sets_) end = std::max(end, set_of(*header) + 1);
-      }
-    }
-    sets_ = end;
+    survey_end();
     stream.axes[0].length = sets_ * packet_frames_;
-    note_any_cut();
   }
 
   bool grow() override { return file_->grow(); }
@@ -98,40 +51,69 @@ class VdifFrames final : public Stretches {
     u64 lacking = 0;
   };
 
-  [[nodiscard]] u64 packets() const { return file_->size() / packet_bytes_; }
-  [[nodiscard]] u64 payload_bytes() const { return packet_bytes_ - first_.header_bytes(); }
-  [[nodiscard]] VdifHeader header_of(u64 packet) const { return {*file_, packet * packet_bytes_}; }
+  [[nodiscard]] u64 payload_bytes() const { return first_.bytes() - first_.header_bytes(); }
 
-  // Nothing for an invalid packet, whose other fields cannot be trusted, or one of a thread that is not read.
-  [[nodiscard]] std::optional<VdifHeader> wanted_header(u64 packet) const {
-    const VdifHeader header = header_of(packet);
-    if (!header.valid() || !header.shaped_like(first_) || !std::ranges::binary_search(threads_, header.thread()))
-      return std::nullopt;
-    return header;
+  [[nodiscard]] bool is_wanted(const VdifPacket& packet) const {
+    return packet.is_usable() && std::ranges::binary_search(threads_, packet.header.thread());
   }
 
   void survey_start(const std::vector<u64>& chosen) {
     std::set<u64> found;
-    std::set<std::pair<u64, u64>> times;
-    for (u64 packet = 0, seen = 0; packet < packets() && seen < kSurveyPackets; ++packet) {
-      const VdifHeader header = header_of(packet);
-      if (!header.valid() || header.bytes() != packet_bytes_) continue;
-      if (seen++ == 0) first_ = header;
-      found.insert(header.thread());
-      // A damaged header must not move the start far back.
-      if (header.second() + 1 >= first_.second()) times.insert(header.time());
+    std::vector<VdifHeader> headers;
+    u64 seen = 0;
+    for (auto packet = packets_.at(0); packet && seen < kSurveyPackets; packet = packets_.at(packet->end)) {
+      if (!packet->is_usable()) continue;
+      ++seen;
+      found.insert(packet->header.thread());
+      if (chosen.empty() || std::ranges::count(chosen, packet->header.thread()) > 0) headers.push_back(packet->header);
     }
-    if (found.empty()) throw InputError("all its VDIF frames are marked invalid");
-    start_ = *times.begin();
-    if (growing_ && chosen.empty() && times.size() < 2)
-      throw InputError("it is still too short to show all its threads; list them in 'threads'");
+    if (found.empty()) throw InputError("it holds no whole VDIF frame that is valid");
     for (const u64 thread : chosen) {
-      if (!growing_ && !found.contains(thread))
+      if ((!growing_ || headers.empty()) && !found.contains(thread))
         throw InputError(fmt::format("it has no thread {}; its threads are {}", thread, fmt::join(found, ", ")));
     }
     all_threads_ = chosen.empty();
     if (!all_threads_) found = {chosen.begin(), chosen.end()};
     threads_.assign(found.begin(), found.end());
+    find_start(headers);
+  }
+
+  void find_start(std::span<const VdifHeader> headers) {
+    clocks_ = ThreadClocks(headers);
+    if (std::string doubt = clocks_.describe_disagreement(); !doubt.empty()) doubts.push_back(std::move(doubt));
+    // The median of the first three, so that one damaged header cannot move the start far.
+    std::multiset<i64> opening;
+    for (const VdifHeader& header : headers.first(headers.size() < 3 ? 1 : 3))
+      opening.insert(clocks_.time_of(header).second);
+    const i64 second = *std::next(opening.begin(), std::ssize(opening) / 2);
+    std::set<VdifTime> times;
+    for (const VdifHeader& header : headers) times.insert(clocks_.time_of(header));
+    start_ = *times.lower_bound({second - 1, 0});
+    if (growing_ && all_threads_ && times.size() < 2)
+      throw InputError("it is still too short to show all its threads; list them in 'threads'");
+  }
+
+  // The times in the last stretch of the file that has any from the start on.
+  std::set<VdifTime> last_times() {
+    std::set<VdifTime> times;
+    const u64 stretch = kSurveyPackets * first_.bytes();
+    for (u64 end = file_->size(); times.empty() && end > 0; end = saturating_sub(end, stretch)) {
+      u64 offset = saturating_sub(end, stretch) / first_.bytes() * first_.bytes();
+      for (std::optional<VdifPacket> packet; offset < end && (packet = packets_.at(offset)); offset = packet->end) {
+        if (is_wanted(*packet) && clocks_.time_of(packet->header) >= start_)
+          times.insert(clocks_.time_of(packet->header));
+      }
+      if (end == file_->size() && !growing_) note_any_cut(offset);
+    }
+    return times;
+  }
+
+  void survey_end() {
+    u64 end = 0;
+    for (const VdifTime& time : last_times()) {
+      if (set_of(time) < sets_) end = std::max(end, set_of(time) + 1);
+    }
+    sets_ = end;
   }
 
   void describe() {
@@ -139,8 +121,8 @@ class VdifFrames final : public Stretches {
     if (!std::has_single_bit(bits))
       throw InputError(fmt::format("it has {} bits a sample; 1, 2, 4, 8, 16 and 32 are supported", bits));
     const u64 row_bits = first_.channels() * bits * (first_.complex() ? 2 : 1);
-    if (payload_bytes() * 8 % row_bits != 0 || packet_bytes_ <= first_.header_bytes())
-      throw InputError(fmt::format("its frames of {} bytes do not hold whole samples of {} channels", packet_bytes_,
+    if (payload_bytes() * 8 % row_bits != 0)
+      throw InputError(fmt::format("its frames of {} bytes do not hold whole samples of {} channels", first_.bytes(),
                                    first_.channels()));
     packet_frames_ = payload_bytes() * 8 / row_bits;
     stream = voltage_stream("thread", threads_.size(), first_.channels(), std::nullopt);
@@ -154,19 +136,14 @@ class VdifFrames final : public Stretches {
   }
 
   // The numbers begin again each second, so the highest shows the rate. A second turn guards against a lost packet.
-  [[nodiscard]] u64 count_sets_per_second() const {
-    const auto passes_a_second = [&] {
-      for (u64 packet = packets(); packet-- > 0;) {
-        if (const auto header = wanted_header(packet)) return header->second() > start_.first;
-      }
-      return false;
-    };
-    if (!passes_a_second()) return 0;
+  u64 count_sets_per_second() {
+    const std::set<VdifTime> last = last_times();
+    if (last.empty() || last.rbegin()->second == start_.second) return 0;
     u64 highest = 0;
-    for (u64 packet = 0; packet < packets(); ++packet) {
-      const std::optional<VdifHeader> header = wanted_header(packet);
-      if (header && header->second() > start_.first + 1) break;
-      if (header) highest = std::max(highest, header->number());
+    for (auto packet = packets_.at(0); packet; packet = packets_.at(packet->end)) {
+      if (!is_wanted(*packet)) continue;
+      if (clocks_.time_of(packet->header).second > start_.second + 1) break;
+      highest = std::max(highest, packet->header.number());
     }
     return highest + 1;
   }
@@ -190,53 +167,57 @@ class VdifFrames final : public Stretches {
           fmt::format("at {} Hz, a second is not a whole number of its frames of {} samples", *hertz, packet_frames_));
     sets_per_second_ = std::llround(sets);
     set_frame_seconds(stream, 1 / *hertz);
-    const i64 epoch = mjd_of_date(2000 + static_cast<int>(first_.epoch() / 2), first_.epoch() % 2 == 0 ? 1 : 7, 1);
-    stream.start_mjd = mjd_after(epoch, start_.first + (static_cast<long double>(start_.second) / sets_per_second_));
+    if (start_.number >= sets_per_second_) refuse_number(start_.number);
+    stream.start_mjd =
+        mjd_after(clocks_.epoch_mjd(), start_.second + (static_cast<long double>(start_.number) / sets_per_second_));
   }
 
-  // For a packet from the start on.
-  [[nodiscard]] u64 set_of(const VdifHeader& header) const {
-    if (header.number() >= sets_per_second_)
-      throw InputError(fmt::format("it has a frame numbered {}, and its sample rate allows {} in a second",
-                                   header.number(), sets_per_second_));
-    return ((header.second() - start_.first) * sets_per_second_) + header.number() - start_.second;
+  [[noreturn]] void refuse_number(u64 number) const {
+    throw InputError(
+        fmt::format("it has a frame numbered {}, and its sample rate allows {} in a second", number, sets_per_second_));
   }
 
-  void note_any_cut() {
-    if (const u64 spare = file_->size() % packet_bytes_; spare != 0)
+  // kUnbounded for a time that cannot be.
+  [[nodiscard]] u64 set_of(const VdifTime& time) const {
+    if (time < start_ || time.number >= sets_per_second_) return kUnbounded;
+    return ((time.second - start_.second) * sets_per_second_) + time.number - start_.number;
+  }
+
+  void note_any_cut(u64 end_of_packets) {
+    if (const u64 spare = file_->size() - end_of_packets; spare != 0)
       damage = fmt::format("it is cut off in mid-frame (truncated), and its last {} bytes are not used", spare);
   }
 
-  void pass_over(const char* cause, std::string_view what, u64 packet) {
-    incidents.emplace_back(cause,
-                           fmt::format("the VDIF frame at byte {} {}, and is not used. Any more are only counted",
-                                       packet * packet_bytes_, what));
+  void pass_over(const char* cause, std::string_view what, const VdifPacket& packet) {
+    incidents.emplace_back(
+        cause,
+        fmt::format("the VDIF frame at byte {} {}, and is not used. Any more are only counted", packet.offset, what));
   }
 
-  void take(u64 packet) {
-    const VdifHeader header = header_of(packet);
-    if (!header.valid()) return pass_over("invalid_vdif_frames", "is marked invalid", packet);
-    if (!header.shaped_like(first_))
+  void take(const VdifPacket& packet) {
+    const VdifHeader& header = packet.header;
+    if (packets_.changes_shape(packet))
       throw InputError(
-          fmt::format("the VDIF frame at byte {} differs from the first in its length, channels, bits or epoch",
-                      packet * packet_bytes_));
+          fmt::format("from byte {} on, its VDIF frames differ in their length, channels or bits", packet.offset));
+    if (!header.valid()) return pass_over("invalid_vdif_frames", "is marked invalid", packet);
+    if (!packet.is_whole) return pass_over("damaged_vdif_frames", "is short or has a damaged header", packet);
     const auto thread = static_cast<u64>(std::ranges::find(threads_, header.thread()) - threads_.begin());
     if (thread == threads_.size()) {
       if (all_threads_) pass_over("stray_vdif_frames", "is of a thread that the file does not begin with", packet);
       return;
     }
-    const u64 number = header.time() < start_ ? kUnbounded : set_of(header);
+    // One number that is too high is damage, and two in a row are a wrong rate.
+    const bool is_too_high = header.number() >= sets_per_second_;
+    if (std::exchange(was_too_high_, is_too_high) && is_too_high) refuse_number(header.number());
+    const u64 number = set_of(clocks_.time_of(header));
     if (number < next_set_ || number >= sets_) return pass_over("stray_vdif_frames", "is too far out of order", packet);
     Set& set = pending_[number];
     if (set.present.empty()) set = {std::move(spare_), std::vector<bool>(threads_.size()), threads_.size()};
     if (set.present[thread]) return pass_over("stray_vdif_frames", "repeats another", packet);
     set.payloads.resize(threads_.size() * payload_bytes());
     const std::span payload = std::span(set.payloads).subspan(thread * payload_bytes(), payload_bytes());
-    std::ignore = file_->read_at((packet * packet_bytes_) + header.header_bytes(), payload);
-    // Flipping the top bit turns offset binary into two's complement.
-    if (const u64 size = header.bits() / 8; size > 1) {
-      for (u64 top = size - 1; top < payload.size(); top += size) payload[top] ^= std::byte{0x80};
-    }
+    std::ignore = file_->read_at(packet.offset + header.header_bytes(), payload);
+    if (header.bits() > 8) remove_offset(payload, header.bits() / 8);
     set.present[thread] = true;
     --set.lacking;
   }
@@ -250,10 +231,13 @@ class VdifFrames final : public Stretches {
   }
 
   std::optional<Stretch> next_stretch() override {
-    while (!settled() && next_packet_ < packets() && incidents.size() < kReorderSets) take(next_packet_++);
-    if (!settled() && next_packet_ < packets()) return Stretch{next_frame(), 0};
+    for (std::optional<VdifPacket> packet; !settled() && (packet = packets_.at(next_offset_));) {
+      if (incidents.size() >= kReorderSets) return Stretch{next_frame(), 0};
+      take(*packet);
+      next_offset_ = packet->end;
+    }
     if (pending_.empty() || (growing_ && !settled())) {
-      note_any_cut();
+      note_any_cut(next_offset_);
       return std::nullopt;
     }
     auto earliest = pending_.extract(pending_.begin());
@@ -271,18 +255,20 @@ class VdifFrames final : public Stretches {
   }
 
   std::unique_ptr<InputFile> file_;
+  VdifPackets packets_;
   VdifHeader first_;
-  u64 packet_bytes_;
   bool growing_;
   bool all_threads_ = true;
   std::vector<u64> threads_;  // in order
-  std::pair<u64, u64> start_;
+  ThreadClocks clocks_;
+  VdifTime start_;
   u64 packet_frames_ = 0;
   u64 sets_per_second_ = u64{1} << 24U;  // the most that there can be, until the rate is known
   u64 sets_ = 0;                         // none is numbered this high
   std::optional<Gatherer> gatherer_;
 
-  u64 next_packet_ = 0;
+  u64 next_offset_ = 0;
+  bool was_too_high_ = false;
   u64 next_set_ = 0;
   std::map<u64, Set> pending_;
   std::vector<std::byte> current_;
@@ -296,11 +282,14 @@ Evidence recognise_vdif(const InputFile& file) {
   if (first.bytes() <= first.header_bytes()) return Evidence::none;
   const u64 packets = std::min(file.size() / first.bytes(), kLooks);
   std::set<std::tuple<u64, u64, u64>> places;
+  std::map<u64, u64> first_seconds;  // by thread
   for (u64 packet = 0; packet < packets; ++packet) {
     const VdifHeader header(file, packet * first.bytes());
     if (!header.valid()) continue;
-    const bool near = header.second() + 1 >= first.second() && header.second() <= first.second() + kLooks;
-    if (!header.shaped_like(first) || !near || header.field(3, 0, 16) != first.field(3, 0, 16) ||
+    if (!header.shaped_like(first) || header.epoch() != first.epoch()) break;
+    const u64 second = first_seconds.try_emplace(header.thread(), header.second()).first->second;
+    if (header.second() + 1 < second || header.second() > second + kLooks ||
+        header.field(3, 0, 16) != first.field(3, 0, 16) ||
         !places.emplace(header.second(), header.number(), header.thread()).second) {
       return Evidence::none;
     }
