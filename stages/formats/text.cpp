@@ -34,6 +34,7 @@ class TextFrames final : public FrameReader {
         rows_are_unordered_(options.rows_are_unordered) {
     find_names(options.columns);
     choose_columns(options.columns);
+    refuse_if_one_column_or_two(!options.columns.empty());
     if (!read_plain_table(options)) survey(options);
     name_columns();
     if (!plain_) pass_header(rows_.emplace(*file_, start_));
@@ -105,6 +106,36 @@ class TextFrames final : public FrameReader {
         throw InputError(fmt::format("there is no column {}: it has {}, numbered from 0", index, width_));
       columns_.push_back(index);
     }
+  }
+
+  // With no header, 12,5 is one number or two. Some row must show that they are two: it is no number with a decimal
+  // comma, or it ends in a zero that only a fixed count of decimals would have, where the rows differ in that count.
+  void refuse_if_one_column_or_two(bool columns_are_chosen) const {
+    const bool chooses_second = columns_are_chosen && std::ranges::count(columns_, 1) > 0;
+    if (width_ != 2 || has_header_ || decimal_ || chooses_second) return;
+    TextRows rows(*file_, start_);
+    rows.next_filled();
+    if (rows.delimiter() != ',' || rows.declared_delimiter() || (!names_.empty() && rows.leading_comment_has(',')))
+      return;
+    const std::string first(without_spaces(rows.text()));
+    const size_t decimals = rows.fields()[1].size();
+    bool decimals_vary = false;
+    bool has_spare_zero = false;
+    u64 count = 0;
+    for (bool more = true; more; more = rows.next_filled(), ++count) {
+      if (rows.fields().size() != 2 || rows.fields()[1].empty()) return;
+      if (!is_number_with(without_spaces(rows.text()), DecimalMark::comma)) return;
+      const std::string_view fraction = rows.fields()[1];
+      if (fraction.find_first_of("eE") != std::string_view::npos) continue;
+      decimals_vary = decimals_vary || fraction.size() != decimals;
+      has_spare_zero = has_spare_zero || (fraction.size() > 1 && fraction.ends_with('0'));
+      if (decimals_vary && has_spare_zero) return;
+    }
+    if (count < 2) return;
+    throw InputError(fmt::format(
+        "each row, such as '{}', may be two numbers or one with a decimal comma; begin the file with the line 'sep=,' "
+        "for two or 'sep=;' for one, or set 'decimal' to point for two or comma for one",
+        first.substr(0, 40)));
   }
 
   void name_columns() {
@@ -207,7 +238,7 @@ class TextFrames final : public FrameReader {
   [[nodiscard]] std::string find_fault(const TextRows& rows, SampleType type) {
     const auto& fields = rows.fields();
     if (fields.size() != width_ && std::ranges::count(rows.text(), '"') % 2 != 0)
-      return fmt::format("line {} has a quote with no partner; a cell cannot hold a line break", rows.line_number());
+      return fmt::format("line {} has a quote with no partner", rows.line_number());
     if (const size_t columns = has_lone_comma(rows) ? 2 : fields.size(); columns != width_) {
       const bool may_be_one =
           has_lone_comma(rows) || (width_ == 2 && rows.delimiter() == ',' && is_number(rows.text()));

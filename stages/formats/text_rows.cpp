@@ -42,6 +42,12 @@ bool starts_comment(std::string_view text) {
          std::ranges::none_of(kErrorValues, [&](std::string_view error) { return text.starts_with(error); });
 }
 
+std::string_view before_comment(std::string_view line) {
+  return line.substr(0, find_unquoted(line, [&](size_t at) {
+                       return line[at] == '#' && (at == 0 || is_blank(line[at - 1])) && starts_comment(line.substr(at));
+                     }));
+}
+
 // As in "1,5 2,25".
 bool has_blanks_between_numbers(std::string_view row) {
   constexpr size_t kEnough = 200;
@@ -102,20 +108,52 @@ bool TextRows::row_is_empty() const {
   return std::ranges::all_of(fields_, &std::string_view::empty);
 }
 
+// A quote within a cell, as in 5" pipe, opens nothing.
+bool TextRows::ends_in_open_cell(std::string_view text) const {
+  const auto begins_cell = [&](size_t at) {
+    if (at == 0 || (delimiter_ == ' ' && is_blank(text[at - 1]))) return true;
+    const size_t before = text.find_last_not_of(' ', at - 1);
+    if (before == std::string_view::npos) return true;
+    const std::optional<char> known = delimiter_ ? delimiter_ : declared_delimiter_;
+    return known ? text[before] == *known : std::string_view(",;\t").find(text[before]) != std::string_view::npos;
+  };
+  bool is_open = false;
+  for (size_t at = text.find('"'); at != std::string_view::npos; at = text.find('"', at + 1)) {
+    if (is_open && text.substr(at).starts_with("\"\"")) {
+      ++at;
+    } else {
+      is_open = !is_open && begins_cell(at);
+    }
+  }
+  return is_open;
+}
+
+// Adds lines until the quotes pair up.
+std::string_view TextRows::with_rest_of_cell(std::string_view start) {
+  joined_ = start;
+  std::string_view line;
+  do {
+    if (joined_.size() > kLongestRow || !lines_.next(line))
+      throw InputError(fmt::format("line {} has a quote with no partner", line_number_));
+    joined_.append("\n").append(line);
+  } while (std::ranges::count(line, '"') % 2 == 0);
+  return before_comment(joined_);
+}
+
 bool TextRows::next() {
   constexpr std::string_view kDeclaration = "sep=";
   follows_blank_ = false;
   for (std::string_view line; lines_.next(line);) {
+    line_number_ = lines_.number();
     if (line_number() == 1 && line.size() == kDeclaration.size() + 1 &&
         same_word(line.substr(0, kDeclaration.size()), kDeclaration)) {
       declared_delimiter_ = line.back();
       continue;
     }
     if (line.starts_with("```")) continue;  // copied from Markdown
-    const size_t hash = find_unquoted(line, [&](size_t at) {
-      return line[at] == '#' && (at == 0 || is_blank(line[at - 1])) && starts_comment(line.substr(at));
-    });
-    row_ = line.substr(0, hash);
+    row_ = before_comment(line);
+    const size_t hash = row_.size();
+    if (ends_in_open_cell(row_)) row_ = with_rest_of_cell(row_);
     if (tidied(row_).empty()) {
       if (hash == line.size()) follows_blank_ = true;
       if (!delimiter_ && hash < line.size()) comment_ = tidied(line.substr(hash + 1));

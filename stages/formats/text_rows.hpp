@@ -33,7 +33,8 @@ class TextRows {
   // All of the row but its comment.
   [[nodiscard]] std::string_view text() const { return row_; }
   [[nodiscard]] const TextLines& lines() const { return lines_; }
-  [[nodiscard]] u64 line_number() const { return lines_.number(); }
+  // Where the row begins.
+  [[nodiscard]] u64 line_number() const { return line_number_; }
   [[nodiscard]] char delimiter() const { return delimiter_.value_or(' '); }
   [[nodiscard]] std::optional<char> declared_delimiter() const { return declared_delimiter_; }
   // Whether the row is nothing but delimiters, as spreadsheets leave around a table.
@@ -41,17 +42,22 @@ class TextRows {
   [[nodiscard]] bool follows_blank_line() const { return follows_blank_; }
   // The words of the last comment before the first row, where NumPy puts column names.
   [[nodiscard]] const std::vector<std::string>& leading_comment() const { return leading_comment_; }
+  [[nodiscard]] bool leading_comment_has(char letter) const { return comment_.find(letter) != std::string::npos; }
 
  private:
   void learn_layout();
+  [[nodiscard]] bool ends_in_open_cell(std::string_view text) const;
+  std::string_view with_rest_of_cell(std::string_view start);
 
   TextLines lines_;
   TableStart start_;
+  u64 line_number_ = 0;
   bool follows_blank_ = false;
   std::optional<char> delimiter_;
   std::optional<char> declared_delimiter_;
   std::string comment_;
   std::vector<std::string> leading_comment_;
+  std::string joined_;  // the lines of a row that has several
   std::string_view row_;
   std::vector<std::string_view> fields_;
 };
