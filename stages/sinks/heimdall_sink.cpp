@@ -28,10 +28,13 @@ class HeimdallSink final : public TableSink<BurstColumns> {
     const u64 width = std::max<u64>(columns.schema.width_of(fields), 1);
     const u64 begin = saturating_sub(burst.frame, width / 2);
     const u64 first = columns.end.exists() ? columns.start.of(fields, begin) : begin;
+    const u64 last = columns.end.of(fields, begin + width - 1);
+    // Heimdall's readers look samples up in the file, and a frame may be the sum of several.
+    const u64 samples = columns.schema.stride;
     fmt::format_to(std::back_inserter(out), "{:.6g}\t{}\t{:.12g}\t{}\t{}\t{:.6g}\t{}\t{}\t{}\t\n",
-                   columns.value.of(fields, 0.0), burst.frame, columns.seconds.coordinate.at(burst.frame),
-                   std::lround(std::log2(width)), columns.dm.index_of(burst), columns.dm.of(burst),
-                   columns.members.of(fields, u64{1}), first, columns.end.of(fields, begin + width - 1));
+                   columns.value.of(fields, 0.0), burst.frame * samples, columns.seconds.coordinate.at(burst.frame),
+                   std::lround(std::log2(width * samples)), columns.dm.index_of(burst), columns.dm.of(burst),
+                   columns.members.of(fields, u64{1}), first * samples, ((last + 1) * samples) - 1);
   }
 };
 

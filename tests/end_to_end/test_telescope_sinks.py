@@ -1,8 +1,9 @@
-"""The `heimdall` and `turboseti` sinks."""
+"""What other programs read: the `heimdall` and `turboseti` sinks, and dumped filterbanks."""
 
 import numpy as np
 import pytest
-from support import PIPELINES
+from support import PIPELINES, assert_same_array
+from telescope_files import sigproc
 
 TIME = {"name": "time", "step": 500, "unit": "ms"}
 DM = {"name": "dm", "values": [0, 12.5, 40]}
@@ -47,6 +48,28 @@ def test_heimdall_columns_of_a_boxcar_and_of_its_cluster(sluice):
     assert rest == ["13", "6.5", "3", "1", "12.5", "1", "10", "15"]
     clustered = written(sluice, into("heimdall", *search, HITS | {"publish": False}, {"type": "cluster"}))
     assert [line.split() for line in clustered] == [[*alone[0].split()[:6], "3", "12", "14"]]
+
+
+def test_heimdall_counts_the_samples_of_the_file(sluice):
+    trials = np.zeros((80, 3), np.float32)
+    trials[24:40, 1] = 3
+    stages = [{"type": "integrate", "length": 4}, {"type": "boxcar", "widths": [4]}, HITS | {"above": 20}]
+    (line,) = written(sluice, into("heimdall", sluice.source(trials, axes=[TIME, DM]), *stages))
+    assert line.split()[1:] == ["32", "16", "4", "1", "12.5", "1", "24", "39"]
+
+
+@pytest.mark.parametrize("bits", [8, 4])
+def test_a_dumped_filterbank_has_no_key_that_other_programs_reject(sluice, bits):
+    samples = np.int8([[-8, 7, -1, 0]])
+    name = sluice.write("a.fil", sigproc(samples, nbits=bits, nfpc=4, refdm=10.0))
+    source = {"type": "file", "path": name, "signed": True}
+    sluice.run({"source": source, "stages": [HITS], "sinks": [{"type": "dump", "folder": "dumps"}]})
+    (dump,) = sluice.folder.glob("dumps/*.fil")
+    header, stored = dump.read_bytes().split(b"HEADER_END")
+    assert [key for key in (b"signed", b"nfpc", b"refdm") if key in header] == []
+    assert stored == samples.astype("<f4").tobytes()
+    assert_same_array(sluice.read(dump), samples.astype("f4"))
+    assert sluice.info(dump)["nfpc"] == "4"
 
 
 def test_turboseti_file_of_voyager(sluice, telescope_data):

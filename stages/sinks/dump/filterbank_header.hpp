@@ -1,4 +1,5 @@
-// The header of a SIGPROC filterbank, as stages/formats/sigproc.cpp reads it.
+// The header of a SIGPROC filterbank, as stages/formats/sigproc.cpp reads it. Other programs give up at a key that
+// they do not know, so it has only those that blimpy, your and PRESTO all do.
 #pragma once
 
 #include <algorithm>
@@ -31,6 +32,14 @@ class FilterbankHeader {
     return "";
   }
 
+  // The same frames, as codes that unpack to a type that a filterbank has. Signed bytes would need the key `signed`.
+  static StreamInfo widened(StreamInfo stream) {
+    if (stream.type != SampleType::int8) return stream;
+    stream.type = SampleType::float32;
+    if (!stream.packing) stream.packing = Packing::of_twos_complement(8, /*high_first=*/false);
+    return stream;
+  }
+
   static bool takes(const Packing& packing) {
     return packing.bits < 8 && packing == Packing::of_unsigned(packing.bits, /*high_first=*/false);
   }
@@ -53,7 +62,6 @@ class FilterbankHeader {
     }
     put_integer("nifs", stream.cells() / freq.length);
     put_integer("nbits", stream.packing ? stream.packing->bits : 8 * size_of(stream.type));
-    if (stream.type == SampleType::int8) put("signed").push_back(1);
     put_real("tstart", mjd_of(stream, first).value_or(0));
     put_real("tsamp", *stream.frame_seconds());
     put("HEADER_END");
@@ -67,9 +75,9 @@ class FilterbankHeader {
     bytes.append(reinterpret_cast<const char*>(&value), sizeof value);
   }
 
-  std::string& put(std::string_view text) {
+  void put(std::string_view text) {
     put_bytes(static_cast<u32>(text.size()));
-    return bytes.append(text);
+    bytes.append(text);
   }
 
   void put_integer(std::string_view key, i128 value) {
@@ -84,10 +92,10 @@ class FilterbankHeader {
 
   void put_metadata(const StreamInfo& stream) {
     constexpr size_t kLongestString = 79;  // that SIGPROC's own programs have room for
-    constexpr std::array<std::string_view, 6> kIntegers{"telescope_id", "machine_id",  "ibeam",
-                                                        "nbeams",       "barycentric", "nfpc"};
+    constexpr std::array<std::string_view, 5> kIntegers{"telescope_id", "machine_id", "ibeam", "nbeams", "barycentric"};
     for (auto [key, text] : stream.metadata) {
       if (key == "source_name" || key == "rawdatafile") {
+        std::ranges::replace_if(text, [](unsigned char letter) { return letter > '~'; }, '?');  // blimpy needs ASCII
         put(key);
         put(text.substr(0, kLongestString));
       }
@@ -98,7 +106,6 @@ class FilterbankHeader {
       if (!value || !value->unit.empty()) continue;
       const auto number = static_cast<double>(value->number);
       if (is_angle) put_real(key == "ra" ? "src_raj" : "src_dej", number);
-      if (key == "refdm") put_real(key, number);
       if (std::ranges::count(kIntegers, key) != 0 && std::abs(number) < 0x1p31)
         put_integer(key, static_cast<i128>(number));
     }
