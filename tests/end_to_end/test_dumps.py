@@ -442,7 +442,7 @@ class TestFormats:
         [
             (1, np.uint8, (16, 8), {}),
             (4, np.uint8, (16, 2, 8), {}),
-            (8, np.int8, (16, 8), {"signed": b"\1"}),
+            (8, np.uint8, (16, 8), {}),
             (16, np.uint16, (16, 3), {"frequencies": [1400.0, 1390.0, 1200.0], "fch1": None, "foff": None}),
             (32, np.float32, (16, 8), {}),
         ],

@@ -61,6 +61,10 @@ Contents::Contents(const StreamInfo& source, Format format)
   if (format == Format::fil && !objection.empty())
     throw InputError(fmt::format("a filterbank needs {}; the source gives {}", objection, source.describe()));
   if (format == Format::automatic) format_ = objection.empty() ? Format::fil : Format::npy;
+  if (format_ == Format::fil) {
+    values_ = NumpySamples(FilterbankHeader::widened(source));
+    stored_ = values_.stream;
+  }
   if (format_ == Format::fil && source.type == SampleType::uint8 && source.packing &&
       FilterbankHeader::takes(*source.packing))
     stored_ = source;
