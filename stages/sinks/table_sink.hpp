@@ -81,6 +81,7 @@ class TableSink : public TextSink, public ParticularSink {
 
   // Heimdall's and turboSETI's rows end in a tab, which tells them from most other tables.
   [[nodiscard]] ResultKind kind() const override { return {"rows of candidates", R"(([-+.\w]+\t)+\n)"}; }
+  [[nodiscard]] bool can_tell_restarts() const final { return false; }
   // `fields` are the candidate's own.
   virtual void append_row(std::string& out, const Columns& columns, const Candidate& candidate,
                           std::span<const Number> fields) = 0;

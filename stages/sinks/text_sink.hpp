@@ -1,5 +1,6 @@
 #pragma once
 
+#include <set>
 #include <utility>
 
 #include "sluice/pipeline/archive.hpp"
@@ -22,7 +23,9 @@ class TextSink : public Sink, public WritesFiles {
   }
 
   void open(const Catalog& catalog, Control& control) final {
+    control_ = &control;
     file_ = std::make_unique<ResultFile>(path_, claim_for(control));
+    splits_at_restarts_ = !can_tell_restarts() && is_file();
     lay_out(catalog);
   }
 
@@ -31,10 +34,7 @@ class TextSink : public Sink, public WritesFiles {
     file_->begin(header());
   }
 
-  [[nodiscard]] bool can_resume() const final {
-    std::error_code unknown;
-    return !appends_ && path_ != "-" && !std::filesystem::is_other(path_, unknown);
-  }
+  [[nodiscard]] bool can_resume() const final { return !appends_ && is_file(); }
 
   void keep(Archive& state) override {
     if (!state.loading()) {
@@ -54,6 +54,7 @@ class TextSink : public Sink, public WritesFiles {
 
   void write(const CandidateBatch& batch) final {
     for (const Candidate& candidate : batch.candidates) {
+      if (splits_at_restarts_) turn_to(candidate.restarts);
       append(text_, candidate, batch.fields);
       row_ends_.push_back(text_.size());
       if (text_.size() >= kBufferBytes) flush();
@@ -63,6 +64,7 @@ class TextSink : public Sink, public WritesFiles {
   void idle(u64 /*decided_before*/) final { flush(); }
 
   void finish(u64 /*decided_before*/) final {
+    turn_to(0);
     append_end(text_);
     flush();
     file_->close();
@@ -83,6 +85,8 @@ class TextSink : public Sink, public WritesFiles {
   [[nodiscard]] virtual ResultKind kind() const = 0;
   // False if readers would take one run's rows with what another's header says of it.
   [[nodiscard]] virtual bool can_be_continued() const { return true; }
+  // False if a row cannot say that the sender had restarted. Those after restart N then go to NAME.rN.EXT.
+  [[nodiscard]] virtual bool can_tell_restarts() const { return true; }
   virtual void lay_out(const Catalog& catalog) = 0;
   // `fields` are those of the candidate's batch.
   virtual void append(std::string& out, const Candidate& candidate, std::span<const Number> fields) = 0;
@@ -91,6 +95,11 @@ class TextSink : public Sink, public WritesFiles {
 
  private:
   static constexpr size_t kBufferBytes = size_t{256} << 10U;
+
+  [[nodiscard]] bool is_file() const {
+    std::error_code unknown;
+    return path_ != "-" && !std::filesystem::is_other(path_, unknown);
+  }
 
   [[nodiscard]] u64 checksum_of_ending(u64 size) const {
     const u64 bytes = std::min<u64>(size, kBufferBytes);
@@ -109,12 +118,28 @@ class TextSink : public Sink, public WritesFiles {
     return claim;
   }
 
+  // A farm's ranks may take turns in different numberings, so a file may be opened again.
+  void turn_to(u64 restarts) {
+    if (restarts == restarts_) return;
+    flush();
+    if (later_file_) std::exchange(later_file_, nullptr)->close();
+    restarts_ = restarts;
+    if (restarts == 0) return;
+    ResultClaim claim = claim_for(*control_);
+    if (resumed_size_) claim.earlier = Earlier::set_aside;  // a checkpoint covers only the first file
+    if (!numberings_begun_.insert(restarts).second) claim.earlier = Earlier::shared;
+    const std::string ending = ".r" + std::to_string(restarts) + path_.extension().string();
+    later_file_ = std::make_unique<ResultFile>(std::filesystem::path(path_).replace_extension(ending), claim);
+    later_file_->begin();
+  }
+
   void flush() {
     try {
-      file_->write_lines(text_);
+      (later_file_ ? later_file_ : file_)->write_lines(text_);
     } catch (const WriteError& error) {
       written_ += static_cast<u64>(std::ranges::upper_bound(row_ends_, error.written) - row_ends_.begin());
-      file_.reset();  // the sink gets no further call, and its lock must not outlast the run
+      file_.reset();  // the sink gets no further call, and its locks must not outlast the run
+      later_file_.reset();
       throw;
     }
     written_ += row_ends_.size();
@@ -125,7 +150,12 @@ class TextSink : public Sink, public WritesFiles {
   std::string type_;
   std::filesystem::path path_;
   bool appends_ = false;
+  Control* control_ = nullptr;
   std::unique_ptr<ResultFile> file_;
+  bool splits_at_restarts_ = false;
+  u64 restarts_ = 0;                        // before the rows being written
+  std::unique_ptr<ResultFile> later_file_;  // theirs, unless that is 0
+  std::set<u64> numberings_begun_;
   std::optional<u64> resumed_size_;
   std::string text_;
   std::vector<u64> row_ends_;  // in text_

@@ -54,7 +54,7 @@ class TurbosetiSink final : public TableSink<CarrierColumns> {
   [[nodiscard]] ResultKind kind() const override { return {"turboSETI's hits", R"(# -+ o -+\n# File ID: )"}; }
   [[nodiscard]] bool can_be_continued() const override { return false; }
 
-  void append_header(std::string& out, const CarrierColumns& columns, u64 searched_frames) const {
+  void append_header(std::string& out, const CarrierColumns& columns, u64 searched_frames, bool has_date) const {
     const Schema& schema = columns.schema;
     const Coordinate& time = columns.seconds.coordinate;
     const Coordinate& drifts = columns.drift.coordinate;
@@ -67,7 +67,7 @@ class TurbosetiSink final : public TableSink<CarrierColumns> {
     out += fmt::format("# {0} o {0}\n# File ID: {1}.h5 \n# {0} o {0}\n# Source:{2}\n", kRule,
                        as_header_value(path().stem()), as_header_value(metadata_of(schema, "source_name", "unknown")));
     out += fmt::format("# MJD: {:18.12f}\tRA: {}\tDEC: {}\n",
-                       schema.start_mjd ? *schema.start_mjd + (time.start / kSecondsPerDay) : 0,
+                       schema.start_mjd && has_date ? *schema.start_mjd + (time.start / kSecondsPerDay) : 0,
                        with_unit_letters(metadata_of(schema, "ra", "0:00:00"), 'h'),
                        with_unit_letters(metadata_of(schema, "dec", "0:00:00"), 'd'));
     out += fmt::format("# DELTAT: {:.9g}\tDELTAF(Hz): {:.9g}\tmax_drift_rate: {:.9g}\tobs_length: {:.9g}\n", time.step,
@@ -81,7 +81,8 @@ class TurbosetiSink final : public TableSink<CarrierColumns> {
   void append_row(std::string& out, const CarrierColumns& columns, const Candidate& carrier,
                   std::span<const Number> fields) override {
     const u64 frames = columns.frames.of(fields, u64{1});
-    if (hits_ == 0) append_header(out, columns, frames);
+    u64& hits = carrier.restarts == 0 ? hits_ : later_hits_[carrier.restarts];
+    if (hits == 0) append_header(out, columns, frames, carrier.has_date());
     const double found_at = columns.megahertz.of(carrier);
     const double drift = columns.drift.of(carrier);
     const double megahertz_a_frame = drift * 1e-6 * columns.seconds.coordinate.step;
@@ -89,16 +90,17 @@ class TurbosetiSink final : public TableSink<CarrierColumns> {
     const double at_start = found_at - (megahertz_a_frame * static_cast<double>(carrier.frame));
     fmt::format_to(
         std::back_inserter(out),
-        "{0:06}\t{1:10.6f}\t{2:10.6f}\t{3:14.9f}\t{3:14.9f}\t{4}\t{5:14.9f}\t{6:14.9f}\t0.0\t0.0\t0\t{7}\t\n", ++hits_,
+        "{0:06}\t{1:10.6f}\t{2:10.6f}\t{3:14.9f}\t{3:14.9f}\t{4}\t{5:14.9f}\t{6:14.9f}\t0.0\t0.0\t0\t{7}\t\n", ++hits,
         drift, columns.value.of(fields, 0.0), at_start, columns.megahertz.index_of(carrier), found_at,
         found_at + (megahertz_a_frame * (static_cast<double>(frames) - 1)), columns.members.of(fields, u64{1}));
   }
 
   void append_end(std::string& out) override {
-    if (hits_ == 0 && !columns().empty()) append_header(out, columns().begin()->second, 0);
+    if (hits_ == 0 && !columns().empty()) append_header(out, columns().begin()->second, 0, /*has_date=*/true);
   }
 
   u64 hits_ = 0;
+  std::map<u64, u64> later_hits_;  // by the sender's restarts before them
 };
 
 const Registration<TurbosetiSink> kRegistration("turboseti",

@@ -207,7 +207,8 @@ def test_a_sum_of_the_whole_stream_is_cut_by_whole_files(sluice, farm, ranks):
         "source": {"type": "file", "path": paths},
         "stages": [{"type": "integrate", "length": "all"}, EVERY_FRAME],
     }
-    result = farm.run(pipeline, ranks=ranks)
+    assert "set farm.each_file" in farm.refusal(pipeline, ranks=ranks)
+    result = farm.run(pipeline, "--set=farm.each_file=true", ranks=ranks)
     assert "cut by whole files, as stage 'integrate' sums the whole stream" in result.stderr
     assert result.report["cut"] == "whole_files"
     assert result.stdout == "".join(sluice.run(pipeline, "--input", path).stdout for path in paths)

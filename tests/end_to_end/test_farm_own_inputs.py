@@ -6,7 +6,7 @@ import signal
 import numpy as np
 import pytest
 from farms import of_ranks, on_devices, signal_rank
-from support import EVERY_FRAME, PIPELINES, of_stage, times, wavedump_bytes
+from support import EVERY_FRAME, PATIENCE, PIPELINES, of_stage, times, wavedump_bytes
 from watched import Watched
 
 PULSE = {"name": "pulse", "type": "threshold", "above": 80, "hysteresis": 50}
@@ -294,3 +294,12 @@ class TestRefusals:
         result = sluice.run(pipeline | {"farm": {"stages": ACROSS}})
         assert "only sluice-farm runs the farm's stages" in result.stderr
         assert result.stdout == sluice.run(pipeline, "--input=beam0.npy").stdout
+
+
+def test_no_rank_outlives_rank_0_where_the_launcher_would_let_it(farm, network):
+    beams = Beams(farm, network, launcher=["--enable-recovery"])
+    beams.send(50)
+    beams.wait_for("the first frames", processed=[50, 50, 50])
+    signal_rank(beams.process, 0, signal.SIGKILL)
+    beams.process.popen.wait(PATIENCE)  # the launcher ends with its last rank
+    assert beams.process.stderr.count("since rank 0 is gone") == 2

@@ -171,3 +171,12 @@ def test_a_dump_is_drawn_in_the_numbering_of_whichever_run_found_the_candidates(
         f"{dump}.json: error: it is no whole"
         in sluice("plot", "found.jsonl", "--input", f"{dump}.npy", status=2).stderr
     )
+
+
+def test_plot_replaces_only_its_own_kind_of_page(sluice):
+    hits = sluice.write("hits.jsonl", '{"index":{"time":1}}\n')
+    plot = ("plot", hits, "--input", sluice.write("a.npy", np.ones(4)), "--out", sluice.write("notes.html", "mine"))
+    assert "--overwrite" in sluice(*plot, status=2).stderr
+    assert (sluice.folder / "notes.html").read_text() == "mine"
+    sluice(*plot, "--overwrite")
+    sluice(*plot)

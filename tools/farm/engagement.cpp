@@ -173,6 +173,12 @@ FarmReport Engagement::choose_cut(std::span<const Hello> hellos, const Control::
       farm.reason = fmt::format("each with an overlap of {}", counted(*job_.overlap, "frame"));
       return farm;
     }
+    if (!job_.overlap && !plan_.source_info.seams.empty() && !plan_.farm.each_file) {
+      throw InputError(fmt::format(
+          "{}, so a farm cannot share the work on these files. To take each file by itself, set farm.each_file to "
+          "true; to take them as one stream, use `sluice run`",
+          obstacle_));
+    }
     farm.cut = Cut::whole_files;
     farm.reason = job_.overlap ? mixture : obstacle_;
     warn(fmt::format(

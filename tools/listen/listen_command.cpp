@@ -1,6 +1,7 @@
 #include <fmt/format.h>
 
 #include "sluice/pipeline/text/printable.hpp"
+#include "sluice/stages/io/output_file.hpp"
 #include "sluice/tools/cli/commands.hpp"
 #include "sluice/tools/cli/key_options.hpp"
 #include "sluice/tools/cli/signals.hpp"
@@ -23,17 +24,26 @@ class Listen final : public Command {
     const Endpoint endpoint = keys_.endpoint(address_, binds_);
     drain_on_signal();
     Subscription subscription(endpoint, follows_);
-    while (!signal_came() && !subscription.has_ended())
-      print_out(printable(subscription.receive(std::chrono::milliseconds(50))));
+    try {
+      while (!signal_came() && !subscription.has_ended())
+        print_out(printable(subscription.receive(std::chrono::milliseconds(50))));
+    } catch (const WriteError&) {
+      print_totals(subscription);
+      throw;
+    }
+    print_totals(subscription);
+    return kExitDone;
+  }
+
+ private:
+  static void print_totals(const Subscription& subscription) {
     const SequenceTally& tally = subscription.tally();
     print_note(
         fmt::format("received {}, missed {}\n", counted(tally.received(), "candidate"), with_commas(tally.missed())));
     for (const auto& [cause, count] : subscription.troubles())
       print_note(fmt::format("{}: {}\n", cause, with_commas(count)));
-    return kExitDone;
   }
 
- private:
   std::string address_;
   bool binds_ = false;
   bool follows_ = false;

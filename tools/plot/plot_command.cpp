@@ -8,7 +8,7 @@
 #include "sluice/pipeline/position.hpp"
 #include "sluice/pipeline/text/json_text.hpp"
 #include "sluice/stages/formats/numpy_samples.hpp"
-#include "sluice/stages/io/output_file.hpp"
+#include "sluice/stages/io/result_file.hpp"
 #include "sluice/tools/cli/command.hpp"
 #include "sluice/tools/cli/commands.hpp"
 #include "sluice/tools/cli/common_options.hpp"
@@ -24,6 +24,7 @@ namespace sluice::plot {
 namespace {
 
 constexpr u64 kMostPictures = 1000;
+constexpr ResultKind kPlotPage{"a page of candidates", "<!DOCTYPE html>[^]*<title>Candidates of "};
 
 Sighting sighting_of(const CandidateJson& line) {
   Sighting sighting;
@@ -102,6 +103,7 @@ class PlotCommand final : public Command {
             {"--set", &settings_, "A key of the file source, as in dtype=int16", "KEY=VALUE"},
             {"--most", &most_, "Draw no more than this many, the strongest; by default 50", "N"},
             {"--lowest", &wants_lowest_, "The strongest are those of lowest value, as for negative pulses"},
+            overwrite_option(overwrite_),
             plugin_option(plugins_)};
   }
 
@@ -125,7 +127,7 @@ class PlotCommand final : public Command {
       print_warning("the dump's own axes are used, and not those of --set");
     const StreamInfo stream = dump ? dump->stream_of_run(plan.source_info.stream) : plan.source_info.stream;
     const std::vector<CandidateJson> lines = read_strongest(most, dump, stream.frames());
-    OutputFile output(page);
+    ResultFile output(page, {kPlotPage, overwrite_});
 
     std::vector<Picture> pictures;
     for (const CandidateJson& line : lines) pictures.emplace_back(sighting_of(line), stream);
@@ -148,8 +150,7 @@ class PlotCommand final : public Command {
         warning = fmt::format("the input has no axis '{}', so the pictures cannot show where on it the candidates lie",
                               picture.foreign_axis);
     }
-    output.begin();
-    output.write(
+    output.write_whole(
         standalone_page({.title = "Candidates of " + path_,
                          .paragraphs = {fmt::format("From {}: {}, strongest first.", fmt::join(inputs_, ", "), drawn)},
                          .warning = warning,
@@ -208,6 +209,7 @@ class PlotCommand final : public Command {
   std::vector<std::string> plugins_;
   std::string most_ = "50";
   bool wants_lowest_ = false;
+  bool overwrite_ = false;
   u64 all_ = 0;
 };
 
