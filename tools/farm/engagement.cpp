@@ -43,6 +43,17 @@ std::string first_difference(const std::string& text, const std::string& other) 
 
 }  // namespace
 
+void refuse_shared_files(std::span<const Readiness> ranks) {
+  std::map<std::string, u64> writers;
+  for (u64 rank = 0; rank < ranks.size(); ++rank) {
+    for (const std::string& path : ranks[rank].files_written) {
+      if (const auto [first, is_new] = writers.emplace(path, rank); !is_new)
+        throw InputError(
+            fmt::format("ranks {} and {} would both write '{}'; put ${{rank}} in its name", first->second, rank, path));
+    }
+  }
+}
+
 void size_for_collector(Plan& plan, u64 ranks, bool has_own_inputs) {
   constexpr u64 kStepsInRing = 256;
   constexpr u64 kLeastDealBytes = u64{4} << 20U;
@@ -140,7 +151,6 @@ void Engagement::hand_out_jobs(std::span<const Hello> hellos) {
 }
 
 void Engagement::check_agreement() const {
-  std::map<std::string, u64> writers;
   for (u64 rank = 0; rank < ranks_.size(); ++rank) {
     const std::string& outline = ranks_[rank].outline;
     if (outline != ranks_[0].outline) {
@@ -148,11 +158,6 @@ void Engagement::check_agreement() const {
                                    job_.cut == Cut::own_inputs ? "candidates" : "input",
                                    first_difference(ranks_[0].outline, outline), rank,
                                    first_difference(outline, ranks_[0].outline)));
-    }
-    for (const std::string& path : ranks_[rank].files_written) {
-      if (const auto [first, is_new] = writers.emplace(path, rank); !is_new)
-        throw InputError(
-            fmt::format("ranks {} and {} would both write '{}'; put ${{rank}} in its name", first->second, rank, path));
     }
   }
 }

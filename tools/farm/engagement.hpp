@@ -7,6 +7,9 @@
 
 namespace sluice::farm {
 
+// Throws an InputError. It says more than the failure of the rank that found its file locked.
+void refuse_shared_files(std::span<const Readiness> ranks);
+
 // Waits for an answer from every rank. The first failure among them is thrown.
 template <class Answer>
 std::vector<Answer> gather(Post& post, Subject subject, Duration wait) {
@@ -23,6 +26,7 @@ std::vector<Answer> gather(Post& post, Subject subject, Duration wait) {
           fmt::format("the farm starts once every rank is ready, and still waits for: {}", fmt::join(awaited, ", ")));
     }
   }
+  if constexpr (std::is_same_v<Answer, Readiness>) refuse_shared_files(answers);
   if constexpr (requires(Answer answer) { answer.failure; }) {
     for (u64 rank = 0; rank < answers.size(); ++rank) {
       if (answers[rank].failure) answers[rank].failure->raise(answers.size() == 1 ? "" : about_rank(rank));
