@@ -25,6 +25,13 @@ bool holds_units(const std::vector<std::string_view>& fields) {
   });
 }
 
+// As a spreadsheet's last row may be named.
+bool names_a_summary(std::string_view cell) {
+  constexpr std::array<std::string_view, 7> kWords{"total", "totals", "grand total", "sum", "summe", "average", "mean"};
+  if (cell.ends_with(':')) cell.remove_suffix(1);
+  return find_word(kWords, cell) != kWords.end();
+}
+
 class TextFrames final : public FrameReader {
  public:
   TextFrames(std::unique_ptr<InputFile> file, const FormatOptions& options)
@@ -168,6 +175,8 @@ class TextFrames final : public FrameReader {
     const SampleType checked = options.dtype.value_or(SampleType::float64);
     DecimalMarks marks;
     u64 count = 0;
+    u64 summaries = 0;
+    std::optional<u64> closing_summary;  // its line
     for (; next_surveyed(rows, count); ++count) {
       if (const std::string fault = find_fault(rows, checked); !fault.empty()) {
         if (!rows.lines().is_unfinished() || count == 0 || !looks_cut(rows)) {
@@ -182,7 +191,12 @@ class TextFrames final : public FrameReader {
         fits_unsigned = fits_unsigned && (fits_signed ? !number.starts_with('-') : parses_as<u64>(number));
       }
       if (!decimal_) note_marks(rows, marks);
+      closing_summary = names_a_summary(rows.fields()[0]) ? std::optional(rows.line_number()) : std::nullopt;
+      if (closing_summary) ++summaries;
     }
+    // As a sample, a total would be the highest of all.
+    if (closing_summary && summaries < count && summaries <= 2)
+      throw InputError(fmt::format("line {} sums up the rows above it; begin it with #, or delete it", *closing_summary));
     marks.refuse_if_doubtful();
     const SampleType wide = fits_unsigned ? SampleType::uint64 : SampleType::float64;
     describe(options.dtype.value_or(fits_signed ? SampleType::int64 : wide), count, options);

@@ -107,6 +107,7 @@ def test_long_table_reads_back_exactly(sluice):
         ('counts\n""\n1\n', [], "line 2 is empty"),
         ('n,note\n1,"open\n2,x\n', ["columns=n"], "line 2 has a quote with no partner"),
         ('n,note\n1,"two\nlines"\nx,y\n', ["columns=n"], "line 4, column 'n'"),
+        ("day,n\nMonday,1\nTuesday,2\nTotal:,3\n", ["columns=n"], "line 4 sums up the rows above it"),
         ("12,5\n13,25\n", [], "may be two numbers or one with a decimal comma"),
         ("# run 4\n-12,50\n13,00\n", ["columns=0"], "may be two numbers or one"),
         ("1,5E-03\n2,25E-03\n", [], "may be two numbers or one"),
