@@ -196,7 +196,8 @@ class TextFrames final : public FrameReader {
     }
     // As a sample, a total would be the highest of all.
     if (closing_summary && summaries < count && summaries <= 2)
-      throw InputError(fmt::format("line {} sums up the rows above it; begin it with #, or delete it", *closing_summary));
+      throw InputError(
+          fmt::format("line {} sums up the rows above it; begin it with #, or delete it", *closing_summary));
     marks.refuse_if_doubtful();
     const SampleType wide = fits_unsigned ? SampleType::uint64 : SampleType::float64;
     describe(options.dtype.value_or(fits_signed ? SampleType::int64 : wide), count, options);

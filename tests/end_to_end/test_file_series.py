@@ -57,6 +57,8 @@ GAPS = {
     "vdif cut short": [vdif(0, 24)[:-3] + vdif(24, 32)],
     "vdif header spoilt": [vdif(0, 16) + b"\x7f" * 12 + vdif(16, 32)[12:]],
     "vdif numbered too high": [vdif(0, 16) + vdif_frame(RAMP[:8, None], 8, 5000, khz=4) + vdif(24, 32)],
+    "vdif far too late": [vdif(0, 16) + vdif(16, 24, second=10**6) + vdif(24, 32)],
+    "vdif far too early": [vdif(0, 16) + vdif(16, 24, second=3) + vdif(24, 32)],
     "vdif of another length": [vdif(0, 16) + vdif_frame(RAMP[:16, None], 8, 2, khz=4) + vdif(24, 32)],
     "vdif thread": [vdif(0, 32) + vdif(0, 16, 1) + vdif(24, 32, 1)],
     "vdif files": [vdif(0, 16), vdif(24, 32)],

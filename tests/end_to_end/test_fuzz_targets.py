@@ -111,16 +111,16 @@ REFUSALS = {
     "level beyond int8": ("recording", lambda: packed_recording("-2", "1e30"), "packing is impossible"),
     "packed int64": ("recording", lambda: packed_recording("int8", "int64"), "packing is impossible"),
     "long SIGPROC header": ("sigproc", sigproc_with_long_header, "does not end within 32"),
-    "no time between frames": ("dada", lambda: dada(ramp(4), TSAMP=1e-320), "0 s apart, which is not from 1e-24 to"),
+    "no time between frames": ("dada", lambda: dada(ramp(4), TSAMP="1e-320"), "0 s apart, which is not from 1e-24 to"),
     "ages between frames": ("sigproc", lambda: sigproc(ramp(2, 2), tsamp=1e300), "1e+300 s apart"),
-    "endless sample time": ("sigmf", lambda: sigmf_meta("ru8", sample_rate=1e-320), "inf s apart"),
+    "endless sample time": ("sigmf", lambda: sigmf_meta("ru8", sample_rate="1e-320"), "inf s apart"),
     "captures": ("sigmf", lambda: '{"captures": [%s{}]}' % ("{}," * 2**20), "more than 1048576 captures"),
     "capture that is a list": ("sigmf", lambda: '{"global": {}, "captures": [[]]}', "must be a JSON object"),
     "endless dataset": ("hdf5", lambda: hdf5_of_length(2**62), "frames, and the most is 2^60"),
     "many ranges": ("vary", lambda: "a.b=" + ",".join(["1:99999:1"] * 10**4), "that is over 100000 values"),
     "unknown device": ("checkpoint", lambda: checkpoint_with(3, 64), "the checkpoint is damaged"),
     "empty block": ("checkpoint", lambda: checkpoint_with(0, 0), "the checkpoint is damaged"),
-    "deep settings": ("farm_message", lambda: b"\x08" + (bytes(30) + words(1)) * 10**5, "nested more than 256 deep"),
+    "deep settings": ("farm_message", lambda: b"\x08" + (bytes(31) + words(1)) * 10**5, "nested more than 256 deep"),
 }
 
 

@@ -25,6 +25,13 @@ std::vector<float> vdif_levels(u64 bits) {
   return levels;
 }
 
+// The median second of the first three, so that one damaged header cannot move an end of the file far.
+i64 opening_second(std::span<const VdifTime> times) {
+  if (times.size() < 3) return times[0].second;
+  const auto [low, high] = std::minmax(times[0].second, times[1].second);
+  return std::clamp(times[2].second, low, high);
+}
+
 class VdifFrames final : public Stretches {
  public:
   VdifFrames(std::unique_ptr<InputFile> file, const FormatOptions& options)
@@ -81,30 +88,29 @@ class VdifFrames final : public Stretches {
   void find_start(std::span<const VdifHeader> headers) {
     clocks_ = ThreadClocks(headers);
     if (std::string doubt = clocks_.describe_disagreement(); !doubt.empty()) doubts.push_back(std::move(doubt));
-    // The median of the first three, so that one damaged header cannot move the start far.
-    std::multiset<i64> opening;
-    for (const VdifHeader& header : headers.first(headers.size() < 3 ? 1 : 3))
-      opening.insert(clocks_.time_of(header).second);
-    const i64 second = *std::next(opening.begin(), std::ssize(opening) / 2);
-    std::set<VdifTime> times;
-    for (const VdifHeader& header : headers) times.insert(clocks_.time_of(header));
-    start_ = *times.lower_bound({second - 1, 0});
+    std::vector<VdifTime> in_file_order;
+    for (const VdifHeader& header : headers) in_file_order.push_back(clocks_.time_of(header));
+    const std::set<VdifTime> times(in_file_order.begin(), in_file_order.end());
+    start_ = *times.lower_bound({opening_second(in_file_order) - 1, 0});
     if (growing_ && all_threads_ && times.size() < 2)
       throw InputError("it is still too short to show all its threads; list them in 'threads'");
   }
 
   // The times in the last stretch of the file that has any from the start on.
-  std::set<VdifTime> last_times() {
-    std::set<VdifTime> times;
+  std::vector<VdifTime> last_times() {
+    std::vector<VdifTime> times;
     const u64 stretch = kSurveyPackets * first_.bytes();
     for (u64 end = file_->size(); times.empty() && end > 0; end = saturating_sub(end, stretch)) {
       u64 offset = saturating_sub(end, stretch) / first_.bytes() * first_.bytes();
       for (std::optional<VdifPacket> packet; offset < end && (packet = packets_.at(offset)); offset = packet->end) {
         if (is_wanted(*packet) && clocks_.time_of(packet->header) >= start_)
-          times.insert(clocks_.time_of(packet->header));
+          times.push_back(clocks_.time_of(packet->header));
       }
       if (end == file_->size() && !growing_) note_any_cut(offset);
     }
+    if (times.empty()) return times;
+    std::ranges::reverse(times);
+    std::erase_if(times, [last = opening_second(times)](const VdifTime& time) { return time.second > last + 1; });
     return times;
   }
 
@@ -137,12 +143,14 @@ class VdifFrames final : public Stretches {
 
   // The numbers begin again each second, so the highest shows the rate. A second turn guards against a lost packet.
   u64 count_sets_per_second() {
-    const std::set<VdifTime> last = last_times();
-    if (last.empty() || last.rbegin()->second == start_.second) return 0;
+    const std::vector<VdifTime> last = last_times();
+    if (last.empty() || std::ranges::max(last).second == start_.second) return 0;
     u64 highest = 0;
+    bool was_later = false;
     for (auto packet = packets_.at(0); packet; packet = packets_.at(packet->end)) {
       if (!is_wanted(*packet)) continue;
-      if (clocks_.time_of(packet->header).second > start_.second + 1) break;
+      const bool is_later = clocks_.time_of(packet->header).second > start_.second + 1;
+      if (std::exchange(was_later, is_later) && is_later) break;
       highest = std::max(highest, packet->header.number());
     }
     return highest + 1;
