@@ -52,7 +52,7 @@ def flags_of(entry: dict[str, str], build: Path) -> list[str]:
     flags = ["-std=gnu++20", *(word for word in words if word.startswith(("-I", "-D")))]
     system_folders = [folder for flag, folder in pairwise(words) if flag == "-isystem"]
     # Only those that Clang cannot do without, since files are checked together if their flags are the same.
-    flags += [f"-isystem{folder}" for folder in system_folders if "python" in folder or "mpi" in folder]
+    flags += [f"-isystem{folder}" for folder in system_folders if re.search("python|mpi|hdf5", folder)]
     if (project := project_of(Path(entry["file"]))) != ROOT:
         flags.append(f"-iquote{project}")
     if entry["file"].endswith(".cu"):

@@ -62,9 +62,9 @@ bool is_plain_ascii(std::string_view text) {
 }
 
 std::string excerpt_of(std::string_view text) {
-  const std::string safe = printable_line(text.substr(0, 255));
-  // Writing it as JSON replaces whatever is not UTF-8.
-  return is_plain_ascii(safe) ? safe : nlohmann::json::parse(json_text(nlohmann::json(safe))).get<std::string>();
+  std::string safe = printable_line(text.substr(0, 255));
+  if (is_plain_ascii(safe)) return safe;
+  return nlohmann::json::parse(json_text(nlohmann::json(safe))).get<std::string>();  // which replaces what is not UTF-8
 }
 
 void Header::set(std::string key, std::string_view value) {

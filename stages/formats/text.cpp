@@ -25,12 +25,31 @@ bool holds_units(const std::vector<std::string_view>& fields) {
   });
 }
 
-// As a spreadsheet's last row may be named.
-bool names_a_summary(std::string_view cell) {
-  constexpr std::array<std::string_view, 7> kWords{"total", "totals", "grand total", "sum", "summe", "average", "mean"};
-  if (cell.ends_with(':')) cell.remove_suffix(1);
-  return find_word(kWords, cell) != kWords.end();
-}
+// Watches for a row of totals below a table, which as a sample would be the highest of all.
+class SummaryRows {
+ public:
+  void note(const TextRows& rows) {
+    constexpr std::array<std::string_view, 7> kNames{"total", "totals",  "grand total", "sum",
+                                                     "summe", "average", "mean"};
+    std::string_view name = rows.fields()[0];
+    if (name.ends_with(':')) name.remove_suffix(1);
+    if (find_word(kNames, name) == kNames.end()) {
+      has_samples_ = true;
+      first_line_.reset();
+    } else if (!first_line_) {
+      first_line_ = rows.line_number();
+    }
+  }
+
+  void refuse_if_any() const {
+    if (has_samples_ && first_line_)
+      throw InputError(fmt::format("line {} sums up the rows above it; begin it with #, or delete it", *first_line_));
+  }
+
+ private:
+  bool has_samples_ = false;
+  std::optional<u64> first_line_;  // of those that end the table so far
+};
 
 class TextFrames final : public FrameReader {
  public:
@@ -175,8 +194,7 @@ class TextFrames final : public FrameReader {
     const SampleType checked = options.dtype.value_or(SampleType::float64);
     DecimalMarks marks;
     u64 count = 0;
-    u64 summaries = 0;
-    std::optional<u64> closing_summary;  // its line
+    SummaryRows summaries;
     for (; next_surveyed(rows, count); ++count) {
       if (const std::string fault = find_fault(rows, checked); !fault.empty()) {
         if (!rows.lines().is_unfinished() || count == 0 || !looks_cut(rows)) {
@@ -191,13 +209,9 @@ class TextFrames final : public FrameReader {
         fits_unsigned = fits_unsigned && (fits_signed ? !number.starts_with('-') : parses_as<u64>(number));
       }
       if (!decimal_) note_marks(rows, marks);
-      closing_summary = names_a_summary(rows.fields()[0]) ? std::optional(rows.line_number()) : std::nullopt;
-      if (closing_summary) ++summaries;
+      summaries.note(rows);
     }
-    // As a sample, a total would be the highest of all.
-    if (closing_summary && summaries < count && summaries <= 2)
-      throw InputError(
-          fmt::format("line {} sums up the rows above it; begin it with #, or delete it", *closing_summary));
+    summaries.refuse_if_any();
     marks.refuse_if_doubtful();
     const SampleType wide = fits_unsigned ? SampleType::uint64 : SampleType::float64;
     describe(options.dtype.value_or(fits_signed ? SampleType::int64 : wide), count, options);

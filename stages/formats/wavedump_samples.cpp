@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <cmath>
-#include <cstring>
 #include <vector>
 
 namespace sluice {
@@ -11,7 +10,7 @@ namespace {
 template <class T>
 std::vector<T> record_as(std::string_view record) {
   std::vector<T> values(record.size() / sizeof(T));
-  if (!values.empty()) std::memcpy(values.data(), record.data(), values.size() * sizeof(T));
+  record.copy(reinterpret_cast<char*>(values.data()), values.size() * sizeof(T));
   return values;
 }
 
