@@ -1,6 +1,7 @@
 #include <fftw3.h>
 
 #include <bit>
+#include <mutex>
 
 #include "sluice/kernels/spectrum/fft.hpp"
 
@@ -10,6 +11,9 @@ namespace {
 constexpr u64 kBatchPairs = 8192;  // a batch stays in the cache
 constexpr u64 kPitchPairs = 8;     // FFTW needs every row aligned as the planned one was
 constexpr u64 kShortestLaneFft = 4096;
+
+// Of FFTW's calls only those that run a plan are safe on several threads, and a process may hold several pipelines.
+std::mutex fftw_planner;
 
 template <class Real>
 struct Fftw;
@@ -47,6 +51,7 @@ class CpuFft final : public Fft {
       : complex_(kind.complex),
         batch_{ceil_div(kBatchPairs, kind.input_pairs()), ceil_to(kind.input_pairs(), kPitchPairs),
                ceil_to(kind.output_pairs(), kPitchPairs)} {
+    const std::scoped_lock planning(fftw_planner);
     const std::unique_ptr<void, void (*)(void*)> example(
         fftw_malloc((batch_.input_pitch + batch_.output_pitch) * sizeof(Complex)), fftw_free);
     if (!example) throw std::runtime_error("there is no memory for an FFT of this length");
@@ -58,7 +63,10 @@ class CpuFft final : public Fft {
                      : Library::kPlanReal(length, *input, output, kFlags);
     if (plan_ == nullptr) throw std::runtime_error("FFTW has no plan for this length");
   }
-  ~CpuFft() override { Library::kDestroy(plan_); }
+  ~CpuFft() override {
+    const std::scoped_lock planning(fftw_planner);
+    Library::kDestroy(plan_);
+  }
 
   [[nodiscard]] Batch batch() const override { return batch_; }
 
