@@ -155,6 +155,16 @@ u64 blocks_that_fit(Kernel kernel, const LaunchShape& shape) {
   return static_cast<u64>(multiprocessors) * each;
 }
 
+// A GPU that drives a display ends any kernel that runs for a few seconds, and the process's use of it with that.
+bool has_watchdog() {
+  static const bool watched = [] {
+    int timeout = 0;
+    check_cuda(cudaDeviceGetAttribute(&timeout, cudaDevAttrKernelExecTimeout, 0), "describing itself");
+    return timeout != 0;
+  }();
+  return watched;
+}
+
 void launch_job(const Queue& queue, const Job& job, u64 tiles) {
   LaunchShape shape{tiles, tiles < kFewTiles ? TileSearch::kMostThreads : kBatchThreads,
                     job.search.staged_rows() * job.search.staged_chunks() * sizeof(uint4)};
@@ -171,7 +181,8 @@ void search_tiles(const Queue& queue, const TileSearch& search, const std::byte*
   const u64 tiles = frame_count * search.tiles_per_frame;
   if (tiles > INT32_MAX) throw std::runtime_error("a block is too large for one GPU launch; lower run.block");
   Job job{search, frames, static_cast<u32>(frame_count), reinterpret_cast<GridTally*>(scratch), page, nullptr, {}};
-  if (mailbox == nullptr || tiles > kMostResidentTiles || reinterpret_cast<u64>(frames) > TileOrder::kAddressMask) {
+  if (mailbox == nullptr || tiles > kMostResidentTiles || reinterpret_cast<u64>(frames) > TileOrder::kAddressMask ||
+      has_watchdog()) {
     if (mailbox != nullptr) dismiss_resident(*mailbox);
     return launch_job(queue, job, tiles);
   }
