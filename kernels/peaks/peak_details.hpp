@@ -54,20 +54,20 @@ struct PeakDetails {
   }
 
   SLUICE_HOST_DEVICE void measure(u64 peak, PeakSides& sides) const {
-    const Flank<Pointer> left{{samples, peak}, -1, Polarity::positive, std::min(reach, peak)};
-    const Flank<Pointer> right{{samples, peak}, 1, Polarity::positive, std::min(reach, length - 1 - peak)};
-    const u64 left_base = left.find_base();
-    const u64 right_base = right.find_base();
-    const double prominence = left.at(0) - std::max(left.at(left_base), right.at(right_base));
+    Flank<Pointer> left{{samples, peak}, -1, Polarity::positive, std::min(reach, peak)};
+    Flank<Pointer> right{{samples, peak}, 1, Polarity::positive, std::min(reach, length - 1 - peak)};
+    left.walk_to_end();
+    right.walk_to_end();
+    const double prominence = left.at(0) - std::max(left.at(left.base), right.at(right.base));
     const double height = left.at(0) - (prominence * relative_height);
-    const Crossing before = left.find_crossing(height, left_base);
-    const Crossing after = right.find_crossing(height, right_base);
+    const Crossing before = left.find_crossing(height);
+    const Crossing after = right.find_crossing(height);
     sides = {prominence,
              height,
              static_cast<double>(peak - before.distance) + before.overshoot,
              static_cast<double>(peak + after.distance) - after.overshoot,
-             peak - left_base,
-             peak + right_base};
+             peak - left.base,
+             peak + right.base};
   }
 };
 

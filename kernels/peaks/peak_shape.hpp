@@ -2,6 +2,7 @@
 #pragma once
 
 #include <algorithm>
+#include <limits>
 
 #include "sluice/kernels/level.hpp"
 
@@ -27,26 +28,30 @@ struct Flank {
   i64 stride;
   Polarity polarity;
   u64 reach;
+  u64 walked = 0;
+  u64 base = 0;  // the distance of the lowest sample so far
 
   [[nodiscard]] SLUICE_HOST_DEVICE double at(u64 distance) const {
     return orient(static_cast<double>(peak[static_cast<i64>(distance) * stride]), polarity);
   }
 
-  // The distance of the lowest sample that comes before any higher than the peak.
-  [[nodiscard]] SLUICE_HOST_DEVICE u64 find_base() const {
+  // Walks on until it is under `depth`. Returns false if the flank ends first, at its reach or at a higher sample.
+  SLUICE_HOST_DEVICE bool descend_under(double depth) {
     const double top = at(0);
-    double lowest = top;
-    u64 base = 0;
-    for (u64 distance = 1; distance <= reach && at(distance) <= top; ++distance) {
-      if (at(distance) < lowest) {
-        lowest = at(distance);
-        base = distance;
+    double lowest = at(base);
+    while (lowest >= depth) {
+      if (walked == reach || !(at(walked + 1) <= top)) return false;
+      if (at(++walked) < lowest) {
+        lowest = at(walked);
+        base = walked;
       }
     }
-    return base;
+    return true;
   }
 
-  [[nodiscard]] SLUICE_HOST_DEVICE Crossing find_crossing(double height, u64 base) const {
+  SLUICE_HOST_DEVICE void walk_to_end() { descend_under(-std::numeric_limits<double>::infinity()); }
+
+  [[nodiscard]] SLUICE_HOST_DEVICE Crossing find_crossing(double height) const {
     u64 distance = 0;
     while (distance < base && at(distance) > height) ++distance;
     const double overshoot = at(distance) < height ? (height - at(distance)) / (at(distance - 1) - at(distance)) : 0;
@@ -57,15 +62,15 @@ struct Flank {
 template <class T>
 SLUICE_HOST_DEVICE PeakShape measure_peak(const T* peak, i64 stride, Polarity polarity, u64 left_reach,
                                           u64 right_reach) {
-  const Flank<const T*> left{peak, -stride, polarity, left_reach};
-  const Flank<const T*> right{peak, stride, polarity, right_reach};
-  const u64 left_base = left.find_base();
-  const u64 right_base = right.find_base();
-  if (left_base == 0 || right_base == 0) return {};
-  const double prominence = left.at(0) - std::max(left.at(left_base), right.at(right_base));
+  Flank<const T*> left{peak, -stride, polarity, left_reach};
+  Flank<const T*> right{peak, stride, polarity, right_reach};
+  // Only the higher base counts, so the flanks take turns. On a slope, one alone would run to the end for every peak.
+  while (left.descend_under(right.at(right.base)) && right.descend_under(left.at(left.base))) {
+  }
+  if (left.base == 0 || right.base == 0) return {};
+  const double prominence = left.at(0) - std::max(left.at(left.base), right.at(right.base));
   const double height = left.at(0) - (prominence / 2);
-  return {prominence,
-          left.find_crossing(height, left_base).from_peak() + right.find_crossing(height, right_base).from_peak()};
+  return {prominence, left.find_crossing(height).from_peak() + right.find_crossing(height).from_peak()};
 }
 
 }  // namespace sluice

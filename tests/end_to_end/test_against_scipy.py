@@ -27,7 +27,7 @@ def rough_series(count, length):
 @pytest.mark.filterwarnings("ignore:some peaks have")
 @pytest.mark.parametrize(("along", "across"), [("time", "channel"), ("channel", "time")])
 def test_peaks_equal_scipys(sluice, device, along, across):
-    series = rough_series(6, 1500)
+    series = rough_series(6, 1500) + np.outer([0, 0, 0, 0, 0.05, -0.05], np.arange(-750, 750))
     cases = [
         (sign, keys) for keys in SETTINGS + (NEEDING_A_WHOLE_SERIES if along != "time" else []) for sign in (1, -1)
     ]
