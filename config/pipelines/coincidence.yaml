@@ -2,10 +2,11 @@
 #
 #   sluice run coincidence   on simulated records, whose pulses are all singles
 #   sluice run coincidence --input wave0.dat --input wave1.dat --set source.stack=true
+#     --set 'source.axes=[time, channel, {name: sample, step: 1, unit: ns}]'
 #   ... --set 'pulse.above=[124, 104]' --set 'pair.window=20 ns' --set 'pair.delays={1: 12 ns}'
 
 source:
-  # --input replaces the simulation and keeps `axes`. WaveDump files do not hold the sample period: set it here.
+  # --input replaces the simulation, and keeps the names of its axes. WaveDump files do not hold the sample period.
   type: simulate
   dtype: uint16
   shape: [2, 406]

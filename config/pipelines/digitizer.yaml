@@ -2,10 +2,11 @@
 #
 #   sluice run digitizer                      on a simulated stream of four channels
 #   sluice run digitizer --input stream.npy   on yours, shaped [time, channel]
+#     --set 'source.axes=[{name: time, step: 4, unit: ns}, channel]' --set 'source.scale={factor: 0.12, unit: mV}'
 #   ... --set 'shaped.decay=2 us' --set 'pulse.above=20 mV'
 
 source:
-  # --input replaces the simulation and keeps `axes` and `scale`, so put your digitizer's there.
+  # --input replaces the simulation, and with it the sample period. To keep yours here, use `type: file`.
   type: simulate
   dtype: uint16
   shape: [4]
@@ -21,7 +22,7 @@ source:
 
 stages:
   # Make the window 2.5 times as long as a pulse with its tail, or more. For records, give `pretrigger` in its place.
-  - {name: zeroed, type: baseline, window: 30 us, dtype: int16}
+  - {name: zeroed, type: baseline, window: 30 us}
   # For negative pulses, the threshold takes `below`.
   - {name: shaped, type: trapezoid, rise: 400 ns, flat: 100 ns, decay: 500 ns}
   # A candidate's `value` is the pulse's height in counts.

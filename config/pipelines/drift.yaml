@@ -5,7 +5,7 @@
 #   sluice run drift                      on a simulated carrier
 
 source:
-  # --input replaces the simulation. A file that does not describe itself, such as .npy, keeps these axes: set them.
+  # --input replaces the simulation. For a file that does not describe itself, such as .npy, --set source.axes.
   type: simulate
   dtype: float32
   shape: [8192]

@@ -2,10 +2,11 @@
 #
 #   sluice run frb --input beam.fil   SIGPROC, PSRFITS or HDF5; trials follow from the header
 #   ... --set dedisperse.dm_max=3000 --set clean.zero_dm=true
+#   ... --input beam.npy --set 'source.axes=[{name: time, step: 1, unit: ms}, {name: freq, start: 1500, step: -1, unit: MHz}]'
 #   sluice run frb                    on a simulated burst
 
 source:
-  # --input replaces the simulation. A file that does not describe itself, such as .npy, keeps these axes: set them.
+  # --input replaces the simulation. For a file that does not describe itself, such as .npy, --set source.axes.
   type: simulate
   dtype: uint8
   shape: [256]

@@ -5,7 +5,7 @@
 #   ... --set 'jet.above=80 GeV' --output jets.jsonl
 
 source:
-  # --input replaces the simulation and keeps `axes` and `scale`, so put your detector's geometry there.
+  # --input replaces the simulation. Towers of this shape keep `axes` and `scale`; for others, put your geometry here.
   type: simulate
   dtype: uint16
   shape: [78, 64]

@@ -5,7 +5,7 @@
 #   ... --set menu.lines.j30.prescale=100 --set 'menu.lines.j100.above=120 GeV'
 
 source:
-  # --input replaces the simulation and keeps `axes` and `scale`, so put your detector's geometry there.
+  # --input replaces the simulation. Towers of this shape keep `axes` and `scale`; for others, put your geometry here.
   type: simulate
   dtype: uint16
   shape: [78, 64]

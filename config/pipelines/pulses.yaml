@@ -3,9 +3,10 @@
 #   sluice run pulses                     on simulated records
 #   sluice run pulses --input wave0.dat   on a CAEN WaveDump file
 #   ... --set pulse.above=124 --set pulse.hysteresis=20
+#   ... --set 'source.axes=[time, {name: sample, step: 1, unit: ns}]'   for times in ns
 
 source:
-  # --input replaces the simulation and keeps `axes`. WaveDump files do not hold the sample period: set it here.
+  # --input replaces the simulation, and keeps the names of its axes. WaveDump files do not hold the sample period.
   type: simulate
   dtype: uint16
   shape: [406]

@@ -6,7 +6,7 @@
 #   sluice run setiathome                              on two seconds of simulated samples
 
 source:
-  # --input replaces the simulation. A file that does not describe itself, such as .npy, keeps this axis: set it.
+  # --input replaces the simulation. For a file that does not describe itself, such as .npy, --set source.axes.
   type: simulate
   dtype: float32
   complex: true

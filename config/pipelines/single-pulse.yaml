@@ -2,9 +2,10 @@
 #
 #   sluice run single-pulse --input DM56.7.tim
 #   ... --set hit.above=8 --set boxcar.max_width=20ms
+#   ... --input series.npy --set 'source.axes=[{name: time, step: 64, unit: us}]'
 
 source:
-  # --input replaces the simulation. A file that does not describe itself, such as .npy, keeps these axes: set them.
+  # --input replaces the simulation. For a file that does not describe itself, such as .npy, --set source.axes.
   type: simulate
   dtype: float32
   axes: [{name: time, step: 0.0001, unit: s}]

@@ -164,6 +164,15 @@ def test_mistakes_name_their_cause(sluice, stage, cause):
     assert cause in refusal_on_records(sluice, stage)
 
 
+def test_the_digitizer_pipeline_measures_a_pulse_of_the_whole_range(sluice, device):
+    samples = np.full((9000, 4), 500.0)
+    samples[5000:6000, 2] += 65000 * np.exp(-np.arange(1000) / 50)
+    path = sluice.write("stream.npy", samples.round().astype("uint16"))
+    options = ["--input", path, "--set", "source.axes=[{name: time, step: 10, unit: ns}, channel]"]
+    found = sluice.run(PIPELINES / "digitizer.yaml", *options, device=device).candidates
+    assert [pulse["value"] for pulse in found] == [pytest.approx(65000, abs=2)]
+
+
 def test_the_digitizer_pipeline_measures_its_pulses(sluice, device):
     options = ("--set", "source.truth=truth.jsonl")
     found = sluice.run(PIPELINES / "digitizer.yaml", *options, device=device).candidates
