@@ -60,16 +60,19 @@ u64 Axis::samples_reaching(const Quantity& length_typed) const {
   return static_cast<u64>(std::ceil(samples_in(length_typed)));
 }
 
-Noise Noise::summed(double samples) const {
-  Noise sum = *this;
-  if (deviation) *sum.deviation *= std::sqrt(samples);
-  if (powers) *sum.powers *= samples;
-  return sum;
-}
-
 std::optional<double> StreamInfo::frame_seconds() const {
   const std::optional<Coordinate> time = axes[0].coordinate_in("s");
   return time && time->step > 0 ? std::optional(time->step) : std::nullopt;
+}
+
+std::optional<double> StreamInfo::time_bandwidth() const {
+  constexpr double kLeastPowers = 0.49;  // the square of a real voltage, with a header's rounding
+  const std::optional<double> seconds = frame_seconds();
+  const std::optional<Coordinate> hertz = axes.size() > 1 ? axes.back().coordinate_in("Hz") : std::nullopt;
+  const auto samples = metadata.find("samples");
+  if (!seconds || !hertz || complex || (samples != metadata.end() && samples->second == "voltage")) return std::nullopt;
+  const double powers = *seconds * std::abs(hertz->table.size() > 1 ? hertz->at(1) - hertz->at(0) : hertz->step);
+  return powers >= kLeastPowers && std::isfinite(powers) ? std::optional(powers) : std::nullopt;
 }
 
 StreamInfo StreamInfo::of_shape(SampleType type, const std::vector<u64>& frame_shape, u64 frames) {

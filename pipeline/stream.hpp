@@ -1,6 +1,7 @@
 #pragma once
 
 #include <algorithm>
+#include <functional>
 #include <map>
 #include <optional>
 #include <string>
@@ -51,13 +52,21 @@ struct Scale {
   std::string unit;
 };
 
-// What is known of a stream's noise, so that a level can be set from a rate of false alarms.
-struct Noise {
-  std::optional<double> deviation;  // about a mean of 0
-  std::optional<double> powers;     // each sample sums this many powers of complex Gaussians; else it is Gaussian
-  double looks = 1;                 // each sample is the best of this many
+class NoiseModel;
 
-  [[nodiscard]] Noise summed(double samples) const;
+// What is known of a stream's noise, so that a level can be set from a rate of false alarms: what it was at the source,
+// and what each stage has done to it since. Nothing is worked out until a stage asks a NoiseModel.
+struct Noise {
+  using Step = std::function<void(NoiseModel&)>;
+  static constexpr double kGaussian = 1e18;  // powers
+
+  std::optional<double> deviation;  // about a mean of 0
+  std::optional<double> powers;     // of complex Gaussians, in each sample
+  // Where those are not stated, and the samples are spectra. If neither is known, the noise counts as Gaussian.
+  std::optional<double> powers_of_each_polarisation;
+  std::vector<Step> steps;
+
+  void then(Step step) { steps.push_back(std::move(step)); }
 };
 
 struct StreamInfo {
@@ -90,6 +99,9 @@ struct StreamInfo {
   // The time from one frame to the next, where the time axis gives it.
   [[nodiscard]] std::optional<double> frame_seconds() const;
 
+  // The sample time times the channel width, if the samples may be spectra: the powers that each one sums.
+  [[nodiscard]] std::optional<double> time_bandwidth() const;
+
   [[nodiscard]] bool has_axis(std::string_view name) const;
   // These throw an InputError.
   [[nodiscard]] size_t find_axis(std::string_view name) const;
@@ -105,7 +117,8 @@ struct FrameLabel {
   u64 timestamp = 0;
   bool has_event = false;
   bool has_timestamp = false;
-  bool near_gap = false;  // a candidate's: it was made from frames of which some were masked
+  bool near_gap = false;   // a candidate's: it was made from frames of which some were masked
+  u32 restarts_since = 0;  // a candidate's: those of the sender between its frame and its decision
 };
 
 inline constexpr FrameLabel kNoLabel;

@@ -18,7 +18,8 @@ constexpr u64 frames_of_rung(u64 rung) {
 
 }  // namespace
 
-Boxcars::Boxcars(std::vector<u64> widths, const std::vector<u64>& group_ends, u64 cells, u64 most_frames, bool on_gpu)
+Boxcars::Boxcars(std::vector<u64> widths, const std::vector<double>& variances, const std::vector<u64>& group_ends,
+                 u64 cells, u64 most_frames, bool on_gpu)
     : widths_(std::move(widths)),
       cells_(cells),
       rungs_(ceil_div(std::bit_width(widths_.back()), 2)),
@@ -34,7 +35,7 @@ Boxcars::Boxcars(std::vector<u64> widths, const std::vector<u64>& group_ends, u6
       frame += frames_of_rung(rung);
       left -= frames_of_rung(rung);
     }
-    steps.back().scale = static_cast<float>(1 / std::sqrt(static_cast<double>(widths_[tag])));
+    steps.back().scale = static_cast<float>(1 / std::sqrt(variances[tag]));
     if (tag + 1 == group_ends[groups()]) first_steps_.push_back(static_cast<u32>(steps.size()));
   }
   const auto bytes = std::as_bytes(std::span(steps));

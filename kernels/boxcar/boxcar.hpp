@@ -21,7 +21,9 @@ class Boxcars {
  public:
   // `widths` ascend, and are at most WidthTags::kMost. The output carries their tags.
   // `group_ends` cuts them into groups, and the output is [frame][group][cell].
-  Boxcars(std::vector<u64> widths, const std::vector<u64>& group_ends, u64 cells, u64 most_frames, bool on_gpu);
+  // The sum of each width is divided by the root of its entry in `variances`.
+  Boxcars(std::vector<u64> widths, const std::vector<double>& variances, const std::vector<u64>& group_ends, u64 cells,
+          u64 most_frames, bool on_gpu);
 
   [[nodiscard]] std::span<const std::byte> constants() const { return table_; }
   // For each thread of the crew.

@@ -67,14 +67,14 @@ struct PartialSums {
     }
   }
 
-  // A masked sample counts as the mean of the others, so that it leaves no dip.
-  [[nodiscard]] SLUICE_HOST_DEVICE PerLane<Real, Lanes> totals() const {
+  // If it `fills`, a masked sample counts as the mean of the others, so that it leaves no dip.
+  [[nodiscard]] SLUICE_HOST_DEVICE PerLane<Real, Lanes> totals(bool fills) const {
     PerLane<Real, Lanes> result;
     for (u32 lane = 0; lane < Lanes; ++lane) {
       const Real error = std::isnan(errors[lane]) ? Real{0} : errors[lane];  // an infinite sum has none
       const Real counted = samples[lane] - masked[lane];
-      result[lane] =
-          counted > 0 ? (sums[lane] + error) * (samples[lane] / counted) : std::numeric_limits<Real>::quiet_NaN();
+      const bool exists = fills ? counted > 0 : masked[lane] == 0 && counted > 0;
+      result[lane] = exists ? (sums[lane] + error) * (samples[lane] / counted) : std::numeric_limits<Real>::quiet_NaN();
     }
     return result;
   }
@@ -100,6 +100,7 @@ struct AddGroups {
   TreeLevel level;
   u64 columns;
   bool compensated;
+  bool fills;
   u64 begin;
   u64 end;
   u64 first_group;
@@ -128,7 +129,7 @@ struct AddGroups {
       for (u64 item = first; item < last; ++item)
         sums.add_samples(samples.load<Real, Lanes>(((item + skipped) * columns) + column), compensated);
     }
-    if (gives_totals) return store(sums.totals(), to + (row * columns) + column);
+    if (gives_totals) return store(sums.totals(fills), to + (row * columns) + column);
     sums.save(to + (row * Sums::kNumbers * columns) + column, columns);
   }
 };

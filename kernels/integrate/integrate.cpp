@@ -46,6 +46,7 @@ void Integrator::run_as(const Queue& queue, const IntegrationJob& job) const {
 
   AddGroups<Real> add{.columns = shape_.columns,
                       .compensated = shape_.compensated,
+                      .fills = shape_.fills,
                       .begin = job.begin,
                       .end = job.end,
                       .samples = {shape_.type, job.samples},

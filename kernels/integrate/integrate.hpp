@@ -16,6 +16,7 @@ struct IntegrationShape {
   // After every so many sums, the samples have this many more rows, which have no number and are passed over.
   u64 sums_between_skips = 1;
   u64 skip = 0;
+  bool fills = true;  // whether a NaN counts as the mean of the others, or spoils its sum
 };
 
 // Jobs come in order, and the scratch memory carries the unfinished sum from one to the next.

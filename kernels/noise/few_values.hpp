@@ -22,6 +22,7 @@ class FewValues {
   }
 
   [[nodiscard]] SLUICE_HOST_DEVICE u32 size() const { return size_; }
+  [[nodiscard]] SLUICE_HOST_DEVICE double least() const { return sorted_[0]; }
   [[nodiscard]] SLUICE_HOST_DEVICE double median() const { return size_ == 0 ? 0 : sorted_[size_ / 2]; }
 
   [[nodiscard]] SLUICE_HOST_DEVICE double lower_median() const { return size_ == 0 ? 0 : sorted_[(size_ - 1) / 2]; }

@@ -38,6 +38,7 @@ struct GuessMoments {
   const std::uint8_t* skipped;
   Moments moments;
   u32 picks;
+  std::uint8_t* never_negative;  // for each of the moments
 
   template <u32 Lanes>
   SLUICE_HOST_DEVICE void run(u64 row, u64 first) const {
@@ -57,6 +58,7 @@ struct GuessMoments {
       moments.count[at] = 0;
       moments.mean[at] = few.median();
       moments.deviation[at] = few.size() >= kLeastToTell ? few.deviation() : 0;
+      never_negative[at] = few.least() >= 0 ? 1 : 0;
     }
   }
 };
@@ -69,8 +71,17 @@ struct SumChunks {
   u64 sample_bytes;
   const std::uint8_t* skipped;
   Moments moments;
-  Clipping clipping;  // zeros for none
+  Clipping clipping;
+  double reach;  // the share of those limits to apply, or 0 for none
+  const std::uint8_t* never_negative;
   MomentSums partial;
+
+  [[nodiscard]] SLUICE_HOST_DEVICE double upper_limit(u64 at) const {
+    constexpr double kMostSkewed = 2.83;  // the square of a real Gaussian
+    if (never_negative[at] == 0 || moments.mean[at] <= 0) return clipping.above;
+    return std::max(clipping.above,
+                    outliers_beyond(std::min(2 * moments.deviation[at] / moments.mean[at], double{kMostSkewed})));
+  }
 
   template <u32 Lanes>
   SLUICE_HOST_DEVICE void run(u64 row, u64 first) const {
@@ -87,10 +98,10 @@ struct SumChunks {
     PerLane<double, Lanes> highest;
     for (u32 lane = 0; lane < Lanes; ++lane) {
       const u64 at = (tile_row * tiling.inner) + (chunking.ways == 1 ? first + lane : (first + lane) % tiling.inner);
-      const bool clips = moments.deviation[at] * clipping.above > 0;
+      const bool clips = moments.deviation[at] * reach > 0;
       centre[lane] = moments.mean[at];
-      lowest[lane] = clips ? -moments.deviation[at] * clipping.below : -kLargest;
-      highest[lane] = clips ? moments.deviation[at] * clipping.above : kLargest;
+      lowest[lane] = clips ? -moments.deviation[at] * reach * clipping.below : -kLargest;
+      highest[lane] = clips ? moments.deviation[at] * reach * upper_limit(at) : kLargest;
     }
 
     PerLane<double, Lanes> count{};

@@ -19,7 +19,8 @@ u64 count_partial_sums(const Tiling& tiling) {
 }  // namespace
 
 u64 moments_scratch_bytes(const Tiling& longest) {
-  return padded(3 * (count_moments(longest) + count_partial_sums(longest)) * sizeof(double));
+  return padded(3 * (count_moments(longest) + count_partial_sums(longest)) * sizeof(double)) +
+         padded(count_moments(longest));
 }
 
 Moments measure_moments(const Queue& queue, const Tiling& tiling, AnySamples samples, const LeftOut& left_out,
@@ -30,27 +31,29 @@ Moments measure_moments(const Queue& queue, const Tiling& tiling, AnySamples sam
   const u64 parts = count_partial_sums(tiling);
   const Moments moments{take(results), take(results), take(results)};
   const MomentSums partial{take(parts), take(parts), take(parts)};
+  auto* never_negative = reinterpret_cast<std::uint8_t*>(next);
   const std::optional<Clipping>& clipping = left_out.outliers;
   const Chunking chunking(tiling);
   const u64 rows = tiling.outer * tiling.tiles();
 
-  const auto refine = [&](Clipping limits) {
+  const auto refine = [&](double reach) {
     run_grid(queue, {rows * chunking.per_tile, chunking.ways * tiling.inner, Chunking::kRows},
-             SumChunks{tiling, chunking, samples, size_of(samples.type), left_out.positions, moments, limits, partial});
+             SumChunks{tiling, chunking, samples, size_of(samples.type), left_out.positions, moments,
+                       clipping.value_or(Clipping{}), reach, never_negative, partial});
     run_grid(queue, {rows, tiling.inner, 3 * parts / results},
              JoinChunks{tiling.inner, parts / results, partial, moments, clipping.has_value()});
   };
   const u32 picks = clipping ? FewValues::kMost : 3;
   run_grid(queue, {rows, tiling.inner, u64{picks} * picks},
-           GuessMoments{tiling, samples, left_out.positions, moments, picks});
+           GuessMoments{tiling, samples, left_out.positions, moments, picks, never_negative});
   if (!clipping) {
-    refine({});
+    refine(0);
     return moments;
   }
   // Later passes recover from a limit that was too tight, but not from one that let a cluster of outliers in.
-  refine({clipping->below * 0.75, clipping->above * 0.75});
-  refine(*clipping);
-  refine(*clipping);
+  refine(0.75);
+  refine(1);
+  refine(1);
   return moments;
 }
 

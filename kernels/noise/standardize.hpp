@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cmath>
+#include <limits>
 
 #include "sluice/kernels/noise/moments.hpp"
 
@@ -29,6 +30,12 @@ struct PoolDeviations {
   }
 };
 
+// A sample whose moments rest on fewer than these becomes a NaN, and is counted.
+struct LeastSamples {
+  double count = 0;
+  u64* unmeasured = nullptr;
+};
+
 // Writes (sample - mean) / deviation, both taken on a straight line between the centres of the two nearest tiles.
 // A tile counts by the samples it holds, so a sliver at the end of the data does no harm.
 // A row is a stretch between two centres; a column an element of it.
@@ -41,6 +48,7 @@ struct Standardize {
   u64 begin;        // the positions to write
   u64 end;
   Real* output;
+  LeastSamples least;
 
   // Counted from the centre of the tile before the first.
   [[nodiscard]] SLUICE_HOST_DEVICE u64 shifted(u64 position) const {
@@ -75,8 +83,11 @@ struct Standardize {
     const u64 left = (((outer * tiles) + std::max<u64>(upper, 1) - 1) * tiling.inner) + series;
     const u64 right = (((outer * tiles) + std::min(upper, tiles - 1)) * tiling.inner) + series;
     const auto past_centre = static_cast<double>(place - (upper * tiling.tile));
+    const double overlap = left == right ? 2 : 0;
+    u32 unmeasured = 0;
     const auto standardized = [&](double sample, double distance, u32 lane) {
-      const double left_weight = (static_cast<double>(tiling.tile) - distance) * moments.count[left + lane];
+      const double rest = static_cast<double>(tiling.tile) - distance;
+      const double left_weight = rest * moments.count[left + lane];
       const double right_weight = distance * moments.count[right + lane];
       const double excess = (left_weight * (sample - (centring * moments.mean[left + lane]))) +
                             (right_weight * (sample - (centring * moments.mean[right + lane])));
@@ -86,7 +97,14 @@ struct Standardize {
       const double noise = (left_weight * (left_noise > 0 ? left_noise : right_noise)) +
                            (right_weight * (right_noise > 0 ? right_noise : left_noise));
       const double ratio = noise > 0 ? excess / noise : 0;
-      return static_cast<Real>(sample - sample == 0 ? ratio : sample);  // NOLINT(misc-redundant-expression): finite
+      // Samples of unequal weights count as the square of their sum over the sum of their squares.
+      const double weights = left_weight + right_weight;
+      const double squares = (left_weight * (rest + (overlap * distance))) + (right_weight * distance);
+      const bool is_finite = sample - sample == 0;  // NOLINT(misc-redundant-expression)
+      const bool too_few = weights * weights < least.count * squares;
+      unmeasured += is_finite && too_few ? 1 : 0;
+      const double measured = too_few ? std::numeric_limits<double>::quiet_NaN() : ratio;
+      return static_cast<Real>(is_finite ? measured : sample);
     };
     PerLane<Real, Lanes> result;
     if (tiling.inner == 1) {
@@ -95,6 +113,7 @@ struct Standardize {
       for (u32 lane = 0; lane < Lanes; ++lane) result[lane] = standardized(loaded[lane], past_centre, lane);
     }
     store(result, output + (((outer * (end - begin)) + position - begin) * tiling.inner) + series);
+    tally(least.unmeasured, unmeasured);
   }
 };
 

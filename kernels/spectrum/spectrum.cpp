@@ -15,14 +15,7 @@ constexpr std::array<std::array<double, 4>, 5> kCosineTerms{
 
 double weight_of(const SpectrumShape& shape, u64 frame) {
   const double turn = static_cast<double>(frame) / static_cast<double>(shape.frames_read());
-  double weight = 0;
-  double angle = 0;
-  for (const double term : kCosineTerms.at(static_cast<size_t>(shape.taper))) {
-    if (term != 0) weight += term * std::cos(angle);
-    angle += 2 * std::numbers::pi * turn;
-  }
-  const double from_centre = std::numbers::pi * static_cast<double>(shape.taps) * (turn - 0.5);
-  if (shape.taps > 1 && from_centre != 0) weight *= std::sin(from_centre) / from_centre;
+  const double weight = taper_at(shape, turn);
   // Negating every other sample moves frequency 0 to the middle bin, at no cost.
   return shape.complex && frame % 2 == 1 ? -weight : weight;
 }
@@ -38,6 +31,18 @@ std::vector<std::byte> weights_of(const SpectrumShape& shape) {
 }
 
 }  // namespace
+
+double taper_at(const SpectrumShape& shape, double turn) {
+  double weight = 0;
+  double angle = 0;
+  for (const double term : kCosineTerms.at(static_cast<size_t>(shape.taper))) {
+    if (term != 0) weight += term * std::cos(angle);
+    angle += 2 * std::numbers::pi * turn;
+  }
+  const double from_centre = std::numbers::pi * static_cast<double>(shape.taps) * (turn - 0.5);
+  if (shape.taps > 1 && from_centre != 0) weight *= std::sin(from_centre) / from_centre;
+  return weight;
+}
 
 Spectrometer::Spectrometer(const SpectrumShape& shape, bool on_gpu)
     : shape_(shape),

@@ -26,6 +26,9 @@ struct SpectrumShape {
   [[nodiscard]] u64 frames_read() const { return length * taps; }
 };
 
+// The weight of a frame that lies this share of the way through those that a spectrum reads.
+double taper_at(const SpectrumShape& shape, double turn);
+
 struct SpectrumJob {
   const std::byte* samples;
   const std::byte* weights;

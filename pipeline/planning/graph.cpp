@@ -27,7 +27,10 @@ class GraphPlanner {
       nodes_[number].gives_candidates = nodes_[number].is_sifter || dynamic_cast<const Detector*>(stage) != nullptr;
       if (!widens || number + 1 < nodes_.size()) check_common_keys(number);
     }
-    if (!plan_.edges.empty()) source_edge_ = 0;
+    if (!plan_.edges.empty()) {
+      source_edge_ = 0;
+      plan_.edges[0].stream.noise.powers_of_each_polarisation = plan_.edges[0].stream.time_bandwidth();
+    }
     if (widens) {
       visit(nodes_.size() - 1);
       source_edge_ = nodes_.back().output;

@@ -49,7 +49,11 @@ void ParallelPart::replace_constants(std::span<const std::byte> constants) {
 }
 
 void ParallelPart::keep(Archive& state) {
-  state.keep_memory(tallies_.get(), stage_.needs.tallies * sizeof(u64), queue_);
+  // A checkpoint may be older than a stage's last tallies, which then start from 0.
+  const u64 tally_bytes = stage_.needs.tallies * sizeof(u64);
+  u64 kept_bytes = tally_bytes;
+  if (state.loading()) Archive{state}(kept_bytes);
+  state.keep_memory(tallies_.get(), std::min(kept_bytes, tally_bytes), queue_);
   if (stage_.reach.accumulates) state.keep_memory(scratch_[0].get(), stage_.needs.scratch_bytes, queue_);
 }
 

@@ -2,8 +2,12 @@
 #pragma once
 
 #include "sluice/pipeline/stream.hpp"
+#include "sluice/stages/common/noise_model.hpp"
 
 namespace sluice {
+
+// The entry that says what stands for frames that were lost: "masked" for NaNs, or "filled" for estimates.
+inline constexpr const char* kLostFrames = "lost_frames";
 
 // Empty if there is no such entry.
 inline std::string metadata_of(const StreamInfo& stream, const std::string& key) {
@@ -18,7 +22,7 @@ inline bool holds_voltages(const StreamInfo& stream) {
 inline void become_power(StreamInfo& stream, double powers) {
   stream.metadata.erase("samples");
   stream.scale.reset();
-  stream.noise = {.powers = powers};
+  stream.noise.then([powers](NoiseModel& model) { model.square(powers); });
 }
 
 // The positions on the frame axes that come before this axis, and after it.

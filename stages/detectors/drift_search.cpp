@@ -4,6 +4,7 @@
 #include "sluice/kernels/drift/drift_tree.hpp"
 #include "sluice/kernels/select/select.hpp"
 #include "sluice/pipeline/registry.hpp"
+#include "sluice/stages/common/noise_model.hpp"
 #include "sluice/stages/common/span.hpp"
 #include "sluice/stages/detectors/false_alarms.hpp"
 
@@ -186,7 +187,11 @@ class DriftSearch final : public Detector {
   void plan_level(StreamInfo paths, const std::vector<Axis>& axes, Checker& check) {
     paths.axes = axes;
     paths.axes[0].coordinate->step *= static_cast<double>(frames_);
-    if (paths.noise.powers) *paths.noise.powers *= static_cast<double>(frames_);
+    paths.type = SampleType::float32;
+    paths.noise.then([frames = frames_](NoiseModel& model) {
+      model.sum_along_tracks("time", frames);
+      model.multiply(1 / std::sqrt(static_cast<double>(frames)));
+    });
     const Quantity level = false_alarms_.plan(paths, Polarity::positive, check).value_or(above_);
     check.attempt("above",
                   [&] { level_ = level_beyond(SampleType::float32, paths.counts_in(level), Polarity::positive); });

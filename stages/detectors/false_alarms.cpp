@@ -2,16 +2,12 @@
 
 #include <fmt/format.h>
 
-#include <boost/math/special_functions/erf.hpp>
-#include <boost/math/special_functions/gamma.hpp>
-#include <numbers>
+#include "sluice/stages/detectors/noise_level.hpp"
 
 namespace sluice {
 namespace {
 
 constexpr double kLeastChance = 1e-100;
-// Past this the gamma function's series are slow, and its tail is within 1% of a Gaussian's out to 6 deviations.
-constexpr double kMostPowers = 1e8;
 
 double chance_for_each_sample(const Quantity& rate, const StreamInfo& input) {
   const std::optional<Coordinate>& time = input.axes[0].coordinate;
@@ -32,19 +28,6 @@ double chance_for_each_sample(const Quantity& rate, const StreamInfo& input) {
   return chance;
 }
 
-// The level that noise of mean 0 and deviation 1 passes with this chance.
-double deviations_for(double chance, const Noise& noise, Polarity polarity) {
-  namespace math = boost::math;
-  const bool upward = polarity == Polarity::positive;
-  if (!upward && noise.looks > 1)
-    throw InputError("each sample is the best of several, so the rate of its dips is unknown; give a level");
-  chance = -std::expm1(std::log1p(-chance) / noise.looks);
-  if (!noise.powers || *noise.powers > kMostPowers)
-    return orient(std::numbers::sqrt2 * math::erfc_inv(2 * chance), polarity);
-  const double shape = *noise.powers;
-  return ((upward ? math::gamma_q_inv(shape, chance) : math::gamma_p_inv(shape, chance)) - shape) / std::sqrt(shape);
-}
-
 }  // namespace
 
 void FalseAlarms::declare(Parameters& parameters) {
@@ -61,9 +44,7 @@ void FalseAlarms::check_against(const std::string& level_key, Checker& check) {
 
 std::optional<Quantity> FalseAlarms::plan(const StreamInfo& input, Polarity polarity, Checker& check) {
   if (!rate_ || !check.attempt(kKey, [&] {
-        if (!input.noise.deviation)
-          throw InputError("the noise of this stage's input is unknown; put normalize before it, or give a level");
-        level_ = *input.noise.deviation * deviations_for(chance_for_each_sample(*rate_, input), input.noise, polarity);
+        level_ = level_passed_by_noise(input, chance_for_each_sample(*rate_, input), polarity);
       })) {
     return std::nullopt;
   }

@@ -128,7 +128,8 @@ class MaxFind final : public FusingDetector, public HoldsCandidates, public HasV
   void close_span(Emitter& out) {
     std::sort_heap(best_.data(), best_.data() + held_, wins_over);
     for (u32 rank = 0; rank < held_; ++rank) {
-      const Contender& winner = best_[rank];
+      Contender& winner = best_[rank];
+      winner.label.restarts_since = static_cast<u32>(restarts_ - winner.restarts);
       *out.emit(winner.frame, winner.cell, span_last_, rank, winner.label) =
           sample_of(type(), winner.key, Polarity::positive);
     }

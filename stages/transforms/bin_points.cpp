@@ -66,6 +66,7 @@ class BinPoints final : public Transform {
 
     StreamInfo output{.type = weight_.empty() ? SampleType::int64 : SampleType::float64, .axes = {input.axes[0]}};
     output.start_mjd = input.start_mjd;
+    lose_track_of(output.noise, "the tail of counts depends on their mean, which scan allows for");
     if (t_) add_axis("t", *t_, y_ ? 2 : 1, output, check);
     add_axis("x", x_, 0, output, check);
     if (y_) add_axis("y", *y_, 1, output, check);

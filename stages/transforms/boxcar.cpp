@@ -5,6 +5,7 @@
 #include <set>
 
 #include "sluice/pipeline/registry.hpp"
+#include "sluice/stages/common/noise_model.hpp"
 
 namespace sluice {
 namespace {
@@ -17,6 +18,18 @@ std::set<u64> widths_up_to(u64 widest) {
     if (3 * width <= widest) widths.insert(3 * width);
   }
   return widths;
+}
+
+// Of each width's sum, over that of one sample. Noise that cannot be followed to here counts as white.
+std::vector<double> variances_of(const std::vector<u64>& widths, const Noise& noise) {
+  std::vector<double> variances(widths.begin(), widths.end());
+  try {
+    const NoiseModel model(noise);
+    for (size_t index = 0; index < widths.size(); ++index) variances[index] = model.variance_of_frames(widths[index]);
+  } catch (const InputError&) {
+    variances.assign(widths.begin(), widths.end());
+  }
+  return variances;
 }
 
 class Boxcar final : public Transform {
@@ -50,17 +63,19 @@ class Boxcar final : public Transform {
 
     check.attempt("split", [&] { plan_groups(input); });
 
+    variances_ = variances_of(widths_, input.noise);
+
     StreamInfo output = input;
     if (!splits_.empty()) output.axes.insert(output.axes.begin() + 1, {.name = "scale", .length = group_ends_.size()});
     output.type = SampleType::float32;
-    output.noise.looks *= static_cast<double>(widths_.size()) / static_cast<double>(group_ends_.size());
-    if (output.noise.powers) *output.noise.powers *= static_cast<double>(widths_.front());
+    output.noise.then(
+        [widths = widths_, ends = group_ends_](NoiseModel& model) { model.take_best_boxcar(widths, ends); });
     output.width_tags = WidthTags{widths_};
     return {output, {.history = widths_.back() / 2, .lookahead = (widths_.back() - 1) / 2, .to_edges = true}};
   }
 
   Needs prepare(Form form, u64 most_frames) override {
-    boxcars_.emplace(widths_, group_ends_, cells_, most_frames, form != Form::cpu);
+    boxcars_.emplace(widths_, variances_, group_ends_, cells_, most_frames, form != Form::cpu);
     Needs needs{.constants = boxcars_->constants()};
     (form == Form::cpu ? needs.scratch_bytes_per_thread : needs.scratch_bytes) = boxcars_->scratch_bytes();
     return needs;
@@ -102,13 +117,14 @@ class Boxcar final : public Transform {
   SampleType type_{};
   u64 cells_ = 1;
   std::vector<u64> widths_{1};
+  std::vector<double> variances_;
   std::vector<u64> group_ends_{1};
   std::optional<Boxcars> boxcars_;
 };
 
 const Registration<Boxcar> kRegistration(
     "boxcar",
-    "Gives the best S/N, sum over the root of the width, of many boxcars centred on each frame. A detector that "
+    "Gives the best S/N, the sum over its noise, of many boxcars centred on each frame. A detector that "
     "reads it reports the `width`.");
 
 }  // namespace

@@ -21,6 +21,17 @@ double place_of(const Quantity& place, const Axis& axis) {
   return number;
 }
 
+// The first channel that a range may touch, and the end of those, so that a long mask need not try every channel.
+std::pair<u64, u64> channels_near(const Coordinate& coordinate, const Axis& axis, double low, double high) {
+  if (!coordinate.table.empty() || coordinate.step == 0) return {0, axis.length};
+  const auto channel_at = [&](double place) { return (place - coordinate.at(axis.first_index)) / coordinate.step; };
+  const auto inside = [&](double channel) {
+    return static_cast<u64>(std::clamp(channel, 0.0, static_cast<double>(axis.length)));
+  };
+  const auto [first, last] = std::minmax({channel_at(low), channel_at(high)});
+  return {inside(first - 1), inside(last + 2)};
+}
+
 // Marks every channel that a range, or a single place, touches. Returns whether there was one.
 bool mask_range(const OneOrMore<Quantity>& range, const Axis& axis, std::vector<std::uint8_t>& masked) {
   if (range.size() > 2 || range.front().unit != range.back().unit)
@@ -30,7 +41,8 @@ bool mask_range(const OneOrMore<Quantity>& range, const Axis& axis, std::vector<
   if (!coordinate) throw InputError(fmt::format("axis '{}' has no coordinate that converts to '{}'", axis.name, unit));
   const auto [low, high] = std::minmax({place_of(range.front(), axis), place_of(range.back(), axis)});
   bool found = false;
-  for (u64 channel = 0; channel < axis.length; ++channel) {
+  const auto [first, end] = channels_near(*coordinate, axis, low, high);
+  for (u64 channel = first; channel < end; ++channel) {
     const double centre = coordinate->at(axis.first_index + channel);
     const u64 neighbour = channel == 0 ? std::min<u64>(1, axis.length - 1) : channel - 1;
     const double half_width = std::abs(centre - coordinate->at(axis.first_index + neighbour)) / 2;
@@ -76,6 +88,12 @@ class Clean final : public Transform {
     if (flag_ > 0 && static_cast<double>(tile_) < FlagChannels::kLeastSamples)
       check.refuse("window",
                    fmt::format("flags need {} frames or more, and this is {}", FlagChannels::kLeastSamples, tile_));
+    if (clip_) output.noise.then([limit = *clip_](NoiseModel& model) { model.clip(limit); });
+    if (zero_dm_) {
+      output.noise.then([axis = input.axes.back().name, channels = masked_.size()](NoiseModel& model) {
+        model.subtract_mean(axis, static_cast<double>(channels));
+      });
+    }
     const bool idle = flag_ == 0 && !clip_ && !zero_dm_ && std::ranges::count(masked_, 1) == 0;
     return {output, {.batch = tile_, .to_edges = true}, idle ? "there is nothing to mask, flag or clip" : ""};
   }

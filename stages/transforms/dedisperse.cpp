@@ -3,6 +3,7 @@
 #include "sluice/kernels/dedisperse/dispersion.hpp"
 #include "sluice/kernels/dedisperse/turn.hpp"
 #include "sluice/pipeline/registry.hpp"
+#include "sluice/stages/common/noise_model.hpp"
 
 namespace sluice {
 namespace {
@@ -81,7 +82,10 @@ class Dedisperse final : public Transform {
 
     StreamInfo output = input;
     output.type = SampleType::float32;
-    output.noise = input.noise.summed(static_cast<double>(channels_));
+    output.noise.then([axis = input.axes.back().name, channels = channels_](NoiseModel& model) {
+      model.sum_along_tracks(axis, channels);
+      model.bar_sums("dm", "neighbouring trials share their samples");
+    });
     if (input.axes.size() > 1) output.axes.pop_back();
     output.axes.push_back({.name = "dm",
                            .length = dms.size(),

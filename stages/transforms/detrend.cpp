@@ -20,7 +20,6 @@ class Detrend final : public Transform {
   [[nodiscard]] bool uses_crew() const override { return true; }
 
   Description plan(const StreamInfo& input, Checker& check) override {
-    constexpr u64 kTiles = (2 * RunningMedian::kReach) + 1;
     type_ = input.type;
     size_t axis = 0;
     check.attempt("along", [&] { axis = input.find_axis(along_); });
@@ -38,6 +37,7 @@ class Detrend final : public Transform {
 
     StreamInfo output = input;
     output.type = real_type_for(input.type);
+    follow_noise(output, axis, tile);
     if (axis != 0) return {output, {}};
     // A frame lies between its own tile's centre and a neighbour's.
     const u64 reach = (RunningMedian::kReach + 1) * tile;
@@ -63,6 +63,22 @@ class Detrend final : public Transform {
   }
 
  private:
+  static constexpr u64 kTiles = (2 * RunningMedian::kReach) + 1;
+
+  static void follow_noise(StreamInfo& output, size_t axis, u64 tile) {
+    constexpr u64 kLeastTile = 4;
+    // A median takes as much noise away as a mean does, and adds about half of that again.
+    constexpr double kAsLongAMean = 1.8;
+    if (tile < kLeastTile) {
+      return lose_track_of(output.noise,
+                           "a median of so few samples changes the noise's tail, unless detrend's 'window' is " +
+                               std::to_string(kLeastTile * kTiles) + " samples or more");
+    }
+    const double length = kAsLongAMean * static_cast<double>(std::min(tile * kTiles, output.axes[axis].length));
+    output.noise.then(
+        [name = noise_axis(output, axis), length](NoiseModel& model) { model.subtract_mean(name, length); });
+  }
+
   [[nodiscard]] u64 baseline_bytes() const { return padded(3 * baselines_ * sizeof(double)); }
 
   std::string along_ = "time";

@@ -4,6 +4,7 @@
 #include <fmt/format.h>
 
 #include "sluice/kernels/filter/arithmetic.hpp"
+#include "sluice/kernels/real_type.hpp"
 #include "sluice/pipeline/stage.hpp"
 #include "sluice/stages/common/streams.hpp"
 
@@ -41,11 +42,12 @@ class Filter : public Transform {
   }
 
   // The description of samples less something of their own size.
-  StreamInfo plan_difference(const StreamInfo& input, Checker& check) {
+  StreamInfo plan_difference(const StreamInfo& input, Checker& check, bool has_fractions = false) {
     const auto bits = is_float(input.type) ? std::nullopt : std::optional((8 * size_of(input.type)) + 2);
     StreamInfo output = input;
-    output.type = plan_types(input, bits, bits ? signed_type_for(*bits) : input.type, check);
-    output.noise.deviation.reset();
+    output.type =
+        plan_types(input, bits, bits && !has_fractions ? signed_type_for(*bits) : real_type_for(input.type), check);
+    output.noise.then([](NoiseModel& model) { model.shift(); });
     return output;
   }
 

@@ -11,11 +11,6 @@
 namespace sluice {
 namespace {
 
-// Only Gaussian noise keeps its shape under unequal weights.
-Noise filtered(const Noise& noise, double sum_of_squared_taps) {
-  return noise.powers || noise.looks != 1 ? Noise{} : noise.summed(sum_of_squared_taps);
-}
-
 class Fir final : public Filter {
  public:
   void declare(Parameters& parameters) override {
@@ -47,9 +42,9 @@ class Fir final : public Filter {
     StreamInfo& output = description.output;
     const std::optional<u64> bits = exact_bits(input.type);
     output.type = plan_types(input, bits, bits ? signed_type_for(*bits) : real_type_for(input.type), check);
-    double squares = 0;
-    for (const double tap : taps_) squares += tap * tap;
-    output.noise = filtered(input.noise, squares);
+    output.noise.then([axis = noise_axis(input, axis_.index()), taps = std::vector<double>(taps_)](NoiseModel& model) {
+      model.filter(axis, taps);
+    });
     if (output.scale) output.scale->factor /= gain_;
     if (!output.scale) check.refuse_if_typed("gain", "it has no effect, since the input has no 'scale'");
 
@@ -154,7 +149,8 @@ class Trapezoid final : public Transform {
       });
     }
     check.attempt("rise", [&] { description.reach = axis_.trim(description.output, rise_ + lag_ - 1, 0); });
-    description.output.noise = filtered(input.noise, sum_of_squared_taps());
+    description.output.noise.then([name = noise_axis(input, axis_.index()), rise = rise_, lag = lag_,
+                                   loss = loss_](NoiseModel& model) { model.filter(name, taps_of(rise, lag, loss)); });
 
     frame_ = {.type = input.type, .rank = static_cast<u32>(input.axes.size())};
     for (u32 index = 1; index < frame_.rank; ++index) frame_.axes[index].length = input.axes[index].length;
@@ -206,16 +202,15 @@ class Trapezoid final : public Transform {
     return samples;
   }
 
-  [[nodiscard]] double sum_of_squared_taps() const {
-    double squares = 0;
+  static std::vector<double> taps_of(u64 rise, u64 lag, double loss) {
+    std::vector<double> taps(rise + lag);
     double earlier = 0;  // the sum of the uncorrected taps so far
-    for (u64 tap = 0; tap < rise_ + lag_; ++tap) {
-      const double plain = (tap < rise_ ? 1 : 0) - (tap >= lag_ ? 1 : 0);
-      const double weight = (plain + (loss_ * earlier)) / static_cast<double>(rise_);
-      squares += weight * weight;
+    for (u64 tap = 0; tap < taps.size(); ++tap) {
+      const double plain = (tap < rise ? 1 : 0) - (tap >= lag ? 1 : 0);
+      taps[tap] = (plain + (loss * earlier)) / static_cast<double>(rise);
       earlier += plain;
     }
-    return squares;
+    return taps;
   }
 
   [[nodiscard]] WindowSum first_sum(u64 frames) const {

@@ -146,15 +146,15 @@ class Pedestal final : public FixedLevels {
   }
 
   Description plan(const StreamInfo& input, Checker& check) override {
-    const StreamInfo output = plan_difference(input, check);
     plan_levels(input, check);
+    const bool has_fractions =
+        std::ranges::any_of(counts(), [](long double level) { return level != std::floor(level); });
+    const StreamInfo output = plan_difference(input, check, has_fractions);
     if (is_float(output.type)) return {output, {}};
     const long double limit = std::ldexp(1.0L, 8 * static_cast<int>(size_of(input.type)));
     if (std::ranges::any_of(counts(), [&](long double level) { return std::abs(level) > limit; })) {
       check.refuse(key(), fmt::format("a pedestal for {} samples must be within {:.0f} counts of 0",
                                       name_of(input.type), static_cast<double>(limit)));
-    } else if (std::ranges::any_of(counts(), [](long double level) { return level != std::floor(level); })) {
-      check.warn(key(), "pedestals are rounded to whole counts; `dtype: float32` keeps their fractions");
     }
     return {output, {}};
   }
@@ -167,7 +167,7 @@ class NoiseCut final : public FixedLevels {
   Description plan(const StreamInfo& input, Checker& check) override {
     StreamInfo output = input;
     plan_types(input, 8 * size_of(input.type), input.type, check);
-    output.noise = {};
+    lose_track_of(output.noise, "the noise that noise_cut leaves has no known tail");
     plan_levels(input, check);
     return {output, {}};
   }

@@ -41,14 +41,18 @@ class Integrate final : public Transform {
     parameters.add("length", length_, "The samples in one sum. Sums do not overlap.");
     parameters.add("precision", precision_,
                    "By default `single`, or `double` for samples that need it: float64, and integers over 16 bits.");
+    parameters.add("fill", fills_,
+                   "Whether a NaN counts as the mean of the sum's other samples. Otherwise that sum is a NaN.");
   }
 
   [[nodiscard]] bool takes_complex() const override { return true; }
   [[nodiscard]] bool uses_crew() const override { return true; }
 
   Description plan(const StreamInfo& input, Checker& check) override {
-    shape_ = {
-        .type = input.type, .sum_type = real_type_for(input.type), .compensated = precision_ == Precision::compensated};
+    shape_ = {.type = input.type,
+              .sum_type = real_type_for(input.type),
+              .compensated = precision_ == Precision::compensated,
+              .fills = fills_};
     if (precision_ == Precision::single) shape_.sum_type = SampleType::float32;
     if (precision_ == Precision::twice) shape_.sum_type = SampleType::float64;
     StreamInfo output = input;
@@ -93,8 +97,14 @@ class Integrate final : public Transform {
 
   [[nodiscard]] Description plan_along_time(StreamInfo output) const {
     const u64 frames = output.frames();
+    if (fills_ && metadata_of(output, kLostFrames) == "masked") output.metadata[kLostFrames] = "filled";
     const u64 summed = takes_all() ? frames : shape_.length;
-    output.noise = summed == kUnbounded ? Noise{} : output.noise.summed(static_cast<double>(summed));
+    if (summed == kUnbounded) {
+      lose_track_of(output.noise,
+                    "the noise of a sum over a stream with no known end is unknown, unless integrate has a 'length'");
+    } else {
+      output.noise.then([summed](NoiseModel& model) { model.integrate("time", std::max<u64>(summed, 1)); });
+    }
     if (summed != kUnbounded) stride_through_time(output, std::max<u64>(summed, 1));
     if (frames != kUnbounded) output.axes[0].length = takes_all() ? 1 : frames / summed;
     return {output,
@@ -111,13 +121,14 @@ class Integrate final : public Transform {
     }
     rows_per_frame_ = cells_before(output, axis_) * (axis.length - shape_.skip);
     axis = axis_of_sums(axis, shape_.length);
-    output.noise = output.noise.summed(static_cast<double>(shape_.length));
+    output.noise.then([name = axis.name, length = shape_.length](NoiseModel& model) { model.integrate(name, length); });
     return {output, {}};
   }
 
   std::string along_ = "time";
   SpanLength length_;
   std::optional<Precision> precision_;
+  bool fills_ = true;
 
   size_t axis_ = 0;
   u64 rows_per_frame_ = 1;

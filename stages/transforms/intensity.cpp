@@ -46,7 +46,8 @@ class Intensity final : public Transform {
       become_power(output, input.complex ? 1 : 0.5);
       name_frequency_axis(output);
     }
-    output.noise = output.noise.summed(std::popcount(chosen_planes_));
+    output.noise.then(
+        [planes = std::popcount(chosen_planes_)](NoiseModel& model) { model.sum_along_tracks("pol", planes); });
     return {output, {}};
   }
 
@@ -81,9 +82,9 @@ class Intensity final : public Transform {
     if (kind == "AABB" || kind == "AABBCRCI") return kFirstTwo;
     if (kind == "IQUV" || kind == "AA+BB") return kFirst;
     if (planes_ == 2) return kFirstTwo;
-    check.warn("planes", fmt::format("the source does not say what its {} polarisation planes are, so plane 0 is taken "
-                                     "as total power. If the first two are AA and BB, set planes: [0, 1]",
-                                     planes_));
+    check.refuse("planes", fmt::format("the source does not say what its {} polarisation planes are. Set planes: [0] "
+                                       "if the first is total power, or planes: [0, 1] if the first two are AA and BB",
+                                       planes_));
     return kFirst;
   }
 
@@ -102,7 +103,9 @@ class Intensity final : public Transform {
   static void name_frequency_axis(StreamInfo& stream) {
     if (stream.has_axis("freq") || !stream.has_axis("channel")) return;
     Axis& channel = stream.axes[stream.find_axis("channel")];
-    if (channel.coordinate_in("MHz")) channel.name = "freq";
+    if (!channel.coordinate_in("MHz")) return;
+    channel.name = "freq";
+    stream.noise.then([](NoiseModel& model) { model.rename("channel", "freq"); });
   }
 
   OneOrMore<u64> typed_planes_;

@@ -1,6 +1,7 @@
 // pileup and baseline: offsets that are measured on the samples.
 #include "sluice/kernels/filter/offsets.hpp"
 #include "sluice/pipeline/registry.hpp"
+#include "sluice/pipeline/tiled.hpp"
 #include "sluice/stages/transforms/filter.hpp"
 
 namespace sluice {
@@ -122,7 +123,10 @@ class Pileup final : public MeasuredOffsets {
     length_ = input.cells();
     group_ = ceil_div(length_, tile_);
     if (!per_.empty()) plan_regions(input, check);
-    return {plan_output(input, check), {}};
+    StreamInfo output = plan_output(input, check);
+    for (const Axis& axis : std::span(input.axes).subspan(1))
+      output.noise.then([name = axis.name](NoiseModel& model) { model.subtract_mean_of_region(name); });
+    return {output, {}};
   }
 
   Needs prepare(Form /*form*/, u64 most_frames) override { return needs_for(measurement(most_frames)); }
@@ -164,7 +168,7 @@ class Pileup final : public MeasuredOffsets {
   u64 group_ = 1;
 };
 
-class Baseline final : public MeasuredOffsets {
+class Baseline final : public MeasuredOffsets, public Tiled {
  public:
   Baseline() : MeasuredOffsets(Rounding::nearest) {}
 
@@ -187,11 +191,18 @@ class Baseline final : public MeasuredOffsets {
     if (!axis_.plan(input, check)) return description;
     if (pretrigger_) check.attempt("pretrigger", [&] { plan_pretrigger(); });
     if (window_) check.attempt("window", [&] { plan_tracking(description); });
+    // A median of means is as noisy as a mean of two thirds of their samples.
+    const auto samples = static_cast<double>(pretrigger_ ? tile_ : tile_ * kTrackedTiles * 2 / 3);
+    description.output.noise.then([axis = noise_axis(input, axis_.index()), samples](NoiseModel& model) {
+      model.subtract_mean(axis, samples, /*of_own_samples=*/false);
+      model.shift();  // by rounding
+    });
     return description;
   }
 
   Needs prepare(Form /*form*/, u64 most_frames) override { return needs_for(measurement(most_frames)); }
   [[nodiscard]] u64 phase_of(const Window& window) const override { return axis_.is_time() ? window.first : 0; }
+  [[nodiscard]] u64 tile_frames() const override { return axis_.is_time() ? tile_ : 1; }
 
   void transform(const Work& work, std::byte* output, u32* /*fault*/) const override {
     const Window& window = work.window;

@@ -1,4 +1,4 @@
-#include <cmath>
+#include <fmt/format.h>
 
 #include "sluice/kernels/noise/blank_frames.hpp"
 #include "sluice/pipeline/registry.hpp"
@@ -7,13 +7,17 @@
 namespace sluice {
 namespace {
 
-// Four deviations, or for summed power as far out as is equally rare (Wilson and Hilferty's cube root).
+constexpr u64 kFewestToMeasure = 32;  // samples in a whole tile, for a robust deviation
+constexpr u64 kEnoughToMeasure = 64;
+
+// Where the stages before it cannot tell, the samples themselves still can.
 Clipping clipping_for(const Noise& noise) {
-  constexpr double kSigmas = 4;
-  if (!noise.powers) return {kSigmas, kSigmas};
-  const double powers = *noise.powers;
-  const double root = 1 - (1 / (9 * powers)) + (kSigmas / (3 * std::sqrt(powers)));
-  return {kSigmas, std::max(kSigmas, ((root * root * root) - 1) * std::sqrt(powers))};
+  try {
+    const double skewness = NoiseModel(noise).shape().skewness();
+    return {outliers_beyond(-skewness), outliers_beyond(skewness)};
+  } catch (const InputError&) {
+    return {outliers_beyond(0), outliers_beyond(0)};
+  }
 }
 
 class Normalize final : public Transform {
@@ -31,7 +35,9 @@ class Normalize final : public Transform {
     parameters.add("zeros_are_lost", zeros_are_lost_,
                    "Along time: whether a frame of nothing but zeros, 32 or more of them, becomes NaNs.");
     parameters
-        .add("powers", powers_, "If each sample sums this many powers, and no earlier stage has said so: how many.")
+        .add(
+            "powers", powers_,
+            "If each sample sums powers, and no earlier stage has made them: how many. `false_alarm_rate` may need it.")
         .at_least(0.5);
   }
 
@@ -49,6 +55,9 @@ class Normalize final : public Transform {
     if (window_) check.attempt("window", [&] { tile = input.axes[axis].whole_samples_in(*window_); });
     if (axis != 0) tile = std::min(tile, length);
     if (tile == 1) check.refuse(window_ ? "window" : "along", "noise cannot be measured on a single sample");
+    const u64 window = tile;
+    if (robust_ && tile > 1)
+      plan_least_samples(input.axes[axis], axis != 0 && tile == length ? length : tile / 2, check);
     // The first tile is centred on the first position, so it takes twice the length to hold them all.
     if (axis != 0 && tile == length) tile *= 2;
     axis_ = TiledAxis(input, axis, tile, tile / 2);
@@ -59,16 +68,16 @@ class Normalize final : public Transform {
     StreamInfo output = input;
     output.type = SampleType::float32;
     output.scale.reset();
-    output.noise.deviation = 1;
-    if (powers_) output.noise.powers = powers_;
+    if (powers_) output.noise.then([powers = *powers_](NoiseModel& model) { model.state_powers(powers); });
     if (robust_) clipping_ = clipping_for(output.noise);
+    follow_noise(output, axis, window);
     if (axis != 0) return {output, {.batch = pooled_frames_, .to_edges = true}};
     return {output, {.history = tile / 2, .lookahead = tile - (tile / 2), .batch = tile, .to_edges = true}};
   }
 
   Needs prepare(Form /*form*/, u64 most_frames) override {
     blank_offset_ = moments_scratch_bytes(axis_.at_most(most_frames));
-    return {.scratch_bytes = blank_offset_ + (zeros_are_lost_ ? most_frames : 0), .tallies = zeros_are_lost_ ? 1U : 0U};
+    return {.scratch_bytes = blank_offset_ + (zeros_are_lost_ ? most_frames : 0), .tallies = kTallies};
   }
 
   [[nodiscard]] u64 phase_of(const Window& window) const override {
@@ -87,19 +96,63 @@ class Normalize final : public Transform {
                            pooled_frames_, window.first % pooled_frames_};
       run_grid(work.queue, {batches.tiles(), batches.inner, pooled_frames_}, PoolDeviations{batches, moments});
     }
-    axis_.standardize<float>(work, samples, moments, centre_, output);
+    axis_.standardize<float>(work, samples, moments, centre_, output, {least_samples_, work.tallies + kUnmeasured});
     if (blank == nullptr) return;
     run_grid(work.queue, {window.end - window.begin, kManySeries},
              DropBlankFrames{blank + (window.begin - window.first), cells_, kManySeries,
-                             reinterpret_cast<float*>(output), work.tallies});
+                             reinterpret_cast<float*>(output), work.tallies + kBlankFrames});
   }
 
   [[nodiscard]] std::map<std::string, double> figures(std::span<const u64> tallies) const override {
-    if (tallies.empty() || tallies[0] == 0) return {};
-    return {{"frames_of_zeros", static_cast<double>(tallies[0])}};
+    std::map<std::string, double> figures;
+    for (const auto& [tally, name] :
+         {std::pair{kBlankFrames, "frames_of_zeros"}, {kUnmeasured, "samples_not_searched"}}) {
+      if (tally < tallies.size() && tallies[tally] != 0) figures[name] = static_cast<double>(tallies[tally]);
+    }
+    return figures;
   }
 
  private:
+  static constexpr u64 kBlankFrames = 0;
+  static constexpr u64 kUnmeasured = 1;
+  static constexpr u64 kTallies = 2;
+
+  // Among few samples, noise now and then looks like outliers over a deviation that is far too small. A quarter of
+  // the shortest tile may be left out or lost.
+  void plan_least_samples(const Axis& axis, u64 shortest_tile, Checker& check) {
+    const u64 least = std::min(kEnoughToMeasure, shortest_tile * 3 / 4);
+    least_samples_ = static_cast<double>(least);
+    if (shortest_tile < kFewestToMeasure) {
+      check.refuse(
+          window_ ? "window" : "along",
+          fmt::format("outliers cannot be told from noise among so few samples along '{}': that takes a window "
+                      "of {}, or a whole frame axis of {}. For plain moments, set robust: false",
+                      axis.name, 2 * kFewestToMeasure, kFewestToMeasure));
+    } else if (axis.length < least) {
+      check.warn("along", fmt::format("the input's {} frames are too few to measure noise on, which takes {}, so "
+                                      "nothing is searched. For plain moments, set robust: false",
+                                      axis.length, least));
+    }
+  }
+
+  // The straight lines between tiles draw on more than one window's samples.
+  void follow_noise(StreamInfo& output, size_t axis, u64 window) const {
+    constexpr double kWindowsInMean = 1.2;
+    constexpr double kWindowsInDeviation = 1.4;
+    if (!output.axes[axis].sweep.empty())
+      return lose_track_of(output.noise, "normalize measures the noise across trials that share their samples");
+    const auto samples = [&](double windows) {
+      return std::clamp(static_cast<double>(output.axes[axis].length), 1.0, windows * static_cast<double>(window));
+    };
+    const std::string name = noise_axis(output, axis);
+    if (centre_)
+      output.noise.then(
+          [name, length = samples(kWindowsInMean)](NoiseModel& model) { model.subtract_mean(name, length); });
+    const NoiseModel::Measurement measurement{name, samples(kWindowsInDeviation) * static_cast<double>(pooled_frames_),
+                                              clipping_};
+    output.noise.then([measurement](NoiseModel& model) { model.divide_by_deviation(measurement); });
+  }
+
   std::string along_ = "time";
   std::optional<Quantity> window_;
   u64 pooled_frames_ = 1;
@@ -112,6 +165,7 @@ class Normalize final : public Transform {
   u64 cells_ = 1;
   TiledAxis axis_;
   std::optional<Clipping> clipping_;
+  double least_samples_ = 0;
   u64 blank_offset_ = 0;
 };
 

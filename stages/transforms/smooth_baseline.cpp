@@ -43,7 +43,7 @@ class SmoothBaseline final : public Transform, public UsesFft {
     output.type = SampleType::float32;
     output.complex = true;
     output.scale.reset();
-    output.noise = {};
+    output.noise = {};  // it is white again
     return {output, {.batch = shape_.chunk, .to_edges = true}};
   }
 

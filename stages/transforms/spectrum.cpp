@@ -4,6 +4,8 @@
 
 #include <bit>
 #include <cmath>
+#include <numbers>
+#include <numeric>
 
 #include "sluice/kernels/real_type.hpp"
 #include "sluice/pipeline/registry.hpp"
@@ -33,6 +35,51 @@ bool has_coarse_channels(const StreamInfo& stream) {
   return holds_voltages(stream) && (last.name == "channel" || last.name == "freq") &&
          (last.length == 1 || last.coordinate_in("MHz"));
 }
+
+// A taper at enough points to tell how it ties the spectra of white noise together.
+class TaperSamples {
+ public:
+  explicit TaperSamples(const SpectrumShape& shape)
+      : shape_(shape), weights_(std::min<u64>(shape.frames_read(), 4096)) {
+    for (size_t point = 0; point < weights_.size(); ++point) weights_[point] = taper_at(shape, turn_at(point));
+  }
+
+  [[nodiscard]] std::vector<double> correlation_in_time() const {
+    std::vector<double> sums;
+    for (u64 frames = 0; frames < shape_.frames_read(); frames += shape_.stride) {
+      const auto shift = static_cast<i64>(frames * weights_.size() / shape_.frames_read());
+      sums.push_back(std::inner_product(weights_.begin() + shift, weights_.end(), weights_.begin(), 0.0));
+    }
+    return as_correlation(sums);
+  }
+
+  [[nodiscard]] std::vector<double> correlation_in_frequency() const {
+    constexpr u64 kWidestTaper = 8;  // bins
+    std::vector<double> sums(std::min(kWidestTaper, shape_.length / 2));
+    for (size_t bins = 0; bins < sums.size(); ++bins) {
+      const double whole_angle = 2 * std::numbers::pi * static_cast<double>(bins * shape_.taps);
+      for (size_t point = 0; point < weights_.size(); ++point)
+        sums[bins] += weights_[point] * weights_[point] * std::cos(whole_angle * (turn_at(point) - 0.5));
+    }
+    return as_correlation(sums);
+  }
+
+ private:
+  [[nodiscard]] double turn_at(size_t point) const {
+    return static_cast<double>(point) / static_cast<double>(weights_.size());
+  }
+
+  static std::vector<double> as_correlation(std::vector<double> sums) {
+    constexpr double kNegligible = 1e-3;
+    const double whole = sums.front();
+    for (double& sum : sums) sum /= whole;
+    while (std::abs(sums.back()) < kNegligible) sums.pop_back();
+    return sums;
+  }
+
+  SpectrumShape shape_;
+  std::vector<double> weights_;
+};
 
 class Spectrum final : public Transform, public UsesFft {
  public:
@@ -69,13 +116,17 @@ class Spectrum final : public Transform, public UsesFft {
     StreamInfo output = input;
     output.type = real_type_for(input.type);
     output.complex = !shape_.as_power;
-    output.noise = {};
-    if (shape_.as_power) become_power(output, 1);
     stride_through_time(output, shape_.stride);
     if (input.frames() != kUnbounded)
       output.axes[0].length =
           input.frames() < shape_.frames_read() ? 0 : ((input.frames() - shape_.frames_read()) / shape_.stride) + 1;
     check.attempt("type", [&] { add_frequency_axis(input, output); });
+    output.noise.then([shape = shape_, axis = output.axes.back().name](NoiseModel& model) {
+      const TaperSamples taper(shape);
+      model.take_spectra(shape.length, taper.correlation_in_time(), axis, taper.correlation_in_frequency(),
+                         shape.complex ? 0 : 1 / static_cast<double>(shape.bins()));
+    });
+    if (shape_.as_power) become_power(output, 1);
     return {output, {.lookahead = shape_.frames_read() - 1, .stride = shape_.stride}};
   }
 

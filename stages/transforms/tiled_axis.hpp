@@ -36,8 +36,8 @@ class TiledAxis {
 
   // Writes the frames that the window is to produce.
   template <class Real>
-  void standardize(const Work& work, AnySamples samples, const Moments& moments, bool centres,
-                   std::byte* output) const {
+  void standardize(const Work& work, AnySamples samples, const Moments& moments, bool centres, std::byte* output,
+                   LeastSamples least = {}) const {
     const Window& window = work.window;
     const Standardize<Real> op{in(window),
                                samples,
@@ -45,7 +45,8 @@ class TiledAxis {
                                centres ? 1.0 : 0.0,
                                is_time_ ? window.begin - window.first : 0,
                                is_time_ ? window.end - window.first : tiling_.length,
-                               reinterpret_cast<Real*>(output)};
+                               reinterpret_cast<Real*>(output),
+                               least};
     run_grid(work.queue, op.grid(), op);
   }
 

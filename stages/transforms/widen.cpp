@@ -3,6 +3,7 @@
 #include "sluice/kernels/real_type.hpp"
 #include "sluice/kernels/widen/row_scales.hpp"
 #include "sluice/pipeline/registry.hpp"
+#include "sluice/stages/common/streams.hpp"
 
 namespace sluice {
 namespace {
@@ -20,7 +21,16 @@ class Widen final : public Transform {
     StreamInfo output = input;
     output.packing.reset();
     output.scaled_row_frames.reset();
-    if (floats_) output.type = real_type_for(input.type);
+    if (floats_) {
+      output.type = real_type_for(input.type);
+      output.metadata[kLostFrames] = "masked";
+    }
+    if (input.packing && input.packing->bits < 8) {
+      // Quantisers put the outermost of 2^n levels about this far out.
+      output.noise.then([bits = input.packing->bits](NoiseModel& model) {
+        model.bound((1.0 + (2.0 * bits)) / 3, "the input's packing");
+      });
+    }
     type_ = output.type;
     if (input.packing) table_ = input.packing->table(type_);
     return {output, {}, input.packing || floats_ ? "" : "its input is not packed"};

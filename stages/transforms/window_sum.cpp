@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include "sluice/pipeline/registry.hpp"
+#include "sluice/stages/common/noise_model.hpp"
 
 namespace sluice {
 namespace {
@@ -28,7 +29,11 @@ class WindowSumStage final : public SummingTransform {
 
     StreamInfo output = input;
     output.type = sum_.sum_type();
-    for (const SumAxis& axis : sum_.axes) output.noise = output.noise.summed(static_cast<double>(axis.window));
+    for (u32 index = 0; index < sum_.rank; ++index) {
+      output.noise.then([axis = noise_axis(input, index), window = sum_.axes[index].window](NoiseModel& model) {
+        model.sum(axis, window);
+      });
+    }
     for (u32 index = 1; index < sum_.rank; ++index) {
       output.axes[index].length = sum_.axes[index].summed_length();
       if (!sum_.axes[index].wraps) output.axes[index].first_index += sum_.axes[index].window / 2;

@@ -2,8 +2,9 @@
 
 import re
 
+import numpy as np
 import pytest
-from scipy import stats
+from scipy import linalg, stats
 
 SECONDS = [{"name": "time", "step": 2, "unit": "ms"}, "channel"]
 
@@ -44,19 +45,140 @@ def test_summed_power_fires_at_the_rate(sluice, device, powers, polarity):
     peaks = {"type": "peaks", "polarity": polarity, "false_alarm_rate": 1}
     pipeline = noise_into(*spectra, {"type": "normalize"}, peaks, shape=[], frames=1024 * powers * 1000)
     report = sluice.run(pipeline, device=device).report
-    chance = 1 / 512 if polarity == "positive" else 511 / 512
-    assert report["stages"][-1]["level"] == pytest.approx((stats.gamma.isf(chance, powers) - powers) / powers**0.5)
+    level = powers + report["stages"][-1]["level"] * powers**0.5
+    chance = (stats.gamma.sf if polarity == "positive" else stats.gamma.cdf)(level, powers)
+    assert chance == pytest.approx(1 / 512, rel=0.05)
     assert_poisson(report["candidates"], 1000)
 
 
-def test_best_of_several_boxcars_stays_under_the_rate(sluice):
+def test_best_of_several_boxcars_fires_at_the_rate(sluice):
     boxcar = {"type": "boxcar", "widths": [1, 4, 16]}
     report = sluice.run(noise_into(boxcar, {"type": "max_find", "count": 50, "false_alarm_rate": 0.15})).report
-    assert report["stages"][1]["level"] == pytest.approx(3 * stats.norm.isf(1 - (1 - 0.003) ** (1 / 3)), rel=1e-9)
-    assert 0.8 * 3000 < report["candidates"] < 1.1 * 3000
+    assert 0.9 * 3000 < report["candidates"] < 1.1 * 3000
     assert "best of several" in sluice.refusal(
         noise_into(boxcar, {"type": "peaks", "polarity": "negative", "false_alarm_rate": 1})
     )
+
+
+def stage(kind, **keys):
+    return {"type": kind, **keys}
+
+
+def named(stages):
+    return [each | {"name": f"stage{number}"} for number, each in enumerate(stages)]
+
+
+def spectra(summed, **keys):
+    return [stage("spectrum", length=64, **keys), stage("integrate", length=summed), NORMALIZE]
+
+
+NORMALIZE = stage("normalize")
+SMOOTH = stage("fir", taps=[1, 2, 1])
+SLIDING = stage("window_sum", size={"time": 8})
+SERIES = {"type": "simulate", "shape": [16], "frames": 2**16}
+VOLTAGES = {"type": "simulate", "shape": [], "complex": True, "frames": 2**22}
+BAND = [{"name": "time", "step": 1, "unit": "ms"}, {"name": "freq", "start": 1400, "step": -0.001, "unit": "MHz"}]
+DEDISPERSE = stage("dedisperse", dms=[0, 9])
+
+
+def level_for(sluice, source, stages, rate):
+    pipeline = {"source": source, "stages": named([*stages, stage("threshold", false_alarm_rate=rate)])}
+    return float(re.search(r" level (.*)$", sluice("check", sluice.pipeline_file(pipeline)).stdout, re.MULTILINE)[1])
+
+
+def passing(sluice, source, stages, rate):
+    """The samples that pass."""
+    pipeline = {"source": source, "stages": named([*stages, stage("threshold", false_alarm_rate=rate)])}
+    return sum(run["width"] for run in sluice.run(pipeline).candidates)
+
+
+@pytest.mark.parametrize(
+    ("source", "stages", "frames"),
+    [
+        (SERIES, [SLIDING, SLIDING], 2**16),
+        (SERIES, [SMOOTH, stage("trapezoid", rise=6, flat=2, decay=20)], 2**16),
+        (SERIES, [stage("fir", taps=[1, -1]), stage("integrate", length=2), SLIDING], 2**15),
+        (SERIES, [stage("window_sum", size={"channel": 4}), stage("integrate", along="channel", length=3)], 2**16),
+        (SERIES, [SMOOTH, NORMALIZE, stage("boxcar", max_width=16)], 2**16),
+        (SERIES, [stage("boxcar", max_width=16, split=4)], 2**16),
+        (SERIES, [stage("baseline", window=300), NORMALIZE, SLIDING], 2**16),
+        (SERIES, [stage("normalize", window=128), stage("window_sum", size={"time": 16})], 2**16),
+        (SERIES, [stage("detrend", window=220), NORMALIZE | {"centre": False}, SLIDING], 2**16),
+        (VOLTAGES, spectra(8, overlap=0.5), 2**14),
+        (VOLTAGES, spectra(8, overlap=0.75, window="hann"), 2**15),
+        (VOLTAGES, spectra(100, overlap=0.875, window="hann"), 2**19 // 100),
+        (VOLTAGES, [*spectra(2, overlap=0.5, window="hamming"), stage("boxcar", max_width=8)], 2**16),
+        (VOLTAGES, [*spectra(4, taps=4), stage("fir", taps=[3, -1, 1])], 2**14),
+        (VOLTAGES, [*spectra(1, window="blackman"), stage("window_sum", size={"freq": 5})], 2**16),
+        (SERIES | {"complex": True}, [stage("intensity"), SMOOTH, NORMALIZE], 2**16),
+    ],
+)
+def test_the_rate_holds_where_stages_tie_samples_together(sluice, source, stages, frames):
+    assert passing(sluice, source, stages, 600 / frames) == pytest.approx(600, rel=0.3)
+
+
+def test_a_deviation_that_is_measured_on_few_samples_is_allowed_for(sluice):
+    source = {"type": "simulate", "shape": [80], "frames": 10**5}
+    stages = [stage("normalize", along="channel")]
+    assert stats.t.sf(level_for(sluice, source, stages, 80e-6) * (78 / 80) ** 0.5, 78) == pytest.approx(1e-6, rel=0.6)
+    assert passing(sluice, source, stages, 80e-5) == pytest.approx(80, rel=0.5)
+
+
+def test_far_out_the_level_is_that_of_overlapping_powers(sluice):
+    window = np.hanning(65)[:-1]
+    likeness = [window[16 * lag :] @ window[: 64 - 16 * lag] / (window @ window) for lag in range(4)]
+    weights = np.linalg.eigvalsh(linalg.toeplitz(likeness + [0] * 4))
+    level = level_for(sluice, VOLTAGES, spectra(8, overlap=0.75, window="hann"), 64e-10)
+    total = weights.sum() + level * np.linalg.norm(weights)
+    chance = sum(np.exp(-total / own) / np.prod(1 - weights[weights != own] / own) for own in weights)
+    assert chance == pytest.approx(1e-10, rel=0.2)
+
+
+def test_a_filterbank_of_few_powers_must_say_how_many(sluice):
+    source = sluice.source(np.random.default_rng(1).gamma(2, size=(20000, 32)).astype("float32"), axes=BAND)
+    detector = stage("threshold", false_alarm_rate=10)
+    assert "give normalize its 'powers'" in sluice.refusal({"source": source, "stages": [NORMALIZE, detector]})
+    assert_poisson(passing(sluice, source, [NORMALIZE | {"powers": 2}], 10), 200)
+    assert_poisson(passing(sluice, source, [NORMALIZE, DEDISPERSE], 10), 200)
+
+
+def test_simulated_spectra_are_gaussian(sluice):
+    source = SERIES | {"axes": BAND, "baseline": 9}
+    assert_poisson(passing(sluice, source, [NORMALIZE], 5), 5 * 65.5)
+
+
+@pytest.mark.parametrize("name", ["frb", "single-pulse"])
+def test_the_burst_searches_take_a_rate(sluice, name):
+    assert " level " in sluice("check", name, "--set", "hit.above=null", "--set", "hit.false_alarm_rate=1 mHz").stdout
+
+
+@pytest.mark.parametrize(
+    ("source", "stages", "cause"),
+    [
+        (SERIES, [stage("boxcar", max_width=4), NORMALIZE], "best of several boxcars"),
+        (SERIES, [stage("noise_cut", level=0), NORMALIZE], "noise_cut"),
+        (SERIES | {"baseline": 5}, [NORMALIZE | {"centre": False}], "the mean of this stage's noise"),
+        (SERIES, [stage("normalize", window=64), stage("window_sum", size={"time": 60})], "too few for this rate"),
+        (SERIES, [stage("detrend", window=500), stage("window_sum", size={"time": 400})], "a baseline that is"),
+        (SERIES, [stage("detrend", window=11), NORMALIZE], "44 samples or more"),
+        (SERIES, [stage("clean", clip=4.5)], "clean's 'clip'"),
+        (SERIES, [stage("pileup", below=9), NORMALIZE, stage("window_sum", size={"channel": 8})], "put normalize"),
+        (SERIES | {"dtype": "int16", "noise": 1}, [], "whole counts"),
+        (SERIES | {"axes": BAND}, [stage("clean", zero_dm=True), DEDISPERSE], "each track"),
+        (SERIES | {"axes": BAND}, [DEDISPERSE, stage("window_sum", size={"dm": 2})], "share their samples"),
+        (VOLTAGES, [*spectra(8, overlap=0.5), stage("window_sum", size={"freq": 3})], "the spectra overlap"),
+    ],
+)
+def test_a_rate_that_cannot_be_kept_is_refused(sluice, source, stages, cause):
+    detector = stage("threshold", false_alarm_rate=1e-4 if "axes" in source else 1e-7)
+    message = sluice.refusal({"source": source, "stages": named([*stages, detector])})
+    assert "false_alarm_rate" in message
+    assert cause in message
+
+
+def test_dips_of_single_powers_are_refused(sluice):
+    dips = stage("peaks", polarity="negative", false_alarm_rate=1e-3)
+    assert "too few for this rate" in sluice.refusal({"source": VOLTAGES, "stages": [*spectra(1), dips]})
 
 
 def test_check_shows_the_level(sluice):

@@ -63,11 +63,10 @@ class TestPedestal:
         found = through(sluice, samples, {"type": "pedestal", **keys}, "--block", 5, axes=RECORDS, device=device)
         assert_equal(found, samples - levels)
 
-    def test_fractions_are_rounded_with_a_warning_or_kept_in_floats(self, sluice, device):
+    def test_fractions_are_kept_unless_an_integer_type_is_chosen(self, sluice, device):
         samples, stage = np.array([[10, 10, 10]], "uint16"), {"type": "pedestal", "level": ["0.6 GeV", 2.5, -2.5]}
-        result = sluice.run(pipeline(sluice.source(samples, scale=GEV), [stage], 3), device=device)
-        assert [candidate["value"] for candidate in result.candidates] == [12, 8, 7]
-        assert "rounded to whole counts" in result.stderr
+        assert through(sluice, samples, stage, scale=GEV, device=device).tolist() == [[pytest.approx(7.6), 7.5, 12.5]]
+        assert through(sluice, samples, stage | {"dtype": "int16"}, scale=GEV, device=device).tolist() == [[8, 7, 12]]
         found = through(sluice, samples, stage | {"dtype": "float64"}, scale=GEV, device=device)
         assert found.tolist() == [[7.6, 7.5, 12.5]]
 

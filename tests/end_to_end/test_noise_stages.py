@@ -5,6 +5,7 @@ import pytest
 from streams import FREQ, made, pipeline
 
 NORMALIZE = {"type": "normalize"}
+PLAIN = NORMALIZE | {"robust": False}
 CLEAN = {"type": "clean"}
 
 
@@ -69,16 +70,49 @@ class TestNormalize:
         assert robust[0] == pytest.approx(60, rel=0.03)
         assert through(sluice, samples, NORMALIZE | {"robust": False})[0] < 5
 
-    def test_the_tail_of_power_is_no_outlier(self, sluice):
-        power = np.random.default_rng(2).exponential(size=20000)
-        assert through(sluice, power, NORMALIZE | {"powers": 1, "window": 50000}).std() == pytest.approx(1, abs=0.01)
-        assert through(sluice, power, NORMALIZE | {"window": 50000}).std() > 1.1
+    @pytest.mark.parametrize("powers", [0.5, 1, 2, 8])
+    def test_the_tail_of_power_is_no_outlier(self, sluice, device, powers):
+        power = np.random.default_rng(2).gamma(powers, size=20000)
+        expected = (100 - power.mean()) / power.std()
+        power[::1000] = 100
+        found = through(sluice, power, NORMALIZE | {"window": 50000}, device=device)
+        assert found[0] == pytest.approx(expected, rel=0.015)
+
+    @pytest.mark.parametrize(("keys", "step"), [({"powers": 1}, 1000), ({}, 1)])
+    def test_power_that_has_lost_its_mean_is_known_by_its_description(self, sluice, keys, step):
+        power = np.random.default_rng(2).exponential(size=(10000, 2)) - 1
+        axes = [{"name": "time", "step": 1, "unit": "ms"}, {"name": "freq", "step": step, "unit": "kHz"}]
+        found = through(sluice, power, NORMALIZE | keys | {"window": 50000}, axes=axes)
+        assert found.std() == pytest.approx(1, abs=0.01)
+
+    def test_stretches_too_short_to_measure_are_counted_and_not_searched(self, sluice, network, device):
+        address = network.address()
+        source = {"type": "zmq", "bind": address, "dtype": "float32", "shape": []}
+        process = sluice.start(pipeline(source, [NORMALIZE]), device=device)
+        sender = network.sender(address, "float32")
+        for first, frames in [(0, 10), (100, 63), (1000, 80), (2000, 1)]:
+            sender.send(gaussian(frames), first=first)
+        sender.end()
+        result = process.finish()
+        assert [candidate["index"]["time"] for candidate in result.candidates] == list(range(1000, 1080))
+        assert result.report["stages"][0]["samples_not_searched"] == 74
+
+    def test_so_are_a_few_samples_among_nans(self, sluice, device):
+        samples = gaussian((1000, 2))
+        samples[:495, 1] = samples[505:, 1] = np.nan
+        found = through(sluice, samples, NORMALIZE | {"window": 200}, device=device)
+        assert np.isnan(found).sum(0).tolist() == [0, 1000]
+
+    def test_an_input_that_is_too_short_is_noted(self, sluice):
+        result = sluice.run(pipeline(sluice.source(gaussian(9)), [NORMALIZE]))
+        assert "9 frames are too few to measure noise on" in result.stderr
+        assert result.candidates == []
 
     def test_a_short_input_is_not_padded(self, sluice, device):
-        found = through(sluice, np.array([99, 101, 99, 101], "int16"), NORMALIZE, "--block", 16, device=device)
+        found = through(sluice, np.array([99, 101, 99, 101], "int16"), PLAIN, "--block", 16, device=device)
         assert found.tolist() == [-1, 1, -1, 1]
 
-    @pytest.mark.parametrize("window", [16, 43, 128, 1000])
+    @pytest.mark.parametrize("window", [64, 85, 128, 1000])
     def test_zero_noise_gives_nothing_infinite(self, sluice, device, window):
         samples = np.concatenate([np.zeros(64), np.tile([1, -1], 64)])
         samples[150] = 50
@@ -87,7 +121,7 @@ class TestNormalize:
         assert np.flatnonzero(np.abs(found) > 3).tolist() == [150]
 
     def test_the_baseline_can_stay_in(self, sluice):
-        assert through(sluice, np.array([8, 12, 8, 12]), NORMALIZE | {"centre": False}).tolist() == [4, 6, 4, 6]
+        assert through(sluice, np.array([8, 12, 8, 12]), PLAIN | {"centre": False}).tolist() == [4, 6, 4, 6]
 
     def test_frames_can_share_a_deviation(self, sluice, device):
         samples = np.outer([1, 7, 0, 3, 2], [1, -1] * 20) + 100
@@ -116,10 +150,19 @@ class TestNormalize:
 
     @pytest.mark.parametrize(
         ("keys", "cause"),
-        [({"window": 1}, "a single sample"), ({"along": "freq"}, "freq"), ({"window": "2 s"}, "unit")],
+        [
+            ({"window": 1}, "a single sample"),
+            ({"window": 63}, "that takes a window of 64"),
+            ({"along": "freq"}, "freq"),
+            ({"window": "2 s"}, "unit"),
+        ],
     )
     def test_mistakes(self, sluice, keys, cause):
         assert cause in sluice.refusal(pipeline(sluice.source(gaussian(9)), [NORMALIZE | keys]))
+
+    def test_a_frame_axis_that_is_too_short_is_refused(self, sluice):
+        stages = [NORMALIZE | {"along": "channel"}]
+        assert "set robust: false" in sluice.refusal(pipeline(sluice.source(gaussian((9, 31))), stages))
 
 
 class TestDetrend:

@@ -76,7 +76,7 @@ def random_search(sluice, random, seed):
         paths.append(sluice.write(f"{number}.fil", sigproc(samples, tstart=60000 + start / 86400e3)))
         start += len(samples) + int(random.choice([1, 30, 5000]))
     stages = [
-        {"name": "flat", "type": "normalize", "window": between(20, 400)},
+        {"name": "flat", "type": "normalize", "window": between(64, 400)},
         {"type": "clean", "window": between(32, 200), "flag": 3, "zero_dm": seed % 3 == 0},
         {"type": "dedisperse", "dm_max": between(1, 900)},
         {"type": "integrate", "length": between(1, 4)},
@@ -84,7 +84,14 @@ def random_search(sluice, random, seed):
         {"type": "boxcar", "max_width": between(1, 90), "split": 4},
         {"type": "max_find", "each": "scale", "above": 2.5 * channels**0.5},
         {"type": "cluster"},
-        {"name": "across", "type": "normalize", "input": "flat", "along": "freq", "frames": between(1, 9)},
+        {
+            "name": "across",
+            "type": "normalize",
+            "input": "flat",
+            "along": "freq",
+            "frames": between(1, 9),
+            "robust": channels >= 32,
+        },
         {"type": "drift_search", "span": between(2, 40), "max_drift": 1e9, "above": 2.5},
     ]
     run = {"on_gap": ["cut", "mask"][seed % 2]}

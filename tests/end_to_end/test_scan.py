@@ -225,3 +225,23 @@ def test_a_sample_that_is_no_count_stops_the_run(sluice, value, cause):
     cases = maps((4, 3, 4)).astype(float)
     cases[2, 1, 1] = value
     assert cause in sluice.run(scan_of(sluice.source(cases)), status=1).stderr
+
+
+def test_sums_over_a_masked_gap_are_left_out_and_never_filled_in(sluice, network):
+    address = network.address()
+    pipeline = scan_of({"type": "zmq", "bind": address, "dtype": "int32", "shape": [4, 4]}, span=4, analysis="spatial")
+    pipeline["run"] = {"on_gap": "mask"}
+    pipeline["stages"].insert(0, {"type": "integrate", "length": 5})
+    assert "give it fill: false" in sluice.refusal(pipeline)
+
+    counts = maps((20, 4, 4))
+    counts[:, 2, 1] += 9
+    pipeline["stages"][0]["fill"] = False
+    process = sluice.start(pipeline)
+    sender = network.sender(address, "int32")
+    sender.send(counts[:6], first=0)
+    sender.send(counts[8:], first=8)
+    sender.end()
+    cluster = process.finish().candidates[0]
+    assert cluster["members"] == [[2, 1]]
+    assert cluster["observed"] == counts[:5, 2, 1].sum() + counts[10:, 2, 1].sum()

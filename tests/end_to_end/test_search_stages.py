@@ -15,6 +15,12 @@ def integers(shape):
 
 
 class TestBoxcar:
+    @pytest.mark.parametrize("width", [2, 40])
+    def test_sums_of_filtered_noise_are_in_sigmas(self, sluice, device, width):
+        source = {"type": "simulate", "frames": 40000}
+        stages = [{"type": "fir", "taps": [1, 2, 1]}, {"type": "normalize"}, {"type": "boxcar", "widths": [width]}]
+        assert np.nanstd(made(sluice, source, stages, (40000,), device=device)) == pytest.approx(1, abs=0.06)
+
     @pytest.mark.parametrize(
         ("shape", "keys", "widths"),
         [

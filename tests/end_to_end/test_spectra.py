@@ -67,11 +67,10 @@ class TestIntensity:
         found = made(sluice, source, self.STAGE, expected.shape, "--block", 4, device=device)
         np.testing.assert_array_equal(found.astype(expected.dtype), expected)
 
-    def test_four_unknown_planes_give_the_first_with_a_warning_unless_planes_are_named(self, sluice):
+    def test_four_unknown_planes_must_be_named(self, sluice):
         samples = noise((5, 4, 3), "int16")
         source = sluice.source(samples, axes=["time", "pol", FREQ])
-        np.testing.assert_array_equal(made(sluice, source, self.STAGE, (5, 3)), samples[:, 0])
-        assert "plane 0 is taken as total power" in planned(sluice, source, self.STAGE).stderr
+        assert "Set planes: [0]" in sluice.refusal({"source": source, "stages": [*self.STAGE, {"type": "max_find"}]})
         named = [{"type": "intensity", "planes": [3, 1]}]
         np.testing.assert_array_equal(made(sluice, source, named, (5, 3)), samples[:, 1] + samples[:, 3])
         assert planned(sluice, source, named).stderr == ""
@@ -315,6 +314,13 @@ class TestIntegrate:
     def test_complex_samples_add_as_such(self, sluice):
         source = sluice.source(np.array([[1 + 2j, 1j], [2 + 2j, -1j]], "complex64"))
         assert made(sluice, source, [{"type": "integrate"}, {"type": "intensity"}], (1, 2)).tolist() == [[25, 0]]
+
+    def test_without_fill_a_nan_spoils_its_sum(self, sluice, device):
+        samples = np.ones((400, 2), "float32")
+        samples[330, 1] = np.nan
+        stages = [{"type": "integrate", "length": 200, "fill": False}]
+        found = made(sluice, sluice.source(samples), stages, (2, 2), "--block", 7, device=device)
+        np.testing.assert_array_equal(found, [[200, 200], [200, np.nan]])
 
     def test_a_nan_counts_as_the_mean_of_the_rest(self, sluice, device):
         samples = np.full((200, 4), 3, "float32")

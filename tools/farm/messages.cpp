@@ -45,13 +45,12 @@ void keep_in(Archive& state, Scale& scale) {
   state(factor, unit);
 }
 
-// No source has width tags.
+// No source has width tags, or more of its noise than the first two members. The planner adds the rest.
 void keep_in(Archive& state, StreamInfo& stream) {
   auto& [type, complex, packing, scaled_row_frames, axes, scale, noise, width_tags, start_mjd, metadata, has_labels] =
       stream;
-  auto& [deviation, powers, looks] = noise;
-  state(type, complex, packing, scaled_row_frames, axes, scale, deviation, powers, looks, start_mjd, metadata,
-        has_labels);
+  auto& [deviation, powers, powers_of_each_polarisation, steps] = noise;
+  state(type, complex, packing, scaled_row_frames, axes, scale, deviation, powers, start_mjd, metadata, has_labels);
 }
 
 void keep_in(Archive& state, Mistake& mistake) {

@@ -57,6 +57,11 @@ class Scan final : public SpanSearch {
   [[nodiscard]] bool slides() const override { return settings_.slides; }
 
   Description plan(const StreamInfo& input, Checker& check) override {
+    if (metadata_of(input, kLostFrames) == "filled") {
+      check.refuse("type",
+                   "under on_gap: mask, integrate fills in for lost frames, and its estimates are no counts; give it "
+                   "fill: false, which leaves those sums out of the study");
+    }
     settings_.complete(input, check);
     if (check.clean()) find_places(input, check);
     std::vector<Axis> axes = settings_.place_axes;

@@ -1,0 +1,180 @@
+#include "sluice/stages/detectors/noise_level.hpp"
+
+#include <fmt/format.h>
+
+#include <boost/math/special_functions/erf.hpp>
+#include <boost/math/special_functions/owens_t.hpp>
+#include <numbers>
+
+#include "sluice/stages/common/noise_model.hpp"
+
+namespace sluice {
+namespace {
+
+// The factors by which an effect may change the chance. One that is allowed for is known only roughly itself.
+constexpr double kMostIgnored = 1.7;
+constexpr double kMostAllowedFor = 6;
+
+// The chance that one look passes and the look before it does not, taking the two for correlated Gaussians.
+double chance_added(double chance, double earlier_chance, double correlation) {
+  constexpr double kLargestChance = 0.499;  // the formula is for levels over the mean
+  constexpr double kLargestCorrelation = 1 - 1e-9;
+  if (chance <= 0 || earlier_chance <= 0) return chance;
+  chance = std::min(chance, kLargestChance);
+  earlier_chance = std::min(earlier_chance, kLargestChance);
+  correlation = std::clamp(correlation, -kLargestCorrelation, kLargestCorrelation);
+  const auto wedge = [&](double one, double other) {
+    const double level = std::numbers::sqrt2 * boost::math::erfc_inv(2 * one);
+    const double other_level = std::numbers::sqrt2 * boost::math::erfc_inv(2 * other);
+    return boost::math::owens_t(level,
+                                ((other_level / level) - correlation) / std::sqrt(1 - (correlation * correlation)));
+  };
+  return ((chance - earlier_chance) / 2) + wedge(chance, earlier_chance) + wedge(earlier_chance, chance);
+}
+
+// How often noise passes a level upwards, under assumptions that can be varied to see how much they matter.
+struct Passing {
+  std::vector<std::vector<NoiseModel::Look>> groups;
+  double real_bins = 0;
+  std::optional<double> measured_on;  // independent samples
+
+  template <class Change>
+  [[nodiscard]] Passing with(const Change& change) const {
+    Passing changed = *this;
+    for (std::vector<NoiseModel::Look>& group : changed.groups) std::ranges::for_each(group, change);
+    return changed;
+  }
+
+  [[nodiscard]] Passing with_more_powers(double factor) const {
+    return with([&](NoiseModel::Look& look) { look.shape = look.shape.with_more_powers(factor); });
+  }
+
+  [[nodiscard]] double chance_of(const GammaSum& shape, double deviations) const {
+    constexpr int kSteps = 16;  // of half a standard error, to either side
+    if (!measured_on) return shape.tail(deviations);
+    // Errors in the measured mean and deviation move the level.
+    const double variance =
+        1 + (deviations * shape.skewness()) + (deviations * deviations * (2 + shape.excess_kurtosis()) / 4);
+    const double error = std::sqrt(variance / *measured_on);
+    double sum = 0;
+    double weights = 0;
+    for (int step = -kSteps; step <= kSteps; ++step) {
+      const double weight = std::exp(-step * step / 8.0);
+      sum += weight * shape.tail(deviations + (error * step / 2));
+      weights += weight;
+    }
+    return sum / weights;
+  }
+
+  [[nodiscard]] double chance_of(const NoiseModel::Look& look, double level) const {
+    const double usual = chance_of(look.shape, level / look.deviation);
+    if (real_bins == 0) return usual;
+    return std::lerp(usual, chance_of(look.shape.with_more_powers(0.5), level / look.deviation), real_bins);
+  }
+
+  // Boxcars are nested, so one that passes with a narrower one nearly always passes with its neighbour.
+  [[nodiscard]] double chance_at(double level) const {
+    double sum = 0;
+    for (const std::vector<NoiseModel::Look>& group : groups) {
+      double hazard = 0;
+      double earlier = 0;
+      for (const NoiseModel::Look& look : group) {
+        const double chance = chance_of(look, level);
+        hazard -= std::log1p(-std::min(chance_added(chance, earlier, look.correlation), 1.0));
+        earlier = chance;
+      }
+      sum -= std::expm1(-hazard);
+    }
+    return sum / static_cast<double>(groups.size());
+  }
+
+  [[nodiscard]] double deviation() const { return groups.front().front().deviation; }
+
+  [[nodiscard]] double level_for(double chance) const {
+    constexpr double kFarthest = 1000;  // deviations
+    double widest = 0;
+    for (const auto& group : groups)
+      widest = std::max(widest, std::ranges::max(group, {}, &NoiseModel::Look::deviation).deviation);
+    return last_where(-kFarthest * widest, kFarthest * widest, [&](double level) { return chance_at(level) > chance; });
+  }
+};
+
+bool is_within(double factor, double chance, double other) {
+  return chance <= other * factor && other <= chance * factor;
+}
+
+// A sample that is measured with the noise raises the deviation that it is divided by, and so passes less often than
+// an outlier does, by about the factor that the outlier gains. Only outliers are allowed for.
+double allow_for_measurement(const NoiseModel::Measurement& measurement, Polarity polarity, double chance, double level,
+                             Passing& passing) {
+  Passing measured = passing;
+  measured.measured_on = measurement.samples;
+  const bool is_outlier = measurement.outliers &&
+                          level / passing.deviation() > (polarity == Polarity::positive ? measurement.outliers->above
+                                                                                        : measurement.outliers->below);
+  if (!is_within(is_outlier ? kMostAllowedFor : kMostIgnored, measured.chance_at(level), chance)) {
+    throw InputError(
+        fmt::format("normalize measures the noise on the equal of {:.0f} independent samples, which is too few for "
+                    "this rate; lengthen its 'window' or the input, or give a level",
+                    measurement.samples));
+  }
+  if (!is_outlier) return level;
+  passing = measured;
+  return passing.level_for(chance);
+}
+
+void check_assumptions(const NoiseModel& model, const Passing& passing, double chance, double level) {
+  const Passing whole = passing.with([](NoiseModel::Look& look) { look.deviation /= std::sqrt(look.share_left); });
+  if (!is_within(kMostAllowedFor, whole.chance_at(level), chance)) {
+    throw InputError(
+        "a baseline that is subtracted changes the noise of the sums after it too much; lengthen its 'window', put "
+        "normalize after the sums, or give a level");
+  }
+  for (const double factor : {model.doubt_of_powers(), 1 / model.doubt_of_powers()}) {
+    if (is_within(kMostIgnored, passing.with_more_powers(factor).chance_at(level), chance)) continue;
+    throw InputError(
+        "the input's sample time and channel width leave few powers in a sample, and the rate depends on how many; "
+        "give normalize its 'powers', which are time x width x the polarisations added, or give a level");
+  }
+  // A sum of n bounded samples is Gaussian out to about the fourth root of 6 n bound^2.
+  const auto& bound = model.tightest_bound();
+  const double deviations = level / passing.deviation();
+  if (bound && bound->deviations <= deviations &&
+      bound->summed < std::max(2.0, std::pow(deviations, 4) / (6 * bound->deviations * bound->deviations))) {
+    throw InputError(
+        fmt::format("this rate is {:.3g} deviations out, and {} holds samples within about {:.3g}; give a level",
+                    deviations, bound->cause, bound->deviations));
+  }
+}
+
+// Whole counts pass a level as the noise that was rounded to them passes the half count beside it.
+void check_whole_counts(const Passing& passing, double chance, double level) {
+  constexpr double kRoundingVariance = 1.0 / 12;
+  constexpr double kMostOff = 2;
+  const Passing unrounded = passing.with([](NoiseModel::Look& look) {
+    look.deviation = std::sqrt((look.deviation * look.deviation) - kRoundingVariance);
+  });
+  if (is_within(kMostOff, unrounded.chance_at(std::floor(level) + 0.5), chance)) return;
+  throw InputError(fmt::format(
+      "the samples are whole counts, and the level of {:.4g} lies too far from any that they can have; give a level",
+      level));
+}
+
+}  // namespace
+
+double level_passed_by_noise(const StreamInfo& stream, double chance, Polarity polarity) {
+  const NoiseModel model(stream.noise);
+  Passing passing{.groups = model.looks(), .real_bins = model.real_bins()};
+  if (polarity == Polarity::negative) {
+    if (std::ranges::any_of(passing.groups, [](const auto& group) { return group.size() > 1; }))
+      throw InputError("each sample is the best of several, so the rate of its dips is unknown; give a level");
+    passing = passing.with([](NoiseModel::Look& look) { look.shape = look.shape.mirrored(); });
+  }
+  double level = passing.level_for(chance);
+  if (model.measurement()) level = allow_for_measurement(*model.measurement(), polarity, chance, level, passing);
+  check_assumptions(model, passing, chance, level);
+  if (!is_float(stream.type)) check_whole_counts(passing, chance, level);
+  return orient(level, polarity);
+}
+
+}  // namespace sluice
