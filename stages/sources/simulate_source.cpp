@@ -102,6 +102,7 @@ class SimulateSource final : public Source, public WritesFiles {
                              [&](const auto& pulse) { return pulse.touches(0, distinct().frames()); }))
       check.warn("dispersed", "a dispersed pulse lies outside the stream; its 'time' is in seconds");
     stream_.noise.deviation = deviation_about_zero();
+    if (stream_.time_bandwidth()) stream_.noise.powers = Noise::kGaussian;  // even where the axes are those of spectra
     return SourceInfo{stream_,
                       "simulate",
                       rate_.has_value(),

@@ -267,6 +267,8 @@ class TestDefaultDumpsAreFoundAgain:
     )
     def test_ready_made(self, sluice, name):
         search = (PIPELINES / f"{name}.yaml").read_text() + "sinks: [{type: dump, folder: dumps}]\n"
+        # The simulation's noise is Gaussian, and a filterbank's is worked out from its header unless it is stated.
+        search = search.replace("frames: 16}", "frames: 16, powers: 100}")
         self.assert_found_again(sluice, search, tolerance=0.02 if name == "single-pulse" else 1e-6)
 
 
