@@ -5,6 +5,7 @@
 #include "sluice/pipeline/archive.hpp"
 #include "sluice/pipeline/holds.hpp"
 #include "sluice/pipeline/registry.hpp"
+#include "sluice/stages/sifters/neighbourhoods.hpp"
 
 namespace sluice {
 namespace {
@@ -24,7 +25,8 @@ struct Member {
   u64 complete_at;  // all that can touch it is settled before this frame
   FrameLabel label;
   std::array<Number, kMostFields> fields;
-  size_t event = 0;
+  bool is_grouped = false;  // by the decision under way
+  bool is_emitted = false;
 
   [[nodiscard]] auto order() const { return std::tuple(-strength, frame, cell, width, settled_at); }
   void keep(Archive& state) {
@@ -32,11 +34,13 @@ struct Member {
   }
 };
 
-struct Event {
-  const Member* head;
-  u64 members;
-  u64 first_frame;
-  u64 last_frame;
+// A member's entry in the order that puts those near each other together.
+struct Spot {
+  u64 tile;
+  i64 begin;
+  Member* member;
+
+  [[nodiscard]] std::pair<u64, i64> order() const { return {tile, begin}; }
 };
 
 // The strongest candidate takes in all that it accounts for, then the strongest of the rest does. Links do not chain,
@@ -58,15 +62,18 @@ class Cluster final : public Sifter, public HoldsCandidates {
 
   Description plan(const Schema& input, Checker& check) override {
     input_ = input;
-    for (const Axis& axis : input.axes) slack_.push_back(axis.sweep.empty() ? 1 : axis.length);
-    slack_[0] = 3;
+    std::vector<u64> slack;
+    for (const Axis& axis : input.axes) slack.push_back(axis.sweep.empty() ? 1 : axis.length);
+    slack[0] = 3;
     check.attempt("within", [&] {
       const StreamInfo axes{.axes = input.axes};
       for (const Keyed<Quantity>& entry : within_) {
         const size_t axis = axes.find_axis(entry.key);
-        slack_[axis] = input.axes[axis].samples_reaching(entry.value);
+        slack[axis] = input.axes[axis].samples_reaching(entry.value);
       }
     });
+    slack_frames_ = slack[0];
+    for (size_t axis = 1; axis < slack.size(); ++axis) cells_.add_axis(input.axes[axis], slack[axis]);
 
     Description description;
     for (size_t field = 0; field < input.fields.size(); ++field) {
@@ -89,25 +96,37 @@ class Cluster final : public Sifter, public HoldsCandidates {
     const u64 width = input_.width_of(fields);
     const u64 sweep = input_.sweep_of(candidate.cell);
     const u64 last = std::max(candidate.frame + reach_of(width, sweep), settled_at);
-    Member& member = pool_.emplace_back(Member{orient(value, polarity_),
-                                               static_cast<i64>(candidate.frame - (width / 2)),
-                                               static_cast<i64>(width),
-                                               static_cast<i64>(sweep),
-                                               candidate.frame,
-                                               candidate.cell,
-                                               settled_at,
-                                               saturating_add(last - (last % epoch_), epoch_),
-                                               candidate.label,
-                                               {}});
+    Member& member = arrived_.emplace_back(Member{orient(value, polarity_),
+                                                  static_cast<i64>(candidate.frame - (width / 2)),
+                                                  static_cast<i64>(width),
+                                                  static_cast<i64>(sweep),
+                                                  candidate.frame,
+                                                  candidate.cell,
+                                                  settled_at,
+                                                  saturating_add(last - (last % epoch_), epoch_),
+                                                  candidate.label,
+                                                  {}});
     for (size_t field = 0; field < kept_fields_.size(); ++field) member.fields[field] = fields[kept_fields_[field]];
-    next_decision_ = std::min(next_decision_, member.complete_at);
   }
 
+  // Candidates join the pool as time passes, so that a decision costs the same however long the block.
   void settle(u64 end, Emitter& out) override {
-    while (next_decision_ <= end) decide(next_decision_, out);
+    if (!std::ranges::is_sorted(arrived_, {}, &Member::settled_at))
+      std::ranges::sort(arrived_, {}, &Member::settled_at);
+    for (const Member& member : arrived_) {
+      decide_up_to(std::min(member.settled_at, end), out);
+      pool_.push_back(member);
+      next_decision_ = std::min(next_decision_, member.complete_at);
+    }
+    arrived_.clear();
+    decide_up_to(end, out);
   }
 
-  void interrupt(const Break& /*cause*/, Emitter& out) override { decide(kUnbounded, out); }
+  void interrupt(const Break& /*cause*/, Emitter& out) override {
+    pool_.insert(pool_.end(), arrived_.begin(), arrived_.end());
+    arrived_.clear();
+    decide(kUnbounded, out);
+  }
 
   void keep(Archive& state) override { state(pool_, next_decision_); }
 
@@ -117,23 +136,12 @@ class Cluster final : public Sifter, public HoldsCandidates {
 
  private:
   [[nodiscard]] u64 margin_of(u64 width) const {
-    return slack_[0] + static_cast<u64>(widths_ * static_cast<double>(width));
+    return slack_frames_ + static_cast<u64>(widths_ * static_cast<double>(width));
   }
 
   // The frames after a candidate's own at which one that touches it may lie.
   [[nodiscard]] u64 reach_of(u64 width, u64 sweep) const {
     return ceil_div(width, 2) + sweep + margin_of(width) + (input_.widest / 2);
-  }
-
-  [[nodiscard]] bool are_neighbours(u64 a, u64 b) const {
-    for (size_t index = input_.axes.size() - 1; index > 0; --index) {
-      const Axis& axis = input_.axes[index];
-      const u64 apart = std::max(a % axis.length, b % axis.length) - std::min(a % axis.length, b % axis.length);
-      if ((axis.wraps ? std::min(apart, axis.length - apart) : apart) > slack_[index]) return false;
-      a /= axis.length;
-      b /= axis.length;
-    }
-    return true;
   }
 
   [[nodiscard]] bool accounts_for(const Member& head, const Member& other) const {
@@ -143,7 +151,7 @@ class Cluster final : public Sifter, public HoldsCandidates {
     const i64 near = other.begin - head.begin;
     const i64 far = near + other.sweep - head.sweep;
     if (std::min(near, far) >= head.width + margin || std::max(near, far) <= -other.width - margin) return false;
-    if (!are_neighbours(head.cell, other.cell)) return false;
+    if (!cells_.are_neighbours(head.cell, other.cell)) return false;
     // The other's boxcar holds only part of a head that is wider, or that it crosses at an angle.
     const double spread = std::max(static_cast<double>(std::abs(far - near)) * narrowest_,
                                    static_cast<double>(head.width) / kPeakOverMean);
@@ -151,39 +159,67 @@ class Cluster final : public Sifter, public HoldsCandidates {
     return share >= 1 || other.strength <= (share * head.strength) + kNoiseSigmas;
   }
 
+  void decide_up_to(u64 frame, Emitter& out) {
+    while (next_decision_ <= frame && next_decision_ != kUnbounded) decide(next_decision_, out);
+  }
+
   // Groups all that is settled before `frame`, and emits the events that are complete.
   void decide(u64 frame, Emitter& out) {
-    const auto is_known = [&](const Member& member) { return frame == kUnbounded || member.settled_at < frame; };
-    const std::span known(pool_.begin(), std::partition(pool_.begin(), pool_.end(), is_known));
-    std::ranges::sort(known, {}, &Member::order);
-    events_.clear();
-    for (Member& member : known) {
-      const auto takes_it = [&](const Event& event) { return accounts_for(*event.head, member); };
-      member.event = std::ranges::find_if(events_, takes_it) - events_.begin();
-      if (member.event == events_.size()) events_.push_back({&member, 0, member.frame, member.frame});
-      Event& event = events_[member.event];
-      event = {event.head, event.members + 1, std::min(event.first_frame, member.frame),
-               std::max(event.last_frame, member.frame)};
+    line_up_settled_before(frame);
+    for (Member* head : by_strength_) {
+      if (head->is_grouped) continue;
+      gather_event(*head);
+      if (head->complete_at <= frame) emit_event(frame - 1, out);
     }
-    for (Event& event : events_) {
-      if (event.head->complete_at > frame) continue;
-      emit(event, frame - 1, out);
-      if (holds_matter()) held(event.first_frame, frame - 1);
-      event.head = nullptr;
-    }
-    std::erase_if(pool_,
-                  [&](const Member& member) { return is_known(member) && events_[member.event].head == nullptr; });
+    std::erase_if(pool_, [](const Member& member) { return member.is_emitted; });
     next_decision_ = kUnbounded;
     for (const Member& member : pool_) {
       if (member.complete_at > frame) next_decision_ = std::min(next_decision_, member.complete_at);
     }
   }
 
-  void emit(const Event& event, u64 settled_at, Emitter& out) const {
-    const Member& head = *event.head;
+  void line_up_settled_before(u64 frame) {
+    by_strength_.clear();
+    by_place_.clear();
+    widest_known_ = longest_known_sweep_ = 0;
+    for (Member& member : pool_) {
+      if (frame != kUnbounded && member.settled_at >= frame) continue;
+      member.is_grouped = false;
+      by_strength_.push_back(&member);
+      by_place_.push_back({cells_.tile_of(member.cell), member.begin, &member});
+      widest_known_ = std::max(widest_known_, member.width);
+      longest_known_sweep_ = std::max(longest_known_sweep_, member.sweep);
+    }
+    std::ranges::sort(by_strength_, {}, &Member::order);
+    std::ranges::sort(by_place_, {}, &Spot::order);
+  }
+
+  // Looks only where a track that touches the head's can begin.
+  void gather_event(Member& head) {
+    const auto margin = static_cast<i64>(margin_of(head.width));
+    const i64 first = head.begin - widest_known_ - margin - (longest_known_sweep_ - head.sweep);
+    const i64 end = head.begin + head.width + margin + head.sweep;
+    head.is_grouped = true;
+    event_.assign(1, &head);
+    cells_.list_tiles_around(cells_.tile_of(head.cell), tiles_);
+    for (const u64 tile : tiles_) {
+      auto spot = std::ranges::lower_bound(by_place_, std::pair(tile, first), {}, &Spot::order);
+      for (; spot != by_place_.end() && spot->tile == tile && spot->begin < end; ++spot) {
+        if (spot->member->is_grouped || !accounts_for(head, *spot->member)) continue;
+        spot->member->is_grouped = true;
+        event_.push_back(spot->member);
+      }
+    }
+  }
+
+  void emit_event(u64 settled_at, Emitter& out) const {
+    const Member& head = *event_[0];
+    const auto [first, last] = std::ranges::minmax(event_, {}, &Member::frame);
     Number* fields = std::copy_n(head.fields.begin(), kept_fields_.size(),
                                  out.emit(head.frame, head.cell, settled_at, 0, head.label));
-    for (const u64 value : {event.members, event.first_frame, event.last_frame}) *fields++ = number(value);
+    for (const u64 value : {u64{event_.size()}, first->frame, last->frame}) *fields++ = number(value);
+    if (holds_matter()) held(first->frame, settled_at);
+    for (Member* member : event_) member->is_emitted = true;
   }
 
   KeyedList<Quantity> within_;
@@ -193,12 +229,21 @@ class Cluster final : public Sifter, public HoldsCandidates {
 
   Schema input_;
   std::vector<size_t> kept_fields_;
-  std::vector<u64> slack_;  // for each axis
+  u64 slack_frames_ = 0;
+  Neighbourhoods cells_;
   u64 epoch_ = 1;
 
+  std::vector<Member> arrived_;  // since the last settle()
   std::vector<Member> pool_;
-  std::vector<Event> events_;
   u64 next_decision_ = kUnbounded;
+
+  // These serve one decision, and are members so as to keep their memory.
+  std::vector<Member*> by_strength_;
+  std::vector<Spot> by_place_;
+  i64 widest_known_ = 0;
+  i64 longest_known_sweep_ = 0;
+  std::vector<u64> tiles_;
+  std::vector<Member*> event_;  // its head first
 };
 
 const Registration<Cluster> kRegistration("cluster", "Gives one candidate, the strongest, for each event.");
