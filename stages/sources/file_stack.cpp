@@ -16,13 +16,25 @@ u64 end_of(const FilePart& part) {
   return saturating_add(part.step, part.stream.frames());
 }
 
+// The names of its metadata, and of the axes that have coordinates.
+std::vector<std::string> what_is_stated_of(const StreamInfo& stream) {
+  std::vector<std::string> names;
+  for (const Axis& axis : stream.axes) names.push_back(axis.coordinate ? axis.name : "");
+  for (const auto& [name, value] : stream.metadata) names.push_back(name);
+  return names;
+}
+
 // One file's frame as all of them describe it: with any one's coordinates, and the metadata that none contradicts.
 StreamInfo describe_one(std::span<const FilePart> parts) {
   StreamInfo one = parts[0].stream;
-  for (size_t index = 1; index < parts.size(); ++index) {
-    const StreamInfo& next = parts[index].stream;
-    for (const FilePart& earlier : parts.first(index))
-      naming(parts[index].path, [&] { refuse_unless_alike(next, earlier.stream, earlier.path, Joining::stacked); });
+  // A file can be compared only in what both state, so it meets the first of each kind.
+  std::map<std::vector<std::string>, const FilePart*> firsts;
+  for (const FilePart& part : parts) {
+    const StreamInfo& next = part.stream;
+    for (const auto& [stated, earlier] : firsts)
+      naming(part.path,
+             [&, first = earlier] { refuse_unless_alike(next, first->stream, first->path, Joining::stacked); });
+    firsts.try_emplace(what_is_stated_of(next), &part);
     for (size_t axis = 0; axis < one.axes.size(); ++axis) {
       if (!one.axes[axis].coordinate && next.axes[axis].coordinate) one.axes[axis] = next.axes[axis];
     }
@@ -116,6 +128,7 @@ class Channel {
   const FilePart& part;
   std::unique_ptr<FileFeed> feed;
   u64 left_out_in_a_row = 0;
+  bool shares_clock = false;  // with the first file that has labels
 
  private:
   u64 frame_bytes_;
@@ -136,7 +149,7 @@ class StackFeed final : public FileFeed {
     constexpr u64 kBufferBytes = u64{4} << 20U;
     for (FilePart& part : parts)
       channels_.emplace_back(part, ceil_div(kBufferBytes, parts.size() * file_frame_bytes_), context);
-    for (const Channel& channel : channels_) {
+    for (Channel& channel : channels_) {
       if (channel.part.stream.has_labels) labelled_.push_back(&channel);
     }
   }
@@ -253,8 +266,7 @@ class StackFeed final : public FileFeed {
       return fmt::format("it has event {} where {} is due, and is stacked with a file that has no event numbers",
                          ours.event, due);
     }
-    if (std::ranges::find(on_one_clock_, &channel) == on_one_clock_.end() || same_time(ours, theirs))
-      return std::nullopt;
+    if (!channel.shares_clock || same_time(ours, theirs)) return std::nullopt;
     return fmt::format(
         "its event {} has time tag {}, and that of '{}' has {}, though their first records agree. A board may have "
         "missed a trigger; 'ignore_times: true' goes by event numbers alone",
@@ -264,9 +276,7 @@ class StackFeed final : public FileFeed {
   void note_first_labels() {
     const FrameLabel& first = labelled_[0]->label(0);
     first_event_ = first.event - next_frame_;
-    std::ranges::copy_if(labelled_, std::back_inserter(on_one_clock_), [&](const Channel* channel) {
-      return checks_time_tags_ && same_time(channel->label(0), first);
-    });
+    for (Channel* channel : labelled_) channel->shares_clock = checks_time_tags_ && same_time(channel->label(0), first);
   }
 
   // Of the next frames. Those before a mismatch are given first, and the next read stops at it.
@@ -323,8 +333,7 @@ class StackFeed final : public FileFeed {
   bool checks_time_tags_;
   u64 file_frame_bytes_;
   std::vector<Channel> channels_;
-  std::vector<const Channel*> labelled_;
-  std::vector<const Channel*> on_one_clock_;  // with the first of those
+  std::vector<Channel*> labelled_;
   RowScales scales_;
 
   u64 next_frame_ = 0;

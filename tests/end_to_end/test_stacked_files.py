@@ -115,9 +115,7 @@ def test_inputs_inherit_the_stack_with_its_labels(sluice, device):
 def test_axes_of_an_unstacked_source_get_a_channel(sluice):
     first, second = write(sluice, [wavedump([1], 0), wavedump([1], 1)])
     result = sluice.run(PIPELINES / "pulses.yaml", "--input", first, "--input", second, "--set", "source.stack=true")
-    assert [(hit["index"]["channel"], hit["coord"]) for hit in result.candidates] == [
-        (n, {"sample": 2}) for n in (0, 1)
-    ]
+    assert [hit["index"] for hit in result.candidates] == [{"time": 0, "channel": n, "sample": 2} for n in (0, 1)]
     assert "warning" not in result.stderr
 
 
