@@ -6,9 +6,9 @@ namespace sluice {
 
 Change Changes::set(const std::vector<std::string>& typed, const std::function<void(Value&)>& edit, bool is_patient) {
   const std::scoped_lock lock(one_at_a_time_);
-  Value wanted = settings_;
-  edit(wanted);
-  const Twins twins = plan_twins(plan_, settings_, wanted);
+  auto wanted = std::make_shared<Value>(*settings_);
+  edit(*wanted);
+  const Twins twins = plan_twins(plan_, *settings_, *wanted);
   return make({Change::Kind::set, typed}, {.twins = twins.changed, .is_patient = is_patient}, std::move(wanted));
 }
 
@@ -18,15 +18,17 @@ Change Changes::set_paused(bool paused) {
   return make({paused ? Change::Kind::pause : Change::Kind::resume}, {}, settings_);
 }
 
-Change Changes::make(Change change, Order order, Value settings) {
+Change Changes::make(Change change, Order order, std::shared_ptr<const Value> settings) {
   auto kept = std::make_unique<Change>(std::move(change));
-  kept->pipeline = std::make_shared<Value>(settings);
+  kept->pipeline = settings;
   order.change = kept.get();
   executor_.orders().give(std::move(order));
   change = *kept;
   {
     const std::scoped_lock lock(record_mutex_);
     settings_ = std::move(settings);
+    // The executor has come for this change, so it has shown the one before to all who need its pipeline.
+    if (!made_.empty()) made_.back()->pipeline.reset();
     made_.push_back(std::move(kept));
   }
   log_(change.describe());
@@ -35,7 +37,7 @@ Change Changes::make(Change change, Order order, Value settings) {
 
 Value Changes::settings() const {
   const std::scoped_lock lock(record_mutex_);
-  return settings_;
+  return *settings_;
 }
 
 std::vector<Change> Changes::made() const {

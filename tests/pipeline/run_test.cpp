@@ -106,6 +106,7 @@ TEST(WholeRun, CanBeWatchedAndChangedWhileOverloaded) {
   EXPECT_EQ(report.frames.offered, report.frames.processed + report.frames.overload + report.frames.paused);
   EXPECT_EQ(report.candidates, report.frames.processed);
   EXPECT_EQ(report.changes.size(), 3 * rounds);
+  EXPECT_EQ(std::ranges::count_if(report.changes, [](const Change& change) { return change.pipeline != nullptr; }), 1);
 }
 
 TEST(WholeRun, StoppingDrainsWhatWasOffered) {
