@@ -118,11 +118,32 @@ def test_a_records_own_pulse_is_not_taken_for_the_injected_one(sluice):
     assert tuned.column("efficiency") == pytest.approx([1, 25 / 1000], abs=0.02)
 
 
-def test_dead_time_among_signals_is_pointed_out(sluice):
-    options = ["--vary=menu.lines.j100.above=200", "--set=source.frames=50", "--inject=jets", "--amplitude=900"]
-    assert "fall into the dead time of 'menu'" in Tuned(sluice, PIPELINES / "menu.yaml", *options).stderr
-    tuned = Tuned(sluice, PIPELINES / "menu.yaml", *options, "--set=menu.dead_time=0", "--set=menu.bucket=null")
-    assert ("dead time" in tuned.stderr, tuned.column("efficiency")) == (False, [1])
+def test_dead_time_costs_signals_what_it_costs_the_background(sluice):
+    background = np.zeros((100, 1), "int16")
+    background[::10], background[5] = 5, 9
+    stages = [EVERY_FRAME | {"publish": False}, {"type": "menu", "lines": {"any": {"above": 1}}, "dead_time": 3}]
+    signal = sluice.write("signal.npy", np.full((40, 1), 9, "int16"))
+    pipeline = {"source": sluice.source(background), "stages": stages}
+    tuned = Tuned(sluice, pipeline, "--vary=menu.lines.any.above=1,6", "--signal", signal)
+    assert tuned.column("signal_pass") == [40, 40]
+    assert tuned.column("efficiency") == pytest.approx([1 - 11 * 3 / 100, 1 - 3 / 100])
+    assert "97.0% of the time is live" in tuned.stderr
+
+
+def test_events_that_where_rejects_are_no_signals(tune):
+    truth = "event,pt\n10,20\n50,120\n50,30\n52,110\n60,150\n70,40\n"
+    tuned = tune(truth, "--turn-on=pt", "--where=pt=100:1000")
+    assert (tuned.column("signal_pass"), tuned.column("signal_total")) == ([2, 2, 1], [3, 3, 3])
+    assert tuned.column("bin_mean", "turn_on.csv")[:3] == [110, 120, 150]
+    assert tune(truth, "--turn-on=pt").column("signal_total") == [100] * 3
+    assert "no row of" in tune(truth, "--turn-on=pt", "--where=pt=500:1000", status=2).stderr
+
+
+def test_nothing_is_chosen_if_nothing_finds_a_signal(tune):
+    tuned = tune("frame\n80\n", "--tolerance=0", status=1)
+    assert "no setting finds any signal" in tuned.stderr
+    assert "no setting finds any signal" in (tuned.folder / "report.html").read_text()
+    assert (tuned.column("chosen"), (tuned.folder / "tuned.yaml").exists()) == ([0, 0, 0], False)
 
 
 def test_a_sum_of_the_whole_stream_finds_no_single_frames(sluice):

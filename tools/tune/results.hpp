@@ -40,6 +40,7 @@ struct Overlaps {
 struct Result {
   std::shared_ptr<const Exposure> exposure;
   u64 background = 0;
+  double live_fraction = 1;  // of the background's frames, outside menus' dead time
   std::vector<std::shared_ptr<const Overlaps>> overlaps;
 
   std::shared_ptr<const Census> census;  // null with no signal

@@ -29,6 +29,15 @@ std::pair<u64, u64> indices_in(const NamedRange& range, const Axis& axis) {
   return {first, end};
 }
 
+// As in a run's report, those of the menu that has most.
+double dead_frames_of(const Variant& variant, const Report& report) {
+  double most = 0;
+  for (const size_t stage : variant.stages) {
+    if (const std::optional<MenuCounts>& menu = report.stages[stage].menu) most = std::max(most, menu->dead_frames);
+  }
+  return most;
+}
+
 }  // namespace
 
 Scorer::Scorer(std::vector<Variant> variants, const BackgroundOptions& background, const SignalOptions& signal,
@@ -210,7 +219,7 @@ std::vector<std::shared_ptr<const Overlaps>> Scorer::overlaps_of(const Variant& 
   return menus;
 }
 
-std::string Scorer::fill_in(std::vector<Result>& results) const {
+std::string Scorer::fill_in(const Report& report, std::vector<Result>& results) const {
   const auto exposure = std::make_shared<Exposure>(Exposure{counted_});
   u64 covered = 0;
   for (const Segment& segment : segments_) {
@@ -223,7 +232,10 @@ std::string Scorer::fill_in(std::vector<Result>& results) const {
   if (exposure->frames == 0)
     throw InputError(scores_[0].variant.reads_signal ? "the signal has no frames" : "the background has no frames");
   const auto census = signals_ ? std::make_shared<const Census>(take_census()) : nullptr;
-  if (census && census->signals == 0) throw InputError("the background is too short to hold an injected signal");
+  if (census && census->signals == 0) {
+    throw InputError(injector_ ? "the background is too short to hold an injected signal"
+                               : "the signal has none of the events that --where keeps");
+  }
 
   for (const Score& score : scores_) {
     const Variant& variant = score.variant;
@@ -238,6 +250,7 @@ std::string Scorer::fill_in(std::vector<Result>& results) const {
       } else {
         result.exposure = exposure;
         result.background = passes[level];
+        result.live_fraction = 1 - (dead_frames_of(variant, report) / static_cast<double>(exposure->frames));
         result.overlaps = overlaps;
       }
     }

@@ -2,6 +2,7 @@
 
 #include "sluice/pipeline/frame_sink.hpp"
 #include "sluice/pipeline/planning/plan.hpp"
+#include "sluice/pipeline/report.hpp"
 #include "sluice/tools/tune/frontier.hpp"
 #include "sluice/tools/tune/results.hpp"
 #include "sluice/tools/tune/signals.hpp"
@@ -46,7 +47,7 @@ class Scorer final : public Sink, public FrameSink {
   [[nodiscard]] bool counts_frames() const { return counted_ == Counted::frames; }
   [[nodiscard]] bool knows_rate() const { return frame_seconds_.has_value(); }
   // After the run. Returns any warning.
-  std::string fill_in(std::vector<Result>& results) const;
+  std::string fill_in(const Report& report, std::vector<Result>& results) const;
 
  private:
   struct Score {

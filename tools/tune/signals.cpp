@@ -48,7 +48,13 @@ std::vector<u64> frames_in(const TruthTable& table, const Axis& time) {
   return frames;
 }
 
-// An event's quantity is the greatest of its rows, or 0.
+// Of signals whose frames are listed in order.
+SignalRange places_within(const std::vector<u64>& frames, u64 first, u64 end) {
+  return {static_cast<u64>(std::ranges::lower_bound(frames, first) - frames.begin()),
+          static_cast<u64>(std::ranges::lower_bound(frames, end) - frames.begin())};
+}
+
+// An event's quantity is the greatest of its rows, or 0. If rows were chosen, only the frames that have one are events.
 class EventFrames final : public Signals {
  public:
   EventFrames(const SignalOptions& options, const Axis& time) : Signals(options, time, 0) {
@@ -65,20 +71,26 @@ class EventFrames final : public Signals {
                                    quantities_.rbegin()->first, time.length));
     }
     std::vector<double> all;
-    for (const auto& [frame, quantity] : quantities_) all.push_back(quantity);
+    for (const auto& [frame, quantity] : quantities_) {
+      all.push_back(quantity);
+      if (options.truth->is_filtered()) chosen_.push_back(frame);
+    }
     if (bin_edges_.empty()) bin_edges_ = usual_edges(all);
   }
 
-  [[nodiscard]] SignalRange within(u64 first, u64 end) const override { return {first, end}; }
+  [[nodiscard]] SignalRange within(u64 first, u64 end) const override {
+    return chosen_.empty() ? SignalRange{first, end} : places_within(chosen_, first, end);
+  }
   [[nodiscard]] double quantity_of(u64 signal) const override {
-    const auto found = quantities_.find(signal);
+    const auto found = quantities_.find(chosen_.empty() ? signal : chosen_[signal]);
     return found == quantities_.end() ? 0 : found->second;
   }
 
  private:
   [[nodiscard]] std::optional<Place> place_of(u64 /*signal*/, const std::string& /*axis*/) const override { return {}; }
 
-  std::map<u64, double> quantities_;
+  std::map<u64, double> quantities_;  // by frame
+  std::vector<u64> chosen_;           // the frame of each event, unless all are events
 };
 
 class ListedSignals final : public Signals {
@@ -97,10 +109,7 @@ class ListedSignals final : public Signals {
     if (bin_edges_.empty()) bin_edges_ = usual_edges(quantities_);
   }
 
-  [[nodiscard]] SignalRange within(u64 first, u64 end) const override {
-    return {static_cast<u64>(std::ranges::lower_bound(frames_, first) - frames_.begin()),
-            static_cast<u64>(std::ranges::lower_bound(frames_, end) - frames_.begin())};
-  }
+  [[nodiscard]] SignalRange within(u64 first, u64 end) const override { return places_within(frames_, first, end); }
   [[nodiscard]] std::optional<u64> listed() const override { return rows_.size(); }
   [[nodiscard]] double quantity_of(u64 signal) const override { return quantities_[rows_[signal]]; }
 

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include "sluice/config/variables.hpp"
+#include "sluice/pipeline/text/words.hpp"
 #include "sluice/tools/cli/console.hpp"
 #include "sluice/tools/cli/service.hpp"
 #include "sluice/tools/tune/graph.hpp"
@@ -29,19 +30,13 @@ void take_offline(Value& document) {
   }
 }
 
-// Signals come much closer together here than they do in life.
-std::string doubt_about_dead_time(const std::vector<Value>& stages) {
-  for (const Value& stage : stages) {
-    const Value* dead_time = stage.find("dead_time");
-    const Value* type = stage.find("type");
-    if (type == nullptr || type->text != "menu") continue;
-    if (stage.find("bucket") == nullptr && (dead_time == nullptr || dead_time->text == "0")) continue;
-    return fmt::format(
-        "signals that follow one another fall into the dead time of '{0}', and count as missed. For the "
-        "lines' own efficiency, add --set {0}.dead_time=0 --set {0}.bucket=null",
-        name_of(stage));
+// Signals come much closer together here than they do in life. What dead time costs is measured on the background.
+std::vector<Value> without_dead_time(std::vector<Value> stages) {
+  for (Value& stage : stages) {
+    if (const Value* type = stage.find("type"); type != nullptr && same_word(type->text, "menu"))
+      erase_keys(stage, {"dead_time", "bucket"});
   }
-  return "";
+  return stages;
 }
 
 // Copies of a stage share its mistakes.
@@ -85,7 +80,7 @@ Value Sweep::document_at(size_t point, const Value& base) const {
 }
 
 // The points differ only in their level, loosest first.
-void Sweep::add_variants(const std::vector<size_t>& points, const Value& base,
+void Sweep::add_variants(const std::vector<size_t>& points, const Value& base, bool reads_signal,
                          std::map<std::string, Group>& groups) const {
   Value document = document_at(points[0], base);
   const Value* listed = document.find("stages");
@@ -94,14 +89,14 @@ void Sweep::add_variants(const std::vector<size_t>& points, const Value& base,
   std::vector<Value> stages = listed->items;
   erase_keys(document, {"stages"});
 
-  Variant variant{.points = points};
+  Variant variant{.points = points, .reads_signal = reads_signal};
   std::ranges::transform(stages, std::back_inserter(variant.names), name_of);
   const auto swept = static_cast<size_t>(std::ranges::find(variant.names, level_axis_ ? level_axis_->stage : "") -
                                          variant.names.begin());
   if (points.size() > 1) {
     if (swept < stages.size() && !is_read(stages, swept)) variant.sweep = LevelSweep::of(stages[swept], *level_axis_);
     if (!variant.sweep) {
-      for (const size_t point : points) add_variants({point}, base, groups);
+      for (const size_t point : points) add_variants({point}, base, reads_signal, groups);
       return;
     }
     stages[swept] = variant.sweep->search();
@@ -110,7 +105,7 @@ void Sweep::add_variants(const std::vector<size_t>& points, const Value& base,
   Group& group = groups[document.spelling()];
   group.document = std::move(document);
   const auto add = [&](const std::string& source) {
-    variant.stages = group.graph.add(stages, source);
+    variant.stages = group.graph.add(variant.reads_signal ? without_dead_time(stages) : stages, source);
     variant.swept_stage = variant.sweep ? variant.stages[swept] : 0;
     group.variants.push_back(variant);
   };
@@ -139,17 +134,16 @@ void Sweep::plan_passes(const Overrides& overrides, bool reads_signal) {
   std::map<std::string, Group> groups;
   for (size_t point = 0; point < points_.size(); ++point) {
     if (!level_axis_) {
-      add_variants({point}, base, groups);
+      add_variants({point}, base, reads_signal, groups);
     } else if (points_.index_at(point, level_axis_->variation) == 0) {
       std::vector<size_t> row;
       for (const size_t index : level_axis_->order)
         row.push_back(point + (index * points_.stride_of(level_axis_->variation)));
-      add_variants(row, base, groups);
+      add_variants(row, base, reads_signal, groups);
     }
   }
   for (auto& [spelling, group] : groups) {
     group.is_one_of_several = groups.size() > 1;
-    for (Variant& variant : group.variants) variant.reads_signal = variant.reads_signal || reads_signal;
     try {
       plan_pass(std::move(group));
     } catch (const InputError& error) {
@@ -191,7 +185,6 @@ void Sweep::plan_pass(Group group) {
                          ? "the sample period is unknown; give the source's `sample` axis a step and a unit"
                          : "the rate of frames is unknown; give --frame-rate, or a step for the source's `time`");
   }
-  if (reads_signal || options_.injection) warn_once(doubt_about_dead_time(group.graph.stages()));
   if (passes_.empty()) stages_ = group.graph.stages().size();
   passes_.push_back(std::move(pass));
 }
@@ -207,7 +200,7 @@ std::vector<Result> Sweep::run() {
     hide_progress();
     if (report.outcome == Outcome::bad_input) throw InputError(report.cause);
     if (report.outcome != Outcome::done) throw std::runtime_error(report.cause);
-    warn_once(pass.scorer->fill_in(results));
+    warn_once(pass.scorer->fill_in(report, results));
     pass.plan.reset();
   }
   return results;

@@ -41,7 +41,8 @@ class Sweep : Immovable {
   };
 
   [[nodiscard]] Value document_at(size_t point, const Value& base) const;
-  void add_variants(const std::vector<size_t>& points, const Value& base, std::map<std::string, Group>& groups) const;
+  void add_variants(const std::vector<size_t>& points, const Value& base, bool reads_signal,
+                    std::map<std::string, Group>& groups) const;
   void plan_passes(const Overrides& overrides, bool reads_signal);
   void plan_pass(Group group);
   void warn_once(const std::string& warning);

@@ -106,6 +106,8 @@ void TruthTable::keep_only(const NamedRange& range) {
     const double value = values[kept++];
     left_out_[row] = value < static_cast<double>(range.low.number) || value >= static_cast<double>(range.high.number);
   }
+  if (std::ranges::count(left_out_, false) == 0)
+    throw InputError({"--where"}, fmt::format("no row of '{}' is left", path_.string()));
 }
 
 }  // namespace sluice::tune

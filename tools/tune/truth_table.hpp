@@ -22,6 +22,7 @@ class TruthTable {
   // Whether a column that is named after an axis holds indices, even if the axis has coordinates.
   [[nodiscard]] bool holds_indices(const std::string& name) const { return indices_.contains(name); }
   void keep_only(const NamedRange& range);
+  [[nodiscard]] bool is_filtered() const { return !left_out_.empty(); }
 
  private:
   void read_json_lines();

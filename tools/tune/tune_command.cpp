@@ -3,7 +3,7 @@
 #include "sluice/config/load.hpp"
 #include "sluice/config/yaml_edit.hpp"
 #include "sluice/pipeline/planning/paths.hpp"
-#include "sluice/stages/io/output_file.hpp"
+#include "sluice/stages/io/result_file.hpp"
 #include "sluice/tools/cli/common_options.hpp"
 #include "sluice/tools/cli/console.hpp"
 #include "sluice/tools/cli/option_values.hpp"
@@ -14,34 +14,47 @@
 namespace sluice::tune {
 namespace {
 
-constexpr std::array kOutputs{"results.csv", "turn_on.csv", "overlaps.csv", "tuned.yaml", "report.html"};
+struct Output {
+  const char* name;
+  ResultKind kind;
+};
+
+// A tuned pipeline looks like any other, so only the results beside it show that a sweep wrote it.
+constexpr Output kTunedPipeline{"tuned.yaml", {"a sweep's pipeline", "(?!)"}};
+constexpr Output kResultsTable{"results.csv", {"a sweep's results", ".*,background_pass,"}};
+constexpr std::array kOutputs{kResultsTable, Output{"turn_on.csv", {"a sweep's turn-on curves", ".*,bin_low,"}},
+                              Output{"overlaps.csv", {"a sweep's overlaps", ".*,menu,line,other_line,"}},
+                              kTunedPipeline,
+                              Output{"report.html", {"a sweep's report", R"(<!DOCTYPE html>[^]*href="data:,")"}}};
 
 class TuneCommand final : public Command {
  public:
   std::vector<Option> options() override {
     Overrides& overrides = options_.overrides;
-    return {pipeline_option(path_),
-            {"--input", &overrides.inputs, "The background; by default the pipeline's source", "PATH"},
-            {"--vary", &variations_, "A key, with FIRST:LAST:STEP or a list", "NAME.KEY=VALUES", true},
-            {"--out", &folder_, "The folder for results.csv, tuned.yaml and report.html", "DIR", true},
-            {"--target-rate", &target_, "The most that the background may fire, as in 100kHz", "RATE"},
-            {"--frame-rate", &frame_rate_, "The rate of frames, as in 40MHz", "RATE"},
-            {"--count", &counted_, "What a rate is made of; by default as suits the data", "frames|candidates"},
-            {"--range", &ranges_, "Count background only here, as in sample=0:150", "AXIS=LOW:HIGH"},
-            {"--signal", &options_.signal_inputs, "Signal data. Each frame is one event, unless there is a --tolerance",
-             "PATH"},
-            {"--truth", &truth_, "The signals in it, as a table or as JSON Lines", "FILE"},
-            {"--where", &filters_, "Keep only these rows of the truth", "COLUMN=LOW:HIGH"},
-            {"--tolerance", &tolerances_, "How far from a signal its candidate may lie", "[AXIS=]DISTANCE"},
-            {"--turn-on", &options_.signal.quantity, "The truth's column to draw efficiency against", "COLUMN"},
-            {"--bins", &bins_, "The edges of that curve's bins", "VALUES"},
-            {"--inject", &injected_, "Add signals to the background; --set inject.KEY=VALUE shapes them",
-             "jets|pulses|dispersed"},
-            {"--amplitude", &amplitudes_, "Their amplitudes, used in turn", "VALUES"},
-            {"--set", &overrides.settings, "Change a key of a stage, `source` or `run`", "NAME.KEY=VALUE"},
-            {"--device", &overrides.device, "Where to run", "auto|cpu|gpu|hybrid"},
-            {"--block", &overrides.block, "The most frames in a block", "FRAMES"},
-            {"--quiet", &options_.quiet, "Show no progress bar and no summary"}};
+    return {
+        pipeline_option(path_),
+        {"--input", &overrides.inputs, "The background; by default the pipeline's source", "PATH"},
+        {"--vary", &variations_, "A key, with FIRST:LAST:STEP or a list", "NAME.KEY=VALUES", true},
+        {"--out", &folder_, "The folder for results.csv, tuned.yaml and report.html", "DIR", true},
+        {"--target-rate", &target_, "The most that the background may fire, as in 100kHz", "RATE"},
+        {"--frame-rate", &frame_rate_, "The rate of frames, as in 40MHz", "RATE"},
+        {"--count", &counted_, "What a rate is made of; by default as suits the data", "frames|candidates"},
+        {"--range", &ranges_, "Count background only here, as in sample=0:150", "AXIS=LOW:HIGH"},
+        {"--signal", &options_.signal_inputs, "Signal data. Each frame is one event, unless there is a --tolerance",
+         "PATH"},
+        {"--truth", &truth_, "The signals in it, as a table or as JSON Lines", "FILE"},
+        {"--where", &filters_, "Keep only these rows of the truth, and the events that have one", "COLUMN=LOW:HIGH"},
+        {"--tolerance", &tolerances_, "How far from a signal its candidate may lie", "[AXIS=]DISTANCE"},
+        {"--turn-on", &options_.signal.quantity, "The truth's column to draw efficiency against", "COLUMN"},
+        {"--bins", &bins_, "The edges of that curve's bins", "VALUES"},
+        {"--inject", &injected_, "Add signals to the background; --set inject.KEY=VALUE shapes them",
+         "jets|pulses|dispersed"},
+        {"--amplitude", &amplitudes_, "Their amplitudes, used in turn", "VALUES"},
+        {"--set", &overrides.settings, "Change a key of a stage, `source` or `run`", "NAME.KEY=VALUE"},
+        {"--device", &overrides.device, "Where to run", "auto|cpu|gpu|hybrid"},
+        {"--block", &overrides.block, "The most frames in a block", "FRAMES"},
+        overwrite_option(overwrite_),
+        {"--quiet", &options_.quiet, "Show no progress bar and no summary"}};
   }
 
   int run() override {
@@ -78,7 +91,7 @@ class TuneCommand final : public Command {
                              sweep.passes() == 1 ? "one pass" : fmt::format("{} passes", sweep.passes()),
                              fmt::join(verdict.findings(), "\n"), folder_));
     }
-    if (!verdict.chosen) print_error("no setting is within the target rate, so there is no tuned.yaml; vary further");
+    if (!verdict.chosen) print_error("there is no tuned.yaml, as " + verdict.objection);
     return verdict.chosen ? kExitDone : kExitFailure;
   }
 
@@ -110,8 +123,7 @@ class TuneCommand final : public Command {
     mistakes.throw_if_any();
     options_.files.push_back({path_, {"the pipeline itself"}});
     if (truth_) options_.files.push_back({*truth_, {"--truth"}});
-    for (const char* name : kOutputs)
-      options_.files.push_back({std::filesystem::path(folder_) / name, {"--out"}, /*written=*/true});
+    for (const Output& output : kOutputs) options_.files.push_back({path_of(output.name), {"--out"}, /*written=*/true});
   }
 
   void read_background_options() {
@@ -162,19 +174,24 @@ class TuneCommand final : public Command {
     options_.injection = alone.items[0].items[0];
   }
 
+  [[nodiscard]] std::filesystem::path path_of(const char* name) const { return std::filesystem::path(folder_) / name; }
+
   // Before the sweep, which may be long.
-  void claim_folder() const {
+  void claim_folder() {
     std::error_code error;
     std::filesystem::create_directories(folder_, error);
     if (error) throw InputError({"--out"}, fmt::format("cannot create '{}': {}", folder_, error.message()));
-    for (const char* name : kOutputs) const OutputFile can_be_written(std::filesystem::path(folder_) / name);
+    const bool holds_sweep = holds_result(path_of(kResultsTable.name), kResultsTable.kind);
+    for (const auto& [name, kind] : kOutputs) {
+      const bool is_ours = holds_sweep && name == std::string_view(kTunedPipeline.name);
+      outputs_.try_emplace(name, path_of(name), ResultClaim{kind, overwrite_ || is_ours});
+    }
   }
 
   // With nothing to write, an earlier sweep's file must not stay beside this one's.
-  void write(const char* name, const std::string& content) const {
-    const std::filesystem::path path = std::filesystem::path(folder_) / name;
-    if (content.empty()) return static_cast<void>(std::filesystem::remove(path));
-    write_whole_file(path, content);
+  void write(const char* name, const std::string& content) {
+    if (content.empty()) return static_cast<void>(std::filesystem::remove(path_of(name)));
+    outputs_.at(name).write_whole(content);
   }
 
   [[nodiscard]] std::string tuned_pipeline(const std::vector<std::string>& chosen) const {
@@ -212,9 +229,11 @@ class TuneCommand final : public Command {
   std::optional<std::string> bins_;
   std::optional<std::string> injected_;
   std::optional<std::string> amplitudes_;
+  bool overwrite_ = false;
 
   std::string text_;
   SweepOptions options_;
+  std::map<std::string, ResultFile> outputs_;
 };
 
 const CommandRegistration<TuneCommand> kRegistration("tune",

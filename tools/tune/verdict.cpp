@@ -29,26 +29,42 @@ Verdict::Verdict(const Points& swept, std::vector<Result> counted, const std::op
     if (!level_axis) {
       if (rows[point].is_within_rate) consider(point);
     } else if (points.index_at(point, main_variation) == 0) {
-      // Under the baseline a discriminator's rate falls again, so a level counts only if all tighter ones fit too.
-      std::optional<size_t> loosest;
-      for (const size_t index : std::views::reverse(level_axis->order)) {
-        const size_t next = point + (index * points.stride_of(main_variation));
-        if (!rows[next].is_within_rate) break;
-        if (rows[next].efficiency) consider(next);
-        loosest = next;
-      }
-      if (loosest) consider(*loosest);
+      consider_levels(point, *level_axis);
     }
   }
-  if (level_axis && chosen) is_under_baseline_ = is_outdone_by_tighter(*chosen, *level_axis);
+  objection = find_objection();
+  if (!objection.empty()) chosen.reset();
 }
 
-bool Verdict::is_outdone_by_tighter(size_t point, const LevelAxis& axis) const {
-  const size_t own = points.index_at(point, main_variation);
-  const size_t stride = points.stride_of(main_variation);
-  return std::any_of(std::ranges::find(axis.order, own), axis.order.end(), [&](size_t index) {
-    return rows[point - (own * stride) + (index * stride)].per_frame.low > rows[point].per_frame.high;
-  });
+// Under the baseline a discriminator's rate falls again, so a level counts only if all tighter ones fit too, and none
+// of them clearly fires more often.
+void Verdict::consider_levels(size_t first, const LevelAxis& axis) {
+  std::optional<size_t> loosest;
+  double surest_rate = 0;
+  for (const size_t index : std::views::reverse(axis.order)) {
+    const size_t next = first + (index * points.stride_of(main_variation));
+    if (!rows[next].is_within_rate || rows[next].per_frame.high < surest_rate) break;
+    surest_rate = std::max(surest_rate, rows[next].per_frame.low);
+    if (rows[next].efficiency) consider(next);
+    loosest = next;
+  }
+  if (loosest) consider(*loosest);
+}
+
+std::string Verdict::find_objection() const {
+  if (!chosen) {
+    const auto rate_of = [](const Row& row) { return row.rate->value; };
+    return fmt::format(
+        "no setting is within the target rate of {}: the tightest levels are over it, and the lowest rate is {}",
+        in_hertz(target->hertz), in_hertz(rate_of(std::ranges::min(rows, {}, rate_of))));
+  }
+  const Row& best = rows[*chosen];
+  if (best.efficiency && best.efficiency->value == 0)
+    return fmt::format("no setting{} finds any signal", target ? " within " + in_hertz(target->hertz) : "");
+  // Not even a count of 0 would show that a rate is within the target.
+  if (target && target->hertz * *results[*chosen].exposure->seconds < 1 - 1e-12)
+    return fmt::format("no setting can be shown to be within {} on so short an --input", in_hertz(target->hertz));
+  return "";
 }
 
 void Verdict::estimate() {
@@ -67,7 +83,7 @@ void Verdict::estimate() {
     if (exposure.seconds) row.rate = row.per_frame.times(frames / *exposure.seconds);
     if (target) row.is_within_rate = row.rate->value <= target->hertz * (1 + 1e-12);
     if (!result.census) continue;
-    row.efficiency = estimate_of(result.signals, result.census->signals);
+    row.efficiency = estimate_of(result.signals, result.census->signals).times(result.live_fraction);
     row.turn_on_50 = turn_on_point(result.census->bins, result.binned, 0.5);
     row.turn_on_95 = turn_on_point(result.census->bins, result.binned, 0.95);
   }
@@ -93,9 +109,7 @@ std::vector<std::string> Verdict::findings() const {
                                              exposure.seconds ? fmt::format(", {:.4g} s", *exposure.seconds) : "",
                                              exposure.counted == Counted::frames ? "frames that fire" : "candidates")};
   if (!chosen) {
-    const auto rate_of = [](const Row& row) { return row.rate->value; };
-    lines.push_back(fmt::format("No setting is within {}: the tightest levels are over it. The lowest rate is {}.",
-                                in_hertz(target->hertz), in_hertz(rate_of(std::ranges::min(rows, {}, rate_of)))));
+    lines.push_back(fmt::format("Nothing is chosen, as {}.", objection));
     return lines;
   }
   const Row& row = rows[*chosen];
@@ -108,9 +122,11 @@ std::vector<std::string> Verdict::findings() const {
                       : fmt::format("Its background count is {}. For a rate, give --frame-rate or a step in time.",
                                     with_commas(result.background)));
   if (const auto& efficiency = row.efficiency) {
-    lines.push_back(fmt::format("Efficiency: {:.1f}% ({:.1f} to {:.1f}), {} of {}.", 100 * efficiency->value,
+    const std::string live =
+        result.live_fraction == 1 ? "" : fmt::format(", and {:.1f}% of the time is live", 100 * result.live_fraction);
+    lines.push_back(fmt::format("Efficiency: {:.1f}% ({:.1f} to {:.1f}), {} of {}{}.", 100 * efficiency->value,
                                 100 * efficiency->low, 100 * efficiency->high, with_commas(result.signals),
-                                counted(result.census->signals, "signal")));
+                                counted(result.census->signals, "signal"), live));
   }
   const auto place = [](const std::optional<double>& point) {
     return point ? fmt::format("at {:.4g}", *point) : "not crossed";
@@ -121,15 +137,6 @@ std::vector<std::string> Verdict::findings() const {
 }
 
 std::string Verdict::doubt() const {
-  const std::string shortness = doubt_about_length();
-  const bool has_both = !shortness.empty() && is_under_baseline_;
-  return shortness + (has_both ? "; and " : "") +
-         (is_under_baseline_
-              ? "tighter levels fire more often than the chosen one, so it or its release may lie under the baseline"
-              : "");
-}
-
-std::string Verdict::doubt_about_length() const {
   if (!target) return "";
   const Exposure& exposure = *results[chosen.value_or(0)].exposure;
   const double expected = target->hertz * *exposure.seconds;

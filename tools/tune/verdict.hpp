@@ -23,7 +23,7 @@ struct Verdict {
   [[nodiscard]] std::string describe(size_t point) const;
   // A few sentences on the choice, and on the data behind it.
   [[nodiscard]] std::vector<std::string> findings() const;
-  // Empty unless the data is too short to resolve the target, or the choice looks wrong.
+  // Empty unless the data is too short to resolve the target.
   [[nodiscard]] std::string doubt() const;
 
   const Points& points;
@@ -32,14 +32,13 @@ struct Verdict {
   std::optional<Rate> target;
   size_t main_variation = 0;  // that rates are drawn against
   std::optional<size_t> chosen;
+  std::string objection;  // why nothing is chosen
 
  private:
   void estimate();
   void consider(size_t point);
-  [[nodiscard]] bool is_outdone_by_tighter(size_t point, const LevelAxis& axis) const;
-  [[nodiscard]] std::string doubt_about_length() const;
-
-  bool is_under_baseline_ = false;
+  void consider_levels(size_t first, const LevelAxis& axis);
+  [[nodiscard]] std::string find_objection() const;
 };
 
 }  // namespace sluice::tune
