@@ -17,7 +17,8 @@ namespace sluice {
 
 // Saves state for a checkpoint or a farm's message, or loads it. One `keep(Archive&)` lists a class's members for both
 // directions, or for another's class a `keep_in(Archive&, T&)`.
-// That list is part of the checkpoint format: altering it takes a new version, and a way to load the old.
+// That list is part of the checkpoint format: altering it takes a new version, and a way to load the old, such as
+// keep_added().
 class Archive {
  public:
   Archive() = default;
@@ -28,6 +29,15 @@ class Archive {
 
   template <class... T>
   void operator()(T&... values) {
+    (keep(values), ...);
+  }
+
+  // For members that the first version of the format lacks. A mark precedes them, and without it they stay as they are.
+  template <class... T>
+  void keep_added(T&... values) {
+    constexpr std::string_view kMark = "\xff+added+";
+    if (loading_ && !unread_.starts_with(kMark)) return;
+    loading_ ? unread_.remove_prefix(kMark.size()) : append(std::as_bytes(std::span(kMark)));
     (keep(values), ...);
   }
 

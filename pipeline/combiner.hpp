@@ -14,6 +14,19 @@ struct NamedInput {
   Origin origin;
 };
 
+struct FrameRange {
+  u64 first = 0;
+  u64 end = 0;
+
+  void keep(Archive& state) { state(first, end); }
+};
+
+// Frames in which a stage may have missed a candidate, so that a veto cannot rely on it.
+struct Blindness {
+  FrameRange frames;
+  std::optional<u64> rank{};  // if only the candidates of one rank of a farm are concerned
+};
+
 // What a combiner knows of one of its inputs.
 struct Feed {
   u32 number = 0;  // the `stage` of its candidates
@@ -22,6 +35,24 @@ struct Feed {
   size_t width_axis = 0;       // that their `width` lies along
   size_t start_axis = 0;       // and their `start`
   u64 span_frames = 1;         // see HoldsCandidates
+  u64 ranks = 0;               // the length of their last axis, if it tells a farm's ranks apart
+
+  // The fields, if it has them, that say how far a candidate's pulse reaches along `start_axis`.
+  std::optional<size_t> start_field{};
+  std::optional<size_t> last_field{};
+  std::optional<size_t> length_field{};
+
+  // Where the pulse of a candidate at this index of an axis is high.
+  [[nodiscard]] FrameRange extent_along(size_t axis, u64 index, std::span<const Number> fields) const {
+    const auto value_of = [&](size_t field) { return static_cast<u64>(fields[field].integer); };
+    FrameRange extent{index, index + 1};
+    if (axis != start_axis) return extent;
+    if (start_field) extent.first = value_of(*start_field);
+    if (last_field) extent.end = value_of(*last_field) + 1;
+    // A cluster's `start` is not that of the run whose length it has, which begins at its peak at the latest.
+    if (length_field) extent.end = std::max(extent.end, (last_field ? index : extent.first) + value_of(*length_field));
+    return extent;
+  }
 };
 
 // A sifter with several inputs, which works through frames in order, however late their candidates come.
@@ -42,7 +73,11 @@ class Combiner : public Sifter {
   // Comes before plan(), which is given the clock's schema on the footing's axes. Feeds are in the order of inputs().
   Footing meet(std::vector<Feed> feeds, Checker& check) {
     feeds_ = std::move(feeds);
+    for (const Feed& feed : feeds_) by_number_.emplace_back(feed.number, by_number_.size());
+    std::ranges::sort(by_number_);
     Footing footing = find_footing(check);
+    stride_ = feeds_[footing.clock].schema.stride;
+    may_leave_out_ = check.given("patience");
     check.attempt("patience", [&] {
       patience_ = feeds_[footing.clock].schema.axes[0].samples_reaching(patience_typed_);
       if (patience_ > kMostPatience) throw InputError("it cannot be over 2^40 frames");
@@ -52,6 +87,8 @@ class Combiner : public Sifter {
 
   // The most frames that it waits for a candidate that the data keeps open.
   [[nodiscard]] u64 patience() const { return patience_; }
+  // Whether the user has set that, and so agreed to lose late candidates.
+  [[nodiscard]] bool may_leave_out() const { return may_leave_out_; }
   // The frame of its input at which a candidate counts: its own, or that of its start.
   [[nodiscard]] virtual u64 place_of(const Candidate& candidate, std::span<const Number> /*fields*/) const {
     return candidate.frame;
@@ -60,34 +97,61 @@ class Combiner : public Sifter {
   virtual void pass_over(u64 end, Emitter& out) { settle(end, out); }
   // In place of take(), for a candidate whose frame is already decided.
   void count_late() { late_ += 1; }
-  void keep(Archive& state) override { state(late_); }
+  // For vetoes: precedes take() or count_late(), since a pulse is high in more frames than the one that it counts in.
+  virtual void note_pulse(const Candidate& /*candidate*/, std::span<const Number> /*fields*/) {}
+  // For vetoes: comes before these frames, which are its own, are decided. It holds until the next break.
+  virtual void note_blindness(u32 /*stage*/, const Blindness& /*blindness*/) {}
+  void keep(Archive& state) override {
+    state(late_);
+    state.keep_added(veto_blind_);
+  }
 
   // These two are for any thread.
   [[nodiscard]] u64 late() const { return late_.get(); }
   [[nodiscard]] std::map<std::string, double> figures(std::span<const u64> /*tallies*/) const override {
-    if (late() == 0) return {};
-    return {{"late_candidates", static_cast<double>(late())}};
+    std::map<std::string, double> figures;
+    if (late() != 0) figures["late_candidates"] = static_cast<double>(late());
+    if (veto_blind_.get() != 0) figures["veto_blind"] = static_cast<double>(veto_blind_.get());
+    return figures;
   }
 
  protected:
   void declare_patience(Parameters& parameters) {
     parameters.add("patience", patience_typed_,
-                   "The most frames to wait for a pulse that is still open. Its candidate is then counted as late.");
+                   "The most frames to wait for a pulse that is still open. Its candidate is then left out and "
+                   "counted as late, which fails the run unless this key is given.");
   }
   virtual Footing find_footing(Checker& check) = 0;
 
   [[nodiscard]] const std::vector<Feed>& feeds() const { return feeds_; }
-  [[nodiscard]] size_t feed_of(const Candidate& candidate) const {
-    return std::ranges::find(feeds_, candidate.stage, &Feed::number) - feeds_.begin();
+  [[nodiscard]] u64 stride() const { return stride_; }
+  // For an event that is refused only because a veto could not see.
+  void count_veto_blind() { veto_blind_ += 1; }
+  // Those of its own frames in which a candidate's pulse is high.
+  [[nodiscard]] FrameRange frames_covered_by(const Candidate& candidate, std::span<const Number> fields) const {
+    const Feed& feed = feeds_[feed_of(candidate)];
+    const FrameRange extent = feed.extent_along(0, candidate.frame, fields);
+    return {extent.first * feed.schema.stride / stride_,
+            ceil_div(saturating_mul(extent.end, feed.schema.stride), stride_)};
   }
+  [[nodiscard]] size_t feed_numbered(u32 stage) const {
+    return std::ranges::lower_bound(by_number_, stage, {}, &NumberedFeed::first)->second;
+  }
+  [[nodiscard]] size_t feed_of(const Candidate& candidate) const { return feed_numbered(candidate.stage); }
 
  private:
+  using NumberedFeed = std::pair<u32, size_t>;
+
   static constexpr u64 kMostPatience = u64{1} << 40U;
 
   Quantity patience_typed_{65536};
   u64 patience_ = 0;
+  bool may_leave_out_ = false;
   std::vector<Feed> feeds_;
+  std::vector<NumberedFeed> by_number_;
+  u64 stride_ = 1;
   Counter late_;
+  Counter veto_blind_;
 };
 
 }  // namespace sluice

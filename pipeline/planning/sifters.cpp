@@ -7,9 +7,30 @@
 namespace sluice {
 namespace {
 
+// A pulse's start counts only if the stage holds the frames from there on, or they might be decided without it.
+void find_extent(const PlannedStage& feeder, Feed& feed) {
+  const Schema& schema = feed.schema;
+  const auto find = [&](std::string_view name) -> std::optional<size_t> {
+    const auto found = std::ranges::find(schema.fields, name, &Field::name);
+    if (found == schema.fields.end() || found->is_real || found->as_json) return std::nullopt;
+    return found - schema.fields.begin();
+  };
+  const auto* holder = dynamic_cast<const HoldsCandidates*>(feeder.stage.get());
+  if (holder == nullptr) return;
+  if (feeder.detector != nullptr || holder->span_frames() == 1) feed.start_field = find("start");
+  feed.last_field = find("end");
+  if (feed.start_field && !feed.last_field) {
+    feed.length_field = find("width");
+  } else if (schema.widest == 1) {
+    feed.length_field = schema.width_field;
+  }
+}
+
 Feed describe_feed(const Plan& plan, u32 number) {
   const PlannedStage& feeder = plan.numbered(number);
   Feed feed{number, plan.catalog[number]};
+  if (feeder.is_relayed) feed.ranks = feed.schema.axes.back().length;
+  find_extent(feeder, feed);
   // A sifter with one input passes on that input's values.
   const PlannedStage* origin = &feeder;
   for (; origin->sifter != nullptr && origin->combiner == nullptr; origin = &plan.numbered(origin->clock)) {
@@ -20,7 +41,7 @@ Feed describe_feed(const Plan& plan, u32 number) {
   feed.scale = plan.edges[origin->input].stream.scale;
   if (const auto* holder = dynamic_cast<const HoldsCandidates*>(origin->detector)) {
     feed.width_axis = holder->series_axis();
-    feed.start_axis = origin == &feeder ? holder->series_axis() : 0;
+    feed.start_axis = feed.last_field ? 0 : holder->series_axis();
     feed.span_frames = std::max(feed.span_frames, holder->span_frames());
   }
   return feed;

@@ -2,22 +2,17 @@
 
 #include <deque>
 #include <queue>
+#include <utility>
 
 #include "sluice/pipeline/combiner.hpp"
 
 namespace sluice {
 
-struct FrameRange {
-  u64 first = 0;
-  u64 end = 0;
-
-  void keep(Archive& state) { state(first, end); }
-};
-
 // How far a combiner may go, and the decision frame of each of its frames.
 //
 // A frame is *due* at the source frame by which every input has searched it. A *hold* on it, or on an earlier frame,
 // puts that off until the hold ends, but by no more than the longest wait. None of these depends on blocks.
+// A frame that is decided while it is still held is *overdue*, and the input that holds it counts as blind there.
 class Horizon {
  public:
   // `due` is at least the last source frame of its argument, and never falls.
@@ -34,17 +29,32 @@ class Horizon {
   // The source frames of this segment that every input has searched. Windows along time leave out some at each end.
   void limit_to(const FrameRange& searched) { whole_ = {ceil_div(searched.first, stride_), searched.end / stride_}; }
 
-  void hold(u64 from, u64 decision_frame) {
-    if (decision_frame > due_(from)) holds_.emplace(from, decision_frame);
+  // Since the latest end_lane().
+  [[nodiscard]] std::span<const FrameRange> overdue() const { return overdue_; }
+  void end_lane() { overdue_.clear(); }
+
+  // A hold by this input that has ended,
+  void hold(u32 stage, u64 from, u64 decision_frame) {
+    const u64 due = due_(from);
+    if (decision_frame > due) holds_.emplace(from, decision_frame);
+    if (decision_frame > saturating_add(due, longest_wait_)) note_overdue(stage, from, decision_frame);
+  }
+  // and one that goes on past this source frame. It is for the next advance().
+  void hold_on(u32 stage, u64 from, u64 source_end) {
+    if (from == kUnbounded) return;
+    still_held_from_ = std::min(still_held_from_, from);
+    note_overdue(stage, from, source_end);
   }
 
   void take(const Candidate& candidate, std::span<const Number> fields, u64 frame) {
+    combiner_.note_pulse(candidate, fields);
     const bool late = frame < decided_end_ || overdue_at(frame) < candidate.decision_frame;
     late ? combiner_.count_late() : combiner_.take(candidate, fields, frame);
   }
 
-  // Decides all that is decided before this source frame. Inputs still hold the frames from `held_from` on.
-  void advance(u64 source_end, u64 held_from, Emitter& out) {
+  // Decides all that is decided before this source frame.
+  void advance(u64 source_end, Emitter& out) {
+    const u64 held_from = std::exchange(still_held_from_, kUnbounded);
     const u64 due_end = end_of_due(source_end);
     const u64 end =
         held_from >= due_end ? due_end : std::max(held_from, end_of_due(saturating_sub(source_end, longest_wait_)));
@@ -80,6 +90,12 @@ class Horizon {
 
   [[nodiscard]] u64 overdue_at(u64 frame) const { return saturating_add(due_(frame), longest_wait_); }
 
+  void note_overdue(u32 stage, u64 from, u64 held_until) {
+    const u64 end = end_of_due(saturating_sub(held_until, longest_wait_));
+    if (end > std::max(from, decided_end_))
+      combiner_.note_blindness(stage, {overdue_.emplace_back(FrameRange{from, end})});
+  }
+
   // The first undecided frame that is not due before this source frame.
   [[nodiscard]] u64 end_of_due(u64 source_end) const {
     u64 low = decided_end_;
@@ -113,6 +129,8 @@ class Horizon {
   u64 received_end_ = 0;  // in source frames
   u64 decided_end_ = 0;
   u64 held_from_ = kUnbounded;
+  u64 still_held_from_ = kUnbounded;
+  std::vector<FrameRange> overdue_;
   FrameRange whole_;
   std::deque<FrameRange> absences_;
   std::priority_queue<Hold, std::vector<Hold>, std::greater<>> holds_;  // that have ended

@@ -2,22 +2,24 @@
 
 namespace sluice {
 
-OrderedPart::OrderedPart(const Plan& plan, const PlannedStage& stage, const LabelHistory& labels,
-                         const MaskedGaps& gaps, Outbox& outbox)
+OrderedPart::OrderedPart(const Plan& plan, const PlannedStage& stage, const PlannedStage& detector,
+                         const LabelHistory& labels, const MaskedGaps& gaps, Outbox& outbox)
     : stage_(stage),
-      input_(plan.edges[plan.detector_of(stage).input]),
+      input_(plan.edges[detector.input]),
       schema_(plan.catalog[stage.number]),
       labels_(labels),
       gaps_(gaps),
       outbox_(outbox),
-      lookahead_(plan.lookahead_of(stage)),
+      lookahead_(plan.lookahead_of(detector)),
       reaches_(input_.reaches),
       marks_gaps_(plan.run.on_gap == OnGap::mask && stage.detector != nullptr && !stage.is_relayed),
       holder_(dynamic_cast<HoldsCandidates*>(stage.stage.get())),
-      holds_candidates_(!schema_.published || marks_gaps_ || stage.reports_tags),
+      problem_(schema_.fields),
+      holds_candidates_(!schema_.published || marks_gaps_ || stage.reports_tags || problem_.exists()),
       held_fields_(schema_.fields.size()),
+      blind_spots_(plan, stage),
       label_frames_(plan.label_frames) {
-  reaches_.insert(reaches_.begin(), plan.detector_of(stage).reach);
+  reaches_.insert(reaches_.begin(), detector.reach);
   if (std::ranges::all_of(reaches_, [](const Reach& reach) { return reach.batch == 1; })) reaches_.clear();
   if (stage.combiner != nullptr)
     horizon_.emplace(*stage.combiner, schema_.stride, stage.longest_wait,
@@ -25,12 +27,25 @@ OrderedPart::OrderedPart(const Plan& plan, const PlannedStage& stage, const Labe
   stage.detector != nullptr ? stage.detector->begin() : stage.sifter->begin();
 }
 
-void OrderedPart::feed(OrderedPart& reader) {
-  if (!reader.stage_.is_relayed) readers_.push_back(&reader);
-  reader.feeders_.push_back(this);
-  if (reader.stage_.clock == stage_.number) reader.clock_ = this;
-  if (reader.horizon_) report_holds();
-  holds_candidates_ = true;
+void OrderedPart::read_from(std::vector<OrderedPart*> feeders) {
+  feeders_ = std::move(feeders);
+  for (OrderedPart* feeder : feeders_) {
+    if (!stage_.is_relayed) feeder->readers_.push_back(this);
+    if (stage_.clock == feeder->stage_.number) clock_ = feeder;
+    feeder->holds_candidates_ = true;
+  }
+  trace_inputs();
+}
+
+void OrderedPart::end_lane(std::span<const Blindness> lost, bool at_gap) {
+  pass_on_held();
+  if (serves_combiner_) {
+    searched_ = feeders_.empty() || stage_.is_relayed
+                    ? FrameRange{segment_.first * schema_.stride, segment_.end * schema_.stride}
+                    : inputs_searched();
+    find_blind_spots(lost, at_gap);
+  }
+  if (horizon_) horizon_->end_lane();
 }
 
 void OrderedPart::settle(const Window& window) {
@@ -67,20 +82,22 @@ void OrderedPart::relay_frames(u64 source_first, u64 source_end, u64 held_from) 
 void OrderedPart::sift(const Block* block, u64 source_end) {
   if (!horizon_) {
     searched_end_ = clock_->searched_end_;
-    stage_.sifter->settle(searched_end_, *this);
-  } else if (!break_frame_) {
-    if (block != nullptr) horizon_->receive(block->first, block->first + block->frames);
-    horizon_->limit_to(searched());
-    horizon_->advance(source_end, inputs_held_from(), *this);
-    searched_end_ = horizon_->decided_end();
+    return stage_.sifter->settle(searched_end_, *this);
   }
+  note_blind_inputs();
+  horizon_->limit_to(inputs_searched());
+  if (break_frame_) return;
+  if (block != nullptr) horizon_->receive(block->first, block->first + block->frames);
+  for (const OrderedPart* feeder : feeders_)
+    horizon_->hold_on(feeder->stage_.number, own_frame_of(*feeder, feeder->held_from()), source_end);
+  horizon_->advance(source_end, *this);
+  searched_end_ = horizon_->decided_end();
 }
 
 void OrderedPart::interrupt(const Break& cause, u64 source_end) {
   if (stage_.is_relayed) {
     if (cause.kind == Break::Kind::restart) relayed_labels_.clear();
   } else if (horizon_) {
-    horizon_->limit_to(searched());
     horizon_->interrupt(cause, source_end, *this);
   } else {
     stage_.detector != nullptr ? stage_.detector->interrupt(cause, *this) : stage_.sifter->interrupt(cause, *this);
@@ -94,6 +111,7 @@ void OrderedPart::keep(Archive& state) {
   state(searched_end_, segment_, candidates_);
   if (horizon_) state(*horizon_);
   if (spans_ != nullptr) state(*spans_);
+  if (problem_.exists()) state.keep_added(failed_trials_, last_problem_);
   stage_.detector != nullptr ? state(*stage_.detector) : state(*stage_.sifter);
 }
 
@@ -113,7 +131,7 @@ u64 OrderedPart::usual_decision_frame_of(u64 settled_at) const {
 
 Number* OrderedPart::emit(u64 frame, u64 cell, u64 settled_at, u32 rank, const FrameLabel& label) {
   candidates_ += 1;
-  const u64 restarts = restarts_;
+  const u64 restarts = restarts_ - label.restarts_since;
   if (holds_candidates_) {
     pass_on_held();
     if (spans_ != nullptr) held_span_first_ = spans_->span_first();
@@ -166,6 +184,10 @@ void OrderedPart::pass_on_held() {
   if (stage_.reports_tags && !stage_.is_relayed)
     held_fields_.back().integer = input_.stream.width_tags->width_of(static_cast<float>(held_fields_[0].real));
   if (marks_gaps_) held.label.near_gap = is_near_gap(held);
+  if (problem_.is_set_in(held_fields_)) {
+    ++failed_trials_;
+    last_problem_ = problem_.text_in(held_fields_);
+  }
   for (OrderedPart* reader : readers_) reader->take(*this, held, held_fields_, held_settled_at_);
   if (schema_.published) {
     const auto [candidate, fields] = outbox_.add(held_fields_.size());
@@ -182,82 +204,10 @@ void OrderedPart::take(const OrderedPart& feeder, const Candidate& candidate, st
   horizon_->take(candidate, fields, own_frame_of(feeder, stage_.combiner->place_of(candidate, fields)));
 }
 
-u64 OrderedPart::own_frame_of(const OrderedPart& feeder, u64 frame) const {
-  if (feeder.schema_.stride == schema_.stride || frame == kUnbounded) return frame;
-  return frame * feeder.schema_.stride / schema_.stride;
-}
-
-// The first frame whose candidates may depend on this one of its inputs'.
-u64 OrderedPart::earliest_that_waits_for(u64 frame) const {
-  return horizon_ && frame != kUnbounded ? saturating_sub(frame, stage_.reach.lookahead) : frame;
-}
-
-// The source frame by which it has put out this frame's candidates, unless something holds them.
-u64 OrderedPart::due(u64 frame) const {
-  if (horizon_) return inputs_due(frame + stage_.reach.lookahead);
-  if (clock_ != nullptr) return clock_->due(frame);
-  const u64 span = holder_ != nullptr ? holder_->span_frames() : 1;
-  return usual_decision_frame_of(span == 1 ? frame : frame - (frame % span) + span - 1);
-}
-
-u64 OrderedPart::inputs_due(u64 frame) const {
-  const u64 last_source_frame = ((frame + 1) * schema_.stride) - 1;
-  u64 latest = last_source_frame;
-  for (const OrderedPart* feeder : feeders_)
-    latest = std::max(latest, feeder->due(last_source_frame / feeder->schema_.stride));
-  return latest;
-}
-
-// The first of its frames that is not due before this source frame.
-u64 OrderedPart::first_due_from(u64 source_frame) const {
-  u64 high = ceil_div(source_frame, schema_.stride);
-  u64 low = high;
-  for (u64 step = 1; low > 0 && due(low - 1) >= source_frame; step *= 2) {
-    high = low - 1;
-    low = saturating_sub(low, step);
-  }
-  while (low < high) {
-    const u64 middle = low + ((high - low) / 2);
-    due(middle) < source_frame ? low = middle + 1 : high = middle;
-  }
-  return low;
-}
-
-// In source frames.
-FrameRange OrderedPart::searched() const {
-  if (feeders_.empty() || stage_.is_relayed) return {segment_.first * schema_.stride, segment_.end * schema_.stride};
-  FrameRange all{0, kUnbounded};
-  for (const OrderedPart* feeder : feeders_) {
-    const FrameRange own = feeder->searched();
-    all = {std::max(all.first, own.first), std::min(all.end, own.end)};
-  }
-  return all;
-}
-
-u64 OrderedPart::held_from() const {
-  if (stage_.is_relayed) return relayed_hold_;
-  return std::min({earliest_that_waits_for(inputs_held_from()), holder_ != nullptr ? holder_->held_from() : kUnbounded,
-                   spans_ != nullptr ? spans_->held_from() : kUnbounded});
-}
-
-u64 OrderedPart::inputs_held_from() const {
-  u64 earliest = kUnbounded;
-  for (const OrderedPart* feeder : feeders_) earliest = std::min(earliest, own_frame_of(*feeder, feeder->held_from()));
-  return earliest;
-}
-
-void OrderedPart::report_holds() {
-  if (holder_ != nullptr)
-    holder_->tell_holds([this](u64 from, u64 settled_at) { pass_on_hold(from, decision_frame_of(settled_at)); });
-  for (OrderedPart* feeder : feeders_) feeder->report_holds();
-}
-
-void OrderedPart::pass_on_hold(u64 from, u64 decision_frame) {
-  for (OrderedPart* reader : readers_) {
-    const u64 frame = reader->own_frame_of(*this, from);
-    if (reader->horizon_) reader->horizon_->hold(frame, decision_frame);
-    reader->pass_on_hold(reader->earliest_that_waits_for(frame), decision_frame);
-  }
+void OrderedPart::warn_of_omissions() {
+  if (spans_ == nullptr) return;
+  spans_->warn_of_omissions();
+  if (failed_trials_ != 0 && failed_trials_ == candidates()) spans_->fail_for_lack_of_results(last_problem_);
 }
 
 }  // namespace sluice

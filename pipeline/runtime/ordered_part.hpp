@@ -1,6 +1,8 @@
 #pragma once
 
 #include "sluice/pipeline/holds.hpp"
+#include "sluice/pipeline/problems.hpp"
+#include "sluice/pipeline/runtime/blind_spots.hpp"
 #include "sluice/pipeline/runtime/counter.hpp"
 #include "sluice/pipeline/runtime/horizon.hpp"
 #include "sluice/pipeline/runtime/label_history.hpp"
@@ -13,12 +15,13 @@ namespace sluice {
 // Runs a detector's ordered part or a sifter, and passes its candidates to the outbox and the sifters that read them.
 class OrderedPart final : Emitter {
  public:
-  OrderedPart(const Plan& plan, const PlannedStage& stage, const LabelHistory& labels, const MaskedGaps& gaps,
-              Outbox& outbox);
+  // `detector` is Plan::detector_of() the stage.
+  OrderedPart(const Plan& plan, const PlannedStage& stage, const PlannedStage& detector, const LabelHistory& labels,
+              const MaskedGaps& gaps, Outbox& outbox);
 
   [[nodiscard]] u64 candidates() const { return candidates_.get(); }
-  // Adds a sifter's part that reads this one's candidates, and runs after it in each lane.
-  void feed(OrderedPart& reader);
+  // Gives a sifter's part those whose candidates it reads. Parts are given theirs in the order of the plan.
+  void read_from(std::vector<OrderedPart*> feeders);
   // For a SpanSearch.
   void search_with(SpanCutter& spans) { spans_ = &spans; }
   [[nodiscard]] SpanCutter* spans() const { return spans_; }
@@ -33,9 +36,11 @@ class OrderedPart final : Emitter {
   // With a frame, that is the decision frame of every candidate in this lane.
   void begin_lane(std::optional<u64> break_frame) {
     break_frame_ = break_frame;
+    held_from_.reset();
     if (searched_end_ == 0) segment_ = {};
   }
-  void end_lane() { pass_on_held(); }
+  // With the source frames that the lane has shown to be lost, and whether it ends a segment at a gap.
+  void end_lane(std::span<const Blindness> lost, bool at_gap);
 
   // For a detector: each window's pages of pieces, and then the window.
   void join(const Window& window, std::span<std::byte> pieces) { stage_.detector->join(window, pieces, *this); }
@@ -50,6 +55,8 @@ class OrderedPart final : Emitter {
   void sift(const Block* block, u64 source_end);
   void interrupt(const Break& cause, u64 source_end);
   void keep(Archive& state);
+  // At the end of the run.
+  void warn_of_omissions();
 
  private:
   Number* emit(u64 frame, u64 cell, u64 settled_at, u32 rank, const FrameLabel& label) override;
@@ -62,17 +69,23 @@ class OrderedPart final : Emitter {
   void pass_on_held();
   void take(const OrderedPart& feeder, const Candidate& candidate, std::span<const Number> fields, u64 settled_at);
 
-  // These serve the combiners downstream. See Horizon.
+  // These serve the combiners downstream. See Horizon and ordered_waits.cpp.
+  void trace_inputs();
+  void serve_combiner();
   [[nodiscard]] u64 own_frame_of(const OrderedPart& feeder, u64 frame) const;
   [[nodiscard]] u64 earliest_that_waits_for(u64 frame) const;
+  [[nodiscard]] u64 last_awaited_by(u64 frame) const;
+  [[nodiscard]] bool is_steady() const;
   [[nodiscard]] u64 due(u64 frame) const;
   [[nodiscard]] u64 inputs_due(u64 frame) const;
+  [[nodiscard]] u64 ask_feeders_for(u64 frame) const;
   [[nodiscard]] u64 first_due_from(u64 source_frame) const;
-  [[nodiscard]] FrameRange searched() const;
+  [[nodiscard]] FrameRange inputs_searched() const;
   [[nodiscard]] u64 held_from() const;
-  [[nodiscard]] u64 inputs_held_from() const;
-  void report_holds();
   void pass_on_hold(u64 from, u64 decision_frame);
+  void hold_readers(u64 from, u64 decision_frame);
+  void note_blind_inputs();
+  void find_blind_spots(std::span<const Blindness> lost, bool at_gap);
 
   const PlannedStage& stage_;
   const PlannedEdge& input_;
@@ -89,6 +102,7 @@ class OrderedPart final : Emitter {
   SpanCutter* spans_ = nullptr;
   HoldsCandidates* holder_;         // the stage, if it is one
   std::optional<Horizon> horizon_;  // a combiner's
+  ProblemField problem_;
 
   // A stage sets a candidate's fields after emit(), so one that must be looked at is held until the next.
   bool holds_candidates_;
@@ -102,6 +116,19 @@ class OrderedPart final : Emitter {
   u64 searched_end_ = 0;
   FrameRange segment_;  // what a detector has searched of it, kept past its break for the stages downstream
   Counter candidates_;
+  u64 failed_trials_ = 0;
+  std::string last_problem_;
+
+  // For the combiners downstream.
+  bool serves_combiner_ = false;
+  std::vector<OrderedPart*> upstream_;    // all that it depends on, the latest in the plan first
+  std::vector<OrderedPart*> downstream_;  // all that depend on it here, the earliest first
+  std::optional<u64> steady_lag_;         // inputs_due(0), if its inputs are steady
+  FrameRange searched_;                   // the source frames of this segment that all its detectors have searched
+  BlindSpots blind_spots_;
+  mutable std::optional<u64> held_from_;  // in this lane, once asked for
+  mutable u64 latest_asked_ = 0;          // during a reader's inputs_due()
+  u64 earliest_told_ = kUnbounded;        // during a feeder's pass_on_hold()
 
   // A relayed stage's.
   u64 relayed_hold_ = kUnbounded;

@@ -4,13 +4,18 @@ namespace sluice {
 
 OrderedStages::OrderedStages(const Plan& plan, Outbox& outbox)
     : plan_(plan), outbox_(outbox), labels_(plan.label_frames), masked_gaps_(plan.run.on_gap == OnGap::mask) {
+  lost_.reserve(2);
+  std::vector<Running*> by_number(plan.catalog.size());
   for (const PlannedStage& planned : plan.stages) {
     Running& stage = stages_.emplace_back();
     if (planned.transform != nullptr) continue;
-    OrderedPart& part = stage.part.emplace(plan, planned, labels_, masked_gaps_, outbox);
-    for (size_t earlier = 0; earlier + 1 < stages_.size(); ++earlier) {
-      if (std::ranges::count(planned.feeders, plan.stages[earlier].number) != 0) part_of(earlier).feed(part);
-    }
+    by_number[planned.number] = &stage;
+    stage.detector = planned.sifter != nullptr ? by_number[planned.clock]->detector : &planned;
+    stage.part.emplace(plan, planned, *stage.detector, labels_, masked_gaps_, outbox);
+    std::vector<OrderedPart*> feeders;
+    feeders.reserve(planned.feeders.size());
+    for (const u32 number : planned.feeders) feeders.push_back(&*by_number[number]->part);
+    stage.part->read_from(std::move(feeders));
   }
 }
 
@@ -23,21 +28,26 @@ void OrderedStages::set_restarts(u64 restarts) {
 
 void OrderedStages::enter(const Lane& lane) {
   if (lane.block != nullptr) {
+    if (!std::exchange(in_segment_, true)) lose({{0, lane.block->first}});
     labels_.enter(*lane.block);
     set_restarts(lane.block->restarts);
   }
   if (lane.masked_frames != 0) {
     masked_gaps_.add(lane.source_end - lane.masked_frames, lane.masked_frames);
     labels_.pass_over(lane.source_end - lane.masked_frames, lane.masked_frames);
+    lose({{lane.source_end - lane.masked_frames, lane.source_end}});
   }
+  if (lane.kind == Lane::Kind::last_of_break) lose({{lane.source_end, kUnbounded}});
 }
 
 void OrderedStages::leave(const Lane& lane) {
+  lost_.clear();
   if (lane.kind == Lane::Kind::last_of_break) {
+    in_segment_ = false;
     for (size_t index = 0; index < stages_.size(); ++index) {
-      const PlannedStage& planned = plan_.stages[index];
-      const Break cause{lane.break_kind, lane.resumes_at[plan_.detector_of(planned).input]};
-      if (stages_[index].part) in_stage(planned, [&] { part_of(index).interrupt(cause, lane.source_end); });
+      if (!stages_[index].part) continue;
+      const Break cause{lane.break_kind, lane.resumes_at[stages_[index].detector->input]};
+      in_stage(plan_.stages[index], [&] { part_of(index).interrupt(cause, lane.source_end); });
     }
     if (lane.break_kind == Break::Kind::restart) masked_gaps_.clear();
   }
@@ -55,9 +65,15 @@ u64 OrderedStages::frames_cut_short() const {
 }
 
 void OrderedStages::warn_of_omissions() {
-  for (const Running& stage : stages_) {
-    if (stage.part && stage.part->spans() != nullptr) stage.part->spans()->warn_of_omissions();
+  for (Running& stage : stages_) {
+    if (stage.part) stage.part->warn_of_omissions();
   }
+}
+
+void OrderedStages::keep_history(Archive& state) {
+  state(labels_, masked_gaps_);
+  if (state.loading()) in_segment_ = true;  // as it is in checkpoints that do not say
+  state.keep_added(in_segment_);
 }
 
 }  // namespace sluice

@@ -22,6 +22,9 @@ class OrderedStages : Immovable {
   // Of the source's numbering, before the lanes to come. A lane with a block sets it.
   void set_restarts(u64 restarts);
 
+  // Source frames of the next lane that were not searched, beside those that the lane itself tells of.
+  void lose(const Blindness& frames) { lost_.push_back(frames); }
+
   // `supply(index, part)` gives a detector's part the lane's pieces, or a relayed stage's its candidates.
   template <class Supply>
   void retire(const Lane& lane, const Supply& supply) {
@@ -36,7 +39,7 @@ class OrderedStages : Immovable {
         stage.part->begin_lane(lane.kind != Lane::Kind::frames ? std::optional(lane.source_end) : std::nullopt);
         planned.detector != nullptr || planned.is_relayed ? supply(index, *stage.part)
                                                           : stage.part->sift(lane.block, lane.source_end);
-        stage.part->end_lane();
+        stage.part->end_lane(lost_, lane.kind == Lane::Kind::last_of_break && lane.break_kind == Break::Kind::gap);
       });
       stage.time = busy_clock() - start;
     }
@@ -46,7 +49,7 @@ class OrderedStages : Immovable {
   [[nodiscard]] u64 frames_cut_short() const;
   void warn_of_omissions();
 
-  void keep_history(Archive& state) { state(labels_, masked_gaps_); }
+  void keep_history(Archive& state);
   void keep_stage(size_t index, Archive& state) {
     if (stages_[index].part) state(part_of(index));
   }
@@ -54,6 +57,7 @@ class OrderedStages : Immovable {
  private:
   struct Running {
     std::optional<OrderedPart> part;
+    const PlannedStage* detector = nullptr;  // whose frames it has
     Duration time{};
   };
 
@@ -69,6 +73,8 @@ class OrderedStages : Immovable {
   LabelHistory labels_;
   MaskedGaps masked_gaps_;
   std::deque<Running> stages_;
+  bool in_segment_ = false;
+  std::vector<Blindness> lost_;  // in the present lane
 };
 
 }  // namespace sluice

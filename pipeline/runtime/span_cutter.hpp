@@ -22,6 +22,7 @@ class SpanCutter : Immovable {
   void keep(Archive& state);
   // At the end of the run.
   void warn_of_omissions();
+  void fail_for_lack_of_results(const std::string& last_problem);
 
   [[nodiscard]] u64 span_frames() const { return span_frames_; }
   // Of the latest span.

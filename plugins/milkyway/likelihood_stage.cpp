@@ -155,8 +155,9 @@ class StreamLikelihood final : public SpanSearch {
     double farthest = std::ranges::max(catalogue_, {}, &CatalogueStar::distance).distance;
     for (const Area& area : model_.survey.areas) farthest = std::max(farthest, distance_of(area.magnitude.max));
     if (model_.modfit && farthest >= kEndOfModfit) {
-      check.warn("modfit", fmt::format("its completeness is fitted to {} kpc, and the stars or the grid reach {:.4g}",
-                                       kEndOfModfit, farthest));
+      check.refuse("modfit", fmt::format("its completeness is fitted to {} kpc, and the stars or the grid reach "
+                                         "{:.4g}. Leave out the farther stars and lower r_max, or set it to false",
+                                         kEndOfModfit, farthest));
     }
   }
 

@@ -4,6 +4,7 @@
 
 #include "sluice/pipeline/archive.hpp"
 #include "sluice/pipeline/holds.hpp"
+#include "sluice/pipeline/problems.hpp"
 #include "sluice/stages/common/span.hpp"
 
 namespace sluice {
@@ -33,6 +34,7 @@ class BestCandidates final : public Sifter, public HoldsCandidates {
   Description plan(const Schema& input, Checker& check) override {
     check.attempt("span", [&] { spans_ = Spans::of(span_, input.axes[0]); });
     check.attempt("by", [&] { find_ranked_field(input.fields); });
+    problem_ = ProblemField(input.fields);
     Description description{.fields = {{"value", ranked_.is_real}},
                             .lookahead = spans_.frames == kUnbounded ? 0 : spans_.frames - 1};
     for (size_t field = 0; field < input.fields.size(); ++field) {
@@ -47,6 +49,7 @@ class BestCandidates final : public Sifter, public HoldsCandidates {
   void adopt(const Stage& twin) override { above_ = static_cast<const BestCandidates&>(twin).above_; }
 
   void take(const Candidate& candidate, std::span<const Number> fields, u64 settled_at) override {
+    if (problem_.is_set_in(fields)) return;
     const long double value = value_of(fields);
     if (ranked_.is_absent(fields[place_]) || std::isnan(value) || (above_ && value <= *above_)) return;
     arrived_.push_back(
@@ -111,7 +114,8 @@ class BestCandidates final : public Sifter, public HoldsCandidates {
   void close_span(Emitter& out) {
     keep_only_best();
     for (u32 rank = 0; rank < best_.size(); ++rank) {
-      const Entrant& winner = best_[rank];
+      Entrant& winner = best_[rank];
+      winner.label.restarts_since += static_cast<u32>(restarts_ - winner.restarts);
       Number* fields = out.emit(winner.frame, winner.cell, span_last_, rank, winner.label);
       *fields++ = winner.fields[place_];
       for (const size_t field : kept_fields_) *fields++ = winner.fields[field];
@@ -130,6 +134,7 @@ class BestCandidates final : public Sifter, public HoldsCandidates {
   Field ranked_;
   size_t place_ = 0;  // of that field
   std::vector<size_t> kept_fields_;
+  ProblemField problem_;
 
   std::vector<Entrant> arrived_;  // since the last settle()
   std::vector<Entrant> best_;     // of the open span, with up to as many others

@@ -3,9 +3,11 @@
 #include <cmath>
 #include <deque>
 #include <queue>
+#include <set>
 
 #include "sluice/pipeline/combiner.hpp"
 #include "sluice/pipeline/registry.hpp"
+#include "sluice/stages/sifters/coverage.hpp"
 
 namespace sluice {
 namespace {
@@ -32,7 +34,19 @@ struct Channels {
   u64 first = 0;
   u64 count = 1;
 
-  [[nodiscard]] bool has(u64 channel) const { return channel - first < count; }
+  [[nodiscard]] u64 end() const { return first + count; }
+};
+
+struct Delay {
+  Channels channels;
+  i64 samples = 0;
+};
+
+// What one input's veto channels have in common.
+struct VetoChannels {
+  u64 least_shift = kUnbounded;  // of their hits' times
+  u64 most_shift = 0;
+  std::set<u64> ranks;  // that they lie on, if they tell a farm's ranks apart
 };
 
 // How to read one input's candidates.
@@ -41,6 +55,7 @@ struct Wiring {
   size_t along = 0;
   size_t across = 0;  // if one is named
   size_t start_field = 0;
+  std::optional<VetoChannels> vetoes{};
 };
 
 // The earliest hit opens a window. If enough channels fire in it, all its hits are used up; otherwise only that one is.
@@ -59,8 +74,9 @@ class Coincidence final : public Combiner {
     parameters.add("delays", delays_typed_,
                    "Added to the times of a channel, or of all of an input's, as in `{1: 12 ns, outer: -3}`.");
     parameters.add("veto", veto_typed_, "Channels or inputs whose hits cancel a coincidence, and never count in one.");
-    parameters.add("veto_window", veto_window_typed_,
-                   "How far before or after the first hit a veto cancels. By default `window`.");
+    parameters.add(
+        "veto_window", veto_window_typed_,
+        "How far before or after the first hit a veto that is high, or blind, cancels. By default `window`.");
     declare_patience(parameters);
   }
 
@@ -89,13 +105,9 @@ class Coincidence final : public Combiner {
     if (veto_window_typed_) check.attempt("veto_window", [&] { veto_window_ = samples_within(*veto_window_typed_); });
     check.attempt("delays", [&] { plan_delays(); });
     if (timing_ == Timing::start) check.attempt("on", [&] { find_starts(); });
-    if (check.attempt("veto", [&] {
-          for (const std::string& name : veto_typed_) vetoes_.push_back(channels_named(name));
-        })) {
-      check_fold(check);
-    }
+    if (check.attempt("veto", [&] { plan_vetoes(); })) check_fold(check);
     i64 longest_delay = 0;
-    for (const auto& [channels, delay] : delays_) longest_delay = std::max(longest_delay, delay);
+    for (const auto& [end, delay] : delays_) longest_delay = std::max(longest_delay, delay.samples);
     if (along_time()) description.lookahead = reach() + static_cast<u64>(longest_delay - least_delay_);
     return description;
   }
@@ -115,31 +127,44 @@ class Coincidence final : public Combiner {
   }
 
   void take(const Candidate& candidate, std::span<const Number> fields, u64 frame) override {
+    auto [channel, position] = locate(candidate);
+    if (!along_time() && timing_ == Timing::start) position = start_of(candidate, fields);
+    unordered_.push(
+        {time_of(frame) + position + shift_of(channel), channel, frame, position, candidate.label.near_gap});
+  }
+
+  void note_pulse(const Candidate& candidate, std::span<const Number> fields) override {
     const size_t feed = feed_of(candidate);
-    const std::vector<Axis>& axes = feeds()[feed].schema.axes;
-    Hit hit{0, wirings_[feed].channels.first, frame, 0, candidate.label.near_gap};
-    u64 cell = candidate.cell;
-    u64 channels_inside = 1;
-    for (size_t axis = axes.size() - 1; axis > 0; cell /= axes[axis--].length) {
-      if (axis == wirings_[feed].along) {
-        hit.position = timing_ == Timing::start ? start_of(candidate, fields)
-                                                : axes[axis].first_index + (cell % axes[axis].length);
-      } else if (across_.empty() || axis == wirings_[feed].across) {
-        hit.channel += channels_inside * (cell % axes[axis].length);
-        channels_inside *= axes[axis].length;
-      }
-    }
-    hit.time = time_of(frame) + hit.position + static_cast<u64>(delay_of(hit.channel) - least_delay_);
-    unordered_.push(hit);
+    if (!wirings_[feed].vetoes) return;
+    const auto [channel, position] = locate(candidate);
+    if (!is_veto(channel)) return;
+    const FrameRange high = along_time() ? frames_covered_by(candidate, fields)
+                                         : feeds()[feed].extent_along(wirings_[feed].along, position, fields);
+    const u128 base = (along_time() ? 0 : time_of(candidate.frame)) + shift_of(channel);
+    veto_times_.add(base + high.first, base + high.end);
+  }
+
+  void note_blindness(u32 stage, const Blindness& blindness) override {
+    const std::optional<VetoChannels>& vetoes = wirings_[feed_numbered(stage)].vetoes;
+    if (!vetoes || (blindness.rank && !vetoes->ranks.empty() && !vetoes->ranks.contains(*blindness.rank))) return;
+    const auto [first, end] = blindness.frames;
+    along_time() ? blind_times_.add(u128{first} + vetoes->least_shift, u128{end} + vetoes->most_shift)
+                 : blind_times_.add(time_of(first), time_of(end));
   }
 
   void settle(u64 end, Emitter& out) override { decide_before(time_of(end), out); }
 
-  void interrupt(const Break& /*cause*/, Emitter& out) override { decide_before(~u128{0}, out); }
+  void interrupt(const Break& /*cause*/, Emitter& out) override {
+    decide_before(~u128{0}, out);
+    veto_times_ = blind_times_ = {};
+  }
 
   void keep(Archive& state) override {
     Combiner::keep(state);
-    state(unordered_, hits_, veto_times_, window_size_, hits_in_window_, channels_in_window_, vetoed_);
+    std::vector<u128> points;  // in time; only the format's first version has any
+    state(unordered_, hits_, points, window_size_, hits_in_window_, channels_in_window_, vetoed_);
+    state.keep_added(veto_times_, blind_times_);
+    for (const u128 time : points) veto_times_.add(time, time + 1);
   }
 
  private:
@@ -223,14 +248,44 @@ class Coincidence final : public Combiner {
   void plan_delays() {
     for (const Keyed<Quantity>& typed : delays_typed_) {
       const Channels channels = channels_named(typed.key);
-      for (const auto& [others, delay] : delays_) {
-        if (others.has(channels.first) || channels.has(others.first))
-          throw InputError(typed.origin, fmt::format("'{}' gives a channel a second delay", typed.key));
-      }
+      if (delay_among(channels) != nullptr)
+        throw InputError(typed.origin, fmt::format("'{}' gives a channel a second delay", typed.key));
       const i64 samples = std::llround(axis_.samples_in({std::abs(typed.value.number), typed.value.unit}));
-      delays_.emplace_back(channels, typed.value.number < 0 ? -samples : samples);
-      least_delay_ = std::min(least_delay_, delays_.back().second);
+      const Delay delay{channels, typed.value.number < 0 ? -samples : samples};
+      delays_.emplace(channels.end(), delay);
+      least_delay_ = std::min(least_delay_, delay.samples);
     }
+  }
+
+  void plan_vetoes() {
+    if (veto_typed_.empty()) return;
+    is_veto_.resize(channel_count_);
+    for (const std::string& name : veto_typed_) {
+      const Channels channels = channels_named(name);
+      std::fill_n(is_veto_.begin() + static_cast<i64>(channels.first), channels.count, true);
+    }
+    for (size_t feed = 0; feed < feeds().size(); ++feed) {
+      Wiring& wiring = wirings_[feed];
+      const u64 ranks = feeds()[feed].ranks;
+      const bool tells_ranks = ranks != 0 && (across_.empty() || across_ == feeds()[feed].schema.axes.back().name);
+      for (u64 channel = wiring.channels.first; channel < wiring.channels.end(); ++channel) {
+        if (!is_veto_[channel]) continue;
+        VetoChannels& vetoes = wiring.vetoes ? *wiring.vetoes : wiring.vetoes.emplace();
+        vetoes.least_shift = std::min(vetoes.least_shift, shift_of(channel));
+        vetoes.most_shift = std::max(vetoes.most_shift, shift_of(channel));
+        if (tells_ranks) vetoes.ranks.insert((channel - wiring.channels.first) % ranks);
+      }
+      if (wiring.vetoes && !along_time())
+        keep_clear_of_trimmed_ends(feeds()[feed].schema.axes[wiring.along], *wiring.vetoes);
+    }
+  }
+
+  // A veto whose windows have trimmed its records is blind beyond the ends of what is left.
+  void keep_clear_of_trimmed_ends(const Axis& searched, const VetoChannels& vetoes) {
+    if (searched.first_index == 0 && searched.length == axis_.length) return;
+    clear_.first = std::max(clear_.first, searched.first_index + vetoes.most_shift + veto_window_);
+    clear_.end =
+        std::min(clear_.end, saturating_sub(searched.first_index + searched.length + vetoes.least_shift, veto_window_));
   }
 
   void check_fold(Checker& check) const {
@@ -241,7 +296,7 @@ class Coincidence final : public Combiner {
         "fold",
         fmt::format("{} channels must fire, and there {} only {}{}. Lower it, stack files as channels, or list "
                     "several detectors in 'inputs'",
-                    fold_, counting == 1 ? "is" : "are", counting, vetoes_.empty() ? "" : " beside the vetoes"));
+                    fold_, counting == 1 ? "is" : "are", counting, is_veto_.empty() ? "" : " beside the vetoes"));
   }
 
   [[nodiscard]] bool along_time() const { return wirings_[0].along == 0; }
@@ -253,27 +308,59 @@ class Coincidence final : public Combiner {
     return static_cast<u64>(fields[wirings_[feed_of(candidate)].start_field].integer);
   }
 
-  [[nodiscard]] bool is_veto(u64 channel) const {
-    return std::ranges::any_of(vetoes_, [&](const Channels& channels) { return channels.has(channel); });
+  // A candidate's channel, and its position in its record.
+  [[nodiscard]] std::pair<u64, u64> locate(const Candidate& candidate) const {
+    const size_t feed = feed_of(candidate);
+    const std::vector<Axis>& axes = feeds()[feed].schema.axes;
+    u64 channel = wirings_[feed].channels.first;
+    u64 position = 0;
+    u64 cell = candidate.cell;
+    u64 channels_inside = 1;
+    for (size_t axis = axes.size() - 1; axis > 0; cell /= axes[axis--].length) {
+      if (axis == wirings_[feed].along) {
+        position = axes[axis].first_index + (cell % axes[axis].length);
+      } else if (across_.empty() || axis == wirings_[feed].across) {
+        channel += channels_inside * (cell % axes[axis].length);
+        channels_inside *= axes[axis].length;
+      }
+    }
+    return {channel, position};
   }
 
-  [[nodiscard]] i64 delay_of(u64 channel) const {
-    const auto found = std::ranges::find_if(delays_, [&](const auto& entry) { return entry.first.has(channel); });
-    return found == delays_.end() ? 0 : found->second;
+  [[nodiscard]] bool is_veto(u64 channel) const { return !is_veto_.empty() && is_veto_[channel]; }
+
+  // That of any of these channels, or null.
+  [[nodiscard]] const Delay* delay_among(const Channels& channels) const {
+    const auto found = delays_.upper_bound(channels.first);
+    return found != delays_.end() && found->second.channels.first < channels.end() ? &found->second : nullptr;
+  }
+
+  // What is added to the times of a channel's hits.
+  [[nodiscard]] u64 shift_of(u64 channel) const {
+    const Delay* delay = delay_among({channel});
+    return static_cast<u64>((delay != nullptr ? delay->samples : 0) - least_delay_);
   }
 
   // Every hit before `limit` has been taken.
   void decide_before(u128 limit, Emitter& out) {
     for (; !unordered_.empty() && unordered_.top().time < limit; unordered_.pop()) {
       const Hit& hit = unordered_.top();
-      is_veto(hit.channel) ? veto_times_.push_back(hit.time) : hits_.push_back(hit);
+      is_veto(hit.channel) ? veto_times_.add(hit.time, hit.time + 1) : hits_.push_back(hit);
     }
     while (!hits_.empty() && hits_.front().time + reach() < limit) try_first_hit(out);
-    forget_vetoes_for(hits_.empty() ? limit : hits_.front().time);
+    for (Coverage* times : {&veto_times_, &blind_times_}) times->advance_to(hits_.empty() ? limit : hits_.front().time);
   }
 
-  void forget_vetoes_for(u128 time) {
-    while (!veto_times_.empty() && veto_times_.front() + veto_window_ < time) veto_times_.pop_front();
+  // The first time that a veto may cancel this hit from, within the stream or the hit's record.
+  [[nodiscard]] u128 veto_window_start(const Hit& hit) const {
+    return hit.time - std::min(veto_window_, static_cast<u64>(hit.time));
+  }
+
+  bool is_veto_blind_at(const Hit& hit) {
+    if (is_veto_.empty()) return false;
+    const auto place = static_cast<u64>(hit.time);
+    return (along_time() ? place < veto_window_ : place < clear_.first || place >= clear_.end) ||
+           blind_times_.touches(veto_window_start(hit), hit.time + veto_window_);
   }
 
   void try_first_hit(Emitter& out) {
@@ -281,8 +368,10 @@ class Coincidence final : public Combiner {
     for (; window_size_ < hits_.size() && hits_[window_size_].time <= opening + window_; ++window_size_)
       channels_in_window_ += hits_in_window_[hits_[window_size_].channel]++ == 0 ? 1 : 0;
     if (channels_in_window_ < fold_) return use_up_first_hit();
-    forget_vetoes_for(opening);
-    if (!veto_times_.empty() && veto_times_.front() <= opening + veto_window_) {
+    // Blindness comes first: whether a pulse in such frames is known yet depends on the blocks.
+    if (is_veto_blind_at(hits_.front())) {
+      count_veto_blind();
+    } else if (veto_times_.touches(veto_window_start(hits_.front()), opening + veto_window_)) {
       vetoed_ += 1;
     } else {
       emit_window(out);
@@ -324,13 +413,15 @@ class Coincidence final : public Combiner {
   u64 channel_count_ = 0;
   u64 window_ = 0;
   u64 veto_window_ = 0;
-  std::vector<Channels> vetoes_;
-  std::vector<std::pair<Channels, i64>> delays_;
-  i64 least_delay_ = 0;  // taken off all, so that no hit's time is before its frame
+  std::vector<bool> is_veto_;        // by channel; empty with no vetoes
+  FrameRange clear_{0, kUnbounded};  // the times in a record whose whole veto window is searched
+  std::map<u64, Delay> delays_;      // by the end of their channels
+  i64 least_delay_ = 0;              // taken off all, so that no hit's time is before its frame
 
   std::priority_queue<Hit, std::vector<Hit>, std::greater<>> unordered_;
   std::deque<Hit> hits_;
-  std::deque<u128> veto_times_;
+  Coverage veto_times_;
+  Coverage blind_times_;
   size_t window_size_ = 0;           // the first of `hits_` that are counted in the next two
   std::vector<u32> hits_in_window_;  // by channel
   u64 channels_in_window_ = 0;

@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 from sockets import Live
 from support import PIPELINES, of_stage, times
+from test_checkpoints import CHECKPOINTED, slowed, wait_for_checkpoints
 
 ETA = {"name": "eta", "start": -0.3, "step": 0.1}
 PHI = {"name": "phi", "start": -157.5, "step": 45, "unit": "deg", "wrap": True}
@@ -125,6 +126,7 @@ def test_no_line_fires_in_a_gap_and_dead_time_goes_by_frame_number(sluice, netwo
     searched = {"cut": [*range(4, 17), *range(37, 43)], "mask": [*range(4, 21), *range(22, 28), *range(33, 43)]}
     frames = [*searched[on_gap], *range(1004, 1008)]
     holds = {name: np.ones(1008) for name in lines}
+    holds["calm"][17:37] = 0  # masked frames spoil the windows that hold them
     accepted, tally, dead_frames = plain_menu(frames, holds, {"calm": 1, "always": 1, "clock": 2}, dead_time=3)
     assert result.report["masked"]["frames"] == (6 if on_gap == "mask" else 0)
     assert accepts(result) == [(frame % 1000, kept) for frame, kept in accepted]
@@ -144,6 +146,116 @@ def test_a_veto_that_is_still_blind_lets_nothing_pass(sluice, block):
     ]
     result = sluice.run({"source": sluice.source(samples), "stages": stages}, "--block", block)
     assert (fired(result, "clean"), fired(result, "raw")) == ([700], [10, 500, 700, 990])
+    assert result.report["stages"][3]["veto_blind"] == 2
+
+
+SIGNAL = {"name": "signal", "type": "threshold", "above": [50, 50, 999], "publish": False}
+SHIELD = {"name": "shield", "type": "threshold", "input": "source", "above": [999, 999, 50], "publish": False}
+SMOOTHED = [{"type": "window_sum", "input": "source", "size": {"time": 21}}, SHIELD | {"input": "window_sum"}]
+PAIR = {"type": "coincidence", "inputs": ["signal", "shield"], "window": 0, "veto": "shield"}
+CLEAN = menu({"clean": {"all": [{"of": "signal"}, {"not": {"of": "shield"}}]}})
+ALONE = menu({"alone": {"all": [{"of": "signal"}, {"of": "shield", "at_most": 0}]}})
+with_each_veto = pytest.mark.parametrize("veto", [PAIR, CLEAN, ALONE], ids=["coincidence", "not", "at_most"])
+
+
+def shielded(frames, events):
+    """Two channels that fire together, and a third for the veto."""
+    samples = np.zeros((frames, 3), np.int16)
+    samples[events, :2] = 100
+    return samples
+
+
+def blind_count(result):
+    return next(stage["veto_blind"] for stage in result.report["stages"] if "veto_blind" in stage)
+
+
+@with_each_veto
+@pytest.mark.parametrize("on_gap", ["cut", "mask"])
+def test_a_veto_is_blind_at_the_ends_and_around_a_gap(sluice, network, veto, on_gap):
+    samples = shielded(200, [5, 10, 89, 95, 111, 113, 189, 191])
+    address = network.address()
+    source = {"type": "zmq", "bind": address, "dtype": "int16", "shape": [3]}
+    process = sluice.start({"source": source, "stages": [SIGNAL, *SMOOTHED, veto], "run": {"on_gap": on_gap}})
+    sender = network.sender(address)
+    sender.send(samples[:100], first=0)
+    sender.send(samples[103:], first=103)
+    sender.end()
+    result = process.finish()
+    assert (times(result.candidates), blind_count(result)) == ([10, 89, 113, 189], 4)
+
+
+@pytest.mark.parametrize(("delay", "accepted"), [(0, [13, 15, 84, 86]), (2, [15, 84, 86, 88]), (-2, [11, 13, 15, 84])])
+def test_the_whole_of_a_veto_window_must_be_searched(sluice, delay, accepted):
+    events = [9, 11, 13, 15, 84, 86, 88, 90]
+    pair = PAIR | {"veto_window": 3, "delays": {"shield": delay}}
+    result = sluice.run({"source": sluice.source(shielded(100, events)), "stages": [SIGNAL, *SMOOTHED, pair]})
+    assert (times(result.candidates), blind_count(result)) == (accepted, 4)
+
+    records = sluice.source(shielded(100, events).T[None], axes=["time", "channel", "sample"])
+    stages = [SIGNAL, SMOOTHED[0] | {"size": {"sample": 21}}, SMOOTHED[1], pair]
+    result = sluice.run({"source": records, "stages": stages})
+    assert ([c["index"]["sample"] for c in result.candidates], blind_count(result)) == (accepted, 4)
+
+
+def test_a_filter_before_the_signal_does_not_blind_the_veto(sluice):
+    samples = shielded(100, [0])
+    stages = [SMOOTHED[0], SIGNAL, SHIELD, PAIR | {"veto_window": 5}]
+    assert times(sluice.run({"source": sluice.source(samples), "stages": stages}).candidates) == [10]
+
+
+@with_each_veto
+@pytest.mark.parametrize("block", [1, 17, 1000])
+def test_a_veto_lasts_as_long_as_its_pulse(sluice, veto, block):
+    samples = shielded(300, [48, 50, 120, 199, 201])
+    samples[50:200, 2], samples[70, 2] = 60, 90
+    pipeline = {"source": sluice.source(samples), "stages": [SIGNAL, SHIELD, veto]}
+    assert times(sluice.run(pipeline, "--block", block).candidates) == [48, 201]
+
+    # A pulse that outlasts the patience is not known of in time, and its input counts as blind.
+    pipeline["stages"][2] = veto | {"patience": 20}
+    result = sluice.run(pipeline, "--block", block)
+    assert (times(result.candidates), blind_count(result)) == ([48, 201], 2)
+
+
+@with_each_veto
+def test_a_checkpoint_keeps_a_vetos_pulses_and_blindness(sluice, veto):
+    samples = shielded(2000, slice(0, None, 7))
+    samples[:, 2] = 60 * (np.arange(2000) % 150 < 100)
+    stages = [SIGNAL, *SMOOTHED, veto | {"patience": 100}]
+    pipeline = {"source": sluice.source(samples), "stages": slowed(stages, 2000), "run": {"block": 9}}
+    whole = sluice.run(pipeline)
+    for _ in range(4):
+        process = sluice.start(pipeline, *CHECKPOINTED)
+        wait_for_checkpoints(sluice, process, 3)
+        process.popen.kill()
+        process.popen.wait()
+    resumed = sluice.run(pipeline, *CHECKPOINTED)
+    assert resumed.report["resumed_at"] > 0
+    assert ((sluice.folder / "out.jsonl").read_text(), blind_count(resumed)) == (whole.stdout, blind_count(whole))
+
+
+def test_a_veto_on_a_coincidence_is_blind_where_that_is(sluice):
+    lone = menu({"lone": {"all": [{"of": "signal"}, {"not": {"of": "coincidence"}}]}})
+    samples = shielded(100, [2, 50])
+    samples[70, 0] = 100
+    stages = [SIGNAL, SHIELD, PAIR | {"veto_window": 5, "publish": False}, lone]
+    result = sluice.run({"source": sluice.source(samples), "stages": stages})
+    assert times(result.candidates) == [70]
+
+
+def test_menus_of_menus_visit_each_stage_once(sluice):
+    """The paths through these 70 stages could never all be followed."""
+    samples = np.zeros(64, np.int16)
+    samples[[9, 10, 40]] = 9
+    stages = [
+        {"name": "m0", "type": "threshold", "above": 5, "publish": False},
+        {"type": "integrate", "input": "source", "length": 2},
+        {"name": "m1", "type": "max_find", "above": 5, "span": 2, "publish": False},
+    ]
+    for rung in range(2, 70):
+        lines = {"a": {"of": f"m{rung - 1}"}, "b": {"of": f"m{rung - 2}"}, "c": {"of": "m0"}}
+        stages.append(menu(lines, name=f"m{rung}", publish=rung == 69))
+    assert times(sluice.run({"source": sluice.source(samples), "stages": stages}).candidates) == [4, 20]
 
 
 def test_late_candidates_show_while_the_run_goes_on(sluice, network):
@@ -151,6 +263,14 @@ def test_late_candidates_show_while_the_run_goes_on(sluice, network):
     live.process_all([1] * 10 + [0])
     assert live.ask("get")["status"]["stages"][1]["late_candidates"] == 1
     assert live.finish().stderr.count("raise its 'patience'") == 1
+
+
+def test_a_late_candidate_fails_a_run_that_has_not_set_its_patience(sluice):
+    samples = np.r_[np.ones(70_000, np.int8), 0].astype(np.int8)
+    pipeline = {"source": sluice.source(samples), "stages": [{"type": "threshold", "above": 0}, menu({"any": {}})]}
+    assert "'patience'" in sluice.run(pipeline, status=1).stderr
+    assert accepts(sluice.run(pipeline, "--set=menu.patience=70000")) == [(0, ["any"])]
+    assert sluice.run(pipeline, "--set=menu.patience=9").report["stages"][1]["late_candidates"] == 1
 
 
 def test_random_lines_are_unbiased_and_repeat(sluice):
@@ -193,10 +313,14 @@ def test_a_menu_has_the_frames_of_its_slowest_input(sluice):
     assert re.search(r"menu +menu +fast, slow .* 3 frames", sluice("check", sluice.pipeline_file(pipeline)).stdout)
 
 
-def plain_coincidences(hits, window, fold=2, delays=None, veto=(), veto_window=None):
-    """Hits are (position, channel). Returns each (position, channel, channels, hits, spread), and the number vetoed."""
+def plain_coincidences(hits, runs, length, window, fold=2, delays=None, veto=(), veto_window=None):
+    """Hits are (position, channel), and runs (start, width, channel). `length` is the stream's, unless it is a record.
+
+    Returns each (position, channel, channels, hits, spread), and the number vetoed.
+    """
+    reach = window if veto_window is None else veto_window
     timed = sorted((position + (delays or {}).get(channel, 0), channel, position) for position, channel in hits)
-    vetoes = [time for time, channel, _ in timed if channel in veto]
+    high = {start + step for start, width, channel in runs if channel in veto for step in range(width)}
     left = [hit for hit in timed if hit[1] not in veto]
     found, vetoed = [], 0
     while left:
@@ -204,9 +328,9 @@ def plain_coincidences(hits, window, fold=2, delays=None, veto=(), veto_window=N
         inside = [hit for hit in left if hit[0] <= opening + window]
         channels = len({hit[1] for hit in inside})
         left = left[len(inside) if channels >= fold else 1 :]
-        if channels < fold:
+        if channels < fold or (veto and length and not reach <= opening < length - reach):
             continue
-        if any(abs(time - opening) <= (window if veto_window is None else veto_window) for time in vetoes):
+        if high.intersection(range(opening - reach, opening + reach + 1)):
             vetoed += 1
         else:
             found.append((position, channel, channels, len(inside), inside[-1][0] - opening))
@@ -220,7 +344,7 @@ def plain_coincidences(hits, window, fold=2, delays=None, veto=(), veto_window=N
         {"window": 0},
         {"window": 6, "fold": 3, "on": "start"},
         {"window": 4, "delays": {1: 9, 2: -5}, "veto": [3]},
-        {"window": 3, "on": "start", "veto": [0, 3], "veto_window": 8},
+        {"window": 3, "on": "start", "veto": [0, 3], "veto_window": 2},
     ],
 )
 def test_coincidences(sluice, device, along, keys):
@@ -243,7 +367,9 @@ def test_coincidences(sluice, device, along, keys):
             for c in pulses
             if record_of(c) == record
         ]
-        found, cancelled = plain_coincidences(hits, **{key: keys[key] for key in keys.keys() - {"on"}})
+        runs = [(c["start"], c["width"], c["index"]["channel"]) for c in pulses if record_of(c) == record]
+        length = 80 * 200 if along == "time" else None
+        found, cancelled = plain_coincidences(hits, runs, length, **{key: keys[key] for key in keys.keys() - {"on"}})
         expected += [(record, *coincidence) for coincidence in found]
         vetoed += cancelled
     assert len(expected) > 10

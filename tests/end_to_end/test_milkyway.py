@@ -150,6 +150,16 @@ def test_a_trial_that_cannot_be_scored_says_why_and_loses(sluice, device):
     assert result.report["stages"][0]["failed_trials"] == 5
 
 
+def test_a_run_in_which_every_trial_fails_has_no_best_and_fails(sluice):
+    trials = np.array([vector(MODEL, "epsilon", "q")] * 3)
+    trials[:, 1] = 0
+    job = trials_job(sluice, trials)
+    result = sluice.run(*job, status=1)
+    assert "every trial of stage 'model' failed; in the last, q is 0" in result.stderr
+    assert (result.candidates, result.report["stages"][0]["failed_trials"]) == ([], 3)
+    assert "every trial" in sluice("tune", *job, "--vary=best.count=1,2", "--out=tuned", status=1).stderr
+
+
 @pytest.mark.parametrize("precision", ["single", "compensated", "double"])
 def test_neither_threads_nor_blocks_change_a_bit(sluice, precision):
     model = MODEL | {"area": [area((16, 22.5, 70), (320, 410, 333), (-1.25, 1.25, 30))]}

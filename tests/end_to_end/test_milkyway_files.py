@@ -131,9 +131,9 @@ def test_the_2011_edition_has_rules_of_its_own(sluice):
     assert "aux_bg_profile must be 0" in sluice.refusal(*arguments(sluice, auxiliary), *old)
 
 
-def test_modfit_warns_beyond_its_range(sluice):
-    result = sluice.run(*arguments(sluice, stars="1\n100 -50 81\n"), *options_for(modfit=True))
-    assert "its completeness is fitted to 80 kpc" in result.stderr
+def test_modfit_is_refused_beyond_its_range(sluice):
+    refusal = sluice.refusal(*arguments(sluice, stars="1\n100 -50 81\n"), *options_for(modfit=True))
+    assert "its completeness is fitted to 80 kpc" in refusal
 
 
 def test_frames_must_be_trials_of_a_known_survey(sluice):

@@ -46,7 +46,8 @@ std::string random_coincidence(Dice& dice, bool mixes_strides, u64 patience) {
       "{}{}}},",
       on_starts ? "" : (mixes_strides ? ", slow" : ", peak"), on_starts ? "start" : "peak", dice.between(0, 6),
       static_cast<i64>(dice.between(0, 8)) - 4, patience,
-      !on_starts && dice.one_in(2) ? (mixes_strides ? ", veto: slow" : ", veto: peak, veto_window: 2") : "");
+      !on_starts && dice.one_in(2) ? (mixes_strides ? ", veto: slow" : ", veto: [peak, event], veto_window: 2, fold: 1")
+                                   : (dice.one_in(2) ? ", veto: pulse, fold: 1" : ""));
 }
 
 TEST_P(Menus, NothingDependsOnBlocks) {
@@ -58,6 +59,7 @@ TEST_P(Menus, NothingDependsOnBlocks) {
         stages += random_coincidence(dice, dice.one_in(3), patience());
         stages += "{name: train, type: cluster},";
         std::string lines = "chance: {random: 0.2}, calm: {not: {of: pulse}, prescale: 3}";
+        if (dice.one_in(2)) lines += ", clear: {all: [{of: peak}, {not: [{of: event}, {of: pair}]}]}";
         for (const char* input : {"peak", "most", "event", "slow", "pair", "train"}) {
           if (dice.one_in(2)) lines += fmt::format(", {0}: {{of: {0}, prescale: {1}}}", input, dice.between(1, 3));
         }
@@ -92,7 +94,11 @@ TEST_P(Menus, EveryCandidateCountsInItsOwnFrame) {
         for (const std::string& input : inputs)
           EXPECT_THAT(times_of(result.rows["with_" + input]), testing::ElementsAreArray(frames_of(input))) << input;
         std::vector<u64> quiet;
-        const std::set<u64> busy = frames_of("pulse");
+        std::set<u64> busy;
+        for (const Row& pulse : result.rows["pulse"]) {
+          const auto start = static_cast<u64>(pulse.fields.at("start"));
+          for (u64 step = 0; step < static_cast<u64>(pulse.fields.at("width")); ++step) busy.insert(start + step);
+        }
         for (const Segment& segment : stream.segments) {
           for (u64 frame = segment.first; frame < segment.first + stream.frames_in(segment); ++frame) {
             if (!busy.contains(frame)) quiet.push_back(frame);

@@ -52,8 +52,10 @@ void Merger::read(u64 number, News news) {
     rank.queue.add(std::move(batch));
   }
   for (const Step& step : news.searched) rank.clock.advance(step, passed_, now - news.age, now);
-  if (const auto [restarts, end] = rank.clock.reached(); !news.searched.empty())
+  if (const auto [restarts, end] = rank.clock.reached(); !news.searched.empty()) {
     rank.usable = {restarts, std::clamp(news.held_since, saturating_sub(end, longest_wait_), end)};
+    rank.held_since = {restarts, news.held_since};
+  }
   if (news.report) rank.report = std::move(*news.report);
 }
 
@@ -131,6 +133,14 @@ bool Merger::review(bool is_stopping) {
   return is_more_to_come;
 }
 
+void Merger::note_lacking(u64 number, const Step& step) {
+  const Rank& rank = ranks_[number];
+  const auto note = [&](u64 first, u64 end) { lacking_.emplace_back(step.first, Blindness{{first, end}, number}); };
+  rank.clock.for_each_lacking(step, note);
+  if (!rank.has_ended() && rank.held_since.restarts == step.first.restarts && rank.held_since.frame < step.end())
+    note(std::max(rank.held_since.frame, step.first.frame), step.end());
+}
+
 std::optional<Merger::Passed> Merger::pass() {
   const std::scoped_lock lock(mutex_);
   std::optional<Step> step;
@@ -142,6 +152,7 @@ std::optional<Merger::Passed> Merger::pass() {
   if (!step || step->first >= limit_) return std::nullopt;
   passed_ = std::min(RankClock::end_of(*step), limit_);
   step->frames = passed_.frame - step->first.frame;
+  for (u64 number = 0; number < ranks_.size(); ++number) note_lacking(number, *step);
   Clock::time_point arrival = Clock::now();
   for (Rank& rank : ranks_) {
     if (const Step* ahead = rank.clock.ahead(); ahead != nullptr && ahead->first == step->first)
@@ -167,6 +178,9 @@ void Merger::take(const Step& step, bool is_end, Decided& decided) {
     for (u32 stage = 0; stage < beginnings_.stages(); ++stage)
       decided.held_from[stage] = std::min(decided.held_from[stage], queue.held_from(stage, taken_.restarts));
   }
+  decided.lacking.clear();
+  for (; !lacking_.empty() && lacking_.front().first < taken_; lacking_.pop_front())
+    decided.lacking.push_back(lacking_.front().second);
   decided.late = std::exchange(late_, {});
 }
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "sluice/pipeline/combiner.hpp"
 #include "sluice/tools/farm/candidate_queue.hpp"
 #include "sluice/tools/farm/collector.hpp"
 #include "sluice/tools/farm/rank_clock.hpp"
@@ -14,7 +15,8 @@ class Merger : Immovable {
   struct Decided {
     std::vector<CandidateBatch> by_stage;
     CandidateBatch late;
-    std::vector<u64> held_from;  // by stage
+    std::vector<u64> held_from;      // by stage
+    std::vector<Blindness> lacking;  // the frames that some rank has no part in
   };
 
   struct Passed {
@@ -44,7 +46,8 @@ class Merger : Immovable {
   struct Rank {
     RankClock clock;
     CandidateQueue queue;
-    Position usable;  // it has sent all that the farm's stages need to come so far
+    Position usable;                              // it has sent all that the farm's stages need to come so far
+    Position held_since{kUnbounded, kUnbounded};  // from here on it owes the candidates of pulses that are still open
     Report report{.state = RunState::starting};
     bool is_awaited = true;
     u64 received = 0;
@@ -57,6 +60,7 @@ class Merger : Immovable {
   void judge(bool gives_up, Clock::time_point now);
   [[nodiscard]] bool is_overdue(const Rank& rank) const { return is_live_ && rank.clock.longer_reached() > slowest_; }
   void give_credit(u64 number);
+  void note_lacking(u64 number, const Step& step);
   void set_aside(u64 number, const Position& end);
   void append(CandidateBatch& batch, u64 rank, Candidate candidate, const Number* fields) const;
   [[nodiscard]] static FrameCounts frames_of(const Rank& rank);
@@ -73,6 +77,7 @@ class Merger : Immovable {
   Position passed_;
   Position taken_;
   CandidateBatch late_;
+  std::deque<std::pair<Position, Blindness>> lacking_;  // passed and not yet taken, by the start of their step
 };
 
 }  // namespace sluice::farm

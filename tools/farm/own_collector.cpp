@@ -31,6 +31,7 @@ class RelayGraph final : public RemoteGraph {
                  decided_);
     ordered().set_restarts(task.step.first.restarts);
     publish_late();
+    for (const Blindness& frames : decided_.lacking) ordered().lose(frames);
     ordered().retire(lane, [&](size_t index, OrderedPart& part) {
       const u32 number = plan().stages[index].number;
       const CandidateBatch& batch = decided_.by_stage[number];

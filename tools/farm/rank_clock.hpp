@@ -57,6 +57,16 @@ class RankClock {
       long_reached_ = entry->second;
   }
 
+  // Calls `visit(first, end)` for each stretch of the next frames to be passed that it has not searched.
+  template <class Visit>
+  void for_each_lacking(Step step, const Visit& visit) const {
+    for (auto own = searched_.begin(); own != searched_.end() && own->first < end_of(step); ++own) {
+      if (step.first < own->first) visit(step.first.frame, own->first.frame);
+      trim(step, end_of(*own));
+    }
+    if (step.frames != 0) visit(step.first.frame, step.end());
+  }
+
   // The farm goes through these frames. A rank that has ended owes none.
   void pass(Step step, bool has_ended) {
     in_time_ += forget_before(end_of(step));

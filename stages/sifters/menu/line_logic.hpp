@@ -3,8 +3,6 @@
 #include "sluice/stages/sifters/menu/random_frames.hpp"
 #include "sluice/stages/sifters/menu/selection.hpp"
 
-#include <utility>
-
 namespace sluice {
 
 // The first line is the lowest bit.
@@ -12,14 +10,32 @@ using LineSet = u128;
 inline constexpr size_t kMostLines = 128;
 
 // Says which lines hold in a frame, before prescales. Each condition is a node, after those that it is made of.
+//
+// A condition *holds* only if it is sure to. Under `not`, one that *may* hold is enough to keep a line from firing: its
+// input is blind, or a pulse that counts in another frame is high.
 class LineLogic {
  public:
   // Every count's `of` names a feed. Throws an InputError with the mistakes of all lines.
-  LineLogic(const KeyedList<Line>& lines, const std::vector<Feed>& feeds, const Axis& time, u64 seed) {
+  LineLogic(const KeyedList<Line>& lines, const std::vector<Feed>& feeds, const Axis& time, u64 seed)
+      : is_blind_(feeds.size()) {
     Building building{lines, feeds, time, seed, std::vector<std::optional<size_t>>(lines.size())};
     for (size_t line = 0; line < lines.size(); ++line) line_nodes_.push_back(add_line(line, building));
     building.mistakes.throw_if_any();
-    quiet_lines_ = evaluate(/*whole=*/true, [](RandomFrames& /*random*/) { return false; });
+    find_quiet_lines();
+  }
+
+  // Whether any line asks for the absence of candidates.
+  [[nodiscard]] bool has_vetoes() const { return has_vetoes_; }
+
+  // These two say how things stand from the next frame on. find_quiet_lines() must follow.
+  void set_blind(size_t feed, bool is_blind) { is_blind_[feed] = is_blind; }
+  void count_high(size_t feed, u64 frame, u64 cell, const Number* fields, i64 change) {
+    for (Tally& tally : tallies_) {
+      if (tally.feed == feed && tally.selection.passes(frame, cell, fields)) tally.high += static_cast<u64>(change);
+    }
+  }
+  void find_quiet_lines() {
+    quiet_lines_ = evaluate({.whole = true}, [](RandomFrames& /*random*/) { return false; });
   }
 
   // Those that hold in a frame with no candidates and no random pick.
@@ -36,17 +52,37 @@ class LineLogic {
       tally.seen += tally.feed == feed && tally.selection.passes(frame, cell, fields) ? 1 : 0;
   }
 
+  struct Decision {
+    LineSet lines;
+    bool is_veto_blind;  // another line would hold, if no veto were blind
+  };
+
   // Ends the frame of the candidates counted. Unless it came whole, nothing is known to be absent from it.
-  LineSet decide(u64 frame, bool whole) {
-    return evaluate(whole, [&](RandomFrames& random) { return whole && random.next_from(frame) == frame; });
+  Decision decide(u64 frame, bool whole) {
+    const auto picks = [&](RandomFrames& random) { return whole && random.next_from(frame) == frame; };
+    const LineSet lines = evaluate({whole}, picks);
+    const bool has_doubts = has_vetoes_ && (!whole || std::ranges::count(is_blind_, true) != 0);
+    const bool is_veto_blind = has_doubts && (evaluate({whole, /*trusts_blind=*/true}, picks) & ~lines) != 0;
+    for (Tally& tally : tallies_) tally.seen = 0;
+    return {lines, is_veto_blind};
   }
 
  private:
+  struct View {
+    bool whole;
+    bool trusts_blind = false;  // it takes what a blind input found for all that there is
+  };
+
+  struct Truth {
+    bool holds = false;
+    bool may_hold = false;
+  };
+
   struct Node {
     Condition::Kind kind;
     size_t part = 0;  // its tally, or its random frames
     std::vector<size_t> operands;
-    bool holds = false;
+    Truth truth{};
   };
 
   struct Tally {
@@ -55,11 +91,7 @@ class LineLogic {
     u64 least;
     u64 most;
     u64 seen = 0;
-
-    bool close(bool whole) {
-      const u64 found = std::exchange(seen, 0);
-      return found >= least && found <= most && (whole || (least > 0 && most == kUnbounded));
-    }
+    u64 high = 0;  // pulses that count in other frames
   };
 
   struct Building {
@@ -84,6 +116,7 @@ class LineLogic {
 
   size_t add(const Condition& typed, Building& building) {
     Node node{typed.kind};
+    has_vetoes_ = has_vetoes_ || typed.kind == Condition::Kind::none || typed.at_most;
     for (const Condition& operand : typed.operands) node.operands.push_back(add(operand, building));
     try {
       if (typed.kind == Condition::Kind::line) return add_line(find_line(typed.line, building), building);
@@ -136,16 +169,28 @@ class LineLogic {
     return randoms_.size() - 1;
   }
 
+  [[nodiscard]] Truth truth_of(const Tally& tally, const View& view) const {
+    if (tally.least == 0 && tally.most == kUnbounded) return {view.whole, true};
+    u64 at_most = tally.seen + tally.high;
+    if (!view.whole || is_blind_[tally.feed]) at_most = view.trusts_blind ? tally.seen : kUnbounded;
+    return {tally.seen >= tally.least && at_most <= tally.most, at_most >= tally.least && tally.seen <= tally.most};
+  }
+
   template <class Picks>
-  LineSet evaluate(bool whole, const Picks& picks) {
-    const auto holds = [&](size_t node) { return nodes_[node].holds; };
-    for (Node& node : nodes_) {
-      switch (node.kind) {
-        case Condition::Kind::count: node.holds = tallies_[node.part].close(whole); break;
-        case Condition::Kind::random: node.holds = picks(randoms_[node.part]); break;
-        case Condition::Kind::any: node.holds = std::ranges::any_of(node.operands, holds); break;
-        case Condition::Kind::none: node.holds = whole && std::ranges::none_of(node.operands, holds); break;
-        default: node.holds = std::ranges::all_of(node.operands, holds);
+  LineSet evaluate(const View& view, const Picks& picks) {
+    using std::ranges::all_of, std::ranges::any_of, std::ranges::none_of;
+    const auto holds = [&](size_t node) { return nodes_[node].truth.holds; };
+    const auto may_hold = [&](size_t node) { return nodes_[node].truth.may_hold; };
+    for (auto& [kind, part, operands, truth] : nodes_) {
+      switch (kind) {
+        case Condition::Kind::count: truth = truth_of(tallies_[part], view); break;
+        case Condition::Kind::random:
+          truth.holds = picks(randoms_[part]);
+          truth.may_hold = truth.holds || !view.whole;
+          break;
+        case Condition::Kind::any: truth = {any_of(operands, holds), any_of(operands, may_hold)}; break;
+        case Condition::Kind::none: truth = {none_of(operands, may_hold), none_of(operands, holds)}; break;
+        default: truth = {all_of(operands, holds), all_of(operands, may_hold)};
       }
     }
     LineSet lines = 0;
@@ -157,6 +202,8 @@ class LineLogic {
   std::vector<Tally> tallies_;
   std::vector<RandomFrames> randoms_;
   std::vector<size_t> line_nodes_;
+  bool has_vetoes_ = false;
+  std::vector<bool> is_blind_;  // by feed
   LineSet quiet_lines_ = 0;
 };
 

@@ -5,7 +5,7 @@
 #include "sluice/pipeline/menu_counts.hpp"
 #include "sluice/pipeline/registry.hpp"
 #include "sluice/pipeline/runtime/counter.hpp"
-#include "sluice/stages/sifters/menu/line_logic.hpp"
+#include "sluice/stages/sifters/menu/veto_watch.hpp"
 
 namespace sluice {
 namespace {
@@ -181,7 +181,6 @@ class Menu final : public Combiner, public CountsLines {
 
   Description plan(const Schema& own, Checker& check) override {
     const Axis& time = own.axes[0];
-    stride_ = own.stride;
     if (lines_.size() <= kMostLines)
       check.attempt("lines", [&] { logic_ = std::make_shared<LineLogic>(lines_, feeds(), time, seed_); });
     check.attempt("dead_time", [&] { dead_rules_.frames = time.samples_reaching(dead_time_typed_); });
@@ -197,6 +196,7 @@ class Menu final : public Combiner, public CountsLines {
     size_t most_fields = 0;
     for (const Feed& feed : feeds()) most_fields = std::max(most_fields, feed.schema.fields.size());
     backlog_ = Backlog(most_fields);
+    watch_ = VetoWatch(feeds().size());
     return {.fields = {{"value"}, std::move(lines)}};
   }
 
@@ -212,12 +212,13 @@ class Menu final : public Combiner, public CountsLines {
   void adopt(const Stage& twin) override {
     const auto& other = static_cast<const Menu&>(twin);
     logic_ = other.logic_;
+    watch_.introduce(*logic_);
     dead_rules_ = other.dead_rules_;
     for (size_t line = 0; line < states_.size(); ++line) states_[line].prescale = other.states_[line].prescale;
   }
 
   [[nodiscard]] MenuCounts menu_counts() const override {
-    MenuCounts counts{.dead_frames = static_cast<double>(dead_frames_.get()) * static_cast<double>(stride_)};
+    MenuCounts counts{.dead_frames = static_cast<double>(dead_frames_.get()) * static_cast<double>(stride())};
     for (size_t line = 0; line < states_.size(); ++line) {
       const LineState& state = states_[line];
       counts.lines.push_back(
@@ -230,18 +231,41 @@ class Menu final : public Combiner, public CountsLines {
     backlog_.add(frame, feed_of(candidate), candidate, fields);
   }
 
+  // In its own frame the candidate itself stands for the pulse.
+  void note_pulse(const Candidate& candidate, std::span<const Number> fields) override {
+    if (!logic_->has_vetoes()) return;
+    const size_t feed = feed_of(candidate);
+    const FrameRange all = frames_covered_by(candidate, fields);
+    const u64 own = candidate.frame * feeds()[feed].schema.stride / stride();
+    for (const FrameRange high : {FrameRange{all.first, own}, FrameRange{own + 1, all.end}}) {
+      if (high.first < high.end)
+        watch_.add({high, feed, candidate.frame, candidate.cell, {fields.begin(), fields.end()}});
+    }
+  }
+
+  void note_blindness(u32 stage, const Blindness& blindness) override {
+    watch_.add_blindness(feed_numbered(stage), blindness.frames);
+  }
+
   void settle(u64 end, Emitter& out) override {
     while (next_ < end) {
-      pass_quiet_frames(std::min({end, backlog_.first_frame(), logic_->next_pick_from(next_)}), out);
-      if (next_ < end) decide_next(/*whole=*/true, out);
+      watch_.advance_to(next_, *logic_);
+      const u64 stop = std::min(end, watch_.next_edge());
+      pass_quiet_frames(std::min({stop, backlog_.first_frame(), logic_->next_pick_from(next_)}), out);
+      if (next_ < stop) decide_next(/*whole=*/true, out);
     }
   }
 
   void pass_over(u64 end, Emitter& out) override {
-    while ((next_ = std::min(end, backlog_.first_frame())) < end) decide_next(/*whole=*/false, out);
+    while ((next_ = std::min(end, backlog_.first_frame())) < end) {
+      watch_.advance_to(next_, *logic_);
+      decide_next(/*whole=*/false, out);
+    }
+    watch_.advance_to(next_, *logic_);
   }
 
   void interrupt(const Break& cause, Emitter& /*out*/) override {
+    watch_.clear(*logic_);
     if (cause.kind != Break::Kind::restart) return;
     next_ = 0;
     dead_time_ = {};
@@ -251,6 +275,8 @@ class Menu final : public Combiner, public CountsLines {
     Combiner::keep(state);
     state(backlog_, dead_time_, dead_frames_, next_);
     for (LineState& line : states_) state(line);
+    state.keep_added(watch_);
+    if (state.loading()) watch_.introduce(*logic_);
   }
 
  private:
@@ -290,13 +316,16 @@ class Menu final : public Combiner, public CountsLines {
   }
 
   void decide_next(bool whole, Emitter& out) {
+    const bool has_candidates = backlog_.first_frame() == next_;
     bool near_gap = false;
     backlog_.drain(next_, [&](const Backlog::Entry& entry, const Number* fields) {
       logic_->count(entry.feed, entry.frame, entry.cell, fields);
       near_gap = near_gap || entry.near_gap;
     });
     if (whole && next_ < dead_time_.live_from()) dead_frames_ += 1;
-    fire_next(logic_->decide(next_, whole), near_gap, out);
+    const auto [lines, is_veto_blind] = logic_->decide(next_, whole);
+    if (is_veto_blind && has_candidates) count_veto_blind();
+    fire_next(lines, near_gap, out);
   }
 
   void fire_next(LineSet fired, bool near_gap, Emitter& out) {
@@ -324,11 +353,11 @@ class Menu final : public Combiner, public CountsLines {
 
   std::vector<Outline> outlines_;
   bool reads_usual_ = false;
-  u64 stride_ = 1;
   std::shared_ptr<LineLogic> logic_;  // shared, so that adopting a twin's allocates nothing
   DeadTime::Rules dead_rules_;
 
   Backlog backlog_;
+  VetoWatch watch_;
   std::deque<LineState> states_;
   DeadTime dead_time_;
   Counter dead_frames_;
