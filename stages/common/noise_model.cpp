@@ -47,7 +47,7 @@ AxisNoise& NoiseModel::begin_sum(const std::string& axis, double samples) {
   if (axis != "time") real_bins_ = 0;
   if (bound_) bound_->summed *= samples;
   if (measurement_) {
-    measurement_->outliers.reset();
+    measurement_->is_summed = true;
     if (axis != measurement_->axis) measurement_->samples *= samples;  // each series has an error of its own
   }
   return axes_[axis];
@@ -115,7 +115,8 @@ void NoiseModel::subtract_mean_of_region(const std::string& axis) {
 }
 
 void NoiseModel::divide_by_deviation(Measurement measurement) {
-  measurement.samples /= axes_[measurement.axis].redundancy();
+  measurement.redundancy = axes_[measurement.axis].redundancy();
+  measurement.samples /= measurement.redundancy;
   measurement_ = std::move(measurement);
   share_measured_ = share_left();
   scale_ = 1 / std::sqrt(variance() * share_measured_);

@@ -27,8 +27,9 @@ class NoiseModel {
   struct Measurement {
     std::string axis;
     double samples;  // as many independent ones
-    // Set while a sample beyond these limits was left out of the measurement that it is divided by.
     std::optional<Clipping> outliers;
+    double redundancy = 1;   // as in AxisNoise
+    bool is_summed = false;  // since
   };
 
   // The tightest bound on samples on the way, in deviations.

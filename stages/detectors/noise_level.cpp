@@ -13,7 +13,7 @@ namespace {
 
 // The factors by which an effect may change the chance. One that is allowed for is known only roughly itself.
 constexpr double kMostIgnored = 1.7;
-constexpr double kMostAllowedFor = 6;
+constexpr double kMostAllowedFor = 5;
 
 // The chance that one look passes and the look before it does not, taking the two for correlated Gaussians.
 double chance_added(double chance, double earlier_chance, double correlation) {
@@ -37,6 +37,7 @@ struct Passing {
   std::vector<std::vector<NoiseModel::Look>> groups;
   double real_bins = 0;
   std::optional<double> measured_on;  // independent samples
+  double share_measured = 0;          // of an excursion's squares, which then raise the deviation that it is divided by
 
   template <class Change>
   [[nodiscard]] Passing with(const Change& change) const {
@@ -52,6 +53,9 @@ struct Passing {
   [[nodiscard]] double chance_of(const GammaSum& shape, double deviations) const {
     constexpr int kSteps = 16;  // of half a standard error, to either side
     if (!measured_on) return shape.tail(deviations);
+    const double variance_left = 1 - (share_measured * deviations * deviations / *measured_on);
+    if (variance_left <= 0) return deviations > 0 ? 0 : 1;
+    deviations /= std::sqrt(variance_left);
     // Errors in the measured mean and deviation move the level.
     const double variance =
         1 + (deviations * shape.skewness()) + (deviations * deviations * (2 + shape.excess_kurtosis()) / 4);
@@ -103,22 +107,27 @@ bool is_within(double factor, double chance, double other) {
   return chance <= other * factor && other <= chance * factor;
 }
 
-// A sample that is measured with the noise raises the deviation that it is divided by, and so passes less often than
-// an outlier does, by about the factor that the outlier gains. Only outliers are allowed for.
+// An outlier is left out, but not its neighbours' part in it, as far as they stay under the limit.
+double share_measured_at(double deviations, const NoiseModel::Measurement& measurement, Polarity polarity) {
+  if (!measurement.outliers) return 1;
+  const double limit = polarity == Polarity::positive ? measurement.outliers->above : measurement.outliers->below;
+  if (deviations <= limit) return 1;
+  return std::min(1 - (1 / measurement.redundancy), std::erfc(std::sqrt(2 * std::log(deviations / limit))));
+}
+
+// After a later sum the measurement's effect is known only in size, so it must be small.
 double allow_for_measurement(const NoiseModel::Measurement& measurement, Polarity polarity, double chance, double level,
                              Passing& passing) {
   Passing measured = passing;
   measured.measured_on = measurement.samples;
-  const bool is_outlier = measurement.outliers &&
-                          level / passing.deviation() > (polarity == Polarity::positive ? measurement.outliers->above
-                                                                                        : measurement.outliers->below);
-  if (!is_within(is_outlier ? kMostAllowedFor : kMostIgnored, measured.chance_at(level), chance)) {
+  if (!is_within(measurement.is_summed ? kMostIgnored : kMostAllowedFor, measured.chance_at(level), chance)) {
     throw InputError(
         fmt::format("normalize measures the noise on the equal of {:.0f} independent samples, which is too few for "
                     "this rate; lengthen its 'window' or the input, or give a level",
                     measurement.samples));
   }
-  if (!is_outlier) return level;
+  if (measurement.is_summed) return level;
+  measured.share_measured = share_measured_at(level / passing.deviation(), measurement, polarity);
   passing = measured;
   return passing.level_for(chance);
 }
