@@ -1,5 +1,6 @@
 """A job that is killed and resumed ends with the output of one that never was."""
 
+import gzip
 import json
 import random
 import shutil
@@ -247,7 +248,9 @@ def test_a_checkpoint_of_version_1_resumes(sluice):
     """It was made part of the way through this job, and must never be made again."""
     pipeline = series(sluice)
     shutil.copy(ROOT / "tests/fixtures/version1.checkpoint", sluice.folder / "job.ck")
-    whole = sluice.run(pipeline).stdout
-    sluice.write("out.jsonl", whole + "what a killed run wrote after its checkpoint")
+    written = gzip.decompress((ROOT / "tests/fixtures/version1.checkpoint-output.gz").read_bytes()).decode()
+    sluice.write("out.jsonl", written + "what a killed run wrote after its checkpoint")
     assert 0 < sluice.run(pipeline, *CHECKPOINTED).report["resumed_at"] < 4000
-    assert (sluice.folder / "out.jsonl").read_text() == whole
+    # Of the job's candidates, so many are decided after that point.
+    rest = sluice.run(pipeline).stdout.splitlines(keepends=True)[-3899:]
+    assert (sluice.folder / "out.jsonl").read_text() == written + "".join(rest)

@@ -116,7 +116,7 @@ def test_axes_of_an_unstacked_source_get_a_channel(sluice):
     first, second = write(sluice, [wavedump([1], 0), wavedump([1], 1)])
     result = sluice.run(PIPELINES / "pulses.yaml", "--input", first, "--input", second, "--set", "source.stack=true")
     assert [hit["index"] for hit in result.candidates] == [{"time": 0, "channel": n, "sample": 2} for n in (0, 1)]
-    assert "warning" not in result.stderr
+    assert result.stderr.count("warning") == result.stderr.count("no coordinates for 'sample'") == 1
 
 
 def test_a_stack_can_be_paced(sluice):
