@@ -123,11 +123,12 @@ class Normalize final : public Transform {
     const u64 least = std::min(kEnoughToMeasure, shortest_tile * 3 / 4);
     least_samples_ = static_cast<double>(least);
     if (shortest_tile < kFewestToMeasure) {
-      check.refuse(
-          window_ ? "window" : "along",
-          fmt::format("outliers cannot be told from noise among so few samples along '{}': that takes a window "
-                      "of {}, or a whole frame axis of {}. For plain moments, set robust: false",
-                      axis.name, 2 * kFewestToMeasure, kFewestToMeasure));
+      const bool is_whole = shortest_tile == axis.length;
+      const std::string cause =
+          is_whole ? fmt::format("{} samples, and axis '{}' has {}", kFewestToMeasure, axis.name, axis.length)
+                   : fmt::format("a window of {} samples", 2 * kFewestToMeasure);
+      check.refuse(is_whole ? "along" : "window",
+                   fmt::format("to tell outliers from noise takes {}. For plain moments, set robust: false", cause));
     } else if (axis.length < least) {
       check.warn("along", fmt::format("the input's {} frames are too few to measure noise on, which takes {}, so "
                                       "nothing is searched. For plain moments, set robust: false",

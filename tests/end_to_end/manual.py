@@ -51,7 +51,7 @@ def write_examples(sluice, page):
     sluice.write("DataR_run_1.BIN", pulses)
     sluice.write("scope.raw", rng.integers(0, 50, (4, 1024), np.int16).tobytes())
 
-    spectra = rng.normal(128, 16, (4096, 16)).astype(np.uint8)
+    spectra = rng.normal(128, 16, (4096, 32)).astype(np.uint8)
     for name in ("beam", "week", "tonight", "spectra"):
         sluice.write(f"{name}.fil", sigproc(spectra))
     with h5py.File(sluice.folder / "target.h5", "w") as file:

@@ -152,7 +152,7 @@ class TestNormalize:
         ("keys", "cause"),
         [
             ({"window": 1}, "a single sample"),
-            ({"window": 63}, "that takes a window of 64"),
+            ({"window": 63}, "takes a window of 64"),
             ({"along": "freq"}, "freq"),
             ({"window": "2 s"}, "unit"),
         ],
