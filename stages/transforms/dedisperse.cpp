@@ -18,7 +18,8 @@ Dispersion dispersion_of(const StreamInfo& input, double constant) {
   if (!megahertz || axis.length < 2) {
     throw InputError(fmt::format(
         "dedisperse needs two or more channels on the last axis, with their frequencies, as in {{name: freq, start: "
-        "1500, step: -1, unit: MHz}}, and its input is {}. For a series that is dedispersed already, use "
+        "1500, step: -1, unit: MHz}} in the source's axes, and its input is {}. For a series that is dedispersed "
+        "already, use "
         "single-pulse.yaml",
         input.describe()));
   }
