@@ -72,8 +72,7 @@ def test_a_simulation_never_lends_times_or_frequencies(sluice, axis):
 )
 def test_a_search_that_needs_times_asks_for_them(sluice, name, shape):
     data = sluice.write("a.npy", np.ones((100, *shape), "float32"))
-    errors = [line for line in sluice("run", name, "--input", data, status=2).stderr.splitlines() if "error" in line]
-    assert "axes" in errors[0]
+    assert "'source.axes' gives it some" in sluice("run", name, "--input", data, status=2).stderr
 
 
 def test_a_simulation_never_lends_its_sample_type_or_shape(sluice):

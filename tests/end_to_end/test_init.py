@@ -156,3 +156,11 @@ def test_a_column_of_times_is_no_channel(sluice, header):
     table[[10, 20], [1, 2]] += 12
     text = header + "".join(",".join(map(str, row)) + "\n" for row in table.tolist())
     assert places(found_in(sluice, sluice.write("table.csv", text))) == [(10, 0), (20, 1)]
+
+
+def test_a_name_in_a_file_cannot_become_a_key(sluice):
+    source = {"type": "simulate", "frames": 50, "shape": [4], "axes": ["time", "x\n  start_mjd: 12345\n  #\x1b[31m"]}
+    sluice.run({"source": source, "stages": [{"type": "max_find"}]}, "--record=a.rec", "--output=/dev/null")
+    text = sluice("init", "a.rec").stdout
+    assert "\n  start_mjd" not in text
+    assert "\x1b" not in text + sluice("info", "a.rec").stdout

@@ -91,9 +91,13 @@ def test_no_value_is_rounded_to_share_a_column():
     ]  # fmt: skip
 
 
-@pytest.mark.parametrize("data", [SERIES[:1], SERIES[:0]], ids=["quiet", "empty"])
-def test_no_candidates_still_have_their_columns(data):
-    candidates = api.run(PULSES, data).candidates
+def test_an_empty_array_is_refused():
+    with pytest.raises(api.InputError, match="no frames"):
+        api.run(PULSES, SERIES[:0])
+
+
+def test_no_candidates_still_have_their_columns():
+    candidates = api.run(PULSES, SERIES[:1]).candidates
     assert list(candidates) == ["stage", "index.time", "value", "start", "width", "area"]
     assert rows_of(candidates) == []
 
@@ -183,7 +187,7 @@ def test_other_threads_run_while_it_waits(network):
 
 CALLS = {
     "run": "sluice.run({'source': {'type': 'simulate'}, 'stages': [{'type': 'threshold', 'above': 99}]}, device='cpu')",
-    "take": "sluice.feed('pulses', device='cpu').take(None)",
+    "take": "sluice.feed('pulses', axes=['time', 'sample'], device='cpu').take(None)",
     "subscriber": "sluice.Subscriber('ipc://nobody').receive()",
     "tune": "sluice.tune('pulses', vary={'pulse.above': [900]}, set={'source.frames': 10**12}, device='cpu')",
     "find_peaks": "sluice.find_peaks(np.arange(4e6) * (np.arange(4e6) % 2), prominence=1, device='cpu')",
@@ -208,7 +212,7 @@ except KeyboardInterrupt:
 
 
 def test_the_interpreter_exits_with_a_run_going():
-    script = "import sluice; running = sluice.feed('pulses', device='cpu')"
+    script = "import sluice; running = sluice.feed('pulses', axes=['time', 'sample'], device='cpu')"
     done = subprocess.run([sys.executable, "-c", script], env=ENVIRONMENT, capture_output=True, timeout=PATIENCE)
     assert (done.returncode, done.stderr) == (0, b"")
 
@@ -269,7 +273,7 @@ def test_slips_in_the_arguments_are_named():
         api.run(PULSES, SERIES, set=["pulse.above=3"])
     with pytest.raises(api.InputError, match="its own shape"):
         api.run(PULSES, SERIES, set={"source.shape": [2]})
-    with pytest.warns(api.SluiceWarning, match="described for 64 positions, and the data has 72"):
+    with pytest.warns(api.SluiceWarning, match="simulation"), pytest.raises(api.InputError, match="source's scale"):
         api.run("jets", np.zeros((1, 78, 72), np.uint16))
 
 
