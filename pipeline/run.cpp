@@ -210,8 +210,8 @@ void Run::watch_candidates(std::function<void(const CandidateBatch&)> watcher) {
   parts_->publisher_.watch(std::move(watcher));
 }
 
-std::optional<Duration> Run::age_of(const Candidate& candidate, u64 restarts) const {
-  return parts_->publisher_.age_of(candidate, restarts);
+std::optional<Duration> Run::age_of(const Candidate& candidate) const {
+  return parts_->publisher_.age_of(candidate);
 }
 
 void Run::keep_checkpoints(Checkpoints checkpoints, std::string_view saved_state) {

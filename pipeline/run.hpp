@@ -56,7 +56,7 @@ class Run : Immovable {
   // Before execute(). The watcher gets each batch on the publishing thread, after the sinks, and must be quick.
   void watch_candidates(std::function<void(const CandidateBatch&)> watcher);
   // For a watcher: the time from the arrival of the candidate's own frame until the sinks had it, if the run is timed.
-  [[nodiscard]] std::optional<Duration> age_of(const Candidate& candidate, u64 restarts) const;
+  [[nodiscard]] std::optional<Duration> age_of(const Candidate& candidate) const;
   // Before execute(), for a source that is not live and sinks that can resume. With a state that a run of the same
   // plan saved, it goes on from there, or throws an InputError.
   void keep_checkpoints(Checkpoints checkpoints, std::string_view saved_state = {});

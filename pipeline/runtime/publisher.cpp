@@ -56,10 +56,10 @@ void Publisher::publish(CandidateBatch& batch) {
   batch.clear();
 }
 
-std::optional<Duration> Publisher::age_of(const Candidate& candidate, u64 restarts) const {
+std::optional<Duration> Publisher::age_of(const Candidate& candidate) const {
   if (!plan_.run.timing) return std::nullopt;
   const u64 source_frame = saturating_mul(candidate.frame, plan_.catalog[candidate.stage].stride);
-  return published_at_ - arrivals_.time_of({restarts, source_frame});
+  return published_at_ - arrivals_.time_of({candidate.restarts, source_frame});
 }
 
 // Neighbours mostly have one age, and are counted together, since finding a bin costs a logarithm.
@@ -69,7 +69,7 @@ void Publisher::record_ages(const CandidateBatch& batch) {
   Duration age{};
   u64 alike = 0;
   for (const Candidate& candidate : batch.candidates) {
-    const Duration own = *age_of(candidate, batch.restarts);
+    const Duration own = *age_of(candidate);
     if (own != age && alike != 0) ages_.record(age, std::exchange(alike, 0));
     age = own;
     ++alike;

@@ -26,7 +26,7 @@ class Publisher {
   void run(Wait wait);
 
   // See Run::age_of.
-  [[nodiscard]] std::optional<Duration> age_of(const Candidate& candidate, u64 restarts) const;
+  [[nodiscard]] std::optional<Duration> age_of(const Candidate& candidate) const;
 
   // Any thread may call these.
   [[nodiscard]] LatencySummary ages() const { return ages_.summary(); }

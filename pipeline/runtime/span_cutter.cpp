@@ -80,8 +80,10 @@ void SpanCutter::warn_of_omissions() {
     control_.warn(fmt::format("stage '{}' was stopped before it had searched its last {} frames in full", stage_.name,
                               cut_frames_));
   } else if (!has_searched_) {
-    control_.warn(fmt::format("stage '{}' searched nothing: it needs {} frames with no gap, and {}", stage_.name,
-                              span_frames_, must_stop() ? "was stopped before they came" : "never had so many"));
+    const std::string cause =
+        fmt::format("stage '{}' searched nothing: it needs {} frames with no gap, and {}", stage_.name, span_frames_,
+                    control_.stopping() ? "was stopped before they came" : "never had so many");
+    control_.stopping() ? control_.warn(cause) : control_.abort(Outcome::bad_input, cause);
   }
 }
 

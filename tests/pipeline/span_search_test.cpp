@@ -223,10 +223,12 @@ TEST_P(SpanSearches, MakeAMenuWaitForAHead) {
   EXPECT_THAT(result.report.stages[1].figures, IsEmpty());
 }
 
-TEST(SpanSearch, WarnsOnlyIfNothingWasSearched) {
+TEST(SpanSearch, FailsOnlyIfNothingWasSearched) {
   SpanJob nothing(counting({{0, 3}, {5, 8}}));
-  EXPECT_EQ(nothing.execute().frames.partly_searched, 6);
-  EXPECT_THAT(nothing.warnings, ElementsAre(HasSubstr("'span_sum' searched nothing: it needs 4 frames")));
+  const Report failed = nothing.execute();
+  EXPECT_EQ(failed.frames.partly_searched, 6);
+  EXPECT_EQ(failed.outcome, Outcome::bad_input);
+  EXPECT_THAT(failed.cause, HasSubstr("'span_sum' searched nothing: it needs 4 frames"));
 
   SpanJob something(counting({{0, 3}, {5, 9}}));
   EXPECT_EQ(something.execute().frames.partly_searched, 3);

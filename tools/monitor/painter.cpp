@@ -169,7 +169,8 @@ Picture Painter::paint_frame(const Glimpse& glimpse, std::span<const Sighting> s
   const auto frame_within = [&](const Sighting& sighting, u64 first, u64 end) -> std::optional<u64> {
     const u64 stride = catalog_[sighting.candidate.stage].stride;
     const u64 begin = sighting.candidate.frame * stride;
-    if (sighting.restarts != glimpse.restarts || begin >= end || saturating_add(begin, stride) <= first) return {};
+    if (sighting.candidate.restarts != glimpse.restarts || begin >= end || saturating_add(begin, stride) <= first)
+      return {};
     return std::max(begin, first);
   };
   const u64 end = glimpse.first + glimpse.frames;
@@ -250,7 +251,7 @@ Picture Painter::paint_past(std::span<const Sighting> sightings) const {
   for (const Sighting& sighting : sightings.last(std::min(sightings.size(), kMostMarks))) {
     const Schema& schema = catalog_[sighting.candidate.stage];
     const u64 frame = sighting.candidate.frame * schema.stride;
-    if (sighting.restarts != restarts_ || frame >= end_ || end_ - frame > span_) continue;
+    if (sighting.candidate.restarts != restarts_ || frame >= end_ || end_ - frame > span_) continue;
     Picture::Mark& mark = picture.marks.emplace_back(mark_of(sighting.candidate));
     mark.x = place_of(frame) + (0.5 / real(span_));
     const u64 sweep = schema.sweep_of(sighting.candidate.cell) * schema.stride;

@@ -11,7 +11,6 @@ namespace sluice {
 // A candidate that has left its batch.
 struct Sighting {
   Candidate candidate;
-  u64 restarts = 0;
   std::chrono::system_clock::time_point when;
   std::optional<Duration> age;
   std::vector<Number> fields;
@@ -31,7 +30,7 @@ class Sightings {
       const size_t fields = catalog_[candidate.stage].fields.size();
       if (arrived_fields_.write_available() < fields) return;
       arrived_fields_.push(batch.fields.data() + candidate.first_field, fields);
-      arrived_.push({candidate, batch.restarts, now, run.age_of(candidate, batch.restarts)});
+      arrived_.push({candidate, now, run.age_of(candidate)});
     }
   }
 

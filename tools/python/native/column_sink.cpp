@@ -110,6 +110,10 @@ void ColumnSink::write(const CandidateBatch& batch) {
       kept.labels.resize(kept.rows.size());
       kept.labels.push_back(label);
     }
+    if (candidate.restarts != 0) {
+      kept.restarts.resize(kept.rows.size());
+      kept.restarts.push_back(candidate.restarts);
+    }
     kept.rows.push_back(waiting_++);
     kept.frames.push_back(candidate.frame);
     kept.cells.push_back(candidate.cell);
@@ -151,10 +155,16 @@ ColumnSink::Table ColumnSink::tabulate(const Schema& schema, Kept kept) {
   Table table{.stage = schema.stage, .rows = std::move(kept.rows), .lines = std::move(kept.lines)};
   add_positions(schema, kept.frames, kept.cells, table.columns);
   add_fields(schema, count, kept.fields, table.columns);
+  const bool has_restarts = !kept.restarts.empty();
+  if (has_restarts) kept.restarts.resize(count);
   if (const std::optional<Calendar> calendar = Calendar::of(schema)) {
-    const auto date_at = [&](u64 row) { return calendar->mjd_at(kept.frames[row]); };
+    const auto date_at = [&](u64 row) {
+      return has_restarts && kept.restarts[row] != 0 ? std::nan("") : calendar->mjd_at(kept.frames[row]);
+    };
     table.columns.push_back({.name = "mjd", .values = gather<double>(count, date_at)});
   }
+  if (has_restarts)
+    table.columns.push_back(integer_column("restarts", count, [&](u64 row) { return kept.restarts[row]; }));
   add_labels(count, std::move(kept.labels), table.columns);
   return table;
 }

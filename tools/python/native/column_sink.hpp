@@ -49,6 +49,7 @@ class ColumnSink final : public Sink {
     std::vector<u64> cells;
     std::vector<Number> fields;
     std::vector<FrameLabel> labels;  // up to the last candidate that has one
+    std::vector<u64> restarts;       // likewise
     std::string lines;
   };
 

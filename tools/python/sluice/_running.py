@@ -25,6 +25,7 @@ class Options(TypedDict, total=False):
     device: Device | None
     block: int | None
     record: Path | None
+    overwrite: bool  # as `--overwrite`
     publish: bool  # whether the pipeline's sinks, monitor and control are used too
 
 
@@ -37,6 +38,7 @@ def _settings_in(options: Options, **source_keys: Any) -> list[str]:
     if unknown := sorted(options.keys() - Options.__annotations__.keys()):
         raise TypeError(f"there is no argument '{unknown[0]}'; the options are {', '.join(Options.__annotations__)}")
     settings = spell_settings(options.get("set"), axes=options.get("axes"), scale=options.get("scale"), **source_keys)
+    settings += ["run.overwrite=true"] if options.get("overwrite") else []
     return settings if options.get("block") is None else [*settings, f"run.block={options['block']}"]
 
 
@@ -157,8 +159,8 @@ def run(pipeline: Pipeline, data: Data | None = None, **options: Unpack[Options]
     """Runs a pipeline to its end, and returns its candidates as columns, and its report.
 
     `pipeline` is a path, the name of a ready-made one, YAML text or a dict. `data` replaces its source: an array whose
-    first axis is time, or the paths of files. The options are `set`, `axes`, `scale`, `device`, `block`, `record` and
-    `publish`.
+    first axis is time, or the paths of files. The options are `set`, `axes`, `scale`, `device`, `block`, `record`,
+    `overwrite` and `publish`.
     """
     with start(pipeline, data, **options) as running:
         return running.finish()
