@@ -152,6 +152,12 @@ class Run::Parts {
           fmt::format("stage '{}' left out a candidate that came after its frame was decided; if a pulse lasted that "
                       "long, raise its 'patience'. Any more are only counted",
                       stage.name));
+      if (!stage.combiner->may_leave_out()) {
+        control_.fail_at_end(
+            fmt::format("stage '{}' lost a candidate that came too late; set its 'patience', higher to "
+                        "wait for such pulses, or as it is to do without them",
+                        stage.name));
+      }
     }
   }
 

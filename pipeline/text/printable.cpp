@@ -2,7 +2,7 @@
 
 #include <fmt/format.h>
 
-namespace sluice::inline shown {
+namespace sluice {
 namespace {
 
 std::string with_controls_escaped(std::string_view text, std::string_view kept) {
@@ -32,4 +32,4 @@ std::string printable_line(std::string_view text) {
   return with_controls_escaped(text, "");
 }
 
-}  // namespace sluice::inline shown
+}  // namespace sluice

@@ -52,8 +52,9 @@ StreamInfo stream_in_side_file(const nlohmann::json& json) {
 }  // namespace
 
 std::optional<SideFile> SideFile::beside(const std::filesystem::path& data) {
-  const std::filesystem::path path = std::filesystem::path(data).replace_extension(".json");
   std::error_code absent;
+  std::filesystem::path path = path_for_conversion(data);
+  if (!std::filesystem::exists(path, absent)) path = std::filesystem::path(data).replace_extension(".json");
   std::string opening(dumps::kDescriptionOpening.size(), ' ');
   if (std::filesystem::is_regular_file(path, absent)) std::ifstream(path).read(opening.data(), std::ssize(opening));
   if (opening != dumps::kDescriptionOpening) return std::nullopt;

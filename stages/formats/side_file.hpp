@@ -12,6 +12,10 @@ struct SideFile {
   std::string format;  // of the data file, as its ending
   StreamInfo stream;
 
+  // A dump's has the data file's stem. This one keeps the ending too, since the user may have a .json of that stem.
+  static std::filesystem::path path_for_conversion(const std::filesystem::path& data) {
+    return data.string() + ".json";
+  }
   // None unless Sluice wrote the .json beside that file. Throws an InputError if it is damaged.
   static std::optional<SideFile> beside(const std::filesystem::path& data);
 

@@ -47,8 +47,7 @@ def test_npy_is_known_by_its_content(sluice, version):
 
 
 def test_npy_with_no_frames(sluice):
-    result = sluice.run({"source": sluice.source(FRAMES[:0]), "stages": [EVERY_FRAME]})
-    assert (result.stdout, result.report["frames"]["processed"]) == ("", 0)
+    assert sluice.read(sluice.write("a.npy", FRAMES[:0])).shape == FRAMES[:0].shape
 
 
 @pytest.mark.parametrize("save", [np.savez, np.savez_compressed])

@@ -131,6 +131,12 @@ def test_a_dump_is_read_with_its_description(sluice, records):
     assert [(c["coord"], c["mjd"], c["width"]) for c in again] == [(c["coord"], c["mjd"], c["width"]) for c in first]
 
 
+def test_a_converted_file_is_searched_as_its_original_is(sluice, records):
+    sluice("convert", sluice.write("wave0.dat", wavedump_bytes(records)), "wave0.npy")
+    found = sluice.run({"stages": [PULSES]}, "--input=wave0.npy").candidates
+    assert [c["index"] for c in found] == [{"time": n, "sample": 5 * n + 1} for n in range(6)]
+
+
 def test_a_description_of_another_array_is_not_used(sluice, records):
     dump_records(sluice, records)
     [dump] = (sluice.folder / "dumps").glob("*.npy")

@@ -21,7 +21,7 @@ def test_paths_are_relative_to_the_pipeline_and_options_to_the_working_folder(sl
     [
         ("a.raw", np.array([[4, 0], [0, 5]], "<i2").tobytes()),
         ("a.npy", np.array([[4.0, 0], [0, 5]])),
-        ("a.csv", "4,0\n0,5\n"),
+        ("a.csv", "4 0\n0 5\n"),
     ],
     ids=["raw", "npy", "csv"],
 )

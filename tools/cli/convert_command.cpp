@@ -3,7 +3,9 @@
 #include "sluice/pipeline/plugins/plugins.hpp"
 #include "sluice/stages/formats/npy_header.hpp"
 #include "sluice/stages/formats/numpy_samples.hpp"
+#include "sluice/stages/formats/side_file.hpp"
 #include "sluice/stages/io/result_file.hpp"
+#include "sluice/stages/sinks/dump/contents.hpp"
 #include "sluice/stages/sinks/dump/folder.hpp"
 #include "sluice/tools/cli/common_options.hpp"
 #include "sluice/tools/cli/console.hpp"
@@ -14,6 +16,7 @@ namespace {
 
 // Sluice leaves 246 bytes for a header's text. NumPy takes no more than it needs.
 constexpr ResultKind kConversion{"what `sluice convert` wrote", "\x93NUMPY\x01\\x00\xf6\\x00"};
+constexpr ResultKind kDescription{"the description of an array", R"(\{\s+"sluice_dump")"};
 
 class ConvertCommand final : public Command {
  public:
@@ -35,28 +38,39 @@ class ConvertCommand final : public Command {
     npy.begin();
     const std::string header = make_npy_header(stream, stream.frames());
     npy.write(header);
-    u64 frames = 0;
+    Excerpt excerpt;
     try {
       warn_of_closed_gaps(read_blocks(plan, [&](const Block& block) {
         npy.write(samples.of(block.samples, block.frames, block.first, block.scales));
-        frames += block.frames;
+        excerpt.add({block.restarts, block.first}, block.frames);
         return true;
       }));
     } catch (const std::exception&) {
       // What was converted stays readable.
       if (output_ != "-" && npy.size() != 0) {
-        npy.cut_to(header.size() + (frames * stream.frame_bytes()));
-        npy.rewrite_start(make_npy_header(stream, frames));
+        npy.cut_to(header.size() + (excerpt.frames() * stream.frame_bytes()));
+        npy.rewrite_start(make_npy_header(stream, excerpt.frames()));
+        describe_beside(excerpt.describe(stream));
       }
       throw;
     }
+    const u64 frames = excerpt.frames();
     if (frames != stream.frames()) npy.rewrite_start(make_npy_header(stream, frames));
     npy.close();
+    describe_beside(excerpt.describe(stream));
     print_note(fmt::format("wrote {} of {} to {}\n", counted(frames, "frame"), stream.describe(), output_));
     return kExitDone;
   }
 
  private:
+  // A .npy file holds no axes, scale or start time.
+  void describe_beside(const StreamInfo& array) const {
+    if (output_ == "-" || !std::filesystem::is_regular_file(output_)) return;
+    const dumps::Extent whole{0, array.frames()};
+    ResultFile(SideFile::path_for_conversion(output_), {kDescription, overwrite_})
+        .write_whole(dumps::Contents(array, dumps::Format::npy).description({.extent = whole}, whole));
+  }
+
   FileArguments file_;
   std::string output_;
   bool overwrite_ = false;

@@ -3,6 +3,7 @@
 
 #include "sluice/config/overrides.hpp"
 #include "sluice/pipeline/planning/plan.hpp"
+#include "sluice/pipeline/position.hpp"
 #include "sluice/pipeline/runtime/block.hpp"
 
 namespace sluice {
@@ -18,6 +19,21 @@ struct FramesRead {
 
 // Until the end, or until `use` returns false.
 FramesRead read_blocks(Plan& plan, const std::function<bool(const Block&)>& use);
+
+// Follows the frames that go into one array, so as to describe it.
+class Excerpt {
+ public:
+  void add(const Position& first, u64 frames);
+  [[nodiscard]] u64 frames() const { return frames_; }
+  // From the description of the whole stream.
+  [[nodiscard]] StreamInfo describe(StreamInfo stream) const;
+
+ private:
+  u64 first_ = 0;
+  u64 frames_ = 0;
+  bool has_break_ = false;
+};
+
 // For those who put the frames into one array.
 void warn_of_closed_gaps(const FramesRead& read);
 

@@ -41,6 +41,7 @@ class InitCommand final : public Command {
     const std::string text = pipeline_for(reading);
     output.begin();
     output.write(text);
+    output.close();
     if (output_ != "-") print_note(fmt::format("wrote {0}; `sluice run {0}` runs it\n", output_));
     if (file_.path != "-") warn_unless_it_plans(text);
     return kExitDone;

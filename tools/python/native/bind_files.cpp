@@ -1,6 +1,5 @@
 #include <fmt/format.h>
 
-#include "sluice/pipeline/position.hpp"
 #include "sluice/stages/formats/numpy_samples.hpp"
 #include "sluice/stages/recording/description.hpp"
 #include "sluice/tools/cli/console.hpp"
@@ -59,26 +58,24 @@ nb::dict info(const std::vector<std::string>& paths, const std::vector<std::stri
   return describe_file(source);
 }
 
-struct Excerpt {
+struct DescribedFrames {
   std::vector<std::uint8_t> bytes;
   StreamInfo stream;
 };
 
 // The frames numbered from `start` up to `stop`.
-Excerpt read_frames(Plan& plan, u64 start, u64 stop, const std::atomic<bool>& interrupted) {
+DescribedFrames read_frames(Plan& plan, u64 start, u64 stop, const std::atomic<bool>& interrupted) {
   NumpySamples samples(plan.source_info.stream);
   const u64 frame_bytes = samples.stream.frame_bytes();
   std::vector<std::uint8_t> bytes;
-  std::optional<Position> first;
-  bool is_whole = true;
+  Excerpt excerpt;
   if (const u64 end = std::min(stop, samples.stream.frames()); end != kUnbounded && end > start)
     bytes.reserve(saturating_mul(end - start, frame_bytes));
   const FramesRead read = read_blocks(plan, [&](const Block& block) {
     const u64 from = std::max(block.first, start);
     const u64 to = std::min(block.first + block.frames, stop);
     if (from < to) {
-      if (!first) first = {block.restarts, from};
-      is_whole = is_whole && Position{block.restarts, from} == Position{0, first->frame + (bytes.size() / frame_bytes)};
+      excerpt.add({block.restarts, from}, to - from);
       const std::string_view wanted = samples.of(block.samples, block.frames, block.first, block.scales)
                                           .substr((from - block.first) * frame_bytes, (to - from) * frame_bytes);
       bytes.insert(bytes.end(), wanted.begin(), wanted.end());
@@ -86,16 +83,13 @@ Excerpt read_frames(Plan& plan, u64 start, u64 stop, const std::atomic<bool>& in
     return to < stop && !interrupted;
   });
   warn_of_closed_gaps(read);
-  StreamInfo stream = samples.stream;
-  if (auto& time = stream.axes[0].coordinate; time && first) time->start = time->at(first->frame);
-  if (!is_whole) stream.start_mjd.reset();  // dates after a gap would be early
-  return {std::move(bytes), std::move(stream)};
+  return {std::move(bytes), excerpt.describe(samples.stream)};
 }
 
 nb::tuple read(const std::vector<std::string>& paths, const std::vector<std::string>& settings, u64 start,
                std::optional<u64> stop) {
   SourceInfo source;
-  Excerpt excerpt;
+  DescribedFrames excerpt;
   run_interruptibly([&](const std::atomic<bool>& interrupted) {
     Plan plan = plan_reading(paths, settings);
     source = plan.source_info;

@@ -41,7 +41,7 @@ class Tuning:
     results: Columns = field(repr=False)
     turn_on: Columns = field(repr=False)
     overlaps: Columns = field(repr=False)
-    chosen: dict[str, Any] | None  # the settings, as `set` takes them; None if none is within the rate
+    chosen: dict[str, Any] | None  # the settings, as `set` takes them; None if none will do
     pipeline: str | None = field(repr=False)  # YAML with those settings
     html: str = field(repr=False)
 
@@ -143,6 +143,7 @@ def tune(
     device: Device | None = None,
     block: int | None = None,
     out: Path | None = None,
+    overwrite: bool = False,
 ) -> Tuning:
     """Finds the settings that keep the most signal within a rate, with the options of `sluice tune`.
 
@@ -183,6 +184,7 @@ def tune(
             "--device": device,
             "--block": block,
             "--quiet": True,
+            "--overwrite": overwrite or None,
         }
         options |= {name: [str(value)] for name, value in single.items() if value is not None}
         _native.tune(named, options, {name: borrow(with_columns(data, named, set)) for name, data in arrays.items()})
