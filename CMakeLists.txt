@@ -59,10 +59,10 @@ include(cmake/Hdf5.cmake)
 include(cmake/Farm.cmake)
 include(cmake/Python.cmake)
 
-add_subdirectory(plugins/milkyway)
+add_subdirectory(stages/plugins/milkyway)
 add_dependencies(sluice milkyway)
 # The tests build it against an installed copy. Here it is for clang-tidy, and for a machine that cannot build.
-add_subdirectory(plugins/example EXCLUDE_FROM_ALL)
+add_subdirectory(stages/plugins/example EXCLUDE_FROM_ALL)
 set_target_properties(clip PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 include(cmake/Debian.cmake)
 

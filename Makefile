@@ -33,11 +33,11 @@ deb: all
 	cd $(BUILD) && cpack
 
 demo: all
-	@tools/demo $(BUILD)/sluice
+	@tools/scripts/demo $(BUILD)/sluice
 
 test:
 	@tools/setup build deb test
-	@tools/venv
+	@tools/scripts/venv
 	$(configure) -B $(BUILD) -DSLUICE_TESTS=ON $(with_python)
 	cmake --build $(BUILD)
 	$(in_halves) $(BUILD)/sluice_tests --gtest_brief=1
@@ -45,8 +45,8 @@ test:
 
 test-wheel:
 	@tools/setup build test
-	@tools/venv
-	tools/try_wheel $(arch_flag) $(CMAKE_FLAGS)
+	@tools/scripts/venv
+	tools/scripts/try_wheel $(arch_flag) $(CMAKE_FLAGS)
 
 test-threads:
 	@tools/setup build test
@@ -61,17 +61,17 @@ fuzz:
 	$(configure) -B build-fuzz -DCMAKE_CXX_COMPILER=clang++-19 -DSLUICE_FUZZ=ON -DSLUICE_CUDA=OFF \
 	  -DSLUICE_SANITIZE=address,undefined -DCMAKE_CXX_FLAGS_RELEASE=-O1 -DSLUICE_UNITY=ON
 	cmake --build build-fuzz --target sluice-fuzz
-	PYTHONPATH=tests/end_to_end $(PYTHON) tests/fuzz/run.py build-fuzz --seconds $(FUZZ_SECONDS) $(TARGETS)
+	PYTHONPATH=tests/end_to_end/support $(PYTHON) tests/fuzz/run.py build-fuzz --seconds $(FUZZ_SECONDS) $(TARGETS)
 
 lint:
 	@tools/setup build test lint
-	@tools/venv
+	@tools/scripts/venv
 	$(configure) -B build-lint -DSLUICE_TESTS=ON -DSLUICE_UNITY=OFF $(with_python)
-	tools/lint build-lint
+	tools/scripts/lint build-lint
 
 format:
 	@tools/setup lint
-	tools/lint --format
+	tools/scripts/lint --format
 
 docs: all
 	$(BUILD)/sluice stages --markdown > docs/reference.md

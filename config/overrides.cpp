@@ -6,7 +6,7 @@
 
 #include "sluice/config/yaml.hpp"
 #include "sluice/pipeline/planning/spelling.hpp"
-#include "sluice/pipeline/text/words.hpp"
+#include "sluice/pipeline/settings/words.hpp"
 
 namespace sluice {
 namespace {

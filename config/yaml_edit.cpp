@@ -4,8 +4,8 @@
 #include <yaml-cpp/yaml.h>
 
 #include "sluice/config/yaml.hpp"
+#include "sluice/pipeline/settings/words.hpp"
 #include "sluice/pipeline/text/text_file.hpp"
-#include "sluice/pipeline/text/words.hpp"
 
 namespace sluice {
 namespace {

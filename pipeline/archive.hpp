@@ -7,11 +7,11 @@
 #include <queue>
 #include <span>
 
+#include "sluice/kernels/base/number.hpp"
 #include "sluice/kernels/device/device.hpp"
-#include "sluice/kernels/number.hpp"
-#include "sluice/pipeline/runtime/counter.hpp"
 #include "sluice/pipeline/settings/mistake.hpp"
 #include "sluice/pipeline/stream.hpp"
+#include "sluice/pipeline/system/counter.hpp"
 
 namespace sluice {
 
@@ -135,9 +135,9 @@ class Archive {
   }
 
   // In the heap's own order, so that equal items still come out as they would have.
-  template <class T, class Order>
-  void keep(std::priority_queue<T, std::vector<T>, Order>& queue) {
-    struct Opened : std::priority_queue<T, std::vector<T>, Order> {
+  template <class T, class ChangeRequest>
+  void keep(std::priority_queue<T, std::vector<T>, ChangeRequest>& queue) {
+    struct Opened : std::priority_queue<T, std::vector<T>, ChangeRequest> {
       static auto items() { return &Opened::c; }
     };
     keep(queue.*Opened::items());

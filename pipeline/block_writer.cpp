@@ -5,7 +5,7 @@
 #include <utility>
 
 #include "sluice/pipeline/discards.hpp"
-#include "sluice/pipeline/runtime/ring.hpp"
+#include "sluice/pipeline/ring.hpp"
 
 namespace sluice {
 namespace {
@@ -86,8 +86,8 @@ void BlockWriter::leave_out_covered(Block& block) {
 }
 
 u64 BlockWriter::frames_covered() {
-  if (limits_.itinerary == nullptr) return covered_from(next_frame_);
-  leg_ = limits_.itinerary->leg_from(place_, written_end_);
+  if (limits_.schedule == nullptr) return covered_from(next_frame_);
+  leg_ = limits_.schedule->range_from(place_, written_end_);
   return leg_.is_wanted ? 0 : leg_.frames;
 }
 
@@ -119,7 +119,7 @@ bool BlockWriter::has_room() const {
 }
 
 std::span<std::byte> BlockWriter::room() {
-  if (limits_.itinerary != nullptr) leg_ = limits_.itinerary->leg_from(place_, written_end_);
+  if (limits_.schedule != nullptr) leg_ = limits_.schedule->range_from(place_, written_end_);
   const Block& block = open_block();
   return {block.slot + (block.frames * limits_.frame_bytes),
           std::min(limits_.block_frames - block.frames, leg_.frames) * limits_.frame_bytes};
@@ -212,7 +212,7 @@ void BlockWriter::arrive_at(Position next, u64 place, bool afresh) {
 
 void BlockWriter::incident(Incident met) {
   if (met.times == 0) return;
-  if (limits_.itinerary != nullptr) return limits_.itinerary->note(place_, std::move(met));
+  if (limits_.schedule != nullptr) return limits_.schedule->note(place_, std::move(met));
   const bool is_first = counts_.add_incident(met.cause, met.times);
   if ((is_first || met.warns_each_time) && !met.warning.empty()) control_.warn(met.warning);
 }

@@ -3,13 +3,13 @@
 #include <map>
 #include <span>
 
-#include "sluice/pipeline/itinerary.hpp"
+#include "sluice/pipeline/block.hpp"
+#include "sluice/pipeline/control.hpp"
 #include "sluice/pipeline/position.hpp"
-#include "sluice/pipeline/runtime/block.hpp"
-#include "sluice/pipeline/runtime/control.hpp"
-#include "sluice/pipeline/runtime/counter.hpp"
-#include "sluice/pipeline/runtime/waiting.hpp"
+#include "sluice/pipeline/read_schedule.hpp"
 #include "sluice/pipeline/source.hpp"
+#include "sluice/pipeline/system/counter.hpp"
+#include "sluice/pipeline/system/waiting.hpp"
 
 namespace sluice {
 
@@ -42,8 +42,8 @@ class BlockWriter {
     Wait wait = Wait::adaptive;
     u64 threads = 1;
     OnOverload on_overload = OnOverload::hold;
-    Position resume_at{};            // a checkpoint covers the frames before it, which go no further
-    Itinerary* itinerary = nullptr;  // only for a source that can be read again
+    Position resume_at{};              // a checkpoint covers the frames before it, which go no further
+    ReadSchedule* schedule = nullptr;  // only for a source that can be read again
   };
 
   BlockWriter(Ring& ring, const Limits& limits, Control& control, SourceCounts& counts);
@@ -51,7 +51,7 @@ class BlockWriter {
   [[nodiscard]] bool stopping() const { return control_.stopping(); }
   [[nodiscard]] u64 next_frame() const { return next_frame_; }
   [[nodiscard]] Position position() const { return {restarts_, next_frame_}; }
-  // See Itinerary.
+  // See ReadSchedule.
   [[nodiscard]] u64 place() const { return place_; }
   [[nodiscard]] u64 block_frames() const { return limits_.block_frames; }
 
@@ -116,7 +116,7 @@ class BlockWriter {
   u64 next_frame_ = 0;
   u64 place_ = 0;
   u64 written_end_ = 0;  // a place
-  Itinerary::Leg leg_{kUnbounded, true};
+  ReadSchedule::ReadRange leg_{kUnbounded, true};
   bool afresh_ = false;
   bool begun_ = false;
   u64 restarts_ = 0;

@@ -8,7 +8,7 @@
 #include <tuple>
 #include <vector>
 
-#include "sluice/kernels/number.hpp"
+#include "sluice/kernels/base/number.hpp"
 #include "sluice/pipeline/stream.hpp"
 
 namespace sluice {

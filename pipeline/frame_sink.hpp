@@ -1,13 +1,13 @@
 #pragma once
 
 #include "sluice/kernels/device/crew.hpp"
-#include "sluice/pipeline/runtime/block.hpp"
+#include "sluice/pipeline/block.hpp"
 #include "sluice/pipeline/sink.hpp"
 #include "sluice/pipeline/source.hpp"
 
 namespace sluice {
 
-class Graph;
+class StageBackend;
 struct Plan;
 
 // A block whose candidates have been handed over. Dropped blocks are never tapped.
@@ -16,8 +16,8 @@ struct TappedBlock {
   Crew& crew;
   u64 restarts = 0;    // of the source's numbering, before it
   u64 candidates = 0;  // handed over so far: once the sinks have had this many, they have had all that it decides
-  std::optional<u64> last_decision{};  // the decision frame of one of its own candidates, if it has any
-  const Graph* graph = nullptr;        // to ask about this block, unless it was abandoned
+  std::optional<u64> last_decision{};   // the decision frame of one of its own candidates, if it has any
+  const StageBackend* graph = nullptr;  // to ask about this block, unless it was abandoned
 };
 
 // Sees the source's frames on the executor's thread. With a live source it must not wait, lock or allocate.

@@ -5,7 +5,7 @@
 #include "sluice/pipeline/candidate.hpp"
 #include "sluice/pipeline/change.hpp"
 #include "sluice/pipeline/component.hpp"
-#include "sluice/pipeline/runtime/control.hpp"
+#include "sluice/pipeline/control.hpp"
 
 namespace sluice {
 

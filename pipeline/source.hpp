@@ -22,7 +22,7 @@ struct SourceInfo {
   OnOverload on_overload = OnOverload::hold;  // unless the pipeline says otherwise
   // Another process would get the same frames from it. It writes only into room(), and has no other effect.
   bool can_be_read_again = false;
-  std::vector<u64> seams{};  // the places at which its second and later files begin: see Itinerary
+  std::vector<u64> seams{};  // the places at which its second and later files begin: see ReadSchedule
   bool has_samples = true;   // or else its blocks only stand for frames that other processes hold
   // For `device: auto`, where it will give far fewer frames than its stream is long, as a recording may.
   u64 most_frames = kUnbounded;

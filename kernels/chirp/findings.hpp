@@ -5,8 +5,8 @@
 #include <cstring>
 #include <limits>
 
+#include "sluice/kernels/base/level.hpp"
 #include "sluice/kernels/device/atomics.hpp"
-#include "sluice/kernels/level.hpp"
 
 namespace sluice {
 

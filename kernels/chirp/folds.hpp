@@ -106,7 +106,7 @@ class FoldWalk {
   std::array<Values, kUnrolled + 1> low_{};
 };
 
-// Orders a segment's trials by a positive measure, and of equals puts the first ahead.
+// ChangeQueue a segment's trials by a positive measure, and of equals puts the first ahead.
 SLUICE_HOST_DEVICE inline u64 fold_key(float measure, u32 trial) {
   return (u64{std::bit_cast<u32>(measure)} << 32U) | ~trial;
 }

@@ -1,5 +1,5 @@
+#include "sluice/kernels/base/simd.hpp"
 #include "sluice/kernels/chirp/folds.hpp"
-#include "sluice/kernels/simd.hpp"
 
 namespace sluice {
 namespace {

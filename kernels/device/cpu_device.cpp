@@ -3,9 +3,9 @@
 #include <cstdlib>
 #include <cstring>
 
+#include "sluice/kernels/base/simd.hpp"
 #include "sluice/kernels/device/device.hpp"
 #include "sluice/kernels/device/host_memory.hpp"
-#include "sluice/kernels/simd.hpp"
 
 namespace sluice {
 namespace {
@@ -32,7 +32,7 @@ struct CpuQueue final : Queue {
   void follow(const Event& /*event*/) override {}
   void finish() override {}
   [[nodiscard]] bool idle() const override { return true; }
-  std::unique_ptr<Replay> capture(const std::function<void()>& /*enqueue*/) override { return nullptr; }
+  std::unique_ptr<CapturedGraph> capture(const std::function<void()>& /*enqueue*/) override { return nullptr; }
   [[nodiscard]] void* cuda_stream() const override { return nullptr; }
 };
 

@@ -27,9 +27,9 @@ class Event : Immovable {
 };
 
 // Work recorded from a queue, which can be put on it again in one call: a CUDA graph.
-class Replay : Immovable {
+class CapturedGraph : Immovable {
  public:
-  virtual ~Replay() = default;
+  virtual ~CapturedGraph() = default;
   virtual void start() = 0;
 };
 
@@ -45,7 +45,7 @@ class Queue : Immovable {
   // Whether all its work is done. Like finish(), it throws if any failed.
   [[nodiscard]] virtual bool idle() const = 0;
   // Records the work that `enqueue` puts on this queue, without running it. Null if the device has no such thing.
-  virtual std::unique_ptr<Replay> capture(const std::function<void()>& enqueue) = 0;
+  virtual std::unique_ptr<CapturedGraph> capture(const std::function<void()>& enqueue) = 0;
   // The cudaStream_t, or null if kernels on this queue run on the CPU.
   [[nodiscard]] virtual void* cuda_stream() const = 0;
 

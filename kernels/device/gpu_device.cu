@@ -41,7 +41,7 @@ class GpuEvent final : public Event {
   cudaEvent_t event_ = nullptr;
 };
 
-class GpuReplay final : public Replay {
+class GpuReplay final : public CapturedGraph {
  public:
   GpuReplay(cudaGraph_t graph, cudaStream_t stream) : stream_(stream) {
     const cudaError_t status = cudaGraphInstantiate(&executable_, graph);
@@ -78,7 +78,7 @@ class GpuQueue final : public Queue {
   void finish() override { check_cuda(cudaStreamSynchronize(stream_), "running a block"); }
   [[nodiscard]] bool idle() const override { return is_done(cudaStreamQuery(stream_)); }
 
-  std::unique_ptr<Replay> capture(const std::function<void()>& enqueue) override {
+  std::unique_ptr<CapturedGraph> capture(const std::function<void()>& enqueue) override {
     cudaGraph_t graph = nullptr;
     check_cuda(cudaStreamBeginCapture(stream_, cudaStreamCaptureModeThreadLocal), "recording a graph");
     try {

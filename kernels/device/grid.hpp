@@ -5,9 +5,9 @@
 // The algorithm's folder instantiates these two for each of its Ops, from grid_cpu.hpp and grid_gpu.cuh.
 #pragma once
 
+#include "sluice/kernels/base/sample_type.hpp"
 #include "sluice/kernels/device/atomics.hpp"
 #include "sluice/kernels/device/device.hpp"
-#include "sluice/kernels/sample_type.hpp"
 
 namespace sluice {
 

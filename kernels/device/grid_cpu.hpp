@@ -1,7 +1,7 @@
 #pragma once
 
+#include "sluice/kernels/base/simd.hpp"
 #include "sluice/kernels/device/grid.hpp"
-#include "sluice/kernels/simd.hpp"
 
 namespace sluice {
 

@@ -1,8 +1,8 @@
 #pragma once
 
-#include "sluice/kernels/frame_parts.hpp"
+#include "sluice/kernels/base/frame_parts.hpp"
+#include "sluice/kernels/base/level.hpp"
 #include "sluice/kernels/fused/frame_window.hpp"
-#include "sluice/kernels/level.hpp"
 
 namespace sluice {
 

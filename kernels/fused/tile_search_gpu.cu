@@ -1,8 +1,8 @@
 #include <atomic>
 
+#include "sluice/kernels/base/located_sample.hpp"
 #include "sluice/kernels/fused/tile.cuh"
 #include "sluice/kernels/fused/tile_protocol.hpp"
-#include "sluice/kernels/located_sample.hpp"
 
 namespace sluice {
 namespace {

@@ -2,7 +2,7 @@
 
 #include <array>
 
-#include "sluice/kernels/located_sample.hpp"
+#include "sluice/kernels/base/located_sample.hpp"
 #include "sluice/kernels/select/page.hpp"
 
 namespace sluice {

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
+#include "sluice/kernels/base/located_sample.hpp"
 #include "sluice/kernels/device/device.hpp"
-#include "sluice/kernels/located_sample.hpp"
 #include "sluice/kernels/select/page.hpp"
 
 namespace sluice {

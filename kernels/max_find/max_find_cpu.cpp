@@ -1,7 +1,7 @@
 #include <cmath>
 #include <limits>
 
-#include "sluice/kernels/best_of.hpp"
+#include "sluice/kernels/base/best_of.hpp"
 #include "sluice/kernels/max_find/max_find.hpp"
 #include "sluice/kernels/select/find_passing.hpp"
 

@@ -1,7 +1,7 @@
 #pragma once
 
+#include "sluice/kernels/base/sample_type.hpp"
 #include "sluice/kernels/device/device.hpp"
-#include "sluice/kernels/sample_type.hpp"
 
 namespace sluice {
 

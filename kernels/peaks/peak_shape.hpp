@@ -4,7 +4,7 @@
 #include <algorithm>
 #include <limits>
 
-#include "sluice/kernels/level.hpp"
+#include "sluice/kernels/base/level.hpp"
 
 namespace sluice {
 

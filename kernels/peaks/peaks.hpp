@@ -4,9 +4,9 @@
 
 #include <algorithm>
 
+#include "sluice/kernels/base/series_layout.hpp"
 #include "sluice/kernels/peaks/peak_shape.hpp"
 #include "sluice/kernels/select/page.hpp"
-#include "sluice/kernels/series_layout.hpp"
 
 namespace sluice {
 

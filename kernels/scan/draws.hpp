@@ -4,8 +4,8 @@
 #include <algorithm>
 #include <cmath>
 
+#include "sluice/kernels/base/split_mix.hpp"
 #include "sluice/kernels/scan/score.hpp"
-#include "sluice/kernels/split_mix.hpp"
 
 namespace sluice {
 

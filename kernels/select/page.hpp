@@ -1,7 +1,7 @@
 // Selection: every detector kernel turns a few of its many items into *pieces*, kept in item order.
 #pragma once
 
-#include "sluice/kernels/level.hpp"
+#include "sluice/kernels/base/level.hpp"
 #include "sluice/kernels/select/receipt.hpp"
 
 namespace sluice {

@@ -3,7 +3,7 @@
 #include <array>
 #include <cstring>
 
-#include "sluice/kernels/frame_parts.hpp"
+#include "sluice/kernels/base/frame_parts.hpp"
 #include "sluice/kernels/select/page.hpp"
 
 namespace sluice {

@@ -1,9 +1,9 @@
 #include <cstring>
 
+#include "sluice/kernels/base/simd.hpp"
 #include "sluice/kernels/device/grid_cpu.hpp"
 #include "sluice/kernels/shift_sum/shift_sum.hpp"
 #include "sluice/kernels/shift_sum/track_sums.hpp"
-#include "sluice/kernels/simd.hpp"
 
 namespace sluice {
 namespace {

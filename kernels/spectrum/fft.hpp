@@ -1,8 +1,8 @@
 // The FFTs of both devices behind one interface.
 #pragma once
 
+#include "sluice/kernels/base/sample_type.hpp"
 #include "sluice/kernels/device/device.hpp"
-#include "sluice/kernels/sample_type.hpp"
 
 namespace sluice {
 

@@ -7,7 +7,7 @@
 #include <numbers>
 #include <vector>
 
-#include "sluice/kernels/simd.hpp"
+#include "sluice/kernels/base/simd.hpp"
 #include "sluice/kernels/spectrum/fft.hpp"
 
 namespace sluice {

@@ -1,8 +1,8 @@
 // What comes before and after the FFT. Both work on pairs: a complex value, or two real ones in a row.
 #pragma once
 
+#include "sluice/kernels/base/real_type.hpp"
 #include "sluice/kernels/device/grid.hpp"
-#include "sluice/kernels/real_type.hpp"
 
 namespace sluice {
 

@@ -4,8 +4,8 @@
 
 #include <algorithm>
 
+#include "sluice/kernels/base/series_layout.hpp"
 #include "sluice/kernels/select/page.hpp"
-#include "sluice/kernels/series_layout.hpp"
 
 namespace sluice {
 

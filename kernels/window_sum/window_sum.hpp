@@ -2,8 +2,8 @@
 
 #include <array>
 
+#include "sluice/kernels/base/sample_type.hpp"
 #include "sluice/kernels/device/device.hpp"
-#include "sluice/kernels/sample_type.hpp"
 
 namespace sluice {
 

@@ -2,7 +2,7 @@
 
 #include "sluice/kernels/spectrum/fft.hpp"
 #include "sluice/pipeline/planning/steps.hpp"
-#include "sluice/pipeline/runtime/machine_memory.hpp"
+#include "sluice/pipeline/system/machine_memory.hpp"
 #include "sluice/pipeline/uses_fft.hpp"
 
 namespace sluice {

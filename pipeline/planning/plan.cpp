@@ -1,7 +1,7 @@
 #include "sluice/pipeline/frame_sink.hpp"
 #include "sluice/pipeline/particular_sink.hpp"
 #include "sluice/pipeline/planning/steps.hpp"
-#include "sluice/pipeline/runtime/cores.hpp"
+#include "sluice/pipeline/system/cores.hpp"
 
 namespace sluice {
 namespace {

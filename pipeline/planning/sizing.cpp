@@ -2,9 +2,9 @@
 
 #include <bit>
 
-#include "sluice/kernels/frame_parts.hpp"
+#include "sluice/kernels/base/frame_parts.hpp"
 #include "sluice/pipeline/planning/steps.hpp"
-#include "sluice/pipeline/runtime/machine_memory.hpp"
+#include "sluice/pipeline/system/machine_memory.hpp"
 
 namespace sluice {
 namespace {

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "sluice/pipeline/registry.hpp"
-#include "sluice/pipeline/runtime/waiting.hpp"
+#include "sluice/pipeline/system/waiting.hpp"
 
 namespace sluice {
 

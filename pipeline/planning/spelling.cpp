@@ -1,7 +1,7 @@
 #include "sluice/pipeline/planning/spelling.hpp"
 
 #include "sluice/pipeline/planning/spec.hpp"
-#include "sluice/pipeline/text/words.hpp"
+#include "sluice/pipeline/settings/words.hpp"
 
 namespace sluice {
 namespace {

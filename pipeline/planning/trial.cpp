@@ -3,7 +3,7 @@
 #include <cstring>
 
 #include "sluice/pipeline/block_writer.hpp"
-#include "sluice/pipeline/run.hpp"
+#include "sluice/pipeline/control/run.hpp"
 
 namespace sluice {
 namespace {

@@ -4,8 +4,8 @@
 
 #include <fstream>
 
-#include "sluice/pipeline/runtime/descriptor.hpp"
 #include "sluice/pipeline/settings/mistake.hpp"
+#include "sluice/pipeline/system/descriptor.hpp"
 
 namespace sluice {
 namespace {

@@ -5,7 +5,7 @@
 #include <cmath>
 #include <map>
 
-#include "sluice/pipeline/text/words.hpp"
+#include "sluice/pipeline/settings/words.hpp"
 
 namespace sluice {
 namespace {

@@ -8,7 +8,7 @@
 #include <cmath>
 #include <utility>
 
-#include "sluice/pipeline/text/words.hpp"
+#include "sluice/pipeline/settings/words.hpp"
 
 namespace sluice {
 namespace {

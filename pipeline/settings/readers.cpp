@@ -4,7 +4,7 @@
 
 #include <cmath>
 
-#include "sluice/pipeline/text/words.hpp"
+#include "sluice/pipeline/settings/words.hpp"
 
 namespace sluice {
 namespace {

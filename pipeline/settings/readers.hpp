@@ -7,7 +7,7 @@
 #include <string>
 #include <vector>
 
-#include "sluice/kernels/level.hpp"
+#include "sluice/kernels/base/level.hpp"
 #include "sluice/pipeline/settings/quantity.hpp"
 #include "sluice/pipeline/settings/value.hpp"
 

@@ -1,7 +1,7 @@
 #pragma once
 
+#include "sluice/pipeline/settings/words.hpp"
 #include "sluice/pipeline/stage.hpp"
-#include "sluice/pipeline/text/words.hpp"
 
 namespace sluice {
 

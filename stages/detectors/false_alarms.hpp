@@ -2,7 +2,7 @@
 
 #include <map>
 
-#include "sluice/kernels/level.hpp"
+#include "sluice/kernels/base/level.hpp"
 #include "sluice/pipeline/component.hpp"
 #include "sluice/pipeline/stream.hpp"
 

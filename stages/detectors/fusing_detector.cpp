@@ -1,7 +1,7 @@
 #include "sluice/stages/detectors/fusing_detector.hpp"
 
+#include "sluice/kernels/base/located_sample.hpp"
 #include "sluice/kernels/fused/frame_sums_cpu.hpp"
-#include "sluice/kernels/located_sample.hpp"
 #include "sluice/kernels/select/search_in_parts.hpp"
 #include "sluice/stages/transforms/window_sum.hpp"
 

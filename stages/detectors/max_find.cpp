@@ -1,13 +1,13 @@
 #include "sluice/kernels/max_find/max_find.hpp"
 
-#include "sluice/kernels/best_of.hpp"
+#include "sluice/kernels/base/best_of.hpp"
 #include "sluice/pipeline/archive.hpp"
 #include "sluice/pipeline/holds.hpp"
 #include "sluice/pipeline/registry.hpp"
 #include "sluice/pipeline/variant.hpp"
+#include "sluice/stages/candidates/best_candidates.hpp"
 #include "sluice/stages/common/span.hpp"
 #include "sluice/stages/detectors/fusing_detector.hpp"
-#include "sluice/stages/sifters/best_candidates.hpp"
 
 namespace sluice {
 namespace {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "sluice/kernels/level.hpp"
+#include "sluice/kernels/base/level.hpp"
 #include "sluice/pipeline/stream.hpp"
 
 namespace sluice {

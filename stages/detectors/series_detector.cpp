@@ -1,7 +1,7 @@
 #include "sluice/stages/detectors/series_detector.hpp"
 
 #include <utility>
-#include "sluice/kernels/best_of.hpp"
+#include "sluice/kernels/base/best_of.hpp"
 #include "sluice/stages/common/streams.hpp"
 
 namespace sluice {

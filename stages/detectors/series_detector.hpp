@@ -2,7 +2,7 @@
 
 #include <utility>
 
-#include "sluice/kernels/series_layout.hpp"
+#include "sluice/kernels/base/series_layout.hpp"
 #include "sluice/pipeline/archive.hpp"
 #include "sluice/pipeline/holds.hpp"
 #include "sluice/stages/common/span.hpp"

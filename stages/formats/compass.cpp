@@ -4,7 +4,7 @@
 #include <charconv>
 #include <set>
 
-#include "sluice/pipeline/text/words.hpp"
+#include "sluice/pipeline/settings/words.hpp"
 #include "sluice/stages/formats/compass_records.hpp"
 
 namespace sluice::compass {

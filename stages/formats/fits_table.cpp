@@ -4,7 +4,7 @@
 
 #include <charconv>
 
-#include "sluice/pipeline/text/words.hpp"
+#include "sluice/pipeline/settings/words.hpp"
 #include "sluice/stages/formats/packed_frames.hpp"
 
 namespace sluice {

@@ -5,7 +5,7 @@
 #include <algorithm>
 
 #include "sluice/pipeline/plugins/plugins.hpp"
-#include "sluice/pipeline/text/words.hpp"
+#include "sluice/pipeline/settings/words.hpp"
 
 namespace sluice {
 namespace {

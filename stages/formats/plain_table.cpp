@@ -5,8 +5,8 @@
 #include <charconv>
 #include <cmath>
 
-#include "sluice/pipeline/runtime/cores.hpp"
-#include "sluice/pipeline/runtime/thread_pool.hpp"
+#include "sluice/pipeline/system/cores.hpp"
+#include "sluice/pipeline/system/thread_pool.hpp"
 
 namespace sluice {
 namespace {

@@ -4,8 +4,8 @@
 #include <cmath>
 #include <set>
 
+#include "sluice/pipeline/settings/words.hpp"
 #include "sluice/pipeline/text/text_file.hpp"
-#include "sluice/pipeline/text/words.hpp"
 #include "sluice/stages/formats/packed_frames.hpp"
 #include "sluice/stages/formats/sigmf_meta.hpp"
 #include "sluice/stages/formats/stretches.hpp"

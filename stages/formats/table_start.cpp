@@ -2,7 +2,7 @@
 
 #include <utility>
 
-#include "sluice/pipeline/text/words.hpp"
+#include "sluice/pipeline/settings/words.hpp"
 #include "sluice/stages/formats/text_cells.hpp"
 
 namespace sluice {

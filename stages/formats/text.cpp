@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <numeric>
 
-#include "sluice/pipeline/text/words.hpp"
+#include "sluice/pipeline/settings/words.hpp"
 #include "sluice/stages/formats/plain_table.hpp"
 #include "sluice/stages/formats/table_start.hpp"
 #include "sluice/stages/formats/text_cells.hpp"

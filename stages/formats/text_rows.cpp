@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <array>
 
-#include "sluice/pipeline/text/words.hpp"
+#include "sluice/pipeline/settings/words.hpp"
 #include "sluice/stages/formats/text_cells.hpp"
 
 namespace sluice {

@@ -3,7 +3,7 @@
 
 #include <string_view>
 
-#include "sluice/kernels/sample_type.hpp"
+#include "sluice/kernels/base/sample_type.hpp"
 
 namespace sluice {
 

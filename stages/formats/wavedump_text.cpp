@@ -2,7 +2,7 @@
 
 #include <fmt/format.h>
 
-#include "sluice/pipeline/text/words.hpp"
+#include "sluice/pipeline/settings/words.hpp"
 #include "sluice/stages/formats/text_cells.hpp"
 #include "sluice/stages/formats/text_rows.hpp"
 

@@ -8,7 +8,7 @@
 #include <fstream>
 #include <sstream>
 
-#include "sluice/pipeline/runtime/descriptor.hpp"
+#include "sluice/pipeline/system/descriptor.hpp"
 
 namespace sluice {
 namespace {

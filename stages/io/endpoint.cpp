@@ -6,7 +6,7 @@
 
 #include <thread>
 
-#include "sluice/pipeline/runtime/descriptor.hpp"
+#include "sluice/pipeline/system/descriptor.hpp"
 #include "sluice/stages/io/host_port.hpp"
 
 namespace sluice {

@@ -12,7 +12,7 @@
 #include <utility>
 #include <zmq_addon.hpp>
 
-#include "sluice/pipeline/runtime/descriptor.hpp"
+#include "sluice/pipeline/system/descriptor.hpp"
 
 namespace sluice {
 namespace {

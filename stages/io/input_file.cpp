@@ -13,7 +13,7 @@
 #include <vector>
 
 #include "sluice/pipeline/settings/mistake.hpp"
-#include "sluice/pipeline/text/words.hpp"
+#include "sluice/pipeline/settings/words.hpp"
 #include "sluice/stages/io/output_file.hpp"
 #include "sluice/stages/io/unpacked_stream.hpp"
 

@@ -5,8 +5,8 @@
 #include <span>
 
 #include "sluice/kernels/device/device.hpp"
-#include "sluice/pipeline/runtime/descriptor.hpp"
 #include "sluice/pipeline/settings/quantity.hpp"
+#include "sluice/pipeline/system/descriptor.hpp"
 
 namespace sluice {
 

@@ -7,8 +7,8 @@
 #include <vector>
 
 #include "sluice/kernels/device/device.hpp"
-#include "sluice/pipeline/runtime/descriptor.hpp"
 #include "sluice/pipeline/settings/quantity.hpp"
+#include "sluice/pipeline/system/descriptor.hpp"
 #include "sluice/stages/io/host_port.hpp"
 
 namespace sluice {

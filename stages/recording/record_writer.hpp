@@ -2,8 +2,8 @@
 
 #include <deque>
 
-#include "sluice/pipeline/runtime/control.hpp"
-#include "sluice/pipeline/runtime/counter.hpp"
+#include "sluice/pipeline/control.hpp"
+#include "sluice/pipeline/system/counter.hpp"
 #include "sluice/stages/io/result_file.hpp"
 #include "sluice/stages/recording/layout.hpp"
 

@@ -4,7 +4,7 @@
 #include <thread>
 
 #include "sluice/pipeline/frame_sink.hpp"
-#include "sluice/pipeline/runtime/doorbell.hpp"
+#include "sluice/pipeline/system/doorbell.hpp"
 #include "sluice/stages/recording/record_queue.hpp"
 #include "sluice/stages/recording/record_writer.hpp"
 

@@ -1,5 +1,5 @@
 #include "sluice/pipeline/registry.hpp"
-#include "sluice/pipeline/text/words.hpp"
+#include "sluice/pipeline/settings/words.hpp"
 #include "sluice/stages/sinks/json_lines.hpp"
 #include "sluice/stages/sinks/text_sink.hpp"
 

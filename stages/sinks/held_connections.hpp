@@ -9,7 +9,7 @@
 #include <set>
 #include <vector>
 
-#include "sluice/pipeline/runtime/descriptor.hpp"
+#include "sluice/pipeline/system/descriptor.hpp"
 
 namespace sluice {
 

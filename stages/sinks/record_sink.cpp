@@ -2,7 +2,7 @@
 
 #include "sluice/pipeline/planning/paths.hpp"
 #include "sluice/pipeline/planning/plan.hpp"
-#include "sluice/pipeline/runtime/machine_memory.hpp"
+#include "sluice/pipeline/system/machine_memory.hpp"
 #include "sluice/pipeline/writes_files.hpp"
 #include "sluice/stages/recording/description.hpp"
 #include "sluice/stages/recording/recorder.hpp"

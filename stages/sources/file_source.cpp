@@ -154,7 +154,7 @@ class FileSource final : public Source {
     const auto count = [&](const std::string& cause, const std::string& warning) {
       writer.incident({cause, warning, 1, /*warns_each_time=*/cause == "damaged_records"});
     };
-    const FeedContext context{readers, follow_timeout_, count, writer.limits().itinerary != nullptr};
+    const FeedContext context{readers, follow_timeout_, count, writer.limits().schedule != nullptr};
     const std::unique_ptr<FileFeed> feed = open_feed(context);
     play(*feed, writer);
     feed->close();

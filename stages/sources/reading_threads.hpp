@@ -1,7 +1,7 @@
 #pragma once
 
 #include "sluice/pipeline/block_writer.hpp"
-#include "sluice/pipeline/runtime/thread_pool.hpp"
+#include "sluice/pipeline/system/thread_pool.hpp"
 #include "sluice/stages/io/input_file.hpp"
 
 namespace sluice {

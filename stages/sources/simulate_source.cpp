@@ -1,7 +1,7 @@
 #include <cmath>
 
 #include "sluice/pipeline/registry.hpp"
-#include "sluice/pipeline/runtime/thread_pool.hpp"
+#include "sluice/pipeline/system/thread_pool.hpp"
 #include "sluice/pipeline/writes_files.hpp"
 #include "sluice/stages/io/result_file.hpp"
 #include "sluice/stages/sinks/json_lines.hpp"

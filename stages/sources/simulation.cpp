@@ -5,7 +5,7 @@
 #include <cmath>
 #include <numbers>
 
-#include "sluice/kernels/split_mix.hpp"
+#include "sluice/kernels/base/split_mix.hpp"
 
 namespace sluice {
 namespace {

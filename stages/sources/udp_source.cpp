@@ -33,7 +33,7 @@ class Reception {
 
   void run() {
     std::optional<Clock::time_point> drain_until;
-    Patience patience(writer_.limits().wait);
+    Backoff patience(writer_.limits().wait);
     while (!order_.ended() && !misfit_has_ended_) {
       if (writer_.stopping() && !drain_until) drain_until = Clock::now() + kLongestUdpDrain;
       if (drain_until && Clock::now() > *drain_until) {
@@ -60,7 +60,7 @@ class Reception {
   }
 
   // Returns false once the silence has ended the stream.
-  bool await_packets(Patience& patience) {
+  bool await_packets(Backoff& patience) {
     const Clock::time_point now = Clock::now();
     if (endings_.by_silence && heard_at_ && now - *heard_at_ >= *endings_.by_silence) return false;
     const Duration until_expiry = order_.expire(now);

@@ -6,7 +6,7 @@
 #include <sstream>
 
 #include "sluice/pipeline/registry.hpp"
-#include "sluice/pipeline/text/words.hpp"
+#include "sluice/pipeline/settings/words.hpp"
 #include "sluice/stages/common/span.hpp"
 #include "sluice/stages/common/streams.hpp"
 

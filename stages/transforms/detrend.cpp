@@ -1,5 +1,5 @@
+#include "sluice/kernels/base/real_type.hpp"
 #include "sluice/kernels/noise/running_median.hpp"
-#include "sluice/kernels/real_type.hpp"
 #include "sluice/pipeline/registry.hpp"
 #include "sluice/stages/transforms/tiled_axis.hpp"
 

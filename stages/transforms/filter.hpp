@@ -3,8 +3,8 @@
 
 #include <fmt/format.h>
 
+#include "sluice/kernels/base/real_type.hpp"
 #include "sluice/kernels/filter/arithmetic.hpp"
-#include "sluice/kernels/real_type.hpp"
 #include "sluice/pipeline/stage.hpp"
 #include "sluice/stages/common/streams.hpp"
 

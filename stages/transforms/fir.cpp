@@ -1,7 +1,7 @@
 // fir and trapezoid: filters of finite length.
 #include "sluice/kernels/filter/fir.hpp"
 
-#include "sluice/kernels/real_type.hpp"
+#include "sluice/kernels/base/real_type.hpp"
 #include "sluice/kernels/widen/widen.hpp"
 #include "sluice/kernels/window_sum/window_sum.hpp"
 #include "sluice/pipeline/registry.hpp"

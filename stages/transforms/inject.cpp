@@ -5,7 +5,7 @@
 #include <cmath>
 #include <cstring>
 
-#include "sluice/kernels/split_mix.hpp"
+#include "sluice/kernels/base/split_mix.hpp"
 #include "sluice/pipeline/registry.hpp"
 
 namespace sluice {

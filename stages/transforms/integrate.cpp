@@ -2,7 +2,7 @@
 
 #include <fmt/format.h>
 
-#include "sluice/kernels/real_type.hpp"
+#include "sluice/kernels/base/real_type.hpp"
 #include "sluice/pipeline/registry.hpp"
 #include "sluice/stages/common/span.hpp"
 #include "sluice/stages/common/streams.hpp"

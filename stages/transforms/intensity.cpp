@@ -4,7 +4,7 @@
 
 #include <bit>
 
-#include "sluice/kernels/real_type.hpp"
+#include "sluice/kernels/base/real_type.hpp"
 #include "sluice/pipeline/registry.hpp"
 #include "sluice/stages/common/streams.hpp"
 

@@ -7,7 +7,7 @@
 #include <numbers>
 #include <numeric>
 
-#include "sluice/kernels/real_type.hpp"
+#include "sluice/kernels/base/real_type.hpp"
 #include "sluice/pipeline/registry.hpp"
 #include "sluice/pipeline/uses_fft.hpp"
 #include "sluice/stages/common/streams.hpp"

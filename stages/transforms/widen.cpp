@@ -1,6 +1,6 @@
 #include "sluice/kernels/widen/widen.hpp"
 
-#include "sluice/kernels/real_type.hpp"
+#include "sluice/kernels/base/real_type.hpp"
 #include "sluice/kernels/widen/row_scales.hpp"
 #include "sluice/pipeline/registry.hpp"
 #include "sluice/stages/common/streams.hpp"

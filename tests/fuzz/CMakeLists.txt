@@ -5,7 +5,7 @@ add_executable(sluice-fuzz ${targets})
 target_include_directories(sluice-fuzz PRIVATE ${PROJECT_SOURCE_DIR})
 
 # Parsers that are in no library. The plug-in's are compiled in, since a target may load nothing.
-set(milkyway ${PROJECT_SOURCE_DIR}/plugins/milkyway)
+set(milkyway ${PROJECT_SOURCE_DIR}/stages/plugins/milkyway)
 file(GLOB borrowed CONFIGURE_DEPENDS ${milkyway}/files/*.cpp)
 list(APPEND borrowed ${milkyway}/model.cpp)
 set(tools farm/messages.cpp farm/range_log.cpp)

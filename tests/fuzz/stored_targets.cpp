@@ -7,7 +7,7 @@
 #include "sluice/pipeline/plugins/stamp.hpp"
 #include "sluice/stages/io/checksum.hpp"
 #include "sluice/tools/cli/checkpoint_file.hpp"
-#include "sluice/tools/farm/post.hpp"
+#include "sluice/tools/farm/mpi_transport.hpp"
 #include "sluice/tools/farm/range_log.hpp"
 #include "tests/fuzz/target.hpp"
 

@@ -17,7 +17,7 @@ namespace sluice::fuzz {
 struct Target {
   // An InputError is a refusal. Any other exception is a fault.
   std::function<void(std::string_view input)> parse;
-  // Good inputs that only Sluice's own code can write. tests/end_to_end/fuzz_seeds.py has the others.
+  // Good inputs that only Sluice's own code can write. tests/end_to_end/support/fuzz_seeds.py has the others.
   std::function<std::vector<std::string>()> make_seeds{};
 };
 

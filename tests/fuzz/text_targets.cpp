@@ -4,7 +4,7 @@
 #include "sluice/config/load.hpp"
 #include "sluice/config/yaml.hpp"
 #include "sluice/config/yaml_edit.hpp"
-#include "sluice/pipeline/text/words.hpp"
+#include "sluice/pipeline/settings/words.hpp"
 #include "sluice/stages/formats/satscan/records.hpp"
 #include "sluice/tools/cli/command.hpp"
 #include "sluice/tools/cli/json_lines_file.hpp"

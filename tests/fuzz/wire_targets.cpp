@@ -1,5 +1,5 @@
 // What comes over a network, and the addresses and keys that lead there. None of it meets a socket here.
-#include "sluice/pipeline/runtime/ring.hpp"
+#include "sluice/pipeline/ring.hpp"
 #include "sluice/stages/io/endpoint.hpp"
 #include "sluice/stages/io/udp_socket.hpp"
 #include "sluice/stages/sources/packet_order.hpp"

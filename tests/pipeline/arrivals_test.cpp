@@ -1,4 +1,4 @@
-#include "sluice/pipeline/runtime/arrivals.hpp"
+#include "sluice/pipeline/events/arrivals.hpp"
 
 #include <gtest/gtest.h>
 

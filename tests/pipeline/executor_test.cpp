@@ -1,5 +1,5 @@
 // The executor stepped by hand, so that budgets and shedding are tested without racing a clock.
-#include "sluice/pipeline/runtime/executor.hpp"
+#include "sluice/pipeline/engine/executor.hpp"
 
 #include <cstring>
 

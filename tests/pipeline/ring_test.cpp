@@ -1,4 +1,4 @@
-#include "sluice/pipeline/runtime/ring.hpp"
+#include "sluice/pipeline/ring.hpp"
 
 #include <cstring>
 #include <thread>

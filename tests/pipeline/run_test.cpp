@@ -94,8 +94,8 @@ TEST(WholeRun, CanBeWatchedAndChangedWhileOverloaded) {
   const std::vector<std::string> typed{"max_find.above=1"};
   u64 rounds = 0;
   for (; rounds < 20 || run.report().frames.overload == 0; ++rounds) {
-    if (const auto glimpse = run.glimpse(4, /*at_candidate=*/rounds % 2 == 0, std::chrono::seconds(1))) {
-      EXPECT_EQ(*reinterpret_cast<const float*>(glimpse->samples.data()), 5);
+    if (const auto preview = run.preview(4, /*at_candidate=*/rounds % 2 == 0, std::chrono::seconds(1))) {
+      EXPECT_EQ(*reinterpret_cast<const float*>(preview->samples.data()), 5);
     }
     run.set(typed, [&](Value& document) { apply_settings(document, typed); });
     run.pause();

@@ -1,10 +1,10 @@
-#include "sluice/pipeline/runtime/thread_pool.hpp"
+#include "sluice/pipeline/system/thread_pool.hpp"
 
 #include <sched.h>
 
 #include <latch>
 
-#include "sluice/pipeline/runtime/cores.hpp"
+#include "sluice/pipeline/system/cores.hpp"
 #include "tests/support/harness.hpp"
 
 namespace sluice::test {

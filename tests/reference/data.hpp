@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "sluice/kernels/sample_type.hpp"
+#include "sluice/kernels/base/sample_type.hpp"
 
 namespace sluice::test {
 

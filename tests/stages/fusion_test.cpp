@@ -1,7 +1,7 @@
 // The fused kernel's own paths: many tiles, a full page, and the resident form.
 #include <cmath>
 
-#include "sluice/pipeline/runtime/executor.hpp"
+#include "sluice/pipeline/engine/executor.hpp"
 #include "tests/support/random_cases.hpp"
 
 namespace sluice::test {

@@ -3,7 +3,7 @@
 
 #include <gmock/gmock.h>
 
-#include "sluice/pipeline/run.hpp"
+#include "sluice/pipeline/control/run.hpp"
 #include "tests/reference/data.hpp"
 
 namespace sluice::test {

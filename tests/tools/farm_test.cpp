@@ -1,7 +1,7 @@
 #include <gmock/gmock.h>
 
+#include "sluice/tools/farm/gpu_binding.hpp"
 #include "sluice/tools/farm/range_schedule.hpp"
-#include "sluice/tools/farm/seat.hpp"
 
 namespace sluice::farm {
 namespace {

@@ -6,7 +6,7 @@
 #include <nlohmann/json.hpp>
 
 #include "sluice/kernels/baseline/baseline.hpp"
-#include "sluice/pipeline/runtime/cores.hpp"
+#include "sluice/pipeline/system/cores.hpp"
 #include "sluice/tools/cli/console.hpp"
 
 namespace sluice::bench {
@@ -19,7 +19,7 @@ std::map<std::string, double> read_peers(const std::string& path) {
   try {
     if (file) return nlohmann::json::parse(file).get<std::map<std::string, double>>();
   } catch (const std::exception& error) {
-    throw InputError({path}, fmt::format("this is not what tools/peers.py writes: {}", error.what()));
+    throw InputError({path}, fmt::format("this is not what tools/scripts/peers.py writes: {}", error.what()));
   }
   throw InputError({path}, "cannot read it");
 }

@@ -2,7 +2,7 @@
 
 #include <map>
 
-#include "sluice/pipeline/report.hpp"
+#include "sluice/pipeline/control/report.hpp"
 #include "sluice/tools/bench/workload.hpp"
 
 namespace sluice::bench {

@@ -57,25 +57,26 @@ int measure_groups(const Options& options, bool overwrite) {
 class BenchCommand final : public Command {
  public:
   std::vector<Option> options() override {
-    return {{.name = "--only",
-             .target = &options_.only,
-             .help = "A figure, or the start of its name, as in latency or throughput.host",
-             .type_name = "NAME",
-             .suggest = group_names,
-             .takes_several = true},
-            {.name = "--set",
-             .target = &options_.settings,
-             .help = "Change a key of `run` in every pipeline",
-             .type_name = "run.KEY=VALUE",
-             .takes_several = true},
-            {"--json", &options_.json, "Write the figures here too", "FILE"},
-            overwrite_option(overwrite_),
-            {"--peers", &options_.peers, "What tools/peers.py measured, for the targets that depend on it", "FILE"},
-            {"--work-units", &options_.work_units, "SETI@home's test units, to analyse in place of simulated noise",
-             "FOLDER"},
-            {"--studies", &options_.studies, "SaTScan's sample data, for the New Mexico study", "FOLDER"},
-            {"--quick", &options_.quick, "Check the results on small inputs"},
-            {.name = "--time-messages", .target = &subscriber_address_, .hidden = true}};
+    return {
+        {.name = "--only",
+         .target = &options_.only,
+         .help = "A figure, or the start of its name, as in latency or throughput.host",
+         .type_name = "NAME",
+         .suggest = group_names,
+         .takes_several = true},
+        {.name = "--set",
+         .target = &options_.settings,
+         .help = "Change a key of `run` in every pipeline",
+         .type_name = "run.KEY=VALUE",
+         .takes_several = true},
+        {"--json", &options_.json, "Write the figures here too", "FILE"},
+        overwrite_option(overwrite_),
+        {"--peers", &options_.peers, "What tools/scripts/peers.py measured, for the targets that depend on it", "FILE"},
+        {"--work-units", &options_.work_units, "SETI@home's test units, to analyse in place of simulated noise",
+         "FOLDER"},
+        {"--studies", &options_.studies, "SaTScan's sample data, for the New Mexico study", "FOLDER"},
+        {"--quick", &options_.quick, "Check the results on small inputs"},
+        {.name = "--time-messages", .target = &subscriber_address_, .hidden = true}};
   }
 
   int run() override {

@@ -7,7 +7,7 @@
 #include <thread>
 
 #include "sluice/config/ready_made.hpp"
-#include "sluice/pipeline/runtime/thread_pool.hpp"
+#include "sluice/pipeline/system/thread_pool.hpp"
 #include "sluice/stages/sinks/dump/filterbank_header.hpp"
 #include "sluice/stages/sources/simulation.hpp"
 #include "sluice/tools/bench/bench.hpp"

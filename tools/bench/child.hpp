@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "sluice/kernels/device/device.hpp"
-#include "sluice/pipeline/runtime/descriptor.hpp"
+#include "sluice/pipeline/system/descriptor.hpp"
 
 namespace sluice::bench {
 

@@ -1,7 +1,7 @@
 // What waiting and measuring cost.
 #include <fmt/format.h>
 
-#include "sluice/pipeline/runtime/counter.hpp"
+#include "sluice/pipeline/system/counter.hpp"
 #include "sluice/tools/bench/drive.hpp"
 
 namespace sluice::bench {

@@ -169,7 +169,7 @@ Report run_checked(Bench& bench, const Workload& workload, PipelineSpec spec, co
 }  // namespace
 
 void spin_until(Clock::time_point time) {
-  for (Patience patience(Wait::spin); Clock::now() < time;) patience.poll_again();
+  for (Backoff patience(Wait::spin); Clock::now() < time;) patience.poll_again();
 }
 
 Driven drive(Bench& bench, const Workload& workload, const Drive& how) {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "sluice/pipeline/run.hpp"
+#include "sluice/pipeline/control/run.hpp"
 #include "sluice/tools/bench/bench.hpp"
 
 namespace sluice::bench {

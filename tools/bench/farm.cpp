@@ -3,7 +3,7 @@
 
 #include <nlohmann/json.hpp>
 
-#include "sluice/pipeline/runtime/cores.hpp"
+#include "sluice/pipeline/system/cores.hpp"
 #include "sluice/stages/io/checksum.hpp"
 #include "sluice/stages/io/output_file.hpp"
 #include "sluice/tools/bench/bench.hpp"

@@ -3,7 +3,7 @@
 
 #include <nlohmann/json.hpp>
 
-#include "sluice/pipeline/runtime/machine_memory.hpp"
+#include "sluice/pipeline/system/machine_memory.hpp"
 #include "sluice/stages/io/output_file.hpp"
 #include "sluice/tools/bench/child.hpp"
 #include "sluice/tools/bench/drive.hpp"

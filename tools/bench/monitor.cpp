@@ -5,7 +5,7 @@
 #include <cmath>
 #include <thread>
 
-#include "sluice/pipeline/runtime/descriptor.hpp"
+#include "sluice/pipeline/system/descriptor.hpp"
 #include "sluice/tools/bench/drive.hpp"
 #include "sluice/tools/bench/loopback.hpp"
 

@@ -84,7 +84,7 @@ Trial into_bare_udp(Bench& bench, const Link& link, std::optional<double> rate) 
   u64 next = 0;
   bool in_order = true;
   bool ended = false;
-  Patience patience(Wait::adaptive);
+  Backoff patience(Wait::adaptive);
   for (bool sender_was_done = false; in_order && !ended;) {
     const size_t count = socket.receive();
     for (size_t index = 0; index < count; ++index) {
@@ -117,7 +117,7 @@ Trial into_zeromq_loop(Bench& bench, const Link& link, std::optional<double> rat
   zmq::message_t header;
   zmq::message_t data;
   const auto receive_header = [&] {
-    for (Patience patience(wait); patience.poll_again();) {
+    for (Backoff patience(wait); patience.poll_again();) {
       if (socket.recv(header, zmq::recv_flags::dontwait)) return true;
     }
     return socket.recv(header).has_value();

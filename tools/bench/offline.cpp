@@ -4,7 +4,7 @@
 #include <fstream>
 #include <nlohmann/json.hpp>
 
-#include "sluice/pipeline/runtime/machine_memory.hpp"
+#include "sluice/pipeline/system/machine_memory.hpp"
 #include "sluice/stages/io/checksum.hpp"
 #include "sluice/stages/io/output_file.hpp"
 #include "sluice/tools/bench/bench.hpp"

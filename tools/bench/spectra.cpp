@@ -5,8 +5,8 @@
 #include <random>
 
 #include "sluice/kernels/integrate/integrate.hpp"
-#include "sluice/pipeline/runtime/cores.hpp"
-#include "sluice/pipeline/runtime/thread_pool.hpp"
+#include "sluice/pipeline/system/cores.hpp"
+#include "sluice/pipeline/system/thread_pool.hpp"
 #include "sluice/tools/bench/drive.hpp"
 
 namespace sluice::bench {

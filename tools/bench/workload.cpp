@@ -5,8 +5,8 @@
 #include <algorithm>
 #include <random>
 
-#include "sluice/pipeline/runtime/cores.hpp"
-#include "sluice/pipeline/runtime/thread_pool.hpp"
+#include "sluice/pipeline/system/cores.hpp"
+#include "sluice/pipeline/system/thread_pool.hpp"
 
 namespace sluice::bench {
 namespace {

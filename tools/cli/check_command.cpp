@@ -5,8 +5,8 @@
 #include "sluice/pipeline/plugins/plugins.hpp"
 #include "sluice/tools/cli/common_options.hpp"
 #include "sluice/tools/cli/console.hpp"
+#include "sluice/tools/cli/runner.hpp"
 #include "sluice/tools/cli/summary.hpp"
-#include "sluice/tools/cli/venue.hpp"
 
 namespace sluice {
 namespace {
@@ -52,7 +52,7 @@ class CheckCommand final : public Command {
 
   int run() override {
     load_plugins(plugins_);
-    return venue->check(arguments_);
+    return runner->check(arguments_);
   }
 
  private:

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "sluice/pipeline/run.hpp"
+#include "sluice/pipeline/control/run.hpp"
 #include "sluice/tools/cli/checkpoint_job.hpp"
 #include "sluice/tools/cli/lock_file.hpp"
 

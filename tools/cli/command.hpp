@@ -11,7 +11,7 @@
 
 namespace sluice {
 
-class Venue;
+class Runner;
 
 class Command {
  public:
@@ -36,7 +36,7 @@ class Command {
   // Returns the exit status.
   virtual int run() = 0;
 
-  Venue* venue = nullptr;  // set before it runs
+  Runner* runner = nullptr;  // set before it runs
 };
 
 struct CommandType {

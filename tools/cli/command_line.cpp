@@ -3,7 +3,7 @@
 
 #include "sluice/tools/cli/command.hpp"
 #include "sluice/tools/cli/console.hpp"
-#include "sluice/tools/cli/venue.hpp"
+#include "sluice/tools/cli/runner.hpp"
 
 namespace sluice {
 namespace {
@@ -33,15 +33,15 @@ std::string explain_extras(const CLI::App& app) {
          (takes_input ? ", and each data file goes after an --input" : "");
 }
 
-int parse_and_run(int argc, char** argv, Venue& venue) {
-  CLI::App app{"Sluice: a real-time streaming trigger", venue.program()};
-  app.set_version_flag("--version", venue.program() + " " SLUICE_VERSION + (kWithCuda ? "" : " (CPU only)"));
+int parse_and_run(int argc, char** argv, Runner& runner) {
+  CLI::App app{"Sluice: a real-time streaming trigger", runner.program()};
+  app.set_version_flag("--version", runner.program() + " " SLUICE_VERSION + (kWithCuda ? "" : " (CPU only)"));
   std::vector<std::string> names;
   std::shared_ptr<Command> chosen;
   for (const CommandType& type : command_types()) {
-    if (!venue.offers(type.name)) continue;
+    if (!runner.offers(type.name)) continue;
     const std::shared_ptr<Command> command = type.create();
-    command->venue = &venue;
+    command->runner = &runner;
     CLI::App* parser = app.add_subcommand(type.name, type.help)->callback([&chosen, command] { chosen = command; });
     for (const Command::Option& option : command->options()) add_to_parser(*parser, option);
     names.push_back(type.name);
@@ -64,12 +64,12 @@ int parse_and_run(int argc, char** argv, Venue& venue) {
 
 }  // namespace
 
-int run_command_line(int argc, char** argv, Venue& venue) {
+int run_command_line(int argc, char** argv, Runner& runner) {
   // A closed pipe, and a limit on the size of files, are then write errors, with a message and a report.
   std::signal(SIGPIPE, SIG_IGN);
   std::signal(SIGXFSZ, SIG_IGN);
   try {
-    return parse_and_run(argc, argv, venue);
+    return parse_and_run(argc, argv, runner);
   } catch (const InputError& error) {
     print_mistakes(error);
     return kExitBadInput;

@@ -2,7 +2,7 @@
 // Notes, warnings, errors and tables show control characters as escapes, since their text may come from files.
 #pragma once
 
-#include "sluice/pipeline/run.hpp"
+#include "sluice/pipeline/control/run.hpp"
 
 namespace sluice {
 

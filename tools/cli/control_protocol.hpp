@@ -3,7 +3,7 @@
 
 #include <map>
 
-#include "sluice/pipeline/run.hpp"
+#include "sluice/pipeline/control/run.hpp"
 
 namespace sluice {
 

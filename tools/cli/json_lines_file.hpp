@@ -5,8 +5,8 @@
 #include <nlohmann/json.hpp>
 
 #include "sluice/pipeline/settings/mistake.hpp"
+#include "sluice/pipeline/settings/words.hpp"
 #include "sluice/pipeline/text/text_file.hpp"
-#include "sluice/pipeline/text/words.hpp"
 #include "sluice/stages/io/json_bounds.hpp"
 #include "sluice/stages/sinks/json_lines.hpp"
 

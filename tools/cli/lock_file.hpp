@@ -3,7 +3,7 @@
 #include <filesystem>
 
 #include "sluice/kernels/device/device.hpp"
-#include "sluice/pipeline/runtime/descriptor.hpp"
+#include "sluice/pipeline/system/descriptor.hpp"
 
 namespace sluice {
 

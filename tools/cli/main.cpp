@@ -1,6 +1,6 @@
-#include "sluice/tools/cli/venue.hpp"
+#include "sluice/tools/cli/runner.hpp"
 
 int main(int argc, char** argv) {
-  sluice::Venue this_process;
+  sluice::Runner this_process;
   return sluice::run_command_line(argc, argv, this_process);
 }

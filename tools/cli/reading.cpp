@@ -3,7 +3,7 @@
 #include <future>
 
 #include "sluice/pipeline/block_writer.hpp"
-#include "sluice/pipeline/runtime/ring.hpp"
+#include "sluice/pipeline/ring.hpp"
 #include "sluice/tools/cli/console.hpp"
 
 namespace sluice {

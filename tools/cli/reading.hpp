@@ -2,9 +2,9 @@
 #pragma once
 
 #include "sluice/config/overrides.hpp"
+#include "sluice/pipeline/block.hpp"
 #include "sluice/pipeline/planning/plan.hpp"
 #include "sluice/pipeline/position.hpp"
-#include "sluice/pipeline/runtime/block.hpp"
 
 namespace sluice {
 

@@ -3,9 +3,9 @@
 #include "sluice/tools/cli/common_options.hpp"
 #include "sluice/tools/cli/console.hpp"
 #include "sluice/tools/cli/option_values.hpp"
+#include "sluice/tools/cli/runner.hpp"
 #include "sluice/tools/cli/running.hpp"
 #include "sluice/tools/cli/signals.hpp"
-#include "sluice/tools/cli/venue.hpp"
 
 namespace sluice {
 
@@ -24,7 +24,7 @@ class RunCommand final : public Command {
   std::vector<Option> options() override { return pipeline_options(arguments_); }
   int run() override {
     arguments_.pass_on_overwrite();
-    return venue->run(arguments_);
+    return runner->run(arguments_);
   }
 
  private:

@@ -1,7 +1,7 @@
 // What the commands that run a pipeline share.
 #pragma once
 
-#include "sluice/pipeline/run.hpp"
+#include "sluice/pipeline/control/run.hpp"
 #include "sluice/tools/cli/commands.hpp"
 
 namespace sluice {

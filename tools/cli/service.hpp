@@ -1,6 +1,6 @@
 #pragma once
 
-#include "sluice/pipeline/run.hpp"
+#include "sluice/pipeline/control/run.hpp"
 
 namespace sluice {
 

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "sluice/pipeline/block_writer.hpp"
-#include "sluice/tools/farm/post.hpp"
+#include "sluice/tools/farm/mpi_transport.hpp"
 #include "sluice/tools/farm/roster.hpp"
 
 namespace sluice::farm {
@@ -13,14 +13,14 @@ class Collector : Immovable {
   virtual ~Collector() = default;
   // In place of the source's, unless the plan's blocks have samples.
   virtual void produce(BlockWriter& /*writer*/) {}
-  virtual std::unique_ptr<Graph> make_graph(Outbox& outbox, Control& control) = 0;
+  virtual std::unique_ptr<StageBackend> make_backend(Outbox& outbox, Control& control) = 0;
   // On any thread.
   virtual void amend(Report& /*report*/) const {}
 };
 
 // All of it must outlive the collector.
-struct Office {
-  Post& post;
+struct CollectorContext {
+  MpiTransport& post;
   Roster& roster;
   const Plan& plan;
   std::optional<u64> overlap;
@@ -29,8 +29,9 @@ struct Office {
 class RangeLog;
 
 // Without `seams`, it cuts anywhere. The log may be null.
-std::unique_ptr<Collector> collect_ranges(const Office& office, std::optional<std::vector<u64>> seams, RangeLog* log);
-std::unique_ptr<Collector> collect_deals(const Office& office);
-std::unique_ptr<Collector> collect_own_inputs(const Office& office, bool is_live);
+std::unique_ptr<Collector> collect_ranges(const CollectorContext& context, std::optional<std::vector<u64>> seams,
+                                          RangeLog* log);
+std::unique_ptr<Collector> collect_deals(const CollectorContext& context);
+std::unique_ptr<Collector> collect_own_inputs(const CollectorContext& context, bool is_live);
 
 }  // namespace sluice::farm

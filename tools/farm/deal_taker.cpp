@@ -1,15 +1,15 @@
 // A worker that is sent its frames.
-#include "sluice/pipeline/planning/twins.hpp"
-#include "sluice/pipeline/runtime/ring.hpp"
+#include "sluice/pipeline/planning/replacements.hpp"
+#include "sluice/pipeline/ring.hpp"
 #include "sluice/tools/farm/searcher.hpp"
-#include "sluice/tools/farm/shift.hpp"
+#include "sluice/tools/farm/worker_task.hpp"
 
 namespace sluice::farm {
 namespace {
 
-class DealTaker final : public Shift {
+class DealTaker final : public WorkerTask {
  public:
-  DealTaker(Post& post, Plan& plan)
+  DealTaker(MpiTransport& post, Plan& plan)
       : post_(post),
         plan_(plan),
         slots_(plan.consumer(), plan.slots, plan.slot_bytes()),
@@ -17,7 +17,7 @@ class DealTaker final : public Shift {
 
   void work() override {
     Watch watch(post_, control_, [this] { return searcher_.progress(); });
-    for (Letter letter; (letter = post_.for_worker().take()).subject != Subject::end_job && !control_.aborted();) {
+    for (Message letter; (letter = post_.for_worker().take()).subject != Subject::end_job && !control_.aborted();) {
       DealAnswer answer;
       try {
         if (letter.subject == Subject::amendment) {
@@ -51,7 +51,7 @@ class DealTaker final : public Shift {
     answer.effort.time = Clock::now() - start;
   }
 
-  void take(const DealtStep& dealt, Harvest* harvest) {
+  void take(const DealtStep& dealt, PartialResults* harvest) {
     const Step& step = dealt.step;
     if (step.kind == Step::Kind::masked) {
       // With no frames before it, no stage needs it: the overlap allows for that.
@@ -72,7 +72,7 @@ class DealTaker final : public Shift {
     }
   }
 
-  Post& post_;
+  MpiTransport& post_;
   const Plan& plan_;
   Control control_{[](const std::string& /*warning*/) {}};
   Ring slots_;
@@ -81,7 +81,7 @@ class DealTaker final : public Shift {
 
 }  // namespace
 
-std::unique_ptr<Shift> prepare_to_take_deals(Post& post, Plan& plan) {
+std::unique_ptr<WorkerTask> prepare_to_take_deals(MpiTransport& post, Plan& plan) {
   return std::make_unique<DealTaker>(post, plan);
 }
 

@@ -1,22 +1,22 @@
 // The collector of a source that only it can read. It deals the blocks out, on the executor's thread.
 #include "sluice/tools/farm/collector.hpp"
-#include "sluice/tools/farm/harvest_graph.hpp"
 #include "sluice/tools/farm/recent_steps.hpp"
+#include "sluice/tools/farm/results_backend.hpp"
 
 namespace sluice::farm {
 namespace {
 
-class Dealer final : public HarvestGraph {
+class Dealer final : public ResultsBackend {
  public:
-  Dealer(const Office& office, Outbox& outbox, Control& control)
-      : HarvestGraph(office.plan, outbox, control),
-        office_(office),
+  Dealer(const CollectorContext& context, Outbox& outbox, Control& control)
+      : ResultsBackend(context.plan, outbox, control),
+        context_(context),
         control_(control),
-        document_(office.plan.document),
-        recent_(office.overlap.value_or(0), office.plan.source_info.stream.frame_bytes()),
-        hands_(office.post.ranks()) {
+        document_(context.plan.document),
+        recent_(context.overlap.value_or(0), context.plan.source_info.stream.frame_bytes()),
+        hands_(context.post.ranks()) {
     for (u64 rank = 0; rank < hands_.size(); ++rank)
-      hands_[rank].is_used = office.roster.state_of(rank) != RankState::unused;
+      hands_[rank].is_used = context.roster.state_of(rank) != RankState::unused;
   }
 
   [[nodiscard]] bool has_free_lane() override {
@@ -35,8 +35,8 @@ class Dealer final : public HarvestGraph {
   void note(const Change& change) override {
     if (change.kind != Change::Kind::set) return;
     Amendment amendment{std::exchange(document_, *change.pipeline), *change.pipeline};
-    office_.post.send_to_all(Subject::amendment, pack(amendment));
-    frames_to_stay_ = office_.overlap.value_or(0);
+    context_.post.send_to_all(Subject::amendment, pack(amendment));
+    frames_to_stay_ = context_.overlap.value_or(0);
   }
 
  private:
@@ -59,10 +59,10 @@ class Dealer final : public HarvestGraph {
 
   // Slots come back in order. With the other half kept for blocks to fill up in, a slow answer does not lose frames.
   [[nodiscard]] bool is_crowded() const { return tickets_.size() >= plan().slots / 2; }
-  [[nodiscard]] bool must_stay() const { return !office_.overlap || frames_to_stay_ != 0; }
+  [[nodiscard]] bool must_stay() const { return !context_.overlap || frames_to_stay_ != 0; }
 
   [[nodiscard]] u64 choose_rank(const Step& step) const {
-    const bool is_small = step.kind != Step::Kind::frames || step.frames < office_.overlap;
+    const bool is_small = step.kind != Step::Kind::frames || step.frames < context_.overlap;
     if (previous_ && hands_[*previous_].has_room() && (must_stay() || is_small)) return *previous_;
     std::optional<u64> best;
     for (u64 turn = 0; turn < hands_.size(); ++turn) {
@@ -80,7 +80,7 @@ class Dealer final : public HarvestGraph {
       deal.own.scales = task.block->scales;
     }
     if (!deal.follows_on) deal.overlap = recent_.steps();
-    office_.post.send(rank, Subject::deal, pack(deal));
+    context_.post.send(rank, Subject::deal, pack(deal));
     recent_.add(deal.own);
     previous_ = rank;
     frames_to_stay_ = saturating_sub(frames_to_stay_, task.step.frames);
@@ -91,7 +91,7 @@ class Dealer final : public HarvestGraph {
   }
 
   void read_letters() {
-    while (const std::optional<Letter> letter = office_.post.for_collector().take(Duration{})) {
+    while (const std::optional<Message> letter = context_.post.for_collector().take(Duration{})) {
       Hand& hand = hands_[letter->from];
       hand.heard_at = Clock::now();
       if (letter->subject != Subject::pulse || unpack<Pulse>(letter->body).is_moving) hand.moved_at = hand.heard_at;
@@ -103,7 +103,7 @@ class Dealer final : public HarvestGraph {
       hand.tickets.pop_front();
       if (!hand.tickets.empty()) continue;
       hand.is_silent = false;
-      office_.roster.set_state(letter->from, RankState::working, "is back");
+      context_.roster.set_state(letter->from, RankState::working, "is back");
     }
     for (u64 rank = 0; rank < hands_.size(); ++rank) {
       if (is_overdue(hands_[rank])) give_up_on(rank);
@@ -123,18 +123,18 @@ class Dealer final : public HarvestGraph {
       return &other != &hands_[rank] && other.is_used && !other.is_silent;
     };
     if ((!plan().source_info.live && !control_.stopping()) || std::ranges::none_of(hands_, can_take_over))
-      return office_.roster.set_state(rank, RankState::silent, "is silent; the output waits for it");
+      return context_.roster.set_state(rank, RankState::silent, "is silent; the output waits for it");
     hands_[rank].is_silent = true;
     for (Ticket*& ticket : hands_[rank].tickets) std::exchange(ticket, nullptr)->is_lost = true;
     if (previous_ == rank) previous_.reset();
-    office_.roster.set_state(rank, RankState::silent, "is silent; its frames are counted as lost, and the rest go on");
+    context_.roster.set_state(rank, RankState::silent, "is silent; its frames are counted as lost, and the rest go on");
   }
 
-  std::optional<Harvest> take_harvest(const Task& task) override {
+  std::optional<PartialResults> take_harvest(const Task& task) override {
     Ticket ticket = std::move(tickets_.front());
     tickets_.pop_front();
     if (!ticket.answer) {
-      office_.roster.edit(ticket.rank, [&](RankReport& rank) {
+      context_.roster.edit(ticket.rank, [&](RankReport& rank) {
         const u64 frames = task.block != nullptr ? task.step.frames : 0;
         rank.frames.offered += frames;
         rank.frames.silent += frames;
@@ -142,11 +142,11 @@ class Dealer final : public HarvestGraph {
       return std::nullopt;
     }
     if (ticket.answer->failure) ticket.answer->failure->raise(about_rank(ticket.rank));
-    office_.roster.add_effort(ticket.rank, ticket.answer->effort);
+    context_.roster.add_effort(ticket.rank, ticket.answer->effort);
     return std::move(ticket.answer->harvest);
   }
 
-  const Office& office_;
+  const CollectorContext& context_;
   const Control& control_;
   Value document_;
   RecentSteps recent_;
@@ -158,20 +158,20 @@ class Dealer final : public HarvestGraph {
 
 class DealCollector final : public Collector {
  public:
-  explicit DealCollector(const Office& office) : office_(office) {}
+  explicit DealCollector(const CollectorContext& context) : context_(context) {}
 
-  std::unique_ptr<Graph> make_graph(Outbox& outbox, Control& control) override {
-    return std::make_unique<Dealer>(office_, outbox, control);
+  std::unique_ptr<StageBackend> make_backend(Outbox& outbox, Control& control) override {
+    return std::make_unique<Dealer>(context_, outbox, control);
   }
 
  private:
-  Office office_;
+  CollectorContext context_;
 };
 
 }  // namespace
 
-std::unique_ptr<Collector> collect_deals(const Office& office) {
-  return std::make_unique<DealCollector>(office);
+std::unique_ptr<Collector> collect_deals(const CollectorContext& context) {
+  return std::make_unique<DealCollector>(context);
 }
 
 }  // namespace sluice::farm

@@ -9,9 +9,9 @@
 #include "sluice/tools/cli/running.hpp"
 #include "sluice/tools/cli/signals.hpp"
 #include "sluice/tools/cli/summary.hpp"
+#include "sluice/tools/farm/gpu_binding.hpp"
 #include "sluice/tools/farm/outline.hpp"
 #include "sluice/tools/farm/range_log.hpp"
-#include "sluice/tools/farm/seat.hpp"
 #include "sluice/tools/farm/worker.hpp"
 
 namespace sluice::farm {
@@ -44,7 +44,7 @@ void refuse_dumps_across_ranks(const PipelineSpec& spec) {
 }
 
 // A launcher may signal any one rank.
-std::jthread pass_on_signal(Post& post) {
+std::jthread pass_on_signal(MpiTransport& post) {
   drain_on_signal();
   return std::jthread([&post](const std::stop_token& stop) {
     while (!stop.stop_requested() && !signal_came()) std::this_thread::sleep_for(std::chrono::milliseconds(20));
@@ -58,7 +58,7 @@ bool Farm::join(const Overrides& own) {
   Hello hello{SLUICE_VERSION " " + std::string(kCoreStamp.headers.data()), shared_among(arguments_), host_name(),
               own.device == "cpu" ? "" : take_local_gpu(), core_mask()};
   catch_signals(/*user_signal_too=*/true);
-  Post& post = post_.emplace();
+  MpiTransport& post = post_.emplace();
   post.send(kCollectorRank, Subject::hello, pack(hello));
   if (post.rank() != kCollectorRank) {
     const std::jthread watch = pass_on_signal(post);
@@ -148,7 +148,7 @@ int Farm::lead(const PipelineArguments& arguments, bool is_only_checked) {
   if (plan.source_info.can_be_read_again && inputs == Inputs::own_by_environment)
     warn_once(
         "the ranks' sources differ, so each searches all of its own; if they are copies, set farm.inputs to shared");
-  Engagement engagement(*post_, hellos_, plan, std::move(job), log ? &*log : nullptr, warn_once);
+  FarmJob engagement(*post_, hellos_, plan, std::move(job), log ? &*log : nullptr, warn_once);
   if (!is_only_checked)
     return run_to_end(plan, arguments, {}, [&](RunHooks hooks) { return engagement.complete(std::move(hooks)); });
   print_out(format_farm(engagement.report(), /*has_run=*/false));
@@ -162,7 +162,7 @@ Plan Farm::plan(PipelineSpec spec, const PlanOptions& options) {
 
 Report Farm::execute(Plan& plan, const RunHooks& hooks) {
   wait_ = plan.farm.wait;
-  Engagement engagement(*post_, hellos_, plan, {.document = plan.document}, nullptr, hooks.warn);
+  FarmJob engagement(*post_, hellos_, plan, {.document = plan.document}, nullptr, hooks.warn);
   Report report = run_plan(plan, engagement.complete(hooks));
   if (engagement.was_signalled()) throw std::runtime_error("a rank was signalled to stop");
   return report;
@@ -173,7 +173,7 @@ void Farm::leave(int status) {
   post_->send_to_all(Subject::dismissal);
   constexpr Duration kTimeToTidyUp = std::chrono::seconds(1);
   for (u64 count = 0; count < post_->ranks();) {
-    const std::optional<Letter> letter = post_->for_collector().take(wait_ + kTimeToTidyUp);
+    const std::optional<Message> letter = post_->for_collector().take(wait_ + kTimeToTidyUp);
     if (!letter) {
       print_warning(fmt::format("{} did not answer at the end, so the launcher is asked to end the job",
                                 counted(post_->ranks() - count, "rank")));

@@ -1,12 +1,12 @@
 #pragma once
 
-#include "sluice/tools/cli/venue.hpp"
-#include "sluice/tools/farm/engagement.hpp"
+#include "sluice/tools/cli/runner.hpp"
+#include "sluice/tools/farm/farm_job.hpp"
 
 namespace sluice::farm {
 
 // This process as one rank of many. The first leads, and every rank works, the first too.
-class Farm final : public Venue {
+class Farm final : public Runner {
  public:
   explicit Farm(std::vector<std::string> arguments) : arguments_(std::move(arguments)) {}
 
@@ -32,7 +32,7 @@ class Farm final : public Venue {
   Inputs inputs_of(Value draft, const PipelineSpec& spec);
 
   std::vector<std::string> arguments_;
-  std::optional<Post> post_;
+  std::optional<MpiTransport> post_;
   std::vector<Hello> hellos_;
   Duration wait_ = FarmSettings{}.wait;
   std::jthread worker_;  // on the first rank

@@ -10,7 +10,7 @@
 
 namespace sluice::farm {
 
-// What a letter holds is in messages.hpp, under the same name. The first of each group is what Post sorts by.
+// What a letter holds is in messages.hpp, under the same name. The first of each group is what MpiTransport sorts by.
 enum class Subject : std::uint8_t {
   // To a worker.
   draft,
@@ -33,11 +33,11 @@ enum class Subject : std::uint8_t {
   // To whoever watches the collector's run.
   warning,
   signal,
-  // From the collector's Post to every other, and to no inbox.
+  // From the collector's MpiTransport to every other, and to no inbox.
   heartbeat
 };
 
-struct Letter {
+struct Message {
   u64 from = 0;
   Subject subject{};
   std::string body;
@@ -46,24 +46,24 @@ struct Letter {
 // For any thread. Letters from one rank keep their order.
 class Inbox {
  public:
-  void put(Letter letter) {
+  void put(Message letter) {
     const std::scoped_lock lock(mutex_);
     letters_.push_back(std::move(letter));
     came_.notify_one();
   }
 
-  std::optional<Letter> take(Duration patience) {
+  std::optional<Message> take(Duration patience) {
     std::unique_lock lock(mutex_);
     if (letters_.empty() && patience > Duration{}) came_.wait_for(lock, patience, [&] { return !letters_.empty(); });
     if (letters_.empty()) return std::nullopt;
-    Letter letter = std::move(letters_.front());
+    Message letter = std::move(letters_.front());
     letters_.pop_front();
     return letter;
   }
 
-  Letter take() {
+  Message take() {
     for (;;) {
-      if (std::optional<Letter> letter = take(std::chrono::seconds(1))) return std::move(*letter);
+      if (std::optional<Message> letter = take(std::chrono::seconds(1))) return std::move(*letter);
     }
   }
 
@@ -74,13 +74,13 @@ class Inbox {
 
   [[nodiscard]] bool holds(Subject subject) const {
     const std::scoped_lock lock(mutex_);
-    return std::ranges::find(letters_, subject, &Letter::subject) != letters_.end();
+    return std::ranges::find(letters_, subject, &Message::subject) != letters_.end();
   }
 
  private:
   mutable std::mutex mutex_;
   std::condition_variable came_;
-  std::deque<Letter> letters_;
+  std::deque<Message> letters_;
 };
 
 }  // namespace sluice::farm

@@ -8,8 +8,9 @@ constexpr u64 kCredit = u64{1} << 18U;  // the candidates that a rank may have o
 
 }  // namespace
 
-Merger::Merger(const Office& office, bool is_live) : office_(office), is_live_(is_live), beginnings_(office.plan) {
-  for (const PlannedStage& stage : office.plan.stages) {
+Merger::Merger(const CollectorContext& context, bool is_live)
+    : context_(context), is_live_(is_live), beginnings_(context.plan) {
+  for (const PlannedStage& stage : context.plan.stages) {
     if (stage.is_across_ranks) longest_wait_ = std::max(longest_wait_, stage.longest_wait);
   }
   start();
@@ -18,15 +19,15 @@ Merger::Merger(const Office& office, bool is_live) : office_(office), is_live_(i
 void Merger::start() {
   const std::scoped_lock lock(mutex_);
   ranks_.clear();
-  for (u64 number = 0; number < office_.post.ranks(); ++number)
-    ranks_.push_back({RankClock(office_.plan.farm.wait, Clock::now()), CandidateQueue(beginnings_)});
+  for (u64 number = 0; number < context_.post.ranks(); ++number)
+    ranks_.push_back({RankClock(context_.plan.farm.wait, Clock::now()), CandidateQueue(beginnings_)});
 }
 
 void Merger::append(CandidateBatch& batch, u64 rank, Candidate candidate, const Number* fields) const {
   candidate.cell = (candidate.cell * ranks_.size()) + rank;
   candidate.first_field = batch.fields.size();
   batch.candidates.push_back(candidate);
-  batch.fields.insert(batch.fields.end(), fields, fields + office_.plan.catalog[candidate.stage].fields.size());
+  batch.fields.insert(batch.fields.end(), fields, fields + context_.plan.catalog[candidate.stage].fields.size());
 }
 
 void Merger::set_aside(u64 number, const Position& end) {
@@ -77,7 +78,7 @@ void Merger::judge(bool gives_up, Clock::time_point now) {
   for (u64 number = 0; Rank & rank : ranks_) {
     const RankClock& clock = rank.clock;
     const auto set = [&](RankState state, const std::string& news) {
-      office_.roster.set_state(number++, state, news);
+      context_.roster.set_state(number++, state, news);
       rank.is_awaited = !rank.has_ended() && (state == RankState::working || state == RankState::ahead || !gives_up);
     };
     if (rank.has_ended()) {
@@ -103,7 +104,7 @@ void Merger::give_credit(u64 number) {
   const bool is_ahead = taken_ < passed_ || (ahead != nullptr && ahead->first < rank.usable);
   if ((is_ahead && rank.queue.size() > kCredit) || rank.received + (kCredit / 2) < rank.credit) return;
   rank.credit = rank.received + kCredit;
-  office_.post.send(number, Subject::credit, pack(rank.credit));
+  context_.post.send(number, Subject::credit, pack(rank.credit));
 }
 
 bool Merger::review(bool is_stopping) {
@@ -122,7 +123,7 @@ bool Merger::review(bool is_stopping) {
     // The candidates of a rank that is far ahead of the others cannot wait for ever.
     if (is_overdue(ranks_[number])) set_aside(number, ranks_[number].clock.longer_reached());
     give_credit(number);
-    office_.roster.edit(number, [&, &rank = ranks_[number]](RankReport& entry) {
+    context_.roster.edit(number, [&, &rank = ranks_[number]](RankReport& entry) {
       entry.frames = frames_of(rank);
       entry.candidates = rank.received;
       entry.late_candidates = rank.late;

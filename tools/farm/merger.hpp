@@ -24,7 +24,7 @@ class Merger : Immovable {
     Clock::time_point arrival;  // of its first frame, at the rank that had it first
   };
 
-  Merger(const Office& office, bool is_live);
+  Merger(const CollectorContext& context, bool is_live);
 
   [[nodiscard]] const Beginnings& beginnings() const { return beginnings_; }
 
@@ -65,7 +65,7 @@ class Merger : Immovable {
   void append(CandidateBatch& batch, u64 rank, Candidate candidate, const Number* fields) const;
   [[nodiscard]] static FrameCounts frames_of(const Rank& rank);
 
-  const Office& office_;
+  const CollectorContext& context_;
   bool is_live_;
   Beginnings beginnings_;
   u64 longest_wait_ = 0;  // of the farm's stages, in source frames

@@ -3,9 +3,9 @@
 
 #include <deque>
 
-#include "sluice/pipeline/itinerary.hpp"
-#include "sluice/pipeline/report.hpp"
-#include "sluice/tools/farm/harvest.hpp"
+#include "sluice/pipeline/control/report.hpp"
+#include "sluice/pipeline/read_schedule.hpp"
+#include "sluice/tools/farm/partial_results.hpp"
 
 namespace sluice {
 
@@ -87,7 +87,7 @@ struct Readiness {
   }
 };
 
-// The places [begin, end): see Itinerary. A break belongs to the range of the frame before it.
+// The places [begin, end): see ReadSchedule. A break belongs to the range of the frame before it.
 struct Range {
   u64 begin = 0;
   u64 end = 0;
@@ -117,7 +117,7 @@ struct SearchedStep {
   Step step;
   u64 place = 0;
   std::vector<FrameLabel> labels;
-  Harvest harvest;
+  PartialResults harvest;
 
   void keep(Archive& state) { state(step, place, labels, harvest); }
 };
@@ -156,7 +156,7 @@ struct Deal {
 struct DealAnswer {
   std::optional<Failure> failure;
   Effort effort;
-  Harvest harvest;
+  PartialResults harvest;
 
   void keep(Archive& state) { state(failure, effort, harvest); }
 };
@@ -182,7 +182,7 @@ struct Amendment {
 struct News {
   std::vector<CandidateBatch> batches;
   std::vector<Step> searched;   // all that these frames decide has been sent
-  u64 held_since = kUnbounded;  // after them: see Graph
+  u64 held_since = kUnbounded;  // after them: see StageBackend
   Duration age{};               // of the first of those frames, since it reached the rank
   std::optional<Report> report;
 

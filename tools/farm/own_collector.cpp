@@ -1,15 +1,15 @@
 // The collector of ranks with inputs of their own. Its blocks stand for the frames that the merger passes.
 #include "sluice/tools/farm/merger.hpp"
-#include "sluice/tools/farm/remote_graph.hpp"
+#include "sluice/tools/farm/remote_backend.hpp"
 #include "sluice/tools/farm/report_sums.hpp"
 
 namespace sluice::farm {
 namespace {
 
-class RelayGraph final : public RemoteGraph {
+class RelayBackend final : public RemoteBackend {
  public:
-  RelayGraph(const Plan& plan, Outbox& outbox, Merger& merger)
-      : RemoteGraph(plan, outbox), outbox_(outbox), merger_(merger) {}
+  RelayBackend(const Plan& plan, Outbox& outbox, Merger& merger)
+      : RemoteBackend(plan, outbox), outbox_(outbox), merger_(merger) {}
 
   // Of the relayed stages, these come from the ranks' reports.
   [[nodiscard]] std::optional<Duration> time_of(size_t index) const override {
@@ -32,7 +32,7 @@ class RelayGraph final : public RemoteGraph {
     ordered().set_restarts(task.step.first.restarts);
     publish_late();
     for (const Blindness& frames : decided_.lacking) ordered().lose(frames);
-    ordered().retire(lane, [&](size_t index, OrderedPart& part) {
+    ordered().retire(lane, [&](size_t index, CandidateNode& part) {
       const u32 number = plan().stages[index].number;
       const CandidateBatch& batch = decided_.by_stage[number];
       for (const Candidate& candidate : batch.candidates) {
@@ -67,10 +67,10 @@ class RelayGraph final : public RemoteGraph {
 
 class OwnCollector final : public Collector {
  public:
-  OwnCollector(const Office& office, bool is_live) : office_(office), merger_(office_, is_live) {}
+  OwnCollector(const CollectorContext& context, bool is_live) : context_(context), merger_(context_, is_live) {}
 
-  std::unique_ptr<Graph> make_graph(Outbox& outbox, Control& /*control*/) override {
-    return std::make_unique<RelayGraph>(office_.plan, outbox, merger_);
+  std::unique_ptr<StageBackend> make_backend(Outbox& outbox, Control& /*control*/) override {
+    return std::make_unique<RelayBackend>(context_.plan, outbox, merger_);
   }
 
   // After a stop it goes on until the ranks have drained.
@@ -79,7 +79,7 @@ class OwnCollector final : public Collector {
     bool is_stopping = false;
     for (bool goes_on = true; goes_on;) {
       read_letters();
-      if (writer.stopping() && !std::exchange(is_stopping, true)) office_.post.send_to_all(Subject::end_job);
+      if (writer.stopping() && !std::exchange(is_stopping, true)) context_.post.send_to_all(Subject::end_job);
       goes_on = merger_.review(is_stopping);
       while (const std::optional<Merger::Passed> passed = merger_.pass()) {
         writer.arrive_at(passed->step.first, writer.place(), /*afresh=*/false);
@@ -89,26 +89,26 @@ class OwnCollector final : public Collector {
     merger_.review(is_stopping);  // for the counts
   }
 
-  void amend(Report& report) const override { add_up(merger_.reports(), office_.plan, report); }
+  void amend(Report& report) const override { add_up(merger_.reports(), context_.plan, report); }
 
  private:
   // All that wait, or a rank would seem silent, but no more, or a flood would hold up the stream.
   void read_letters() {
-    Inbox& inbox = office_.post.for_collector();
+    Inbox& inbox = context_.post.for_collector();
     for (size_t count = std::max<size_t>(inbox.size(), 1); count > 0; --count) {
-      const std::optional<Letter> letter = inbox.take(std::chrono::milliseconds(5));
+      const std::optional<Message> letter = inbox.take(std::chrono::milliseconds(5));
       if (letter && letter->subject == Subject::news) merger_.read(letter->from, unpack<News>(letter->body));
     }
   }
 
-  Office office_;
+  CollectorContext context_;
   Merger merger_;
 };
 
 }  // namespace
 
-std::unique_ptr<Collector> collect_own_inputs(const Office& office, bool is_live) {
-  return std::make_unique<OwnCollector>(office, is_live);
+std::unique_ptr<Collector> collect_own_inputs(const CollectorContext& context, bool is_live) {
+  return std::make_unique<OwnCollector>(context, is_live);
 }
 
 }  // namespace sluice::farm

@@ -2,7 +2,7 @@
 #include <boost/lockfree/spsc_queue.hpp>
 
 #include "sluice/tools/cli/service.hpp"
-#include "sluice/tools/farm/shift.hpp"
+#include "sluice/tools/farm/worker_task.hpp"
 
 namespace sluice::farm {
 namespace {
@@ -95,9 +95,9 @@ Uplink& add_uplink(const Job& job, Plan& plan) {
   return static_cast<Uplink&>(*plan.sinks.emplace_back(std::make_unique<Uplink>(std::move(stages_read))));
 }
 
-class OwnInput final : public Shift {
+class OwnInput final : public WorkerTask {
  public:
-  OwnInput(Post& post, const Job& job, Plan& plan)
+  OwnInput(MpiTransport& post, const Job& job, Plan& plan)
       : post_(post),
         uplink_(add_uplink(job, plan)),
         report_period_(std::min<Duration>(plan.farm.wait / 4, std::chrono::milliseconds(500))),
@@ -107,7 +107,7 @@ class OwnInput final : public Shift {
 
   // The first credit says that the collector's sinks are ready.
   void work() override {
-    const Letter first = post_.for_worker().take();
+    const Message first = post_.for_worker().take();
     if (first.subject != Subject::credit) return;
     obey(first);
     std::jthread sender([this](const std::stop_token& stop) { keep_sending(stop); });
@@ -118,7 +118,7 @@ class OwnInput final : public Shift {
   }
 
  private:
-  void obey(const Letter& letter) {
+  void obey(const Message& letter) {
     uplink_.give_credit(letter.subject == Subject::credit ? unpack<u64>(letter.body) : kUnbounded);
     if (letter.subject == Subject::end_job) run_.stop();
     has_ended_ = letter.subject == Subject::end_job;
@@ -130,7 +130,7 @@ class OwnInput final : public Shift {
       // What follows the end of the job is not for this shift.
       if (has_ended_) {
         std::this_thread::sleep_for(kSendingPeriod);
-      } else if (const std::optional<Letter> letter = post_.for_worker().take(kSendingPeriod)) {
+      } else if (const std::optional<Message> letter = post_.for_worker().take(kSendingPeriod)) {
         obey(*letter);
       }
       std::optional<Report> report;
@@ -151,7 +151,7 @@ class OwnInput final : public Shift {
       post_.send(kCollectorRank, Subject::news, pack(news));
   }
 
-  Post& post_;
+  MpiTransport& post_;
   Uplink& uplink_;
   Duration report_period_;
   Run run_;
@@ -161,7 +161,7 @@ class OwnInput final : public Shift {
 
 }  // namespace
 
-std::unique_ptr<Shift> prepare_to_run_own_input(Post& post, const Job& job, Plan& plan) {
+std::unique_ptr<WorkerTask> prepare_to_run_own_input(MpiTransport& post, const Job& job, Plan& plan) {
   return std::make_unique<OwnInput>(post, job, plan);
 }
 

@@ -3,9 +3,9 @@
 #include <future>
 
 #include "sluice/tools/farm/collector.hpp"
-#include "sluice/tools/farm/harvest_graph.hpp"
 #include "sluice/tools/farm/range_log.hpp"
 #include "sluice/tools/farm/range_schedule.hpp"
+#include "sluice/tools/farm/results_backend.hpp"
 
 namespace sluice::farm {
 namespace {
@@ -50,10 +50,10 @@ class Shelf {
 // Keeps every rank busy.
 class Foreman {
  public:
-  Foreman(const Office& office, RangeSchedule schedule, Shelf& shelf, RangeLog* log)
-      : office_(office), schedule_(std::move(schedule)), shelf_(shelf), log_(log), heard_at_(office.post.ranks()) {
+  Foreman(const CollectorContext& context, RangeSchedule schedule, Shelf& shelf, RangeLog* log)
+      : context_(context), schedule_(std::move(schedule)), shelf_(shelf), log_(log), heard_at_(context.post.ranks()) {
     // With few files, they should go to the GPUs.
-    const FarmReport farm = office.roster.report();
+    const FarmReport farm = context.roster.report();
     for (u64 rank = 0; rank < farm.ranks.size(); ++rank) idle_.push_back(rank);
     std::ranges::stable_partition(idle_, [&](u64 rank) { return farm.ranks[rank].form != Form::cpu; });
   }
@@ -61,8 +61,8 @@ class Foreman {
   void work(const std::atomic<bool>& is_over) {
     while (!is_over) {
       std::erase_if(idle_, [&](u64 rank) { return !shelf_.is_full() && give_range(rank); });
-      Inbox& inbox = office_.post.for_collector();
-      if (std::optional<Letter> letter = inbox.take(5ms)) read(std::move(*letter));
+      Inbox& inbox = context_.post.for_collector();
+      if (std::optional<Message> letter = inbox.take(5ms)) read(std::move(*letter));
       if (inbox.size() == 0) look_for_silence();
     }
   }
@@ -72,21 +72,21 @@ class Foreman {
     const std::optional<RangeSchedule::Places> places = schedule_.next_for(rank);
     if (!places) return false;
     Range range{places->first, places->second};
-    office_.post.send(rank, Subject::range, pack(range));
+    context_.post.send(rank, Subject::range, pack(range));
     heard_at_[rank] = Clock::now();
     return true;
   }
 
-  void read(Letter letter) {
+  void read(Message letter) {
     const u64 rank = letter.from;
     if (letter.subject == Subject::pulse && !unpack<Pulse>(letter.body).is_moving) return;
     if (heard_at_[rank]) heard_at_[rank] = Clock::now();
-    office_.roster.set_state(rank, RankState::working, "is back");
+    context_.roster.set_state(rank, RankState::working, "is back");
     if (letter.subject != Subject::range_answer) return;
     const auto summary = unpack<RangeSummary>(letter.body);
     const Effort& effort = summary.effort;
     heard_at_[rank].reset();
-    office_.roster.add_effort(rank, effort);
+    context_.roster.add_effort(rank, effort);
     schedule_.learn(rank, effort.frames + effort.overlap_frames, effort.time, letter.body.size());
     if (summary.failure || summary.stream_end) schedule_.close();
     if (shelf_.is_full() || !give_range(rank)) idle_.push_back(rank);
@@ -96,12 +96,12 @@ class Foreman {
 
   void look_for_silence() {
     for (u64 rank = 0; rank < heard_at_.size(); ++rank) {
-      if (heard_at_[rank] && Clock::now() - *heard_at_[rank] > office_.plan.farm.wait)
-        office_.roster.set_state(rank, RankState::silent, "is silent; the output waits for its range");
+      if (heard_at_[rank] && Clock::now() - *heard_at_[rank] > context_.plan.farm.wait)
+        context_.roster.set_state(rank, RankState::silent, "is silent; the output waits for its range");
     }
   }
 
-  const Office& office_;
+  const CollectorContext& context_;
   RangeSchedule schedule_;
   Shelf& shelf_;
   RangeLog* log_;
@@ -112,33 +112,33 @@ class Foreman {
 // From the source's thread to the executor's.
 class StepQueue {
  public:
-  void push(const Step& step, Harvest harvest) {
+  void push(const Step& step, PartialResults harvest) {
     const std::scoped_lock lock(mutex_);
     steps_.emplace_back(step, std::move(harvest));
   }
 
-  std::optional<Harvest> pop_if(const Step& step) {
+  std::optional<PartialResults> pop_if(const Step& step) {
     const std::scoped_lock lock(mutex_);
     if (steps_.empty() || steps_.front().first != step) return std::nullopt;
-    Harvest harvest = std::move(steps_.front().second);
+    PartialResults harvest = std::move(steps_.front().second);
     steps_.pop_front();
     return harvest;
   }
 
  private:
   std::mutex mutex_;
-  std::deque<std::pair<Step, Harvest>> steps_;
+  std::deque<std::pair<Step, PartialResults>> steps_;
 };
 
-class RangeGraph final : public HarvestGraph {
+class RangeBackend final : public ResultsBackend {
  public:
-  RangeGraph(const Plan& plan, Outbox& outbox, Control& control, StepQueue& steps)
-      : HarvestGraph(plan, outbox, control), steps_(steps) {}
+  RangeBackend(const Plan& plan, Outbox& outbox, Control& control, StepQueue& steps)
+      : ResultsBackend(plan, outbox, control), steps_(steps) {}
 
  private:
   // A run that is stopped ends where no rank did.
-  std::optional<Harvest> take_harvest(const Task& task) override {
-    std::optional<Harvest> harvest = steps_.pop_if(task.step);
+  std::optional<PartialResults> take_harvest(const Task& task) override {
+    std::optional<PartialResults> harvest = steps_.pop_if(task.step);
     if (harvest || (task.step.kind == Step::Kind::interruption && task.cause.kind == Break::Kind::end)) return harvest;
     throw std::runtime_error(fmt::format(
         "the ranks disagree about what follows frame {}; do they all see the same files?", task.step.first.frame));
@@ -149,8 +149,8 @@ class RangeGraph final : public HarvestGraph {
 
 class RangeCollector final : public Collector {
  public:
-  RangeCollector(const Office& office, std::optional<std::vector<u64>> seams, RangeLog* log)
-      : office_(office), seams_(std::move(seams)), log_(log) {
+  RangeCollector(const CollectorContext& context, std::optional<std::vector<u64>> seams, RangeLog* log)
+      : context_(context), seams_(std::move(seams)), log_(log) {
     if (log == nullptr) return;
     for (const RangeLog::Entry& entry : log->entries()) {
       finished_[entry.summary.range.begin] = entry.summary.stream_end ? kUnbounded : entry.summary.range.end;
@@ -160,17 +160,17 @@ class RangeCollector final : public Collector {
     if (finished_.empty()) return;
     resumed_at_ = 0;
     for (const auto& [begin, end] : finished_) {
-      if (begin == resumed_at_) resumed_at_ = std::min(end, office.plan.source_info.stream.frames());
+      if (begin == resumed_at_) resumed_at_ = std::min(end, context.plan.source_info.stream.frames());
     }
   }
 
-  std::unique_ptr<Graph> make_graph(Outbox& outbox, Control& control) override {
-    return std::make_unique<RangeGraph>(office_.plan, outbox, control, steps_);
+  std::unique_ptr<StageBackend> make_backend(Outbox& outbox, Control& control) override {
+    return std::make_unique<RangeBackend>(context_.plan, outbox, control, steps_);
   }
 
   void produce(BlockWriter& writer) override {
     if (log_ != nullptr) log_->begin();
-    Foreman foreman(office_, make_schedule(), shelf_, log_);
+    Foreman foreman(context_, make_schedule(), shelf_, log_);
     std::atomic<bool> is_over = false;
     std::future<void> work = std::async(std::launch::async, [&] { foreman.work(is_over); });
     const auto dismiss = [](std::atomic<bool>* flag) { *flag = true; };
@@ -190,11 +190,11 @@ class RangeCollector final : public Collector {
 
  private:
   [[nodiscard]] RangeSchedule make_schedule() const {
-    const Plan& plan = office_.plan;
+    const Plan& plan = context_.plan;
     const bool is_slow = std::ranges::any_of(plan.stages, &PlannedStage::searches_spans);
-    return RangeSchedule({.ranks = office_.post.ranks(),
+    return RangeSchedule({.ranks = context_.post.ranks(),
                           .total = plan.source_info.stream.frames(),
-                          .overlap = office_.overlap.value_or(0),
+                          .overlap = context_.overlap.value_or(0),
                           .first_frames = is_slow ? 1 : plan.block_frames,
                           .fixed_frames = plan.farm.range,
                           .seams = seams_},
@@ -225,7 +225,7 @@ class RangeCollector final : public Collector {
     return kUnbounded;
   }
 
-  Office office_;
+  CollectorContext context_;
   std::optional<std::vector<u64>> seams_;
   RangeLog* log_;
   std::map<u64, u64> finished_;
@@ -238,8 +238,9 @@ class RangeCollector final : public Collector {
 
 }  // namespace
 
-std::unique_ptr<Collector> collect_ranges(const Office& office, std::optional<std::vector<u64>> seams, RangeLog* log) {
-  return std::make_unique<RangeCollector>(office, std::move(seams), log);
+std::unique_ptr<Collector> collect_ranges(const CollectorContext& context, std::optional<std::vector<u64>> seams,
+                                          RangeLog* log) {
+  return std::make_unique<RangeCollector>(context, std::move(seams), log);
 }
 
 }  // namespace sluice::farm

@@ -3,7 +3,7 @@
 #include <fmt/format.h>
 
 #include "sluice/stages/io/checksum.hpp"
-#include "sluice/tools/farm/post.hpp"
+#include "sluice/tools/farm/mpi_transport.hpp"
 
 namespace sluice::farm {
 namespace {

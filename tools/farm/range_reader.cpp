@@ -2,17 +2,17 @@
 #include <future>
 
 #include "sluice/pipeline/block_writer.hpp"
-#include "sluice/pipeline/runtime/cores.hpp"
-#include "sluice/pipeline/runtime/ring.hpp"
+#include "sluice/pipeline/ring.hpp"
+#include "sluice/pipeline/system/cores.hpp"
 #include "sluice/tools/farm/searcher.hpp"
-#include "sluice/tools/farm/shift.hpp"
+#include "sluice/tools/farm/worker_task.hpp"
 
 namespace sluice::farm {
 namespace {
 
 // Leads the source through a range's overlap and the range, and then to one more frame, the *peek*, which shows
 // whether a break comes between. There the source waits for the next range.
-class Route final : public Itinerary {
+class Route final : public ReadSchedule {
  public:
   void go_on(u64 start, const Range& range) {
     const std::scoped_lock lock(mutex_);
@@ -23,7 +23,7 @@ class Route final : public Itinerary {
 
   void close() { go_on(0, {0, kUnbounded}); }
 
-  Leg leg_from(u64 place, u64 written_end) override {
+  ReadRange range_from(u64 place, u64 written_end) override {
     legs += 1;
     std::unique_lock lock(mutex_);
     changed_.wait(lock, [&] { return range_ && written_end <= range_->end; });
@@ -59,9 +59,9 @@ class Route final : public Itinerary {
   std::deque<std::pair<u64, Incident>> incidents_;
 };
 
-class RangeReader final : public Shift {
+class RangeReader final : public WorkerTask {
  public:
-  RangeReader(Post& post, const Job& job, Plan& plan)
+  RangeReader(MpiTransport& post, const Job& job, Plan& plan)
       : post_(post),
         plan_(plan),
         overlap_(job.overlap),
@@ -73,7 +73,7 @@ class RangeReader final : public Shift {
   void work() override {
     Watch watch(post_, control_, [this] { return searcher_.progress() + static_cast<double>(route_.legs.get()); });
     [[maybe_unused]] const auto joined_at_the_end = std::async(std::launch::async, [this] { read_source(); });
-    for (Letter letter; (letter = post_.for_worker().take()).subject == Subject::range;) {
+    for (Message letter; (letter = post_.for_worker().take()).subject == Subject::range;) {
       watch.set_busy(true);
       RangeAnswer answer = answer_for(unpack<Range>(letter.body));
       watch.set_busy(false);
@@ -99,7 +99,7 @@ class RangeReader final : public Shift {
                         .linger = Duration::max(),
                         .wait = plan_.run.wait,
                         .threads = plan_.threads(),
-                        .itinerary = &route_},
+                        .schedule = &route_},
                        control_, unused);
     writer.run(*plan_.source);
     source_end_.set_value(writer.place());
@@ -173,17 +173,17 @@ class RangeReader final : public Shift {
     }
   }
 
-  Harvest& add_step(Step::Kind kind, u64 frames) {
+  PartialResults& add_step(Step::Kind kind, u64 frames) {
     const Front front = searcher_.front();
     return answer_.steps.emplace_back(SearchedStep{{kind, {front.restarts, front.end}, frames}}).harvest;
   }
 
-  Harvest& add_frames(const Block& block) {
+  PartialResults& add_frames(const Block& block) {
     const Step step{Step::Kind::frames, {block.restarts, block.first}, block.frames};
     return answer_.steps.emplace_back(SearchedStep{step, block.place, block.labels}).harvest;
   }
 
-  Post& post_;
+  MpiTransport& post_;
   Plan& plan_;
   std::optional<u64> overlap_;
   Control control_{[](const std::string& /*warning*/) {}};  // the collector gives them, from the incidents
@@ -200,7 +200,7 @@ class RangeReader final : public Shift {
 
 }  // namespace
 
-std::unique_ptr<Shift> prepare_to_read_ranges(Post& post, const Job& job, Plan& plan) {
+std::unique_ptr<WorkerTask> prepare_to_read_ranges(MpiTransport& post, const Job& job, Plan& plan) {
   return std::make_unique<RangeReader>(post, job, plan);
 }
 

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <deque>
 
-#include "sluice/tools/farm/harvest.hpp"
+#include "sluice/tools/farm/partial_results.hpp"
 
 namespace sluice::farm {
 

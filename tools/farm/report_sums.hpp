@@ -1,6 +1,6 @@
 #pragma once
 
-#include "sluice/pipeline/report.hpp"
+#include "sluice/pipeline/control/report.hpp"
 
 namespace sluice::farm {
 

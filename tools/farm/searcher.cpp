@@ -35,7 +35,7 @@ class SpanRecorder final : public Emitter {
 Searcher::Searcher(const Plan& plan, Control& control, std::function<void(Block&)> release)
     : plan_(plan), release_(std::move(release)), stages_(plan, notes_, control), counts_(plan.stages.size()) {}
 
-void Searcher::claim_lane(Harvest* harvest) {
+void Searcher::claim_lane(PartialResults* harvest) {
   if (harvest != nullptr && has_overlap_) take_counts(nullptr);
   has_overlap_ = harvest == nullptr;
   while (!stages_.has_free_lane()) retire_oldest();
@@ -43,20 +43,20 @@ void Searcher::claim_lane(Harvest* harvest) {
   in_flight_.push_back(harvest);
 }
 
-void Searcher::search(Block& block, Harvest* harvest) {
+void Searcher::search(Block& block, PartialResults* harvest) {
   claim_lane(harvest);
   (harvest != nullptr ? effort_.frames : effort_.overlap_frames) += block.frames;
   stages_.launch(block);
 }
 
-void Searcher::mask(u64 frames, Harvest* harvest) {
+void Searcher::mask(u64 frames, PartialResults* harvest) {
   while (frames != 0) {
     claim_lane(harvest);
     frames -= stages_.launch_masked(frames);
   }
 }
 
-void Searcher::interrupt(const Break& cause, Harvest* harvest) {
+void Searcher::interrupt(const Break& cause, PartialResults* harvest) {
   for (bool drained = false; !drained; drained = stages_.launch(cause)) claim_lane(harvest);
 }
 
@@ -67,11 +67,11 @@ void Searcher::start_afresh() {
 
 void Searcher::retire_oldest() {
   using namespace std::chrono_literals;
-  for (Patience patience(plan_.run.wait); !stages_.oldest_is_done();) {
+  for (Backoff patience(plan_.run.wait); !stages_.oldest_is_done();) {
     if (patience.waited() > 1ms) stages_.look_for_trouble();
     if (!patience.poll_again()) std::this_thread::sleep_for(std::clamp<Duration>(patience.waited() / 8, 20us, 1ms));
   }
-  Harvest* harvest = in_flight_.front();
+  PartialResults* harvest = in_flight_.front();
   in_flight_.pop_front();
   Block* block = stages_.open_oldest().block;
   for (size_t index = 0; harvest != nullptr && index < plan_.stages.size(); ++index) {
@@ -109,7 +109,7 @@ void Searcher::drain() {
   while (!idle()) retire_oldest();
 }
 
-void Searcher::take_counts(Harvest* harvest) {
+void Searcher::take_counts(PartialResults* harvest) {
   drain();
   const u64 nans = stages_.read_nan_count();
   if (harvest != nullptr) harvest->nans += nans - nans_;

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "sluice/pipeline/runtime/parallel_stages.hpp"
+#include "sluice/pipeline/engine/parallel_stages.hpp"
 #include "sluice/tools/farm/messages.hpp"
 
 namespace sluice::farm {
@@ -17,9 +17,9 @@ class Searcher : Immovable {
   [[nodiscard]] Front front() const { return stages_.front(); }
   [[nodiscard]] bool idle() const { return stages_.idle(); }
 
-  void search(Block& block, Harvest* harvest);
-  void mask(u64 frames, Harvest* harvest);
-  void interrupt(const Break& cause, Harvest* harvest);
+  void search(Block& block, PartialResults* harvest);
+  void mask(u64 frames, PartialResults* harvest);
+  void interrupt(const Break& cause, PartialResults* harvest);
   // The next block does not follow the last.
   void start_afresh();
 
@@ -33,18 +33,18 @@ class Searcher : Immovable {
   [[nodiscard]] double progress() const;
 
  private:
-  void claim_lane(Harvest* harvest);
+  void claim_lane(PartialResults* harvest);
   void reap(size_t index, StageHarvest& harvest);
   void drain();
   // Gives the harvest, if there is one, what was counted since the last call.
-  void take_counts(Harvest* harvest);
+  void take_counts(PartialResults* harvest);
 
   const Plan& plan_;
   std::function<void(Block&)> release_;
   SpanNotes notes_;
   ParallelStages stages_;
-  std::deque<Harvest*> in_flight_;
-  Harvest* latest_ = nullptr;
+  std::deque<PartialResults*> in_flight_;
+  PartialResults* latest_ = nullptr;
   bool has_overlap_ = true;  // since the counts were taken
   std::vector<StageCounts> counts_;
   u64 nans_ = 0;

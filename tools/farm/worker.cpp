@@ -4,10 +4,10 @@
 
 #include "sluice/config/variables.hpp"
 #include "sluice/pipeline/frame_sink.hpp"
-#include "sluice/pipeline/runtime/cores.hpp"
+#include "sluice/pipeline/system/cores.hpp"
 #include "sluice/tools/cli/running.hpp"
 #include "sluice/tools/farm/outline.hpp"
-#include "sluice/tools/farm/shift.hpp"
+#include "sluice/tools/farm/worker_task.hpp"
 
 namespace sluice::farm {
 namespace {
@@ -27,13 +27,13 @@ class DealtSource final : public Source {
 
 class Worker {
  public:
-  Worker(Post& post, const Overrides& own) : post_(post), own_{.device = own.device, .block = own.block} {
+  Worker(MpiTransport& post, const Overrides& own) : post_(post), own_{.device = own.device, .block = own.block} {
     std::ranges::copy_if(own.settings, std::back_inserter(own_.settings),
                          [](const std::string& setting) { return setting.starts_with("run."); });
   }
 
   void serve() {
-    for (Letter letter; (letter = post_.for_worker().take()).subject != Subject::dismissal;) {
+    for (Message letter; (letter = post_.for_worker().take()).subject != Subject::dismissal;) {
       if (letter.subject == Subject::draft) read_draft(unpack<Value>(letter.body));
       if (letter.subject == Subject::job) take_job(unpack<Job>(letter.body));
     }
@@ -106,7 +106,7 @@ class Worker {
     }
   }
 
-  std::unique_ptr<Shift> prepare(const Job& job, Plan& plan) {
+  std::unique_ptr<WorkerTask> prepare(const Job& job, Plan& plan) {
     if (job.is_only_checked) return nullptr;
     if (job.cut == Cut::own_inputs) return prepare_to_run_own_input(post_, job, plan);
     return job.cut == Cut::dealt_blocks ? prepare_to_take_deals(post_, plan) : prepare_to_read_ranges(post_, job, plan);
@@ -115,7 +115,7 @@ class Worker {
   void take_job(const Job& job) {
     Readiness ready;
     std::optional<Plan> plan;
-    std::unique_ptr<Shift> shift;
+    std::unique_ptr<WorkerTask> shift;
     try {
       plan = plan_from(spec_for(job), {.overrides = own_},
                        PlanOptions{.warn = [&](const std::string& warning) { ready.warnings.push_back(warning); }});
@@ -131,13 +131,13 @@ class Worker {
     shift->work();
   }
 
-  Post& post_;
+  MpiTransport& post_;
   Overrides own_;
 };
 
 }  // namespace
 
-void work_for_collector(Post& post, const Overrides& own) {
+void work_for_collector(MpiTransport& post, const Overrides& own) {
   Worker(post, own).serve();
 }
 

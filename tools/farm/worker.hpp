@@ -1,11 +1,11 @@
 #pragma once
 
 #include "sluice/config/overrides.hpp"
-#include "sluice/tools/farm/post.hpp"
+#include "sluice/tools/farm/mpi_transport.hpp"
 
 namespace sluice::farm {
 
 // Does the collector's jobs until it is dismissed. Of its own options it takes those that may differ between ranks.
-void work_for_collector(Post& post, const Overrides& own);
+void work_for_collector(MpiTransport& post, const Overrides& own);
 
 }  // namespace sluice::farm

@@ -9,7 +9,7 @@
 #include "sluice/config/load.hpp"
 #include "sluice/config/ready_made.hpp"
 #include "sluice/config/yaml_edit.hpp"
-#include "sluice/pipeline/text/words.hpp"
+#include "sluice/pipeline/settings/words.hpp"
 #include "sluice/stages/common/streams.hpp"
 #include "sluice/tools/cli/console.hpp"
 #include "sluice/tools/init/sample.hpp"

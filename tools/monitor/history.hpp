@@ -2,7 +2,7 @@
 
 #include <deque>
 
-#include "sluice/pipeline/report.hpp"
+#include "sluice/pipeline/control/report.hpp"
 
 namespace sluice {
 

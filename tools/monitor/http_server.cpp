@@ -6,9 +6,9 @@
 #include <future>
 #include <utility>
 
-#include "sluice/pipeline/runtime/descriptor.hpp"
 #include "sluice/pipeline/settings/mistake.hpp"
 #include "sluice/pipeline/settings/quantity.hpp"
+#include "sluice/pipeline/system/descriptor.hpp"
 
 namespace sluice {
 namespace {

@@ -2,7 +2,7 @@
 
 #include <mutex>
 
-#include "sluice/pipeline/run.hpp"
+#include "sluice/pipeline/control/run.hpp"
 #include "sluice/tools/monitor/documents.hpp"
 
 namespace sluice {

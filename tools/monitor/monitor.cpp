@@ -140,37 +140,37 @@ class Monitor final : public Service {
 
   // These two return whether they got any frames.
   bool roll(Painter& painter) {
-    const std::optional<Glimpse> glimpse = run_.glimpse(glimpse_frames(), /*at_candidate=*/false, kGlimpsePeriod);
-    if (glimpse) {
+    const std::optional<Preview> preview = run_.preview(glimpse_frames(), /*at_candidate=*/false, kGlimpsePeriod);
+    if (preview) {
       const auto measured = [](const Interval& recent, const Health& /*health*/) {
         return recent.per_second(recent.frames(&FrameCounts::offered) + recent.frames(&FrameCounts::missing));
       };
       const std::optional<double> known = plan_.source_info.frames_per_second;
-      painter.roll(*glimpse, known ? *known : logbook_.consult(measured));
+      painter.roll(*preview, known ? *known : logbook_.consult(measured));
       has_past_ = true;
     }
     if (has_past_ && Clock::now() >= shown_until_) show(painter.paint_past(sightings_.latest()), 900ms);
-    return glimpse.has_value();
+    return preview.has_value();
   }
 
   // A frame with a candidate stays up for a while, unless another comes.
   bool snap(const Painter& painter, const std::stop_token& stop) {
     sightings_.latest(0);
     const u64 frames = std::min(saturating_add(saturating_mul(painter.lookahead(), 2), 1), glimpse_frames());
-    if (const auto glimpse = run_.glimpse(frames, /*at_candidate=*/true, kGlimpsePeriod)) {
-      Picture picture = painter.paint_frame(*glimpse, sightings_.latest());
+    if (const auto preview = run_.preview(frames, /*at_candidate=*/true, kGlimpsePeriod)) {
+      Picture picture = painter.paint_frame(*preview, sightings_.latest());
       // The publisher may not have had the candidate yet.
       if (picture.marks.empty() && sleep_until(stop, Clock::now() + 100ms))
-        picture = painter.paint_frame(*glimpse, sightings_.latest());
+        picture = painter.paint_frame(*preview, sightings_.latest());
       if (picture.marks.empty() && Clock::now() < shown_until_) return true;
       show(picture, picture.marks.empty() ? 1s : 10s);
       sleep_until(stop, Clock::now() + 750ms);  // for the eye
       return true;
     }
     if (Clock::now() < shown_until_ || stop.stop_requested()) return false;
-    const auto glimpse = run_.glimpse(1, /*at_candidate=*/false, kGlimpsePeriod);
-    if (glimpse) show(painter.paint_frame(*glimpse, sightings_.latest()), 1s);
-    return glimpse.has_value();
+    const auto preview = run_.preview(1, /*at_candidate=*/false, kGlimpsePeriod);
+    if (preview) show(painter.paint_frame(*preview, sightings_.latest()), 1s);
+    return preview.has_value();
   }
 
   void show(const Picture& picture, Duration time) {

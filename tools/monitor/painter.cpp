@@ -135,13 +135,13 @@ void Painter::choose_layout() {
   }
 }
 
-void Painter::add_frame(const Glimpse& glimpse, u64 frame, std::span<Bin> bins) const {
+void Painter::add_frame(const Preview& preview, u64 frame, std::span<Bin> bins) const {
   const u64 cells = stream_.cells();
   const u64 parts = stream_.complex ? 2 : 1;
   std::array<double, 512> values;
   for (u64 cell = 0; cell < cells;) {
     const u64 count = std::min(cells - cell, values.size() / parts) * parts;
-    read_values(stream_, glimpse.samples.data(), (((frame - glimpse.first) * cells) + cell) * parts,
+    read_values(stream_, preview.samples.data(), (((frame - preview.first) * cells) + cell) * parts,
                 std::span(values).first(count));
     for (u64 at = 0; at < count; at += parts, ++cell) {
       const double value = stream_.complex ? (values[at] * values[at]) + (values[at + 1] * values[at + 1]) : values[at];
@@ -164,34 +164,34 @@ Picture::Mark Painter::mark_of(const Candidate& candidate) const {
   return {schema.stage, place_along(x_.axis, schema, candidate.cell), place_along(y_.axis, schema, candidate.cell)};
 }
 
-Picture Painter::paint_frame(const Glimpse& glimpse, std::span<const Sighting> sightings) const {
+Picture Painter::paint_frame(const Preview& preview, std::span<const Sighting> sightings) const {
   // The first of the source frames [first, end) that a candidate's frame covers.
   const auto frame_within = [&](const Sighting& sighting, u64 first, u64 end) -> std::optional<u64> {
     const u64 stride = catalog_[sighting.candidate.stage].stride;
     const u64 begin = sighting.candidate.frame * stride;
-    if (sighting.candidate.restarts != glimpse.restarts || begin >= end || saturating_add(begin, stride) <= first)
+    if (sighting.candidate.restarts != preview.restarts || begin >= end || saturating_add(begin, stride) <= first)
       return {};
     return std::max(begin, first);
   };
-  const u64 end = glimpse.first + glimpse.frames;
+  const u64 end = preview.first + preview.frames;
   Picture picture = blank_;
   picture.frame = end - 1;
   for (const Sighting& sighting : sightings)
-    picture.frame = frame_within(sighting, glimpse.first, end).value_or(picture.frame);
+    picture.frame = frame_within(sighting, preview.first, end).value_or(picture.frame);
   for (const Sighting& sighting : sightings) {
     if (picture.marks.size() < kMostMarks && frame_within(sighting, picture.frame, picture.frame + 1))
       picture.marks.push_back(mark_of(sighting.candidate));
   }
 
   std::vector<Bin> bins(x_.bins * y_.bins);
-  add_frame(glimpse, picture.frame, bins);
+  add_frame(preview, picture.frame, bins);
   append_extremes(picture, bins);
   for (u64 column = 0; column < x_.bins; ++column)
     picture.columns.push_back(real(ceil_div(column * x_.axis.length, x_.bins)) / real(x_.axis.length));
   return picture;
 }
 
-void Painter::roll(const Glimpse& glimpse, double frames_per_second) {
+void Painter::roll(const Preview& preview, double frames_per_second) {
   constexpr double kLeastSeconds = 20;
   constexpr double kMostSeconds = 600;
   constexpr double kLeastFrames = 64;
@@ -201,12 +201,12 @@ void Painter::roll(const Glimpse& glimpse, double frames_per_second) {
   span_ = static_cast<u64>(std::clamp(wanted, kLeastFrames, 1e18));
   const u64 width = ceil_div(span_, kPastColumns);
 
-  if (glimpse.restarts != restarts_ || glimpse.first < end_) past_.clear();
-  restarts_ = glimpse.restarts;
-  end_ = glimpse.first + glimpse.frames;
-  for (u64 frame = glimpse.first; frame < end_; ++frame) {
+  if (preview.restarts != restarts_ || preview.first < end_) past_.clear();
+  restarts_ = preview.restarts;
+  end_ = preview.first + preview.frames;
+  for (u64 frame = preview.first; frame < end_; ++frame) {
     if (past_.empty() || frame - past_.back().first >= width) past_.push_back({frame, 0, std::vector<Bin>(y_.bins)});
-    add_frame(glimpse, frame, past_.back().bins);
+    add_frame(preview, frame, past_.back().bins);
     ++past_.back().frames;
     if (past_.size() > 2 * kPastColumns) past_.pop_front();
   }

@@ -2,7 +2,7 @@
 
 #include <limits>
 
-#include "sluice/pipeline/run.hpp"
+#include "sluice/pipeline/control/run.hpp"
 #include "sluice/tools/monitor/picture.hpp"
 #include "sluice/tools/monitor/sightings.hpp"
 
@@ -18,10 +18,10 @@ class Painter {
   // The most source frames from a published candidate to the frame that decides it.
   [[nodiscard]] u64 lookahead() const { return lookahead_; }
 
-  // Of the glimpse's last frame that has a candidate, or else of its last.
-  [[nodiscard]] Picture paint_frame(const Glimpse& glimpse, std::span<const Sighting> sightings) const;
+  // Of the preview's last frame that has a candidate, or else of its last.
+  [[nodiscard]] Picture paint_frame(const Preview& preview, std::span<const Sighting> sightings) const;
 
-  void roll(const Glimpse& glimpse, double frames_per_second);
+  void roll(const Preview& preview, double frames_per_second);
   // After roll().
   [[nodiscard]] Picture paint_past(std::span<const Sighting> sightings) const;
 
@@ -51,7 +51,7 @@ class Painter {
   };
 
   void choose_layout();
-  void add_frame(const Glimpse& glimpse, u64 frame, std::span<Bin> bins) const;
+  void add_frame(const Preview& preview, u64 frame, std::span<Bin> bins) const;
   void append_extremes(Picture& picture, std::span<const Bin> bins) const;
   void flatten_bands(Picture& picture) const;
   [[nodiscard]] Picture::Mark mark_of(const Candidate& candidate) const;

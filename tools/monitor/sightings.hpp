@@ -4,7 +4,7 @@
 #include <deque>
 #include <mutex>
 
-#include "sluice/pipeline/run.hpp"
+#include "sluice/pipeline/control/run.hpp"
 
 namespace sluice {
 

@@ -2,7 +2,7 @@
 
 #include "sluice/config/yaml.hpp"
 #include "sluice/pipeline/plugins/plugins.hpp"
-#include "sluice/pipeline/text/words.hpp"
+#include "sluice/pipeline/settings/words.hpp"
 #include "sluice/tools/cli/common_options.hpp"
 #include "sluice/tools/cli/console.hpp"
 #include "sluice/tools/cli/option_values.hpp"

@@ -2,7 +2,7 @@
 
 #include <cmath>
 
-#include "sluice/stages/sifters/menu/conditions.hpp"
+#include "sluice/stages/candidates/menu/conditions.hpp"
 #include "sluice/stages/sources/stream_labels.hpp"
 
 namespace sluice::schema {

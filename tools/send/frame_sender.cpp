@@ -3,7 +3,7 @@
 #include <thread>
 
 #include <utility>
-#include "sluice/pipeline/runtime/waiting.hpp"
+#include "sluice/pipeline/system/waiting.hpp"
 #include "sluice/tools/send/udp_sender.hpp"
 #include "sluice/tools/send/zmq_sender.hpp"
 
@@ -52,11 +52,11 @@ u64 FrameSender::await_due(u64 first, u64 least) {
   const double rate = *settings_.frames_per_second;
   if (const Seconds gap(static_cast<double>(first - next_frame_) / rate); gap > kLongestSilence)
     settings_.warn(fmt::format("waiting {:.3g} s for a gap in the input to pass", gap.count()));
-  for (Patience patience(Wait::adaptive); !settings_.stopping();) {
+  for (Backoff backoff(Wait::adaptive); !settings_.stopping();) {
     const double due =
         (Seconds(Clock::now() - schedule_).count() * rate) + 1 - static_cast<double>(first - *first_frame_);
     if (due >= static_cast<double>(least)) return static_cast<u64>(std::min(due, 0x1p60));
-    if (!patience.poll_again())
+    if (!backoff.poll_again())
       std::this_thread::sleep_for(std::min(Seconds((static_cast<double>(least) - due) / rate), kStopCheckPeriod));
   }
   return 0;

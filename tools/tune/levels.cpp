@@ -4,7 +4,7 @@
 
 #include <numeric>
 
-#include "sluice/pipeline/text/words.hpp"
+#include "sluice/pipeline/settings/words.hpp"
 #include "sluice/tools/tune/graph.hpp"
 
 namespace sluice::tune {

@@ -1,8 +1,8 @@
 #pragma once
 
+#include "sluice/pipeline/control/report.hpp"
 #include "sluice/pipeline/frame_sink.hpp"
 #include "sluice/pipeline/planning/plan.hpp"
-#include "sluice/pipeline/report.hpp"
 #include "sluice/tools/tune/frontier.hpp"
 #include "sluice/tools/tune/results.hpp"
 #include "sluice/tools/tune/signals.hpp"

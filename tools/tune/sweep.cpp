@@ -3,7 +3,7 @@
 #include <fmt/format.h>
 
 #include "sluice/config/variables.hpp"
-#include "sluice/pipeline/text/words.hpp"
+#include "sluice/pipeline/settings/words.hpp"
 #include "sluice/tools/cli/console.hpp"
 #include "sluice/tools/cli/service.hpp"
 #include "sluice/tools/tune/graph.hpp"
@@ -62,8 +62,8 @@ struct Sweep::Group {
   bool is_one_of_several = false;
 };
 
-Sweep::Sweep(const Points& points, const SweepOptions& options, Venue& venue)
-    : points_(points), options_(options), venue_(venue) {
+Sweep::Sweep(const Points& points, const SweepOptions& options, Runner& runner)
+    : points_(points), options_(options), venue_(runner) {
   plan_passes(options.overrides, /*reads_signal=*/false);
   if (options.signal_inputs.empty()) return;
   Overrides overrides = options.overrides;

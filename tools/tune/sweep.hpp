@@ -2,7 +2,7 @@
 
 #include <set>
 
-#include "sluice/tools/cli/venue.hpp"
+#include "sluice/tools/cli/runner.hpp"
 #include "sluice/tools/tune/scorer.hpp"
 
 namespace sluice::tune {
@@ -23,7 +23,7 @@ struct SweepOptions {
 class Sweep : Immovable {
  public:
   // Plans them all. Throws an InputError.
-  Sweep(const Points& points, const SweepOptions& options, Venue& venue);
+  Sweep(const Points& points, const SweepOptions& options, Runner& runner);
 
   [[nodiscard]] const std::optional<LevelAxis>& level_axis() const { return level_axis_; }
   [[nodiscard]] size_t passes() const { return passes_.size(); }
@@ -49,7 +49,7 @@ class Sweep : Immovable {
 
   const Points& points_;
   const SweepOptions& options_;
-  Venue& venue_;
+  Runner& venue_;
   std::optional<LevelAxis> level_axis_;
   std::vector<Pass> passes_;
   size_t stages_ = 0;

@@ -58,7 +58,7 @@ class TuneCommand final : public Command {
   }
 
   int run() override {
-    if (!venue->join(options_.overrides)) return kExitDone;
+    if (!runner->join(options_.overrides)) return kExitDone;
     refuse_idle_options();
     std::vector<Variation> variations;
     std::ranges::transform(variations_, std::back_inserter(variations), Variation::parse);
@@ -75,7 +75,7 @@ class TuneCommand final : public Command {
     read_signal_options();
     if (injected_) read_injection();
 
-    Sweep sweep(points, options_, *venue);
+    Sweep sweep(points, options_, *runner);
     claim_folder();
     const Verdict verdict(points, sweep.run(), sweep.level_axis(), target);
     write("results.csv", results_table(verdict));
@@ -115,7 +115,7 @@ class TuneCommand final : public Command {
   }
 
   void read_pipeline() {
-    PipelineText found = venue->pipeline_text(path_);
+    PipelineText found = runner->pipeline_text(path_);
     path_ = std::move(found.path);
     text_ = std::move(found.text);
     Mistakes mistakes;

@@ -9,7 +9,7 @@
 #include <optional>
 #include <vector>
 
-#include "sluice/kernels/sample_type.hpp"
+#include "sluice/kernels/base/sample_type.hpp"
 
 namespace sluice::hdf5 {
 

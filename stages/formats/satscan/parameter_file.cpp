@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <sstream>
 
-#include "sluice/pipeline/text/words.hpp"
+#include "sluice/pipeline/settings/words.hpp"
 #include "sluice/stages/formats/satscan/records.hpp"
 #include "sluice/stages/formats/text_rows.hpp"
 

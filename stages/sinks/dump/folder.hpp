@@ -4,8 +4,8 @@
 #include <filesystem>
 #include <stdexcept>
 
-#include "sluice/pipeline/runtime/descriptor.hpp"
 #include "sluice/pipeline/settings/quantity.hpp"
+#include "sluice/pipeline/system/descriptor.hpp"
 #include "sluice/stages/sinks/dump/dump.hpp"
 
 namespace sluice::dumps {

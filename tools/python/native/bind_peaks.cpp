@@ -1,6 +1,6 @@
 #include "sluice/kernels/peaks/peak_details.hpp"
-#include "sluice/pipeline/runtime/cores.hpp"
-#include "sluice/pipeline/runtime/thread_pool.hpp"
+#include "sluice/pipeline/system/cores.hpp"
+#include "sluice/pipeline/system/thread_pool.hpp"
 #include "sluice/tools/python/native/bindings.hpp"
 #include "sluice/tools/python/native/dlpack.hpp"
 #include "sluice/tools/python/native/patience.hpp"

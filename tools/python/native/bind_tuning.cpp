@@ -1,5 +1,5 @@
 #include "sluice/tools/cli/command.hpp"
-#include "sluice/tools/cli/venue.hpp"
+#include "sluice/tools/cli/runner.hpp"
 #include "sluice/tools/python/native/array_source.hpp"
 #include "sluice/tools/python/native/bindings.hpp"
 #include "sluice/tools/python/native/dlpack.hpp"
@@ -12,13 +12,13 @@ namespace {
 using Arrays = std::map<std::string, const BorrowedArray*>;  // by the names that stand for them as inputs
 using Options = std::map<std::string, std::vector<std::string>>;
 
-class Interpreter final : public Venue {
+class Interpreter final : public Runner {
  public:
   Interpreter(const NamedPipeline& pipeline, const Arrays& arrays, const std::atomic<bool>& interrupted)
       : pipeline_(pipeline), arrays_(arrays), interrupted_(interrupted) {}
 
   [[nodiscard]] PipelineText pipeline_text(const std::string& typed) const override {
-    return pipeline_.text ? PipelineText{pipeline_.name, *pipeline_.text} : Venue::pipeline_text(typed);
+    return pipeline_.text ? PipelineText{pipeline_.name, *pipeline_.text} : Runner::pipeline_text(typed);
   }
 
   Plan plan(PipelineSpec spec, const PlanOptions& options) override {
@@ -71,9 +71,9 @@ void run_tune(const NamedPipeline& pipeline, Options options, const Arrays& arra
   std::erase_if(options, [](const auto& option) { return option.second.empty(); });
   options["PIPELINE"] = {pipeline.name};
   run_interruptibly([&](const std::atomic<bool>& interrupted) {
-    Interpreter venue(pipeline, arrays, interrupted);
+    Interpreter runner(pipeline, arrays, interrupted);
     const std::unique_ptr<Command> command = std::ranges::find(command_types(), "tune", &CommandType::name)->create();
-    command->venue = &venue;
+    command->runner = &runner;
     for (const Command::Option& option : command->options()) {
       if (!options.contains(option.name)) {
         if (option.required) throw InputError(option.name + " is required");

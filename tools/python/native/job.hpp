@@ -2,7 +2,7 @@
 
 #include <future>
 
-#include "sluice/pipeline/run.hpp"
+#include "sluice/pipeline/control/run.hpp"
 #include "sluice/tools/python/native/column_sink.hpp"
 #include "sluice/tools/python/native/documents.hpp"
 #include "sluice/tools/python/native/push_source.hpp"

@@ -1,0 +1,79 @@
+#include "sluice/pipeline/control/reporting.hpp"
+
+#include <fmt/format.h>
+
+namespace sluice {
+
+FrameCounts Reporting::frames(bool ended) const {
+  const ExecutorCounts& counts = executor.counts();
+  FrameCounts frames{.processed = counts.processed.get(),
+                     .shed = counts.shed.get(),
+                     .abandoned = counts.abandoned.get(),
+                     .overload = source.dropped.get(),
+                     .paused = counts.paused.get(),
+                     .silent = counts.silent.get(),
+                     .missing = source.missing.get(),
+                     .gaps = counts.gaps.get(),
+                     .masked = counts.masked.get(),
+                     .partly_searched = ended ? counts.partly_searched : 0};
+  frames.offered = source.offered.get();  // last, so that it is never behind
+  return frames;
+}
+
+Overload Reporting::overload() const {
+  Overload overload{.policy = plan.source_info.on_overload};
+  if (!plan.source_info.live) return overload;  // a file always has more
+  overload.times = ring.times_full.get();
+  overload.held_back = Duration(source.held_nanoseconds.get());
+  using Kind = Bottleneck::Verdict::Kind;
+  // Time is charged as blocks are retired, and none is while a sink is stuck.
+  const auto [kind, stage, share] = overload.times != 0 && publisher.holds_run_up()
+                                        ? Bottleneck::Verdict{.kind = Kind::sinks, .share = 1}
+                                        : executor.bottleneck().verdict();
+  overload.share = share;
+  if (kind == Kind::stage) {
+    overload.cause = executor.meters()[stage].subject();
+  } else if (kind == Kind::sinks) {
+    const SinkReport sink = publisher.sink_reports().at(publisher.slowest_sink());
+    overload.cause = fmt::format("the {} sink to {}", sink.type, sink.destination);
+  } else if (kind == Kind::elsewhere) {
+    overload.cause = plan.devices.on(Side::accelerator) ? "the link to the GPU and other work between stages"
+                                                        : "work between stages, or waiting for a core";
+  }
+  return overload;
+}
+
+u64 Reporting::filled_slots() const {
+  const u64 released = executor.counts().released_blocks.get();
+  return std::min(executor.counts().taken_blocks.get() - released + ring.waiting(), plan.slots);
+}
+
+std::vector<StageReport> Reporting::stages(bool ended) const {
+  std::vector<StageReport> reports(plan.catalog.size());
+  const auto begin_report = [&](const PlannedStage& stage, size_t index) -> StageReport& {
+    return reports[stage.number] = {.name = stage.name,
+                                    .type = stage.type,
+                                    .form = stage.form,
+                                    .latency = executor.meters()[index].summary(),
+                                    .reads = stage.reads};
+  };
+  for (size_t index = 0; index < plan.stages.size(); ++index) {
+    const PlannedStage& stage = plan.stages[index];
+    StageReport& report = begin_report(stage, index);
+    if (stage.transform == nullptr) report.candidates = executor.candidates_of(index);
+    if (ended) report.figures = executor.figures_of(index);
+    if (ended) report.flags = executor.flags_of(index);
+    if (stage.combiner != nullptr) report.figures = stage.stage->figures({});
+    if (const auto* menu = dynamic_cast<const CountsLines*>(stage.stage.get())) report.menu = menu->menu_counts();
+    for (const PlannedStage& absorbed : stage.absorbed) {
+      begin_report(absorbed, index).fused_with = {stage.name};
+      report.fused_with.push_back(absorbed.name);
+    }
+  }
+  for (const SkippedStage& stage : plan.skipped)
+    reports[stage.number] = {
+        .name = stage.name, .type = stage.type, .skipped_because = stage.reason, .reads = stage.reads};
+  return reports;
+}
+
+}  // namespace sluice

@@ -1,0 +1,277 @@
+#include "sluice/pipeline/control/run.hpp"
+
+#include <fmt/format.h>
+
+#include <future>
+#include <set>
+
+#include <utility>
+#include "sluice/pipeline/combiner.hpp"
+#include "sluice/pipeline/control/changes.hpp"
+#include "sluice/pipeline/control/preview_tap.hpp"
+#include "sluice/pipeline/control/reporting.hpp"
+#include "sluice/pipeline/system/cores.hpp"
+#include "sluice/pipeline/system/machine_memory.hpp"
+
+namespace sluice {
+namespace {
+
+using namespace std::chrono_literals;
+
+constexpr const char* kNoFrames = "the input has no frames, so there is nothing to search";
+
+// How long the first frame of a block may wait for more. Most of a budget is left for the work itself.
+Duration linger_of(const Plan& plan) {
+  if (!plan.source_info.live) return Duration::max();
+  return plan.budget.limit ? *plan.budget.limit / 4 : 10ms;
+}
+
+}  // namespace
+
+class Run::Parts {
+ public:
+  Parts(Plan& plan, RunHooks hooks)
+      : plan_(plan),
+        hooks_(std::move(hooks)),
+        control_(hooks_.warn, plan.source_info.live),
+        ring_(plan.consumer(), plan.slots, plan.slot_bytes()),
+        executor_(plan, ring_, outbox_, control_,
+                  hooks_.make_backend ? hooks_.make_backend(outbox_, control_) : nullptr),
+        publisher_(plan, outbox_, control_),
+        changes_(plan, executor_, [this](const std::string& message) { control_.say(hooks_.note, message); }),
+        preview_tap_(plan.source_info.stream.frame_bytes()),
+        warned_misses_(executor_.meters().size()) {
+    if (plan.source_info.stream.frames() == 0) throw InputError(kNoFrames);
+    plan.source->open(plan.consumer());
+    for (const auto& sink : plan.sinks) {
+      sink->open(plan.catalog, control_);
+      if (auto* tap = dynamic_cast<FrameTap*>(sink.get())) executor_.add_tap(*tap);
+      if (holder_ == nullptr) holder_ = dynamic_cast<FrameHolder*>(sink.get());
+    }
+    if (!plan.source_info.lends_on_device && plan.source_info.has_samples) executor_.add_tap(preview_tap_);
+  }
+
+  Report execute() {
+    // First, so that it takes orders while the sinks wait for their subscribers.
+    const auto executor = std::async(std::launch::async, [&] {
+      pin_thread(plan_.run.cores, RunSettings::executor);
+      executor_.run();
+    });
+    watch(std::async(std::launch::async, [&] { publisher_.begin(); }));
+    start_ = Clock::now();
+    phase_ = RunState::running;
+    const auto source = std::async(std::launch::async, [&] {
+      pin_thread(plan_.run.cores, RunSettings::source);
+      produce();
+    });
+    watch(std::async(std::launch::async, [&] {
+      pin_thread(plan_.run.cores, RunSettings::publisher);
+      publisher_.run(plan_.run.wait);
+      end_ = Clock::now();
+    }));
+    source.wait();
+    executor.wait();
+    if (source_counts_.offered.get() == 0 && !control_.stop_requested()) control_.abort(Outcome::bad_input, kNoFrames);
+    phase_ = RunState::ended;
+    warn_of_misses();
+    warn_of_late_candidates();
+    return report();
+  }
+
+  [[nodiscard]] Report report() const {
+    const RunState now = state();
+    const bool ended = now == RunState::ended;
+    Report made{.state = now,
+                .outcome = control_.outcome(),
+                .cause = control_.cause(),
+                .was_stopped = control_.stop_requested(),
+                .form = plan_.form,
+                .form_reason = plan_.form_reason,
+                .hardware = hardware_,
+                .wall = (ended ? end_ : Clock::now()) - start_.load(),
+                .peak_memory_bytes = peak_resident_bytes(),
+                .frame_bytes = plan_.source_info.stream.frame_bytes(),
+                .frame_seconds = plan_.source_info.stream.frame_seconds(),
+                .block_frames = plan_.block_frames,
+                .candidates = publisher_.published(),
+                .frames = reporting_.frames(ended),
+                .overload = reporting_.overload(),
+                .ring_slots = plan_.slots,
+                .ring_filled = ended ? 0 : reporting_.filled_slots(),
+                .nan_samples = ended ? executor_.counts().nans : 0,
+                .source_incidents = source_counts_.incidents(),
+                .end_to_end = executor_.meters().back().summary(),
+                .candidate_age = publisher_.ages(),
+                .stages = reporting_.stages(ended),
+                .sinks = publisher_.sink_reports(),
+                .changes = changes_.made(),
+                .resumed_at = resumed_at_ ? std::optional(resumed_at_->frame) : std::nullopt,
+                .resumed_frames = resumed_frames_};
+    if (hooks_.amend) hooks_.amend(made);
+    return made;
+  }
+
+ private:
+  friend class Run;
+
+  [[nodiscard]] RunState state() const {
+    const RunState phase = phase_;
+    if (phase == RunState::ended) return phase;
+    if (control_.stopping()) return RunState::stopping;
+    return executor_.paused() ? RunState::paused : phase;
+  }
+
+  void produce() {
+    const SourceInfo& source = plan_.source_info;
+    BlockWriter(ring_,
+                {source.stream.frame_bytes(), plan_.block_frames, linger_of(plan_), plan_.run.wait, plan_.threads(),
+                 source.on_overload, resumed_at_.value_or(Position{})},
+                control_, source_counts_)
+        .run(*plan_.source);
+  }
+
+  void watch(std::future<void> task) {
+    Clock::time_point next_warning = Clock::now();
+    while (task.wait_for(50ms) != std::future_status::ready) {
+      const FrameCounts frames = reporting_.frames(/*ended=*/false);
+      const Progress progress{frames.processed + frames.dropped(), plan_.source_info.stream.frames(),
+                              publisher_.published(), Clock::now() - start_.load(), executor_.frames_searched()};
+      if (!hooks_.keep_going(progress)) control_.request_stop();
+      warn_of_late_candidates();
+      if (Clock::now() < next_warning) continue;
+      const bool dropped = warn_of_overload(frames.overload);
+      if (warn_of_misses() || dropped) next_warning = Clock::now() + 1s;
+    }
+    task.get();
+  }
+
+  void warn_of_late_candidates() {
+    for (const PlannedStage& stage : plan_.stages) {
+      if (stage.combiner == nullptr || stage.combiner->late() == 0 || !warned_of_late_.insert(stage.number).second)
+        continue;
+      control_.warn(
+          fmt::format("stage '{}' left out a candidate that came after its frame was decided; if a pulse lasted that "
+                      "long, raise its 'patience'. Any more are only counted",
+                      stage.name));
+      if (!stage.combiner->may_leave_out()) {
+        control_.fail_at_end(
+            fmt::format("stage '{}' lost a candidate that came too late; set its 'patience', higher to "
+                        "wait for such pulses, or as it is to do without them",
+                        stage.name));
+      }
+    }
+  }
+
+  bool warn_of_overload(u64 dropped) {
+    if (std::exchange(warned_overload_, dropped) == dropped) return false;
+    const std::string cause = reporting_.overload().cause;
+    control_.warn(fmt::format("the ring is full{}{} (frames dropped so far: {})", cause.empty() ? "" : ", held up by ",
+                              cause, dropped));
+    return true;
+  }
+
+  bool warn_of_misses() {
+    bool warned = false;
+    for (size_t index = 0; index < warned_misses_.size(); ++index) {
+      const LatencyMeter& meter = executor_.meters()[index];
+      const OnMiss action = meter.budget().on_miss;
+      const u64 misses = meter.misses();
+      if (std::exchange(warned_misses_[index], misses) == misses || action == OnMiss::count || action == OnMiss::fail)
+        continue;
+      const std::string shed =
+          action == OnMiss::shed ? fmt::format(", frames shed: {}", executor_.counts().shed.get()) : "";
+      control_.warn(fmt::format("{} (misses so far: {}{})", meter.describe_last_miss(), misses, shed));
+      warned = true;
+    }
+    return warned;
+  }
+
+  Plan& plan_;
+  RunHooks hooks_;
+  Control control_;
+  Ring ring_;
+  Outbox outbox_;
+  Executor executor_;
+  Publisher publisher_;
+  Changes changes_;
+  PreviewTap preview_tap_;
+  SourceCounts source_counts_;
+  Reporting reporting_{plan_, source_counts_, ring_, executor_, publisher_};
+  FrameHolder* holder_ = nullptr;
+  std::optional<Position> resumed_at_;
+  u64 resumed_frames_ = 0;
+  std::string hardware_ = plan_.consumer().name();
+  std::vector<u64> warned_misses_;
+  u64 warned_overload_ = 0;
+  std::set<u32> warned_of_late_;
+  std::atomic<RunState> phase_ = RunState::starting;
+  std::atomic<Clock::time_point> start_ = Clock::now();
+  Clock::time_point end_;
+};
+
+Run::Run(Plan& plan, RunHooks hooks) : parts_(std::make_unique<Parts>(plan, std::move(hooks))) {}
+
+Run::~Run() = default;
+
+void Run::watch_candidates(std::function<void(const CandidateBatch&)> watcher) {
+  parts_->publisher_.watch(std::move(watcher));
+}
+
+std::optional<Duration> Run::age_of(const Candidate& candidate) const {
+  return parts_->publisher_.age_of(candidate);
+}
+
+void Run::keep_checkpoints(Checkpoints checkpoints, std::string_view saved_state) {
+  parts_->executor_.make_checkpoints(checkpoints.period);
+  parts_->publisher_.save_checkpoints(std::move(checkpoints.save));
+  if (saved_state.empty()) return;
+  Archive state(saved_state);
+  parts_->resumed_at_ = parts_->executor_.resume(state);
+  state(parts_->publisher_);
+  parts_->executor_.resume_spans(state);
+  parts_->resumed_frames_ = parts_->executor_.counts().processed.get();
+  parts_->source_counts_.offered += parts_->resumed_frames_;
+}
+
+Report Run::execute() {
+  return parts_->execute();
+}
+
+const Plan& Run::plan() const {
+  return parts_->plan_;
+}
+
+Report Run::report() const {
+  return parts_->report();
+}
+
+Value Run::settings() const {
+  return parts_->changes_.settings();
+}
+
+Change Run::set(const std::vector<std::string>& typed, const std::function<void(Value&)>& edit, bool is_patient) {
+  return parts_->changes_.set(typed, edit, is_patient);
+}
+
+Change Run::pause() {
+  return parts_->changes_.set_paused(true);
+}
+
+Change Run::resume() {
+  return parts_->changes_.set_paused(false);
+}
+
+void Run::stop() {
+  parts_->control_.request_stop();
+}
+
+std::string Run::dump(const DumpRequest& request) {
+  if (parts_->holder_ == nullptr) throw InputError("this run holds no frames: its pipeline has no sink of type 'dump'");
+  return parts_->holder_->dump(request);
+}
+
+std::optional<Preview> Run::preview(u64 most_frames, bool at_candidate, Duration patience) {
+  return parts_->preview_tap_.look(most_frames, at_candidate, patience);
+}
+
+}  // namespace sluice

@@ -1,0 +1,118 @@
+#pragma once
+
+#include <deque>
+
+#include "sluice/pipeline/engine/bottleneck.hpp"
+#include "sluice/pipeline/engine/change_queue.hpp"
+#include "sluice/pipeline/engine/stage_backend.hpp"
+#include "sluice/pipeline/frame_sink.hpp"
+#include "sluice/pipeline/latency.hpp"
+#include "sluice/pipeline/position.hpp"
+#include "sluice/pipeline/ring.hpp"
+#include "sluice/pipeline/spans/span_notes.hpp"
+
+namespace sluice {
+
+struct ExecutorCounts {
+  Counter processed;
+  Counter shed;
+  Counter abandoned;  // because the run failed
+  Counter paused;
+  Counter silent;
+  Counter taken_blocks;
+  Counter released_blocks;
+  Counter gaps;
+  Counter masked;
+  // Set at the end.
+  u64 nans = 0;
+  u64 partly_searched = 0;
+};
+
+// Takes blocks from the ring through the graph to the outbox, and holds them to their budgets.
+// It has no thread of its own: call run(), or step() until finished().
+class Executor {
+ public:
+  // With no graph, it runs every stage itself.
+  Executor(const Plan& plan, Ring& ring, Outbox& outbox, Control& control,
+           std::unique_ptr<StageBackend> graph = nullptr);
+
+  // Before it steps.
+  void add_tap(FrameTap& tap) { taps_.push_back(&tap); }
+  void make_checkpoints(Duration period);
+  // Returns the first source frame that it still needs.
+  Position resume(Archive& state);
+  // From what follows the publisher's state.
+  void resume_spans(Archive& state) { state(notes_); }
+
+  // Does what can be done without waiting. Returns whether there was anything.
+  bool step();
+  [[nodiscard]] bool finished() const { return finished_; }
+
+  // Steps to the end, and closes the outbox. After a failure it still empties the ring, so the source never hangs.
+  void run();
+
+  // These are for any thread.
+  [[nodiscard]] ChangeQueue& change_queue() { return change_queue_; }
+  [[nodiscard]] bool paused() const { return paused_; }
+  [[nodiscard]] const Bottleneck& bottleneck() const { return bottleneck_; }
+  [[nodiscard]] const ExecutorCounts& counts() const { return counts_; }
+  // One for each stage in the plan's order, then the one for end to end.
+  [[nodiscard]] const std::deque<LatencyMeter>& meters() const { return meters_; }
+  [[nodiscard]] u64 candidates_of(size_t stage) const { return backend_->candidates_of(stage); }
+  [[nodiscard]] std::optional<double> frames_searched() const { return backend_->frames_searched(); }
+
+  // For after the run.
+  [[nodiscard]] const std::map<std::string, double>& figures_of(size_t stage) const { return figures_[stage]; }
+  [[nodiscard]] std::map<std::string, bool> flags_of(size_t stage) const { return backend_->flags_of(stage); }
+
+ private:
+  bool launch_next();
+  bool obey_order();
+  // A span that was cut short has to be met again, so no base may lie past it.
+  [[nodiscard]] bool wants_checkpoint() const {
+    return checkpoint_period_ && unsaved_ && backend_->frames_cut_short() == 0;
+  }
+  bool make_checkpoint();
+  void keep(Archive& state);
+  void launch_gap();
+  void finish();
+  Block* take_block();
+  Counter* reason_to_drop(const Block& block);
+  [[nodiscard]] bool holds_source_back() const;
+  [[nodiscard]] bool should_shed(const Block& block) const;
+  void retire_oldest();
+  void time_oldest(const Block* block);
+  bool judge(LatencyMeter& meter, Duration latency);
+  void wait_for_work(Backoff& backoff);
+  void abandon_everything();
+
+  const Plan& plan_;
+  Ring& ring_;
+  Outbox& outbox_;
+  Control& control_;
+  SpanNotes notes_;
+  std::unique_ptr<StageBackend> backend_;
+  std::deque<LatencyMeter> meters_;
+  ExecutorCounts counts_;
+  ChangeQueue change_queue_;
+  Bottleneck bottleneck_;
+  std::vector<FrameTap*> taps_;
+  std::vector<Block*> held_;  // taken from the ring and not yet released, oldest first
+  Block* next_ = nullptr;     // waits for the break before it to be launched
+  std::vector<std::map<std::string, double>> figures_;
+  u64 longest_masked_gap_;
+  bool works_at_breaks_;  // stages that gather frames may do most of their work there
+  bool shedding_ = false;
+  u64 next_serial_ = 0;  // of the block after the latest launched
+  u64 taken_end_ = 0;    // of the latest block from the ring, dropped or not
+  u64 taken_restarts_ = 0;
+  std::optional<Duration> checkpoint_period_;
+  Clock::time_point checkpoint_due_;
+  bool unsaved_ = true;
+  std::atomic<bool> paused_ = false;
+  std::optional<Clock::time_point> draining_since_;  // set once the end is being launched
+  bool ending_ = false;
+  bool finished_ = false;
+};
+
+}  // namespace sluice

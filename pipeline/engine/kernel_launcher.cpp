@@ -1,0 +1,185 @@
+#include "sluice/pipeline/engine/kernel_launcher.hpp"
+
+#include "sluice/pipeline/archive.hpp"
+
+namespace sluice {
+namespace {
+
+Receipt read_receipt(const KernelLauncher::Share& share) {
+  return {std::atomic_ref(share.status().receipt.bits).load(std::memory_order_acquire)};
+}
+
+}  // namespace
+
+KernelLauncher::KernelLauncher(const Plan& plan, const PlannedStage& stage, Queue& queue, ThreadPool& pool, u64* nans)
+    : stage_(stage),
+      device_(*plan.devices.on(stage.side())),
+      queue_(queue),
+      pool_(pool),
+      nans_(nans),
+      input_frame_bytes_(plan.edges[stage.input].stream.frame_bytes()),
+      output_frame_bytes_(stage.transform != nullptr ? plan.edges[stage.output].stream.frame_bytes() : 0),
+      timed_(plan.run.timing && !stage.needs.signs_receipt),
+      lanes_(plan.lanes) {
+  replace_constants(stage.needs.constants);
+  if (plan.run.wait == Wait::resident && stage.needs.mailbox_bytes != 0)
+    mailbox_ = device_.allocate_shared(stage.needs.mailbox_bytes);
+  for (u64 share = 0; share < stage.shares; ++share) scratch_.push_back(device_.allocate(stage.scratch_bytes()));
+  if (stage.needs.tallies != 0) tallies_ = device_.allocate(stage.needs.tallies * sizeof(u64));
+  const u64 result_bytes = padded(sizeof(Status)) + (stage.page_pieces * stage.needs.piece_bytes);
+  for (Lane& lane : lanes_) {
+    for (const Memory& scratch : scratch_)
+      lane.shares.push_back({.scratch = scratch.get(), .results = device_.allocate_shared(result_bytes)});
+    lane.started = device_.make_event();
+    lane.ended = device_.make_event();
+  }
+}
+
+void KernelLauncher::replace_constants(std::span<const std::byte> constants) {
+  dismiss();
+  queue_.finish();
+  for (Lane& lane : lanes_) lane.replays.clear();
+  if (constants.empty()) return;
+  if (constants.size() > constants_capacity_) {
+    constants_ = device_.allocate(constants.size());
+    constants_capacity_ = constants.size();
+  }
+  queue_.copy(constants_.get(), constants.data(), constants.size());
+  queue_.finish();
+}
+
+void KernelLauncher::keep(Archive& state) {
+  // A checkpoint may be older than a stage's last tallies, which then start from 0.
+  const u64 tally_bytes = stage_.needs.tallies * sizeof(u64);
+  u64 kept_bytes = tally_bytes;
+  if (state.loading()) Archive{state}(kept_bytes);
+  state.keep_memory(tallies_.get(), std::min(kept_bytes, tally_bytes), queue_);
+  if (stage_.reach.accumulates) state.keep_memory(scratch_[0].get(), stage_.needs.scratch_bytes, queue_);
+}
+
+// A share is just what a smaller block would have been, which no stage's result depends on.
+void KernelLauncher::divide(Lane& lane, const Window& window, std::byte* output) const {
+  if (lane.shares.size() == 1) {
+    lane.used = window.empty() ? 0 : 1;
+    lane.shares[0].window = window;
+    lane.shares[0].output = output;
+    return;
+  }
+  const Reach& reach = stage_.reach;
+  const u64 frames = std::max(ceil_div(window.end - window.begin, lane.shares.size()), stage_.least_share);
+  lane.used = 0;
+  for (u64 begin = window.begin; begin < window.end; begin += frames) {
+    const u64 end = std::min(begin + frames, window.end);
+    const u64 first = std::max(window.first, saturating_sub(begin * reach.stride, reach.history));
+    const u64 input_end = std::min(((end - 1) * reach.stride) + reach.lookahead + 1, window.first + window.frames);
+    Share& share = lane.shares[lane.used++];
+    share.window = {window.samples + ((first - window.first) * input_frame_bytes_),
+                    first,
+                    input_end - first,
+                    begin,
+                    end,
+                    false,
+                    window.lost,
+                    window.scales};
+    share.output = output + ((begin - window.begin) * output_frame_bytes_);
+  }
+}
+
+Work KernelLauncher::work_on(const Window& window, std::byte* scratch, u64* nans) const {
+  return {queue_, window, scratch, constants_.get(), nans, mailbox_.get(), reinterpret_cast<u64*>(tallies_.get())};
+}
+
+void KernelLauncher::run(const Share& share, u64 resume_at, bool signs, u64* nans) const {
+  const Work work = work_on(share.window, share.scratch, nans);
+  Status& status = share.status();
+  if (stage_.transform != nullptr) return stage_.transform->transform(work, share.output, &status.fault);
+  if (signs) std::atomic_ref(status.receipt.bits).store(0, std::memory_order_relaxed);
+  stage_.detector->search(
+      work, {share.pieces(), stage_.page_pieces, &status.page, resume_at, signs ? &status.receipt : nullptr});
+}
+
+void KernelLauncher::warm_up(const Window& window, std::byte* output) {
+  divide(lanes_[0], window, output);
+  const Share& share = lanes_[0].shares[0];
+  run(share, 0, stage_.needs.signs_receipt, nullptr);
+  while (stage_.needs.signs_receipt && !has_signed(0)) restart_if_lost(0);
+  dismiss();
+  queue_.finish();
+  share.status() = {};
+  if (!tallies_) return;
+  const std::vector<std::byte> zeros(stage_.needs.tallies * sizeof(u64));
+  queue_.copy(tallies_.get(), zeros.data(), zeros.size());
+  queue_.finish();
+}
+
+KernelLauncher::Signature KernelLauncher::signature_of(const Share& share) const {
+  return {share.window.samples, share.output, share.window.frames, stage_.stage->phase_of(share.window)};
+}
+
+void KernelLauncher::record(u64 lane_number, const Window& window, std::byte* output) {
+  Lane& lane = lanes_[lane_number];
+  divide(lane, window, output);
+  if (auto replay = queue_.capture([&] { run(lane.shares[0], 0, /*signs=*/false, nans_); })) {
+    lane.replays.emplace_back(signature_of(lane.shares[0]), std::move(replay));
+  }
+}
+
+void KernelLauncher::start(u64 lane_number, const Window& window, std::byte* output) {
+  Lane& lane = lanes_[lane_number];
+  divide(lane, window, output);
+  if (lane.used == 0) return;
+  if (timed_) queue_.record(*lane.started);
+  const auto recorded = std::ranges::find_if(
+      lane.replays, [&](const auto& replay) { return replay.first == signature_of(lane.shares[0]); });
+  if (recorded != lane.replays.end()) {
+    recorded->second->start();
+  } else {
+    pool_.for_each(lane.used, [&](u64 share) { run(lane.shares[share], 0, stage_.needs.signs_receipt, nans_); });
+  }
+  if (timed_) queue_.record(*lane.ended);
+}
+
+bool KernelLauncher::has_signed(u64 lane_number) const {
+  const Lane& lane = lanes_[lane_number];
+  return !stage_.needs.signs_receipt || lane.used == 0 || read_receipt(lane.shares[0]).is_signed();
+}
+
+void KernelLauncher::restart_if_lost(u64 lane_number) {
+  // In this order: a receipt may come just before the queue falls idle.
+  if (stage_.needs.signs_receipt && queue_.idle() && !has_signed(lane_number))
+    run(lanes_[lane_number].shares[0], 0, /*signs=*/true, nullptr);
+}
+
+void KernelLauncher::dismiss() const {
+  if (mailbox_) stage_.detector->dismiss(mailbox_.get());
+}
+
+std::span<const KernelLauncher::Share> KernelLauncher::shares(u64 lane_number) const {
+  return std::span(lanes_[lane_number].shares).first(lanes_[lane_number].used);
+}
+
+Duration KernelLauncher::time_taken(u64 lane_number) const {
+  const Lane& lane = lanes_[lane_number];
+  return timed_ ? lane.ended->since(*lane.started) : Duration(read_receipt(lane.shares[0]).nanoseconds());
+}
+
+PageEnd KernelLauncher::first_page(const Share& share) {
+  if (!stage_.needs.signs_receipt) return share.status().page;
+  const u64 pieces = read_receipt(share).pieces();
+  return pieces <= stage_.page_pieces ? PageEnd{.pieces = pieces} : next_page(share, 0);
+}
+
+PageEnd KernelLauncher::next_page(const Share& share, u64 resume_at) {
+  run(share, resume_at, /*signs=*/false, nans_);
+  queue_.finish();
+  return share.status().page;
+}
+
+std::vector<u64> KernelLauncher::read_tallies() const {
+  std::vector<u64> tallies(stage_.needs.tallies);
+  queue_.copy(reinterpret_cast<std::byte*>(tallies.data()), tallies_.get(), tallies.size() * sizeof(u64));
+  queue_.finish();
+  return tallies;
+}
+
+}  // namespace sluice

@@ -1,0 +1,137 @@
+#pragma once
+
+#include <utility>
+
+#include "sluice/pipeline/candidate.hpp"
+#include "sluice/pipeline/change.hpp"
+#include "sluice/pipeline/events/arrivals.hpp"
+#include "sluice/pipeline/system/pool.hpp"
+
+namespace sluice {
+
+struct OutboxBatch : CandidateBatch {
+  // Any of these comes in place of candidates.
+  const Change* change = nullptr;
+  std::string checkpoint;
+  std::string notes;  // see SpanNotes
+};
+
+// Candidates on their way from the executor to the publisher, in batches that are allocated once.
+class Outbox : public Pool<OutboxBatch> {
+ public:
+  Outbox() : Pool(make_batches()) {}
+
+  // Room for a candidate and its fields. Hands over a full batch on the way, and waits if the publisher has them all.
+  std::pair<Candidate&, Number*> add(size_t field_count) {
+    if (open_ != nullptr && (open_->candidates.size() == kCandidates || open_->fields.size() + field_count > kFields))
+      hand_over();
+    if (open_ == nullptr) open_batch();
+    Candidate& candidate = open_->candidates.emplace_back();
+    candidate.first_field = open_->fields.size();
+    for (size_t field = 0; field < field_count; ++field) open_->fields.emplace_back();
+    Number* fields = open_->fields.data() + candidate.first_field;
+    // Fetched for writing: the publisher's core had these lines last.
+    __builtin_prefetch(reinterpret_cast<std::byte*>(&candidate) + kPrefetchBytes, 1);
+    __builtin_prefetch(reinterpret_cast<std::byte*>(fields) + kPrefetchBytes, 1);
+    return {candidate, fields};
+  }
+
+  // Every candidate decided before `frame` has been added. A block with none costs no batch and wakes no one.
+  void decide_before(u64 frame) {
+    if (open_ != nullptr) {
+      open_->decided_before = frame;
+      hand_over();
+    }
+    decided_before_.store(frame, std::memory_order_release);
+  }
+
+  // Between two blocks. The change must outlive the run.
+  void announce(const Change& change) {
+    open_batch();
+    open_->change = &change;
+    commit(*std::exchange(open_, nullptr));
+  }
+
+  // Between two blocks: the executor's state, for the publisher to add the sinks' to. With no state, the notes are
+  // for the latest one, and may come at any time.
+  void pass_on_checkpoint(std::string state, std::string notes) {
+    OutboxBatch& parcel = free_parcel();
+    parcel.checkpoint = std::move(state);
+    parcel.notes = std::move(notes);
+    commit(parcel);
+  }
+
+  // Before any candidate of that block. An arrival that finds no room is left out, which only overstates ages.
+  void note(const Arrival& arrival) {
+    arrivals_.push(arrival);
+    if (++arrivals_noted_ % (kArrivals / 2) == 0) nudge();
+  }
+
+  // Of the source's numbering, before the candidates to come.
+  void set_restarts(u64 restarts) { restarts_ = restarts; }
+  [[nodiscard]] u64 handed_over() const { return handed_over_; }
+  // That of the last candidate handed over.
+  [[nodiscard]] u64 last_decision() const { return last_decision_; }
+
+  // How long add() has waited for the publisher in all.
+  [[nodiscard]] Duration time_stalled() const { return stalled_; }
+
+  // For any thread: whether it is waiting now.
+  [[nodiscard]] bool is_stalled() const { return is_stalled_; }
+
+  // For the publisher. It holds once the batches waiting now have been taken.
+  [[nodiscard]] u64 decided_before() const { return decided_before_.load(std::memory_order_acquire); }
+  // For the publisher: moves the arrivals noted so far into its history.
+  void take_arrivals(ArrivalHistory& history) {
+    arrivals_.consume_all([&](const Arrival& arrival) { history.add(arrival); });
+  }
+  [[nodiscard]] bool is_filling_with_arrivals() const { return arrivals_.read_available() >= kArrivals / 4; }
+
+ private:
+  static constexpr size_t kArrivals = 16384;
+  static constexpr size_t kBatches = 64;
+  static constexpr size_t kPrefetchBytes = 1024;
+  static constexpr size_t kCandidates = 8192;
+  static constexpr size_t kFields = 4 * kCandidates;
+
+  static std::vector<OutboxBatch> make_batches() {
+    std::vector<OutboxBatch> batches(kBatches);
+    for (CandidateBatch& batch : batches) {
+      batch.candidates.reserve(kCandidates);
+      batch.fields.reserve(kFields);
+    }
+    return batches;
+  }
+
+  void hand_over() {
+    open_->restarts = restarts_;
+    handed_over_ += open_->candidates.size();
+    last_decision_ = open_->candidates.back().decision_frame;
+    commit(*std::exchange(open_, nullptr));
+  }
+
+  void open_batch() { open_ = &free_parcel(); }
+
+  OutboxBatch& free_parcel() {
+    if (OutboxBatch* parcel = try_acquire()) return *parcel;
+    const Clock::time_point start = Clock::now();
+    is_stalled_ = true;
+    OutboxBatch& parcel = acquire();
+    is_stalled_ = false;
+    stalled_ += Clock::now() - start;
+    return parcel;
+  }
+
+  OutboxBatch* open_ = nullptr;
+  u64 restarts_ = 0;
+  u64 handed_over_ = 0;
+  u64 last_decision_ = 0;
+  Duration stalled_{};
+  u64 arrivals_noted_ = 0;
+  boost::lockfree::spsc_queue<Arrival> arrivals_{kArrivals};
+
+  std::atomic<u64> decided_before_ = 0;
+  std::atomic<bool> is_stalled_ = false;
+};
+
+}  // namespace sluice

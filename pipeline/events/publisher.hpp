@@ -1,0 +1,74 @@
+#pragma once
+
+#include <deque>
+
+#include "sluice/pipeline/events/outbox.hpp"
+#include "sluice/pipeline/latency.hpp"
+#include "sluice/pipeline/sink.hpp"
+#include "sluice/pipeline/system/counter.hpp"
+#include "sluice/pipeline/system/waiting.hpp"
+
+namespace sluice {
+
+// Puts candidates in output order and gives them to the sinks. A sink that fails stops the run, but the others
+// still get everything that was decided.
+class Publisher {
+ public:
+  Publisher(const Plan& plan, Outbox& outbox, Control& control);
+
+  // The watcher gets each batch after the sinks.
+  void watch(std::function<void(const CandidateBatch&)> watcher) { watchers_.push_back(std::move(watcher)); }
+  // `save` gets the executor's state followed by the publisher's own, and then any notes on spans.
+  void save_checkpoints(std::function<void(std::string_view)> save) { save_ = std::move(save); }
+  void keep(Archive& state);
+  void begin();
+  // Until the outbox is closed and empty.
+  void run(Wait wait);
+
+  // See Run::age_of.
+  [[nodiscard]] std::optional<Duration> age_of(const Candidate& candidate) const;
+
+  // Any thread may call these.
+  [[nodiscard]] LatencySummary ages() const { return ages_.summary(); }
+  [[nodiscard]] u64 published() const { return published_.get(); }
+  [[nodiscard]] std::vector<SinkReport> sink_reports() const;
+  // The one that has taken the most time.
+  [[nodiscard]] size_t slowest_sink() const;
+  [[nodiscard]] bool holds_run_up() const { return outbox_.is_stalled(); }
+
+ private:
+  struct Destination {
+    Sink* sink;
+    bool failed = false;
+    Counter nanoseconds{};
+  };
+
+  template <class Call>
+  void for_working_sinks(const Call& call);
+  void collect(const CandidateBatch& batch);
+  void publish(CandidateBatch& batch);
+  void record_ages(const CandidateBatch& batch);
+  void deliver(OutboxBatch& parcel);
+  void save_checkpoint(std::string executor_state, std::string_view notes);
+  void wait_for_batches(Wait wait);
+  void gather_reports();
+
+  const Plan& plan_;
+  std::deque<Destination> destinations_;
+  std::vector<std::function<void(const CandidateBatch&)>> watchers_;
+  std::function<void(std::string_view)> save_;
+  std::string base_;  // of the latest checkpoint, if notes may follow it
+  Outbox& outbox_;
+  Control& control_;
+  CandidateBatch pending_;
+  Counter published_;
+  ArrivalHistory arrivals_;
+  Clock::time_point published_at_;
+  LatencyMeter ages_{"candidates", {}};
+  std::atomic<size_t> busy_sink_ = 0;
+  mutable std::mutex reports_mutex_;
+  std::vector<SinkReport> reports_;
+  Clock::time_point reported_at_;
+};
+
+}  // namespace sluice

@@ -1,0 +1,123 @@
+#include "sluice/pipeline/planning/replacements.hpp"
+
+#include <fmt/format.h>
+
+#include <set>
+
+#include "sluice/pipeline/planning/steps.hpp"
+
+namespace sluice {
+namespace {
+
+// A key that is typed again differs too: a file that it names may have changed.
+bool same(const Value& a, const Value& b) {
+  return a.origin.name == b.origin.name && a.key == b.key && a.text == b.text && a.kind == b.kind &&
+         std::ranges::equal(a.items, b.items, same);
+}
+
+const Value& section_of(const Value& map, std::string_view key) {
+  static const Value absent;
+  const Value* found = map.find(key);
+  return found != nullptr ? *found : absent;
+}
+
+std::set<std::string> keys_that_differ(const Value& a, const Value& b) {
+  std::set<std::string> keys;
+  for (const Value* map : {&a, &b}) {
+    for (const Value& member : map->items) {
+      if (!same(section_of(a, member.key), section_of(b, member.key))) keys.insert(member.key);
+    }
+  }
+  return keys;
+}
+
+// Returns whether anything differs.
+bool check_changeable(const Value& present, const std::string& name, const StageSpec& wanted) {
+  Parameters parameters;
+  wanted.component->declare(parameters);
+  std::vector<std::string> changeable;
+  for (const Parameter& parameter : parameters.list()) {
+    if (parameter.is_changeable) changeable.push_back(parameter.name);
+  }
+  const std::set<std::string> keys = keys_that_differ(present, wanted.typed.map);
+  for (const std::string& key : keys) {
+    if (std::ranges::count(changeable, key) != 0) continue;
+    throw InputError(fmt::format(
+        "{}.{} cannot be changed while running; {}", name, key,
+        changeable.empty() ? "no key of that stage can" : fmt::format("these can: {}", fmt::join(changeable, ", "))));
+  }
+  return !keys.empty();
+}
+
+void copy_forms(const std::vector<PlannedStage>& from, Plan& to) {
+  for (const PlannedStage& stage : from) {
+    const auto twin = std::ranges::find(to.stages, stage.number, &PlannedStage::number);
+    if (twin != to.stages.end()) twin->form = stage.form;
+    copy_forms(stage.absorbed, to);
+  }
+}
+
+bool fits_in_place(const Plan& running, const Plan& twins, size_t index) {
+  const auto shape_of = [&](const Plan& plan) {
+    const PlannedStage& stage = plan.stages[index];
+    const Needs& needs = stage.needs;
+    return std::tuple(stage.reach.history, stage.reach.stride, stage.reach.batch,
+                      stage.transform != nullptr || stage.detector != nullptr ? stage.reach.lookahead : 0,
+                      needs.scratch_bytes, needs.scratch_bytes_per_thread, needs.piece_bytes, needs.least_pieces,
+                      stage.transform != nullptr ? plan.edges[stage.output].stream.describe() : "");
+  };
+  const u32 number = running.stages[index].number;
+  return shape_of(running) == shape_of(twins) &&
+         std::ranges::equal(running.catalog[number].fields, twins.catalog[number].fields, {}, &Field::name,
+                            &Field::name);
+}
+
+}  // namespace
+
+Twins plan_twins(const Plan& running, const Value& present, const Value& wanted) {
+  for (const std::string& section : keys_that_differ(present, wanted)) {
+    if (section == "stages") continue;
+    const std::set<std::string> keys = keys_that_differ(section_of(present, section), section_of(wanted, section));
+    throw InputError(fmt::format("{}{} cannot be changed while running; only stages' keys can", section,
+                                 keys.empty() ? "" : "." + *keys.begin()));
+  }
+  const std::vector<Value>& before = section_of(present, "stages").items;
+  const std::vector<Value>& after = section_of(wanted, "stages").items;
+  if (before.size() != after.size()) throw InputError("stages cannot be added or removed while running");
+
+  PipelineSpec spec{.run = running.run};
+  for (const Value& stage : after) spec.stages.push_back(read_stage(stage, spec.findings.mistakes));
+  spec.findings.mistakes.throw_if_any();
+  std::set<u32> changed;
+  for (u32 number = 0; number < after.size(); ++number) {
+    const Value& name = section_of(before[number], before[number].find("name") != nullptr ? "name" : "type");
+    if (check_changeable(before[number], name.text, spec.stages[number])) changed.insert(number);
+  }
+
+  Twins twins{std::make_unique<Plan>()};
+  Plan& plan = *twins.plan;
+  plan.source_info = running.source_info;
+  plan.edges.push_back({.stream = running.source_info.stream});
+  plan_graph(spec, plan);
+  spec.findings.mistakes.throw_if_any();
+  plan.run = running.run;
+  copy_forms(running.stages, plan);
+  fuse_stages(plan);
+  if (!std::ranges::equal(running.stages, plan.stages, {}, &PlannedStage::label, &PlannedStage::label))
+    throw InputError("that would alter which stages run, which takes a restart");
+
+  for (size_t index = 0; index < plan.stages.size(); ++index) {
+    const PlannedStage& stage = running.stages[index];
+    PlannedStage& twin = plan.stages[index];
+    if (!changed.contains(stage.number)) continue;
+    twin.needs = twin.stage->prepare(running.kernel_form_of(stage), stage.most_frames);
+    stage.stage->vet(*twin.stage);
+    if (!fits_in_place(running, plan, index))
+      throw InputError(
+          fmt::format("that would alter what '{}' puts out or looks at, which takes a restart", stage.name));
+    twins.changed.emplace_back(index, &twin);
+  }
+  return twins;
+}
+
+}  // namespace sluice

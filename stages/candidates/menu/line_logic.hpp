@@ -1,0 +1,210 @@
+#pragma once
+
+#include "sluice/stages/candidates/menu/random_frames.hpp"
+#include "sluice/stages/candidates/menu/selection.hpp"
+
+namespace sluice {
+
+// The first line is the lowest bit.
+using LineSet = u128;
+inline constexpr size_t kMostLines = 128;
+
+// Says which lines hold in a frame, before prescales. Each condition is a node, after those that it is made of.
+//
+// A condition *holds* only if it is sure to. Under `not`, one that *may* hold is enough to keep a line from firing: its
+// input is blind, or a pulse that counts in another frame is high.
+class LineLogic {
+ public:
+  // Every count's `of` names a feed. Throws an InputError with the mistakes of all lines.
+  LineLogic(const KeyedList<Line>& lines, const std::vector<Feed>& feeds, const Axis& time, u64 seed)
+      : is_blind_(feeds.size()) {
+    Building building{lines, feeds, time, seed, std::vector<std::optional<size_t>>(lines.size())};
+    for (size_t line = 0; line < lines.size(); ++line) line_nodes_.push_back(add_line(line, building));
+    building.mistakes.throw_if_any();
+    find_quiet_lines();
+  }
+
+  // Whether any line asks for the absence of candidates.
+  [[nodiscard]] bool has_vetoes() const { return has_vetoes_; }
+
+  // These two say how things stand from the next frame on. find_quiet_lines() must follow.
+  void set_blind(size_t feed, bool is_blind) { is_blind_[feed] = is_blind; }
+  void count_high(size_t feed, u64 frame, u64 cell, const Number* fields, i64 change) {
+    for (Tally& tally : tallies_) {
+      if (tally.feed == feed && tally.selection.passes(frame, cell, fields)) tally.high += static_cast<u64>(change);
+    }
+  }
+  void find_quiet_lines() {
+    quiet_lines_ = evaluate({.whole = true}, [](RandomFrames& /*random*/) { return false; });
+  }
+
+  // Those that hold in a frame with no candidates and no random pick.
+  [[nodiscard]] LineSet quiet_lines() const { return quiet_lines_; }
+
+  u64 next_pick_from(u64 frame) {
+    u64 next = kUnbounded;
+    for (RandomFrames& random : randoms_) next = std::min(next, random.next_from(frame));
+    return next;
+  }
+
+  void count(size_t feed, u64 frame, u64 cell, const Number* fields) {
+    for (Tally& tally : tallies_)
+      tally.seen += tally.feed == feed && tally.selection.passes(frame, cell, fields) ? 1 : 0;
+  }
+
+  struct Decision {
+    LineSet lines;
+    bool is_veto_blind;  // another line would hold, if no veto were blind
+  };
+
+  // Ends the frame of the candidates counted. Unless it came whole, nothing is known to be absent from it.
+  Decision decide(u64 frame, bool whole) {
+    const auto picks = [&](RandomFrames& random) { return whole && random.next_from(frame) == frame; };
+    const LineSet lines = evaluate({whole}, picks);
+    const bool has_doubts = has_vetoes_ && (!whole || std::ranges::count(is_blind_, true) != 0);
+    const bool is_veto_blind = has_doubts && (evaluate({whole, /*trusts_blind=*/true}, picks) & ~lines) != 0;
+    for (Tally& tally : tallies_) tally.seen = 0;
+    return {lines, is_veto_blind};
+  }
+
+ private:
+  struct View {
+    bool whole;
+    bool trusts_blind = false;  // it takes what a blind input found for all that there is
+  };
+
+  struct Truth {
+    bool holds = false;
+    bool may_hold = false;
+  };
+
+  struct Node {
+    Condition::Kind kind;
+    size_t part = 0;  // its tally, or its random frames
+    std::vector<size_t> operands;
+    Truth truth{};
+  };
+
+  struct Tally {
+    size_t feed;
+    Selection selection;
+    u64 least;
+    u64 most;
+    u64 seen = 0;
+    u64 high = 0;  // pulses that count in other frames
+  };
+
+  struct Building {
+    const KeyedList<Line>& lines;
+    const std::vector<Feed>& feeds;
+    const Axis& time;
+    u64 seed;
+    std::vector<std::optional<size_t>> nodes;  // of the lines so far
+    std::vector<size_t> path;                  // the lines being added
+    std::vector<u64> randoms_in_line = std::vector<u64>(lines.size());
+    Mistakes mistakes;
+  };
+
+  size_t add_line(size_t line, Building& building) {
+    if (!building.nodes[line]) {
+      building.path.push_back(line);
+      building.nodes[line] = add(building.lines[line].value, building);
+      building.path.pop_back();
+    }
+    return *building.nodes[line];
+  }
+
+  size_t add(const Condition& typed, Building& building) {
+    Node node{typed.kind};
+    has_vetoes_ = has_vetoes_ || typed.kind == Condition::Kind::none || typed.at_most;
+    for (const Condition& operand : typed.operands) node.operands.push_back(add(operand, building));
+    try {
+      if (typed.kind == Condition::Kind::line) return add_line(find_line(typed.line, building), building);
+      if (typed.kind == Condition::Kind::count) node.part = add_tally(typed, building.feeds);
+      if (typed.kind == Condition::Kind::random) node.part = add_random(typed.random, building);
+    } catch (const InputError& error) {
+      building.mistakes.add(error, typed.origin, "line '" + building.lines[building.path.back()].key + "': ");
+    }
+    nodes_.push_back(std::move(node));
+    return nodes_.size() - 1;
+  }
+
+  static size_t find_line(const std::string& name, const Building& building) {
+    std::vector<std::string> names;
+    for (const Keyed<Line>& line : building.lines) names.push_back(line.key);
+    const size_t line = std::ranges::find(names, name) - names.begin();
+    if (line == names.size()) throw InputError(unknown_name("line", name, names));
+    std::string cycle;
+    for (auto step = std::ranges::find(building.path, line); step != building.path.end(); ++step)
+      cycle += names[*step] + " uses ";
+    if (!cycle.empty()) throw InputError("the lines form a cycle: " + cycle + name);
+    return line;
+  }
+
+  size_t add_tally(const Condition& typed, const std::vector<Feed>& feeds) {
+    const auto feed = std::ranges::find(feeds, typed.of, [](const Feed& one) { return one.schema.stage; });
+    const u64 least = typed.count.value_or(typed.at_most ? 0 : 1);
+    const u64 most = typed.at_most.value_or(kUnbounded);
+    if (most < least) throw InputError("'at_most' is under 'count', so it could never fire");
+    tallies_.push_back({static_cast<size_t>(feed - feeds.begin()), Selection(typed, *feed), least, most});
+    return tallies_.size() - 1;
+  }
+
+  size_t add_random(const Quantity& typed, Building& building) {
+    long double chance = typed.number;
+    if (!typed.unit.empty()) {
+      const std::optional<long double> hertz = convert_to(typed, "Hz");
+      const std::optional<double> seconds = StreamInfo{.axes = {building.time}}.frame_seconds();
+      if (!hertz || !seconds)
+        throw InputError("'random' takes a chance for each frame, or a rate in Hz if time has a step in seconds");
+      chance = snap_to_whole(*hertz * *seconds);
+    }
+    if (chance < 0 || chance > 1)
+      throw InputError(
+          fmt::format("'random' gives each frame a chance of {:g}, not 0 to 1", static_cast<double>(chance)));
+    // By name, so that a line's picks stay as they are when other lines come and go.
+    const size_t line = building.path.back();
+    randoms_.emplace_back(static_cast<double>(chance), building.seed,
+                          fmt::format("{}.{}", building.lines[line].key, building.randoms_in_line[line]++));
+    return randoms_.size() - 1;
+  }
+
+  [[nodiscard]] Truth truth_of(const Tally& tally, const View& view) const {
+    if (tally.least == 0 && tally.most == kUnbounded) return {view.whole, true};
+    u64 at_most = tally.seen + tally.high;
+    if (!view.whole || is_blind_[tally.feed]) at_most = view.trusts_blind ? tally.seen : kUnbounded;
+    return {tally.seen >= tally.least && at_most <= tally.most, at_most >= tally.least && tally.seen <= tally.most};
+  }
+
+  template <class Picks>
+  LineSet evaluate(const View& view, const Picks& picks) {
+    using std::ranges::all_of, std::ranges::any_of, std::ranges::none_of;
+    const auto holds = [&](size_t node) { return nodes_[node].truth.holds; };
+    const auto may_hold = [&](size_t node) { return nodes_[node].truth.may_hold; };
+    for (auto& [kind, part, operands, truth] : nodes_) {
+      switch (kind) {
+        case Condition::Kind::count: truth = truth_of(tallies_[part], view); break;
+        case Condition::Kind::random:
+          truth.holds = picks(randoms_[part]);
+          truth.may_hold = truth.holds || !view.whole;
+          break;
+        case Condition::Kind::any: truth = {any_of(operands, holds), any_of(operands, may_hold)}; break;
+        case Condition::Kind::none: truth = {none_of(operands, may_hold), none_of(operands, holds)}; break;
+        default: truth = {all_of(operands, holds), all_of(operands, may_hold)};
+      }
+    }
+    LineSet lines = 0;
+    for (size_t line = 0; line < line_nodes_.size(); ++line) lines |= LineSet{holds(line_nodes_[line])} << line;
+    return lines;
+  }
+
+  std::vector<Node> nodes_;
+  std::vector<Tally> tallies_;
+  std::vector<RandomFrames> randoms_;
+  std::vector<size_t> line_nodes_;
+  bool has_vetoes_ = false;
+  std::vector<bool> is_blind_;  // by feed
+  LineSet quiet_lines_ = 0;
+};
+
+}  // namespace sluice

@@ -1,0 +1,76 @@
+#pragma once
+
+#include <set>
+
+#include "sluice/pipeline/control/run.hpp"
+#include "sluice/tools/farm/collector.hpp"
+
+namespace sluice::farm {
+
+// Throws an InputError. It says more than the failure of the rank that found its file locked.
+void refuse_shared_files(std::span<const Readiness> ranks);
+
+// Waits for an answer from every rank. The first failure among them is thrown.
+template <class Answer>
+std::vector<Answer> gather(MpiTransport& post, Subject subject, Duration wait) {
+  std::vector<Answer> answers(post.ranks());
+  std::set<u64> awaited;
+  for (u64 rank = 0; rank < answers.size(); ++rank) awaited.insert(rank);
+  for (bool has_warned = false; !awaited.empty();) {
+    const std::optional<Message> letter = post.for_collector().take(2 * wait);
+    if (letter && letter->subject == subject) {  // or else it is left from the last job
+      answers[letter->from] = unpack<Answer>(letter->body);
+      awaited.erase(letter->from);
+    } else if (!letter && !std::exchange(has_warned, true)) {
+      print_warning(
+          fmt::format("the farm starts once every rank is ready, and still waits for: {}", fmt::join(awaited, ", ")));
+    }
+  }
+  if constexpr (std::is_same_v<Answer, Readiness>) refuse_shared_files(answers);
+  if constexpr (requires(Answer answer) { answer.failure; }) {
+    for (u64 rank = 0; rank < answers.size(); ++rank) {
+      if (answers[rank].failure) answers[rank].failure->raise(answers.size() == 1 ? "" : about_rank(rank));
+    }
+  }
+  return answers;
+}
+
+// For PlanOptions::resize: decides whether the collector reads the source, and sizes its ring.
+void size_for_collector(Plan& plan, u64 ranks, bool has_own_inputs);
+
+// The whole farm at work on one plan of the collector's. Once it is made, every rank is ready, or it has thrown.
+class FarmJob : Immovable {
+ public:
+  // `job` has its document, and says whether inputs are the ranks' own. `warn` gets the ranks' warnings too.
+  FarmJob(MpiTransport& post, std::span<const Hello> hellos, Plan& plan, Job job, RangeLog* log,
+          const Control::Warn& warn);
+
+  [[nodiscard]] FarmReport report() const { return roster_->report(); }
+  // With these, a run of the plan is the collector. The engagement must outlive it.
+  RunHooks complete(RunHooks hooks);
+  // Whether a signal to a worker has stopped that run.
+  [[nodiscard]] bool was_signalled() const { return was_signalled_; }
+
+ private:
+  struct JobEnder {
+    void operator()(MpiTransport* post) const { post->send_to_all(Subject::end_job); }
+  };
+
+  void hand_out_jobs(std::span<const Hello> hellos);
+  void check_agreement() const;
+  FarmReport choose_cut(std::span<const Hello> hellos, const Control::Warn& warn);
+  [[nodiscard]] bool kinds_differ() const;
+  void amend(Report& report) const;
+
+  MpiTransport& post_;
+  Plan& plan_;
+  Job job_;
+  std::string obstacle_;  // see Overlap
+  std::vector<Readiness> ranks_;
+  std::unique_ptr<MpiTransport, JobEnder> at_any_exit_;
+  std::optional<Roster> roster_;
+  std::unique_ptr<Collector> collector_;
+  bool was_signalled_ = false;
+};
+
+}  // namespace sluice::farm

@@ -1,0 +1,88 @@
+// What the stages' parallel parts found, for the collector's ordered parts to join.
+// A farm's checkpoint holds these, and the pieces in them, so altering one takes a new version of that format.
+#pragma once
+
+#include "sluice/pipeline/archive.hpp"
+#include "sluice/pipeline/position.hpp"
+
+namespace sluice::farm {
+
+struct SearchedWindow {
+  u64 first;
+  u64 frames;
+  u64 begin;
+  u64 end;
+  u64 piece_bytes;
+};
+
+// A SpanSearch leaves no pieces, but a call of Emitter::emit.
+struct SpanFinding {
+  u64 span_first;
+  u64 frame;
+  u64 cell;
+  u64 settled_at;
+  u64 rank;
+  u64 labelled_frame;  // or kUnbounded
+};
+
+// What a stage counts beside its candidates.
+struct StageCounts {
+  std::vector<u64> tallies;
+  std::map<std::string, double> figures;  // these two are a SpanSearch's
+  std::map<std::string, bool> flags;
+
+  void add(const StageCounts& more) {
+    tallies.resize(std::max(tallies.size(), more.tallies.size()));
+    for (size_t tally = 0; tally < more.tallies.size(); ++tally) tallies[tally] += more.tallies[tally];
+    for (const auto& [name, growth] : more.figures) figures[name] += growth;
+    for (const auto& [name, holds] : more.flags) flags[name] = flags[name] || holds;
+  }
+
+  [[nodiscard]] StageCounts since(const StageCounts& earlier) const {
+    StageCounts growth = *this;
+    for (size_t tally = 0; tally < earlier.tallies.size(); ++tally) growth.tallies[tally] -= earlier.tallies[tally];
+    for (const auto& [name, value] : earlier.figures) growth.figures[name] -= value;
+    return growth;
+  }
+
+  void keep(Archive& state) { state(tallies, figures, flags); }
+};
+
+struct StageHarvest {
+  std::optional<Duration> time;
+  std::vector<SearchedWindow> windows;
+  std::vector<std::byte> pieces;
+  std::vector<SpanFinding> findings;
+  std::vector<Number> fields;  // of the findings
+  StageCounts counts;
+
+  void keep(Archive& state) {
+    state(time, counts);
+    state.keep_plain(windows);
+    state.keep_plain(pieces);
+    state.keep_plain(findings);
+    state.keep_plain(fields);
+  }
+};
+
+struct PartialResults {
+  std::vector<StageHarvest> stages;  // by their numbers, since ranks may fuse them differently
+  u64 nans = 0;
+
+  void keep(Archive& state) { state(stages, nans); }
+};
+
+// A stretch of the stream that the stages take in one go, or a break in it.
+struct Step {
+  enum class Kind : std::uint8_t { frames, masked, interruption };
+
+  Kind kind = Kind::frames;
+  Position first;
+  u64 frames = 0;
+
+  [[nodiscard]] u64 end() const { return first.frame + frames; }
+  bool operator==(const Step&) const = default;
+  void keep(Archive& state) { state(kind, first.restarts, first.frame, frames); }
+};
+
+}  // namespace sluice::farm
