@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-pytest.register_assert_rewrite("support", "sockets", "stage_output")
+pytest.register_assert_rewrite("farms", "support", "sockets", "stage_output")
 
 from farms import Farm  # noqa: E402
 from sockets import Network  # noqa: E402

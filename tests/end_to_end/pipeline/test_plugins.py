@@ -7,11 +7,11 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from checkpoints import CHECKPOINTED
 from installation import BUILD, Installation, cmake
 from milkyway_models import SHIPPED
 from sockets import Live
 from support import EVERY_FRAME, PROGRAM, ROOT
-from test_checkpoints import CHECKPOINTED
 from tuning import Tuned
 
 EXAMPLE = ROOT / "stages/plugins/example"

@@ -1,10 +1,12 @@
 """Runs sluice-farm under mpirun, on this machine alone."""
 
 import contextlib
+import itertools
 import os
 import signal
 from pathlib import Path
 
+from checkpoints import counts_of
 from support import FARM, Sluice
 
 
@@ -71,3 +73,15 @@ def on_devices(*devices):
 
 def of_ranks(report, key):
     return [rank[key] for rank in report["ranks"]]
+
+
+def assert_same(result, whole):
+    # Line by line, since pytest takes minutes to compare long texts.
+    for line, expected in itertools.zip_longest(result.stdout.split("\n"), whole.stdout.split("\n")):
+        assert line == expected
+    assert placeless(counts_of(result.report)) == placeless(counts_of(whole.report))
+
+
+def placeless(counts):
+    totals, stages, delivered = counts
+    return totals, [{key: value for key, value in stage.items() if key != "device"} for stage in stages], delivered

@@ -112,3 +112,7 @@ def write_study(sluice, files=None, **keys):
     for extension, text in (FILES | (files or {})).items():
         sluice.write(f"study.{extension}", text)
     return sluice.write("study.prm", "[Input]\n" + "".join(f"{k}={v}\n" for k, v in (STUDY | keys).items()))
+
+
+def scan_of(source, **keys):
+    return {"source": source, "stages": [{"name": "scan", "type": "scan", **keys}]}

@@ -106,3 +106,20 @@ def sigmf_meta(datatype, captures=({},), **keys):
 
     keys = {"datatype": datatype, "sample_rate": 1000} | keys
     return json.dumps({"global": core(keys), "captures": list(map(core, captures)), "annotations": []}, indent=1)
+
+
+def scaled_file(bits=8, signed=False, shape=(3, 4, 2, 40), places=None, zero=0.5, seed=1, **keys):
+    """Returns the file, and its values as [time, pol, channel]. `places` numbers its rows in time."""
+    random = np.random.default_rng(seed)
+    count, spectra, pols, channels = shape
+    low = -(2 ** (bits - 1)) if signed else 0
+    dtype = "f4" if bits == 32 else f"{'i' if signed else 'u'}{max(bits // 8, 1)}"
+    rows = random.integers(low, low + 2**bits, shape).astype(dtype)
+    scales, offsets = random.random((2, count, 1, pols, channels), np.float32)
+    weights = random.random((count, 1, 1, channels), np.float32)
+    values = ((rows.astype(np.float32) - np.float32(zero)) * scales + offsets) * weights
+    columns = {"DAT_SCL": scales, "DAT_OFFS": offsets, "DAT_WTS": weights}
+    columns = {name: column.reshape(count, -1) for name, column in columns.items()}
+    columns["OFFS_SUB"] = (np.array(places or range(count))[:, None] + 0.5) * spectra * 0.001
+    content = psrfits(rows, bits, columns=columns, ZERO_OFF=zero, SIGNINT=int(signed), **keys)
+    return content, values.reshape(-1, pols, channels)

@@ -6,9 +6,10 @@ import re
 
 import numpy as np
 import pytest
+from checkpoints import CHECKPOINTED, wait_for_checkpoints
+from jobs import slowed
 from sockets import Live
 from support import PIPELINES, of_stage, times
-from test_checkpoints import CHECKPOINTED, slowed, wait_for_checkpoints
 
 ETA = {"name": "eta", "start": -0.3, "step": 0.1}
 PHI = {"name": "phi", "start": -157.5, "step": 45, "unit": "deg", "wrap": True}

@@ -5,11 +5,11 @@ import signal
 
 import numpy as np
 import pytest
+from checkpoints import CHECKPOINTED, wait_for_checkpoints
 from chirp_reference import USUAL
 from chirp_signals import search_report
 from support import PIPELINES, on_each_device
 from telescope_files import dada, guppi_block, sigmf_meta
-from test_checkpoints import CHECKPOINTED, wait_for_checkpoints
 from work_units import work_unit
 
 SHIPPED = PIPELINES / "setiathome.yaml"

@@ -5,15 +5,11 @@ import signal
 
 import numpy as np
 import pytest
-from scan_reference import assert_same_clusters, clusters
+from checkpoints import CHECKPOINTED, wait_for_checkpoints
+from scan_reference import assert_same_clusters, clusters, scan_of
 from support import PIPELINES, on_each_device, times
-from test_checkpoints import CHECKPOINTED, wait_for_checkpoints
 
 PLANES = ["time", "y", "x", "plane"]
-
-
-def scan_of(source, **keys):
-    return {"source": source, "stages": [{"name": "scan", "type": "scan", **keys}]}
 
 
 def maps(shape, mean=1.5, seed=1):

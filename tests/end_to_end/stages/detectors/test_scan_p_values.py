@@ -2,9 +2,9 @@
 
 import numpy as np
 import pytest
+from scan_reference import scan_of
 from scipy import stats
 from support import on_each_device
-from test_scan import scan_of
 
 AXES = ["time", "t", "y", "x", "plane"]
 SHAPE = (4, 5, 5)

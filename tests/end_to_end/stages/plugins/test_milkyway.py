@@ -6,11 +6,11 @@ import sys
 
 import numpy as np
 import pytest
+from checkpoints import CHECKPOINTED, wait_for_checkpoints
 from conftest import reference_data
 from milkyway_models import MODEL, SHIPPED, STARS, area, assert_agrees, job, options_for, stream, with_background
 from milkyway_reference import STREAM_KEYS, evaluate
 from support import PROGRAM, ROOT, of_stage, times
-from test_checkpoints import CHECKPOINTED, wait_for_checkpoints
 from tuning import Tuned
 
 on_each_device = pytest.mark.parametrize("device", ["cpu", "gpu"], indirect=True)

@@ -8,9 +8,10 @@ import re
 import numpy as np
 import pandas as pd
 import pytest
+from checkpoints import wait_for_checkpoints
+from jobs import STATEFUL, arithmetic_noise, series
 from scan_reference import write_study
 from support import EVERY_FRAME, parse_lines, wavedump_bytes
-from test_checkpoints import STATEFUL, arithmetic_noise, series, wait_for_checkpoints
 from tuning import Tuned
 
 BOTH = [{"type": "csv", "path": "out.csv"}, {"type": "file", "path": "out.jsonl"}]

@@ -12,8 +12,7 @@ import pytest
 from recordings import CHANGE, DESCRIPTION, END, FRAMES, HEADER, flip_byte, read_records
 from sockets import Live
 from support import EVERY_FRAME, PIPELINES, ROOT, assert_same_array, times, wait_until, wavedump_bytes
-from telescope_files import sigproc
-from test_scaled_rows import scaled_file
+from telescope_files import scaled_file, sigproc
 
 FIXTURES = ROOT / "tests/fixtures"
 RECORD_SINK = {"type": "record", "path": "run.rec"}

@@ -5,11 +5,11 @@ import shutil
 import signal
 
 import pytest
-from farms import of_ranks, on_devices, ranks_of, signal_rank
+from checkpoints import CHECKPOINTED
+from farms import assert_same, of_ranks, on_devices, ranks_of, signal_rank
+from jobs import STATEFUL, arithmetic_noise
 from recordings import flip_byte
 from support import EVERY_FRAME, ROOT
-from test_checkpoints import CHECKPOINTED, STATEFUL, arithmetic_noise
-from test_farm_files import assert_same
 
 FRAMES, RANGE = 4000, 100
 

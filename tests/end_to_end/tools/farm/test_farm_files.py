@@ -1,28 +1,16 @@
 """A farm that shares out files gives the bytes and the counts of one process."""
 
 import gzip
-import itertools
 import json
 
 import h5py
 import numpy as np
 import pytest
-from farms import of_ranks, on_devices
+from farms import assert_same, of_ranks, on_devices
+from jobs import STATEFUL, arithmetic_noise, bursts, damaged, labelled, masked, recorded, series, spectra
+from random_jobs import channels_with_nans, flat_topped_records, random_search, tied_towers
 from support import EVERY_FRAME, PIPELINES, on_each_device, times
 from telescope_files import guppi_block, sigproc
-from test_checkpoints import (
-    STATEFUL,
-    arithmetic_noise,
-    bursts,
-    counts_of,
-    damaged,
-    labelled,
-    masked,
-    recorded,
-    series,
-    spectra,
-)
-from test_same_everywhere import channels_with_nans, flat_topped_records, random_search, tied_towers
 
 
 def at_full_speed(job):
@@ -95,18 +83,6 @@ EXACT = [
     gzipped,
     sliding_scan,
 ]
-
-
-def assert_same(result, whole):
-    # Line by line, since pytest takes minutes to compare long texts.
-    for line, expected in itertools.zip_longest(result.stdout.split("\n"), whole.stdout.split("\n")):
-        assert line == expected
-    assert placeless(counts_of(result.report)) == placeless(counts_of(whole.report))
-
-
-def placeless(counts):
-    totals, stages, delivered = counts
-    return totals, [{key: value for key, value in stage.items() if key != "device"} for stage in stages], delivered
 
 
 @pytest.mark.parametrize("job", EXACT)

@@ -4,11 +4,10 @@ import signal
 
 import numpy as np
 import pytest
-from farms import of_ranks, on_devices, signal_rank
+from farms import assert_same, of_ranks, on_devices, signal_rank
+from jobs import STATEFUL, arithmetic_noise
 from sockets import Live
 from support import EVERY_FRAME, parse_lines, times
-from test_checkpoints import STATEFUL, arithmetic_noise
-from test_farm_files import assert_same
 from watched import Watched
 
 

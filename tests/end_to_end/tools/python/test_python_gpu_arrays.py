@@ -4,7 +4,7 @@ import os
 import numpy as np
 import pytest
 from package import api, rows_of
-from test_python_peaks import assert_as_scipy, random_cases
+from peaks_reference import assert_as_scipy, random_cases
 
 pytestmark = pytest.mark.parametrize("device", ["gpu"], indirect=True)
 PULSES = {"stages": [{"name": "pulse", "type": "threshold", "above": 5}]}
