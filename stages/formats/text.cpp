@@ -35,20 +35,20 @@ class SummaryRows {
     if (name.ends_with(':')) name.remove_suffix(1);
     if (find_word(kNames, name) == kNames.end()) {
       has_samples_ = true;
-      first_line_.reset();
-    } else if (!first_line_) {
+      first_line_ = 0;
+    } else if (first_line_ == 0) {
       first_line_ = rows.line_number();
     }
   }
 
   void refuse_if_any() const {
-    if (has_samples_ && first_line_)
-      throw InputError(fmt::format("line {} sums up the rows above it; begin it with #, or delete it", *first_line_));
+    if (has_samples_ && first_line_ != 0)
+      throw InputError(fmt::format("line {} sums up the rows above it; begin it with #, or delete it", first_line_));
   }
 
  private:
   bool has_samples_ = false;
-  std::optional<u64> first_line_;  // of those that end the table so far
+  u64 first_line_ = 0;  // of those that end the table so far, or 0
 };
 
 class TextFrames final : public FrameReader {
