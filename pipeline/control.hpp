@@ -21,10 +21,13 @@ class Control {
  public:
   using Warn = std::function<void(const std::string&)>;
 
-  explicit Control(Warn warn, bool is_live = false) : warn_(std::move(warn)), is_live_(is_live) {}
+  explicit Control(Warn warn, bool is_live = false, bool reads_pipe = false)
+      : warn_(std::move(warn)), is_live_(is_live), reads_pipe_(reads_pipe) {}
 
   // Whether the source's frames come on their own schedule. If they do not, nothing is gained by losing any output.
   [[nodiscard]] bool is_live() const { return is_live_; }
+  // Whether another run could give the same results, so that these may be replaced.
+  [[nodiscard]] bool can_be_repeated() const { return !is_live_ && !reads_pipe_; }
 
   // The source stops, and everything it has offered is still processed, except by a long search of a source that
   // is not live.
@@ -58,6 +61,7 @@ class Control {
 
   Warn warn_;
   bool is_live_;
+  bool reads_pipe_;
   std::atomic<bool> stopping_ = false;
   std::atomic<bool> stop_requested_ = false;
   std::atomic<bool> aborted_ = false;

@@ -26,6 +26,7 @@ struct SourceInfo {
   bool has_samples = true;   // or else its blocks only stand for frames that other processes hold
   // For `device: auto`, where it will give far fewer frames than its stream is long, as a recording may.
   u64 most_frames = kUnbounded;
+  bool is_pipe = false;  // its frames wait for the trigger, but come only once
 };
 
 class Source : public Component {

@@ -33,7 +33,7 @@ class Run::Parts {
   Parts(Plan& plan, RunHooks hooks)
       : plan_(plan),
         hooks_(std::move(hooks)),
-        control_(hooks_.warn, plan.source_info.live),
+        control_(hooks_.warn, plan.source_info.live, plan.source_info.is_pipe),
         ring_(plan.consumer(), plan.slots, plan.slot_bytes()),
         executor_(plan, ring_, outbox_, control_,
                   hooks_.make_backend ? hooks_.make_backend(outbox_, control_) : nullptr),

@@ -84,6 +84,11 @@ NpyHeader read_npy_header(ByteStream& bytes) {
   return header;
 }
 
+bool has_own_npy_header(const InputFile& file) {
+  constexpr size_t kBytesBeforeDict = 10;
+  return file.head(kBytesBeforeDict) == make_npy_header({}, 0).substr(0, kBytesBeforeDict);
+}
+
 std::string make_npy_header(const StreamInfo& stream, u64 frames) {
   constexpr size_t kDictBytes = 246;  // with the 10 bytes before it, a multiple of 64
   const std::string dict =

@@ -20,5 +20,7 @@ NpyHeader read_npy_header(ByteStream& bytes);
 // For little-endian, row-major data, which if complex is of floats.
 // Its length is fixed, so it can be rewritten once the frames are counted.
 std::string make_npy_header(const StreamInfo& stream, u64 frames);
+// Whether the file has a header of that length. NumPy takes no more than it needs.
+bool has_own_npy_header(const InputFile& file);
 
 }  // namespace sluice

@@ -4,7 +4,9 @@
 #include <fmt/format.h>
 
 #include <cmath>
+#include <sstream>
 
+#include "sluice/pipeline/settings/words.hpp"
 #include "sluice/stages/formats/format.hpp"
 
 namespace sluice {
@@ -16,6 +18,15 @@ inline bool same_positions(const Axis& one, const Axis& other, bool is_time) {
   const Coordinate& theirs = *other.coordinate;
   if (ours.unit != theirs.unit || std::abs(ours.step - theirs.step) > std::abs(ours.step) * 1e-7) return false;
   return is_time || (ours.table == theirs.table && std::abs(ours.start - theirs.start) <= std::abs(ours.step) / 100);
+}
+
+// Those of a table's columns that are read, in lower case.
+inline std::vector<std::string> column_names_of(const StreamInfo& table) {
+  const auto listed = table.metadata.find(table.metadata.contains("chosen_columns") ? "chosen_columns" : "columns");
+  std::istringstream list(listed == table.metadata.end() ? "" : lower_case(listed->second));
+  std::vector<std::string> names;
+  for (std::string name; std::getline(list >> std::ws, name, ',');) names.push_back(name);
+  return names;
 }
 
 enum class Joining : std::uint8_t { in_a_row, stacked };
@@ -31,6 +42,18 @@ inline void refuse_unless_alike(const StreamInfo& next, const StreamInfo& first,
   if (next.type != first.type || next.complex != first.complex || next.frame_shape() != first.frame_shape())
     refuse(next.describe(), first.describe());
   if (next.packing != first.packing) refuse(next.describe(), "the differently packed " + first.describe());
+  const auto worth = [](const StreamInfo& stream) {
+    return stream.scale ? fmt::format("counts of {} {}", stream.scale->factor, stream.scale->unit) : "";
+  };
+  if (next.scale && first.scale && worth(next) != worth(first)) refuse(worth(next), worth(first));
+  const std::vector<std::string> our_columns = column_names_of(next);
+  const std::vector<std::string> their_columns = column_names_of(first);
+  for (size_t column = 0; column < std::min(our_columns.size(), their_columns.size()); ++column) {
+    if (our_columns[column] != their_columns[column] && std::ranges::count(their_columns, our_columns[column]) != 0) {
+      throw InputError(fmt::format("its column '{}' is not where it is in '{}'; name the columns to read in 'columns'",
+                                   our_columns[column], first_name));
+    }
+  }
   const auto positions = [](const Axis& axis) {
     if (!axis.coordinate) return axis.name + " with no coordinate";
     return fmt::format("{} from {} in steps of {} {}", axis.name, axis.coordinate->start, axis.coordinate->step,

@@ -26,7 +26,9 @@ class FileSink final : public TextSink {
   }
 
  private:
-  [[nodiscard]] ResultKind kind() const override { return {"candidates as JSON Lines", R"(\{"stage":)"}; }
+  [[nodiscard]] ResultKind kind() const override {
+    return {"candidates as JSON Lines", R"(\{"stage":"[^\n]*","index":\{)"};
+  }
 
   void lay_out(const Catalog& catalog) override { lines_ = JsonLines(catalog); }
 

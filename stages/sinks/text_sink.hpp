@@ -110,10 +110,12 @@ class TextSink : public Sink, public WritesFiles {
     constexpr ResultKind kAnyText{"text", R"([^\x00]*$)"};
     ResultClaim claim{.kind = appends_ ? kAnyText : kind(),
                       .overwrite = overwrites,
-                      .can_be_made_again = !appends_ && !control.is_live(),
+                      .can_be_made_again = !appends_ && control.can_be_repeated(),
                       .warn = [&control](const std::string& message) { control.warn(message); },
                       .is_stopping = [&control] { return control.stop_requested(); }};
-    if (control.is_live()) claim.earlier = can_be_continued() ? Earlier::continued : Earlier::set_aside;
+    // A pipe may bring the same data again, so its candidates are not mixed with earlier ones.
+    if (!control.can_be_repeated())
+      claim.earlier = control.is_live() && can_be_continued() ? Earlier::continued : Earlier::set_aside;
     if (appends_) claim.earlier = Earlier::shared;
     return claim;
   }

@@ -3,6 +3,7 @@
 
 #include "sluice/pipeline/registry.hpp"
 #include "sluice/stages/common/streams.hpp"
+#include "sluice/stages/formats/npy_header.hpp"
 #include "sluice/stages/formats/side_file.hpp"
 #include "sluice/stages/io/unpacked_stream.hpp"
 #include "sluice/stages/sources/file_feed.hpp"
@@ -21,18 +22,23 @@ constexpr std::array kFormatKeys{"dtype",         "shape",   "complex", "columns
                                  "pol_type",      "scaled",  "order",   "sample_rate",  "threads", "decimal",
                                  "record_length", "channel", "board",   "opening_word", "tuning"};
 
+// A link or a gzipped copy has the description of its original.
 std::optional<SideFile> side_file_of(const FilePart& part) {
   if (part.format->name != "npy" && part.format->name != "sigproc") return std::nullopt;
-  std::optional<SideFile> side = SideFile::beside(part.path);
-  return side && "." + side->format == part.path.extension() ? side : std::nullopt;
+  for (Path data : {part.path, std::filesystem::weakly_canonical(part.path)}) {
+    if (data.extension() == ".gz") data.replace_extension();
+    if (std::optional<SideFile> side = SideFile::beside(data); side && "." + side->format == data.extension())
+      return side;
+  }
+  return std::nullopt;
 }
 
 // A filterbank has its own axes and start.
-void add_description(const SideFile& side, FrameReader& reader, Checker& check) {
+void add_description(const SideFile& side, bool was_saved_again, FrameReader& reader, Checker& check) {
   StreamInfo& stream = reader.stream;
   check.reads("path", side.path);
   if (side.format == "npy") {
-    if (!side.describes(stream))
+    if (was_saved_again || !side.describes(stream))
       return reader.doubts.push_back("'" + side.path.string() + "' describes another array, and is not used");
     stream.axes = side.stream.axes;
     stream.start_mjd = side.stream.start_mjd;
@@ -127,7 +133,8 @@ class FileSource final : public Source {
     labels_.keep_what_suits(info.stream, options_.shape, check);
     if (!labels_.apply(info.stream, check)) return std::nullopt;
     frame_bytes_ = info.stream.frame_bytes();
-    info.can_be_read_again = !rate_ && !follow_ && std::ranges::none_of(parts_, &FilePart::is_pipe);
+    info.is_pipe = std::ranges::any_of(parts_, &FilePart::is_pipe);
+    info.can_be_read_again = !rate_ && !follow_ && !info.is_pipe;
     // A recording's length counts from frame 0, wherever it begins.
     if (!stack_ && info.format != "recording") info.seams = seams_of(parts_);
     return info;
@@ -205,8 +212,9 @@ class FileSource final : public Source {
     const std::optional<SideFile> side = is_pipe ? std::nullopt : side_file_of(part);
     if (side && part.options.pol_type.empty()) part.options.pol_type = metadata_of(side->stream, "pol_type");
 
+    const bool was_saved_again = side && !has_own_npy_header(*file);
     part.reader = part.format->open(std::move(file), part.options);
-    if (side) add_description(*side, *part.reader, check);
+    if (side) add_description(*side, was_saved_again, *part.reader, check);
     part.stream = part.reader->stream;
     part.seam = part.reader->seam;
     most_frames_ = saturating_add(most_frames_, std::min(part.stream.frames(), part.reader->most_frames));

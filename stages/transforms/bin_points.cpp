@@ -131,7 +131,7 @@ class BinPoints final : public Transform {
   void add_axis(const std::string& name, const TypedBins& typed, u32 usual_column, StreamInfo& output, Checker& check) {
     PointAxis& axis = layout_.axes.at(layout_.axis_count++);
     axis = {.bins = static_cast<u32>(std::max<u64>(typed.bins, 1)), .from = typed.from, .to = typed.to};
-    const std::string usual = std::ranges::count(names_, name) != 0 ? name : std::to_string(usual_column);
+    const std::string usual = find_word(names_, name) != names_.end() ? name : std::to_string(usual_column);
     check.attempt(name, [&] { axis.column = column_named(typed.column.empty() ? usual : typed.column); });
     if (!(axis.step() > 1e-14 * std::max(std::abs(axis.from), std::abs(axis.to))))
       check.refuse(name, "`to` must be over `from`, by enough to tell the bins' edges apart");

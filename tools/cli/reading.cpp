@@ -59,13 +59,17 @@ void Excerpt::add(const Position& first, u64 frames) {
 StreamInfo Excerpt::describe(StreamInfo stream) const {
   stream.axes[0].length = frames_;
   if (auto& time = stream.axes[0].coordinate) time->start = time->at(first_);
-  if (has_break_) stream.start_mjd.reset();  // dates after a closed gap would be early
+  if (!has_break_) return stream;
+  // Times after a closed gap would be early.
+  stream.axes[0].coordinate.reset();
+  stream.start_mjd.reset();
   return stream;
 }
 
 void warn_of_closed_gaps(const FramesRead& read) {
   if (read.missing > 0)
-    print_warning("the input has gaps, which the array closes up: " + counted(read.missing, "frame") + " missing");
+    print_warning("the input has gaps, which the array closes up, so that it has no times: " +
+                  counted(read.missing, "frame") + " missing");
 }
 
 }  // namespace sluice

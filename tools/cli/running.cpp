@@ -21,13 +21,13 @@ int exit_status(Outcome outcome) {
   return kExitFailure;
 }
 
-// A report cannot be added to, so that of a live run is kept under a numbered name.
+// A report cannot be added to, so that of a run that cannot be repeated is kept under a numbered name.
 ResultClaim report_claim(const std::filesystem::path& path, const Plan& plan) {
-  const bool is_live = plan.source_info.live;
+  const bool is_unique = plan.source_info.live || plan.source_info.is_pipe;
   return {.kind = {"a report", R"(\{\s*"version": ?\d+,[^]*"outcome":)"},
           .overwrite = plan.run.overwrite,
-          .earlier = is_live || is_irreplaceable(path) ? Earlier::set_aside : Earlier::replaced,
-          .can_be_made_again = !is_live,
+          .earlier = is_unique || is_irreplaceable(path) ? Earlier::set_aside : Earlier::replaced,
+          .can_be_made_again = !is_unique,
           .warn = print_warning,
           .is_stopping = signal_came};
 }

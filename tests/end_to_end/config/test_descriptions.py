@@ -1,5 +1,6 @@
 """What data is taken to be, when it replaces a pipeline's source or leaves its file."""
 
+import gzip
 import pickle
 
 import numpy as np
@@ -12,6 +13,8 @@ ETA = {"name": "eta", "start": -1, "step": 0.5}
 TIME = {"name": "time", "step": 2, "unit": "ms"}
 SCALE = {"factor": 0.25, "unit": "GeV"}
 PULSES = {"type": "threshold", "above": 99}
+BINS = {"from": 0, "to": 4, "bins": 4}
+POINTS = {"stages": [{"type": "bin_points", "x": BINS, "y": BINS, "length": "all"}, EVERY_FRAME]}
 
 
 def described(source_type="simulate", stages=(EVERY_FRAME,), **keys):
@@ -155,9 +158,24 @@ def test_a_description_of_another_array_is_not_used(sluice, records):
         lambda x: x.astype("float32"),
         lambda x: np.maximum(x - 45, 0) + 45,
         lambda x: x.copy(),
+        lambda x: np.concatenate([x[:2], x[2:]]),
+        lambda x: np.where(x > 50, x, 0),
+        lambda x: np.ma.masked_less(x, 50),
         lambda x: pickle.loads(pickle.dumps(x)),
     ],
-    ids=["itself", "slice", "shorter", "mask", "astype", "arithmetic", "copy", "pickle"],
+    ids=[
+        "itself",
+        "slice",
+        "shorter",
+        "mask",
+        "astype",
+        "arithmetic",
+        "copy",
+        "concatenate",
+        "where",
+        "masked",
+        "pickle",
+    ],
 )
 def test_what_read_gives_is_searched_as_its_file_is(sluice, records, change):
     path = sluice.folder / sluice.write("wave0.dat", wavedump_bytes(records))
@@ -192,9 +210,7 @@ def test_what_no_longer_holds_is_forgotten(sluice):
 
 
 def test_a_data_frame_keeps_the_names_of_its_columns():
-    bins = {"from": 0, "to": 4, "bins": 4}
-    pipeline = {"stages": [{"type": "bin_points", "x": bins, "y": bins, "length": "all"}, EVERY_FRAME]}
-    found = api.run(pipeline, pd.DataFrame({"y": [3.5], "x": [0.5]})).candidates
+    found = api.run(POINTS, pd.DataFrame({"y": [3.5], "x": [0.5]})).candidates
     assert (found["index.x"].item(), found["index.y"].item()) == (0, 3)
 
 
@@ -216,3 +232,71 @@ def test_a_pipe_that_brings_nothing_fails_the_run(sluice):
     source = {"type": "file", "path": "-", "dtype": "uint8", "shape": []}
     report = sluice.run({"source": source, "stages": [EVERY_FRAME]}, stdin=b"", status=2).report
     assert (report["outcome"], "no frames" in report["error"]) == ("bad_input", True)
+
+
+def test_a_piped_run_keeps_what_the_last_one_found(sluice):
+    pipeline = {"source": {"type": "file", "path": "-", "dtype": "uint8", "shape": []}, "stages": [EVERY_FRAME]}
+    for samples in (b"abc", b"z"):
+        sluice.run(pipeline, "--output=found.jsonl", stdin=samples)
+    assert [(sluice.folder / name).read_text().count("\n") for name in ("found.1.jsonl", "found.jsonl")] == [3, 1]
+
+
+def test_other_json_lines_are_not_taken_for_candidates(sluice):
+    notes = sluice.write("notes.jsonl", '{"stage":"prod","note":"x"}\n')
+    assert "--overwrite" in sluice.refusal({"source": sluice.source([1]), "stages": [EVERY_FRAME]}, "--output", notes)
+
+
+def test_tables_in_a_row_are_joined_by_name_or_not_at_all(sluice):
+    inputs = [f"--input={sluice.write(*table)}" for table in (("a.csv", "x,y\n0.5,3.5\n"), ("b.csv", "Y,X\n3.5,0.5\n"))]
+    assert "its column 'y' is not where it is in 'a.csv'" in sluice.refusal(POINTS, *inputs)
+    for options, count in ((inputs[1:], 1), ([*inputs, "--set=source.columns=[x, y]"], 2)):
+        [found] = sluice.run(POINTS, *options).candidates
+        assert (found["index"]["x"], found["index"]["y"], found["value"]) == (0, 3, count)
+
+
+def test_files_of_different_scales_are_not_joined(sluice):
+    for factor in (1, 10):
+        sluice(
+            "convert", sluice.write("a.npy", one_hit(4)), f"{factor}.npy", f"--set=scale={{factor: {factor}, unit: mV}}"
+        )
+    assert "counts of 10 mV" in sluice.refusal({"stages": [EVERY_FRAME]}, "--input=1.npy", "--input=10.npy")
+
+
+@pytest.mark.parametrize("columns", [slice(None, None, -1), [1, 0], slice(None)], ids=str)
+def test_names_follow_their_columns(sluice, columns):
+    points = api.read(sluice.folder / sluice.write("a.csv", "y,x\n3.5,0.5\n"))
+    found = api.run(POINTS, points[:, columns]).candidates
+    assert (found["index.x"].item(), found["index.y"].item()) == (0, 3)
+
+
+def test_a_feed_takes_no_block_whose_description_it_would_lose(sluice, records):
+    points = pd.DataFrame({"y": [3.5], "x": [0.5]})
+    with api.feed(POINTS, "f8", [2]) as fed, pytest.raises(api.InputError, match="`columns`"):
+        fed.push(points)
+    with api.feed(POINTS, "f8", [2], set={"source.columns": ["y", "x"]}) as fed:
+        fed.push(points[["x", "y"]])
+        assert fed.finish().candidates["index.x"].item() == 0
+    frames = api.read(sluice.folder / sluice.write("wave0.dat", wavedump_bytes(records)))
+    with api.feed({"stages": [PULSES]}, "u2", [40]) as fed, pytest.raises(api.InputError, match="axes="):
+        fed.push(frames)
+
+
+def test_a_description_goes_with_a_link_or_a_gzipped_copy_but_not_with_a_new_array(sluice, records):
+    sluice("convert", sluice.write("wave0.dat", wavedump_bytes(records)), "a.npy")
+    converted = sluice.folder / "a.npy"
+    (sluice.folder / "link.npy").symlink_to(converted)
+    sluice.write("a.npy.gz", gzip.compress(converted.read_bytes()))
+    assert ["axis sample" in sluice.info(name) for name in ("link.npy", "a.npy.gz")] == [True, True]
+    np.save(converted, records[:, ::-1])
+    assert "axis sample" not in sluice.info("a.npy")
+
+
+def test_an_array_that_closes_up_a_gap_has_no_times(sluice):
+    with api.feed({"stages": [EVERY_FRAME]}, "u2", [], axes=[TIME], record=sluice.folder / "a.rec") as fed:
+        fed.push(np.zeros(2, "u2"))
+        fed.push(np.ones(1, "u2"), first=10)
+        fed.finish()
+    sluice("convert", "a.rec", "a.npy")
+    assert sluice.run({"stages": [EVERY_FRAME]}, "--input=a.npy").candidates == [
+        {"stage": "hit", "index": {"time": 2}, "value": 1}
+    ]

@@ -13,6 +13,12 @@ void await_start(Job& job) {
   job.started().get();
 }
 
+std::vector<std::string> axis_names(const Job& job) {
+  std::vector<std::string> names;
+  for (const Axis& axis : job.stream().axes) names.push_back(axis.name);
+  return names;
+}
+
 // Returns false if the run ended first.
 bool push(Job& job, const BorrowedArray& block, std::optional<u64> first) {
   const StreamInfo given = block.samples().stream();
@@ -76,6 +82,7 @@ void bind_runs(nb::module_& module) {
   nb::class_<Job>(module, "Job")
       .def("__init__", create_job, arg("pipeline"), arg("inputs"), arg("array").none(), arg("is_pushed"),
            arg("settings"), arg("device").none(), arg("record").none(), arg("publishes"), nb::keep_alive<1, 4>())
+      .def_prop_ro("axis_names", axis_names)
       .def("await_start", await_start)
       .def("push", push, arg("block"), arg("first").none())
       .def("await_candidates", await_candidates, arg("timeout").none())

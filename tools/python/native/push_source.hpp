@@ -1,5 +1,7 @@
 #pragma once
 
+#include <fmt/format.h>
+
 #include <condition_variable>
 
 #include "sluice/pipeline/source.hpp"
@@ -45,9 +47,13 @@ class PushSource final : public Source {
  public:
   explicit PushSource(Inlet& inlet) : inlet_(inlet) {}
 
-  void declare(Parameters& parameters) override { keys_.declare(parameters); }
+  void declare(Parameters& parameters) override {
+    keys_.declare(parameters);
+    parameters.add("columns", columns_, "Those that Python takes from the data frames that are pushed.");
+  }
   std::optional<SourceInfo> plan(Checker& check) override {
-    const std::optional<StreamInfo> stream = keys_.describe(check);
+    std::optional<StreamInfo> stream = keys_.describe(check);
+    if (stream && !columns_.empty()) stream->metadata["columns"] = fmt::format("{}", fmt::join(columns_, ", "));
     return stream ? std::optional(SourceInfo{.stream = *stream, .format = "push", .live = true}) : std::nullopt;
   }
   void produce(BlockWriter& writer) override { inlet_.drain_into(writer); }
@@ -55,6 +61,7 @@ class PushSource final : public Source {
  private:
   Inlet& inlet_;
   FrameKeys keys_;
+  OneOrMore<std::string> columns_;
 };
 
 }  // namespace sluice::python

@@ -56,12 +56,17 @@ def _column_names(data: Any) -> list[str]:
     return names if all(isinstance(name, str) for name in names) else []
 
 
-def with_columns(data: Any, pipeline: _native.Pipeline, settings: Mapping[str, Any] | None) -> Any:
-    """Of a data frame, the columns that the source's `columns` would take from a text table."""
-    if not hasattr(data, "columns"):
+def wanted_columns(pipeline: _native.Pipeline, settings: Mapping[str, Any] | None) -> list[str]:
+    """The source's `columns`, if it has any."""
+    wanted = (settings or {}).get("source.columns", pipeline.columns)
+    return [] if wanted is None else [str(column) for column in np.atleast_1d(wanted).tolist()]
+
+
+def with_columns(data: Any, wanted: list[str]) -> Any:
+    """Of a data frame, the columns that `wanted` would take from a text table."""
+    if not wanted or not hasattr(data, "columns"):
         return data
     names = list(data.columns)
-    wanted = (settings or {}).get("source.columns", pipeline.columns)
 
     def find(column: str) -> Any:
         alike = [name for name in names if str(name).lower() == column.lower()]
@@ -71,9 +76,8 @@ def with_columns(data: Any, pipeline: _native.Pipeline, settings: Mapping[str, A
             return names[int(column)]
         raise InputError(f"the data has no column '{column}' (valid: {', '.join(map(str, names))})")
 
-    chosen = [find(str(column)) for column in np.atleast_1d(wanted).tolist()] if wanted is not None else []
-    chosen = chosen or names
-    return data[chosen[0]] if len(chosen) == 1 and wanted not in (None, []) else data[chosen]
+    chosen = [find(column) for column in wanted]
+    return data[chosen[0] if len(chosen) == 1 else chosen]
 
 
 def is_on_gpu(data: Any) -> bool:

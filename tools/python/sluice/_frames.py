@@ -1,5 +1,6 @@
 """Arrays that remember what their file said of them."""
 
+from contextlib import suppress
 from typing import Any, SupportsIndex
 
 import numpy as np
@@ -46,6 +47,18 @@ def _axes_after(axes: list[dict[str, Any]], index: Any) -> list[dict[str, Any]] 
     return left
 
 
+def _keeps_order(item: Any) -> bool:
+    return isinstance(item, slice) and item.step in (None, 1)
+
+
+def _names_of_columns(metadata: dict[str, str], item: Any) -> dict[str, str]:
+    """The metadata of these columns of a table."""
+    names = metadata.get("chosen_columns", metadata.get("columns"))
+    with suppress(IndexError):  # a name with a comma in it
+        return {"columns": ", ".join(np.atleast_1d(np.array(names.split(", "))[item]))} if names else {}
+    return {}
+
+
 class Frames(np.ndarray[Any, np.dtype[Any]]):
     """What `read` gives: an array that `run` and `tune` search as they would its file.
 
@@ -76,8 +89,20 @@ class Frames(np.ndarray[Any, np.dtype[Any]]):
         if axes is None or len(axes) != part.ndim:
             return part
         # A header's entries, such as the names of columns, are about whole frames.
-        metadata = before["metadata"] if axes[1:] == before["axes"][1:] else {}
+        on_columns = index[-1] if isinstance(index, tuple) and len(index) > 1 else slice(None)
+        is_whole = axes[1:] == before["axes"][1:] and (on_columns is ... or _keeps_order(on_columns))
+        metadata = before["metadata"] if is_whole else _names_of_columns(before["metadata"], on_columns)
         return self.of(part, self._description, axes=axes, metadata=metadata)
+
+    def __array_function__(self, function: Any, types: Any, arguments: Any, keys: Any) -> Any:
+        result = super().__array_function__(function, types, arguments, keys)
+        if function in (np.where, np.nan_to_num) and np.shape(result) == self.shape:
+            return self.of(np.asarray(result), self._description)
+        if function is not np.concatenate or self._description is None or result.shape[1:] != self.shape[1:]:
+            return result
+        # The pieces need not have followed one another in time.
+        time, *others = self._description["stream"]["axes"]
+        return self.of(result, self._description, axes=[{"name": time["name"], "wrap": False}, *others], start_mjd=None)
 
     def __array_ufunc__(self, ufunc: np.ufunc, method: Any, *inputs: Any, **keys: Any) -> Any:
         def plain(operands: tuple[Any, ...]) -> tuple[Any, ...]:
@@ -112,7 +137,8 @@ class Frames(np.ndarray[Any, np.dtype[Any]]):
 
 
 def description_of(data: Any) -> Description | None:
-    described = data._description if isinstance(data, Frames) else None
+    # A masked array takes over the attributes of what it masks.
+    described = getattr(data, "_description", None) if isinstance(data, Frames | np.ma.MaskedArray) else None
     # An array's shape can be assigned to.
     return (
         described if described and tuple(axis["length"] for axis in described["stream"]["axes"]) == data.shape else None

@@ -9,10 +9,11 @@ from numpy.typing import DTypeLike
 from typing_extensions import Self, Unpack
 
 from . import _native
-from ._arrays import Array, Data, Path, borrow, paths_in, sample_type_for, with_columns
+from ._arrays import Array, Data, Path, borrow, paths_in, sample_type_for, wanted_columns, with_columns
 from ._columns import Batch, Columns, count_in, merge
 from ._errors import InputError, RunError
 from ._forks import keep_from_children
+from ._frames import description_of
 from ._settings import Pipeline, frame_number, loaded, spell_settings
 
 Device = Literal["auto", "cpu", "gpu", "hybrid"]
@@ -55,7 +56,11 @@ class Running:
         self._taking = threading.Lock()
         self._has_raised = False
         with loaded(pipeline) as named:
-            array = None if data is None or inputs else borrow(with_columns(data, named, options.get("set")))
+            needs_columns = pushed is not None or hasattr(data, "columns")
+            self._columns = wanted_columns(named, options.get("set")) if needs_columns else []
+            if pushed is not None and self._columns:
+                settings += spell_settings(None, columns=self._columns)
+            array = None if data is None or inputs else borrow(with_columns(data, self._columns))
             self._job = _native.Job(
                 named,
                 inputs,
@@ -137,10 +142,22 @@ class Feed(Running):
         super().__init__(pipeline, None, options, frame_keys)
         self._turn = threading.Lock()
 
+    def _as_described(self, block: Any) -> Any:
+        """The stream was planned before this block came, so what the block says of itself must not be needed."""
+        if hasattr(block, "columns") and all(isinstance(name, str) for name in block.columns):
+            if not self._columns:
+                raise InputError("pushed data frames need their columns named: give the source `columns`")
+            return with_columns(block, self._columns)
+        if description := description_of(block):
+            own = [axis["name"] for axis in description["stream"]["axes"]]
+            if "sample" in own and "sample" not in self._job.axis_names:
+                raise InputError(f"the block holds records, which the stream does not know: give feed axes={own}")
+        return block
+
     def push(self, block: Array, first: int | None = None) -> None:
         """Copies frames into the ring, and waits while that is full. `first` numbers them: a jump forward is a gap."""
         first = None if first is None else frame_number("first", first)
-        array = borrow(block)
+        array = borrow(self._as_described(block))
         with self._turn:
             if self._job.push(array, first):
                 return

@@ -15,7 +15,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from . import _native
-from ._arrays import Data, Path, borrow, paths_in, with_columns
+from ._arrays import Data, Path, borrow, paths_in, wanted_columns, with_columns
 from ._columns import Columns
 from ._errors import InputError
 from ._running import Device
@@ -187,5 +187,9 @@ def tune(
             "--overwrite": overwrite or None,
         }
         options |= {name: [str(value)] for name, value in single.items() if value is not None}
-        _native.tune(named, options, {name: borrow(with_columns(data, named, set)) for name, data in arrays.items()})
+        _native.tune(
+            named,
+            options,
+            {name: borrow(with_columns(data, wanted_columns(named, set))) for name, data in arrays.items()},
+        )
         return _read_tuning(folder, len(vary))
