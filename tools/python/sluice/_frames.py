@@ -80,6 +80,11 @@ class Frames(np.ndarray[Any, np.dtype[Any]]):
         frames._description = {**description, "stream": stream}
         return frames
 
+    def __array_finalize__(self, origin: Any, /) -> None:
+        """NumPy calls this for each new view and copy. One with the same layout has the same axes."""
+        if isinstance(origin, Frames) and (origin.shape, origin.strides) == (self.shape, self.strides):
+            self._description = origin._description
+
     def __getitem__(self, index: Any) -> Any:
         part = np.asarray(self)[index]
         if self._description is None or np.ndim(part) == 0:
@@ -125,12 +130,6 @@ class Frames(np.ndarray[Any, np.dtype[Any]]):
 
     def copy(self, *arguments: Any, **keys: Any) -> Any:
         return self.of(np.asarray(self).copy(*arguments, **keys), self._description)
-
-    def __copy__(self) -> Any:
-        return self.copy()
-
-    def __deepcopy__(self, memo: Any, /) -> Any:
-        return self.copy()
 
     def __reduce_ex__(self, protocol: SupportsIndex, /) -> Any:
         return self.of, (np.asarray(self), self._description)
