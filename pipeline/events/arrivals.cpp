@@ -4,16 +4,24 @@
 
 namespace sluice {
 
-// When it is full, every other arrival of the older half goes.
 void ArrivalHistory::add(const Arrival& arrival) {
   constexpr size_t kMostArrivals = 16384;
-  if (arrivals_.size() == kMostArrivals) {
-    constexpr size_t kThinned = kMostArrivals / 2;
-    for (size_t kept = 0; kept < kThinned / 2; ++kept) arrivals_[kept] = arrivals_[2 * kept];
-    arrivals_.erase(arrivals_.begin() + (kThinned / 2), arrivals_.begin() + kThinned);
-    last_found_ = 0;
-  }
+  if (arrivals_.size() >= kMostArrivals) thin();
   arrivals_.push_back(arrival);
+}
+
+// An arrival goes if the one kept before it overstates no age by a part in 128. What is left grows with the logarithm
+// of the run's length, to under 10,000 in a year.
+void ArrivalHistory::thin() {
+  constexpr i64 kParts = 128;
+  const Clock::time_point now = arrivals_.back().time;
+  size_t kept = 0;
+  for (size_t index = 1; index + 1 < arrivals_.size(); ++index) {
+    const Clock::time_point next = arrivals_[index + 1].time;
+    if (next - arrivals_[kept].time > (now - next) / kParts) arrivals_[++kept] = arrivals_[index];
+  }
+  arrivals_.erase(arrivals_.begin() + static_cast<i64>(kept) + 1, arrivals_.end() - 1);
+  last_found_ = 0;
 }
 
 Clock::time_point ArrivalHistory::time_of(const Position& frame) const {

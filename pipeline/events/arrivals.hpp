@@ -24,6 +24,8 @@ class ArrivalHistory {
   [[nodiscard]] Clock::time_point time_of(const Position& frame) const;
 
  private:
+  void thin();
+
   std::vector<Arrival> arrivals_;
   mutable size_t last_found_ = 0;  // neighbouring candidates are mostly of one block
 };
