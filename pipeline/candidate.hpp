@@ -52,6 +52,10 @@ struct Schema {
   u64 behind = 0;
   u64 ahead = 0;
 
+  // These give units to fields, in the schema that a sifter is planned from.
+  std::optional<Scale> scale{};  // of `value`
+  size_t width_axis = 0;         // that `width` lies along
+
   [[nodiscard]] u64 longest_sweep() const {
     u64 frames = 0;
     for (const Axis& axis : axes) frames += axis.longest_sweep();

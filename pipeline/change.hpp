@@ -1,3 +1,4 @@
+// The record of a change to a run, which sinks pass on and reports list.
 #pragma once
 
 #include <memory>

@@ -31,11 +31,9 @@ struct Blindness {
 struct Feed {
   u32 number = 0;  // the `stage` of its candidates
   Schema schema;
-  std::optional<Scale> scale;  // of their `value`
-  size_t width_axis = 0;       // that their `width` lies along
-  size_t start_axis = 0;       // and their `start`
-  u64 span_frames = 1;         // see HoldsCandidates
-  u64 ranks = 0;               // the length of their last axis, if it tells a farm's ranks apart
+  size_t start_axis = 0;  // that their `start` lies along
+  u64 span_frames = 1;    // see HoldsCandidates
+  u64 ranks = 0;          // the length of their last axis, if it tells a farm's ranks apart
 
   // The fields, if it has them, that say how far a candidate's pulse reaches along `start_axis`.
   std::optional<size_t> start_field{};
@@ -87,8 +85,6 @@ class Combiner : public Sifter {
 
   // The most frames that it waits for a candidate that the data keeps open.
   [[nodiscard]] u64 patience() const { return patience_; }
-  // Whether the user has set that, and so agreed to lose late candidates.
-  [[nodiscard]] bool may_leave_out() const { return may_leave_out_; }
   // The frame of its input at which a candidate counts: its own, or that of its start.
   [[nodiscard]] virtual u64 place_of(const Candidate& candidate, std::span<const Number> /*fields*/) const {
     return candidate.frame;
@@ -106,13 +102,20 @@ class Combiner : public Sifter {
     state.keep_added(veto_blind_);
   }
 
-  // These two are for any thread.
-  [[nodiscard]] u64 late() const { return late_.get(); }
-  [[nodiscard]] std::map<std::string, double> figures(std::span<const u64> /*tallies*/) const override {
-    std::map<std::string, double> figures;
-    if (late() != 0) figures["late_candidates"] = static_cast<double>(late());
-    if (veto_blind_.get() != 0) figures["veto_blind"] = static_cast<double>(veto_blind_.get());
-    return figures;
+  [[nodiscard]] StageStatus status() const override {
+    StageStatus status;
+    if (const u64 blind = veto_blind_.get(); blind != 0) status.figures["veto_blind"] = static_cast<double>(blind);
+    if (late_.get() == 0) return status;
+    status.figures["late_candidates"] = static_cast<double>(late_.get());
+    status.warning =
+        "left out a candidate that came after its frame was decided; if a pulse lasted that long, raise its "
+        "'patience'. Any more are only counted";
+    if (!may_leave_out_) {
+      status.failure =
+          "lost a candidate that came too late; set its 'patience', higher to wait for such pulses, or as it is to do "
+          "without them";
+    }
+    return status;
   }
 
  protected:
@@ -146,7 +149,7 @@ class Combiner : public Sifter {
 
   Quantity patience_typed_{65536};
   u64 patience_ = 0;
-  bool may_leave_out_ = false;
+  bool may_leave_out_ = false;  // the user has set `patience`, and so agreed to lose late candidates
   std::vector<Feed> feeds_;
   std::vector<NumberedFeed> by_number_;
   u64 stride_ = 1;

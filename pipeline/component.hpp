@@ -1,3 +1,4 @@
+// What sources, stages and sinks have in common.
 #pragma once
 
 #include "sluice/kernels/device/device.hpp"
@@ -11,6 +12,8 @@ class Component : Immovable {
  public:
   virtual ~Component() = default;
   virtual void declare(Parameters& parameters) = 0;
+
+  bool overwrites = false;  // `run.overwrite`, for a source or a sink that writes files. It is set before plan().
 };
 
 }  // namespace sluice

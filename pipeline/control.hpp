@@ -1,3 +1,4 @@
+// The state that a run's threads share: whether to stop, and how the run ended.
 #pragma once
 
 #include <array>

@@ -1,3 +1,4 @@
+// Picks out of a source's incidents those that lost data.
 #pragma once
 
 #include <map>

@@ -1,9 +1,24 @@
+// Latency budgets, and the histograms that are held against them.
 #pragma once
 
-#include "sluice/pipeline/planning/plan.hpp"
+#include <array>
+#include <vector>
+
+#include "sluice/kernels/device/device.hpp"
+#include "sluice/pipeline/settings/quantity.hpp"
 #include "sluice/pipeline/system/counter.hpp"
 
 namespace sluice {
+
+enum class OnMiss : std::uint8_t { count, warn, shed, fail };
+constexpr auto enum_names(OnMiss /*tag*/) {
+  return std::array<std::string_view, 4>{"count", "warn", "shed", "fail"};
+}
+
+struct Budget {
+  std::optional<Duration> limit;
+  OnMiss on_miss = OnMiss::count;
+};
 
 struct LatencySummary {
   u64 blocks = 0;  // or candidates, in a summary of their ages
@@ -16,11 +31,11 @@ struct LatencySummary {
   Duration total{};
   std::vector<u64> bins;
 
-  // Of the blocks that came after an earlier summary of the same meter. Its `max` is good to a bin.
+  // Summarises the blocks since an earlier summary of the same meter. Its `max` is accurate to a bin's width.
   [[nodiscard]] LatencySummary since(const LatencySummary& earlier) const;
   // Takes in the blocks of another meter.
   void add(const LatencySummary& other);
-  // Good to a bin.
+  // Counts the blocks that took no longer than `limit`, to a bin's width.
   [[nodiscard]] u64 blocks_within(Duration limit) const;
 };
 

@@ -1,6 +1,6 @@
 #include "sluice/pipeline/registry.hpp"
 
-#include "sluice/pipeline/plugins/plugins.hpp"
+#include "sluice/pipeline/providers.hpp"
 
 namespace sluice {
 namespace {

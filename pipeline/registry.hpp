@@ -1,3 +1,4 @@
+// The types of source, stage and sink that a pipeline may name.
 #pragma once
 
 #include <functional>
@@ -26,10 +27,10 @@ struct ComponentType {
 
 void register_type(const ComponentType& type);
 
-// By role, then name.
+// All types, sorted by role and then by name.
 const std::vector<ComponentType>& component_types();
 
-// Throws an InputError that names the nearest.
+// If there is no such type, it throws an InputError that names the nearest.
 const ComponentType& find_type(Role role, std::string_view name);
 
 // One of these at namespace scope makes a component available to pipelines.

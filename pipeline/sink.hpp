@@ -1,3 +1,4 @@
+// What a sink implements: where candidates go.
 #pragma once
 
 #include <map>
@@ -10,6 +11,7 @@
 namespace sluice {
 
 class Archive;
+class FrameTap;
 
 struct SinkReport {
   std::string type;
@@ -19,10 +21,16 @@ struct SinkReport {
   std::map<std::string, u64> counts;       // of anything else that it does
 };
 
-// All but plan() and open() run on the publishing thread. An exception from any of them fails the run.
+// From begin() on, a sink runs on the publishing thread. An exception from any of its functions fails the run.
 class Sink : public Component {
  public:
   virtual void plan(Checker& check) = 0;
+  // Called for each stage that publishes, once the stages are free of mistakes. Throws an InputError to refuse it.
+  virtual void accept(const Schema& /*schema*/) const {}
+  // Whether another program fixes its columns, which leaves none for a farm's rank.
+  [[nodiscard]] virtual bool has_fixed_columns() const { return false; }
+  // The part of it that is to see the source's frames, if any.
+  [[nodiscard]] virtual FrameTap* frame_tap() { return nullptr; }
   // Claims its destination. An InputError from any component's open() refuses the run, so it destroys nothing yet.
   virtual void open(const Catalog& catalog, Control& control) = 0;
   // The run is going ahead. The source starts once every sink has returned.

@@ -6,6 +6,7 @@
 #include "sluice/kernels/select/page.hpp"
 #include "sluice/pipeline/candidate.hpp"
 #include "sluice/pipeline/component.hpp"
+#include "sluice/pipeline/stage_status.hpp"
 
 namespace sluice {
 
@@ -89,6 +90,8 @@ enum class Preference : std::uint8_t {
 
 class Stage : public Component {
  public:
+  // Where certain keys make this type a stage of another kind: the stage that is to read them in this one's place.
+  [[nodiscard]] virtual std::unique_ptr<Stage> variant_for(const Value& /*settings*/) const { return nullptr; }
   // Objects to keys that are wrong together whatever the input. Unlike plan(), it runs even if that is unknown.
   virtual void check_keys(Checker& /*check*/) const {}
   [[nodiscard]] virtual bool has_form(Form form) const { return form != Form::hybrid; }
@@ -109,6 +112,8 @@ class Stage : public Component {
   [[nodiscard]] virtual std::map<std::string, double> figures(std::span<const u64> /*tallies*/) const { return {}; }
   // The same, for what is answered with yes or no.
   [[nodiscard]] virtual std::map<std::string, bool> flags() const { return {}; }
+  // What it has counted so far. Any thread may ask, at any time after the stage has begun.
+  [[nodiscard]] virtual StageStatus status() const { return {}; }
 
   // A `changeable` key is set while the run goes on by planning and preparing a *twin*, of the same class, from the
   // new settings. Such a key must alter neither the stage's description nor any of its needs but its constants.
@@ -209,7 +214,8 @@ class Sifter : public Stage {
   struct Description {
     std::vector<Field> fields;
     std::optional<size_t> width_field;
-    u64 lookahead = 0;  // the most frames by which it delays a candidate
+    u64 lookahead = 0;       // the most frames by which it delays a candidate
+    bool is_subset = false;  // it passes on some of its input's candidates, unchanged and without delay
   };
 
   // Its candidates are placed on the input's axes.

@@ -1,3 +1,4 @@
+// Changes to a run that is going on: new settings, pauses and resumptions.
 #pragma once
 
 #include "sluice/pipeline/engine/executor.hpp"

@@ -7,9 +7,9 @@ namespace sluice {
 
 std::optional<Preview> PreviewTap::look(u64 most_frames, bool at_candidate, Duration patience) {
   constexpr u64 kMostBytes = u64{1} << 20U;
-  const std::scoped_lock lock(lookers_);
+  const std::scoped_lock lock(callers_);
   const u64 frames = std::max<u64>(std::min(most_frames, kMostBytes / frame_bytes_), 1);
-  glimpse_ = {.samples = std::vector<std::byte>(frames * frame_bytes_)};
+  preview_ = {.samples = std::vector<std::byte>(frames * frame_bytes_)};
   at_candidate_ = at_candidate;
   const Clock::time_point deadline = Clock::now() + patience;
   // It polls, since waking it would cost the executor a system call.
@@ -19,9 +19,9 @@ std::optional<Preview> PreviewTap::look(u64 most_frames, bool at_candidate, Dura
     if (Clock::now() >= deadline && state_.compare_exchange_strong(open, State::shut)) break;
   }
   state_ = State::shut;
-  if (glimpse_.frames == 0) return std::nullopt;
-  glimpse_.samples.resize(glimpse_.frames * frame_bytes_);
-  return std::move(glimpse_);
+  if (preview_.frames == 0) return std::nullopt;
+  preview_.samples.resize(preview_.frames * frame_bytes_);
+  return std::move(preview_);
 }
 
 void PreviewTap::tap(const TappedBlock& tapped) {
@@ -32,24 +32,24 @@ void PreviewTap::tap(const TappedBlock& tapped) {
 
 bool PreviewTap::append(const TappedBlock& tapped) {
   const Block& block = tapped.block;
-  const u64 capacity = glimpse_.samples.size() / frame_bytes_;
+  const u64 capacity = preview_.samples.size() / frame_bytes_;
   u64 skipped = 0;
-  if (glimpse_.frames == 0) {
+  if (preview_.frames == 0) {
     if (at_candidate_ && !tapped.last_decision) return true;
     if (at_candidate_) {
       const u64 centre = std::clamp(*tapped.last_decision, block.first, block.first + block.frames - 1) - block.first;
       skipped = saturating_sub(centre, capacity / 2);
     }
-    glimpse_.first = block.first + skipped;
-    glimpse_.restarts = block.restarts;
-  } else if (block.restarts != glimpse_.restarts || block.first != glimpse_.first + glimpse_.frames) {
+    preview_.first = block.first + skipped;
+    preview_.restarts = block.restarts;
+  } else if (block.restarts != preview_.restarts || block.first != preview_.first + preview_.frames) {
     return false;
   }
-  const u64 frames = std::min(block.frames - skipped, capacity - glimpse_.frames);
-  std::memcpy(&glimpse_.samples[glimpse_.frames * frame_bytes_], block.samples + (skipped * frame_bytes_),
+  const u64 frames = std::min(block.frames - skipped, capacity - preview_.frames);
+  std::memcpy(&preview_.samples[preview_.frames * frame_bytes_], block.samples + (skipped * frame_bytes_),
               frames * frame_bytes_);
-  glimpse_.frames += frames;
-  return glimpse_.frames < capacity;
+  preview_.frames += frames;
+  return preview_.frames < capacity;
 }
 
 }  // namespace sluice

@@ -1,3 +1,4 @@
+// Copies of recent frames, for the monitor's page.
 #pragma once
 
 #include "sluice/pipeline/control/run.hpp"
@@ -19,11 +20,11 @@ class PreviewTap final : public FrameTap {
   bool append(const TappedBlock& tapped);
 
   u64 frame_bytes_;
-  std::mutex lookers_;
+  std::mutex callers_;
   std::atomic<State> state_ = State::shut;
-  // These belong to the executor while it is copying, and to the looker while it is shut or full.
+  // These belong to the executor while it is copying, and to the caller of look() while it is shut or full.
   bool at_candidate_ = false;
-  Preview glimpse_;
+  Preview preview_;
 };
 
 }  // namespace sluice

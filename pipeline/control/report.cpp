@@ -29,11 +29,13 @@ Json describe(const LatencySummary& latency) {
           {"latency_us", percentiles_of(latency)}};
 }
 
-Json describe(const LineCounts& line) {
-  return {{"name", line.name},
-          {"before_prescale", line.before_prescale},
-          {"after_prescale", line.after_prescale},
-          {"after_veto", line.after_veto}};
+Json describe(const CountTable& table) {
+  Json rows = Json::array();
+  for (const CountTable::Row& row : table.rows) {
+    Json& json = rows.emplace_back(Json{{"name", row.name}});
+    for (size_t column = 0; column < table.columns.size(); ++column) json[table.columns[column]] = row.counts[column];
+  }
+  return rows;
 }
 
 Json describe(const Change& change) {
@@ -58,10 +60,8 @@ Json describe(const StageReport& stage) {
   if (!stage.skipped_because.empty()) json["skipped"] = stage.skipped_because;
   for (const auto& [name, value] : stage.figures) json[name] = value;
   for (const auto& [name, value] : stage.flags) json[name] = value;
-  if (stage.menu) {
-    for (const LineCounts& line : stage.menu->lines) json["lines"].push_back(describe(line));
-    json["dead_frames"] = stage.menu->dead_frames;
-  }
+  for (const CountTable& table : stage.tables) json[table.name()] = describe(table);
+  if (stage.dead_frames) json["dead_frames"] = *stage.dead_frames;
   json.update(describe(stage.latency));
   return json;
 }
@@ -125,7 +125,7 @@ std::string Change::to_json() const {
 
 double Report::live_fraction() const {
   double dead = 0;
-  for (const StageReport& stage : stages) dead = std::max(dead, stage.menu ? stage.menu->dead_frames : 0);
+  for (const StageReport& stage : stages) dead = std::max(dead, stage.dead_frames.value_or(0));
   const auto processed = static_cast<double>(frames.processed);
   const double all = processed + static_cast<double>(frames.unsearched());
   return all == 0 ? 1 : std::max(processed - dead, 0.0) / all;

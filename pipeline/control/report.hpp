@@ -1,7 +1,8 @@
+// What a run has done: its counts, latencies and outcome.
 #pragma once
 
 #include "sluice/pipeline/latency.hpp"
-#include "sluice/pipeline/menu_counts.hpp"
+#include "sluice/pipeline/planning/plan.hpp"
 
 namespace sluice {
 
@@ -16,7 +17,8 @@ struct StageReport {
   std::map<std::string, bool> flags;
   std::string skipped_because;
   std::vector<std::string> reads;  // the names of its inputs
-  std::optional<MenuCounts> menu;
+  std::vector<CountTable> tables;
+  std::optional<double> dead_frames;  // see StageStatus
 };
 
 struct FrameCounts {
@@ -72,12 +74,12 @@ struct RankReport {
   std::string error;
   FrameCounts frames;
 
-  // If the ranks share an input.
+  // Where the ranks share an input:
   u64 tasks = 0;  // ranges, or blocks
   u64 overlap_frames = 0;
   Duration busy{};
 
-  // If each has its own.
+  // Where each rank has an input of its own:
   u64 candidates = 0;
   u64 late_candidates = 0;  // they came after the farm had gone on
   std::optional<Duration> p99;
@@ -100,7 +102,7 @@ struct FarmReport {
   std::vector<RankReport> ranks;
 };
 
-// While the run goes on, it lacks flags, the figures of stages other than combiners, `nan_samples` and
+// While the run goes on, a report lacks flags, the figures that come from kernels' tallies, `nan_samples` and
 // `partly_searched`.
 struct Report {
   RunState state = RunState::ended;
@@ -131,7 +133,8 @@ struct Report {
   u64 resumed_frames = 0;         // those that earlier runs processed
   std::optional<FarmReport> farm{};
 
-  // The share of the stream in which a trigger could have been accepted: not dropped, missing or in a menu's dead time.
+  // The share of the stream in which a trigger could have been accepted: not dropped, missing or in a stage's dead
+  // time.
   [[nodiscard]] double live_fraction() const;
 
   [[nodiscard]] std::string to_json() const;

@@ -63,8 +63,10 @@ std::vector<StageReport> Reporting::stages(bool ended) const {
     if (stage.transform == nullptr) report.candidates = executor.candidates_of(index);
     if (ended) report.figures = executor.figures_of(index);
     if (ended) report.flags = executor.flags_of(index);
-    if (stage.combiner != nullptr) report.figures = stage.stage->figures({});
-    if (const auto* menu = dynamic_cast<const CountsLines*>(stage.stage.get())) report.menu = menu->menu_counts();
+    StageStatus status = stage.stage->status();
+    report.figures.merge(status.figures);
+    report.tables = std::move(status.tables);
+    report.dead_frames = status.dead_frames;
     for (const PlannedStage& absorbed : stage.absorbed) {
       begin_report(absorbed, index).fused_with = {stage.name};
       report.fused_with.push_back(absorbed.name);

@@ -1,3 +1,4 @@
+// Gathers a report's counts from the parts of a run.
 #pragma once
 
 #include "sluice/pipeline/block_writer.hpp"

@@ -4,12 +4,12 @@
 
 #include <future>
 #include <set>
-
 #include <utility>
-#include "sluice/pipeline/combiner.hpp"
+
 #include "sluice/pipeline/control/changes.hpp"
 #include "sluice/pipeline/control/preview_tap.hpp"
 #include "sluice/pipeline/control/reporting.hpp"
+#include "sluice/pipeline/control/trial.hpp"
 #include "sluice/pipeline/system/cores.hpp"
 #include "sluice/pipeline/system/machine_memory.hpp"
 
@@ -28,6 +28,10 @@ Duration linger_of(const Plan& plan) {
 
 }  // namespace
 
+Plan make_plan(PipelineSpec spec, const PlanOptions& options) {
+  return plan_pipeline(std::move(spec), options, choose_by_trial);
+}
+
 class Run::Parts {
  public:
   Parts(Plan& plan, RunHooks hooks)
@@ -45,8 +49,7 @@ class Run::Parts {
     plan.source->open(plan.consumer());
     for (const auto& sink : plan.sinks) {
       sink->open(plan.catalog, control_);
-      if (auto* tap = dynamic_cast<FrameTap*>(sink.get())) executor_.add_tap(*tap);
-      if (holder_ == nullptr) holder_ = dynamic_cast<FrameHolder*>(sink.get());
+      if (FrameTap* tap = sink->frame_tap()) executor_.add_tap(*tap);
     }
     if (!plan.source_info.lends_on_device && plan.source_info.has_samples) executor_.add_tap(preview_tap_);
   }
@@ -74,7 +77,7 @@ class Run::Parts {
     if (source_counts_.offered.get() == 0 && !control_.stop_requested()) control_.abort(Outcome::bad_input, kNoFrames);
     phase_ = RunState::ended;
     warn_of_misses();
-    warn_of_late_candidates();
+    pass_on_stage_warnings();
     return report();
   }
 
@@ -137,7 +140,7 @@ class Run::Parts {
       const Progress progress{frames.processed + frames.dropped(), plan_.source_info.stream.frames(),
                               publisher_.published(), Clock::now() - start_.load(), executor_.frames_searched()};
       if (!hooks_.keep_going(progress)) control_.request_stop();
-      warn_of_late_candidates();
+      pass_on_stage_warnings();
       if (Clock::now() < next_warning) continue;
       const bool dropped = warn_of_overload(frames.overload);
       if (warn_of_misses() || dropped) next_warning = Clock::now() + 1s;
@@ -145,20 +148,12 @@ class Run::Parts {
     task.get();
   }
 
-  void warn_of_late_candidates() {
+  void pass_on_stage_warnings() {
     for (const PlannedStage& stage : plan_.stages) {
-      if (stage.combiner == nullptr || stage.combiner->late() == 0 || !warned_of_late_.insert(stage.number).second)
-        continue;
-      control_.warn(
-          fmt::format("stage '{}' left out a candidate that came after its frame was decided; if a pulse lasted that "
-                      "long, raise its 'patience'. Any more are only counted",
-                      stage.name));
-      if (!stage.combiner->may_leave_out()) {
-        control_.fail_at_end(
-            fmt::format("stage '{}' lost a candidate that came too late; set its 'patience', higher to "
-                        "wait for such pulses, or as it is to do without them",
-                        stage.name));
-      }
+      const StageStatus status = stage.stage->status();
+      if (status.warning.empty() || !warned_stages_.insert(stage.number).second) continue;
+      control_.warn(fmt::format("stage '{}' {}", stage.name, status.warning));
+      if (!status.failure.empty()) control_.fail_at_end(fmt::format("stage '{}' {}", stage.name, status.failure));
     }
   }
 
@@ -197,13 +192,12 @@ class Run::Parts {
   PreviewTap preview_tap_;
   SourceCounts source_counts_;
   Reporting reporting_{plan_, source_counts_, ring_, executor_, publisher_};
-  FrameHolder* holder_ = nullptr;
   std::optional<Position> resumed_at_;
   u64 resumed_frames_ = 0;
   std::string hardware_ = plan_.consumer().name();
   std::vector<u64> warned_misses_;
   u64 warned_overload_ = 0;
-  std::set<u32> warned_of_late_;
+  std::set<u32> warned_stages_;
   std::atomic<RunState> phase_ = RunState::starting;
   std::atomic<Clock::time_point> start_ = Clock::now();
   Clock::time_point end_;
@@ -265,9 +259,12 @@ void Run::stop() {
   parts_->control_.request_stop();
 }
 
-std::string Run::dump(const DumpRequest& request) {
-  if (parts_->holder_ == nullptr) throw InputError("this run holds no frames: its pipeline has no sink of type 'dump'");
-  return parts_->holder_->dump(request);
+std::optional<std::string> Run::dump(const DumpRequest& request) {
+  for (const auto& sink : parts_->plan_.sinks) {
+    FrameTap* tap = sink->frame_tap();
+    if (auto written = tap != nullptr ? tap->dump(request) : std::nullopt) return written;
+  }
+  return std::nullopt;
 }
 
 std::optional<Preview> Run::preview(u64 most_frames, bool at_candidate, Duration patience) {

@@ -1,8 +1,9 @@
+// Plans a pipeline, runs it, and lets other threads watch and steer the run.
 #pragma once
 
 #include "sluice/pipeline/control/report.hpp"
 #include "sluice/pipeline/engine/stage_backend.hpp"
-#include "sluice/pipeline/frame_sink.hpp"
+#include "sluice/pipeline/frame_tap.hpp"
 
 namespace sluice {
 
@@ -46,6 +47,9 @@ struct Preview {
   std::vector<std::byte> samples;
 };
 
+// Checks a pipeline and decides all that its run needs. Throws an InputError with every mistake.
+Plan make_plan(PipelineSpec spec, const PlanOptions& options = {});
+
 // Runs a plan on three threads: the source's, the executor's and the publisher's.
 class Run : Immovable {
  public:
@@ -60,20 +64,20 @@ class Run : Immovable {
   // Before execute(), for a source that is not live and sinks that can resume. With a state that a run of the same
   // plan saved, it goes on from there, or throws an InputError.
   void keep_checkpoints(Checkpoints checkpoints, std::string_view saved_state = {});
-  // Once. Failures are in the report.
+  // Runs to the end, and may be called once. Failures are in the report.
   Report execute();
 
   // The rest are for any thread, before, during and after execute().
 
-  // Not its stages, source or sinks themselves, which other threads are using.
+  // The plan's stages, source and sinks must be left alone, since other threads are using them.
   [[nodiscard]] const Plan& plan() const;
   [[nodiscard]] Report report() const;
   // The pipeline as typed, with the changes made since.
   [[nodiscard]] Value settings() const;
 
-  // These return once the change holds. They throw an InputError, and change nothing, if it cannot be made.
-  // `edit` alters a copy of the settings, in the way that `typed` states for the record.
-  // A patient change waits however long the trigger is held up.
+  // set(), pause() and resume() return once the change holds. They throw an InputError, and change nothing, if it
+  // cannot be made. `edit` alters a copy of the settings, in the way that `typed` states for the record. A patient
+  // change waits however long the trigger is held up.
   Change set(const std::vector<std::string>& typed, const std::function<void(Value&)>& edit, bool is_patient = false);
   // While paused, a live source's frames are dropped and counted, and any other source waits.
   Change pause();
@@ -81,8 +85,8 @@ class Run : Immovable {
 
   // Drains and ends the run. Unless the source is live, a search of spans is cut short.
   void stop();
-  // See FrameHolder::dump.
-  std::string dump(const DumpRequest& request);
+  // Asks the first sink that holds frames, and gives nothing if none does. See FrameTap::dump.
+  std::optional<std::string> dump(const DumpRequest& request);
   // Consecutive frames from the next blocks: as many as come within `patience`, up to `most_frames` and 1 MiB, but at
   // least one. With `at_candidate` it waits for a block that decides one, and starts near that frame.
   // Until it is called, it costs the trigger nothing.

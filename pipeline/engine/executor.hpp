@@ -5,7 +5,7 @@
 #include "sluice/pipeline/engine/bottleneck.hpp"
 #include "sluice/pipeline/engine/change_queue.hpp"
 #include "sluice/pipeline/engine/stage_backend.hpp"
-#include "sluice/pipeline/frame_sink.hpp"
+#include "sluice/pipeline/frame_tap.hpp"
 #include "sluice/pipeline/latency.hpp"
 #include "sluice/pipeline/position.hpp"
 #include "sluice/pipeline/ring.hpp"

@@ -7,7 +7,7 @@ namespace sluice {
 BlindSpots::BlindSpots(const Plan& plan, const PlannedStage& stage)
     : stride_(plan.catalog[stage.number].stride),
       is_detector_(stage.detector != nullptr),
-      keeps_ranks_(stage.is_relayed) {
+      keeps_ranks_(plan.maker_of(stage).is_relayed) {
   if (const auto* holder = dynamic_cast<const HoldsCandidates*>(stage.stage.get()))
     span_ = saturating_mul(holder->span_frames(), stride_);
   if (stage.combiner != nullptr) before_ = after_ = saturating_mul(stage.reach.lookahead, stride_);

@@ -96,18 +96,18 @@ void Publisher::save_checkpoint(std::string executor_state, std::string_view not
   }
 }
 
-void Publisher::deliver(OutboxBatch& parcel) {
-  if (const Change* change = std::exchange(parcel.change, nullptr)) {
+void Publisher::deliver(OutboxBatch& taken) {
+  if (const Change* change = std::exchange(taken.change, nullptr)) {
     for_working_sinks([&](Sink& sink) { sink.announce(*change); });
-  } else if (!parcel.checkpoint.empty() || !parcel.notes.empty()) {
-    save_checkpoint(std::exchange(parcel.checkpoint, {}), std::exchange(parcel.notes, {}));
-  } else if (parcel.decided_before && pending_.candidates.empty()) {
-    publish(parcel);  // most blocks fill less than a batch, which then needs no copy
+  } else if (!taken.checkpoint.empty() || !taken.notes.empty()) {
+    save_checkpoint(std::exchange(taken.checkpoint, {}), std::exchange(taken.notes, {}));
+  } else if (taken.decided_before && pending_.candidates.empty()) {
+    publish(taken);  // most blocks fill less than a batch, which then needs no copy
   } else {
-    collect(parcel);
+    collect(taken);
   }
-  parcel.clear();
-  outbox_.release(parcel);
+  taken.clear();
+  outbox_.release(taken);
   if (pending_.decided_before) publish(pending_);
 }
 

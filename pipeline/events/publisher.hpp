@@ -1,9 +1,11 @@
+// The publishing thread, between the outbox and the sinks.
 #pragma once
 
 #include <deque>
 
 #include "sluice/pipeline/events/outbox.hpp"
 #include "sluice/pipeline/latency.hpp"
+#include "sluice/pipeline/planning/plan.hpp"
 #include "sluice/pipeline/sink.hpp"
 #include "sluice/pipeline/system/counter.hpp"
 #include "sluice/pipeline/system/waiting.hpp"
@@ -22,7 +24,7 @@ class Publisher {
   void save_checkpoints(std::function<void(std::string_view)> save) { save_ = std::move(save); }
   void keep(Archive& state);
   void begin();
-  // Until the outbox is closed and empty.
+  // Publishes until the outbox is closed and empty.
   void run(Wait wait);
 
   // See Run::age_of.
@@ -32,7 +34,7 @@ class Publisher {
   [[nodiscard]] LatencySummary ages() const { return ages_.summary(); }
   [[nodiscard]] u64 published() const { return published_.get(); }
   [[nodiscard]] std::vector<SinkReport> sink_reports() const;
-  // The one that has taken the most time.
+  // The index of the sink that has taken the most time.
   [[nodiscard]] size_t slowest_sink() const;
   [[nodiscard]] bool holds_run_up() const { return outbox_.is_stalled(); }
 
@@ -48,7 +50,7 @@ class Publisher {
   void collect(const CandidateBatch& batch);
   void publish(CandidateBatch& batch);
   void record_ages(const CandidateBatch& batch);
-  void deliver(OutboxBatch& parcel);
+  void deliver(OutboxBatch& taken);
   void save_checkpoint(std::string executor_state, std::string_view notes);
   void wait_for_batches(Wait wait);
   void gather_reports();

@@ -1,3 +1,4 @@
+// Makes a pipeline's paths independent of where its file lies.
 #pragma once
 
 #include "sluice/pipeline/settings/value.hpp"

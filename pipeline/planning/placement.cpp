@@ -22,12 +22,12 @@ Form nearest_form(const Stage& stage, Form wanted) {
 
 }  // namespace
 
-void place_stages(const PipelineSpec& spec, const PlanOptions& options, Plan& plan) {
+void place_stages(const PipelineSpec& spec, const PlanOptions& options, ChooseDevice choose_device, Plan& plan) {
   LazyGpu gpu(options);
   const DeviceChoice choice = options.cpu_only ? DeviceChoice::cpu : spec.run.device;
   const Decision overall =
       choice == DeviceChoice::automatic
-          ? choose_by_trial(spec, plan, gpu)
+          ? choose_device(spec, plan, gpu)
           : Decision{form_requested(choice, spec.typed_run.origin_of("device"), gpu), "as requested"};
   plan.form = overall.form;
   plan.form_reason = overall.reason;

@@ -1,5 +1,4 @@
-#include "sluice/pipeline/frame_sink.hpp"
-#include "sluice/pipeline/particular_sink.hpp"
+#include "sluice/pipeline/frame_tap.hpp"
 #include "sluice/pipeline/planning/steps.hpp"
 #include "sluice/pipeline/system/cores.hpp"
 
@@ -29,7 +28,7 @@ void plan_overload(const SourceSettings& settings, SourceInfo& source, Checker& 
 // Once the blocks are sized, since it must outlast them.
 void plan_taps(PipelineSpec& spec, Plan& plan) {
   for (size_t index = 0; index < plan.sinks.size(); ++index) {
-    auto* tap = dynamic_cast<FrameSink*>(plan.sinks[index].get());
+    FrameTap* tap = plan.sinks[index]->frame_tap();
     if (tap == nullptr) continue;
     Checker check(spec.sinks[index].typed, spec.findings);
     const u64 bytes = tap->plan_frames(plan, check);
@@ -40,9 +39,8 @@ void plan_taps(PipelineSpec& spec, Plan& plan) {
 }
 
 void offer_candidates(const Sink& sink, const Catalog& catalog, Checker& check) {
-  const auto* particular = dynamic_cast<const ParticularSink*>(&sink);
   for (const Schema& schema : catalog) {
-    if (particular != nullptr && schema.published) check.attempt("type", [&] { particular->accept(schema); });
+    if (schema.published) check.attempt("type", [&] { sink.accept(schema); });
   }
 }
 
@@ -84,7 +82,7 @@ u64 Plan::longest_masked_gap() const {
   return longest;
 }
 
-Plan make_plan(PipelineSpec spec, const PlanOptions& options) {
+Plan plan_pipeline(PipelineSpec spec, const PlanOptions& options, ChooseDevice choose_device) {
   Plan plan;
   if (spec.source.component) {
     Checker check(spec.source.typed, spec.findings);
@@ -118,7 +116,7 @@ Plan make_plan(PipelineSpec spec, const PlanOptions& options) {
   plan.budget = {spec.run.budget, spec.run.on_miss};
   plan.writes_standard_output =
       std::ranges::any_of(spec.findings.files, [](const FileUse& use) { return use.written && use.path == "-"; });
-  place_stages(spec, options, plan);
+  place_stages(spec, options, choose_device, plan);
   fuse_stages(plan);
   size_buffers(spec, plan);
   check_resident(spec, plan);

@@ -19,11 +19,6 @@ struct BySide : std::array<T, 2> {
   [[nodiscard]] const T& on(Side side) const { return (*this)[static_cast<size_t>(side)]; }
 };
 
-struct Budget {
-  std::optional<Duration> limit;
-  OnMiss on_miss = OnMiss::count;
-};
-
 // A stream in the graph: the source's, or a transform's output.
 struct PlannedEdge {
   StreamInfo stream;
@@ -67,6 +62,7 @@ struct PlannedStage {
   std::optional<DeviceChoice> own_device;
   Origin device_origin;
   Budget budget;
+  bool is_subset = false;     // see Sifter::Description
   bool reports_tags = false;  // a detector's last field is the width that its value is tagged with
   // At the collector of ranks with inputs of their own, a stage is one or the other.
   bool is_relayed = false;  // the ranks run it, and send its candidates
@@ -153,6 +149,10 @@ struct Plan {
   [[nodiscard]] const PlannedStage& detector_of(const PlannedStage& stage) const {
     return stage.sifter == nullptr ? stage : detector_of(numbered(stage.clock));
   }
+  // The stage that made its candidates: itself, unless it only passes on some of another's.
+  [[nodiscard]] const PlannedStage& maker_of(const PlannedStage& stage) const {
+    return stage.is_subset ? maker_of(numbered(stage.clock)) : stage;
+  }
   // The most source frames that must follow one before this stage, or a sifter's detector, can work on it.
   [[nodiscard]] u64 lookahead_of(const PlannedStage& stage) const {
     const PlannedStage& reader = detector_of(stage);
@@ -170,8 +170,5 @@ struct PlanOptions {
   std::function<void(Plan&)>
       resize{};  // may alter `block_frames` and `slots`, if other processes run the parallel parts
 };
-
-// Throws an InputError with every mistake.
-Plan make_plan(PipelineSpec spec, const PlanOptions& options = {});
 
 }  // namespace sluice

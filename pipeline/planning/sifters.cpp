@@ -27,7 +27,7 @@ void find_extent(const PlannedStage& feeder, Feed& feed) {
 }
 
 Feed describe_feed(const Plan& plan, u32 number) {
-  const PlannedStage& feeder = plan.numbered(number);
+  const PlannedStage& feeder = plan.maker_of(plan.numbered(number));
   Feed feed{number, plan.catalog[number]};
   if (feeder.is_relayed) feed.ranks = feed.schema.axes.back().length;
   find_extent(feeder, feed);
@@ -38,9 +38,9 @@ Feed describe_feed(const Plan& plan, u32 number) {
     if (holder != nullptr && holder->span_frames() == kUnbounded) feed.span_frames = kUnbounded;
   }
   if (origin->detector == nullptr) return feed;
-  feed.scale = plan.edges[origin->input].stream.scale;
+  feed.schema.scale = plan.edges[origin->input].stream.scale;
   if (const auto* holder = dynamic_cast<const HoldsCandidates*>(origin->detector)) {
-    feed.width_axis = holder->series_axis();
+    feed.schema.width_axis = holder->series_axis();
     feed.start_axis = feed.last_field ? 0 : holder->series_axis();
     feed.span_frames = std::max(feed.span_frames, holder->span_frames());
   }
@@ -82,12 +82,14 @@ Schema meet_feeds(const Plan& plan, PlannedStage& stage, std::span<const NamedIn
 Schema plan_sifter(const Plan& plan, PlannedStage& stage, std::span<const NamedInput> named, Checker& check) {
   stage.combiner = dynamic_cast<Combiner*>(stage.sifter);
   stage.clock = stage.feeders[0];
-  Schema schema = stage.combiner != nullptr ? meet_feeds(plan, stage, named, check) : plan.catalog[stage.clock];
-  auto [fields, width_field, lookahead] = stage.sifter->plan(schema, check);
+  Schema schema =
+      stage.combiner != nullptr ? meet_feeds(plan, stage, named, check) : describe_feed(plan, stage.clock).schema;
+  auto [fields, width_field, lookahead, is_subset] = stage.sifter->plan(schema, check);
   schema.fields = std::move(fields);
   schema.width_field = width_field;
   schema.lookahead = saturating_add(schema.lookahead, saturating_mul(lookahead, schema.stride));
   stage.reach.lookahead = lookahead;
+  stage.is_subset = is_subset;
   if (stage.combiner != nullptr) {
     for (u64* frames : {&schema.behind, &schema.ahead})
       *frames = saturating_add(*frames, saturating_mul(lookahead, schema.stride));

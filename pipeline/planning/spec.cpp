@@ -2,8 +2,6 @@
 
 #include "sluice/pipeline/planning/spelling.hpp"
 #include "sluice/pipeline/plugins/plugins.hpp"
-#include "sluice/pipeline/variant.hpp"
-#include "sluice/pipeline/writes_files.hpp"
 
 namespace sluice {
 namespace {
@@ -26,9 +24,7 @@ void configure(Configured<T>& configured, const Value& map, Parameters parameter
     return;
   }
   if constexpr (std::is_same_v<T, Stage>) {
-    const auto* chooser = dynamic_cast<const HasVariant*>(configured.component.get());
-    if (auto variant = chooser != nullptr ? chooser->variant_for(map) : nullptr)
-      configured.component = std::move(variant);
+    if (auto variant = configured.component->variant_for(map)) configured.component = std::move(variant);
   }
   parameters.add("type", configured.type, "");
   configured.component->declare(parameters);
@@ -65,7 +61,7 @@ void load_listed_plugins(const Value* list, Findings& findings) {
 }
 
 void allow_overwriting(Component* component) {
-  if (auto* writer = dynamic_cast<WritesFiles*>(component)) writer->overwrites = true;
+  if (component != nullptr) component->overwrites = true;
 }
 
 }  // namespace

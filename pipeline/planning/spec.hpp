@@ -1,6 +1,7 @@
 // A pipeline whose settings have been read, but not yet checked against each other or the data.
 #pragma once
 
+#include "sluice/pipeline/latency.hpp"
 #include "sluice/pipeline/registry.hpp"
 #include "sluice/pipeline/system/waiting.hpp"
 
@@ -9,11 +10,6 @@ namespace sluice {
 enum class DeviceChoice : std::uint8_t { automatic, cpu, gpu, hybrid };
 constexpr auto enum_names(DeviceChoice /*tag*/) {
   return std::array<std::string_view, 4>{"auto", "cpu", "gpu", "hybrid"};
-}
-
-enum class OnMiss : std::uint8_t { count, warn, shed, fail };
-constexpr auto enum_names(OnMiss /*tag*/) {
-  return std::array<std::string_view, 4>{"count", "warn", "shed", "fail"};
 }
 
 enum class OnGap : std::uint8_t { cut, mask };
@@ -54,7 +50,7 @@ constexpr auto enum_names(FarmInputs /*tag*/) {
   return std::array<std::string_view, 3>{"auto", "own", "shared"};
 }
 
-// As typed, for read_stage().
+// A farm's own stages as they were typed. read_spec() reads each with read_stage().
 struct StageList {
   Value typed;
 };
@@ -96,6 +92,7 @@ struct StageSettings {
   void declare(Parameters& parameters);
 };
 
+// A component with its parameters read, and the settings that they were read from.
 template <class T>
 struct Configured {
   std::string type;
@@ -123,7 +120,7 @@ struct PipelineSpec {
   Findings findings;
 };
 
-// A stage that the planner adds, as if it had been typed.
+// Creates and configures one stage, which may be one that the planner adds.
 StageSpec read_stage(const Value& map, Mistakes& mistakes);
 
 // Creates and configures each component. Mistakes go into the spec's findings.

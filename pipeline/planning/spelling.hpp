@@ -1,3 +1,4 @@
+// Lets a pipeline's keys be typed in any letter case.
 #pragma once
 
 #include "sluice/pipeline/settings/value.hpp"

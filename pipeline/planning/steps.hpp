@@ -1,7 +1,7 @@
-// The steps of make_plan, in order.
+// The steps of planning a pipeline, in order.
 #pragma once
 
-#include "sluice/pipeline/planning/trial.hpp"
+#include "sluice/pipeline/planning/plan.hpp"
 
 namespace sluice {
 
@@ -27,16 +27,24 @@ class LazyGpu {
   std::optional<GpuSearch> search_;
 };
 
-// What `device: auto` comes to.
-Decision choose_by_trial(const PipelineSpec& spec, Plan& plan, LazyGpu& gpu);
+struct Decision {
+  Form form;
+  std::string reason;
+};
+
+// Decides what `device: auto` comes to. That takes trial runs, which are beyond the planner.
+using ChooseDevice = Decision (*)(const PipelineSpec& spec, Plan& plan, LazyGpu& gpu);
 
 // Gives each stage its form and opens the devices.
-void place_stages(const PipelineSpec& spec, const PlanOptions& options, Plan& plan);
+void place_stages(const PipelineSpec& spec, const PlanOptions& options, ChooseDevice choose_device, Plan& plan);
 
 // Lets detectors absorb the transforms that feed them.
 void fuse_stages(Plan& plan);
 
 // Sizes blocks and buffers, and refuses what will not fit.
 void size_buffers(const PipelineSpec& spec, Plan& plan);
+
+// Takes all these steps, for make_plan().
+Plan plan_pipeline(PipelineSpec spec, const PlanOptions& options, ChooseDevice choose_device);
 
 }  // namespace sluice

@@ -1,3 +1,4 @@
+// Finds the files that are installed with Sluice.
 #pragma once
 
 #include <filesystem>

@@ -3,10 +3,8 @@
 #include <dlfcn.h>
 #include <fmt/format.h>
 
-#include <map>
 #include <set>
 #include <sstream>
-#include <utility>
 
 #include "sluice/pipeline/plugins/core_folder.hpp"
 #include "sluice/pipeline/plugins/stamp.hpp"
@@ -18,16 +16,9 @@ namespace {
 
 using LibraryPath = std::filesystem::path;
 
-struct Provider {
-  LibraryPath library;  // empty for what is built in
-  bool has_gpu_kernels = true;
-};
-
 struct Loaded {
-  std::map<std::pair<std::string, std::string>, Provider> providers;  // by kind and name
   std::set<LibraryPath> libraries;
   bool refuses_new_paths = false;
-  std::optional<std::vector<Enrolment>> pending;  // while a library is being opened
 };
 
 Loaded& loaded() {
@@ -95,28 +86,11 @@ void refuse_unless_built_for_this_core(const PluginStamp& stamp) {
   }
 }
 
-std::vector<Enrolment> open_library(const LibraryPath& library) {
-  loaded().pending.emplace();
-  const void* handle = dlopen(library.c_str(), RTLD_NOW | RTLD_LOCAL);
-  std::vector<Enrolment> enrolments = *std::exchange(loaded().pending, std::nullopt);
+void open_library(const Provider& provider) {
+  const void* handle = nullptr;
+  const size_t added = enrol_from(provider, [&] { handle = dlopen(provider.library.c_str(), RTLD_NOW | RTLD_LOCAL); });
   if (handle == nullptr) throw InputError(dlerror());
-  if (enrolments.empty()) throw InputError("it registers nothing");
-  return enrolments;
-}
-
-void admit(const std::vector<Enrolment>& enrolments, const Provider& provider) {
-  auto providers = loaded().providers;
-  for (const Enrolment& enrolment : enrolments) {
-    const auto [entry, is_new] = providers.try_emplace({std::string(enrolment.kind), enrolment.name}, provider);
-    if (is_new) continue;
-    const LibraryPath& other = entry->second.library;
-    const std::string subject = fmt::format("a {} named '{}'", enrolment.kind, enrolment.name);
-    if (other == provider.library) throw InputError(subject + " is registered twice");
-    throw InputError(fmt::format("it has {}, and so has {}", subject,
-                                 other.empty() ? "Sluice itself" : "the plug-in '" + other.string() + "'"));
-  }
-  loaded().providers = std::move(providers);
-  for (const Enrolment& enrolment : enrolments) enrolment.add();
+  if (added == 0) throw InputError("it registers nothing");
 }
 
 }  // namespace
@@ -138,7 +112,7 @@ LibraryPath load_plugin(const Value& entry) {
     const std::optional<PluginStamp> stamp = read_stamp(library);
     if (!stamp) throw InputError("it is not a Sluice plug-in; build it with CMake's sluice_add_plugin()");
     refuse_unless_built_for_this_core(*stamp);
-    admit(open_library(library), {library, stamp->has_gpu_kernels != 0});
+    open_library({library, stamp->has_gpu_kernels != 0});
   } catch (const InputError& error) {
     throw InputError(fmt::format("cannot load the plug-in '{}': {}", library.string(), error.what()));
   }
@@ -149,18 +123,6 @@ LibraryPath load_plugin(const Value& entry) {
 void load_plugins(const std::vector<std::string>& entries) {
   for (const std::string& entry : entries) load_plugin(Value::of_text("", entry, {"--plugin"}));
   loaded().refuses_new_paths = true;
-}
-
-void enrol(Enrolment enrolment) {
-  if (loaded().pending) return loaded().pending->push_back(std::move(enrolment));
-  if (!loaded().providers.try_emplace({std::string(enrolment.kind), enrolment.name}).second)
-    throw std::logic_error("two components are registered as '" + enrolment.name + "'");
-  enrolment.add();
-}
-
-bool lacks_gpu_kernels(std::string_view stage_type) {
-  const auto found = loaded().providers.find({"stage", std::string(stage_type)});
-  return found != loaded().providers.end() && !found->second.has_gpu_kernels;
 }
 
 }  // namespace sluice

@@ -4,9 +4,8 @@
 #include "sluice/pipeline/archive.hpp"
 #include "sluice/pipeline/holds.hpp"
 #include "sluice/pipeline/registry.hpp"
-#include "sluice/pipeline/variant.hpp"
-#include "sluice/stages/candidates/best_candidates.hpp"
 #include "sluice/stages/common/span.hpp"
+#include "sluice/stages/detectors/best_candidates.hpp"
 #include "sluice/stages/detectors/fusing_detector.hpp"
 
 namespace sluice {
@@ -28,7 +27,7 @@ bool wins_over(const Contender& a, const Contender& b) {
 
 // The ordered part keeps the best of the open span. That joins spans that cross blocks, and in the hybrid form it
 // is the final max-find.
-class MaxFind final : public FusingDetector, public HoldsCandidates, public HasVariant {
+class MaxFind final : public FusingDetector, public HoldsCandidates {
  public:
   void declare(Parameters& parameters) override {
     FusingDetector::declare(parameters);

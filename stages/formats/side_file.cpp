@@ -8,7 +8,6 @@
 #include "sluice/pipeline/settings/readers.hpp"
 #include "sluice/pipeline/text/text_file.hpp"
 #include "sluice/stages/io/json_bounds.hpp"
-#include "sluice/stages/sinks/dump/folder.hpp"
 
 namespace sluice {
 namespace {
@@ -55,9 +54,9 @@ std::optional<SideFile> SideFile::beside(const std::filesystem::path& data) {
   std::error_code absent;
   std::filesystem::path path = path_for_conversion(data);
   if (!std::filesystem::exists(path, absent)) path = std::filesystem::path(data).replace_extension(".json");
-  std::string opening(dumps::kDescriptionOpening.size(), ' ');
+  std::string opening(kDescriptionOpening.size(), ' ');
   if (std::filesystem::is_regular_file(path, absent)) std::ifstream(path).read(opening.data(), std::ssize(opening));
-  if (opening != dumps::kDescriptionOpening) return std::nullopt;
+  if (opening != kDescriptionOpening) return std::nullopt;
   try {
     const nlohmann::json json = read_side_members(path);
     return SideFile{path, json.at("format"), stream_in_side_file(json)};

@@ -7,6 +7,9 @@
 
 namespace sluice {
 
+// How every such file begins. It gives the version of their format, and marks the dumps that may be deleted.
+inline constexpr std::string_view kDescriptionOpening = "{\n  \"sluice_dump\": 1,";
+
 struct SideFile {
   std::filesystem::path path;
   std::string format;  // of the data file, as its ending

@@ -1,3 +1,4 @@
+// Reads a recording's frames and changes in order.
 #pragma once
 
 #include "sluice/stages/recording/record_file.hpp"

@@ -1,3 +1,4 @@
+// Finds and checks the records in a recording's file.
 #pragma once
 
 #include <functional>

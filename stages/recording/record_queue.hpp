@@ -1,3 +1,4 @@
+// The buffer in which frames wait to be recorded.
 #pragma once
 
 #include <atomic>

@@ -1,3 +1,4 @@
+// Writes a recording's file.
 #pragma once
 
 #include <deque>

@@ -1,9 +1,10 @@
+// Records a run's frames and changes, for the `record` sink.
 #pragma once
 
 #include <mutex>
 #include <thread>
 
-#include "sluice/pipeline/frame_sink.hpp"
+#include "sluice/pipeline/frame_tap.hpp"
 #include "sluice/pipeline/system/doorbell.hpp"
 #include "sluice/stages/recording/record_queue.hpp"
 #include "sluice/stages/recording/record_writer.hpp"

@@ -1,3 +1,4 @@
+// Tracks the subscribers of the `zmq` sink.
 #pragma once
 
 #include <map>

@@ -1,3 +1,4 @@
+// Reads sizes such as `256 MiB`.
 #pragma once
 
 #include <fmt/format.h>

@@ -1,3 +1,4 @@
+// Lets the `zmq` sink wait until its subscribers have read everything.
 #pragma once
 
 #include <fcntl.h>

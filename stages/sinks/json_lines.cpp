@@ -1,9 +1,6 @@
 #include "sluice/stages/sinks/json_lines.hpp"
 
-#include <nlohmann/json.hpp>
 #include <utility>
-
-#include "sluice/pipeline/text/json_text.hpp"
 
 namespace sluice {
 namespace {
@@ -40,10 +37,6 @@ bool continues_list(const std::vector<Field>& fields, size_t place) {
 }
 
 }  // namespace
-
-std::string json_quoted(const std::string& text) {
-  return json_text(nlohmann::json(text));
-}
 
 JsonLines::JsonLines(const Catalog& catalog) {
   for (const Schema& schema : catalog) {

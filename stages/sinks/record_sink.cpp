@@ -3,7 +3,6 @@
 #include "sluice/pipeline/planning/paths.hpp"
 #include "sluice/pipeline/planning/plan.hpp"
 #include "sluice/pipeline/system/machine_memory.hpp"
-#include "sluice/pipeline/writes_files.hpp"
 #include "sluice/stages/recording/description.hpp"
 #include "sluice/stages/recording/recorder.hpp"
 #include "sluice/stages/sinks/byte_size.hpp"
@@ -11,7 +10,7 @@
 namespace sluice::recording {
 namespace {
 
-class RecordSink final : public Sink, public FrameSink, public WritesFiles {
+class RecordSink final : public Sink, public FrameTap {
  public:
   void declare(Parameters& parameters) override {
     parameters
@@ -28,6 +27,8 @@ class RecordSink final : public Sink, public FrameSink, public WritesFiles {
     if (!setup_.path.empty()) check.writes("path", setup_.path);
     if (buffer_) check.attempt("buffer", [&] { setup_.buffer_bytes = bytes_in(*buffer_); });
   }
+
+  [[nodiscard]] FrameTap* frame_tap() override { return this; }
 
   u64 plan_frames(const Plan& plan, Checker& check) override {
     const SourceInfo& source = plan.source_info;

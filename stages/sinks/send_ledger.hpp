@@ -1,3 +1,4 @@
+// Lets the `zmq` sink count what it has really delivered.
 #pragma once
 
 #include <deque>

@@ -3,7 +3,6 @@
 
 #include <fmt/format.h>
 
-#include "sluice/pipeline/particular_sink.hpp"
 #include "sluice/stages/sinks/text_sink.hpp"
 
 namespace sluice {
@@ -63,8 +62,10 @@ class FieldColumn {
 
 // `Columns` is made from a Schema, and throws an InputError if that does not suit.
 template <class Columns>
-class TableSink : public TextSink, public ParticularSink {
+class TableSink : public TextSink {
  public:
+  [[nodiscard]] bool has_fixed_columns() const final { return true; }
+
   void accept(const Schema& schema) const final {
     try {
       const Columns unused(schema);

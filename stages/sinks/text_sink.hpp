@@ -1,3 +1,4 @@
+// The base of the sinks that write text files.
 #pragma once
 
 #include <set>
@@ -5,14 +6,13 @@
 
 #include "sluice/pipeline/archive.hpp"
 #include "sluice/pipeline/sink.hpp"
-#include "sluice/pipeline/writes_files.hpp"
 #include "sluice/stages/io/checksum.hpp"
 #include "sluice/stages/io/result_file.hpp"
 
 namespace sluice {
 
 // Writes a line of a file for each candidate.
-class TextSink : public Sink, public WritesFiles {
+class TextSink : public Sink {
  public:
   void declare(Parameters& parameters) override {
     parameters.add("path", path_, "The file to write. `-` is standard output.").required();

@@ -2,7 +2,6 @@
 
 #include "sluice/pipeline/registry.hpp"
 #include "sluice/pipeline/system/thread_pool.hpp"
-#include "sluice/pipeline/writes_files.hpp"
 #include "sluice/stages/io/result_file.hpp"
 #include "sluice/stages/sinks/json_lines.hpp"
 #include "sluice/stages/sources/pacer.hpp"
@@ -52,7 +51,7 @@ struct Reader<Record> {
 
 namespace {
 
-class SimulateSource final : public Source, public WritesFiles {
+class SimulateSource final : public Source {
  public:
   void declare(Parameters& parameters) override {
     parameters.add("dtype", dtype_, "The sample type. Integers are rounded and saturate.");

@@ -3,8 +3,8 @@
 #include <span>
 
 #include "sluice/kernels/device/crew.hpp"
-#include "sluice/stages/sources/radio_signals.hpp"
-#include "sluice/stages/sources/signal_shape.hpp"
+#include "sluice/stages/common/radio_signals.hpp"
+#include "sluice/stages/common/signal_shape.hpp"
 
 namespace sluice {
 

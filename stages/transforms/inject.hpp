@@ -1,8 +1,8 @@
 #pragma once
 
 #include "sluice/pipeline/stage.hpp"
-#include "sluice/stages/sources/radio_signals.hpp"
-#include "sluice/stages/sources/signal_shape.hpp"
+#include "sluice/stages/common/radio_signals.hpp"
+#include "sluice/stages/common/signal_shape.hpp"
 
 namespace sluice {
 

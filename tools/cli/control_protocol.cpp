@@ -151,7 +151,9 @@ Json result_for(const ControlRequest& request, Run& run, const std::map<std::str
     case ControlVerb::set: return Json::parse(run.set(request.settings, edit).to_json());
     case ControlVerb::pause: return Json::parse(run.pause().to_json());
     case ControlVerb::resume: return Json::parse(run.resume().to_json());
-    case ControlVerb::dump: return Json::parse(run.dump(request.dump));
+    case ControlVerb::dump:
+      if (const std::optional<std::string> written = run.dump(request.dump)) return Json::parse(*written);
+      throw InputError("this run holds no frames: its pipeline has no sink of type 'dump'");
     case ControlVerb::stop: run.stop(); return {{"event", "stop"}};
     case ControlVerb::get: break;
   }

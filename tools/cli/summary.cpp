@@ -27,15 +27,18 @@ std::string describe_overload(const Overload& overload) {
   return fmt::format("{}; {} took {:.0f}% of the time then", text, overload.cause, 100 * overload.share);
 }
 
-std::string menu_tables(const Report& report) {
+std::string count_tables(const Report& report) {
   std::string text;
   for (const StageReport& stage : report.stages) {
-    if (!stage.menu) continue;
-    std::vector<Row> rows{{"lines of " + stage.name, "before prescale", "after prescale", "after veto"}};
-    for (const LineCounts& line : stage.menu->lines)
-      rows.push_back({line.name, with_commas(line.before_prescale), with_commas(line.after_prescale),
-                      with_commas(line.after_veto)});
-    text += format_table(rows, 1) + "\n";
+    for (const CountTable& table : stage.tables) {
+      std::vector<Row> rows{{table.name() + " of " + stage.name}};
+      for (const std::string& column : table.columns) std::ranges::replace(rows[0].emplace_back(column), '_', ' ');
+      for (const CountTable::Row& row : table.rows) {
+        Row& cells = rows.emplace_back(Row{row.name});
+        for (const u64 count : row.counts) cells.push_back(with_commas(count));
+      }
+      text += format_table(rows, 1) + "\n";
+    }
   }
   return text;
 }
@@ -137,7 +140,7 @@ std::string format_summary(const Report& report) {
   latencies.push_back(latency_row("end to end", "", report.end_to_end));
   if (report.candidate_age.blocks != 0) latencies.push_back(latency_row("age of candidates", "", report.candidate_age));
   return format_table(count_rows(report), 2) + "\n" +
-         (report.farm ? format_farm(*report.farm, /*has_run=*/true) + "\n" : "") + menu_tables(report) +
+         (report.farm ? format_farm(*report.farm, /*has_run=*/true) + "\n" : "") + count_tables(report) +
          format_table(latencies, 2);
 }
 

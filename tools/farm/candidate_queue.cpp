@@ -7,7 +7,7 @@ namespace sluice::farm {
 Beginnings::Beginnings(const Plan& plan) : is_read_(plan.catalog.size()), start_fields_(plan.catalog.size()) {
   for (const PlannedStage& stage : plan.stages) {
     for (const u32 feeder : stage.feeders) is_read_[feeder] = is_read_[feeder] || stage.is_across_ranks;
-    const auto* holder = dynamic_cast<const HoldsCandidates*>(stage.stage.get());
+    const auto* holder = dynamic_cast<const HoldsCandidates*>(plan.maker_of(stage).stage.get());
     const std::vector<Field>& fields = plan.catalog[stage.number].fields;
     const auto start = std::ranges::find(fields, "start", &Field::name);
     if (holder != nullptr && holder->series_axis() == 0 && start != fields.end() && !start->as_json)

@@ -82,16 +82,17 @@ void keep_in(Archive& state, LatencySummary& latency) {
   for (const auto& [bin, blocks] : filled) latency.bins[bin] = blocks;
 }
 
-void keep_in(Archive& state, LineCounts& line) {
-  state(line.name, line.before_prescale, line.after_prescale, line.after_veto);
+void keep_in(Archive& state, CountTable::Row& row) {
+  state(row.counts);
 }
 
-void keep_in(Archive& state, MenuCounts& menu) {
-  state(menu.lines, menu.dead_frames);
+// The collector has the names from its own plan.
+void keep_in(Archive& state, CountTable& table) {
+  state(table.rows);
 }
 
 void keep_in(Archive& state, StageReport& stage) {
-  state(stage.name, stage.latency, stage.candidates, stage.figures, stage.flags, stage.menu);
+  state(stage.name, stage.latency, stage.candidates, stage.figures, stage.flags, stage.tables, stage.dead_frames);
 }
 
 void keep_in(Archive& state, SinkReport& sink) {

@@ -3,20 +3,19 @@
 
 #include <fmt/format.h>
 
-#include "sluice/pipeline/frame_sink.hpp"
-#include "sluice/pipeline/particular_sink.hpp"
+#include "sluice/pipeline/frame_tap.hpp"
 #include "sluice/pipeline/planning/plan.hpp"
 
 namespace sluice::farm {
 
-inline bool keeps_frames(const Sink* sink) {
-  const auto* tap = dynamic_cast<const FrameTap*>(sink);
+inline bool keeps_frames(Sink* sink) {
+  const FrameTap* tap = sink != nullptr ? sink->frame_tap() : nullptr;
   return tap != nullptr && tap->reads_samples();
 }
 
 // With inputs of their own. A table for another program has no column for the rank.
-inline bool stays_on_rank(const Sink* sink) {
-  return keeps_frames(sink) || dynamic_cast<const ParticularSink*>(sink) != nullptr;
+inline bool stays_on_rank(Sink* sink) {
+  return keeps_frames(sink) || (sink != nullptr && sink->has_fixed_columns());
 }
 
 inline std::string outline_of_input(const Plan& plan) {

@@ -18,6 +18,8 @@ class Uplink final : public Sink, public FrameTap {
   void finish(u64 /*decided_before*/) override {}
   [[nodiscard]] SinkReport report() const override { return {}; }
 
+  [[nodiscard]] FrameTap* frame_tap() override { return this; }
+
   void tap(const TappedBlock& tapped) override {
     Mark mark{{Step::Kind::frames, {tapped.restarts, tapped.block.first}, tapped.block.frames},
               tapped.candidates,

@@ -15,11 +15,11 @@ void add_counts(FrameCounts& sum, const FrameCounts& more) {
     sum.*count += more.*count;
 }
 
-void add_counts(MenuCounts& sum, const MenuCounts& more) {
-  sum.dead_frames += more.dead_frames;
-  for (size_t line = 0; line < std::min(sum.lines.size(), more.lines.size()); ++line) {
-    for (u64 LineCounts::* count : {&LineCounts::before_prescale, &LineCounts::after_prescale, &LineCounts::after_veto})
-      sum.lines[line].*count += more.lines[line].*count;
+void add_counts(CountTable& sum, const CountTable& more) {
+  for (size_t row = 0; row < std::min(sum.rows.size(), more.rows.size()); ++row) {
+    std::vector<u64>& counts = sum.rows[row].counts;
+    for (size_t column = 0; column < std::min(counts.size(), more.rows[row].counts.size()); ++column)
+      counts[column] += more.rows[row].counts[column];
   }
 }
 
@@ -27,7 +27,9 @@ void add_counts(MenuCounts& sum, const MenuCounts& more) {
 void add_counts(StageReport& sum, const StageReport& more) {
   sum.latency.add(more.latency);
   if (sum.candidates) *sum.candidates += more.candidates.value_or(0);
-  if (sum.menu && more.menu) add_counts(*sum.menu, *more.menu);
+  if (sum.dead_frames) *sum.dead_frames += more.dead_frames.value_or(0);
+  for (size_t table = 0; table < std::min(sum.tables.size(), more.tables.size()); ++table)
+    add_counts(sum.tables[table], more.tables[table]);
   for (const auto& [name, value] : more.figures) {
     double& greatest = sum.figures.try_emplace(name, value).first->second;
     greatest = std::max(greatest, value);
@@ -75,7 +77,7 @@ void add_up(std::span<const Report> ranks, const Plan& plan, Report& farm) {
   }
   // The farm's own menus saw each frame once, and the live fraction counts it once for each rank.
   for (StageReport& stage : farm.stages) {
-    if (stage.menu && !relayed.contains(stage.name)) stage.menu->dead_frames *= static_cast<double>(ranks.size());
+    if (stage.dead_frames && !relayed.contains(stage.name)) *stage.dead_frames *= static_cast<double>(ranks.size());
   }
   farm.frames = {};
   farm.end_to_end = {};

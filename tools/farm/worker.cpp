@@ -3,7 +3,7 @@
 #include <fmt/format.h>
 
 #include "sluice/config/variables.hpp"
-#include "sluice/pipeline/frame_sink.hpp"
+#include "sluice/pipeline/frame_tap.hpp"
 #include "sluice/pipeline/system/cores.hpp"
 #include "sluice/tools/cli/running.hpp"
 #include "sluice/tools/farm/outline.hpp"

@@ -27,37 +27,38 @@ Json latency_json(const LatencySummary& now, const LatencySummary& before) {
           {"misses", now.misses}};
 }
 
-Json lines_json(const Interval& recent, size_t stage) {
-  Json lines = Json::array();
-  const std::optional<MenuCounts>& menu = recent.now.stages[stage].menu;
-  for (size_t number = 0; menu && number < menu->lines.size(); ++number) {
-    const LineCounts& line = menu->lines[number];
-    const double accepted = recent.growth([&](const Report& report) {
-      const std::optional<MenuCounts>& then = report.stages[stage].menu;
-      return then && number < then->lines.size() ? then->lines[number].after_veto : 0;
-    });
-    lines.push_back({{"name", line.name},
-                     {"before_prescale", line.before_prescale},
-                     {"after_prescale", line.after_prescale},
-                     {"after_veto", line.after_veto},
-                     {"rate", recent.per_second(accepted)}});
+// Each row's rate is that of its last column.
+Json table_json(const Interval& recent, size_t stage, size_t number) {
+  Json rows = Json::array();
+  const CountTable& table = recent.now.stages[stage].tables[number];
+  for (size_t row = 0; row < table.rows.size(); ++row) {
+    Json& json = rows.emplace_back(Json{{"name", table.rows[row].name}});
+    for (size_t column = 0; column < table.columns.size(); ++column)
+      json[table.columns[column]] = table.rows[row].counts[column];
+    json["rate"] = recent.per_second(recent.growth([&](const Report& report) {
+      const std::vector<CountTable>& then = report.stages[stage].tables;
+      return number < then.size() && row < then[number].rows.size() ? then[number].rows[row].counts.back() : 0;
+    }));
   }
-  return lines;
+  return rows;
 }
 
 Json stage_json(const Interval& recent, size_t number) {
   const StageReport& stage = recent.now.stages[number];
   const double found =
       recent.growth([&](const Report& report) { return report.stages[number].candidates.value_or(0); });
-  return {{"name", stage.name},
-          {"type", stage.type},
-          {"device", enum_name(stage.form)},
-          {"reads", stage.reads},
-          {"fused_with", stage.fused_with},
-          {"skipped", stage.skipped_because},
-          {"rate", stage.candidates ? Json(recent.per_second(found)) : Json()},
-          {"latency", latency_json(stage.latency, recent.before.stages[number].latency)},
-          {"lines", lines_json(recent, number)}};
+  Json json{{"name", stage.name},
+            {"type", stage.type},
+            {"device", enum_name(stage.form)},
+            {"reads", stage.reads},
+            {"fused_with", stage.fused_with},
+            {"skipped", stage.skipped_because},
+            {"rate", stage.candidates ? Json(recent.per_second(found)) : Json()},
+            {"latency", latency_json(stage.latency, recent.before.stages[number].latency)},
+            {"lines", Json::array()}};
+  for (size_t table = 0; table < stage.tables.size(); ++table)
+    json[stage.tables[table].name()] = table_json(recent, number, table);
+  return json;
 }
 
 Json source_json(const Plan& plan, const Report& report) {

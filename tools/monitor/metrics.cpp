@@ -89,13 +89,14 @@ void add_stage(Families& all, const StageReport& stage) {
     all.add("stage_candidates_total", "Candidates found, published or not.", *stage.candidates, labels);
   if (const auto late = stage.figures.find("late_candidates"); late != stage.figures.end())
     all.add("stage_late_candidates_total", "Candidates that came after their frame was decided.", late->second, labels);
-  if (!stage.menu) return;
-  all.add("menu_dead_frames_total", "Frames in dead time.", stage.menu->dead_frames, labels);
-  for (const LineCounts& line : stage.menu->lines) {
-    for (const auto& [step, count] : {std::pair{"before_prescale", line.before_prescale},
-                                      {"after_prescale", line.after_prescale},
-                                      {"after_veto", line.after_veto}})
-      all.add("menu_line_total", "Times that a line fired.", count, {labels[0], {"line", line.name}, {"step", step}});
+  if (stage.dead_frames) all.add(stage.type + "_dead_frames_total", "Frames in dead time.", *stage.dead_frames, labels);
+  for (const CountTable& table : stage.tables) {
+    for (const CountTable::Row& row : table.rows) {
+      for (size_t column = 0; column < table.columns.size(); ++column) {
+        all.add(stage.type + "_" + table.subject + "_total", table.help.c_str(), row.counts[column],
+                {labels[0], {table.subject, row.name}, {"step", table.columns[column]}});
+      }
+    }
   }
 }
 

@@ -9,9 +9,9 @@ namespace {
 
 bool opens_as_description(const std::filesystem::path& path) {
   std::error_code absent;
-  std::string opening(dumps::kDescriptionOpening.size(), ' ');
+  std::string opening(kDescriptionOpening.size(), ' ');
   if (std::filesystem::is_regular_file(path, absent)) std::ifstream(path).read(opening.data(), std::ssize(opening));
-  return opening == dumps::kDescriptionOpening;
+  return opening == kDescriptionOpening;
 }
 
 // pandas writes null where a line had none.

@@ -3,7 +3,7 @@
 #include <deque>
 #include <mutex>
 
-#include "sluice/pipeline/frame_sink.hpp"
+#include "sluice/pipeline/frame_tap.hpp"
 #include "sluice/pipeline/holds.hpp"
 #include "sluice/pipeline/planning/plan.hpp"
 #include "sluice/pipeline/position.hpp"

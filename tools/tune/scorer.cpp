@@ -32,9 +32,7 @@ std::pair<u64, u64> indices_in(const NamedRange& range, const Axis& axis) {
 // As in a run's report, those of the menu that has most.
 double dead_frames_of(const Variant& variant, const Report& report) {
   double most = 0;
-  for (const size_t stage : variant.stages) {
-    if (const std::optional<MenuCounts>& menu = report.stages[stage].menu) most = std::max(most, menu->dead_frames);
-  }
+  for (const size_t stage : variant.stages) most = std::max(most, report.stages[stage].dead_frames.value_or(0));
   return most;
 }
 

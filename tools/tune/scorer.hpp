@@ -1,7 +1,7 @@
 #pragma once
 
 #include "sluice/pipeline/control/report.hpp"
-#include "sluice/pipeline/frame_sink.hpp"
+#include "sluice/pipeline/frame_tap.hpp"
 #include "sluice/pipeline/planning/plan.hpp"
 #include "sluice/tools/tune/frontier.hpp"
 #include "sluice/tools/tune/results.hpp"
@@ -27,7 +27,7 @@ struct Variant {
 };
 
 // The sink of a shared graph. It counts each variant's candidates at each of its levels.
-class Scorer final : public Sink, public FrameSink {
+class Scorer final : public Sink, public FrameTap {
  public:
   // `injector` is the stage's place in the graph, if signals are injected.
   Scorer(std::vector<Variant> variants, const BackgroundOptions& background, const SignalOptions& signal,
@@ -35,6 +35,7 @@ class Scorer final : public Sink, public FrameSink {
 
   void declare(Parameters& /*parameters*/) override {}
   void plan(Checker& /*check*/) override {}
+  [[nodiscard]] FrameTap* frame_tap() override { return this; }
   u64 plan_frames(const Plan& plan, Checker& check) override;
   void open(const Catalog& /*catalog*/, Control& /*control*/) override {}
   void tap(const TappedBlock& tapped) override;

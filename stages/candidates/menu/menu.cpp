@@ -2,7 +2,6 @@
 #include <queue>
 #include <set>
 
-#include "sluice/pipeline/menu_counts.hpp"
 #include "sluice/pipeline/registry.hpp"
 #include "sluice/pipeline/system/counter.hpp"
 #include "sluice/stages/candidates/menu/veto_watch.hpp"
@@ -129,7 +128,7 @@ class Backlog {
 };
 
 // Only frames with a candidate, a random pick or an accept are visited. Those between are counted in bulk.
-class Menu final : public Combiner, public CountsLines {
+class Menu final : public Combiner {
  public:
   void declare(Parameters& parameters) override {
     parameters
@@ -217,14 +216,17 @@ class Menu final : public Combiner, public CountsLines {
     for (size_t line = 0; line < states_.size(); ++line) states_[line].prescale = other.states_[line].prescale;
   }
 
-  [[nodiscard]] MenuCounts menu_counts() const override {
-    MenuCounts counts{.dead_frames = static_cast<double>(dead_frames_.get()) * static_cast<double>(stride())};
+  [[nodiscard]] StageStatus status() const override {
+    StageStatus status = Combiner::status();
+    status.dead_frames = static_cast<double>(dead_frames_.get()) * static_cast<double>(stride());
+    CountTable& table = status.tables.emplace_back(
+        CountTable{"line", "Times that a line fired.", {"before_prescale", "after_prescale", "after_veto"}});
     for (size_t line = 0; line < states_.size(); ++line) {
       const LineState& state = states_[line];
-      counts.lines.push_back(
-          {outlines_[line].name, state.before_prescale.get(), state.after_prescale.get(), state.after_veto.get()});
+      table.rows.push_back(
+          {outlines_[line].name, {state.before_prescale.get(), state.after_prescale.get(), state.after_veto.get()}});
     }
-    return counts;
+    return status;
   }
 
   void take(const Candidate& candidate, std::span<const Number> fields, u64 frame) override {

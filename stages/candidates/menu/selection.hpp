@@ -91,9 +91,9 @@ class Selection {
       throw InputError(fmt::format("'{}' is a list, and only a number can be given a range", name));
     const Range range = range_of(name, typed, /*wraps=*/false, [&](const Quantity& end) {
       if (name == "value" || name == "area" || name == "prominence")
-        return StreamInfo{.scale = feed.scale}.counts_in(end);
+        return StreamInfo{.scale = feed.schema.scale}.counts_in(end);
       if (field == feed.schema.width_field) return feed.schema.axes[0].samples_in(end);
-      if (name == "width") return feed.schema.axes[feed.width_axis].samples_in(end);
+      if (name == "width") return feed.schema.axes[feed.schema.width_axis].samples_in(end);
       throw InputError(fmt::format("'{}' takes numbers with no unit", name));
     });
     return field_cuts_.emplace_back(FieldCut{field, feed.schema.fields[field], range}).range;

@@ -7,7 +7,7 @@
 #include "sluice/stages/common/streams.hpp"
 #include "sluice/stages/detectors/scan/geography.hpp"
 #include "sluice/stages/formats/satscan/records.hpp"
-#include "sluice/stages/sinks/json_lines.hpp"
+#include "sluice/stages/io/json_quoted.hpp"
 
 namespace sluice {
 namespace {

@@ -7,7 +7,7 @@
 #include "sluice/pipeline/span_search.hpp"
 #include "sluice/stages/common/streams.hpp"
 #include "sluice/stages/detectors/scan/scanner.hpp"
-#include "sluice/stages/sinks/json_lines.hpp"
+#include "sluice/stages/io/json_quoted.hpp"
 
 namespace sluice {
 namespace {

@@ -1,3 +1,4 @@
+// Lays out a dump's samples and its description.
 #pragma once
 
 #include <span>

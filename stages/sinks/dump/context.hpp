@@ -1,3 +1,4 @@
+// Works out how many frames a dump needs around a candidate.
 #pragma once
 
 #include "sluice/pipeline/stage.hpp"

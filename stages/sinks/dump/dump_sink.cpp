@@ -13,7 +13,7 @@ namespace {
 
 constexpr u64 kMebibyte = u64{1} << 20U;
 
-class DumpSink final : public Sink, public FrameHolder {
+class DumpSink final : public Sink, public FrameTap {
  public:
   void declare(Parameters& parameters) override {
     parameters.add("folder", setup_.folder, "Where the files go. It is created if need be.").required();
@@ -45,6 +45,8 @@ class DumpSink final : public Sink, public FrameHolder {
     if (buffer_) check.attempt("buffer", [&] { buffer_bytes_ = bytes_in(*buffer_); });
   }
 
+  [[nodiscard]] FrameTap* frame_tap() override { return this; }
+
   u64 plan_frames(const Plan& plan, Checker& check) override {
     const SourceInfo& source = plan.source_info;
     if (source.lends_on_device)
@@ -73,7 +75,7 @@ class DumpSink final : public Sink, public FrameHolder {
   void write(const CandidateBatch& batch) override { dumper_->write(batch); }
   void idle(u64 /*decided_before*/) override { dumper_->idle(); }
   void finish(u64 /*decided_before*/) override { dumper_->finish(); }
-  std::string dump(const DumpRequest& request) override { return dumper_->dump(request); }
+  std::optional<std::string> dump(const DumpRequest& request) override { return dumper_->dump(request); }
 
   [[nodiscard]] SinkReport report() const override {
     return dumper_ ? dumper_->report() : SinkReport{"dump", setup_.folder};

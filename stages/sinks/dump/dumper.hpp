@@ -1,3 +1,4 @@
+// Writes the frames around candidates to files, for the `dump` sink.
 #pragma once
 
 #include <condition_variable>
@@ -5,7 +6,7 @@
 #include <set>
 #include <thread>
 
-#include "sluice/pipeline/frame_sink.hpp"
+#include "sluice/pipeline/frame_tap.hpp"
 #include "sluice/stages/sinks/dump/contents.hpp"
 #include "sluice/stages/sinks/dump/folder.hpp"
 #include "sluice/stages/sinks/dump/history.hpp"

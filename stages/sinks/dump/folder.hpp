@@ -1,3 +1,4 @@
+// The folder of dumps: names its files and keeps it under its cap.
 #pragma once
 
 #include <deque>
@@ -6,12 +7,10 @@
 
 #include "sluice/pipeline/settings/quantity.hpp"
 #include "sluice/pipeline/system/descriptor.hpp"
+#include "sluice/stages/formats/side_file.hpp"
 #include "sluice/stages/sinks/dump/dump.hpp"
 
 namespace sluice::dumps {
-
-// How every description begins. It gives the version of their format, and marks the dumps that may be deleted.
-inline constexpr std::string_view kDescriptionOpening = "{\n  \"sluice_dump\": 1,";
 
 // Whether a dump's description lies beside it.
 bool is_dump(const std::filesystem::path& data);

@@ -1,3 +1,4 @@
+// The frames that a dump can still reach back to.
 #pragma once
 
 #include <algorithm>

@@ -1,3 +1,4 @@
+// Lets candidates that lie close together share one dump.
 #pragma once
 
 #include <algorithm>

@@ -122,12 +122,12 @@ TEST_P(Menus, AFrameIsDecidedWhenTheRunsOverItClose) {
   };
   const Result patient = run_with(5);
   EXPECT_THAT(patient.decision_frames, ElementsAre(0, 3, 3, 3, 4, 10, 10, 10, 10, 10, 10, 11));
-  EXPECT_EQ(patient.report.stages[1].menu->lines[1].after_veto, 1);
+  EXPECT_EQ(patient.report.stages[1].tables[0].rows[1].counts.back(), 1);
   EXPECT_TRUE(patient.report.stages[1].figures.empty());
 
   const Result hasty = run_with(4);
   EXPECT_THAT(hasty.decision_frames, ElementsAre(0, 3, 3, 3, 4, 9, 10, 10, 10, 10, 10, 11));
-  EXPECT_EQ(hasty.report.stages[1].menu->lines[1].before_prescale, 0);
+  EXPECT_EQ(hasty.report.stages[1].tables[0].rows[1].counts.front(), 0);
   EXPECT_EQ(hasty.report.stages[1].figures.at("late_candidates"), 1);
 }
 
@@ -165,9 +165,9 @@ TEST(MenuChanges, HoldFromOneFrameAndCountsCarryOn) {
   std::vector<u64> expected;
   for (u64 frame = change.frame + 1; frame < report.frames.processed; frame += 4) expected.push_back(frame);
   EXPECT_EQ(times_of(result.rows["menu"]), expected);
-  const MenuCounts& counts = *stage_named(report, "menu").menu;
-  EXPECT_EQ(counts.lines[0].before_prescale, report.frames.processed - change.frame);
-  EXPECT_EQ(counts.lines[1].before_prescale, report.frames.processed);
+  const CountTable& lines = stage_named(report, "menu").tables.at(0);
+  EXPECT_EQ(lines.rows[0].counts.front(), report.frames.processed - change.frame);
+  EXPECT_EQ(lines.rows[1].counts.front(), report.frames.processed);
 }
 
 }  // namespace

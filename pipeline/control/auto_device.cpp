@@ -1,7 +1,7 @@
 #include <fmt/format.h>
 
 #include "sluice/kernels/spectrum/fft.hpp"
-#include "sluice/pipeline/planning/steps.hpp"
+#include "sluice/pipeline/control/trial.hpp"
 #include "sluice/pipeline/system/machine_memory.hpp"
 #include "sluice/pipeline/uses_fft.hpp"
 

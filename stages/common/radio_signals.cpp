@@ -1,4 +1,4 @@
-#include "sluice/stages/sources/radio_signals.hpp"
+#include "sluice/stages/common/radio_signals.hpp"
 
 #include <fmt/format.h>
 

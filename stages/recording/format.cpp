@@ -1,6 +1,5 @@
 // A recording as an ordinary input: its frames with their numbers and gaps, and nothing of its pipeline.
 #include "sluice/stages/formats/format.hpp"
-
 #include "sluice/stages/recording/player.hpp"
 
 namespace sluice::recording {

@@ -1,4 +1,4 @@
-#include "sluice/stages/candidates/best_candidates.hpp"
+#include "sluice/stages/detectors/best_candidates.hpp"
 
 #include <fmt/format.h>
 

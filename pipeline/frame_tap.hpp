@@ -1,3 +1,4 @@
+// How a sink or a preview sees the source's frames.
 #pragma once
 
 #include "sluice/kernels/device/crew.hpp"
@@ -20,45 +21,30 @@ struct TappedBlock {
   const StageBackend* graph = nullptr;  // to ask about this block, unless it was abandoned
 };
 
-// Sees the source's frames on the executor's thread. With a live source it must not wait, lock or allocate.
-class FrameTap {
- public:
-  virtual void tap(const TappedBlock& tapped) = 0;
-  // In place of tap(), for each block that was in flight when a stage failed.
-  virtual void tap_abandoned(const TappedBlock& /*tapped*/) {}
-  // Comes between the blocks before a change and those after it. The change lasts as long as the run.
-  virtual void note(const Change& /*change*/) {}
-  // If not, it may be given blocks that have none.
-  [[nodiscard]] virtual bool reads_samples() const { return true; }
-
- protected:
-  ~FrameTap() = default;
-};
-
-// A sink that keeps raw frames.
-class FrameSink : public FrameTap {
- public:
-  // After plan(), once the rest is free of mistakes. Returns the memory that open() will allocate.
-  virtual u64 plan_frames(const Plan& plan, Checker& check) = 0;
-
- protected:
-  ~FrameSink() = default;
-};
-
 // A request from outside for the source frames [first, first + frames). With no `first`, the latest.
 struct DumpRequest {
   std::optional<u64> first;
   std::optional<u64> frames;
 };
 
-class FrameHolder : public FrameSink {
+// Sees the source's frames on the executor's thread. With a live source it must not wait, lock or allocate.
+class FrameTap {
  public:
-  // On any thread, from open() until it is destroyed. Returns a JSON object that says what was written, or throws an
-  // InputError that says why not.
-  virtual std::string dump(const DumpRequest& request) = 0;
+  // For a sink's tap, after Sink::plan() and once blocks are sized. Returns the memory that open() will allocate.
+  virtual u64 plan_frames(const Plan& /*plan*/, Checker& /*check*/) { return 0; }
+  virtual void tap(const TappedBlock& tapped) = 0;
+  // In place of tap(), for each block that was in flight when a stage failed.
+  virtual void tap_abandoned(const TappedBlock& /*tapped*/) {}
+  // Comes between the blocks before a change and those after it. The change lasts as long as the run.
+  virtual void note(const Change& /*change*/) {}
+  // A tap that does not may be given blocks that have no samples.
+  [[nodiscard]] virtual bool reads_samples() const { return true; }
+  // A tap that holds recent frames writes those requested, on any thread, and returns a JSON object that says what it
+  // wrote. It throws an InputError if it cannot.
+  virtual std::optional<std::string> dump(const DumpRequest& /*request*/) { return std::nullopt; }
 
  protected:
-  ~FrameHolder() = default;
+  ~FrameTap() = default;
 };
 
 }  // namespace sluice

@@ -1,4 +1,4 @@
-#include "sluice/stages/sources/signal_shape.hpp"
+#include "sluice/stages/common/signal_shape.hpp"
 
 namespace sluice {
 namespace {

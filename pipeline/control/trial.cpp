@@ -1,4 +1,4 @@
-#include "sluice/pipeline/planning/trial.hpp"
+#include "sluice/pipeline/control/trial.hpp"
 
 #include <cstring>
 
