@@ -2,6 +2,7 @@
 #include <hwy/targets.h>
 
 #include "tests/reference/reference.hpp"
+#include "tests/support/harness.hpp"
 #include "tests/support/random_cases.hpp"
 
 namespace sluice::test {

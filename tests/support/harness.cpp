@@ -8,6 +8,7 @@
 #include "sluice/config/load.hpp"
 #include "sluice/pipeline/block_writer.hpp"
 #include "sluice/stages/sinks/json_lines.hpp"
+#include "tests/support/gpu.hpp"
 
 namespace sluice::test {
 namespace {
@@ -131,11 +132,6 @@ class MemorySink final : public Sink {
   JsonLines lines_;
 };
 
-const GpuSearch& the_gpu() {
-  static const GpuSearch gpu = open_gpu();
-  return gpu;
-}
-
 }  // namespace
 
 Plan plan_pipeline(const TestStream& stream, const std::string& stages, const Setup& setup) {
@@ -164,10 +160,7 @@ Result run_pipeline(const TestStream& stream, const std::string& stages, const S
 }
 
 void OnEveryDevice::SetUp() {
-  if (GetParam() == "cpu" || GetParam() == "stand_in" || the_gpu().device) return;
-  const char* required = std::getenv("SLUICE_REQUIRE_GPU");
-  ASSERT_TRUE(required == nullptr || *required == '\0') << "SLUICE_REQUIRE_GPU is set, and " << the_gpu().why_none;
-  GTEST_SKIP() << "no GPU: " << the_gpu().why_none;
+  if (GetParam() == "gpu" || GetParam() == "hybrid") skip_without_gpu();
 }
 
 Result OnEveryDevice::run_in_blocks(const TestStream& stream, const std::string& stages, const std::vector<u64>& blocks,

@@ -1,5 +1,8 @@
 #include "tests/support/random_cases.hpp"
 
+#include <gtest/gtest.h>
+
+#include <algorithm>
 #include <cmath>
 
 namespace sluice::test {

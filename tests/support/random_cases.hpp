@@ -2,9 +2,10 @@
 
 #include <fmt/format.h>
 
+#include <functional>
 #include <random>
 
-#include "tests/support/harness.hpp"
+#include "tests/reference/data.hpp"
 
 namespace sluice::test {
 

@@ -2,6 +2,7 @@
 #include <cmath>
 
 #include "sluice/pipeline/engine/executor.hpp"
+#include "tests/support/harness.hpp"
 #include "tests/support/random_cases.hpp"
 
 namespace sluice::test {

@@ -5,6 +5,7 @@
 
 #include "sluice/config/load.hpp"
 #include "sluice/config/overrides.hpp"
+#include "tests/support/harness.hpp"
 #include "tests/support/random_cases.hpp"
 
 namespace sluice::test {

@@ -1,0 +1,71 @@
+// Long sums that are carried from job to job, against plain loops.
+#include "sluice/kernels/integrate/integrate.hpp"
+#include "tests/reference/arrays.hpp"
+#include "tests/support/kernel_case.hpp"
+
+namespace sluice::test {
+namespace {
+
+Values plain_integrals(const SeriesArray& input, const IntegrationShape& shape, u64 sums) {
+  return tabulate(1, sums, shape.columns, [&](u64 /*outer*/, u64 sum, u64 column) {
+    const u64 begin = (sum * shape.length) + (sum / shape.sums_between_skips * shape.skip);
+    const u64 rows = std::min(shape.length, input.length - begin);
+    const Values numbers = input.numbers_in(0, begin, begin + rows, column);
+    if (!shape.fills && numbers.size() < rows) return kNan;
+    return sum_of(numbers) * static_cast<Real>(rows) / static_cast<Real>(numbers.size());
+  });
+}
+
+IntegrationShape draw_integration(KernelCase& test) {
+  const u64 length = test.size_up_to(test.one_in(3) ? 5000 : 150);
+  return {.type = test.any_type(),
+          .sum_type = test.float_type(),
+          .compensated = test.one_in(2),
+          .columns = test.size_up_to(length > 150 ? 2 : 40),
+          .length = length,
+          .fills = test.one_in(2)};
+}
+
+TEST_P(Kernel, IntegrationInJobsOfAnySize) {
+  for_cases([](KernelCase& test) {
+    const IntegrationShape shape = draw_integration(test);
+    SeriesArray input{1, test.between(1, 4 * shape.length), shape.columns};
+    input.values = test.numbers_and_nans(shape.type, input.size());
+    const u64 most_rows = test.between(ceil_div(input.length, 8), input.length);
+    const Integrator integrator(shape, most_rows);
+    const DeviceArray samples = test.upload(shape.type, input.values);
+    const u64 sums = ceil_div(input.length, shape.length);
+    const DeviceArray output = test.output(shape.sum_type, sums * shape.columns);
+    std::byte* scratch = test.scratch(integrator.scratch_bytes());
+    for (u64 begin = 0, end = 0; begin < input.length; begin = end) {
+      end = std::min(begin + test.between(1, most_rows), input.length);
+      integrator.run(test.queue(),
+                     {samples.data + (begin * shape.columns * size_of(shape.type)), scratch,
+                      output.data + (begin / shape.length * shape.columns * size_of(shape.sum_type)), begin, end,
+                      /*starts_afresh=*/begin == 0, /*cuts_short=*/end == input.length});
+    }
+    test.expect(output, plain_integrals(input, shape, sums), 1e-6);
+  });
+}
+
+TEST_P(Kernel, IntegrationPassesOverSkippedRows) {
+  for_cases(
+      [](KernelCase& test) {
+        IntegrationShape shape = draw_integration(test);
+        shape.sums_between_skips = test.between(1, 2);
+        shape.skip = test.between(1, 9);
+        const u64 stretches = test.between(1, 3);
+        const u64 sums = stretches * shape.sums_between_skips;
+        SeriesArray input{1, (sums * shape.length) + (stretches * shape.skip), shape.columns};
+        input.values = test.numbers_and_nans(shape.type, input.size());
+        const Integrator integrator(shape, sums * shape.length);
+        const DeviceArray output = test.output(shape.sum_type, sums * shape.columns);
+        integrator.run(test.queue(), {test.upload(shape.type, input.values).data,
+                                      test.scratch(integrator.scratch_bytes()), output.data, 0, sums * shape.length});
+        test.expect(output, plain_integrals(input, shape, sums), 1e-6);
+      },
+      6);
+}
+
+}  // namespace
+}  // namespace sluice::test

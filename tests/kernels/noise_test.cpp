@@ -1,0 +1,330 @@
+// Moments of tiles, and what `normalize`, `detrend` and `clean` do with them, against plain loops.
+#include "sluice/kernels/noise/blank_frames.hpp"
+#include "sluice/kernels/noise/clean.hpp"
+#include "sluice/kernels/noise/running_median.hpp"
+#include "sluice/kernels/noise/standardize.hpp"
+#include "tests/reference/arrays.hpp"
+#include "tests/support/kernel_case.hpp"
+
+namespace sluice::test {
+namespace {
+
+// Each array is [outer][tile][inner].
+struct PlainMoments {
+  SeriesArray count;
+  SeriesArray mean;
+  SeriesArray deviation;
+
+  PlainMoments(const SeriesArray& input, const Tiling& tiling)
+      : count{input.outer, tiling.tiles(), input.inner}, mean(count), deviation(count) {
+    for_each_index(input.outer, tiling.tiles(), input.inner, [&](u64 row, u64 tile, u64 series) {
+      const u64 end = ((tile + 1) * tiling.tile) - tiling.lead;
+      Values numbers = input.numbers_in(row, saturating_sub(end, tiling.tile), end, series);
+      const Real divisor = std::max<Real>(static_cast<Real>(numbers.size()), 1);
+      count.values.push_back(static_cast<Real>(numbers.size()));
+      mean.values.push_back(sum_of(numbers) / divisor);
+      for (Real& number : numbers) number = (number - mean.values.back()) * (number - mean.values.back());
+      deviation.values.push_back(std::sqrt(sum_of(numbers) / divisor));
+    });
+  }
+
+  Moments upload(KernelCase& test) const {
+    const auto of = [&](const SeriesArray& array) {
+      return test.upload(SampleType::float64, array.values).as<double>();
+    };
+    return {of(count), of(mean), of(deviation)};
+  }
+
+  void expect(KernelCase& test, const Moments& actual) const {
+    const auto at = [&](double* data) {
+      return DeviceArray{SampleType::float64, reinterpret_cast<std::byte*>(data), count.size()};
+    };
+    test.expect(at(actual.count), count.values);
+    test.expect(at(actual.mean), mean.values, 1e-12);
+    test.expect(at(actual.deviation), deviation.values, 1e-12);
+  }
+};
+
+struct TiledSamples {
+  SampleType type;
+  Tiling tiling;
+  SeriesArray input;
+};
+
+// Tiles may be slivers at either end.
+TiledSamples draw_tiles(KernelCase& test, u64 most_tile, u64 most_tiles) {
+  const SampleType type = test.any_type();
+  Tiling tiling{.outer = test.size_up_to(2), .inner = test.size_up_to(70), .tile = test.between(1, most_tile)};
+  tiling.length = test.between(1, most_tiles * tiling.tile);
+  tiling.lead = test.between(0, tiling.tile - 1);
+  SeriesArray input{tiling.outer, tiling.length, tiling.inner};
+  input.values = test.numbers_and_nans(type, input.size());
+  return {type, tiling, input};
+}
+
+Moments measure(KernelCase& test, const TiledSamples& tiled, const LeftOut& left_out) {
+  return measure_moments(test.queue(), tiled.tiling, test.upload(tiled.type, tiled.input.values).samples(), left_out,
+                         test.scratch(moments_scratch_bytes(tiled.tiling)));
+}
+
+TEST_P(Kernel, MomentsLeaveOutNansAndSkippedPositions) {
+  for_cases([](KernelCase& test) {
+    const TiledSamples tiled = draw_tiles(test, test.one_in(2) ? 400 : 70, 3);
+    SeriesArray kept = tiled.input;
+    LeftOut left_out;
+    if (kept.inner >= kManySeries) {
+      std::vector<std::uint8_t> skipped(kept.outer * kept.length);
+      for (std::uint8_t& skips : skipped) skips = test.one_in(5) ? 1 : 0;
+      for (u64 at = 0; at < kept.size(); ++at) kept.values[at] = skipped[at / kept.inner] != 0 ? kNan : kept.values[at];
+      left_out.positions = test.upload_items(skipped);
+    }
+    PlainMoments(kept, tiled.tiling).expect(test, measure(test, tiled, left_out));
+  });
+}
+
+// Uniform noise lies within 1.8 deviations of its mean, so clipping at 4 must take the outliers and nothing else.
+TEST_P(Kernel, ClippedMomentsAreThoseOfTheNoiseAlone) {
+  for_cases(
+      [](KernelCase& test) {
+        const u64 tile = test.between(100, 3000);
+        const Tiling tiling{.length = 2 * tile, .inner = test.size_up_to(tile < 300 ? 40 : 3), .tile = tile};
+        TiledSamples tiled{
+            test.one_in(2) ? SampleType::int16 : test.float_type(), tiling, {1, tiling.length, tiling.inner}};
+        tiled.input.values = test.numbers(tiled.type, tiled.input.size());
+        SeriesArray noise = tiled.input;
+        for (u64 at = 0; at < noise.size(); ++at) {
+          if (!test.one_in(30)) continue;
+          tiled.input.values[at] = test.one_in(4) ? -9000 : 20000;
+          noise.values[at] = kNan;
+        }
+        PlainMoments(noise, tiling).expect(test, measure(test, tiled, {Clipping{4, 4}}));
+      },
+      6);
+}
+
+// NaN if the two tiles around the position amount to under `least` samples.
+Real plain_standardized(const TiledSamples& tiled, const PlainMoments& moments, double centring, double least,
+                        const Index& index) {
+  const u64 size = tiled.tiling.tile;
+  const u64 from_centre = index[1] + tiled.tiling.lead + size - (size / 2);  // of the tile before the first
+  const std::array tiles{saturating_sub(from_centre / size, 1), std::min(from_centre / size, tiled.tiling.tiles() - 1)};
+  std::array nearness{static_cast<Real>(size - (from_centre % size)), static_cast<Real>(from_centre % size)};
+  if (tiles[0] == tiles[1]) nearness = {1, 0};
+  const auto of = [&](const SeriesArray& array, u64 side) { return array.at(index[0], tiles[side], index[2]); };
+  Real excess = 0;
+  Real noise = 0;
+  Real weights = 0;
+  Real squares = 0;
+  for (u64 side = 0; side < 2; ++side) {
+    const Real weight = nearness[side] * of(moments.count, side);
+    excess += weight * (tiled.input.at(index[0], index[1], index[2]) - (centring * of(moments.mean, side)));
+    noise += weight * of(moments.deviation, of(moments.deviation, side) > 0 ? side : 1 - side);
+    weights += weight;
+    squares += weight * nearness[side];
+  }
+  if (std::isnan(excess) || weights * weights / squares < least) return kNan;
+  return noise > 0 ? excess / noise : 0;
+}
+
+TEST_P(Kernel, Standardize) {
+  for_cases([](KernelCase& test) {
+    const TiledSamples tiled = draw_tiles(test, 70, 4);
+    const Tiling& tiling = tiled.tiling;
+    const PlainMoments moments(tiled.input, tiling);
+    const u64 begin = test.between(0, tiling.length / 2);
+    const u64 end = test.between(begin + 1, tiling.length);
+    const double centring = test.one_in(3) ? 0 : 1;
+    const double least = test.one_in(2) ? 0 : static_cast<double>(test.between(1, tiling.tile)) + 0.37;
+    const DeviceArray output = test.output(test.float_type(), tiling.outer * (end - begin) * tiling.inner);
+    const DeviceArray unmeasured = test.counters();
+    const auto launch = [&]<class T>(T* to) {
+      const Standardize<T> op{tiling,
+                              test.upload(tiled.type, tiled.input.values).samples(),
+                              moments.upload(test),
+                              centring,
+                              begin,
+                              end,
+                              to,
+                              {least, unmeasured.as<u64>()}};
+      run_grid(test.queue(), op.grid(), op);
+    };
+    output.type == SampleType::float32 ? launch(output.as<float>()) : launch(output.as<double>());
+
+    Real lost = 0;
+    test.expect(output,
+                tabulate(tiling.outer, end - begin, tiling.inner,
+                         [&](u64 row, u64 at, u64 series) {
+                           const Real value =
+                               plain_standardized(tiled, moments, centring, least, {row, begin + at, series});
+                           lost += std::isnan(value) && !std::isnan(tiled.input.at(row, begin + at, series)) ? 1 : 0;
+                           return value;
+                         }),
+                1e-7);
+    test.expect(unmeasured, {lost});
+  });
+}
+
+TEST_P(Kernel, RunningMedian) {
+  for_cases([](KernelCase& test) {
+    const TiledSamples tiled = draw_tiles(test, 3, 20);
+    const Tiling& tiling = tiled.tiling;
+    const PlainMoments moments(tiled.input, tiling);
+    const bool stays_centred = test.one_in(2);
+    const Moments baseline = moments.upload(test);
+    run_grid(test.queue(), {tiling.outer * tiling.tiles(), tiling.inner},
+             RunningMedian{tiling, moments.upload(test), stays_centred, baseline});
+
+    PlainMoments expected = moments;
+    u64 at = 0;
+    for_each_index(tiling.outer, tiling.tiles(), tiling.inner, [&](u64 row, u64 tile, u64 series) {
+      const u64 room = stays_centred ? std::min(tile, tiling.tiles() - 1 - tile) : kUnbounded;
+      const u64 reach = std::min(RunningMedian::kReach, room);
+      Values means;
+      for (u64 other = saturating_sub(tile, reach); other <= tile + reach && other < tiling.tiles(); ++other) {
+        if (moments.count.at(row, other, series) > 0) means.push_back(moments.mean.at(row, other, series));
+      }
+      expected.count.values[at] = means.empty() ? 0 : 1;
+      expected.mean.values[at] = means.empty() ? 0 : (middle_of(means).first + middle_of(means).second) / 2;
+      expected.deviation.values[at++] = 1;
+    });
+    expected.expect(test, baseline);
+  });
+}
+
+TEST_P(Kernel, PooledDeviations) {
+  for_cases([](KernelCase& test) {
+    const TiledSamples tiled = draw_tiles(test, 4, 12);
+    const PlainMoments moments(tiled.input, tiled.tiling);
+    const u64 frames = moments.count.outer * moments.count.length;
+    const u64 size = test.between(1, 5);
+    const Tiling batches{1, frames, tiled.tiling.inner, size, test.between(0, size - 1)};
+    const Moments pooled = moments.upload(test);
+    run_grid(test.queue(), {batches.tiles(), batches.inner}, PoolDeviations{batches, pooled});
+
+    PlainMoments expected = moments;
+    expected.deviation.values = tabulate(1, frames, batches.inner, [&](u64 /*row*/, u64 frame, u64 series) {
+      Real squares = 0;
+      Real count = 0;
+      for (u64 other = 0; other < frames; ++other) {
+        const Real deviation = moments.deviation.at(0, other, series);
+        if ((other + batches.lead) / size != (frame + batches.lead) / size || deviation == 0) continue;
+        squares += moments.count.at(0, other, series) * deviation * deviation;
+        count += moments.count.at(0, other, series);
+      }
+      return count > 0 ? std::sqrt(squares / count) : 0;
+    });
+    expected.expect(test, pooled);
+  });
+}
+
+TEST_P(Kernel, BlankFramesBecomeNans) {
+  for_cases([](KernelCase& test) {
+    const u64 frames = test.between(1, 40);
+    const u64 cells = test.size_up_to(100);
+    const SampleType type = test.any_type();
+    Values samples(frames * cells);
+    Values expected(frames * cells, kNan);
+    Real blanks = static_cast<Real>(frames);
+    for (u64 frame = 0; frame < frames; ++frame) {
+      if (test.one_in(3)) continue;
+      samples[(frame * cells) + test.between(0, cells - 1)] = 1;
+      std::copy_n(&samples[frame * cells], cells, &expected[frame * cells]);
+      --blanks;
+    }
+    auto* blank = test.scratch_for<std::uint8_t>(frames);
+    const DeviceArray output = test.upload(SampleType::float32, samples);
+    const DeviceArray dropped = test.counters();
+    run_grid(test.queue(), {frames, 1}, FindBlankFrames{test.upload(type, samples).samples(), cells, blank});
+    run_grid(test.queue(), {frames, kManySeries},
+             DropBlankFrames{blank, cells, kManySeries, output.as<float>(), dropped.as<u64>()});
+    test.expect(output, expected);
+    test.expect(dropped, {blanks});
+  });
+}
+
+// Whether a channel's mean or deviation stands out from those of the 31 around it. There is one beam.
+bool plainly_stands_out(const PlainMoments& moments, u64 tile, u64 channel, double sigmas) {
+  const auto of = [&](const SeriesArray& array, u64 other) { return array.at(0, tile, other); };
+  if (of(moments.count, channel) < FlagChannels::kLeastSamples) return false;
+  if (of(moments.deviation, channel) == 0) return true;
+  const u64 channels = moments.count.inner;
+  const u64 end = std::min(std::max<u64>(channel + 16, 31), channels);
+  const auto median_and_scatter = [&](const SeriesArray& array) {
+    Values values;
+    for (u64 other = saturating_sub(end, 31); other < end; ++other) {
+      if (of(moments.count, other) >= FlagChannels::kLeastSamples && of(moments.deviation, other) > 0)
+        values.push_back(of(array, other));
+    }
+    const Real median = middle_of(values).second;
+    for (Real& value : values) value = std::abs(value - median);
+    return std::pair(median, middle_of(values).second * kDeviationsPerMedianDistance);
+  };
+  const auto [mean, scatter_of_means] = median_and_scatter(moments.mean);
+  const auto [deviation, scatter_of_deviations] = median_and_scatter(moments.deviation);
+  const Real chance = deviation / std::sqrt(of(moments.count, channel));
+  return std::abs(of(moments.mean, channel) - mean) > sigmas * std::max(scatter_of_means, chance) ||
+         of(moments.deviation, channel) - deviation > sigmas * std::max(scatter_of_deviations, chance);
+}
+
+TEST_P(Kernel, CleanFlagsChannelsAndClipsSamples) {
+  for_cases([](KernelCase& test) {
+    const SampleType type = test.any_type();
+    const Tiling tiling{1, test.between(1, 150), test.between(1, 70), test.between(32, 60), test.between(0, 31)};
+    const u64 channels = tiling.inner;
+    SeriesArray input{1, tiling.length, channels, test.numbers_and_nans(type, tiling.length * channels)};
+    // Some channels are dead, some loud and some masked.
+    Values gains(channels, 0.25);
+    for (Real& gain : gains) gain = test.one_in(6) ? static_cast<Real>(test.between(0, 1)) : gain;
+    for (u64 at = 0; at < input.size(); ++at) input.values[at] = std::floor(input.values[at] * gains[at % channels]);
+    std::vector<std::uint8_t> masked(channels);
+    for (std::uint8_t& masks : masked) masks = test.one_in(10) ? 1 : 0;
+    const PlainMoments moments(input, tiling);
+    const auto sigmas = static_cast<double>(test.between(0, 3));
+    const auto limit = static_cast<float>(test.between(5, 100));
+    auto* flags = test.scratch_for<std::uint8_t>(moments.count.size());
+    const DeviceArray tallies = test.counters(3);
+    const DeviceArray output = test.output(SampleType::float32, input.size());
+    run_grid(test.queue(), {tiling.tiles(), channels},
+             FlagChannels{tiling, channels, test.upload_items(masked), moments.upload(test), sigmas, flags,
+                          tallies.as<CleanTallies>()});
+    run_grid(test.queue(), {tiling.length, channels},
+             DropAndClip{tiling, test.upload(type, input.values).samples(), flags, limit, output.as<float>(),
+                         tallies.as<CleanTallies>()});
+
+    const Values is_flagged = tabulate(1, tiling.tiles(), channels, [&](u64 /*row*/, u64 tile, u64 channel) {
+      return masked[channel] != 0 || (sigmas > 0 && plainly_stands_out(moments, tile, channel, sigmas)) ? 1 : 0;
+    });
+    Real flagged = 0;
+    Real clipped = 0;
+    test.expect(output, tabulate(1, tiling.length, channels, [&](u64 /*row*/, u64 frame, u64 channel) {
+                  const Real flag = is_flagged[((frame + tiling.lead) / tiling.tile * channels) + channel];
+                  const Real value = flag != 0 ? kNan : input.at(0, frame, channel);
+                  flagged += flag;
+                  clipped += std::abs(value) > limit ? 1 : 0;
+                  return std::clamp<Real>(value, -limit, limit);
+                }));
+    test.expect(tallies, {static_cast<Real>(input.size()), flagged, clipped});
+  });
+}
+
+TEST_P(Kernel, SubtractingTheMeanOfEachSpectrum) {
+  for_cases([](KernelCase& test) {
+    const u64 channels = test.between(1, 600);
+    const Tiling tiling{.outer = test.between(1, 9), .length = channels, .tile = channels};
+    const SeriesArray input{tiling.outer, channels, 1,
+                            test.numbers_and_nans(SampleType::float32, tiling.outer * channels)};
+    const DeviceArray spectra = test.upload(SampleType::float32, input.values);
+    const Moments measured = measure(test, {spectra.type, tiling, input}, {});
+    run_grid(test.queue(), {tiling.outer, channels}, SubtractMeans{channels, measured.mean, spectra.as<float>()});
+    const PlainMoments moments(input, tiling);
+    test.expect(spectra,
+                tabulate(tiling.outer, channels, 1,
+                         [&](u64 spectrum, u64 channel, u64 /*series*/) {
+                           return input.at(spectrum, channel, 0) - moments.mean.values[spectrum];
+                         }),
+                1e-6);
+  });
+}
+
+}  // namespace
+}  // namespace sluice::test
