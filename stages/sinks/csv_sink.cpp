@@ -4,8 +4,8 @@
 #include <nlohmann/json.hpp>
 
 #include "sluice/pipeline/registry.hpp"
+#include "sluice/stages/common/candidate_numbers.hpp"
 #include "sluice/stages/io/csv_cell.hpp"
-#include "sluice/stages/sinks/candidate_numbers.hpp"
 #include "sluice/stages/sinks/text_sink.hpp"
 
 namespace sluice {
@@ -87,24 +87,11 @@ class CsvSink final : public TextSink {
           column_for(field.is_item ? fmt::format("{}.{}", field.name, items[field.name]++) : field.name));
   }
 
-  // Excel takes a file with no byte-order mark to be in the local code page, and some scripts trip over one.
-  [[nodiscard]] bool needs_byte_order_mark() const {
-    std::string names = header_;
-    for (const auto& [stage, layout] : layouts_) {
-      names += layout.name;
-      for (const Field& field : layout.schema.fields)
-        names += fmt::format("{}{}", fmt::join(field.flags, ""), fmt::join(field.choices, ""));
-    }
-    return std::ranges::any_of(names, [](unsigned char letter) { return letter > '\x7f'; });
-  }
-
   [[nodiscard]] ResultKind kind() const override {
     return {"candidates as CSV", "(\xef\xbb\xbf)?stage,(index\\.|near_gap,)"};
   }
 
-  [[nodiscard]] std::string header() const override {
-    return (needs_byte_order_mark() ? "\xef\xbb\xbf" : "") + header_ + '\n';
-  }
+  [[nodiscard]] std::string header() const override { return header_ + '\n'; }
 
   void append(std::string& out, const Candidate& candidate, std::span<const Number> fields) override {
     const Layout& layout = layouts_.at(candidate.stage);

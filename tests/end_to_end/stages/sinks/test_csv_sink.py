@@ -19,7 +19,7 @@ BOTH = [{"type": "csv", "path": "out.csv"}, {"type": "file", "path": "out.jsonl"
 
 def rows_of(sluice, **dialect):
     return list(
-        csv.reader(io.StringIO((sluice.folder / "out.csv").read_bytes().decode("utf-8-sig"), newline=""), **dialect)
+        csv.reader(io.StringIO((sluice.folder / "out.csv").read_bytes().decode("utf-8"), newline=""), **dialect)
     )
 
 
@@ -84,7 +84,7 @@ def test_names_of_stages_and_places_are_guarded_too(sluice):
     sluice.run({"source": {"type": "file", "path": study}, "stages": stages, "sinks": BOTH})
     found = dict(zip(*rows_of(sluice)[:2], strict=True))
     assert (found["stage"], found["centre"], found["members"]) == ("'@µ", "'=A1", '["=A1"]')
-    assert (sluice.folder / "out.csv").read_bytes().startswith(b"\xef\xbb\xbfstage,")
+    assert (sluice.folder / "out.csv").read_bytes().startswith(b"stage,")
 
 
 def test_a_killed_job_on_gzipped_data_resumes_to_the_same_table(sluice):
