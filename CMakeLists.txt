@@ -22,6 +22,7 @@ find_package(Boost 1.74 CONFIG REQUIRED)
 find_package(CLI11 REQUIRED)
 find_package(fmt REQUIRED)
 find_package(nlohmann_json REQUIRED)
+find_package(pegtl 3.2 REQUIRED)
 find_package(PkgConfig REQUIRED)
 pkg_check_modules(fftw REQUIRED IMPORTED_TARGET fftw3 fftw3f)
 pkg_check_modules(highway REQUIRED IMPORTED_TARGET libhwy)
@@ -35,7 +36,7 @@ sluice_layer(kernels PRIVATE PkgConfig::highway PkgConfig::fftw ${CMAKE_DL_LIBS}
 sluice_layer(pipeline PUBLIC sluice_kernels fmt::fmt Threads::Threads Boost::headers
              PRIVATE nlohmann_json::nlohmann_json PkgConfig::zlib ${CMAKE_DL_LIBS})
 sluice_layer(stages PUBLIC sluice_pipeline
-             PRIVATE PkgConfig::xxhash PkgConfig::zip PkgConfig::zmq nlohmann_json::nlohmann_json)
+             PRIVATE PkgConfig::xxhash PkgConfig::zip PkgConfig::zmq nlohmann_json::nlohmann_json taocpp::pegtl)
 sluice_layer(config PUBLIC sluice_pipeline PRIVATE PkgConfig::yaml)
 sluice_layer(tools PUBLIC sluice_config_headers sluice_stages_headers sluice_pipeline fmt::fmt
              PRIVATE CLI11::CLI11 PkgConfig::zmq nlohmann_json::nlohmann_json)

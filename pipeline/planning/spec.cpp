@@ -115,7 +115,7 @@ void FarmSettings::declare(Parameters& parameters) {
   parameters.add("wait", wait, "How long the collector of a live input waits for a rank before it goes on without it.");
   parameters.add("axis", axis,
                  "With inputs of their own, the name of the axis that tells the ranks' candidates apart.");
-  parameters.add("stages", stages, "Menus, coincidences and clusters that read the candidates of all ranks.");
+  parameters.add("stages", stages, "Cuts, menus, coincidences and clusters that read the candidates of all ranks.");
 }
 
 void SourceSettings::declare(Parameters& parameters) {

@@ -1,13 +1,10 @@
 // The JSON form of a candidate, for files, sockets and dumps.
 #pragma once
 
+#include "sluice/stages/common/candidate_numbers.hpp"
 #include "sluice/stages/io/json_quoted.hpp"
-#include "sluice/stages/sinks/candidate_numbers.hpp"
 
 namespace sluice {
-
-// JSON has no infinity. This is a valid number that most readers take for one.
-inline constexpr std::string_view kJsonInfinity = "1e999";
 
 // Writes candidates as JSON, one a line.
 class JsonLines {

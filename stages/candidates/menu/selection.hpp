@@ -5,6 +5,7 @@
 
 #include "sluice/pipeline/combiner.hpp"
 #include "sluice/stages/candidates/menu/conditions.hpp"
+#include "sluice/stages/expressions/candidate_variables.hpp"
 
 namespace sluice {
 
@@ -90,11 +91,7 @@ class Selection {
     if (feed.schema.fields[field].is_item)
       throw InputError(fmt::format("'{}' is a list, and only a number can be given a range", name));
     const Range range = range_of(name, typed, /*wraps=*/false, [&](const Quantity& end) {
-      if (name == "value" || name == "area" || name == "prominence")
-        return StreamInfo{.scale = feed.schema.scale}.counts_in(end);
-      if (field == feed.schema.width_field) return feed.schema.axes[0].samples_in(end);
-      if (name == "width") return feed.schema.axes[feed.schema.width_axis].samples_in(end);
-      throw InputError(fmt::format("'{}' takes numbers with no unit", name));
+      return expressions::in_terms_of_field(feed.schema, field, end);
     });
     return field_cuts_.emplace_back(FieldCut{field, feed.schema.fields[field], range}).range;
   }

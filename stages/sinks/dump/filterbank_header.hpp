@@ -7,7 +7,7 @@
 #include <cmath>
 
 #include "sluice/pipeline/stream.hpp"
-#include "sluice/stages/sinks/candidate_numbers.hpp"
+#include "sluice/stages/common/candidate_numbers.hpp"
 
 namespace sluice::dumps {
 

@@ -150,6 +150,20 @@ def test_a_trial_that_cannot_be_scored_says_why_and_loses(sluice, device):
     assert result.report["stages"][0]["failed_trials"] == 5
 
 
+def test_a_cut_sees_nothing_of_a_failed_trial_but_its_problem(sluice):
+    trials = np.array([vector(MODEL, "epsilon", "q")] * 3)
+    trials[1, 1] = 0
+    _, *options = trials_job(sluice, trials, publish=True)
+    cuts = """
+  - {name: scored, type: select, input: model, where: search_likelihood < 0}
+  - {name: failed, type: select, input: model, where: "problem == 'q is 0'"}
+  - {name: best,"""
+    pipeline = SHIPPED.read_text().replace("\n  - {name: best,", cuts)
+    found = sluice.run(pipeline, *options).candidates
+    assert (times(of_stage(found, "scored")), times(of_stage(found, "failed"))) == ([0, 2], [1])
+    assert of_stage(found, "scored")[0] == of_stage(found, "model")[0] | {"stage": "scored"}
+
+
 def test_a_run_in_which_every_trial_fails_has_no_best_and_fails(sluice):
     trials = np.array([vector(MODEL, "epsilon", "q")] * 3)
     trials[:, 1] = 0

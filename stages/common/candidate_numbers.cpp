@@ -1,11 +1,9 @@
-#include "sluice/stages/sinks/candidate_numbers.hpp"
+#include "sluice/stages/common/candidate_numbers.hpp"
 
 #include <fmt/format.h>
 
 #include <charconv>
 #include <cmath>
-
-#include "sluice/stages/sinks/json_lines.hpp"
 
 namespace sluice {
 namespace {

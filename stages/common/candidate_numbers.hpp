@@ -1,18 +1,21 @@
-// A candidate's numbers, the same in JSON, CSV and Python.
+// A candidate's numbers, the same in JSON, CSV, Python and expressions.
 #pragma once
 
 #include "sluice/pipeline/candidate.hpp"
 
 namespace sluice {
 
+// JSON has no infinity. This is a valid number that most readers take for one.
+inline constexpr std::string_view kJsonInfinity = "1e999";
+
 void append_integer(std::string& out, i128 value);
 // The shortest text that reads back as the same double, and as a float. One that is not finite is as JSON has it.
 void append_real(std::string& out, double value);
 void append_coordinate(std::string& out, const Coordinate& coordinate, u64 index);
-// What that text reads back as.
+// What the text from append_coordinate() reads back as.
 double coordinate_as_written(const Coordinate& coordinate, u64 index);
 
-// Its position on each axis.
+// A candidate's position on each axis.
 std::array<u64, kMaxFrameAxes + 1> index_of(const Candidate& candidate, std::span<const Axis> axes);
 
 // Gives frames their `mjd`.
