@@ -14,7 +14,8 @@ constexpr Duration kTroubleCheckPeriod = std::chrono::milliseconds(1);
 constexpr Duration kLongestSleep = std::chrono::seconds(1);
 
 bool works_at_breaks(const PlannedStage& stage) {
-  return stage.reach.batch > 1 || stage.reach.accumulates || (stage.reach.to_edges && stage.reach.lookahead > 0);
+  return stage.reach.batch > 1 || stage.reach.accumulates ||
+         (stage.transform != nullptr && stage.reach.to_edges && stage.reach.lookahead > 0);
 }
 
 }  // namespace

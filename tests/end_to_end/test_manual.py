@@ -69,7 +69,9 @@ def test_the_python_runs(reader, page):
     from package import ENVIRONMENT
 
     script = "".join(blocks_of(page, "python"))
-    assert reader(sys.executable, script, PYTHONPATH=ENVIRONMENT["PYTHONPATH"]).stderr == ""
+    said = reader(sys.executable, script, PYTHONPATH=ENVIRONMENT["PYTHONPATH"]).stderr.splitlines()
+    # `jets` must say that it lends its geometry to an array, and nothing else may be said.
+    assert [line for line in said if "the simulation, whose frames have the same shape" not in line] == []
 
 
 @pages_with(lambda page: "](" in page.read_text())

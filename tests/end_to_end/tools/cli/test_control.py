@@ -56,6 +56,7 @@ def test_rejected_requests_exit_2(sluice, live):
         result = sluice("control", live.address, *arguments, status=2)
         assert cause in result.stderr
         assert result.stdout == ""
+    live.process_all([1])
     assert live.finish().report["changes"] == []
 
 

@@ -25,7 +25,8 @@ def test_signal_drains_a_busy_run(sluice, device):
 def test_signal_ends_an_idle_stream_and_reports_the_open_run(sluice, number):
     source = {"type": "file", "path": "-", "dtype": "int8", "shape": []}
     stages = [EVERY_FRAME, {"name": "pulse", "type": "threshold", "input": "source", "above": 0}]
-    process = sluice.start({"source": source, "stages": stages}, stdin=subprocess.PIPE)
+    as_in_a_terminal = {"preexec_fn": lambda: signal.signal(number, signal.SIG_DFL)}  # the tests may run under nohup
+    process = sluice.start({"source": source, "stages": stages}, stdin=subprocess.PIPE, **as_in_a_terminal)
     process.feed(np.int8([0, 3, 4]).tobytes())
     process.wait_for_lines(2)
     process.popen.send_signal(number)

@@ -190,9 +190,13 @@ def test_a_sum_of_the_whole_stream_is_cut_by_whole_files(sluice, farm, ranks):
     assert result.stdout == "".join(sluice.run(pipeline, "--input", path).stdout for path in paths)
 
 
-@pytest.mark.parametrize("frames", [0, 1])
-def test_more_ranks_than_frames(sluice, farm, frames):
-    pipeline = {"source": sluice.source(np.ones((frames, 4), "int16")), "stages": [EVERY_FRAME]}
+def test_an_input_with_no_frames_is_refused(sluice, farm):
+    pipeline = {"source": sluice.source(np.ones((0, 4), "int16")), "stages": [EVERY_FRAME]}
+    assert "no frames" in farm.run(pipeline, ranks=3, status=2).stderr
+
+
+def test_more_ranks_than_frames(sluice, farm):
+    pipeline = {"source": sluice.source(np.ones((1, 4), "int16")), "stages": [EVERY_FRAME]}
     assert_same(farm.run(pipeline, ranks=3), sluice.run(pipeline))
 
 
