@@ -22,7 +22,8 @@ class PreviewTap final : public FrameTap {
   u64 frame_bytes_;
   std::mutex callers_;
   std::atomic<State> state_ = State::shut;
-  // These belong to the executor while it is copying, and to the caller of look() while it is shut or full.
+  // `at_candidate_` and `preview_` belong to the executor while it is copying, and to the caller of look() while it is
+  // shut or full.
   bool at_candidate_ = false;
   Preview preview_;
 };

@@ -23,7 +23,7 @@ class RecordFile {
   [[nodiscard]] const Description& description() const { return description_; }
   [[nodiscard]] u64 size() const { return file_->size(); }
 
-  // These give only records that lie whole in the file and have a sound header.
+  // Lookups give only records that lie whole in the file and have a sound header.
   [[nodiscard]] std::optional<Record> at(u64 offset) const;
   [[nodiscard]] std::optional<Record> first_from(u64 offset, u64 before = kUnbounded) const;
   [[nodiscard]] Record last() const;

@@ -14,10 +14,10 @@ class RecordQueue {
  public:
   explicit RecordQueue(u64 bytes) : capacity_(aligned(bytes)), memory_(open_cpu()->allocate(capacity_)) {}
 
-  // So that the adder never waits for the system to find a page.
+  // Maps every page now, so that the adding thread never waits for the system to find a page.
   void touch() { std::memset(memory_.get(), 0, capacity_); }
 
-  // For the adder.
+  // Called by the thread that adds records:
 
   // One record's worth may be lost where the memory ends.
   [[nodiscard]] bool has_room(u64 bytes, u64 largest_record) const {
@@ -38,7 +38,7 @@ class RecordQueue {
 
   [[nodiscard]] u64 added() const { return added_.load(); }
 
-  // For the taker.
+  // Called by the thread that takes them:
 
   [[nodiscard]] u64 taken() const { return taken_.load(); }
   // The next records that lie together, before a mark. At the end of the memory that may be none.

@@ -17,7 +17,7 @@ class RecordWriter {
   RecordWriter(const std::filesystem::path& path, bool overwrite, Control& control);
 
   void begin(const std::string& description);
-  // It is written before any frames that are added later.
+  // Adds a record of text, which is written before any frames that are added later.
   void add(const Header& header, std::string text, bool changes_settings = false);
   // Whole records of frames, whose headers it completes.
   void write(std::span<std::byte> records);

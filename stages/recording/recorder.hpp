@@ -35,7 +35,7 @@ class Recorder : Immovable {
   void begin(const std::string& description);
   void tap(const TappedBlock& tapped);
   void note(const Change& change);
-  // After the last block.
+  // Writes what is left, and is called after the last block.
   void finish();
   [[nodiscard]] std::map<std::string, u64> counts() const;
 

@@ -21,7 +21,7 @@ class SendLedger {
     return {const_cast<char*>(text->data()), text->size(), let_go, new Text(text)};
   }
 
-  // After it was sent. The caller then lets go of the text.
+  // Notes a message that has been sent. The caller then lets go of the text.
   void enter(const Text& text, u64 candidates) {
     forget_written();
     entries_.push_back({text, candidates});

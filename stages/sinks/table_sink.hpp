@@ -1,4 +1,4 @@
-// For the files of other programs, whose columns are fixed.
+// The base of the sinks that write the files of other programs, whose columns are fixed.
 #pragma once
 
 #include <fmt/format.h>
@@ -23,7 +23,7 @@ class AxisColumn {
     for (auto later = found + 1; later != schema.axes.end(); ++later) stride_ *= later->length;
   }
 
-  // Not for time.
+  // The candidate's index on this axis, which must not be time.
   [[nodiscard]] u64 index_of(const Candidate& candidate) const {
     return first_index + (candidate.cell / stride_ % length);
   }
@@ -86,7 +86,7 @@ class TableSink : public TextSink {
   // `fields` are the candidate's own.
   virtual void append_row(std::string& out, const Columns& columns, const Candidate& candidate,
                           std::span<const Number> fields) = 0;
-  // By stage, for those that publish.
+  // The columns of each stage that publishes, by its number.
   [[nodiscard]] const std::map<size_t, Columns>& columns() const { return columns_; }
 
  private:

@@ -24,7 +24,7 @@ Json describe_frames(u64 first, u64 end) {
   return {{"first", first}, {"frames", end - first}};
 }
 
-// As a source's `axes` would give it, for a stream that begins at index `first`.
+// Describes an axis as a source's `axes` would, for a stream that begins at index `first`.
 Json describe(const Axis& axis, u64 first) {
   Json json{{"name", axis.name}};
   if (axis.wraps) json["wrap"] = true;

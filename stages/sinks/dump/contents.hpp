@@ -21,11 +21,11 @@ class Contents {
 
   [[nodiscard]] std::string extension() const;
   [[nodiscard]] u64 frame_bytes() const { return stored_.frame_bytes(); }
-  // Its length does not depend on the extent.
+  // The header's length does not depend on the extent.
   [[nodiscard]] std::string header(const Dump& dump, const Extent& extent) const;
-  // It holds until the next call.
+  // Gives the frames as they are stored. The result is valid until the next call.
   std::string_view samples(const std::byte* source_samples, u64 frames);
-  // For the file that holds this extent of the dump.
+  // Gives the JSON for the file that holds this extent of the dump.
   [[nodiscard]] std::string description(const Dump& dump, const Extent& extent) const;
 
  private:

@@ -17,7 +17,7 @@ class Context {
   // For each stage of the catalog.
   static std::vector<Context> of_stages(const Plan& plan);
 
-  // For a candidate at these source frames of its own.
+  // Widens the source frames that a candidate covers to all that it rests on.
   [[nodiscard]] Extent around(const Extent& own) const;
   // The most that around() adds.
   [[nodiscard]] u64 most_before() const;

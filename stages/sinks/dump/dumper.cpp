@@ -86,7 +86,7 @@ void Dumper::tap(const TappedBlock& tapped) {
   });
 }
 
-// It waits only for a thread that has work to do, and so cannot deadlock.
+// The executor waits only for a thread that has work to do, and so cannot deadlock.
 bool Dumper::must_wait(const TappedBlock& tapped) const {
   const bool writer_is_busy = writing_ || next_job_is_ready();
   if (control_.aborted() || (!writer_is_busy && received_ >= tapped.candidates)) return false;
@@ -300,7 +300,7 @@ std::vector<Part> Dumper::write_dump(const Dump& dump) {
   return parts;
 }
 
-// It ends early, or even holds nothing, if the history overtakes it.
+// The file ends early, or even holds nothing, if the history overtakes it.
 Part Dumper::write_file(const Dump& dump, Extent extent, u64 offset) {
   const u64 header_bytes = contents_.header(dump, extent).size();
   std::string description = contents_.description(dump, extent);

@@ -36,10 +36,10 @@ class Dumper : Immovable {
   Dumper(Setup setup, const Catalog& catalog, Control& control);
   ~Dumper();
 
-  // For the executor.
+  // Called on the executor's thread:
   void tap(const TappedBlock& tapped);
 
-  // For the publisher.
+  // Called on the publishing thread:
   void begin();
   void write(const CandidateBatch& batch);
   void idle();
@@ -58,7 +58,7 @@ class Dumper : Immovable {
     std::optional<std::promise<std::vector<Part>>> answer{};
   };
 
-  // These need the lock.
+  // Called with the lock held:
   void advance();
   void advance_to(Position decided);
   void trigger(const Candidate& candidate, const CandidateBatch& batch);
@@ -68,7 +68,7 @@ class Dumper : Immovable {
   void account_for(const Dump& dump, const std::vector<Part>& parts);
   void report_loss(Loss loss, const std::string& cause);
 
-  // These run on the writer's thread.
+  // Called on the writer's thread:
   void work();
   std::vector<Part> write_dump(const Dump& dump);
   Part write_file(const Dump& dump, Extent extent, u64 offset);

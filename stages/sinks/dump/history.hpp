@@ -70,7 +70,7 @@ class History {
     return held;
   }
 
-  // The rest need a lock of the caller's, and see the ring as of the last refresh().
+  // Readers must hold a lock of their own, and see the ring as of the last refresh().
 
   void refresh() {
     seen_ = appended_.load(std::memory_order_acquire);

@@ -95,7 +95,7 @@ class Merger {
   }
 
   [[nodiscard]] bool empty() const { return open_.empty(); }
-  // Of the open dumps and all to come.
+  // The earliest frame that an open dump, or one to come, may need.
   [[nodiscard]] Position oldest_needed() const {
     return {decided_.restarts, saturating_sub(decided_.frame, coverage_.history)};
   }
