@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <ranges>
 
 namespace sluice::hdf5 {
 namespace {
@@ -72,7 +73,12 @@ Dataset::Dataset(hid_t file, const std::string& name) {
   const Handle space(H5Dget_space(*dataset_));
   std::vector<hsize_t> shape(checked(H5Sget_simple_extent_ndims(space)));
   if (shape.empty()) throw std::runtime_error(fmt::format("its '{}' is a single value, with no axis to be time", name));
-  checked(H5Sget_simple_extent_dims(space, shape.data(), nullptr));
+  std::vector<hsize_t> most(shape.size());
+  checked(H5Sget_simple_extent_dims(space, shape.data(), most.data()));
+  if (!std::ranges::equal(shape, most, std::less_equal{})) {
+    throw std::runtime_error(
+        fmt::format("it is damaged: the shape [{}] of its '{}' is over its own maximum", fmt::join(shape, ", "), name));
+  }
   layout.shape.assign(shape.begin(), shape.end());
   choose_type(name);
   refuse_missing_filters(creation);
@@ -80,16 +86,19 @@ Dataset::Dataset(hid_t file, const std::string& name) {
     chunk_.resize(shape.size());
     checked(H5Pget_chunk(creation, static_cast<int>(chunk_.size()), chunk_.data()));
     if (std::ranges::count(chunk_, 0) > 0) throw std::runtime_error("it is damaged: its chunks have no size");
+    leave_out_unwritten_chunks(file, space, name);
     reopen_with_cache(file, name);
     return;
   }
-  u64 bytes = H5Tget_size(*type_);
+  const Handle stored_type(H5Dget_type(*dataset_));
+  u64 bytes = H5Tget_size(stored_type);
   for (const u64 length : shape) bytes = saturating_mul(bytes, length);
   const u64 stored_bytes = H5Dget_storage_size(*dataset_);
-  if (stored_bytes == 0 || H5Tequal(Handle(H5Dget_type(*dataset_)), *type_) <= 0) return;
+  if (stored_bytes == 0 && bytes != 0) throw std::runtime_error(fmt::format("its '{}' was never written", name));
   if (stored_bytes != bytes)
     throw std::runtime_error(
         fmt::format("it is damaged: its '{}' has {} bytes, and its shape needs {}", name, stored_bytes, bytes));
+  if (bytes == 0 || H5Tequal(stored_type, *type_) <= 0) return;
   if (const haddr_t offset = H5Dget_offset(*dataset_); offset != HADDR_UNDEF) layout.offset = offset;
 }
 
@@ -112,6 +121,49 @@ void Dataset::choose_type(const std::string& name) {
   if (!type) throw std::runtime_error(fmt::format("its '{}' holds text or records, not numbers", name));
   layout.type = *type;
   if (!layout.complex) type_.emplace(H5Tcopy(native_type_of(*type)));
+}
+
+// Chunks are numbered in row-major order.
+bool Dataset::has_chunk(u64 number) const {
+  std::vector<hsize_t> start(chunk_.size());
+  for (size_t axis = chunk_.size(); axis-- > 0;) {
+    const u64 chunks = ceil_div(layout.shape[axis], chunk_[axis]);
+    start[axis] = number % chunks * chunk_[axis];
+    number /= chunks;
+  }
+  hsize_t bytes = 0;
+  allow_work();
+  return H5Dget_chunk_storage_size(*dataset_, start.data(), &bytes) >= 0 && bytes != 0;
+}
+
+// The library would give fill values for them. A writer that stopped early leaves them at the end, as in a file that is
+// cut off.
+void Dataset::leave_out_unwritten_chunks(hid_t file, hid_t space, const std::string& name) {
+  constexpr double kIndexedBytesPerSecond = 5e6;
+  hsize_t file_bytes = 0;
+  checked(H5Fget_filesize(file, &file_bytes));
+  allow_work(static_cast<double>(file_bytes) / kIndexedBytesPerSecond);
+  hsize_t written = 0;
+  checked(H5Dget_num_chunks(*dataset_, space, &written));
+  u64 in_row = 1;  // the chunks that one frame touches
+  for (size_t axis = 1; axis < chunk_.size(); ++axis)
+    in_row = saturating_mul(in_row, ceil_div(layout.shape[axis], chunk_[axis]));
+  const u64 needed = saturating_mul(in_row, ceil_div(layout.shape[0], chunk_[0]));
+  if (written == needed) return;
+  if (written > needed) {
+    throw std::runtime_error(
+        fmt::format("it is damaged: its '{}' has {} chunks, and its shape needs {}", name, written, needed));
+  }
+  const u64 rows = written / in_row;
+  if (rows == 0 ||
+      !std::ranges::all_of(std::views::iota(u64{0}, rows * in_row), [&](u64 number) { return has_chunk(number); })) {
+    throw std::runtime_error(
+        fmt::format("only {} of the {} chunks of its '{}' were ever written. If its fill value is meant as data, "
+                    "write it out whole first",
+                    written, needed, name));
+  }
+  layout.unwritten_frames = layout.shape[0] - (rows * chunk_[0]);
+  layout.shape[0] -= layout.unwritten_frames;
 }
 
 // With room for every chunk that one frame touches, none is decompressed twice.

@@ -17,6 +17,8 @@ class Dataset {
 
  private:
   void choose_type(const std::string& name);
+  void leave_out_unwritten_chunks(hid_t file, hid_t space, const std::string& name);
+  [[nodiscard]] bool has_chunk(u64 number) const;
   void reopen_with_cache(hid_t file, const std::string& name);
   [[nodiscard]] double longest_read(const std::vector<hsize_t>& start, const std::vector<hsize_t>& count) const;
 

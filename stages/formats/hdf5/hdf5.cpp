@@ -99,6 +99,10 @@ std::unique_ptr<FrameReader> open_hdf5(std::unique_ptr<InputFile> file, const Fo
   stream.metadata["dataset"] = name;
   if (!has_spectra) label_series(header, stream);
   std::unique_ptr<FrameReader> reader = open_samples(std::move(file), std::move(library), layout, std::move(stream));
+  if (layout.unwritten_frames != 0) {
+    reader->damage = fmt::format("the last {} frames of its '{}' were never written; the first {} are used",
+                                 layout.unwritten_frames, name, shape[0]);
+  }
   if (!has_spectra) return reader;
   label_from_sigproc(header, options, *reader);
   if (const auto ra = header.if_number("src_raj"), dec = header.if_number("src_dej"); ra && dec)

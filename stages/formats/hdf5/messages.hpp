@@ -34,9 +34,10 @@ struct Layout {
   std::vector<u64> shape;
   SampleType type = SampleType::float32;
   bool complex = false;
-  u64 offset = 0;  // in the file, if the samples lie there just as they would in memory; else 0
+  u64 offset = 0;            // in the file, if the samples lie there just as they would in memory; else 0
+  u64 unwritten_frames = 0;  // that the dataset claims beyond `shape`
 };
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Layout, shape, type, complex, offset)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Layout, shape, type, complex, offset, unwritten_frames)
 
 // A message is its length and then MessagePack, whose strings need not be UTF-8. Returns whether it was sent.
 inline bool send_message(int socket, const nlohmann::json& message) {

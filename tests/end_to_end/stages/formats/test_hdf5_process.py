@@ -100,3 +100,23 @@ def test_a_signal_to_the_whole_job_ends_the_run_in_order(sluice):
     os.killpg(process.popen.pid, signal.SIGTERM)
     result = process.finish()
     assert times(result.candidates) == list(range(result.report["frames"]["processed"]))
+
+
+@pytest.mark.parametrize(("frames", "cause"), [(356, "over its own maximum"), (36, "has 10 chunks")])
+def test_a_damaged_length_invents_and_hides_no_frames(sluice, frames, cause):
+    path = save(sluice, chunks=(10, 6))
+    shape = np.array(SAMPLES.shape, "<u8").tobytes()
+    path.write_bytes(path.read_bytes().replace(shape, np.array([frames, 6], "<u8").tobytes(), 1))
+    assert cause in sluice.unreadable(path)
+
+
+def test_what_was_never_written_is_no_samples(sluice):
+    with h5py.File(sluice.folder / "a.h5", "w", locking=False) as file:
+        file.create_dataset("stopped", (10**11, 6), "i2", chunks=(10, 4))[:100] = SAMPLES
+        file.create_dataset("holed", (200, 6), "i2", chunks=(10, 4))[50:150] = SAMPLES
+        file.create_dataset("bare", (200, 6), "i2")
+    samples, warnings = sluice.convert("a.h5", "dataset=stopped")
+    assert_same_array(samples, SAMPLES)
+    assert "never written; the first 100 are used" in warnings
+    assert "only 20 of the 40 chunks" in sluice.unreadable("a.h5", "dataset=holed")
+    assert "never written" in sluice.unreadable("a.h5", "dataset=bare")
