@@ -18,32 +18,56 @@ class SignTally {
     if (code >= codes_ / 4 * 3) ++in_top_quarter_;
     const auto [low, high] = std::minmax(code, next);
     if (low != high) ++steps_;
+    if ((low < codes_ / 2) == (high < codes_ / 2)) within_halves_.add(high - low);
     // The highest code may be a saturated sample.
     if (low >= codes_ / 2 || high < codes_ / 2 || high == codes_ - 1) return;
     const u64 signed_step = codes_ - (high - low);
-    ++(signed_step < codes_ / 2 ? through_zero_ : through_middle_);
+    signed_step < codes_ / 2 ? through_zero_.add(signed_step) : through_middle_.add(high - low);
     if (signed_step <= codes_ / 16 * 3) ++short_through_zero_;
   }
 
   [[nodiscard]] u64 steps() const { return steps_; }
 
   [[nodiscard]] std::optional<bool> is_signed() const {
-    const u64 crossings = through_zero_ + through_middle_;
+    const u64 crossings = through_zero_.count + through_middle_.count;
     // Rare crossings may be bursts or interference, which take long steps.
     if (crossings * 50 <= samples_) return 2 * in_top_quarter_ > samples_ || 2 * short_through_zero_ > crossings;
-    if (2 * std::max(through_zero_, through_middle_) < 3 * std::min(through_zero_, through_middle_))
-      return std::nullopt;
-    return through_zero_ > through_middle_;
+    const auto [fewer, more] = std::minmax(through_zero_.count, through_middle_.count);
+    if (2 * more < 3 * fewer) return std::nullopt;
+    return through_zero_.count > through_middle_.count;
+  }
+
+  // Whether, read this way, ordinary steps of the noise would jump from one end of the range to the other.
+  [[nodiscard]] bool rules_out(bool is_signed) const {
+    constexpr u64 kFewestJumps = 64;
+    const Steps& jumps = is_signed ? through_middle_ : through_zero_;
+    const Steps& others = is_signed ? through_zero_ : through_middle_;
+    return jumps.count >= std::max({kFewestJumps, samples_ / 1000, 4 * others.count}) &&
+           jumps.mean() <= 3 * (within_halves_.mean() + 1);
   }
 
  private:
+  struct Steps {
+    u64 count = 0;
+    u64 length = 0;  // of all
+
+    void add(u64 step) {
+      ++count;
+      length += step;
+    }
+    [[nodiscard]] double mean() const {
+      return count == 0 ? 0 : static_cast<double>(length) / static_cast<double>(count);
+    }
+  };
+
   u64 codes_;
   u64 samples_ = 0;
   u64 steps_ = 0;
   u64 in_top_quarter_ = 0;
-  u64 through_zero_ = 0;
   u64 short_through_zero_ = 0;
-  u64 through_middle_ = 0;
+  Steps through_zero_;
+  Steps through_middle_;
+  Steps within_halves_;
 };
 
 // From all over the file, since its start may be blank.
@@ -71,6 +95,7 @@ bool samples_are_signed(const InputFile& file, const StoredIntegers& stored, boo
   constexpr u64 kFewestSteps = 256;  // to judge the samples that are yet to come by
   const SignTally tally =
       (stored.bits == 8 ? tally_signs<std::uint8_t> : tally_signs<std::uint16_t>)(file, stored.time_stride);
+  if (stored.is_signed) return *stored.is_signed != tally.rules_out(*stored.is_signed);
   const bool is_too_early = growing && tally.steps() < kFewestSteps;
   const std::optional<bool> is_signed = tally.is_signed();
   if (is_signed && !is_too_early) return *is_signed;
@@ -87,10 +112,11 @@ void set_sign_from_samples(const InputFile& file, const StoredIntegers& stored, 
   const bool is_signed = before != options.metadata_before.end() ? before->second == "true"
                                                                  : samples_are_signed(file, stored, options.growing);
   set_sample_bits(stream, stored.bits, is_signed, /*high_first=*/false);
+  if (is_signed == stored.is_signed) return;
   stream.metadata["signed"] = is_signed ? "true" : "false";
-  doubts.push_back(
-      fmt::format("its header does not settle whether its samples are signed; their values show that they are {}",
-                  is_signed ? "signed" : "unsigned"));
+  doubts.push_back(fmt::format("its header {} whether its samples are signed; their values show that they are {}",
+                               stored.is_signed ? "misleads as to" : "does not settle",
+                               is_signed ? "signed" : "unsigned"));
 }
 
 }  // namespace sluice

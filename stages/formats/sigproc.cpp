@@ -141,12 +141,14 @@ std::unique_ptr<FrameReader> open_sigproc(std::unique_ptr<InputFile> file, const
   const Header& keys = header.keys;
   StreamInfo stream = shape_of(header);
   const u64 bits = keys.one_of("nbits", {1, 2, 4, 8, 16, 32});
-  // SIGPROC's own programs write -1 for signed bytes and +1 for unsigned, but to PRESTO both mean signed.
-  const double sign_byte = bits == 8 ? keys.number("signed", 0) : 0;
-  set_sample_bits(stream, bits, options.is_signed.value_or(sign_byte != 0), /*high_first=*/false);
+  set_sample_bits(stream, bits, options.is_signed.value_or(false), /*high_first=*/false);
   std::vector<std::string> doubts;
-  if (sign_byte > 0 && !options.is_signed)
-    set_sign_from_samples(*file, {bits, stream.cells()}, options, stream, doubts);
+  if ((bits == 8 || bits == 16) && !options.is_signed) {
+    // SIGPROC's own programs write -1 for signed samples and +1 for unsigned, but to PRESTO both mean signed.
+    const double sign_byte = keys.number("signed", 0);
+    const std::optional<bool> is_signed = sign_byte > 0 ? std::nullopt : std::optional(sign_byte < 0);
+    set_sign_from_samples(*file, {bits, stream.cells(), is_signed}, options, stream, doubts);
+  }
   if (const auto ra = keys.if_number("src_raj"), dec = keys.if_number("src_dej"); ra && dec)
     set_sky_position(stream, unpack_angle(*ra), unpack_angle(*dec));
 

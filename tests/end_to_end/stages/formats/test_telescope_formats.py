@@ -54,7 +54,7 @@ def spectra(dtype, mean, deviation, burst=0):
 
 def of_doubtful_sign(samples, **keys):
     filterbanks = [dada(samples, NCHAN=16, NBIT=8 * samples.itemsize, **keys)]
-    return filterbanks + [sigproc(samples, signed=b"\1")] * (samples.itemsize == 1)
+    return filterbanks + [sigproc(samples, signed=b"\1")]
 
 
 @pytest.mark.parametrize(
@@ -81,6 +81,23 @@ def test_the_samples_settle_a_sign_that_the_header_leaves_open(sluice, noise):
         read, warnings = sluice.convert(sluice.write("a", content))
         assert_same_array(read, samples)
         assert f"they are {'signed' if samples.dtype.kind == 'i' else 'unsigned'}" in warnings
+
+
+@pytest.mark.parametrize("header", [None, b"\0", b"\xff"])
+@pytest.mark.parametrize(
+    "noise", [("i1", 0, 2), ("i1", 0, 30), ("i1", 16, 8), ("i2", 0, 100), ("u1", 128, 16), ("u2", 32768, 300)], ids=str
+)
+def test_samples_that_wrap_round_overrule_a_sigproc_header(sluice, header, noise):
+    samples = spectra(*noise)
+    read, warnings = sluice.convert(sluice.write("a", sigproc(samples, signed=header)))
+    assert_same_array(read, samples)
+    assert ("misleads" in warnings) == ((header == b"\xff") != (samples.dtype.kind == "i"))
+
+
+@pytest.mark.parametrize("noise", [("u1", 220, 8), ("u1", 10, 5, 1000), ("u1", 20, 4, 225), ("u1", 64, 40)], ids=str)
+def test_high_samples_and_bursts_do_not(sluice, noise):
+    samples = spectra(*noise)
+    assert_same_array(sluice.read(sluice.write("a", sigproc(samples))), samples)
 
 
 def test_a_sign_that_nothing_settles_must_be_set(sluice):
