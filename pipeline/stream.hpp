@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <functional>
 #include <map>
+#include <memory>
 #include <optional>
 #include <string>
 #include <vector>
@@ -53,6 +54,7 @@ struct Scale {
 };
 
 class NoiseModel;
+struct SourcePreview;
 
 // What is known of a stream's noise, so that a level can be set from a rate of false alarms: what it was at the source,
 // and what each stage has done to it since. Nothing is worked out until a stage asks a NoiseModel.
@@ -65,6 +67,7 @@ struct Noise {
   // Where those are not stated, and the samples are spectra. If neither is known, the noise counts as Gaussian.
   std::optional<double> powers_of_each_polarisation;
   std::vector<Step> steps;
+  std::shared_ptr<const SourcePreview> preview;  // to check the assumed law against; null in a change while running
 
   void then(Step step) { steps.push_back(std::move(step)); }
 };

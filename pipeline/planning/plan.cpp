@@ -1,5 +1,6 @@
 #include "sluice/pipeline/frame_tap.hpp"
 #include "sluice/pipeline/planning/steps.hpp"
+#include "sluice/pipeline/source_preview.hpp"
 #include "sluice/pipeline/system/cores.hpp"
 
 namespace sluice {
@@ -90,6 +91,8 @@ Plan plan_pipeline(PipelineSpec spec, const PlanOptions& options, ChooseDevice c
       plan.source_info = std::move(*info);
       plan_overload(spec.source_settings, plan.source_info, check);
       plan.edges.push_back({.stream = plan.source_info.stream});
+      plan.edges[0].stream.noise.preview =
+          std::make_shared<SourcePreview>(SourcePreview{*spec.source.component, plan.source_info.stream});
     }
     plan.source = std::move(spec.source.component);
   }

@@ -19,8 +19,11 @@ bool are_independent(const AxisNoise& axis, u64 length) {
 
 }  // namespace
 
-NoiseModel::NoiseModel(const Noise& noise) : scale_(noise.deviation), centred_(noise.deviation.has_value()) {
-  if (noise.powers) {
+NoiseModel::NoiseModel(const Noise& noise, const std::optional<GammaSum>& source_shape)
+    : scale_(noise.deviation), centred_(noise.deviation.has_value()) {
+  if (source_shape) {
+    inputs_ = *source_shape;
+  } else if (noise.powers) {
     inputs_ = GammaSum({{1, *noise.powers}});
   } else if (noise.powers_of_each_polarisation && !noise.deviation) {
     doubt_of_powers_ = std::numbers::sqrt2;  // midway between one polarisation and two

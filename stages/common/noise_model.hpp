@@ -39,7 +39,8 @@ class NoiseModel {
     double summed = 1;  // the bounded samples in one of ours
   };
 
-  explicit NoiseModel(const Noise& noise);
+  // `source_shape`, if given, takes the place of the law that the source's noise is assumed to have.
+  explicit NoiseModel(const Noise& noise, const std::optional<GammaSum>& source_shape = std::nullopt);
 
   void filter(const std::string& axis, const std::vector<double>& taps);
   void sum(const std::string& axis, u64 length);

@@ -7,6 +7,7 @@
 #include <numbers>
 
 #include "sluice/stages/common/noise_model.hpp"
+#include "sluice/stages/detectors/source_skewness.hpp"
 
 namespace sluice {
 namespace {
@@ -169,19 +170,43 @@ void check_whole_counts(const Passing& passing, double chance, double level) {
       level));
 }
 
-}  // namespace
-
-double level_passed_by_noise(const StreamInfo& stream, double chance, Polarity polarity) {
-  const NoiseModel model(stream.noise);
+Passing passing_of(const NoiseModel& model, Polarity polarity) {
   Passing passing{.groups = model.looks(), .real_bins = model.real_bins()};
   if (polarity == Polarity::negative) {
     if (std::ranges::any_of(passing.groups, [](const auto& group) { return group.size() > 1; }))
       throw InputError("each sample is the best of several, so the rate of its dips is unknown; give a level");
     passing = passing.with([](NoiseModel::Look& look) { look.shape = look.shape.mirrored(); });
   }
+  return passing;
+}
+
+// Skewness at the source matters only as far as it outlasts the sums on the way.
+void check_against_source(const Noise& noise, const NoiseModel& model, Polarity polarity, double chance) {
+  constexpr double kMostOff = 2;
+  if (!noise.preview || noise.powers || noise.deviation || !model.measurement()) return;
+  const double skewness = proven_skewness(*noise.preview, model.measurement()->axis);
+  const double assumed =
+      NoiseModel({.powers_of_each_polarisation = noise.powers_of_each_polarisation}).shape().skewness();
+  if (skewness >= 0 && skewness <= assumed) return;
+  const NoiseModel measured(noise, GammaSum({{std::copysign(1.0, skewness), 4 / (skewness * skewness)}}));
+  const double level = passing_of(model, polarity).level_for(chance);
+  if (is_within(kMostOff, passing_of(measured, polarity).chance_at(level), chance)) return;
+  throw InputError(fmt::format(
+      "the input's first frames show noise with a skewness of {:.2g} or beyond, as powers and counts have, and this "
+      "rate would not hold. If each sample sums powers, give normalize their number as 'powers'; otherwise give a "
+      "level, such as 'above'",
+      skewness));
+}
+
+}  // namespace
+
+double level_passed_by_noise(const StreamInfo& stream, double chance, Polarity polarity) {
+  const NoiseModel model(stream.noise);
+  Passing passing = passing_of(model, polarity);
   double level = passing.level_for(chance);
   if (model.measurement()) level = allow_for_measurement(*model.measurement(), polarity, chance, level, passing);
   check_assumptions(model, passing, chance, level);
+  check_against_source(stream.noise, model, polarity, chance);
   if (!is_float(stream.type)) check_whole_counts(passing, chance, level);
   return orient(level, polarity);
 }

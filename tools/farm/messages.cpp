@@ -49,7 +49,7 @@ void keep_in(Archive& state, Scale& scale) {
 void keep_in(Archive& state, StreamInfo& stream) {
   auto& [type, complex, packing, scaled_row_frames, axes, scale, noise, width_tags, start_mjd, metadata, has_labels] =
       stream;
-  auto& [deviation, powers, powers_of_each_polarisation, steps] = noise;
+  auto& [deviation, powers, powers_of_each_polarisation, steps, preview] = noise;
   state(type, complex, packing, scaled_row_frames, axes, scale, deviation, powers, start_mjd, metadata, has_labels);
 }
 

@@ -142,6 +142,52 @@ def test_a_filterbank_of_few_powers_must_say_how_many(sluice):
     assert_poisson(passing(sluice, source, [NORMALIZE, DEDISPERSE], 10), 200)
 
 
+DICE = np.random.default_rng(3)
+LAWS = {
+    "powers": lambda shape: DICE.exponential(size=shape),
+    "sums of powers": lambda shape: DICE.gamma(50, size=shape),
+    "counts": lambda shape: DICE.poisson(2, shape).astype("u2"),
+    "sparse counts": lambda shape: DICE.poisson(0.2, shape).astype("f4"),
+    "decibels": lambda shape: np.log(DICE.gamma(4, size=shape)),
+}
+
+
+@pytest.mark.parametrize("law", LAWS)
+@pytest.mark.parametrize(("shape", "along"), [((2**19,), "time"), ((2**13, 64), "time"), ((16, 2**15), "channel")])
+def test_noise_that_is_plainly_not_gaussian_is_refused(sluice, law, shape, along):
+    stages = [NORMALIZE | {"along": along}, stage("threshold", false_alarm_rate=1e-5 * np.prod(shape[1:]))]
+    message = sluice.refusal({"source": sluice.source(LAWS[law](shape)), "stages": stages})
+    assert "'powers'" in message
+    assert "'above'" in message
+
+
+def test_skewness_that_is_stated_or_summed_away_passes(sluice):
+    source = sluice.source(np.random.default_rng(1).exponential(size=(4096, 512)))
+    assert_poisson(passing(sluice, source, [NORMALIZE | {"powers": 1}], 0.05), 0.05 * 4096)
+    total = stage("integrate", along="channel", length=512)
+    assert_poisson(passing(sluice, source, [total, NORMALIZE], 0.01), 0.01 * 4096)
+
+
+def disturbances(frames):
+    dice, time = np.random.default_rng(4), np.arange(frames)
+    return {
+        "spikes": 30.0 * (dice.random(frames) < 0.02),
+        "dips": -30.0 * (dice.random(frames) < 0.02),
+        "weak spikes": 2.0 * (dice.random(frames) < 0.1),
+        "decaying pulses": np.convolve(dice.random(frames) < 0.003, 20 * np.exp(-time[:400] / 50))[:frames],
+        "a tone and spikes": 3 * np.sin(time / 3) + 8.0 * (time % 97 == 0),
+        "steps": 10.0 * (time % 5000 < 700),
+    }
+
+
+@pytest.mark.parametrize("kind", disturbances(400))
+@pytest.mark.parametrize("counts", [None, 0.6, 3])
+def test_pulses_and_interference_are_not_taken_for_skewed_noise(sluice, kind, counts):
+    samples = np.random.default_rng(5).normal(0.3, size=2**19) + disturbances(2**19)[kind]
+    source = sluice.source(samples if counts is None else np.rint(counts * samples).astype("i2"))
+    assert level_for(sluice, source, [NORMALIZE], 1e-9) == pytest.approx(stats.norm.isf(1e-9), rel=0.01)
+
+
 def test_simulated_spectra_are_gaussian(sluice):
     source = SERIES | {"axes": BAND, "baseline": 9}
     assert_poisson(passing(sluice, source, [NORMALIZE], 5), 5 * 65.5)
