@@ -145,7 +145,9 @@ class DriftSearch final : public Detector {
     const std::optional<Coordinate> hertz = input.axes.size() == 2 ? input.axes[1].coordinate_in("Hz") : std::nullopt;
     if (!hertz || !hertz->table.empty() || hertz->step == 0 || !input.frame_seconds()) {
       throw InputError(fmt::format(
-          "drift_search needs spectra [time, freq] with an even step and a unit on both axes, and its input is {}",
+          "drift_search needs spectra [time, freq] with an even step and a unit on both axes, and its input is {}. "
+          "Give them in the source's 'axes', as in [{{name: time, step: 18, unit: s}}, {{name: freq, start: 1420, "
+          "step: 3e-6, unit: MHz}}]",
           input.describe()));
     }
     return hertz->step;

@@ -15,7 +15,9 @@ double chance_for_each_sample(const Quantity& rate, const StreamInfo& input) {
     throw InputError(
         fmt::format("it counts by the second, and time's step of {} {} is no such length", time->step, time->unit));
   if (!rate.unit.empty() && !input.frame_seconds())
-    throw InputError("a rate with a unit needs a step and a unit for axis 'time'; a bare number counts by the frame");
+    throw InputError(
+        "a rate with a unit needs a step and a unit for time in the source's 'axes'; a bare number counts by the "
+        "frame");
   const std::optional<long double> count = rate.unit.empty() ? rate.number : convert_to(rate, "Hz");
   if (!count) throw InputError(fmt::format("cannot convert '{}' to 'Hz'", rate.unit));
 

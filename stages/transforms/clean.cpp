@@ -38,7 +38,9 @@ bool mask_range(const OneOrMore<Quantity>& range, const Axis& axis, std::vector<
     throw InputError("a range is two channels, or two frequencies in the same unit, as in [1200 MHz, 1210 MHz]");
   const std::string& unit = range.front().unit;
   const std::optional<Coordinate> coordinate = unit.empty() ? Coordinate{} : axis.coordinate_in(unit);
-  if (!coordinate) throw InputError(fmt::format("axis '{}' has no coordinate that converts to '{}'", axis.name, unit));
+  if (!coordinate)
+    throw InputError(fmt::format(
+        "axis '{}' has no coordinate that converts to '{}'; give it one in the source's 'axes'", axis.name, unit));
   const auto [low, high] = std::minmax({place_of(range.front(), axis), place_of(range.back(), axis)});
   bool found = false;
   const auto [first, end] = channels_near(*coordinate, axis, low, high);

@@ -18,13 +18,13 @@ Dispersion dispersion_of(const StreamInfo& input, double constant) {
   if (!megahertz || axis.length < 2) {
     throw InputError(fmt::format(
         "dedisperse needs two or more channels on the last axis, with their frequencies, as in {{name: freq, start: "
-        "1500, step: -1, unit: MHz}} in the source's axes, and its input is {}. For a series that is dedispersed "
+        "1500, step: -1, unit: MHz}} in the source's 'axes', and its input is {}. For a series that is dedispersed "
         "already, use "
         "single-pulse.yaml",
         input.describe()));
   }
   if (!input.frame_seconds())
-    throw InputError("dedisperse needs the sample time, as in {name: time, step: 64, unit: us} in the source's axes");
+    throw InputError("dedisperse needs the sample time, as in {name: time, step: 64, unit: us} in the source's 'axes'");
   std::vector<double> channels;
   for (u64 channel = 0; channel < axis.length; ++channel) channels.push_back(megahertz->at(axis.first_index + channel));
   const auto [lowest, highest] = std::ranges::minmax(channels);

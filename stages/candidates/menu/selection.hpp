@@ -120,8 +120,8 @@ class Selection {
   void add_coordinate(const Schema& schema, const std::string& name, const TypedRange& typed) {
     const Axis& axis = add_axis(schema, name);
     if (!axis.coordinate)
-      throw InputError(
-          fmt::format("axis '{}' has no coordinate; give it a step, or put the range under 'index'", name));
+      throw InputError(fmt::format(
+          "axis '{}' has no coordinate; give it a step in the source's 'axes', or put the range under 'index'", name));
     const Coordinate& coordinate = *axis.coordinate;
     Range range = range_of(name, typed, axis.wraps, [&](const Quantity& end) {
       const std::optional<long double> converted = convert_to(end, coordinate.unit);

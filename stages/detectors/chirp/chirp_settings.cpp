@@ -80,7 +80,9 @@ void ChirpSettings::complete(const StreamInfo& input, Checker& check) {
   } else if (const std::optional<double> seconds = input.frame_seconds()) {
     sample_rate = 1 / *seconds;
   } else {
-    check.refuse("type", "it needs the sample rate: give the source's time axis a step in seconds");
+    check.refuse(
+        "type",
+        "it needs the sample rate: give time a step in the source's 'axes', as in {name: time, step: 0.1, unit: ms}");
   }
   fit_span(input, check);
   pair_limits_with_flags(check);
