@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "sluice/pipeline/archive.hpp"
+#include "sluice/pipeline/holds.hpp"
 #include "sluice/pipeline/stage.hpp"
 
 namespace sluice {
@@ -31,9 +32,11 @@ struct Blindness {
 struct Feed {
   u32 number = 0;  // the `stage` of its candidates
   Schema schema;
-  size_t start_axis = 0;  // that their `start` lies along
-  u64 span_frames = 1;    // see HoldsCandidates
-  u64 ranks = 0;          // the length of their last axis, if it tells a farm's ranks apart
+  size_t start_axis = 0;                 // that their `start` lies along
+  u64 span_frames = 1;                   // see HoldsCandidates
+  u64 ranks = 0;                         // the length of their last axis, if it tells a farm's ranks apart
+  Omission omission{};                   // what no listener makes up for
+  HoldsCandidates* announcer = nullptr;  // the detector itself, if it runs in this process
 
   // The fields, if it has them, that say how far a candidate's pulse reaches along `start_axis`.
   std::optional<size_t> start_field{};
@@ -73,6 +76,13 @@ class Combiner : public Sifter {
     feeds_ = std::move(feeds);
     for (const Feed& feed : feeds_) by_number_.emplace_back(feed.number, by_number_.size());
     std::ranges::sort(by_number_);
+    for (const Feed& feed : feeds_) {
+      if (feed.announcer == nullptr) continue;
+      feed.announcer->tell_omitted_pulses([this, stage = feed.number](Candidate pulse, std::span<const Number> fields) {
+        pulse.stage = stage;
+        note_omitted_pulse(pulse, fields);
+      });
+    }
     Footing footing = find_footing(check);
     stride_ = feeds_[footing.clock].schema.stride;
     may_leave_out_ = check.given("patience");
@@ -95,6 +105,8 @@ class Combiner : public Sifter {
   void count_late() { late_ += 1; }
   // For vetoes: precedes take() or count_late(), since a pulse is high in more frames than the one that it counts in.
   virtual void note_pulse(const Candidate& /*candidate*/, std::span<const Number> /*fields*/) {}
+  // The same for a pulse that is no candidate, as under `holdoff`.
+  virtual void note_omitted_pulse(const Candidate& pulse, std::span<const Number> fields) { note_pulse(pulse, fields); }
   // For vetoes: comes before these frames, which are its own, are decided. It holds until the next break.
   virtual void note_blindness(u32 /*stage*/, const Blindness& /*blindness*/) {}
   void keep(Archive& state) override {

@@ -183,7 +183,7 @@ void CandidateNode::pass_on_held() {
   Candidate& held = *held_;
   if (stage_.reports_tags && !stage_.is_relayed)
     held_fields_.back().integer = input_.stream.width_tags->width_of(static_cast<float>(held_fields_[0].real));
-  if (marks_gaps_) held.label.near_gap = is_near_gap(held);
+  if (marks_gaps_ && is_near_gap(held)) held.label.near_gap = true;
   if (problem_.is_set_in(held_fields_)) {
     ++failed_trials_;
     last_problem_ = problem_.text_in(held_fields_);

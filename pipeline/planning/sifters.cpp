@@ -36,10 +36,14 @@ Feed describe_feed(const Plan& plan, u32 number) {
   for (; origin->sifter != nullptr && origin->combiner == nullptr; origin = &plan.numbered(origin->clock)) {
     const auto* holder = dynamic_cast<const HoldsCandidates*>(origin->sifter);
     if (holder != nullptr && holder->span_frames() == kUnbounded) feed.span_frames = kUnbounded;
+    if (holder != nullptr && holder->omission().kind > feed.omission.kind) feed.omission = holder->omission();
   }
   if (origin->detector == nullptr) return feed;
   feed.schema.scale = plan.edges[origin->input].stream.scale;
-  if (const auto* holder = dynamic_cast<const HoldsCandidates*>(origin->detector)) {
+  if (auto* holder = dynamic_cast<HoldsCandidates*>(origin->detector)) {
+    if (holder->omission().kind > feed.omission.kind) feed.omission = holder->omission();
+    if (origin == &feeder && !feeder.is_relayed) feed.announcer = holder;
+    if (feed.announcer != nullptr && feed.omission.kind == Omission::Kind::announced) feed.omission = {};
     feed.schema.width_axis = holder->series_axis();
     feed.start_axis = feed.last_field ? 0 : holder->series_axis();
     feed.span_frames = std::max(feed.span_frames, holder->span_frames());

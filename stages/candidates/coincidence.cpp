@@ -3,6 +3,7 @@
 #include <cmath>
 #include <deque>
 #include <queue>
+#include <ranges>
 #include <set>
 
 #include "sluice/pipeline/combiner.hpp"
@@ -275,9 +276,20 @@ class Coincidence final : public Combiner {
         vetoes.most_shift = std::max(vetoes.most_shift, shift_of(channel));
         if (tells_ranks) vetoes.ranks.insert((channel - wiring.channels.first) % ranks);
       }
-      if (wiring.vetoes && !along_time())
-        keep_clear_of_trimmed_ends(feeds()[feed].schema.axes[wiring.along], *wiring.vetoes);
+      if (!wiring.vetoes) continue;
+      refuse_omissions(feeds()[feed], wiring.channels, /*by_rank=*/tells_ranks && !across_.empty());
+      if (!along_time()) keep_clear_of_trimmed_ends(feeds()[feed].schema.axes[wiring.along], *wiring.vetoes);
     }
+  }
+
+  // A frame's highest pulse can stand for the others only if they would all veto alike.
+  void refuse_omissions(const Feed& feed, const Channels& channels, bool by_rank) const {
+    const bool vetoes_whole_frames =
+        along_time() && (by_rank || std::ranges::all_of(std::views::iota(channels.first, channels.end()),
+                                                        [&](u64 channel) { return is_veto(channel); }));
+    const Omission::Kind kind = feed.omission.kind;
+    if (kind == Omission::Kind::none || (kind == Omission::Kind::within_frames && vetoes_whole_frames)) return;
+    throw InputError(feed.omission.refusal(feed.schema.stage));
   }
 
   // A veto whose windows have trimmed its records is blind beyond the ends of what is left.

@@ -75,6 +75,10 @@ class BestCandidates final : public Sifter, public HoldsCandidates {
   void keep(Archive& state) override { state(best_, held_from_, span_last_, settled_end_, restarts_); }
 
   [[nodiscard]] u64 span_frames() const override { return spans_.frames; }
+  [[nodiscard]] Omission omission() const override {
+    return {spans_.frames > 1 ? Omission::Kind::any : Omission::Kind::within_frames,
+            "only the 'count' best of each 'span' are kept"};
+  }
   [[nodiscard]] u64 held_from() const override { return held_from_; }
 
  private:

@@ -64,6 +64,12 @@ class MaxFind final : public FusingDetector, public HoldsCandidates {
 
   [[nodiscard]] u64 span_frames() const override { return spans_.frames; }
 
+  [[nodiscard]] Omission omission() const override {
+    if (search_.count >= saturating_mul(spans_.frames, cells() / parts_)) return {};
+    if (spans_.frames > 1) return {Omission::Kind::any, "only the highest of each 'span' are kept"};
+    return {Omission::Kind::within_frames, "only the 'count' highest of each frame are kept"};
+  }
+
   void begin() override { best_.resize(search_.count); }
 
   void arrange(std::span<std::byte> pieces) const override {

@@ -60,6 +60,10 @@ class Peaks final : public SeriesDetector {
     return false_alarms_.figures();
   }
 
+  [[nodiscard]] Omission omission() const override {
+    return omission_for("'peaks' does not say how long a pulse is high");
+  }
+
   void adopt(const Stage& twin) override {
     const auto& changed = static_cast<const Peaks&>(twin);
     search_ = changed.search_;

@@ -111,6 +111,13 @@ void SeriesDetector::interrupt(const Break& cause, Emitter& out) {
   for (u64 series = 0; series < series_count(); ++series) forget(series);
 }
 
+void SeriesDetector::announce(u64 series, const Hit& hit) const {
+  const std::array fields{sample_of(type_, hit.key, polarity_), hit.details[0], hit.details[1], hit.details[2]};
+  announce_omitted({.frame = along_time_ ? hit.position : record_frame_,
+                    .cell = along_time_ ? series : record_first_cell_ + (hit.position * layout_.inner) + series},
+                   fields);
+}
+
 u64 SeriesDetector::held_from() const {
   u64 earliest = kNothingPending;
   for (const u64 series : active_)

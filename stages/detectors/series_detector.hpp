@@ -25,6 +25,9 @@ class SeriesDetector : public Detector, public HoldsCandidates {
   [[nodiscard]] u64 span_frames() const override { return top_ && along_time_ ? spans_.frames : 1; }
   [[nodiscard]] size_t series_axis() const override { return axis_index_; }
   [[nodiscard]] u64 held_from() const override;
+  [[nodiscard]] Omission omission() const override {
+    return top_ ? omission_for("pulses are left out under 'top'") : Omission{};
+  }
 
  protected:
   static constexpr u64 kNothingPending = kUnbounded;
@@ -84,6 +87,12 @@ class SeriesDetector : public Detector, public HoldsCandidates {
   // Hits of one series must come in order of position, and while they are still pending.
   void report(u64 series, const Hit& hit, u64 settled_at, Emitter& out) {
     top_ ? offer_to_top(series, hit, out) : emit(series, hit, settled_at, out);
+  }
+  // In place of report(), for a pulse that only vetoes are to know of.
+  void announce(u64 series, const Hit& hit) const;
+  // For a stage that leaves out any but the highest pulse of a series.
+  [[nodiscard]] Omission omission_for(std::string cause) const {
+    return {along_time_ ? Omission::Kind::any : Omission::Kind::within_frames, std::move(cause)};
   }
 
   // The earliest position that might yet become a candidate on the strength of what has been seen.

@@ -69,6 +69,13 @@ class Threshold final : public SeriesDetector {
     return false_alarms_.figures();
   }
 
+  [[nodiscard]] Omission omission() const override {
+    Omission under_top = SeriesDetector::omission();
+    if (holdoff_ == 0 || under_top.kind != Omission::Kind::none) return under_top;
+    return {Omission::Kind::announced,
+            "the runs that 'holdoff' leaves out do not pass through a stage or between ranks"};
+  }
+
   void vet(const Stage& twin) const override {
     if (static_cast<const Threshold&>(twin).polarity() != polarity())
       throw InputError("'above' and 'below' cannot be swapped while running");
@@ -95,6 +102,7 @@ class Threshold final : public SeriesDetector {
   }
 
   [[gnu::flatten]] void join(const Window& window, std::span<std::byte> pieces, Emitter& out) override {
+    note_resumption(window);
     for (const Stretch& stretch : as<Stretch>(pieces)) {
       const auto [series, position] = enter(window, stretch.element, out);
       Run& run = runs_[series];
@@ -116,9 +124,20 @@ class Threshold final : public SeriesDetector {
     }
   }
 
+  void settle(const Window& window, Emitter& out) override {
+    note_resumption(window);
+    SeriesDetector::settle(window, out);
+  }
+
+  void interrupt(const Break& cause, Emitter& out) override {
+    is_interrupted_ = along_time();
+    SeriesDetector::interrupt(cause, out);
+  }
+
   void keep(Archive& state) override {
     SeriesDetector::keep(state);
     state(runs_);
+    state.keep_added(is_interrupted_, resumed_at_);
   }
 
  private:
@@ -147,6 +166,10 @@ class Threshold final : public SeriesDetector {
       state(peak, area.integer, area.earlier_tiles, area.last_tile, start, end, held_off_before, open);
     }
   };
+
+  void note_resumption(const Window& window) {
+    if (window.begin < window.end && std::exchange(is_interrupted_, false)) resumed_at_ = window.begin;
+  }
 
   void plan_levels(const StreamInfo& input, Checker& check) {
     const Polarity polarity = search_.screen.polarity;
@@ -181,18 +204,20 @@ class Threshold final : public SeriesDetector {
     Run& run = runs_[series];
     if (!run.open) return;
     before_change(series, run.end, out);
-    if (run.end - run.start >= min_width_ && run.start >= run.held_off_before) report_run(series, out);
+    if (run.end - run.start >= min_width_) report_run(series, out);
     run.open = false;
     let_go(run.start, run.end);
   }
 
   void report_run(u64 series, Emitter& out) {
     Run& run = runs_[series];
-    run.held_off_before = run.end - 1 + holdoff_;
     run.peak.details[0].integer = run.start + axis().first_index;
     run.peak.details[1].integer = run.end - run.start;
     run.peak.details[2].integer =
         real_sums_ ? number(run.area.earlier_tiles + run.area.last_tile).integer : run.area.integer;
+    if (run.start < run.held_off_before) return announce(series, run.peak);
+    run.held_off_before = run.end - 1 + holdoff_;
+    if (is_interrupted_ || run.start == resumed_at_) run.peak.label.near_gap = true;
     report(series, run.peak, run.end, out);
   }
 
@@ -212,6 +237,9 @@ class Threshold final : public SeriesDetector {
   std::vector<RunLevels> levels_;
   ThresholdSearch search_;
   std::vector<Run> runs_;
+  // A run that touches a break may have lost its peak there, so it is marked.
+  bool is_interrupted_ = false;
+  u64 resumed_at_ = kUnbounded;  // the first frame searched after the latest break
 };
 
 const Registration<Threshold> kRegistration("threshold",

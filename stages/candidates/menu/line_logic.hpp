@@ -21,6 +21,7 @@ class LineLogic {
     Building building{lines, feeds, time, seed, std::vector<std::optional<size_t>>(lines.size())};
     for (size_t line = 0; line < lines.size(); ++line) line_nodes_.push_back(add_line(line, building));
     building.mistakes.throw_if_any();
+    refuse_omissions(feeds);
     find_quiet_lines();
   }
 
@@ -167,6 +168,27 @@ class LineLogic {
     randoms_.emplace_back(static_cast<double>(chance), building.seed,
                           fmt::format("{}.{}", building.lines[line].key, building.randoms_in_line[line]++));
     return randoms_.size() - 1;
+  }
+
+  // Works back from the lines to the counts that they need an upper limit on: `at_most`, or `count` under `not`.
+  void refuse_omissions(const std::vector<Feed>& feeds) const {
+    std::vector<Truth> needed(nodes_.size());
+    for (const size_t node : line_nodes_) needed[node].holds = true;
+    for (size_t index = nodes_.size(); index-- > 0;) {
+      const Node& node = nodes_[index];
+      const auto [holds, may_hold] = needed[index];
+      const bool negates = node.kind == Condition::Kind::none;
+      for (const size_t operand : node.operands) {
+        needed[operand].holds |= negates ? may_hold : holds;
+        needed[operand].may_hold |= negates ? holds : may_hold;
+      }
+      if (node.kind != Condition::Kind::count) continue;
+      const Tally& tally = tallies_[node.part];
+      const Feed& feed = feeds[tally.feed];
+      const bool is_veto = (holds && tally.most != kUnbounded) || (may_hold && tally.least != 0);
+      if (is_veto && feed.omission.kind != Omission::Kind::none && feed.omission.kind != Omission::Kind::within_frames)
+        throw InputError(feed.omission.refusal(feed.schema.stage));
+    }
   }
 
   [[nodiscard]] Truth truth_of(const Tally& tally, const View& view) const {

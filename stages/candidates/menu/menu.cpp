@@ -245,6 +245,12 @@ class Menu final : public Combiner {
     }
   }
 
+  void note_omitted_pulse(const Candidate& pulse, std::span<const Number> fields) override {
+    if (!logic_->has_vetoes()) return;
+    watch_.add(
+        {frames_covered_by(pulse, fields), feed_of(pulse), pulse.frame, pulse.cell, {fields.begin(), fields.end()}});
+  }
+
   void note_blindness(u32 stage, const Blindness& blindness) override {
     watch_.add_blindness(feed_numbered(stage), blindness.frames);
   }

@@ -141,5 +141,5 @@ def test_a_checkpoint_of_version_1_resumes(sluice):
     sluice.write("out.jsonl", written + "what a killed run wrote after its checkpoint")
     assert 0 < sluice.run(pipeline, *CHECKPOINTED).report["resumed_at"] < 4000
     # Of the job's candidates, so many are decided after that point.
-    rest = sluice.run(pipeline).stdout.splitlines(keepends=True)[-3899:]
+    rest = sluice.run(pipeline).stdout.splitlines(keepends=True)[-3888:]
     assert (sluice.folder / "out.jsonl").read_text() == written + "".join(rest)

@@ -36,19 +36,28 @@ std::string random_finders(Dice& dice, bool has_spans) {
   stages += fmt::format("{{name: most, type: max_find, input: source, above: {}{}}},", typed(dice.level()),
                         span_keys(dice, has_spans, ""));
   stages += fmt::format("{{name: event, type: cluster, input: {}}},", dice.one_in(2) ? "peak" : "most");
+  const std::string level = typed(dice.level());
+  stages += fmt::format("{{name: guard, type: threshold, input: source, above: {}, holdoff: {}}},", level,
+                        dice.between(0, 9));
+  stages += fmt::format("{{name: plain, type: threshold, input: source, above: {}}},", level);
+  stages += "{name: burst, type: cluster},";
   stages += fmt::format("{{type: integrate, input: source, length: {}}},", dice.between(2, 5));
-  return stages + "{name: slow, type: peaks, distance: 2},";
+  stages += "{name: slow, type: peaks, distance: 2},";
+  return stages +
+         fmt::format("{{name: slow_guard, type: threshold, input: integrate, above: {}}},", typed(dice.level()));
 }
 
 std::string random_coincidence(Dice& dice, bool mixes_strides, u64 patience) {
   const bool on_starts = !mixes_strides && dice.one_in(2);
+  const std::string vetoes =
+      !on_starts && dice.one_in(2) ? (mixes_strides ? "slow_guard" : "guard, burst") : (dice.one_in(2) ? "guard" : "");
   return fmt::format(
-      "{{name: pair, type: coincidence, inputs: [pulse, event{}], on: {}, window: {}, delays: {{pulse: {}}}, patience: "
+      "{{name: pair, type: coincidence, inputs: [pulse, event{}, {}], on: {}, window: {}, delays: {{pulse: {}}}, "
+      "patience: "
       "{}{}}},",
-      on_starts ? "" : (mixes_strides ? ", slow" : ", peak"), on_starts ? "start" : "peak", dice.between(0, 6),
+      on_starts ? "" : (mixes_strides ? ", slow" : ", peak"), vetoes, on_starts ? "start" : "peak", dice.between(0, 6),
       static_cast<i64>(dice.between(0, 8)) - 4, patience,
-      !on_starts && dice.one_in(2) ? (mixes_strides ? ", veto: slow" : ", veto: [peak, event], veto_window: 2, fold: 1")
-                                   : (dice.one_in(2) ? ", veto: pulse, fold: 1" : ""));
+      vetoes.empty() ? "" : fmt::format(", veto: [{}], veto_window: 2, fold: 1", vetoes));
 }
 
 TEST_P(Menus, NothingDependsOnBlocks) {
@@ -59,8 +68,8 @@ TEST_P(Menus, NothingDependsOnBlocks) {
         std::string stages = random_finders(dice, /*has_spans=*/true);
         stages += random_coincidence(dice, dice.one_in(3), patience());
         stages += "{name: train, type: cluster},";
-        std::string lines = "chance: {random: 0.2}, calm: {not: {of: pulse}, prescale: 3}";
-        if (dice.one_in(2)) lines += ", clear: {all: [{of: peak}, {not: [{of: event}, {of: pair}]}]}";
+        std::string lines = "chance: {random: 0.2}, calm: {not: {of: guard}, prescale: 3}";
+        if (dice.one_in(2)) lines += ", clear: {all: [{of: peak}, {not: [{of: burst}, {of: pair}]}]}";
         for (const char* input : {"peak", "most", "event", "slow", "pair", "train"}) {
           if (dice.one_in(2)) lines += fmt::format(", {0}: {{of: {0}, prescale: {1}}}", input, dice.between(1, 3));
         }
@@ -85,7 +94,7 @@ TEST_P(Menus, EveryCandidateCountsInItsOwnFrame) {
         const std::vector<std::string> inputs{"pulse", "peak", "most", "event", "pair"};
         for (const std::string& input : inputs)
           stages += fmt::format("{{name: with_{0}, type: menu, input: {0}, lines: {{any: {{}}}}}},", input);
-        stages += "{name: without, type: menu, input: pulse, lines: {none: {not: {}}}}";
+        stages += "{name: without, type: menu, input: guard, lines: {none: {not: {}}}}";
         SCOPED_TRACE(stages);
         Result result = run_in_blocks(stream, "[" + stages + "]", {dice.between(1, 9)}, {.run_keys = "threads: 1"});
         const auto frames_of = [&](const std::string& stage) {
@@ -96,7 +105,7 @@ TEST_P(Menus, EveryCandidateCountsInItsOwnFrame) {
           EXPECT_THAT(times_of(result.rows["with_" + input]), testing::ElementsAreArray(frames_of(input))) << input;
         std::vector<u64> quiet;
         std::set<u64> busy;
-        for (const Row& pulse : result.rows["pulse"]) {
+        for (const Row& pulse : result.rows["plain"]) {
           const auto start = static_cast<u64>(pulse.fields.at("start"));
           for (u64 step = 0; step < static_cast<u64>(pulse.fields.at("width")); ++step) busy.insert(start + step);
         }

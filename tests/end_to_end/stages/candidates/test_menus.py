@@ -443,7 +443,7 @@ def test_detectors_as_channels_with_lengths_in_units(sluice):
     ],
 )
 def test_mistakes(sluice, stage, message):
-    stages = [HITS | {"name": "best", "span": "all"}, HITS | {"input": "source"}, stage]
+    stages = [HITS | {"name": "best", "span": "all"}, HITS | {"input": "source", "count": 2}, stage]
     assert message in sluice.refusal({"source": {"type": "simulate", "shape": [2], "frames": 1}, "stages": stages})
 
 

@@ -53,8 +53,7 @@ def spectra(dtype, mean, deviation, burst=0):
 
 
 def of_doubtful_sign(samples, **keys):
-    filterbanks = [dada(samples, NCHAN=16, NBIT=8 * samples.itemsize, **keys)]
-    return filterbanks + [sigproc(samples, signed=b"\1")]
+    return [dada(samples, NCHAN=16, NBIT=8 * samples.itemsize, **keys), sigproc(samples, signed=b"\1")]
 
 
 @pytest.mark.parametrize(
