@@ -75,6 +75,9 @@ class Run::Parts {
     source.wait();
     executor.wait();
     if (source_counts_.offered.get() == 0 && !control_.stop_requested()) control_.abort(Outcome::bad_input, kNoFrames);
+    const u64 values = executor_.counts().processed.get() * plan_.source_info.stream.values();
+    if (values != 0 && executor_.counts().nans == values)
+      control_.abort(Outcome::bad_input, "every sample of the input is NaN, so nothing was searched");
     phase_ = RunState::ended;
     warn_of_misses();
     pass_on_stage_warnings();

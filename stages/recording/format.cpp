@@ -23,7 +23,11 @@ class RecordedFrames final : public FrameReader {
   u64 read(std::span<std::byte> into, std::vector<FrameLabel>& labels) override {
     while (player_.record() != nullptr && player_.position() <= next_ && !is_at_next_frames()) player_.next_record();
     finished = player_.record() == nullptr;
-    if (finished) return 0;
+    if (finished) {
+      if (incidents.empty()) player_.fail_if_mostly_damaged();
+      finished = incidents.empty();  // the caller is to have those first
+      return 0;
+    }
     if (!is_at_next_frames()) {
       jump();
       return 0;

@@ -7,7 +7,10 @@
 namespace sluice::recording {
 
 Player::Player(const RecordFile& file, Incident incident, u64 offset)
-    : file_(file), incident_(std::move(incident)), frame_bytes_(file.description().stream.frame_bytes()) {
+    : file_(file),
+      incident_(std::move(incident)),
+      frame_bytes_(file.description().stream.frame_bytes()),
+      first_offset_(offset) {
   go_to(offset);
 }
 
@@ -50,6 +53,18 @@ void Player::report_damage(u64 from, u64 to, const std::string& what) {
 void Player::report_damage(const Record& record) {
   report_damage(record.offset, record.next_offset(),
                 fmt::format("frames {} to {}", record.first.frame, record.end().frame - 1));
+}
+
+void Player::fail_if_mostly_damaged() const {
+  const Record last = file_.last();
+  const u64 end = record_ ? record_->next_offset() : last.kind == Kind::end ? last.offset : file_.size();
+  const u64 all = saturating_sub(end, first_offset_);
+  // What follows the last sound header is no damage if it is only the record that a killed recorder was writing.
+  const u64 tail = saturating_sub(end, last.next_offset());
+  const u64 damaged = damaged_bytes_ + (tail > 2 * std::max(kUsualRecordBytes, frame_bytes_) ? tail : 0);
+  if (2 * damaged <= all) return;
+  throw InputError(fmt::format("most of the recording is damaged: {} of {}. Only the rest was used",
+                               format_bytes(damaged), format_bytes(all)));
 }
 
 u64 Player::skip(u64 frames) {

@@ -28,6 +28,8 @@ class Player {
   static std::string faults_of(const RecordFile& file);
   // Whether the damage met so far may have held this many frames. If not, a late start is the sender's own.
   [[nodiscard]] bool damage_could_hold(u64 frames) const { return frames <= damaged_bytes_ / frame_bytes_; }
+  // Once the reading is over: throws an InputError if most of what it went through was damaged.
+  void fail_if_mostly_damaged() const;
 
  private:
   void go_to(u64 offset);
@@ -40,6 +42,7 @@ class Player {
   const RecordFile& file_;
   Incident incident_;
   u64 frame_bytes_;
+  u64 first_offset_;
   std::optional<Record> record_;
   u64 used_ = 0;  // of its frames
   u64 damages_ = 0;

@@ -89,7 +89,7 @@ void ReplaySource::produce(BlockWriter& writer) {
                                                                     : kUnbounded);
       continue;
     }
-    if (is_past_range(player.position(), record->arrival_ns)) return;
+    if (is_past_range(player.position(), record->arrival_ns)) break;
     catch_up(player, writer);
     if (record->frames != 0 && player.position() >= writer.position()) {
       play_frames(player, writer, readers);
@@ -98,6 +98,7 @@ void ReplaySource::produce(BlockWriter& writer) {
     if (record->kind == recording::Kind::end && record->first > writer.position()) writer.jump_to(record->first, false);
     player.next_record();
   }
+  player.fail_if_mostly_damaged();
 }
 
 // Each record points to the settings that hold for it, so neither a seek nor damage hides that they changed.

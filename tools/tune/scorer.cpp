@@ -107,6 +107,7 @@ u64 Scorer::plan_frames(const Plan& plan, Checker& /*check*/) {
   catalog_ = plan.catalog;
   stages_.resize(catalog_.size());
   frontier_.emplace(plan);
+  blank_frames_ = BlankFrames(plan.source_info);
   if (injector_) {
     signals_ = Signals::injected(signal_options_,
                                  static_cast<const Inject&>(*plan.numbered(static_cast<u32>(*injector_)).stage));
@@ -119,11 +120,16 @@ u64 Scorer::plan_frames(const Plan& plan, Checker& /*check*/) {
 }
 
 void Scorer::tap(const TappedBlock& tapped) {
-  const Position first{tapped.block.restarts, tapped.block.first};
-  if (segments_.empty() ||
-      first != Position{segments_.back().first.restarts, segments_.back().first.frame + segments_.back().frames})
-    segments_.push_back({first, 0});
-  segments_.back().frames += tapped.block.frames;
+  for (u64 done = 0; done < tapped.block.frames;) {
+    const Position first{tapped.block.restarts, tapped.block.first + done};
+    const auto [frames, is_blank] = blank_frames_.run_from(tapped.block, done);
+    done += frames;
+    if (is_blank) continue;
+    if (segments_.empty() ||
+        first != Position{segments_.back().first.restarts, segments_.back().first.frame + segments_.back().frames})
+      segments_.push_back({first, 0});
+    segments_.back().frames += frames;
+  }
   frontier_->advance(tapped);
 }
 
@@ -227,6 +233,7 @@ std::string Scorer::fill_in(const Report& report, std::vector<Result>& results) 
     covered += range.end - range.begin;
   }
   if (frame_seconds_) exposure->seconds = static_cast<double>(exposure->frames) * *frame_seconds_;
+  blank_frames_.refuse_if_hidden(report.nan_samples);
   if (exposure->frames == 0)
     throw InputError(scores_[0].variant.reads_signal ? "the signal has no frames" : "the background has no frames");
   const auto census = signals_ ? std::make_shared<const Census>(take_census()) : nullptr;

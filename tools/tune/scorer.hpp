@@ -3,6 +3,7 @@
 #include "sluice/pipeline/control/report.hpp"
 #include "sluice/pipeline/frame_tap.hpp"
 #include "sluice/pipeline/planning/plan.hpp"
+#include "sluice/tools/tune/blank_frames.hpp"
 #include "sluice/tools/tune/frontier.hpp"
 #include "sluice/tools/tune/results.hpp"
 #include "sluice/tools/tune/signals.hpp"
@@ -100,6 +101,7 @@ class Scorer final : public Sink, public FrameTap {
   std::vector<u64> found_;
   std::optional<Frontier> frontier_;
   u64 candidates_ = 0;
+  BlankFrames blank_frames_;
   std::vector<Segment> segments_;  // the executor's, until the end
 };
 

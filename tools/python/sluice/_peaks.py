@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from . import _native
 from ._arrays import Array, borrow, is_on_gpu
+from ._columns import Columns
 from ._errors import InputError
 from ._running import Device, run
 
@@ -86,6 +87,16 @@ _PROPERTIES = {
 }
 
 
+def _scan(stage: dict[str, Any], series: Array, device: Device | None) -> Columns:
+    """A run refuses a series of nothing but NaNs, where SciPy finds no peaks."""
+    try:
+        return run({"stages": [stage], "run": {"timing": False}}, series, device=device).candidates
+    except InputError as error:
+        if "every sample of the input is NaN" not in str(error):
+            raise
+        return _scan(stage, np.zeros(1), device)
+
+
 def find_peaks(
     x: Array,
     height: Bounds | None = None,
@@ -127,8 +138,7 @@ def find_peaks(
     if prominence is not None and (is_plain or apart == 1) and window <= _LONGEST_SCREEN:
         screen = conditions["prominence"].screen("prominence")
         stage |= screen | {"wlen": window} if screen.get("prominence", 0) > 0 else {}
-    searched = cast(Array, series) if length else np.zeros(1)  # a run refuses an empty input
-    found = run({"stages": [stage], "run": {"timing": False}}, searched, device=device).candidates
+    found = _scan(stage, cast(Array, series) if length else np.zeros(1), device)  # a run refuses an empty input
     peaks = _Peaks(found["index.time"], conditions)
 
     peaks.measured["peak_heights"] = found["value"].astype(np.float64, copy=False)
