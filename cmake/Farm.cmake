@@ -9,7 +9,7 @@ elseif(NOT mpi_FOUND)
   return()
 endif()
 
-file(GLOB farm_sources CONFIGURE_DEPENDS tools/farm/*.cpp)
+file(GLOB farm_sources CONFIGURE_DEPENDS tools/farm/*.cpp tools/cli/farm_main.cpp)
 add_executable(sluice-farm ${farm_sources})
 target_link_libraries(sluice-farm PRIVATE sluice_tools sluice_core PkgConfig::mpi PkgConfig::httplib PkgConfig::prometheus)
 target_compile_definitions(sluice-farm PRIVATE OMPI_SKIP_MPICXX)

@@ -10,7 +10,7 @@ function(sluice_layer folder)
   target_include_directories(sluice_${folder}_headers INTERFACE ${root})
 
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${folder}/*.cpp ${folder}/*.cu)
-  list(FILTER sources EXCLUDE REGEX "/tools/(farm/[^/]*|hdf5/.*|python/.*|cli/main.cpp)$") # these belong to one program
+  list(FILTER sources EXCLUDE REGEX "/tools/(farm/[^/]*|hdf5/.*|python/.*|cli/(farm_)?main.cpp)$") # these belong to one program
   list(FILTER sources EXCLUDE REGEX "/stages/plugins/") # each is a library of its own
   if(NOT SLUICE_CUDA)
     list(FILTER sources EXCLUDE REGEX "\\.cu$")

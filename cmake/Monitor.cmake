@@ -25,9 +25,9 @@ function(sluice_embed_page output)
   set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${ARGN})
 endfunction()
 
-file(GLOB page CONFIGURE_DEPENDS tools/monitor/page/*.html tools/monitor/page/*.css tools/monitor/page/*.js
-     tools/monitor/page/*.svg)
+file(GLOB page CONFIGURE_DEPENDS tools/pages/monitor/*.html tools/pages/monitor/*.css tools/pages/monitor/*.js
+     tools/pages/monitor/*.svg)
 sluice_embed_page(layers/tools/monitor_page.inc ${page} ${SLUICE_CHART_JS})
 
-file(GLOB standalone CONFIGURE_DEPENDS tools/pages/*.css tools/pages/*.js)
+file(GLOB standalone CONFIGURE_DEPENDS tools/pages/standalone/*.css tools/pages/standalone/*.js)
 sluice_embed_page(layers/tools/standalone_pages.inc ${standalone})

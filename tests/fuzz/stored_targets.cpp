@@ -6,7 +6,7 @@
 #include "sluice/config/load.hpp"
 #include "sluice/pipeline/plugins/stamp.hpp"
 #include "sluice/stages/io/checksum.hpp"
-#include "sluice/tools/cli/checkpoint_file.hpp"
+#include "sluice/tools/common/checkpoint_file.hpp"
 #include "sluice/tools/farm/mpi_transport.hpp"
 #include "sluice/tools/farm/range_log.hpp"
 #include "tests/fuzz/target.hpp"

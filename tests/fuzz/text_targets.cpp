@@ -7,7 +7,7 @@
 #include "sluice/pipeline/settings/words.hpp"
 #include "sluice/stages/formats/satscan/records.hpp"
 #include "sluice/tools/cli/command.hpp"
-#include "sluice/tools/cli/json_lines_file.hpp"
+#include "sluice/tools/common/json_lines_file.hpp"
 #include "sluice/tools/plot/dump_description.hpp"
 #include "sluice/tools/tune/truth_table.hpp"
 #include "tests/fuzz/target.hpp"

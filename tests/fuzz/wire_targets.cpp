@@ -4,7 +4,7 @@
 #include "sluice/stages/io/udp_socket.hpp"
 #include "sluice/stages/sources/packet_order.hpp"
 #include "sluice/stages/sources/wire_header.hpp"
-#include "sluice/tools/cli/control_protocol.hpp"
+#include "sluice/tools/control/control_protocol.hpp"
 #include "sluice/tools/listen/sequence_tally.hpp"
 #include "sluice/tools/monitor/http_server.hpp"
 #include "tests/fuzz/target.hpp"

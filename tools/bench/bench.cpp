@@ -7,7 +7,6 @@
 
 #include "sluice/kernels/baseline/baseline.hpp"
 #include "sluice/pipeline/system/cores.hpp"
-#include "sluice/tools/cli/console.hpp"
 
 namespace sluice::bench {
 namespace {
@@ -83,7 +82,7 @@ void Bench::add(Figure figure) {
     line += fmt::format("{:<7}{} {:.4g} ({})", figure.meets_target() ? "met" : "MISSED",
                         target->is_least ? ">=" : "<=", target->bound, target->basis);
   }
-  print_out(line.substr(0, line.find_last_not_of(' ') + 1) + "\n");
+  options_.print(line.substr(0, line.find_last_not_of(' ') + 1) + "\n");
   figures.push_back(std::move(figure));
 }
 

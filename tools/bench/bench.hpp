@@ -15,6 +15,7 @@ struct Options {
   std::optional<std::string> work_units;
   std::optional<std::string> studies;
   bool quick = false;
+  void (*print)(std::string_view text) = nullptr;  // takes the figures as they come
 };
 
 struct Target {
@@ -127,7 +128,7 @@ void measure_offline(Bench& bench);
 void measure_farm(Bench& bench);
 void measure_crossover(Bench& bench);
 
-// The other process of measure_transport.
-int time_messages(const std::string& address);
+// The other process of measure_transport. Returns the line for it to print.
+std::string time_messages(const std::string& address);
 
 }  // namespace sluice::bench

@@ -2,7 +2,8 @@
 #include <fmt/format.h>
 
 #include "sluice/tools/bench/drive.hpp"
-#include "sluice/tools/cli/console.hpp"
+
+#include "sluice/tools/common/wording.hpp"
 
 namespace sluice::bench {
 namespace {
@@ -95,9 +96,10 @@ void measure_crossover(Bench& bench) {
   std::ranges::stable_sort(bench.crossover, {}, &CrossoverPoint::batched);
   std::vector<std::vector<std::string>> table{{"crossover", "form", "cells", "us a frame", "copy", "sum", "max-find"}};
   for (const CrossoverPoint& point : bench.crossover) table.push_back(describe(point));
-  print_out("\n" + format_table(table, 2) +
-            "The CPU has a core for every 65,536 cells of one frame, and all for a batch. Times are fused; shares come "
-            "from an unfused run.\n");
+  bench.options().print(
+      "\n" + format_table(table, 2) +
+      "The CPU has a core for every 65,536 cells of one frame, and all for a batch. Times are fused; shares come "
+      "from an unfused run.\n");
 }
 
 }  // namespace sluice::bench

@@ -6,7 +6,7 @@
 
 #include "sluice/config/load.hpp"
 #include "sluice/pipeline/block_writer.hpp"
-#include "sluice/tools/cli/service.hpp"
+#include "sluice/tools/common/service.hpp"
 
 namespace sluice::bench {
 namespace {
@@ -169,7 +169,7 @@ Report run_checked(Bench& bench, const Workload& workload, PipelineSpec spec, co
 }  // namespace
 
 void spin_until(Clock::time_point time) {
-  for (Backoff patience(Wait::spin); Clock::now() < time;) patience.poll_again();
+  for (Backoff backoff(Wait::spin); Clock::now() < time;) backoff.poll_again();
 }
 
 Driven drive(Bench& bench, const Workload& workload, const Drive& how) {

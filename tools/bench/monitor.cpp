@@ -27,7 +27,7 @@ std::string http_get(std::uint16_t port, const std::string& path) {
   return header_end == std::string::npos ? "" : reply.substr(header_end + 4);
 }
 
-// Makes the requests that tools/monitor/page/main.js makes.
+// Makes the requests that tools/pages/monitor/main.js makes.
 class Viewer {
  public:
   explicit Viewer(std::uint16_t port) : port_(port) {}

@@ -84,7 +84,7 @@ Trial into_bare_udp(Bench& bench, const Link& link, std::optional<double> rate) 
   u64 next = 0;
   bool in_order = true;
   bool ended = false;
-  Backoff patience(Wait::adaptive);
+  Backoff backoff(Wait::adaptive);
   for (bool sender_was_done = false; in_order && !ended;) {
     const size_t count = socket.receive();
     for (size_t index = 0; index < count; ++index) {
@@ -95,8 +95,8 @@ Trial into_bare_udp(Bench& bench, const Link& link, std::optional<double> rate) 
       });
     }
     if (count > 0) {
-      patience.reset();
-    } else if (!patience.poll_again()) {
+      backoff.reset();
+    } else if (!backoff.poll_again()) {
       if (std::exchange(sender_was_done, feeder.is_done())) break;
       socket.wait(50ms);
     }
@@ -117,7 +117,7 @@ Trial into_zeromq_loop(Bench& bench, const Link& link, std::optional<double> rat
   zmq::message_t header;
   zmq::message_t data;
   const auto receive_header = [&] {
-    for (Backoff patience(wait); patience.poll_again();) {
+    for (Backoff backoff(wait); backoff.poll_again();) {
       if (socket.recv(header, zmq::recv_flags::dontwait)) return true;
     }
     return socket.recv(header).has_value();

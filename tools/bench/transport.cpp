@@ -9,7 +9,6 @@
 #include "sluice/tools/bench/child.hpp"
 #include "sluice/tools/bench/drive.hpp"
 #include "sluice/tools/bench/loopback.hpp"
-#include "sluice/tools/cli/console.hpp"
 
 namespace sluice::bench {
 namespace {
@@ -62,7 +61,7 @@ Percentiles send_through_sluice(Bench& bench, const Workload& workload, const st
 
 }  // namespace
 
-int time_messages(const std::string& address) {
+std::string time_messages(const std::string& address) {
   zmq::context_t context;
   zmq::socket_t socket(context, zmq::socket_type::sub);
   socket.set(zmq::sockopt::subscribe, "");
@@ -84,8 +83,7 @@ int time_messages(const std::string& address) {
     ended = text.starts_with(R"({"event":"end")");
   }
   const Percentiles latency = percentiles_of(times);
-  print_out(fmt::format("{} {} {}\n", times.size(), latency.p50, latency.p99));
-  return 0;
+  return fmt::format("{} {} {}\n", times.size(), latency.p50, latency.p99);
 }
 
 Percentiles bare_zeromq_latency(Bench& bench) {

@@ -5,7 +5,7 @@
 #include "sluice/pipeline/plugins/plugins.hpp"
 #include "sluice/tools/cli/common_options.hpp"
 #include "sluice/tools/cli/console.hpp"
-#include "sluice/tools/cli/runner.hpp"
+#include "sluice/tools/cli/running.hpp"
 #include "sluice/tools/cli/summary.hpp"
 
 namespace sluice {
@@ -52,7 +52,7 @@ class CheckCommand final : public Command {
 
   int run() override {
     load_plugins(plugins_);
-    return runner->check(arguments_);
+    return program->check(arguments_);
   }
 
  private:
@@ -64,8 +64,9 @@ const CommandRegistration<CheckCommand> kRegistration("check", "Validate a pipel
 
 }  // namespace
 
-int check_command(const PipelineArguments& arguments) {
-  const Plan plan = plan_from(arguments);
+int Program::check(const PipelineArguments& arguments) {
+  std::optional<CheckpointFile> checkpoint;
+  const Plan plan = plan_from(arguments, checkpoint);
   const StreamInfo& stream = plan.source_info.stream;
   std::vector<std::vector<std::string>> stages{
       {"stage", "type", "input", "output", "device", "look-ahead", "budget", "memory"},

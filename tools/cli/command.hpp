@@ -11,7 +11,12 @@
 
 namespace sluice {
 
-class Runner;
+class Program;
+
+inline constexpr int kExitDone = 0;
+inline constexpr int kExitFailure = 1;
+inline constexpr int kExitBadInput = 2;
+inline constexpr int kExitBudgetBroken = 3;
 
 class Command {
  public:
@@ -33,10 +38,10 @@ class Command {
 
   virtual ~Command() = default;
   virtual std::vector<Option> options() = 0;
-  // Returns the exit status.
+  // Returns the exit status. An InputError gives kExitBadInput, and any other exception kExitFailure.
   virtual int run() = 0;
 
-  Runner* runner = nullptr;  // set before it runs
+  Program* program = nullptr;  // set before it runs
 };
 
 struct CommandType {

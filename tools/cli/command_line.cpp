@@ -3,7 +3,7 @@
 
 #include "sluice/tools/cli/command.hpp"
 #include "sluice/tools/cli/console.hpp"
-#include "sluice/tools/cli/runner.hpp"
+#include "sluice/tools/cli/program.hpp"
 
 namespace sluice {
 namespace {
@@ -33,15 +33,15 @@ std::string explain_extras(const CLI::App& app) {
          (takes_input ? ", and each data file goes after an --input" : "");
 }
 
-int parse_and_run(int argc, char** argv, Runner& runner) {
-  CLI::App app{"Sluice: a real-time streaming trigger", runner.program()};
-  app.set_version_flag("--version", runner.program() + " " SLUICE_VERSION + (kWithCuda ? "" : " (CPU only)"));
+int parse_and_run(int argc, char** argv, Program& program) {
+  CLI::App app{"Sluice: a real-time streaming trigger", program.name()};
+  app.set_version_flag("--version", program.name() + " " SLUICE_VERSION + (kWithCuda ? "" : " (CPU only)"));
   std::vector<std::string> names;
   std::shared_ptr<Command> chosen;
   for (const CommandType& type : command_types()) {
-    if (!runner.offers(type.name)) continue;
+    if (!program.offers(type.name)) continue;
     const std::shared_ptr<Command> command = type.create();
-    command->runner = &runner;
+    command->program = &program;
     CLI::App* parser = app.add_subcommand(type.name, type.help)->callback([&chosen, command] { chosen = command; });
     for (const Command::Option& option : command->options()) add_to_parser(*parser, option);
     names.push_back(type.name);
@@ -64,12 +64,13 @@ int parse_and_run(int argc, char** argv, Runner& runner) {
 
 }  // namespace
 
-int run_command_line(int argc, char** argv, Runner& runner) {
+int run_command_line(int argc, char** argv, Program& program) {
+  process_log = print_log;
   // A closed pipe, and a limit on the size of files, are then write errors, with a message and a report.
   std::signal(SIGPIPE, SIG_IGN);
   std::signal(SIGXFSZ, SIG_IGN);
   try {
-    return parse_and_run(argc, argv, runner);
+    return parse_and_run(argc, argv, program);
   } catch (const InputError& error) {
     print_mistakes(error);
     return kExitBadInput;

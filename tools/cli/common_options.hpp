@@ -3,7 +3,7 @@
 
 #include "sluice/config/ready_made.hpp"
 #include "sluice/tools/cli/command.hpp"
-#include "sluice/tools/cli/commands.hpp"
+#include "sluice/tools/cli/program.hpp"
 
 namespace sluice {
 

@@ -24,8 +24,6 @@ void write_error_stream(std::string_view text) {
   }
 }
 
-std::atomic<void (*)(std::string_view)> note_taker = write_error_stream;
-
 }  // namespace
 
 void print_out(std::string_view text) {
@@ -33,17 +31,13 @@ void print_out(std::string_view text) {
   standard_output.write_lines(text);
 }
 
-void divert_notes(void (*take)(std::string_view text)) {
-  note_taker = take;
-}
-
 void print_note(std::string_view text) {
-  hide_progress();
-  note_taker.load()(printable(text));
+  if (progress_shown.exchange(false)) write_error_stream("\r\x1b[K");
+  write_error_stream(printable(text));
 }
 
-void print_warning(const std::string& message) {
-  print_note(fmt::format("warning: {}\n", message));
+void print_log(LogLevel level, const std::string& message) {
+  print_note(fmt::format("{}{}\n", level == LogLevel::warning ? "warning: " : "", message));
 }
 
 void print_error(std::string_view message) {
@@ -69,38 +63,6 @@ void show_progress(const Progress& progress) {
   }
   write_error_stream("\r" + line.substr(0, 79) + "\x1b[K");
   progress_shown = true;
-}
-
-void hide_progress() {
-  if (progress_shown.exchange(false)) write_error_stream("\r\x1b[K");
-}
-
-std::string format_table(std::vector<std::vector<std::string>> rows, size_t left_aligned) {
-  std::vector<size_t> widths;
-  for (auto& row : rows) {
-    std::ranges::transform(row, row.begin(), printable_line);
-    widths.resize(std::max(widths.size(), row.size()));
-    for (size_t column = 0; column < row.size(); ++column)
-      widths[column] = std::max(widths[column], row[column].size());
-  }
-  std::string table;
-  for (const auto& row : rows) {
-    std::string line;
-    for (size_t column = 0; column < row.size(); ++column) {
-      const std::string padding(widths[column] - row[column].size(), ' ');
-      line += (column < left_aligned ? row[column] + padding : padding + row[column]) + "  ";
-    }
-    table += line.substr(0, line.find_last_not_of(' ') + 1) + "\n";
-  }
-  return table;
-}
-
-std::string with_commas(u64 count) {
-  return fmt::format("{}", fmt::group_digits(count));
-}
-
-std::string counted(u64 count, std::string_view noun) {
-  return fmt::format("{} {}{}", with_commas(count), noun, count == 1 ? "" : "s");
 }
 
 }  // namespace sluice

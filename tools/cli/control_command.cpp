@@ -1,8 +1,9 @@
 #include "sluice/stages/io/guarded_socket.hpp"
-#include "sluice/tools/cli/commands.hpp"
-#include "sluice/tools/cli/control_protocol.hpp"
+#include "sluice/tools/cli/command.hpp"
+#include "sluice/tools/cli/console.hpp"
 #include "sluice/tools/cli/key_options.hpp"
-#include "sluice/tools/cli/option_values.hpp"
+#include "sluice/tools/common/typed_value.hpp"
+#include "sluice/tools/control/control_protocol.hpp"
 
 namespace sluice {
 namespace {
@@ -32,7 +33,7 @@ class ControlCommand final : public Command {
     if (text.size() > kLargestControlRequest)
       throw InputError("the request is over " + format_bytes(kLargestControlRequest));
     const bool is_bare = parse_quantity(timeout_).value_or(Quantity{.unit = "none"}).unit.empty();
-    print_out(result_of(ask(text, read_option<Duration>("--timeout", is_bare ? timeout_ + "s" : timeout_))));
+    print_out(result_of(ask(text, read_typed<Duration>("--timeout", is_bare ? timeout_ + "s" : timeout_))));
     return kExitDone;
   }
 
@@ -48,8 +49,8 @@ class ControlCommand final : public Command {
       throw InputError("'" + settings_.back() + "' is more than " + verb_ + " takes");
     }
     if ((first_ || frames_) && request.verb != ControlVerb::dump) throw InputError("--first and --frames are for dump");
-    if (first_) request.dump.first = read_option<u64>("--first", *first_);
-    if (frames_) request.dump.frames = read_option<u64>("--frames", *frames_);
+    if (first_) request.dump.first = read_typed<u64>("--first", *first_);
+    if (frames_) request.dump.frames = read_typed<u64>("--frames", *frames_);
     return request;
   }
 

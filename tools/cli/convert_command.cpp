@@ -9,7 +9,7 @@
 #include "sluice/stages/sinks/dump/folder.hpp"
 #include "sluice/tools/cli/common_options.hpp"
 #include "sluice/tools/cli/console.hpp"
-#include "sluice/tools/cli/reading.hpp"
+#include "sluice/tools/common/reading.hpp"
 
 namespace sluice {
 namespace {

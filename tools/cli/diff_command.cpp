@@ -6,9 +6,8 @@
 #include "sluice/pipeline/text/printable.hpp"
 #include "sluice/stages/sinks/json_lines.hpp"
 #include "sluice/tools/cli/command.hpp"
-#include "sluice/tools/cli/commands.hpp"
 #include "sluice/tools/cli/console.hpp"
-#include "sluice/tools/cli/json_lines_file.hpp"
+#include "sluice/tools/common/json_lines_file.hpp"
 
 namespace sluice {
 namespace {

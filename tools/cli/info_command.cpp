@@ -3,7 +3,7 @@
 #include "sluice/pipeline/plugins/plugins.hpp"
 #include "sluice/tools/cli/common_options.hpp"
 #include "sluice/tools/cli/console.hpp"
-#include "sluice/tools/cli/reading.hpp"
+#include "sluice/tools/common/reading.hpp"
 
 namespace sluice {
 namespace {

@@ -1,6 +1,5 @@
 #include "sluice/stages/io/curve_keys.hpp"
 #include "sluice/tools/cli/command.hpp"
-#include "sluice/tools/cli/commands.hpp"
 #include "sluice/tools/cli/console.hpp"
 
 namespace sluice {

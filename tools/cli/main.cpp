@@ -1,6 +1,6 @@
-#include "sluice/tools/cli/runner.hpp"
+#include "sluice/tools/cli/program.hpp"
 
 int main(int argc, char** argv) {
-  sluice::Runner this_process;
-  return sluice::run_command_line(argc, argv, this_process);
+  sluice::Program program;
+  return sluice::run_command_line(argc, argv, program);
 }

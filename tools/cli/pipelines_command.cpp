@@ -3,7 +3,6 @@
 #include "sluice/config/yaml_edit.hpp"
 #include "sluice/pipeline/planning/paths.hpp"
 #include "sluice/tools/cli/command.hpp"
-#include "sluice/tools/cli/commands.hpp"
 #include "sluice/tools/cli/console.hpp"
 
 namespace sluice {

@@ -3,8 +3,8 @@
 #include <unistd.h>
 
 #include "sluice/stages/io/result_file.hpp"
+#include "sluice/tools/cli/command.hpp"
 #include "sluice/tools/cli/console.hpp"
-#include "sluice/tools/cli/service.hpp"
 #include "sluice/tools/cli/signals.hpp"
 #include "sluice/tools/cli/summary.hpp"
 
@@ -28,21 +28,19 @@ ResultClaim report_claim(const std::filesystem::path& path, const Plan& plan) {
           .overwrite = plan.run.overwrite,
           .earlier = is_unique || is_irreplaceable(path) ? Earlier::set_aside : Earlier::replaced,
           .can_be_made_again = !is_unique,
-          .warn = print_warning,
+          .warn = log_warning,
           .is_stopping = signal_came};
 }
 
 }  // namespace
 
-Plan plan_from(PipelineSpec spec, const PipelineArguments& arguments, std::optional<PlanOptions> options) {
-  if (arguments.report) spec.findings.files.push_back({*arguments.report, {"--report"}, /*written=*/true});
-  Checker check(spec.typed_run, spec.findings);
-  for (const ServiceType& service : service_types()) service.check(spec.run, check);
-  if (!spec.farm_stages.empty() && !spec.ranks)
-    Checker(spec.typed_farm, spec.findings).warn("stages", "only sluice-farm runs the farm's stages");
-  if (!options) options = {.warn = print_warning};
-  options->cpu_only = options->cpu_only || arguments.overrides.device == "cpu";
-  return make_plan(std::move(spec), *options);
+Plan plan_from(const PipelineArguments& arguments, std::optional<CheckpointFile>& checkpoint) {
+  PipelineSpec spec = load_pipeline(arguments.path, arguments.overrides);
+  if (arguments.checkpoint) checkpoint.emplace(*arguments.checkpoint).constrain(spec);
+  arguments.claim_report(spec);
+  Plan plan = plan_run(std::move(spec), arguments.overrides);
+  if (checkpoint) checkpoint->adopt(plan);
+  return plan;
 }
 
 int run_to_end(Plan& plan, const PipelineArguments& arguments, const std::function<void(Run&)>& prepare,
@@ -58,8 +56,7 @@ int run_to_end(Plan& plan, const PipelineArguments& arguments, const std::functi
     if (wants_bar) show_progress(progress);
     return !signal_came();
   };
-  const auto note = [](const std::string& message) { print_note(message + "\n"); };
-  const RunHooks hooks{.warn = print_warning, .keep_going = keep_going, .note = note};
+  const RunHooks hooks{.warn = log_warning, .keep_going = keep_going, .note = log_note};
   Run run(plan, complete ? complete(hooks) : hooks);
   if (prepare) prepare(run);
   std::vector<std::unique_ptr<Service>> services = start_services(run);

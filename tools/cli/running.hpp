@@ -1,13 +1,13 @@
 // What the commands that run a pipeline share.
 #pragma once
 
-#include "sluice/pipeline/control/run.hpp"
-#include "sluice/tools/cli/commands.hpp"
+#include "sluice/tools/cli/program.hpp"
+#include "sluice/tools/common/checkpoint_file.hpp"
 
 namespace sluice {
 
-// With no `options`, it prints its warnings.
-Plan plan_from(PipelineSpec spec, const PipelineArguments& arguments, std::optional<PlanOptions> options = {});
+// Loads and plans the pipeline in this process, and opens `checkpoint` if the arguments name one.
+Plan plan_from(const PipelineArguments& arguments, std::optional<CheckpointFile>& checkpoint);
 
 // With a progress bar, services, the summary and the report. Returns the exit status.
 // If they are set, `prepare` may refuse the run, and `complete` adds to its hooks.

@@ -9,8 +9,8 @@
 #include "sluice/tools/cli/common_options.hpp"
 #include "sluice/tools/cli/console.hpp"
 #include "sluice/tools/cli/key_options.hpp"
-#include "sluice/tools/cli/option_values.hpp"
 #include "sluice/tools/cli/signals.hpp"
+#include "sluice/tools/common/typed_value.hpp"
 #include "sluice/tools/send/frame_sender.hpp"
 
 namespace sluice {
@@ -65,7 +65,7 @@ double read_rate(const std::string& text, const StreamInfo& stream) {
   }
   if (const std::optional<Quantity> rate = parse_quantity(text); rate && rate->number > 0) {
     if (const auto bytes = convert_to(*rate, "B/s")) return static_cast<double>(*bytes / stream.frame_bytes());
-    if (rate->unit.empty() || convert_to(*rate, "Hz")) return read_option<Rate>(origin.name, text).hertz;
+    if (rate->unit.empty() || convert_to(*rate, "Hz")) return read_typed<Rate>(origin.name, text).hertz;
   }
   throw InputError(origin, fmt::format("expected a rate such as 40kHz, 500MB/s or realtime, found '{}'", text));
 }
@@ -91,7 +91,7 @@ class SendCommand final : public Command {
     catch_signals();
     load_plugins(file_.plugins);
     read_options();
-    Pass pass = plan_pass(print_warning);
+    Pass pass = plan_pass(log_warning);
     const StreamInfo stream = pass.forwarder->stream;
     settings_.frame_bytes = stream.frame_bytes();
     settings_.description = WireHeader::describe(stream);
@@ -123,17 +123,17 @@ class SendCommand final : public Command {
       throw InputError({settings_.bind ? "--bind" : "--publish"}, "it is for tcp:// and ipc:// addresses");
     settings_.keys = keys_.endpoint(settings_.address, settings_.bind).keys;
     if (is_udp() && !settings_.keys.empty()) throw InputError({"--key"}, "it is for tcp:// and ipc:// addresses");
-    if (header_) settings_.header = read_option<PacketHeader>("--header", *header_);
-    if (wait_) settings_.patience = read_option<Duration>("--wait", *wait_);
-    if (payload_) settings_.payload = read_option<u64>("--payload", *payload_);
+    if (header_) settings_.header = read_typed<PacketHeader>("--header", *header_);
+    if (wait_) settings_.timeout = read_typed<Duration>("--wait", *wait_);
+    if (payload_) settings_.payload = read_typed<u64>("--payload", *payload_);
     if (settings_.payload == 0) throw InputError({"--payload"}, "it must be 1 or more");
-    if (repeat_) passes_ = repeat_ == "forever" ? kUnbounded : read_option<u64>("--repeat", *repeat_);
+    if (repeat_) passes_ = repeat_ == "forever" ? kUnbounded : read_typed<u64>("--repeat", *repeat_);
     if (passes_ == 0) throw InputError({"--repeat"}, "it must be 1 or more, or forever");
     std::error_code unknown;
     if (passes_ > 1 && (file_.path == "-" || std::filesystem::is_fifo(file_.path, unknown)))
       throw InputError({"--repeat"}, "a pipe can be read only once");
     settings_.stopping = signal_came;
-    settings_.warn = print_warning;
+    settings_.warn = log_warning;
   }
 
   [[nodiscard]] Pass plan_pass(const Control::Warn& warn) const {
@@ -157,7 +157,7 @@ class SendCommand final : public Command {
     for (u64 done = 1, offset = 0;; ++done) {
       pass->forwarder->sender = &sender;
       pass->forwarder->offset = offset;
-      Report report = run_plan(pass->plan, {.warn = done == 1 ? print_warning : quiet, .keep_going = keep_going});
+      Report report = run_plan(pass->plan, {.warn = done == 1 ? log_warning : quiet, .keep_going = keep_going});
       frames_played_ += report.frames.offered + report.frames.missing;
       if (done == passes_ || signal_came() || report.outcome != Outcome::done || report.frames.offered == 0)
         return report;
@@ -180,7 +180,7 @@ class SendCommand final : public Command {
     if (!settings_.frames_per_second || frames_played_ == 0) return;
     const double planned = static_cast<double>(frames_played_) / *settings_.frames_per_second;
     if (seconds_in(sent.time) > (1.05 * planned) + 0.1)
-      print_warning("that is below --rate: the receiver or this machine is too slow, or a repeated file too short");
+      log_warning("that is below --rate: the receiver or this machine is too slow, or a repeated file too short");
   }
 
   [[nodiscard]] std::string describe_sent(const Sent& sent) const {

@@ -4,7 +4,7 @@
 
 #include <cmath>
 
-#include "sluice/tools/cli/console.hpp"
+#include "sluice/tools/common/wording.hpp"
 
 namespace sluice {
 namespace {

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "sluice/pipeline/block_writer.hpp"
+#include "sluice/pipeline/control/run.hpp"
 #include "sluice/tools/farm/mpi_transport.hpp"
 #include "sluice/tools/farm/roster.hpp"
 
@@ -20,7 +21,7 @@ class Collector : Immovable {
 
 // All of it must outlive the collector.
 struct CollectorContext {
-  MpiTransport& post;
+  MpiTransport& transport;
   Roster& roster;
   const Plan& plan;
   std::optional<u64> overlap;

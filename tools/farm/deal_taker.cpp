@@ -9,28 +9,29 @@ namespace {
 
 class DealTaker final : public WorkerTask {
  public:
-  DealTaker(MpiTransport& post, Plan& plan)
-      : post_(post),
+  DealTaker(MpiTransport& transport, Plan& plan)
+      : transport_(transport),
         plan_(plan),
         slots_(plan.consumer(), plan.slots, plan.slot_bytes()),
         searcher_(plan, control_, [this](Block& block) { slots_.release(block); }) {}
 
   void work() override {
-    Watch watch(post_, control_, [this] { return searcher_.progress(); });
-    for (Message letter; (letter = post_.for_worker().take()).subject != Subject::end_job && !control_.aborted();) {
+    Watch watch(transport_, control_, [this] { return searcher_.progress(); });
+    for (Message message;
+         (message = transport_.for_worker().take()).subject != Subject::end_job && !control_.aborted();) {
       DealAnswer answer;
       try {
-        if (letter.subject == Subject::amendment) {
-          amend(unpack<Amendment>(letter.body));
+        if (message.subject == Subject::amendment) {
+          amend(unpack<Amendment>(message.body));
           continue;
         }
         watch.set_busy(true);
-        search(unpack<Deal>(letter.body), answer);
+        search(unpack<Deal>(message.body), answer);
         watch.set_busy(false);
       } catch (const std::exception&) {
         answer = {Failure::of_current_exception()};
       }
-      post_.send(kCollectorRank, Subject::deal_answer, pack(answer));
+      transport_.send(kCollectorRank, Subject::deal_answer, pack(answer));
       if (answer.failure) return;
     }
   }
@@ -45,17 +46,17 @@ class DealTaker final : public WorkerTask {
     const Clock::time_point start = Clock::now();
     if (!deal.follows_on) searcher_.start_afresh();
     for (const DealtStep& earlier : deal.overlap) take(earlier, nullptr);
-    deal.own.step.kind == Step::Kind::interruption ? searcher_.interrupt(deal.cause, &answer.harvest)
-                                                   : take(deal.own, &answer.harvest);
+    deal.own.step.kind == Step::Kind::interruption ? searcher_.interrupt(deal.cause, &answer.results)
+                                                   : take(deal.own, &answer.results);
     answer.effort = searcher_.finish();
     answer.effort.time = Clock::now() - start;
   }
 
-  void take(const DealtStep& dealt, PartialResults* harvest) {
+  void take(const DealtStep& dealt, PartialResults* results) {
     const Step& step = dealt.step;
     if (step.kind == Step::Kind::masked) {
       // With no frames before it, no stage needs it: the overlap allows for that.
-      if (searcher_.front().in_segment) searcher_.mask(step.frames, harvest);
+      if (searcher_.front().in_segment) searcher_.mask(step.frames, results);
       return;
     }
     const u64 frame_bytes = plan_.source_info.stream.frame_bytes();
@@ -68,11 +69,11 @@ class DealTaker final : public WorkerTask {
       block.frames = std::min(plan_.block_frames, step.frames - done);
       block.scales.assign(dealt.scales.begin(), dealt.scales.end());
       std::ranges::copy(dealt.samples.subspan(done * frame_bytes, block.frames * frame_bytes), block.slot);
-      searcher_.search(block, harvest);
+      searcher_.search(block, results);
     }
   }
 
-  MpiTransport& post_;
+  MpiTransport& transport_;
   const Plan& plan_;
   Control control_{[](const std::string& /*warning*/) {}};
   Ring slots_;
@@ -81,8 +82,8 @@ class DealTaker final : public WorkerTask {
 
 }  // namespace
 
-std::unique_ptr<WorkerTask> prepare_to_take_deals(MpiTransport& post, Plan& plan) {
-  return std::make_unique<DealTaker>(post, plan);
+std::unique_ptr<WorkerTask> prepare_to_take_deals(MpiTransport& transport, Plan& plan) {
+  return std::make_unique<DealTaker>(transport, plan);
 }
 
 }  // namespace sluice::farm

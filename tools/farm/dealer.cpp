@@ -14,20 +14,20 @@ class Dealer final : public ResultsBackend {
         control_(control),
         document_(context.plan.document),
         recent_(context.overlap.value_or(0), context.plan.source_info.stream.frame_bytes()),
-        hands_(context.post.ranks()) {
-    for (u64 rank = 0; rank < hands_.size(); ++rank)
-      hands_[rank].is_used = context.roster.state_of(rank) != RankState::unused;
+        loads_(context.transport.ranks()) {
+    for (u64 rank = 0; rank < loads_.size(); ++rank)
+      loads_[rank].is_used = context.roster.state_of(rank) != RankState::unused;
   }
 
   [[nodiscard]] bool has_free_lane() override {
-    read_letters();
+    read_messages();
     if (is_crowded()) return false;
-    if (previous_ && must_stay()) return hands_[*previous_].has_room();
-    return std::ranges::any_of(hands_, &Hand::has_room);
+    if (previous_ && must_stay()) return loads_[*previous_].has_room();
+    return std::ranges::any_of(loads_, &RankLoad::has_room);
   }
 
   [[nodiscard]] bool oldest_is_done() override {
-    read_letters();
+    read_messages();
     return !tickets_.empty() && (tickets_.front().answer || tickets_.front().is_lost);
   }
 
@@ -35,7 +35,7 @@ class Dealer final : public ResultsBackend {
   void note(const Change& change) override {
     if (change.kind != Change::Kind::set) return;
     Amendment amendment{std::exchange(document_, *change.pipeline), *change.pipeline};
-    context_.post.send_to_all(Subject::amendment, pack(amendment));
+    context_.transport.send_to_all(Subject::amendment, pack(amendment));
     frames_to_stay_ = context_.overlap.value_or(0);
   }
 
@@ -46,7 +46,7 @@ class Dealer final : public ResultsBackend {
     bool is_lost = false;
   };
 
-  struct Hand {
+  struct RankLoad {
     std::deque<Ticket*> tickets;  // unanswered; null once given up
     Clock::time_point heard_at;
     Clock::time_point moved_at;
@@ -63,11 +63,11 @@ class Dealer final : public ResultsBackend {
 
   [[nodiscard]] u64 choose_rank(const Step& step) const {
     const bool is_small = step.kind != Step::Kind::frames || step.frames < context_.overlap;
-    if (previous_ && hands_[*previous_].has_room() && (must_stay() || is_small)) return *previous_;
+    if (previous_ && loads_[*previous_].has_room() && (must_stay() || is_small)) return *previous_;
     std::optional<u64> best;
-    for (u64 turn = 0; turn < hands_.size(); ++turn) {
-      const u64 rank = ((previous_ ? *previous_ + 1 : 0) + turn) % hands_.size();
-      if (hands_[rank].has_room() && (!best || hands_[rank].tickets.size() < hands_[*best].tickets.size())) best = rank;
+    for (u64 turn = 0; turn < loads_.size(); ++turn) {
+      const u64 rank = ((previous_ ? *previous_ + 1 : 0) + turn) % loads_.size();
+      if (loads_[rank].has_room() && (!best || loads_[rank].tickets.size() < loads_[*best].tickets.size())) best = rank;
     }
     return best.value();
   }
@@ -80,57 +80,57 @@ class Dealer final : public ResultsBackend {
       deal.own.scales = task.block->scales;
     }
     if (!deal.follows_on) deal.overlap = recent_.steps();
-    context_.post.send(rank, Subject::deal, pack(deal));
+    context_.transport.send(rank, Subject::deal, pack(deal));
     recent_.add(deal.own);
     previous_ = rank;
     frames_to_stay_ = saturating_sub(frames_to_stay_, task.step.frames);
 
-    Hand& hand = hands_[rank];
-    if (hand.tickets.empty()) hand.heard_at = hand.moved_at = Clock::now();
-    hand.tickets.push_back(&tickets_.emplace_back(Ticket{rank}));
+    RankLoad& load = loads_[rank];
+    if (load.tickets.empty()) load.heard_at = load.moved_at = Clock::now();
+    load.tickets.push_back(&tickets_.emplace_back(Ticket{rank}));
   }
 
-  void read_letters() {
-    while (const std::optional<Message> letter = context_.post.for_collector().take(Duration{})) {
-      Hand& hand = hands_[letter->from];
-      hand.heard_at = Clock::now();
-      if (letter->subject != Subject::pulse || unpack<Pulse>(letter->body).is_moving) hand.moved_at = hand.heard_at;
-      if (letter->subject != Subject::deal_answer) continue;
-      auto answer = unpack<DealAnswer>(letter->body);
-      Ticket* ticket = hand.tickets.empty() ? nullptr : hand.tickets.front();
-      if (answer.failure && ticket == nullptr) answer.failure->raise(about_rank(letter->from));
+  void read_messages() {
+    while (const std::optional<Message> message = context_.transport.for_collector().take(Duration{})) {
+      RankLoad& load = loads_[message->from];
+      load.heard_at = Clock::now();
+      if (message->subject != Subject::pulse || unpack<Pulse>(message->body).is_moving) load.moved_at = load.heard_at;
+      if (message->subject != Subject::deal_answer) continue;
+      auto answer = unpack<DealAnswer>(message->body);
+      Ticket* ticket = load.tickets.empty() ? nullptr : load.tickets.front();
+      if (answer.failure && ticket == nullptr) answer.failure->raise(about_rank(message->from));
       if (ticket != nullptr) ticket->answer = std::move(answer);
-      hand.tickets.pop_front();
-      if (!hand.tickets.empty()) continue;
-      hand.is_silent = false;
-      context_.roster.set_state(letter->from, RankState::working, "is back");
+      load.tickets.pop_front();
+      if (!load.tickets.empty()) continue;
+      load.is_silent = false;
+      context_.roster.set_state(message->from, RankState::working, "is back");
     }
-    for (u64 rank = 0; rank < hands_.size(); ++rank) {
-      if (is_overdue(hands_[rank])) give_up_on(rank);
+    for (u64 rank = 0; rank < loads_.size(); ++rank) {
+      if (is_overdue(loads_[rank])) give_up_on(rank);
     }
   }
 
-  [[nodiscard]] bool is_overdue(const Hand& hand) const {
-    constexpr Duration kLongestHush = 10 * kPulsePeriod;
-    if (hand.is_silent || hand.tickets.empty()) return false;
+  [[nodiscard]] bool is_overdue(const RankLoad& load) const {
+    constexpr Duration kLongestSilence = 10 * kPulsePeriod;
+    if (load.is_silent || load.tickets.empty()) return false;
     const Clock::time_point now = Clock::now();
     const bool costs_others_frames = is_crowded() && plan().source_info.on_overload != OnOverload::hold;
-    return now - hand.moved_at > plan().farm.wait || (costs_others_frames && now - hand.heard_at > kLongestHush);
+    return now - load.moved_at > plan().farm.wait || (costs_others_frames && now - load.heard_at > kLongestSilence);
   }
 
   void give_up_on(u64 rank) {
-    const auto can_take_over = [&](const Hand& other) {
-      return &other != &hands_[rank] && other.is_used && !other.is_silent;
+    const auto can_take_over = [&](const RankLoad& other) {
+      return &other != &loads_[rank] && other.is_used && !other.is_silent;
     };
-    if ((!plan().source_info.live && !control_.stopping()) || std::ranges::none_of(hands_, can_take_over))
+    if ((!plan().source_info.live && !control_.stopping()) || std::ranges::none_of(loads_, can_take_over))
       return context_.roster.set_state(rank, RankState::silent, "is silent; the output waits for it");
-    hands_[rank].is_silent = true;
-    for (Ticket*& ticket : hands_[rank].tickets) std::exchange(ticket, nullptr)->is_lost = true;
+    loads_[rank].is_silent = true;
+    for (Ticket*& ticket : loads_[rank].tickets) std::exchange(ticket, nullptr)->is_lost = true;
     if (previous_ == rank) previous_.reset();
     context_.roster.set_state(rank, RankState::silent, "is silent; its frames are counted as lost, and the rest go on");
   }
 
-  std::optional<PartialResults> take_harvest(const Task& task) override {
+  std::optional<PartialResults> take_results(const Task& task) override {
     Ticket ticket = std::move(tickets_.front());
     tickets_.pop_front();
     if (!ticket.answer) {
@@ -143,14 +143,14 @@ class Dealer final : public ResultsBackend {
     }
     if (ticket.answer->failure) ticket.answer->failure->raise(about_rank(ticket.rank));
     context_.roster.add_effort(ticket.rank, ticket.answer->effort);
-    return std::move(ticket.answer->harvest);
+    return std::move(ticket.answer->results);
   }
 
   const CollectorContext& context_;
   const Control& control_;
   Value document_;
   RecentSteps recent_;
-  std::vector<Hand> hands_;
+  std::vector<RankLoad> loads_;
   std::deque<Ticket> tickets_;   // one for each lane
   std::optional<u64> previous_;  // the rank that had the latest step
   u64 frames_to_stay_ = 0;       // with that one

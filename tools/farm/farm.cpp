@@ -2,13 +2,8 @@
 
 #include <set>
 
-#include "sluice/config/load.hpp"
 #include "sluice/config/variables.hpp"
 #include "sluice/pipeline/plugins/stamp.hpp"
-#include "sluice/tools/cli/option_values.hpp"
-#include "sluice/tools/cli/running.hpp"
-#include "sluice/tools/cli/signals.hpp"
-#include "sluice/tools/cli/summary.hpp"
 #include "sluice/tools/farm/gpu_binding.hpp"
 #include "sluice/tools/farm/outline.hpp"
 #include "sluice/tools/farm/range_log.hpp"
@@ -16,19 +11,6 @@
 
 namespace sluice::farm {
 namespace {
-
-// All but --device, --block and --set run.KEY=VALUE.
-std::vector<std::string> shared_among(std::span<const std::string> arguments) {
-  std::vector<std::string> shared;
-  for (size_t at = 0; at < arguments.size(); ++at) {
-    std::string option = arguments[at];
-    if ((option == "--device" || option == "--block" || option == "--set") && at + 1 < arguments.size())
-      option += "=" + arguments[++at];
-    if (!option.starts_with("--device=") && !option.starts_with("--block=") && !option.starts_with("--set=run."))
-      shared.push_back(std::move(option));
-  }
-  return shared;
-}
 
 void refuse_dumps_across_ranks(const PipelineSpec& spec) {
   for (const Configured<Sink>& sink : spec.sinks) {
@@ -43,35 +25,30 @@ void refuse_dumps_across_ranks(const PipelineSpec& spec) {
   }
 }
 
-// A launcher may signal any one rank.
-std::jthread pass_on_signal(MpiTransport& post) {
-  drain_on_signal();
-  return std::jthread([&post](const std::stop_token& stop) {
-    while (!stop.stop_requested() && !signal_came()) std::this_thread::sleep_for(std::chrono::milliseconds(20));
-    if (signal_came()) post.send(kCollectorRank, Subject::signal);
-  });
-}
-
 }  // namespace
 
-bool Farm::join(const Overrides& own) {
-  Hello hello{SLUICE_VERSION " " + std::string(kCoreStamp.headers.data()), shared_among(arguments_), host_name(),
-              own.device == "cpu" ? "" : take_local_gpu(), core_mask()};
-  catch_signals(/*user_signal_too=*/true);
-  MpiTransport& post = post_.emplace();
-  post.send(kCollectorRank, Subject::hello, pack(hello));
-  if (post.rank() != kCollectorRank) {
-    const std::jthread watch = pass_on_signal(post);
-    work_for_collector(post, own);
-    return false;
-  }
-  worker_ = std::jthread([&post, own] { work_for_collector(post, own); });
+bool Farm::join(std::vector<std::string> shared_arguments, std::string gpu, const Overrides& own) {
+  Hello hello{SLUICE_VERSION " " + std::string(kCoreStamp.headers.data()), std::move(shared_arguments), host_name(),
+              std::move(gpu), core_mask()};
+  MpiTransport& transport = transport_.emplace();
+  transport.send(kCollectorRank, Subject::hello, pack(hello));
+  if (transport.rank() != kCollectorRank) return false;
+  worker_ = std::jthread([&transport, own] { work_for_collector(transport, own); });
   meet_ranks();
   return true;
 }
 
+void Farm::work(const Overrides& own, bool (*is_signalled)()) {
+  // A launcher may signal any one rank, and the collector must stop them all.
+  const std::jthread watch([&](const std::stop_token& stop) {
+    while (!stop.stop_requested() && !is_signalled()) std::this_thread::sleep_for(std::chrono::milliseconds(20));
+    if (is_signalled()) transport_->send(kCollectorRank, Subject::signal);
+  });
+  work_for_collector(*transport_, own);
+}
+
 void Farm::meet_ranks() {
-  hellos_ = gather<Hello>(*post_, Subject::hello, wait_);
+  hellos_ = gather<Hello>(*transport_, Subject::hello, wait_);
   for (u64 rank = 0; rank < hellos_.size(); ++rank) {
     if (hellos_[rank].build != hellos_[0].build)
       throw InputError(fmt::format("rank {} on {} runs another build of Sluice than rank 0", rank, hellos_[rank].host));
@@ -86,8 +63,8 @@ void Farm::meet_ranks() {
 
 Farm::Inputs Farm::inputs_of(Value draft, const PipelineSpec& spec) {
   spec.findings.mistakes.throw_if_any();
-  post_->send_to_all(Subject::draft, pack(draft));
-  const std::vector<Reading> readings = gather<Reading>(*post_, Subject::reading, wait_);
+  transport_->send_to_all(Subject::draft, pack(draft));
+  const std::vector<Reading> readings = gather<Reading>(*transport_, Subject::reading, wait_);
   const auto differ = [&](std::string Reading::* section) {
     return std::ranges::any_of(readings,
                                [&](const Reading& reading) { return reading.*section != readings[0].*section; });
@@ -110,34 +87,28 @@ Farm::Inputs Farm::inputs_of(Value draft, const PipelineSpec& spec) {
   return Inputs::shared;
 }
 
-int Farm::lead(const PipelineArguments& arguments, bool is_only_checked) {
-  if (!join(arguments.overrides)) return kExitDone;
-  Draft draft = load_draft(arguments.path, arguments.overrides);
-  Job job{.document = draft.document, .has_variables = true, .is_only_checked = is_only_checked};
-  PipelineSpec spec = read_draft(std::move(draft), {kCollectorRank, post_->ranks()});
+void Farm::lead(Request request, const std::function<void(Plan&, FarmJob&)>& use) {
+  Job job{.document = request.draft.document, .has_variables = true, .is_only_checked = request.is_only_checked};
+  PipelineSpec spec = read_draft(std::move(request.draft), {kCollectorRank, transport_->ranks()});
   wait_ = spec.farm.wait;
   const Inputs inputs = inputs_of(job.document, spec);
   const bool is_own = inputs != Inputs::shared;
   if (is_own) {
     job.cut = Cut::own_inputs;
-    spec.ranks = post_->ranks();
+    spec.ranks = transport_->ranks();
     refuse_dumps_across_ranks(spec);
     std::erase_if(spec.sinks, [](const Configured<Sink>& sink) { return stays_on_rank(sink.component.get()); });
   }
   std::optional<RangeLog> log;
-  if (arguments.checkpoint) {
-    log.emplace(*arguments.checkpoint, read_option<Duration>("--checkpoint-every", arguments.checkpoint_period));
-    log->claim_files(spec.findings);
-  }
+  if (request.checkpoint) log.emplace(*request.checkpoint, request.checkpoint_period).claim_files(spec.findings);
+  request.claim_files(spec);
 
   std::set<std::string> warned;
   const auto warn_once = [&](const std::string& warning) {
-    if (warned.insert(warning).second) print_warning(warning);
+    if (warned.insert(warning).second) log_warning(warning);
   };
-  Plan plan =
-      plan_from(std::move(spec), arguments, PlanOptions{.warn = warn_once, .cpu_only = true, .resize = [&](Plan& made) {
-                                                          size_for_collector(made, post_->ranks(), is_own);
-                                                        }});
+  const auto resize = [&](Plan& made) { size_for_collector(made, transport_->ranks(), is_own); };
+  Plan plan = plan_run(std::move(spec), {}, {.warn = warn_once, .cpu_only = true, .resize = resize});
   // Live ranks on different hosts may well listen alike, but one file would be searched over and over.
   if (plan.source_info.can_be_read_again && inputs == Inputs::own_yet_alike) {
     throw InputError(
@@ -148,38 +119,35 @@ int Farm::lead(const PipelineArguments& arguments, bool is_only_checked) {
   if (plan.source_info.can_be_read_again && inputs == Inputs::own_by_environment)
     warn_once(
         "the ranks' sources differ, so each searches all of its own; if they are copies, set farm.inputs to shared");
-  FarmJob engagement(*post_, hellos_, plan, std::move(job), log ? &*log : nullptr, warn_once);
-  if (!is_only_checked)
-    return run_to_end(plan, arguments, {}, [&](RunHooks hooks) { return engagement.complete(std::move(hooks)); });
-  print_out(format_farm(engagement.report(), /*has_run=*/false));
-  return kExitDone;
+  FarmJob farm_job(*transport_, hellos_, plan, std::move(job), log ? &*log : nullptr, warn_once);
+  use(plan, farm_job);
 }
 
 Plan Farm::plan(PipelineSpec spec, const PlanOptions& options) {
-  const auto resize = [&](Plan& made) { size_for_collector(made, post_->ranks(), /*has_own_inputs=*/false); };
+  const auto resize = [&](Plan& made) { size_for_collector(made, transport_->ranks(), /*has_own_inputs=*/false); };
   return make_plan(std::move(spec), {.warn = options.warn, .cpu_only = true, .resize = resize});
 }
 
 Report Farm::execute(Plan& plan, const RunHooks& hooks) {
   wait_ = plan.farm.wait;
-  FarmJob engagement(*post_, hellos_, plan, {.document = plan.document}, nullptr, hooks.warn);
-  Report report = run_plan(plan, engagement.complete(hooks));
-  if (engagement.was_signalled()) throw std::runtime_error("a rank was signalled to stop");
+  FarmJob farm_job(*transport_, hellos_, plan, {.document = plan.document}, nullptr, hooks.warn);
+  Report report = run_plan(plan, farm_job.complete(hooks));
+  if (farm_job.was_signalled()) throw std::runtime_error("a rank was signalled to stop");
   return report;
 }
 
 void Farm::leave(int status) {
   if (!worker_.joinable()) return;
-  post_->send_to_all(Subject::dismissal);
+  transport_->send_to_all(Subject::quit);
   constexpr Duration kTimeToTidyUp = std::chrono::seconds(1);
-  for (u64 count = 0; count < post_->ranks();) {
-    const std::optional<Message> letter = post_->for_collector().take(wait_ + kTimeToTidyUp);
-    if (!letter) {
-      print_warning(fmt::format("{} did not answer at the end, so the launcher is asked to end the job",
-                                counted(post_->ranks() - count, "rank")));
-      post_->abort(status);
+  for (u64 count = 0; count < transport_->ranks();) {
+    const std::optional<Message> message = transport_->for_collector().take(wait_ + kTimeToTidyUp);
+    if (!message) {
+      log_warning(fmt::format("{} did not answer at the end, so the launcher is asked to end the job",
+                              counted(transport_->ranks() - count, "rank")));
+      transport_->abort(status);
     }
-    count += letter->subject == Subject::farewell ? 1 : 0;
+    count += message->subject == Subject::has_quit ? 1 : 0;
   }
 }
 

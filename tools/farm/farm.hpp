@@ -1,38 +1,42 @@
+// This process as one rank of a farm. The first rank leads and collects, and every rank works, the first too.
 #pragma once
 
-#include "sluice/tools/cli/runner.hpp"
+#include "sluice/tools/common/runner.hpp"
 #include "sluice/tools/farm/farm_job.hpp"
 
 namespace sluice::farm {
 
-// This process as one rank of many. The first leads, and every rank works, the first too.
 class Farm final : public Runner {
  public:
-  explicit Farm(std::vector<std::string> arguments) : arguments_(std::move(arguments)) {}
+  struct Request {
+    Draft draft;
+    std::optional<std::string> checkpoint;
+    Duration checkpoint_period{};
+    std::function<void(PipelineSpec&)> claim_files;  // adds those that the caller will write
+    bool is_only_checked = false;
+  };
 
-  [[nodiscard]] std::string program() const override { return "sluice-farm"; }
-  [[nodiscard]] bool offers(std::string_view command) const override {
-    return command == "run" || command == "check" || command == "tune";
-  }
+  // Starts MPI, and returns whether this rank leads. The ranks must agree on `shared_arguments`; `own` may differ.
+  // `gpu` is from take_local_gpu(), or empty.
+  bool join(std::vector<std::string> shared_arguments, std::string gpu, const Overrides& own);
+  // On the other ranks: does the leader's jobs, until it leaves.
+  void work(const Overrides& own, bool (*is_signalled)());
 
-  int run(const PipelineArguments& arguments) override { return lead(arguments, /*is_only_checked=*/false); }
-  int check(const PipelineArguments& arguments) override { return lead(arguments, /*is_only_checked=*/true); }
-  bool join(const Overrides& own) override;
+  // On the leader: gets every rank ready for a pipeline, and then calls `use`, which may run the plan.
+  void lead(Request request, const std::function<void(Plan&, FarmJob&)>& use);
   Plan plan(PipelineSpec spec, const PlanOptions& options) override;
   Report execute(Plan& plan, const RunHooks& hooks) override;
 
-  // Once the command has ended. It does not return if a rank does not answer.
+  // Tells the workers to quit. If one does not answer, the launcher ends the whole job with this exit status.
   void leave(int status);
 
  private:
   enum class Inputs : std::uint8_t { shared, own, own_by_environment, own_yet_alike };
 
-  int lead(const PipelineArguments& arguments, bool is_only_checked);
   void meet_ranks();
   Inputs inputs_of(Value draft, const PipelineSpec& spec);
 
-  std::vector<std::string> arguments_;
-  std::optional<MpiTransport> post_;
+  std::optional<MpiTransport> transport_;
   std::vector<Hello> hellos_;
   Duration wait_ = FarmSettings{}.wait;
   std::jthread worker_;  // on the first rank

@@ -86,11 +86,11 @@ void size_for_collector(Plan& plan, u64 ranks, bool has_own_inputs) {
   }
 }
 
-FarmJob::FarmJob(MpiTransport& post, std::span<const Hello> hellos, Plan& plan, Job job, RangeLog* log,
+FarmJob::FarmJob(MpiTransport& transport, std::span<const Hello> hellos, Plan& plan, Job job, RangeLog* log,
                  const Control::Warn& warn)
-    : post_(post), plan_(plan), job_(std::move(job)), at_any_exit_(&post) {
+    : transport_(transport), plan_(plan), job_(std::move(job)), at_any_exit_(&transport) {
   hand_out_jobs(hellos);
-  ranks_ = gather<Readiness>(post, Subject::readiness, plan.farm.wait);
+  ranks_ = gather<Readiness>(transport, Subject::readiness, plan.farm.wait);
   check_agreement();
   for (const Readiness& rank : ranks_) {
     if (job_.cut == Cut::own_inputs) std::ranges::for_each(rank.warnings, warn);
@@ -104,7 +104,7 @@ FarmJob::FarmJob(MpiTransport& post, std::span<const Hello> hellos, Plan& plan, 
       throw InputError({"--checkpoint"}, "a farm cannot resume when " + reason_to_deal(plan));
   }
 
-  const CollectorContext context{post, *roster_, plan, job_.overlap};
+  const CollectorContext context{transport, *roster_, plan, job_.overlap};
   if (job_.cut == Cut::dealt_blocks) {
     collector_ = collect_deals(context);
     return;
@@ -146,7 +146,7 @@ void FarmJob::hand_out_jobs(std::span<const Hello> hellos) {
     const Hello& hello = hellos[rank];
     job_.is_first_on_gpu = hello.gpu.empty() || gpus.insert(hello.gpu).second;
     job_.ranks_on_cores = ranks_on_cores[hello.host + hello.cores];
-    post_.send(rank, Subject::job, pack(job_));
+    transport_.send(rank, Subject::job, pack(job_));
   }
 }
 
@@ -227,9 +227,9 @@ RunHooks FarmJob::complete(RunHooks hooks) {
   hooks.make_backend = [this](Outbox& outbox, Control& control) { return collector_->make_backend(outbox, control); };
   hooks.amend = [this](Report& report) { amend(report); };
   hooks.keep_going = [this, warn = hooks.warn, keep_going = hooks.keep_going](const Progress& progress) {
-    while (const std::optional<Message> letter = post_.alarms().take(Duration{})) {
-      if (letter->subject == Subject::warning) warn(about_rank(letter->from) + letter->body);
-      was_signalled_ = was_signalled_ || letter->subject == Subject::signal;
+    while (const std::optional<Message> message = transport_.alarms().take(Duration{})) {
+      if (message->subject == Subject::warning) warn(about_rank(message->from) + message->body);
+      was_signalled_ = was_signalled_ || message->subject == Subject::signal;
     }
     return keep_going(progress) && !was_signalled_;
   };

@@ -12,17 +12,17 @@ void refuse_shared_files(std::span<const Readiness> ranks);
 
 // Waits for an answer from every rank. The first failure among them is thrown.
 template <class Answer>
-std::vector<Answer> gather(MpiTransport& post, Subject subject, Duration wait) {
-  std::vector<Answer> answers(post.ranks());
+std::vector<Answer> gather(MpiTransport& transport, Subject subject, Duration wait) {
+  std::vector<Answer> answers(transport.ranks());
   std::set<u64> awaited;
   for (u64 rank = 0; rank < answers.size(); ++rank) awaited.insert(rank);
   for (bool has_warned = false; !awaited.empty();) {
-    const std::optional<Message> letter = post.for_collector().take(2 * wait);
-    if (letter && letter->subject == subject) {  // or else it is left from the last job
-      answers[letter->from] = unpack<Answer>(letter->body);
-      awaited.erase(letter->from);
-    } else if (!letter && !std::exchange(has_warned, true)) {
-      print_warning(
+    const std::optional<Message> message = transport.for_collector().take(2 * wait);
+    if (message && message->subject == subject) {  // or else it is left from the last job
+      answers[message->from] = unpack<Answer>(message->body);
+      awaited.erase(message->from);
+    } else if (!message && !std::exchange(has_warned, true)) {
+      log_warning(
           fmt::format("the farm starts once every rank is ready, and still waits for: {}", fmt::join(awaited, ", ")));
     }
   }
@@ -42,18 +42,18 @@ void size_for_collector(Plan& plan, u64 ranks, bool has_own_inputs);
 class FarmJob : Immovable {
  public:
   // `job` has its document, and says whether inputs are the ranks' own. `warn` gets the ranks' warnings too.
-  FarmJob(MpiTransport& post, std::span<const Hello> hellos, Plan& plan, Job job, RangeLog* log,
+  FarmJob(MpiTransport& transport, std::span<const Hello> hellos, Plan& plan, Job job, RangeLog* log,
           const Control::Warn& warn);
 
   [[nodiscard]] FarmReport report() const { return roster_->report(); }
-  // With these, a run of the plan is the collector. The engagement must outlive it.
+  // With these, a run of the plan is the collector. The job must outlive it.
   RunHooks complete(RunHooks hooks);
   // Whether a signal to a worker has stopped that run.
   [[nodiscard]] bool was_signalled() const { return was_signalled_; }
 
  private:
   struct JobEnder {
-    void operator()(MpiTransport* post) const { post->send_to_all(Subject::end_job); }
+    void operator()(MpiTransport* transport) const { transport->send_to_all(Subject::end_job); }
   };
 
   void hand_out_jobs(std::span<const Hello> hellos);
@@ -62,7 +62,7 @@ class FarmJob : Immovable {
   [[nodiscard]] bool kinds_differ() const;
   void amend(Report& report) const;
 
-  MpiTransport& post_;
+  MpiTransport& transport_;
   Plan& plan_;
   Job job_;
   std::string obstacle_;  // see Overlap

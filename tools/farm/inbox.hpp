@@ -10,7 +10,7 @@
 
 namespace sluice::farm {
 
-// What a letter holds is in messages.hpp, under the same name. The first of each group is what MpiTransport sorts by.
+// What a message holds is in messages.hpp, under the same name. The first of each group is what MpiTransport sorts by.
 enum class Subject : std::uint8_t {
   // To a worker.
   draft,
@@ -20,7 +20,7 @@ enum class Subject : std::uint8_t {
   amendment,
   credit,
   end_job,
-  dismissal,
+  quit,
   // To the collector.
   hello,
   reading,
@@ -29,7 +29,7 @@ enum class Subject : std::uint8_t {
   deal_answer,
   news,
   pulse,
-  farewell,
+  has_quit,
   // To whoever watches the collector's run.
   warning,
   signal,
@@ -43,44 +43,44 @@ struct Message {
   std::string body;
 };
 
-// For any thread. Letters from one rank keep their order.
+// For any thread. Messages from one rank keep their order.
 class Inbox {
  public:
-  void put(Message letter) {
+  void put(Message message) {
     const std::scoped_lock lock(mutex_);
-    letters_.push_back(std::move(letter));
+    messages_.push_back(std::move(message));
     came_.notify_one();
   }
 
-  std::optional<Message> take(Duration patience) {
+  std::optional<Message> take(Duration timeout) {
     std::unique_lock lock(mutex_);
-    if (letters_.empty() && patience > Duration{}) came_.wait_for(lock, patience, [&] { return !letters_.empty(); });
-    if (letters_.empty()) return std::nullopt;
-    Message letter = std::move(letters_.front());
-    letters_.pop_front();
-    return letter;
+    if (messages_.empty() && timeout > Duration{}) came_.wait_for(lock, timeout, [&] { return !messages_.empty(); });
+    if (messages_.empty()) return std::nullopt;
+    Message message = std::move(messages_.front());
+    messages_.pop_front();
+    return message;
   }
 
   Message take() {
     for (;;) {
-      if (std::optional<Message> letter = take(std::chrono::seconds(1))) return std::move(*letter);
+      if (std::optional<Message> message = take(std::chrono::seconds(1))) return std::move(*message);
     }
   }
 
   [[nodiscard]] size_t size() const {
     const std::scoped_lock lock(mutex_);
-    return letters_.size();
+    return messages_.size();
   }
 
   [[nodiscard]] bool holds(Subject subject) const {
     const std::scoped_lock lock(mutex_);
-    return std::ranges::find(letters_, subject, &Message::subject) != letters_.end();
+    return std::ranges::find(messages_, subject, &Message::subject) != messages_.end();
   }
 
  private:
   mutable std::mutex mutex_;
   std::condition_variable came_;
-  std::deque<Message> letters_;
+  std::deque<Message> messages_;
 };
 
 }  // namespace sluice::farm

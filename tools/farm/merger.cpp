@@ -19,7 +19,7 @@ Merger::Merger(const CollectorContext& context, bool is_live)
 void Merger::start() {
   const std::scoped_lock lock(mutex_);
   ranks_.clear();
-  for (u64 number = 0; number < context_.post.ranks(); ++number)
+  for (u64 number = 0; number < context_.transport.ranks(); ++number)
     ranks_.push_back({RankClock(context_.plan.farm.wait, Clock::now()), CandidateQueue(beginnings_)});
 }
 
@@ -104,7 +104,7 @@ void Merger::give_credit(u64 number) {
   const bool is_ahead = taken_ < passed_ || (ahead != nullptr && ahead->first < rank.usable);
   if ((is_ahead && rank.queue.size() > kCredit) || rank.received + (kCredit / 2) < rank.credit) return;
   rank.credit = rank.received + kCredit;
-  context_.post.send(number, Subject::credit, pack(rank.credit));
+  context_.transport.send(number, Subject::credit, pack(rank.credit));
 }
 
 bool Merger::review(bool is_stopping) {

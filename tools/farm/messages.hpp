@@ -117,9 +117,9 @@ struct SearchedStep {
   Step step;
   u64 place = 0;
   std::vector<FrameLabel> labels;
-  PartialResults harvest;
+  PartialResults results;
 
-  void keep(Archive& state) { state(step, place, labels, harvest); }
+  void keep(Archive& state) { state(step, place, labels, results); }
 };
 
 // A farm's checkpoint holds these.
@@ -131,7 +131,7 @@ struct RangeAnswer {
   void keep(Archive& state) { state(summary, incidents, steps); }
 };
 
-// Its bytes lie in a block, or in the letter that it came in.
+// Its bytes lie in a block, or in the message that it came in.
 struct DealtStep {
   Step step;
   std::span<const std::byte> samples;
@@ -156,9 +156,9 @@ struct Deal {
 struct DealAnswer {
   std::optional<Failure> failure;
   Effort effort;
-  PartialResults harvest;
+  PartialResults results;
 
-  void keep(Archive& state) { state(failure, effort, harvest); }
+  void keep(Archive& state) { state(failure, effort, results); }
 };
 
 inline constexpr Duration kPulsePeriod = std::chrono::milliseconds(20);

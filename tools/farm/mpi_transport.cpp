@@ -6,20 +6,20 @@
 #include <list>
 #include <utility>
 
-#include "sluice/tools/cli/console.hpp"
+#include "sluice/tools/common/log.hpp"
 
 namespace sluice::farm {
 namespace {
 
 using namespace std::chrono_literals;
 
-// A long letter travels in parts. Each but the last has this tag, and the last has the subject.
+// A long message travels in parts. Each but the last has this tag, and the last has the subject.
 constexpr size_t kPartBytes = size_t{4} << 20U;
 constexpr int kMoreFollows = 255;
 // Long transfers move only while both ends call MPI.
 constexpr Duration kLongestSpin = 20ms;
 constexpr Duration kHeartbeatPeriod = 1s;
-constexpr Duration kLeastPatience = 10s;  // with a silent collector
+constexpr Duration kLeastTimeout = 10s;  // with a silent collector
 constexpr Duration kTimeToDrain = 2s;
 
 }  // namespace
@@ -27,20 +27,20 @@ constexpr Duration kTimeToDrain = 2s;
 // The transfers under way.
 class MpiTransport::Wire : Immovable {
  public:
-  explicit Wire(MpiTransport& post) : post_(post) {}
+  explicit Wire(MpiTransport& transport) : transport_(transport) {}
 
   [[nodiscard]] bool is_busy() const { return !sending_.empty() || !receiving_.empty(); }
   [[nodiscard]] bool is_sending() const { return !sending_.empty(); }
   [[nodiscard]] bool is_sending_to(u64 rank) const { return sending_.contains(rank); }
 
-  void start(Outgoing letter) {
-    Sending& sending = sending_[letter.to].emplace_back(std::move(letter.body));
+  void start(Outgoing message) {
+    Sending& sending = sending_[message.to].emplace_back(std::move(message.body));
     const std::string& body = sending.body;
     for (size_t at = 0; at == 0 || at < body.size(); at += kPartBytes) {
       const bool is_last = body.size() - at <= kPartBytes;
       MPI_Isend(body.data() + at, static_cast<int>(std::min(kPartBytes, body.size() - at)), MPI_BYTE,
-                static_cast<int>(letter.to), is_last ? static_cast<int>(letter.subject) : kMoreFollows, MPI_COMM_WORLD,
-                &sending.parts.emplace_back(MPI_REQUEST_NULL));
+                static_cast<int>(message.to), is_last ? static_cast<int>(message.subject) : kMoreFollows,
+                MPI_COMM_WORLD, &sending.parts.emplace_back(MPI_REQUEST_NULL));
     }
   }
 
@@ -49,7 +49,7 @@ class MpiTransport::Wire : Immovable {
     moved_ = false;
     while (start_receiving()) moved_ = true;
     for (auto& [rank, parts] : receiving_) finish_receiving(rank, parts);
-    for (auto& [rank, letters] : sending_) finish_sending(letters);
+    for (auto& [rank, messages] : sending_) finish_sending(messages);
     const auto is_done = [](const auto& entry) { return entry.second.empty(); };
     std::erase_if(receiving_, is_done);
     std::erase_if(sending_, is_done);
@@ -88,7 +88,7 @@ class MpiTransport::Wire : Immovable {
     if (MPI_Improbe(MPI_ANY_SOURCE, MPI_ANY_TAG, MPI_COMM_WORLD, &found, &message, &status) != MPI_SUCCESS ||
         found == 0)
       return false;
-    if (std::cmp_equal(status.MPI_SOURCE, kCollectorRank)) post_.silent_periods_ = 0;
+    if (std::cmp_equal(status.MPI_SOURCE, kCollectorRank)) transport_.silent_periods_ = 0;
     int bytes = 0;
     MPI_Get_count(&status, MPI_BYTE, &bytes);
     Receiving& part = receiving_[status.MPI_SOURCE].emplace_back();
@@ -103,19 +103,19 @@ class MpiTransport::Wire : Immovable {
       std::string& body = unfinished_[rank];
       body.empty() ? body = std::move(parts.front().bytes) : body += parts.front().bytes;
       if (parts.front().tag != kMoreFollows && !is_broken_[rank])
-        post_.deliver({rank, static_cast<Subject>(parts.front().tag), std::exchange(body, {})});
+        transport_.deliver({rank, static_cast<Subject>(parts.front().tag), std::exchange(body, {})});
     }
   }
 
-  void finish_sending(std::list<Sending>& letters) {
-    for (; !letters.empty(); letters.pop_front()) {
-      std::deque<MPI_Request>& parts = letters.front().parts;
+  void finish_sending(std::list<Sending>& messages) {
+    for (; !messages.empty(); messages.pop_front()) {
+      std::deque<MPI_Request>& parts = messages.front().parts;
       while (!parts.empty() && is_over(parts.front())) parts.pop_front();
       if (!parts.empty()) return;
     }
   }
 
-  MpiTransport& post_;
+  MpiTransport& transport_;
   std::map<u64, std::list<Sending>> sending_;
   std::map<u64, std::list<Receiving>> receiving_;
   std::map<u64, std::string> unfinished_;
@@ -160,19 +160,19 @@ void MpiTransport::send_to_all(Subject subject, const std::string& body) {
   for (u64 to = 0; to < ranks_; ++to) send(to, subject, body);
 }
 
-void MpiTransport::deliver(Message letter) {
-  if (letter.subject == Subject::heartbeat) return;
-  Inbox& inbox = letter.subject < Subject::hello     ? for_worker_
-                 : letter.subject < Subject::warning ? for_collector_
-                                                     : alarms_;
-  inbox.put(std::move(letter));
+void MpiTransport::deliver(Message message) {
+  if (message.subject == Subject::heartbeat) return;
+  Inbox& inbox = message.subject < Subject::hello     ? for_worker_
+                 : message.subject < Subject::warning ? for_collector_
+                                                      : alarms_;
+  inbox.put(std::move(message));
 }
 
 // Once in each heartbeat's period. A launcher that lets a job outlive a rank tells no one of the collector's death.
 // Periods are counted, and not timed, so that a job that was suspended as a whole goes on.
 void MpiTransport::keep_in_touch(Wire& wire, const std::stop_token& stop) {
   if (rank_ != kCollectorRank) {
-    if (++silent_periods_ * kHeartbeatPeriod > std::max(kLeastPatience, 2 * wait_.load())) end_as_orphan(stop);
+    if (++silent_periods_ * kHeartbeatPeriod > std::max(kLeastTimeout, 2 * wait_.load())) end_as_orphan(stop);
     return;
   }
   for (u64 to = kCollectorRank + 1; to < ranks_ && !stop.stop_requested(); ++to) {
@@ -182,8 +182,8 @@ void MpiTransport::keep_in_touch(Wire& wire, const std::stop_token& stop) {
 
 // The worker has a moment to close its own recordings and dumps. MPI_Finalize would wait for the collector.
 void MpiTransport::end_as_orphan(const std::stop_token& stop) {
-  print_warning(fmt::format("rank {} ends, since rank {} is gone", rank_, kCollectorRank));
-  for (const Subject order : {Subject::end_job, Subject::dismissal}) deliver({kCollectorRank, order, ""});
+  log_warning(fmt::format("rank {} ends, since rank {} is gone", rank_, kCollectorRank));
+  for (const Subject order : {Subject::end_job, Subject::quit}) deliver({kCollectorRank, order, ""});
   for (const Clock::time_point end = Clock::now() + kTimeToDrain; !stop.stop_requested() && Clock::now() < end;)
     std::this_thread::sleep_for(10ms);
   std::_Exit(EXIT_FAILURE);
@@ -197,15 +197,15 @@ void MpiTransport::carry(const std::stop_token& stop) {
   for (bool stopping = false; !is_aborting_ && (!stopping || wire.is_sending());) {
     stopping = stop.stop_requested();
     const Duration quiet = Clock::now() - moved_at;
-    std::vector<Outgoing> letters;
+    std::vector<Outgoing> messages;
     {
       std::unique_lock lock(mutex_);
       if (outgoing_.empty() && (!wire.is_busy() || quiet > kLongestSpin))
         posted_.wait_for(lock, std::clamp<Duration>(quiet / 8, 50us, 1ms));
-      letters.swap(outgoing_);
+      messages.swap(outgoing_);
     }
-    for (Outgoing& letter : letters) wire.start(std::move(letter));
-    if (wire.advance() || !letters.empty()) moved_at = Clock::now();
+    for (Outgoing& message : messages) wire.start(std::move(message));
+    if (wire.advance() || !messages.empty()) moved_at = Clock::now();
     if (Clock::now() - period_began >= kHeartbeatPeriod) {
       period_began = Clock::now();
       keep_in_touch(wire, stop);

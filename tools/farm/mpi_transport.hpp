@@ -25,8 +25,8 @@ Message unpack(std::string_view body) {
   return message;
 }
 
-// Carries letters between ranks, on the one thread that calls MPI. No call waits for another rank, so one that stalls
-// holds up only the letters to it. There is one for each process.
+// Carries messages between ranks, on the one thread that calls MPI. No call waits for another rank, so one that stalls
+// holds up only the messages to it. There is one for each process.
 class MpiTransport : Immovable {
  public:
   MpiTransport();
@@ -58,7 +58,7 @@ class MpiTransport : Immovable {
     std::string body;
   };
 
-  void deliver(Message letter);
+  void deliver(Message message);
   void carry(const std::stop_token& stop);
   void keep_in_touch(Wire& wire, const std::stop_token& stop);
   [[noreturn]] void end_as_orphan(const std::stop_token& stop);

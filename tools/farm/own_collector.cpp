@@ -78,8 +78,8 @@ class OwnCollector final : public Collector {
     merger_.start();
     bool is_stopping = false;
     for (bool goes_on = true; goes_on;) {
-      read_letters();
-      if (writer.stopping() && !std::exchange(is_stopping, true)) context_.post.send_to_all(Subject::end_job);
+      read_messages();
+      if (writer.stopping() && !std::exchange(is_stopping, true)) context_.transport.send_to_all(Subject::end_job);
       goes_on = merger_.review(is_stopping);
       while (const std::optional<Merger::Passed> passed = merger_.pass()) {
         writer.arrive_at(passed->step.first, writer.place(), /*afresh=*/false);
@@ -93,11 +93,11 @@ class OwnCollector final : public Collector {
 
  private:
   // All that wait, or a rank would seem silent, but no more, or a flood would hold up the stream.
-  void read_letters() {
-    Inbox& inbox = context_.post.for_collector();
+  void read_messages() {
+    Inbox& inbox = context_.transport.for_collector();
     for (size_t count = std::max<size_t>(inbox.size(), 1); count > 0; --count) {
-      const std::optional<Message> letter = inbox.take(std::chrono::milliseconds(5));
-      if (letter && letter->subject == Subject::news) merger_.read(letter->from, unpack<News>(letter->body));
+      const std::optional<Message> message = inbox.take(std::chrono::milliseconds(5));
+      if (message && message->subject == Subject::news) merger_.read(message->from, unpack<News>(message->body));
     }
   }
 

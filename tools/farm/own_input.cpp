@@ -1,7 +1,7 @@
 // A worker that runs the whole pipeline on an input of its own, and sends the collector its candidates.
 #include <boost/lockfree/spsc_queue.hpp>
 
-#include "sluice/tools/cli/service.hpp"
+#include "sluice/tools/common/service.hpp"
 #include "sluice/tools/farm/worker_task.hpp"
 
 namespace sluice::farm {
@@ -99,17 +99,18 @@ Uplink& add_uplink(const Job& job, Plan& plan) {
 
 class OwnInput final : public WorkerTask {
  public:
-  OwnInput(MpiTransport& post, const Job& job, Plan& plan)
-      : post_(post),
+  OwnInput(MpiTransport& transport, const Job& job, Plan& plan)
+      : transport_(transport),
         uplink_(add_uplink(job, plan)),
         report_period_(std::min<Duration>(plan.farm.wait / 4, std::chrono::milliseconds(500))),
         run_(plan,
-             {.warn = [&post](std::string text) { post.send(kCollectorRank, Subject::warning, std::move(text)); }}),
+             {.warn = [&transport](
+                          std::string text) { transport.send(kCollectorRank, Subject::warning, std::move(text)); }}),
         services_(start_services(run_)) {}
 
   // The first credit says that the collector's sinks are ready.
   void work() override {
-    const Message first = post_.for_worker().take();
+    const Message first = transport_.for_worker().take();
     if (first.subject != Subject::credit) return;
     obey(first);
     std::jthread sender([this](const std::stop_token& stop) { keep_sending(stop); });
@@ -120,20 +121,20 @@ class OwnInput final : public WorkerTask {
   }
 
  private:
-  void obey(const Message& letter) {
-    uplink_.give_credit(letter.subject == Subject::credit ? unpack<u64>(letter.body) : kUnbounded);
-    if (letter.subject == Subject::end_job) run_.stop();
-    has_ended_ = letter.subject == Subject::end_job;
+  void obey(const Message& message) {
+    uplink_.give_credit(message.subject == Subject::credit ? unpack<u64>(message.body) : kUnbounded);
+    if (message.subject == Subject::end_job) run_.stop();
+    has_ended_ = message.subject == Subject::end_job;
   }
 
   void keep_sending(const std::stop_token& stop) {
     constexpr Duration kSendingPeriod = std::chrono::microseconds(500);
     for (Clock::time_point report_due; !stop.stop_requested();) {
-      // What follows the end of the job is not for this shift.
+      // What follows the end of the job is not for this task.
       if (has_ended_) {
         std::this_thread::sleep_for(kSendingPeriod);
-      } else if (const std::optional<Message> letter = post_.for_worker().take(kSendingPeriod)) {
-        obey(*letter);
+      } else if (const std::optional<Message> message = transport_.for_worker().take(kSendingPeriod)) {
+        obey(*message);
       }
       std::optional<Report> report;
       if (Clock::now() >= report_due) {
@@ -150,10 +151,10 @@ class OwnInput final : public WorkerTask {
     news.report = std::move(report);
     if (news.report) std::erase_if(news.report->sinks, [](const SinkReport& sink) { return sink.type.empty(); });
     if (news.report || !news.batches.empty() || !news.searched.empty())
-      post_.send(kCollectorRank, Subject::news, pack(news));
+      transport_.send(kCollectorRank, Subject::news, pack(news));
   }
 
-  MpiTransport& post_;
+  MpiTransport& transport_;
   Uplink& uplink_;
   Duration report_period_;
   Run run_;
@@ -163,8 +164,8 @@ class OwnInput final : public WorkerTask {
 
 }  // namespace
 
-std::unique_ptr<WorkerTask> prepare_to_run_own_input(MpiTransport& post, const Job& job, Plan& plan) {
-  return std::make_unique<OwnInput>(post, job, plan);
+std::unique_ptr<WorkerTask> prepare_to_run_own_input(MpiTransport& transport, const Job& job, Plan& plan) {
+  return std::make_unique<OwnInput>(transport, job, plan);
 }
 
 }  // namespace sluice::farm

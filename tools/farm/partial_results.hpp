@@ -48,7 +48,7 @@ struct StageCounts {
   void keep(Archive& state) { state(tallies, figures, flags); }
 };
 
-struct StageHarvest {
+struct StageResults {
   std::optional<Duration> time;
   std::vector<SearchedWindow> windows;
   std::vector<std::byte> pieces;
@@ -66,7 +66,7 @@ struct StageHarvest {
 };
 
 struct PartialResults {
-  std::vector<StageHarvest> stages;  // by their numbers, since ranks may fuse them differently
+  std::vector<StageResults> stages;  // by their numbers, since ranks may fuse them differently
   u64 nans = 0;
 
   void keep(Archive& state) { state(stages, nans); }

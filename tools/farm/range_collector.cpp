@@ -13,7 +13,7 @@ namespace {
 using namespace std::chrono_literals;
 
 // Answers that wait for their turn. For any thread.
-class Shelf {
+class ReorderBuffer {
  public:
   struct Answer {
     std::string body;
@@ -28,9 +28,9 @@ class Shelf {
     came_.notify_one();
   }
 
-  std::optional<Answer> take(u64 begin, Duration patience) {
+  std::optional<Answer> take(u64 begin, Duration timeout) {
     std::unique_lock lock(mutex_);
-    if (!came_.wait_for(lock, patience, [&] { return answers_.contains(begin); })) return std::nullopt;
+    if (!came_.wait_for(lock, timeout, [&] { return answers_.contains(begin); })) return std::nullopt;
     Answer answer = std::move(answers_.extract(begin).mapped());
     bytes_ -= answer.body.size();
     return answer;
@@ -48,10 +48,14 @@ class Shelf {
 };
 
 // Keeps every rank busy.
-class Foreman {
+class Dispatcher {
  public:
-  Foreman(const CollectorContext& context, RangeSchedule schedule, Shelf& shelf, RangeLog* log)
-      : context_(context), schedule_(std::move(schedule)), shelf_(shelf), log_(log), heard_at_(context.post.ranks()) {
+  Dispatcher(const CollectorContext& context, RangeSchedule schedule, ReorderBuffer& answers, RangeLog* log)
+      : context_(context),
+        schedule_(std::move(schedule)),
+        answers_(answers),
+        log_(log),
+        heard_at_(context.transport.ranks()) {
     // With few files, they should go to the GPUs.
     const FarmReport farm = context.roster.report();
     for (u64 rank = 0; rank < farm.ranks.size(); ++rank) idle_.push_back(rank);
@@ -60,9 +64,9 @@ class Foreman {
 
   void work(const std::atomic<bool>& is_over) {
     while (!is_over) {
-      std::erase_if(idle_, [&](u64 rank) { return !shelf_.is_full() && give_range(rank); });
-      Inbox& inbox = context_.post.for_collector();
-      if (std::optional<Message> letter = inbox.take(5ms)) read(std::move(*letter));
+      std::erase_if(idle_, [&](u64 rank) { return !answers_.is_full() && give_range(rank); });
+      Inbox& inbox = context_.transport.for_collector();
+      if (std::optional<Message> message = inbox.take(5ms)) read(std::move(*message));
       if (inbox.size() == 0) look_for_silence();
     }
   }
@@ -72,26 +76,26 @@ class Foreman {
     const std::optional<RangeSchedule::Places> places = schedule_.next_for(rank);
     if (!places) return false;
     Range range{places->first, places->second};
-    context_.post.send(rank, Subject::range, pack(range));
+    context_.transport.send(rank, Subject::range, pack(range));
     heard_at_[rank] = Clock::now();
     return true;
   }
 
-  void read(Message letter) {
-    const u64 rank = letter.from;
-    if (letter.subject == Subject::pulse && !unpack<Pulse>(letter.body).is_moving) return;
+  void read(Message message) {
+    const u64 rank = message.from;
+    if (message.subject == Subject::pulse && !unpack<Pulse>(message.body).is_moving) return;
     if (heard_at_[rank]) heard_at_[rank] = Clock::now();
     context_.roster.set_state(rank, RankState::working, "is back");
-    if (letter.subject != Subject::range_answer) return;
-    const auto summary = unpack<RangeSummary>(letter.body);
+    if (message.subject != Subject::range_answer) return;
+    const auto summary = unpack<RangeSummary>(message.body);
     const Effort& effort = summary.effort;
     heard_at_[rank].reset();
     context_.roster.add_effort(rank, effort);
-    schedule_.learn(rank, effort.frames + effort.overlap_frames, effort.time, letter.body.size());
+    schedule_.learn(rank, effort.frames + effort.overlap_frames, effort.time, message.body.size());
     if (summary.failure || summary.stream_end) schedule_.close();
-    if (shelf_.is_full() || !give_range(rank)) idle_.push_back(rank);
-    if (log_ != nullptr && !summary.failure) log_->add(letter.body);
-    shelf_.put(summary.range.begin, {std::move(letter.body), rank});
+    if (answers_.is_full() || !give_range(rank)) idle_.push_back(rank);
+    if (log_ != nullptr && !summary.failure) log_->add(message.body);
+    answers_.put(summary.range.begin, {std::move(message.body), rank});
   }
 
   void look_for_silence() {
@@ -103,7 +107,7 @@ class Foreman {
 
   const CollectorContext& context_;
   RangeSchedule schedule_;
-  Shelf& shelf_;
+  ReorderBuffer& answers_;
   RangeLog* log_;
   std::vector<u64> idle_;
   std::vector<std::optional<Clock::time_point>> heard_at_;  // while it has a range
@@ -112,17 +116,17 @@ class Foreman {
 // From the source's thread to the executor's.
 class StepQueue {
  public:
-  void push(const Step& step, PartialResults harvest) {
+  void push(const Step& step, PartialResults results) {
     const std::scoped_lock lock(mutex_);
-    steps_.emplace_back(step, std::move(harvest));
+    steps_.emplace_back(step, std::move(results));
   }
 
   std::optional<PartialResults> pop_if(const Step& step) {
     const std::scoped_lock lock(mutex_);
     if (steps_.empty() || steps_.front().first != step) return std::nullopt;
-    PartialResults harvest = std::move(steps_.front().second);
+    PartialResults results = std::move(steps_.front().second);
     steps_.pop_front();
-    return harvest;
+    return results;
   }
 
  private:
@@ -137,9 +141,9 @@ class RangeBackend final : public ResultsBackend {
 
  private:
   // A run that is stopped ends where no rank did.
-  std::optional<PartialResults> take_harvest(const Task& task) override {
-    std::optional<PartialResults> harvest = steps_.pop_if(task.step);
-    if (harvest || (task.step.kind == Step::Kind::interruption && task.cause.kind == Break::Kind::end)) return harvest;
+  std::optional<PartialResults> take_results(const Task& task) override {
+    std::optional<PartialResults> results = steps_.pop_if(task.step);
+    if (results || (task.step.kind == Step::Kind::interruption && task.cause.kind == Break::Kind::end)) return results;
     throw std::runtime_error(fmt::format(
         "the ranks disagree about what follows frame {}; do they all see the same files?", task.step.first.frame));
   }
@@ -154,7 +158,7 @@ class RangeCollector final : public Collector {
     if (log == nullptr) return;
     for (const RangeLog::Entry& entry : log->entries()) {
       finished_[entry.summary.range.begin] = entry.summary.stream_end ? kUnbounded : entry.summary.range.end;
-      shelf_.put(entry.summary.range.begin, {.saved = &entry});
+      answers_.put(entry.summary.range.begin, {.saved = &entry});
       resumed_frames_ += entry.summary.effort.frames;
     }
     if (finished_.empty()) return;
@@ -170,13 +174,13 @@ class RangeCollector final : public Collector {
 
   void produce(BlockWriter& writer) override {
     if (log_ != nullptr) log_->begin();
-    Foreman foreman(context_, make_schedule(), shelf_, log_);
+    Dispatcher dispatcher(context_, make_schedule(), answers_, log_);
     std::atomic<bool> is_over = false;
-    std::future<void> work = std::async(std::launch::async, [&] { foreman.work(is_over); });
-    const auto dismiss = [](std::atomic<bool>* flag) { *flag = true; };
-    std::unique_ptr<std::atomic<bool>, decltype(dismiss)> at_any_exit(&is_over);
+    std::future<void> work = std::async(std::launch::async, [&] { dispatcher.work(is_over); });
+    const auto set_flag = [](std::atomic<bool>* flag) { *flag = true; };
+    std::unique_ptr<std::atomic<bool>, decltype(set_flag)> at_any_exit(&is_over);
     for (u64 next = 0; next != kUnbounded && !writer.stopping() && work.wait_for(0s) != std::future_status::ready;) {
-      if (const std::optional<Shelf::Answer> answer = shelf_.take(next, 20ms)) next = play(*answer, writer);
+      if (const std::optional<ReorderBuffer::Answer> answer = answers_.take(next, 20ms)) next = play(*answer, writer);
     }
     at_any_exit.reset();
     work.get();
@@ -192,7 +196,7 @@ class RangeCollector final : public Collector {
   [[nodiscard]] RangeSchedule make_schedule() const {
     const Plan& plan = context_.plan;
     const bool is_slow = std::ranges::any_of(plan.stages, &PlannedStage::searches_spans);
-    return RangeSchedule({.ranks = context_.post.ranks(),
+    return RangeSchedule({.ranks = context_.transport.ranks(),
                           .total = plan.source_info.stream.frames(),
                           .overlap = context_.overlap.value_or(0),
                           .first_frames = is_slow ? 1 : plan.block_frames,
@@ -202,14 +206,14 @@ class RangeCollector final : public Collector {
   }
 
   // Returns where the next range begins, or kUnbounded after the last.
-  u64 play(const Shelf::Answer& shelved, BlockWriter& writer) {
+  u64 play(const ReorderBuffer::Answer& waiting, BlockWriter& writer) {
     auto answer =
-        shelved.saved != nullptr ? unpack<RangeAnswer>(log_->read(*shelved.saved)) : unpack<RangeAnswer>(shelved.body);
+        waiting.saved != nullptr ? unpack<RangeAnswer>(log_->read(*waiting.saved)) : unpack<RangeAnswer>(waiting.body);
     for (Incident& incident : answer.incidents) writer.incident(std::move(incident));
     for (SearchedStep& searched : answer.steps) {
       if (writer.stopping()) return kUnbounded;
       const Step& step = searched.step;
-      steps_.push(step, std::move(searched.harvest));
+      steps_.push(step, std::move(searched.results));
       if (step.kind == Step::Kind::interruption) is_after_break_ = true;
       if (step.kind != Step::Kind::frames) continue;
       writer.arrive_at(step.first, searched.place, std::exchange(is_after_break_, false));
@@ -217,10 +221,10 @@ class RangeCollector final : public Collector {
     }
     const RangeSummary& summary = answer.summary;
     if (summary.failure)
-      summary.failure->raise(summary.failure->outcome == Outcome::bad_input ? "" : about_rank(shelved.rank));
+      summary.failure->raise(summary.failure->outcome == Outcome::bad_input ? "" : about_rank(waiting.rank));
     if (!summary.stream_end) return summary.range.end;
     if (*summary.stream_end < writer.place() || *summary.stream_end < summary.range.begin)
-      throw InputError(about_rank(shelved.rank) + "its input ends sooner than the others'");
+      throw InputError(about_rank(waiting.rank) + "its input ends sooner than the others'");
     writer.arrive_at(writer.position(), *summary.stream_end, /*afresh=*/false);
     return kUnbounded;
   }
@@ -231,7 +235,7 @@ class RangeCollector final : public Collector {
   std::map<u64, u64> finished_;
   std::optional<u64> resumed_at_;
   u64 resumed_frames_ = 0;
-  Shelf shelf_;
+  ReorderBuffer answers_;
   StepQueue steps_;
   bool is_after_break_ = false;
 };

@@ -1,8 +1,8 @@
 #pragma once
 
 #include "sluice/stages/io/output_file.hpp"
-#include "sluice/tools/cli/checkpoint_job.hpp"
-#include "sluice/tools/cli/lock_file.hpp"
+#include "sluice/tools/common/checkpoint_job.hpp"
+#include "sluice/tools/common/lock_file.hpp"
 #include "sluice/tools/farm/messages.hpp"
 
 namespace sluice::farm {

@@ -12,7 +12,7 @@ namespace {
 
 // Leads the source through a range's overlap and the range, and then to one more frame, the *peek*, which shows
 // whether a break comes between. There the source waits for the next range.
-class Route final : public ReadSchedule {
+class AssignedRanges final : public ReadSchedule {
  public:
   void go_on(u64 start, const Range& range) {
     const std::scoped_lock lock(mutex_);
@@ -24,7 +24,7 @@ class Route final : public ReadSchedule {
   void close() { go_on(0, {0, kUnbounded}); }
 
   ReadRange range_from(u64 place, u64 written_end) override {
-    legs += 1;
+    ranges += 1;
     std::unique_lock lock(mutex_);
     changed_.wait(lock, [&] { return range_ && written_end <= range_->end; });
     if (place < start_) return {start_ - place, false};
@@ -49,7 +49,7 @@ class Route final : public ReadSchedule {
     return own;
   }
 
-  Counter legs;
+  Counter ranges;
 
  private:
   std::mutex mutex_;
@@ -61,8 +61,8 @@ class Route final : public ReadSchedule {
 
 class RangeReader final : public WorkerTask {
  public:
-  RangeReader(MpiTransport& post, const Job& job, Plan& plan)
-      : post_(post),
+  RangeReader(MpiTransport& transport, const Job& job, Plan& plan)
+      : transport_(transport),
         plan_(plan),
         overlap_(job.overlap),
         ring_(plan.consumer(), plan.slots, plan.slot_bytes()),
@@ -71,18 +71,19 @@ class RangeReader final : public WorkerTask {
   }
 
   void work() override {
-    Watch watch(post_, control_, [this] { return searcher_.progress() + static_cast<double>(route_.legs.get()); });
+    Watch watch(transport_, control_,
+                [this] { return searcher_.progress() + static_cast<double>(schedule_.ranges.get()); });
     [[maybe_unused]] const auto joined_at_the_end = std::async(std::launch::async, [this] { read_source(); });
-    for (Message letter; (letter = post_.for_worker().take()).subject == Subject::range;) {
+    for (Message message; (message = transport_.for_worker().take()).subject == Subject::range;) {
       watch.set_busy(true);
-      RangeAnswer answer = answer_for(unpack<Range>(letter.body));
+      RangeAnswer answer = answer_for(unpack<Range>(message.body));
       watch.set_busy(false);
       if (control_.aborted() && !answer.summary.failure) break;
-      post_.send(kCollectorRank, Subject::range_answer, pack(answer));
+      transport_.send(kCollectorRank, Subject::range_answer, pack(answer));
       if (answer.summary.failure) break;
     }
     control_.request_stop();
-    route_.close();
+    schedule_.close();
     while (!held_.empty()) release(*held_.back());
     for (; !ring_.finished(); ring_.wait(std::chrono::milliseconds(10))) {
       while (Block* block = ring_.take()) ring_.release(*block);
@@ -99,7 +100,7 @@ class RangeReader final : public WorkerTask {
                         .linger = Duration::max(),
                         .wait = plan_.run.wait,
                         .threads = plan_.threads(),
-                        .schedule = &route_},
+                        .schedule = &schedule_},
                        control_, unused);
     writer.run(*plan_.source);
     source_end_.set_value(writer.place());
@@ -119,7 +120,7 @@ class RangeReader final : public WorkerTask {
       answer_.steps.clear();  // some are unfinished
     }
     summary.effort.time = Clock::now() - start;
-    answer_.incidents = route_.take_incidents(range);
+    answer_.incidents = schedule_.take_incidents(range);
     return std::move(answer_);
   }
 
@@ -129,7 +130,7 @@ class RangeReader final : public WorkerTask {
       release(*std::exchange(peek_, nullptr));
       searcher_.start_afresh();
     }
-    route_.go_on(start, range);
+    schedule_.go_on(start, range);
     bool owns_front = false;
     while (Block* block = peek_ != nullptr ? std::exchange(peek_, nullptr) : next_block()) {
       const bool is_peek = block->place >= range.end;
@@ -175,19 +176,19 @@ class RangeReader final : public WorkerTask {
 
   PartialResults& add_step(Step::Kind kind, u64 frames) {
     const Front front = searcher_.front();
-    return answer_.steps.emplace_back(SearchedStep{{kind, {front.restarts, front.end}, frames}}).harvest;
+    return answer_.steps.emplace_back(SearchedStep{{kind, {front.restarts, front.end}, frames}}).results;
   }
 
   PartialResults& add_frames(const Block& block) {
     const Step step{Step::Kind::frames, {block.restarts, block.first}, block.frames};
-    return answer_.steps.emplace_back(SearchedStep{step, block.place, block.labels}).harvest;
+    return answer_.steps.emplace_back(SearchedStep{step, block.place, block.labels}).results;
   }
 
-  MpiTransport& post_;
+  MpiTransport& transport_;
   Plan& plan_;
   std::optional<u64> overlap_;
   Control control_{[](const std::string& /*warning*/) {}};  // the collector gives them, from the incidents
-  Route route_;
+  AssignedRanges schedule_;
   Ring ring_;
   Searcher searcher_;
   std::promise<u64> source_end_;
@@ -200,8 +201,8 @@ class RangeReader final : public WorkerTask {
 
 }  // namespace
 
-std::unique_ptr<WorkerTask> prepare_to_read_ranges(MpiTransport& post, const Job& job, Plan& plan) {
-  return std::make_unique<RangeReader>(post, job, plan);
+std::unique_ptr<WorkerTask> prepare_to_read_ranges(MpiTransport& transport, const Job& job, Plan& plan) {
+  return std::make_unique<RangeReader>(transport, job, plan);
 }
 
 }  // namespace sluice::farm

@@ -7,9 +7,9 @@ namespace sluice::farm {
 ResultsBackend::ReplayedSpans::ReplayedSpans(const Plan& plan, const PlannedStage& stage, Control& control)
     : SpanCutter(plan, stage, control), field_count_(plan.catalog[stage.number].fields.size()) {}
 
-void ResultsBackend::ReplayedSpans::read_from(const StageHarvest& harvest) {
-  findings_ = harvest.findings;
-  fields_ = harvest.fields;
+void ResultsBackend::ReplayedSpans::read_from(const StageResults& results) {
+  findings_ = results.findings;
+  fields_ = results.fields;
 }
 
 bool ResultsBackend::ReplayedSpans::search_span(const Window& span, Emitter& out) {
@@ -34,10 +34,10 @@ ResultsBackend::ResultsBackend(const Plan& plan, Outbox& outbox, Control& contro
 }
 
 bool ResultsBackend::work_off(const Task& task, const Lane& lane) {
-  std::optional<PartialResults> harvest = take_harvest(task);
-  const bool came = harvest.has_value();
-  harvest_ = std::move(harvest).value_or(PartialResults{});
-  harvest_.stages.resize(plan().catalog.size());
+  std::optional<PartialResults> results = take_results(task);
+  const bool came = results.has_value();
+  results_ = std::move(results).value_or(PartialResults{});
+  results_.stages.resize(plan().catalog.size());
   if (task.step.kind == Step::Kind::interruption) {
     const Segment segment = segment_of(task.segment_first, task.step.end(), /*ends_there=*/came);
     blind_frames_ += count_blind_frames(plan(), segment.firsts, segment.ends);
@@ -58,7 +58,7 @@ void ResultsBackend::break_before(const Task& lost) {
 
 void ResultsBackend::join(const Lane& lane) {
   ordered().retire(lane, [&](size_t index, CandidateNode& part) {
-    StageHarvest& found = harvest_.stages[plan().stages[index].number];
+    StageResults& found = results_.stages[plan().stages[index].number];
     if (const auto spans = spans_.find(index); spans != spans_.end()) spans->second.read_from(found);
     std::span<std::byte> pieces = found.pieces;
     for (const SearchedWindow& searched : found.windows) {
@@ -68,14 +68,14 @@ void ResultsBackend::join(const Lane& lane) {
       pieces = pieces.subspan(searched.piece_bytes);
     }
   });
-  nans_ += harvest_.nans;
-  for (size_t number = 0; number < counts_.size(); ++number) counts_[number].add(harvest_.stages[number].counts);
+  nans_ += results_.nans;
+  for (size_t number = 0; number < counts_.size(); ++number) counts_[number].add(results_.stages[number].counts);
 }
 
 std::optional<Duration> ResultsBackend::time_of(size_t index) const {
   const PlannedStage& stage = plan().stages[index];
   if (stage.sifter != nullptr) return ordered().time_of(index);
-  const std::optional<Duration>& parallel = harvest_.stages[stage.number].time;
+  const std::optional<Duration>& parallel = results_.stages[stage.number].time;
   return parallel ? std::optional(*parallel + ordered().time_of(index)) : std::nullopt;
 }
 

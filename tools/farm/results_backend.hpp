@@ -18,14 +18,14 @@ class ResultsBackend : public RemoteBackend {
 
  protected:
   // Nothing, if it was lost.
-  virtual std::optional<PartialResults> take_harvest(const Task& task) = 0;
+  virtual std::optional<PartialResults> take_results(const Task& task) = 0;
 
  private:
   // Emits what a rank's stepper did.
   class ReplayedSpans final : public SpanCutter {
    public:
     ReplayedSpans(const Plan& plan, const PlannedStage& stage, Control& control);
-    void read_from(const StageHarvest& harvest);
+    void read_from(const StageResults& results);
 
    private:
     bool search_span(const Window& span, Emitter& out) override;
@@ -40,7 +40,7 @@ class ResultsBackend : public RemoteBackend {
   void break_before(const Task& lost);
 
   std::map<size_t, ReplayedSpans> spans_;  // by the stage's place in the plan
-  PartialResults harvest_;                 // the latest
+  PartialResults results_;                 // the latest
   std::vector<StageCounts> counts_;
   u64 nans_ = 0;
   u64 blind_frames_ = 0;

@@ -5,7 +5,8 @@
 #include <mutex>
 #include <utility>
 
-#include "sluice/tools/cli/console.hpp"
+#include "sluice/tools/common/log.hpp"
+#include "sluice/tools/common/wording.hpp"
 #include "sluice/tools/farm/messages.hpp"
 
 namespace sluice::farm {
@@ -45,7 +46,7 @@ class Roster {
     const auto [latest, is_first] = warned_at_[rank].try_emplace(state, Clock::now());
     if (!is_first && Clock::now() - latest->second < kQuietPeriod) return;
     latest->second = Clock::now();
-    print_warning(fmt::format("rank {} on {} {}", rank, entry.host, news));
+    log_warning(fmt::format("rank {} on {} {}", rank, entry.host, news));
   }
 
   [[nodiscard]] RankState state_of(u64 rank) const {

@@ -9,14 +9,14 @@ namespace {
 // Labels are at the collector. In their place a search is given the frame's number, to pass on.
 class SpanRecorder final : public Emitter {
  public:
-  SpanRecorder(const SpanCutter& spans, size_t field_count, StageHarvest& harvest)
-      : spans_(spans), field_count_(field_count), harvest_(harvest) {}
+  SpanRecorder(const SpanCutter& spans, size_t field_count, StageResults& results)
+      : spans_(spans), field_count_(field_count), results_(results) {}
 
   Number* emit(u64 frame, u64 cell, u64 settled_at, u32 rank, const FrameLabel& label) override {
-    harvest_.findings.push_back(
+    results_.findings.push_back(
         {spans_.span_first(), frame, cell, settled_at, rank, label.has_event ? label.event : kUnbounded});
-    harvest_.fields.resize(harvest_.fields.size() + field_count_);
-    return harvest_.fields.data() + harvest_.fields.size() - field_count_;
+    results_.fields.resize(results_.fields.size() + field_count_);
+    return results_.fields.data() + results_.fields.size() - field_count_;
   }
 
   [[nodiscard]] const FrameLabel& label_of(u64 frame) const override {
@@ -26,7 +26,7 @@ class SpanRecorder final : public Emitter {
  private:
   const SpanCutter& spans_;
   size_t field_count_;
-  StageHarvest& harvest_;
+  StageResults& results_;
   mutable std::deque<FrameLabel> stand_ins_;
 };
 
@@ -35,29 +35,29 @@ class SpanRecorder final : public Emitter {
 Searcher::Searcher(const Plan& plan, Control& control, std::function<void(Block&)> release)
     : plan_(plan), release_(std::move(release)), stages_(plan, notes_, control), counts_(plan.stages.size()) {}
 
-void Searcher::claim_lane(PartialResults* harvest) {
-  if (harvest != nullptr && has_overlap_) take_counts(nullptr);
-  has_overlap_ = harvest == nullptr;
+void Searcher::claim_lane(PartialResults* results) {
+  if (results != nullptr && has_overlap_) take_counts(nullptr);
+  has_overlap_ = results == nullptr;
   while (!stages_.has_free_lane()) retire_oldest();
-  if (harvest != nullptr) (latest_ = harvest)->stages.resize(plan_.catalog.size());
-  in_flight_.push_back(harvest);
+  if (results != nullptr) (latest_ = results)->stages.resize(plan_.catalog.size());
+  in_flight_.push_back(results);
 }
 
-void Searcher::search(Block& block, PartialResults* harvest) {
-  claim_lane(harvest);
-  (harvest != nullptr ? effort_.frames : effort_.overlap_frames) += block.frames;
+void Searcher::search(Block& block, PartialResults* results) {
+  claim_lane(results);
+  (results != nullptr ? effort_.frames : effort_.overlap_frames) += block.frames;
   stages_.launch(block);
 }
 
-void Searcher::mask(u64 frames, PartialResults* harvest) {
+void Searcher::mask(u64 frames, PartialResults* results) {
   while (frames != 0) {
-    claim_lane(harvest);
+    claim_lane(results);
     frames -= stages_.launch_masked(frames);
   }
 }
 
-void Searcher::interrupt(const Break& cause, PartialResults* harvest) {
-  for (bool drained = false; !drained; drained = stages_.launch(cause)) claim_lane(harvest);
+void Searcher::interrupt(const Break& cause, PartialResults* results) {
+  for (bool drained = false; !drained; drained = stages_.launch(cause)) claim_lane(results);
 }
 
 void Searcher::start_afresh() {
@@ -67,40 +67,40 @@ void Searcher::start_afresh() {
 
 void Searcher::retire_oldest() {
   using namespace std::chrono_literals;
-  for (Backoff patience(plan_.run.wait); !stages_.oldest_is_done();) {
-    if (patience.waited() > 1ms) stages_.look_for_trouble();
-    if (!patience.poll_again()) std::this_thread::sleep_for(std::clamp<Duration>(patience.waited() / 8, 20us, 1ms));
+  for (Backoff backoff(plan_.run.wait); !stages_.oldest_is_done();) {
+    if (backoff.waited() > 1ms) stages_.look_for_trouble();
+    if (!backoff.poll_again()) std::this_thread::sleep_for(std::clamp<Duration>(backoff.waited() / 8, 20us, 1ms));
   }
-  PartialResults* harvest = in_flight_.front();
+  PartialResults* results = in_flight_.front();
   in_flight_.pop_front();
   Block* block = stages_.open_oldest().block;
-  for (size_t index = 0; harvest != nullptr && index < plan_.stages.size(); ++index) {
+  for (size_t index = 0; results != nullptr && index < plan_.stages.size(); ++index) {
     const PlannedStage& stage = plan_.stages[index];
-    if (stage.detector != nullptr) in_stage(stage, [&] { reap(index, harvest->stages[stage.number]); });
+    if (stage.detector != nullptr) in_stage(stage, [&] { read_results(index, results->stages[stage.number]); });
   }
   stages_.close_oldest();
-  for (size_t index = 0; harvest != nullptr && plan_.run.timing && index < plan_.stages.size(); ++index) {
-    std::optional<Duration>& total = harvest->stages[plan_.stages[index].number].time;
+  for (size_t index = 0; results != nullptr && plan_.run.timing && index < plan_.stages.size(); ++index) {
+    std::optional<Duration>& total = results->stages[plan_.stages[index].number].time;
     if (const std::optional<Duration> time = stages_.time_of(index)) total = total.value_or(Duration{}) + *time;
   }
   lanes_retired_ += 1;
   if (block != nullptr) release_(*block);
 }
 
-void Searcher::reap(size_t index, StageHarvest& harvest) {
-  size_t earlier_bytes = harvest.pieces.size();
+void Searcher::read_results(size_t index, StageResults& results) {
+  size_t earlier_bytes = results.pieces.size();
   const auto keep_pieces = [&](const Window& /*window*/, std::span<std::byte> pieces) {
-    harvest.pieces.insert(harvest.pieces.end(), pieces.begin(), pieces.end());
+    results.pieces.insert(results.pieces.end(), pieces.begin(), pieces.end());
   };
   stages_.read_pieces(index, keep_pieces, [&](const Window& window) {
-    harvest.windows.push_back(
-        {window.first, window.frames, window.begin, window.end, harvest.pieces.size() - earlier_bytes});
-    earlier_bytes = harvest.pieces.size();
+    results.windows.push_back(
+        {window.first, window.frames, window.begin, window.end, results.pieces.size() - earlier_bytes});
+    earlier_bytes = results.pieces.size();
     if (Stepper* stepper = stages_.stepper_of(index)) {
       const Clock::time_point start = Clock::now();
-      SpanRecorder recorder(*stepper, plan_.catalog[plan_.stages[index].number].fields.size(), harvest);
+      SpanRecorder recorder(*stepper, plan_.catalog[plan_.stages[index].number].fields.size(), results);
       stepper->search(window, recorder);
-      if (plan_.run.timing) harvest.time = harvest.time.value_or(Duration{}) + (Clock::now() - start);
+      if (plan_.run.timing) results.time = results.time.value_or(Duration{}) + (Clock::now() - start);
     }
   });
 }
@@ -109,16 +109,16 @@ void Searcher::drain() {
   while (!idle()) retire_oldest();
 }
 
-void Searcher::take_counts(PartialResults* harvest) {
+void Searcher::take_counts(PartialResults* results) {
   drain();
   const u64 nans = stages_.read_nan_count();
-  if (harvest != nullptr) harvest->nans += nans - nans_;
+  if (results != nullptr) results->nans += nans - nans_;
   nans_ = nans;
   for (size_t index = 0; index < plan_.stages.size(); ++index) {
     const PlannedStage& stage = plan_.stages[index];
     StageCounts now{stages_.read_tallies(index)};
     if (stage.searches_spans()) now = {now.tallies, stage.stage->figures(now.tallies), stage.stage->flags()};
-    if (harvest != nullptr) harvest->stages[stage.number].counts.add(now.since(counts_[index]));
+    if (results != nullptr) results->stages[stage.number].counts.add(now.since(counts_[index]));
     counts_[index] = std::move(now);
   }
 }

@@ -7,7 +7,7 @@ namespace sluice::farm {
 
 // Runs the stages' parallel parts on a rank, and keeps what they find.
 //
-// Each step comes with the harvest to add to, which must stay in place until finish(). With none it is overlap: it
+// Each step comes with the results to add to, which must stay in place until finish(). With none it is overlap: it
 // fills the stages' buffers, and counts for nothing.
 class Searcher : Immovable {
  public:
@@ -17,14 +17,14 @@ class Searcher : Immovable {
   [[nodiscard]] Front front() const { return stages_.front(); }
   [[nodiscard]] bool idle() const { return stages_.idle(); }
 
-  void search(Block& block, PartialResults* harvest);
-  void mask(u64 frames, PartialResults* harvest);
-  void interrupt(const Break& cause, PartialResults* harvest);
+  void search(Block& block, PartialResults* results);
+  void mask(u64 frames, PartialResults* results);
+  void interrupt(const Break& cause, PartialResults* results);
   // The next block does not follow the last.
   void start_afresh();
 
   void retire_oldest();
-  // Completes every harvest. Returns the work since the last call, less its time.
+  // Completes all the results. Returns the work since the last call, less its time.
   Effort finish();
   // After that.
   void adopt(size_t index, const PlannedStage& twin);
@@ -33,11 +33,11 @@ class Searcher : Immovable {
   [[nodiscard]] double progress() const;
 
  private:
-  void claim_lane(PartialResults* harvest);
-  void reap(size_t index, StageHarvest& harvest);
+  void claim_lane(PartialResults* results);
+  void read_results(size_t index, StageResults& results);
   void drain();
-  // Gives the harvest, if there is one, what was counted since the last call.
-  void take_counts(PartialResults* harvest);
+  // Adds to the results, if there are any, what was counted since the last call.
+  void take_counts(PartialResults* results);
 
   const Plan& plan_;
   std::function<void(Block&)> release_;

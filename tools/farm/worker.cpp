@@ -5,7 +5,7 @@
 #include "sluice/config/variables.hpp"
 #include "sluice/pipeline/frame_tap.hpp"
 #include "sluice/pipeline/system/cores.hpp"
-#include "sluice/tools/cli/running.hpp"
+#include "sluice/tools/common/runner.hpp"
 #include "sluice/tools/farm/outline.hpp"
 #include "sluice/tools/farm/worker_task.hpp"
 
@@ -27,24 +27,25 @@ class DealtSource final : public Source {
 
 class Worker {
  public:
-  Worker(MpiTransport& post, const Overrides& own) : post_(post), own_{.device = own.device, .block = own.block} {
+  Worker(MpiTransport& transport, const Overrides& own)
+      : transport_(transport), own_{.device = own.device, .block = own.block} {
     std::ranges::copy_if(own.settings, std::back_inserter(own_.settings),
                          [](const std::string& setting) { return setting.starts_with("run."); });
   }
 
   void serve() {
-    for (Message letter; (letter = post_.for_worker().take()).subject != Subject::dismissal;) {
-      if (letter.subject == Subject::draft) read_draft(unpack<Value>(letter.body));
-      if (letter.subject == Subject::job) take_job(unpack<Job>(letter.body));
+    for (Message message; (message = transport_.for_worker().take()).subject != Subject::quit;) {
+      if (message.subject == Subject::draft) read_draft(unpack<Value>(message.body));
+      if (message.subject == Subject::job) take_job(unpack<Job>(message.body));
     }
-    post_.send(kCollectorRank, Subject::farewell);
+    transport_.send(kCollectorRank, Subject::has_quit);
   }
 
  private:
   [[nodiscard]] Value as_seen_here(Value document, bool has_variables) const {
     Mistakes mistakes;
     apply_overrides(document, own_, mistakes);
-    if (has_variables) replace_variables(document, {post_.rank(), post_.ranks()}, mistakes);
+    if (has_variables) replace_variables(document, {transport_.rank(), transport_.ranks()}, mistakes);
     mistakes.throw_if_any();
     return document;
   }
@@ -58,7 +59,7 @@ class Worker {
     } catch (const std::exception&) {
       reading.failure = Failure::of_current_exception();
     }
-    post_.send(kCollectorRank, Subject::reading, pack(reading));
+    transport_.send(kCollectorRank, Subject::reading, pack(reading));
   }
 
   [[nodiscard]] PipelineSpec spec_for(const Job& job) const {
@@ -108,37 +109,38 @@ class Worker {
 
   std::unique_ptr<WorkerTask> prepare(const Job& job, Plan& plan) {
     if (job.is_only_checked) return nullptr;
-    if (job.cut == Cut::own_inputs) return prepare_to_run_own_input(post_, job, plan);
-    return job.cut == Cut::dealt_blocks ? prepare_to_take_deals(post_, plan) : prepare_to_read_ranges(post_, job, plan);
+    if (job.cut == Cut::own_inputs) return prepare_to_run_own_input(transport_, job, plan);
+    return job.cut == Cut::dealt_blocks ? prepare_to_take_deals(transport_, plan)
+                                        : prepare_to_read_ranges(transport_, job, plan);
   }
 
   void take_job(const Job& job) {
     Readiness ready;
     std::optional<Plan> plan;
-    std::unique_ptr<WorkerTask> shift;
+    std::unique_ptr<WorkerTask> task;
     try {
-      plan = plan_from(spec_for(job), {.overrides = own_},
-                       PlanOptions{.warn = [&](const std::string& warning) { ready.warnings.push_back(warning); }});
-      post_.set_wait(plan->farm.wait);
+      plan = plan_run(spec_for(job), own_,
+                      {.warn = [&](const std::string& warning) { ready.warnings.push_back(warning); }});
+      transport_.set_wait(plan->farm.wait);
       describe(*plan, job, ready);
-      shift = prepare(job, *plan);
+      task = prepare(job, *plan);
     } catch (const std::exception&) {
       ready.failure = Failure::of_current_exception();
     }
-    post_.send(kCollectorRank, Subject::readiness, pack(ready));
-    if (!shift) return;
+    transport_.send(kCollectorRank, Subject::readiness, pack(ready));
+    if (!task) return;
     if (job.cut != Cut::own_inputs) pin_thread(plan->run.cores, RunSettings::executor);
-    shift->work();
+    task->work();
   }
 
-  MpiTransport& post_;
+  MpiTransport& transport_;
   Overrides own_;
 };
 
 }  // namespace
 
-void work_for_collector(MpiTransport& post, const Overrides& own) {
-  Worker(post, own).serve();
+void work_for_collector(MpiTransport& transport, const Overrides& own) {
+  Worker(transport, own).serve();
 }
 
 }  // namespace sluice::farm

@@ -5,7 +5,7 @@
 
 namespace sluice::farm {
 
-// Does the collector's jobs until it is dismissed. Of its own options it takes those that may differ between ranks.
-void work_for_collector(MpiTransport& post, const Overrides& own);
+// Does the collector's jobs until it is told to quit. Of its own options it takes those that may differ between ranks.
+void work_for_collector(MpiTransport& transport, const Overrides& own);
 
 }  // namespace sluice::farm

@@ -13,16 +13,16 @@ class WorkerTask : Immovable {
   virtual void work() = 0;
 };
 
-// These claim all that the work needs, or throw. Their arguments must outlive the shift.
-std::unique_ptr<WorkerTask> prepare_to_read_ranges(MpiTransport& post, const Job& job, Plan& plan);
-std::unique_ptr<WorkerTask> prepare_to_take_deals(MpiTransport& post, Plan& plan);
-std::unique_ptr<WorkerTask> prepare_to_run_own_input(MpiTransport& post, const Job& job, Plan& plan);
+// These claim all that the work needs, or throw. Their arguments must outlive the task.
+std::unique_ptr<WorkerTask> prepare_to_read_ranges(MpiTransport& transport, const Job& job, Plan& plan);
+std::unique_ptr<WorkerTask> prepare_to_take_deals(MpiTransport& transport, Plan& plan);
+std::unique_ptr<WorkerTask> prepare_to_run_own_input(MpiTransport& transport, const Job& job, Plan& plan);
 
 // Beside a search. It sends the collector pulses while there is work, and stops the search if the job ends.
 class Watch : Immovable {
  public:
   // `progress` changes as long as the work goes on.
-  Watch(MpiTransport& post, Control& control, std::function<double()> progress);
+  Watch(MpiTransport& transport, Control& control, std::function<double()> progress);
 
   void set_busy(bool is_busy) { is_busy_ = is_busy; }
 

@@ -4,8 +4,10 @@
 
 #include <nlohmann/json.hpp>
 
+#include "sluice/pipeline/settings/mistake.hpp"
 #include "sluice/stages/io/json_bounds.hpp"
-#include "sluice/tools/cli/console.hpp"
+#include "sluice/tools/common/log.hpp"
+#include "sluice/tools/common/wording.hpp"
 
 namespace sluice {
 namespace {
@@ -39,7 +41,7 @@ bool SequenceTally::take_status(std::string_view text) {
   try {
     check_json_bounds(text);
   } catch (const InputError& error) {
-    print_warning(fmt::format("skipping a status message: {}", error.what()));
+    log_warning(fmt::format("skipping a status message: {}", error.what()));
     return false;
   }
   const auto status = nlohmann::json::parse(text, nullptr, /*allow_exceptions=*/false);
@@ -54,12 +56,12 @@ bool SequenceTally::take_status(std::string_view text) {
     return event != status.end() && event->is_string() && event->get<std::string>() == name;
   };
   if (is_event("set") || is_event("pause") || is_event("resume")) {
-    print_note(fmt::format("change: {}\n", text.substr(0, text.find_last_not_of('\n') + 1)));
+    log_note(fmt::format("change: {}", text.substr(0, text.find_last_not_of('\n') + 1)));
     ++changes_;
   }
   if (const auto changes = status.find("changes"); changes != status.end() && changes->is_number_unsigned()) {
     const u64 made = changes->get<u64>();
-    if (made > changes_) print_warning(fmt::format("missed {} to the run", counted(made - changes_, "change")));
+    if (made > changes_) log_warning(fmt::format("missed {} to the run", counted(made - changes_, "change")));
     changes_ = made;
   } else if (is_event("heartbeat")) {
     changes_ = 0;
@@ -73,11 +75,11 @@ bool SequenceTally::take_status(std::string_view text) {
 void SequenceTally::reach(const std::string& topic, u64 seq) {
   u64& next = next_[topic];
   if (seq < next) {
-    print_warning(fmt::format("'{}' went back to seq {}: its publisher restarted", topic, seq));
+    log_warning(fmt::format("'{}' went back to seq {}: its publisher restarted", topic, seq));
     next = 0;
   }
   if (seq > next)
-    print_warning(
+    log_warning(
         fmt::format("gap in '{}': missed {} (seq {} to {})", topic, counted(seq - next, "candidate"), next, seq - 1));
   missed_ += seq - next;
   next = seq;

@@ -4,7 +4,8 @@
 
 #include <zmq_addon.hpp>
 
-#include "sluice/tools/cli/console.hpp"
+#include "sluice/tools/common/log.hpp"
+#include "sluice/tools/common/wording.hpp"
 
 namespace sluice {
 namespace {
@@ -19,18 +20,18 @@ Subscription::Subscription(const Endpoint& endpoint, bool follows)
   socket_.attach(endpoint);
 }
 
-std::string Subscription::receive(std::chrono::milliseconds patience) {
+std::string Subscription::receive(std::chrono::milliseconds timeout) {
   for (const Trouble& trouble : socket_.take_troubles()) {
     if (trouble.cause == Trouble::kRefused && !binds_ && !follows_) throw InputError(trouble.description);
-    trouble.add_to(troubles_, print_warning);
+    trouble.add_to(troubles_, log_warning);
   }
   std::vector<zmq::message_t> parts;
-  if (!wait_for_message(*socket_, patience) || !zmq::recv_multipart(*socket_, std::back_inserter(parts))) {
+  if (!wait_for_message(*socket_, timeout) || !zmq::recv_multipart(*socket_, std::back_inserter(parts))) {
     socket_.reconnect_if_dropped();
     return "";
   }
   if (parts.size() != 2) {
-    print_warning(fmt::format("skipping a message of {}; Sluice sends two", counted(parts.size(), "part")));
+    log_warning(fmt::format("skipping a message of {}; Sluice sends two", counted(parts.size(), "part")));
     return "";
   }
   const std::string topic = parts[0].to_string();

@@ -12,7 +12,7 @@ class Subscription {
   Subscription(const Endpoint& endpoint, bool follows);
 
   // Whole JSON lines, or none if no candidate came in that time.
-  std::string receive(std::chrono::milliseconds patience);
+  std::string receive(std::chrono::milliseconds timeout);
 
   [[nodiscard]] bool has_ended() const { return has_ended_; }
   [[nodiscard]] const SequenceTally& tally() const { return tally_; }

@@ -5,14 +5,14 @@
 
 #include <thread>
 
-#include "sluice/tools/cli/console.hpp"
-#include "sluice/tools/cli/service.hpp"
+#include "sluice/tools/common/log.hpp"
+#include "sluice/tools/common/service.hpp"
 #include "sluice/tools/monitor/board.hpp"
 #include "sluice/tools/monitor/http_server.hpp"
 #include "sluice/tools/monitor/logbook.hpp"
 #include "sluice/tools/monitor/metrics.hpp"
-#include "sluice/tools/monitor/page.hpp"
 #include "sluice/tools/monitor/painter.hpp"
+#include "sluice/tools/pages/page_files.hpp"
 
 namespace sluice {
 namespace {
@@ -55,9 +55,9 @@ class Monitor final : public Service {
     run.watch_candidates([this, &run](const CandidateBatch& batch) { sightings_.offer(batch, run); });
     recorder_ = start(&Monitor::keep_log);
     photographer_ = start(&Monitor::take_pictures);
-    print_note(fmt::format("monitor: http://{}/\n", server_->address().describe()));
+    log_note(fmt::format("monitor: http://{}/", server_->address().describe()));
     if (!server_->address().is_loopback())
-      print_warning("the monitor has no authentication: whoever can reach it sees the data and the candidates");
+      log_warning("the monitor has no authentication: whoever can reach it sees the data and the candidates");
   }
 
   ~Monitor() override {
@@ -76,7 +76,7 @@ class Monitor final : public Service {
       try {
         (this->*work)(stop);
       } catch (const std::exception& error) {
-        print_warning(fmt::format("part of the monitor has stopped, and the run goes on: {}", error.what()));
+        log_warning(fmt::format("part of the monitor has stopped, and the run goes on: {}", error.what()));
       }
     });
   }
@@ -100,7 +100,7 @@ class Monitor final : public Service {
     if (path.starts_with(kHistory)) {
       if (auto history = logbook_.history(path.substr(kHistory.size()))) return {std::move(*history), json};
     }
-    for (const PageFile& file : page_files()) {
+    for (const PageFile& file : monitor_page_files()) {
       if (file.path == (path == "/" ? "/index.html" : path)) return {std::string(file.content), std::string(file.type)};
     }
     return {.body = "there is only /, /metrics and /healthz\n", .status = 404};

@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-#include "sluice/tools/monitor/page.hpp"
+#include "sluice/tools/pages/page_files.hpp"
 
 namespace sluice {
 namespace {
@@ -15,7 +15,8 @@ std::string_view embedded(const std::string& name) {
   };
   const std::string path = "/" + name;
   const auto* own = std::ranges::find(kOwnFiles, path, &PageFile::path);
-  return own != std::end(kOwnFiles) ? own->content : std::ranges::find(page_files(), path, &PageFile::path)->content;
+  return own != std::end(kOwnFiles) ? own->content
+                                    : std::ranges::find(monitor_page_files(), path, &PageFile::path)->content;
 }
 
 std::string replaced(std::string_view text, char letter, std::string_view with) {

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "sluice/pipeline/stream.hpp"
-#include "sluice/tools/cli/json_lines_file.hpp"
+#include "sluice/tools/common/json_lines_file.hpp"
 
 namespace sluice::plot {
 

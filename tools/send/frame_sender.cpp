@@ -67,13 +67,13 @@ bool FrameSender::persist(const std::function<bool()>& attempt, std::string_view
   for (bool warned = false; !attempt();) {
     const Duration waited = Clock::now() - since;
     if (settings_.stopping() && waited > kLongestSilence / 2) return false;
-    if (waited > settings_.patience) {
+    if (waited > settings_.timeout) {
       throw std::runtime_error(fmt::format("gave up on {} after {} and {} frames: {}", settings_.address,
-                                           format_duration(settings_.patience), sent_.frames, trouble));
+                                           format_duration(settings_.timeout), sent_.frames, trouble));
     }
     if (waited > kLongestSilence && !std::exchange(warned, true)) {
       settings_.warn(
-          fmt::format("waiting up to {} on {}: {}", format_duration(settings_.patience), settings_.address, trouble));
+          fmt::format("waiting up to {} on {}: {}", format_duration(settings_.timeout), settings_.address, trouble));
     }
   }
   return true;

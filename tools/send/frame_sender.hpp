@@ -15,8 +15,8 @@ struct SendSettings {
   u64 frame_bytes = 1;
   std::string description{};  // of the frames, if they are to have one: see WireHeader::describe()
   std::optional<double> frames_per_second;
-  std::optional<u64> payload;                    // the most bytes of samples in a packet or message
-  Duration patience = std::chrono::seconds(30);  // with a receiver that is absent or takes nothing
+  std::optional<u64> payload;                   // the most bytes of samples in a packet or message
+  Duration timeout = std::chrono::seconds(30);  // with a receiver that is absent or takes nothing
 
   PacketHeader header;  // UDP's
   bool bind = false;    // these three are ZeroMQ's
@@ -53,7 +53,7 @@ class FrameSender : Immovable {
   [[nodiscard]] virtual u64 frames_per_message() const = 0;
   virtual void transmit(u64 first, std::span<const std::byte> samples, std::span<const FrameLabel> labels) = 0;
 
-  // Repeats an attempt that itself waits a moment, and says why if that takes long. Throws once patience runs out.
+  // Repeats an attempt that itself waits a moment, and says why if that takes long. Throws once timeout runs out.
   // Returns false if it was told to stop.
   bool persist(const std::function<bool()>& attempt, std::string_view trouble);
   void count(u64 frames, u64 messages);

@@ -58,7 +58,7 @@ Json describe_curve(const Verdict& verdict, size_t first) {
 }
 
 Json describe_turn_on(const Verdict& verdict, size_t point) {
-  const Result& result = verdict.results[point];
+  const PointCounts& result = verdict.results[point];
   const Row& row = verdict.rows[point];
   Json curve{{"label", verdict.describe(point)},
              {"at50", row.turn_on_50 ? Json(*row.turn_on_50) : Json()},

@@ -37,7 +37,7 @@ struct Overlaps {
 };
 
 // What one point of the sweep gave.
-struct Result {
+struct PointCounts {
   std::shared_ptr<const Exposure> exposure;
   u64 background = 0;
   double live_fraction = 1;  // of the background's frames, outside menus' dead time

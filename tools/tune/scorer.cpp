@@ -223,7 +223,7 @@ std::vector<std::shared_ptr<const Overlaps>> Scorer::overlaps_of(const Variant& 
   return menus;
 }
 
-std::string Scorer::fill_in(const Report& report, std::vector<Result>& results) const {
+std::string Scorer::fill_in(const Report& report, std::vector<PointCounts>& results) const {
   const auto exposure = std::make_shared<Exposure>(Exposure{counted_});
   u64 covered = 0;
   for (const Segment& segment : segments_) {
@@ -247,7 +247,7 @@ std::string Scorer::fill_in(const Report& report, std::vector<Result>& results) 
     const std::vector<u64> passes = score.passes.totals();
     const auto overlaps = overlaps_of(variant);
     for (size_t level = 0; level < passes.size(); ++level) {
-      Result& result = results[variant.points[level]];
+      PointCounts& result = results[variant.points[level]];
       if (variant.reads_signal) {
         result.census = census;
         // A candidate beside a gap may match a signal that fell into it.

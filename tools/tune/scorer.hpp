@@ -49,7 +49,7 @@ class Scorer final : public Sink, public FrameTap {
   [[nodiscard]] bool counts_frames() const { return counted_ == Counted::frames; }
   [[nodiscard]] bool knows_rate() const { return frame_seconds_.has_value(); }
   // After the run. Returns any warning.
-  std::string fill_in(const Report& report, std::vector<Result>& results) const;
+  std::string fill_in(const Report& report, std::vector<PointCounts>& results) const;
 
  private:
   struct Score {

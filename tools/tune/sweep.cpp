@@ -4,8 +4,8 @@
 
 #include "sluice/config/variables.hpp"
 #include "sluice/pipeline/settings/words.hpp"
-#include "sluice/tools/cli/console.hpp"
-#include "sluice/tools/cli/service.hpp"
+#include "sluice/tools/common/log.hpp"
+#include "sluice/tools/common/service.hpp"
 #include "sluice/tools/tune/graph.hpp"
 
 namespace sluice::tune {
@@ -63,7 +63,7 @@ struct Sweep::Group {
 };
 
 Sweep::Sweep(const Points& points, const SweepOptions& options, Runner& runner)
-    : points_(points), options_(options), venue_(runner) {
+    : points_(points), options_(options), runner_(runner) {
   plan_passes(options.overrides, /*reads_signal=*/false);
   if (options.signal_inputs.empty()) return;
   Overrides overrides = options.overrides;
@@ -153,7 +153,7 @@ void Sweep::plan_passes(const Overrides& overrides, bool reads_signal) {
 }
 
 void Sweep::warn_once(const std::string& warning) {
-  if (!warning.empty() && warnings_.insert(warning).second) print_warning(warning);
+  if (!warning.empty() && warnings_.insert(warning).second) log_warning(warning);
 }
 
 void Sweep::plan_pass(Group group) {
@@ -166,8 +166,8 @@ void Sweep::plan_pass(Group group) {
   Pass pass{nullptr, scorer.get()};
   spec.sinks.push_back({.component = std::move(scorer)});
   pass.plan = std::make_unique<Plan>(
-      venue_.plan(std::move(spec), {.warn = [&](const std::string& warning) { warn_once(warning); },
-                                    .cpu_only = options_.overrides.device == "cpu"}));
+      runner_.plan(std::move(spec), {.warn = [&](const std::string& warning) { warn_once(warning); },
+                                     .cpu_only = options_.overrides.device == "cpu"}));
 
   const SourceInfo& source = pass.plan->source_info;
   if (source.live || (source.format == "simulate" && source.stream.frames() == kUnbounded))
@@ -189,15 +189,16 @@ void Sweep::plan_pass(Group group) {
   passes_.push_back(std::move(pass));
 }
 
-std::vector<Result> Sweep::run() {
-  std::vector<Result> results(points_.size());
-  const auto keep_going = [&](const Progress& progress) {
-    if (!options_.quiet) show_progress(progress);
-    return true;
+std::vector<PointCounts> Sweep::run(const std::function<bool(const Progress&)>& keep_going) {
+  std::vector<PointCounts> results(points_.size());
+  bool is_stopped = false;
+  const auto watch = [&](const Progress& progress) {
+    is_stopped = is_stopped || !keep_going(progress);
+    return !is_stopped;
   };
   for (Pass& pass : passes_) {
-    const Report report = venue_.execute(*pass.plan, {.warn = print_warning, .keep_going = keep_going});
-    hide_progress();
+    const Report report = runner_.execute(*pass.plan, {.warn = log_warning, .keep_going = watch});
+    if (is_stopped) throw std::runtime_error("interrupted");  // so that no table is made of part of the data
     if (report.outcome == Outcome::bad_input) throw InputError(report.cause);
     if (report.outcome != Outcome::done) throw std::runtime_error(report.cause);
     warn_once(pass.scorer->fill_in(report, results));

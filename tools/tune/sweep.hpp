@@ -2,7 +2,7 @@
 
 #include <set>
 
-#include "sluice/tools/cli/runner.hpp"
+#include "sluice/tools/common/runner.hpp"
 #include "sluice/tools/tune/scorer.hpp"
 
 namespace sluice::tune {
@@ -16,7 +16,6 @@ struct SweepOptions {
   SignalOptions signal;
   std::vector<FileUse> files;  // that the caller reads and writes
   bool needs_rate = false;
-  bool quiet = false;
 };
 
 // Runs every point, in as few passes over the data as can be: one for each source that is described.
@@ -30,8 +29,8 @@ class Sweep : Immovable {
   // In the first pass.
   [[nodiscard]] size_t stages() const { return stages_; }
 
-  // Once. A result for each point.
-  std::vector<Result> run();
+  // Runs the passes, which can be done once. Throws if `keep_going` stops one.
+  std::vector<PointCounts> run(const std::function<bool(const Progress&)>& keep_going);
 
  private:
   struct Group;
@@ -49,7 +48,7 @@ class Sweep : Immovable {
 
   const Points& points_;
   const SweepOptions& options_;
-  Runner& venue_;
+  Runner& runner_;
   std::optional<LevelAxis> level_axis_;
   std::vector<Pass> passes_;
   size_t stages_ = 0;

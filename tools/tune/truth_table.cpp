@@ -6,7 +6,7 @@
 
 #include "sluice/stages/formats/table_start.hpp"
 #include "sluice/stages/formats/text_cells.hpp"
-#include "sluice/tools/cli/json_lines_file.hpp"
+#include "sluice/tools/common/json_lines_file.hpp"
 
 namespace sluice::tune {
 namespace {
@@ -28,6 +28,11 @@ TruthTable::TruthTable(std::filesystem::path path) : path_(std::move(path)) {
     if (!error.mistakes()[0].origin.name.empty()) throw;
     throw InputError({path_.string()}, error.what());
   }
+}
+
+TruthTable::TruthTable(Columns columns) : path_("truth"), fields_(std::move(columns)) {
+  for (const auto& [name, values] : fields_) names_.push_back(name);
+  if (fields_.empty() || fields_.begin()->second.empty()) throw InputError({path_.string()}, "it holds no rows");
 }
 
 void TruthTable::read_names() {

@@ -12,7 +12,11 @@ namespace sluice::tune {
 // Known signals, a row each: a text table with a header, or JSON Lines shaped as candidates. Failures are InputErrors.
 class TruthTable {
  public:
+  using Columns = std::map<std::string, std::vector<double>>;
+
   explicit TruthTable(std::filesystem::path path);
+  // From columns of one length, which stand for a table with those names in its header.
+  explicit TruthTable(Columns columns);
 
   [[nodiscard]] const std::filesystem::path& path() const { return path_; }
   [[nodiscard]] const std::vector<std::string>& names() const { return names_; }
@@ -34,8 +38,8 @@ class TruthTable {
   std::filesystem::path path_;
   std::shared_ptr<InputFile> file_;
   std::vector<std::string> names_;
-  std::map<std::string, std::vector<double>> indices_;  // these two are for JSON
-  std::map<std::string, std::vector<double>> fields_;
+  Columns indices_;  // of JSON Lines
+  Columns fields_;   // of JSON Lines, or as given; those of a text table are read when they are wanted
   std::vector<bool> left_out_;
 };
 

@@ -86,9 +86,13 @@ std::vector<std::string> expand_values(const std::string& typed, const Origin& o
   std::vector<std::string> items = split_at(',', typed);
   if (items.size() == 1 && items[0].starts_with('[') && items[0].ends_with(']'))
     items = split_at(',', std::string(items[0], 1, items[0].size() - 2));
+  return expand_values(items, origin);
+}
+
+std::vector<std::string> expand_values(const std::vector<std::string>& items, const Origin& origin) {
+  if (items.empty() || std::ranges::any_of(items, &std::string::empty)) throw InputError(origin, "a value is missing");
   std::vector<std::string> values;
   for (const std::string& item : items) {
-    if (item.empty()) throw InputError(origin, "a value is missing");
     std::vector<std::string> parts = split_at(':', item);
     if (parts.size() > 1) parts = expand_range(parts, origin);
     std::ranges::move(parts, std::back_inserter(values));
@@ -98,13 +102,17 @@ std::vector<std::string> expand_values(const std::string& typed, const Origin& o
   return values;
 }
 
+Variation Variation::of(const std::string& name, std::vector<std::string> values) {
+  if (name.find('.') == std::string::npos) throw InputError({"--vary " + name}, "expected NAME.KEY, as in jet.above");
+  return {name, split_at(',', name), std::move(values)};
+}
+
 Variation Variation::parse(const std::string& typed) {
   const Origin origin{"--vary " + typed};
   const size_t equals = typed.find('=');
   if (equals == std::string::npos || typed.find('.') > equals)
     throw InputError(origin, "expected NAME.KEY=VALUES, as in jet.above=80:400:4 or sums.size.eta=3,5,7");
-  const std::string name = typed.substr(0, equals);
-  return {name, split_at(',', name), expand_values(typed.substr(equals + 1), origin)};
+  return of(typed.substr(0, equals), expand_values(typed.substr(equals + 1), origin));
 }
 
 Points::Points(std::vector<Variation> variations) : variations_(std::move(variations)), strides_(variations_.size()) {
@@ -129,12 +137,15 @@ std::vector<std::string> Points::settings_at(size_t point) const {
 
 NamedRange NamedRange::parse(const std::string& typed, const Origin& origin) {
   const size_t equals = typed.find('=');
-  const std::vector<std::string> parts = split_at(':', typed.substr(equals + 1));
-  if (equals == std::string::npos || parts.size() != 2)
-    throw InputError(origin, "expected NAME=LOW:HIGH, as in sample=0:150");
-  const std::vector<Quantity> ends = quantities_in(parts, origin);
+  if (equals == std::string::npos) return of(typed, {}, origin);
+  return of(typed.substr(0, equals), split_at(':', typed.substr(equals + 1)), origin);
+}
+
+NamedRange NamedRange::of(const std::string& name, const std::vector<std::string>& typed_ends, const Origin& origin) {
+  if (typed_ends.size() != 2) throw InputError(origin, "expected NAME=LOW:HIGH, as in sample=0:150");
+  const std::vector<Quantity> ends = quantities_in(typed_ends, origin);
   if (ends[0].number >= ends[1].number) throw InputError(origin, "LOW must be under HIGH");
-  return {typed.substr(0, equals), ends[0], ends[1]};
+  return {name, ends[0], ends[1]};
 }
 
 }  // namespace sluice::tune

@@ -5,17 +5,22 @@
 
 namespace sluice::tune {
 
-// One `--vary`.
+// The values that a sweep gives to a key.
 struct Variation {
   std::string name;               // as typed
   std::vector<std::string> keys;  // each NAME.KEY; several take the same value
   std::vector<std::string> values;
 
+  // `name` is one key, or several with commas between them.
+  static Variation of(const std::string& name, std::vector<std::string> values);
+  // From NAME.KEY=VALUES.
   static Variation parse(const std::string& typed);
 };
 
 // FIRST:LAST:STEP, or values with commas between them. Throws an InputError.
 std::vector<std::string> expand_values(const std::string& typed, const Origin& origin);
+// As above, for a list whose items are already apart.
+std::vector<std::string> expand_values(const std::vector<std::string>& items, const Origin& origin);
 
 // Every combination of the values. The last variation changes fastest.
 class Points {
@@ -31,7 +36,7 @@ class Points {
   [[nodiscard]] const std::string& value_at(size_t point, size_t variation) const {
     return variations_[variation].values[index_at(point, variation)];
   }
-  // As for `--set`.
+  // Each is NAME.KEY=VALUE.
   [[nodiscard]] std::vector<std::string> settings_at(size_t point) const;
 
  private:
@@ -40,12 +45,14 @@ class Points {
   size_t size_ = 1;
 };
 
-// NAME=LOW:HIGH, from LOW up to but not including HIGH.
+// From `low` up to but not including `high`.
 struct NamedRange {
   std::string name;
   Quantity low;
   Quantity high;
 
+  static NamedRange of(const std::string& name, const std::vector<std::string>& typed_ends, const Origin& origin);
+  // From NAME=LOW:HIGH.
   static NamedRange parse(const std::string& typed, const Origin& origin);
 };
 

@@ -4,7 +4,7 @@
 
 #include <ranges>
 
-#include "sluice/tools/cli/console.hpp"
+#include "sluice/tools/common/wording.hpp"
 
 namespace sluice::tune {
 namespace {
@@ -18,7 +18,7 @@ std::string in_hertz(double rate) {
 
 }  // namespace
 
-Verdict::Verdict(const Points& swept, std::vector<Result> counted, const std::optional<LevelAxis>& level_axis,
+Verdict::Verdict(const Points& swept, std::vector<PointCounts> counted, const std::optional<LevelAxis>& level_axis,
                  std::optional<Rate> wanted)
     : points(swept),
       results(std::move(counted)),
@@ -74,7 +74,7 @@ void Verdict::estimate() {
     if (is_new) entry->second = trials == 0 ? poisson_mean(count) : binomial_share(count, trials);
     return entry->second;
   };
-  for (const Result& result : results) {
+  for (const PointCounts& result : results) {
     const Exposure& exposure = *result.exposure;
     const auto frames = static_cast<double>(exposure.frames);
     Row& row = rows.emplace_back();
@@ -103,7 +103,7 @@ std::string Verdict::describe(size_t point) const {
 }
 
 std::vector<std::string> Verdict::findings() const {
-  const Result& result = results[chosen.value_or(0)];
+  const PointCounts& result = results[chosen.value_or(0)];
   const Exposure& exposure = *result.exposure;
   std::vector<std::string> lines{fmt::format("Background: {}{}; {} are counted.", counted(exposure.frames, "frame"),
                                              exposure.seconds ? fmt::format(", {:.4g} s", *exposure.seconds) : "",

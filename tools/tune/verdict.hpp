@@ -16,7 +16,7 @@ struct Row {
 
 // What a sweep comes to.
 struct Verdict {
-  Verdict(const Points& swept, std::vector<Result> counted, const std::optional<LevelAxis>& level_axis,
+  Verdict(const Points& swept, std::vector<PointCounts> counted, const std::optional<LevelAxis>& level_axis,
           std::optional<Rate> wanted);
 
   // One point's values, as in "jet.above=200, sums.size.eta=5".
@@ -27,7 +27,7 @@ struct Verdict {
   [[nodiscard]] std::string doubt() const;
 
   const Points& points;
-  std::vector<Result> results;
+  std::vector<PointCounts> results;
   std::vector<Row> rows;
   std::optional<Rate> target;
   size_t main_variation = 0;  // that rates are drawn against

@@ -2,11 +2,10 @@
 
 #include "sluice/stages/formats/numpy_samples.hpp"
 #include "sluice/stages/recording/description.hpp"
-#include "sluice/tools/cli/console.hpp"
-#include "sluice/tools/cli/reading.hpp"
+#include "sluice/tools/common/reading.hpp"
+#include "sluice/tools/python/native/background.hpp"
 #include "sluice/tools/python/native/bindings.hpp"
 #include "sluice/tools/python/native/dlpack.hpp"
-#include "sluice/tools/python/native/patience.hpp"
 
 namespace sluice::python {
 namespace {

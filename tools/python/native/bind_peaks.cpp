@@ -1,9 +1,9 @@
 #include "sluice/kernels/peaks/peak_details.hpp"
 #include "sluice/pipeline/system/cores.hpp"
 #include "sluice/pipeline/system/thread_pool.hpp"
+#include "sluice/tools/python/native/background.hpp"
 #include "sluice/tools/python/native/bindings.hpp"
 #include "sluice/tools/python/native/dlpack.hpp"
-#include "sluice/tools/python/native/patience.hpp"
 
 namespace sluice::python {
 namespace {

@@ -1,9 +1,9 @@
 #include <fmt/format.h>
 
+#include "sluice/tools/python/native/background.hpp"
 #include "sluice/tools/python/native/bindings.hpp"
 #include "sluice/tools/python/native/dlpack.hpp"
 #include "sluice/tools/python/native/job.hpp"
-#include "sluice/tools/python/native/patience.hpp"
 
 namespace sluice::python {
 namespace {
@@ -28,7 +28,7 @@ bool push(Job& job, const BorrowedArray& block, std::optional<u64> first) {
   const Inlet::Parcel parcel{block.samples(), first};
   job.inlet().offer(parcel);
   try {
-    await([&](Duration patience) { return job.inlet().wait_until_taken(patience); });
+    await([&](Duration timeout) { return job.inlet().wait_until_taken(timeout); });
   } catch (...) {
     job.inlet().withdraw();
     throw;
@@ -41,7 +41,7 @@ nb::object to_python(ColumnSink::Values values) {
 }
 
 void await_candidates(Job& job, std::optional<double> timeout) {
-  await([&](Duration patience) { return job.candidates().wait(patience); }, duration_of(timeout));
+  await([&](Duration timeout) { return job.candidates().wait(timeout); }, duration_of(timeout));
 }
 
 // Ctrl-C can come between a call's return and the use of its result, so there is none.

@@ -1,7 +1,7 @@
-#include "sluice/tools/cli/key_options.hpp"
+#include "sluice/tools/common/endpoints.hpp"
 #include "sluice/tools/listen/subscription.hpp"
+#include "sluice/tools/python/native/background.hpp"
 #include "sluice/tools/python/native/bindings.hpp"
-#include "sluice/tools/python/native/patience.hpp"
 
 namespace sluice::python {
 namespace {
@@ -20,15 +20,17 @@ struct Listener {
 void subscribe(Listener* listener, const std::string& address, bool binds, bool follows, const std::string& key,
                const std::string& server_key, const std::vector<std::string>& clients) {
   start_in_background([&] {
-    new (listener) Listener{Subscription(KeyOptions(key, server_key, clients).endpoint(address, binds), follows)};
+    const KeyFiles files{key, server_key, {clients.begin(), clients.end()}};
+    new (listener)
+        Listener{Subscription(endpoint_with_keys(address, binds, files, {"key", "server_key", "clients"}), follows)};
   }).get();
 }
 
 void receive_into(Listener& listener, const nb::handle& waiting, std::optional<double> timeout) {
   std::string& lines = listener.lines;
-  const auto has_news = [&](Duration patience) {
+  const auto has_news = [&](Duration timeout) {
     if (lines.empty() && !listener.has_ended())
-      lines = listener.subscription.receive(std::chrono::duration_cast<std::chrono::milliseconds>(patience));
+      lines = listener.subscription.receive(std::chrono::duration_cast<std::chrono::milliseconds>(timeout));
     return !lines.empty() || listener.has_ended();
   };
   await(has_news, duration_of(timeout));

@@ -1,25 +1,27 @@
-#include "sluice/tools/cli/command.hpp"
-#include "sluice/tools/cli/runner.hpp"
+// Makes a tune::Request of the arguments of `sluice.tune`, and Python's values of its result.
+#include <nanobind/stl/filesystem.h>
+#include <nanobind/stl/variant.h>
+
+#include "sluice/tools/common/typed_value.hpp"
 #include "sluice/tools/python/native/array_source.hpp"
+#include "sluice/tools/python/native/background.hpp"
 #include "sluice/tools/python/native/bindings.hpp"
 #include "sluice/tools/python/native/dlpack.hpp"
 #include "sluice/tools/python/native/documents.hpp"
-#include "sluice/tools/python/native/patience.hpp"
+#include "sluice/tools/tune/tune.hpp"
 
 namespace sluice::python {
 namespace {
 
-using Arrays = std::map<std::string, const BorrowedArray*>;  // by the names that stand for them as inputs
-using Options = std::map<std::string, std::vector<std::string>>;
+using Arrays = std::map<std::string, const BorrowedArray*>;          // by the names that stand for them as inputs
+using Values = std::variant<std::string, std::vector<std::string>>;  // as in "80:400:4 GeV", or a list
+template <class T>
+using Named = std::vector<std::pair<std::string, T>>;  // a dict, in its own order
 
-class Interpreter final : public Runner {
+// Runs in this process, with arrays in place of the inputs that stand for them.
+class ArrayRunner final : public Runner {
  public:
-  Interpreter(const NamedPipeline& pipeline, const Arrays& arrays, const std::atomic<bool>& interrupted)
-      : pipeline_(pipeline), arrays_(arrays), interrupted_(interrupted) {}
-
-  [[nodiscard]] PipelineText pipeline_text(const std::string& typed) const override {
-    return pipeline_.text ? PipelineText{pipeline_.name, *pipeline_.text} : Runner::pipeline_text(typed);
-  }
+  explicit ArrayRunner(const Arrays& arrays) : arrays_(arrays) {}
 
   Plan plan(PipelineSpec spec, const PlanOptions& options) override {
     const Value* paths = spec.source.typed.map.find("path");
@@ -37,54 +39,60 @@ class Interpreter final : public Runner {
     return make_plan(std::move(spec), options);
   }
 
-  Report execute(Plan& plan, const RunHooks& hooks) override {
-    RunHooks watchful = hooks;
-    watchful.keep_going = [&](const Progress& /*progress*/) { return !interrupted_; };
-    Report report = run_plan(plan, watchful);
-    if (interrupted_) throw std::runtime_error("interrupted");  // so that no table is made of part of the data
-    return report;
-  }
-
  private:
-  const NamedPipeline& pipeline_;
   const Arrays& arrays_;
-  const std::atomic<bool>& interrupted_;
 };
 
-void assign(const Command::Option& option, const std::vector<std::string>& values) {
-  const auto assign_to = [&]<class T>(T* target) {
-    if constexpr (std::is_same_v<T, bool>) {
-      *target = true;
-    } else if constexpr (std::is_same_v<T, std::vector<std::string>>) {
-      *target = values;
-    } else if constexpr (std::is_same_v<T, double>) {
-      *target = std::stod(values.at(0));
-    } else {
-      *target = values.at(0);
-    }
+// `given` has the keywords that _native.pyi lists.
+tune::Request tuning_request(const nb::kwargs& given) {
+  const auto take = [&]<class T>(const char* keyword, T& target) { target = nb::cast<T>(given[keyword]); };
+  const auto text = [&](const char* keyword) { return nb::cast<std::optional<std::string>>(given[keyword]); };
+  const auto expanded = [](const nb::handle& values, const Origin& origin) {
+    if (values.is_none()) return std::vector<std::string>{};
+    return std::visit([&](const auto& typed) { return tune::expand_values(typed, origin); }, nb::cast<Values>(values));
   };
-  std::visit(assign_to, option.target);
+  const auto ranges = [&](const char* keyword) {
+    std::vector<tune::NamedRange> all;
+    for (const auto& [name, ends] : nb::cast<Named<std::vector<std::string>>>(given[keyword]))
+      all.push_back(tune::NamedRange::of(name, ends, {keyword}));
+    return all;
+  };
+  tune::Request request{.target = read_typed<Rate>("target_rate", text("target_rate")),
+                        .background = {read_typed<tune::Counted>("count", text("count")),
+                                       read_typed<Rate>("frame_rate", text("frame_rate")), ranges("range")},
+                        .truth_filters = ranges("where"),
+                        .bin_edges = expanded(given["bins"], {"bins"}),
+                        .amplitudes = expanded(given["amplitude"], {"amplitude"})};
+  for (const auto& [name, values] : nb::cast<Named<nb::object>>(given["vary"]))
+    request.variations.push_back(tune::Variation::of(name, expanded(values, {"vary " + name})));
+  for (const auto& [axis, distance] : nb::cast<Named<std::string>>(given["tolerance"]))
+    request.tolerances[axis] = read_typed<Quantity>("tolerance", distance);
+  take("background", request.overrides.inputs);
+  take("settings", request.overrides.settings);
+  take("device", request.overrides.device);
+  take("block", request.overrides.block);
+  take("signal", request.signal_inputs);
+  take("truth", request.truth);
+  take("turn_on", request.turn_on);
+  take("inject", request.injected);
+  take("out", request.folder);
+  take("overwrite", request.overwrite);
+  return request;
 }
 
-// The command itself, so that there is one set of options and checks.
-void run_tune(const NamedPipeline& pipeline, Options options, const Arrays& arrays) {
-  std::erase_if(options, [](const auto& option) { return option.second.empty(); });
-  options["PIPELINE"] = {pipeline.name};
+nb::tuple run_tune(const NamedPipeline& pipeline, const Arrays& arrays, const nb::kwargs& given) {
+  tune::Request request = tuning_request(given);
+  tune::Result result;
   run_interruptibly([&](const std::atomic<bool>& interrupted) {
-    Interpreter runner(pipeline, arrays, interrupted);
-    const std::unique_ptr<Command> command = std::ranges::find(command_types(), "tune", &CommandType::name)->create();
-    command->runner = &runner;
-    for (const Command::Option& option : command->options()) {
-      if (!options.contains(option.name)) {
-        if (option.required) throw InputError(option.name + " is required");
-      } else if (!option.needs.empty() && !options.contains(option.needs)) {
-        throw InputError(option.name + " requires " + option.needs);
-      } else {
-        assign(option, options.at(option.name));
-      }
-    }
-    command->run();
+    request.pipeline = pipeline.text ? PipelineText{pipeline.name, *pipeline.text} : PipelineText::load(pipeline.name);
+    request.keep_going = [&](const Progress& /*progress*/) { return !interrupted; };
+    ArrayRunner runner(arrays);
+    result = tune::tune(request, runner);
+    if (!result.objection.empty()) log_warning("there is no tuned.yaml, as " + result.objection);
   });
+  const auto table = [](const tune::Table& made) { return std::pair(made.names, made.rows); };
+  return nb::make_tuple(table(result.results), table(result.turn_on), table(result.overlaps), to_text(result.pipeline),
+                        to_text(result.page));
 }
 
 }  // namespace

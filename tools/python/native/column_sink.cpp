@@ -131,9 +131,9 @@ void ColumnSink::close() {
   changed_.notify_all();
 }
 
-bool ColumnSink::wait(Duration patience) {
+bool ColumnSink::wait(Duration timeout) {
   std::unique_lock lock(mutex_);
-  return changed_.wait_for(lock, patience, [&] { return waiting_ != 0 || is_closed_; });
+  return changed_.wait_for(lock, timeout, [&] { return waiting_ != 0 || is_closed_; });
 }
 
 std::vector<ColumnSink::Table> ColumnSink::take() {

@@ -30,7 +30,7 @@ class ColumnSink final : public Sink {
   };
 
   // These two are for any thread. The first gives whether there is a candidate, or none can come.
-  [[nodiscard]] bool wait(Duration patience);
+  [[nodiscard]] bool wait(Duration timeout);
   // A table for each stage that publishes.
   std::vector<Table> take();
   void close();

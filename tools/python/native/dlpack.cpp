@@ -4,7 +4,7 @@
 
 #include "sluice/pipeline/settings/mistake.hpp"
 #include "sluice/stages/recording/description.hpp"
-#include "sluice/tools/python/native/patience.hpp"
+#include "sluice/tools/python/native/background.hpp"
 
 namespace sluice::python {
 namespace {

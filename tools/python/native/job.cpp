@@ -1,10 +1,10 @@
 #include "sluice/tools/python/native/job.hpp"
 
-#include "sluice/tools/cli/console.hpp"
-#include "sluice/tools/cli/running.hpp"
-#include "sluice/tools/cli/service.hpp"
+#include "sluice/tools/common/log.hpp"
+#include "sluice/tools/common/runner.hpp"
+#include "sluice/tools/common/service.hpp"
 #include "sluice/tools/python/native/array_source.hpp"
-#include "sluice/tools/python/native/patience.hpp"
+#include "sluice/tools/python/native/background.hpp"
 
 namespace sluice::python {
 
@@ -40,8 +40,8 @@ void Job::execute() {
   std::shared_ptr<Run> made;
   std::vector<std::unique_ptr<Service>> services;
   try {
-    plan_ = plan_from(read(), {.overrides = request_.overrides});
-    made = std::make_shared<Run>(plan_, RunHooks{.warn = print_warning, .note = print_note});
+    plan_ = plan_run(read(), request_.overrides);
+    made = std::make_shared<Run>(plan_, RunHooks{.warn = log_warning, .note = log_note});
     services = start_services(*made);
   } catch (const std::exception&) {
     return start_.set_exception(std::current_exception());

@@ -1,8 +1,8 @@
 #include "sluice/config/ready_made.hpp"
+#include "sluice/tools/python/native/background.hpp"
 #include "sluice/tools/python/native/bindings.hpp"
 #include "sluice/tools/python/native/dlpack.hpp"
 #include "sluice/tools/python/native/documents.hpp"
-#include "sluice/tools/python/native/patience.hpp"
 
 namespace sluice::python {
 namespace {

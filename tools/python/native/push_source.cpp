@@ -18,9 +18,9 @@ void Inlet::offer(const Parcel& parcel) {
   changed_.notify_all();
 }
 
-bool Inlet::wait_until_taken(Duration patience) {
+bool Inlet::wait_until_taken(Duration timeout) {
   std::unique_lock lock(mutex_);
-  return changed_.wait_for(lock, patience, [&] { return waiting_ == nullptr || is_closed_; });
+  return changed_.wait_for(lock, timeout, [&] { return waiting_ == nullptr || is_closed_; });
 }
 
 bool Inlet::withdraw() {

@@ -21,7 +21,7 @@ class Inlet : Immovable {
 
   // For the caller. The parcel must last until it is no longer waiting. Throws an InputError.
   void offer(const Parcel& parcel);
-  [[nodiscard]] bool wait_until_taken(Duration patience);
+  [[nodiscard]] bool wait_until_taken(Duration timeout);
   // Waits only for a copy that is under way. Returns whether all of the parcel had been taken.
   bool withdraw();
   // No more will come.

@@ -72,4 +72,32 @@ def read(
 def measure_tops(series: Array, peaks: NDArray[np.int64], /) -> NDArray[np.uint64]: ...
 def measure_sides(series: Array, peaks: NDArray[np.int64], reach: int, rel_height: float, /) -> NDArray[np.uint64]: ...
 def keep_apart(peaks: NDArray[np.int64], order: NDArray[np.int64], distance: int, /) -> NDArray[np.uint8]: ...
-def tune(pipeline: Pipeline, options: Mapping[str, Sequence[str]], arrays: Mapping[str, Array], /) -> None: ...
+
+Table = tuple[list[str], list[list[Any]]]  # the names of its columns, and its rows
+
+def tune(
+    pipeline: Pipeline,
+    arrays: Mapping[str, Array],
+    /,
+    *,
+    background: Sequence[str],
+    vary: Sequence[tuple[str, str | Sequence[str]]],
+    target_rate: str | None,
+    frame_rate: str | None,
+    count: str | None,
+    range: Sequence[tuple[str, Sequence[str]]],
+    signal: Sequence[str],
+    truth: str | Mapping[str, Sequence[float]] | None,
+    where: Sequence[tuple[str, Sequence[str]]],
+    tolerance: Sequence[tuple[str, str]],
+    turn_on: str,
+    bins: str | Sequence[str] | None,
+    inject: str | None,
+    amplitude: str | Sequence[str] | None,
+    settings: Sequence[str],
+    device: str | None,
+    block: str | None,
+    out: str | None,
+    overwrite: bool,
+) -> tuple[Table, Table, Table, str, str]:
+    """The results, turn-on curves and overlaps, the tuned pipeline, and the report."""

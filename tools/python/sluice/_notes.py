@@ -1,4 +1,4 @@
-"""Takes what the command would print to standard error."""
+"""Passes the libraries' log on to `warnings` and `logging`."""
 
 import inspect
 import logging
@@ -7,11 +7,10 @@ import warnings
 from ._errors import SluiceWarning
 
 
-def deliver(note: bytes) -> None:
+def deliver(note: bytes, is_warning: bool) -> None:
     text = note.decode(errors="replace").rstrip()
-    kind, _, message = text.partition(": ")
-    if kind in ("warning", "error"):
-        warnings.warn(message, SluiceWarning, stacklevel=_level_of_caller())
+    if is_warning:
+        warnings.warn(text, SluiceWarning, stacklevel=_level_of_caller())
     else:
         logging.getLogger("sluice").info("%s", text)
 

@@ -1,10 +1,9 @@
-import csv
+"""`sluice.tune`: Python's values in and out of the tuning library."""
+
 import html
 import json
 import os
-import pathlib
 import re
-import tempfile
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -53,51 +52,58 @@ def _has_unit(value: Any) -> bool:
     return isinstance(value, str) and re.fullmatch(r"[-+.\d].*[^\d.]", value) is not None
 
 
-def _listed(values: Values) -> str:
+def _listed(values: Values) -> str | list[str]:
     if isinstance(values, str):
         return values
     listed = list(values) if isinstance(values, Iterable) and not isinstance(values, Mapping) else [values]
     with_unit = [value for value in listed if _has_unit(value)]
     if with_unit and any(isinstance(value, Real) for value in listed):
         raise InputError(f"the list has bare numbers beside '{with_unit[0]}'; give a unit with each, or with none")
-    return "[" + ",".join(value if isinstance(value, str) else spell(value) for value in listed) + "]"
+    return [value if isinstance(value, str) else spell(value) for value in listed]
 
 
-def _ranges(ranges: Mapping[str, Range] | None, *, bare_are_indices: bool) -> list[str]:
-    def spelt(ends: Range) -> str:
+def _ranges(ranges: Mapping[str, Range] | None, *, bare_are_indices: bool) -> list[tuple[str, list[str]]]:
+    def closed(ends: Range) -> list[str]:
         if isinstance(ends, str):
-            return ends
+            return [end.strip() for end in ends.split(":")]
         low, high = ends
         lowest = 0 if bare_are_indices and not _has_unit(high) else -_NO_BOUND
-        return f"{lowest if low is None else low}:{_NO_BOUND if high is None else high}"
+        return [str(lowest if low is None else low), str(_NO_BOUND if high is None else high)]
 
-    return [f"{name}={spelt(ends)}" for name, ends in (ranges or {}).items()]
+    return [(name, closed(ends)) for name, ends in (ranges or {}).items()]
 
 
 def _hertz(rate: Quantity | None) -> str | None:
     return rate if rate is None or isinstance(rate, str) else f"{rate} Hz"
 
 
-def _column_of(cells: Sequence[str]) -> NDArray[Any]:
+def _column_of(cells: Sequence[Any]) -> NDArray[Any]:
+    """Flags stay flags. Other cells become integers if all are whole, or else floats if all are numbers."""
+    if isinstance(cells[0], bool):
+        return np.array(cells)
     with suppress(ValueError, OverflowError):
-        return np.array([int(cell) for cell in cells], np.int64)
+        return np.array([int(f"{cell:.8g}" if isinstance(cell, float) else str(cell)) for cell in cells], np.int64)
     with suppress(ValueError):
-        return np.array([float(cell or "nan") for cell in cells])
+        return np.array(cells, float)
     return np.array(cells, object)
 
 
-def _read_table(path: pathlib.Path) -> Columns:
-    if not path.exists():
-        return {}
-    with path.open(newline="", encoding="utf-8") as file:
-        return {name: _column_of(cells) for name, *cells in zip(*csv.reader(file), strict=True)}
+def _columns_of(names: Sequence[str], rows: Sequence[Sequence[Any]]) -> Columns:
+    return {name: _column_of([row[index] for row in rows]) for index, name in enumerate(names) if rows}
 
 
-def _write_table(table: Tabular, path: pathlib.Path) -> pathlib.Path:
-    columns = {name: np.asarray(values).tolist() for name, values in table.items()}
-    with path.open("w", newline="", encoding="utf-8") as file:
-        csv.writer(file).writerows([list(columns), *zip(*columns.values(), strict=True)])
-    return path
+def _truth_of(truth: Path | Tabular) -> str | dict[str, list[float]]:
+    """A column that holds no numbers becomes NaNs, which are refused only if the sweep needs it."""
+    if isinstance(truth, str | os.PathLike):
+        return os.fspath(truth)
+    columns = {}
+    for name, values in truth.items():
+        columns[str(name)] = [np.nan] * len(values)
+        with suppress(ValueError, TypeError):
+            columns[str(name)] = [float(np.nan if value is None else value) for value in np.asarray(values).tolist()]
+    if len({len(values) for values in columns.values()}) > 1:
+        raise InputError("the columns of `truth` differ in length")
+    return columns
 
 
 def _setting_of(cell: Any) -> Any:
@@ -107,17 +113,10 @@ def _setting_of(cell: Any) -> Any:
     return cell
 
 
-def _read_tuning(folder: pathlib.Path, variations: int) -> Tuning:
-    results = _read_table(folder / "results.csv")
-    for name in ("within_rate", "chosen"):
-        results[name] = results[name] != 0
-    chosen = pipeline = None
+def _chosen_in(results: Columns, names: Iterable[str]) -> dict[str, Any] | None:
     for row in np.flatnonzero(results["chosen"]):
-        names = list(results)[:variations]
-        chosen = {key: _setting_of(results[name].tolist()[row]) for name in names for key in name.split(",")}
-        pipeline = (folder / "tuned.yaml").read_text("utf-8")
-    tables = (_read_table(folder / name) for name in ("turn_on.csv", "overlaps.csv"))
-    return Tuning(results, next(tables), next(tables), chosen, pipeline, (folder / "report.html").read_text("utf-8"))
+        return {key: _setting_of(results[name].tolist()[row]) for name in names for key in name.split(",")}
+    return None
 
 
 def tune(
@@ -158,38 +157,30 @@ def tune(
         return [f"<{name}>"]
 
     tolerances = tolerance if isinstance(tolerance, Mapping) else {} if tolerance is None else {"time": tolerance}
-    options = {
-        "--input": inputs("background", background),
-        "--signal": inputs("signal", signal),
-        "--vary": [f"{key}={_listed(values)}" for key, values in vary.items()],
-        "--range": _ranges(range, bare_are_indices=True),
-        "--where": _ranges(where, bare_are_indices=False),
-        "--tolerance": [f"{axis}={distance}" for axis, distance in tolerances.items()],
-        "--set": spell_settings(set, axes=axes, scale=scale),
-    }
-    with tempfile.TemporaryDirectory(prefix="sluice-") as scratch, loaded(pipeline) as named:
-        folder = pathlib.Path(scratch if out is None else out)
-        if truth is not None and not isinstance(truth, str | os.PathLike):
-            truth = _write_table(truth, pathlib.Path(scratch, "truth.csv"))
-        single = {
-            "--out": folder,
-            "--target-rate": _hertz(target_rate),
-            "--frame-rate": _hertz(frame_rate),
-            "--count": count,
-            "--truth": None if truth is None else os.fspath(truth),
-            "--turn-on": turn_on,
-            "--bins": None if bins is None else _listed(bins),
-            "--inject": inject,
-            "--amplitude": None if amplitude is None else _listed(amplitude),
-            "--device": device,
-            "--block": block,
-            "--quiet": True,
-            "--overwrite": overwrite or None,
-        }
-        options |= {name: [str(value)] for name, value in single.items() if value is not None}
-        _native.tune(
+    background_inputs, signal_inputs = inputs("background", background), inputs("signal", signal)
+    with loaded(pipeline) as named:
+        rates, curves, overlaps, tuned, page = _native.tune(
             named,
-            options,
             {name: borrow(with_columns(data, wanted_columns(named, set))) for name, data in arrays.items()},
+            background=background_inputs,
+            vary=[(key, _listed(values)) for key, values in vary.items()],
+            target_rate=_hertz(target_rate),
+            frame_rate=_hertz(frame_rate),
+            count=count,
+            range=_ranges(range, bare_are_indices=True),
+            signal=signal_inputs,
+            truth=None if truth is None else _truth_of(truth),
+            where=_ranges(where, bare_are_indices=False),
+            tolerance=[(axis, str(distance)) for axis, distance in tolerances.items()],
+            turn_on=turn_on or "",
+            bins=None if bins is None else _listed(bins),
+            inject=inject,
+            amplitude=None if amplitude is None else _listed(amplitude),
+            settings=spell_settings(set, axes=axes, scale=scale),
+            device=device,
+            block=None if block is None else str(block),
+            out=None if out is None else os.fspath(out),
+            overwrite=bool(overwrite),
         )
-        return _read_tuning(folder, len(vary))
+    results = _columns_of(*rates)
+    return Tuning(results, _columns_of(*curves), _columns_of(*overlaps), _chosen_in(results, vary), tuned or None, page)

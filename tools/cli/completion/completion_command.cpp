@@ -1,0 +1,91 @@
+// Each shell's script asks the program what may come next, so none of them can fall behind it.
+#include "sluice/pipeline/settings/readers.hpp"
+#include "sluice/tools/cli/command.hpp"
+#include "sluice/tools/cli/completion/suggestions.hpp"
+#include "sluice/tools/cli/console.hpp"
+
+namespace sluice::completion {
+namespace {
+
+constexpr std::string_view kBash = R"script(# Completion of sluice for bash.
+_sluice() {
+  local program=${1/#\~\//$HOME/} word
+  COMPREPLY=()
+  while IFS=$'\t' read -r word _; do
+    if [[ $word == :files ]]; then
+      compopt -o filenames
+      mapfile -t -O "${#COMPREPLY[@]}" COMPREPLY < <(compgen -f -- "$2")
+      continue
+    fi
+    [[ $word != *= ]] || compopt -o nospace
+    # Bash replaces only what follows an option's "=".
+    [[ $word != -*=* || $2 == -* ]] || word=${word#*=}
+    COMPREPLY+=("$word")
+  done < <("$program" completion bash --line="${COMP_LINE:0:COMP_POINT}" 2>/dev/null)
+}
+complete -F _sluice sluice
+)script";
+
+constexpr std::string_view kZsh = R"script(#compdef sluice
+_sluice() {
+  local word help files
+  local -a whole keys
+  while IFS=$'\t' read -r word help; do
+    case $word in
+      :files) files=1 ;;
+      *=) keys+=("$word:$help") ;;
+      *) whole+=("$word${help:+:$help}") ;;
+    esac
+  done < <(${~words[1]} completion zsh --line="${words[1,CURRENT-1]} $PREFIX" 2>/dev/null)
+  _describe sluice whole -- keys -S ''
+  if [[ -n $files ]]; then
+    compset -P '--*='
+    _files
+  fi
+  (( compstate[nmatches] ))
+}
+if [[ $funcstack[1] == _sluice ]]; then _sluice "$@"; else compdef _sluice sluice; fi
+)script";
+
+constexpr std::string_view kFish = R"script(# Completion of sluice for fish.
+function __sluice_next
+    set -l program (commandline -opc)[1]
+    set program (string replace -r '^~/' $HOME/ -- $program)
+    $program completion fish --line=(commandline -pc | string collect) 2>/dev/null
+end
+complete -c sluice -f -a '(__sluice_next | string match -v :files)'
+complete -c sluice -F -n 'contains -- :files (__sluice_next)'
+)script";
+
+constexpr std::array<std::string_view, 3> kShells{"bash", "zsh", "fish"};
+constexpr std::array kScripts{kBash, kZsh, kFish};
+
+std::string as_lines(const Suggestions& suggestions) {
+  std::string lines;
+  for (const auto& [word, help] : suggestions.words) lines.append(word).append("\t").append(help).append("\n");
+  return suggestions.files ? lines + ":files\n" : lines;
+}
+
+class CompletionCommand final : public Command {
+ public:
+  std::vector<Option> options() override {
+    return {{"SHELL", &shell_, "The shell that is to read it", "bash|zsh|fish", /*required=*/true},
+            {.name = "--line", .target = &line_, .hidden = true}};
+  }
+
+  int run() override {
+    const size_t shell = read_choice(Value::of_text("", shell_, {}), kShells);
+    print_out(line_ ? as_lines(suggest(*line_)) : std::string(kScripts.at(shell)));
+    return kExitDone;
+  }
+
+ private:
+  std::string shell_;
+  std::optional<std::string> line_;  // how a script asks
+};
+
+const CommandRegistration<CompletionCommand> kRegistration("completion",
+                                                           "Print the script that completes commands in a shell");
+
+}  // namespace
+}  // namespace sluice::completion

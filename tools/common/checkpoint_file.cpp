@@ -1,0 +1,85 @@
+#include "sluice/tools/common/checkpoint_file.hpp"
+
+#include <fmt/format.h>
+
+#include <utility>
+#include "sluice/pipeline/archive.hpp"
+#include "sluice/stages/io/checksum.hpp"
+#include "sluice/stages/io/result_file.hpp"
+
+namespace sluice {
+namespace {
+
+constexpr u64 kCheckpointVersion = 2;
+
+}  // namespace
+
+void CheckpointFile::Job::keep(Archive& state) {
+  state(identity, placement, form, block_frames);
+}
+
+CheckpointFile::CheckpointFile(std::filesystem::path path) : path_(std::move(path)) {
+  if (const auto file = open_checkpoint(path_, kCheckpointSignature, kCheckpointVersion)) read(*file);
+}
+
+void CheckpointFile::read(const InputFile& file) {
+  std::array<u64, 3> opening{};
+  const auto& [version, job_bytes, sum] = opening;
+  std::ignore = file.read_at(kCheckpointSignature.size(), std::as_writable_bytes(std::span(opening)));
+  state_ = file.text_at(kCheckpointSignature.size() + sizeof opening, file.size());
+  const std::string job = state_.substr(0, job_bytes);
+  state_.erase(0, job_bytes);
+  if (checksum(state_, checksum(job)) != sum) refuse_checkpoint(path_, "the checkpoint is damaged");
+  Archive saved(job);
+  saved(job_);
+  if (static_cast<size_t>(job_.form) >= enum_names(Form{}).size() || job_.block_frames == 0)
+    refuse_checkpoint(path_, "the checkpoint is damaged");
+}
+
+void CheckpointFile::constrain(PipelineSpec& spec) {
+  for (const auto& path : {path_, draft_path(), lock_path()})
+    spec.findings.files.push_back({path, {"--checkpoint"}, /*written=*/true});
+  if (state_.empty()) return;
+  spec.run.block = job_.block_frames;
+  if (spec.run.device == DeviceChoice::automatic)
+    spec.run.device = Reader<DeviceChoice>::read(Value::of_text("", enum_name(job_.form), {}));
+}
+
+void CheckpointFile::adopt(const Plan& plan) {
+  Job job{CheckpointJob::of(plan), {}, plan.form, plan.block_frames};
+  for (const PlannedStage& stage : plan.stages)
+    job.placement += fmt::format("{} {};", stage.label, enum_name(stage.form));
+  if (!state_.empty()) {
+    job.identity.refuse_unless_same(job_.identity, path_);
+    if (job.placement != job_.placement) {
+      refuse_checkpoint(path_,
+                        fmt::format("this checkpoint was made with --device {}, and needs the same devices and fusion",
+                                    enum_name(job_.form)));
+    }
+  }
+  job_ = std::move(job);
+}
+
+void CheckpointFile::attach(Run& run, Duration period) {
+  lock_.emplace(lock_path());
+  const ResultFile can_be_written(draft_path(), {{"a checkpoint", kCheckpointSignature}, run.plan().run.overwrite});
+  run.keep_checkpoints({period, [this](std::string_view state) { save(state); }}, std::exchange(state_, {}));
+}
+
+// A kill at any moment leaves the old one or the new.
+void CheckpointFile::save(std::string_view state) {
+  Archive archive;
+  archive(job_);
+  const std::string job = archive.take();
+  const std::array<u64, 3> opening{kCheckpointVersion, job.size(), checksum(state, checksum(job))};
+  OutputFile draft(draft_path());
+  draft.begin();
+  draft.write(std::string(kCheckpointSignature).append(reinterpret_cast<const char*>(opening.data()), sizeof opening) +
+              job);
+  draft.write(state);
+  draft.sync();
+  draft.close();
+  std::filesystem::rename(draft_path(), path_);
+}
+
+}  // namespace sluice

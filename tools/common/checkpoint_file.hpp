@@ -1,0 +1,43 @@
+#pragma once
+
+#include "sluice/pipeline/control/run.hpp"
+#include "sluice/tools/common/checkpoint_job.hpp"
+#include "sluice/tools/common/lock_file.hpp"
+
+namespace sluice {
+
+// The file of `--checkpoint`: what job it belongs to, and that job's latest state. Failures are InputErrors.
+class CheckpointFile {
+ public:
+  // Reads it, if it exists.
+  explicit CheckpointFile(std::filesystem::path path);
+
+  // Before planning: the state suits only the device and the block that it was made with.
+  void constrain(PipelineSpec& spec);
+  // Refuses a plan that cannot be resumed, or is not the saved one.
+  void adopt(const Plan& plan);
+  // It must outlive the run.
+  void attach(Run& run, Duration period);
+
+ private:
+  struct Job {
+    CheckpointJob identity;
+    std::string placement;
+    Form form{};
+    u64 block_frames = 0;
+
+    void keep(Archive& state);
+  };
+
+  void read(const InputFile& file);
+  void save(std::string_view state);
+  [[nodiscard]] std::filesystem::path draft_path() const { return path_.string() + ".part"; }
+  [[nodiscard]] std::filesystem::path lock_path() const { return path_.string() + ".lock"; }
+
+  std::filesystem::path path_;
+  Job job_;
+  std::optional<LockFile> lock_;  // two runs of one job would cut each other's output
+  std::string state_;             // empty for a new job
+};
+
+}  // namespace sluice

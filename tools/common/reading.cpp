@@ -1,0 +1,77 @@
+#include "sluice/tools/common/reading.hpp"
+
+#include <future>
+
+#include "sluice/pipeline/block_writer.hpp"
+#include "sluice/pipeline/control/run.hpp"
+#include "sluice/pipeline/ring.hpp"
+#include "sluice/tools/common/log.hpp"
+#include "sluice/tools/common/wording.hpp"
+
+namespace sluice {
+
+Plan plan_reading(const std::vector<std::string>& paths, const std::vector<std::string>& settings,
+                  std::vector<FileUse> files, const Value& pipeline) {
+  Overrides overrides{.inputs = paths, .input_origin = {}};
+  for (const std::string& setting : settings)
+    overrides.settings.push_back(setting.starts_with("source.") ? setting : "source." + setting);
+  Value document{.kind = Value::Kind::map};
+  for (const char* key : {"plugins", "source"}) {
+    if (const Value* section = pipeline.find(key)) document.set(*section);
+  }
+  Findings findings{.files = std::move(files)};
+  apply_overrides(document, overrides, findings.mistakes);
+  PipelineSpec spec = read_spec(document, std::move(findings));
+  spec.sinks.clear();
+  return make_plan(std::move(spec), {.warn = log_warning, .cpu_only = true});
+}
+
+FramesRead read_blocks(Plan& plan, const std::function<bool(const Block&)>& use) {
+  const u64 frame_bytes = plan.source_info.stream.frame_bytes();
+  Ring ring(plan.consumer(), plan.slots, plan.slot_bytes());
+  Control control(log_warning);
+  SourceCounts counts;
+  plan.source->open(plan.consumer());
+  const auto source = std::async(std::launch::async, [&] {
+    BlockWriter(ring, {frame_bytes, plan.block_frames, Duration::max()}, control, counts).run(*plan.source);
+  });
+  while (!ring.finished()) {
+    ring.wait(std::chrono::seconds(1));
+    while (Block* block = ring.take()) {
+      try {
+        if (!control.aborted() && !use(*block)) control.request_stop();
+      } catch (const std::exception&) {
+        control.fail_with_current_exception();
+      }
+      ring.release(*block);
+    }
+  }
+  source.wait();
+  if (control.outcome() == Outcome::bad_input) throw InputError(control.cause());
+  if (control.outcome() != Outcome::done) throw std::runtime_error(control.cause());
+  return {counts.offered.get(), counts.missing.get()};
+}
+
+void Excerpt::add(const Position& first, u64 frames) {
+  if (frames_ == 0) first_ = first.frame;
+  has_break_ = has_break_ || first != Position{0, first_ + frames_};
+  frames_ += frames;
+}
+
+StreamInfo Excerpt::describe(StreamInfo stream) const {
+  stream.axes[0].length = frames_;
+  if (auto& time = stream.axes[0].coordinate) time->start = time->at(first_);
+  if (!has_break_) return stream;
+  // Times after a closed gap would be early.
+  stream.axes[0].coordinate.reset();
+  stream.start_mjd.reset();
+  return stream;
+}
+
+void warn_of_closed_gaps(const FramesRead& read) {
+  if (read.missing > 0)
+    log_warning("the input has gaps, which the array closes up, so that it has no times: " +
+                counted(read.missing, "frame") + " missing");
+}
+
+}  // namespace sluice

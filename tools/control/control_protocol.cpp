@@ -1,0 +1,230 @@
+#include "sluice/tools/control/control_protocol.hpp"
+
+#include <fmt/format.h>
+
+#include <nlohmann/json.hpp>
+
+#include "sluice/config/overrides.hpp"
+#include "sluice/pipeline/registry.hpp"
+#include "sluice/pipeline/text/json_text.hpp"
+#include "sluice/stages/io/json_bounds.hpp"
+
+namespace sluice {
+namespace {
+
+using Json = nlohmann::ordered_json;
+
+constexpr size_t kMostSettings = 256;
+constexpr size_t kLongestName = 256;  // each dot in it is a level of nesting
+
+// Reading requests.
+
+// A text that is no JSON gives a value that has no members.
+Json bounded_json(std::string_view text, std::string_view what) {
+  try {
+    check_json_bounds(text);
+  } catch (const InputError& error) {
+    throw InputError(fmt::format("the {} cannot be read: {}", what, error.what()));
+  }
+  return Json::parse(text, nullptr, /*allow_exceptions=*/false);
+}
+
+std::vector<std::string> keys_of(ControlVerb verb) {
+  if (verb == ControlVerb::get) return {"command", "setting"};
+  if (verb == ControlVerb::set) return {"command", "settings"};
+  if (verb == ControlVerb::dump) return {"command", "first", "frames"};
+  return {"command"};
+}
+
+std::string read_setting(const Json& json) {
+  if (!json.is_string()) throw InputError("a setting must be a string");
+  auto text = json.get<std::string>();
+  if (std::min(text.find('='), text.size()) > kLongestName)
+    throw InputError(fmt::format("a setting's name is over {} bytes long", kLongestName));
+  // It is repeated in the log, where it must not forge lines.
+  if (std::ranges::any_of(text, [](unsigned char letter) { return letter < ' ' || letter == 0x7f; }))
+    throw InputError("a setting must be one line, with no control characters");
+  return text;
+}
+
+std::optional<u64> read_count(const Json& request, const char* key) {
+  if (!request.contains(key)) return std::nullopt;
+  if (!request[key].is_number_unsigned()) throw InputError(fmt::format("'{}' must be a whole number, 0 or more", key));
+  return request[key].get<u64>();
+}
+
+// Showing settings.
+
+Json scalar_of(const std::string& text) {
+  if (text.empty()) return nullptr;
+  if (text.find_first_of("[{") != std::string::npos) return text;
+  const Json json = Json::parse(text, nullptr, /*allow_exceptions=*/false);
+  return json.is_number() || json.is_boolean() ? json : Json(text);
+}
+
+Json json_of(const Value& value) {
+  if (value.kind == Value::Kind::list) {
+    Json list = Json::array();
+    for (const Value& item : value.items) list.push_back(json_of(item));
+    return list;
+  }
+  if (value.kind != Value::Kind::map) return scalar_of(value.text);
+  Json map = Json::object();
+  for (const Value& member : value.items) map[member.key] = json_of(member);
+  return map;
+}
+
+// Every key of a pipeline, with its default where none was typed, or else null.
+class Settings {
+ public:
+  explicit Settings(const Value& document) {
+    SourceSettings source;
+    all_["source"] = named_["source"] = describe(*document.find("source"), Role::source, declared_by(source), "source");
+    for (const Value& stage : items_of(document, "stages")) {
+      const std::string name = (stage.find("name") != nullptr ? stage.find("name") : stage.find("type"))->text;
+      StageSettings common;
+      named_[name] = describe(stage, Role::stage, declared_by(common), name);
+      named_[name]["name"] = name;
+      all_["stages"].push_back(named_[name]);
+    }
+    for (const Value& sink : items_of(document, "sinks")) all_["sinks"].push_back(describe(sink, Role::sink, {}, ""));
+    RunSettings run;
+    const Value* typed_run = document.find("run");
+    all_["run"] = named_["run"] = with_defaults(typed_run != nullptr ? *typed_run : Value{}, declared_by(run), "run");
+  }
+
+  [[nodiscard]] const Json& all() const { return all_; }
+  [[nodiscard]] const std::vector<std::string>& changeable() const { return changeable_; }
+
+  // NAME, NAME.KEY, or deeper.
+  [[nodiscard]] const Json& find(const std::string& path) const {
+    const Json* found = &named_;
+    for (size_t start = 0; start <= path.size();) {
+      const std::string key = path.substr(start, path.find('.', start) - start);
+      if (!found->is_object()) throw InputError(fmt::format("{} has no keys inside it", path.substr(0, start - 1)));
+      if (!found->contains(key)) {
+        std::vector<std::string> keys;
+        for (const auto& member : found->items()) keys.push_back(member.key());
+        throw InputError(unknown_name(start == 0 ? "stage" : "key", key, keys));
+      }
+      found = &found->at(key);
+      start += key.size() + 1;
+    }
+    return *found;
+  }
+
+ private:
+  static std::span<const Value> items_of(const Value& document, std::string_view key) {
+    return document.find(key) != nullptr ? document.find(key)->items : std::span<const Value>();
+  }
+
+  template <class Declarer>
+  static Parameters declared_by(Declarer& declarer) {
+    Parameters parameters;
+    declarer.declare(parameters);
+    return parameters;
+  }
+
+  Json describe(const Value& typed, Role role, Parameters parameters, const std::string& name) {
+    const std::unique_ptr<Component> component = find_type(role, typed.find("type")->text).create();
+    component->declare(parameters);
+    return with_defaults(typed, parameters, name);
+  }
+
+  Json with_defaults(const Value& typed, const Parameters& parameters, const std::string& name) {
+    Json map = json_of(typed);
+    for (const Parameter& parameter : parameters.list()) {
+      if (!map.contains(parameter.name)) map[parameter.name] = scalar_of(parameter.default_text);
+      if (parameter.is_changeable) changeable_.push_back(name + "." + parameter.name);
+    }
+    return map;
+  }
+
+  Json all_;
+  Json named_;  // as `set` names them
+  std::vector<std::string> changeable_;
+};
+
+Json result_for(const ControlRequest& request, Run& run, const std::map<std::string, u64>& troubles) {
+  const auto edit = [&](Value& document) { apply_settings(document, request.settings); };
+  switch (request.verb) {
+    case ControlVerb::set: return Json::parse(run.set(request.settings, edit).to_json());
+    case ControlVerb::pause: return Json::parse(run.pause().to_json());
+    case ControlVerb::resume: return Json::parse(run.resume().to_json());
+    case ControlVerb::dump:
+      if (const std::optional<std::string> written = run.dump(request.dump)) return Json::parse(*written);
+      throw InputError("this run holds no frames: its pipeline has no sink of type 'dump'");
+    case ControlVerb::stop: run.stop(); return {{"event", "stop"}};
+    case ControlVerb::get: break;
+  }
+  const Settings settings(run.settings());
+  if (request.setting) return settings.find(*request.setting);
+  return {{"status", Json::parse(run.report().to_json())},
+          {"settings", settings.all()},
+          {"changeable", settings.changeable()},
+          {"control_incidents", troubles}};
+}
+
+}  // namespace
+
+ControlVerb read_verb(const std::string& name) {
+  constexpr auto kNames = enum_names(ControlVerb{});
+  const auto* found = std::ranges::find(kNames, name);
+  if (found == kNames.end())
+    throw InputError(unknown_name("command", name, std::vector<std::string>(kNames.begin(), kNames.end())));
+  return static_cast<ControlVerb>(found - kNames.begin());
+}
+
+ControlRequest ControlRequest::parse(std::string_view text) {
+  const Json json = bounded_json(text, "request");
+  if (!json.contains("command") || !json["command"].is_string())
+    throw InputError(R"(expected a JSON object with a command, as in {"command": "get"})");
+
+  ControlRequest request{.verb = read_verb(json["command"].get<std::string>())};
+  const std::vector<std::string> keys = keys_of(request.verb);
+  for (const auto& member : json.items()) {
+    if (std::ranges::find(keys, member.key()) == keys.end()) throw InputError(unknown_name("key", member.key(), keys));
+  }
+  if (json.contains("setting")) request.setting = read_setting(json["setting"]);
+  request.dump = {read_count(json, "first"), read_count(json, "frames")};
+  if (request.verb != ControlVerb::set) return request;
+  const auto settings = json.find("settings");
+  if (settings == json.end() || !settings->is_array() || settings->empty() || settings->size() > kMostSettings)
+    throw InputError(fmt::format("'settings' must list 1 to {} strings, each NAME.KEY=VALUE", kMostSettings));
+  for (const Json& setting : *settings) request.settings.push_back(read_setting(setting));
+  return request;
+}
+
+std::string ControlRequest::to_json() const {
+  Json json{{"command", enum_name(verb)}};
+  if (setting) json["setting"] = *setting;
+  if (verb == ControlVerb::set) json["settings"] = settings;
+  if (dump.first) json["first"] = *dump.first;
+  if (dump.frames) json["frames"] = *dump.frames;
+  try {
+    return json.dump();
+  } catch (const Json::type_error&) {
+    throw InputError("a setting is not valid UTF-8");
+  }
+}
+
+std::string ControlRequest::carry_out(Run& run, const std::map<std::string, u64>& troubles) const {
+  try {
+    return json_text(Json{{"ok", true}, {"result", result_for(*this, run, troubles)}});
+  } catch (const std::exception& error) {
+    return rejection(error.what());
+  }
+}
+
+std::string rejection(const std::string& cause) {
+  return json_text(Json{{"ok", false}, {"error", cause}});
+}
+
+std::string result_of(std::string_view reply) {
+  const Json json = bounded_json(reply, "reply");
+  if (json.contains("error") && json["error"].is_string()) throw InputError(json["error"].get<std::string>());
+  if (!json.contains("result")) throw std::runtime_error("the reply is not one that a run of Sluice gives");
+  return json_text(json["result"], 2) + "\n";
+}
+
+}  // namespace sluice
