@@ -18,7 +18,7 @@ with_python = -DSLUICE_PYTHON=ON -DPython_EXECUTABLE=$(CURDIR)/.cache/python/bin
 # Runs the C++ test program that follows as two processes, each with half of the tests.
 in_halves = seq 0 1 | xargs -P 2 -I % env GTEST_TOTAL_SHARDS=2 GTEST_SHARD_INDEX=%
 
-.PHONY: all install deb demo test test-wheel test-threads fuzz lint format docs clean
+.PHONY: all install deb demo test-programs test test-quick test-wheel test-threads fuzz lint format docs clean
 
 all:
 	@tools/setup build
@@ -35,13 +35,20 @@ deb: all
 demo: all
 	@tools/scripts/demo $(BUILD)/sluice
 
-test:
+test-programs:
 	@tools/setup build deb test
 	@tools/scripts/venv
 	$(configure) -B $(BUILD) -DSLUICE_TESTS=ON $(with_python)
 	cmake --build $(BUILD)
+
+test: test-programs
 	$(in_halves) $(BUILD)/sluice_tests --gtest_brief=1
 	SLUICE_PROGRAM=$(BUILD)/sluice $(PYTHON) -m pytest -n 3
+
+# Fewer random cases, and nothing that is slow or needs a GPU.
+test-quick: test-programs
+	$(in_halves) SLUICE_TEST_CASES=15 $(BUILD)/sluice_tests --gtest_brief=1 --gtest_filter='-*/gpu:*/hybrid'
+	SLUICE_PROGRAM=$(BUILD)/sluice $(PYTHON) -m pytest -n 3 -m 'not slow and not gpu'
 
 test-wheel:
 	@tools/setup build test

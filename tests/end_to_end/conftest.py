@@ -17,6 +17,28 @@ from support import FARM, PATIENCE, PIPELINES, PROGRAM, Sluice  # noqa: E402
 # Here, since the process that gathers the workers' warnings imports their classes.
 sys.path.insert(0, str(PROGRAM.parent / "python"))
 
+# A test that uses one of these starts MPI, a browser or a compiler, or reads recorded data.
+SLOW_FIXTURES = {
+    "farm",
+    "chromium",
+    "clip",
+    "probe",
+    "installed",
+    "detector_data",
+    "telescope_data",
+    "setiathome",
+    "scan_data",
+}
+
+
+@pytest.hookimpl(tryfirst=True)  # before -m selects
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if SLOW_FIXTURES.intersection(item.fixturenames):
+            item.add_marker("slow")
+        if hasattr(item, "callspec") and item.callspec.params.get("device") in ("gpu", "hybrid"):
+            item.add_marker("gpu")
+
 
 @pytest.fixture
 def sluice(tmp_path):

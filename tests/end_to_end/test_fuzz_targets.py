@@ -31,6 +31,7 @@ def damaged(seed, chance):
     return chance.choice([seed[:at], seed[:at] + chance.randbytes(1) + seed[at + 1 :], seed[:at] + seed[at + 1 :]])
 
 
+@pytest.mark.slow
 def test_every_target_takes_its_seeds_and_survives_their_damage(tmp_path):
     write_seeds(FUZZ, tmp_path)
     targets = subprocess.check_output([FUZZ], text=True).split()

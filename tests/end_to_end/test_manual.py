@@ -53,6 +53,7 @@ def skip_if_ports_are_taken():
             pytest.skip(f"another program has port {port}, which the manual's examples use")
 
 
+@pytest.mark.slow
 @pages_with(commands_of)
 def test_the_commands_run(reader, page):
     script = "\n".join(commands_of(page))

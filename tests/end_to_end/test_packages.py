@@ -34,6 +34,7 @@ def assert_stands_alone(files):
             assert re.match(r"$|\$ORIGIN|/usr/lib/", folder), name
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(not shutil.which("dpkg-shlibdeps"), reason="this is not Debian")
 def test_the_packages_work_where_they_are_unpacked(sluice):
     """It is one test, so that they are made once."""

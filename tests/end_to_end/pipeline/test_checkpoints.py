@@ -25,6 +25,7 @@ from recordings import flip_byte
 from support import EVERY_FRAME, PIPELINES, ROOT
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("job", [series, lent, labelled, masked, bursts, spectra, recorded, damaged, resident])
 def test_kills_at_random_moments_change_nothing(sluice, device, job):
     pipeline, chance = job(sluice), random.Random(job.__name__)

@@ -209,6 +209,7 @@ def long_job(sluice, device):
     return [SHIPPED, "--input", unit(sluice, 2**17, **loose), "--set=run.threads=1"]
 
 
+@pytest.mark.slow
 @on_each_device
 def test_a_killed_unit_resumes_where_it_was(sluice, device):
     job = long_job(sluice, device)
@@ -224,6 +225,7 @@ def test_a_killed_unit_resumes_where_it_was(sluice, device):
     assert search_report(resumed)["pairs_searched"] == search_report(whole)["pairs_searched"]
 
 
+@pytest.mark.slow
 @on_each_device
 def test_a_stopped_unit_gives_its_first_signals_and_goes_on_from_there(sluice, device):
     job, searched = long_job(sluice, device), []

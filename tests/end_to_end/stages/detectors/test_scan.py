@@ -164,6 +164,7 @@ def test_p_below_only_leaves_clusters_out(sluice):
     assert 6 < len(wanted) < len(every)
 
 
+@pytest.mark.slow
 @on_each_device
 def test_a_stopped_or_killed_study_resumes(sluice, device):
     pipeline = scan_of(sluice.source(maps((1, 40, 40))), replicates=3000 if device == "cpu" else 500000)

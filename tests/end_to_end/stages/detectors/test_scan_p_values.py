@@ -24,6 +24,7 @@ def null_studies(model, cases, count):
     return np.stack([counts, np.broadcast_to(people, counts.shape)], axis=-1)
 
 
+@pytest.mark.slow
 @on_each_device
 @pytest.mark.parametrize(("model", "cases"), MODELS)
 def test_p_values_are_uniform_on_null_data(sluice, device, model, cases):

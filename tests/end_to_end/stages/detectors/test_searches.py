@@ -51,6 +51,7 @@ def test_they_find_what_they_simulate(sluice, device, name, coord):
     assert {key: found["coord"][key] for key in coord} == pytest.approx(coord, rel=0.03)
 
 
+@pytest.mark.slow
 def test_injected_pulses_are_found_once_at_nine_tenths_of_the_ideal(sluice, device):
     frames, block = 61 * 4096, 4096
     random = np.random.default_rng(1)

@@ -42,6 +42,7 @@ def test_frames_of_any_size_are_read_and_skipped(sluice, shape, layout):
     assert_same_array(api.read(path, first), samples[first:])
 
 
+@pytest.mark.slow
 def test_a_loop_in_the_library_is_a_refusal(sluice):
     path = save_with_endless_heap(sluice)
     message = sluice.unreadable(path)
@@ -50,6 +51,7 @@ def test_a_loop_in_the_library_is_a_refusal(sluice):
         api.read(path)
 
 
+@pytest.mark.slow
 def test_any_damage_is_read_or_refused_with_a_cause(sluice):
     path = save(sluice, chunks=(10, 6), compression="gzip")
     whole, chance = path.read_bytes(), random.Random(1)

@@ -139,6 +139,7 @@ class TestRefusals:
     def why(self, sluice, text):
         return sluice.unreadable(sluice.write("unit.wu", text))
 
+    @pytest.mark.slow
     def test_every_field_that_is_needed(self, sluice):
         for name in (*USUAL, "time_recorded_jd", "time", "ra", "dec"):
             assert f".{name} 'many', which is not a finite" in self.why(sluice, with_field(unit(), name, "many"))

@@ -191,6 +191,7 @@ def long_job(sluice, device):
     return [*job(sluice, MODEL | {"area": [stripe, MODEL["area"][1]]}), "--set=run.threads=1"]
 
 
+@pytest.mark.slow
 @on_each_device
 def test_a_long_integral_goes_on_from_its_checkpoint(sluice, device):
     run = long_job(sluice, device)

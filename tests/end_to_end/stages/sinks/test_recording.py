@@ -77,6 +77,7 @@ def test_a_recording_is_an_ordinary_input(sluice, kind, block):
     assert sluice.info("run.rec")["format"] == "recording"
 
 
+@pytest.mark.slow
 def test_as_an_input_it_keeps_a_late_start_gaps_and_restarts(sluice, network):
     live = Live(sluice, network, [EVERY_FRAME], sinks=[RECORD_SINK, {"type": "file", "path": "-"}])
     for first in (10**12, 10**12 + 9, 0, 5):

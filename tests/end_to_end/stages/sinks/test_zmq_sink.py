@@ -123,6 +123,7 @@ def test_subscriber_that_never_reads_does_not_keep_the_run_from_ending(sluice, n
     assert delivered < undelivered["slow_subscriber"] == FLOOD - delivered
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("queue", [2, 10000])
 @pytest.mark.parametrize("tcp", [True, False])
 def test_a_file_waits_for_a_slow_subscriber(sluice, network, tcp, queue):
@@ -135,6 +136,7 @@ def test_a_file_waits_for_a_slow_subscriber(sluice, network, tcp, queue):
     assert delivery(process.finish()) == (count, {})
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("queue", [2, 10000])
 def test_a_signal_ends_that_wait_and_the_counts_are_true(sluice, network, queue):
     address, count = network.free_port(), 2 * FLOOD

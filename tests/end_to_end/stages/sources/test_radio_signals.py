@@ -67,6 +67,7 @@ def test_tone_follows_its_path_with_its_snr(sluice, drift, spacing):
     np.testing.assert_allclose(signal[:4].sum(1), signal[0].sum(), rtol=1e-6)
 
 
+@pytest.mark.slow
 def test_block_size_and_threads_change_no_sample(sluice):
     signals = {"dispersed": [PULSE, PULSE | {"time": 1}], "tones": [TONE], "inject": "pulses", "width": 30}
     pipeline = spectra(frames=2500, **signals)

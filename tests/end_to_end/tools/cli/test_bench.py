@@ -2,6 +2,7 @@ import json
 import subprocess
 import sys
 
+import pytest
 from support import FARM, PATIENCE, PIPELINES, PROGRAM
 
 TOOLS = PIPELINES.parent.parent / "tools"
@@ -11,6 +12,7 @@ def bench(*arguments):
     return subprocess.run([PROGRAM, "bench", *arguments], capture_output=True, text=True, timeout=10 * PATIENCE)
 
 
+@pytest.mark.slow
 def test_a_quick_run_checks_its_results_and_feeds_the_plot(tmp_path):
     peers, figures, plot = tmp_path / "peers.json", tmp_path / "bench.json", tmp_path / "crossover.svg"
     subprocess.run([sys.executable, TOOLS / "peers.py", "--megabytes", "4", "--json", peers], check=True)

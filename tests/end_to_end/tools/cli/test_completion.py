@@ -59,6 +59,7 @@ def press(sluice):
     return keys_to_line
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("shell", SHELLS)
 @pytest.mark.parametrize(
     ("typed", "added"),
@@ -93,6 +94,7 @@ def test_tab_completes(press, shell, typed, added):
     assert press(typed + "\t", shell)[0] == typed + added
 
 
+@pytest.mark.slow
 def test_every_command_and_option_in_the_help_is_offered(sluice, press):
     commands = re.findall(r"^  (\w+) ", sluice("--help").stdout, re.MULTILINE)
     assert len(commands) > 15

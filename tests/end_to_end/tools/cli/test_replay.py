@@ -91,6 +91,7 @@ def changed_at_40(sluice, network):
     return sluice.folder / "run.rec"
 
 
+@pytest.mark.slow
 def test_a_range_has_the_settings_of_its_time(sluice, changed_at_40):
     for options, wanted in [
         (["--from", 37, "--to", 59], [37, 38, 39, 48, 49, 58]),
@@ -166,6 +167,7 @@ def test_the_block_that_made_a_run_fail_is_replayed(sluice):
     assert replay(sluice, "--block", 10, "--quiet", status=1).stderr == original.stderr
 
 
+@pytest.mark.slow
 def test_changes_wait_for_a_reader_that_stalls(sluice, network):
     live = Live(sluice, network, [EVERY_FRAME], {}, [SINKS[0], {"type": "file", "path": "live.jsonl"}])
     live.process_all(np.full(3000, 100))
@@ -178,6 +180,7 @@ def test_changes_wait_for_a_reader_that_stalls(sluice, network):
         assert process.communicate()[0] == (sluice.folder / "live.jsonl").read_bytes()
 
 
+@pytest.mark.slow
 def test_the_pace_is_the_recorded_one_and_budgets_apply_only_then(sluice):
     source = sluice.source(np.ones(40, "int16"), rate=100)
     run = {"budget": "10s", "on_miss": "fail", "block": 1}

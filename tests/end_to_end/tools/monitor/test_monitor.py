@@ -81,6 +81,7 @@ def test_hostile_names_stay_text_in_labels(sluice):
     assert destination.endswith(HOSTILE.replace("/", "") + "\ufffd\ufffd.jsonl")
 
 
+@pytest.mark.slow
 def test_health_tells_whether_the_run_keeps_up(sluice, network):
     silent, _ = fed(sluice, network, EVERY_FRAME)
     Watched(sluice, QUIET | {"run": {"slots": 4096}}).wait_for_health(200, "keeping up")

@@ -6,6 +6,7 @@ from peaks_reference import RAMP, assert_as_scipy, random_cases
 from support import on_each_device
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("ignore:some peaks have")
 @on_each_device
 def test_any_arguments_give_what_scipy_does(device):

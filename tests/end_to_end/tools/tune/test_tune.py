@@ -64,6 +64,7 @@ def test_every_point_equals_a_run_of_its_own(sluice, device, name, dtype):
         assert (int(row["background_pass"]), int(row["signal_pass"])) == (len(found), len(set(times(found)))), row
 
 
+@pytest.mark.slow
 def test_frames_are_counted_once_however_many_candidates_wait(sluice):
     samples = np.random.default_rng(1).integers(0, 50, (300_000, 4), dtype="int8")
     pipeline = {"source": sluice.source(samples), "stages": [{"name": "x", "type": "peaks", "distance": 1}]}
