@@ -31,20 +31,19 @@ AutocorrelationSearch::AutocorrelationSearch(u32 length, const PeakTest& test, s
 
 u64 AutocorrelationSearch::scratch_bytes(u64 most_rows) const {
   Carver scratch;
-  const FftRows rows(*fft_, most_rows, scratch);
+  const FftRows<float> rows(*fft_, most_rows, scratch);
   const StrongestFinder finder(length_ / 2, most_rows, scratch);
   return scratch.used();
 }
 
 void AutocorrelationSearch::run(const PowerJob& job) const {
   Carver scratch(job.scratch);
-  const FftRows rows(*fft_, job.powers.rows, scratch);
-  const Fft::Batch batch = fft_->batch();
+  const FftRows<float> rows(*fft_, job.powers.rows, scratch);
   run_grid(job.queue, {job.powers.rows, length_ / 2 / kQuad, u64{2} * kQuad},
-           UnzipBins{job.powers, reinterpret_cast<float*>(rows.input()), 2 * batch.input_pitch});
+           UnzipBins{job.powers, reinterpret_cast<float*>(rows.input()), 2 * rows.input_pitch()});
   rows.transform(job.queue);
   StrongestFinder(length_ / 2, job.powers.rows, scratch)
-      .run(job, LagPowers{rows.output(), batch.output_pitch, length_ / 2, weights_.in(job.constants)}, test_);
+      .run(job, LagPowers{rows.output(), rows.output_pitch(), length_ / 2, weights_.in(job.constants)}, test_);
 }
 
 }  // namespace sluice

@@ -2,8 +2,8 @@
 // The real FFT is a complex one of half the length, whose untangling is merged with that turn.
 #pragma once
 
-#include "sluice/kernels/chirp/fft_rows.hpp"
 #include "sluice/kernels/chirp/strongest.hpp"
+#include "sluice/kernels/spectrum/fft_rows.hpp"
 
 namespace sluice {
 

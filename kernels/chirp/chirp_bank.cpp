@@ -105,7 +105,7 @@ void ChirpBank::add_length(const LengthTests& tests, u64 all_pairs) {
   // The FFT and the searches take turns with the memory after the powers.
   const u64 chunk_rows = batch_pairs_ * added.chunk / length;
   Carver for_fft;
-  const FftRows rows(*added.fft, chunk_rows, for_fft);
+  const FftRows<float> rows(*added.fft, chunk_rows, for_fft);
   u64 most = for_fft.used();
   for (const auto& search : added.of_each_spectrum) most = std::max(most, search->scratch_bytes(chunk_rows));
   for (const auto& search : added.through_time)
@@ -183,7 +183,7 @@ void ChirpBank::search_batch(const Batch& batch, const Shared& shared) const {
                batch.scratch + powers_bytes(length),
                batch.constants};
   Carver scratch(job.scratch);
-  const FftRows rows(*plan.fft, job.powers.rows, scratch);
+  const FftRows<float> rows(*plan.fft, job.powers.rows, scratch);
   const Strands strands(plan.chunk, Dechirp::kMostTerms);
   for (u32 first = 0; first < span_; first += plan.chunk) {
     run_grid(batch.queue, {count, strands.count, strands.terms},

@@ -4,48 +4,60 @@
 
 #include "sluice/kernels/device/grid_cpu.hpp"
 #include "sluice/kernels/smooth/smooth_steps.hpp"
+#include "sluice/kernels/spectrum/fft_rows.hpp"
 
 namespace sluice {
+namespace {
+
+PowerPrefixes take_prefixes(u64 chunk, u64 rows, Carver& scratch) {
+  const u32 group_bits = static_cast<u32>(std::bit_width(chunk)) / 2;
+  const u64 groups = (chunk >> group_bits) + 1;
+  return {scratch.take<double>((rows * groups) << group_bits), scratch.take<double>(rows * groups), groups, group_bits};
+}
+
+// The scratch memory for one batch of chunks.
+template <class Real>
+struct SmoothScratch {
+  SmoothScratch(const Fft& plan, u64 chunk, u64 rows, Carver memory)
+      : fft(plan, rows, memory), prefixes(take_prefixes(chunk, rows, memory)), bytes(memory.used()) {}
+
+  FftRows<Real> fft;
+  PowerPrefixes prefixes;
+  u64 bytes;
+};
+
+}  // namespace
 
 BaselineSmoother::BaselineSmoother(const SmoothShape& shape, bool on_gpu)
     : shape_(shape),
-      fft_(plan_fft({real_type_for(shape.type), /*complex=*/true, shape.chunk, u64{1} << 20U}, on_gpu)),
-      group_bits_(static_cast<u32>(std::bit_width(shape.chunk)) / 2),
-      groups_((shape.chunk >> group_bits_) + 1) {
-  const Fft::Batch batch = fft_->batch();
-  const u64 pair_bytes = 2 * size_of(real_type_for(shape.type));
-  scratch_.transformed = padded(batch.rows * batch.input_pitch * pair_bytes);
-  scratch_.work = scratch_.transformed + padded(batch.rows * batch.output_pitch * pair_bytes);
-  scratch_.in_group = scratch_.work + padded(batch.work_bytes);
-  scratch_.before_group = scratch_.in_group + padded(((batch.rows * groups_) << group_bits_) * sizeof(double));
-  scratch_.end = scratch_.before_group + padded(batch.rows * groups_ * sizeof(double));
+      fft_(plan_fft({real_type_for(shape.type), /*complex=*/true, shape.chunk, u64{1} << 20U}, on_gpu)) {}
+
+u64 BaselineSmoother::scratch_bytes() const {
+  const u64 rows = fft_->batch().rows;
+  return real_type_for(shape_.type) == SampleType::float32
+             ? SmoothScratch<float>(*fft_, shape_.chunk, rows, Carver()).bytes
+             : SmoothScratch<double>(*fft_, shape_.chunk, rows, Carver()).bytes;
 }
 
 template <class Real>
 void BaselineSmoother::run_batch(const Queue& queue, const SmoothJob& job, u64 first_row, u64 rows,
                                  std::byte* scratch) const {
-  const Fft::Batch batch = fft_->batch();
   const u64 chunk = shape_.chunk;
   const ChunkRows layout{chunk, shape_.series, job.lead, job.frames, first_row};
-  auto* input = reinterpret_cast<Pair<Real>*>(scratch);
-  const auto* transformed = reinterpret_cast<const Pair<Real>*>(scratch + scratch_.transformed);
-  const PowerPrefixes prefixes{reinterpret_cast<double*>(scratch + scratch_.in_group),
-                               reinterpret_cast<double*>(scratch + scratch_.before_group), groups_, group_bits_};
-  const auto run_fft = [&] {
-    fft_->run(queue, rows, scratch, scratch + scratch_.transformed, scratch + scratch_.work);
-  };
+  const auto [fft, prefixes, bytes] = SmoothScratch<Real>(*fft_, chunk, rows, Carver(scratch));
 
-  run_grid(queue, {rows, chunk}, GatherChunks<Real>{{shape_.type, job.samples}, layout, input, batch.input_pitch});
-  run_fft();
-  run_grid(queue, {rows, groups_, u64{1} << group_bits_},
-           SumPowersInGroups<Real>{transformed, batch.output_pitch, chunk, prefixes});
-  run_grid(queue, {1, rows, groups_}, SumPowerGroups{prefixes});
   run_grid(queue, {rows, chunk},
-           DivideByBaseline<Real>{transformed, batch.output_pitch, input, batch.input_pitch, chunk, shape_.boxcar,
-                                  prefixes});
-  run_fft();
+           GatherChunks<Real>{{shape_.type, job.samples}, layout, fft.input(), fft.input_pitch()});
+  fft.transform(queue);
+  run_grid(queue, {rows, prefixes.groups, u64{1} << prefixes.group_bits},
+           SumPowersInGroups<Real>{fft.output(), fft.output_pitch(), chunk, prefixes});
+  run_grid(queue, {1, rows, prefixes.groups}, SumPowerGroups{prefixes});
   run_grid(queue, {rows, chunk},
-           ScatterChunks<Real>{transformed, batch.output_pitch, layout, reinterpret_cast<Pair<float>*>(job.output)});
+           DivideByBaseline<Real>{fft.output(), fft.output_pitch(), fft.input(), fft.input_pitch(), chunk,
+                                  shape_.boxcar, prefixes});
+  fft.transform(queue);
+  run_grid(queue, {rows, chunk},
+           ScatterChunks<Real>{fft.output(), fft.output_pitch(), layout, reinterpret_cast<Pair<float>*>(job.output)});
 }
 
 void BaselineSmoother::run(const Queue& queue, const SmoothJob& job) const {

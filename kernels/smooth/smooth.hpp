@@ -27,27 +27,15 @@ class BaselineSmoother {
   BaselineSmoother(const SmoothShape& shape, bool on_gpu);
 
   // On the CPU, for each thread of the crew.
-  [[nodiscard]] u64 scratch_bytes() const { return scratch_.end; }
+  [[nodiscard]] u64 scratch_bytes() const;
   void run(const Queue& queue, const SmoothJob& job) const;
 
  private:
-  // The FFT's input comes first.
-  struct ScratchOffsets {
-    u64 transformed = 0;
-    u64 work = 0;
-    u64 in_group = 0;
-    u64 before_group = 0;
-    u64 end = 0;
-  };
-
   template <class Real>
   void run_batch(const Queue& queue, const SmoothJob& job, u64 first_row, u64 rows, std::byte* scratch) const;
 
   SmoothShape shape_;
   std::unique_ptr<Fft> fft_;
-  u32 group_bits_;
-  u64 groups_;
-  ScratchOffsets scratch_;
 };
 
 }  // namespace sluice

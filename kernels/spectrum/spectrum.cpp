@@ -4,7 +4,7 @@
 #include <numbers>
 
 #include "sluice/kernels/device/grid_cpu.hpp"
-#include "sluice/kernels/spectrum/steps.hpp"
+#include "sluice/kernels/spectrum/fft_rows.hpp"
 
 namespace sluice {
 namespace {
@@ -30,6 +30,13 @@ std::vector<std::byte> weights_of(const SpectrumShape& shape) {
   return bytes;
 }
 
+template <class Real>
+u64 scratch_bytes_of(const Fft& fft) {
+  Carver scratch;
+  const FftRows<Real> rows(fft, fft.batch().rows, scratch);
+  return scratch.used();
+}
+
 }  // namespace
 
 double taper_at(const SpectrumShape& shape, double turn) {
@@ -50,28 +57,23 @@ Spectrometer::Spectrometer(const SpectrumShape& shape, bool on_gpu)
       weights_(real_type_for(shape.type) == SampleType::float32 ? weights_of<float>(shape)
                                                                 : weights_of<double>(shape)) {}
 
-u64 Spectrometer::bytes_of_rows(u64 pitch) const {
-  return padded(fft_->batch().rows * pitch * 2 * size_of(real_type_for(shape_.type)));
-}
-
 u64 Spectrometer::scratch_bytes() const {
-  const Fft::Batch batch = fft_->batch();
-  return bytes_of_rows(batch.input_pitch) + bytes_of_rows(batch.output_pitch) + padded(batch.work_bytes);
+  return real_type_for(shape_.type) == SampleType::float32 ? scratch_bytes_of<float>(*fft_)
+                                                           : scratch_bytes_of<double>(*fft_);
 }
 
 template <class T>
-void Spectrometer::run_batch(const Queue& queue, const SpectrumJob& job, u64 first_row, std::byte* scratch) const {
+void Spectrometer::run_batch(const Queue& queue, const SpectrumJob& job, u64 first_row, Carver scratch) const {
   using Real = RealFor<T>;
-  const Fft::Batch batch = fft_->batch();
-  const u64 rows = std::min(batch.rows, (job.spectra * shape_.series) - first_row);
+  const u64 rows = std::min(fft_->batch().rows, (job.spectra * shape_.series) - first_row);
   const u64 bins = shape_.bins();
   const u64 parts = shape_.complex ? 2 : 1;
-  std::byte* transformed = scratch + bytes_of_rows(batch.input_pitch);
+  const FftRows<Real> fft(*fft_, rows, scratch);
   run_grid(queue, {rows, bins, 2 * shape_.taps},
            FoldTaps<T>{.samples = reinterpret_cast<const T*>(job.samples),
                        .weights = reinterpret_cast<const Real*>(job.weights),
-                       .rows = reinterpret_cast<Pair<Real>*>(scratch),
-                       .pitch = batch.input_pitch,
+                       .rows = fft.input(),
+                       .pitch = fft.input_pitch(),
                        .pairs = bins,
                        .taps = shape_.taps,
                        .first_row = first_row,
@@ -80,18 +82,18 @@ void Spectrometer::run_batch(const Queue& queue, const SpectrumJob& job, u64 fir
                        .series_step = parts,
                        .pair_step = 2 * shape_.series,
                        .second_step = shape_.complex ? 1 : shape_.series});
-  fft_->run(queue, rows, scratch, transformed, transformed + bytes_of_rows(batch.output_pitch));
-  run_grid(queue, {rows, bins},
-           KeepBins<Real>{reinterpret_cast<const Pair<Real>*>(transformed),
-                          reinterpret_cast<Real*>(job.output) + (first_row * bins * (shape_.as_power ? 1 : 2)),
-                          batch.output_pitch, bins, shape_.as_power});
+  fft.transform(queue);
+  run_grid(
+      queue, {rows, bins},
+      KeepBins<Real>{fft.output(), reinterpret_cast<Real*>(job.output) + (first_row * bins * (shape_.as_power ? 1 : 2)),
+                     fft.output_pitch(), bins, shape_.as_power});
 }
 
 void Spectrometer::run(const Queue& queue, const SpectrumJob& job) const {
   const u64 batch_rows = fft_->batch().rows;
   queue.crew().share_out(ceil_div(job.spectra * shape_.series, batch_rows), [&](u64 batch, u64 worker) {
     visit_sample_type(shape_.type, [&]<class T>(T) {
-      run_batch<T>(queue, job, batch * batch_rows, job.scratch + (worker * scratch_bytes()));
+      run_batch<T>(queue, job, batch * batch_rows, Carver(job.scratch + (worker * scratch_bytes())));
     });
   });
 }

@@ -1,8 +1,10 @@
+// Turns series into spectra: a taper or a polyphase filter, an FFT, and the bins as powers or as complex values.
 #pragma once
 
 #include <span>
 #include <vector>
 
+#include "sluice/kernels/device/carver.hpp"
 #include "sluice/kernels/spectrum/fft.hpp"
 
 namespace sluice {
@@ -50,8 +52,7 @@ class Spectrometer {
 
  private:
   template <class T>
-  void run_batch(const Queue& queue, const SpectrumJob& job, u64 first_row, std::byte* scratch) const;
-  [[nodiscard]] u64 bytes_of_rows(u64 pitch) const;
+  void run_batch(const Queue& queue, const SpectrumJob& job, u64 first_row, Carver scratch) const;
 
   SpectrumShape shape_;
   std::unique_ptr<Fft> fft_;
