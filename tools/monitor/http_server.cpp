@@ -1,24 +1,38 @@
 #include "sluice/tools/monitor/http_server.hpp"
 
-#include <httplib.h>
-#include <poll.h>
+// One thread runs each io_context, so Asio's fences order nothing here, and ThreadSanitizer cannot compile them.
+#define BOOST_ASIO_DISABLE_FENCED_BLOCK
 
+#include <fcntl.h>
+
+#include <boost/asio/ip/tcp.hpp>
+#include <boost/asio/read.hpp>
+#include <boost/asio/read_until.hpp>
+#include <boost/asio/steady_timer.hpp>
+#include <boost/asio/write.hpp>
+#include <boost/beast/http/empty_body.hpp>
+#include <boost/beast/http/parser.hpp>
+#include <boost/beast/http/write.hpp>
 #include <future>
-#include <utility>
+#include <list>
+#include <sstream>
+#include <thread>
 
 #include "sluice/pipeline/settings/mistake.hpp"
-#include "sluice/pipeline/settings/quantity.hpp"
-#include "sluice/pipeline/system/descriptor.hpp"
 
 namespace sluice {
 namespace {
 
+namespace asio = boost::asio;
+namespace http = boost::beast::http;
+using asio::ip::tcp;
+using boost::system::error_code;
 using namespace std::chrono_literals;
 
 constexpr size_t kMostConnections = 64;
 constexpr size_t kMostRequestBytes = 16384;
-constexpr Duration kTimeToAsk = 5s;
-constexpr Duration kTimeToFinish = 15s;
+constexpr auto kTimeToAsk = 5s;
+constexpr auto kTimeToFinish = 15s;
 
 // The header may leave out the port.
 bool names_loopback(const std::string& host_header) {
@@ -27,65 +41,98 @@ bool names_loopback(const std::string& host_header) {
   return named && named->is_loopback();
 }
 
-// httplib's own stream limits neither the headers nor a client that sends a byte now and then.
-class BoundedStream final : public httplib::Stream {
+// Empty if the target, such as "/status?seen=7", has no such parameter.
+std::string query_parameter(const std::string& target, const std::string& name) {
+  const size_t before = std::min(target.find('?' + name + '='), target.find('&' + name + '='));
+  if (before == std::string::npos) return "";
+  const size_t first = target.find('=', before) + 1;
+  return target.substr(first, target.find('&', first) - first);
+}
+
+std::string response_header(const HttpReply& reply) {
+  http::response_header<> header;
+  header.result(static_cast<unsigned>(reply.status));
+  header.set("Content-Type", reply.type);
+  header.set("Content-Length", std::to_string(reply.body.size()));
+  header.set("Content-Security-Policy",
+             "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; "
+             "connect-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'");
+  header.set("X-Content-Type-Options", "nosniff");
+  header.set("Cross-Origin-Resource-Policy", "same-origin");
+  header.set("Cache-Control", "no-store");
+  header.set("Allow", "GET, HEAD");
+  header.set("Connection", "close");
+  std::ostringstream text;
+  text << header;
+  return text.str();
+}
+
+// Serves one request. It has a thread of its own, because an answer may wait for news.
+class HttpConnection {
  public:
-  BoundedStream(int socket, const std::atomic<bool>& closing) : socket_(socket), closing_(closing) {}
-  BoundedStream(const BoundedStream&) = delete;
-  BoundedStream& operator=(const BoundedStream&) = delete;
-  // Closing with bytes unread would reset the connection, and the client could lose the reply.
-  ~BoundedStream() override {
-    shutdown(socket_, SHUT_WR);
-    while (receive()) {
-    }
-    close(socket_);
+  // Throws if no thread or descriptor is to be had.
+  HttpConnection(tcp::socket accepted, const HttpServer::Answer& answer, bool on_loopback)
+      : answer_(answer), on_loopback_(on_loopback) {
+    const tcp protocol = accepted.local_endpoint().protocol();
+    socket_.assign(protocol, accepted.release());
+    socket_.set_option(tcp::no_delay(true));
+    served_ = std::async(std::launch::async, [this] { serve(); });
   }
+  HttpConnection(const HttpConnection&) = delete;
+  HttpConnection& operator=(const HttpConnection&) = delete;
+  ~HttpConnection() { events_.stop(); }
 
-  [[nodiscard]] bool is_readable() const override { return wait_for(POLLIN, kTimeToAsk); }
-  [[nodiscard]] bool is_writable() const override { return wait_for(POLLOUT, kTimeToFinish); }
-  [[nodiscard]] int socket() const override { return socket_; }
-  void get_remote_ip_and_port(std::string& /*ip*/, int& /*port*/) const override {}
-  void get_local_ip_and_port(std::string& /*ip*/, int& /*port*/) const override {}
-
-  ssize_t read(char* to, size_t size) override {
-    if (taken_ == received_ && !receive()) return -1;
-    size = std::min(size, received_ - taken_);
-    std::memcpy(to, &request_[std::exchange(taken_, taken_ + size)], size);
-    return static_cast<ssize_t>(size);
-  }
-
-  ssize_t write(const char* from, size_t size) override {
-    for (size_t sent = 0; sent < size;) {
-      const ssize_t more = is_writable() ? send(socket_, from + sent, size - sent, MSG_NOSIGNAL | MSG_DONTWAIT) : -1;
-      if (more <= 0) return -1;
-      sent += more;
-    }
-    return static_cast<ssize_t>(size);
-  }
+  [[nodiscard]] bool is_over() const { return served_.wait_for(0s) == std::future_status::ready; }
 
  private:
-  [[nodiscard]] bool wait_for(short event, Duration allowed) const {
-    constexpr int kMillisecondsBetweenChecks = 100;
-    pollfd watched{.fd = socket_, .events = event};
-    while (!closing_ && Clock::now() < opened_ + allowed) {
-      if (poll(&watched, 1, kMillisecondsBetweenChecks) > 0) return true;
-    }
-    return false;
+  void serve() {
+    request_timer_.async_wait([this](error_code cancelled) {
+      if (!cancelled) socket_.cancel();
+    });
+    asio::async_read_until(socket_, asio::dynamic_buffer(request_, kMostRequestBytes), "\r\n\r\n",
+                           [this](error_code /*error*/, size_t bytes) { respond(asio::buffer(request_, bytes)); });
+    events_.run_for(kTimeToFinish);
+    socket_.close();
   }
 
-  bool receive() {
-    if (received_ == request_.size() || !is_readable()) return false;
-    const ssize_t more = recv(socket_, &request_[received_], request_.size() - received_, MSG_DONTWAIT);
-    received_ += std::max<ssize_t>(more, 0);
-    return more > 0;
+  // `request` is empty if it came too slowly, or was too long.
+  void respond(asio::const_buffer request) {
+    request_timer_.cancel();
+    http::request_parser<http::empty_body> parser;
+    parser.header_limit(kMostRequestBytes);
+    error_code malformed;
+    parser.put(request, malformed);
+    const HttpReply reply = malformed ? HttpReply{.body = "bad request\n", .status = 400} : reply_to(parser.get());
+    response_ = response_header(reply);
+    if (parser.get().method() != http::verb::head) response_ += reply.body;
+    asio::async_write(socket_, asio::buffer(response_), [this](error_code /*error*/, size_t /*bytes*/) { linger(); });
   }
 
-  int socket_;
-  const std::atomic<bool>& closing_;
-  Clock::time_point opened_ = Clock::now();
-  std::array<char, kMostRequestBytes> request_{};
-  size_t received_ = 0;
-  size_t taken_ = 0;
+  // Closing with bytes unread would reset the connection, and the client could lose the response.
+  void linger() {
+    socket_.shutdown(tcp::socket::shutdown_send);
+    request_.resize(kMostRequestBytes);
+    asio::async_read(socket_, asio::buffer(request_), [](error_code /*error*/, size_t /*bytes*/) {});
+  }
+
+  [[nodiscard]] HttpReply reply_to(const http::request_header<>& request) const {
+    if (request.method() != http::verb::get && request.method() != http::verb::head)
+      return {.body = "the monitor is read-only\n", .status = 405};
+    // Without this check, any web site could read the monitor by pointing a name of its own at this machine.
+    if (on_loopback_ && request.count("Host") != 0 && !names_loopback(std::string(request["Host"])))
+      return {.body = "ask for this monitor as localhost, or by its loopback address\n", .status = 403};
+    const std::string target(request.target());
+    return answer_(target.substr(0, target.find('?')), query_parameter(target, "seen"));
+  }
+
+  const HttpServer::Answer& answer_;
+  bool on_loopback_;
+  std::string request_;
+  std::string response_;
+  asio::io_context events_;
+  tcp::socket socket_{events_};
+  asio::steady_timer request_timer_{events_, kTimeToAsk};
+  std::future<void> served_;  // last, since its thread uses the rest; a failure ends there, unread
 };
 
 }  // namespace
@@ -97,110 +144,63 @@ HostPort parse_http_address(const std::string& text) {
   return typed->with_localhost_resolved();
 }
 
-class HttpServer::Listener final : public httplib::Server {
+class HttpServer::Listener {
  public:
-  Listener(Answer answer, bool on_loopback) : answer_(std::move(answer)), on_loopback_(on_loopback) {
-    new_task_queue = [] { return new httplib::ThreadPool(1); };
-    // Its default, SO_REUSEPORT, would quietly share a port with another run.
-    set_socket_options([](int socket) {
-      const int yes = 1;
-      setsockopt(socket, SOL_SOCKET, SO_REUSEADDR, &yes, sizeof yes);
-    });
-    set_tcp_nodelay(true);
-    set_default_headers({{"Content-Security-Policy",
-                          "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; "
-                          "connect-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'"},
-                         {"X-Content-Type-Options", "nosniff"},
-                         {"Cross-Origin-Resource-Policy", "same-origin"},
-                         {"Cache-Control", "no-store"},
-                         {"Allow", "GET, HEAD"}});
-    set_pre_routing_handler([this](const httplib::Request& request, httplib::Response& response) {
-      const HttpReply reply = reply_to(request);
-      response.status = reply.status;
-      response.set_content(reply.body, reply.type);
-      return HandlerResponse::Handled;
-    });
-  }
-
-  ~Listener() override {
-    closing_ = true;
-    // stop() does nothing until the thread has begun to listen.
-    while (accepting_.valid() && accepting_.wait_for(1ms) != std::future_status::ready) {
-      if (is_running() && svr_sock_ != INVALID_SOCKET) stop();
-    }
-    connections_.clear();
-  }
-
-  // Returns the port.
-  std::uint16_t start(const HostPort& address, const std::function<void()>& prepare_thread) {
-    const int port = address.port == 0 ? bind_to_any_port(address.host) : address.port;
-    if (port < 0 || (address.port != 0 && !bind_to_port(address.host, port))) {
-      const std::string cause = last_system_error();
-      throw InputError("cannot serve the monitor on " + address.describe() + ": " + cause);
-    }
-    ::listen(svr_sock_, kMostConnections);  // its own backlog is less than one browser opens at once
-    accepting_ = std::async(std::launch::async, [this, prepare_thread] {
+  Listener(const HostPort& address, Answer answer, const std::function<void()>& prepare_thread)
+      : answer_(std::move(answer)),
+        on_loopback_(address.is_loopback()),
+        acceptor_(events_, {asio::ip::make_address(address.host), address.port}),
+        port_(acceptor_.local_endpoint().port()) {
+    fcntl(acceptor_.native_handle(), F_SETFD, FD_CLOEXEC);
+    accept_next();
+    thread_ = std::jthread([this, prepare_thread] {
       prepare_thread();
-      listen_after_bind();
+      events_.run();
     });
-    return static_cast<std::uint16_t>(port);
   }
+  Listener(const Listener&) = delete;
+  Listener& operator=(const Listener&) = delete;
+  ~Listener() { events_.stop(); }
+
+  [[nodiscard]] std::uint16_t port() const { return port_; }
 
  private:
-  // Each connection has a thread, so that one that stalls holds up no other.
-  bool process_and_close_socket(int socket) override {
-    connections_.remove_if([](const auto& served) { return served.wait_for(0s) == std::future_status::ready; });
-    try {
-      if (connections_.size() < kMostConnections) {
-        connections_.push_back(std::async(std::launch::async, [this, socket] { serve(socket); }));
-        return true;
+  void accept_next() {
+    acceptor_.async_accept([this](error_code error, tcp::socket socket) {
+      connections_.remove_if([](const HttpConnection& connection) { return connection.is_over(); });
+      if (error) {
+        std::this_thread::sleep_for(10ms);  // a lack of descriptors would make this loop spin
+      } else if (connections_.size() < kMostConnections) {
+        admit(std::move(socket));
       }
-    } catch (const std::system_error&) {  // NOLINT(bugprone-empty-catch): with no thread to spare, it is turned away
-    }
-    close(socket);
-    return false;
-  }
-
-  void serve(int socket) {
-    BoundedStream stream(socket, closing_);
-    bool closed = false;
-    process_one(stream, closed, [](httplib::Request& request) {
-      // Compressing would cost far more than all the rest, and ranges can multiply a reply.
-      request.headers.erase("Accept-Encoding");
-      request.ranges.clear();
+      accept_next();
     });
   }
 
-  // Later versions of the library also take the two ends' addresses.
-  template <class Prepare>
-  void process_one(httplib::Stream& stream, bool& closed, const Prepare& prepare) {
-    constexpr bool kLast = true;
-    if constexpr (requires { process_request(stream, kLast, closed, prepare); }) {
-      process_request(stream, kLast, closed, prepare);
-    } else {
-      process_request(stream, "", 0, "", 0, kLast, closed, prepare);
+  void admit(tcp::socket socket) {
+    try {
+      connections_.emplace_back(std::move(socket), answer_, on_loopback_);
+    } catch (const std::runtime_error&) {  // NOLINT(bugprone-empty-catch): the client is turned away
     }
-  }
-
-  [[nodiscard]] HttpReply reply_to(const httplib::Request& request) const {
-    if (request.method != "GET" && request.method != "HEAD")
-      return {.body = "the monitor is read-only\n", .status = 405};
-    // Or any web site could read it, by pointing a name of its own at this machine.
-    if (on_loopback_ && request.has_header("Host") && !names_loopback(request.get_header_value("Host")))
-      return {.body = "ask for this monitor as localhost, or by its loopback address\n", .status = 403};
-    return answer_(request.path, request.get_param_value("seen"));
   }
 
   Answer answer_;
   bool on_loopback_;
-  std::atomic<bool> closing_ = false;
-  std::future<void> accepting_;
-  std::list<std::future<void>> connections_;  // the pool's one thread has them while it runs
+  asio::io_context events_;
+  tcp::acceptor acceptor_;
+  std::uint16_t port_;
+  std::list<HttpConnection> connections_;
+  std::jthread thread_;  // last, since it uses the rest
 };
 
 HttpServer::HttpServer(const HostPort& address, Answer answer, const std::function<void()>& prepare_thread)
-    : address_(address), listener_(std::make_unique<Listener>(std::move(answer), address.is_loopback())) {
-  address_.port = listener_->start(address, prepare_thread);
+    : address_(address) {
+  try {
+    listener_ = std::make_unique<Listener>(address, std::move(answer), prepare_thread);
+  } catch (const boost::system::system_error& error) {
+    throw InputError("cannot serve the monitor on " + address.describe() + ": " + error.code().message());
+  }
+  address_.port = listener_->port();
 }
 
 HttpServer::~HttpServer() = default;

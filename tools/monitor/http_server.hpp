@@ -1,3 +1,4 @@
+// The monitor's read-only web server.
 #pragma once
 
 #include <functional>
@@ -26,7 +27,7 @@ class HttpServer {
   // Throws an InputError if the address cannot be had. Port 0 takes any that is free.
   // Its threads all descend from one, which calls `prepare_thread` first.
   HttpServer(const HostPort& address, Answer answer, const std::function<void()>& prepare_thread);
-  // Waits for no client.
+  // It waits for no client.
   ~HttpServer();
 
   [[nodiscard]] const HostPort& address() const { return address_; }
