@@ -24,8 +24,10 @@ find_package(fmt REQUIRED)
 find_package(nlohmann_json REQUIRED)
 find_package(pegtl 3.2 REQUIRED)
 find_package(PkgConfig REQUIRED)
+find_library(SLUICE_LIBCSV csv REQUIRED)
 pkg_check_modules(fftw REQUIRED IMPORTED_TARGET fftw3 fftw3f)
 pkg_check_modules(highway REQUIRED IMPORTED_TARGET libhwy)
+pkg_check_modules(icu REQUIRED IMPORTED_TARGET icu-uc)
 pkg_check_modules(xxhash REQUIRED IMPORTED_TARGET libxxhash)
 pkg_check_modules(yaml REQUIRED IMPORTED_TARGET yaml-cpp)
 pkg_check_modules(zip REQUIRED IMPORTED_TARGET libzip)
@@ -34,9 +36,10 @@ pkg_check_modules(zmq REQUIRED IMPORTED_TARGET libzmq)
 
 sluice_layer(kernels PRIVATE PkgConfig::highway PkgConfig::fftw ${CMAKE_DL_LIBS})
 sluice_layer(pipeline PUBLIC sluice_kernels fmt::fmt Threads::Threads Boost::headers
-             PRIVATE nlohmann_json::nlohmann_json PkgConfig::zlib ${CMAKE_DL_LIBS})
+             PRIVATE nlohmann_json::nlohmann_json PkgConfig::icu PkgConfig::zlib ${CMAKE_DL_LIBS})
 sluice_layer(stages PUBLIC sluice_pipeline
-             PRIVATE PkgConfig::xxhash PkgConfig::zip PkgConfig::zmq nlohmann_json::nlohmann_json taocpp::pegtl)
+             PRIVATE PkgConfig::icu PkgConfig::xxhash PkgConfig::zip PkgConfig::zlib PkgConfig::zmq
+                     nlohmann_json::nlohmann_json taocpp::pegtl ${SLUICE_LIBCSV})
 sluice_layer(config PUBLIC sluice_pipeline PRIVATE PkgConfig::yaml)
 sluice_layer(tools PUBLIC sluice_config_headers sluice_stages_headers sluice_pipeline fmt::fmt
              PRIVATE CLI11::CLI11 PkgConfig::zmq nlohmann_json::nlohmann_json)

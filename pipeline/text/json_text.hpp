@@ -1,3 +1,4 @@
+// Writes JSON as text without ever failing on its strings.
 #pragma once
 
 #include <string>

@@ -1,11 +1,11 @@
 #include "sluice/pipeline/text/text_file.hpp"
 
-#include <fcntl.h>
 #include <fmt/format.h>
-#include <iconv.h>
-#include <unistd.h>
+#include <unicode/ucnv.h>
+#include <zlib.h>
 
-#include <cerrno>
+#include <array>
+#include <cstring>
 #include <utility>
 
 #include "sluice/pipeline/settings/mistake.hpp"
@@ -13,81 +13,91 @@
 #include "sluice/pipeline/system/descriptor.hpp"
 
 namespace sluice {
+namespace {
 
-class TextLines::Decoder {
+constexpr size_t kTextChunkBytes = size_t{64} << 10U;
+
+}  // namespace
+
+// Turns bytes into UTF-8 a chunk at a time. A byte-order mark comes through as the character U+FEFF.
+class TextDecoder {
  public:
-  // Nothing for UTF-8.
-  static std::unique_ptr<Decoder> for_start(std::string_view bytes) {
-    using namespace std::string_view_literals;
-    if (bytes.starts_with("\xff\xfe\0\0"sv) || bytes.starts_with("\0\0\xfe\xff"sv))
-      return std::make_unique<Decoder>("UTF-32");
-    if (bytes.starts_with("\xff\xfe") || bytes.starts_with("\xfe\xff")) return std::make_unique<Decoder>("UTF-16");
-    return nullptr;
+  explicit TextDecoder(std::string_view start) {
+    encoding_ = ucnv_detectUnicodeSignature(start.data(), length_of(start), nullptr, &status_);
+    if (encoding_ == nullptr) return;
+    from_.adoptInstead(ucnv_open(encoding_, &status_));
+    to_.adoptInstead(ucnv_open("UTF-8", &status_));
+    ucnv_setToUCallBack(from_.getAlias(), UCNV_TO_U_CALLBACK_STOP, nullptr, nullptr, nullptr, &status_);
   }
 
-  explicit Decoder(const char* encoding) : encoding_(encoding), converter_(iconv_open("UTF-8", encoding)) {
-    if (reinterpret_cast<std::intptr_t>(converter_) == -1)
-      throw InputError(fmt::format("it is {} text, which this system's iconv lacks; save it as UTF-8", encoding));
-  }
-  Decoder(const Decoder&) = delete;
-  Decoder& operator=(const Decoder&) = delete;
-  ~Decoder() { iconv_close(converter_); }
-
-  // Moves whole characters from the one to the end of the other. Returns false at one that is not valid.
-  bool move(std::string& bytes, std::string& text) {
-    size_t bytes_left = bytes.size();
-    size_t room = 2 * bytes_left;
-    text.resize(text.size() + room);
-    char* from = bytes.data();
-    char* to = text.data() + text.size() - room;
-    const bool is_valid = iconv(converter_, &from, &bytes_left, &to, &room) != SIZE_MAX || errno == EINVAL;
-    bytes.erase(0, bytes.size() - bytes_left);
-    text.resize(text.size() - room);
-    return is_valid;
+  // Appends what it can decode. After a byte that is not valid, that is nothing.
+  void decode(std::string_view bytes, bool is_last, std::string& text) {
+    if (encoding_ == nullptr) {
+      text += bytes;
+      return;
+    }
+    const char* next = bytes.data();
+    for (bool is_full = true; is_full;) {
+      std::array<char, 4096> piece{};
+      char* end = piece.data();
+      ucnv_convertEx(to_.getAlias(), from_.getAlias(), &end, piece.data() + piece.size(), &next,
+                     bytes.data() + bytes.size(), pivot_.begin(), &pivot_read_, &pivot_written_, pivot_.end(),
+                     /*reset=*/0, static_cast<UBool>(is_last), &status_);
+      text.append(piece.data(), end);
+      is_full = status_ == U_BUFFER_OVERFLOW_ERROR;
+      if (is_full) status_ = U_ZERO_ERROR;
+    }
   }
 
-  [[noreturn]] void refuse() const {
-    throw InputError(fmt::format("it begins as {} text, and is damaged or cut off", encoding_));
+  void refuse_if_damaged() const {
+    if (status_ > U_ZERO_ERROR)
+      throw InputError(fmt::format("it begins as {} text, and is damaged or cut off", encoding_));
   }
+
+  [[nodiscard]] bool is_utf8() const { return encoding_ == nullptr || std::string_view(encoding_) == "UTF-8"; }
 
  private:
-  const char* encoding_;
-  iconv_t converter_;
+  static std::int32_t length_of(std::string_view start) {
+    return static_cast<std::int32_t>(std::min(start.size(), kTextChunkBytes));
+  }
+
+  UErrorCode status_ = U_ZERO_ERROR;
+  const char* encoding_;  // null with no mark: the bytes are then the text
+  icu::LocalUConverterPointer from_;
+  icu::LocalUConverterPointer to_;
+  std::array<UChar, 1024> pivot_{};  // ICU converts by way of UTF-16
+  UChar* pivot_read_ = pivot_.data();
+  UChar* pivot_written_ = pivot_.data();
 };
 
 namespace {
 
-constexpr std::string_view kUtf8Mark = "\xef\xbb\xbf";
-constexpr size_t kLongestMark = 4;
-constexpr size_t kTextChunkBytes = size_t{256} << 10U;
-
 std::string_view without_mark(std::string_view text) {
-  return text.substr(text.starts_with(kUtf8Mark) ? kUtf8Mark.size() : 0);
+  constexpr std::string_view kMark = "\ufeff";
+  return text.substr(text.starts_with(kMark) ? kMark.size() : 0);
 }
 
 std::string decoded(std::string_view bytes, bool is_whole) {
-  const auto decoder = TextLines::Decoder::for_start(bytes);
-  if (!decoder) return std::string(without_mark(bytes));
-  std::string rest(bytes);
+  TextDecoder decoder(bytes.empty() ? "" : bytes);  // ICU takes no null pointer
   std::string text;
-  decoder->move(rest, text);
-  if (is_whole && !rest.empty()) decoder->refuse();
-  return text;
+  decoder.decode(bytes, is_whole, text);
+  if (is_whole) decoder.refuse_if_damaged();
+  return text.erase(0, text.size() - without_mark(text).size());
 }
 
-[[noreturn]] void refuse_unreadable() {
-  throw InputError("it cannot be read: " + last_system_error());
-}
-
+// zlib gives a file that is not gzipped as it is.
 ReadBytes unpacked_bytes_of(const std::filesystem::path& path) {
-  const auto file = std::make_shared<Descriptor>(open(path.c_str(), O_RDONLY | O_CLOEXEC));
-  if (!*file) refuse_unreadable();
-  const auto gunzip = std::make_shared<Gunzip>([file](std::span<char> into) {
-    const ssize_t count = TEMP_FAILURE_RETRY(read(file->get(), into.data(), into.size()));
-    if (count < 0) refuse_unreadable();
-    return static_cast<size_t>(count);
-  });
-  return [gunzip](std::span<char> into) { return gunzip->read(into); };
+  const std::shared_ptr<gzFile_s> file(gzopen(path.c_str(), "rbe"), gzclose);
+  if (!file) throw InputError("it cannot be read: " + last_system_error());
+  return [file](std::span<char> into) {
+    const size_t count = gzfread(into.data(), 1, into.size(), file.get());
+    int status = Z_OK;
+    gzerror(file.get(), &status);
+    if (status == Z_ERRNO) throw InputError("it cannot be read: " + last_system_error());
+    if (status != Z_OK)
+      throw InputError(status == Z_BUF_ERROR ? "its gzip data is cut off (truncated)" : "its gzip data is damaged");
+    return count;
+  };
 }
 
 // Returns false at the end.
@@ -99,6 +109,14 @@ bool append_chunk(const ReadBytes& read, std::string& bytes) {
 }
 
 }  // namespace
+
+ReadBytes bytes_of(std::string_view bytes) {
+  return [bytes](std::span<char> into) mutable {
+    const size_t count = bytes.copy(into.data(), into.size());
+    bytes.remove_prefix(count);
+    return count;
+  };
+}
 
 std::string decode_text(std::string_view bytes) {
   return decoded(bytes, /*is_whole=*/true);
@@ -125,20 +143,22 @@ TextLines::TextLines(const std::filesystem::path& path, size_t longest_line)
 
 TextLines::~TextLines() = default;
 
+std::optional<std::uint64_t> TextLines::offset() const {
+  return decoder_ && decoder_->is_utf8() ? std::optional(offset_) : std::nullopt;
+}
+
 void TextLines::take_more() {
-  has_ended_ = !append_chunk(read_, decoder_ ? undecoded_ : text_);
-  if (!std::exchange(has_begun_, true)) {
-    while (!has_ended_ && text_.size() < kLongestMark) has_ended_ = !append_chunk(read_, text_);
-    decoder_ = Decoder::for_start(text_);
-    if (decoder_) undecoded_.swap(text_);
-  }
-  if (decoder_ && (!decoder_->move(undecoded_, text_) || (has_ended_ && !undecoded_.empty()))) decoder_->refuse();
+  bytes_.clear();
+  has_ended_ = !append_chunk(read_, bytes_);
+  if (!decoder_) decoder_ = std::make_unique<TextDecoder>(bytes_);
+  decoder_->decode(bytes_, has_ended_, text_);
+  decoder_->refuse_if_damaged();
 }
 
 bool TextLines::next(std::string_view& line) {
   size_t end = at_;
   for (;;) {
-    while (end < text_.size() && text_[end] != '\n' && text_[end] != '\r' && text_[end] != '\0') ++end;
+    end += std::strcspn(&text_[end], "\r\n");
     if (end < text_.size() && text_[end] == '\0') {
       throw InputError(
           fmt::format("line {} holds a NUL byte: it is not text, or is UTF-16 with no byte-order mark", number_ + 1));
@@ -152,12 +172,12 @@ bool TextLines::next(std::string_view& line) {
     end -= std::exchange(at_, 0);
     take_more();
   }
-  if (at_ >= text_.size()) return false;
+  if (at_ == text_.size()) return false;
   // Files that were joined have a mark where each began.
   line = without_mark(std::string_view(text_).substr(at_, end - at_));
   offset_ = dropped_ + end - line.size();
   is_unfinished_ = end == text_.size();
-  at_ = end + (text_.compare(end, 2, "\r\n") == 0 ? 2 : 1);
+  at_ = is_unfinished_ ? end : end + (text_[end] == '\r' && text_[end + 1] == '\n' ? 2 : 1);
   ++number_;
   return true;
 }

@@ -1,27 +1,37 @@
-// The one place where bytes become text. It is UTF-8, unless a byte-order mark says UTF-16 or UTF-32.
-// Failures are InputErrors that leave naming the file to the caller.
+// The one place where bytes become text and text becomes lines. Text is UTF-8, unless a byte-order mark names another
+// encoding, which ICU then decodes. Failures are InputErrors that leave naming the file to the caller.
 #pragma once
 
 #include <cstdint>
 #include <filesystem>
-
-#include "sluice/pipeline/text/gzip.hpp"
+#include <functional>
+#include <memory>
+#include <optional>
+#include <span>
 
 namespace sluice {
 
-// As UTF-8, with no byte-order mark.
+// Fills its argument with the next bytes, and returns how many. It falls short only at the end.
+using ReadBytes = std::function<size_t(std::span<char>)>;
+
+// The bytes must outlive the result.
+ReadBytes bytes_of(std::string_view bytes);
+
+// Returns UTF-8 with no byte-order mark.
 std::string decode_text(std::string_view bytes);
-// The same for telling a format from a file's first bytes: it stops where they cease to be text.
+// Decodes a file's first bytes as far as they are text, for telling its format.
 std::string decode_start(std::string_view bytes);
 
-// A whole file or pipe, gzipped or not, decoded. `what` is for the message if it holds over `most_bytes`.
+// Decodes a whole file or pipe, gzipped or not. `what` is for the message if it holds over `most_bytes`.
 std::string read_text(const std::filesystem::path& path, size_t most_bytes, std::string_view what);
 
-// Decoded lines, whichever of LF, CR LF and CR ends them.
+class TextDecoder;
+
+// Gives decoded lines, whichever of LF, CR LF and CR ends them.
 class TextLines {
  public:
   TextLines(ReadBytes read, size_t longest_line);
-  // Of a file or pipe, gzipped or not.
+  // Reads a file or pipe, gzipped or not.
   TextLines(const std::filesystem::path& path, size_t longest_line);
   TextLines(const TextLines&) = delete;
   TextLines& operator=(const TextLines&) = delete;
@@ -31,26 +41,23 @@ class TextLines {
   bool next(std::string_view& line);
 
   [[nodiscard]] std::uint64_t number() const { return number_; }
+  // Whether the text stops within this line, with no line end.
   [[nodiscard]] bool is_unfinished() const { return is_unfinished_; }
-  // Whether the bytes are UTF-8 already, and if so, where among them the line begins.
-  [[nodiscard]] bool is_utf8() const { return !decoder_; }
-  [[nodiscard]] std::uint64_t offset() const { return offset_; }
-
-  class Decoder;
+  // Where the line begins among the bytes, if they are UTF-8.
+  [[nodiscard]] std::optional<std::uint64_t> offset() const;
 
  private:
   void take_more();
 
   ReadBytes read_;
   size_t longest_line_;
-  std::unique_ptr<Decoder> decoder_;
-  std::string undecoded_;
+  std::unique_ptr<TextDecoder> decoder_;
+  std::string bytes_;
   std::string text_;
-  size_t at_ = 0;
+  size_t at_ = 0;              // in text_, of the next line
   std::uint64_t dropped_ = 0;  // from the front of text_
   std::uint64_t offset_ = 0;
   std::uint64_t number_ = 0;
-  bool has_begun_ = false;
   bool has_ended_ = false;
   bool is_unfinished_ = false;
 };

@@ -1,3 +1,4 @@
+// What a file format gives the file source: how its files are recognised, and a reader of their frames.
 #pragma once
 
 #include <vector>

@@ -1,3 +1,4 @@
+// NumPy's .npy format.
 #pragma once
 
 #include "sluice/stages/formats/format.hpp"

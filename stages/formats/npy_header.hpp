@@ -1,3 +1,4 @@
+// The header of a .npy file: the type, the shape and the order of its array.
 #pragma once
 
 #include "sluice/stages/formats/format.hpp"

@@ -1,3 +1,4 @@
+// Files of numbers that configure a stage, such as taps and pedestals.
 #pragma once
 
 #include <fmt/format.h>
@@ -18,10 +19,7 @@ struct NumberFile {
     try {
       read(path, most);
     } catch (const InputError& error) {
-      std::string cause = without_advice_on_keys(error.what());
-      if (const size_t at = cause.find(" is passed over"); at != std::string::npos)
-        cause = cause.substr(0, at) + " may hide a missing number";
-      throw InputError(fmt::format("{}: {}", path.string(), cause));
+      throw InputError(fmt::format("{}: {}", path.string(), without_advice_on_keys(error.what())));
     }
   }
 
@@ -37,6 +35,7 @@ struct NumberFile {
     const std::unique_ptr<FrameReader> reader = format.open(std::move(file), {});
     const StreamInfo stream = reader->stream;
     if (!reader->damage.empty()) throw InputError(reader->damage);
+    if (!reader->doubts.empty()) throw InputError(reader->doubts[0]);
     if (stream.complex) throw InputError("it holds complex numbers");
     const u64 count = saturating_mul(stream.frames(), stream.cells());
     if (count == 0) throw InputError("it holds no numbers");

@@ -1,3 +1,4 @@
+// Converts frames for writing to NumPy files and arrays.
 #pragma once
 
 #include <algorithm>

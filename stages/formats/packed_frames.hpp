@@ -1,3 +1,4 @@
+// The reader for formats whose samples lie in one run, such as raw and .npy files.
 #pragma once
 
 #include "sluice/stages/formats/format.hpp"

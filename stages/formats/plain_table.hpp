@@ -1,3 +1,4 @@
+// The fast path for text tables.
 #pragma once
 
 #include "sluice/stages/io/input_file.hpp"

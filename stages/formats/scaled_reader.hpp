@@ -1,3 +1,4 @@
+// For formats such as PSRFITS, whose samples come with a scale and an offset for each row.
 #pragma once
 
 #include "sluice/kernels/widen/row_scales.hpp"

@@ -1,3 +1,4 @@
+// Parses the JSON that describes a SigMF recording.
 #pragma once
 
 #include "sluice/stages/formats/telescope.hpp"

@@ -16,15 +16,16 @@ struct TopRow {
   std::string text;
   u64 line = 0;
   bool follows_empty = false;
-  // As the delimiter of the samples splits it:
+  // The rest is set by split_by(), with the delimiter of the samples.
   std::vector<std::string> cells;
   size_t filled = 0;
   bool has_number = false;
   bool begins_with_name = false;
 
   void split_by(char delimiter) {
-    std::vector<std::string_view> fields;
-    split_row(text, delimiter, fields);
+    RowSplitter splitter;
+    splitter.split(text, delimiter);
+    std::vector<std::string_view> fields = splitter.cells();
     cells.assign(fields.begin(), fields.end());
     std::erase(fields, "");
     filled = fields.size();
@@ -33,19 +34,18 @@ struct TopRow {
   }
 };
 
-// Compares the rows above the first that begins with a number with that row. In a table whose first column is text,
-// the last row that was looked at stands in for it.
+// Tells titles from the header by comparing each with the first row of samples, which is the first to begin with a
+// number. In a table whose first column is text, the last row that was looked at stands in for it.
 class TableTop {
  public:
   TableTop(InputFile& file, bool commas_are_decimal) {
-    TextRows rows(file, {.commas_are_decimal = commas_are_decimal});
-    std::vector<std::string_view> fields;
+    TextRows rows(file, {.commas_are_decimal = commas_are_decimal, .is_sought = true});
     size_t bytes = 0;
     for (bool follows_empty = false; !is_numeric_ && above_.size() <= kMostTitles && rows.next();) {
-      const char delimiter = rows.declared_delimiter().value_or(find_delimiter(rows.text(), commas_are_decimal));
-      split_row(rows.text(), delimiter, fields);
+      const char delimiter = rows.delimiter();
+      const std::vector<std::string_view>& fields = rows.fields();
       const auto first = std::ranges::find_if_not(fields, &std::string_view::empty);
-      follows_empty = follows_empty || rows.follows_blank_line() || first == fields.end();
+      follows_empty = follows_empty || rows.blank_line_above() || first == fields.end();
       if (first == fields.end()) continue;
       bytes += rows.text().size();
       if (bytes > kMostTitleBytes) break;
@@ -84,7 +84,7 @@ class TableTop {
     return is_as_wide(row) && !std::ranges::all_of(wanted, parses_as<size_t>) && std::ranges::all_of(wanted, is_named);
   }
 
-  // Is it a name over 1,5, or a title over 1 and 5?
+  // Whether the rows may be a name over the number 1,5, and not a title over 1 and 5.
   [[nodiscard]] bool may_be_lone_column() const {
     return delimiter_ == ',' && !above_.empty() && above_.back().cells.size() == 1 &&
            is_number(without_spaces(samples_.text));
@@ -111,14 +111,15 @@ class TableTop {
     return true;
   }
 
-  // Those that need no header below them to be told from samples.
+  // Counts the titles that can be told from samples with no header below them.
   [[nodiscard]] size_t count_plain_titles() const {
     if (!is_numeric_ || may_be_lone_column()) return 0;
     const auto is_title = [&](const TopRow& row) {
       const bool is_one_cell = row.filled == 1 && !row.cells[0].empty() && samples_.filled > 1;
-      // A header with a name too few is a mistake.
-      const bool may_be_header = &row == &above_.back() && !samples_.follows_empty && delimiter_ != ' ';
-      return row.begins_with_name && (is_one_cell || (!is_as_wide(row) && !may_be_header && !has_lone_column_));
+      const bool adjoins = &row == &above_.back() && !samples_.follows_empty;
+      // It may be a header with a name too few, or in one column a spoilt sample such as "about 12,5".
+      const bool may_belong = adjoins && (delimiter_ != ' ' || (samples_.cells.size() == 1 && row.has_number));
+      return row.begins_with_name && (is_one_cell || (!is_as_wide(row) && !may_belong && !has_lone_column_));
     };
     return std::ranges::find_if_not(above_, is_title) - above_.begin();
   }

@@ -1,3 +1,4 @@
+// Tells the titles above a text table from its header and its samples.
 #pragma once
 
 #include "sluice/stages/formats/text_rows.hpp"

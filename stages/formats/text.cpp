@@ -16,7 +16,7 @@ namespace {
 constexpr std::string_view kLoneCommaAdvice =
     "; for one column with decimal commas, begin the file with the line 'sep=;', or set 'decimal: comma'";
 
-// As in "(s),(V)" or "[mm];". Bare words could be a spoilt row of samples.
+// Whether the row is like "(s),(V)" or "[mm];". Bare words could be a spoilt row of samples.
 bool holds_units(const std::vector<std::string_view>& fields) {
   return std::ranges::all_of(fields, [](std::string_view field) {
     const bool is_in_brackets =
@@ -108,9 +108,24 @@ class TextFrames final : public FrameReader {
     if (has_header_) {
       names_ = first;
       has_units_ = has_second && holds_units(rows.fields());
-    } else if (rows.leading_comment().size() == width_ && !rows.leading_comment()[0].empty()) {
-      names_ = rows.leading_comment();
+      if (std::ranges::all_of(wanted, parses_as<size_t>)) question_header(wanted.empty());
+    } else if (std::vector<std::string> words = rows.leading_comment(); words.size() == width_ && !words[0].empty()) {
+      names_ = std::move(words);
     }
+  }
+
+  // A header with one name may be a spoilt row of samples. "about 12.5" most likely is, and "Channel 1" may be.
+  void question_header(bool all_are_read) {
+    if (std::ranges::count_if(names_, is_name) != 1) return;
+    const std::string& name = *std::ranges::find_if(names_, is_name);
+    const std::string cause = fmt::format("line {}: '{}' is not a number", first_line_, name.substr(0, 40));
+    const size_t mark = name.find_last_of(".,");
+    if (mark != std::string::npos && parses_as<u64>(name.substr(mark + 1)))
+      throw InputError(cause + "; correct it, or if the line is a header, begin it with #");
+    RowSplitter words;
+    words.split(name, ' ');
+    if (std::ranges::any_of(words.cells(), is_number) || (all_are_read && std::ranges::any_of(names_, is_number)))
+      doubts.push_back(cause + ", so the line is no sample; if it is a header, begin it with #");
   }
 
   void choose_columns(const std::vector<std::string>& wanted) {
@@ -141,8 +156,8 @@ class TextFrames final : public FrameReader {
     if (width_ != 2 || has_header_ || decimal_ || chooses_second) return;
     TextRows rows(*file_, start_);
     rows.next_filled();
-    if (rows.delimiter() != ',' || rows.declared_delimiter() || (!names_.empty() && rows.leading_comment_has(',')))
-      return;
+    const bool names_have_comma = !names_.empty() && rows.comment_above().value_or("").find(',') != std::string::npos;
+    if (rows.delimiter() != ',' || rows.declared_delimiter() || names_have_comma) return;
     const std::string first(without_spaces(rows.text()));
     const size_t decimals = rows.fields()[1].size();
     bool decimals_vary = false;
@@ -177,9 +192,9 @@ class TextFrames final : public FrameReader {
     TextRows rows(*file_, start_);
     pass_header(rows);
     if (options.dtype.value_or(SampleType::float64) != SampleType::float64 || !rows.next()) return false;
-    if ((width_ == 1 && rows.follows_blank_line()) || !rows.lines().is_utf8() || decimal_ == DecimalMark::comma)
-      return false;
-    plain_ = PlainTable::read(*file_, {rows.lines().offset(), rows.delimiter(), width_, columns_});
+    const std::optional<u64> first_byte = rows.lines().offset();
+    if (!first_byte || (width_ == 1 && rows.blank_line_above()) || decimal_ == DecimalMark::comma) return false;
+    plain_ = PlainTable::read(*file_, {*first_byte, rows.delimiter(), width_, columns_});
     if (!plain_) return false;
     const bool is_integers = plain_->is_integers && !options.dtype && !options.real_numbers;
     describe(is_integers ? SampleType::int64 : SampleType::float64, plain_->size() / columns_.size(), options);
@@ -231,18 +246,19 @@ class TextFrames final : public FrameReader {
   }
 
   // Empty rows around the table mean nothing. Within it they may be lost samples, and all later ones would shift.
-  bool next_surveyed(TextRows& rows, u64 rows_before) {
+  bool next_surveyed(TextRows& rows, u64 rows_before) const {
     if (rows_are_unordered_) return rows.next_filled();
     if (!rows.next()) return false;
-    const u64 line = rows.line_number();
-    const bool is_within = rows_before != 0 || (has_header_ && width_ == 1);
-    if (!rows.row_is_empty()) {
-      if (is_within && width_ == 1 && rows.follows_blank_line() && damage.empty())
-        damage = fmt::format("the blank line before line {} is passed over; write nan for a missing sample", line);
-      return true;
+    // A spreadsheet saves an empty cell of a lone column as a blank line, even the first. One that only sets the
+    // samples apart from titles or comments is harmless.
+    const bool is_set_apart = rows_before == 0 && !has_header_ && (start_.line != 0 || rows.comment_above());
+    std::optional<u64> empty_line = width_ == 1 && !is_set_apart ? rows.blank_line_above() : std::nullopt;
+    if (rows.row_is_empty()) {
+      if (!empty_line && (rows_before != 0 || width_ == 1)) empty_line = rows.line_number();
+      if (!rows.next_filled()) return false;
     }
-    if (!rows.next_filled()) return false;
-    if (is_within) throw InputError(fmt::format("line {} is empty; write nan for a missing sample", line));
+    if (empty_line)
+      throw InputError(fmt::format("line {} is empty; write nan for a missing sample, or delete it", *empty_line));
     return true;
   }
 
@@ -266,8 +282,6 @@ class TextFrames final : public FrameReader {
 
   [[nodiscard]] std::string find_fault(const TextRows& rows, SampleType type) {
     const auto& fields = rows.fields();
-    if (fields.size() != width_ && std::ranges::count(rows.text(), '"') % 2 != 0)
-      return fmt::format("line {} has a quote with no partner", rows.line_number());
     if (const size_t columns = has_lone_comma(rows) ? 2 : fields.size(); columns != width_) {
       const bool may_be_one =
           has_lone_comma(rows) || (width_ == 2 && rows.delimiter() == ',' && is_number(rows.text()));
@@ -306,7 +320,7 @@ class TextFrames final : public FrameReader {
   size_t width_ = 0;
   u64 first_line_ = 0;
   bool has_header_ = false;
-  bool has_units_ = false;          // in a row below that
+  bool has_units_ = false;          // in a row below the header
   bool ends_in_delimiter_ = false;  // every row does, so the last column is not one
   std::vector<std::string> names_;
   std::vector<size_t> columns_;

@@ -75,11 +75,6 @@ bool marks_missing_value(std::string_view cell) {
 bool is_name(std::string_view cell) {
   const auto is_letter = [](char letter) { return lower_case(letter) >= 'a' && lower_case(letter) <= 'z'; };
   const bool has_digit = cell.find_first_of(kCellDigits) != std::string_view::npos;
-  // As in O.25, and digits of full width.
-  if ((has_digit && cell.find_first_of(".,") != std::string_view::npos &&
-       std::ranges::count_if(cell, is_letter) == 1) ||
-      (cell.size() > 2 && cell.starts_with("\xEF\xBC") && cell[2] >= '\x90' && cell[2] <= '\x99'))
-    return false;
   return !cell.empty() && !is_number(cell) && !marks_missing_value(cell) && cell.find_first_of("0123456789+-.") != 0 &&
          (!has_digit || std::ranges::any_of(cell, is_letter));
 }

@@ -31,7 +31,7 @@ bool parse_sample(std::string_view text, T& sample) {
   return static_cast<double>(sample) == real;
 }
 
-// Rewrites numbers for those three.
+// Rewrites a number as from_chars() wants it, with a decimal point and no thousands separators.
 class NumberSpelling {
  public:
   // With no mark, a comma is a decimal one as a point is, and only `_` parts thousands.
@@ -44,19 +44,19 @@ class NumberSpelling {
   std::string plain_;
 };
 
-// With either decimal mark.
+// It takes either decimal mark.
 bool is_number(std::string_view cell);
 bool is_number_with(std::string_view cell, DecimalMark mark);
-// As 1,200 or 1.200, whose mark may be a decimal one or part thousands.
+// Whether the cell is like 1,200 or 1.200, whose mark may be a decimal one or part thousands.
 bool has_doubtful_mark(std::string_view cell);
 bool marks_missing_value(std::string_view cell);
-// Tells a column's name from a missing or mistyped number, so that a first row with one is not lost as a header.
+// Tells a column's name from a missing or spoilt number, so that a first row with one is not lost as a header.
 bool is_name(std::string_view cell);
 
 inline constexpr std::string_view kDecimalAdvice =
     "write numbers with a decimal point and no thousands separator, or set 'decimal' to point or comma";
 
-// One of the text reader's messages, for a table that is not a source and so has no keys to set.
+// Shortens a message of the text reader for a table that is not a source, and so has no keys to set.
 std::string without_advice_on_keys(const std::string& cause);
 
 // Watches that a table whose decimal mark was not given leaves no doubt about it.
@@ -73,10 +73,10 @@ class DecimalMarks {
     u64 line = 0;
   };
 
-  std::optional<Sighting> sure_comma_;
-  std::optional<Sighting> comma_;  // these three are in cells that are read
-  std::optional<Sighting> point_;
-  std::optional<Sighting> doubtful_point_;
+  std::optional<Sighting> sure_comma_;      // in any cell, and not as in 1,200
+  std::optional<Sighting> comma_;           // in a sample
+  std::optional<Sighting> point_;           // in a sample
+  std::optional<Sighting> doubtful_point_;  // in a sample, as in 1.200
 };
 
 }  // namespace sluice

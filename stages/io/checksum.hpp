@@ -1,3 +1,4 @@
+// The checksum that finds damage in the files that Sluice writes.
 #pragma once
 
 #include <filesystem>

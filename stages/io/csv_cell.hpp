@@ -1,3 +1,4 @@
+// Writes text as a cell of a CSV file.
 #pragma once
 
 #include <string>

@@ -1,3 +1,4 @@
+// The address and the keys of a ZeroMQ socket, and the parameters that set them.
 #pragma once
 
 #include <zmq.hpp>

@@ -1,3 +1,4 @@
+// The ZeroMQ socket that sources and sinks use.
 #pragma once
 
 #include <map>

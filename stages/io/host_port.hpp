@@ -1,3 +1,4 @@
+// Network addresses as people type them.
 #pragma once
 
 #include <cstdint>

@@ -1,3 +1,4 @@
+// Reads the bytes of files and pipes.
 #pragma once
 
 #include <filesystem>

@@ -1,3 +1,4 @@
+// Limits on JSON that comes from outside.
 #pragma once
 
 #include <string_view>

@@ -1,3 +1,4 @@
+// Writes bytes to a file or a pipe.
 #pragma once
 
 #include <filesystem>

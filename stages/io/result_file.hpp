@@ -1,3 +1,4 @@
+// Guards the files that users name as outputs, so that a mistyped name destroys nothing.
 #pragma once
 
 #include "sluice/stages/io/output_file.hpp"

@@ -1,3 +1,4 @@
+// Sends and receives UDP datagrams.
 #pragma once
 
 #include <sys/socket.h>

@@ -1,3 +1,4 @@
+// Estimates how long a message waited in a queue, so that its latency includes that time.
 #pragma once
 
 #include <algorithm>

@@ -1,3 +1,4 @@
+// Joins the packets of the UDP source into frames.
 #pragma once
 
 #include <cstring>

@@ -1,3 +1,4 @@
+// The parameters that the UDP and ZeroMQ sources share.
 #pragma once
 
 #include "sluice/stages/sources/stream_labels.hpp"

@@ -1,3 +1,4 @@
+// Checks the frame numbers of ZeroMQ messages for gaps, repeats and restarts.
 #pragma once
 
 #include <zmq.hpp>

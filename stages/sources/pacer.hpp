@@ -1,3 +1,4 @@
+// Paces files and simulations.
 #pragma once
 
 #include <optional>

@@ -1,3 +1,4 @@
+// Puts UDP packets in the order of their numbers, and tells losses from restarts.
 #pragma once
 
 #include <deque>

@@ -1,3 +1,4 @@
+// The threads that help a file source to read.
 #pragma once
 
 #include "sluice/pipeline/block_writer.hpp"

@@ -1,3 +1,4 @@
+// Makes the frames of the `simulate` source.
 #pragma once
 
 #include <span>

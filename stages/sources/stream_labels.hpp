@@ -1,3 +1,4 @@
+// The parameters that name a source's axes and give them coordinates and units.
 #pragma once
 
 #include "sluice/pipeline/component.hpp"

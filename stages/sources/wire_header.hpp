@@ -1,3 +1,4 @@
+// The JSON header with which a sender describes its frames.
 #pragma once
 
 #include "sluice/pipeline/stream.hpp"

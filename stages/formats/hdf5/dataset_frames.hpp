@@ -1,3 +1,4 @@
+// Reads the frames of an HDF5 dataset through the library's process.
 #pragma once
 
 #include <deque>

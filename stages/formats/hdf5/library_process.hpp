@@ -1,3 +1,4 @@
+// Keeps the HDF5 library in a child process, where a damaged file cannot take the run down.
 #pragma once
 
 #include "sluice/stages/formats/hdf5/messages.hpp"

@@ -1,3 +1,4 @@
+// SaTScan's parameter file, which names a study's other files and holds its settings.
 #pragma once
 
 #include "sluice/stages/formats/satscan/records.hpp"

@@ -1,3 +1,4 @@
+// The counts of a SaTScan study, from its case, control and population files.
 #pragma once
 
 #include <unordered_map>

@@ -1,3 +1,4 @@
+// The time axis of a SaTScan study.
 #pragma once
 
 #include "sluice/stages/formats/satscan/parameter_file.hpp"

@@ -1,3 +1,4 @@
+// Corrects VDIF threads whose count of seconds is wrong.
 #pragma once
 
 #include "sluice/stages/formats/vdif/packets.hpp"

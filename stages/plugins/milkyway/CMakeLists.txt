@@ -8,7 +8,7 @@ endif()
 set(host_sources
     evaluation.cpp likelihood_stage.cpp model.cpp tables.cpp
     files/line_form.cpp files/parameter_file.cpp files/parameter_format.cpp files/star_file.cpp files/table_form.cpp
-    files/text_file.cpp)
+    files/words.cpp)
 sluice_add_plugin(milkyway ${host_sources} kernels/steps_cpu.cpp kernels/steps_gpu.cu)
 target_include_directories(milkyway PRIVATE ${PROJECT_SOURCE_DIR})
 

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <sluice/pipeline/settings/value.hpp>
+#include <span>
 
 namespace sluice::milkyway {
 
@@ -10,6 +11,6 @@ namespace sluice::milkyway {
 Value parse_table_form(std::string_view text, const std::string& file);
 
 // Lines of `key: value, value`.
-Value parse_line_form(std::string_view text, const std::string& file);
+Value parse_line_form(std::span<const std::string> text, const std::string& file);
 
 }  // namespace sluice::milkyway

@@ -5,7 +5,7 @@
 #include <sluice/pipeline/settings/words.hpp>
 
 #include "files/forms.hpp"
-#include "files/text_file.hpp"
+#include "files/words.hpp"
 
 namespace sluice::milkyway {
 namespace {
@@ -16,12 +16,13 @@ bool has_effect(std::string_view key) {
          key != "number_parameters";
 }
 
-// Each is a list under its key.
-std::deque<Value> keyed_lines(std::string_view text, Origin origin) {
+// Makes each line a list of its values, under its key.
+std::deque<Value> keyed_lines(std::span<const std::string> text, Origin origin) {
   std::deque<Value> lines;
   std::vector<std::string_view> words;
-  for (; !text.empty(); ++origin.line) {
-    const std::string_view line = take_line(text);
+  for (const std::string& whole_line : text) {
+    ++origin.line;
+    const std::string_view line = without_comment(whole_line);
     const size_t colon = line.find(':');
     split_words(line.substr(0, std::min(colon, line.find('['))), words);
     if (words.empty() && colon == std::string_view::npos) continue;
@@ -38,7 +39,8 @@ std::deque<Value> keyed_lines(std::string_view text, Origin origin) {
 
 class LineParser {
  public:
-  LineParser(std::string_view text, const std::string& file) : file_(file), lines_(keyed_lines(text, {file, 1})) {}
+  LineParser(std::span<const std::string> text, const std::string& file)
+      : file_(file), lines_(keyed_lines(text, {file, 0})) {}
 
   Value read_all() {
     Value whole;
@@ -111,7 +113,7 @@ class LineParser {
 
 }  // namespace
 
-Value parse_line_form(std::string_view text, const std::string& file) {
+Value parse_line_form(std::span<const std::string> text, const std::string& file) {
   return LineParser(text, file).read_all();
 }
 

@@ -4,9 +4,9 @@
 
 #include <sluice/pipeline/settings/parameters.hpp>
 #include <sluice/pipeline/settings/words.hpp>
+#include <sluice/pipeline/text/text_file.hpp>
 
 #include "files/forms.hpp"
-#include "files/text_file.hpp"
 
 namespace sluice::milkyway {
 namespace {
@@ -83,7 +83,7 @@ void declare_fitted_background(Trial& trial, Parameters& keys) {
   keys.add("r0", trial.r0, "").required();
 }
 
-// All that lies outside the background and the streams.
+// Reads all that lies outside the background and the streams.
 template <class Declare>
 void read_survey_keys(Value table, Survey& survey, const Declare& declare_others) {
   const Value areas = take_member(table, "area", Value::Kind::list);
@@ -104,32 +104,46 @@ void read_survey_keys(Value table, Survey& survey, const Declare& declare_others
   if (radii > kMostSteps) throw InputError(areas.origin, fmt::format("area: r_steps add up to over {}", kMostSteps));
 }
 
-// Whether some line begins with this word, and then the sign.
-bool has_key(std::string_view text, std::string_view key, char sign) {
-  while (!text.empty()) {
-    std::string_view line = take_line(text);
-    line.remove_prefix(std::min(line.find_first_not_of(" \t\r\xef\xbb\xbf"), line.size()));
-    const size_t next = line.find_first_not_of(" \t", key.size());
-    if (same_word(line.substr(0, key.size()), key) && next != std::string_view::npos && line[next] == sign) return true;
-  }
-  return false;
+std::vector<std::string> lines_in(std::string_view text) {
+  std::vector<std::string> all;
+  TextLines lines(bytes_of(text), text.size());
+  for (std::string_view line; lines.next(line);) all.emplace_back(line);
+  return all;
 }
 
-bool is_line_form(std::string_view text) {
-  return has_key(text, "parameters_version", ':') || has_key(text, "background_weight", ':');
+std::vector<std::string> read_parameter_lines(const std::filesystem::path& path) {
+  constexpr size_t kLargest = size_t{4} << 20U;
+  try {
+    return lines_in(read_text(path, kLargest, "a parameter file"));
+  } catch (const InputError& error) {
+    throw InputError({path.string()}, error.what());
+  }
+}
+
+// Whether some line begins with this word, and then the sign.
+bool has_key(std::span<const std::string> lines, std::string_view key, char sign) {
+  return std::ranges::any_of(lines, [&](std::string_view line) {
+    line = without_spaces(line);
+    return same_word(line.substr(0, key.size()), key) && without_spaces(line.substr(key.size())).starts_with(sign);
+  });
+}
+
+bool is_line_form(std::span<const std::string> lines) {
+  return has_key(lines, "parameters_version", ':') || has_key(lines, "background_weight", ':');
 }
 
 }  // namespace
 
 bool opens_parameter_file(std::string_view text) {
-  return is_line_form(text) || std::ranges::any_of(std::array{"wedge", "convolve", "background", "streams", "area"},
-                                                   [&](const char* key) { return has_key(text, key, '='); });
+  const std::vector<std::string> lines = lines_in(text);
+  return is_line_form(lines) || std::ranges::any_of(std::array{"wedge", "convolve", "background", "streams", "area"},
+                                                    [&](const char* key) { return has_key(lines, key, '='); });
 }
 
 ParameterFile read_parameter_file(const std::filesystem::path& path) {
-  constexpr size_t kLargest = size_t{4} << 20U;
-  const std::string text = read_text_file(path, kLargest, "a parameter file");
-  Value whole = is_line_form(text) ? parse_line_form(text, path) : parse_table_form(text, path);
+  const std::vector<std::string> lines = read_parameter_lines(path);
+  Value whole = is_line_form(lines) ? parse_line_form(lines, path)
+                                    : parse_table_form(fmt::format("{}\n", fmt::join(lines, "\n")), path);
   ParameterFile file;
   const Value background = take_member(whole, "background", Value::Kind::map);
   const Value streams = take_member(whole, "streams", Value::Kind::list);

@@ -1,3 +1,4 @@
+// MilkyWay@home's parameter file: a stripe of the survey, and the model to try on it.
 #pragma once
 
 #include <filesystem>

@@ -6,8 +6,9 @@
 #include <cmath>
 #include <optional>
 #include <sluice/pipeline/settings/mistake.hpp>
+#include <sluice/pipeline/text/text_file.hpp>
 
-#include "files/text_file.hpp"
+#include "files/words.hpp"
 
 namespace sluice::milkyway {
 namespace {
@@ -42,20 +43,22 @@ CatalogueStar star_in(std::span<const std::string_view> words) {
 
 std::vector<CatalogueStar> read_star_file(const std::filesystem::path& path) {
   constexpr size_t kLargest = size_t{1} << 30U;
-  const std::string text = read_text_file(path, kLargest, "a star file");
   std::optional<double> count;
   std::vector<CatalogueStar> stars;
   std::vector<std::string_view> words;
-  int line = 1;
+  Origin origin{path.string()};
   try {
-    for (std::string_view rest = text; !rest.empty(); ++line) {
-      split_words(take_line(rest), words);
+    const std::string text = read_text(path, kLargest, "a star file");
+    TextLines lines(bytes_of(text), kLargest);
+    for (std::string_view line; lines.next(line);) {
+      origin.line = static_cast<int>(lines.number());
+      split_words(without_comment(line), words);
       if (words.empty()) continue;
       if (count) stars.push_back(star_in(words));
       if (!count) count = count_in(words);
     }
   } catch (const InputError& error) {
-    throw InputError({path.string(), line}, error.what());
+    throw InputError(origin, error.what());
   }
   if (!count) throw InputError({path.string()}, "it holds no stars");
   if (*count != static_cast<double>(stars.size()))

@@ -1,3 +1,4 @@
+// MilkyWay@home's star file: a count, and then the position of each star.
 #pragma once
 
 #include <filesystem>

@@ -28,7 +28,7 @@ SPELLINGS = {
     "decimal commas and blanks": "1,5 20\n-2,25 3000\n0 7\n",
     "decimal commas in quotes": 'a,b\n"1,5",20\n"-2,25",3000\n0,7\n',
     "underscores and odd spaces": '\u00a01.5 ,20\u00a0\n" -2.25 ",3_000\n0,7\n',
-    "from a web page": "```\n1.5,20\n\u22122.25,3000\n0,7\n```\n",
+    "a Swedish minus sign": "1,5;20\n\u22122,25;3000\n0;7\n",
     "a title": "Run of Monday\na,b\n1.5,20\n-2.25,3000\n0,7\n",
     "a title and no header": "Run of Monday\n1.5 20\n-2.25 3000\n0 7\n",
     "a title in a spreadsheet": "Run 4, Monday;\n;\na;b\n1,5;20\n-2,25;3000\n0;7\n",
@@ -73,6 +73,11 @@ def test_spellings_of_one_table(sluice, spelling):
         ('note,n\n"a ""b""\n\n# c,7\r\nd",1\ne,2\n', ["columns=n"], [1, 2]),
         ('n,note\n1,5" pipe\n2,6" pipe\n', ["columns=n"], [1, 2]),
         ('"height\n(mm)";n\n1;2\n3;4\n', [], [[1, 2], [3, 4]]),
+        ('"5"" pipe",n\n1,2\n3,4\n', ["columns='5\" pipe'"], [1, 3]),
+        ('"left arm"  "right arm"\n1 2\n3 \t 4\n', ["columns=right arm"], [2, 4]),
+        ("PM 2.5\n1\n2\n", ["columns=PM 2.5"], [1, 2]),
+        ("# PM 2.5\n\n1\n2\n\n\n", [], [1, 2]),
+        ("\ncounts\n1\n2\n", [], [1, 2]),
         ("1 2 3 4\n", [], [1, 2, 3, 4]),
         ("9007199254740993\n-1\n", [], [2**53 + 1, -1]),
         ("18446744073709551615\n1\n", [], np.array([2**64 - 1, 1], np.uint64)),
@@ -123,7 +128,15 @@ def test_long_table_reads_back_exactly(sluice):
         ("a,b\n1,2,3\n", [], "line 2 has 3 columns"),
         ("counts\nerror\n1\n", [], "line 2, column 'counts': 'error' is not a number"),
         ("a,b\nerror,\n1,2\n", [], "line 2, column 'a'"),
-        ("O.5,1\n1,2\n", [], "line 1, column 0"),
+        ("about 12.5\n1\n2\n", [], "line 1: 'about 12.5' is not a number"),
+        ("about 12.5,1\n1,2\n", [], "line 1: 'about 12.5' is not a number"),
+        ("about 12,5\n1\n2\n", [], "line 2 has 1 columns"),
+        ("counts\n1\n\n3\n", [], "line 3 is empty; write nan"),
+        ("counts\n\n1\n3\n", [], "line 2 is empty; write nan"),
+        ("\n1\n3\n", [], "line 1 is empty; write nan"),
+        ('""\n1\n3\n', [], "line 1 is empty; write nan"),
+        ("1\t2\n\t\n3\t4\n", [], "line 2 is empty; write nan"),
+        ('n,note\n1,"big" one\n2,"x"\n', ["columns=n"], "line 2 has a cell that goes on after its closing quote"),
         ("ab,AB\n1,2\n", ["columns=Ab"], "several columns are named 'Ab'"),
         ('a\n"1,200"\n', [], "'1,200' has a comma"),
         ("Monday\ncounts\n1\n", [], "begin any line of titles or units with #"),
@@ -136,18 +149,18 @@ def test_long_table_reads_back_exactly(sluice):
         ("1,2\n3,4\n", ["columns=counts"], "it has no header"),
         ("# nothing\n", [], "it holds no rows"),
         ("1,2\n".encode("utf-16-le"), [], "UTF-16 with no byte-order mark"),
-        ("1,2\n3,4\n".encode("utf-16")[:-1], [], "begins as UTF-16 text, and is damaged or cut off"),
+        ("1,2\n3,4\n".encode("utf-16")[:-1], [], "begins as UTF-16LE text, and is damaged or cut off"),
     ],
 )
 def test_doubtful_table_is_refused_with_its_cause(sluice, text, settings, cause):
     assert cause in sluice.unreadable(sluice.write("a.csv", text), *settings)
 
 
-def test_blank_line_within_one_column_is_reported(sluice):
-    samples, warnings = sluice.convert(sluice.write("a.csv", "counts\n1\n\n3\n\n"))
+def test_a_header_that_may_be_a_spoilt_sample_is_reported(sluice):
+    samples, warnings = sluice.convert(sluice.write("a.csv", "about 12\n1\n3\n"))
     assert list(samples) == [1, 3]
-    assert "the blank line before line 4" in warnings
-    assert "the blank line before line 3" in sluice.convert(sluice.write("a.csv", "counts\n\n1\n3\n"))[1]
+    assert "line 1: 'about 12' is not a number" in warnings
+    assert "warning" not in sluice.convert(sluice.write("a.csv", "CH1\n1\n3\n"))[1]
 
 
 def test_a_table_of_levels_may_have_names_and_decimal_commas(sluice):

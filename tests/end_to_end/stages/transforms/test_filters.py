@@ -192,7 +192,7 @@ def test_the_digitizer_pipeline_measures_its_pulses(sluice, device):
 
 @pytest.mark.parametrize(
     ("text", "cause"),
-    [("O.25\n0.5\n", "O.25"), ("\uff11\n2\n", "line 1"), ("1\n\n2\n", "may hide a missing number")],
+    [("about 0.25\n0.5\n", "'about 0.25'"), ("about 1\n2\n", "'about 1'"), ("1\n\n2\n", "line 2 is empty")],
 )
 def test_no_tap_is_dropped_silently(sluice, text, cause):
     stages = [{"type": "fir", "file": sluice.write("taps.txt", text)}, {"type": "max_find"}]

@@ -1,4 +1,4 @@
-#include "sluice/pipeline/text/gzip.hpp"
+#include "sluice/stages/io/unpacked_stream.hpp"
 
 #include <zlib.h>
 
@@ -14,38 +14,56 @@ constexpr size_t kUnpackedBytes = size_t{256} << 10U;
 
 }  // namespace
 
-Gunzip::Gunzip(ReadBytes read) : read_(std::move(read)) {}
+UnpackedStream::UnpackedStream(std::unique_ptr<ByteStream> bytes) : bytes_(std::move(bytes)) {}
 
-Gunzip::~Gunzip() {
+UnpackedStream::~UnpackedStream() {
   if (stream_) inflateEnd(stream_.get());
 }
 
-size_t Gunzip::read(std::span<char> into) {
+bool UnpackedStream::is_gzip() {
+  while (!stream_ && !is_plain_) advance();
+  return !is_plain_;
+}
+
+size_t UnpackedStream::read_some(std::span<std::byte> into) {
   while (!is_ready() && !is_plain_) advance();
   if (unpacked_.empty() && !fault_.empty()) throw InputError(fault_);
-  if (unpacked_.empty()) return has_ended_ ? 0 : read_(into);
-  const size_t count = unpacked_.copy(into.data(), into.size());
+  if (unpacked_.empty()) return has_ended_ ? 0 : bytes_->read_some(into);
+  const size_t count = unpacked_.copy(reinterpret_cast<char*>(into.data()), into.size());
   unpacked_.remove_prefix(count);
   return count;
 }
 
-void Gunzip::advance() {
-  if (!stream_) return tell_kind();
+// Packed bytes may come that unpack to nothing yet.
+bool UnpackedStream::wait(Duration timeout) {
+  if (is_ready()) return true;
+  if (is_plain_) return bytes_->wait(timeout);
+  if (needs_input() && !bytes_->wait(timeout)) return false;
+  advance();
+  return is_ready();
+}
+
+void UnpackedStream::advance() {
+  if (!stream_) return look_for_magic();
   if (needs_input()) {
-    input_.resize(kPackedBytes);
-    packed_ = {input_.data(), read_(input_)};
-    has_ended_ = packed_.empty();
+    input_.clear();
+    append_input();
+    packed_ = input_;
     if (has_ended_ && is_in_member_) fault_ = "its gzip data is cut off (truncated); `gzip -dc` recovers the start";
   }
   if (!has_ended_) inflate_some();
 }
 
-// It holds back no byte that cannot be gzip's, since a live pipe may have no more for now.
-void Gunzip::tell_kind() {
+void UnpackedStream::append_input() {
   const size_t held = input_.size();
   input_.resize(kPackedBytes);
-  input_.resize(held + read_(std::span(input_).subspan(held)));
+  input_.resize(held + bytes_->read_some(std::as_writable_bytes(std::span(input_).subspan(held))));
   has_ended_ = input_.size() == held;
+}
+
+// It holds back no byte that cannot be gzip's, since a live pipe may have no more for now.
+void UnpackedStream::look_for_magic() {
+  append_input();
   if (input_.starts_with(kGzipMagic)) {
     constexpr int kGzipOnly = 16;
     stream_ = std::make_unique<z_stream>();
@@ -58,7 +76,7 @@ void Gunzip::tell_kind() {
   }
 }
 
-void Gunzip::inflate_some() {
+void UnpackedStream::inflate_some() {
   if (!is_in_member_) {
     // Tapes and block devices pad with zeros.
     packed_.remove_prefix(std::min(packed_.find_first_not_of('\0'), packed_.size()));
