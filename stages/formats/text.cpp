@@ -282,6 +282,9 @@ class TextFrames final : public FrameReader {
 
   [[nodiscard]] std::string find_fault(const TextRows& rows, SampleType type) {
     const auto& fields = rows.fields();
+    if (fields.size() < width_ && fields.back().find('"') != std::string_view::npos)
+      return fmt::format("line {} has a cell that goes on after its closing quote; quote all of it",
+                         rows.line_number());
     if (const size_t columns = has_lone_comma(rows) ? 2 : fields.size(); columns != width_) {
       const bool may_be_one =
           has_lone_comma(rows) || (width_ == 2 && rows.delimiter() == ',' && is_number(rows.text()));

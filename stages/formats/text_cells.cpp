@@ -1,6 +1,8 @@
 #include "sluice/stages/formats/text_cells.hpp"
 
 #include <fmt/format.h>
+#include <unicode/uchar.h>
+#include <unicode/unistr.h>
 
 #include "sluice/pipeline/settings/words.hpp"
 
@@ -22,6 +24,13 @@ std::string without_thousands_marks(std::string_view cell, std::string_view mark
   for (; cell.substr(at).starts_with(mark) && digits_at(cell, at + mark.size()) == 3; at += mark.size() + 3)
     plain += cell.substr(at + mark.size(), 3);
   return plain += cell.substr(at);
+}
+
+// Both may be of any script.
+bool has_digit_but_no_letter(std::string_view cell) {
+  const auto text = icu::UnicodeString::fromUTF8(cell);
+  const std::span units(text.getBuffer(), text.length());
+  return std::ranges::any_of(units, u_isdigit) && std::ranges::none_of(units, u_isalpha);
 }
 
 }  // namespace
@@ -73,10 +82,8 @@ bool marks_missing_value(std::string_view cell) {
 }
 
 bool is_name(std::string_view cell) {
-  const auto is_letter = [](char letter) { return lower_case(letter) >= 'a' && lower_case(letter) <= 'z'; };
-  const bool has_digit = cell.find_first_of(kCellDigits) != std::string_view::npos;
   return !cell.empty() && !is_number(cell) && !marks_missing_value(cell) && cell.find_first_of("0123456789+-.") != 0 &&
-         (!has_digit || std::ranges::any_of(cell, is_letter));
+         !has_digit_but_no_letter(cell);
 }
 
 std::string without_advice_on_keys(const std::string& cause) {

@@ -96,15 +96,10 @@ char TextRows::delimiter_of_row() const {
   return find_delimiter(row_, start_.commas_are_decimal);
 }
 
-// A quoted cell may hold line breaks, so lines are added until its closing quote.
+// A quoted cell may hold line breaks, so lines are added until its closing quote. libcsv also leaves a cell open if it
+// goes on after that quote, as in `"big" one`, but such a cell must not swallow the rows below it.
 void TextRows::split_whole_row() {
-  while (!splitter_.split(row_, delimiter_of_row())) {
-    if (!has_odd_quotes(row_)) {
-      throw InputError(
-          fmt::format("line {} has a cell that goes on after its closing quote; put all of it in quotes, and "
-                      "double those within it",
-                      line_number_));
-    }
+  while (!splitter_.split(row_, delimiter_of_row()) && has_odd_quotes(row_)) {
     joined_ = std::string(row_);
     std::string_view line;
     do {
