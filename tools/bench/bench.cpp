@@ -92,9 +92,15 @@ void Bench::add(const std::string& name, const Percentiles& latency, std::option
   add({name + ".p99", latency.p99, "us", std::move(p99)});
 }
 
-std::optional<double> Bench::find(const std::string& name) const {
-  const auto found = std::ranges::find(figures, name, &Figure::name);
-  return found == figures.end() ? std::nullopt : std::optional(found->value);
+double Bench::once(const std::string& name, const std::string& unit, const std::function<double()>& measure) {
+  if (std::ranges::count(figures, name, &Figure::name) == 0) add({name, measure(), unit});
+  return std::ranges::find(figures, name, &Figure::name)->value;
+}
+
+Percentiles Bench::once(const std::string& name, const std::function<Percentiles()>& measure) {
+  if (std::ranges::count(figures, name + ".p50", &Figure::name) == 0) add(name, measure());
+  const auto p50 = std::ranges::find(figures, name + ".p50", &Figure::name);
+  return {p50->value, std::next(p50)->value};
 }
 
 std::optional<double> Bench::peer(const std::string& name) const {

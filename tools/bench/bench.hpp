@@ -1,3 +1,4 @@
+// The benchmark: figures with their targets, and the groups of measurements that give them.
 #pragma once
 
 #include <map>
@@ -47,6 +48,19 @@ Percentiles percentiles_of(std::vector<double> microseconds);
 Percentiles percentiles_of(const LatencySummary& latency);
 double median(std::vector<double> values);
 
+// The median of what `measure` returns in so many calls.
+double median_of(size_t rounds, const auto& measure) {
+  std::vector<double> values(rounds);
+  std::ranges::generate(values, measure);
+  return median(std::move(values));
+}
+
+double seconds_for(const auto& work) {
+  const Clock::time_point start = Clock::now();
+  work();
+  return seconds_in(Clock::now() - start);
+}
+
 // One crossover measurement: a frame size, on one form, one frame at a time or in batches.
 struct CrossoverPoint {
   u64 cells;
@@ -81,7 +95,9 @@ class Bench {
   void add(Figure figure);
   void add(const std::string& name, const Percentiles& latency, std::optional<Target> p50 = {},
            std::optional<Target> p99 = {});
-  [[nodiscard]] std::optional<double> find(const std::string& name) const;
+  // For limits and baselines: each measures and adds a figure the first time that it is asked for.
+  double once(const std::string& name, const std::string& unit, const std::function<double()>& measure);
+  Percentiles once(const std::string& name, const std::function<Percentiles()>& measure);
   // What the peers' script measured, if its file was given.
   [[nodiscard]] std::optional<double> peer(const std::string& name) const;
 

@@ -1,18 +1,14 @@
 // The shipped burst search as a process of its own, on a SIGPROC file of noise with three pulses.
 #include <fmt/format.h>
 
-#include <fstream>
-#include <nlohmann/json.hpp>
-#include <sstream>
 #include <thread>
 
 #include "sluice/config/ready_made.hpp"
 #include "sluice/pipeline/system/thread_pool.hpp"
+#include "sluice/stages/io/output_file.hpp"
 #include "sluice/stages/sinks/dump/filterbank_header.hpp"
 #include "sluice/stages/sources/simulation.hpp"
-#include "sluice/tools/bench/bench.hpp"
-#include "sluice/tools/bench/farm.hpp"
-#include "sluice/tools/bench/scratch_folder.hpp"
+#include "sluice/tools/bench/workspace.hpp"
 
 namespace sluice::bench {
 namespace {
@@ -58,75 +54,64 @@ void write_filterbank(const Filterbank& file, const std::filesystem::path& path)
 }
 
 struct Search {
-  double seconds;
-  double peak_megabytes;
-  double trials;
-  double weakest_snr;
+  TimedRun run;
+  double trials = 0;
+  double weakest_snr = 2 * kSnr;
 };
 
 // Throws unless it finds each pulse once, and nothing else.
-Search search(const Filterbank& file, const std::filesystem::path& folder, const std::string& device) {
-  const Clock::time_point start = Clock::now();
-  std::istringstream lines(Child({"run", find_ready_made("frb"), "--input", folder / "noise.fil", "--report",
-                                  folder / "report.json", "--quiet", "--device", device})
-                               .wait());
-  Search result{.seconds = seconds_in(Clock::now() - start), .weakest_snr = 2 * kSnr};
+Search search(const Filterbank& file, const Workspace& workspace, const std::string& device) {
+  Search result{workspace.run({"run", find_ready_made("frb"), "--input", workspace.path("noise.fil")}, device)};
   size_t found = 0;
-  for (std::string line; std::getline(lines, line);) {
-    const auto burst = nlohmann::json::parse(line);
+  for (const nlohmann::json& burst : workspace.candidates()) {
     if (burst["value"] <= kNoiseSnr) continue;
     if (found == kDms.size() ||
         std::abs(burst["coord"]["time"].get<double>() - file.time_of(found)) > 32 * file.frame_seconds ||
         std::abs((burst["coord"]["dm"].get<double>() / kDms[found]) - 1) > 0.05)
-      throw std::runtime_error("the burst search found what was not injected: " + line);
+      throw std::runtime_error("the burst search found what was not injected: " + burst.dump());
     result.weakest_snr = std::min(result.weakest_snr, burst["value"].get<double>());
     ++found;
   }
   if (found != kDms.size()) throw std::runtime_error("the burst search missed an injected pulse");
-  const auto report = nlohmann::json::parse(std::ifstream(folder / "report.json"));
-  result.peak_megabytes = report["peak_memory_bytes"].get<double>() / 1e6;
-  for (const auto& stage : report["stages"]) result.trials += stage.value("trials", 0.0);
+  for (const auto& stage : result.run.report["stages"]) result.trials += stage.value("trials", 0.0);
   return result;
 }
 
 // Each rank searches the file as a beam of its own. Returns the beams that the GPU could keep up with.
-double beams_in_real_time(const Filterbank& file, const std::filesystem::path& folder, u64 ranks) {
-  std::istringstream lines(
-      run_farm(ranks, folder,
-               {"run", find_ready_made("frb"), "--input", folder / "noise.fil", "--set=farm.inputs=own", "--report",
-                folder / "report.json", "--quiet", "--device", "gpu"}));
+double beams_in_real_time(const Filterbank& file, const Workspace& workspace, u64 ranks) {
+  const TimedRun run = workspace.run(
+      {"run", find_ready_made("frb"), "--input", workspace.path("noise.fil"), "--set=farm.inputs=own"}, "gpu", ranks);
   u64 found = 0;
-  for (std::string line; std::getline(lines, line);) found += nlohmann::json::parse(line)["value"] > kNoiseSnr ? 1 : 0;
+  for (const nlohmann::json& burst : workspace.candidates()) found += burst["value"] > kNoiseSnr ? 1 : 0;
   if (found != ranks * kDms.size()) throw std::runtime_error("the beams did not each give their pulses");
-  const auto report = nlohmann::json::parse(std::ifstream(folder / "report.json"));
-  return static_cast<double>(ranks) * file.seconds() / report["wall_s"].get<double>();
+  return static_cast<double>(ranks) * file.seconds() / run.seconds_after_start_up();
 }
 
 }  // namespace
 
 void measure_bursts(Bench& bench) {
   const Filterbank file = bench.options().quick ? Filterbank{64, 16384, 1e-3} : Filterbank{1024, u64{1} << 21U, 64e-6};
-  const ScratchFolder folder;
-  write_filterbank(file, folder.path / "noise.fil");
+  const Workspace workspace;
+  write_filterbank(file, workspace.path("noise.fil"));
 
   if (bench.gpu() && bench.wants("bursts.gpu")) {
-    std::vector<Search> runs(bench.rounds(5));
-    for (Search& run : runs) run = search(file, folder.path, "gpu");
-    std::ranges::sort(runs, {}, &Search::seconds);
-    const Search& run = runs[runs.size() / 2];
+    std::vector<TimedRun> runs(bench.rounds(5));
+    for (TimedRun& run : runs) run = search(file, workspace, "gpu").run;
+    std::ranges::sort(runs, {}, &TimedRun::seconds);
+    const TimedRun& run = runs[runs.size() / 2];
     bench.add({"bursts.gpu.whole_process", run.seconds, "s", at_most(1.7, "a twentieth of Heimdall's time")});
-    bench.add({"bursts.gpu.memory", run.peak_megabytes, "MB", at_most(4000, "on the host")});
+    bench.add({"bursts.gpu.memory", run.peak_megabytes(), "MB", at_most(4000, "on the host")});
   }
-  if (bench.gpu() && bench.wants("bursts.farm") && std::filesystem::exists(farm_program())) {
+  if (bench.gpu() && bench.wants("bursts.farm") && has_farm_program()) {
     for (const u64 ranks : {1, 8})
-      bench.add({fmt::format("bursts.farm.{}_on_a_gpu", ranks), beams_in_real_time(file, folder.path, ranks), "beams"});
+      bench.add({fmt::format("bursts.farm.{}_on_a_gpu", ranks), beams_in_real_time(file, workspace, ranks), "beams"});
   }
   if (!bench.wants("bursts.cpu")) return;
-  const Search run = search(file, folder.path, "cpu");
+  const auto [run, trials, weakest_snr] = search(file, workspace, "cpu");
   bench.add({"bursts.cpu.speed", file.seconds() / run.seconds, "x real time", at_least(8, "on 16 cores")});
-  bench.add({"bursts.cpu.memory", run.peak_megabytes, "MB", at_most(4000, "on the host")});
-  bench.add({"bursts.cpu.trials", run.trials, "DMs"});
-  bench.add({"bursts.cpu.weakest_pulse", run.weakest_snr, "S/N"});
+  bench.add({"bursts.cpu.memory", run.peak_megabytes(), "MB", at_most(4000, "on the host")});
+  bench.add({"bursts.cpu.trials", trials, "DMs"});
+  bench.add({"bursts.cpu.weakest_pulse", weakest_snr, "S/N"});
 }
 
 }  // namespace sluice::bench

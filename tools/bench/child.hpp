@@ -1,3 +1,4 @@
+// This program again, or another from the PATH, in a process of its own. It is killed if nobody waits for it.
 #pragma once
 
 #include <sys/types.h>
@@ -13,7 +14,6 @@ namespace sluice::bench {
 
 std::filesystem::path this_program();
 
-// This program again, or another from the PATH, in a process of its own. It is killed if nobody waits for it.
 class Child : Immovable {
  public:
   explicit Child(std::vector<std::string> arguments, const std::string& program = this_program());

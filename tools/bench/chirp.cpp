@@ -2,12 +2,9 @@
 #include <fmt/format.h>
 #include <sys/resource.h>
 
-#include <nlohmann/json.hpp>
-
 #include "sluice/config/ready_made.hpp"
-#include "sluice/tools/bench/bench.hpp"
-#include "sluice/tools/bench/child.hpp"
-#include "sluice/tools/bench/scratch_folder.hpp"
+
+#include "sluice/tools/bench/workspace.hpp"
 
 namespace sluice::bench {
 namespace {
@@ -33,10 +30,8 @@ double cpu_seconds_of_children() {
   return of(usage.ru_utime) + of(usage.ru_stime);
 }
 
-ProcessTimes analyse_unit(const Options& options, const WorkUnit& unit, std::vector<std::string> words) {
-  const ScratchFolder folder;
-  words.insert(words.begin(), {"run", find_ready_made("setiathome"), "--output", folder.path / "signals.jsonl",
-                               "--report", "-", "--quiet"});
+ProcessTimes analyse_unit(const Options& options, const WorkUnit& unit, const std::string& device, Words words = {}) {
+  words.insert(words.begin(), {"run", find_ready_made("setiathome")});
   if (options.quick) {
     words.insert(words.end(), {"--set=search.span=16384"});
   } else if (options.work_units) {
@@ -46,10 +41,9 @@ ProcessTimes analyse_unit(const Options& options, const WorkUnit& unit, std::vec
     for (const std::string& setting : unit.settings) words.push_back("--set=search." + setting);
   }
   const double cpu_before = cpu_seconds_of_children();
-  const Clock::time_point start = Clock::now();
-  const std::string report = Child(words).wait();
-  const ProcessTimes times{seconds_in(Clock::now() - start), cpu_seconds_of_children() - cpu_before};
-  const nlohmann::json search = nlohmann::json::parse(report)["stages"].back();
+  const TimedRun run = Workspace().run(words, device);
+  const ProcessTimes times{run.seconds, cpu_seconds_of_children() - cpu_before};
+  const nlohmann::json search = run.report["stages"].back();
   if (search["pairs_searched"] != (options.quick ? search["pairs"].get<u64>() : unit.pairs))
     throw std::runtime_error(fmt::format("the analysis of {} did not search the pairs that it should", unit.file));
   return times;
@@ -68,7 +62,7 @@ void measure_chirp(Bench& bench) {
     std::vector<double> walls;
     std::vector<double> shares;
     for (size_t round = 0; round < bench.rounds(3); ++round) {
-      const auto [wall, cpu] = analyse_unit(bench.options(), production, {"--device", "gpu"});
+      const auto [wall, cpu] = analyse_unit(bench.options(), production, "gpu");
       walls.push_back(wall);
       shares.push_back(100 * cpu / wall);
     }
@@ -76,11 +70,10 @@ void measure_chirp(Bench& bench) {
     bench.add({"chirp.production.share_of_a_core", median(shares), "%", at_most(25, "with wait: sleep")});
   }
   if (bench.wants("chirp.pg0444.one_core"))
-    bench.add({"chirp.pg0444.one_core",
-               analyse_unit(bench.options(), pg0444, {"--device", "cpu", "--set=run.threads=1"}).wall, "s",
+    bench.add({"chirp.pg0444.one_core", analyse_unit(bench.options(), pg0444, "cpu", {"--set=run.threads=1"}).wall, "s",
                at_most(227.0 / 3, "a third of the original client's on an EPYC core")});
   if (bench.wants("chirp.pg0444.all_cores"))
-    bench.add({"chirp.pg0444.all_cores", analyse_unit(bench.options(), pg0444, {"--device", "cpu"}).wall, "s"});
+    bench.add({"chirp.pg0444.all_cores", analyse_unit(bench.options(), pg0444, "cpu").wall, "s"});
 }
 
 }  // namespace sluice::bench

@@ -8,29 +8,26 @@ namespace sluice::bench {
 namespace {
 
 // Runs with and without alternate, so that drift in the machine falls on both.
-void measure_timing(Bench& bench, const std::string& name, const std::string& run_keys, Feed feed) {
+void measure_timing(Bench& bench, const std::string& name, const std::string& run_keys) {
   if (!bench.wants(name)) return;
-  std::vector<double> costs(bench.rounds(9));
-  for (double& cost : costs) {
-    const double timed = drive(bench, bench.jets(), {run_keys, feed, {}, "", 0.5}).frames_per_second();
-    cost =
-        100 * (1 - (timed /
-                    drive(bench, bench.jets(), {run_keys + ", timing: false", feed, {}, "", 0.5}).frames_per_second()));
-  }
-  bench.add({name, median(costs), "%", at_most(2, "of throughput")});
+  const auto rate = [&](const std::string& keys) {
+    return drive(bench, bench.jets(), {keys, Feed::from_host, 0.5}).frames_per_second();
+  };
+  const auto cost = [&] {
+    const double timed = rate(run_keys);
+    return 100 * (1 - (timed / rate(run_keys + ", timing: false")));
+  };
+  bench.add({name, median_of(bench.rounds(9), cost), "%", at_most(2, "of throughput")});
 }
 
 // One addition after another to the same counter, so that none overlaps the next.
 double seconds_for_a_count() {
   constexpr u64 kCounts = 1'000'000;
   static Counter counter;
-  std::vector<double> times(5);
-  for (double& time : times) {
-    const Clock::time_point start = Clock::now();
+  const auto count_all = [] {
     for (u64 count = 0; count < kCounts; ++count) counter += 1;
-    time = seconds_in(Clock::now() - start) / kCounts;
-  }
-  return median(times);
+  };
+  return median_of(5, [&] { return seconds_for(count_all) / kCounts; });
 }
 
 // Counters cannot be switched off, since nothing may be lost silently. So this is a run's additions at their
@@ -47,21 +44,18 @@ void measure_counters(Bench& bench, const std::string& name, const std::string& 
 }  // namespace
 
 void measure_costs(Bench& bench) {
-  measure_timing(bench, "cost.timing.one_core", "device: cpu, threads: 1", Feed::from_host);
+  measure_timing(bench, "cost.timing.one_core", "device: cpu, threads: 1");
   measure_counters(bench, "cost.counters.one_core", "device: cpu, threads: 1");
   measure_counters(bench, "cost.counters.single_events", "device: cpu, threads: 1, block: 1");
   if (!bench.gpu()) return;
   measure_counters(bench, "cost.counters.host", "device: gpu");
-  measure_timing(bench, "cost.timing.host", "device: gpu", Feed::from_host);
-  measure_timing(bench, "cost.timing.host_unfused", "device: gpu, fuse: false", Feed::from_host);
+  measure_timing(bench, "cost.timing.host", "device: gpu");
+  measure_timing(bench, "cost.timing.host_unfused", "device: gpu, fuse: false");
   if (const std::string name = "cost.sleep"; bench.wants(name)) {
     const Driven driven =
         drive(bench, bench.jets(),
               {fmt::format("device: gpu, wait: sleep, block: {}", ceil_div(bench.jets().samples->frames(), 2)),
-               Feed::from_host,
-               {},
-               "",
-               5});
+               Feed::from_host, 5});
     bench.add({name + ".block",
                1e3 * seconds_in(driven.report.wall) / static_cast<double>(driven.report.end_to_end.blocks), "ms"});
     bench.add({name + ".cpu", 100 * driven.cores_used, "% of a core", at_most(15, "fixed")});

@@ -8,7 +8,7 @@
 namespace sluice::bench {
 namespace {
 
-struct Contestant {
+struct Setup {
   std::string name;
   std::string device;
   bool returns_all_sums = false;
@@ -34,29 +34,25 @@ double copy_time(Bench& bench, const Samples& samples, u64 bytes, bool to_host) 
   return median(times);
 }
 
-CrossoverPoint measure_point(Bench& bench, const Workload& jets, const Contestant& contestant, bool batched) {
+CrossoverPoint measure_point(Bench& bench, const Workload& jets, const Setup& setup, bool batched) {
   const StreamInfo& stream = jets.samples->stream;
-  Drive how{fmt::format("device: {}, wait: {}", contestant.device, batched ? "adaptive" : "spin, block: 1"),
-            batched ? Feed::from_host : Feed::one_at_a_time,
-            {},
-            "",
-            0.25};
-  if (contestant.returns_all_sums) how.settings = {"jet5.device=cpu"};
+  Drive how{fmt::format("device: {}, wait: {}", setup.device, batched ? "adaptive" : "spin, block: 1"),
+            batched ? Feed::from_host : Feed::one_at_a_time, 0.25};
+  if (setup.returns_all_sums) how.settings = {"jet5.device=cpu"};
   const Driven best = drive(bench, jets, how);
   how.run_keys += ", fuse: false";
-  const Report apart = contestant.returns_all_sums ? best.report : drive(bench, jets, how).report;
+  const Report apart = setup.returns_all_sums ? best.report : drive(bench, jets, how).report;
 
   const u64 frames = std::min(apart.block_frames, jets.samples->frames());
   const auto per_frame = [&](double microseconds) { return microseconds / static_cast<double>(frames); };
-  double copy = contestant.device == "cpu"
-                    ? 0
-                    : copy_time(bench, *jets.samples, frames * stream.frame_bytes(), /*to_host=*/false);
-  if (contestant.returns_all_sums) {
+  double copy =
+      setup.device == "cpu" ? 0 : copy_time(bench, *jets.samples, frames * stream.frame_bytes(), /*to_host=*/false);
+  if (setup.returns_all_sums) {
     copy += copy_time(bench, *jets.samples, frames * (stream.axes[1].length - 4) * stream.axes[2].length * sizeof(u32),
                       /*to_host=*/true);
   }
   return {stream.cells(),
-          contestant.name,
+          setup.name,
           batched,
           batched ? 1e6 / best.frames_per_second() : percentiles_of(best.report.end_to_end).p50,
           per_frame(copy),
@@ -81,16 +77,15 @@ void measure_crossover(Bench& bench) {
   std::vector<std::pair<u64, u64>> shapes{{32, 32},   {78, 64},     {128, 128},  {224, 224},
                                           {496, 504}, {1000, 1000}, {3125, 3200}};
   if (bench.options().quick) shapes = {{32, 32}, {224, 224}};
-  std::vector<Contestant> contestants{{"cpu", "cpu"}};
+  std::vector<Setup> setups{{"cpu", "cpu"}};
   if (bench.gpu())
-    contestants.insert(contestants.end(),
-                       {{"hybrid, all sums", "gpu", true}, {"hybrid, partial maxima", "hybrid"}, {"gpu", "gpu"}});
+    setups.insert(setups.end(),
+                  {{"hybrid, all sums", "gpu", true}, {"hybrid, partial maxima", "hybrid"}, {"gpu", "gpu"}});
 
   for (const auto& [rows, columns] : shapes) {
     const Workload jets = jet_workload(make_events(bench.host_memory(), rows, columns, bench.pool_bytes()), {5});
     for (const bool batched : {false, true}) {
-      for (const Contestant& contestant : contestants)
-        bench.crossover.push_back(measure_point(bench, jets, contestant, batched));
+      for (const Setup& setup : setups) bench.crossover.push_back(measure_point(bench, jets, setup, batched));
     }
   }
   std::ranges::stable_sort(bench.crossover, {}, &CrossoverPoint::batched);

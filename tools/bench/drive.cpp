@@ -189,9 +189,7 @@ Report drive_from(Bench& bench, const Workload& workload, const std::string& sou
 }
 
 double frames_per_second(Bench& bench, const Workload& workload, const Drive& how) {
-  std::vector<double> rates(bench.rounds(3));
-  for (double& rate : rates) rate = drive(bench, workload, how).frames_per_second();
-  return median(rates);
+  return median_of(bench.rounds(3), [&] { return drive(bench, workload, how).frames_per_second(); });
 }
 
 double gigabytes_per_second(Bench& bench, const Workload& workload, const Drive& how) {

@@ -1,3 +1,4 @@
+// Times a workload through the real pipeline in this process, and checks its candidates.
 #pragma once
 
 #include "sluice/pipeline/control/run.hpp"
@@ -15,9 +16,9 @@ enum class Feed : std::uint8_t {
 struct Drive {
   std::string run_keys;  // YAML
   Feed feed = Feed::from_host;
-  std::vector<std::string> settings;  // as for --set
-  std::string sink;                   // YAML; beside the one that checks the results
   double time_factor = 1;
+  std::string sink;                   // YAML; beside the one that checks the results
+  std::vector<std::string> settings;  // as for --set
 };
 
 struct Driven {

@@ -1,14 +1,9 @@
 // sluice-farm on this one machine: how a replay scales with ranks, and what the collector can pass.
 #include <fmt/format.h>
 
-#include <nlohmann/json.hpp>
-
 #include "sluice/pipeline/system/cores.hpp"
 #include "sluice/stages/io/checksum.hpp"
-#include "sluice/stages/io/output_file.hpp"
-#include "sluice/tools/bench/bench.hpp"
-#include "sluice/tools/bench/farm.hpp"
-#include "sluice/tools/bench/scratch_folder.hpp"
+#include "sluice/tools/bench/workspace.hpp"
 
 namespace sluice::bench {
 namespace {
@@ -22,16 +17,15 @@ class FarmJobs {
     constexpr u64 kTargetRanks = 8;
     constexpr double kLeastSpeedup = 6.5;
     constexpr u64 kTaps = 1024;
-    write_pipeline(
+    workspace_.write_pipeline(
         fmt::format("source: {{type: simulate, dtype: int16, noise: 20, frames: {}, inject: pulses, probability: 1e-4, "
                     "width: 300}}\n"
                     "stages: [{{type: threshold, above: 30000}}]\n",
                     is_quick() ? 100'000 : 120'000'000));
-    Child({"run", path("pipeline.yaml"), "--record", path("input.rec"), "--overwrite", "--quiet", "--device", "cpu"})
-        .wait();
+    workspace_.run({"run", workspace_.pipeline(), "--record", workspace_.path("input.rec"), "--overwrite"}, "cpu");
     std::vector<double> taps(kTaps);
     for (u64 tap = 0; tap < kTaps; ++tap) taps[tap] = std::exp(-static_cast<double>(kTaps - tap) / 300) / 150;
-    write_pipeline(
+    workspace_.write_pipeline(
         fmt::format("source: {{type: file, path: input.rec}}\nstages:\n- {{type: fir, taps: [{}]}}\n"
                     "- {{type: threshold, above: 40, hysteresis: 20}}\n- {{type: menu, lines: {{pulse: {{prescale: "
                     "3}}}}, dead_time: 5000}}\n",
@@ -43,11 +37,11 @@ class FarmJobs {
     for (size_t round = 0; round < bench_.rounds(3); ++round) {
       std::string expected;
       for (const size_t is_many : {0, 1}) {
-        const Job job = run(is_many != 0 ? ranks : 1);
-        searches.at(is_many).push_back(job.seconds);
-        wholes.at(is_many).push_back(job.whole_seconds);
-        if (is_many == 0) expected = fingerprint_of(path("out.jsonl"));
-        if (job.candidates == 0 || fingerprint_of(path("out.jsonl")) != expected)
+        const TimedRun job = run(is_many != 0 ? ranks : 1);
+        searches.at(is_many).push_back(job.seconds_after_start_up());
+        wholes.at(is_many).push_back(job.seconds);
+        if (is_many == 0) expected = fingerprint_of(workspace_.output());
+        if (job.report["candidates"] == 0 || fingerprint_of(workspace_.output()) != expected)
           throw std::runtime_error("a farm gave other candidates than one rank");
       }
     }
@@ -63,20 +57,18 @@ class FarmJobs {
   void measure_dealing() {
     constexpr double kEventBytes = 78 * 64 * 2;
     const u64 events = is_quick() ? 1000 : 400'000;
-    write_pipeline(
+    workspace_.write_pipeline(
         fmt::format("source: {{type: simulate, dtype: uint16, shape: [78, 64], baseline: 3, inject: jets, amplitude: "
                     "400, pool: 1000, frames: {}}}\n"
                     "stages: [{{type: window_sum, size: {{row: 5, column: 5}}}}, {{type: max_find, above: 240}}]\n",
                     events));
-    const u64 expected =
-        std::ranges::count(Child({"run", path("pipeline.yaml"), "--quiet", "--device", "cpu"}).wait(), '\n');
-    std::vector<double> rates;
-    for (size_t round = 0; round < bench_.rounds(3); ++round) {
-      const Job job = run(4);
-      if (job.candidates != expected) throw std::runtime_error("dealt blocks gave other candidates");
-      rates.push_back(static_cast<double>(events) * kEventBytes / job.seconds / 1e9);
-    }
-    bench_.add({"farm.dealt", median(rates), "GB/s"});
+    const nlohmann::json expected = workspace_.run({"run", workspace_.pipeline()}, "cpu").report["candidates"];
+    const auto rate = [&] {
+      const TimedRun job = run(4);
+      if (job.report["candidates"] != expected) throw std::runtime_error("dealt blocks gave other candidates");
+      return static_cast<double>(events) * kEventBytes / job.seconds_after_start_up() / 1e9;
+    };
+    bench_.add({"farm.dealt", median_of(bench_.rounds(3), rate), "GB/s"});
   }
 
   // Every frame is a candidate, and is written as a line.
@@ -85,48 +77,32 @@ class FarmJobs {
     if (!bench_.wants(name)) return;
     const u64 frames = is_quick() ? 10'000 : 2'000'000;
     const bool is_own = source_keys.find("${rank}") != std::string::npos;
-    write_pipeline(
+    workspace_.write_pipeline(
         fmt::format("source: {{type: simulate, dtype: int16, shape: [4], noise: 20, frames: {}, {}}}\n"
                     "stages: [{{name: hit, type: max_find}}]\nfarm: {{{}}}\n",
                     is_own ? frames : kRanks * frames, source_keys, farm));
-    std::vector<double> rates;
-    for (size_t round = 0; round < bench_.rounds(3); ++round) {
-      const Job job = run(kRanks);
-      if (job.candidates < kRanks * frames) throw std::runtime_error("the collector lost candidates");
-      rates.push_back(static_cast<double>(kRanks * frames) / job.seconds / 1e6);
-    }
-    bench_.add({name, median(rates), "M/s", at_least(0.5, "candidates from 4 ranks to a file")});
+    const auto rate = [&] {
+      const TimedRun job = run(kRanks);
+      if (job.report["candidates"] < kRanks * frames) throw std::runtime_error("the collector lost candidates");
+      return static_cast<double>(kRanks * frames) / job.seconds_after_start_up() / 1e6;
+    };
+    bench_.add({name, median_of(bench_.rounds(3), rate), "M/s", at_least(0.5, "candidates from 4 ranks to a file")});
   }
 
  private:
-  struct Job {
-    double seconds;  // once every rank is ready
-    double whole_seconds;
-    u64 candidates;
-  };
-
   [[nodiscard]] bool is_quick() const { return bench_.options().quick; }
-  [[nodiscard]] std::string path(const std::string& name) const { return folder_.path / name; }
-
-  void write_pipeline(const std::string& text) const { write_whole_file(path("pipeline.yaml"), text); }
-
-  [[nodiscard]] Job run(u64 ranks) const {
-    const Clock::time_point start = Clock::now();
-    const std::string text = run_farm(ranks, folder_.path,
-                                      {"run", path("pipeline.yaml"), "--output", path("out.jsonl"), "--report", "-",
-                                       "--quiet", "--device", "cpu", "--set=run.threads=1"});
-    const nlohmann::json report = nlohmann::json::parse(text);
-    return {report.at("wall_s"), seconds_in(Clock::now() - start), report.at("candidates")};
+  [[nodiscard]] TimedRun run(u64 ranks) const {
+    return workspace_.run({"run", workspace_.pipeline(), "--set=run.threads=1"}, "cpu", ranks);
   }
 
   Bench& bench_;
-  ScratchFolder folder_;
+  Workspace workspace_;
 };
 
 }  // namespace
 
 void measure_farm(Bench& bench) {
-  if (!std::filesystem::exists(farm_program())) return;
+  if (!has_farm_program()) return;
   FarmJobs jobs(bench);
   if (bench.wants("farm.replay")) jobs.measure_replay();
   if (bench.wants("farm.dealt")) jobs.measure_dealing();

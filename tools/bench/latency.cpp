@@ -7,7 +7,7 @@ void measure_latency(Bench& bench) {
   const auto measure = [&](const std::string& name, const std::string& run_keys, const auto& targets) {
     if (!bench.wants(name)) return;
     const auto [p50, p99] = targets();
-    const Report report = drive(bench, bench.jets(), {"block: 1, " + run_keys, Feed::one_at_a_time, {}, "", 2}).report;
+    const Report report = drive(bench, bench.jets(), {"block: 1, " + run_keys, Feed::one_at_a_time, 2}).report;
     bench.add(name, percentiles_of(report.end_to_end), p50, p99);
     if (!report.stages.back().fused_with.empty())
       bench.add({name + ".in_stage", percentiles_of(report.stages.back().latency).p50, "us"});

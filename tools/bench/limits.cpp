@@ -7,25 +7,17 @@ namespace {
 
 using baseline::EventMaximum;
 
-template <class Measure>
-double once(Bench& bench, const std::string& name, const std::string& unit, const Measure& measure) {
-  if (!bench.find(name)) bench.add({name, measure(), unit});
-  return bench.find(name).value_or(0);
-}
-
 double copy_rate(Device& gpu, std::byte* to, const std::byte* from, u64 bytes) {
   const std::unique_ptr<Queue> queue = gpu.make_queue();
   const std::unique_ptr<Event> start = gpu.make_event();
   const std::unique_ptr<Event> end = gpu.make_event();
-  std::vector<double> rates(21);
-  for (double& rate : rates) {
+  return median_of(21, [&] {
     queue->record(*start);
     queue->copy(to, from, bytes);
     queue->record(*end);
     queue->finish();
-    rate = static_cast<double>(bytes) / seconds_in(end->since(*start)) / 1e9;
-  }
-  return median(rates);
+    return static_cast<double>(bytes) / seconds_in(end->since(*start)) / 1e9;
+  });
 }
 
 // Answers events in turn, and checks the answers against the workload's.
@@ -54,20 +46,17 @@ class EventRound {
 
 template <class Make>
 Percentiles latency_once(Bench& bench, const std::string& name, const Make& make) {
-  if (!bench.find(name + ".p50")) {
+  return bench.once(name, [&] {
     const Workload& jets = bench.jets();
     const std::unique_ptr<EventMaximum> maximum = make();
     EventRound round(jets, *maximum);
     std::vector<double> times(bench.options().quick ? 200 : 20000);
     for (size_t count = 0; count < times.size(); ++count) {
       spin_until(Clock::now() + varying_pause(count));
-      const Clock::time_point start = Clock::now();
-      round.answer_next();
-      times[count] = 1e6 * seconds_in(Clock::now() - start);
+      times[count] = 1e6 * seconds_for([&] { round.answer_next(); });
     }
-    bench.add(name, percentiles_of(times));
-  }
-  return {bench.find(name + ".p50").value_or(0), bench.find(name + ".p99").value_or(0)};
+    return percentiles_of(times);
+  });
 }
 
 }  // namespace
@@ -78,7 +67,7 @@ double pinned_copy_rate(Bench& bench) {
 }
 
 double device_copy_rate(Bench& bench) {
-  return once(bench, "limit.device_copy", "GB/s", [&] {
+  return bench.once("limit.device_copy", "GB/s", [&] {
     const Samples& samples = *bench.jets().samples;
     const Memory from = bench.gpu()->allocate(samples.bytes());
     bench.gpu()->make_queue()->copy(from.get(), samples.memory.get(), samples.bytes());
@@ -87,17 +76,14 @@ double device_copy_rate(Bench& bench) {
 }
 
 double cpu_baseline_rate(Bench& bench) {
-  return once(bench, "limit.cpu_loops.rate", "M events/s", [&] {
+  return bench.once("limit.cpu_loops.rate", "M events/s", [&] {
     const std::unique_ptr<EventMaximum> loops = baseline::vectorised_loops();
     EventRound round(bench.jets(), *loops);
     const u64 events = bench.jets().samples->frames();
-    std::vector<double> rates(3);
-    for (double& rate : rates) {
-      const Clock::time_point start = Clock::now();
+    const auto answer_all = [&] {
       for (u64 event = 0; event < events; ++event) round.answer_next();
-      rate = static_cast<double>(events) / seconds_in(Clock::now() - start) / 1e6;
-    }
-    return median(rates);
+    };
+    return median_of(3, [&] { return static_cast<double>(events) / seconds_for(answer_all) / 1e6; });
   });
 }
 

@@ -1,3 +1,4 @@
+// Free ports on the loopback interface, for measurements that use sockets.
 #pragma once
 
 #include "sluice/stages/io/endpoint.hpp"

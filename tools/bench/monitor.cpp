@@ -35,10 +35,10 @@ class Viewer {
   [[nodiscard]] u64 pictures() const { return pictures_; }
 
  private:
-  void follow(const std::stop_token& stop, const std::string& board, const std::function<void()>& on_news) const {
+  void follow(const std::stop_token& stop, const std::string& document, const std::function<void()>& on_news) const {
     constexpr size_t kEditionAt = std::string_view(R"({"edition":)").size();
     for (std::string seen; !stop.stop_requested(); std::this_thread::sleep_for(20ms)) {
-      const std::string reply = http_get(port_, fmt::format("/{}?seen={}", board, seen));
+      const std::string reply = http_get(port_, fmt::format("/{}?seen={}", document, seen));
       if (reply.size() < kEditionAt) continue;
       seen = reply.substr(kEditionAt, reply.find(',') - kEditionAt);
       if (seen != "0") on_news();
@@ -54,7 +54,7 @@ class Viewer {
 
 double p99_of(Bench& bench, const std::string& run_keys) {
   constexpr double kTimeFactor = 5;
-  return percentiles_of(drive(bench, bench.jets(), {run_keys, Feed::paced, {}, "", kTimeFactor}).report.end_to_end).p99;
+  return percentiles_of(drive(bench, bench.jets(), {run_keys, Feed::paced, kTimeFactor}).report.end_to_end).p99;
 }
 
 double p99_with_page_open(Bench& bench, const std::string& run_keys) {

@@ -2,19 +2,14 @@
 #include <fmt/format.h>
 
 #include <fstream>
-#include <nlohmann/json.hpp>
+#include <set>
 
-#include "sluice/pipeline/system/machine_memory.hpp"
 #include "sluice/stages/io/checksum.hpp"
-#include "sluice/stages/io/output_file.hpp"
-#include "sluice/tools/bench/bench.hpp"
-#include "sluice/tools/bench/child.hpp"
-#include "sluice/tools/bench/scratch_folder.hpp"
+
+#include "sluice/tools/bench/workspace.hpp"
 
 namespace sluice::bench {
 namespace {
-
-using Words = std::vector<std::string>;
 
 class OfflineJobs {
  public:
@@ -23,49 +18,48 @@ class OfflineJobs {
   void write_input(const Workload& workload, const std::string& stages) {
     constexpr u64 kWantedBytes = 5'000'000'000;
     const Samples& samples = *workload.samples;
-    const u64 room = std::min<u64>(available_host_bytes(), std::filesystem::space(folder_.path).available) / 5;
-    const u64 laps = bench_.options().quick ? 1 : std::max<u64>(std::min(kWantedBytes, room) / samples.bytes(), 1);
-    write_whole_file(
-        path("pipeline.yaml"),
-        fmt::format("source: {{type: file, path: input.raw, dtype: {}, shape: [{}]{}}}\nstages: [{}]\n",
-                    enum_name(samples.stream.type), fmt::join(samples.stream.frame_shape(), ", "),
-                    samples.stream.axes.size() == 3 ? ", axes: [time, row, {name: column, wrap: true}]" : "", stages));
-    OutputFile input(path("input.raw"));
-    input.begin();
-    for (u64 lap = 0; lap < laps; ++lap)
-      input.write({reinterpret_cast<const char*>(samples.memory.get()), samples.bytes()});
+    const u64 laps =
+        bench_.options().quick ? 1 : std::max<u64>(std::min(kWantedBytes, workspace_.room() / 5) / samples.bytes(), 1);
+    workspace_.write_input(samples, laps, stages);
     bytes_ = static_cast<double>(laps * samples.bytes());
   }
 
   void measure_replay(const std::string& device) {
-    const Words run{"run", path("pipeline.yaml"), "--output", path("raw.jsonl")};
-    const Words replay{"replay", path("input.rec"), "--output", path("replay.jsonl")};
-    const auto [raw, replayed] = in_turn([&] { return rate_of(run, device); }, [&] { return rate_of(replay, device); });
-    if (fingerprint_of(path("raw.jsonl")) != fingerprint_of(path("replay.jsonl")))
-      throw std::runtime_error("a replay gave other candidates");
+    std::set<std::string> outputs;
+    const auto rate = [&](const Words& words) {
+      const double measured = rate_of(words, device);
+      outputs.insert(fingerprint_of(workspace_.output()));
+      return measured;
+    };
+    const auto [raw, replayed] = in_turn([&] { return rate({"run", workspace_.pipeline()}); },
+                                         [&] { return rate({"replay", workspace_.path("input.rec")}); });
+    if (outputs.size() != 1) throw std::runtime_error("a replay gave other candidates");
     bench_.add({"offline.raw." + device, raw, "GB/s"});
     bench_.add({"offline.replay." + device, replayed, "GB/s", at_least(0.95 * raw, "the raw file's, within 5%")});
   }
 
   void record() {
-    const double rate =
-        rate_of({"run", path("pipeline.yaml"), "--output", path("raw.jsonl"), "--record", path("input.rec")}, "cpu");
+    const double rate = rate_of({"run", workspace_.pipeline(), "--record", workspace_.path("input.rec")}, "cpu");
     bench_.add({"offline.record", rate, "GB/s"});
   }
 
   // The levels rise from the one that the plain run has, at which the sweep must count its candidates.
   void measure_sweep(const std::string& name, const std::string& key, u64 loosest, const std::string& device) {
-    const Words run{
-        "run", path("pipeline.yaml"), "--output", path("raw.jsonl"), "--set", fmt::format("{}={}", key, loosest)};
-    const Words tune{
-        "tune",    path("pipeline.yaml"), "--out",  path("tuned"),
-        "--count", "candidates",          "--vary", fmt::format("{}={}:{}:1", key, loosest, loosest + 999)};
-    const auto [one, swept] = in_turn([&] { return time_of(run, device); }, [&] { return time_of(tune, device); });
-    std::ifstream lines(path("raw.jsonl"));
-    std::ifstream results(path("tuned/results.csv"));
+    const Words run{"run", workspace_.pipeline(), fmt::format("--set={}={}", key, loosest)};
+    const Words tune{"tune",
+                     workspace_.pipeline(),
+                     "--out=" + workspace_.path("tuned"),
+                     "--count=candidates",
+                     fmt::format("--vary={}={}:{}:1", key, loosest, loosest + 999),
+                     "--quiet",
+                     "--device=" + device};
+    TimedRun plain;
+    const auto [one, swept] = in_turn([&] { return (plain = workspace_.run(run, device)).seconds; },
+                                      [&] { return seconds_for([&] { Child(tune).wait(); }); });
+    std::ifstream results(workspace_.path("tuned/results.csv"));
     std::string row;
     std::getline(std::getline(results, row), row);
-    if (!row.starts_with(fmt::format("{},{},", loosest, std::count(std::istreambuf_iterator<char>(lines), {}, '\n'))))
+    if (!row.starts_with(fmt::format("{},{},", loosest, plain.report["candidates"].get<u64>())))
       throw std::runtime_error("a sweep's count is not that of a run");
     bench_.add({fmt::format("offline.{}.{}.one_run", name, device), one, "s"});
     bench_.add(
@@ -73,8 +67,6 @@ class OfflineJobs {
   }
 
  private:
-  [[nodiscard]] std::string path(const std::string& name) const { return folder_.path / name; }
-
   template <class First, class Second>
   [[nodiscard]] std::pair<double, double> in_turn(const First& first, const Second& second) const {
     std::vector<double> firsts;
@@ -86,26 +78,12 @@ class OfflineJobs {
     return {median(firsts), median(seconds)};
   }
 
-  static std::string run_child(Words words, const std::string& device) {
-    words.insert(words.end(), {"--quiet", "--device", device});
-    return Child(words).wait();
-  }
-
-  // Of the whole process.
-  static double time_of(const Words& words, const std::string& device) {
-    const Clock::time_point start = Clock::now();
-    run_child(words, device);
-    return seconds_in(Clock::now() - start);
-  }
-
-  // After start-up.
-  [[nodiscard]] double rate_of(Words words, const std::string& device) const {
-    words.insert(words.end(), {"--report", "-"});
-    return bytes_ / nlohmann::json::parse(run_child(words, device))["wall_s"].get<double>() / 1e9;
+  [[nodiscard]] double rate_of(const Words& words, const std::string& device) const {
+    return bytes_ / workspace_.run(words, device).seconds_after_start_up() / 1e9;
   }
 
   Bench& bench_;
-  ScratchFolder folder_;
+  Workspace workspace_;
   double bytes_ = 0;
 };
 

@@ -1,14 +1,9 @@
 // The scan statistic and the loading of points, as whole processes.
 #include <fmt/format.h>
 
-#include <fstream>
-#include <nlohmann/json.hpp>
 #include <random>
 
-#include "sluice/stages/io/output_file.hpp"
-#include "sluice/tools/bench/bench.hpp"
-#include "sluice/tools/bench/child.hpp"
-#include "sluice/tools/bench/scratch_folder.hpp"
+#include "sluice/tools/bench/workspace.hpp"
 
 namespace sluice::bench {
 namespace {
@@ -26,24 +21,24 @@ class ScanJobs {
     std::vector<std::uint16_t> map(side * side);
     for (std::uint16_t& count : map) count = counts(random_);
     map[(7 * side) + 9] = 60;
-    write("map.raw", {reinterpret_cast<const char*>(map.data()), map.size() * sizeof map[0]});
-    write("pipeline.yaml", fmt::format("source: {{type: file, path: map.raw, dtype: uint16, shape: [{0}, {0}]}}\n"
-                                       "stages: [{{type: scan, {1}}}]\n",
-                                       side, keys));
+    workspace_.write("map.raw", {reinterpret_cast<const char*>(map.data()), map.size() * sizeof map[0]});
+    workspace_.write_pipeline(
+        fmt::format("source: {{type: file, path: map.raw, dtype: uint16, shape: [{0}, {0}]}}\n"
+                    "stages: [{{type: scan, {1}}}]\n",
+                    side, keys));
     const bool on_gpu = bench_.gpu() != nullptr;
-    const double wall = time_runs({"--device", on_gpu ? "gpu" : "cpu"}, on_gpu ? 3 : 1);
+    const double wall = time_runs(on_gpu ? "gpu" : "cpu", on_gpu ? 3 : 1);
     if (first_.at("members") != nlohmann::json::parse("[[7,9]]") || first_.at("p_value") != 0.001)
       throw std::runtime_error("the scan did not find its cluster");
     if (!on_gpu) return bench_.add({name + ".cpu", wall, "s"});
     bench_.add({name + ".gpu", wall, "s", at_most(most_seconds, "with 999 replicates")});
-    bench_.add(
-        {name + ".host_memory", report_.at("peak_memory_bytes").get<double>() / 1e9, "GB", at_most(4, "at its peak")});
+    bench_.add({name + ".host_memory", latest_.peak_megabytes() / 1e3, "GB", at_most(4, "at its peak")});
   }
 
   void measure_new_mexico(const std::filesystem::path& studies) {
-    write("pipeline.yaml", "source: {type: simulate}\nstages: [{type: scan, replicates: 9999}]\n");
+    workspace_.write_pipeline("source: {type: simulate}\nstages: [{type: scan, replicates: 9999}]\n");
     const double wall =
-        time_runs({"--input", studies / "NewMexicoSpaceTimePoisson.prm", "--device", "cpu", "--set=run.threads=1"}, 5);
+        time_runs("cpu", 5, {"--input", studies / "NewMexicoSpaceTimePoisson.prm", "--set=run.threads=1"});
     if (first_.at("observed") != 236) throw std::runtime_error("the scan did not find New Mexico's cluster");
     bench_.add({"scan.new_mexico.one_core", wall, "s", at_most(3.0 / 5, "a fifth of SaTScan's")});
   }
@@ -58,38 +53,29 @@ class ScanJobs {
       in_first_cell += is_crowd ? 1 : 0;
       text += fmt::format("{:.6f},{:.6f}\n", is_crowd ? 0.5 : 1 + place(random_), is_crowd ? 0.5 : place(random_));
     }
-    write("points.csv", text);
-    write("pipeline.yaml",
-          "source: {type: file, path: points.csv}\nstages:\n"
-          "- {type: bin_points, x: {from: 0, to: 100, bins: 100}, y: {from: 0, to: 100, bins: 100}}\n"
-          "- {type: max_find}\n");
-    const double wall = time_runs({"--device", "cpu"}, 5);
+    workspace_.write("points.csv", text);
+    workspace_.write_pipeline(
+        "source: {type: file, path: points.csv}\nstages:\n"
+        "- {type: bin_points, x: {from: 0, to: 100, bins: 100}, y: {from: 0, to: 100, bins: 100}}\n"
+        "- {type: max_find}\n");
+    const double wall = time_runs("cpu", 5);
     if (first_.at("value") != in_first_cell) throw std::runtime_error("the points were not all counted");
     bench_.add({"scan.million_points", wall, "s", at_most(0.1, "from text to a grid")});
   }
 
  private:
-  void write(const char* name, std::string_view content) const { write_whole_file(folder_.path / name, content); }
-
-  double time_runs(std::vector<std::string> words, size_t rounds) {
-    const std::filesystem::path output = folder_.path / "found.jsonl";
-    words.insert(words.begin(),
-                 {"run", folder_.path / "pipeline.yaml", "--output", output, "--report", "-", "--quiet"});
-    std::vector<double> walls;
-    for (size_t round = 0; round < bench_.rounds(rounds); ++round) {
-      const Clock::time_point start = Clock::now();
-      const std::string report = Child(words).wait();
-      walls.push_back(seconds_in(Clock::now() - start));
-      report_ = nlohmann::json::parse(report);
-    }
-    std::ifstream(output) >> first_;
-    return median(walls);
+  double time_runs(const std::string& device, size_t rounds, Words words = {}) {
+    words.insert(words.begin(), {"run", workspace_.pipeline()});
+    const double seconds =
+        median_of(bench_.rounds(rounds), [&] { return (latest_ = workspace_.run(words, device)).seconds; });
+    first_ = workspace_.candidates().at(0);
+    return seconds;
   }
 
   Bench& bench_;
-  ScratchFolder folder_;
+  Workspace workspace_;
   std::mt19937_64 random_{1};
-  nlohmann::json report_;
+  TimedRun latest_;
   nlohmann::json first_;  // of the latest run's candidates
 };
 

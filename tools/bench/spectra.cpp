@@ -180,11 +180,10 @@ void measure_sum_costs(Bench& bench, u64 count, Device& device) {
   const Summing summing(device, make_addends(count, /*centred=*/false, 0).values);
   for (const u64 columns : {1, 1024}) {
     for (const std::string_view precision : kPrecisions) {
-      std::vector<double> times(3);
-      for (double& time : times) time = summing.sum(precision, columns).nanoseconds_per_value;
+      const double time = median_of(3, [&] { return summing.sum(precision, columns).nanoseconds_per_value; });
       bench.add({fmt::format("spectra.cost.{}.{}.{}", device.is_gpu() ? "gpu" : "one_core",
                              columns == 1 ? "series" : "channels", precision),
-                 median(times), "ns/value"});
+                 time, "ns/value"});
     }
   }
 }

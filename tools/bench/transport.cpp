@@ -54,9 +54,8 @@ Percentiles send_through_sluice(Bench& bench, const Workload& workload, const st
   const std::string address = unused_tcp_address();
   Child subscriber({"bench", "--time-messages", address});
   const std::string sink = fmt::format(R"({{type: zmq, bind: "{}", wait_for_subscribers: 1}})", address);
-  return collect(
-      subscriber,
-      drive(bench, workload, {"block: 1, " + run_keys, Feed::paced, {}, sink, kTimeFactor}).report.candidates);
+  return collect(subscriber,
+                 drive(bench, workload, {"block: 1, " + run_keys, Feed::paced, kTimeFactor, sink}).report.candidates);
 }
 
 }  // namespace
@@ -87,9 +86,7 @@ std::string time_messages(const std::string& address) {
 }
 
 Percentiles bare_zeromq_latency(Bench& bench) {
-  const std::string name = "limit.bare_zeromq";
-  if (!bench.find(name + ".p50")) bench.add(name, send_bare(bench));
-  return {bench.find(name + ".p50").value_or(0), bench.find(name + ".p99").value_or(0)};
+  return bench.once("limit.bare_zeromq", [&] { return send_bare(bench); });
 }
 
 // Every event fires here, or there would be too few messages for a 99th percentile.

@@ -1,3 +1,4 @@
+// The benchmark's inputs, with the candidates that plain loops find in them.
 #pragma once
 
 #include "sluice/pipeline/stream.hpp"

@@ -19,7 +19,7 @@ inline Command::Option overwrite_option(bool& overwrite) {
   return {"--overwrite", &overwrite, "Replace the output files, whatever they hold"};
 }
 
-// Those of `run` and `check`.
+// The options of `run` and `check`.
 inline std::vector<Command::Option> pipeline_options(PipelineArguments& arguments) {
   Overrides& overrides = arguments.overrides;
   return {pipeline_option(arguments.path),

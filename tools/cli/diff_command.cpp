@@ -111,12 +111,12 @@ bool match_next(CandidateFile& file, CandidateFile& other, double tolerance) {
   if (!file.next()) return false;
   std::string identity = file.identity(tolerance == 0);
   const auto [first, last] = other.unmatched.equal_range(identity);
-  const auto twin = std::find_if(first, last, [&](const auto& entry) {
+  const auto match = std::find_if(first, last, [&](const auto& entry) {
     return std::ranges::equal(entry.second.measurements, file.line().measurements,
                               [&](const SortedJson& a, const SortedJson& b) { return agree(a, b, tolerance); });
   });
-  if (twin != last) {
-    other.unmatched.erase(twin);
+  if (match != last) {
+    other.unmatched.erase(match);
   } else {
     file.unmatched.emplace(std::move(identity), file.line());
   }

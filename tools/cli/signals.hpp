@@ -1,3 +1,4 @@
+// Turns a signal into a request to drain the run, and a second one into an exit.
 #pragma once
 
 namespace sluice {

@@ -1,3 +1,4 @@
+// A run's report as tables for a person.
 #pragma once
 
 #include "sluice/pipeline/control/report.hpp"

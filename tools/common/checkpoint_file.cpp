@@ -19,7 +19,9 @@ void CheckpointFile::Job::keep(Archive& state) {
 }
 
 CheckpointFile::CheckpointFile(std::filesystem::path path) : path_(std::move(path)) {
-  if (const auto file = open_checkpoint(path_, kCheckpointSignature, kCheckpointVersion)) read(*file);
+  const auto [file, version] = open_checkpoint(path_, kCheckpointSignature, kCheckpointVersion);
+  saved_version_ = version;
+  if (file) read(*file);
 }
 
 void CheckpointFile::read(const InputFile& file) {
@@ -51,7 +53,9 @@ void CheckpointFile::adopt(const Plan& plan) {
     job.placement += fmt::format("{} {};", stage.label, enum_name(stage.form));
   if (!state_.empty()) {
     job.identity.refuse_unless_same(job_.identity, path_);
-    if (job.placement != job_.placement) {
+    if (must_start_again(plan, path_, saved_version_)) {
+      state_.clear();
+    } else if (job.placement != job_.placement) {
       refuse_checkpoint(path_,
                         fmt::format("this checkpoint was made with --device {}, and needs the same devices and fusion",
                                     enum_name(job_.form)));

@@ -1,3 +1,4 @@
+// The file of `--checkpoint`: what job it belongs to, and that job's latest state. Failures are InputErrors.
 #pragma once
 
 #include "sluice/pipeline/control/run.hpp"
@@ -6,17 +7,16 @@
 
 namespace sluice {
 
-// The file of `--checkpoint`: what job it belongs to, and that job's latest state. Failures are InputErrors.
 class CheckpointFile {
  public:
-  // Reads it, if it exists.
+  // Reads the file, if it exists.
   explicit CheckpointFile(std::filesystem::path path);
 
   // Before planning: the state suits only the device and the block that it was made with.
   void constrain(PipelineSpec& spec);
   // Refuses a plan that cannot be resumed, or is not the saved one.
   void adopt(const Plan& plan);
-  // It must outlive the run.
+  // Resumes the run, and saves its state in each period. This object must outlive the run.
   void attach(Run& run, Duration period);
 
  private:
@@ -35,6 +35,7 @@ class CheckpointFile {
   [[nodiscard]] std::filesystem::path lock_path() const { return path_.string() + ".lock"; }
 
   std::filesystem::path path_;
+  u64 saved_version_ = 0;
   Job job_;
   std::optional<LockFile> lock_;  // two runs of one job would cut each other's output
   std::string state_;             // empty for a new job

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include "sluice/stages/io/checksum.hpp"
+#include "sluice/tools/common/log.hpp"
 
 namespace sluice {
 namespace {
@@ -63,12 +64,21 @@ void CheckpointJob::refuse_unless_same(const CheckpointJob& saved, const std::fi
     refuse_checkpoint(path, "this checkpoint is from another input, or a file has changed since");
 }
 
-std::unique_ptr<InputFile> open_checkpoint(const std::filesystem::path& path, std::string_view signature, u64 version) {
+bool must_start_again(const Plan& plan, const std::filesystem::path& path, u64 version) {
+  const auto is_boxcar = [](const PlannedStage& stage) { return stage.type == "boxcar"; };
+  if (version > 1 || std::ranges::none_of(plan.stages, is_boxcar)) return false;
+  log_warning(fmt::format(
+      "'{}' has format version 1, whose boxcar state no longer fits; the job starts again from its first frame",
+      path.string()));
+  return true;
+}
+
+SavedCheckpoint open_checkpoint(const std::filesystem::path& path, std::string_view signature, u64 version) {
   const auto refuse = [&](const std::string& cause) { throw InputError({path.string()}, cause); };
   std::error_code unknown;
   if (path == "-" || std::filesystem::is_other(path, unknown) || std::filesystem::is_directory(path, unknown))
     refuse("a checkpoint must be a regular file");
-  if (!std::filesystem::exists(path, unknown) || std::filesystem::is_empty(path, unknown)) return nullptr;
+  if (!std::filesystem::exists(path, unknown) || std::filesystem::is_empty(path, unknown)) return {};
   auto file = std::make_unique<InputFile>(path);
   if (const std::string found = file->head(signature.size()); found != signature) {
     if (found == kCheckpointSignature) refuse_checkpoint(path, "this checkpoint is one process's, for `sluice run`");
@@ -79,7 +89,7 @@ std::unique_ptr<InputFile> open_checkpoint(const std::filesystem::path& path, st
   u64 saved = 0;
   std::ignore = file->read_at(signature.size(), std::as_writable_bytes(std::span(&saved, 1)));
   if (saved > version) refuse(fmt::format("it has format version {}, and this Sluice reads {}", saved, version));
-  return file;
+  return {std::move(file), saved};
 }
 
 void refuse_checkpoint(const std::filesystem::path& path, const std::string& cause) {

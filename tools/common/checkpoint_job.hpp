@@ -22,8 +22,16 @@ struct CheckpointJob {
   void keep(Archive& state) { state(pipeline, stream, files); }
 };
 
-// Null, if there is none yet. Otherwise it starts with this signature, and then a version up to this one.
-std::unique_ptr<InputFile> open_checkpoint(const std::filesystem::path& path, std::string_view signature, u64 version);
+struct SavedCheckpoint {
+  std::unique_ptr<InputFile> file;  // null if there is none yet
+  u64 version = 0;
+};
+
+// Refuses a file unless it starts with this signature, and then a version up to this one.
+SavedCheckpoint open_checkpoint(const std::filesystem::path& path, std::string_view signature, u64 version);
+
+// Whether a checkpoint of this plan's job, in that version, holds state that no longer fits. If so, it logs a warning.
+bool must_start_again(const Plan& plan, const std::filesystem::path& path, u64 version);
 
 // With advice on starting afresh.
 [[noreturn]] void refuse_checkpoint(const std::filesystem::path& path, const std::string& cause);

@@ -1,3 +1,4 @@
+// Reads candidates back from a JSON Lines file, as Sluice or pandas wrote it.
 #pragma once
 
 #include <cmath>

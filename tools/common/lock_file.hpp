@@ -1,3 +1,4 @@
+// Held by one process at a time, until it ends in any way.
 #pragma once
 
 #include <filesystem>
@@ -7,7 +8,6 @@
 
 namespace sluice {
 
-// Held by one process at a time, until it ends in any way.
 class LockFile : Immovable {
  public:
   // Throws an InputError if another holds it.

@@ -17,7 +17,7 @@ struct FramesRead {
   u64 missing = 0;
 };
 
-// Until the end, or until `use` returns false.
+// Gives `use` each block until the end, or until `use` returns false.
 FramesRead read_blocks(Plan& plan, const std::function<bool(const Block&)>& use);
 
 // Follows the frames that go into one array, so as to describe it.
@@ -34,7 +34,7 @@ class Excerpt {
   bool has_break_ = false;
 };
 
-// For those who put the frames into one array.
+// For callers that put the frames into one array.
 void warn_of_closed_gaps(const FramesRead& read);
 
 }  // namespace sluice

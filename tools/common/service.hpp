@@ -1,3 +1,4 @@
+// The monitor and the control socket register here, so that a run starts them without naming them.
 #pragma once
 
 #include "sluice/pipeline/control/run.hpp"

@@ -1,3 +1,4 @@
+// Where the collector keeps the candidates of ranks with their own inputs, until it can merge them in order.
 #pragma once
 
 #include <deque>
@@ -13,7 +14,7 @@ class Beginnings {
   explicit Beginnings(const Plan& plan);
 
   [[nodiscard]] size_t stages() const { return is_read_.size(); }
-  // By a stage of the farm. Only then does it matter.
+  // Whether a stage of the farm reads this stage. Only then does a candidate's beginning matter.
   [[nodiscard]] bool is_read(u32 stage) const { return is_read_[stage]; }
   [[nodiscard]] u64 of(const Candidate& candidate, const Number* fields) const {
     const std::optional<size_t>& start = start_fields_[candidate.stage];

@@ -20,7 +20,7 @@ std::string reason_to_deal(const Plan& plan) {
   return std::ranges::any_of(plan.sinks, needs_samples) ? "a sink keeps the frames" : "";
 }
 
-// Stands where the source did.
+// Takes the source's place on the collector, whose frames are only counted.
 class CollectorSource final : public Source {
  public:
   explicit CollectorSource(Collector& collector) : collector_(collector) {}
@@ -110,7 +110,7 @@ FarmJob::FarmJob(MpiTransport& transport, std::span<const Hello> hellos, Plan& p
     return;
   }
   if (job_.cut == Cut::own_inputs) {
-    // What is to be dropped or shed, the ranks see to.
+    // The ranks drop and shed for themselves, so the collector never does.
     collector_ = collect_own_inputs(context, plan.source_info.live);
     plan.source_info.on_overload = OnOverload::hold;
     plan.budget = {};

@@ -1,3 +1,5 @@
+// The leader's side of one job: it hands the pipeline out, checks that the ranks agree, and chooses how to cut the
+// work.
 #pragma once
 
 #include <set>
@@ -7,7 +9,8 @@
 
 namespace sluice::farm {
 
-// Throws an InputError. It says more than the failure of the rank that found its file locked.
+// Throws an InputError if two ranks would write one file. That says more than the failure of the rank that found it
+// locked.
 void refuse_shared_files(std::span<const Readiness> ranks);
 
 // Waits for an answer from every rank. The first failure among them is thrown.

@@ -1,4 +1,4 @@
-// Where a rank finds itself, and which GPU it takes there.
+// A rank's host and cores, and the one GPU that it takes there.
 #pragma once
 
 #include <sstream>
@@ -17,11 +17,11 @@ inline std::string only_gpu(u64 index, const char* visible) {
 }
 
 // Hides from CUDA all of this host's GPUs but the one that is this rank's turn. Returns its identity, if there is one.
-// It comes before any other thread, CUDA or MPI starts.
+// Call it before any other thread, CUDA or MPI starts.
 std::string take_local_gpu();
 
 std::string host_name();
-// The same for ranks that may run on the same cores.
+// The cores that this rank may run on, as text to compare with that of other ranks.
 std::string core_mask();
 
 }  // namespace sluice::farm

@@ -1,3 +1,4 @@
+// The kinds of message between ranks, and the queue in which they wait for a thread.
 #pragma once
 
 #include <algorithm>

@@ -9,7 +9,7 @@
 
 namespace sluice {
 
-// These are found through their arguments' namespace.
+// Archive finds keep_in() through its argument's namespace.
 void keep_in(Archive& state, Value& value);
 void keep_in(Archive& state, StreamInfo& stream);
 void keep_in(Archive& state, Mistake& mistake);
@@ -103,7 +103,7 @@ struct Effort {
   void keep(Archive& state) { state(frames, overlap_frames, time); }
 };
 
-// It comes first in a RangeAnswer, and can be unpacked alone.
+// The first member of a RangeAnswer, so that it can be unpacked alone.
 struct RangeSummary {
   Range range;
   Effort effort;
@@ -122,7 +122,7 @@ struct SearchedStep {
   void keep(Archive& state) { state(step, place, labels, results); }
 };
 
-// A farm's checkpoint holds these.
+// What a rank found in one range. A farm's checkpoint holds these too.
 struct RangeAnswer {
   RangeSummary summary;
   std::vector<Incident> incidents;
@@ -131,7 +131,7 @@ struct RangeAnswer {
   void keep(Archive& state) { state(summary, incidents, steps); }
 };
 
-// Its bytes lie in a block, or in the message that it came in.
+// A step with its samples, which lie in the collector's block or in the message that brought them.
 struct DealtStep {
   Step step;
   std::span<const std::byte> samples;
@@ -163,7 +163,7 @@ struct DealAnswer {
 
 inline constexpr Duration kPulsePeriod = std::chrono::milliseconds(20);
 
-// From a rank that has a range or a block.
+// A sign of life from a rank that is working on a range or a block.
 struct Pulse {
   bool is_moving = false;
 
@@ -178,7 +178,7 @@ struct Amendment {
   void keep(Archive& state) { state(before, after); }
 };
 
-// From a rank with an input of its own, since its last.
+// What a rank with an input of its own has found since its last News.
 struct News {
   std::vector<CandidateBatch> batches;
   std::vector<Step> searched;   // all that these frames decide has been sent

@@ -189,7 +189,7 @@ void MpiTransport::end_as_orphan(const std::stop_token& stop) {
   std::_Exit(EXIT_FAILURE);
 }
 
-// MPI's own waits spin, and would take a core from the search. Naps that grow with the quiet add an eighth to it.
+// MPI's own waits spin, and would take a core from the search. So it sleeps for an eighth of the idle time so far.
 void MpiTransport::carry(const std::stop_token& stop) {
   Wire wire(*this);
   Clock::time_point moved_at = Clock::now();

@@ -1,3 +1,4 @@
+// The only code that calls MPI, and the packing of messages into bytes.
 #pragma once
 
 #include <thread>
@@ -16,7 +17,7 @@ std::string pack(Message& message) {
   return archive.take();
 }
 
-// It may be only the first part of what was packed.
+// A Message may be only the first member of what was packed.
 template <class Message>
 Message unpack(std::string_view body) {
   Message message{};
@@ -36,7 +37,7 @@ class MpiTransport : Immovable {
   [[nodiscard]] u64 rank() const { return rank_; }
   [[nodiscard]] u64 ranks() const { return ranks_; }
 
-  // These are for any thread.
+  // Any thread may send, and take from the inboxes.
   void send(u64 to, Subject subject, std::string body = {});
   void send_to_all(Subject subject, const std::string& body = {});
   Inbox& for_worker() { return for_worker_; }

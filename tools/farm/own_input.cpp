@@ -36,15 +36,14 @@ class Uplink final : public Sink, public FrameTap {
     batches_.push_back(batch);
   }
 
-  // The rest are for the sending thread.
-
-  // It may write until it has written so many in all.
+  // On the sending thread: lets write() go on until it has taken so many candidates in all.
   void give_credit(u64 candidates) {
     const std::scoped_lock lock(mutex_);
     credit_ = std::max(credit_, candidates);
     credited_.notify_one();
   }
 
+  // On the sending thread.
   News take_news() {
     News news;
     std::unique_lock lock(mutex_);

@@ -8,7 +8,7 @@
 namespace sluice::farm {
 namespace {
 
-constexpr u64 kLogVersion = 1;
+constexpr u64 kLogVersion = 2;
 using RecordHead = std::array<u64, 2>;  // its length, and its checksum
 
 template <class T>
@@ -20,7 +20,7 @@ std::string_view as_text(const T& plain) {
 
 RangeLog::RangeLog(std::filesystem::path path, Duration period) : path_(std::move(path)), period_(period) {
   earlier_ = open_checkpoint(path_, kFarmCheckpointSignature, kLogVersion);
-  if (!earlier_) return;
+  if (!earlier_.file) return;
   u64 offset = kFarmCheckpointSignature.size() + sizeof kLogVersion;
   const std::optional<std::string> job = record_at(offset);
   if (!job) refuse_checkpoint(path_, "the checkpoint is damaged");
@@ -37,10 +37,10 @@ RangeLog::RangeLog(std::filesystem::path path, Duration period) : path_(std::mov
 
 std::optional<std::string> RangeLog::record_at(u64 offset) const {
   RecordHead head{};
-  if (earlier_->read_at(offset, std::as_writable_bytes(std::span(head))) != sizeof head) return std::nullopt;
+  if (earlier_.file->read_at(offset, std::as_writable_bytes(std::span(head))) != sizeof head) return std::nullopt;
   const auto [bytes, sum] = head;
-  if (bytes > earlier_->size() - offset - sizeof head) return std::nullopt;
-  std::string record = earlier_->text_at(offset + sizeof head, bytes);
+  if (bytes > earlier_.file->size() - offset - sizeof head) return std::nullopt;
+  std::string record = earlier_.file->text_at(offset + sizeof head, bytes);
   return checksum(record) == sum ? std::optional(std::move(record)) : std::nullopt;
 }
 
@@ -50,7 +50,7 @@ void RangeLog::claim_files(Findings& findings) const {
 
 void RangeLog::adopt(const Plan& plan, const std::string& kind) {
   const CheckpointJob job = CheckpointJob::of(plan);
-  if (earlier_) {
+  if (earlier_.file) {
     job.refuse_unless_same(job_, path_);
     if (kind != kind_)
       refuse_checkpoint(path_, fmt::format("its ranges were searched on {}, and results depend on the device", kind_));
@@ -60,14 +60,18 @@ void RangeLog::adopt(const Plan& plan, const std::string& kind) {
   lock_.emplace(lock_path());
   std::error_code absent;
   if (const u64 bytes = std::filesystem::file_size(path_, absent);
-      !absent && bytes != (earlier_ ? earlier_->size() : 0))
+      !absent && bytes != (earlier_.file ? earlier_.file->size() : 0))
     throw InputError({path_.string()}, "another process was still running this job; try again");
   file_.emplace(path_);
+  if (!earlier_.file || !must_start_again(plan, path_, earlier_.version)) return;
+  earlier_ = {};
+  entries_.clear();
+  sound_bytes_ = 0;
 }
 
 void RangeLog::begin() {
   file_->cut_to(sound_bytes_);
-  if (earlier_) return;
+  if (earlier_.file) return;
   Archive job;
   job(job_, kind_);
   const std::string record = job.take();

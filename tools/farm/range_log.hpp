@@ -1,3 +1,5 @@
+// A farm's file of `--checkpoint`: the answer for every finished range. A resumed job joins them all again, so it may
+// have other ranks, devices and blocks. Failures are InputErrors, until it is begun.
 #pragma once
 
 #include "sluice/stages/io/output_file.hpp"
@@ -7,8 +9,6 @@
 
 namespace sluice::farm {
 
-// A farm's file of `--checkpoint`: the answer for every finished range. A resumed job joins them all again, so it may
-// have other ranks, devices and blocks. Failures are InputErrors, until it is begun.
 class RangeLog : Immovable {
  public:
   struct Entry {
@@ -17,18 +17,18 @@ class RangeLog : Immovable {
     u64 bytes;
   };
 
-  // Reads it, if it exists.
+  // Reads the file, if it exists.
   RangeLog(std::filesystem::path path, Duration period);
 
   void claim_files(Findings& findings) const;
   // Refuses a plan that cannot be resumed, or is not the saved one. Ranges of one `kind` can be joined.
   void adopt(const Plan& plan, const std::string& kind);
-  // The run is going ahead.
+  // Starts to write, once nothing can refuse the run any more.
   void begin();
 
-  // Those of earlier runs.
+  // The ranges that earlier runs finished.
   [[nodiscard]] const std::vector<Entry>& entries() const { return entries_; }
-  [[nodiscard]] std::string read(const Entry& entry) const { return earlier_->text_at(entry.offset, entry.bytes); }
+  [[nodiscard]] std::string read(const Entry& entry) const { return earlier_.file->text_at(entry.offset, entry.bytes); }
 
   void add(std::string_view answer);
   void sync();
@@ -41,7 +41,7 @@ class RangeLog : Immovable {
   Duration period_;
   CheckpointJob job_;
   std::string kind_;
-  std::unique_ptr<InputFile> earlier_;
+  SavedCheckpoint earlier_;
   std::vector<Entry> entries_;
   u64 sound_bytes_ = 0;
   std::optional<LockFile> lock_;

@@ -1,3 +1,5 @@
+// Cuts a stream into ranges, in order, each to suit the rank that asks. Ranges take about a second, and shrink towards
+// the end so that all ranks finish together.
 #pragma once
 
 #include <algorithm>
@@ -9,8 +11,6 @@
 
 namespace sluice::farm {
 
-// Cuts a stream into ranges, in order, each to suit the rank that asks. Ranges take about a second, and shrink towards
-// the end so that all ranks finish together.
 class RangeSchedule {
  public:
   struct Shape {

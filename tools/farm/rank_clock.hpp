@@ -1,3 +1,4 @@
+// How far one rank has come with its own input, and what the farm has passed without it.
 #pragma once
 
 #include <algorithm>
@@ -7,7 +8,6 @@
 
 namespace sluice::farm {
 
-// How far one rank has come with its own input, and what the farm has passed without it.
 class RankClock {
  public:
   RankClock(Duration wait, Clock::time_point now) : wait_(wait), heard_at_(now), moved_at_(now) {}
@@ -22,14 +22,14 @@ class RankClock {
   // The first frames that it has searched and the farm has not passed, or null.
   [[nodiscard]] const Step* ahead() const { return searched_.empty() ? nullptr : &searched_.front(); }
 
-  // When those reached it.
+  // When those frames reached the rank.
   [[nodiscard]] Clock::time_point arrival_ahead() const { return arrivals_.front().second; }
 
-  // Frames that the farm passed after it had searched them,
+  // The frames that the farm passed after the rank had searched them.
   [[nodiscard]] u64 frames_in_time() const { return in_time_; }
-  // before it had come so far,
+  // The frames that the farm passed before the rank had come so far.
   [[nodiscard]] u64 frames_overtaken() const { return overtaken_; }
-  // and of those, the ones that it then turned out not to have.
+  // Of the frames passed early, those that the rank turned out not to have.
   [[nodiscard]] u64 frames_never_had() const { return never_had_; }
 
   void hear(Clock::time_point now) { heard_at_ = now; }

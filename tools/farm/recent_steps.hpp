@@ -1,10 +1,10 @@
+// A copy of the latest steps of a segment: the overlap for a rank that has not had them.
 #pragma once
 
 #include "sluice/tools/farm/messages.hpp"
 
 namespace sluice::farm {
 
-// A copy of the latest steps of a segment: the overlap for a rank that has not had them.
 class RecentSteps {
  public:
   RecentSteps(u64 frames, u64 frame_bytes) : frames_(frames), frame_bytes_(frame_bytes) {}
@@ -22,7 +22,7 @@ class RecentSteps {
     last.samples.insert(last.samples.end(), dealt.samples.begin(), dealt.samples.end());
   }
 
-  // They hold until the next add().
+  // The steps point into this object's memory, and are valid until the next add().
   [[nodiscard]] std::vector<DealtStep> steps() const {
     std::vector<DealtStep> steps;
     for (const Kept& kept : kept_)

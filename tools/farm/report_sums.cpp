@@ -58,7 +58,7 @@ void add_rank(Report& farm, u64 number, const Report& rank, const std::set<std::
   overload.times += rank.overload.times;
   overload.held_back += rank.overload.held_back;
 
-  // The others go on meanwhile.
+  // A rank's failure shows only at the end, since the other ranks go on.
   if (farm.state == RunState::ended && farm.outcome == Outcome::done && rank.outcome != Outcome::done) {
     farm.outcome = rank.outcome;
     farm.cause = about_rank(number) + rank.cause;

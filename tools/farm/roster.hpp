@@ -1,3 +1,4 @@
+// The state and the counts of each rank, as the report gives them.
 #pragma once
 
 #include <fmt/format.h>

@@ -1,3 +1,4 @@
+// Does the collector's jobs until it is told to quit. Of its own options it takes those that may differ between ranks.
 #pragma once
 
 #include "sluice/config/overrides.hpp"
@@ -5,7 +6,6 @@
 
 namespace sluice::farm {
 
-// Does the collector's jobs until it is told to quit. Of its own options it takes those that may differ between ranks.
 void work_for_collector(MpiTransport& transport, const Overrides& own);
 
 }  // namespace sluice::farm

@@ -13,12 +13,13 @@ class WorkerTask : Immovable {
   virtual void work() = 0;
 };
 
-// These claim all that the work needs, or throw. Their arguments must outlive the task.
+// Each prepare_to_ function claims all that the work needs, or throws. Its arguments must outlive the task.
 std::unique_ptr<WorkerTask> prepare_to_read_ranges(MpiTransport& transport, const Job& job, Plan& plan);
 std::unique_ptr<WorkerTask> prepare_to_take_deals(MpiTransport& transport, Plan& plan);
 std::unique_ptr<WorkerTask> prepare_to_run_own_input(MpiTransport& transport, const Job& job, Plan& plan);
 
-// Beside a search. It sends the collector pulses while there is work, and stops the search if the job ends.
+// A thread beside a search, which sends the collector a Pulse while there is work, and stops the search if the job
+// ends.
 class Watch : Immovable {
  public:
   // `progress` changes as long as the work goes on.

@@ -1,3 +1,4 @@
+// Follows each topic's sequence numbers, and reports what did not come.
 #pragma once
 
 #include <map>
@@ -8,7 +9,6 @@
 
 namespace sluice {
 
-// Follows each topic's sequence numbers, and reports what did not come.
 class SequenceTally {
  public:
   void take_candidates(const std::string& topic, std::string_view lines);

@@ -1,3 +1,4 @@
+// The reading end of a ZeroMQ sink. It warns of gaps and of trouble with connections.
 #pragma once
 
 #include "sluice/stages/io/guarded_socket.hpp"
@@ -5,7 +6,6 @@
 
 namespace sluice {
 
-// The reading end of a ZeroMQ sink. It warns of gaps and of trouble with connections.
 class Subscription {
  public:
   // One that `follows` outlives a run, and a publisher that turns it away. Throws an InputError.

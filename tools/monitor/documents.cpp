@@ -4,7 +4,7 @@
 
 #include "sluice/pipeline/text/json_text.hpp"
 #include "sluice/stages/sinks/json_lines.hpp"
-#include "sluice/tools/monitor/sightings.hpp"
+#include "sluice/tools/monitor/recent_candidates.hpp"
 
 namespace sluice {
 namespace {
@@ -103,15 +103,14 @@ Json ranks_json(const Interval& recent) {
 }
 
 // Each as the line that a sink would write.
-Json candidates_json(const Catalog& catalog, std::span<const Sighting> sightings) {
+Json candidates_json(const Catalog& catalog, std::span<const ShownCandidate> candidates) {
   const JsonLines format(catalog);
   Json list = Json::array();
-  for (const Sighting& sighting : sightings) {
+  for (const ShownCandidate& shown : candidates) {
     std::string line;
-    format.append(line, sighting.candidate, sighting.fields);
-    list.push_back({{"when", seconds_in(sighting.when.time_since_epoch())},
-                    {"age", seconds_or_null(sighting.age)},
-                    {"line", line}});
+    format.append(line, shown.candidate, shown.fields);
+    list.push_back(
+        {{"when", seconds_in(shown.when.time_since_epoch())}, {"age", seconds_or_null(shown.age)}, {"line", line}});
   }
   return list;
 }
@@ -123,7 +122,7 @@ Json side_json(const Picture::Side& side) {
 }  // namespace
 
 std::string status_json(const Plan& plan, const Interval& recent, const Health& health,
-                        std::span<const Sighting> sightings) {
+                        std::span<const ShownCandidate> candidates) {
   constexpr size_t kMostChanges = 8;
   const Report& now = recent.now;
   Json stages = Json::array();
@@ -157,7 +156,7 @@ std::string status_json(const Plan& plan, const Interval& recent, const Health& 
            {"sinks", sinks},
            {"ranks", ranks_json(recent)},
            {"changes", changes},
-           {"candidates", candidates_json(plan.catalog, sightings)}});
+           {"candidates", candidates_json(plan.catalog, candidates)}});
 }
 
 std::string history_json(const History& history) {

@@ -6,10 +6,10 @@
 
 namespace sluice {
 
-struct Sighting;
+struct ShownCandidate;
 
 std::string status_json(const Plan& plan, const Interval& recent, const Health& health,
-                        std::span<const Sighting> sightings);
+                        std::span<const ShownCandidate> candidates);
 std::string history_json(const History& history);
 std::string picture_json(const Picture& picture);
 std::string no_picture_json(const std::string& reason);

@@ -1,3 +1,4 @@
+// Judges from a run's recent reports whether it is healthy, for /healthz and the page.
 #pragma once
 
 #include <fmt/format.h>
@@ -8,7 +9,7 @@
 namespace sluice {
 
 struct Health {
-  // A run is healthy at the first two.
+  // A run is healthy at the first two levels.
   enum class Level : std::uint8_t { good, warning, inactive, bad };
 
   Level level;
@@ -22,7 +23,7 @@ constexpr auto enum_names(Health::Level /*tag*/) {
   return std::array<std::string_view, 4>{"good", "warning", "inactive", "bad"};
 }
 
-// Nothing while it runs.
+// The health of a run that is starting, paused or over. Nothing while it runs.
 inline std::optional<Health> health_at_rest(const Report& now) {
   if (now.outcome != Outcome::done) return Health{Health::Level::bad, "failed", now.cause};
   if (now.state == RunState::running) return std::nullopt;

@@ -1,3 +1,4 @@
+// Rates and latencies over time, for the page's trend charts.
 #pragma once
 
 #include <deque>

@@ -1,3 +1,4 @@
+// A run's report as the metrics that Prometheus scrapes.
 #pragma once
 
 #include "sluice/pipeline/control/report.hpp"

@@ -7,11 +7,11 @@
 
 #include "sluice/tools/common/log.hpp"
 #include "sluice/tools/common/service.hpp"
-#include "sluice/tools/monitor/board.hpp"
 #include "sluice/tools/monitor/http_server.hpp"
-#include "sluice/tools/monitor/logbook.hpp"
+#include "sluice/tools/monitor/latest_document.hpp"
 #include "sluice/tools/monitor/metrics.hpp"
 #include "sluice/tools/monitor/painter.hpp"
+#include "sluice/tools/monitor/report_log.hpp"
 #include "sluice/tools/pages/page_files.hpp"
 
 namespace sluice {
@@ -19,9 +19,9 @@ namespace {
 
 using namespace std::chrono_literals;
 
-constexpr Duration kGlimpsePeriod = 250ms;
+constexpr Duration kPreviewPeriod = 250ms;
 // The executor copies these itself, so they are few.
-constexpr u64 kGlimpseBytes = u64{256} << 10U;
+constexpr u64 kPreviewBytes = u64{256} << 10U;
 constexpr u64 kMostFrameValues = u64{1} << 24U;
 constexpr size_t kListedCandidates = 12;
 
@@ -52,17 +52,17 @@ class Monitor final : public Service {
     server_.emplace(
         parse_http_address(plan_.run.monitor),
         [this](const std::string& path, const std::string& seen) { return answer(path, seen); }, prepare_thread);
-    run.watch_candidates([this, &run](const CandidateBatch& batch) { sightings_.offer(batch, run); });
-    recorder_ = start(&Monitor::keep_log);
-    photographer_ = start(&Monitor::take_pictures);
+    run.watch_candidates([this, &run](const CandidateBatch& batch) { candidates_.offer(batch, run); });
+    log_thread_ = start(&Monitor::keep_log);
+    picture_thread_ = start(&Monitor::take_pictures);
     log_note(fmt::format("monitor: http://{}/", server_->address().describe()));
     if (!server_->address().is_loopback())
       log_warning("the monitor has no authentication: whoever can reach it sees the data and the candidates");
   }
 
   ~Monitor() override {
-    photographer_.request_stop();
-    recorder_ = {};
+    picture_thread_.request_stop();
+    log_thread_ = {};
     // So that an open page learns how the run ended.
     if (status_.watched()) std::this_thread::sleep_for(1s);
     status_.close();
@@ -87,18 +87,18 @@ class Monitor final : public Service {
     if (path == "/status") return {status_.read(seen), json};
     if (path == "/picture") return {picture_.read(seen), json};
     if (path == "/metrics") {
-      return logbook_.consult([](const Interval& recent, const Health& health) {
+      return reports_.consult([](const Interval& recent, const Health& health) {
         return HttpReply{format_metrics(recent.now, health.healthy()), "text/plain; version=0.0.4; charset=utf-8"};
       });
     }
     if (path == "/healthz") {
-      return logbook_.consult([](const Interval& /*recent*/, const Health& health) {
+      return reports_.consult([](const Interval& /*recent*/, const Health& health) {
         return HttpReply{.body = as_utf8(health.state + ": " + health.reason + "\n"),
                          .status = health.healthy() ? 200 : 503};
       });
     }
     if (path.starts_with(kHistory)) {
-      if (auto history = logbook_.history(path.substr(kHistory.size()))) return {std::move(*history), json};
+      if (auto history = reports_.history(path.substr(kHistory.size()))) return {std::move(*history), json};
     }
     for (const PageFile& file : monitor_page_files()) {
       if (file.path == (path == "/" ? "/index.html" : path)) return {std::string(file.content), std::string(file.type)};
@@ -107,90 +107,90 @@ class Monitor final : public Service {
   }
 
   void keep_log(const std::stop_token& stop) {
-    post_status();
+    publish_status();
     for (bool last = false; !last;) {
-      last = !sleep_until(stop, Clock::now() + Logbook::kPeriod);
-      logbook_.record();
-      post_status();
+      last = !sleep_until(stop, Clock::now() + ReportLog::kPeriod);
+      reports_.record();
+      publish_status();
     }
   }
 
-  void post_status() {
-    const std::vector<Sighting> listed = sightings_.latest(kListedCandidates);
-    status_.post(logbook_.consult(
+  void publish_status() {
+    const std::vector<ShownCandidate> listed = candidates_.latest(kListedCandidates);
+    status_.publish(reports_.consult(
         [&](const Interval& recent, const Health& health) { return status_json(plan_, recent, health, listed); }));
   }
 
   void take_pictures(const std::stop_token& stop) {
     const StreamInfo& stream = plan_.source_info.stream;
-    if (plan_.source_info.lends_on_device) return picture_.post(no_picture_json("the frames never leave the GPU"));
-    if (!plan_.source_info.has_samples) return picture_.post(no_picture_json("the frames stay on their ranks"));
-    if (stream.values() > kMostFrameValues) return picture_.post(no_picture_json("a frame is too large to copy"));
+    if (plan_.source_info.lends_on_device) return picture_.publish(no_picture_json("the frames never leave the GPU"));
+    if (!plan_.source_info.has_samples) return picture_.publish(no_picture_json("the frames stay on their ranks"));
+    if (stream.values() > kMostFrameValues) return picture_.publish(no_picture_json("a frame is too large to copy"));
     Painter painter(plan_);
     // Large frames are copied less often.
-    const Duration period = kGlimpsePeriod * ceil_div(stream.frame_bytes(), 4 * kGlimpseBytes);
+    const Duration period = kPreviewPeriod * ceil_div(stream.frame_bytes(), 4 * kPreviewBytes);
     for (Clock::time_point next = Clock::now(); sleep_until(stop, next);) {
       const Clock::time_point began = Clock::now();
       const bool copied = picture_.watched() && (painter.rolls() ? roll(painter) : snap(painter, stop));
-      next = began + (copied ? period : kGlimpsePeriod);
+      next = began + (copied ? period : kPreviewPeriod);
     }
   }
 
-  [[nodiscard]] u64 glimpse_frames() const { return kGlimpseBytes / plan_.source_info.stream.frame_bytes(); }
+  [[nodiscard]] u64 preview_frames() const { return kPreviewBytes / plan_.source_info.stream.frame_bytes(); }
 
-  // These two return whether they got any frames.
+  // Adds the latest frames to a picture of the recent past. Returns whether it got any.
   bool roll(Painter& painter) {
-    const std::optional<Preview> preview = run_.preview(glimpse_frames(), /*at_candidate=*/false, kGlimpsePeriod);
+    const std::optional<Preview> preview = run_.preview(preview_frames(), /*at_candidate=*/false, kPreviewPeriod);
     if (preview) {
       const auto measured = [](const Interval& recent, const Health& /*health*/) {
         return recent.per_second(recent.frames(&FrameCounts::offered) + recent.frames(&FrameCounts::missing));
       };
       const std::optional<double> known = plan_.source_info.frames_per_second;
-      painter.roll(*preview, known ? *known : logbook_.consult(measured));
+      painter.roll(*preview, known ? *known : reports_.consult(measured));
       has_past_ = true;
     }
-    if (has_past_ && Clock::now() >= shown_until_) show(painter.paint_past(sightings_.latest()), 900ms);
+    if (has_past_ && Clock::now() >= shown_until_) show(painter.paint_past(candidates_.latest()), 900ms);
     return preview.has_value();
   }
 
-  // A frame with a candidate stays up for a while, unless another comes.
+  // Shows one frame, and returns whether it got any. One with a candidate stays up for a while, unless another comes.
   bool snap(const Painter& painter, const std::stop_token& stop) {
-    sightings_.latest(0);
-    const u64 frames = std::min(saturating_add(saturating_mul(painter.lookahead(), 2), 1), glimpse_frames());
-    if (const auto preview = run_.preview(frames, /*at_candidate=*/true, kGlimpsePeriod)) {
-      Picture picture = painter.paint_frame(*preview, sightings_.latest());
+    candidates_.latest(0);
+    const u64 frames = std::min(saturating_add(saturating_mul(painter.lookahead(), 2), 1), preview_frames());
+    if (const auto preview = run_.preview(frames, /*at_candidate=*/true, kPreviewPeriod)) {
+      Picture picture = painter.paint_frame(*preview, candidates_.latest());
       // The publisher may not have had the candidate yet.
       if (picture.marks.empty() && sleep_until(stop, Clock::now() + 100ms))
-        picture = painter.paint_frame(*preview, sightings_.latest());
+        picture = painter.paint_frame(*preview, candidates_.latest());
       if (picture.marks.empty() && Clock::now() < shown_until_) return true;
       show(picture, picture.marks.empty() ? 1s : 10s);
       sleep_until(stop, Clock::now() + 750ms);  // for the eye
       return true;
     }
     if (Clock::now() < shown_until_ || stop.stop_requested()) return false;
-    const auto preview = run_.preview(1, /*at_candidate=*/false, kGlimpsePeriod);
-    if (preview) show(painter.paint_frame(*preview, sightings_.latest()), 1s);
+    const auto preview = run_.preview(1, /*at_candidate=*/false, kPreviewPeriod);
+    if (preview) show(painter.paint_frame(*preview, candidates_.latest()), 1s);
     return preview.has_value();
   }
 
   void show(const Picture& picture, Duration time) {
-    picture_.post(picture_json(picture));
+    picture_.publish(picture_json(picture));
     shown_until_ = Clock::now() + time;
   }
 
   Run& run_;
   const Plan& plan_ = run_.plan();
-  Sightings sightings_{plan_.catalog};
-  Logbook logbook_{run_};
-  Board status_;
-  Board picture_;
-  // The photographer's own.
+  RecentCandidates candidates_{plan_.catalog};
+  ReportLog reports_{run_};
+  LatestDocument status_;
+  LatestDocument picture_;
+  // For the picture thread only.
   Clock::time_point shown_until_;
   bool has_past_ = false;
   // Last, since their threads use the rest.
   std::optional<HttpServer> server_;
-  std::jthread recorder_;
-  std::jthread photographer_;
+  std::jthread log_thread_;
+  std::jthread picture_thread_;
 };
 
 void check_monitor(const RunSettings& settings, Checker& check) {

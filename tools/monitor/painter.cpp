@@ -164,23 +164,23 @@ Picture::Mark Painter::mark_of(const Candidate& candidate) const {
   return {schema.stage, place_along(x_.axis, schema, candidate.cell), place_along(y_.axis, schema, candidate.cell)};
 }
 
-Picture Painter::paint_frame(const Preview& preview, std::span<const Sighting> sightings) const {
+Picture Painter::paint_frame(const Preview& preview, std::span<const ShownCandidate> candidates) const {
   // The first of the source frames [first, end) that a candidate's frame covers.
-  const auto frame_within = [&](const Sighting& sighting, u64 first, u64 end) -> std::optional<u64> {
-    const u64 stride = catalog_[sighting.candidate.stage].stride;
-    const u64 begin = sighting.candidate.frame * stride;
-    if (sighting.candidate.restarts != preview.restarts || begin >= end || saturating_add(begin, stride) <= first)
+  const auto frame_within = [&](const ShownCandidate& shown, u64 first, u64 end) -> std::optional<u64> {
+    const u64 stride = catalog_[shown.candidate.stage].stride;
+    const u64 begin = shown.candidate.frame * stride;
+    if (shown.candidate.restarts != preview.restarts || begin >= end || saturating_add(begin, stride) <= first)
       return {};
     return std::max(begin, first);
   };
   const u64 end = preview.first + preview.frames;
   Picture picture = blank_;
   picture.frame = end - 1;
-  for (const Sighting& sighting : sightings)
-    picture.frame = frame_within(sighting, preview.first, end).value_or(picture.frame);
-  for (const Sighting& sighting : sightings) {
-    if (picture.marks.size() < kMostMarks && frame_within(sighting, picture.frame, picture.frame + 1))
-      picture.marks.push_back(mark_of(sighting.candidate));
+  for (const ShownCandidate& shown : candidates)
+    picture.frame = frame_within(shown, preview.first, end).value_or(picture.frame);
+  for (const ShownCandidate& shown : candidates) {
+    if (picture.marks.size() < kMostMarks && frame_within(shown, picture.frame, picture.frame + 1))
+      picture.marks.push_back(mark_of(shown.candidate));
   }
 
   std::vector<Bin> bins(x_.bins * y_.bins);
@@ -232,7 +232,7 @@ void Painter::flatten_bands(Picture& picture) const {
   }
 }
 
-Picture Painter::paint_past(std::span<const Sighting> sightings) const {
+Picture Painter::paint_past(std::span<const ShownCandidate> candidates) const {
   Picture picture = blank_;
   picture.frame = end_ - 1;
   const std::optional<double> seconds = stream_.frame_seconds();
@@ -248,13 +248,13 @@ Picture Painter::paint_past(std::span<const Sighting> sightings) const {
   picture.coverage = real(seen) / real(end_ - past_.front().first);
   if (picture.kind == Picture::Kind::waterfall) flatten_bands(picture);
 
-  for (const Sighting& sighting : sightings.last(std::min(sightings.size(), kMostMarks))) {
-    const Schema& schema = catalog_[sighting.candidate.stage];
-    const u64 frame = sighting.candidate.frame * schema.stride;
-    if (sighting.candidate.restarts != restarts_ || frame >= end_ || end_ - frame > span_) continue;
-    Picture::Mark& mark = picture.marks.emplace_back(mark_of(sighting.candidate));
+  for (const ShownCandidate& shown : candidates.last(std::min(candidates.size(), kMostMarks))) {
+    const Schema& schema = catalog_[shown.candidate.stage];
+    const u64 frame = shown.candidate.frame * schema.stride;
+    if (shown.candidate.restarts != restarts_ || frame >= end_ || end_ - frame > span_) continue;
+    Picture::Mark& mark = picture.marks.emplace_back(mark_of(shown.candidate));
     mark.x = place_of(frame) + (0.5 / real(span_));
-    const u64 sweep = schema.sweep_of(sighting.candidate.cell) * schema.stride;
+    const u64 sweep = schema.sweep_of(shown.candidate.cell) * schema.stride;
     if (sweep != 0 && !mark.y && y_.axis.coordinate)
       mark.track = dispersed_track(y_.axis, *mark.x, real(sweep) / real(span_));
   }

@@ -1,14 +1,14 @@
+// Chooses the kind of picture that suits the source, and makes it from previews.
 #pragma once
 
 #include <limits>
 
 #include "sluice/pipeline/control/run.hpp"
 #include "sluice/tools/monitor/picture.hpp"
-#include "sluice/tools/monitor/sightings.hpp"
+#include "sluice/tools/monitor/recent_candidates.hpp"
 
 namespace sluice {
 
-// Chooses the kind of picture that suits the source, and makes it from glimpses.
 class Painter {
  public:
   explicit Painter(const Plan& plan);
@@ -19,11 +19,11 @@ class Painter {
   [[nodiscard]] u64 lookahead() const { return lookahead_; }
 
   // Of the preview's last frame that has a candidate, or else of its last.
-  [[nodiscard]] Picture paint_frame(const Preview& preview, std::span<const Sighting> sightings) const;
+  [[nodiscard]] Picture paint_frame(const Preview& preview, std::span<const ShownCandidate> candidates) const;
 
   void roll(const Preview& preview, double frames_per_second);
   // After roll().
-  [[nodiscard]] Picture paint_past(std::span<const Sighting> sightings) const;
+  [[nodiscard]] Picture paint_past(std::span<const ShownCandidate> candidates) const;
 
  private:
   // How a frame's cells fall on one side of the picture.

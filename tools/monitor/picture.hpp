@@ -1,3 +1,4 @@
+// The source's samples, made small enough to send. Places in it run from 0 to 1 along each side.
 #pragma once
 
 #include <array>
@@ -9,7 +10,6 @@
 
 namespace sluice {
 
-// The source's samples, made small enough to send. Places in it run from 0 to 1 along each side.
 struct Picture {
   enum class Kind : std::uint8_t { map, waterfall, trace };
 

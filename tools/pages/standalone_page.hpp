@@ -1,3 +1,4 @@
+// One HTML file that needs no other, and no network. All its text is plain.
 #pragma once
 
 #include <string>
@@ -5,7 +6,6 @@
 
 namespace sluice {
 
-// One HTML file that needs no other, and no network. All its text is plain.
 struct StandalonePage {
   std::string title;
   std::vector<std::string> paragraphs;

@@ -1,3 +1,4 @@
+// The .json beside a dump, which says where its frames lay in the run that wrote it.
 #pragma once
 
 #include "sluice/pipeline/stream.hpp"
@@ -5,7 +6,6 @@
 
 namespace sluice::plot {
 
-// The .json beside a dump, which says where its frames lay in the run that wrote it.
 struct DumpDescription {
   std::filesystem::path path;
   u64 first = 0;

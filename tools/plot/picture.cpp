@@ -21,14 +21,14 @@ i64 as_frames(double frames) {
 }
 
 // A file that does not name its axes takes the candidate's names, in order.
-void take_names(StreamInfo& stream, const Sighting& sighting) {
-  if (sighting.index.size() != stream.axes.size() || stream.has_axis("freq") || stream.has_axis("sample")) return;
+void take_names(StreamInfo& stream, const CandidateNumbers& candidate) {
+  if (candidate.index.size() != stream.axes.size() || stream.has_axis("freq") || stream.has_axis("sample")) return;
   std::vector<std::string> names;
-  for (const auto& [name, index] : sighting.index) {
+  for (const auto& [name, index] : candidate.index) {
     if (name != "time") names.push_back(name);
   }
   if (std::ranges::all_of(names, [&](const std::string& name) { return stream.has_axis(name); })) return;
-  if (names.size() > 1 && sighting.index[0].first != "time")
+  if (names.size() > 1 && candidate.index[0].first != "time")
     throw InputError("the candidates' keys were reordered, and the input does not name its axes; give --pipeline");
   for (size_t axis = 1; axis < stream.axes.size(); ++axis) {
     const std::string& name = names[axis - 1];
@@ -49,11 +49,11 @@ void level_row(std::span<double> row) {
 
 }  // namespace
 
-std::optional<double> Sighting::number(const std::string& name) const {
+std::optional<double> CandidateNumbers::number(const std::string& name) const {
   return numbers.contains(name) ? std::optional(numbers.at(name)) : std::nullopt;
 }
 
-std::optional<u64> Sighting::index_on(const std::string& axis) const {
+std::optional<u64> CandidateNumbers::index_on(const std::string& axis) const {
   const auto found = std::ranges::find(index, axis, &std::pair<std::string, u64>::first);
   return found == index.end() ? std::nullopt : std::optional(found->second);
 }
@@ -72,26 +72,26 @@ Picture::Stretch Picture::Stretch::around(std::optional<u64> centre, const Axis&
   return stretch;
 }
 
-Picture::Picture(const Sighting& sighting, StreamInfo stream) : stream_(std::move(stream)) {
+Picture::Picture(const CandidateNumbers& candidate, StreamInfo stream) : stream_(std::move(stream)) {
   constexpr u64 kMostChannels = 64;
-  restarts = static_cast<u64>(std::clamp(sighting.number("restarts").value_or(0), 0.0, 0x1p53));
-  take_names(stream_, sighting);
-  find_frame(sighting);
+  restarts = static_cast<u64>(std::clamp(candidate.number("restarts").value_or(0), 0.0, 0x1p53));
+  take_names(stream_, candidate);
+  find_frame(candidate);
   const size_t last = stream_.axes.size() - 1;
-  const bool has_band = stream_.has_axis("freq") || (last == 1 && sighting.index_on("dm"));
+  const bool has_band = stream_.has_axis("freq") || (last == 1 && candidate.index_on("dm"));
   if (has_band) {
-    plan_waterfall(sighting, stream_.has_axis("freq") ? stream_.find_axis("freq") : 1);
+    plan_waterfall(candidate, stream_.has_axis("freq") ? stream_.find_axis("freq") : 1);
   } else if (stream_.has_axis("sample")) {
-    plan_in_frame(sighting, stream_.find_axis("sample"), 0);
+    plan_in_frame(candidate, stream_.find_axis("sample"), 0);
   } else if (last >= 2 && !stream_.complex) {
-    plan_in_frame(sighting, last, last - 1);
+    plan_in_frame(candidate, last, last - 1);
   } else if (last == 1 && stream_.cells() > kMostChannels && stream_.axes[1].name != "channel") {
-    plan_in_frame(sighting, 1, 0);
+    plan_in_frame(candidate, 1, 0);
   } else {
-    plan_trace_along_time(sighting);
+    plan_trace_along_time(candidate);
   }
-  if (kind == "trace") overlay_channels(sighting);
-  for (const auto& [name, index] : sighting.index) {
+  if (kind == "trace") overlay_channels(candidate);
+  for (const auto& [name, index] : candidate.index) {
     if (!stream_.has_axis(name) && name != "dm" && name != "scale" && name != "drift") foreign_axis = name;
   }
   if (column_axis_ == 0) {
@@ -101,36 +101,37 @@ Picture::Picture(const Sighting& sighting, StreamInfo stream) : stream_(std::mov
   columns = columns_.bins;
   across = ruler_of(column_axis_, columns_);
   if (row_axis_ != 0) up = ruler_of(row_axis_, rows_);
-  choose_cells(sighting, has_band);
+  choose_cells(candidate, has_band);
   sums_.resize(columns_.bins * rows_.bins);
   counts_.resize(sums_.size());
 }
 
 // A stage that adds frames up numbers its own, but its times are still the source's.
-void Picture::find_frame(const Sighting& sighting) {
-  const auto own = static_cast<double>(*sighting.index_on("time"));
+void Picture::find_frame(const CandidateNumbers& candidate) {
+  const auto own = static_cast<double>(*candidate.index_on("time"));
   const std::optional<Coordinate>& time = stream_.axes[0].coordinate;
-  const std::optional<double> moment = sighting.number("coord.time");
+  const std::optional<double> moment = candidate.number("coord.time");
   const double place = time && moment ? (*moment - time->start) / time->step : own;
   frame = static_cast<u64>(std::clamp(std::round(place), 0.0, kFurthestFrame));
   if (own > 0) stride_ = std::max(std::round(place / own), 1.0);
   frames_ = {static_cast<i64>(frame)};
 }
 
-void Picture::plan_waterfall(const Sighting& sighting, size_t band) {
+void Picture::plan_waterfall(const CandidateNumbers& candidate, size_t band) {
   const Axis& axis = stream_.axes[row_axis_ = band];
   const std::optional<Coordinate> megahertz = axis.coordinate_in("MHz");
   const std::optional<double> seconds = stream_.frame_seconds();
   kind = "waterfall";
   const auto widest = static_cast<i64>(stream_.frames() / kBurstColumns);
-  const i64 step = std::max<i64>(std::min(as_frames(sighting.number("width").value_or(1) * stride_ / 2), widest), 1);
+  const i64 step = std::max<i64>(std::min(as_frames(candidate.number("width").value_or(1) * stride_ / 2), widest), 1);
   frames_ = {static_cast<i64>(frame) - (kBurstColumns / 2 * step) - (step / 2), kBurstColumns, step};
 
-  if (const std::optional<double> line = sighting.number("coord.freq");
+  if (const std::optional<double> line = candidate.number("coord.freq");
       line && axis.coordinate && axis.coordinate->table.empty()) {
     const auto channel = static_cast<u64>(as_frames((*line - axis.coordinate->start) / axis.coordinate->step));
-    const i64 length = std::max<i64>(as_frames(sighting.number("frames").value_or(32) * stride_), 1);
-    const double drift = sighting.number("coord.drift").value_or(0) * static_cast<double>(length) * seconds.value_or(0);
+    const i64 length = std::max<i64>(as_frames(candidate.number("frames").value_or(32) * stride_), 1);
+    const double drift =
+        candidate.number("coord.drift").value_or(0) * static_cast<double>(length) * seconds.value_or(0);
     const i64 reach = megahertz ? as_frames(std::abs(drift * 1e-6 / megahertz->step)) : 0;
     rows_ = Stretch::around(channel, axis, kMapSide, 1 + (5 * reach / 2 / kMapSide));
     marked_row = rows_.bin_of(static_cast<i64>(channel));
@@ -140,7 +141,7 @@ void Picture::plan_waterfall(const Sighting& sighting, size_t band) {
   }
   rows_ = Stretch::around(std::nullopt, axis, kBurstRows);
   levels_rows_ = true;
-  const std::optional<double> dm = sighting.number("coord.dm");
+  const std::optional<double> dm = candidate.number("coord.dm");
   if (!dm || !megahertz || !seconds) return;
   kind = "dedispersed waterfall";
   const double top = std::max(megahertz->at(0), megahertz->at(axis.length - 1));
@@ -151,10 +152,10 @@ void Picture::plan_waterfall(const Sighting& sighting, size_t band) {
   longest_delay_ = std::ranges::max(delays_);
 }
 
-void Picture::plan_in_frame(const Sighting& sighting, size_t column_axis, size_t row_axis) {
+void Picture::plan_in_frame(const CandidateNumbers& candidate, size_t column_axis, size_t row_axis) {
   kind = row_axis == 0 ? "trace" : "map";
   const auto plan_axis = [&](size_t axis, Stretch& stretch, std::optional<u64>& mark) {
-    const std::optional<u64> index = sighting.index_on(stream_.axes[axis].name);
+    const std::optional<u64> index = candidate.index_on(stream_.axes[axis].name);
     stretch = Stretch::around(index, stream_.axes[axis], row_axis == 0 ? kTraceSamples : kMapSide);
     if (index) mark = stretch.bin_of(static_cast<i64>(*index));
   };
@@ -162,30 +163,30 @@ void Picture::plan_in_frame(const Sighting& sighting, size_t column_axis, size_t
   if (row_axis != 0) plan_axis(row_axis_ = row_axis, rows_, marked_row);
 }
 
-void Picture::plan_trace_along_time(const Sighting& sighting) {
+void Picture::plan_trace_along_time(const CandidateNumbers& candidate) {
   kind = "trace";
-  const i64 length = std::max<i64>(as_frames(8 * sighting.number("width").value_or(1) * stride_), 400);
+  const i64 length = std::max<i64>(as_frames(8 * candidate.number("width").value_or(1) * stride_), 400);
   const i64 step = 1 + ((length - 1) / kTraceSamples);
   frames_ = {static_cast<i64>(frame) - (length / 2), length / step, step};
 }
 
 // A coincidence, or a menu's accept, is on no one channel.
-void Picture::overlay_channels(const Sighting& sighting) {
+void Picture::overlay_channels(const CandidateNumbers& candidate) {
   constexpr i64 kMostTraces = 8;
   for (size_t axis = 1; axis < stream_.axes.size() && row_axis_ == 0; ++axis) {
-    if (axis == column_axis_ || sighting.index_on(stream_.axes[axis].name)) continue;
+    if (axis == column_axis_ || candidate.index_on(stream_.axes[axis].name)) continue;
     row_axis_ = axis;
     rows_ = Stretch::around(0, stream_.axes[axis], kMostTraces);
   }
 }
 
 // On the other axes it takes the candidate's position, or else the first. A band's are added up instead.
-void Picture::choose_cells(const Sighting& sighting, bool adds_others) {
+void Picture::choose_cells(const CandidateNumbers& candidate, bool adds_others) {
   taps_.assign(1, {});
   u64 stride = 1;
   for (size_t index = stream_.axes.size() - 1; index > 0; stride *= stream_.axes[index--].length) {
     const Axis& axis = stream_.axes[index];
-    const std::optional<u64> own = sighting.index_on(axis.name);
+    const std::optional<u64> own = candidate.index_on(axis.name);
     Stretch stretch{static_cast<i64>(std::min(own.value_or(0), axis.length - 1))};
     if (!own && adds_others) stretch.step = static_cast<i64>(axis.length);
     if (index == column_axis_ || index == row_axis_) stretch = index == column_axis_ ? columns_ : rows_;

@@ -1,3 +1,4 @@
+// Gathers the samples around one candidate into a trace or an image.
 #pragma once
 
 #include <span>
@@ -7,7 +8,7 @@
 namespace sluice::plot {
 
 // What a picture needs of a candidate.
-struct Sighting {
+struct CandidateNumbers {
   std::vector<std::pair<std::string, u64>> index;  // in its own order
   std::map<std::string, double> numbers;           // its fields, and `coord.AXIS`
 
@@ -24,7 +25,7 @@ struct Ruler {
 // The data around one candidate, gathered as the frames go by.
 class Picture {
  public:
-  Picture(const Sighting& sighting, StreamInfo stream);
+  Picture(const CandidateNumbers& candidate, StreamInfo stream);
 
   [[nodiscard]] u64 first_frame() const { return static_cast<u64>(std::max<i64>(frames_.first, 0)); }
   [[nodiscard]] u64 end_frame() const { return static_cast<u64>(frames_.first + frames_.length() + longest_delay_); }
@@ -55,12 +56,12 @@ class Picture {
     static Stretch around(std::optional<u64> centre, const Axis& axis, i64 most_bins, i64 step = 1);
   };
 
-  void find_frame(const Sighting& sighting);
-  void plan_waterfall(const Sighting& sighting, size_t band);
-  void plan_in_frame(const Sighting& sighting, size_t column_axis, size_t row_axis);
-  void plan_trace_along_time(const Sighting& sighting);
-  void overlay_channels(const Sighting& sighting);
-  void choose_cells(const Sighting& sighting, bool adds_others);
+  void find_frame(const CandidateNumbers& candidate);
+  void plan_waterfall(const CandidateNumbers& candidate, size_t band);
+  void plan_in_frame(const CandidateNumbers& candidate, size_t column_axis, size_t row_axis);
+  void plan_trace_along_time(const CandidateNumbers& candidate);
+  void overlay_channels(const CandidateNumbers& candidate);
+  void choose_cells(const CandidateNumbers& candidate, bool adds_others);
   [[nodiscard]] Ruler ruler_of(size_t axis, const Stretch& stretch) const;
 
   // A cell of the frame that is drawn.

@@ -1,3 +1,4 @@
+// Gives a recording's frames as the live source did, and hands on each change where it was made.
 #pragma once
 
 #include "sluice/pipeline/block_writer.hpp"
@@ -6,7 +7,6 @@
 
 namespace sluice {
 
-// Gives a recording's frames as the live source did, and hands on each change where it was made.
 class ReplaySource final : public Source {
  public:
   struct Options {

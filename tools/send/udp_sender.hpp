@@ -1,3 +1,4 @@
+// Sends frames as the numbered packets that the `udp` source takes.
 #pragma once
 
 #include <poll.h>

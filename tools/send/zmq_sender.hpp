@@ -1,3 +1,4 @@
+// Sends frames as the messages that the `zmq` source takes.
 #pragma once
 
 #include <future>

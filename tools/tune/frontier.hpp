@@ -1,3 +1,4 @@
+// The first source frame that may yet get a candidate. Candidates come in order of decision, not of frame.
 #pragma once
 
 #include <deque>
@@ -10,7 +11,6 @@
 
 namespace sluice::tune {
 
-// The first source frame that may yet get a candidate. Candidates come in order of decision, not of frame.
 class Frontier {
  public:
   explicit Frontier(const Plan& plan);

@@ -1,3 +1,4 @@
+// Merges the pipelines of a sweep into one, so that the stages that they share run once.
 #pragma once
 
 #include <map>

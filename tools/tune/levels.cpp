@@ -67,7 +67,8 @@ std::optional<LevelSweep> LevelSweep::of(const Value& stage, const LevelAxis& ax
   return type == "threshold" && sweep.search_for_summits() ? std::optional(sweep) : std::nullopt;
 }
 
-// A higher level splits runs, so they are not a subset. But each is led by a summit.
+// A higher level may split one run of a threshold into two, so its runs are no subset of those at the loosest level.
+// But each run has one highest local maximum, so a `summits` stage can give the runs at every level.
 bool LevelSweep::search_for_summits() {
   Value summits{.origin = search_.origin};
   for (const Value& member : search_.items) {

@@ -7,7 +7,7 @@
 
 namespace sluice::tune {
 
-// Of a sweep's levels, numbered from the loosest.
+// A range of a sweep's levels, which are numbered from the loosest.
 struct LevelRange {
   u32 begin = 0;
   u32 end = 0;
@@ -24,7 +24,7 @@ struct LevelAxis {
   std::vector<size_t> order;     // of the variation's values, loosest first
   std::vector<Quantity> levels;  // in that order
 
-  // The one with the most values.
+  // Of the variations that move a level, the one with the most values.
   static std::optional<LevelAxis> find(const Points& points, const Value& document);
 };
 
@@ -37,7 +37,7 @@ class LevelSweep {
   [[nodiscard]] const Value& search() const { return search_; }
   // Throws an InputError.
   void plan(const StreamInfo& input, const Schema& found);
-  // Those at which the original stage would report this candidate.
+  // The levels at which the original stage would report this candidate.
   [[nodiscard]] LevelRange levels_of(const Number* fields) const;
 
  private:

@@ -65,7 +65,7 @@ Json describe_turn_on(const Verdict& verdict, size_t point) {
              {"at95", row.turn_on_95 ? Json(*row.turn_on_95) : Json()},
              {"bins", Json::array()}};
   for (size_t index = 0; index < result.binned.size(); ++index) {
-    const Bin& bin = result.census->bins[index];
+    const Bin& bin = result.totals->bins[index];
     if (bin.signals != 0)
       curve["bins"].push_back({bin.mean, as_json(binomial_share(result.binned[index], bin.signals))});
   }

@@ -1,3 +1,4 @@
+// A sweep's report: one page with rates, efficiencies, turn-on curves and overlaps.
 #pragma once
 
 #include "sluice/tools/tune/verdict.hpp"

@@ -1,3 +1,4 @@
+// What a sweep counts at each point, before counts become rates and efficiencies.
 #pragma once
 
 #include "sluice/tools/tune/levels.hpp"
@@ -24,7 +25,7 @@ struct Bin {
 };
 
 // The signals that there were to find.
-struct Census {
+struct SignalTotals {
   u64 signals = 0;
   std::vector<Bin> bins;
 };
@@ -43,7 +44,7 @@ struct PointCounts {
   double live_fraction = 1;  // of the background's frames, outside menus' dead time
   std::vector<std::shared_ptr<const Overlaps>> overlaps;
 
-  std::shared_ptr<const Census> census;  // null with no signal
+  std::shared_ptr<const SignalTotals> totals;  // null with no signal
   u64 signals = 0;
   std::vector<u64> binned;
 };

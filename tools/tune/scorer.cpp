@@ -9,7 +9,9 @@ namespace {
 
 // Bare ends are indices, and ends with a unit are coordinates.
 std::pair<u64, u64> indices_in(const NamedRange& range, const Axis& axis) {
-  for (const Quantity& typed : {range.low, range.high}) refuse_unless_index(typed, axis, "--range");
+  for (const Quantity& typed : {range.low, range.high}) {
+    if (std::isfinite(typed.number)) refuse_unless_index(typed, axis, "--range");
+  }
   u64 first = kUnbounded;
   u64 end = 0;
   const std::optional<Coordinate> coordinate =
@@ -185,23 +187,23 @@ void Scorer::finish(u64 /*decided_before*/) {
   for (Score& score : scores_) score.items.finish(score.count);
 }
 
-Census Scorer::take_census() const {
-  Census census;
+SignalTotals Scorer::count_signals() const {
+  SignalTotals totals;
   const std::vector<double>& edges = signals_->bin_edges();
-  for (size_t bin = 0; bin + 1 < edges.size(); ++bin) census.bins.push_back({edges[bin], edges[bin + 1]});
+  for (size_t bin = 0; bin + 1 < edges.size(); ++bin) totals.bins.push_back({edges[bin], edges[bin + 1]});
   const auto count = [&](SignalRange range) {
-    census.signals += range.end - range.begin;
+    totals.signals += range.end - range.begin;
     for (u64 signal = range.begin; !edges.empty() && signal < range.end; ++signal) {
       const std::optional<size_t> index = signals_->bin_of(signal);
       if (!index) continue;
-      Bin& bin = census.bins[*index];
+      Bin& bin = totals.bins[*index];
       bin.mean += (signals_->quantity_of(signal) - bin.mean) / static_cast<double>(++bin.signals);
     }
   };
   if (signals_->listed()) count({0, *signals_->listed()});
   for (const Segment& segment : signals_->listed() ? std::span<const Segment>() : segments_)
     count(signals_->within(segment.first.frame, segment.first.frame + segment.frames));
-  return census;
+  return totals;
 }
 
 std::vector<std::shared_ptr<const Overlaps>> Scorer::overlaps_of(const Variant& variant) const {
@@ -236,8 +238,8 @@ std::string Scorer::fill_in(const Report& report, std::vector<PointCounts>& resu
   blank_frames_.refuse_if_hidden(report.nan_samples);
   if (exposure->frames == 0)
     throw InputError(scores_[0].variant.reads_signal ? "the signal has no frames" : "the background has no frames");
-  const auto census = signals_ ? std::make_shared<const Census>(take_census()) : nullptr;
-  if (census && census->signals == 0) {
+  const auto totals = signals_ ? std::make_shared<const SignalTotals>(count_signals()) : nullptr;
+  if (totals && totals->signals == 0) {
     throw InputError(injector_ ? "the background is too short to hold an injected signal"
                                : "the signal has none of the events that --where keeps");
   }
@@ -249,9 +251,9 @@ std::string Scorer::fill_in(const Report& report, std::vector<PointCounts>& resu
     for (size_t level = 0; level < passes.size(); ++level) {
       PointCounts& result = results[variant.points[level]];
       if (variant.reads_signal) {
-        result.census = census;
+        result.totals = totals;
         // A candidate beside a gap may match a signal that fell into it.
-        result.signals = std::min(passes[level], census->signals);
+        result.signals = std::min(passes[level], totals->signals);
       } else {
         result.exposure = exposure;
         result.background = passes[level];
@@ -261,12 +263,12 @@ std::string Scorer::fill_in(const Report& report, std::vector<PointCounts>& resu
     }
     for (size_t bin = 0; bin < score.binned.size(); ++bin) {
       for (size_t level = 0; const u64 count : score.binned[bin].totals())
-        results[variant.points[level++]].binned.push_back(std::min(count, census->bins[bin].signals));
+        results[variant.points[level++]].binned.push_back(std::min(count, totals->bins[bin].signals));
     }
   }
-  if (!census || covered >= census->signals) return "";
+  if (!totals || covered >= totals->signals) return "";
   return fmt::format("{} of the {} signals of the truth lie where there are no frames, and count as missed",
-                     census->signals - covered, census->signals);
+                     totals->signals - covered, totals->signals);
 }
 
 }  // namespace sluice::tune

@@ -1,3 +1,4 @@
+// Counts the background and the signals that each point of a sweep would pass, as the candidates come.
 #pragma once
 
 #include "sluice/pipeline/control/report.hpp"
@@ -45,8 +46,9 @@ class Scorer final : public Sink, public FrameTap {
   void finish(u64 decided_before) override;
   [[nodiscard]] SinkReport report() const override { return {"tune"}; }
 
-  // These two are for after planning.
+  // Whether a rate is of frames that fire, and not of candidates. Known after planning.
   [[nodiscard]] bool counts_frames() const { return counted_ == Counted::frames; }
+  // Whether counts can become rates in Hz. Known after planning.
   [[nodiscard]] bool knows_rate() const { return frame_seconds_.has_value(); }
   // After the run. Returns any warning.
   std::string fill_in(const Report& report, std::vector<PointCounts>& results) const;
@@ -85,7 +87,7 @@ class Scorer final : public Sink, public FrameTap {
   void score_background(const Candidate& candidate, const Number* fields, u64 restarts);
   void score_signal(const Candidate& candidate, const Number* fields, u64 restarts);
   static LevelRange levels_of(const Variant& variant, const Candidate& candidate, const Number* fields);
-  [[nodiscard]] Census take_census() const;
+  [[nodiscard]] SignalTotals count_signals() const;
   [[nodiscard]] std::vector<std::shared_ptr<const Overlaps>> overlaps_of(const Variant& variant) const;
 
   const BackgroundOptions& background_;

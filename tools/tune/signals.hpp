@@ -1,3 +1,4 @@
+// The signals that a trigger ought to find, and how candidates are matched to them.
 #pragma once
 
 #include "sluice/pipeline/candidate.hpp"
@@ -31,9 +32,9 @@ class Signals : Immovable {
 
   virtual ~Signals() = default;
 
-  // That start in these source frames.
+  // The signals that start in these source frames.
   [[nodiscard]] virtual SignalRange within(u64 first, u64 end) const = 0;
-  // If they are a fixed list, all of which count whatever frames came.
+  // The number of signals, if they are a fixed list, all of which count whatever frames came.
   [[nodiscard]] virtual std::optional<u64> listed() const { return std::nullopt; }
   [[nodiscard]] virtual double quantity_of(u64 signal) const = 0;
 
@@ -43,7 +44,7 @@ class Signals : Immovable {
 
   // Refuses tolerances that do not suit these stages' candidates.
   void check_tolerances(std::span<const Schema* const> schemas) const;
-  // The first that a candidate of this source frame, or a later one, can count for.
+  // The first signal that a candidate of this source frame, or a later one, can count for.
   [[nodiscard]] u64 first_matched_from(u64 frame) const {
     return within(saturating_sub(frame, frame_tolerance_), frame).begin;
   }

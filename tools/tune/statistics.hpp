@@ -1,10 +1,11 @@
+// Confidence intervals for counts and shares, and the points at which a turn-on curve crosses a level.
 #pragma once
 
 #include "sluice/tools/tune/results.hpp"
 
 namespace sluice::tune {
 
-// With its central interval of one standard deviation, 68.27%.
+// A value with its central interval of one standard deviation, 68.27%.
 struct Estimate {
   double value = 0;
   double low = 0;
@@ -15,7 +16,7 @@ struct Estimate {
 
 // Clopper and Pearson's interval.
 Estimate binomial_share(u64 passes, u64 trials);
-// Garwood's.
+// Garwood's interval for the mean of a Poisson count.
 Estimate poisson_mean(u64 count);
 
 // Where a turn-on curve reaches this efficiency, after it has been made to rise. Nothing if it does not cross it.

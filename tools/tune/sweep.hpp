@@ -1,3 +1,4 @@
+// Plans and runs all the points of a sweep.
 #pragma once
 
 #include <set>

@@ -72,8 +72,8 @@ Table results_table(const Verdict& verdict) {
     const auto [efficiency, efficiency_low, efficiency_high] = with_bounds(row.efficiency);
     add_row(table, verdict.points, point,
             {result.background, result.exposure->frames, real(result.exposure->seconds), per_frame, per_frame_low,
-             per_frame_high, rate, rate_low, rate_high, result.census ? Cell(result.signals) : Cell(),
-             result.census ? Cell(result.census->signals) : Cell(), efficiency, efficiency_low, efficiency_high,
+             per_frame_high, rate, rate_low, rate_high, result.totals ? Cell(result.signals) : Cell(),
+             result.totals ? Cell(result.totals->signals) : Cell(), efficiency, efficiency_low, efficiency_high,
              real(row.turn_on_50), real(row.turn_on_95), row.is_within_rate, verdict.chosen == point});
   }
   return table;
@@ -84,7 +84,7 @@ Table turn_on_table(const Verdict& verdict) {
   for (size_t point = 0; point < verdict.rows.size(); ++point) {
     const PointCounts& result = verdict.results[point];
     for (size_t index = 0; index < result.binned.size(); ++index) {
-      const Bin& bin = result.census->bins[index];
+      const Bin& bin = result.totals->bins[index];
       add_row(table, verdict.points, point,
               {real(bin.low), real(bin.high), bin.signals == 0 ? Cell() : real(bin.mean), result.binned[index],
                bin.signals});

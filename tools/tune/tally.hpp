@@ -1,3 +1,4 @@
+// Counters that take a whole range of levels at once.
 #pragma once
 
 #include <numeric>

@@ -1,3 +1,4 @@
+// Known signals, a row each: a text table with a header, or JSON Lines shaped as candidates. Failures are InputErrors.
 #pragma once
 
 #include <filesystem>
@@ -9,7 +10,6 @@
 
 namespace sluice::tune {
 
-// Known signals, a row each: a text table with a header, or JSON Lines shaped as candidates. Failures are InputErrors.
 class TruthTable {
  public:
   using Columns = std::map<std::string, std::vector<double>>;
@@ -21,7 +21,7 @@ class TruthTable {
   [[nodiscard]] const std::filesystem::path& path() const { return path_; }
   [[nodiscard]] const std::vector<std::string>& names() const { return names_; }
   [[nodiscard]] bool has(const std::string& name) const { return spelling_of(name) != nullptr; }
-  // Of the rows that are kept. All are finite.
+  // A column's values in the rows that are kept. All are finite.
   [[nodiscard]] std::vector<double> column(const std::string& name) const;
   // Whether a column that is named after an axis holds indices, even if the axis has coordinates.
   [[nodiscard]] bool holds_indices(const std::string& name) const { return indices_.contains(name); }

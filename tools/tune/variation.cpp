@@ -143,7 +143,10 @@ NamedRange NamedRange::parse(const std::string& typed, const Origin& origin) {
 
 NamedRange NamedRange::of(const std::string& name, const std::vector<std::string>& typed_ends, const Origin& origin) {
   if (typed_ends.size() != 2) throw InputError(origin, "expected NAME=LOW:HIGH, as in sample=0:150");
-  const std::vector<Quantity> ends = quantities_in(typed_ends, origin);
+  const auto or_zero = [](const std::string& end) { return end.empty() ? "0" : end; };
+  std::vector<Quantity> ends = quantities_in({or_zero(typed_ends[0]), or_zero(typed_ends[1])}, origin);
+  if (typed_ends[0].empty()) ends[0].number = -HUGE_VALL;
+  if (typed_ends[1].empty()) ends[1].number = HUGE_VALL;
   if (ends[0].number >= ends[1].number) throw InputError(origin, "LOW must be under HIGH");
   return {name, ends[0], ends[1]};
 }

@@ -1,3 +1,4 @@
+// The values and ranges that a sweep is asked for, and the grid of points that they make.
 #pragma once
 
 #include "sluice/pipeline/settings/quantity.hpp"
@@ -45,7 +46,7 @@ class Points {
   size_t size_ = 1;
 };
 
-// From `low` up to but not including `high`.
+// From `low` up to but not including `high`. An end that is typed as nothing is open, and infinite here.
 struct NamedRange {
   std::string name;
   Quantity low;

@@ -82,10 +82,10 @@ void Verdict::estimate() {
                                                         : estimate_of(result.background, 0).times(1 / frames);
     if (exposure.seconds) row.rate = row.per_frame.times(frames / *exposure.seconds);
     if (target) row.is_within_rate = row.rate->value <= target->hertz * (1 + 1e-12);
-    if (!result.census) continue;
-    row.efficiency = estimate_of(result.signals, result.census->signals).times(result.live_fraction);
-    row.turn_on_50 = turn_on_point(result.census->bins, result.binned, 0.5);
-    row.turn_on_95 = turn_on_point(result.census->bins, result.binned, 0.95);
+    if (!result.totals) continue;
+    row.efficiency = estimate_of(result.signals, result.totals->signals).times(result.live_fraction);
+    row.turn_on_50 = turn_on_point(result.totals->bins, result.binned, 0.5);
+    row.turn_on_95 = turn_on_point(result.totals->bins, result.binned, 0.95);
   }
 }
 
@@ -126,7 +126,7 @@ std::vector<std::string> Verdict::findings() const {
         result.live_fraction == 1 ? "" : fmt::format(", and {:.1f}% of the time is live", 100 * result.live_fraction);
     lines.push_back(fmt::format("Efficiency: {:.1f}% ({:.1f} to {:.1f}), {} of {}{}.", 100 * efficiency->value,
                                 100 * efficiency->low, 100 * efficiency->high, with_commas(result.signals),
-                                counted(result.census->signals, "signal"), live));
+                                counted(result.totals->signals, "signal"), live));
   }
   const auto place = [](const std::optional<double>& point) {
     return point ? fmt::format("at {:.4g}", *point) : "not crossed";

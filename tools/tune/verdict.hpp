@@ -1,3 +1,4 @@
+// Turns a sweep's counts into rates and efficiencies, and chooses the best point.
 #pragma once
 
 #include "sluice/tools/tune/statistics.hpp"

@@ -8,7 +8,7 @@ import signal
 import time
 
 import pytest
-from checkpoints import CHECKPOINTED, counts_of, wait_for_checkpoints
+from checkpoints import CHECKPOINTED, counts_of, mark_as_version_1, wait_for_checkpoints
 from jobs import (
     arithmetic_noise,
     bursts,
@@ -132,6 +132,21 @@ class TestRefusals:
     )
     def test_what_cannot_be_resumed(self, sluice, options, cause):
         assert cause in sluice.refusal(PIPELINES / "jets.yaml", "--checkpoint", "job.ck", *options)
+
+
+def test_a_boxcar_job_of_version_1_starts_again_and_says_so(sluice):
+    pipeline = bursts(sluice)
+    whole = sluice.run(pipeline)
+    process = sluice.start(pipeline, *CHECKPOINTED)
+    wait_for_checkpoints(sluice, process, 3)
+    process.popen.kill()
+    process.popen.wait()
+    mark_as_version_1(sluice)
+    again = sluice.run(pipeline, *CHECKPOINTED)
+    assert "starts again from its first frame" in again.stderr
+    assert again.report.get("resumed_at") is None
+    assert (sluice.folder / "out.jsonl").read_text() == whole.stdout
+    assert "starts again" not in sluice.run(pipeline, *CHECKPOINTED).stderr
 
 
 def test_a_checkpoint_of_version_1_resumes(sluice):

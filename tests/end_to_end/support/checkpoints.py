@@ -14,6 +14,13 @@ def wait_for_checkpoints(sluice, process, count):
     process.wait_until(enough, "a checkpoint")
 
 
+def mark_as_version_1(sluice):
+    """The version follows the 8 bytes of the signature, and no checksum covers it."""
+    with (sluice.folder / "job.ck").open("r+b") as file:
+        file.seek(8)
+        file.write((1).to_bytes(8, "little"))
+
+
 def counts_of(report):
     kept = (
         "candidates",

@@ -1,3 +1,4 @@
+// Chooses the stages that `sluice init` suggests for a file.
 #pragma once
 
 #include "sluice/pipeline/planning/plan.hpp"

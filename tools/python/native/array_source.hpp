@@ -1,3 +1,4 @@
+// The source of a run on one of Python's arrays.
 #pragma once
 
 #include "sluice/pipeline/source.hpp"

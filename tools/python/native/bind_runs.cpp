@@ -25,15 +25,15 @@ bool push(Job& job, const BorrowedArray& block, std::optional<u64> first) {
   const StreamInfo& wanted = job.stream();
   if (given.type != wanted.type || given.complex != wanted.complex || given.frame_shape() != wanted.frame_shape())
     throw InputError(fmt::format("the block is {}, and the stream is {}", given.describe(), wanted.describe()));
-  const Inlet::Parcel parcel{block.samples(), first};
-  job.inlet().offer(parcel);
+  const PushSlot::PushedArray pushed{block.samples(), first};
+  job.slot().offer(pushed);
   try {
-    await([&](Duration timeout) { return job.inlet().wait_until_taken(timeout); });
+    await([&](Duration timeout) { return job.slot().wait_until_taken(timeout); });
   } catch (...) {
-    job.inlet().withdraw();
+    job.slot().withdraw();
     throw;
   }
-  return job.inlet().withdraw();
+  return job.slot().withdraw();
 }
 
 nb::object to_python(ColumnSink::Values values) {
@@ -89,7 +89,7 @@ void bind_runs(nb::module_& module) {
       .def("take_into", take_into)
       .def("change", change)
       .def("report", [](const Job& job) { return to_text(job.report()); })
-      .def("close", [](Job& job) { job.inlet().close(); })
+      .def("close", [](Job& job) { job.slot().close(); })
       .def("stop", &Job::stop)
       .def("await_end", [](const Job& job) { await(readiness_of(job.ended())); });
 }

@@ -1,3 +1,4 @@
+// Keeps candidates in memory until they are taken, as columns with the values that JSON Lines would have.
 #pragma once
 
 #include <condition_variable>
@@ -8,7 +9,6 @@
 
 namespace sluice::python {
 
-// Keeps candidates in memory until they are taken, as columns with the values that JSON Lines would have.
 class ColumnSink final : public Sink {
  public:
   using Values = std::variant<std::vector<i64>, std::vector<u64>, std::vector<double>>;
@@ -29,9 +29,9 @@ class ColumnSink final : public Sink {
     std::string lines{};  // only if a column needs them
   };
 
-  // These two are for any thread. The first gives whether there is a candidate, or none can come.
+  // For any thread. Returns whether there is a candidate, or none can come.
   [[nodiscard]] bool wait(Duration timeout);
-  // A table for each stage that publishes.
+  // For any thread. Returns a table for each stage that publishes.
   std::vector<Table> take();
   void close();
 

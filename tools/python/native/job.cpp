@@ -19,7 +19,7 @@ PipelineSpec Job::read() {
   Overrides overrides = request_.overrides;
   std::unique_ptr<Source> source;
   if (request_.array) source = std::make_unique<ArraySource>(*request_.array);
-  if (request_.is_pushed) source = std::make_unique<PushSource>(inlet_);
+  if (request_.is_pushed) source = std::make_unique<PushSource>(slot_);
   if (source) overrides.inputs = {""};
   if (!request_.publishes) overrides.output = "-";
 
@@ -53,7 +53,7 @@ void Job::execute() {
   }
   start_.set_value();
   std::string report = made->execute().to_json();
-  inlet_.close();
+  slot_.close();
   candidates_->close();
   services.clear();
   const std::scoped_lock lock(mutex_);

@@ -1,3 +1,4 @@
+// A run on a thread of its own, from reading the pipeline to the report. It knows nothing of the interpreter.
 #pragma once
 
 #include <future>
@@ -9,7 +10,6 @@
 
 namespace sluice::python {
 
-// A run on a thread of its own, from reading the pipeline to the report. It knows nothing of the interpreter.
 class Job : Immovable {
  public:
   struct Request {
@@ -24,18 +24,18 @@ class Job : Immovable {
   // Stops it, and waits.
   ~Job();
 
-  // A refusal is its exception. The rest are for after that.
+  // Ready once the run has started, or with the exception that refused it. The other accessors must wait for it.
   [[nodiscard]] const std::shared_future<void>& started() const { return started_; }
   [[nodiscard]] const std::future<void>& ended() const { return ended_; }
 
   [[nodiscard]] const StreamInfo& stream() const { return plan_.source_info.stream; }
-  [[nodiscard]] Inlet& inlet() { return inlet_; }
+  [[nodiscard]] PushSlot& slot() { return slot_; }
   [[nodiscard]] ColumnSink& candidates() { return *candidates_; }
 
   [[nodiscard]] std::string report() const;
   // Returns the change as JSON, once it holds.
   std::string change(const std::vector<std::string>& settings);
-  // At any time.
+  // May be called at any time.
   void stop();
 
  private:
@@ -44,7 +44,7 @@ class Job : Immovable {
   [[nodiscard]] std::shared_ptr<Run> run() const;
 
   Request request_;
-  Inlet inlet_;
+  PushSlot slot_;
   Plan plan_;
   ColumnSink* candidates_ = nullptr;
   mutable std::mutex mutex_;

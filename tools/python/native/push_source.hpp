@@ -1,3 +1,4 @@
+// The live source of a run to which Python pushes arrays.
 #pragma once
 
 #include <fmt/format.h>
@@ -11,32 +12,32 @@
 namespace sluice::python {
 
 // Hands arrays from a caller to the source's thread, one at a time.
-class Inlet : Immovable {
+class PushSlot : Immovable {
  public:
-  struct Parcel {
+  struct PushedArray {
     Samples samples;
     std::optional<u64> first;  // its first frame's number, if it does not simply follow
     Clock::time_point arrival = Clock::now();
   };
 
-  // For the caller. The parcel must last until it is no longer waiting. Throws an InputError.
-  void offer(const Parcel& parcel);
+  // For the caller. The array must last until it is no longer waiting. Throws an InputError.
+  void offer(const PushedArray& pushed);
   [[nodiscard]] bool wait_until_taken(Duration timeout);
-  // Waits only for a copy that is under way. Returns whether all of the parcel had been taken.
+  // Waits only for a copy that is under way. Returns whether all of the array had been taken.
   bool withdraw();
   // No more will come.
   void close();
 
-  // For the source: until the inlet is closed or the run stops.
+  // For the source: until the slot is closed or the run stops.
   void drain_into(BlockWriter& writer);
 
  private:
-  bool await_parcel(BlockWriter& writer);
-  void copy_some(const Parcel& parcel, std::span<std::byte> room, BlockWriter& writer);
+  bool await_pushed(BlockWriter& writer);
+  void copy_some(const PushedArray& pushed, std::span<std::byte> room, BlockWriter& writer);
 
   std::mutex mutex_;
   std::condition_variable changed_;
-  const Parcel* waiting_ = nullptr;
+  const PushedArray* waiting_ = nullptr;
   u64 taken_ = 0;  // of its frames
   u64 next_frame_ = 0;
   bool is_closed_ = false;
@@ -45,7 +46,7 @@ class Inlet : Immovable {
 
 class PushSource final : public Source {
  public:
-  explicit PushSource(Inlet& inlet) : inlet_(inlet) {}
+  explicit PushSource(PushSlot& slot) : slot_(slot) {}
 
   void declare(Parameters& parameters) override {
     keys_.declare(parameters);
@@ -56,10 +57,10 @@ class PushSource final : public Source {
     if (stream && !columns_.empty()) stream->metadata["columns"] = fmt::format("{}", fmt::join(columns_, ", "));
     return stream ? std::optional(SourceInfo{.stream = *stream, .format = "push", .live = true}) : std::nullopt;
   }
-  void produce(BlockWriter& writer) override { inlet_.drain_into(writer); }
+  void produce(BlockWriter& writer) override { slot_.drain_into(writer); }
 
  private:
-  Inlet& inlet_;
+  PushSlot& slot_;
   FrameKeys keys_;
   OneOrMore<std::string> columns_;
 };

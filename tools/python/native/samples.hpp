@@ -1,3 +1,4 @@
+// A row-major array that Python owns, with `time` as its first axis.
 #pragma once
 
 #include "sluice/kernels/device/device.hpp"
@@ -5,7 +6,6 @@
 
 namespace sluice::python {
 
-// A row-major array that Python owns, with `time` as its first axis.
 struct Samples {
   const std::byte* data = nullptr;
   SampleType type{};

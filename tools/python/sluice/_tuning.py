@@ -24,8 +24,6 @@ Quantity = float | str
 Values = str | Iterable[Any]  # as in "80:400:4 GeV", or a list
 Range = str | tuple[Quantity | None, Quantity | None]
 
-_NO_BOUND = 1e300
-
 
 class Tabular(Protocol):
     """A dict of columns, or a data frame."""
@@ -62,15 +60,13 @@ def _listed(values: Values) -> str | list[str]:
     return [value if isinstance(value, str) else spell(value) for value in listed]
 
 
-def _ranges(ranges: Mapping[str, Range] | None, *, bare_are_indices: bool) -> list[tuple[str, list[str]]]:
-    def closed(ends: Range) -> list[str]:
-        if isinstance(ends, str):
-            return [end.strip() for end in ends.split(":")]
-        low, high = ends
-        lowest = 0 if bare_are_indices and not _has_unit(high) else -_NO_BOUND
-        return [str(lowest if low is None else low), str(_NO_BOUND if high is None else high)]
+def _ranges(ranges: Mapping[str, Range] | None) -> list[tuple[str, list[str]]]:
+    def ends_of(given: Range) -> list[str]:
+        return [
+            "" if end is None else str(end).strip() for end in (given.split(":") if isinstance(given, str) else given)
+        ]
 
-    return [(name, closed(ends)) for name, ends in (ranges or {}).items()]
+    return [(name, ends_of(given)) for name, given in (ranges or {}).items()]
 
 
 def _hertz(rate: Quantity | None) -> str | None:
@@ -167,10 +163,10 @@ def tune(
             target_rate=_hertz(target_rate),
             frame_rate=_hertz(frame_rate),
             count=count,
-            range=_ranges(range, bare_are_indices=True),
+            range=_ranges(range),
             signal=signal_inputs,
             truth=None if truth is None else _truth_of(truth),
-            where=_ranges(where, bare_are_indices=False),
+            where=_ranges(where),
             tolerance=[(axis, str(distance)) for axis, distance in tolerances.items()],
             turn_on=turn_on or "",
             bins=None if bins is None else _listed(bins),

@@ -5,7 +5,7 @@ import shutil
 import signal
 
 import pytest
-from checkpoints import CHECKPOINTED
+from checkpoints import CHECKPOINTED, mark_as_version_1
 from farms import assert_same, of_ranks, on_devices, ranks_of, signal_rank
 from jobs import STATEFUL, arithmetic_noise
 from recordings import flip_byte
@@ -113,6 +113,18 @@ def test_refusals_touch_nothing(sluice, farm):
     sluice.run(pipeline, "--checkpoint=one.ck", "--output=one.jsonl")
     assert "is one process's" in farm.refusal(pipeline, "--checkpoint=one.ck", "--output=out.jsonl")
     assert {path: path.read_bytes() for path in kept} == kept
+
+
+def test_a_boxcar_job_of_version_1_starts_again_and_says_so(sluice, farm):
+    stages = [{"type": "boxcar", "max_width": 4}, EVERY_FRAME]
+    pipeline = {"source": sluice.source(arithmetic_noise(400, 4)), "stages": stages, "farm": {"range": RANGE}}
+    farm.run(pipeline, *CHECKPOINTED)
+    mark_as_version_1(sluice)
+    again = farm.run(pipeline, *CHECKPOINTED)
+    assert "starts again from its first frame" in again.stderr
+    assert searched(again.report) == 400
+    assert (sluice.folder / "out.jsonl").read_text() == sluice.run(pipeline).stdout
+    assert searched(farm.run(pipeline, *CHECKPOINTED).report) == 0
 
 
 def test_a_checkpoint_of_version_1_resumes(sluice, farm):

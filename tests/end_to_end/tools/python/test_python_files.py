@@ -104,6 +104,17 @@ def test_tune_refuses_what_it_would_misread(events, options, cause):
         api.tune("jets", events[0], **options)
 
 
+def test_tune_needs_numbers_only_in_the_columns_of_the_truth_that_it_reads(events):
+    background, signal = events
+    truth = {"frame": range(100), "pt": np.arange(100), "kind": ["jet"] * 100}
+    options = {"signal": signal, "vary": {"jet.above": 40}}
+    assert api.tune("jets", background, truth=truth, turn_on="pt", **options).turn_on["signal_total"].sum() == 100
+    with pytest.raises(api.InputError, match="no finite 'kind'"):
+        api.tune("jets", background, truth=truth, turn_on="kind", **options)
+    with pytest.raises(api.InputError, match="differ in length"):
+        api.tune("jets", background, truth=truth | {"pt": [1]}, turn_on="pt", **options)
+
+
 def test_tune_takes_one_value_and_an_open_range(events):
     background, signal = events
     truth = {"frame": range(100), "pt": np.arange(100)}

@@ -138,7 +138,7 @@ def test_waveforms_have_poisson_intervals_over_the_live_time_in_range(sluice):
     records[:, 0, 80], records[::5, 0, 10], records[::10, 0, 39] = 100, 20, 40
     pipeline = {"source": sluice.source(records, axes=RECORDS), "stages": [pulse()]}
     assert Tuned(sluice, pipeline, "--vary=x.above=10").column("rate_hz") == [6.5e6]  # 65 in 50 x 200 ns
-    for limits in ("0:40", "0:80 ns"):
+    for limits in ("0:40", "0:80 ns", ":40", ":80 ns"):
         tuned = Tuned(sluice, pipeline, "--vary=x.above=10,30,50", f"--range=sample={limits}")
         assert (tuned.column("background_pass"), tuned.column("live_time_s")[0]) == ([15, 5, 0], 4e-6)
         np.testing.assert_allclose(tuned.column("rate_high_hz"), stats.gamma.ppf(ONE_SIGMA[1], [16, 6, 1]) / 4e-6, 1e-5)

@@ -135,6 +135,8 @@ def test_events_that_where_rejects_are_no_signals(tune):
     tuned = tune(truth, "--turn-on=pt", "--where=pt=100:1000")
     assert (tuned.column("signal_pass"), tuned.column("signal_total")) == ([2, 2, 1], [3, 3, 3])
     assert tuned.column("bin_mean", "turn_on.csv")[:3] == [110, 120, 150]
+    for open_range, events in (("100:", 3), (":35", 2)):
+        assert tune(truth, "--turn-on=pt", f"--where=pt={open_range}").column("signal_total") == [events] * 3
     assert tune(truth, "--turn-on=pt").column("signal_total") == [100] * 3
     assert "no row of" in tune(truth, "--turn-on=pt", "--where=pt=500:1000", status=2).stderr
 

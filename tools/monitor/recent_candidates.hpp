@@ -1,3 +1,4 @@
+// Copies of the latest candidates, for the page to list and to mark in its picture.
 #pragma once
 
 #include <boost/lockfree/spsc_queue.hpp>
@@ -9,7 +10,7 @@
 namespace sluice {
 
 // A candidate that has left its batch.
-struct Sighting {
+struct ShownCandidate {
   Candidate candidate;
   std::chrono::system_clock::time_point when;
   std::optional<Duration> age;
@@ -17,9 +18,9 @@ struct Sighting {
 };
 
 // The latest candidates. Of a flood it keeps a sample.
-class Sightings {
+class RecentCandidates {
  public:
-  explicit Sightings(const Catalog& catalog) : catalog_(catalog) {}
+  explicit RecentCandidates(const Catalog& catalog) : catalog_(catalog) {}
 
   // On the publishing thread. It neither locks nor allocates.
   void offer(const CandidateBatch& batch, const Run& run) {
@@ -35,14 +36,14 @@ class Sightings {
   }
 
   // Up to `most`, oldest first. It also makes room for more.
-  std::vector<Sighting> latest(size_t most = kMost) {
+  std::vector<ShownCandidate> latest(size_t most = kMost) {
     const std::scoped_lock lock(readers_);
     for (size_t waiting = arrived_.read_available(); waiting > 0; --waiting) {
-      Sighting& sighting = kept_.emplace_back();
-      arrived_.pop(sighting);
-      sighting.candidate.first_field = 0;
-      sighting.fields.resize(catalog_[sighting.candidate.stage].fields.size());
-      arrived_fields_.pop(sighting.fields.data(), sighting.fields.size());
+      ShownCandidate& shown = kept_.emplace_back();
+      arrived_.pop(shown);
+      shown.candidate.first_field = 0;
+      shown.fields.resize(catalog_[shown.candidate.stage].fields.size());
+      arrived_fields_.pop(shown.fields.data(), shown.fields.size());
       if (kept_.size() > kMost) kept_.pop_front();
     }
     return {kept_.end() - static_cast<i64>(std::min(most, kept_.size())), kept_.end()};
@@ -53,10 +54,10 @@ class Sightings {
   static constexpr size_t kMostOfBatch = 128;
 
   const Catalog& catalog_;
-  boost::lockfree::spsc_queue<Sighting> arrived_{kMost};  // without their fields
+  boost::lockfree::spsc_queue<ShownCandidate> arrived_{kMost};  // without their fields
   boost::lockfree::spsc_queue<Number> arrived_fields_{kMost * 16};
   std::mutex readers_;
-  std::deque<Sighting> kept_;
+  std::deque<ShownCandidate> kept_;
 };
 
 }  // namespace sluice

@@ -1,3 +1,4 @@
+// The latest edition of a JSON document, made once for all who ask.
 #pragma once
 
 #include <condition_variable>
@@ -7,10 +8,9 @@
 
 namespace sluice {
 
-// The latest edition of a JSON document, made once for all who ask.
-class Board {
+class LatestDocument {
  public:
-  void post(std::string json) {
+  void publish(std::string json) {
     const std::scoped_lock lock(mutex_);
     json_ = std::move(json);
     ++edition_;

@@ -1,3 +1,4 @@
+// What a run's reports have said, from the last few seconds to the last month. For any thread.
 #pragma once
 
 #include <mutex>
@@ -7,14 +8,13 @@
 
 namespace sluice {
 
-// What a run's reports have said, from the last few seconds to the last month. For any thread.
-class Logbook {
+class ReportLog {
  public:
   static constexpr std::chrono::seconds kPeriod{1};
 
-  explicit Logbook(const Run& run) : run_(run), entries_{{Clock::now(), run.report()}} {}
+  explicit ReportLog(const Run& run) : run_(run), entries_{{Clock::now(), run.report()}} {}
 
-  // Once a period.
+  // Takes a report of the run. Call it once in each kPeriod.
   void record() {
     const std::scoped_lock lock(mutex_);
     Entry now{Clock::now(), run_.report()};
@@ -36,7 +36,7 @@ class Logbook {
     return use(recent, judge_health(recent, has_moved(now.report) ? 0 : seconds_in(now.time - moved_), period));
   }
 
-  // As JSON, if there is one of this name.
+  // The history of this name as JSON, if there is one.
   [[nodiscard]] std::optional<std::string> history(const std::string& name) const {
     const std::scoped_lock lock(mutex_);
     const auto found = histories_.find(name);
