@@ -11,7 +11,7 @@ endif()
 
 file(GLOB farm_sources CONFIGURE_DEPENDS tools/farm/*.cpp tools/cli/farm_main.cpp)
 add_executable(sluice-farm ${farm_sources})
-target_link_libraries(sluice-farm PRIVATE sluice_tools sluice_core PkgConfig::mpi PkgConfig::httplib PkgConfig::prometheus)
+target_link_libraries(sluice-farm PRIVATE sluice_tools sluice_core PkgConfig::mpi PkgConfig::prometheus)
 target_compile_definitions(sluice-farm PRIVATE OMPI_SKIP_MPICXX)
 set_target_properties(sluice-farm PROPERTIES INSTALL_RPATH $ORIGIN/${bin_to_lib} INSTALL_RPATH_USE_LINK_PATH ON)
 install(TARGETS sluice-farm COMPONENT farm)

@@ -1,13 +1,13 @@
 # The monitor's libraries, and the files of its page and of the standalone pages as tables of strings.
 
-pkg_check_modules(httplib REQUIRED IMPORTED_TARGET cpp-httplib)
 pkg_check_modules(prometheus REQUIRED IMPORTED_TARGET prometheus-cpp-core)
 find_file(SLUICE_CHART_JS chart.min.js PATHS /usr/share/javascript/chart.js REQUIRED DOC "Chart.js 3, as one script")
 
-# Only the files that use them get their flags.
-set_source_files_properties(tools/monitor/http_server.cpp PROPERTIES COMPILE_OPTIONS "${httplib_CFLAGS}")
+# Boost.Beast is slow to compile, so its one file is never joined to others.
+set_source_files_properties(tools/monitor/http_server.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
+# Only the file that uses Prometheus gets its flags.
 set_source_files_properties(tools/monitor/metrics.cpp PROPERTIES COMPILE_OPTIONS "${prometheus_CFLAGS}")
-target_link_libraries(sluice PRIVATE PkgConfig::httplib PkgConfig::prometheus)
+target_link_libraries(sluice PRIVATE PkgConfig::prometheus)
 
 function(sluice_embed_page output)
   set(type.html text/html)

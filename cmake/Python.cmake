@@ -12,7 +12,7 @@ find_package(nanobind CONFIG REQUIRED)
 
 file(GLOB python_sources CONFIGURE_DEPENDS tools/python/native/*.cpp)
 nanobind_add_module(_native NOMINSIZE NB_SUPPRESS_WARNINGS ${python_sources})
-target_link_libraries(_native PRIVATE sluice_tools sluice_core PkgConfig::httplib PkgConfig::prometheus)
+target_link_libraries(_native PRIVATE sluice_tools sluice_core PkgConfig::prometheus)
 target_compile_options(nanobind-static PRIVATE -w)
 set_target_properties(_native PROPERTIES INSTALL_RPATH $ORIGIN/${CMAKE_INSTALL_LIBDIR} INSTALL_RPATH_USE_LINK_PATH ON
                                          LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/python/sluice)

@@ -5,7 +5,7 @@ import sys
 import pytest
 from support import FARM, PATIENCE, PIPELINES, PROGRAM
 
-TOOLS = PIPELINES.parent.parent / "tools"
+TOOLS = PIPELINES.parent.parent / "tools/scripts"
 
 
 def bench(*arguments):
