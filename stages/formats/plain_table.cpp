@@ -5,14 +5,15 @@
 #include <charconv>
 #include <cmath>
 
+#include "sluice/pipeline/settings/mistake.hpp"
 #include "sluice/pipeline/system/cores.hpp"
 #include "sluice/pipeline/system/thread_pool.hpp"
 
 namespace sluice {
 namespace {
 
-constexpr u64 kMostPlainBytes = u64{128} << 20U;
 constexpr u64 kPieceBytes = u64{256} << 10U;
+constexpr u64 kMostKeptPieces = 512;
 constexpr u64 kLongestPlainLine = u64{4} << 10U;
 constexpr u64 kMostParsers = 8;
 
@@ -102,15 +103,17 @@ class PieceParser {
 }  // namespace
 
 std::optional<PlainTable> PlainTable::read(const InputFile& file, const Layout& layout) {
-  if (file.size() > kMostPlainBytes || file.size() <= layout.first_byte || layout.width > kPieceBytes)
-    return std::nullopt;
-  PlainTable table;
+  if (file.size() <= layout.first_byte || layout.width > kPieceBytes) return std::nullopt;
+  PlainTable table(file, layout);
   table.pieces_.resize(ceil_div(file.size() - layout.first_byte, kPieceBytes));
   ThreadPool crew(std::min({table.pieces_.size(), usable_cores(), kMostParsers}), Wait::sleep);
   std::vector<PieceParser> parsers(crew.threads(), PieceParser(file, layout));
   std::atomic<bool> is_plain = true;
   crew.share_out(table.pieces_.size(), [&](u64 piece, u64 worker) {
-    if (is_plain && !parsers[worker].parse(piece, table.pieces_[piece])) is_plain = false;
+    auto& [count, values] = table.pieces_[piece];
+    if (is_plain && !parsers[worker].parse(piece, values)) is_plain = false;
+    count = values.size();
+    if (piece >= kMostKeptPieces) values = std::vector<double>();
   });
   if (!is_plain) return std::nullopt;
   table.is_integers = std::ranges::all_of(parsers, &PieceParser::is_integers);
@@ -119,8 +122,17 @@ std::optional<PlainTable> PlainTable::read(const InputFile& file, const Layout& 
 
 u64 PlainTable::size() const {
   u64 values = 0;
-  for (const std::vector<double>& piece : pieces_) values += piece.size();
+  for (const Piece& piece : pieces_) values += piece.count;
   return values;
+}
+
+void PlainTable::load_next_piece() {
+  const u64 piece = next_piece_++;
+  values_ = std::move(pieces_[piece].values);
+  taken_ = 0;
+  if (piece < kMostKeptPieces) return;
+  if (!PieceParser(*file_, layout_).parse(piece, values_) || values_.size() != pieces_[piece].count)
+    throw InputError("it changed while it was being read");
 }
 
 }  // namespace sluice

@@ -5,7 +5,8 @@
 
 namespace sluice {
 
-// The quick way through a text table that is nothing but rows of numbers: one pass, on all cores, into memory.
+// Reads a table that is nothing but rows of numbers. One pass on all cores checks it and keeps its first values. The
+// rest of a very large one is parsed again as it is taken.
 class PlainTable {
  public:
   struct Layout {
@@ -15,7 +16,8 @@ class PlainTable {
     std::span<const size_t> columns;
   };
 
-  // Nothing if the file is large, or has anything else: a comment, a blank line, a quote, a mistake or a huge integer.
+  // Returns nothing if the file has anything else: a comment, a blank line, a quote, a mistake or a huge integer.
+  // The file and the layout's columns must outlive the result.
   static std::optional<PlainTable> read(const InputFile& file, const Layout& layout);
 
   [[nodiscard]] u64 size() const;
@@ -24,17 +26,28 @@ class PlainTable {
   template <class T>
   void take(std::span<T> into) {
     for (T& value : into) {
-      for (; taken_ == pieces_[piece_].size(); taken_ = 0) pieces_[piece_++] = std::vector<double>();
-      value = static_cast<T>(pieces_[piece_][taken_++]);
+      while (taken_ == values_.size()) load_next_piece();
+      value = static_cast<T>(values_[taken_++]);
     }
   }
 
   bool is_integers = true;
 
  private:
-  std::vector<std::vector<double>> pieces_;
-  size_t piece_ = 0;
-  size_t taken_ = 0;  // of that piece
+  struct Piece {
+    u64 count = 0;
+    std::vector<double> values;  // empty if they were not kept
+  };
+
+  PlainTable(const InputFile& file, const Layout& layout) : file_(&file), layout_(layout) {}
+  void load_next_piece();
+
+  const InputFile* file_;
+  Layout layout_;
+  std::vector<Piece> pieces_;
+  size_t next_piece_ = 0;
+  std::vector<double> values_;  // of the piece that is being taken
+  size_t taken_ = 0;
 };
 
 }  // namespace sluice

@@ -187,6 +187,13 @@ def test_a_long_table_is_read_whole_whether_or_not_it_is_plain(sluice, delimiter
     assert "line 90000, column 2" in sluice.unreadable(sluice.write("wrong.txt", text + "x" + newline))
 
 
+def test_a_table_too_large_to_keep_in_memory(sluice):
+    rows = 140_000
+    name = sluice.write("wide.txt", "".join(f"{row:<999},-{row}\n" for row in range(rows)))
+    assert_same_array(sluice.read(name), np.arange(rows)[:, None] * [1, -1])
+    (sluice.folder / name).unlink()
+
+
 def test_long_utf16_table(sluice):
     text = "".join(f"\U0001f600,{number}\r\n" for number in range(50000))
     assert_same_array(sluice.read(sluice.write("a.csv", text.encode("utf-16")), "columns=1"), np.arange(50000))
