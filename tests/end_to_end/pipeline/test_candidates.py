@@ -13,7 +13,7 @@ def test_runs_over_threshold(sluice, device):
     pipeline = {"source": sluice.source(samples), "stages": [{"type": "threshold", "above": 105, "min_width": 3}]}
     assert sluice.run(pipeline, device=device).stdout == (
         '{"stage":"threshold","index":{"time":2},"value":130,"start":1,"width":3,"area":370}\n'
-        '{"stage":"threshold","index":{"time":12},"value":140,"start":9,"width":5,"area":630}\n'
+        '{"stage":"threshold","index":{"time":12},"value":140,"start":9,"width":5,"area":630,"near_gap":true}\n'
     )
 
 

@@ -11,7 +11,7 @@ import numpy as np
 import pytest
 from recordings import CHANGE, DESCRIPTION, END, FRAMES, HEADER, flip_byte, read_records
 from sockets import Live
-from support import EVERY_FRAME, PIPELINES, ROOT, assert_same_array, times, wait_until, wavedump_bytes
+from support import EVERY_FRAME, PIPELINES, ROOT, assert_same_array, of_stage, times, wait_until, wavedump_bytes
 from telescope_files import scaled_file, sigproc
 
 FIXTURES = ROOT / "tests/fixtures"
@@ -236,7 +236,9 @@ def test_other_files_and_later_versions_are_refused_by_name(sluice):
 def test_a_recording_of_version_1_opens_whole(sluice, device):
     """It has labels, a gap, a pause, two changes and a restart. It must never be made again."""
     replayed = sluice("replay", FIXTURES / "version1.rec", "--device", device)
-    before_restart, after_restart = replayed.stdout.split(',"restarts":1', 1)
+    cut_short = [c["index"]["time"] for c in of_stage(replayed.candidates, "pulse") if "near_gap" in c]
+    assert cut_short == [124, 133, 134, 140, 146, 152, 2, 14]
+    before_restart, after_restart = replayed.stdout.replace(',"near_gap":true', "").split(',"restarts":1', 1)
     assert before_restart + after_restart.replace(',"restarts":1', "") == (FIXTURES / "version1.jsonl").read_text()
     assert "warning" not in replayed.stderr
     assert sluice.convert(FIXTURES / "version1.rec")[0].shape == (60, 2)
