@@ -13,7 +13,7 @@ namespace {
 // Series are judged in short pieces, within which a baseline or a gain hardly wanders.
 constexpr u64 kPieceSamples = 128;
 constexpr u64 kFewestInPiece = 32;
-constexpr u64 kMostPieces = 8192;
+constexpr u64 kMostJudgedPieces = 8192;
 constexpr u64 kMostPreviewBytes = u64{64} << 20U;
 
 // Returns false unless the piece looks like noise. A wide pulse, a tone or a slope makes neighbours alike.
@@ -113,7 +113,8 @@ double proven_skewness(const SourcePreview& preview, const std::string& axis) {
   const StreamInfo& stream = preview.stream;
   if (stream.complex || stream.packing || (axis != "time" && !stream.has_axis(axis))) return 0;
   const size_t along = axis == "time" ? 0 : stream.find_axis(axis);
-  const u64 wanted = std::max(ceil_div(kMostPieces * kPieceSamples, stream.cells()), along == 0 ? kPieceSamples : 1);
+  const u64 wanted =
+      std::max(ceil_div(kMostJudgedPieces * kPieceSamples, stream.cells()), along == 0 ? kPieceSamples : 1);
   const std::vector<std::byte> bytes =
       preview.first_frames(std::min({wanted, stream.frames(), ceil_div(kMostPreviewBytes, stream.frame_bytes())}));
 
@@ -125,7 +126,7 @@ double proven_skewness(const SourcePreview& preview, const std::string& axis) {
   const u64 pieces_in_series = length / piece.size();
   const u64 pieces = frames * stream.cells() / length * pieces_in_series;
   SkewnessTally tally(piece.size());
-  for (u64 index = 0; index < pieces; index += std::max<u64>(pieces / kMostPieces, 1)) {
+  for (u64 index = 0; index < pieces; index += std::max<u64>(pieces / kMostJudgedPieces, 1)) {
     const u64 series = index / pieces_in_series;
     const u64 position = (series / inner * length) + (index % pieces_in_series * piece.size());
     visit_sample_type(stream.type, [&]<class T>(T sample) {
