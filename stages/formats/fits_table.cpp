@@ -20,7 +20,7 @@ struct FitsType {
   std::optional<SampleType> number;
 };
 
-// Those that are no real numbers are logicals, text, complex numbers and arrays of variable length.
+// The column types that hold no real numbers are logicals, text, complex numbers and arrays of variable length.
 constexpr std::array<FitsType, 13> kFitsTypes{{{'X', 1, SampleType::uint8},
                                                {'B', 8, SampleType::uint8},
                                                {'I', 16, SampleType::int16},
@@ -42,7 +42,7 @@ u64 count_fits_fields(const Header& header, const std::string& key) {
   return count;
 }
 
-// Of the data that follow a header.
+// The size of the data that follow a header.
 u64 fits_data_bytes(const Header& header) {
   const u64 axes = count_fits_fields(header, "NAXIS");
   u64 values = axes == 0 ? 0 : 1;

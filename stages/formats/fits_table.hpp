@@ -33,7 +33,7 @@ class FitsTable {
 
   // Nothing if there is none of that name. One that does not hold real numbers is an InputError.
   [[nodiscard]] std::optional<Column> column(const std::string& name) const;
-  // With the column's zero and scale applied.
+  // Returns a row's values, with the column's zero and scale applied.
   [[nodiscard]] std::vector<double> read(const Column& column, u64 row) const;
   [[nodiscard]] u64 offset_of(const Column& column, u64 row) const {
     return start_ + (row * row_bytes_) + column.offset;

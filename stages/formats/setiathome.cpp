@@ -112,7 +112,7 @@ UnitElement parse_unit_header(std::string_view text) {
   return open.front().section("workunit_header");
 }
 
-// Those that the analysis always needs.
+// The fields of analysis_cfg that the analysis always needs.
 constexpr std::array<std::string_view, 24> kUnitAnalysisFields{"analysis_fft_lengths",
                                                                "bsmooth_boxcar_length",
                                                                "bsmooth_chunk_size",

@@ -56,7 +56,7 @@ class SigmfEvents final : public nlohmann::json::json_sax_t {
     throw InputError("its 'global' and each of its 'captures' must be a JSON object");
   }
 
-  // Of the keys that are kept, in the present section.
+  // How deep the keys that are kept lie in the present section of the JSON.
   [[nodiscard]] std::optional<u64> depth_of_keys() const {
     if (section_ == "global") return 2;
     return section_ == "captures" ? std::optional(3) : std::nullopt;

@@ -1,4 +1,4 @@
-// For files that hold their frames in stretches, or in another order than a stream's.
+// Reads files that hold their frames in stretches, or in another order than a stream's.
 #pragma once
 
 #include "sluice/stages/formats/format.hpp"

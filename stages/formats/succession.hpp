@@ -20,7 +20,7 @@ inline bool same_positions(const Axis& one, const Axis& other, bool is_time) {
   return is_time || (ours.table == theirs.table && std::abs(ours.start - theirs.start) <= std::abs(ours.step) / 100);
 }
 
-// Those of a table's columns that are read, in lower case.
+// The names of a table's columns that are read, in lower case.
 inline std::vector<std::string> column_names_of(const StreamInfo& table) {
   const auto listed = table.metadata.find(table.metadata.contains("chosen_columns") ? "chosen_columns" : "columns");
   std::istringstream list(listed == table.metadata.end() ? "" : lower_case(listed->second));

@@ -17,10 +17,10 @@ class Header {
   [[nodiscard]] bool has(const std::string& key) const { return values_.contains(key); }
   [[nodiscard]] std::string text(const std::string& key) const { return has(key) ? values_.at(key) : ""; }
   [[nodiscard]] double number(const std::string& key, std::optional<double> fallback = {}) const;
-  // For a value that is not worth refusing the file for.
+  // Gives nothing for a value that is no number, where that is not worth refusing the file for.
   [[nodiscard]] std::optional<double> if_number(const std::string& key) const;
   [[nodiscard]] double positive(const std::string& key) const;
-  // With all the digits that were written.
+  // Keeps all the digits that were written.
   [[nodiscard]] long double precise(const std::string& key) const;
   [[nodiscard]] u64 count(const std::string& key, std::optional<u64> fallback = {}, u64 least = 1) const;
   [[nodiscard]] u64 one_of(const std::string& key, std::initializer_list<u64> allowed,
@@ -39,9 +39,9 @@ inline constexpr u64 kCardBytes = 80;
 
 bool is_end_card(std::string_view card);
 std::string_view trimmed(std::string_view text);
-// For quoting from a file that may hold anything: its first 255 bytes, as UTF-8 with no control characters.
+// Makes text from any file safe to quote: its first 255 bytes, as UTF-8 with no control characters.
 std::string excerpt_of(std::string_view text);
-// As a header's keys are.
+// Whether the text could be a header's key.
 bool is_plain_ascii(std::string_view text);
 
 // From "2013-07-02-01:37:40.5" or "2013-07-02T01:37:40.5Z", or with another time zone.
@@ -52,7 +52,7 @@ long double mjd_after(i64 epoch_mjd, long double seconds);
 // From the STT_ keys of PSRFITS and GUPPI.
 std::optional<long double> mjd_of_stt(const Header& header);
 
-// Of a header that gives the time as a double's worth of days.
+// The precision of a header that gives the time as a double's worth of days.
 inline constexpr double kMjdSlackSeconds = 2e-6;
 
 // Integers of 1 to 16 bits, or floats of 32 or 64.
@@ -63,7 +63,7 @@ void set_frame_seconds(StreamInfo& stream, double seconds);
 std::optional<double> choose_sample_rate(std::optional<double> stated, const FormatOptions& options,
                                          FrameReader& reader);
 
-// Of channels that fill a band. A negative band and step run downwards.
+// The centres of channels that fill a band. A negative band and step run downwards.
 Coordinate channel_centres(double band_centre, double band, double step);
 // Evenly spaced, if the list is to within its rounding error.
 Coordinate listed_megahertz(std::vector<double> frequencies, double precision);

@@ -26,7 +26,7 @@ std::string without_thousands_marks(std::string_view cell, std::string_view mark
   return plain += cell.substr(at);
 }
 
-// Both may be of any script.
+// Digits and letters of every script count.
 bool has_digit_but_no_letter(std::string_view cell) {
   const auto text = icu::UnicodeString::fromUTF8(cell);
   const std::span units(text.getBuffer(), text.length());

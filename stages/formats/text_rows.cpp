@@ -40,7 +40,7 @@ std::string_view before_comment(std::string_view line) {
                      }));
 }
 
-// As in "1,5 2,25".
+// Whether the row is like "1,5 2,25", whose commas part no cells.
 bool has_blanks_between_numbers(std::string_view row) {
   constexpr size_t kEnough = 200;
   RowSplitter splitter;

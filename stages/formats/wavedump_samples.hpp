@@ -9,7 +9,7 @@ namespace sluice {
 
 // From all of a record that follows the six words that every header has.
 SampleType wavedump_sample_type(std::string_view record);
-// Of the further words that newer versions write for an x742: its DC offset and its start cell.
+// The size of the further words that newer versions write for an x742: its DC offset and its start cell.
 u64 x742_header_bytes(std::string_view record);
 
 }  // namespace sluice

@@ -30,7 +30,7 @@ class WaveLines {
       line_ = without_spaces(line.substr(0, line.find('#')));
   }
 
-  // With its names in lower case.
+  // The header's names come back in lower case.
   std::map<std::string, std::string> take_header() {
     std::map<std::string, std::string> header;
     for (; is_at_header(); advance()) {

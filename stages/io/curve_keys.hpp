@@ -37,7 +37,7 @@ struct KeyFiles {
 // Writes a new pair as NAME.key and NAME.key_secret, or neither, and returns those paths. Throws an InputError.
 std::pair<std::string, std::string> write_key_pair(const std::string& name);
 
-// Of a key's 32 bytes.
+// Spells a key's 32 bytes as text.
 std::string key_as_text(std::span<const std::uint8_t, 32> key);
 
 }  // namespace sluice

@@ -28,7 +28,7 @@ class EndpointSettings {
   KeyFiles key_files_;
 };
 
-// These throw an InputError.
+// A bad address is an InputError, as is one that cannot be bound or connected.
 void check_address(const std::string& address);
 void bind_socket(zmq::socket_t& socket, const std::string& address);
 void connect_socket(zmq::socket_t& socket, const std::string& address);

@@ -42,7 +42,7 @@ class GuardedSocket final : Immovable {
   void attach(const Endpoint& endpoint);
   // ZeroMQ never connects again to a peer that it hung up on. Call this whenever no message is waiting.
   void reconnect_if_dropped();
-  // Those since the last call.
+  // Returns the troubles since the last call.
   std::vector<Trouble> take_troubles();
   // Waits out the socket's linger, which is 0 unless it was set.
   void close();

@@ -38,7 +38,7 @@ class InputFile final : public ByteStream {
   static std::unique_ptr<InputFile> unpacked(const std::filesystem::path& path);
   // A copy of the rest of a stream, on disk and with no name. It answers to `path`.
   static std::unique_ptr<InputFile> spool(ByteStream& stream, const std::filesystem::path& path = {});
-  // The same bytes from their start. Not for pipes.
+  // Opens the same bytes again, from their start. It is not for pipes.
   [[nodiscard]] std::unique_ptr<InputFile> reopened() const;
 
   size_t read_some(std::span<std::byte> into) override;
@@ -54,12 +54,12 @@ class InputFile final : public ByteStream {
   // Where a library that opens files itself finds these bytes, while this object lasts.
   [[nodiscard]] std::filesystem::path path_of_contents() const;
 
-  // These are not for pipes.
+  // Sizes, positions and reads at an offset are not for pipes.
   [[nodiscard]] u64 size() const { return size_.value_or(0); }
   [[nodiscard]] u64 position() const { return position_; }
   void seek(u64 position) { position_ = position; }
   [[nodiscard]] size_t read_at(u64 offset, std::span<std::byte> into) const;
-  // The same, shared among the crew's threads if it is large. Each is given at least kBytesPerThread.
+  // Shares a large read among the threads. Each is given at least kBytesPerThread.
   size_t read_at(u64 offset, std::span<std::byte> into, Crew& crew) const;
   [[nodiscard]] std::string text_at(u64 offset, size_t bytes) const;
   [[nodiscard]] std::string head(size_t bytes) const { return text_at(0, bytes); }

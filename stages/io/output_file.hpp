@@ -39,7 +39,7 @@ class OutputFile : Immovable {
   // Some file systems report a failed write only here.
   void close();
 
-  // These three are for regular files. The first stands in for begin() too.
+  // cut_to(), size() and sync() are for regular files. cut_to() stands in for begin() too.
   void cut_to(u64 bytes);
   [[nodiscard]] u64 size() const;
   void sync();

@@ -109,7 +109,7 @@ class PacketLayout {
   [[nodiscard]] u64 frame_of(u64 number) const {
     return numbers_frames() ? number : number / parts_ * frames_per_packet();
   }
-  // Of the packet in which this frame begins.
+  // The number of the packet in which this frame begins.
   [[nodiscard]] u64 number_of(u64 frame) const {
     return numbers_frames() ? frame : frame / frames_per_packet() * parts_;
   }
@@ -118,7 +118,7 @@ class PacketLayout {
     return parts_ > 1 && number % parts_ == parts_ - 1 ? frame_bytes_ - ((parts_ - 1) * payload_) : payload_;
   }
 
-  // As the counter has it, wrapped. Gives nothing if no packet can have such a header.
+  // Reads the counter, which may have wrapped. Gives nothing if no packet can have such a header.
   [[nodiscard]] std::optional<u64> read_number(const std::byte* header) const {
     const u64 sequence = read({header + header_.offset, header_.width});
     const u64 part = header_.part_offset ? read({header + *header_.part_offset, header_.part_width}) : 0;

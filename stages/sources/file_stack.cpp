@@ -101,7 +101,7 @@ class Channel {
   [[nodiscard]] bool needs_reading() const { return held() == 0 && !feed->finished(); }
   [[nodiscard]] u64 next_frame() const { return next_frame_; }
 
-  // These are of the frames held.
+  // The samples, scales and labels of the frames that are held.
   [[nodiscard]] const std::byte* samples() const { return buffer_.data() + (used_ * frame_bytes_); }
   [[nodiscard]] const RowScales* scales() const { return delivery_.scales; }
   [[nodiscard]] const FrameLabel& label(u64 ahead) const { return delivery_.labels[used_ + ahead]; }
@@ -179,7 +179,7 @@ class StackFeed final : public FileFeed {
   }
 
  private:
-  // Both return whether the files are level, and otherwise bring them closer.
+  // Returns whether the files are level, and otherwise brings them closer.
   bool align_frames(Delivery& delivery) {
     const u64 lead = std::ranges::max_element(channels_, {}, &Channel::next_frame)->next_frame();
     delivery.gap = lead - std::exchange(next_frame_, lead);
@@ -279,7 +279,8 @@ class StackFeed final : public FileFeed {
     for (Channel* channel : labelled_) channel->shares_clock = checks_time_tags_ && same_time(channel->label(0), first);
   }
 
-  // Of the next frames. Those before a mismatch are given first, and the next read stops at it.
+  // Counts the next frames on which the files agree. Those before a mismatch are given first, and the next read stops
+  // at it.
   [[nodiscard]] u64 frames_that_agree(u64 most) const {
     for (u64 ahead = 0; ahead < most; ++ahead) {
       for (const Channel* channel : labelled_) {

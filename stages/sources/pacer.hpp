@@ -17,7 +17,7 @@ class Pacer {
   u64 frames_due();
   // When the writer's next frame arrived. A backlog counts as waiting, but this thread's own waking does not.
   Clock::time_point arrival();
-  // For when the writer's numbering jumps, and no time has passed.
+  // Restarts the pace, for when the writer's frame numbers jump and no time has passed.
   void start_again() {
     start_ = Clock::now();
     first_frame_ = writer_.next_frame();

@@ -58,7 +58,7 @@ class PacketOrder {
   [[nodiscard]] bool was_given_up(i64 number) const;
   [[nodiscard]] bool joins_rivals(u64 counter) const;
   [[nodiscard]] bool rivals_are_believed() const;
-  // With no stream to contradict them, they need no witnesses in the end.
+  // Rivals that come before any stream has begun are believed in the end, since nothing contradicts them.
   [[nodiscard]] bool opens_with_rivals() const {
     return state_ == State::unheard && !rivals_.empty() && !rivals_.begin()->second.samples.empty();
   }

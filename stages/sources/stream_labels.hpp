@@ -40,7 +40,7 @@ class StreamLabels {
   void declare(Parameters& parameters);
   // Lets axes that describe one file describe a stack of them.
   void make_room_for_stack(const StreamInfo& stream);
-  // Of labels that come from a replaced source, whose frames had that shape, drops those that are not true of the data.
+  // Drops the labels that were inherited from a source with frames of `replaced_shape`, and are not true of the data.
   void keep_what_suits(const StreamInfo& data, const std::optional<std::vector<u64>>& replaced_shape, Checker& check);
   // Returns false if the axes are wrong, so that stages are not blamed for naming them.
   bool apply(StreamInfo& stream, Checker& check) const;

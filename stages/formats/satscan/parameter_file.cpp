@@ -59,7 +59,7 @@ constexpr const char* kKeysOfNoEffect =
     "CustomEmailSubjectLine CustomEmailMessageBody EllipseShapes EllipseAngles SimulatedDataInputFilename "
     "SimulatedDataOutputFilename";
 
-// With nothing for a key that may have any value.
+// The list is empty for a key that may have any value.
 std::map<std::string, std::vector<std::string>> supported_values() {
   std::map<std::string, std::vector<std::string>> keys;
   std::istringstream all(fmt::format("{} {} {}", kKeysInUse, kRestrictedKeys, kKeysOfNoEffect));

@@ -15,7 +15,7 @@ using Words = std::span<const std::string_view>;
 // the file's name and the line.
 void for_each_record(const std::filesystem::path& path, const std::function<void(Words)>& take);
 
-// These throw an InputError that says `what` the word should be.
+// real_in() and integer_in() throw an InputError that says `what` the word should be.
 double real_in(std::string_view word, std::string_view what);
 i64 integer_in(std::string_view word, std::string_view what);
 
@@ -26,7 +26,7 @@ struct Places {
 
   // A location that is listed again, at the same coordinates, counts once.
   static Places read(const std::filesystem::path& path, bool has_ids, bool is_latlon);
-  // As a stream's metadata holds them.
+  // of_text() and text() convert from and to the form that a stream's metadata holds.
   static Places of_text(const std::string& text, bool has_ids);
   [[nodiscard]] std::string text() const;
 };

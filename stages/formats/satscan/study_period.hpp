@@ -17,10 +17,10 @@ class StudyPeriod {
   [[nodiscard]] i64 units_in_bin() const { return units_in_bin_; }
   [[nodiscard]] i64 whole_units() const { return whole_units_; }
 
-  // These throw an InputError. A case outside the study has no bin.
+  // A bad date is an InputError. A case outside the study has no bin.
   [[nodiscard]] std::optional<u64> bin_of_case(std::string_view date) const;
   [[nodiscard]] i64 day_of_census(std::string_view date) const;
-  // As in 2001-11-24.
+  // Spells a day, as in 2001-11-24.
   [[nodiscard]] std::string name_of(i64 day) const;
 
  private:

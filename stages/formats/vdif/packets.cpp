@@ -14,7 +14,7 @@ VdifPackets::VdifPackets(const InputFile& file) : file_(file), model_(file, 0) {
     if (offset + bytes > file.size()) throw InputError("all its VDIF frames are marked invalid");
     model_ = {file, offset};
   }
-  // The first may itself be the odd one.
+  // The first packet may itself be the damaged one.
   const VdifPacket second{{file, offset + bytes}, offset + bytes, 0, false};
   if (changes_shape(second)) model_ = second.header;
 }

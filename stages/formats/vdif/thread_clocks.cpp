@@ -7,7 +7,7 @@
 namespace sluice {
 namespace {
 
-// Of those that are equally common, the nearest to 0.
+// Among values that are equally common, it takes the nearest to 0.
 i64 most_common(const std::multiset<i64>& values) {
   return std::ranges::max(values, {}, [&](i64 value) { return std::pair(values.count(value), -std::abs(value)); });
 }
