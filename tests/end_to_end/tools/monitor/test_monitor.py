@@ -129,12 +129,13 @@ def test_stalled_clients_hold_up_neither_others_nor_the_end(sluice):
 def test_its_threads_give_way(sluice):
     cores = sorted(os.sched_getaffinity(0))
     run = Watched(sluice, QUIET | {"run": {"cores": cores[:1]}})
-    run.wait_for("/picture", bool, "a picture")
     kept_to = []
-    for thread in map(int, os.listdir(f"/proc/{run.process.popen.pid}/task")):
-        with contextlib.suppress(ProcessLookupError):
-            if os.sched_getscheduler(thread) == os.SCHED_BATCH and os.getpriority(os.PRIO_PROCESS, thread) >= 10:
-                kept_to.append(os.sched_getaffinity(thread))
+    with socket.create_connection(("127.0.0.1", run.port), PATIENCE):  # so that a connection's thread is among them
+        run.wait_for("/picture", bool, "a picture")
+        for thread in map(int, os.listdir(f"/proc/{run.process.popen.pid}/task")):
+            with contextlib.suppress(ProcessLookupError):
+                if os.sched_getscheduler(thread) == os.SCHED_BATCH and os.getpriority(os.PRIO_PROCESS, thread) >= 10:
+                    kept_to.append(os.sched_getaffinity(thread))
     assert len(kept_to) >= 4
     assert all(allowed == set(cores[1:] or cores) for allowed in kept_to)
 
