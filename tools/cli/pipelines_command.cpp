@@ -1,9 +1,8 @@
-#include "sluice/config/load.hpp"
-#include "sluice/config/ready_made.hpp"
 #include "sluice/config/yaml_edit.hpp"
 #include "sluice/pipeline/planning/paths.hpp"
 #include "sluice/tools/cli/command.hpp"
 #include "sluice/tools/cli/console.hpp"
+#include "sluice/tools/common/runner.hpp"
 
 namespace sluice {
 namespace {
@@ -18,11 +17,9 @@ std::string purpose_of(const std::string& name) {
 
 // The files that it names stay where they are.
 std::string text_to_copy(const std::filesystem::path& path) {
-  const std::string text = read_pipeline_text(path);
-  Mistakes mistakes;
-  const Value document = with_absolute_paths(parse_document(text, path, mistakes));
-  mistakes.throw_if_any();
-  return edit_yaml(text, document).value_or(write_yaml(document));
+  const PipelineText pipeline{path, read_pipeline_text(path)};
+  const Value document = with_absolute_paths(pipeline.parse());
+  return edit_yaml(pipeline.text, document).value_or(write_yaml(document));
 }
 
 class PipelinesCommand final : public Command {

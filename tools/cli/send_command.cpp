@@ -10,6 +10,7 @@
 #include "sluice/tools/cli/console.hpp"
 #include "sluice/tools/cli/key_options.hpp"
 #include "sluice/tools/cli/signals.hpp"
+#include "sluice/tools/common/reading.hpp"
 #include "sluice/tools/common/typed_value.hpp"
 #include "sluice/tools/send/frame_sender.hpp"
 
@@ -137,9 +138,7 @@ class SendCommand final : public Command {
   }
 
   [[nodiscard]] Pass plan_pass(const Control::Warn& warn) const {
-    Overrides overrides{.inputs = {file_.path}, .input_origin = {}};
-    for (const std::string& setting : file_.settings)
-      overrides.settings.push_back(setting.starts_with("source.") ? setting : "source." + setting);
+    const Overrides overrides = overrides_to_read({file_.path}, file_.settings);
     PipelineSpec spec =
         parse_pipeline("{stages: [{name: send, type: max_find}], run: {device: cpu, threads: 1}}", "send", overrides);
     auto forwarder = std::make_unique<Forwarder>();

@@ -10,17 +10,21 @@
 
 namespace sluice {
 
-Plan plan_reading(const std::vector<std::string>& paths, const std::vector<std::string>& settings,
-                  std::vector<FileUse> files, const Value& pipeline) {
+Overrides overrides_to_read(const std::vector<std::string>& paths, const std::vector<std::string>& settings) {
   Overrides overrides{.inputs = paths, .input_origin = {}};
   for (const std::string& setting : settings)
     overrides.settings.push_back(setting.starts_with("source.") ? setting : "source." + setting);
+  return overrides;
+}
+
+Plan plan_reading(const std::vector<std::string>& paths, const std::vector<std::string>& settings,
+                  std::vector<FileUse> files, const Value& pipeline) {
   Value document{.kind = Value::Kind::map};
   for (const char* key : {"plugins", "source"}) {
     if (const Value* section = pipeline.find(key)) document.set(*section);
   }
   Findings findings{.files = std::move(files)};
-  apply_overrides(document, overrides, findings.mistakes);
+  apply_overrides(document, overrides_to_read(paths, settings), findings.mistakes);
   PipelineSpec spec = read_spec(document, std::move(findings));
   spec.sinks.clear();
   return make_plan(std::move(spec), {.warn = log_warning, .cpu_only = true});

@@ -8,7 +8,10 @@
 
 namespace sluice {
 
-// Each setting is KEY=VALUE. `pipeline` gives the keys that `--input` would keep, and `files` are the caller's own.
+// Puts these files in place of a pipeline's source. Each setting is KEY=VALUE, for a key of the file source.
+Overrides overrides_to_read(const std::vector<std::string>& paths, const std::vector<std::string>& settings);
+
+// `pipeline` gives the keys that `--input` would keep, and `files` are the caller's own.
 Plan plan_reading(const std::vector<std::string>& paths, const std::vector<std::string>& settings,
                   std::vector<FileUse> files = {}, const Value& pipeline = {});
 

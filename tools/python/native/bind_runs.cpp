@@ -41,7 +41,7 @@ nb::object to_python(ColumnSink::Values values) {
 }
 
 void await_candidates(Job& job, std::optional<double> timeout) {
-  await([&](Duration timeout) { return job.candidates().wait(timeout); }, duration_of(timeout));
+  await([&](Duration slice) { return job.candidates().wait(slice); }, duration_of(timeout));
 }
 
 // Ctrl-C can come between a call's return and the use of its result, so there is none.

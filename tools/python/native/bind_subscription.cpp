@@ -28,9 +28,9 @@ void subscribe(Listener* listener, const std::string& address, bool binds, bool 
 
 void receive_into(Listener& listener, const nb::handle& waiting, std::optional<double> timeout) {
   std::string& lines = listener.lines;
-  const auto has_news = [&](Duration timeout) {
+  const auto has_news = [&](Duration slice) {
     if (lines.empty() && !listener.has_ended())
-      lines = listener.subscription.receive(std::chrono::duration_cast<std::chrono::milliseconds>(timeout));
+      lines = listener.subscription.receive(std::chrono::duration_cast<std::chrono::milliseconds>(slice));
     return !lines.empty() || listener.has_ended();
   };
   await(has_news, duration_of(timeout));
