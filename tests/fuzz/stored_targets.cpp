@@ -101,7 +101,7 @@ std::vector<std::string> packed_messages() {
   FarmMessages messages;
   std::get<farm::Job>(messages) = {.document = plan.document, .stream = plan.source_info.stream};
   std::get<farm::Reading>(messages).failure = farm::Failure::of(Outcome::failed, "a cause");
-  std::get<farm::RangeAnswer>(messages).steps.emplace_back().harvest.stages.resize(2);
+  std::get<farm::RangeAnswer>(messages).steps.emplace_back().results.stages.resize(2);
   Report& report = std::get<farm::News>(messages).report.emplace(run_plan(plan));
   report.end_to_end.bins = {0, 2, 1};
   std::vector<std::string> seeds;
