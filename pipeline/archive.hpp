@@ -1,3 +1,4 @@
+// Saves state as bytes, and loads it again.
 #pragma once
 
 #include <algorithm>
@@ -9,6 +10,7 @@
 
 #include "sluice/kernels/base/number.hpp"
 #include "sluice/kernels/device/device.hpp"
+#include "sluice/kernels/marks/column.hpp"
 #include "sluice/pipeline/settings/mistake.hpp"
 #include "sluice/pipeline/stream.hpp"
 #include "sluice/pipeline/system/counter.hpp"
@@ -135,9 +137,9 @@ class Archive {
   }
 
   // In the heap's own order, so that equal items still come out as they would have.
-  template <class T, class ChangeRequest>
-  void keep(std::priority_queue<T, std::vector<T>, ChangeRequest>& queue) {
-    struct Opened : std::priority_queue<T, std::vector<T>, ChangeRequest> {
+  template <class T, class Order>
+  void keep(std::priority_queue<T, std::vector<T>, Order>& queue) {
+    struct Opened : std::priority_queue<T, std::vector<T>, Order> {
       static auto items() { return &Opened::c; }
     };
     keep(queue.*Opened::items());
@@ -157,8 +159,14 @@ class Archive {
   }
   void keep(Number& value) { keep(value.integer); }
   void keep(FrameLabel& label) {
-    (*this)(label.event, label.timestamp, label.has_event, label.has_timestamp, label.near_gap);
+    // The first version of the format has one byte here, for `near_gap` alone.
+    auto last = static_cast<std::uint8_t>((2 * label.column) + (label.near_gap ? 1 : 0));
+    (*this)(label.event, label.timestamp, label.has_event, label.has_timestamp, last);
+    label.near_gap = last % 2 != 0;
+    label.column = last / 2;
   }
+  void keep(ColumnEntry& entry) { (*this)(entry.element, entry.index); }
+
   void keep(Counter& counter) {
     u64 count = counter.get();
     keep(count);

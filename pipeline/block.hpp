@@ -1,7 +1,9 @@
+// The unit in which frames pass from a source to the engine.
 #pragma once
 
 #include <vector>
 
+#include "sluice/kernels/base/number.hpp"
 #include "sluice/pipeline/stream.hpp"
 
 namespace sluice {
@@ -20,6 +22,8 @@ struct Block {
   std::vector<FrameLabel> labels;  // one for each of its first frames; the rest have none
   std::vector<std::byte> scales;   // see StreamInfo::scaled_row_frames
 
+  std::vector<Hole> holes;
+  std::vector<Number> rows;  // see BlockWriter::wrote_rows()
   std::byte* slot = nullptr;
 };
 

@@ -26,12 +26,7 @@ std::map<std::string, u64> SourceCounts::incidents() const {
 }
 
 BlockWriter::BlockWriter(Ring& ring, const Limits& limits, Control& control, SourceCounts& counts)
-    : ring_(ring),
-      limits_(limits),
-      control_(control),
-      counts_(counts),
-      waste_memory_(limits.on_overload == OnOverload::hold ? 0 : limits.block_frames * limits.frame_bytes),
-      waste_{.slot = waste_memory_.data()} {}
+    : ring_(ring), limits_(limits), control_(control), counts_(counts) {}
 
 Block& BlockWriter::open_block() {
   if (open_ == nullptr) {
@@ -41,6 +36,8 @@ Block& BlockWriter::open_block() {
     open_->frames = 0;
     open_->labels.clear();
     open_->scales.clear();
+    open_->holes.clear();
+    open_->rows.clear();
   }
   return *open_;
 }
@@ -120,7 +117,11 @@ bool BlockWriter::has_room() const {
 
 std::span<std::byte> BlockWriter::room() {
   if (limits_.schedule != nullptr) leg_ = limits_.schedule->range_from(place_, written_end_);
-  const Block& block = open_block();
+  Block& block = open_block();
+  if (&block == &waste_ && waste_memory_.empty()) {
+    waste_memory_.resize(limits_.block_frames * limits_.frame_bytes);
+    block.samples = block.slot = waste_memory_.data();
+  }
   return {block.slot + (block.frames * limits_.frame_bytes),
           std::min(limits_.block_frames - block.frames, leg_.frames) * limits_.frame_bytes};
 }
@@ -130,6 +131,7 @@ void BlockWriter::wrote(u64 frames, Clock::time_point arrival, std::span<const F
   Block& block = open_block();
   if (!leg_.is_wanted) {
     block.scales.clear();
+    block.holes.clear();
     return pass_over_covered(frames);
   }
   if (block.frames == 0) block.arrival = arrival;
@@ -146,6 +148,29 @@ void BlockWriter::wrote(u64 frames, Clock::time_point arrival, std::span<const F
       (!ring_.consumer_has_backlog() && Clock::now() - block.arrival >= limits_.linger)) {
     commit();
   }
+}
+
+void BlockWriter::wrote_rows(std::span<const Number> rows, size_t columns, u64 frames, Clock::time_point arrival) {
+  const size_t row_size = 2 + columns;
+  while (frames != 0) {
+    const u64 covered = std::min(frames_covered(), frames);
+    const u64 taken = covered != 0 ? covered : std::min({frames, limits_.block_frames, leg_.frames});
+    size_t end = 0;
+    for (; end < rows.size() && rows[end].integer < next_frame_ + taken; end += row_size) {
+      if (rows[end].integer < (end == 0 ? i128{next_frame_} : rows[end - row_size].integer))
+        throw InputError("the source's rows are not in order of frame");
+    }
+    if (covered != 0) {
+      pass_over_covered(taken);
+    } else {
+      open_block().rows.assign(rows.begin(), rows.begin() + static_cast<i64>(end));
+      wrote(taken, arrival);
+      commit();
+    }
+    rows = rows.subspan(end);
+    frames -= taken;
+  }
+  if (!rows.empty()) throw InputError("the source's rows lie beyond the frames that they came with");
 }
 
 void BlockWriter::wait_until_drained() {

@@ -1,3 +1,4 @@
+// What a source writes its frames to.
 #pragma once
 
 #include <map>
@@ -63,6 +64,13 @@ class BlockWriter {
   std::span<std::byte> room();
   // The tables of the block that room() is in, for the source to add to.
   std::vector<std::byte>& scales() { return open_block().scales; }
+  // Says that these cells are missing from the frames that the next wrote() takes. Stages see NaNs there.
+  void mark_hole(u64 frames, u64 first_cell, u64 end_cell) {
+    open_block().holes.push_back({next_frame_, next_frame_ + frames, first_cell, end_cell});
+  }
+  // For a source of a table: takes all the rows of the next `frames` frames, in order of frame. A row is its frame, its
+  // cell and a value for each of `columns`. The work follows the rows, however many frames are empty.
+  void wrote_rows(std::span<const Number> rows, size_t columns, u64 frames, Clock::time_point arrival);
   // Takes frames that were written at the start of room(), with a label for each or for none.
   void wrote(u64 frames, Clock::time_point arrival, std::span<const FrameLabel> labels = {});
   // Passes on up to a block without copying. The memory is the consumer's, shared or its own as SourceInfo says,

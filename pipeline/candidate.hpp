@@ -1,3 +1,4 @@
+// Candidates, and the schemas that say how to read their fields.
 #pragma once
 
 #include <algorithm>

@@ -1,26 +1,26 @@
+// What a stage implements that reads the candidates of several others.
 #pragma once
 
 #include <algorithm>
 
 #include "sluice/pipeline/archive.hpp"
-#include "sluice/pipeline/holds.hpp"
 #include "sluice/pipeline/stage.hpp"
 
 namespace sluice {
-
-// A stage's name, and where it was typed.
-struct NamedInput {
-  std::string name;
-  std::string key;
-  Origin origin;
-};
 
 struct FrameRange {
   u64 first = 0;
   u64 end = 0;
 
+  // The same stretch in frames that are `stride` times shorter.
+  [[nodiscard]] FrameRange times(u64 stride) const {
+    return {saturating_mul(first, stride), saturating_mul(end, stride)};
+  }
   void keep(Archive& state) { state(first, end); }
 };
+
+// A byte for each cell of a frame, which is not 0 if the cell is meant. If it is empty, all are.
+using CellMask = std::vector<std::uint8_t>;
 
 // Frames in which a stage may have missed a candidate, so that a veto cannot rely on it.
 struct Blindness {
@@ -32,11 +32,11 @@ struct Blindness {
 struct Feed {
   u32 number = 0;  // the `stage` of its candidates
   Schema schema;
-  size_t start_axis = 0;                 // that their `start` lies along
-  u64 span_frames = 1;                   // see HoldsCandidates
-  u64 ranks = 0;                         // the length of their last axis, if it tells a farm's ranks apart
-  Omission omission{};                   // what no listener makes up for
-  HoldsCandidates* announcer = nullptr;  // the detector itself, if it runs in this process
+  size_t start_axis = 0;               // that their `start` lies along
+  u64 span_frames = 1;                 // see Traits
+  u64 ranks = 0;                       // the length of their last axis, if it tells a farm's ranks apart
+  Omission omission{};                 // what no listener makes up for
+  EmittingStage* announcer = nullptr;  // the detector itself, if it runs in this process
 
   // The fields, if it has them, that say how far a candidate's pulse reaches along `start_axis`.
   std::optional<size_t> start_field{};
@@ -103,6 +103,8 @@ class Combiner : public Sifter {
   virtual void pass_over(u64 end, Emitter& out) { settle(end, out); }
   // In place of take(), for a candidate whose frame is already decided.
   void count_late() { late_ += 1; }
+  // After plan(): the cells of an input in which a NaN would hide a veto. Nothing, if it is no veto.
+  [[nodiscard]] virtual std::optional<CellMask> veto_cells_of(size_t /*feed*/) const { return CellMask{}; }
   // For vetoes: precedes take() or count_late(), since a pulse is high in more frames than the one that it counts in.
   virtual void note_pulse(const Candidate& /*candidate*/, std::span<const Number> /*fields*/) {}
   // The same for a pulse that is no candidate, as under `holdoff`.

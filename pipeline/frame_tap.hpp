@@ -8,7 +8,7 @@
 
 namespace sluice {
 
-class StageBackend;
+class OrderedStages;
 struct Plan;
 
 // A block whose candidates have been handed over. Dropped blocks are never tapped.
@@ -17,8 +17,8 @@ struct TappedBlock {
   Crew& crew;
   u64 restarts = 0;    // of the source's numbering, before it
   u64 candidates = 0;  // handed over so far: once the sinks have had this many, they have had all that it decides
-  std::optional<u64> last_decision{};   // the decision frame of one of its own candidates, if it has any
-  const StageBackend* graph = nullptr;  // to ask about this block, unless it was abandoned
+  std::optional<u64> last_decision{};     // the decision frame of one of its own candidates, if it has any
+  const OrderedStages* stages = nullptr;  // to ask about this block, unless it was abandoned
 };
 
 // A request from outside for the source frames [first, first + frames). With no `first`, the latest.

@@ -1,3 +1,4 @@
+// The field in which a stage says why a trial failed.
 #pragma once
 
 #include "sluice/pipeline/candidate.hpp"

@@ -1,3 +1,4 @@
+// What a source implements.
 #pragma once
 
 #include "sluice/pipeline/component.hpp"

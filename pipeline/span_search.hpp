@@ -1,3 +1,4 @@
+// What a stage implements whose search of one span is too long for one launch.
 #pragma once
 
 #include "sluice/pipeline/stage.hpp"
@@ -11,7 +12,7 @@ namespace sluice {
 // only pass labels on.
 //
 // Its reach is reach_of(span). Its page, in shared memory, is `least_pieces` of `piece_bytes`.
-class SpanSearch : public Detector {
+class SpanSearch : public Finder {
  public:
   // A part of a span next to a break is searched with the frames beside it, which takes a span of history.
   static Reach reach_of(u64 span) { return {.history = span, .batch = span}; }
@@ -33,9 +34,6 @@ class SpanSearch : public Detector {
   virtual void keep_progress(Archive& state) = 0;
   // Emits what it found, settled at the span's last frame. If it has not finished, the run is being stopped.
   virtual void close(const Window& span, Emitter& out) = 0;
-
-  void search(const Work& /*work*/, const Page& page) const final { *page.end = {}; }
-  void join(const Window& /*window*/, std::span<std::byte> /*pieces*/, Emitter& /*out*/) final {}
 };
 
 }  // namespace sluice

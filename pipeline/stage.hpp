@@ -3,6 +3,7 @@
 
 #include <span>
 
+#include "sluice/kernels/marks/column.hpp"
 #include "sluice/kernels/select/page.hpp"
 #include "sluice/pipeline/candidate.hpp"
 #include "sluice/pipeline/component.hpp"
@@ -30,13 +31,15 @@ struct Reach {
   // For a transform that keeps running sums in its scratch memory, and so needs no overlap: each input frame comes
   // once and in order, and a window's `begin` and `end` are the frames that it completes, which may be none.
   bool accumulates = false;
+  // Set by the planner: more input frames that it waits for and does not read, until its side inputs have caught up.
+  u64 delay = 0;
 
   [[nodiscard]] u64 overlap() const {
-    return accumulates ? 0 : saturating_add(history + lookahead, saturating_mul(batch - 1, stride));
+    return accumulates ? 0 : saturating_add(history + lookahead + delay, saturating_mul(batch - 1, stride));
   }
   // The input frame that lets the stage work on this one.
   [[nodiscard]] u64 last_input_for(u64 frame) const {
-    return ((batch == 1 ? frame : frame - (frame % batch) + batch - 1) * stride) + lookahead;
+    return ((batch == 1 ? frame : frame - (frame % batch) + batch - 1) * stride) + lookahead + delay;
   }
 };
 
@@ -49,10 +52,20 @@ struct Window {
   u64 end = 0;
 
   bool starts_segment = false;  // for a transform that accumulates: no input has come since the latest break
-  bool lost = false;            // for the stage that follows the source under `on_gap: mask`: there are no samples
-  std::span<const std::byte> scales{};  // for that stage: see StreamInfo::scaled_row_frames
+  // For the stage that follows the source.
+  bool lost = false;                    // under `on_gap: mask`: there are no samples
+  std::span<const std::byte> scales{};  // see StreamInfo::scaled_row_frames
+  std::span<const Hole> holes{};
+  std::span<const Number> rows{};  // see BlockWriter::wrote_rows()
+  // For a detector's join(): what the input's column holds at the pieces of this page.
+  std::span<const ColumnEntry> column{};
 
   [[nodiscard]] bool empty() const { return begin == end && frames == 0; }
+  // The label for a candidate whose value is from this element, which a piece of the page locates.
+  [[nodiscard]] FrameLabel with_column(FrameLabel label, u64 element) const {
+    label.column = column_index_at(column, element);
+    return label;
+  }
 };
 
 struct Needs {
@@ -79,6 +92,10 @@ struct Work {
   u64* nans = nullptr;
   std::byte* mailbox = nullptr;  // shared memory, under `run.wait: resident`
   u64* tallies = nullptr;
+  // For each side input, the frames that the window's own cover, with as much of its margins as exists.
+  std::span<const Window> sides{};
+  // For each further output, where its first frame at or after the window's `begin` goes. Null if there is none.
+  std::span<std::byte* const> more_outputs{};
 };
 
 // Why `device: auto` should take a GPU for a stage without measuring.
@@ -86,6 +103,41 @@ enum class Preference : std::uint8_t {
   none,
   heavy,       // a trial would take seconds
   per_device,  // its results depend on the device, so the choice must not depend on a clock
+};
+
+// A stage's name, or `stage.output`, and where it was typed.
+struct NamedInput {
+  std::string name;
+  std::string key;
+  Origin origin{};
+};
+
+// A stream or a table that a stage reads beside its main input, at any stride.
+struct SideInput {
+  NamedInput name;
+  // Its frames that are wanted before and after those that the stage's own frames cover. plan() may set them.
+  u64 history = 0;
+  u64 lookahead = 0;
+  // The planner sets the rest before plan().
+  StreamInfo stream{};
+  u64 stride = 1;       // source frames in one of its frames
+  u64 main_stride = 1;  // and in one of the main input's
+
+  // Its frame in which this frame of the main input begins.
+  [[nodiscard]] u64 frame_at(u64 main_frame) const { return main_frame * main_stride / stride; }
+};
+
+// What the planner and the tools must know of a stage beside its description. It is asked for after plan().
+struct Traits {
+  bool uses_fft = false;  // its GPU form needs cuFFT, so `device: auto` keeps to the CPU where that is missing
+  // It measures on tiles of this many output frames at fixed frame numbers, although its reach has no batch.
+  u64 tile_frames = 1;
+  // It may emit a candidate after it has searched the candidate's frame, and tells of that through held_from().
+  bool holds_candidates = false;
+  u64 span_frames = 1;     // none of a span's candidates comes before all its frames are searched
+  size_t series_axis = 0;  // that its candidates' `start` and `width` lie along
+  // A higher `above` only drops candidates, by their first field. Unlike the rest, it holds before plan() too.
+  bool level_only_filters = false;
 };
 
 class Stage : public Component {
@@ -96,6 +148,11 @@ class Stage : public Component {
   virtual void check_keys(Checker& /*check*/) const {}
   [[nodiscard]] virtual bool has_form(Form form) const { return form != Form::hybrid; }
   [[nodiscard]] virtual bool takes_complex() const { return false; }
+  // Whether its main input is a table, and not samples.
+  [[nodiscard]] virtual bool takes_table() const { return false; }
+  // The stage owns these. A sifter's must be streams that its detector's input is made from.
+  virtual std::span<SideInput> side_inputs() { return {}; }
+  [[nodiscard]] virtual Traits traits() const { return {}; }
   // Whether its CPU kernels share out their own work among the queue's crew. Otherwise the runtime cuts each window
   // into one for each thread.
   [[nodiscard]] virtual bool uses_crew() const { return false; }
@@ -115,21 +172,41 @@ class Stage : public Component {
   // What it has counted so far. Any thread may ask, at any time after the stage has begun.
   [[nodiscard]] virtual StageStatus status() const { return {}; }
 
-  // A `changeable` key is set while the run goes on by planning and preparing a *twin*, of the same class, from the
-  // new settings. Such a key must alter neither the stage's description nor any of its needs but its constants.
-  // On any thread, so it reads only what never changes: throws an InputError if it could not adopt this twin.
-  virtual void vet(const Stage& /*twin*/) const {}
-  // Between two blocks, with none in flight: takes over the twin's values. It cannot fail.
-  virtual void adopt(const Stage& /*twin*/) {}
+  // A `changeable` key is set while the run goes on by planning and preparing a *replacement*, of the same class, from
+  // the new settings. Such a key must alter neither the stage's description nor any of its needs but its constants. On
+  // any thread, so it reads only what never changes: throws an InputError if it could not adopt this replacement.
+  virtual void vet(const Stage& /*replacement*/) const {}
+  // Between two blocks, with none in flight: takes over the replacement's values. It cannot fail.
+  virtual void adopt(const Stage& /*replacement*/) {}
 };
 
 // Turns a stream into a stream. Unless its reach goes to the edges, it gets only frames whose whole reach exists.
 class Transform : public Stage {
  public:
+  // A further output, which other stages read as `stage.name`.
+  struct Output {
+    std::string name;
+    StreamInfo stream;
+    // Its frame g stands for frames [g * decimation, (g + 1) * decimation) of the first output, and is written with
+    // them. Next to a break, a group that is not whole gives no frame.
+    u64 decimation = 1;
+  };
+
+  // Says that the first further output has a uint8 for each sample of the first output, which indexes `values`.
+  // Detectors add that value to their candidates, as a length in frames.
+  struct Column {
+    static constexpr size_t kMostValues = 128;
+
+    std::vector<std::string> names;  // a detector takes the first that none of its own fields has
+    std::vector<u64> values;         // ascending
+  };
+
   struct Description {
     StreamInfo output;
     Reach reach;
     std::string skipped_because;  // if set, it has nothing to do for this input, which its readers get instead
+    std::vector<Output> more_outputs{};
+    std::optional<Column> column{};
   };
 
   // After a mistake it still describes its output as best it can, so that later stages are checked too.
@@ -162,18 +239,74 @@ class Emitter : Immovable {
   [[nodiscard]] virtual const FrameLabel& label_of(u64 frame) const = 0;
 };
 
+// How a pulse over a stage's level can be high with no candidate to show it. A veto cannot rely on such a stage.
+struct Omission {
+  enum class Kind : std::uint8_t {
+    none,
+    announced,      // each such pulse goes to EmittingStage::tell_omitted_pulses()
+    within_frames,  // the frame's highest pulse is always a candidate
+    any,
+  };
+
+  Kind kind = Kind::none;
+  std::string cause;  // as in "pulses are left out under 'top'"
+
+  // The message that refuses this stage as a veto.
+  [[nodiscard]] std::string refusal(const std::string& stage) const {
+    return "'" + stage + "' cannot serve as a veto: " + cause + "; give the veto a plain threshold of its own";
+  }
+};
+
+// A stage that gives candidates. The functions here run in order, on the CPU.
+class EmittingStage : public Stage {
+ public:
+  using HoldListener = std::function<void(u64 from, u64 settled_at)>;
+  // It gets the frame, cell and fields that a pulse's candidate would have had, while the pulse is still held.
+  using PulseListener = std::function<void(const Candidate&, std::span<const Number>)>;
+
+  virtual void begin() {}
+  virtual void interrupt(const Break& /*cause*/, Emitter& /*out*/) {}
+  // Between two blocks: saves all that it remembers, or loads it after begin().
+  virtual void keep(Archive& state) = 0;
+  // Between two blocks: the earliest searched frame that may yet get a candidate, or its start. Else kUnbounded.
+  // A combiner that reads this stage waits for that frame.
+  [[nodiscard]] virtual u64 held_from() const { return kUnbounded; }
+  void tell_holds(HoldListener listener) { hold_listener_ = std::move(listener); }
+  [[nodiscard]] virtual Omission omission() const { return {}; }
+  void tell_omitted_pulses(PulseListener listener) { pulse_listeners_.push_back(std::move(listener)); }
+
+ protected:
+  [[nodiscard]] bool holds_matter() const { return static_cast<bool>(hold_listener_); }
+  // If holds matter, it is called whenever held_from() may rise, whether a candidate comes of it or not. The
+  // listener then knows what held_from() would have said at any block size.
+  void held(u64 from, u64 settled_at) const { hold_listener_(from, settled_at); }
+  void announce_omitted(const Candidate& candidate, std::span<const Number> fields) const {
+    for (const PulseListener& listener : pulse_listeners_) listener(candidate, fields);
+  }
+
+ private:
+  HoldListener hold_listener_;
+  std::vector<PulseListener> pulse_listeners_;
+};
+
 // Turns a stream into candidates. It searches every frame; next to a break, with as much of its reach as exists.
-class Detector : public Stage {
+class Finder : public EmittingStage {
  public:
   struct Description {
     std::vector<Field> fields;
     Reach reach;             // the stride must be 1
     std::vector<Axis> axes;  // that candidates are placed on, if not the input's
     std::optional<size_t> width_field;
+    // A detector that sets this gets its input's column as a last field, through Window::with_column().
+    std::optional<PieceLocator> locator{};
   };
 
   virtual Description plan(const StreamInfo& input, Checker& check) = 0;
+};
 
+// A finder in two parts: a kernel turns a few samples into *pieces*, and the CPU joins those in order.
+class Detector : public Finder {
+ public:
   // Offers, before prepare(), to fuse the transform that feeds only this detector. If it accepts, its windows hold
   // that transform's input. The transform has no overlap and a stride of 1.
   virtual bool absorb(const Transform& /*producer*/) { return false; }
@@ -188,12 +321,8 @@ class Detector : public Stage {
 
   // The ordered part, on the CPU. Each window gets join() for every page of pieces, then settle(), which must
   // emit all that its frames settle. The window's samples are not to be read.
-  virtual void begin() {}
   virtual void join(const Window& window, std::span<std::byte> pieces, Emitter& out) = 0;
   virtual void settle(const Window& /*window*/, Emitter& /*out*/) {}
-  virtual void interrupt(const Break& /*cause*/, Emitter& /*out*/) {}
-  // Between two blocks: saves all that the ordered part remembers, or loads it after begin().
-  virtual void keep(Archive& state) = 0;
 
  protected:
   template <class Piece>
@@ -209,7 +338,7 @@ class Detector : public Stage {
 };
 
 // Turns one stage's candidates into others, on the CPU. Frames are numbered as the detector's input is.
-class Sifter : public Stage {
+class Sifter : public EmittingStage {
  public:
   struct Description {
     std::vector<Field> fields;
@@ -224,14 +353,13 @@ class Sifter : public Stage {
   [[nodiscard]] bool has_form(Form form) const final { return form == Form::cpu; }
   Needs prepare(Form /*form*/, u64 /*most_frames*/) final { return {}; }
 
-  virtual void begin() {}
   // The order of these calls depends on the block size. Its results must not.
   virtual void take(const Candidate& candidate, std::span<const Number> fields, u64 settled_at) = 0;
+  // Precedes each settle() if it has side inputs, whose samples may be read until the next call. For each frame that
+  // becomes settled, they reach from their `history` before that frame to the frame itself, but not over a break.
+  virtual void look_at(std::span<const Window> /*sides*/) {}
   // It has been given every candidate that is settled before frame `end`, and must emit all that those settle.
   virtual void settle(u64 end, Emitter& out) = 0;
-  virtual void interrupt(const Break& cause, Emitter& out) = 0;
-  // As a detector's.
-  virtual void keep(Archive& state) = 0;
 };
 
 }  // namespace sluice

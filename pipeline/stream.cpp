@@ -136,6 +136,7 @@ std::string StreamInfo::describe() const {
   std::string text =
       fmt::format("{}{}{} [time", complex ? "complex " : "", name_of(type),
                   packing ? fmt::format(" in {} bit{}", packing->bits, packing->bits == 1 ? "" : "s") : "");
+  if (table) text = "rows [time";
   for (size_t axis = 1; axis < axes.size(); ++axis) text += fmt::format(", {} {}", axes[axis].name, axes[axis].length);
   return text + "]";
 }

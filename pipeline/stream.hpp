@@ -1,3 +1,4 @@
+// What a stream is: its samples, axes and noise, and the labels of its frames.
 #pragma once
 
 #include <algorithm>
@@ -9,8 +10,8 @@
 #include <vector>
 
 #include "sluice/kernels/widen/packing.hpp"
-#include "sluice/kernels/width_tags.hpp"
 #include "sluice/pipeline/settings/quantity.hpp"
+#include "sluice/pipeline/table.hpp"
 
 namespace sluice {
 
@@ -84,10 +85,11 @@ struct StreamInfo {
   std::vector<Axis> axes{{.name = "time", .length = kUnbounded}};
   std::optional<Scale> scale;
   Noise noise;
-  std::optional<WidthTags> width_tags;
+  std::optional<TableInfo> table;        // if set, its frames hold rows, and `type` means nothing
   std::optional<long double> start_mjd;  // where the time coordinate is 0
   std::map<std::string, std::string> metadata;
   bool has_labels = false;  // whether any frame may
+  bool has_holes = false;   // whether a source may call BlockWriter::mark_hole()
 
   // With the default axis names.
   static StreamInfo of_shape(SampleType type, const std::vector<u64>& frame_shape, u64 frames = kUnbounded);
@@ -97,6 +99,7 @@ struct StreamInfo {
   [[nodiscard]] u64 cells() const;
   [[nodiscard]] u64 values() const { return saturating_mul(cells(), complex ? 2 : 1); }
   [[nodiscard]] u64 frame_bytes() const {
+    if (table) return table->frame_bytes();
     return packing ? saturating_mul(values(), packing->bits) / 8 : saturating_mul(values(), size_of(type));
   }
   // The time from one frame to the next, where the time axis gives it.
@@ -114,14 +117,23 @@ struct StreamInfo {
   [[nodiscard]] std::string describe() const;
 };
 
+// Cells of some frames that never came, such as one beam's or one sub-band's. The ends are exclusive.
+struct Hole {
+  u64 first_frame = 0;
+  u64 end_frame = 0;
+  u64 first_cell = 0;
+  u64 end_cell = 0;
+};
+
 // The event number and timestamp that a frame carries, where its source has them.
 struct FrameLabel {
   u64 event = 0;
   u64 timestamp = 0;
   bool has_event = false;
   bool has_timestamp = false;
-  bool near_gap = false;   // a candidate's: it was made from frames of which some were masked
-  u32 restarts_since = 0;  // a candidate's: those of the sender between its frame and its decision
+  bool near_gap = false;    // a candidate's: it was made from frames of which some were masked
+  std::uint8_t column = 0;  // a candidate's: the index that the stream's column holds at its sample
+  u32 restarts_since = 0;   // a candidate's: those of the sender between its frame and its decision
 };
 
 inline constexpr FrameLabel kNoLabel;

@@ -51,6 +51,7 @@ void Boxcars::run(const Queue& queue, const BoxcarWork& work, const std::byte* c
     tile.begin = std::min(work.begin + (index / across * frames), work.end);
     tile.end = std::min(tile.begin + frames, work.end);
     tile.output += (tile.begin - work.begin) * groups() * cells_;
+    tile.winners += (tile.begin - work.begin) * groups() * cells_;
     run_tile(queue, tile, index % across * tile_cells_, constants,
              reinterpret_cast<float*>(scratch + (worker * scratch_bytes())));
   });
@@ -77,7 +78,8 @@ void Boxcars::run_tile(const Queue& queue, const BoxcarWork& tile, u64 left, con
     const u32 steps = first_steps_[group + 1] - first_steps_[group];
     run_grid(queue, grid(tile.end - tile.begin, groups() * cells_, steps),
              PickBestBoxcar{reinterpret_cast<const BoxcarStep*>(constants) + first_steps_[group], steps, ladder,
-                            tile_cells_, tile.output + (group * cells_) + left, groups() * cells_});
+                            tile_cells_, tile.output + (group * cells_) + left, tile.winners + (group * cells_) + left,
+                            groups() * cells_});
   }
 }
 

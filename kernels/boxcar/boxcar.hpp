@@ -15,11 +15,12 @@ struct BoxcarWork {
   u64 begin;
   u64 end;
   float* output;
+  std::uint8_t* winners;  // for each output, the index of its width
 };
 
 class Boxcars {
  public:
-  // `widths` ascend, and are at most WidthTags::kMost. The output carries their tags.
+  // `widths` ascend, and are at most 256.
   // `group_ends` cuts them into groups, and the output is [frame][group][cell].
   // The sum of each width is divided by the root of its entry in `variances`.
   Boxcars(std::vector<u64> widths, const std::vector<double>& variances, const std::vector<u64>& group_ends, u64 cells,

@@ -5,7 +5,6 @@
 
 #include "sluice/kernels/device/grid.hpp"
 #include "sluice/kernels/device/prefetch.hpp"
-#include "sluice/kernels/width_tags.hpp"
 
 namespace sluice {
 
@@ -55,7 +54,7 @@ struct ClimbRung {
 struct alignas(16) BoxcarStep {
   u64 offset;
   float scale;  // 0 unless the sum is now complete
-  u32 tag;
+  u32 tag;      // the index of its width
 };
 
 struct PickBestBoxcar {
@@ -64,6 +63,7 @@ struct PickBestBoxcar {
   const float* ladder;
   u64 rung_pitch;
   float* output;
+  std::uint8_t* winners;
   u64 output_pitch;
 
   template <u32 Lanes>
@@ -90,11 +90,13 @@ struct PickBestBoxcar {
         sum[lane] = 0;
       }
     }
+    PerLane<std::uint8_t, Lanes> winner;
     for (u32 lane = 0; lane < Lanes; ++lane) {
-      const float value = WidthTags::tagged(best[lane], tag[lane]);
-      best[lane] = best[lane] == kLowest ? std::numeric_limits<float>::quiet_NaN() : value;
+      winner[lane] = static_cast<std::uint8_t>(tag[lane]);
+      best[lane] = best[lane] == kLowest ? std::numeric_limits<float>::quiet_NaN() : best[lane];
     }
     store(best, output + (row * output_pitch) + column);
+    store(winner, winners + (row * output_pitch) + column);
   }
 };
 

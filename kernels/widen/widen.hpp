@@ -99,7 +99,6 @@ struct ScaleRows {
   }
 };
 
-// With no samples to read, it writes NaNs.
 template <class Real>
 struct ToReal {
   AnySamples from;
@@ -107,8 +106,18 @@ struct ToReal {
 
   template <u32 Lanes>
   SLUICE_HOST_DEVICE void run(u64 /*row*/, u64 first) const {
-    if (from.data != nullptr) return store(from.load<Real, Lanes>(first), to + first);
-    for (u32 lane = 0; lane < Lanes; ++lane) to[first + lane] = std::numeric_limits<Real>::quiet_NaN();
+    store(from.load<Real, Lanes>(first), to + first);
+  }
+};
+
+template <class Real>
+struct FillWithNans {
+  Real* to;
+  u64 pitch;
+
+  template <u32 Lanes>
+  SLUICE_HOST_DEVICE void run(u64 row, u64 first) const {
+    for (u32 lane = 0; lane < Lanes; ++lane) to[(row * pitch) + first + lane] = std::numeric_limits<Real>::quiet_NaN();
   }
 };
 

@@ -8,5 +8,7 @@ template void run_grid_on_cpu(Crew&, const Grid&, const Unpack<float>&);
 template void run_grid_on_cpu(Crew&, const Grid&, const ScaleRows&);
 template void run_grid_on_cpu(Crew&, const Grid&, const ToReal<float>&);
 template void run_grid_on_cpu(Crew&, const Grid&, const ToReal<double>&);
+template void run_grid_on_cpu(Crew&, const Grid&, const FillWithNans<float>&);
+template void run_grid_on_cpu(Crew&, const Grid&, const FillWithNans<double>&);
 
 }  // namespace sluice

@@ -3,7 +3,6 @@
 #include "sluice/kernels/spectrum/fft.hpp"
 #include "sluice/pipeline/control/trial.hpp"
 #include "sluice/pipeline/system/machine_memory.hpp"
-#include "sluice/pipeline/uses_fft.hpp"
 
 namespace sluice {
 namespace {
@@ -41,9 +40,7 @@ std::vector<std::byte> sample_of(Plan& plan) {
 
 // Nothing if no stage needs them. A driver does not bring cuFFT with it.
 std::optional<std::string> why_no_gpu_ffts(const Plan& plan) {
-  const auto uses_fft = [](const PlannedStage& stage) {
-    return dynamic_cast<const UsesFft*>(stage.stage.get()) != nullptr;
-  };
+  const auto uses_fft = [](const PlannedStage& stage) { return stage.traits.uses_fft; };
   if (std::ranges::none_of(plan.stages, uses_fft)) return std::nullopt;
   try {
     plan_fft({.type = SampleType::float32, .complex = true, .length = 64, .gpu_batch_pairs = 64}, /*on_gpu=*/true);

@@ -8,8 +8,9 @@ Change Changes::set(const std::vector<std::string>& typed, const std::function<v
   const std::scoped_lock lock(one_at_a_time_);
   auto wanted = std::make_shared<Value>(*settings_);
   edit(*wanted);
-  const Twins twins = plan_twins(plan_, *settings_, *wanted);
-  return make({Change::Kind::set, typed}, {.twins = twins.changed, .is_patient = is_patient}, std::move(wanted));
+  const Replacements replacements = plan_replacements(plan_, *settings_, *wanted);
+  return make({Change::Kind::set, typed}, {.replacements = replacements.changed, .is_patient = is_patient},
+              std::move(wanted));
 }
 
 Change Changes::set_paused(bool paused) {

@@ -51,7 +51,8 @@ class Run::Parts {
       sink->open(plan.catalog, control_);
       if (FrameTap* tap = sink->frame_tap()) executor_.add_tap(*tap);
     }
-    if (!plan.source_info.lends_on_device && plan.source_info.has_samples) executor_.add_tap(preview_tap_);
+    if (!plan.source_info.lends_on_device && plan.source_info.has_samples && !plan.source_info.stream.table)
+      executor_.add_tap(preview_tap_);
   }
 
   Report execute() {

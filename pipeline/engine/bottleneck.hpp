@@ -1,3 +1,4 @@
+// Finds out what holds an overloaded run up.
 #pragma once
 
 #include <algorithm>

@@ -1,3 +1,4 @@
+// Carries changes, pauses and resumptions from other threads to the executor.
 #pragma once
 
 #include <future>
@@ -7,9 +8,9 @@
 namespace sluice {
 
 struct ChangeRequest {
-  Change* change = nullptr;                                   // the executor fills in its frame
-  std::vector<std::pair<size_t, const PlannedStage*>> twins;  // by the running stage's place in the plan
-  bool is_patient = false;                                    // it waits however long the executor is held up
+  Change* change = nullptr;                                          // the executor fills in its frame
+  std::vector<std::pair<size_t, const PlannedStage*>> replacements;  // by the running stage's place in the plan
+  bool is_patient = false;                                           // it waits however long the executor is held up
   std::promise<void> done{};
 };
 

@@ -3,7 +3,7 @@
 #include <thread>
 #include <utility>
 
-#include "sluice/pipeline/engine/local_backend.hpp"
+#include "sluice/pipeline/engine/parallel_stages.hpp"
 
 namespace sluice {
 namespace {
@@ -14,19 +14,21 @@ constexpr Duration kTroubleCheckPeriod = std::chrono::milliseconds(1);
 constexpr Duration kLongestSleep = std::chrono::seconds(1);
 
 bool works_at_breaks(const PlannedStage& stage) {
-  return stage.reach.batch > 1 || stage.reach.accumulates ||
+  return stage.reach.batch > 1 || stage.reach.accumulates || stage.reach.delay > 0 ||
          (stage.transform != nullptr && stage.reach.to_edges && stage.reach.lookahead > 0);
 }
 
 }  // namespace
 
-Executor::Executor(const Plan& plan, Ring& ring, Outbox& outbox, Control& control, std::unique_ptr<StageBackend> graph)
+Executor::Executor(const Plan& plan, Ring& ring, Outbox& outbox, Control& control,
+                   std::unique_ptr<StageBackend> backend)
     : plan_(plan),
       ring_(ring),
       outbox_(outbox),
       control_(control),
       notes_(&outbox),
-      backend_(graph ? std::move(graph) : std::make_unique<LocalBackend>(plan, outbox, notes_, control)),
+      backend_(backend ? std::move(backend) : std::make_unique<ParallelStages>(plan, notes_, control)),
+      ordered_(plan, outbox, std::bind_front(&StageBackend::make_node, backend_.get())),
       change_queue_([&ring] { ring.nudge(); }),
       bottleneck_(plan.stages.size(), plan.slots),
       figures_(plan.stages.size()),
@@ -49,9 +51,9 @@ void Executor::finish() {
   // The work at a gap is in the latency of the block that waits behind it. No block waits behind the end.
   if (plan_.run.timing && works_at_breaks_) judge(meters_.back(), Clock::now() - *draining_since_);
   notes_.pass_on();
-  backend_->warn_of_omissions();
+  ordered_.warn_of_omissions();
   counts_.nans = backend_->read_nan_count();
-  counts_.partly_searched = backend_->partly_searched();
+  counts_.partly_searched = backend_->blind_frames() + ordered_.frames_cut_short();
   for (size_t stage = 0; stage < figures_.size(); ++stage) figures_[stage] = backend_->figures_of(stage);
   finished_ = true;
 }
@@ -87,7 +89,7 @@ bool Executor::obey_order() {
     change.frame = sets ? backend_->front().end : taken_end_;
     change.restarts = sets ? backend_->front().restarts : taken_restarts_;
     if (!sets) paused_ = change.kind == Change::Kind::pause;
-    for (const auto& [index, twin] : order.twins) backend_->adopt(index, *twin);
+    for (const auto& [index, replacement] : order.replacements) backend_->adopt(index, *replacement);
   });
   if (made == nullptr) return true;
   backend_->note(*made);
@@ -97,7 +99,8 @@ bool Executor::obey_order() {
 }
 
 void Executor::keep(Archive& state) {
-  state(*backend_, counts_.processed, counts_.gaps, counts_.masked);
+  backend_->keep(state, ordered_);
+  state(counts_.processed, counts_.gaps, counts_.masked);
   unsaved_ = false;
 }
 
@@ -171,13 +174,12 @@ bool Executor::should_shed(const Block& block) const {
 
 void Executor::retire_oldest() {
   const u64 handed_over = outbox_.handed_over();
-  const auto [block, is_lost] = backend_->retire();
+  const auto [block, is_lost] = backend_->retire(ordered_);
   if (plan_.run.timing && !is_lost && (block != nullptr || works_at_breaks_)) time_oldest(block);
   if (block == nullptr) return;
   for (FrameTap* tap : taps_) {
     tap->tap({*block, backend_->crew(), block->restarts, outbox_.handed_over(),
-              outbox_.handed_over() != handed_over ? std::optional(outbox_.last_decision()) : std::nullopt,
-              backend_.get()});
+              outbox_.handed_over() != handed_over ? std::optional(outbox_.last_decision()) : std::nullopt, &ordered_});
   }
   (is_lost ? counts_.silent : counts_.processed) += block->frames;
   counts_.released_blocks += 1;
@@ -192,7 +194,7 @@ void Executor::time_oldest(const Block* block) {
                         block != nullptr ? block->arrival : Clock::time_point{}, now, outbox_.time_stalled());
   bool sheds = block != nullptr ? judge(meters_.back(), now - block->arrival) : shedding_;
   for (size_t stage = 0; stage < plan_.stages.size(); ++stage) {
-    const std::optional<Duration> time = backend_->time_of(stage);
+    const std::optional<Duration> time = ordered_.time_of(stage);
     if (!time) continue;
     sheds = judge(meters_[stage], *time) || sheds;
     if (overloaded) bottleneck_.charge(stage, *time);

@@ -1,3 +1,4 @@
+// The loop that takes blocks from the ring through both halves of the engine.
 #pragma once
 
 #include <deque>
@@ -28,13 +29,13 @@ struct ExecutorCounts {
   u64 partly_searched = 0;
 };
 
-// Takes blocks from the ring through the graph to the outbox, and holds them to their budgets.
+// Takes blocks from the ring through the stages to the outbox, and holds them to their budgets.
 // It has no thread of its own: call run(), or step() until finished().
 class Executor {
  public:
-  // With no graph, it runs every stage itself.
+  // With no backend, it runs every stage itself.
   Executor(const Plan& plan, Ring& ring, Outbox& outbox, Control& control,
-           std::unique_ptr<StageBackend> graph = nullptr);
+           std::unique_ptr<StageBackend> backend = nullptr);
 
   // Before it steps.
   void add_tap(FrameTap& tap) { taps_.push_back(&tap); }
@@ -51,14 +52,14 @@ class Executor {
   // Steps to the end, and closes the outbox. After a failure it still empties the ring, so the source never hangs.
   void run();
 
-  // These are for any thread.
+  // Any thread may call the functions of this group.
   [[nodiscard]] ChangeQueue& change_queue() { return change_queue_; }
   [[nodiscard]] bool paused() const { return paused_; }
   [[nodiscard]] const Bottleneck& bottleneck() const { return bottleneck_; }
   [[nodiscard]] const ExecutorCounts& counts() const { return counts_; }
   // One for each stage in the plan's order, then the one for end to end.
   [[nodiscard]] const std::deque<LatencyMeter>& meters() const { return meters_; }
-  [[nodiscard]] u64 candidates_of(size_t stage) const { return backend_->candidates_of(stage); }
+  [[nodiscard]] u64 candidates_of(size_t stage) const { return ordered_.candidates_of(stage); }
   [[nodiscard]] std::optional<double> frames_searched() const { return backend_->frames_searched(); }
 
   // For after the run.
@@ -70,7 +71,7 @@ class Executor {
   bool obey_order();
   // A span that was cut short has to be met again, so no base may lie past it.
   [[nodiscard]] bool wants_checkpoint() const {
-    return checkpoint_period_ && unsaved_ && backend_->frames_cut_short() == 0;
+    return checkpoint_period_ && unsaved_ && ordered_.frames_cut_short() == 0;
   }
   bool make_checkpoint();
   void keep(Archive& state);
@@ -92,6 +93,7 @@ class Executor {
   Control& control_;
   SpanNotes notes_;
   std::unique_ptr<StageBackend> backend_;
+  OrderedStages ordered_;
   std::deque<LatencyMeter> meters_;
   ExecutorCounts counts_;
   ChangeQueue change_queue_;

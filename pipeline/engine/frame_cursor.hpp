@@ -1,3 +1,4 @@
+// Turns a stage's reach into the windows that it works on.
 #pragma once
 
 #include <algorithm>
@@ -35,7 +36,7 @@ class FrameCursor {
     } else if (window.begin != window.end) {
       const u64 centre = whole_batches(window.begin) * reach_.stride;
       window.first = std::max(input_first_, saturating_sub(centre, reach_.history));
-      window.frames = std::min(reach_.last_input_for(window.end - 1) + 1, input_end) - window.first;
+      window.frames = std::min(reach_.last_input_for(window.end - 1) - reach_.delay + 1, input_end) - window.first;
     }
     return window;
   }
@@ -52,7 +53,8 @@ class FrameCursor {
 
   [[nodiscard]] u64 frames_ready(u64 input_end, bool segment_ends) const {
     if (segment_ends && reach_.to_edges) return input_end > input_first_ ? ceil_div(input_end, reach_.stride) : 0;
-    const u64 complete = input_end > reach_.lookahead ? ceil_div(input_end - reach_.lookahead, reach_.stride) : 0;
+    const u64 awaited = reach_.lookahead + (segment_ends ? 0 : reach_.delay);
+    const u64 complete = ceil_div(saturating_sub(input_end, awaited), reach_.stride);
     return segment_ends ? complete : whole_batches(complete);
   }
 

@@ -1,15 +1,13 @@
 #include "sluice/pipeline/engine/kernel_launcher.hpp"
 
+#include "sluice/kernels/marks/marks.hpp"
 #include "sluice/pipeline/archive.hpp"
 
 namespace sluice {
-namespace {
 
-Receipt read_receipt(const KernelLauncher::Share& share) {
-  return {std::atomic_ref(share.status().receipt.bits).load(std::memory_order_acquire)};
+Receipt KernelLauncher::Share::receipt() const {
+  return {std::atomic_ref(status().receipt.bits).load(std::memory_order_acquire)};
 }
-
-}  // namespace
 
 KernelLauncher::KernelLauncher(const Plan& plan, const PlannedStage& stage, Queue& queue, ThreadPool& pool, u64* nans)
     : stage_(stage),
@@ -17,9 +15,11 @@ KernelLauncher::KernelLauncher(const Plan& plan, const PlannedStage& stage, Queu
       queue_(queue),
       pool_(pool),
       nans_(nans),
-      input_frame_bytes_(plan.edges[stage.input].stream.frame_bytes()),
+      input_(plan.edges[stage.input].stream),
+      input_frame_bytes_(input_.frame_bytes()),
       output_frame_bytes_(stage.transform != nullptr ? plan.edges[stage.output].stream.frame_bytes() : 0),
-      timed_(plan.run.timing && !stage.needs.signs_receipt),
+      timing_(plan.run.timing),
+      timed_by_events_(plan.run.timing && !stage.needs.signs_receipt),
       lanes_(plan.lanes) {
   replace_constants(stage.needs.constants);
   if (plan.run.wait == Wait::resident && stage.needs.mailbox_bytes != 0)
@@ -27,9 +27,19 @@ KernelLauncher::KernelLauncher(const Plan& plan, const PlannedStage& stage, Queu
   for (u64 share = 0; share < stage.shares; ++share) scratch_.push_back(device_.allocate(stage.scratch_bytes()));
   if (stage.needs.tallies != 0) tallies_ = device_.allocate(stage.needs.tallies * sizeof(u64));
   const u64 result_bytes = padded(sizeof(Status)) + (stage.page_pieces * stage.needs.piece_bytes);
-  for (Lane& lane : lanes_) {
-    for (const Memory& scratch : scratch_)
-      lane.shares.push_back({.scratch = scratch.get(), .results = device_.allocate_shared(result_bytes)});
+  if (stage.veto_cells && !stage.veto_cells->empty()) {
+    veto_cells_ = device_.allocate(stage.veto_cells->size());
+    queue_.copy(veto_cells_.get(), std::as_bytes(std::span(*stage.veto_cells)).data(), stage.veto_cells->size());
+    queue_.finish();
+  }
+  for (LaneWork& lane : lanes_) {
+    lane.ports = {std::vector<Window>(stage.sides.size()), std::vector<std::byte*>(stage.more_outputs.size())};
+    for (const Memory& scratch : scratch_) {
+      Share& share = lane.shares.emplace_back(
+          Share{.scratch = scratch.get(), .ports = &lane.ports, .results = device_.allocate_shared(result_bytes)});
+      if (stage.locator) share.column_entries = device_.allocate_shared(stage.page_pieces * sizeof(ColumnEntry));
+      if (stage.veto_cells) share.nan_marks = device_.allocate_shared(1 + stage.most_frames);
+    }
     lane.started = device_.make_event();
     lane.ended = device_.make_event();
   }
@@ -38,7 +48,7 @@ KernelLauncher::KernelLauncher(const Plan& plan, const PlannedStage& stage, Queu
 void KernelLauncher::replace_constants(std::span<const std::byte> constants) {
   dismiss();
   queue_.finish();
-  for (Lane& lane : lanes_) lane.replays.clear();
+  for (LaneWork& lane : lanes_) lane.replays.clear();
   if (constants.empty()) return;
   if (constants.size() > constants_capacity_) {
     constants_ = device_.allocate(constants.size());
@@ -58,11 +68,12 @@ void KernelLauncher::keep(Archive& state) {
 }
 
 // A share is just what a smaller block would have been, which no stage's result depends on.
-void KernelLauncher::divide(Lane& lane, const Window& window, std::byte* output) const {
+void KernelLauncher::divide(LaneWork& lane, const Window& window, std::byte* output) const {
   if (lane.shares.size() == 1) {
     lane.used = window.empty() ? 0 : 1;
     lane.shares[0].window = window;
     lane.shares[0].output = output;
+    lane.shares[0].column = lane.ports.column;
     return;
   }
   const Reach& reach = stage_.reach;
@@ -73,14 +84,13 @@ void KernelLauncher::divide(Lane& lane, const Window& window, std::byte* output)
     const u64 first = std::max(window.first, saturating_sub(begin * reach.stride, reach.history));
     const u64 input_end = std::min(((end - 1) * reach.stride) + reach.lookahead + 1, window.first + window.frames);
     Share& share = lane.shares[lane.used++];
-    share.window = {window.samples + ((first - window.first) * input_frame_bytes_),
-                    first,
-                    input_end - first,
-                    begin,
-                    end,
-                    false,
-                    window.lost,
-                    window.scales};
+    share.window = window;
+    share.window.samples += (first - window.first) * input_frame_bytes_;
+    share.window.first = first;
+    share.window.frames = input_end - first;
+    share.window.begin = begin;
+    share.window.end = end;
+    if (lane.ports.column != nullptr) share.column = lane.ports.column + ((first - window.first) * input_.cells());
     share.output = output + ((begin - window.begin) * output_frame_bytes_);
   }
 }
@@ -90,12 +100,31 @@ Work KernelLauncher::work_on(const Window& window, std::byte* scratch, u64* nans
 }
 
 void KernelLauncher::run(const Share& share, u64 resume_at, bool signs, u64* nans) const {
-  const Work work = work_on(share.window, share.scratch, nans);
+  Work work = work_on(share.window, share.scratch, nans);
+  work.sides = share.ports->sides;
+  work.more_outputs = share.ports->more_outputs;
   Status& status = share.status();
   if (stage_.transform != nullptr) return stage_.transform->transform(work, share.output, &status.fault);
+  if (share.nan_marks && resume_at == 0) mark_nan_frames(share);
+  if (stage_.detector == nullptr) return;  // a span search takes its steps from the ordered half
   if (signs) std::atomic_ref(status.receipt.bits).store(0, std::memory_order_relaxed);
   stage_.detector->search(
       work, {share.pieces(), stage_.page_pieces, &status.page, resume_at, signs ? &status.receipt : nullptr});
+  if (share.column == nullptr) return;
+  run_grid(queue_, {1, GatherColumn::kThreads},
+           GatherColumn{share.pieces(), stage_.needs.piece_bytes, &status.page.pieces, *stage_.locator,
+                        reinterpret_cast<const std::uint8_t*>(share.column),
+                        reinterpret_cast<ColumnEntry*>(share.column_entries.get())});
+}
+
+void KernelLauncher::mark_nan_frames(const Share& share) const {
+  const Window& window = share.window;
+  run_grid(queue_, {1, (window.end - window.begin) * input_.values()},
+           MarkNanFrames{{input_.type, window.samples + ((window.begin - window.first) * input_frame_bytes_)},
+                         input_.values(),
+                         input_.complex ? 2U : 1U,
+                         reinterpret_cast<const std::uint8_t*>(veto_cells_.get()),
+                         reinterpret_cast<std::uint8_t*>(share.nan_marks.get())});
 }
 
 void KernelLauncher::warm_up(const Window& window, std::byte* output) {
@@ -117,7 +146,7 @@ KernelLauncher::Signature KernelLauncher::signature_of(const Share& share) const
 }
 
 void KernelLauncher::record(u64 lane_number, const Window& window, std::byte* output) {
-  Lane& lane = lanes_[lane_number];
+  LaneWork& lane = lanes_[lane_number];
   divide(lane, window, output);
   if (auto replay = queue_.capture([&] { run(lane.shares[0], 0, /*signs=*/false, nans_); })) {
     lane.replays.emplace_back(signature_of(lane.shares[0]), std::move(replay));
@@ -125,10 +154,10 @@ void KernelLauncher::record(u64 lane_number, const Window& window, std::byte* ou
 }
 
 void KernelLauncher::start(u64 lane_number, const Window& window, std::byte* output) {
-  Lane& lane = lanes_[lane_number];
+  LaneWork& lane = lanes_[lane_number];
   divide(lane, window, output);
   if (lane.used == 0) return;
-  if (timed_) queue_.record(*lane.started);
+  if (timed_by_events_) queue_.record(*lane.started);
   const auto recorded = std::ranges::find_if(
       lane.replays, [&](const auto& replay) { return replay.first == signature_of(lane.shares[0]); });
   if (recorded != lane.replays.end()) {
@@ -136,12 +165,12 @@ void KernelLauncher::start(u64 lane_number, const Window& window, std::byte* out
   } else {
     pool_.for_each(lane.used, [&](u64 share) { run(lane.shares[share], 0, stage_.needs.signs_receipt, nans_); });
   }
-  if (timed_) queue_.record(*lane.ended);
+  if (timed_by_events_) queue_.record(*lane.ended);
 }
 
 bool KernelLauncher::has_signed(u64 lane_number) const {
-  const Lane& lane = lanes_[lane_number];
-  return !stage_.needs.signs_receipt || lane.used == 0 || read_receipt(lane.shares[0]).is_signed();
+  const LaneWork& lane = lanes_[lane_number];
+  return !stage_.needs.signs_receipt || lane.used == 0 || lane.shares[0].receipt().is_signed();
 }
 
 void KernelLauncher::restart_if_lost(u64 lane_number) {
@@ -154,25 +183,58 @@ void KernelLauncher::dismiss() const {
   if (mailbox_) stage_.detector->dismiss(mailbox_.get());
 }
 
-std::span<const KernelLauncher::Share> KernelLauncher::shares(u64 lane_number) const {
-  return std::span(lanes_[lane_number].shares).first(lanes_[lane_number].used);
+void KernelLauncher::collect(u64 lane_number, KernelResults& results) {
+  const LaneWork& lane = lanes_[lane_number];
+  results.windows.clear();
+  results.nan_frames.clear();
+  results.time.reset();
+  if (lane.used == 0) return;
+  const Clock::time_point start = timing_ ? Clock::now() : Clock::time_point{};
+  for (const Share& share : std::span(lane.shares).first(lane.used)) {
+    if (share.status().fault != 0) throw std::runtime_error(stage_.transform->fault_message());
+    if (stage_.transform != nullptr) continue;
+    results.windows.push_back({share.window, stage_.detector != nullptr ? first_page(share) : PiecePage{}});
+    if (share.nan_marks) collect_nan_frames(share, results.nan_frames);
+  }
+  if (!timing_) return;
+  const Duration collecting = Clock::now() - start;
+  results.time = collecting + (timed_by_events_ ? lane.ended->since(*lane.started)
+                                                : Duration(lane.shares[0].receipt().nanoseconds()));
 }
 
-Duration KernelLauncher::time_taken(u64 lane_number) const {
-  const Lane& lane = lanes_[lane_number];
-  return timed_ ? lane.ended->since(*lane.started) : Duration(read_receipt(lane.shares[0]).nanoseconds());
+// It leaves the marks clear for the share's next window.
+void KernelLauncher::collect_nan_frames(const Share& share, std::vector<FrameRange>& frames) {
+  std::byte* marks = share.nan_marks.get();
+  if (std::exchange(marks[0], {}) == std::byte{}) return;
+  for (u64 frame = share.window.begin; frame < share.window.end; ++frame) {
+    if (std::exchange(marks[1 + frame - share.window.begin], {}) == std::byte{}) continue;
+    if (frames.empty() || frames.back().end != frame) frames.push_back({frame, frame});
+    ++frames.back().end;
+  }
 }
 
-PageEnd KernelLauncher::first_page(const Share& share) {
-  if (!stage_.needs.signs_receipt) return share.status().page;
-  const u64 pieces = read_receipt(share).pieces();
-  return pieces <= stage_.page_pieces ? PageEnd{.pieces = pieces} : next_page(share, 0);
+PiecePage KernelLauncher::first_page(const Share& share) {
+  if (!stage_.needs.signs_receipt) return page_of(share, share.status().page);
+  const u64 pieces = share.receipt().pieces();
+  return pieces <= stage_.page_pieces ? page_of(share, {.pieces = pieces}) : next_page(share, 0);
 }
 
-PageEnd KernelLauncher::next_page(const Share& share, u64 resume_at) {
+PiecePage KernelLauncher::next_page(const Share& share, u64 resume_at) {
   run(share, resume_at, /*signs=*/false, nans_);
   queue_.finish();
-  return share.status().page;
+  return page_of(share, share.status().page);
+}
+
+PiecePage KernelLauncher::page_of(const Share& share, const PageEnd& end) {
+  PiecePage page{{share.pieces(), end.pieces * stage_.needs.piece_bytes}};
+  stage_.detector->arrange(page.pieces);
+  if (share.column != nullptr) {
+    const std::span entries(reinterpret_cast<ColumnEntry*>(share.column_entries.get()), end.pieces);
+    std::ranges::sort(entries, {}, &ColumnEntry::element);
+    page.column = entries;
+  }
+  if (end.more) page.next = [this, &share] { return next_page(share, share.status().page.resume_at); };
+  return page;
 }
 
 std::vector<u64> KernelLauncher::read_tallies() const {

@@ -1,6 +1,7 @@
+// Launches one stage's kernels, and collects what they found.
 #pragma once
 
-#include "sluice/pipeline/planning/plan.hpp"
+#include "sluice/pipeline/events/lane.hpp"
 #include "sluice/pipeline/system/thread_pool.hpp"
 
 namespace sluice {
@@ -9,21 +10,11 @@ namespace sluice {
 // On the CPU a window is cut into *shares* for the pool's threads. On a GPU it is one share.
 class KernelLauncher : Immovable {
  public:
-  // Written by kernels, in host memory.
-  struct Status {
-    PageEnd page;
-    Receipt receipt;
-    u32 fault;
-  };
-
-  struct Share {
-    Window window;
-    std::byte* output = nullptr;
-    std::byte* scratch = nullptr;  // the same in every lane: their work is ordered by the queue
-    Memory results;                // a Status, then a page of pieces
-
-    [[nodiscard]] Status& status() const { return *reinterpret_cast<Status*>(results.get()); }
-    [[nodiscard]] std::byte* pieces() const { return results.get() + padded(sizeof(Status)); }
+  // Where a lane's kernels find the streams other than the main input and the first output.
+  struct Ports {
+    std::vector<Window> sides;
+    std::vector<std::byte*> more_outputs;
+    const std::byte* column = nullptr;  // at the first frame of the lane's window
   };
 
   // `nans` is set if this stage is to count the source's.
@@ -34,6 +25,8 @@ class KernelLauncher : Immovable {
   // Records a graph, to be replayed whenever this lane gets a window just like this one.
   void record(u64 lane_number, const Window& window, std::byte* output);
 
+  // To be set before start().
+  Ports& ports(u64 lane_number) { return lanes_[lane_number].ports; }
   void start(u64 lane_number, const Window& window, std::byte* output);
   // For a stage that signs receipts; any other is done when its queue's work is.
   [[nodiscard]] bool has_signed(u64 lane_number) const;
@@ -46,13 +39,10 @@ class KernelLauncher : Immovable {
   // With no lane in flight, or between two steps of a SpanSearch.
   void keep(Archive& state);
 
-  // These are for a lane whose work is done.
-  [[nodiscard]] std::span<const Share> shares(u64 lane_number) const;
-  [[nodiscard]] Duration time_taken(u64 lane_number) const;
-  PageEnd first_page(const Share& share);
-  PageEnd next_page(const Share& share, u64 resume_at);
+  // For a lane whose work is done. It throws if a transform has faulted there.
+  void collect(u64 lane_number, KernelResults& results);
 
-  // These are for a SpanSearch, whose steps have the same memory whatever the lane.
+  // A SpanSearch's steps have the same queue, scratch memory and page whatever the lane.
   [[nodiscard]] Queue& queue() const { return queue_; }
   [[nodiscard]] Work work_on(const Window& span) const { return work_on(span, scratch_[0].get(), nullptr); }
   [[nodiscard]] std::span<std::byte> span_page() const {
@@ -66,7 +56,30 @@ class KernelLauncher : Immovable {
   // All that the kernels' arguments depend on.
   using Signature = std::tuple<const std::byte*, std::byte*, u64, u64>;
 
-  struct Lane {
+  // Written by kernels, in host memory.
+  struct Status {
+    PageEnd page;
+    Receipt receipt;
+    u32 fault;
+  };
+
+  struct Share {
+    Window window;
+    std::byte* output = nullptr;
+    std::byte* scratch = nullptr;  // the same in every lane: their work is ordered by the queue
+    const Ports* ports = nullptr;
+    const std::byte* column = nullptr;  // at the window's first frame
+    Memory results;                     // a Status, then a page of pieces
+    Memory column_entries = no_memory();
+    Memory nan_marks = no_memory();  // see MarkNanFrames
+
+    [[nodiscard]] Status& status() const { return *reinterpret_cast<Status*>(results.get()); }
+    [[nodiscard]] std::byte* pieces() const { return results.get() + padded(sizeof(Status)); }
+    [[nodiscard]] Receipt receipt() const;
+  };
+
+  struct LaneWork {
+    Ports ports;
     std::vector<Share> shares;
     size_t used = 0;
     std::unique_ptr<Event> started;
@@ -74,9 +87,14 @@ class KernelLauncher : Immovable {
     std::vector<std::pair<Signature, std::unique_ptr<CapturedGraph>>> replays;
   };
 
-  void divide(Lane& lane, const Window& window, std::byte* output) const;
+  void divide(LaneWork& lane, const Window& window, std::byte* output) const;
   [[nodiscard]] Work work_on(const Window& window, std::byte* scratch, u64* nans) const;
   void run(const Share& share, u64 resume_at, bool signs, u64* nans) const;
+  void mark_nan_frames(const Share& share) const;
+  static void collect_nan_frames(const Share& share, std::vector<FrameRange>& frames);
+  PiecePage first_page(const Share& share);
+  PiecePage next_page(const Share& share, u64 resume_at);
+  PiecePage page_of(const Share& share, const PageEnd& end);
   [[nodiscard]] Signature signature_of(const Share& share) const;
 
   const PlannedStage& stage_;
@@ -84,15 +102,18 @@ class KernelLauncher : Immovable {
   Queue& queue_;
   ThreadPool& pool_;
   u64* nans_;
+  const StreamInfo& input_;
   u64 input_frame_bytes_;
   u64 output_frame_bytes_;
-  bool timed_;
+  bool timing_;
+  bool timed_by_events_;
   std::vector<Memory> scratch_;
   Memory constants_ = no_memory();
   u64 constants_capacity_ = 0;
   Memory mailbox_ = no_memory();
   Memory tallies_ = no_memory();
-  std::vector<Lane> lanes_;
+  Memory veto_cells_ = no_memory();
+  std::vector<LaneWork> lanes_;
 };
 
 }  // namespace sluice

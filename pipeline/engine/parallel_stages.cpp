@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "sluice/kernels/nan_count/nan_count.hpp"
+#include "sluice/pipeline/spans/span_node.hpp"
 
 namespace sluice {
 namespace {
@@ -31,6 +32,7 @@ ParallelStages::ParallelStages(const Plan& plan, SpanNotes& notes, Control& cont
       nan_count_(plan.devices.on(nan_side_)->allocate(sizeof(u64))) {
   segment_firsts_.resize(plan.edges.size());
   segment_ends_.resize(plan.edges.size());
+  earlier_ends_.resize(plan.edges.size());
   queues_.kernels.on(Side::host)->use(pool_);
   for (const PlannedStage& planned : plan.stages) add_stage(planned, notes, control);
   if (nan_side_ == Side::accelerator) count_nans_in(plan.devices.on(nan_side_)->allocate(sizeof(double)).get(), 1);
@@ -40,6 +42,7 @@ ParallelStages::ParallelStages(const Plan& plan, SpanNotes& notes, Control& cont
   });
   for (u64 lane = 0; lane < plan.lanes; ++lane) {
     lanes_.emplace_back().resumes_at.resize(plan.edges.size());
+    for (const PlannedStage& stage : plan.stages) lanes_.back().stages.emplace_back().windows.reserve(stage.shares);
     if (needs_events) lanes_.back().done = plan.consumer().make_event();
   }
 }
@@ -57,7 +60,7 @@ void ParallelStages::add_stage(const PlannedStage& planned, SpanNotes& notes, Co
   if (planned.sifter != nullptr) return;
   stage.parallel.emplace(plan_, planned, *queues_.kernels.on(planned.side()), pool_,
                          &planned == nan_counter_ ? nan_count() : nullptr);
-  if (planned.searches_spans()) {
+  if (planned.span_search != nullptr) {
     stage.stepper = std::make_unique<Stepper>(plan_, planned, *stage.parallel, notes, control);
   } else if (planned.side() == Side::accelerator) {
     warm_up(stage);
@@ -70,19 +73,24 @@ void ParallelStages::warm_up(Running& stage) {
   const u64 frames =
       planned.reach.to_edges ? 1 : (cursor.start(0) * planned.reach.stride) + planned.reach.lookahead + 1;
   Window window = cursor.advance(frames, /*segment_ends=*/true);
+  if (!planned.sides.empty()) return;               // zeros would not do for its other inputs
   if (window.frames > planned.most_frames) return;  // the input is too short for it ever to run
   const Memory zeros = plan_.consumer().allocate(window.frames * plan_.edges[planned.input].stream.frame_bytes());
   window.samples = zeros.get();
+  KernelLauncher::Ports& ports = stage.parallel->ports(0);
+  for (size_t port = 0; port < ports.more_outputs.size(); ++port)
+    ports.more_outputs[port] = streams_.buffer(planned.more_outputs[port].edge, Side::accelerator).place_of(0);
+  if (planned.locator) ports.column = zeros.get();
   stage.parallel->warm_up(
       window, planned.transform != nullptr ? streams_.buffer(planned.output, Side::accelerator).place_of(0) : nullptr);
   record_graphs(stage);
 }
 
-void ParallelStages::adopt(size_t index, const PlannedStage& twin) {
+void ParallelStages::adopt(size_t index, const PlannedStage& replacement) {
   Running& stage = stages_[index];
   in_stage(stage.planned, [&] {
-    if (stage.parallel) stage.parallel->replace_constants(twin.needs.constants);
-    stage.planned.stage->adopt(*twin.stage);
+    if (stage.parallel) stage.parallel->replace_constants(replacement.needs.constants);
+    stage.planned.stage->adopt(*replacement.stage);
     if (stage.parallel && stage.planned.side() == Side::accelerator) record_graphs(stage);
   });
 }
@@ -93,17 +101,17 @@ void ParallelStages::dismiss_kernels() const {
   }
 }
 
-void ParallelStages::keep_streams(Archive& state) {
+void ParallelStages::keep(Archive& state, OrderedStages& ordered) {
   dismiss_kernels();
   state(restarts_, in_segment_, segment_firsts_, blind_frames_, streams_);
-}
-
-void ParallelStages::keep_nan_count(Archive& state) {
+  ordered.keep_history(state);
   state.keep_memory(nan_count_.get(), sizeof(u64), *queues_.kernels.on(nan_side_));
-}
-
-void ParallelStages::keep_stage(size_t index, Archive& state) {
-  if (Running& stage = stages_[index]; stage.parallel) state(stage.cursor, *stage.parallel);
+  for (size_t index = 0; index < stages_.size(); ++index) {
+    if (Running& stage = stages_[index]; stage.parallel) state(stage.cursor, *stage.parallel);
+    ordered.keep_stage(index, state);
+  }
+  ordered.set_restarts(restarts_);
+  for (size_t edge = 0; edge < earlier_ends_.size(); ++edge) earlier_ends_[edge] = streams_.end_of(edge);
 }
 
 // Launching a small block's several kernels takes longer than running them. Recording a graph takes longer still,
@@ -111,8 +119,8 @@ void ParallelStages::keep_stage(size_t index, Archive& state) {
 void ParallelStages::record_graphs(Running& stage) {
   const PlannedStage& planned = stage.planned;
   const PlannedEdge& input = plan_.edges[planned.input];
-  if (!plan_.run.graphs || planned.needs.signs_receipt || (planned.input == 0 && input.stream.scaled_row_frames))
-    return;
+  const bool reads_tables = planned.input == 0 && (input.stream.scaled_row_frames || input.stream.has_holes);
+  if (!plan_.run.graphs || planned.needs.signs_receipt || reads_tables || planned.has_more_ports()) return;
   StreamBuffer& from = streams_.buffer(planned.input, Side::accelerator);
   const bool output_moves =
       planned.transform != nullptr && plan_.edges[planned.output].overlap.on(Side::accelerator) != 0;
@@ -135,12 +143,16 @@ void ParallelStages::start_segment(u64 first) {
     if (!stage.parallel) continue;
     const u64 next = stage.cursor.start(streams_.end_of(stage.planned.input));
     if (stage.planned.transform != nullptr) streams_.start_segment(stage.planned.output, next);
+    for (const PlannedOutput& output : stage.planned.more_outputs)
+      streams_.start_segment(output.edge, output.frames_of(next, next).first);
   }
   for (size_t edge = 0; edge < segment_firsts_.size(); ++edge) segment_firsts_[edge] = streams_.end_of(edge);
+  earlier_ends_ = segment_firsts_;
 }
 
 bool ParallelStages::has_nans() const {
-  return is_float(plan_.edges[0].stream.type) && !plan_.edges[0].stream.packing;
+  const StreamInfo& source = plan_.edges[0].stream;
+  return is_float(source.type) && !source.packing && !source.table;
 }
 
 void ParallelStages::count_nans_in(const std::byte* samples, u64 count) {
@@ -161,27 +173,67 @@ Lane& ParallelStages::next_lane(Lane::Kind kind, Block* block, u64 masked_frames
   return lane;
 }
 
+void ParallelStages::launch_stage(Running& stage, Window window, u64 lane_number) {
+  const PlannedStage& planned = stage.planned;
+  if (window.empty()) return stage.parallel->start(lane_number, window, nullptr);
+  const Lane& lane = lanes_[lane_number];
+  const PlannedEdge& input = plan_.edges[planned.input];
+  window.samples = streams_.buffer(planned.input, planned.side()).at(window.first);
+  window.lost = lane.masked_frames != 0 && planned.input == 0;
+  if (lane.block != nullptr && planned.input == 0) {
+    window.scales = lane.block->scales;
+    window.holes = lane.block->holes;
+    window.rows = lane.block->rows;
+  }
+
+  KernelLauncher::Ports& ports = stage.parallel->ports(lane_number);
+  const FrameRange frames{window.begin, window.end};
+  for (size_t port = 0; port < planned.sides.size(); ++port) {
+    const PlannedSide& side = planned.sides[port];
+    const u64 stride = plan_.edges[side.edge].stride;
+    const auto [first, end] = frames.times(input.stride * planned.reach.stride);
+    ports.sides[port] = streams_.window_on(side.edge, planned.side(), saturating_sub(first / stride, side.history),
+                                           ceil_div(end, stride) + side.lookahead);
+  }
+  if (planned.locator) ports.column = streams_.buffer(input.column->edge, planned.side()).at(window.first);
+  if (planned.transform == nullptr) return stage.parallel->start(lane_number, window, nullptr);
+
+  for (size_t port = 0; port < planned.more_outputs.size(); ++port) {
+    const PlannedOutput& output = planned.more_outputs[port];
+    ports.more_outputs[port] = streams_.room_for(output.edge, output.frames_of(window.begin, window.end), lane_number);
+  }
+  stage.parallel->start(lane_number, window, streams_.room_for(planned.output, frames, lane_number));
+  streams_.produced(planned.output, frames, lane_number);
+  for (const PlannedOutput& output : planned.more_outputs)
+    streams_.produced(output.edge, output.frames_of(window.begin, window.end), lane_number);
+}
+
+void ParallelStages::show_sides_to_sifter(const PlannedStage& sifter, std::vector<Window>& windows) const {
+  windows.clear();
+  for (const PlannedSide& side : sifter.sides) {
+    windows.push_back(
+        streams_.window_on(side.edge, Side::host, saturating_sub(earlier_ends_[side.edge], side.kept), kUnbounded));
+  }
+}
+
 bool ParallelStages::launch_stages(bool segment_ends) {
   const u64 lane_number = launched_ % lanes_.size();
   OwnLane& lane = lanes_[lane_number];
-  for (Running& stage : stages_) {
+  const bool is_break = segment_ends;
+  for (size_t index = 0; index < stages_.size(); ++index) {
+    Running& stage = stages_[index];
     const PlannedStage& planned = stage.planned;
-    if (!stage.parallel) continue;
-    in_stage(planned, [&] {
-      Window window = stage.cursor.advance(streams_.end_of(planned.input), segment_ends);
-      segment_ends = segment_ends && stage.cursor.drained();  // later stages may have more input to come
-      window.lost = lane.masked_frames != 0 && planned.input == 0;
-      if (lane.block != nullptr && planned.input == 0) window.scales = lane.block->scales;
-      if (!window.empty()) window.samples = streams_.buffer(planned.input, planned.side()).at(window.first);
-      if (window.begin == window.end || planned.transform == nullptr)
-        return stage.parallel->start(lane_number, window, nullptr);
-      StreamBuffer& output = streams_.buffer(planned.output, planned.side());
-      stage.parallel->start(
-          lane_number, window,
-          output.append(window.begin, window.end - window.begin, lane_number, *queues_.kernels.on(planned.side())));
-      streams_.produced(planned.output, window, lane_number);
-    });
+    if (!stage.parallel) {
+      show_sides_to_sifter(planned, lane.stages[index].sides);
+      continue;
+    }
+    // At a break its inputs no longer keep step, so a stage with several waits until all are complete.
+    const bool waits = is_break && !segment_ends && !planned.sides.empty();
+    const Window window = waits ? Window{} : stage.cursor.advance(streams_.end_of(planned.input), segment_ends);
+    segment_ends = segment_ends && stage.cursor.drained();  // later stages may have more input to come
+    in_stage(planned, [&] { launch_stage(stage, window, lane_number); });
   }
+  for (size_t edge = 0; edge < earlier_ends_.size(); ++edge) earlier_ends_[edge] = streams_.end_of(edge);
   lane.source_end = streams_.end_of(0);
   if (lane.done) queues_.kernels.on(Side::accelerator)->record(*lane.done);
   ++launched_;
@@ -209,12 +261,11 @@ u64 count_blind_frames(const Plan& plan, std::span<const u64> firsts, std::span<
   const auto frames_of = [&](size_t edge) { return ends[edge] - firsts[edge]; };
   u64 covered = frames_of(0);
   for (const PlannedStage& stage : plan.stages) {
-    if (stage.detector == nullptr) continue;
+    if (stage.finder == nullptr) continue;
     const PlannedEdge& input = plan.edges[stage.input];
     u64 whole = frames_of(stage.input);
-    if (stage.searches_spans() && whole < stage.reach.batch) whole = 0;
-    if (stage.searches_spans() && dynamic_cast<const SpanSearch&>(*stage.detector).slides())
-      whole = saturating_sub(whole, stage.reach.history);
+    if (stage.span_search != nullptr && whole < stage.reach.batch) whole = 0;
+    if (stage.span_search != nullptr && stage.span_search->slides()) whole = saturating_sub(whole, stage.reach.history);
     for (const Axis& axis : input.stream.axes) whole = saturating_sub(whole, axis.longest_sweep());
     covered = std::min(covered, saturating_mul(whole, input.stride));
   }
@@ -235,7 +286,7 @@ bool ParallelStages::launch(const Break& cause) {
   return true;
 }
 
-bool ParallelStages::oldest_is_done() const {
+bool ParallelStages::oldest_is_done() {
   if (idle()) return false;
   const u64 lane_number = retired_ % lanes_.size();
   if (const auto& done = lanes_[lane_number].done) return done->reached();
@@ -251,10 +302,9 @@ void ParallelStages::look_for_trouble() {
 
 const Lane& ParallelStages::open_oldest() {
   const u64 lane_number = retired_ % lanes_.size();
-  const auto faulted = [](const KernelLauncher::Share& share) { return share.status().fault != 0; };
-  for (const Running& stage : stages_) {
-    if (stage.planned.transform != nullptr && std::ranges::any_of(stage.parallel->shares(lane_number), faulted))
-      in_stage(stage.planned, [&] { throw std::runtime_error(stage.planned.transform->fault_message()); });
+  for (size_t index = 0; index < stages_.size(); ++index) {
+    if (Running& stage = stages_[index]; stage.parallel)
+      in_stage(stage.planned, [&] { stage.parallel->collect(lane_number, lanes_[lane_number].stages[index]); });
   }
   return lanes_[lane_number];
 }
@@ -264,11 +314,27 @@ void ParallelStages::close_oldest() {
   if (lane.kind == Lane::Kind::last_of_break && lane.break_kind == Break::Kind::end) dismiss_kernels();
 }
 
-std::optional<Duration> ParallelStages::time_of(size_t index) const {
-  const u64 lane_number = (retired_ - 1) % lanes_.size();
+StageBackend::Retired ParallelStages::retire(OrderedStages& ordered) {
+  const Lane& lane = open_oldest();
+  ordered.retire(lane);
+  close_oldest();
+  return {lane.block};
+}
+
+std::unique_ptr<CandidateNode> ParallelStages::make_node(const NodeContext& context, size_t index) {
   const Running& stage = stages_[index];
-  if (!stage.parallel || stage.parallel->shares(lane_number).empty()) return std::nullopt;
-  return stage.parallel->time_taken(lane_number);
+  return stage.stepper ? std::make_unique<SpanNode>(context, stage.planned, *stage.stepper) : nullptr;
+}
+
+// The span searches take turns, so their mean never stands still.
+std::optional<double> ParallelStages::frames_searched() const {
+  double sum = 0;
+  double steppers = 0;
+  for (const Running& stage : stages_) {
+    sum += stage.stepper ? stage.stepper->frames_searched() : 0;
+    steppers += stage.stepper ? 1 : 0;
+  }
+  return steppers == 0 ? std::nullopt : std::optional(sum / steppers);
 }
 
 std::vector<u64> ParallelStages::read_tallies(size_t index) {

@@ -1,58 +1,58 @@
+// The half of the engine that runs kernels, on the devices of this process.
 #pragma once
 
 #include <deque>
 
 #include "sluice/pipeline/engine/frame_cursor.hpp"
 #include "sluice/pipeline/engine/stage_backend.hpp"
+#include "sluice/pipeline/engine/stepper.hpp"
 #include "sluice/pipeline/engine/stream_set.hpp"
-#include "sluice/pipeline/events/lane.hpp"
-#include "sluice/pipeline/spans/stepper.hpp"
 
 namespace sluice {
 
-// Drives blocks through the transforms and the detectors' parallel parts. See StageBackend for what is not said here.
+// Drives blocks through the stages' kernels in this process.
 // A break in the stream takes as many lanes as the stages need for the frames that were waiting for look-ahead.
-class ParallelStages : Immovable {
+class ParallelStages final : public StageBackend {
  public:
   ParallelStages(const Plan& plan, SpanNotes& notes, Control& control);
-  ~ParallelStages();
+  ~ParallelStages() override;
 
-  [[nodiscard]] bool idle() const { return retired_ == launched_; }
-  [[nodiscard]] bool has_free_lane() const { return launched_ - retired_ < lanes_.size(); }
-  [[nodiscard]] bool oldest_is_done() const;
+  [[nodiscard]] bool idle() const override { return retired_ == launched_; }
+  [[nodiscard]] bool has_free_lane() override { return launched_ - retired_ < lanes_.size(); }
+  [[nodiscard]] bool oldest_is_done() override;
   // A receipt that never comes reports no error by itself.
-  void look_for_trouble();
-  [[nodiscard]] Front front() const { return {restarts_, streams_.end_of(0), in_segment_}; }
+  void look_for_trouble() override;
+  [[nodiscard]] Front front() const override { return {restarts_, streams_.end_of(0), in_segment_}; }
 
-  void launch(Block& block);
-  bool launch(const Break& cause);
-  u64 launch_masked(u64 frames);
+  void launch(Block& block) override;
+  bool launch(const Break& cause) override;
+  u64 launch_masked(u64 frames) override;
   // While idle: the next block begins a segment, and the frames that wait for look-ahead are forgotten.
   void abandon_segment() { in_segment_ = false; }
 
-  // The next three are for when the oldest lane is done. This one throws if a transform has faulted in it.
+  // The oldest lane with its results, once it is done. They hold until close_oldest().
   const Lane& open_oldest();
-  // Calls `join(window, pieces)` for each page of a detector's, and `settle(window)` after each window's last.
-  template <class Join, class Settle>
-  void read_pieces(size_t index, const Join& join, const Settle& settle);
   void close_oldest();
-  // In the lane closed last.
-  [[nodiscard]] std::optional<Duration> time_of(size_t index) const;
-
+  Retired retire(OrderedStages& ordered) override;
+  std::unique_ptr<CandidateNode> make_node(const NodeContext& context, size_t index) override;
   // Null unless the stage searches spans.
   [[nodiscard]] Stepper* stepper_of(size_t index) const { return stages_[index].stepper.get(); }
-  [[nodiscard]] Crew& crew() { return pool_; }
-  // At the two ends of each segment so far.
-  [[nodiscard]] u64 blind_frames() const { return blind_frames_; }
+  [[nodiscard]] Crew& crew() override { return pool_; }
 
-  // The rest are for while it is idle.
-  void adopt(size_t index, const PlannedStage& twin);
+  void adopt(size_t index, const PlannedStage& replacement) override;
+  void keep(Archive& state, OrderedStages& ordered) override;
+  // While it is idle.
   [[nodiscard]] std::vector<u64> read_tallies(size_t index);
-  u64 read_nan_count();
-  // In a checkpoint, the ordered parts' state lies between these.
-  void keep_streams(Archive& state);
-  void keep_nan_count(Archive& state);
-  void keep_stage(size_t index, Archive& state);
+
+  [[nodiscard]] std::optional<double> frames_searched() const override;
+  [[nodiscard]] std::map<std::string, double> figures_of(size_t index) override {
+    return plan_.stages[index].stage->figures(read_tallies(index));
+  }
+  [[nodiscard]] std::map<std::string, bool> flags_of(size_t index) const override {
+    return plan_.stages[index].stage->flags();
+  }
+  u64 read_nan_count() override;
+  [[nodiscard]] u64 blind_frames() const override { return blind_frames_; }
 
  private:
   struct Running {
@@ -77,6 +77,8 @@ class ParallelStages : Immovable {
   void count_nans_in(const std::byte* samples, u64 count);
   // Returns whether every stage has done all that it can.
   bool launch_stages(bool segment_ends);
+  void launch_stage(Running& stage, Window window, u64 lane_number);
+  void show_sides_to_sifter(const PlannedStage& sifter, std::vector<Window>& windows) const;
   // A copy would queue behind a resident kernel.
   void dismiss_kernels() const;
   [[nodiscard]] u64* nan_count() const { return reinterpret_cast<u64*>(nan_count_.get()); }
@@ -96,24 +98,9 @@ class ParallelStages : Immovable {
   bool in_segment_ = false;
   std::vector<u64> segment_firsts_;  // for each edge
   std::vector<u64> segment_ends_;
+  std::vector<u64> earlier_ends_;  // of each edge, before the lane that is being launched
   u64 blind_frames_ = 0;
 };
-
-template <class Join, class Settle>
-void ParallelStages::read_pieces(size_t index, const Join& join, const Settle& settle) {
-  Running& stage = stages_[index];
-  for (const KernelLauncher::Share& share : stage.parallel->shares(retired_ % lanes_.size())) {
-    if (!stage.stepper) {
-      for (PageEnd page = stage.parallel->first_page(share);; page = stage.parallel->next_page(share, page.resume_at)) {
-        const std::span pieces(share.pieces(), page.pieces * stage.planned.needs.piece_bytes);
-        stage.planned.detector->arrange(pieces);
-        join(share.window, pieces);
-        if (!page.more) break;
-      }
-    }
-    settle(share.window);
-  }
-}
 
 // The source frames of a segment, at its two ends, for which some detector lacks part of what it looks at.
 // The segment is given by its first frame and its end on each edge.

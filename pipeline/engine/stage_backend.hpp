@@ -1,8 +1,8 @@
+// What the executor needs of the half of the engine that runs kernels.
 #pragma once
 
-#include "sluice/pipeline/block.hpp"
 #include "sluice/pipeline/change.hpp"
-#include "sluice/pipeline/planning/plan.hpp"
+#include "sluice/pipeline/events/ordered_stages.hpp"
 
 namespace sluice {
 
@@ -26,7 +26,7 @@ struct Front {
   }
 };
 
-// The stages, as the executor drives them: in this process, or with their parallel parts in others.
+// The half of the engine that runs kernels, as the executor drives it: in this process, or in others.
 // Each block in flight has a *lane*; lanes are launched and retired in order. Stages go by their place in the plan.
 class StageBackend : Immovable {
  public:
@@ -49,34 +49,29 @@ class StageBackend : Immovable {
   virtual bool launch(const Break& cause) = 0;
   // Launches some of these missing frames, masked. Returns how many.
   virtual u64 launch_masked(u64 frames) = 0;
-  // Runs the oldest lane's ordered parts and hands over its candidates.
-  virtual Retired retire() = 0;
-
-  // These three are about the lane just retired. Nothing, if the stage had no work.
-  [[nodiscard]] virtual std::optional<Duration> time_of(size_t index) const = 0;
-  // The source frame at which the earliest of a stage's frames that may yet get a candidate was due, or kUnbounded.
-  [[nodiscard]] virtual u64 held_since(size_t index) const = 0;
+  // Gives the oldest lane's results to the ordered half, and frees the lane.
+  virtual Retired retire(OrderedStages& ordered) = 0;
+  // See OrderedStages::MakeNode. A span search needs one, since only the backend can search its spans.
+  virtual std::unique_ptr<CandidateNode> make_node(const NodeContext& context, size_t index) = 0;
+  // The threads that taps may use between two lanes.
   [[nodiscard]] virtual Crew& crew() { return lone_thread(); }
 
-  // These three are for while it is idle. The first gives a stage the values of its twin.
-  virtual void adopt(size_t index, const PlannedStage& twin) = 0;
+  // While it is idle: gives a stage the values of its replacement.
+  virtual void adopt(size_t index, const PlannedStage& replacement) = 0;
+  // While it is idle: tells of a change that has been made.
   virtual void note(const Change& /*change*/) {}
-  // Not in the middle of a break.
-  virtual void keep(Archive& state) = 0;
-  // The source frames whose spans a stop has kept some stage from searching in full.
-  [[nodiscard]] virtual u64 frames_cut_short() const = 0;
+  // While it is idle, and not in the middle of a break: saves or loads both halves, whose states are interleaved.
+  virtual void keep(Archive& state, OrderedStages& ordered) = 0;
 
-  // These are for any thread. See Progress for the first.
+  // For any thread. See Progress.
   [[nodiscard]] virtual std::optional<double> frames_searched() const { return std::nullopt; }
-  [[nodiscard]] virtual u64 candidates_of(size_t index) const = 0;
 
-  // These are for after the run.
+  // What the report needs after the run.
   [[nodiscard]] virtual std::map<std::string, double> figures_of(size_t index) = 0;
   [[nodiscard]] virtual std::map<std::string, bool> flags_of(size_t index) const = 0;
   virtual u64 read_nan_count() = 0;
-  // The frames that some detector could not search in full.
-  [[nodiscard]] virtual u64 partly_searched() const = 0;
-  virtual void warn_of_omissions() = 0;
+  // The frames at the two ends of each segment that some detector could not search in full.
+  [[nodiscard]] virtual u64 blind_frames() const = 0;
 };
 
 }  // namespace sluice

@@ -1,3 +1,4 @@
+// The memory that holds a stream's latest block and its history.
 #pragma once
 
 #include <algorithm>

@@ -7,7 +7,9 @@ namespace {
 
 // Whether the GPU would read each of the source's samples just once.
 bool has_one_streaming_reader(const Plan& plan) {
-  const auto reads_it = [](const PlannedStage& stage) { return stage.input == 0 && stage.side() == Side::accelerator; };
+  const auto reads_it = [](const PlannedStage& stage) {
+    return stage.reads_edge(0) && stage.side() == Side::accelerator;
+  };
   return std::ranges::count_if(plan.stages, reads_it) == 1 &&
          std::ranges::find_if(plan.stages, reads_it)->needs.signs_receipt;
 }
@@ -93,15 +95,29 @@ void StreamSet::receive(const Block& block, u64 lane_number) {
   edges_[0].end = block.first + block.frames;
 }
 
-void StreamSet::produced(size_t edge, const Window& window, u64 lane_number) {
-  edges_[edge].end = window.end;
+Window StreamSet::window_on(size_t edge, Side side, u64 first, u64 end) const {
+  const Edge& stream = edges_[edge];
+  first = std::max(first, stream.segment_first);
+  end = std::max(first, std::min(end, stream.end));
+  return {first == end ? nullptr : stream.buffers.on(side).at(first), first, end - first, first, end};
+}
+
+std::byte* StreamSet::room_for(size_t edge, const FrameRange& frames, u64 lane_number) {
+  if (frames.first >= frames.end) return nullptr;
+  const Side side = plan_.edges[edge].origin;
+  return buffer(edge, side).append(frames.first, frames.end - frames.first, lane_number, *queues_.kernels.on(side));
+}
+
+void StreamSet::produced(size_t edge, const FrameRange& frames, u64 lane_number) {
+  if (frames.first >= frames.end) return;
+  edges_[edge].end = frames.end;
   const Side from = plan_.edges[edge].origin;
   const Side to = from == Side::host ? Side::accelerator : Side::host;
   if (!buffer(edge, to).has_memory()) return;
-  const u64 frames = window.end - window.begin;
+  const u64 count = frames.end - frames.first;
   Queue& link = *queues_.kernels.on(Side::accelerator);
-  link.copy(buffer(edge, to).append(window.begin, frames, lane_number, *queues_.kernels.on(to)),
-            buffer(edge, from).at(window.begin), frames * plan_.edges[edge].stream.frame_bytes());
+  link.copy(buffer(edge, to).append(frames.first, count, lane_number, *queues_.kernels.on(to)),
+            buffer(edge, from).at(frames.first), count * plan_.edges[edge].stream.frame_bytes());
   if (to == Side::host) link.finish();
 }
 

@@ -1,6 +1,8 @@
+// The buffers of all a run's streams, and the copies between devices.
 #pragma once
 
 #include "sluice/pipeline/block.hpp"
+#include "sluice/pipeline/combiner.hpp"
 #include "sluice/pipeline/engine/stream_buffer.hpp"
 
 namespace sluice {
@@ -21,13 +23,17 @@ class StreamSet {
   StreamBuffer& buffer(size_t edge, Side side) { return edges_[edge].buffers.on(side); }
   // Of the frames written so far.
   [[nodiscard]] u64 end_of(size_t edge) const { return edges_[edge].end; }
+  // The part of these frames that the present segment has so far.
+  [[nodiscard]] Window window_on(size_t edge, Side side, u64 first, u64 end) const;
   void start_segment(size_t edge, u64 first);
 
   void receive(const Block& block, u64 lane_number);
   // In place of a block that never came.
   void pass_over(u64 frames) { edges_[0].end += frames; }
+  // Where a transform is to write these frames. Null if there are none.
+  std::byte* room_for(size_t edge, const FrameRange& frames, u64 lane_number);
   // Takes note of a transform's new frames, and copies them to the other side if a stage reads them there.
-  void produced(size_t edge, const Window& window, u64 lane_number);
+  void produced(size_t edge, const FrameRange& frames, u64 lane_number);
 
   // With no block in flight.
   void keep(Archive& state);

@@ -1,15 +1,12 @@
 #include "sluice/pipeline/events/blind_spots.hpp"
 
-#include "sluice/pipeline/holds.hpp"
-
 namespace sluice {
 
 BlindSpots::BlindSpots(const Plan& plan, const PlannedStage& stage)
     : stride_(plan.catalog[stage.number].stride),
-      is_detector_(stage.detector != nullptr),
-      keeps_ranks_(plan.maker_of(stage).is_relayed) {
-  if (const auto* holder = dynamic_cast<const HoldsCandidates*>(stage.stage.get()))
-    span_ = saturating_mul(holder->span_frames(), stride_);
+      span_(saturating_mul(stage.traits.span_frames, stride_)),
+      is_detector_(stage.finder != nullptr),
+      keeps_ranks_(plan.maker_of(stage).ranks != 0) {
   if (stage.combiner != nullptr) before_ = after_ = saturating_mul(stage.reach.lookahead, stride_);
   if (!is_detector_) return;
   const PlannedEdge& input = plan.edges[stage.input];
@@ -17,7 +14,7 @@ BlindSpots::BlindSpots(const Plan& plan, const PlannedStage& stage)
   for (const Axis& axis : input.stream.axes)
     before_ = saturating_add(before_, saturating_mul(axis.longest_sweep(), stride_));
   after_ = input.made_from.history;
-  if (const auto* search = dynamic_cast<const SpanSearch*>(stage.detector); search != nullptr && search->slides())
+  if (stage.span_search != nullptr && stage.span_search->slides())
     after_ = saturating_add(after_, saturating_mul(stage.reach.history, stride_));
 }
 

@@ -1,3 +1,4 @@
+// Follows lost frames down the graph, so that a veto knows where it cannot see.
 #pragma once
 
 #include "sluice/pipeline/combiner.hpp"
@@ -18,6 +19,8 @@ class BlindSpots {
   void clear() { list_.clear(); }
   // For frames that its input lacks. A span that a gap cuts into may give its candidates only after the gap.
   void add(Blindness lacking, bool at_gap);
+  // For frames with NaNs in its own input, which the filters before it have spread already.
+  void add_exactly(const FrameRange& frames) { list_.push_back({frames}); }
   // Joins those that touch, or stages that share inputs would double them at each step.
   void merge();
 
@@ -25,7 +28,7 @@ class BlindSpots {
   u64 stride_;
   u64 before_ = 0;
   u64 after_ = 0;
-  u64 span_ = 1;
+  u64 span_;
   bool is_detector_;
   bool keeps_ranks_;
   std::vector<Blindness> list_;

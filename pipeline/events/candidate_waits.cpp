@@ -11,11 +11,11 @@ void CandidateNode::trace_inputs() {
     upstream_.push_back(feeder);
     upstream_.insert(upstream_.end(), feeder->upstream_.begin(), feeder->upstream_.end());
   }
-  std::ranges::sort(upstream_, std::greater{}, [](const CandidateNode* part) { return &part->stage_; });
+  std::ranges::sort(upstream_, std::greater{}, [](const CandidateNode* node) { return &node->stage_; });
   upstream_.erase(std::ranges::unique(upstream_).begin(), upstream_.end());
-  for (CandidateNode* part : upstream_) {
-    if (!stage_.is_relayed) part->downstream_.push_back(this);
-    if (horizon_) part->serve_combiner();
+  for (CandidateNode* node : upstream_) {
+    if (runs_here()) node->downstream_.push_back(this);
+    if (stage_.combiner != nullptr) node->serve_combiner();
   }
   const auto keeps_step = [&](const CandidateNode* feeder) {
     return feeder->is_steady() && schema_.stride % feeder->schema_.stride == 0;
@@ -24,8 +24,8 @@ void CandidateNode::trace_inputs() {
 }
 
 void CandidateNode::serve_combiner() {
-  if (std::exchange(serves_combiner_, true) || holder_ == nullptr) return;
-  holder_->tell_holds([this](u64 from, u64 settled_at) { pass_on_hold(from, decision_frame_of(settled_at)); });
+  if (std::exchange(serves_combiner_, true)) return;
+  stage_.emitting->tell_holds([this](u64 from, u64 settled_at) { pass_on_hold(from, decision_frame_of(settled_at)); });
 }
 
 u64 CandidateNode::own_frame_of(const CandidateNode& feeder, u64 frame) const {
@@ -35,35 +35,35 @@ u64 CandidateNode::own_frame_of(const CandidateNode& feeder, u64 frame) const {
 
 // The first frame whose candidates may depend on this one of its inputs'.
 u64 CandidateNode::earliest_that_waits_for(u64 frame) const {
-  return horizon_ && frame != kUnbounded ? saturating_sub(frame, stage_.reach.lookahead) : frame;
+  return stage_.combiner != nullptr && frame != kUnbounded ? saturating_sub(frame, stage_.reach.lookahead) : frame;
 }
 
 // The last of its inputs' frames, in its own numbering, that this one's candidates are due to wait for.
 u64 CandidateNode::last_awaited_by(u64 frame) const {
-  return horizon_ ? frame + stage_.reach.lookahead : frame;
+  return stage_.combiner != nullptr ? frame + stage_.reach.lookahead : frame;
 }
 
 // Whether each frame is due one stride after the one before.
 bool CandidateNode::is_steady() const {
   if (!feeders_.empty()) return steady_lag_.has_value();
-  return reaches_.empty() && (holder_ == nullptr || holder_->span_frames() == 1);
+  return reaches_.empty() && stage_.traits.span_frames == 1;
 }
 
 // The source frame by which it has put out this frame's candidates, unless something holds them.
 u64 CandidateNode::due(u64 frame) const {
   if (!feeders_.empty()) return inputs_due(last_awaited_by(frame));
-  const u64 span = holder_ != nullptr ? holder_->span_frames() : 1;
-  return usual_decision_frame_of(span == 1 ? frame : frame - (frame % span) + span - 1);
+  const u64 span = stage_.traits.span_frames;
+  return source_frame_for(span == 1 ? frame : frame - (frame % span) + span - 1);
 }
 
 // Due frames never fall, so of the frames that a stage upstream is asked for, only the latest counts.
 u64 CandidateNode::inputs_due(u64 frame) const {
   if (steady_lag_) return (frame * schema_.stride) + *steady_lag_;
   u64 latest = ask_feeders_for(frame);
-  for (const CandidateNode* part : upstream_) {
-    const u64 asked = std::exchange(part->latest_asked_, 0);
+  for (const CandidateNode* node : upstream_) {
+    const u64 asked = std::exchange(node->latest_asked_, 0);
     latest = std::max(latest,
-                      part->feeders_.empty() ? part->due(asked) : part->ask_feeders_for(part->last_awaited_by(asked)));
+                      node->feeders_.empty() ? node->due(asked) : node->ask_feeders_for(node->last_awaited_by(asked)));
   }
   return latest;
 }
@@ -73,7 +73,7 @@ u64 CandidateNode::ask_feeders_for(u64 frame) const {
   const u64 last_source_frame = ((frame + 1) * schema_.stride) - 1;
   for (const CandidateNode* feeder : feeders_)
     feeder->latest_asked_ = std::max(feeder->latest_asked_, last_source_frame / feeder->schema_.stride);
-  return horizon_ ? last_source_frame : 0;
+  return stage_.combiner != nullptr ? last_source_frame : 0;
 }
 
 // The first of its frames that is not due before this source frame.
@@ -98,12 +98,15 @@ FrameRange CandidateNode::inputs_searched() const {
   return all;
 }
 
-// Once its part of the lane is done.
+u64 CandidateNode::held_since() const {
+  const u64 frame = held_from();
+  return frame == kUnbounded ? frame : due(frame);
+}
+
 u64 CandidateNode::held_from() const {
-  if (stage_.is_relayed) return relayed_hold_;
+  if (!runs_here()) return own_held_from();
   if (!held_from_) {
-    u64 earliest = holder_ != nullptr ? holder_->held_from() : kUnbounded;
-    if (spans_ != nullptr) earliest = std::min(earliest, spans_->held_from());
+    u64 earliest = own_held_from();
     for (const CandidateNode* feeder : feeders_)
       earliest = std::min(earliest, earliest_that_waits_for(own_frame_of(*feeder, feeder->held_from())));
     held_from_ = earliest;
@@ -114,46 +117,39 @@ u64 CandidateNode::held_from() const {
 // A hold on a frame is one on all later frames, so of those that reach a stage, only the earliest goes on.
 void CandidateNode::pass_on_hold(u64 from, u64 decision_frame) {
   hold_readers(from, decision_frame);
-  for (CandidateNode* part : downstream_) {
-    const u64 earliest = std::exchange(part->earliest_told_, kUnbounded);
-    if (earliest != kUnbounded) part->hold_readers(part->earliest_that_waits_for(earliest), decision_frame);
+  for (CandidateNode* node : downstream_) {
+    const u64 earliest = std::exchange(node->earliest_told_, kUnbounded);
+    if (earliest != kUnbounded) node->hold_readers(node->earliest_that_waits_for(earliest), decision_frame);
   }
 }
 
 void CandidateNode::hold_readers(u64 from, u64 decision_frame) {
   for (CandidateNode* reader : readers_) {
     const u64 frame = reader->own_frame_of(*this, from);
-    if (reader->horizon_) reader->horizon_->hold(stage_.number, frame, decision_frame);
+    reader->note_hold(*this, frame, decision_frame);
     reader->earliest_told_ = std::min(reader->earliest_told_, frame);
   }
 }
 
-void CandidateNode::note_blind_inputs() {
-  for (const CandidateNode* feeder : feeders_) {
-    for (const auto& [frames, rank] : feeder->blind_spots_.list()) {
-      stage_.combiner->note_blindness(feeder->stage_.number,
-                                      {{frames.first / schema_.stride, ceil_div(frames.end, schema_.stride)}, rank});
-    }
-  }
+void CandidateNode::add_lacking(const FrameRange& frames, std::optional<u64> rank) {
+  blind_spots_.add({frames.times(schema_.stride), rank}, ends_at_gap_);
 }
 
-void CandidateNode::find_blind_spots(std::span<const Blindness> lost, bool at_gap) {
-  const auto add_own = [&](u64 first, u64 end, std::optional<u64> rank) {
-    blind_spots_.add({{saturating_mul(first, schema_.stride), saturating_mul(end, schema_.stride)}, rank}, at_gap);
-  };
+void CandidateNode::add_blind(const FrameRange& frames) {
+  blind_spots_.add_exactly(frames.times(schema_.stride));
+}
+
+void CandidateNode::find_blind_spots(const KernelResults& results, std::span<const Blindness> lost) {
   blind_spots_.clear();
-  for (const Blindness& frames : feeders_.empty() ? lost : std::span<const Blindness>()) {
-    blind_spots_.add(frames, at_gap);
+  for (const Blindness& spot : feeders_.empty() ? lost : std::span<const Blindness>()) {
+    blind_spots_.add(spot, ends_at_gap_);
     // A rank that falls silent still owes the candidates that were waiting for these frames.
-    if (frames.rank) add_own(first_due_from(frames.frames.first), frames.frames.first / schema_.stride, frames.rank);
+    if (spot.rank) add_lacking({first_due_from(spot.frames.first), spot.frames.first / schema_.stride}, spot.rank);
   }
-  if (break_frame_ && spans_ != nullptr && spans_->held_from() != kUnbounded && !lost.empty())
-    add_own(spans_->held_from(), kUnbounded, std::nullopt);  // too few for a span
   for (const CandidateNode* feeder : feeders_) {
-    for (const Blindness& spot : feeder->blind_spots_.list()) blind_spots_.add(spot, at_gap);
+    for (const Blindness& spot : feeder->blind_spots()) blind_spots_.add(spot, ends_at_gap_);
   }
-  for (const FrameRange& frames : horizon_ ? horizon_->overdue() : std::span<const FrameRange>())
-    add_own(frames.first, frames.end, std::nullopt);
+  add_own_blind_spots(results, !lost.empty());
   blind_spots_.merge();
 }
 

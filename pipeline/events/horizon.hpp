@@ -1,3 +1,4 @@
+// Decides when a combiner's frames are complete.
 #pragma once
 
 #include <deque>
@@ -29,17 +30,20 @@ class Horizon {
   // The source frames of this segment that every input has searched. Windows along time leave out some at each end.
   void limit_to(const FrameRange& searched) { whole_ = {ceil_div(searched.first, stride_), searched.end / stride_}; }
 
-  // Since the latest end_lane().
-  [[nodiscard]] std::span<const FrameRange> overdue() const { return overdue_; }
-  void end_lane() { overdue_.clear(); }
+  // The frames that were found overdue in the lane that ended last.
+  [[nodiscard]] std::span<const FrameRange> overdue() const { return lately_overdue_; }
+  void end_lane() {
+    lately_overdue_.swap(overdue_);
+    overdue_.clear();
+  }
 
-  // A hold by this input that has ended,
+  // Notes a hold by this input that has ended.
   void hold(u32 stage, u64 from, u64 decision_frame) {
     const u64 due = due_(from);
     if (decision_frame > due) holds_.emplace(from, decision_frame);
     if (decision_frame > saturating_add(due, longest_wait_)) note_overdue(stage, from, decision_frame);
   }
-  // and one that goes on past this source frame. It is for the next advance().
+  // Notes, for the next advance(), a hold that goes on past this source frame.
   void hold_on(u32 stage, u64 from, u64 source_end) {
     if (from == kUnbounded) return;
     still_held_from_ = std::min(still_held_from_, from);
@@ -131,6 +135,7 @@ class Horizon {
   u64 held_from_ = kUnbounded;
   u64 still_held_from_ = kUnbounded;
   std::vector<FrameRange> overdue_;
+  std::vector<FrameRange> lately_overdue_;
   FrameRange whole_;
   std::deque<FrameRange> absences_;
   std::priority_queue<Hold, std::vector<Hold>, std::greater<>> holds_;  // that have ended

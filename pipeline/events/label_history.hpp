@@ -1,3 +1,4 @@
+// Remembers the event numbers and timestamps of recent frames.
 #pragma once
 
 #include <algorithm>

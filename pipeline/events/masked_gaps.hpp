@@ -1,3 +1,4 @@
+// Remembers masked gaps, so that candidates near them can be marked.
 #pragma once
 
 #include <algorithm>

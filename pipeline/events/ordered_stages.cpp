@@ -1,29 +1,62 @@
 #include "sluice/pipeline/events/ordered_stages.hpp"
 
+#include "sluice/pipeline/events/finder_node.hpp"
+#include "sluice/pipeline/events/sifter_node.hpp"
+
 namespace sluice {
 
-OrderedStages::OrderedStages(const Plan& plan, Outbox& outbox)
-    : plan_(plan), outbox_(outbox), labels_(plan.label_frames), masked_gaps_(plan.run.on_gap == OnGap::mask) {
+namespace {
+
+std::unique_ptr<CandidateNode> make_usual_node(const NodeContext& context, const PlannedStage& stage) {
+  if (stage.detector != nullptr) return std::make_unique<DetectorNode>(context, stage);
+  if (stage.combiner != nullptr) return std::make_unique<CombinerNode>(context, stage);
+  return std::make_unique<SifterNode>(context, stage);
+}
+
+}  // namespace
+
+OrderedStages::OrderedStages(const Plan& plan, Outbox& outbox, const MakeNode& make_node)
+    : plan_(plan),
+      outbox_(outbox),
+      labels_(plan.label_frames),
+      masked_gaps_(plan.run.on_gap == OnGap::mask),
+      nodes_(plan.stages.size()),
+      times_(plan.stages.size()) {
   lost_.reserve(2);
-  std::vector<Running*> by_number(plan.catalog.size());
-  for (const PlannedStage& planned : plan.stages) {
-    Running& stage = stages_.emplace_back();
-    if (planned.transform != nullptr) continue;
-    by_number[planned.number] = &stage;
-    stage.detector = planned.sifter != nullptr ? by_number[planned.clock]->detector : &planned;
-    stage.part.emplace(plan, planned, *stage.detector, labels_, masked_gaps_, outbox);
+  const NodeContext context{plan, labels_, masked_gaps_, outbox};
+  std::vector<CandidateNode*> by_number(plan.catalog.size());
+  for (size_t index = 0; index < nodes_.size(); ++index) {
+    const PlannedStage& stage = plan.stages[index];
+    if (stage.emitting == nullptr) continue;
+    std::unique_ptr<CandidateNode>& node = nodes_[index] = make_node(context, index);
+    if (!node) node = make_usual_node(context, stage);
+    by_number[stage.number] = node.get();
     std::vector<CandidateNode*> feeders;
-    feeders.reserve(planned.feeders.size());
-    for (const u32 number : planned.feeders) feeders.push_back(&*by_number[number]->part);
-    stage.part->read_from(std::move(feeders));
+    feeders.reserve(stage.feeders.size());
+    for (const u32 number : stage.feeders) feeders.push_back(by_number[number]);
+    node->read_from(std::move(feeders));
   }
 }
 
 void OrderedStages::set_restarts(u64 restarts) {
   outbox_.set_restarts(restarts);
-  for (Running& stage : stages_) {
-    if (stage.part) stage.part->set_restarts(restarts);
+  for (const auto& node : nodes_) {
+    if (node) node->set_restarts(restarts);
   }
+}
+
+void OrderedStages::retire(const Lane& lane) {
+  enter(lane);
+  for (size_t index = 0; index < nodes_.size(); ++index) {
+    const PlannedStage& stage = plan_.stages[index];
+    std::optional<Duration>& time = times_[index] = lane.stages[index].time;
+    if (!nodes_[index]) continue;
+    const Clock::time_point start = busy_clock();
+    in_stage(stage, [&] { nodes_[index]->retire(lane, lane.stages[index], lost_); });
+    if (stage.sifter != nullptr && nodes_[index]->runs_here()) time = Duration{};
+    if (time) *time += busy_clock() - start;
+  }
+  leave(lane);
 }
 
 void OrderedStages::enter(const Lane& lane) {
@@ -44,10 +77,11 @@ void OrderedStages::leave(const Lane& lane) {
   lost_.clear();
   if (lane.kind == Lane::Kind::last_of_break) {
     in_segment_ = false;
-    for (size_t index = 0; index < stages_.size(); ++index) {
-      if (!stages_[index].part) continue;
-      const Break cause{lane.break_kind, lane.resumes_at[stages_[index].detector->input]};
-      in_stage(plan_.stages[index], [&] { part_of(index).interrupt(cause, lane.source_end); });
+    for (size_t index = 0; index < nodes_.size(); ++index) {
+      if (!nodes_[index]) continue;
+      const PlannedStage& stage = plan_.stages[index];
+      const Break cause{lane.break_kind, lane.resumes_at[plan_.detector_of(stage).input]};
+      in_stage(stage, [&] { nodes_[index]->interrupt(cause, lane.source_end); });
     }
     if (lane.break_kind == Break::Kind::restart) masked_gaps_.clear();
   }
@@ -58,15 +92,13 @@ void OrderedStages::leave(const Lane& lane) {
 
 u64 OrderedStages::frames_cut_short() const {
   u64 most = 0;
-  for (const Running& stage : stages_) {
-    if (stage.part && stage.part->spans() != nullptr) most = std::max(most, stage.part->spans()->frames_cut_short());
-  }
+  for (const auto& node : nodes_) most = std::max(most, node ? node->frames_cut_short() : 0);
   return most;
 }
 
 void OrderedStages::warn_of_omissions() {
-  for (Running& stage : stages_) {
-    if (stage.part) stage.part->warn_of_omissions();
+  for (const auto& node : nodes_) {
+    if (node) node->warn_of_omissions();
   }
 }
 

@@ -1,66 +1,39 @@
+// The ordered half of the engine: it takes lanes, in order, through the stages' nodes to the outbox.
 #pragma once
 
-#include <deque>
-
 #include "sluice/pipeline/events/candidate_node.hpp"
-#include "sluice/pipeline/events/lane.hpp"
 
 namespace sluice {
 
-// Takes lanes, in order, through the detectors' ordered parts and the sifters to the outbox.
+// Stages go by their place in the plan.
 class OrderedStages : Immovable {
  public:
-  OrderedStages(const Plan& plan, Outbox& outbox);
+  // Makes a stage's node, or returns null to leave a detector, sifter or combiner the usual one.
+  using MakeNode = std::function<std::unique_ptr<CandidateNode>(const NodeContext&, size_t index)>;
 
-  // Stages go by their place in the plan. A transform has no part.
-  [[nodiscard]] CandidateNode& part_of(size_t index) { return *stages_[index].part; }
-  [[nodiscard]] const CandidateNode& part_of(size_t index) const { return *stages_[index].part; }
-  [[nodiscard]] u64 candidates_of(size_t index) const { return stages_[index].part ? part_of(index).candidates() : 0; }
-  // In the latest lane.
-  [[nodiscard]] Duration time_of(size_t index) const { return stages_[index].time; }
+  OrderedStages(const Plan& plan, Outbox& outbox, const MakeNode& make_node);
 
-  // Of the source's numbering, before the lanes to come. A lane with a block sets it.
+  // Sets how often the source's numbering has restarted before the lanes to come. A lane with a block does so too.
   void set_restarts(u64 restarts);
-
-  // Source frames of the next lane that were not searched, beside those that the lane itself tells of.
+  // Adds source frames of the next lane that were not searched, beside those that the lane itself tells of.
   void lose(const Blindness& frames) { lost_.push_back(frames); }
+  void retire(const Lane& lane);
 
-  // `supply(index, part)` gives a detector's part the lane's pieces, or a relayed stage's its candidates.
-  template <class Supply>
-  void retire(const Lane& lane, const Supply& supply) {
-    enter(lane);
-    for (size_t index = 0; index < stages_.size(); ++index) {
-      Running& stage = stages_[index];
-      if (!stage.part) continue;
-      const PlannedStage& planned = plan_.stages[index];
-      const Clock::time_point start = busy_clock();
-      in_stage(planned, [&] {
-        // What a break settles is decided by the first frame that did not come.
-        stage.part->begin_lane(lane.kind != Lane::Kind::frames ? std::optional(lane.source_end) : std::nullopt);
-        planned.detector != nullptr || planned.is_relayed ? supply(index, *stage.part)
-                                                          : stage.part->sift(lane.block, lane.source_end);
-        stage.part->end_lane(lost_, lane.kind == Lane::Kind::last_of_break && lane.break_kind == Break::Kind::gap);
-      });
-      stage.time = busy_clock() - start;
-    }
-    leave(lane);
-  }
-
+  // What both halves of a stage took in the latest lane. Nothing, if it had no work here.
+  [[nodiscard]] std::optional<Duration> time_of(size_t index) const { return times_[index]; }
+  [[nodiscard]] u64 held_since(size_t index) const { return nodes_[index]->held_since(); }
+  // For any thread.
+  [[nodiscard]] u64 candidates_of(size_t index) const { return nodes_[index] ? nodes_[index]->candidates() : 0; }
+  // The source frames whose spans a stop has kept some stage from searching in full.
   [[nodiscard]] u64 frames_cut_short() const;
   void warn_of_omissions();
 
   void keep_history(Archive& state);
   void keep_stage(size_t index, Archive& state) {
-    if (stages_[index].part) state(part_of(index));
+    if (nodes_[index]) state(*nodes_[index]);
   }
 
  private:
-  struct Running {
-    std::optional<CandidateNode> part;
-    const PlannedStage* detector = nullptr;  // whose frames it has
-    Duration time{};
-  };
-
   void enter(const Lane& lane);
   void leave(const Lane& lane);
   // Waiting for a slow sink counts end to end, but is no stage's doing.
@@ -72,7 +45,8 @@ class OrderedStages : Immovable {
   Outbox& outbox_;
   LabelHistory labels_;
   MaskedGaps masked_gaps_;
-  std::deque<Running> stages_;
+  std::vector<std::unique_ptr<CandidateNode>> nodes_;  // null for a transform
+  std::vector<std::optional<Duration>> times_;
   bool in_segment_ = false;
   std::vector<Blindness> lost_;  // in the present lane
 };

@@ -1,3 +1,4 @@
+// The queue of candidates between the executor and the publisher.
 #pragma once
 
 #include <utility>
@@ -36,6 +37,14 @@ class Outbox : public Pool<OutboxBatch> {
     return {candidate, fields};
   }
 
+  void add(const Candidate& complete, std::span<const Number> values) {
+    const auto [candidate, fields] = add(values.size());
+    const u64 first_field = candidate.first_field;
+    candidate = complete;
+    candidate.first_field = first_field;
+    std::ranges::copy(values, fields);
+  }
+
   // Every candidate decided before `frame` has been added. A block with none costs no batch and wakes no one.
   void decide_before(u64 frame) {
     if (open_ != nullptr) {
@@ -55,10 +64,10 @@ class Outbox : public Pool<OutboxBatch> {
   // Between two blocks: the executor's state, for the publisher to add the sinks' to. With no state, the notes are
   // for the latest one, and may come at any time.
   void pass_on_checkpoint(std::string state, std::string notes) {
-    OutboxBatch& parcel = free_parcel();
-    parcel.checkpoint = std::move(state);
-    parcel.notes = std::move(notes);
-    commit(parcel);
+    OutboxBatch& batch = free_batch();
+    batch.checkpoint = std::move(state);
+    batch.notes = std::move(notes);
+    commit(batch);
   }
 
   // Before any candidate of that block. An arrival that finds no room is left out, which only overstates ages.
@@ -110,16 +119,16 @@ class Outbox : public Pool<OutboxBatch> {
     commit(*std::exchange(open_, nullptr));
   }
 
-  void open_batch() { open_ = &free_parcel(); }
+  void open_batch() { open_ = &free_batch(); }
 
-  OutboxBatch& free_parcel() {
-    if (OutboxBatch* parcel = try_acquire()) return *parcel;
+  OutboxBatch& free_batch() {
+    if (OutboxBatch* batch = try_acquire()) return *batch;
     const Clock::time_point start = Clock::now();
     is_stalled_ = true;
-    OutboxBatch& parcel = acquire();
+    OutboxBatch& batch = acquire();
     is_stalled_ = false;
     stalled_ += Clock::now() - start;
-    return parcel;
+    return batch;
   }
 
   OutboxBatch* open_ = nullptr;

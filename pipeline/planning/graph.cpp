@@ -2,11 +2,26 @@
 
 #include <utility>
 
+#include <numeric>
+
+#include "sluice/pipeline/planning/ports.hpp"
 #include "sluice/pipeline/planning/sifters.hpp"
 #include "sluice/pipeline/planning/steps.hpp"
+#include "sluice/pipeline/source_adapter.hpp"
 
 namespace sluice {
 namespace {
+
+PlannedStage classify(Stage* stage) {
+  PlannedStage kinds{.transform = dynamic_cast<Transform*>(stage),
+                     .detector = dynamic_cast<Detector*>(stage),
+                     .span_search = dynamic_cast<SpanSearch*>(stage),
+                     .sifter = dynamic_cast<Sifter*>(stage),
+                     .combiner = dynamic_cast<Combiner*>(stage)};
+  kinds.finder = kinds.detector != nullptr ? static_cast<Finder*>(kinds.detector) : kinds.span_search;
+  kinds.emitting = kinds.finder != nullptr ? static_cast<EmittingStage*>(kinds.finder) : kinds.sifter;
+  return kinds;
+}
 
 class GraphPlanner {
  public:
@@ -16,27 +31,27 @@ class GraphPlanner {
     const size_t own_stages = spec_.stages.size();
     if (spec_.ranks) std::ranges::move(spec_.farm_stages, std::back_inserter(spec_.stages));
     const size_t typed_stages = spec_.stages.size();
-    const bool widens = add_widening();
+    const bool adapts = add_source_adapter();
     nodes_.resize(spec_.stages.size());
     plan_.catalog.resize(nodes_.size());
     for (const StageSpec& stage : spec_.stages) names_.push_back(stage.settings.name);
     for (size_t number = 0; number < nodes_.size(); ++number) {
-      const Stage* stage = spec_.stages[number].component.get();
-      nodes_[number].is_known = stage != nullptr;
-      nodes_[number].is_sifter = dynamic_cast<const Sifter*>(stage) != nullptr;
-      nodes_[number].gives_candidates = nodes_[number].is_sifter || dynamic_cast<const Detector*>(stage) != nullptr;
-      if (!widens || number + 1 < nodes_.size()) check_common_keys(number);
+      Stage* stage = spec_.stages[number].component.get();
+      const PlannedStage kinds = classify(stage);
+      nodes_[number] = {stage != nullptr, kinds.sifter != nullptr, kinds.emitting != nullptr};
+      if (!adapts || number + 1 < nodes_.size()) check_common_keys(number);
     }
     if (!plan_.edges.empty()) {
-      source_edge_ = 0;
+      source_.output = 0;
       plan_.edges[0].stream.noise.powers_of_each_polarisation = plan_.edges[0].stream.time_bandwidth();
     }
-    if (widens) {
+    if (adapts) {
       visit(nodes_.size() - 1);
-      source_edge_ = nodes_.back().output;
+      source_ = nodes_.back();
     }
     for (size_t number = 0; number < own_stages; ++number) visit(number);
     if (spec_.ranks) plan_across_ranks(own_stages, typed_stages);
+    find_veto_cells(plan_);
   }
 
  private:
@@ -45,7 +60,8 @@ class GraphPlanner {
     bool is_sifter = false;
     bool gives_candidates = false;
     bool visited = false;
-    std::optional<size_t> output;  // once it is planned: its edge, or its number if it gives candidates
+    std::optional<size_t> output;                  // once it is planned: its edge, or its number if it gives candidates
+    std::map<std::string, size_t> more_outputs{};  // their edges, by name
   };
 
   Checker checker(size_t number) { return {spec_.stages[number].typed, spec_.findings}; }
@@ -53,7 +69,7 @@ class GraphPlanner {
   // The ranks' candidates get one more axis, the last, and the farm's stages read them so.
   void plan_across_ranks(size_t first, size_t end) {
     for (PlannedStage& stage : plan_.stages) {
-      stage.is_relayed = true;
+      stage.ranks = *spec_.ranks;
       if (stage.transform != nullptr) continue;
       std::vector<Axis>& axes = plan_.catalog[stage.number].axes;
       if (std::ranges::count(axes, spec_.farm.axis, &Axis::name) != 0) {
@@ -69,20 +85,21 @@ class GraphPlanner {
       checker(number).refuse("type", "it reads samples, which stay on their ranks; a farm's stages read candidates");
     }
     for (size_t number = first; number < end; ++number) visit(number);
-    for (PlannedStage& stage : plan_.stages) stage.is_across_ranks = !stage.is_relayed;
   }
 
-  // Packed samples, and lost ones, need a stage between the source and all others. It is numbered last.
-  bool add_widening() {
-    const bool masks = spec_.run.on_gap == OnGap::mask;
-    if (plan_.edges.empty() || spec_.stages.empty() || (!masks && !plan_.edges[0].stream.packing)) return false;
-    Value map{.origin = spec_.source.typed.map.origin};
-    for (const auto& [key, text] :
-         {std::pair{"type", "widen"}, {"name", "_widen"}, {"input", "source"}, {"floats", masks ? "true" : "false"}}) {
-      map.set(Value::of_text(key, text, map.origin));
+  // See SourceAdapter. The stage is numbered last.
+  bool add_source_adapter() {
+    if (plan_.edges.empty() || spec_.stages.empty()) return false;
+    for (const SourceAdapter::Offer offer : SourceAdapter::offers()) {
+      SourceAdapter::Keys keys = offer(plan_.edges[0].stream, spec_.run.on_gap == OnGap::mask);
+      if (keys.empty()) continue;
+      keys.insert({{"name", "_" + keys.at("type")}, {"input", "source"}});
+      Value map{.origin = spec_.source.typed.map.origin};
+      for (const auto& [key, text] : keys) map.set(Value::of_text(key, text, map.origin));
+      spec_.stages.push_back(read_stage(map, spec_.findings.mistakes));
+      return true;
     }
-    spec_.stages.push_back(read_stage(map, spec_.findings.mistakes));
-    return true;
+    return false;
   }
 
   void check_common_keys(size_t number) {
@@ -96,7 +113,7 @@ class GraphPlanner {
       check.refuse("name", fmt::format("an earlier stage is also named '{}'; give each a name of its own", name));
     }
     if (spec_.stages[number].component) spec_.stages[number].component->check_keys(check);
-    if (dynamic_cast<Transform*>(spec_.stages[number].component.get()) != nullptr) {
+    if (nodes_[number].is_known && !nodes_[number].gives_candidates) {
       check.refuse_if_typed("publish", "only detectors publish; this stage puts out a stream");
     }
   }
@@ -109,17 +126,20 @@ class GraphPlanner {
   }
 
   // The output that a stage reads, planning its producer first. Nothing, after a mistake here or upstream.
-  std::optional<size_t> resolve_input(size_t number, const NamedInput& input) {
+  std::optional<size_t> resolve_input(size_t number, const NamedInput& input, bool wants_candidates) {
     Checker check = checker(number);
     if (check.faulty("input")) return std::nullopt;
-    if (input.name == "source") return suits(number, input, /*gives_candidates=*/false) ? source_edge_ : std::nullopt;
+    if (input.name == "source")
+      return suits(number, input, wants_candidates, source_.gives_candidates) ? source_.output : std::nullopt;
 
+    const std::string stage = input.name.substr(0, input.name.find('.'));
     // By place where it can be, since two stages may wrongly have one name.
-    const size_t producer = number > 0 && input.name == names_[number - 1]
+    const size_t producer = number > 0 && (input.name == names_[number - 1] || stage == names_[number - 1])
                                 ? number - 1
-                                : static_cast<size_t>(std::ranges::find(names_, input.name) - names_.begin());
+                                : static_cast<size_t>(std::ranges::find(names_, stage) - names_.begin());
     if (producer == names_.size()) {
-      check.refuse(input.key, InputError(input.origin, unknown_name("input", input.name, input_names(number))));
+      check.refuse(input.key,
+                   InputError(input.origin, unknown_name("input", input.name, input_names(number, wants_candidates))));
     } else if (std::ranges::find(path_, producer) != path_.end()) {
       std::string cycle;
       for (auto step = std::ranges::find(path_, producer); step != path_.end(); ++step)
@@ -127,15 +147,25 @@ class GraphPlanner {
       check.refuse(input.key, InputError(input.origin, "the stages form a cycle: " + cycle + names_[producer]));
     } else {
       visit(producer);
-      if (nodes_[producer].is_known && suits(number, input, nodes_[producer].gives_candidates))
-        return nodes_[producer].output;
+      if (nodes_[producer].is_known && suits(number, input, wants_candidates, nodes_[producer].gives_candidates))
+        return output_of(producer, input, check);
     }
     return std::nullopt;
   }
 
-  bool suits(size_t number, const NamedInput& input, bool gives_candidates) {
-    if (nodes_[number].is_sifter == gives_candidates || !nodes_[number].is_known) return true;
-    const std::vector<std::string> names = input_names(number);
+  std::optional<size_t> output_of(size_t producer, const NamedInput& input, Checker& check) const {
+    const Node& node = nodes_[producer];
+    if (!node.output || input.name == names_[producer]) return node.output;
+    if (node.more_outputs.contains(input.name)) return node.more_outputs.at(input.name);
+    std::vector<std::string> names{names_[producer]};
+    for (const auto& [name, edge] : node.more_outputs) names.push_back(name);
+    check.refuse(input.key, InputError(input.origin, unknown_name("input", input.name, names)));
+    return std::nullopt;
+  }
+
+  bool suits(size_t number, const NamedInput& input, bool wants_candidates, bool gives_candidates) {
+    if (wants_candidates == gives_candidates || !nodes_[number].is_known) return true;
+    const std::vector<std::string> names = input_names(number, wants_candidates);
     const std::string advice =
         names.empty() ? "put a detector before it" : fmt::format("set its input to one of: {}", fmt::join(names, ", "));
     checker(number).refuse(
@@ -148,11 +178,11 @@ class GraphPlanner {
   }
 
   // Those that this stage could read.
-  [[nodiscard]] std::vector<std::string> input_names(size_t reader) const {
-    std::vector<std::string> names(nodes_[reader].is_sifter ? 0 : 1, "source");
+  [[nodiscard]] std::vector<std::string> input_names(size_t reader, bool wants_candidates) const {
+    std::vector<std::string> names(wants_candidates == source_.gives_candidates ? 1 : 0, "source");
     for (size_t number = 0; number < nodes_.size(); ++number) {
       const std::string& name = names_[number];
-      if (number != reader && nodes_[number].gives_candidates == nodes_[reader].is_sifter && !name.empty() &&
+      if (number != reader && nodes_[number].gives_candidates == wants_candidates && !name.empty() &&
           !name.starts_with('_')) {
         names.push_back(name);
       }
@@ -163,97 +193,111 @@ class GraphPlanner {
   void visit(size_t number) {
     if (std::exchange(nodes_[number].visited, true)) return;
     Stage* stage = spec_.stages[number].component.get();
-    auto* combiner = dynamic_cast<Combiner*>(stage);
+    PlannedStage planned = classify(stage);
     const std::vector<NamedInput> named =
-        combiner != nullptr ? combiner->inputs(usual_input(number)) : std::vector{usual_input(number)};
+        planned.combiner != nullptr ? planned.combiner->inputs(usual_input(number)) : std::vector{usual_input(number)};
+    const std::span<SideInput> sides = stage != nullptr ? stage->side_inputs() : std::span<SideInput>();
     std::vector<size_t> inputs;
     path_.push_back(number);
     for (const NamedInput& input : named) {
-      if (const std::optional<size_t> output = resolve_input(number, input)) inputs.push_back(*output);
+      if (const auto output = resolve_input(number, input, planned.sifter != nullptr)) inputs.push_back(*output);
+      planned.reads.push_back(input.name);
+    }
+    for (const SideInput& side : sides) {
+      if (const auto edge = resolve_input(number, side.name, /*wants_candidates=*/false))
+        planned.sides.push_back({*edge});
+      planned.reads.push_back(side.name.name);
     }
     path_.pop_back();
-    if (inputs.size() == named.size() && stage != nullptr) plan_stage(number, named, inputs);
+    if (stage != nullptr && inputs.size() == named.size() && planned.sides.size() == sides.size())
+      plan_stage(number, std::move(planned), named, inputs);
   }
 
-  void plan_stage(size_t number, const std::vector<NamedInput>& named, const std::vector<size_t>& inputs) {
-    const size_t input = inputs[0];
+  void plan_stage(size_t number, PlannedStage planned, const std::vector<NamedInput>& named,
+                  const std::vector<size_t>& inputs) {
     StageSpec& spec = spec_.stages[number];
     Checker check = checker(number);
-    PlannedStage planned{.name = spec.settings.name,
-                         .type = spec.type,
-                         .label = spec.settings.name,
-                         .number = static_cast<u32>(number),
-                         .stage = std::move(spec.component),
-                         .input = input,
-                         .own_device = spec.settings.device,
-                         .device_origin = check.origin("device"),
-                         .budget = {spec.settings.budget, spec.settings.on_miss.value_or(spec_.run.on_miss)}};
-    for (const NamedInput& read : named) planned.reads.push_back(read.name);
-    planned.transform = dynamic_cast<Transform*>(planned.stage.get());
-    planned.detector = dynamic_cast<Detector*>(planned.stage.get());
-    planned.sifter = dynamic_cast<Sifter*>(planned.stage.get());
-    plan_.catalog[number].stage = planned.name;
+    plan_.catalog[number].stage = planned.label = planned.name = spec.settings.name;
+    planned.type = spec.type;
+    planned.number = static_cast<u32>(number);
+    planned.stage = std::move(spec.component);
+    planned.own_device = spec.settings.device;
+    planned.device_origin = check.origin("device");
+    planned.budget = {spec.settings.budget, spec.settings.on_miss.value_or(spec_.run.on_miss)};
     if (planned.sifter != nullptr) {
       planned.input = kNoEdge;
       for (const size_t feeder : inputs) planned.feeders.push_back(static_cast<u32>(feeder));
+      describe_sides(plan_, planned, plan_.catalog[inputs[0]].stride);
       Schema schema = plan_sifter(plan_, planned, named, check);
-      return add_finder(std::move(planned), std::move(schema));
+      plan_sides(plan_, planned, check);
+      return add_emitting(std::move(planned), std::move(schema));
     }
-    if (plan_.edges[input].stream.complex && !planned.stage->takes_complex()) {
-      return check.refuse("type",
-                          fmt::format("{} needs real samples, and its input is {}; put intensity or spectrum before it",
-                                      spec.type, plan_.edges[input].stream.describe()));
-    }
-    planned.transform != nullptr ? plan_transform(std::move(planned), check) : plan_detector(std::move(planned), check);
+    planned.input = inputs[0];
+    if (!takes(planned, plan_.edges[planned.input].stream, check)) return;
+    describe_sides(plan_, planned, plan_.edges[planned.input].stride);
+    planned.transform != nullptr ? plan_transform(std::move(planned), check) : plan_finder(std::move(planned), check);
+  }
+
+  static bool takes(const PlannedStage& planned, const StreamInfo& input, Checker& check) {
+    const auto refuse = [&](std::string_view wanted, std::string_view advice) {
+      check.refuse("type",
+                   fmt::format("{} needs {}, and its input is {}{}", planned.type, wanted, input.describe(), advice));
+      return false;
+    };
+    if (planned.stage->takes_table()) return input.table || refuse("a table", "");
+    if (input.table) return refuse("samples", "");
+    return !input.complex || planned.stage->takes_complex() ||
+           refuse("real samples", "; put intensity or spectrum before it");
   }
 
   void plan_transform(PlannedStage planned, Checker& check) {
-    PlannedEdge edge = plan_.edges[planned.input];
-    edge.stream.width_tags.reset();  // no arithmetic keeps them
-    auto [output, reach, skipped_because] = planned.transform->plan(edge.stream, check);
-    nodes_[planned.number].output = skipped_because.empty() ? plan_.edges.size() : planned.input;
-    if (!skipped_because.empty())
-      return plan_.skipped.push_back({planned.name, planned.type, planned.number, skipped_because, planned.reads});
-    planned.reach = reach;
-    planned.output = plan_.edges.size();
-    edge.stream = std::move(output);
-    edge.lag = plan_.lookahead_of(planned);
-    const auto extend = [&](u64& source_frames, u64 frames) {
-      source_frames = saturating_add(source_frames, saturating_mul(frames, edge.stride));
-    };
-    extend(edge.made_from.history, reach.to_edges ? 0 : reach.history);
-    extend(edge.made_from.lookahead, reach.to_edges ? reach.stride - 1 : reach.lookahead);
-    edge.stride = saturating_mul(edge.stride, reach.stride);
-    edge.reaches.insert(edge.reaches.begin(), reach);
-    plan_.edges.push_back(std::move(edge));
+    Transform::Description description = planned.transform->plan(plan_.edges[planned.input].stream, check);
+    Node& node = nodes_[planned.number];
+    if (!description.skipped_because.empty()) {
+      node.output = planned.input;
+      return plan_.skipped.push_back(
+          {planned.name, planned.type, planned.number, description.skipped_because, planned.reads});
+    }
+    planned.reach = description.reach;
+    planned.traits = planned.stage->traits();
+    for (const Transform::Output& output : description.more_outputs)
+      planned.reach.batch = std::lcm(planned.reach.batch, output.decimation);
+    plan_sides(plan_, planned, check);
+    add_outputs(plan_, planned, std::move(description));
+    node.output = planned.output;
+    for (const PlannedOutput& output : planned.more_outputs)
+      node.more_outputs[plan_.edges[output.edge].name] = output.edge;
     plan_.stages.push_back(std::move(planned));
   }
 
-  void plan_detector(PlannedStage planned, Checker& check) {
-    const StreamInfo& input = plan_.edges[planned.input].stream;
-    auto [fields, reach, axes, width_field] = planned.detector->plan(input, check);
-    // One with axes of its own works its values out, and they bear no tags.
-    planned.reports_tags = input.width_tags && axes.empty();
-    const u64 widest = planned.reports_tags ? input.width_tags->widths.back() : 1;
-    if (planned.reports_tags) {
+  void plan_finder(PlannedStage planned, Checker& check) {
+    const PlannedEdge& input = plan_.edges[planned.input];
+    auto [fields, reach, axes, width_field, locator] = planned.finder->plan(input.stream, check);
+    if (input.column && locator) {
+      planned.locator = locator;
       width_field = fields.size();
-      fields.push_back({std::ranges::count(fields, "width", &Field::name) == 0 ? "width" : "boxcar"});
+      const auto is_free = [&own = fields](const std::string& name) {
+        return std::ranges::count(own, name, &Field::name) == 0;
+      };
+      const std::vector<std::string>& names = input.column->names;
+      fields.push_back({*std::find_if(names.begin(), names.end() - 1, is_free)});
     }
     planned.reach = reach;
     planned.reach.to_edges = true;
-    const u64 stride = plan_.edges[planned.input].stride;
-    const u64 lookahead = plan_.lookahead_of(planned);
-    add_finder(std::move(planned), {.axes = axes.empty() ? input.axes : axes,
-                                    .fields = std::move(fields),
-                                    .start_mjd = input.start_mjd,
-                                    .metadata = input.metadata,
-                                    .width_field = width_field,
-                                    .widest = widest,
-                                    .stride = stride,
-                                    .lookahead = lookahead});
+    planned.traits = planned.stage->traits();
+    plan_sides(plan_, planned, check);
+    Schema schema{.axes = axes.empty() ? input.stream.axes : axes,
+                  .fields = std::move(fields),
+                  .start_mjd = input.stream.start_mjd,
+                  .metadata = input.stream.metadata,
+                  .width_field = width_field,
+                  .widest = planned.locator ? input.column->values.back() : 1,
+                  .stride = input.stride,
+                  .lookahead = plan_.lookahead_of(planned)};
+    add_emitting(std::move(planned), std::move(schema));
   }
 
-  void add_finder(PlannedStage planned, Schema schema) {
+  void add_emitting(PlannedStage planned, Schema schema) {
     schema.stage = planned.name;
     schema.published = spec_.stages[planned.number].settings.publish;
     plan_.catalog[planned.number] = std::move(schema);
@@ -263,13 +307,18 @@ class GraphPlanner {
 
   PipelineSpec& spec_;
   Plan& plan_;
-  std::optional<size_t> source_edge_;  // what `source` names
+  Node source_;  // what `source` names
   std::vector<Node> nodes_;
   std::vector<std::string> names_;
   std::vector<size_t> path_;  // the stages whose inputs are being resolved
 };
 
 }  // namespace
+
+std::vector<SourceAdapter::Offer>& SourceAdapter::offers() {
+  static std::vector<Offer> all;
+  return all;
+}
 
 void plan_graph(PipelineSpec& spec, Plan& plan) {
   GraphPlanner(spec, plan).run();

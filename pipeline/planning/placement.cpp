@@ -24,7 +24,7 @@ Form nearest_form(const Stage& stage, Form wanted) {
 
 void place_stages(const PipelineSpec& spec, const PlanOptions& options, ChooseDevice choose_device, Plan& plan) {
   LazyGpu gpu(options);
-  const DeviceChoice choice = options.cpu_only ? DeviceChoice::cpu : spec.run.device;
+  const DeviceChoice choice = options.cpu_only || plan.source_info.stream.table ? DeviceChoice::cpu : spec.run.device;
   const Decision overall =
       choice == DeviceChoice::automatic
           ? choose_device(spec, plan, gpu)
@@ -43,7 +43,8 @@ void place_stages(const PipelineSpec& spec, const PlanOptions& options, ChooseDe
     if (wanted != overall.form) plan.form_reason += fmt::format("; '{}' has its own device", stage.name);
     if (stage.side() == Side::accelerator) plan.devices.on(Side::accelerator) = gpu.get().device;
     if (stage.transform != nullptr) plan.edges[stage.output].origin = stage.side();
-    if (stage.input == 0 && stage.side() == Side::host && plan.source_info.lends_on_device) {
+    for (const PlannedOutput& output : stage.more_outputs) plan.edges[output.edge].origin = stage.side();
+    if (stage.reads_edge(0) && stage.side() == Side::host && plan.source_info.lends_on_device) {
       throw InputError(stage.device_origin,
                        fmt::format("'{}' runs on the CPU, and the source's frames are on the GPU", stage.name));
     }

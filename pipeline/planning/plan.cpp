@@ -32,6 +32,11 @@ void plan_taps(PipelineSpec& spec, Plan& plan) {
     FrameTap* tap = plan.sinks[index]->frame_tap();
     if (tap == nullptr) continue;
     Checker check(spec.sinks[index].typed, spec.findings);
+    if (const StreamInfo& stream = plan.source_info.stream;
+        tap->reads_samples() && (stream.table || stream.has_holes)) {
+      check.refuse("type", "it cannot keep hits, or frames with missing parts");
+      continue;
+    }
     const u64 bytes = tap->plan_frames(plan, check);
     plan.sink_memory = saturating_add(plan.sink_memory, bytes);
     plan.memory.on(Side::host) = saturating_add(plan.memory.on(Side::host), bytes);
@@ -72,7 +77,7 @@ u64 Plan::threads() const {
 u64 Plan::longest_masked_gap() const {
   u64 longest = 0;
   for (const PlannedStage& stage : stages) {
-    if (run.on_gap != OnGap::mask || stage.detector == nullptr) continue;
+    if (run.on_gap != OnGap::mask || stage.finder == nullptr) continue;
     u64 frames = stage.reach.overlap();
     for (const Reach& reach : edges[stage.input].reaches)
       frames = reach.stride == kUnbounded

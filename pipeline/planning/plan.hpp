@@ -1,5 +1,7 @@
+// A checked pipeline: its stages, the streams between them, their devices and their memory.
 #pragma once
 
+#include "sluice/pipeline/combiner.hpp"
 #include "sluice/pipeline/planning/spec.hpp"
 #include "sluice/pipeline/span_search.hpp"
 
@@ -19,9 +21,18 @@ struct BySide : std::array<T, 2> {
   [[nodiscard]] const T& on(Side side) const { return (*this)[static_cast<size_t>(side)]; }
 };
 
+inline constexpr size_t kNoEdge = kUnbounded;
+
+struct PlannedColumn : Transform::Column {
+  size_t edge = 0;  // that holds the indices
+};
+
 // A stream in the graph: the source's, or a transform's output.
 struct PlannedEdge {
   StreamInfo stream;
+  std::string name = "source";  // by which stages read it
+  size_t parent = kNoEdge;      // the main input of the transform that writes it
+  std::optional<PlannedColumn> column{};
   Side origin = Side::host;
   bool is_source = false;
   bool lent = false;  // its frames lie at their origin for the whole run
@@ -38,9 +49,24 @@ struct PlannedEdge {
   [[nodiscard]] u64 buffer_frames(Side side, u64 lanes) const;
 };
 
-inline constexpr size_t kNoEdge = kUnbounded;
+// A stage's side input.
+struct PlannedSide {
+  size_t edge = 0;
+  u64 history = 0;
+  u64 lookahead = 0;
+  u64 kept = 0;  // the frames that must stay in memory behind the edge's latest
+};
 
-class Combiner;
+// A transform's further output.
+struct PlannedOutput {
+  size_t edge = 0;
+  u64 decimation = 1;
+
+  // Those that are written with these frames of the first output.
+  [[nodiscard]] FrameRange frames_of(u64 begin, u64 end) const {
+    return {ceil_div(begin, decimation), std::max(ceil_div(begin, decimation), end / decimation)};
+  }
+};
 
 struct PlannedStage {
   std::string name;
@@ -49,24 +75,31 @@ struct PlannedStage {
   u32 number = 0;                    // its place in the pipeline file
   std::vector<std::string> reads{};  // the names of its inputs
   std::unique_ptr<Stage> stage;
-  Transform* transform = nullptr;  // exactly one of these three is `stage`
+  // `stage` as each kind that it is, and else null.
+  Transform* transform = nullptr;
+  EmittingStage* emitting = nullptr;
+  Finder* finder = nullptr;
   Detector* detector = nullptr;
+  SpanSearch* span_search = nullptr;
   Sifter* sifter = nullptr;
-  Combiner* combiner = nullptr;  // if the sifter is one
-  size_t input = 0;              // an edge, or kNoEdge for a sifter
-  std::vector<u32> feeders{};    // the numbers of the stages that a sifter reads
-  u32 clock = 0;                 // the one of them whose frames it has
-  u64 longest_wait = 0;          // source frames by which a sifter's candidates may come later than they are due
-  size_t output = 0;             // a transform's edge
+  Combiner* combiner = nullptr;
+  size_t input = 0;            // an edge, or kNoEdge for a sifter
+  std::vector<u32> feeders{};  // the numbers of the stages that a sifter reads
+  u32 clock = 0;               // the one of them whose frames it has
+  u64 longest_wait = 0;        // source frames by which a sifter's candidates may come later than they are due
+  size_t output = 0;           // a transform's edge
+  std::vector<PlannedSide> sides{};
+  std::vector<PlannedOutput> more_outputs{};
   Reach reach;
+  Traits traits{};
   std::optional<DeviceChoice> own_device;
   Origin device_origin;
   Budget budget;
-  bool is_subset = false;     // see Sifter::Description
-  bool reports_tags = false;  // a detector's last field is the width that its value is tagged with
-  // At the collector of ranks with inputs of their own, a stage is one or the other.
-  bool is_relayed = false;  // the ranks run it, and send its candidates
-  bool is_across_ranks = false;
+  bool is_subset = false;                 // see Sifter::Description
+  std::optional<PieceLocator> locator{};  // set if a detector's last field is its input's column
+  std::optional<CellMask> veto_cells{};   // set if a finder must report the frames with a NaN in these cells
+  // If other processes each run a copy of it: how many. The last axis of its candidates tells them apart.
+  u64 ranks = 0;
 
   Form form = Form::cpu;
   std::vector<PlannedStage> absorbed;
@@ -79,7 +112,11 @@ struct PlannedStage {
   u64 memory = 0;  // on both sides, with its output
 
   [[nodiscard]] Side side() const { return form == Form::cpu ? Side::host : Side::accelerator; }
-  [[nodiscard]] bool searches_spans() const { return dynamic_cast<const SpanSearch*>(detector) != nullptr; }
+  [[nodiscard]] bool reads_edge(size_t edge) const {
+    return input == edge || std::ranges::count(sides, edge, &PlannedSide::edge) != 0;
+  }
+  // Whether its kernels touch anything but one input and one output or page.
+  [[nodiscard]] bool has_more_ports() const { return !sides.empty() || !more_outputs.empty() || locator || veto_cells; }
   // For one share.
   [[nodiscard]] u64 scratch_bytes() const {
     return saturating_add(needs.scratch_bytes, saturating_mul(needs.scratch_bytes_per_thread, threads / shares));
@@ -128,7 +165,7 @@ struct Plan {
     return *devices.on(devices.on(Side::accelerator) ? Side::accelerator : Side::host);
   }
   [[nodiscard]] u64 slot_bytes() const {
-    return source_info.lent_bytes > 0 || !source_info.has_samples
+    return source_info.lent_bytes > 0 || !source_info.has_samples || source_info.stream.table
                ? 0
                : saturating_mul(block_frames, source_info.stream.frame_bytes());
   }

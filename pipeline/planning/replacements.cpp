@@ -51,30 +51,30 @@ bool check_changeable(const Value& present, const std::string& name, const Stage
 
 void copy_forms(const std::vector<PlannedStage>& from, Plan& to) {
   for (const PlannedStage& stage : from) {
-    const auto twin = std::ranges::find(to.stages, stage.number, &PlannedStage::number);
-    if (twin != to.stages.end()) twin->form = stage.form;
+    const auto replacement = std::ranges::find(to.stages, stage.number, &PlannedStage::number);
+    if (replacement != to.stages.end()) replacement->form = stage.form;
     copy_forms(stage.absorbed, to);
   }
 }
 
-bool fits_in_place(const Plan& running, const Plan& twins, size_t index) {
+bool fits_in_place(const Plan& running, const Plan& replacements, size_t index) {
   const auto shape_of = [&](const Plan& plan) {
     const PlannedStage& stage = plan.stages[index];
     const Needs& needs = stage.needs;
     return std::tuple(stage.reach.history, stage.reach.stride, stage.reach.batch,
-                      stage.transform != nullptr || stage.detector != nullptr ? stage.reach.lookahead : 0,
-                      needs.scratch_bytes, needs.scratch_bytes_per_thread, needs.piece_bytes, needs.least_pieces,
+                      stage.sifter == nullptr ? stage.reach.lookahead : 0, stage.reach.delay, needs.scratch_bytes,
+                      needs.scratch_bytes_per_thread, needs.piece_bytes, needs.least_pieces,
                       stage.transform != nullptr ? plan.edges[stage.output].stream.describe() : "");
   };
   const u32 number = running.stages[index].number;
-  return shape_of(running) == shape_of(twins) &&
-         std::ranges::equal(running.catalog[number].fields, twins.catalog[number].fields, {}, &Field::name,
+  return shape_of(running) == shape_of(replacements) &&
+         std::ranges::equal(running.catalog[number].fields, replacements.catalog[number].fields, {}, &Field::name,
                             &Field::name);
 }
 
 }  // namespace
 
-Twins plan_twins(const Plan& running, const Value& present, const Value& wanted) {
+Replacements plan_replacements(const Plan& running, const Value& present, const Value& wanted) {
   for (const std::string& section : keys_that_differ(present, wanted)) {
     if (section == "stages") continue;
     const std::set<std::string> keys = keys_that_differ(section_of(present, section), section_of(wanted, section));
@@ -94,8 +94,8 @@ Twins plan_twins(const Plan& running, const Value& present, const Value& wanted)
     if (check_changeable(before[number], name.text, spec.stages[number])) changed.insert(number);
   }
 
-  Twins twins{std::make_unique<Plan>()};
-  Plan& plan = *twins.plan;
+  Replacements replacements{std::make_unique<Plan>()};
+  Plan& plan = *replacements.plan;
   plan.source_info = running.source_info;
   plan.edges.push_back({.stream = running.source_info.stream});
   plan_graph(spec, plan);
@@ -108,16 +108,16 @@ Twins plan_twins(const Plan& running, const Value& present, const Value& wanted)
 
   for (size_t index = 0; index < plan.stages.size(); ++index) {
     const PlannedStage& stage = running.stages[index];
-    PlannedStage& twin = plan.stages[index];
+    PlannedStage& replacement = plan.stages[index];
     if (!changed.contains(stage.number)) continue;
-    twin.needs = twin.stage->prepare(running.kernel_form_of(stage), stage.most_frames);
-    stage.stage->vet(*twin.stage);
+    replacement.needs = replacement.stage->prepare(running.kernel_form_of(stage), stage.most_frames);
+    stage.stage->vet(*replacement.stage);
     if (!fits_in_place(running, plan, index))
       throw InputError(
           fmt::format("that would alter what '{}' puts out or looks at, which takes a restart", stage.name));
-    twins.changed.emplace_back(index, &twin);
+    replacements.changed.emplace_back(index, &replacement);
   }
-  return twins;
+  return replacements;
 }
 
 }  // namespace sluice

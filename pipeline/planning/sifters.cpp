@@ -2,8 +2,6 @@
 
 #include <fmt/format.h>
 
-#include "sluice/pipeline/holds.hpp"
-
 namespace sluice {
 namespace {
 
@@ -15,9 +13,8 @@ void find_extent(const PlannedStage& feeder, Feed& feed) {
     if (found == schema.fields.end() || found->is_real || found->as_json) return std::nullopt;
     return found - schema.fields.begin();
   };
-  const auto* holder = dynamic_cast<const HoldsCandidates*>(feeder.stage.get());
-  if (holder == nullptr) return;
-  if (feeder.detector != nullptr || holder->span_frames() == 1) feed.start_field = find("start");
+  if (!feeder.traits.holds_candidates) return;
+  if (feeder.finder != nullptr || feeder.traits.span_frames == 1) feed.start_field = find("start");
   feed.last_field = find("end");
   if (feed.start_field && !feed.last_field) {
     feed.length_field = find("width");
@@ -29,25 +26,25 @@ void find_extent(const PlannedStage& feeder, Feed& feed) {
 Feed describe_feed(const Plan& plan, u32 number) {
   const PlannedStage& feeder = plan.maker_of(plan.numbered(number));
   Feed feed{number, plan.catalog[number]};
-  if (feeder.is_relayed) feed.ranks = feed.schema.axes.back().length;
+  feed.ranks = feeder.ranks;
   find_extent(feeder, feed);
+  const auto note_omission = [&](const PlannedStage& stage) {
+    if (stage.emitting->omission().kind > feed.omission.kind) feed.omission = stage.emitting->omission();
+  };
   // A sifter with one input passes on that input's values.
   const PlannedStage* origin = &feeder;
   for (; origin->sifter != nullptr && origin->combiner == nullptr; origin = &plan.numbered(origin->clock)) {
-    const auto* holder = dynamic_cast<const HoldsCandidates*>(origin->sifter);
-    if (holder != nullptr && holder->span_frames() == kUnbounded) feed.span_frames = kUnbounded;
-    if (holder != nullptr && holder->omission().kind > feed.omission.kind) feed.omission = holder->omission();
+    if (origin->traits.span_frames == kUnbounded) feed.span_frames = kUnbounded;
+    note_omission(*origin);
   }
-  if (origin->detector == nullptr) return feed;
+  if (origin->finder == nullptr) return feed;
   feed.schema.scale = plan.edges[origin->input].stream.scale;
-  if (auto* holder = dynamic_cast<HoldsCandidates*>(origin->detector)) {
-    if (holder->omission().kind > feed.omission.kind) feed.omission = holder->omission();
-    if (origin == &feeder && !feeder.is_relayed) feed.announcer = holder;
-    if (feed.announcer != nullptr && feed.omission.kind == Omission::Kind::announced) feed.omission = {};
-    feed.schema.width_axis = holder->series_axis();
-    feed.start_axis = feed.last_field ? 0 : holder->series_axis();
-    feed.span_frames = std::max(feed.span_frames, holder->span_frames());
-  }
+  note_omission(*origin);
+  if (origin == &feeder && feeder.ranks == 0) feed.announcer = feeder.emitting;
+  if (feed.announcer != nullptr && feed.omission.kind == Omission::Kind::announced) feed.omission = {};
+  feed.schema.width_axis = origin->traits.series_axis;
+  feed.start_axis = feed.last_field ? 0 : origin->traits.series_axis;
+  feed.span_frames = std::max(feed.span_frames, origin->traits.span_frames);
   return feed;
 }
 
@@ -84,7 +81,6 @@ Schema meet_feeds(const Plan& plan, PlannedStage& stage, std::span<const NamedIn
 }  // namespace
 
 Schema plan_sifter(const Plan& plan, PlannedStage& stage, std::span<const NamedInput> named, Checker& check) {
-  stage.combiner = dynamic_cast<Combiner*>(stage.sifter);
   stage.clock = stage.feeders[0];
   Schema schema =
       stage.combiner != nullptr ? meet_feeds(plan, stage, named, check) : describe_feed(plan, stage.clock).schema;
@@ -93,6 +89,7 @@ Schema plan_sifter(const Plan& plan, PlannedStage& stage, std::span<const NamedI
   schema.width_field = width_field;
   schema.lookahead = saturating_add(schema.lookahead, saturating_mul(lookahead, schema.stride));
   stage.reach.lookahead = lookahead;
+  stage.traits = stage.stage->traits();
   stage.is_subset = is_subset;
   if (stage.combiner != nullptr) {
     for (u64* frames : {&schema.behind, &schema.ahead})

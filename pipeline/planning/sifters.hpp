@@ -1,3 +1,4 @@
+// Plans the stages that read candidates.
 #pragma once
 
 #include "sluice/pipeline/combiner.hpp"

@@ -15,9 +15,12 @@ constexpr u64 kLentGpuBlockBytes = u64{256} << 20U;  // with no copy to wait for
 constexpr u64 kLargestMadeBlock = u64{160} << 20U;   // of a transform's output
 constexpr u64 kLargestWindow = u64{1} << 48U;        // bytes; under it, no stage's arithmetic on sizes can overflow
 constexpr u64 kPagePieces = 32768;
+constexpr u64 kTableBlockFrames = u64{1} << 40U;
 
 u64 choose_block_frames(const RunSettings& run, const Plan& plan) {
   const StreamInfo& stream = plan.source_info.stream;
+  // Frames of a source's table cost nothing, so its blocks end where the source's batches of rows do.
+  if (stream.table) return std::clamp<u64>(run.block.value_or(kTableBlockFrames), 1, kTableBlockFrames);
   const u64 gpu_bytes = plan.source_info.lends_on_device ? kLentGpuBlockBytes : kGpuBlockBytes;
   u64 frames = plan.devices.on(Side::accelerator)
                    ? gpu_bytes / stream.frame_bytes()
@@ -50,7 +53,7 @@ u64 count_label_frames(const Plan& plan) {
   if (!plan.source_info.stream.has_labels) return 0;
   u64 longest = 0;
   for (const PlannedStage& stage : plan.stages) {
-    if (stage.detector != nullptr && plan.edges[stage.input].stride == 1)
+    if (stage.finder != nullptr && plan.edges[stage.input].stride == 1)
       longest = std::max(longest, stage.reach.history + Emitter::kLabelMemory + 1 + plan.lookahead_of(stage));
     if (const Schema& schema = plan.catalog[stage.number]; stage.combiner != nullptr && schema.stride == 1)
       longest = std::max(longest, saturating_add(stage.longest_wait + 1, schema.lookahead));
@@ -72,6 +75,7 @@ class Sizer {
     if (plan_.run.on_gap == OnGap::cut) plan_.edges[0].longest_segment = plan_.edges[0].stream.frames();
     for (PlannedStage& stage : plan_.stages) {
       if (stage.sifter == nullptr) size_stage(stage);
+      for (const PlannedSide& side : stage.sides) keep_behind(plan_.edges[side.edge], stage.side(), side.kept);
     }
     plan_.label_frames = count_label_frames(plan_);
     add(plan_.source_memory, Side::host, plan_.label_frames * sizeof(FrameLabel));
@@ -79,6 +83,7 @@ class Sizer {
     add_buffers(plan_.source_memory, plan_.edges[0]);
     for (PlannedStage& stage : plan_.stages) {
       if (stage.transform != nullptr) add_buffers(stage.memory, plan_.edges[stage.output]);
+      for (const PlannedOutput& output : stage.more_outputs) add_buffers(stage.memory, plan_.edges[output.edge]);
     }
     refuse_over(plan_.memory.on(Side::host), available_host_bytes(), "host");
     if (const auto& gpu = plan_.devices.on(Side::accelerator))
@@ -123,7 +128,8 @@ class Sizer {
   u64 cut_into_shares(PlannedStage& stage) const {
     const PlannedEdge& input = plan_.edges[stage.input];
     if (stage.side() != Side::host) return input.block_frames;
-    if (stage.stage->uses_crew() || stage.reach.batch > 1 || stage.reach.accumulates || stage.searches_spans()) {
+    if (stage.stage->uses_crew() || stage.reach.batch > 1 || stage.reach.accumulates || stage.span_search != nullptr ||
+        !stage.more_outputs.empty()) {
       stage.threads = plan_.threads();
       return input.block_frames;
     }
@@ -137,12 +143,19 @@ class Sizer {
                              : std::max(ceil_div(frames, stage.shares), stage.least_share) * stage.reach.stride;
   }
 
+  static void keep_behind(PlannedEdge& edge, Side side, u64 frames) {
+    std::optional<u64>& overlap = edge.overlap.on(side);
+    overlap = std::max(overlap.value_or(0), std::min(frames, std::max<u64>(edge.longest_segment, 1)));
+  }
+
   void size_stage(PlannedStage& stage) {
     PlannedEdge& input = plan_.edges[stage.input];
-    std::optional<u64>& overlap = input.overlap.on(stage.side());
+    // A stage with side inputs lets what a break sets free pile up until all of them are complete.
+    const u64 overlap = saturating_add(stage.reach.overlap(), stage.sides.empty() ? 0 : (input.lag / input.stride) + 2);
+    keep_behind(input, stage.side(), overlap);
+    if (stage.locator) keep_behind(plan_.edges[input.column->edge], stage.side(), overlap);
     const u64 longest = std::max<u64>(input.longest_segment, 1);
-    overlap = std::max(overlap.value_or(0), std::min(stage.reach.overlap(), longest));
-    const u64 most_frames = std::min(saturating_add(cut_into_shares(stage), stage.reach.overlap()), longest);
+    const u64 most_frames = std::min(saturating_add(cut_into_shares(stage), overlap), longest);
     stage.most_frames = most_frames;
     const u64 window_bytes = saturating_mul(most_frames, input.stream.frame_bytes());
     if (window_bytes > kLargestWindow) refuse_over(window_bytes, available_host_bytes(), "host");
@@ -161,11 +174,17 @@ class Sizer {
       output.block_frames =
           std::min(saturating_mul(ceil_div(frames, reach.batch), reach.batch), output.longest_segment);
       output.overlap.on(stage.side()) = 0;
+      for (const PlannedOutput& more : stage.more_outputs) {
+        PlannedEdge& edge = plan_.edges[more.edge];
+        edge.longest_segment = output.longest_segment;
+        edge.block_frames = ceil_div(output.block_frames, more.decimation);
+        edge.overlap.on(stage.side()) = 0;
+      }
     } else {
-      stage.page_pieces = stage.searches_spans()
+      stage.page_pieces = stage.span_search != nullptr
                               ? stage.needs.least_pieces
                               : std::min(std::max(kPagePieces / stage.shares, stage.needs.least_pieces),
-                                         most_frames * input.stream.cells());
+                                         input.stream.table ? kUnbounded : most_frames * input.stream.cells());
       add(stage.memory, Side::host, plan_.lanes * stage.shares * stage.page_pieces * stage.needs.piece_bytes);
     }
   }

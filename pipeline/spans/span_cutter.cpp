@@ -9,7 +9,7 @@ namespace sluice {
 SpanCutter::SpanCutter(const Plan& plan, const PlannedStage& stage, Control& control)
     : stage_(stage),
       control_(control),
-      slides_(dynamic_cast<const SpanSearch&>(*stage.detector).slides()),
+      slides_(stage.span_search->slides()),
       span_frames_(stage.reach.history + (slides_ ? 1 : 0)),
       frame_bytes_(plan.edges[stage.input].stream.frame_bytes()),
       stride_(plan.edges[stage.input].stride),

@@ -1,3 +1,4 @@
+// Decides which spans a span search works on.
 #pragma once
 
 #include "sluice/pipeline/archive.hpp"

@@ -1,3 +1,4 @@
+// Saves the progress of span searches between checkpoints.
 #pragma once
 
 #include <deque>

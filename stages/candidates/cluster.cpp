@@ -3,7 +3,6 @@
 #include <cmath>
 
 #include "sluice/pipeline/archive.hpp"
-#include "sluice/pipeline/holds.hpp"
 #include "sluice/pipeline/registry.hpp"
 #include "sluice/stages/candidates/neighbourhoods.hpp"
 
@@ -45,7 +44,7 @@ struct Spot {
 
 // The strongest candidate takes in all that it accounts for, then the strongest of the rest does. Links do not chain,
 // so a train of pulses stays a train. Decisions fall on multiples of `epoch_`, and so do not depend on blocks.
-class Cluster final : public Sifter, public HoldsCandidates {
+class Cluster final : public Sifter {
  public:
   void declare(Parameters& parameters) override {
     parameters.add("within", within_,
@@ -59,6 +58,8 @@ class Cluster final : public Sifter, public HoldsCandidates {
         .between(0, 1);
     parameters.add("polarity", polarity_, "Whether the greatest `value` leads an event, or the least.");
   }
+
+  [[nodiscard]] Traits traits() const override { return {.holds_candidates = true}; }
 
   Description plan(const Schema& input, Checker& check) override {
     input_ = input;

@@ -119,7 +119,7 @@ class Coincidence final : public Combiner {
     return figures;
   }
 
-  void adopt(const Stage& twin) override { fold_ = static_cast<const Coincidence&>(twin).fold_; }
+  void adopt(const Stage& replacement) override { fold_ = static_cast<const Coincidence&>(replacement).fold_; }
 
   void begin() override { hits_in_window_.resize(channel_count_); }
 
@@ -143,6 +143,15 @@ class Coincidence final : public Combiner {
                                          : feeds()[feed].extent_along(wirings_[feed].along, position, fields);
     const u128 base = (along_time() ? 0 : time_of(candidate.frame)) + shift_of(channel);
     veto_times_.add(base + high.first, base + high.end);
+  }
+
+  [[nodiscard]] std::optional<CellMask> veto_cells_of(size_t feed) const override {
+    if (feed >= wirings_.size() || !wirings_[feed].vetoes) return std::nullopt;
+    const u64 count = StreamInfo{.axes = feeds()[feed].schema.axes}.cells();
+    CellMask cells(count <= kMostChannels ? count : 0);
+    for (u64 cell = 0; cell < cells.size(); ++cell)
+      cells[cell] = is_veto(locate({.cell = cell, .stage = feeds()[feed].number}).first) ? 1 : 0;
+    return cells;
   }
 
   void note_blindness(u32 stage, const Blindness& blindness) override {

@@ -1,3 +1,4 @@
+// Keeps the times at which a veto is high, or blind.
 #pragma once
 
 #include <queue>

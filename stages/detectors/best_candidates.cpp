@@ -3,7 +3,6 @@
 #include <fmt/format.h>
 
 #include "sluice/pipeline/archive.hpp"
-#include "sluice/pipeline/holds.hpp"
 #include "sluice/pipeline/problems.hpp"
 #include "sluice/stages/common/span.hpp"
 
@@ -22,7 +21,7 @@ struct Entrant {
 };
 
 // A candidate competes in the span in which it is settled, so that no span need wait for a late one.
-class BestCandidates final : public Sifter, public HoldsCandidates {
+class BestCandidates final : public Sifter {
  public:
   void declare(Parameters& parameters) override {
     parameters.add("by", by_, "").required();
@@ -46,7 +45,7 @@ class BestCandidates final : public Sifter, public HoldsCandidates {
     return description;
   }
 
-  void adopt(const Stage& twin) override { above_ = static_cast<const BestCandidates&>(twin).above_; }
+  void adopt(const Stage& replacement) override { above_ = static_cast<const BestCandidates&>(replacement).above_; }
 
   void take(const Candidate& candidate, std::span<const Number> fields, u64 settled_at) override {
     if (problem_.is_set_in(fields)) return;
@@ -74,7 +73,7 @@ class BestCandidates final : public Sifter, public HoldsCandidates {
 
   void keep(Archive& state) override { state(best_, held_from_, span_last_, settled_end_, restarts_); }
 
-  [[nodiscard]] u64 span_frames() const override { return spans_.frames; }
+  [[nodiscard]] Traits traits() const override { return {.holds_candidates = true, .span_frames = spans_.frames}; }
   [[nodiscard]] Omission omission() const override {
     return {spans_.frames > 1 ? Omission::Kind::any : Omission::Kind::within_frames,
             "only the 'count' best of each 'span' are kept"};

@@ -41,6 +41,8 @@ class DriftSearch final : public Detector {
   [[nodiscard]] bool uses_crew() const override { return true; }
   [[nodiscard]] Preference preference() const override { return Preference::heavy; }
 
+  [[nodiscard]] Traits traits() const override { return {.level_only_filters = true}; }
+
   Description plan(const StreamInfo& input, Checker& check) override {
     type_ = input.type;
     channels_ = input.cells();
@@ -82,8 +84,8 @@ class DriftSearch final : public Detector {
             .least_pieces = std::min(most_paths_, kMostPieces)};
   }
 
-  void adopt(const Stage& twin) override {
-    const auto& changed = static_cast<const DriftSearch&>(twin);
+  void adopt(const Stage& replacement) override {
+    const auto& changed = static_cast<const DriftSearch&>(replacement);
     level_ = changed.level_;
     false_alarms_ = changed.false_alarms_;
   }

@@ -72,8 +72,8 @@ Needs FusingDetector::prepare(Form form, u64 most_frames) {
   return needs;
 }
 
-void FusingDetector::adopt(const Stage& twin) {
-  const auto& changed = static_cast<const FusingDetector&>(twin);
+void FusingDetector::adopt(const Stage& replacement) {
+  const auto& changed = static_cast<const FusingDetector&>(replacement);
   level_ = changed.level_;
   tiles_ = changed.tiles_;
   false_alarms_ = changed.false_alarms_;

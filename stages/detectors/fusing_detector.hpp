@@ -1,3 +1,4 @@
+// The base of `max_find` and `local_max`, which can take over the window sum before them.
 #pragma once
 
 #include "sluice/kernels/fused/tile_search.hpp"
@@ -16,7 +17,7 @@ class FusingDetector : public Detector {
   void check_keys(Checker& check) const final { FalseAlarms::check_against("above", check); }
   bool absorb(const Transform& producer) final;
   Needs prepare(Form form, u64 most_frames) final;
-  void adopt(const Stage& twin) final;
+  void adopt(const Stage& replacement) final;
   void search(const Work& work, const Page& page) const final;
   void dismiss(std::byte* mailbox) const final;
   [[nodiscard]] std::map<std::string, double> figures(std::span<const u64> /*tallies*/) const override {

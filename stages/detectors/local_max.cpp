@@ -9,6 +9,8 @@ namespace {
 
 class LocalMax final : public FusingDetector {
  public:
+  [[nodiscard]] Traits traits() const override { return {.level_only_filters = true}; }
+
   Description plan(const StreamInfo& input, Checker& check) override {
     if (input.axes.size() == 1)
       check.refuse("type", "local_max needs a frame axis, and this stream has only time; use peaks");
@@ -19,7 +21,7 @@ class LocalMax final : public FusingDetector {
       stride /= static_cast<i64>(axis.length);
       search_.axes[search_.rank++] = {static_cast<i64>(axis.length), stride, axis.wraps};
     }
-    return {.fields = {{"value", is_float(type())}}};
+    return {.fields = {{"value", is_float(type())}}, .locator = PieceLocator{offsetof(LocatedSample, element)}};
   }
 
   [[nodiscard]] u64 phase_of(const Window& /*window*/) const override { return 0; }
@@ -27,7 +29,7 @@ class LocalMax final : public FusingDetector {
   void join(const Window& window, std::span<std::byte> pieces, Emitter& out) override {
     for (const LocatedSample& found : as<LocatedSample>(pieces)) {
       const u64 frame = window.first + (found.element / cells());
-      *out.emit(frame, found.element % cells(), frame, 0, out.label_of(frame)) =
+      *out.emit(frame, found.element % cells(), frame, 0, window.with_column(out.label_of(frame), found.element)) =
           sample_of(type(), found.key, Polarity::positive);
     }
   }

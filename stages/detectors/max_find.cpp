@@ -2,7 +2,6 @@
 
 #include "sluice/kernels/base/best_of.hpp"
 #include "sluice/pipeline/archive.hpp"
-#include "sluice/pipeline/holds.hpp"
 #include "sluice/pipeline/registry.hpp"
 #include "sluice/stages/common/span.hpp"
 #include "sluice/stages/detectors/best_candidates.hpp"
@@ -27,7 +26,7 @@ bool wins_over(const Contender& a, const Contender& b) {
 
 // The ordered part keeps the best of the open span. That joins spans that cross blocks, and in the hybrid form it
 // is the final max-find.
-class MaxFind final : public FusingDetector, public HoldsCandidates {
+class MaxFind final : public FusingDetector {
  public:
   void declare(Parameters& parameters) override {
     FusingDetector::declare(parameters);
@@ -51,7 +50,7 @@ class MaxFind final : public FusingDetector, public HoldsCandidates {
         throw InputError("it takes the first axis after time, and a span of 1");
       parts_ = input.axes[1].length;
     });
-    return {.fields = {{"value", is_float(type())}}};
+    return {.fields = {{"value", is_float(type())}}, .locator = PieceLocator{offsetof(LocatedSample, element)}};
   }
 
   // A GPU takes a pass for each rank, where the CPU keeps a heap. For many ranks of a long span that is no contest.
@@ -62,7 +61,9 @@ class MaxFind final : public FusingDetector, public HoldsCandidates {
 
   [[nodiscard]] u64 phase_of(const Window& window) const override { return frames_of_first_span(window); }
 
-  [[nodiscard]] u64 span_frames() const override { return spans_.frames; }
+  [[nodiscard]] Traits traits() const override {
+    return {.holds_candidates = true, .span_frames = spans_.frames, .level_only_filters = true};
+  }
 
   [[nodiscard]] Omission omission() const override {
     if (search_.count >= saturating_mul(spans_.frames, cells() / parts_)) return {};
@@ -84,7 +85,9 @@ class MaxFind final : public FusingDetector, public HoldsCandidates {
       part_ = part;
       span_last_ = spans_.last_of(frame);
       held_ = keep_best(best_.data(), held_, best_.size(),
-                        {found.key, restarts_, frame, found.element % cells(), out.label_of(frame)}, wins_over);
+                        {found.key, restarts_, frame, found.element % cells(),
+                         window.with_column(out.label_of(frame), found.element)},
+                        wins_over);
     }
   }
 

@@ -46,7 +46,9 @@ class Peaks final : public SeriesDetector {
     Reach reach;
     // A flat top is examined at its end, up to a reach after its middle.
     if (along_time()) reach = {std::max<u64>(2 * search_.shape_reach, 1), std::max<u64>(search_.shape_reach, 1)};
-    return {plan_fields(search_.screen.polarity, details), reach};
+    return {.fields = plan_fields(search_.screen.polarity, details),
+            .reach = reach,
+            .locator = PieceLocator{offsetof(Landmark, element)}};
   }
 
   Needs prepare(Form form, u64 most_frames) override {
@@ -64,8 +66,8 @@ class Peaks final : public SeriesDetector {
     return omission_for("'peaks' does not say how long a pulse is high");
   }
 
-  void adopt(const Stage& twin) override {
-    const auto& changed = static_cast<const Peaks&>(twin);
+  void adopt(const Stage& replacement) override {
+    const auto& changed = static_cast<const Peaks&>(replacement);
     search_ = changed.search_;
     prominences_ = changed.prominences_;
     width_ = changed.width_;
@@ -169,7 +171,8 @@ class Peaks final : public SeriesDetector {
                 const Emitter& out) const {
     peak.hit.position = middle;
     peak.hit.key = top.key;
-    peak.hit.label = !along_time() || last - middle <= Emitter::kLabelMemory ? label_at(middle, out) : kNoLabel;
+    const bool is_remembered = !along_time() || last - middle <= Emitter::kLabelMemory;
+    peak.hit.label = window.with_column(is_remembered ? label_at(middle, out) : kNoLabel, top.element);
     peak.hit.details[0].integer = number(top.shape.prominence).integer;
     peak.hit.details[1].integer = number(top.shape.width).integer;
     const u64 channel = prominences_.size() > 1 ? layout_of(window).channel_of(top.element) : 0;

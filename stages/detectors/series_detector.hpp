@@ -1,10 +1,10 @@
+// The base of `threshold`, `peaks` and `summits`.
 #pragma once
 
 #include <utility>
 
 #include "sluice/kernels/base/series_layout.hpp"
 #include "sluice/pipeline/archive.hpp"
-#include "sluice/pipeline/holds.hpp"
 #include "sluice/stages/common/span.hpp"
 
 namespace sluice {
@@ -13,7 +13,7 @@ namespace sluice {
 //
 // A *position* counts along that axis. Along time there is one endless series for each cell. Along a frame axis
 // the series end with their record, and the next record reuses their states.
-class SeriesDetector : public Detector, public HoldsCandidates {
+class SeriesDetector : public Detector {
  public:
   [[nodiscard]] u64 phase_of(const Window& window) const override { return along_time_ ? window.first : 0; }
   void check_keys(Checker& check) const override;
@@ -22,8 +22,11 @@ class SeriesDetector : public Detector, public HoldsCandidates {
   void interrupt(const Break& cause, Emitter& out) override;
   void keep(Archive& state) override { state(tops_, active_, is_active_); }
 
-  [[nodiscard]] u64 span_frames() const override { return top_ && along_time_ ? spans_.frames : 1; }
-  [[nodiscard]] size_t series_axis() const override { return axis_index_; }
+  [[nodiscard]] Traits traits() const override {
+    return {
+        .holds_candidates = true, .span_frames = top_ && along_time_ ? spans_.frames : 1, .series_axis = axis_index_};
+  }
+
   [[nodiscard]] u64 held_from() const override;
   [[nodiscard]] Omission omission() const override {
     return top_ ? omission_for("pulses are left out under 'top'") : Omission{};

@@ -22,7 +22,8 @@ class Summits final : public SeriesDetector {
     if (!plan_series(input, check)) return {};
     check.attempt(
         "level", [&] { search_.screen.level = level_beyond(type_, input.counts_in(level_), search_.screen.polarity); });
-    return {.fields = plan_fields(search_.screen.polarity, {{"saddle", is_float(type_)}, {"joined"}})};
+    return {.fields = plan_fields(search_.screen.polarity, {{"saddle", is_float(type_)}, {"joined"}}),
+            .locator = PieceLocator{offsetof(LocatedSample, element)}};
   }
 
   Needs prepare(Form form, u64 most_frames) override {
@@ -52,6 +53,7 @@ class Summits final : public SeriesDetector {
         descend_to(series, position, key, out);
       } else {
         climb_to(series, position, key, out);
+        ridge.summits.back().label = window.with_column(label_at(position, out), sample.element);
       }
     }
   }
@@ -103,7 +105,7 @@ class Summits final : public SeriesDetector {
       ridge.valley = std::min(ridge.valley, topped.valley_before);
       if (is_first) let_go(topped.position, position);
     }
-    ridge.summits.push_back({position, key, std::exchange(ridge.valley, key), label_at(position, out)});
+    ridge.summits.push_back({position, key, std::exchange(ridge.valley, key), kNoLabel});
   }
 
   void report_summit(u64 series, const Summit& summit, std::optional<u64> saddle, u64 settled_at, Emitter& out) {

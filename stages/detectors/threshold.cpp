@@ -51,7 +51,8 @@ class Threshold final : public SeriesDetector {
     check.attempt("min_width", [&] { min_width_ = axis().samples_reaching(min_width_typed_); });
     check.attempt("holdoff", [&] { holdoff_ = axis().samples_reaching(holdoff_typed_); });
     return {.fields = plan_fields(search_.screen.polarity, {{"start"}, {"width"}, {"area", real_sums_}}),
-            .width_field = along_time() ? std::optional<size_t>(2) : std::nullopt};
+            .width_field = along_time() ? std::optional<size_t>(2) : std::nullopt,
+            .locator = PieceLocator{offsetof(Stretch, element), offsetof(Stretch, peak_offset), series_count()}};
   }
 
   Needs prepare(Form form, u64 most_frames) override {
@@ -76,13 +77,13 @@ class Threshold final : public SeriesDetector {
             "the runs that 'holdoff' leaves out do not pass through a stage or between ranks"};
   }
 
-  void vet(const Stage& twin) const override {
-    if (static_cast<const Threshold&>(twin).polarity() != polarity())
+  void vet(const Stage& replacement) const override {
+    if (static_cast<const Threshold&>(replacement).polarity() != polarity())
       throw InputError("'above' and 'below' cannot be swapped while running");
   }
 
-  void adopt(const Stage& twin) override {
-    const auto& changed = static_cast<const Threshold&>(twin);
+  void adopt(const Stage& replacement) override {
+    const auto& changed = static_cast<const Threshold&>(replacement);
     search_ = changed.search_;
     min_width_ = changed.min_width_;
     holdoff_ = changed.holdoff_;
@@ -112,7 +113,8 @@ class Threshold final : public SeriesDetector {
       if (!run.open || stretch.peak_key > run.peak.key) {
         run.peak.position = position + stretch.peak_offset;
         run.peak.key = stretch.peak_key;
-        run.peak.label = label_at(run.peak.position, out);
+        run.peak.label = window.with_column(label_at(run.peak.position, out),
+                                            stretch.element + (stretch.peak_offset * series_count()));
       }
       const Number& sum = run.open ? stretch.sum : stretch.sum_from_opening;
       if (!std::exchange(run.open, true)) {

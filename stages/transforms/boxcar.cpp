@@ -10,6 +10,9 @@
 namespace sluice {
 namespace {
 
+constexpr size_t kMostWidths = 64;
+static_assert(kMostWidths <= Transform::Column::kMostValues);
+
 // 1, 2, 3, 4, 6, 8, 12...: a pulse between two of these keeps 90% of its S/N or more.
 std::set<u64> widths_up_to(u64 widest) {
   std::set<u64> widths{widest};
@@ -70,8 +73,11 @@ class Boxcar final : public Transform {
     output.type = SampleType::float32;
     output.noise.then(
         [widths = widths_, ends = group_ends_](NoiseModel& model) { model.take_best_boxcar(widths, ends); });
-    output.width_tags = WidthTags{widths_};
-    return {output, {.history = widths_.back() / 2, .lookahead = (widths_.back() - 1) / 2, .to_edges = true}};
+    StreamInfo winners{.type = SampleType::uint8, .axes = output.axes};
+    return {.output = output,
+            .reach = {.history = widths_.back() / 2, .lookahead = (widths_.back() - 1) / 2, .to_edges = true},
+            .more_outputs = {{"winner", winners}},
+            .column = Column{{"width", "boxcar"}, widths_}};
   }
 
   Needs prepare(Form form, u64 most_frames) override {
@@ -88,7 +94,8 @@ class Boxcar final : public Transform {
                    window.frames,
                    window.begin - window.first,
                    window.end - window.first,
-                   reinterpret_cast<float*>(output)},
+                   reinterpret_cast<float*>(output),
+                   reinterpret_cast<std::uint8_t*>(work.more_outputs[0])},
                   work.constants, work.scratch);
   }
 
@@ -96,8 +103,8 @@ class Boxcar final : public Transform {
   [[nodiscard]] std::vector<u64> typed_widths(const Axis& time) const {
     std::set<u64> widths = listed_.empty() ? widths_up_to(time.whole_samples_in(max_width_)) : std::set<u64>{};
     for (const Quantity& width : listed_) widths.insert(time.whole_samples_in(width));
-    if (widths.size() > WidthTags::kMost)
-      throw InputError(fmt::format("that makes {} widths, and {} is the most", widths.size(), WidthTags::kMost));
+    if (widths.size() > kMostWidths)
+      throw InputError(fmt::format("that makes {} widths, and {} is the most", widths.size(), kMostWidths));
     return {widths.begin(), widths.end()};
   }
 

@@ -32,9 +32,9 @@ class Drill final : public Transform {
 
   Needs prepare(Form /*form*/, u64 /*most_frames*/) override { return {}; }
 
-  void adopt(const Stage& twin) override {
-    delay_ = static_cast<const Drill&>(twin).delay_;
-    fail_at_ = static_cast<const Drill&>(twin).fail_at_;
+  void adopt(const Stage& replacement) override {
+    delay_ = static_cast<const Drill&>(replacement).delay_;
+    fail_at_ = static_cast<const Drill&>(replacement).fail_at_;
   }
 
   void transform(const Work& work, std::byte* output, u32* /*fault*/) const override {

@@ -37,7 +37,7 @@ class FixedLevels : public Filter {
     return {.tallies = 1, .constants = table_};
   }
 
-  void adopt(const Stage& twin) override { period_ = static_cast<const FixedLevels&>(twin).period_; }
+  void adopt(const Stage& replacement) override { period_ = static_cast<const FixedLevels&>(replacement).period_; }
 
   void transform(const Work& work, std::byte* output, u32* /*fault*/) const override {
     visit_arithmetic(arithmetic(), [&]<class Value>(Value) {

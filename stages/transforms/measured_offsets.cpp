@@ -1,7 +1,6 @@
 // pileup and baseline: offsets that are measured on the samples.
 #include "sluice/kernels/filter/offsets.hpp"
 #include "sluice/pipeline/registry.hpp"
-#include "sluice/pipeline/tiled.hpp"
 #include "sluice/stages/transforms/filter.hpp"
 
 namespace sluice {
@@ -130,7 +129,7 @@ class Pileup final : public MeasuredOffsets {
   }
 
   Needs prepare(Form /*form*/, u64 most_frames) override { return needs_for(measurement(most_frames)); }
-  void adopt(const Stage& twin) override { cuts_ = static_cast<const Pileup&>(twin).cuts_; }
+  void adopt(const Stage& replacement) override { cuts_ = static_cast<const Pileup&>(replacement).cuts_; }
 
   void transform(const Work& work, std::byte* output, u32* /*fault*/) const override {
     subtract(work, measurement(work.window.frames), cuts_, 0, output);
@@ -168,7 +167,7 @@ class Pileup final : public MeasuredOffsets {
   u64 group_ = 1;
 };
 
-class Baseline final : public MeasuredOffsets, public Tiled {
+class Baseline final : public MeasuredOffsets {
  public:
   Baseline() : MeasuredOffsets(Rounding::nearest) {}
 
@@ -202,7 +201,7 @@ class Baseline final : public MeasuredOffsets, public Tiled {
 
   Needs prepare(Form /*form*/, u64 most_frames) override { return needs_for(measurement(most_frames)); }
   [[nodiscard]] u64 phase_of(const Window& window) const override { return axis_.is_time() ? window.first : 0; }
-  [[nodiscard]] u64 tile_frames() const override { return axis_.is_time() ? tile_ : 1; }
+  [[nodiscard]] Traits traits() const override { return {.tile_frames = axis_.is_time() ? tile_ : 1}; }
 
   void transform(const Work& work, std::byte* output, u32* /*fault*/) const override {
     const Window& window = work.window;

@@ -4,13 +4,13 @@
 
 #include "sluice/kernels/smooth/smooth.hpp"
 #include "sluice/pipeline/registry.hpp"
-#include "sluice/pipeline/uses_fft.hpp"
+#include "sluice/stages/common/fft_kernels.hpp"
 #include "sluice/stages/common/streams.hpp"
 
 namespace sluice {
 namespace {
 
-class SmoothBaseline final : public Transform, public UsesFft {
+class SmoothBaseline final : public Transform {
  public:
   void declare(Parameters& parameters) override {
     parameters
@@ -26,6 +26,8 @@ class SmoothBaseline final : public Transform, public UsesFft {
   [[nodiscard]] bool takes_complex() const override { return true; }
   [[nodiscard]] bool uses_crew() const override { return true; }
   [[nodiscard]] Preference preference() const override { return Preference::per_device; }
+
+  [[nodiscard]] Traits traits() const override { return {.uses_fft = true}; }
 
   Description plan(const StreamInfo& input, Checker& check) override {
     origin_ = check.origin("type");

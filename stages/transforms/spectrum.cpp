@@ -9,7 +9,7 @@
 
 #include "sluice/kernels/base/real_type.hpp"
 #include "sluice/pipeline/registry.hpp"
-#include "sluice/pipeline/uses_fft.hpp"
+#include "sluice/stages/common/fft_kernels.hpp"
 #include "sluice/stages/common/streams.hpp"
 
 namespace sluice {
@@ -24,8 +24,8 @@ constexpr u64 kMostFramesRead = u64{1} << 28U;
 constexpr u64 kMostListed = u64{1} << 26U;
 constexpr double kHeaderRounding = 1e-4;  // relative; headers give sample times to a few digits
 
-enum class Output : std::uint8_t { power, complex };
-constexpr auto enum_names(Output /*tag*/) {
+enum class SpectrumOutput : std::uint8_t { power, complex };
+constexpr auto enum_names(SpectrumOutput /*tag*/) {
   return std::array<std::string_view, 2>{"power", "complex"};
 }
 
@@ -81,7 +81,7 @@ class TaperSamples {
   std::vector<double> weights_;
 };
 
-class Spectrum final : public Transform, public UsesFft {
+class Spectrum final : public Transform {
  public:
   void declare(Parameters& parameters) override {
     parameters.add("length", length_, "The samples in one FFT: an even number, or a time.");
@@ -99,6 +99,8 @@ class Spectrum final : public Transform, public UsesFft {
   [[nodiscard]] bool uses_crew() const override { return true; }
   [[nodiscard]] Preference preference() const override { return Preference::per_device; }
 
+  [[nodiscard]] Traits traits() const override { return {.uses_fft = true}; }
+
   Description plan(const StreamInfo& input, Checker& check) override {
     if (voltages_only_ && !holds_voltages(input) && input.axes.size() > 1)
       return {input, {}, "its input is not voltages"};
@@ -111,7 +113,7 @@ class Spectrum final : public Transform, public UsesFft {
     const auto shared = static_cast<u64>(std::llround(overlap_ * static_cast<double>(shape_.length)));
     shape_.stride = std::max<u64>(shape_.length - shared, 1);
     shape_.taper = taper_.value_or(shape_.taps > 1 ? Taper::hamming : Taper::rectangular);
-    shape_.as_power = output_ == Output::power;
+    shape_.as_power = output_ == SpectrumOutput::power;
 
     StreamInfo output = input;
     output.type = real_type_for(input.type);
@@ -207,7 +209,7 @@ class Spectrum final : public Transform, public UsesFft {
   Quantity length_{1024};
   std::optional<Taper> taper_;
   double overlap_ = 0;
-  Output output_ = Output::power;
+  SpectrumOutput output_ = SpectrumOutput::power;
   bool voltages_only_ = false;
 
   Origin origin_;

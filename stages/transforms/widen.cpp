@@ -3,6 +3,7 @@
 #include "sluice/kernels/base/real_type.hpp"
 #include "sluice/kernels/widen/row_scales.hpp"
 #include "sluice/pipeline/registry.hpp"
+#include "sluice/pipeline/source_adapter.hpp"
 #include "sluice/stages/common/streams.hpp"
 
 namespace sluice {
@@ -21,6 +22,7 @@ class Widen final : public Transform {
     StreamInfo output = input;
     output.packing.reset();
     output.scaled_row_frames.reset();
+    output.has_holes = false;
     if (floats_) {
       output.type = real_type_for(input.type);
       output.metadata[kLostFrames] = "masked";
@@ -48,20 +50,42 @@ class Widen final : public Transform {
 
   void transform(const Work& work, std::byte* output, u32* /*fault*/) const override {
     const Window& window = work.window;
-    if (scaler_ && !window.lost) {
+    if (!window.lost) convert(work, output);
+    const Hole whole{window.first, window.first + window.frames, 0, input_.cells()};
+    for (const Hole& hole : window.lost ? std::span(&whole, 1) : window.holes)
+      type_ == SampleType::float32 ? fill<float>(work, hole, output) : fill<double>(work, hole, output);
+  }
+
+ private:
+  void convert(const Work& work, std::byte* output) const {
+    const Window& window = work.window;
+    if (scaler_) {
       return scaler_->run(work.queue, {window.samples, window.first, window.frames, input_.cells(), window.scales},
                           {work.constants, work.scratch, reinterpret_cast<float*>(output), work.nans});
     }
     const u64 count = window.frames * input_.values();
-    if (input_.packing && !window.lost)
+    if (input_.packing)
       return unpack(work.queue, *input_.packing, type_, {window.samples, work.constants, output, count});
-    const AnySamples from{input_.type, window.lost ? nullptr : window.samples};
+    const AnySamples from{input_.type, window.samples};
     if (type_ == SampleType::float32)
       return run_grid(work.queue, {1, count}, ToReal<float>{from, reinterpret_cast<float*>(output)});
     run_grid(work.queue, {1, count}, ToReal<double>{from, reinterpret_cast<double*>(output)});
   }
 
- private:
+  // Writes NaNs over the part of the hole that lies in the window.
+  template <class Real>
+  void fill(const Work& work, const Hole& hole, std::byte* output) const {
+    const u64 first = std::max(hole.first_frame, work.window.begin);
+    const u64 frames = saturating_sub(std::min(hole.end_frame, work.window.end), first);
+    const u64 parts = input_.complex ? 2 : 1;
+    const u64 values = saturating_sub(std::min(hole.end_cell, input_.cells()), hole.first_cell) * parts;
+    if (frames == 0) return;
+    Real* corner =
+        reinterpret_cast<Real*>(output) + ((first - work.window.begin) * input_.values()) + (hole.first_cell * parts);
+    run_grid(work.queue, values == input_.values() ? Grid{1, frames * values} : Grid{frames, values},
+             FillWithNans<Real>{corner, input_.values()});
+  }
+
   bool floats_ = false;
 
   StreamInfo input_;
@@ -69,6 +93,12 @@ class Widen final : public Transform {
   std::vector<std::byte> table_;
   std::optional<RowScaler> scaler_;
 };
+
+const SourceAdapter kWidensSources([](const StreamInfo& source, bool masks_gaps) -> SourceAdapter::Keys {
+  const bool needs_nans = masks_gaps || source.has_holes;
+  if (source.table || (!needs_nans && !source.packing)) return {};
+  return {{"type", "widen"}, {"floats", needs_nans ? "true" : "false"}};
+});
 
 const Registration<Widen> kRegistration(
     "widen",

@@ -35,7 +35,7 @@ std::string describe_output(const Plan& plan, const PlannedStage& stage) {
 
 std::string name_of_input(const Plan& plan, const PlannedStage& stage) {
   if (stage.sifter != nullptr) return fmt::format("{}", fmt::join(stage.reads, ", "));
-  return stage.input == 0 ? "source" : std::ranges::find(plan.stages, stage.input, &PlannedStage::output)->name;
+  return plan.edges[stage.input].name;
 }
 
 u64 whole_lookahead(const Plan& plan, const PlannedStage& stage) {

@@ -1,16 +1,14 @@
 #include "sluice/tools/farm/candidate_queue.hpp"
 
-#include "sluice/pipeline/holds.hpp"
-
 namespace sluice::farm {
 
 Beginnings::Beginnings(const Plan& plan) : is_read_(plan.catalog.size()), start_fields_(plan.catalog.size()) {
   for (const PlannedStage& stage : plan.stages) {
-    for (const u32 feeder : stage.feeders) is_read_[feeder] = is_read_[feeder] || stage.is_across_ranks;
-    const auto* holder = dynamic_cast<const HoldsCandidates*>(plan.maker_of(stage).stage.get());
+    for (const u32 feeder : stage.feeders) is_read_[feeder] = is_read_[feeder] || stage.ranks == 0;
+    const Traits& traits = plan.maker_of(stage).traits;
     const std::vector<Field>& fields = plan.catalog[stage.number].fields;
     const auto start = std::ranges::find(fields, "start", &Field::name);
-    if (holder != nullptr && holder->series_axis() == 0 && start != fields.end() && !start->as_json)
+    if (traits.holds_candidates && traits.series_axis == 0 && start != fields.end() && !start->as_json)
       start_fields_[stage.number] = start - fields.begin();
   }
 }

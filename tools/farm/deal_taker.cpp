@@ -38,8 +38,8 @@ class DealTaker final : public WorkerTask {
 
  private:
   void amend(const Amendment& amendment) {
-    const Twins twins = plan_twins(plan_, amendment.before, amendment.after);
-    for (const auto& [index, twin] : twins.changed) searcher_.adopt(index, *twin);
+    const Replacements replacements = plan_replacements(plan_, amendment.before, amendment.after);
+    for (const auto& [index, replacement] : replacements.changed) searcher_.adopt(index, *replacement);
   }
 
   void search(const Deal& deal, DealAnswer& answer) {

@@ -8,13 +8,15 @@ namespace {
 
 class Dealer final : public ResultsBackend {
  public:
-  Dealer(const CollectorContext& context, Outbox& outbox, Control& control)
-      : ResultsBackend(context.plan, outbox, control),
+  Dealer(const CollectorContext& context, Control& control)
+      : ResultsBackend(context.plan, control),
         context_(context),
         control_(control),
         document_(context.plan.document),
         recent_(context.overlap.value_or(0), context.plan.source_info.stream.frame_bytes()),
         loads_(context.transport.ranks()) {
+    if (const StreamInfo& stream = context.plan.source_info.stream; stream.table || stream.has_holes)
+      throw InputError("a farm cannot deal out hits, or frames with missing parts; give each rank an input of its own");
     for (u64 rank = 0; rank < loads_.size(); ++rank)
       loads_[rank].is_used = context.roster.state_of(rank) != RankState::unused;
   }
@@ -160,8 +162,8 @@ class DealCollector final : public Collector {
  public:
   explicit DealCollector(const CollectorContext& context) : context_(context) {}
 
-  std::unique_ptr<StageBackend> make_backend(Outbox& outbox, Control& control) override {
-    return std::make_unique<Dealer>(context_, outbox, control);
+  std::unique_ptr<StageBackend> make_backend(Outbox& /*outbox*/, Control& control) override {
+    return std::make_unique<Dealer>(context_, control);
   }
 
  private:

@@ -129,7 +129,7 @@ void FarmJob::hand_out_jobs(std::span<const Hello> hellos) {
   if (job_.cut == Cut::own_inputs) {
     const Beginnings beginnings(plan_);
     for (const PlannedStage& stage : plan_.stages) {
-      if (stage.is_relayed && beginnings.is_read(stage.number)) job_.stages_to_relay.push_back(stage.number);
+      if (stage.ranks != 0 && beginnings.is_read(stage.number)) job_.stages_to_relay.push_back(stage.number);
     }
   } else {
     const Overlap overlap = Overlap::of(plan_);

@@ -11,7 +11,7 @@ constexpr u64 kCredit = u64{1} << 18U;  // the candidates that a rank may have o
 Merger::Merger(const CollectorContext& context, bool is_live)
     : context_(context), is_live_(is_live), beginnings_(context.plan) {
   for (const PlannedStage& stage : context.plan.stages) {
-    if (stage.is_across_ranks) longest_wait_ = std::max(longest_wait_, stage.longest_wait);
+    if (stage.ranks == 0) longest_wait_ = std::max(longest_wait_, stage.longest_wait);
   }
   start();
 }

@@ -1,3 +1,4 @@
+// Lines up the candidates of ranks that have inputs of their own.
 #pragma once
 
 #include "sluice/pipeline/combiner.hpp"

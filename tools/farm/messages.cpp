@@ -45,12 +45,21 @@ void keep_in(Archive& state, Scale& scale) {
   state(factor, unit);
 }
 
-// No source has width tags, or more of its noise than the first two members. The planner adds the rest.
+void keep_in(Archive& state, TableInfo::Column& column) {
+  state(column.name, column.type);
+}
+
+void keep_in(Archive& state, TableInfo& table) {
+  state(table.columns, table.most_rows);
+}
+
+// No source has more of its noise than the first two members. The planner adds the rest.
 void keep_in(Archive& state, StreamInfo& stream) {
-  auto& [type, complex, packing, scaled_row_frames, axes, scale, noise, width_tags, start_mjd, metadata, has_labels] =
-      stream;
+  auto& [type, complex, packing, scaled_row_frames, axes, scale, noise, table, start_mjd, metadata, has_labels,
+         has_holes] = stream;
   auto& [deviation, powers, powers_of_each_polarisation, steps, preview] = noise;
   state(type, complex, packing, scaled_row_frames, axes, scale, deviation, powers, start_mjd, metadata, has_labels);
+  state(table, has_holes);
 }
 
 void keep_in(Archive& state, Mistake& mistake) {

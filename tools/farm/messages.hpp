@@ -182,7 +182,7 @@ struct Amendment {
 struct News {
   std::vector<CandidateBatch> batches;
   std::vector<Step> searched;   // all that these frames decide has been sent
-  u64 held_since = kUnbounded;  // after them: see StageBackend
+  u64 held_since = kUnbounded;  // after them: see CandidateNode
   Duration age{};               // of the first of those frames, since it reached the rank
   std::optional<Report> report;
 

@@ -1,3 +1,4 @@
+// How far before a cut a rank must begin.
 #pragma once
 
 #include <algorithm>
@@ -20,10 +21,18 @@ struct Overlap {
       const Reach& reach = stage.reach;
       if (reach.stride == kUnbounded) return {std::nullopt, "stage '" + stage.name + "' sums the whole stream"};
       // Its output may lag by nearly a batch, and the first frame that is needed may lie as far into its own.
-      const u64 wanted = stage.transform != nullptr ? needed[stage.output] : 0;
+      u64 wanted = stage.transform != nullptr ? needed[stage.output] : 0;
+      for (const PlannedOutput& output : stage.more_outputs)
+        wanted = std::max(wanted, saturating_mul(needed[output.edge], output.decimation));
       const u64 frames = saturating_add(wanted, saturating_mul(reach.batch - 1, wanted == 0 ? 1 : 2));
-      needed[stage.input] = std::max(
-          needed[stage.input], saturating_add(saturating_mul(frames, reach.stride), reach.history + reach.lookahead));
+      needed[stage.input] =
+          std::max(needed[stage.input],
+                   saturating_add(saturating_mul(frames, reach.stride), reach.history + reach.lookahead + reach.delay));
+      for (const PlannedSide& side : stage.sides) {
+        const u64 source_frames = saturating_mul(frames, plan.edges[stage.input].stride * reach.stride);
+        needed[side.edge] =
+            std::max(needed[side.edge], saturating_add(source_frames / plan.edges[side.edge].stride, side.kept));
+      }
     }
     // A rank that begins inside a gap cannot know that it is masked.
     return {saturating_add(needed[0], plan.longest_masked_gap()), ""};

@@ -1,5 +1,6 @@
 // The collector of ranks with inputs of their own. Its blocks stand for the frames that the merger passes.
 #include "sluice/tools/farm/merger.hpp"
+#include "sluice/tools/farm/relay_node.hpp"
 #include "sluice/tools/farm/remote_backend.hpp"
 #include "sluice/tools/farm/report_sums.hpp"
 
@@ -9,60 +10,47 @@ namespace {
 class RelayBackend final : public RemoteBackend {
  public:
   RelayBackend(const Plan& plan, Outbox& outbox, Merger& merger)
-      : RemoteBackend(plan, outbox), outbox_(outbox), merger_(merger) {}
+      : RemoteBackend(plan), outbox_(outbox), merger_(merger) {}
 
-  // Of the relayed stages, these come from the ranks' reports.
-  [[nodiscard]] std::optional<Duration> time_of(size_t index) const override {
-    return plan().stages[index].is_relayed ? std::nullopt : std::optional(ordered().time_of(index));
+  std::unique_ptr<CandidateNode> make_node(const NodeContext& context, size_t index) override {
+    const PlannedStage& stage = plan().stages[index];
+    return stage.ranks != 0 ? std::make_unique<RelayNode>(context, stage, relayed_, merger_.beginnings()) : nullptr;
   }
+  // The figures of the stages that the ranks run come with their reports.
   [[nodiscard]] std::map<std::string, double> figures_of(size_t index) override {
     const PlannedStage& stage = plan().stages[index];
-    return stage.is_relayed ? std::map<std::string, double>{} : stage.stage->figures({});
+    return stage.ranks != 0 ? std::map<std::string, double>{} : stage.stage->figures({});
   }
   [[nodiscard]] std::map<std::string, bool> flags_of(size_t index) const override {
     return plan().stages[index].stage->flags();
   }
   u64 read_nan_count() override { return 0; }
-  [[nodiscard]] u64 partly_searched() const override { return 0; }
+  [[nodiscard]] u64 blind_frames() const override { return 0; }
 
  private:
-  bool work_off(const Task& task, const Lane& lane) override {
+  bool work_off(const Task& task, Lane& lane, OrderedStages& ordered) override {
     merger_.take(task.step, task.step.kind == Step::Kind::interruption && task.cause.kind == Break::Kind::end,
-                 decided_);
-    ordered().set_restarts(task.step.first.restarts);
-    publish_late();
-    for (const Blindness& frames : decided_.lacking) ordered().lose(frames);
-    ordered().retire(lane, [&](size_t index, CandidateNode& part) {
-      const u32 number = plan().stages[index].number;
-      const CandidateBatch& batch = decided_.by_stage[number];
-      for (const Candidate& candidate : batch.candidates) {
-        const std::span<const Number> fields = fields_of(candidate, batch);
-        part.relay(candidate, fields, merger_.beginnings().of(candidate, fields.data()));
-      }
-      part.relay_frames(task.segment_first, task.step.end(), decided_.held_from[number]);
-    });
+                 relayed_.decided);
+    relayed_.segment_first = task.segment_first;
+    ordered.set_restarts(task.step.first.restarts);
+    publish_late(relayed_.decided.late);
+    for (const Blindness& frames : relayed_.decided.lacking) ordered.lose(frames);
+    ordered.retire(lane);
     return true;
   }
 
   // Better out of order than never. The farm's stages have decided their frames, and do not see them.
-  void publish_late() {
-    for (Candidate late : decided_.late.candidates) {
-      if (!plan().catalog[late.stage].published) continue;
-      const std::span<const Number> values = fields_of(late, decided_.late);
-      const auto [candidate, fields] = outbox_.add(values.size());
-      late.first_field = candidate.first_field;
-      candidate = late;
-      std::ranges::copy(values, fields);
+  void publish_late(const CandidateBatch& late) {
+    for (const Candidate& candidate : late.candidates) {
+      const Schema& schema = plan().catalog[candidate.stage];
+      if (schema.published)
+        outbox_.add(candidate, std::span(late.fields).subspan(candidate.first_field, schema.fields.size()));
     }
-  }
-
-  [[nodiscard]] std::span<const Number> fields_of(const Candidate& candidate, const CandidateBatch& batch) const {
-    return std::span(batch.fields).subspan(candidate.first_field, plan().catalog[candidate.stage].fields.size());
   }
 
   Outbox& outbox_;
   Merger& merger_;
-  Merger::Decided decided_;
+  RelayedLane relayed_;
 };
 
 class OwnCollector final : public Collector {

@@ -25,7 +25,7 @@ class Uplink final : public Sink, public FrameTap {
               tapped.candidates,
               tapped.block.arrival};
     for (const size_t index : stages_read_)
-      mark.held_since = std::min(mark.held_since, tapped.graph->held_since(index));
+      mark.held_since = std::min(mark.held_since, tapped.stages->held_since(index));
     while (!marks_.push(mark)) std::this_thread::yield();
   }
 

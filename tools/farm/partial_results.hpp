@@ -3,6 +3,7 @@
 #pragma once
 
 #include "sluice/pipeline/archive.hpp"
+#include "sluice/pipeline/events/lane.hpp"
 #include "sluice/pipeline/position.hpp"
 
 namespace sluice::farm {
@@ -48,6 +49,7 @@ struct StageCounts {
   void keep(Archive& state) { state(tallies, figures, flags); }
 };
 
+// A copy of a stage's results in one or more lanes, which can be sent and saved.
 struct StageResults {
   std::optional<Duration> time;
   std::vector<SearchedWindow> windows;
@@ -55,6 +57,40 @@ struct StageResults {
   std::vector<SpanFinding> findings;
   std::vector<Number> fields;  // of the findings
   StageCounts counts;
+  std::vector<std::vector<ColumnEntry>> columns;  // for each window, if the stage reads a column
+  std::vector<FrameRange> nan_frames;
+
+  void add(const KernelResults& more) {
+    if (more.time) time = time.value_or(Duration{}) + *more.time;
+    nan_frames.insert(nan_frames.end(), more.nan_frames.begin(), more.nan_frames.end());
+    for (const auto& [window, first_page] : more.windows) {
+      const size_t earlier_bytes = pieces.size();
+      std::vector<ColumnEntry> column;
+      for (PiecePage page = first_page;; page = page.next()) {
+        pieces.insert(pieces.end(), page.pieces.begin(), page.pieces.end());
+        column.insert(column.end(), page.column.begin(), page.column.end());
+        if (!page.next) break;
+      }
+      windows.push_back({window.first, window.frames, window.begin, window.end, pieces.size() - earlier_bytes});
+      if (column.empty()) continue;
+      std::ranges::sort(column, {}, &ColumnEntry::element);
+      columns.resize(windows.size());
+      columns.back() = std::move(column);
+    }
+  }
+
+  // What it returns points into this.
+  KernelResults view() {
+    KernelResults all{.nan_frames = nan_frames, .time = time};
+    columns.resize(windows.size());
+    std::span<std::byte> rest = pieces;
+    for (const auto& [first, frames, begin, end, piece_bytes] : windows) {
+      all.windows.push_back(
+          {{nullptr, first, frames, begin, end}, {rest.first(piece_bytes), columns[all.windows.size()]}});
+      rest = rest.subspan(piece_bytes);
+    }
+    return all;
+  }
 
   void keep(Archive& state) {
     state(time, counts);
@@ -62,6 +98,7 @@ struct StageResults {
     state.keep_plain(pieces);
     state.keep_plain(findings);
     state.keep_plain(fields);
+    state.keep_added(columns, nan_frames);
   }
 };
 

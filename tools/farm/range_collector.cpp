@@ -136,8 +136,7 @@ class StepQueue {
 
 class RangeBackend final : public ResultsBackend {
  public:
-  RangeBackend(const Plan& plan, Outbox& outbox, Control& control, StepQueue& steps)
-      : ResultsBackend(plan, outbox, control), steps_(steps) {}
+  RangeBackend(const Plan& plan, Control& control, StepQueue& steps) : ResultsBackend(plan, control), steps_(steps) {}
 
  private:
   // A run that is stopped ends where no rank did.
@@ -168,8 +167,8 @@ class RangeCollector final : public Collector {
     }
   }
 
-  std::unique_ptr<StageBackend> make_backend(Outbox& outbox, Control& control) override {
-    return std::make_unique<RangeBackend>(context_.plan, outbox, control, steps_);
+  std::unique_ptr<StageBackend> make_backend(Outbox& /*outbox*/, Control& control) override {
+    return std::make_unique<RangeBackend>(context_.plan, control, steps_);
   }
 
   void produce(BlockWriter& writer) override {
@@ -195,7 +194,8 @@ class RangeCollector final : public Collector {
  private:
   [[nodiscard]] RangeSchedule make_schedule() const {
     const Plan& plan = context_.plan;
-    const bool is_slow = std::ranges::any_of(plan.stages, &PlannedStage::searches_spans);
+    const bool is_slow =
+        std::ranges::any_of(plan.stages, [](const PlannedStage& stage) { return stage.span_search != nullptr; });
     return RangeSchedule({.ranks = context_.transport.ranks(),
                           .total = plan.source_info.stream.frames(),
                           .overlap = context_.overlap.value_or(0),

@@ -27,17 +27,18 @@ u64 RemoteBackend::launch_masked(u64 frames) {
   return frames;
 }
 
-StageBackend::Retired RemoteBackend::retire() {
+StageBackend::Retired RemoteBackend::retire(OrderedStages& ordered) {
   const Task task = in_flight_.front();
   in_flight_.pop_front();
-  Lane lane{.block = task.block, .source_end = task.step.end()};
+  Lane lane{
+      .block = task.block, .source_end = task.step.end(), .stages = std::vector<KernelResults>(plan_.stages.size())};
   if (task.step.kind == Step::Kind::masked) lane.masked_frames = task.step.frames;
   if (task.step.kind == Step::Kind::interruption) {
     lane.kind = Lane::Kind::last_of_break;
     lane.break_kind = task.cause.kind;
     lane.resumes_at = segment_of(task.cause.resumes_at, task.cause.resumes_at, /*ends_there=*/false).firsts;
   }
-  return {task.block, !work_off(task, lane)};
+  return {task.block, !work_off(task, lane, ordered)};
 }
 
 RemoteBackend::Segment RemoteBackend::segment_of(u64 source_first, u64 source_end, bool ends_there) const {
@@ -49,6 +50,11 @@ RemoteBackend::Segment RemoteBackend::segment_of(u64 source_first, u64 source_en
     FrameCursor cursor(stage.reach, kUnbounded);
     segment.firsts[stage.output] = cursor.start(segment.firsts[stage.input]);
     segment.ends[stage.output] = cursor.advance(segment.ends[stage.input], ends_there).end;
+    for (const PlannedOutput& output : stage.more_outputs) {
+      const auto [first, end] = output.frames_of(segment.firsts[stage.output], segment.ends[stage.output]);
+      segment.firsts[output.edge] = first;
+      segment.ends[output.edge] = end;
+    }
   }
   return segment;
 }

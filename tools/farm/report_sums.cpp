@@ -70,7 +70,7 @@ void add_rank(Report& farm, u64 number, const Report& rank, const std::set<std::
 void add_up(std::span<const Report> ranks, const Plan& plan, Report& farm) {
   std::set<std::string> relayed;
   for (const PlannedStage& stage : plan.stages) {
-    if (!stage.is_relayed) continue;
+    if (stage.ranks == 0) continue;
     relayed.insert(stage.name);
     for (const PlannedStage& absorbed : stage.absorbed) relayed.insert(absorbed.name);
     if (auto& candidates = farm.stages[stage.number].candidates) candidates = 0;

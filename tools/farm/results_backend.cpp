@@ -1,6 +1,7 @@
 #include "sluice/tools/farm/results_backend.hpp"
 
 #include "sluice/pipeline/engine/parallel_stages.hpp"
+#include "sluice/pipeline/spans/span_node.hpp"
 
 namespace sluice::farm {
 
@@ -23,60 +24,50 @@ bool ResultsBackend::ReplayedSpans::search_span(const Window& span, Emitter& out
   return true;
 }
 
-ResultsBackend::ResultsBackend(const Plan& plan, Outbox& outbox, Control& control)
-    : RemoteBackend(plan, outbox), counts_(plan.catalog.size()) {
+ResultsBackend::ResultsBackend(const Plan& plan, Control& control) : RemoteBackend(plan), counts_(plan.catalog.size()) {
   for (size_t index = 0; index < plan.stages.size(); ++index) {
     const PlannedStage& stage = plan.stages[index];
     counts_[stage.number].tallies.resize(stage.needs.tallies);
-    if (stage.searches_spans())
-      ordered().part_of(index).search_with(spans_.try_emplace(index, plan, stage, control).first->second);
+    if (stage.span_search != nullptr) spans_.try_emplace(index, plan, stage, control);
+    if (stage.sifter != nullptr && !stage.sides.empty())
+      throw InputError(
+          fmt::format("stage '{}' reads samples beside candidates, which a farm's collector lacks", stage.name));
   }
 }
 
-bool ResultsBackend::work_off(const Task& task, const Lane& lane) {
+std::unique_ptr<CandidateNode> ResultsBackend::make_node(const NodeContext& context, size_t index) {
+  return spans_.contains(index) ? std::make_unique<SpanNode>(context, plan().stages[index], spans_.at(index)) : nullptr;
+}
+
+bool ResultsBackend::work_off(const Task& task, Lane& lane, OrderedStages& ordered) {
   std::optional<PartialResults> results = take_results(task);
   const bool came = results.has_value();
-  results_ = std::move(results).value_or(PartialResults{});
-  results_.stages.resize(plan().catalog.size());
   if (task.step.kind == Step::Kind::interruption) {
     const Segment segment = segment_of(task.segment_first, task.step.end(), /*ends_there=*/came);
     blind_frames_ += count_blind_frames(plan(), segment.firsts, segment.ends);
   } else if (!came) {
-    break_before(task);
+    ordered.retire(break_before(task));
   }
-  join(lane);
+  PartialResults found = std::move(results).value_or(PartialResults{});
+  found.stages.resize(plan().catalog.size());
+  for (size_t index = 0; index < lane.stages.size(); ++index) {
+    StageResults& own = found.stages[plan().stages[index].number];
+    lane.stages[index] = own.view();
+    if (spans_.contains(index)) spans_.at(index).read_from(own);
+  }
+  ordered.retire(lane);
+  nans_ += found.nans;
+  for (size_t number = 0; number < counts_.size(); ++number) counts_[number].add(found.stages[number].counts);
   return came;
 }
 
 // The windows that come next are those that would have followed the lost ones.
-void ResultsBackend::break_before(const Task& lost) {
-  join({.kind = Lane::Kind::last_of_break,
-        .break_kind = Break::Kind::gap,
-        .resumes_at = segment_of(lost.segment_first, lost.step.end(), /*ends_there=*/false).ends,
-        .source_end = lost.step.first.frame});
-}
-
-void ResultsBackend::join(const Lane& lane) {
-  ordered().retire(lane, [&](size_t index, CandidateNode& part) {
-    StageResults& found = results_.stages[plan().stages[index].number];
-    if (const auto spans = spans_.find(index); spans != spans_.end()) spans->second.read_from(found);
-    std::span<std::byte> pieces = found.pieces;
-    for (const SearchedWindow& searched : found.windows) {
-      const Window window{nullptr, searched.first, searched.frames, searched.begin, searched.end};
-      part.join(window, pieces.first(searched.piece_bytes));
-      part.settle(window);
-      pieces = pieces.subspan(searched.piece_bytes);
-    }
-  });
-  nans_ += results_.nans;
-  for (size_t number = 0; number < counts_.size(); ++number) counts_[number].add(results_.stages[number].counts);
-}
-
-std::optional<Duration> ResultsBackend::time_of(size_t index) const {
-  const PlannedStage& stage = plan().stages[index];
-  if (stage.sifter != nullptr) return ordered().time_of(index);
-  const std::optional<Duration>& parallel = results_.stages[stage.number].time;
-  return parallel ? std::optional(*parallel + ordered().time_of(index)) : std::nullopt;
+Lane ResultsBackend::break_before(const Task& lost) const {
+  return {.kind = Lane::Kind::last_of_break,
+          .break_kind = Break::Kind::gap,
+          .resumes_at = segment_of(lost.segment_first, lost.step.end(), /*ends_there=*/false).ends,
+          .source_end = lost.step.first.frame,
+          .stages = std::vector<KernelResults>(plan().stages.size())};
 }
 
 std::map<std::string, double> ResultsBackend::figures_of(size_t index) {

@@ -1,5 +1,7 @@
+// The backend of a collector whose ranks share one input.
 #pragma once
 
+#include "sluice/pipeline/spans/span_cutter.hpp"
 #include "sluice/tools/farm/remote_backend.hpp"
 
 namespace sluice::farm {
@@ -8,13 +10,13 @@ namespace sluice::farm {
 // same as one process's.
 class ResultsBackend : public RemoteBackend {
  public:
-  ResultsBackend(const Plan& plan, Outbox& outbox, Control& control);
+  ResultsBackend(const Plan& plan, Control& control);
 
-  [[nodiscard]] std::optional<Duration> time_of(size_t index) const final;
+  std::unique_ptr<CandidateNode> make_node(const NodeContext& context, size_t index) final;
   [[nodiscard]] std::map<std::string, double> figures_of(size_t index) final;
   [[nodiscard]] std::map<std::string, bool> flags_of(size_t index) const final;
   u64 read_nan_count() final { return nans_; }
-  [[nodiscard]] u64 partly_searched() const final { return blind_frames_ + frames_cut_short(); }
+  [[nodiscard]] u64 blind_frames() const final { return blind_frames_; }
 
  protected:
   // Nothing, if it was lost.
@@ -35,12 +37,12 @@ class ResultsBackend : public RemoteBackend {
     std::span<const Number> fields_;
   };
 
-  bool work_off(const Task& task, const Lane& lane) final;
-  void join(const Lane& lane);
-  void break_before(const Task& lost);
+  bool work_off(const Task& task, Lane& lane, OrderedStages& ordered) final;
+  // The lane that ends a segment before frames that were lost.
+  [[nodiscard]] Lane break_before(const Task& lost) const;
 
   std::map<size_t, ReplayedSpans> spans_;  // by the stage's place in the plan
-  PartialResults results_;                 // the latest
+
   std::vector<StageCounts> counts_;
   u64 nans_ = 0;
   u64 blind_frames_ = 0;

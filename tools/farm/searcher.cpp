@@ -73,36 +73,25 @@ void Searcher::retire_oldest() {
   }
   PartialResults* results = in_flight_.front();
   in_flight_.pop_front();
-  Block* block = stages_.open_oldest().block;
+  const Lane& lane = stages_.open_oldest();
   for (size_t index = 0; results != nullptr && index < plan_.stages.size(); ++index) {
     const PlannedStage& stage = plan_.stages[index];
-    if (stage.detector != nullptr) in_stage(stage, [&] { read_results(index, results->stages[stage.number]); });
+    in_stage(stage, [&] {
+      results->stages[stage.number].add(lane.stages[index]);
+      if (stage.span_search != nullptr) search_spans(index, lane.stages[index], results->stages[stage.number]);
+    });
   }
   stages_.close_oldest();
-  for (size_t index = 0; results != nullptr && plan_.run.timing && index < plan_.stages.size(); ++index) {
-    std::optional<Duration>& total = results->stages[plan_.stages[index].number].time;
-    if (const std::optional<Duration> time = stages_.time_of(index)) total = total.value_or(Duration{}) + *time;
-  }
   lanes_retired_ += 1;
-  if (block != nullptr) release_(*block);
+  if (lane.block != nullptr) release_(*lane.block);
 }
 
-void Searcher::read_results(size_t index, StageResults& results) {
-  size_t earlier_bytes = results.pieces.size();
-  const auto keep_pieces = [&](const Window& /*window*/, std::span<std::byte> pieces) {
-    results.pieces.insert(results.pieces.end(), pieces.begin(), pieces.end());
-  };
-  stages_.read_pieces(index, keep_pieces, [&](const Window& window) {
-    results.windows.push_back(
-        {window.first, window.frames, window.begin, window.end, results.pieces.size() - earlier_bytes});
-    earlier_bytes = results.pieces.size();
-    if (Stepper* stepper = stages_.stepper_of(index)) {
-      const Clock::time_point start = Clock::now();
-      SpanRecorder recorder(*stepper, plan_.catalog[plan_.stages[index].number].fields.size(), results);
-      stepper->search(window, recorder);
-      if (plan_.run.timing) results.time = results.time.value_or(Duration{}) + (Clock::now() - start);
-    }
-  });
+void Searcher::search_spans(size_t index, const KernelResults& lane, StageResults& results) {
+  const Clock::time_point start = Clock::now();
+  Stepper& stepper = *stages_.stepper_of(index);
+  SpanRecorder recorder(stepper, plan_.catalog[plan_.stages[index].number].fields.size(), results);
+  for (const WindowResults& found : lane.windows) stepper.search(found.window, recorder);
+  if (results.time) *results.time += Clock::now() - start;
 }
 
 void Searcher::drain() {
@@ -117,7 +106,7 @@ void Searcher::take_counts(PartialResults* results) {
   for (size_t index = 0; index < plan_.stages.size(); ++index) {
     const PlannedStage& stage = plan_.stages[index];
     StageCounts now{stages_.read_tallies(index)};
-    if (stage.searches_spans()) now = {now.tallies, stage.stage->figures(now.tallies), stage.stage->flags()};
+    if (stage.span_search != nullptr) now = {now.tallies, stage.stage->figures(now.tallies), stage.stage->flags()};
     if (results != nullptr) results->stages[stage.number].counts.add(now.since(counts_[index]));
     counts_[index] = std::move(now);
   }
@@ -129,8 +118,8 @@ Effort Searcher::finish() {
   return std::exchange(effort_, {});
 }
 
-void Searcher::adopt(size_t index, const PlannedStage& twin) {
-  stages_.adopt(index, twin);
+void Searcher::adopt(size_t index, const PlannedStage& replacement) {
+  stages_.adopt(index, replacement);
   has_overlap_ = true;  // a figure may have changed that is no count
 }
 

@@ -1,3 +1,4 @@
+// A worker's half of the engine, when the ranks share one input.
 #pragma once
 
 #include "sluice/pipeline/engine/parallel_stages.hpp"
@@ -27,14 +28,14 @@ class Searcher : Immovable {
   // Completes all the results. Returns the work since the last call, less its time.
   Effort finish();
   // After that.
-  void adopt(size_t index, const PlannedStage& twin);
+  void adopt(size_t index, const PlannedStage& replacement);
 
   // For any thread: it changes as long as the work goes on.
   [[nodiscard]] double progress() const;
 
  private:
   void claim_lane(PartialResults* results);
-  void read_results(size_t index, StageResults& results);
+  void search_spans(size_t index, const KernelResults& lane, StageResults& results);
   void drain();
   // Adds to the results, if there are any, what was counted since the last call.
   void take_counts(PartialResults* results);

@@ -7,11 +7,10 @@ Frontier::Frontier(const Plan& plan) {
   for (const PlannedStage& stage : plan.stages) {
     if (stage.transform != nullptr) continue;
     const Schema& schema = plan.catalog[stage.number];
-    const auto* holder = dynamic_cast<const HoldsCandidates*>(stage.stage.get());
-    if (holder != nullptr) holders_.push_back({holder, schema.stride});
+    holders_.push_back({stage.emitting, schema.stride});
     u64 late = 0;
     for (const u32 feeder : stage.feeders) late = std::max(late, lateness[feeder]);
-    const u64 span = saturating_mul(holder != nullptr ? holder->span_frames() : 1, schema.stride);
+    const u64 span = saturating_mul(stage.traits.span_frames, schema.stride);
     for (const u64 frames : {span, schema.lookahead, schema.behind, stage.longest_wait})
       late = saturating_add(late, frames);
     margin_ = std::max(margin_, lateness[stage.number] = late);

@@ -5,7 +5,6 @@
 #include <mutex>
 
 #include "sluice/pipeline/frame_tap.hpp"
-#include "sluice/pipeline/holds.hpp"
 #include "sluice/pipeline/planning/plan.hpp"
 #include "sluice/pipeline/position.hpp"
 
@@ -22,7 +21,7 @@ class Frontier {
 
  private:
   struct Holder {
-    const HoldsCandidates* stage;
+    const EmittingStage* stage;
     u64 stride;
   };
 

@@ -173,7 +173,7 @@ class Menu final : public Combiner {
     }
     if (named.empty()) named.push_back(usual);
     reads_usual_ = std::ranges::count(named, usual.name, &NamedInput::name) != 0;
-    // Their order is then the same in a twin, whatever the order of its conditions.
+    // Their order is then the same in a replacement, whatever the order of its conditions.
     std::ranges::sort(named, {}, &NamedInput::name);
     return named;
   }
@@ -199,8 +199,8 @@ class Menu final : public Combiner {
     return {.fields = {{"value"}, std::move(lines)}};
   }
 
-  void vet(const Stage& twin) const override {
-    const std::vector<Outline>& others = static_cast<const Menu&>(twin).outlines_;
+  void vet(const Stage& replacement) const override {
+    const std::vector<Outline>& others = static_cast<const Menu&>(replacement).outlines_;
     if (!std::ranges::equal(outlines_, others, {}, &Outline::name, &Outline::name))
       throw InputError("lines cannot be added, removed, renamed or reordered while the run goes on");
     const auto changed = std::ranges::mismatch(outlines_, others, {}, &Outline::reads, &Outline::reads).in1;
@@ -208,8 +208,8 @@ class Menu final : public Combiner {
       throw InputError("line '" + changed->name + "' cannot change the stages that it reads while the run goes on");
   }
 
-  void adopt(const Stage& twin) override {
-    const auto& other = static_cast<const Menu&>(twin);
+  void adopt(const Stage& replacement) override {
+    const auto& other = static_cast<const Menu&>(replacement);
     logic_ = other.logic_;
     watch_.introduce(*logic_);
     dead_rules_ = other.dead_rules_;
@@ -361,7 +361,7 @@ class Menu final : public Combiner {
 
   std::vector<Outline> outlines_;
   bool reads_usual_ = false;
-  std::shared_ptr<LineLogic> logic_;  // shared, so that adopting a twin's allocates nothing
+  std::shared_ptr<LineLogic> logic_;  // shared, so that adopting a replacement's allocates nothing
   DeadTime::Rules dead_rules_;
 
   Backlog backlog_;

@@ -1,3 +1,4 @@
+// Keeps the state of a menu's vetoes from frame to frame.
 #pragma once
 
 #include "sluice/stages/candidates/coverage.hpp"

@@ -4,20 +4,22 @@
 
 #include "sluice/pipeline/registry.hpp"
 #include "sluice/pipeline/span_search.hpp"
-#include "sluice/pipeline/uses_fft.hpp"
+#include "sluice/stages/common/fft_kernels.hpp"
 #include "sluice/stages/detectors/chirp/signal_fields.hpp"
 #include "sluice/stages/detectors/chirp/signal_list.hpp"
 
 namespace sluice {
 namespace {
 
-class ChirpSearch final : public SpanSearch, public UsesFft {
+class ChirpSearch final : public SpanSearch {
  public:
   void declare(Parameters& parameters) override { settings_.declare(parameters); }
 
   [[nodiscard]] bool takes_complex() const override { return true; }
   [[nodiscard]] bool uses_crew() const override { return true; }
   [[nodiscard]] Preference preference() const override { return Preference::per_device; }
+
+  [[nodiscard]] Traits traits() const override { return {.uses_fft = true}; }
 
   Description plan(const StreamInfo& input, Checker& check) override {
     origin_ = check.origin("type");

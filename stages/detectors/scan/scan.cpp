@@ -75,7 +75,9 @@ class Scan final : public SpanSearch {
     return scanner_->needs();
   }
 
-  void adopt(const Stage& twin) override { settings_.p_below = static_cast<const Scan&>(twin).settings_.p_below; }
+  void adopt(const Stage& replacement) override {
+    settings_.p_below = static_cast<const Scan&>(replacement).settings_.p_below;
+  }
 
   void open(const Window& span) override { scanner_->open(span.first); }
   [[nodiscard]] bool finished() const override { return scanner_->finished(); }

@@ -2,9 +2,7 @@
 
 #include <numeric>
 
-#include "sluice/pipeline/holds.hpp"
 #include "sluice/pipeline/planning/plan.hpp"
-#include "sluice/pipeline/tiled.hpp"
 
 namespace sluice::dumps {
 namespace {
@@ -18,10 +16,11 @@ std::vector<std::vector<u64>> tiles_before(const Plan& plan) {
   std::vector<std::vector<u64>> tiles(plan.edges.size());
   for (const PlannedStage& stage : plan.stages) {
     if (stage.transform == nullptr) continue;
-    const auto* tiled = dynamic_cast<const Tiled*>(stage.transform);
+
     tiles[stage.output] = tiles[stage.input];
     tiles[stage.output].push_back(
-        saturating_mul(plan.edges[stage.output].stride, tiled != nullptr ? tiled->tile_frames() : stage.reach.batch));
+        saturating_mul(plan.edges[stage.output].stride, std::max(stage.traits.tile_frames, stage.reach.batch)));
+    for (const PlannedOutput& output : stage.more_outputs) tiles[output.edge] = tiles[stage.output];
   }
   return tiles;
 }
@@ -37,13 +36,12 @@ std::vector<Context> Context::of_stages(const Plan& plan) {
     const u64 stride = plan.catalog[stage.number].stride;
     context.stream_frames_ = plan.source_info.stream.frames();
     for (const u32 feeder : stage.feeders) context.add(contexts[feeder]);
-    if (stage.detector != nullptr) {
+    if (stage.finder != nullptr) {
       Chain& chain = context.chains_[stage.number] = {stride, plan.edges[stage.input].reaches, tiles[stage.input]};
       chain.reaches.insert(chain.reaches.begin(), stage.reach);
       context.grid_ = saturating_mul(stride, stage.reach.batch);
     }
-    const auto* holder = dynamic_cast<const HoldsCandidates*>(stage.stage.get());
-    if (holder != nullptr && holder->span_frames() > 1) context.add_span(saturating_mul(holder->span_frames(), stride));
+    if (stage.traits.span_frames > 1) context.add_span(saturating_mul(stage.traits.span_frames, stride));
   }
   for (Context& context : contexts) context.align_tiles();
   return contexts;
@@ -81,7 +79,7 @@ Extent Context::around(const Extent& own) const {
     for (const Reach& reach : chain.reaches) {
       first = saturating_sub(saturating_mul(first - (first % reach.batch), reach.stride), reach.history);
       last = saturating_add(last - (last % reach.batch), reach.batch - 1);
-      last = saturating_add(saturating_mul(last, reach.stride), reach.lookahead);
+      last = saturating_add(saturating_mul(last, reach.stride), reach.lookahead + reach.delay);
     }
     needed.first = std::min(needed.first, first);
     needed.end = std::max(needed.end, saturating_add(last, 1));

@@ -144,7 +144,7 @@ struct SpanJob {
       : plan(plan_pipeline(stream, stages, setup)) {
     plan.sinks.push_back(std::make_unique<ResumingSink>(text));
     for (const PlannedStage& stage : plan.stages) {
-      if (auto* toy = dynamic_cast<SpanSum*>(stage.detector)) toy->after_step = [this] { after_step(++steps); };
+      if (auto* toy = dynamic_cast<SpanSum*>(stage.span_search)) toy->after_step = [this] { after_step(++steps); };
     }
     hooks.warn = [this](const std::string& message) { warnings.push_back(message); };
   }

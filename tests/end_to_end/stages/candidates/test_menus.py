@@ -198,6 +198,26 @@ def test_the_whole_of_a_veto_window_must_be_searched(sluice, delay, accepted):
     assert ([c["index"]["sample"] for c in result.candidates], blind_count(result)) == (accepted, 4)
 
 
+@with_each_veto
+@pytest.mark.parametrize("block", [1, 17, 1000])
+@pytest.mark.parametrize(("shield", "accepted"), [([SHIELD], [20, 48, 54, 62, 64]), (SMOOTHED, [20, 64])])
+def test_a_veto_is_blind_where_its_samples_are_nans(sluice, device, veto, block, shield, accepted):
+    samples = shielded(100, [20, 48, 50, 52, 54, 62, 64]).astype(np.float32)
+    samples[50:53, 2] = np.nan
+    pipeline = {"source": sluice.source(samples), "stages": [SIGNAL, *shield, veto]}
+    result = sluice.run(pipeline, "--block", block, device=device)
+    assert (times(result.candidates), blind_count(result)) == (accepted, 7 - len(accepted))
+
+
+def test_a_nan_in_another_channel_does_not_blind_a_veto_channel(sluice, device):
+    samples = np.zeros((100, 4), np.float32)
+    samples[[20, 50], :2] = 100
+    samples[20, 3] = samples[50, 2] = np.nan
+    stages = [{"type": "threshold", "above": 50, "publish": False}, {"type": "coincidence", "window": 0, "veto": 2}]
+    result = sluice.run({"source": sluice.source(samples), "stages": stages}, device=device)
+    assert (times(result.candidates), blind_count(result)) == ([20], 1)
+
+
 def test_a_filter_before_the_signal_does_not_blind_the_veto(sluice):
     samples = shielded(100, [0])
     stages = [SMOOTHED[0], SIGNAL, SHIELD, PAIR | {"veto_window": 5}]

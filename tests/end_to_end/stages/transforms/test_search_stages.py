@@ -53,7 +53,32 @@ class TestBoxcar:
         stages = [{"type": "boxcar"}, {"type": "max_find", "span": "all"}]
         (best,) = sluice.run({"source": sluice.source(samples), "stages": stages}, device=device).candidates
         assert (best["index"]["time"], best["width"]) == (65000 + width // 2, width)
-        assert best["value"] == pytest.approx(ratio, rel=1e-5)
+        assert best["value"] == ratio
+
+    @pytest.mark.parametrize("block", [7, 40000])
+    @pytest.mark.parametrize(
+        ("detector", "field"),
+        [
+            ({"type": "max_find", "span": 50, "count": 3}, "width"),
+            ({"type": "local_max"}, "width"),
+            ({"type": "threshold", "above": 1}, "boxcar"),
+            ({"type": "threshold", "above": 1, "along": "dm"}, "boxcar"),
+            ({"type": "peaks", "distance": 9}, "width"),
+            ({"type": "summits", "level": 0}, "width"),
+        ],
+    )
+    def test_every_detector_reports_the_width_at_its_sample(self, sluice, device, detector, field, block):
+        samples = RANDOM.normal(0, 1, (40000 if block > 7 else 300, 5)).astype("float32")
+        # Width 4 covers frames i - 2 to i + 1, and the kernel adds them in pairs.
+        padded = np.pad(samples, ((2, 1), (0, 0)), constant_values=np.nan)
+        wide = ((padded[:-3] + padded[1:-2]) + (padded[2:-1] + padded[3:])) / 2
+        source = sluice.source(samples, axes=["time", "dm"])
+        stages = [{"type": "boxcar", "widths": [1, 4]}, detector]
+        found = sluice.run({"source": source, "stages": stages}, "--block", block, device=device).candidates
+        places = (times(found), [candidate["index"]["dm"] for candidate in found])
+        assert [candidate[field] for candidate in found] == np.where(wide > samples, 4, 1)[places].tolist()
+        np.testing.assert_array_equal(np.float32([c["value"] for c in found]), np.fmax(wide, samples)[places])
+        assert {candidate[field] for candidate in found} == {1, 4}
 
     @pytest.mark.parametrize("cells", [1, 300])
     def test_groups_of_widths_have_their_own_best_and_their_own_maxima(self, sluice, device, cells):
@@ -297,7 +322,7 @@ class TestCluster:
 
 
 def test_a_drift_search_after_a_boxcar_reports_no_width(sluice):
-    """Its values are sums, whose lowest bits name no filter."""
+    """Its values are sums of samples with different widths."""
     source = {"type": "simulate", "shape": [32], "frames": 64}
     source["axes"] = [{"name": "time", "step": 1, "unit": "s"}, {"name": "freq", "step": 1, "unit": "Hz"}]
     stages = [{"type": "boxcar", "max_width": 4}, {"type": "drift_search", "span": 8, "max_drift": 1, "above": 1}]

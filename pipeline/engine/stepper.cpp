@@ -1,4 +1,4 @@
-#include "sluice/pipeline/spans/stepper.hpp"
+#include "sluice/pipeline/engine/stepper.hpp"
 
 #include <thread>
 
@@ -15,7 +15,7 @@ constexpr Duration kLongestStepNap = std::chrono::milliseconds(5);
 Stepper::Stepper(const Plan& plan, const PlannedStage& stage, KernelLauncher& parallel, SpanNotes& notes,
                  Control& control)
     : SpanCutter(plan, stage, control),
-      search_(dynamic_cast<SpanSearch&>(*stage.detector)),
+      search_(*stage.span_search),
       parallel_(parallel),
       notes_(notes),
       place_in_notes_(notes.add_stage()),

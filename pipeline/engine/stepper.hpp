@@ -1,3 +1,4 @@
+// Runs a span search's steps on its device.
 #pragma once
 
 #include "sluice/pipeline/engine/kernel_launcher.hpp"

@@ -1,0 +1,73 @@
+// The nodes of stages that read candidates.
+#pragma once
+
+#include "sluice/pipeline/events/candidate_node.hpp"
+#include "sluice/pipeline/events/horizon.hpp"
+
+namespace sluice {
+
+// Runs a Sifter in step with its one feeder.
+class SifterNode final : public CandidateNode {
+ public:
+  SifterNode(const NodeContext& context, const PlannedStage& stage) : CandidateNode(context, stage) {}
+
+ private:
+  void work(const Lane& /*lane*/, const KernelResults& results) override {
+    set_searched_end(feeders()[0]->searched_end());
+    if (!results.sides.empty()) stage().sifter->look_at(results.sides);
+    stage().sifter->settle(searched_end(), *this);
+  }
+  void take(const CandidateNode& /*feeder*/, const Candidate& candidate, std::span<const Number> fields,
+            u64 settled_at) override {
+    stage().sifter->take(candidate, fields, settled_at);
+  }
+  [[nodiscard]] u64 decided_at(u64 settled_at) const override { return feeders()[0]->decision_frame_of(settled_at); }
+};
+
+// Runs a Combiner as far as its Horizon allows.
+class CombinerNode final : public CandidateNode {
+ public:
+  CombinerNode(const NodeContext& context, const PlannedStage& stage)
+      : CandidateNode(context, stage),
+        horizon_(*stage.combiner, schema().stride, stage.longest_wait,
+                 [this](u64 frame) { return inputs_due(frame); }) {}
+
+ private:
+  void work(const Lane& lane, const KernelResults& /*results*/) override {
+    const u64 stride = schema().stride;
+    for (const CandidateNode* feeder : feeders()) {
+      for (const auto& [frames, rank] : feeder->blind_spots())
+        stage().combiner->note_blindness(feeder->number(),
+                                         {{frames.first / stride, ceil_div(frames.end, stride)}, rank});
+    }
+    horizon_.limit_to(inputs_searched());
+    if (!is_at_break()) advance(lane);
+    horizon_.end_lane();
+  }
+
+  void advance(const Lane& lane) {
+    if (lane.block != nullptr) horizon_.receive(lane.block->first, lane.block->first + lane.block->frames);
+    for (const CandidateNode* feeder : feeders())
+      horizon_.hold_on(feeder->number(), own_frame_of(*feeder, feeder->held_from()), lane.source_end);
+    horizon_.advance(lane.source_end, *this);
+    set_searched_end(horizon_.decided_end());
+  }
+
+  void take(const CandidateNode& feeder, const Candidate& candidate, std::span<const Number> fields,
+            u64 /*settled_at*/) override {
+    horizon_.take(candidate, fields, own_frame_of(feeder, stage().combiner->place_of(candidate, fields)));
+  }
+  void note_hold(const CandidateNode& feeder, u64 from, u64 decision_frame) override {
+    horizon_.hold(feeder.number(), from, decision_frame);
+  }
+  void add_own_blind_spots(const KernelResults& /*results*/, bool /*has_losses*/) override {
+    for (const FrameRange& frames : horizon_.overdue()) add_lacking(frames);
+  }
+  void end_segment(const Break& cause, u64 source_end) override { horizon_.interrupt(cause, source_end, *this); }
+  void keep_own(Archive& state) override { state(horizon_); }
+  [[nodiscard]] u64 decided_at(u64 settled_at) const override { return horizon_.decision_frame_of(settled_at); }
+
+  Horizon horizon_;
+};
+
+}  // namespace sluice

@@ -1,0 +1,460 @@
+// Stages with several inputs and outputs, event tables and holes, on toy stages that plain loops can check.
+#include <gmock/gmock.h>
+
+#include <fmt/format.h>
+#include <deque>
+
+#include "sluice/config/load.hpp"
+#include "sluice/pipeline/archive.hpp"
+#include "sluice/pipeline/block_writer.hpp"
+#include "sluice/pipeline/registry.hpp"
+#include "tests/support/harness.hpp"
+
+namespace sluice::test {
+namespace {
+
+using testing::ElementsAre;
+using testing::HasSubstr;
+using testing::ThrowsMessage;
+
+// The toys compute on the host and copy, which serves in place of a kernel on any device.
+template <class T>
+std::vector<T> fetch(const Work& work, const Window& window, u64 values_per_frame = 1) {
+  std::vector<T> values(window.frames * values_per_frame);
+  if (!values.empty())
+    work.queue.copy(std::as_writable_bytes(std::span(values)).data(), window.samples, values.size() * sizeof(T));
+  return values;
+}
+
+template <class T>
+void put(const Work& work, const std::vector<T>& values, std::byte* to) {
+  if (!values.empty()) work.queue.copy(to, std::as_bytes(std::span(values)).data(), values.size() * sizeof(T));
+}
+
+// The sum of those of the frames [first, end) that a window of a series holds.
+double sum_within(const Window& window, const double* samples, u64 first, u64 end) {
+  double sum = 0;
+  for (u64 frame = std::max(first, window.first); frame < std::min(end, window.first + window.frames); ++frame)
+    sum += samples[frame - window.first];
+  return sum;
+}
+
+class ToyTransform : public Transform {
+ public:
+  void declare(Parameters& /*parameters*/) override {}
+  Needs prepare(Form /*form*/, u64 /*most_frames*/) override { return {}; }
+};
+
+// Gives a series as it is, and summed by twos and by threes.
+class Pyramid final : public ToyTransform {
+ public:
+  Description plan(const StreamInfo& input, Checker& /*check*/) override {
+    return {.output = input, .more_outputs = {{"twos", input, 2}, {"threes", input, 3}}};
+  }
+
+  void transform(const Work& work, std::byte* output, u32* /*fault*/) const override {
+    const Window& window = work.window;
+    const std::vector samples = fetch<double>(work, window);
+    for (const u64 size : {1, 2, 3}) {
+      std::vector<double> sums;
+      for (u64 first = ceil_to(window.begin, size); first + size <= window.end; first += size)
+        sums.push_back(sum_within(window, samples.data(), first, first + size));
+      put(work, sums, size == 1 ? output : work.more_outputs[size - 2]);
+    }
+  }
+};
+
+// Adds to each frame the sum of another series from 2 of its frames before to 3 after.
+class Blend final : public ToyTransform {
+ public:
+  void declare(Parameters& parameters) override { parameters.add("with", side_.name.name, ""); }
+  std::span<SideInput> side_inputs() override { return {&side_, 1}; }
+  Description plan(const StreamInfo& input, Checker& /*check*/) override { return {.output = input}; }
+
+  void transform(const Work& work, std::byte* output, u32* /*fault*/) const override {
+    std::vector sums = fetch<double>(work, work.window);
+    const std::vector others = fetch<double>(work, work.sides[0]);
+    for (u64 frame = work.window.begin; frame < work.window.end; ++frame) {
+      const u64 there = side_.frame_at(frame);
+      sums[frame - work.window.first] += sum_within(work.sides[0], others.data(), saturating_sub(there, 2), there + 4);
+    }
+    put(work, sums, output);
+  }
+
+ private:
+  SideInput side_{.name = {.key = "with"}, .history = 2, .lookahead = 3};
+};
+
+// A table of the samples over 5, with room for a second column.
+class Tabulate final : public ToyTransform {
+ public:
+  Description plan(const StreamInfo& input, Checker& /*check*/) override {
+    StreamInfo output = input;
+    output.table = table_ = {{{"value", SampleType::float64}, {"around", SampleType::int64}}, input.cells()};
+    return {.output = output};
+  }
+
+  void transform(const Work& work, std::byte* output, u32* /*fault*/) const override {
+    const u64 cells = table_.most_rows;
+    const std::vector samples = fetch<double>(work, work.window, cells);
+    std::vector<u64> words(work.window.frames * table_.frame_bytes() / sizeof(u64));
+    for (u64 element = 0; element < samples.size(); ++element) {
+      if (samples[element] <= 5) continue;
+      u64* frame = words.data() + (element / cells * table_.frame_bytes() / sizeof(u64));
+      const u64 row = frame[0]++;
+      frame[(TableInfo::kCellsOffset / sizeof(u64)) + row] = element % cells;
+      frame[(table_.offset_of(0) / sizeof(u64)) + row] = std::bit_cast<u64>(samples[element]);
+    }
+    put(work, words, output);
+  }
+
+ private:
+  TableInfo table_;
+};
+
+// Sets that second column to the sum of the source's samples before and after each row's own.
+class Annotate final : public ToyTransform {
+ public:
+  [[nodiscard]] bool takes_table() const override { return true; }
+  std::span<SideInput> side_inputs() override { return {&side_, 1}; }
+  Description plan(const StreamInfo& input, Checker& /*check*/) override {
+    table_ = *input.table;
+    return {.output = input};
+  }
+
+  void transform(const Work& work, std::byte* output, u32* /*fault*/) const override {
+    const u64 frame_words = table_.frame_bytes() / sizeof(u64);
+    const u64 cells = side_.stream.cells();
+    const Window& side = work.sides[0];
+    const std::vector samples = fetch<double>(work, side, cells);
+    std::vector words = fetch<u64>(work, work.window, frame_words);
+    for (u64 frame = work.window.begin; frame < work.window.end; ++frame) {
+      u64* rows = words.data() + ((frame - work.window.first) * frame_words);
+      for (u64 row = 0; row < rows[0]; ++row) {
+        const u64 element = ((frame - side.first) * cells) + rows[1 + row];
+        const double before = frame > side.first ? samples[element - cells] : 0;
+        const double after = frame + 1 < side.end ? samples[element + cells] : 0;
+        rows[(table_.offset_of(1) / sizeof(u64)) + row] = static_cast<u64>(before + after);
+      }
+    }
+    put(work, words, output);
+  }
+
+ private:
+  SideInput side_{.name = {"source", "input"}, .history = 1, .lookahead = 1};
+  TableInfo table_;
+};
+
+// Gives each candidate the sum of a series from 4 frames before it to 2 after.
+class Surroundings final : public Sifter {
+ public:
+  void declare(Parameters& parameters) override { parameters.add("of", side_.name.name, ""); }
+  std::span<SideInput> side_inputs() override { return {&side_, 1}; }
+  Description plan(const Schema& /*input*/, Checker& /*check*/) override {
+    return {.fields = {{"value", true}}, .lookahead = 2};
+  }
+  void take(const Candidate& candidate, std::span<const Number> /*fields*/, u64 /*settled_at*/) override {
+    waiting_.push_back(candidate.frame);
+  }
+  void look_at(std::span<const Window> sides) override { window_ = sides[0]; }
+  void settle(u64 end, Emitter& out) override {
+    for (; !waiting_.empty() && waiting_.front() + 2 < end; waiting_.pop_front()) {
+      const u64 frame = waiting_.front();
+      out.emit(frame, 0, frame + 2, 0, kNoLabel)->real =
+          sum_within(window_, reinterpret_cast<const double*>(window_.samples), saturating_sub(frame, 4), frame + 3);
+    }
+  }
+  void interrupt(const Break& /*cause*/, Emitter& out) override { settle(kUnbounded, out); }
+  void keep(Archive& state) override { state(waiting_); }
+
+ private:
+  SideInput side_{.name = {"source", "of"}, .history = 6};
+  Window window_;
+  std::deque<u64> waiting_;
+};
+
+// A detector with state, in six functions: it reports each sample that tops all before it.
+class Records final : public Detector {
+ public:
+  void declare(Parameters& /*parameters*/) override {}
+  Description plan(const StreamInfo& /*input*/, Checker& /*check*/) override { return {.fields = {{"value", true}}}; }
+  Needs prepare(Form /*form*/, u64 most_frames) override {
+    return {.piece_bytes = sizeof(double), .least_pieces = most_frames};
+  }
+  void search(const Work& work, const Page& page) const override {
+    work.queue.copy(page.pieces, work.window.samples, work.window.frames * sizeof(double));
+    *page.end = {work.window.frames};
+  }
+  void join(const Window& window, std::span<std::byte> pieces, Emitter& out) override {
+    for (u64 frame = window.begin; frame < window.end; ++frame) {
+      const double sample = as<double>(pieces)[frame - window.first];
+      if (sample > best_) out.emit(frame, 0, frame, 0, out.label_of(frame))->real = best_ = sample;
+    }
+  }
+  void keep(Archive& state) override { state(best_); }
+
+ private:
+  double best_ = 0;
+};
+
+const Registration<Pyramid> kPyramid("pyramid", "");
+const Registration<Blend> kBlend("blend", "");
+const Registration<Tabulate> kTabulate("tabulate", "");
+const Registration<Annotate> kAnnotate("annotate", "");
+const Registration<Surroundings> kSurroundings("surroundings", "");
+const Registration<Records> kRecords("records", "");
+
+// Frames [first, end) of the segments of gappy(). Their ends fall inside groups, and one is shorter than any group.
+constexpr std::array<std::pair<u64, u64>, 4> kPortSegments{{{1, 62}, {65, 66}, {71, 112}, {120, 144}}};
+
+Real sample_at(u64 frame, u64 cell = 0) {
+  return static_cast<Real>((((frame * 7) + (cell * 5)) % 11) + 1);
+}
+
+TestStream gappy(u64 cells = 1) {
+  TestStream stream;
+  if (cells > 1) stream.axes = {{"channel", cells}};
+  for (const auto& [first, end] : kPortSegments) {
+    Segment& segment = stream.segments.emplace_back(first);
+    for (u64 element = first * cells; element < end * cells; ++element)
+      segment.samples.push_back(sample_at(element / cells, element % cells));
+  }
+  return stream;
+}
+
+// The sum of the groups [first, end) of `size` frames, as far as they lie whole in the segment.
+Real sum_of_groups(const std::pair<u64, u64>& segment, u64 size, u64 first, u64 end) {
+  Real sum = 0;
+  for (u64 frame = std::max(first, ceil_div(segment.first, size)) * size;
+       frame < std::min(end, segment.second / size) * size; ++frame)
+    sum += sample_at(frame);
+  return sum;
+}
+
+// A row for each whole group of `size` frames, with `value(segment, group)`.
+template <class Value>
+Rows rows_of_groups(u64 size, const Value& value) {
+  Rows rows;
+  for (const auto& segment : kPortSegments) {
+    for (u64 group = ceil_div(segment.first, size); group < segment.second / size; ++group)
+      rows.push_back({{group}, {{"value", value(segment, group)}}});
+  }
+  return rows;
+}
+
+class Ports : public OnEveryDevice {
+ protected:
+  // The toys' copies to the host cannot be recorded as a graph.
+  static Result run(const TestStream& stream, const std::string& stages) {
+    return run_in_blocks(stream, stages, {1, 2, 5, 7, 64}, {.run_keys = "graphs: false"});
+  }
+};
+INSTANTIATE_TEST_SUITE_P(, Ports, testing::Values("cpu", "stand_in", "gpu", "hybrid"),
+                         [](const auto& tested) { return tested.param; });
+
+TEST_P(Ports, EachOutputHasItsOwnStride) {
+  Result result = run(gappy(),
+                      "[{type: pyramid}, {name: by1, type: max_find},"
+                      " {name: by2, type: max_find, input: pyramid.twos},"
+                      " {name: by3, type: max_find, input: pyramid.threes, device: cpu}]");
+  for (const u64 size : {1, 2, 3}) {
+    const auto sum = [&](const auto& segment, u64 group) { return sum_of_groups(segment, size, group, group + 1); };
+    EXPECT_EQ(result.rows[fmt::format("by{}", size)], rows_of_groups(size, sum));
+  }
+}
+
+TEST_P(Ports, ASideInputMayBeFasterSlowerOrLater) {
+  const std::map<u64, std::string> names{{1, "source"}, {2, "pyramid.twos"}, {3, "pyramid.threes"}};
+  for (const auto& main : names) {
+    for (const auto& side : names) {
+      SCOPED_TRACE(main.second + " with " + side.second);
+      Result result =
+          run(gappy(), fmt::format("[{{type: pyramid}}, {{type: blend, input: {}, with: {}}}, {{type: max_find}}]",
+                                   main.second, side.second));
+      const auto blended = [&](const auto& segment, u64 group) {
+        const u64 there = group * main.first / side.first;
+        return sum_of_groups(segment, main.first, group, group + 1) +
+               sum_of_groups(segment, side.first, saturating_sub(there, 2), there + 4);
+      };
+      EXPECT_EQ(result.rows["max_find"], rows_of_groups(main.first, blended));
+    }
+  }
+}
+
+// At a break, each stage with look-ahead sets more frames free than one small block holds.
+TEST_P(Ports, InputsMeetAfterPathsOfDifferentLengths) {
+  const Result result =
+      run(gappy(),
+          "[ {name: a, type: blend, input: source, with: source},"
+          " {name: b, type: blend, with: a}, {name: c, type: blend, input: source, with: b, device: cpu},"
+          " {name: d, type: blend, input: b, with: c}, {type: max_find}]");
+  EXPECT_EQ(result.rows.at("max_find").size(), 61 + 1 + 41 + 24);
+}
+
+TEST_P(Ports, ATableIsReadWithTheSamplesAroundItsRows) {
+  Rows expected;
+  for (const auto& [first, end] : kPortSegments) {
+    for (u64 element = first * 3; element < end * 3; ++element) {
+      const u64 frame = element / 3;
+      const u64 cell = element % 3;
+      const Real around =
+          (frame > first ? sample_at(frame - 1, cell) : 0) + (frame + 1 < end ? sample_at(frame + 1, cell) : 0);
+      if (sample_at(frame, cell) > 5)
+        expected.push_back({{frame, cell}, {{"value", sample_at(frame, cell)}, {"around", around}}});
+    }
+  }
+  EXPECT_EQ(run(gappy(3), "[{type: tabulate}, {type: annotate}, {type: rows}]").rows["rows"], expected);
+}
+
+TEST_P(Ports, ASifterSeesTheSamplesAroundItsCandidates) {
+  Rows expected;
+  for (const auto& segment : kPortSegments) {
+    for (u64 frame = segment.first; frame < segment.second; ++frame) {
+      if (sample_at(frame) > 8)
+        expected.push_back({{frame}, {{"value", sum_of_groups(segment, 1, saturating_sub(frame, 4), frame + 3)}}});
+    }
+  }
+  for (const std::string stream : {"source", "pyramid"}) {
+    Result result =
+        run(gappy(), "[{type: pyramid}, {type: max_find, above: 8}, {type: surroundings, of: " + stream + "}]");
+    EXPECT_EQ(result.rows["surroundings"], expected);
+  }
+}
+
+TEST_P(Ports, ADetectorWithStateTakesSixFunctions) {
+  EXPECT_THAT(times_of(run(gappy(), "[{type: records}]").rows["records"]), ElementsAre(1, 3));
+}
+
+TEST_P(Ports, ACheckpointKeepsEveryPort) {
+  const std::string stages =
+      "[{type: pyramid}, {type: blend, input: source, with: pyramid.threes}, {type: max_find, above: 100},"
+      " {type: surroundings}, {type: boxcar, input: blend, max_width: 4}, {type: peaks, distance: 9}]";
+  const auto execute = [&](const std::string& saved, std::vector<std::string>& checkpoints) {
+    Result result;
+    Plan plan = plan_pipeline(gappy(), stages, {GetParam(), 5, "graphs: false"});
+    capture(plan, result);
+    sluice::Run job(plan, {});
+    job.keep_checkpoints({Duration{}, [&](std::string_view state) { checkpoints.emplace_back(state); }}, saved);
+    EXPECT_EQ(job.execute().cause, "");
+    return result.text;
+  };
+  std::vector<std::string> checkpoints;
+  std::vector<std::string> unused;
+  const std::string whole = execute("", checkpoints);
+  ASSERT_FALSE(checkpoints.empty());
+  for (const std::string& checkpoint : checkpoints) {
+    const std::string rest = execute(checkpoint, unused);
+    EXPECT_NE(rest, "");
+    EXPECT_THAT(whole, testing::EndsWith(rest));
+  }
+}
+
+TEST(PortMistakes, AreFoundBeforeTheRun) {
+  for (const auto& [stages, cause] : std::map<std::string, std::string>{
+           {"[{type: pyramid}, {type: max_find, input: pyramid.two}]", "pyramid.twos"},
+           {"[{type: tabulate}, {type: max_find}]", "max_find needs samples, and its input is rows [time]"},
+           {"[{type: rows}]", "rows needs a table"},
+           {"[{type: max_find}, {type: blend, input: source, with: max_find}]", "candidates and not a stream"},
+           {"[{type: pyramid}, {type: max_find, input: source}, {type: surroundings, of: pyramid}]",
+            "its candidates must come from that stream"}}) {
+    EXPECT_THAT([&yaml = stages] { plan_pipeline(gappy(), yaml, {}); }, ThrowsMessage<InputError>(HasSubstr(cause)));
+  }
+}
+
+class ScriptedSource final : public Source {
+ public:
+  ScriptedSource(StreamInfo stream, std::function<void(BlockWriter&)> script)
+      : stream_(std::move(stream)), script_(std::move(script)) {}
+  void declare(Parameters& /*parameters*/) override {}
+  std::optional<SourceInfo> plan(Checker& /*check*/) override { return SourceInfo{.stream = stream_}; }
+  void produce(BlockWriter& writer) override { script_(writer); }
+
+ private:
+  StreamInfo stream_;
+  std::function<void(BlockWriter&)> script_;
+};
+
+Result run_script(const StreamInfo& stream, const std::function<void(BlockWriter&)>& script, const std::string& stages,
+                  const DeviceName& device, const std::string& run_keys) {
+  const bool stand_in = device == "stand_in";
+  PipelineSpec spec = parse_pipeline(fmt::format("source: {{type: simulate}}\nstages: {}\nrun: {{device: {}, {}}}",
+                                                 stages, stand_in ? "gpu" : device, run_keys),
+                                     "test.yaml");
+  spec.source.component = std::make_unique<ScriptedSource>(stream, script);
+  spec.sinks.clear();
+  Plan plan = make_plan(std::move(spec), {.find_gpu = [&] { return stand_in ? GpuSearch{open_cpu()} : open_gpu(); }});
+  Result result;
+  capture(plan, result);
+  result.report = run_plan(plan);
+  return result;
+}
+
+StreamInfo hit_list() {
+  StreamInfo stream = StreamInfo::of_shape(SampleType::float32, {4});
+  stream.table = {.columns = {{"value", SampleType::int32}}};
+  return stream;
+}
+
+// Each hit is a frame and a channel, and its value is 1.
+void write_hits(BlockWriter& writer, const std::vector<std::array<u64, 2>>& hits, u64 frames) {
+  std::vector<Number> rows;
+  for (const auto& [frame, channel] : hits) rows.insert(rows.end(), {number(frame), number(channel), number(1)});
+  writer.wrote_rows(rows, 1, frames, Clock::now());
+}
+
+TEST_P(Ports, ASourceGivesRowsHoweverManyFramesAreEmpty) {
+  constexpr u64 kFar = u64{1} << 41U;
+  for (const auto& [far, run_keys] : std::map<u64, std::string>{{99, "block: 1"}, {100, "block: 7"}, {kFar, ""}}) {
+    const auto script = [second = far](BlockWriter& writer) {
+      write_hits(writer, {{5, 0}, {6, 2}, {20, 1}, {second - 1, 1}}, second);
+      write_hits(writer, {{second + 1, 3}, {second + 9, 0}}, 10);
+      writer.lose(1);
+      write_hits(writer, {{second + 11, 1}}, 10);
+    };
+    Result result = run_script(hit_list(), script, "[{type: coincidence, window: 2}]", GetParam(), run_keys);
+    EXPECT_EQ(result.report.cause, "");
+    EXPECT_THAT(times_of(result.rows["coincidence"]), ElementsAre(5, far - 1));
+    EXPECT_EQ(result.report.frames.processed, far + 20);
+  }
+}
+
+TEST(SourceRows, MayOutnumberAPage) {
+  std::vector<std::array<u64, 2>> hits;
+  for (u64 hit = 0; hit < 70000; ++hit) hits.push_back({hit / 2, hit % 2});
+  const auto script = [&](BlockWriter& writer) { write_hits(writer, hits, 35000); };
+  EXPECT_EQ(run_script(hit_list(), script, "[{type: coincidence, window: 0}]", "cpu", "").rows["coincidence"].size(),
+            35000);
+}
+
+TEST(SourceRows, FailTheRunIfTheyAreMisplaced) {
+  for (const auto& [cause, hits] : std::map<std::string, std::vector<std::array<u64, 2>>>{
+           {"not in order", {{5, 0}, {4, 0}}}, {"beyond the frames", {{10, 0}}}, {"outside the frame", {{5, 4}}}}) {
+    const auto script = [&rows = hits](BlockWriter& writer) { write_hits(writer, rows, 10); };
+    EXPECT_THAT(run_script(hit_list(), script, "[{type: cluster}]", "cpu", "").report.cause, HasSubstr(cause));
+  }
+}
+
+// Every sample is 9, and beam 1 is missing from frames 10 to 14.
+TEST_P(Ports, AHoleCostsOnlyItsOwnCells) {
+  StreamInfo stream = StreamInfo::of_shape(SampleType::uint8, {3});
+  stream.has_holes = true;
+  const auto script = [](BlockWriter& writer) {
+    for (u64 frame = 0; frame < 30; ++frame) {
+      std::ranges::fill(writer.room().first(3), std::byte{9});
+      if (frame >= 10 && frame < 15) writer.mark_hole(1, 1, 2);
+      writer.wrote(1, Clock::now());
+    }
+  };
+  for (const std::string block : {"block: 1", "block: 4", "block: 64"}) {
+    Result result = run_script(stream, script, "[{type: window_sum, size: {time: 3}}, {type: threshold, above: 20}]",
+                               GetParam(), block);
+    std::vector<std::array<Real, 3>> runs;  // the beam, the start and the width
+    for (const Row& row : result.rows["threshold"])
+      runs.push_back({static_cast<Real>(row.index[1]), row.fields.at("start"), row.fields.at("width")});
+    std::ranges::sort(runs);
+    EXPECT_EQ(runs, (std::vector<std::array<Real, 3>>{{0, 1, 28}, {1, 1, 8}, {1, 16, 13}, {2, 1, 28}}));
+  }
+}
+
+}  // namespace
+}  // namespace sluice::test
