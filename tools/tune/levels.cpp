@@ -4,6 +4,7 @@
 
 #include <numeric>
 
+#include "sluice/pipeline/registry.hpp"
 #include "sluice/pipeline/settings/words.hpp"
 #include "sluice/tools/tune/graph.hpp"
 
@@ -12,6 +13,14 @@ namespace {
 
 std::string text_at(const Value& map, std::string_view key, const std::string& otherwise = "") {
   return map.find(key) != nullptr ? map.find(key)->text : otherwise;
+}
+
+// Whether what a higher `above` leaves out has no bearing on what it keeps. An unknown type is the planner's to refuse.
+bool level_only_filters(const std::string& type) {
+  return std::ranges::any_of(component_types(), [&](const ComponentType& known) {
+    return known.role == Role::stage && known.name == type &&
+           static_cast<const Stage&>(*known.create()).traits().level_only_filters;
+  });
 }
 
 bool is_negative(const Value& document, const LevelAxis& axis) {
@@ -58,8 +67,7 @@ std::optional<LevelSweep> LevelSweep::of(const Value& stage, const LevelAxis& ax
   const std::string type = text_at(stage, "type");
   if (stage.find("by") != nullptr) return std::nullopt;  // it reads no stream, whose scale a level would need
   LevelSweep sweep(stage, axis);
-  // In these, what a higher level leaves out has no bearing on what it keeps.
-  if (type == "max_find" || type == "local_max" || type == "drift_search") return sweep;
+  if (axis.key == "above" && level_only_filters(type)) return sweep;
   if (type == "peaks") {
     sweep.is_strict_ = false;
     if ((text_at(stage, "polarity") == "negative") == (axis.polarity == Polarity::negative)) return sweep;

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include "sluice/config/variables.hpp"
+#include "sluice/pipeline/plugins/plugins.hpp"
 #include "sluice/pipeline/settings/words.hpp"
 #include "sluice/tools/common/log.hpp"
 #include "sluice/tools/common/service.hpp"
@@ -37,6 +38,18 @@ std::vector<Value> without_dead_time(std::vector<Value> stages) {
       erase_keys(stage, {"dead_time", "bucket"});
   }
   return stages;
+}
+
+// Early, since the traits of a plug-in's detector decide how its levels are swept.
+void load_plugins_of(const Value& document, Mistakes& mistakes) {
+  const Value* listed = document.find("plugins");
+  for (const Value& entry : listed != nullptr ? listed->items : std::span<const Value>()) {
+    try {
+      load_plugin(entry);
+    } catch (const InputError& error) {
+      mistakes.add(error, entry.origin, "plugins: ");
+    }
+  }
 }
 
 // Copies of a stage share its mistakes.
@@ -128,6 +141,7 @@ void Sweep::plan_passes(const Overrides& overrides, bool reads_signal) {
     throw InputError(source->origin,
                      "a sweep has one input, which all ranks share; name it with --input, without ${rank}");
   replace_variables(base, {}, mistakes);
+  load_plugins_of(base, mistakes);
   mistakes.throw_if_any();
   if (!reads_signal) level_axis_ = LevelAxis::find(points_, base);
 
