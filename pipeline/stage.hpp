@@ -184,7 +184,7 @@ class Stage : public Component {
 class Transform : public Stage {
  public:
   // A further output, which other stages read as `stage.name`.
-  struct Output {
+  struct FurtherOutput {
     std::string name;
     StreamInfo stream;
     // Its frame g stands for frames [g * decimation, (g + 1) * decimation) of the first output, and is written with
@@ -194,7 +194,7 @@ class Transform : public Stage {
 
   // Says that the first further output has a uint8 for each sample of the first output, which indexes `values`.
   // Detectors add that value to their candidates, as a length in frames.
-  struct Column {
+  struct SampleColumn {
     static constexpr size_t kMostValues = 128;
 
     std::vector<std::string> names;  // a detector takes the first that none of its own fields has
@@ -205,8 +205,8 @@ class Transform : public Stage {
     StreamInfo output;
     Reach reach;
     std::string skipped_because;  // if set, it has nothing to do for this input, which its readers get instead
-    std::vector<Output> more_outputs{};
-    std::optional<Column> column{};
+    std::vector<FurtherOutput> more_outputs{};
+    std::optional<SampleColumn> column{};
   };
 
   // After a mistake it still describes its output as best it can, so that later stages are checked too.

@@ -1,3 +1,4 @@
+// A bounded heap of the best items seen.
 #pragma once
 
 #include <algorithm>

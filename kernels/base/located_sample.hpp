@@ -1,3 +1,4 @@
+// A sample with its place, and the order in which such samples rank.
 #pragma once
 
 #include "sluice/kernels/portable.hpp"

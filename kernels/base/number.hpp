@@ -1,3 +1,4 @@
+// The value of a candidate's field.
 #pragma once
 
 #include <bit>

@@ -1,3 +1,4 @@
+// Which float type a stage computes in.
 #pragma once
 
 #include "sluice/kernels/base/sample_type.hpp"

@@ -1,3 +1,4 @@
+// The types that samples can have, and dispatch on them.
 #pragma once
 
 #include <array>

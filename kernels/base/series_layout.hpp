@@ -1,3 +1,4 @@
+// Index arithmetic for series along any axis.
 #pragma once
 
 #include "sluice/kernels/portable.hpp"

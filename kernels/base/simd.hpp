@@ -1,3 +1,4 @@
+// Runs CPU code with the widest vectors that the machine has.
 #pragma once
 
 #include <cstdint>

@@ -1,3 +1,4 @@
+// Random numbers that are the same on every device.
 #pragma once
 
 #include "sluice/kernels/portable.hpp"

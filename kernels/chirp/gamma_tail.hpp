@@ -1,3 +1,4 @@
+// The tail of the gamma distribution, for both devices.
 #pragma once
 
 #include <cmath>

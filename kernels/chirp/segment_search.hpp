@@ -1,3 +1,4 @@
+// Searches each frequency's power over time for triplets and pulses.
 #pragma once
 
 #include <optional>

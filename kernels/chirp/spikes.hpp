@@ -1,3 +1,4 @@
+// Searches power spectra for spikes.
 #pragma once
 
 #include "sluice/kernels/chirp/strongest.hpp"

@@ -1,3 +1,4 @@
+// The threads of a CPU queue.
 #pragma once
 
 #include <algorithm>

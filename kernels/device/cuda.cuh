@@ -1,3 +1,4 @@
+// Error checks and launch helpers for CUDA kernels.
 #pragma once
 
 #include <cuda_runtime.h>

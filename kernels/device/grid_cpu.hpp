@@ -1,3 +1,4 @@
+// Runs a grid kernel on the CPU, in tasks of vector lanes.
 #pragma once
 
 #include "sluice/kernels/base/simd.hpp"

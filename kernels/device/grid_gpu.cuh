@@ -1,3 +1,4 @@
+// Runs a grid kernel on a GPU, with a thread for each element.
 #pragma once
 
 #include <algorithm>

@@ -1,3 +1,4 @@
+// Allocates large buffers on the host.
 #pragma once
 
 #include <optional>

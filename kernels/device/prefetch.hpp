@@ -1,3 +1,4 @@
+// A prefetch hint, which does nothing on a GPU.
 #pragma once
 
 #include "sluice/kernels/portable.hpp"

@@ -1,3 +1,4 @@
+// Names stretches of work for a profiler.
 #pragma once
 
 #include "sluice/kernels/device/device.hpp"

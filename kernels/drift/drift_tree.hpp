@@ -1,3 +1,4 @@
+// Plans the tree of shifted sums that a drift search adds up.
 #pragma once
 
 #include "sluice/kernels/shift_sum/shift_sum.hpp"

@@ -1,3 +1,4 @@
+// Tables with a level for each channel, as the filters' kernels read them.
 #pragma once
 
 #include "sluice/kernels/filter/arithmetic.hpp"

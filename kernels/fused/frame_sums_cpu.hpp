@@ -1,3 +1,4 @@
+// The CPU's fast window sums over one frame.
 #pragma once
 
 #include "sluice/kernels/base/frame_parts.hpp"

@@ -1,3 +1,4 @@
+// The window sums that have fused kernels.
 #pragma once
 
 #include <optional>

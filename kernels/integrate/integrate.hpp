@@ -1,3 +1,4 @@
+// Sums consecutive frames.
 #pragma once
 
 #include <vector>

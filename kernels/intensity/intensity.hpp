@@ -1,3 +1,4 @@
+// Turns voltages or polarisations into total power.
 #pragma once
 
 #include "sluice/kernels/device/grid.hpp"

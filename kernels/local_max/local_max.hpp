@@ -1,3 +1,4 @@
+// The search for local maxima within a frame.
 #pragma once
 
 #include <array>

@@ -1,3 +1,4 @@
+// The search for the largest elements of each span.
 #pragma once
 
 #include <algorithm>

@@ -1,3 +1,4 @@
+// Counts the NaNs among float samples.
 #pragma once
 
 #include "sluice/kernels/base/sample_type.hpp"

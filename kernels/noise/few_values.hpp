@@ -1,3 +1,4 @@
+// Order statistics of a few values.
 #pragma once
 
 #include <array>

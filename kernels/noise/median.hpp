@@ -1,3 +1,4 @@
+// Medians, for robust estimates of noise.
 #pragma once
 
 #include <algorithm>

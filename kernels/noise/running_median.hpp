@@ -1,3 +1,4 @@
+// A baseline from the running median of tiles.
 #pragma once
 
 #include "sluice/kernels/noise/few_values.hpp"

@@ -1,3 +1,4 @@
+// Scales samples by their measured mean and deviation.
 #pragma once
 
 #include <cmath>

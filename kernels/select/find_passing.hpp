@@ -1,3 +1,4 @@
+// The CPU's vector scan for samples that pass a screen.
 #pragma once
 
 #include "sluice/kernels/select/page.hpp"

@@ -1,3 +1,4 @@
+// How a kernel tells the host directly that it has finished.
 #pragma once
 
 #include <algorithm>

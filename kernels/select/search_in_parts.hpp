@@ -1,3 +1,4 @@
+// Shares a selection out among the CPU's threads.
 #pragma once
 
 #include <array>

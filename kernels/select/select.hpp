@@ -1,3 +1,4 @@
+// Runs a detector's selection on either device.
 #pragma once
 
 #include "sluice/kernels/device/device.hpp"

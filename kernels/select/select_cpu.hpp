@@ -1,3 +1,4 @@
+// The CPU's selection kernel.
 #pragma once
 
 #include <algorithm>

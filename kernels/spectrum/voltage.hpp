@@ -1,3 +1,4 @@
+// Reads complex voltages of any sample type.
 #pragma once
 
 #include "sluice/kernels/device/grid.hpp"

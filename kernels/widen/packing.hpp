@@ -1,3 +1,4 @@
+// How samples of a few bits are packed into bytes.
 #pragma once
 
 #include <vector>

@@ -1,3 +1,4 @@
+// Sliding sums along any axes.
 #pragma once
 
 #include <array>

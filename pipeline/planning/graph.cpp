@@ -260,7 +260,7 @@ class GraphPlanner {
     }
     planned.reach = description.reach;
     planned.traits = planned.stage->traits();
-    for (const Transform::Output& output : description.more_outputs)
+    for (const Transform::FurtherOutput& output : description.more_outputs)
       planned.reach.batch = std::lcm(planned.reach.batch, output.decimation);
     plan_sides(plan_, planned, check);
     add_outputs(plan_, planned, std::move(description));

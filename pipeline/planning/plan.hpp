@@ -23,7 +23,7 @@ struct BySide : std::array<T, 2> {
 
 inline constexpr size_t kNoEdge = kUnbounded;
 
-struct PlannedColumn : Transform::Column {
+struct PlannedColumn : Transform::SampleColumn {
   size_t edge = 0;  // that holds the indices
 };
 

@@ -1,3 +1,4 @@
+// Finds neighbouring cells for `cluster`.
 #pragma once
 
 #include <vector>

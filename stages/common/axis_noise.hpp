@@ -1,3 +1,4 @@
+// The part of the noise model that concerns one axis.
 #pragma once
 
 #include <vector>

@@ -1,3 +1,4 @@
+// The tail of summed powers, for false alarm rates.
 #pragma once
 
 #include <vector>

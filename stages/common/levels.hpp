@@ -1,3 +1,4 @@
+// Reads a detector's levels.
 #pragma once
 
 #include <fmt/format.h>

@@ -1,3 +1,4 @@
+// What the noise has become at a stage's input.
 #pragma once
 
 #include <map>

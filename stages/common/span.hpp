@@ -1,3 +1,4 @@
+// The key `span`: fixed stretches of frames whose candidates compete.
 #pragma once
 
 #include "sluice/pipeline/settings/words.hpp"

@@ -1,3 +1,4 @@
+// The form of `max_find` that reads candidates.
 #pragma once
 
 #include "sluice/pipeline/stage.hpp"

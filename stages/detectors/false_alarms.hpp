@@ -1,3 +1,4 @@
+// Sets a detector's level from a rate of false alarms.
 #pragma once
 
 #include <map>

@@ -1,3 +1,4 @@
+// Lets a file's header supply a stage's keys.
 #pragma once
 
 #include "sluice/pipeline/settings/checker.hpp"

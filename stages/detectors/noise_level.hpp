@@ -1,3 +1,4 @@
+// Turns the chance of a false alarm into a level.
 #pragma once
 
 #include "sluice/kernels/base/level.hpp"

@@ -11,7 +11,7 @@ namespace sluice {
 namespace {
 
 constexpr size_t kMostWidths = 64;
-static_assert(kMostWidths <= Transform::Column::kMostValues);
+static_assert(kMostWidths <= Transform::SampleColumn::kMostValues);
 
 // 1, 2, 3, 4, 6, 8, 12...: a pulse between two of these keeps 90% of its S/N or more.
 std::set<u64> widths_up_to(u64 widest) {
@@ -77,7 +77,7 @@ class Boxcar final : public Transform {
     return {.output = output,
             .reach = {.history = widths_.back() / 2, .lookahead = (widths_.back() - 1) / 2, .to_edges = true},
             .more_outputs = {{"winner", winners}},
-            .column = Column{{"width", "boxcar"}, widths_}};
+            .column = SampleColumn{{"width", "boxcar"}, widths_}};
   }
 
   Needs prepare(Form form, u64 most_frames) override {

@@ -1,3 +1,4 @@
+// The stage that adds known signals to a stream, to measure efficiency.
 #pragma once
 
 #include "sluice/pipeline/stage.hpp"

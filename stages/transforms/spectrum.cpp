@@ -24,8 +24,8 @@ constexpr u64 kMostFramesRead = u64{1} << 28U;
 constexpr u64 kMostListed = u64{1} << 26U;
 constexpr double kHeaderRounding = 1e-4;  // relative; headers give sample times to a few digits
 
-enum class SpectrumOutput : std::uint8_t { power, complex };
-constexpr auto enum_names(SpectrumOutput /*tag*/) {
+enum class Output : std::uint8_t { power, complex };
+constexpr auto enum_names(Output /*tag*/) {
   return std::array<std::string_view, 2>{"power", "complex"};
 }
 
@@ -113,7 +113,7 @@ class Spectrum final : public Transform {
     const auto shared = static_cast<u64>(std::llround(overlap_ * static_cast<double>(shape_.length)));
     shape_.stride = std::max<u64>(shape_.length - shared, 1);
     shape_.taper = taper_.value_or(shape_.taps > 1 ? Taper::hamming : Taper::rectangular);
-    shape_.as_power = output_ == SpectrumOutput::power;
+    shape_.as_power = output_ == Output::power;
 
     StreamInfo output = input;
     output.type = real_type_for(input.type);
@@ -209,7 +209,7 @@ class Spectrum final : public Transform {
   Quantity length_{1024};
   std::optional<Taper> taper_;
   double overlap_ = 0;
-  SpectrumOutput output_ = SpectrumOutput::power;
+  Output output_ = Output::power;
   bool voltages_only_ = false;
 
   Origin origin_;

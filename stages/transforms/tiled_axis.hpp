@@ -1,3 +1,4 @@
+// Tiles for the stages that measure noise or baselines.
 #pragma once
 
 #include "sluice/kernels/noise/standardize.hpp"

@@ -1,3 +1,4 @@
+// The side of `window_sum` that fusion uses.
 #pragma once
 
 #include "sluice/kernels/window_sum/window_sum.hpp"

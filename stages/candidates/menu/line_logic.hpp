@@ -1,3 +1,4 @@
+// Evaluates the conditions of a menu's lines, frame by frame.
 #pragma once
 
 #include "sluice/stages/candidates/menu/random_frames.hpp"

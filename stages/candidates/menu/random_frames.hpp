@@ -1,3 +1,4 @@
+// Chooses the frames of a menu's random lines.
 #pragma once
 
 #include <algorithm>

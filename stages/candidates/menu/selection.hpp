@@ -1,3 +1,4 @@
+// The cuts of one condition in a menu.
 #pragma once
 
 #include <cmath>

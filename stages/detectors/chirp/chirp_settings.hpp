@@ -1,3 +1,4 @@
+// The settings of `chirp_search`.
 #pragma once
 
 #include "sluice/kernels/chirp/findings.hpp"

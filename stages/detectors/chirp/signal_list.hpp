@@ -1,3 +1,4 @@
+// The signals that `chirp_search` keeps for reporting.
 #pragma once
 
 #include "sluice/kernels/chirp/chirp_bank.hpp"

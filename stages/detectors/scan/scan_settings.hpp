@@ -1,3 +1,4 @@
+// The settings of `scan`.
 #pragma once
 
 #include "sluice/kernels/scan/cylinders.hpp"
