@@ -15,7 +15,7 @@ if(SKBUILD) # No `make` has installed them, and CMake would stop at the first.
 endif()
 
 include(cmake/Toolchain.cmake)
-include(cmake/Layers.cmake)
+include(cmake/Folders.cmake)
 
 find_package(Threads REQUIRED)
 find_package(Boost 1.74 CONFIG REQUIRED)
@@ -34,30 +34,63 @@ pkg_check_modules(zip REQUIRED IMPORTED_TARGET libzip)
 pkg_check_modules(zlib REQUIRED IMPORTED_TARGET zlib)
 pkg_check_modules(zmq REQUIRED IMPORTED_TARGET libzmq)
 
-sluice_layer(kernels PRIVATE PkgConfig::highway PkgConfig::fftw ${CMAKE_DL_LIBS})
-sluice_layer(pipeline PUBLIC sluice_kernels fmt::fmt Threads::Threads Boost::headers
-             PRIVATE nlohmann_json::nlohmann_json PkgConfig::icu PkgConfig::zlib ${CMAKE_DL_LIBS})
-sluice_layer(stages PUBLIC sluice_pipeline
-             PRIVATE PkgConfig::icu PkgConfig::xxhash PkgConfig::zip PkgConfig::zlib PkgConfig::zmq
-                     nlohmann_json::nlohmann_json taocpp::pegtl ${SLUICE_LIBCSV})
-sluice_layer(config PUBLIC sluice_pipeline PRIVATE PkgConfig::yaml)
-sluice_layer(tools PUBLIC sluice_config_headers sluice_stages_headers sluice_pipeline fmt::fmt
-             PRIVATE CLI11::CLI11 PkgConfig::zmq nlohmann_json::nlohmann_json)
+add_library(sluice_common INTERFACE)
+target_link_libraries(sluice_common INTERFACE Boost::headers fmt::fmt nlohmann_json::nlohmann_json Threads::Threads)
+target_compile_definitions(sluice_common INTERFACE SLUICE_WITH_CUDA=$<BOOL:${SLUICE_CUDA}>
+                           SLUICE_VERSION="${PROJECT_VERSION}")
 
-target_compile_definitions(sluice_kernels PUBLIC SLUICE_WITH_CUDA=$<BOOL:${SLUICE_CUDA}>)
+# The kernels are one target, so that a unity build can join their CUDA sources across folders.
+sluice_folder(kernels LINKS PkgConfig::highway PkgConfig::fftw ${CMAKE_DL_LIBS})
 # SSSE3 would lengthen the build for processors that no trigger runs on.
 target_compile_definitions(sluice_kernels PRIVATE HWY_DISABLED_TARGETS=HWY_SSSE3)
-target_compile_definitions(sluice_tools PUBLIC SLUICE_VERSION="${PROJECT_VERSION}")
+
+sluice_folder(pipeline/settings USES kernels)
+sluice_folder(pipeline/system USES pipeline/settings)
+sluice_folder(pipeline/text USES pipeline/system LINKS PkgConfig::icu PkgConfig::zlib)
+sluice_folder(pipeline USES pipeline/text)
+sluice_folder(pipeline/plugins USES pipeline LINKS ${CMAKE_DL_LIBS})
+sluice_folder(pipeline/planning USES pipeline/plugins)
+sluice_folder(pipeline/spans USES pipeline/planning)
+sluice_folder(pipeline/events USES pipeline/spans)
+sluice_folder(pipeline/engine USES pipeline/events)
+sluice_folder(pipeline/control USES pipeline/engine)
+
+sluice_folder(stages/common USES pipeline)
+sluice_folder(stages/io USES pipeline LINKS PkgConfig::xxhash PkgConfig::zlib PkgConfig::zmq)
+sluice_folder(stages/expressions USES stages/common LINKS taocpp::pegtl)
+sluice_folder(stages/formats USES pipeline/plugins stages/common stages/io
+              LINKS PkgConfig::icu PkgConfig::zip ${SLUICE_LIBCSV})
+sluice_folder(stages/transforms USES stages/formats)
+sluice_folder(stages/detectors USES stages/transforms)
+sluice_folder(stages/candidates USES stages/expressions)
+sluice_folder(stages/recording USES pipeline/planning stages/formats)
+sluice_folder(stages/sinks USES stages/recording LINKS PkgConfig::zmq)
+sluice_folder(stages/sources USES stages/sinks LINKS PkgConfig::zmq)
+
+sluice_folder(config USES pipeline/planning LINKS PkgConfig::yaml)
 
 # Shared, so that the linker keeps every stage that registers itself.
+set(core_folders pipeline/control stages/candidates stages/detectors stages/sources config)
 add_library(sluice_core SHARED)
-target_link_libraries(sluice_core PUBLIC sluice_kernels sluice_pipeline sluice_stages sluice_config)
+foreach(folder IN LISTS core_folders)
+  string(REPLACE / _ name ${folder})
+  get_target_property(used sluice_${name} SLUICE_FOLDERS)
+  sluice_link_folders(sluice_core ${used})
+endforeach()
+target_link_libraries(sluice_core PUBLIC sluice_common)
 target_link_options(sluice_core PRIVATE LINKER:-Bsymbolic-functions)
 set_target_properties(sluice_core PROPERTIES OUTPUT_NAME sluice)
 
-add_executable(sluice tools/cli/main.cpp)
-target_link_libraries(sluice PRIVATE sluice_tools sluice_core)
-include(cmake/Monitor.cmake)
+# For the tests and the programs' main files, which may include any folder.
+file(MAKE_DIRECTORY ${PROJECT_BINARY_DIR}/roots/all/sluice)
+foreach(folder kernels pipeline stages config tools)
+  file(CREATE_LINK ${PROJECT_SOURCE_DIR}/${folder} ${PROJECT_BINARY_DIR}/roots/all/sluice/${folder} SYMBOLIC)
+endforeach()
+add_library(sluice_all_headers INTERFACE)
+target_include_directories(sluice_all_headers INTERFACE ${PROJECT_BINARY_DIR}/roots/all)
+target_link_libraries(sluice_all_headers INTERFACE sluice_common)
+
+include(cmake/Tools.cmake)
 include(cmake/Package.cmake)
 include(cmake/Hdf5.cmake)
 include(cmake/Farm.cmake)
@@ -78,7 +111,6 @@ if(SLUICE_TESTS OR SLUICE_FUZZ)
 endif()
 
 if(SLUICE_UNITY)
-  sluice_join_folders(sluice_pipeline sluice_stages sluice_config sluice_tools)
   if(SLUICE_CUDA)
     sluice_join_cuda(sluice_kernels)
   endif()

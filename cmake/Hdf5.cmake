@@ -9,9 +9,7 @@ endif()
 
 file(GLOB hdf5_sources CONFIGURE_DEPENDS tools/hdf5/*.cpp)
 add_executable(sluice-hdf5 ${hdf5_sources})
-target_link_libraries(sluice-hdf5 PRIVATE sluice_kernels_headers sluice_stages_headers sluice_tools_headers fmt::fmt
-                                          nlohmann_json::nlohmann_json PkgConfig::hdf5)
-target_compile_definitions(sluice-hdf5 PRIVATE SLUICE_WITH_CUDA=0)
+target_link_libraries(sluice-hdf5 PRIVATE sluice_all_headers PkgConfig::hdf5)
 set_target_properties(sluice-hdf5 PROPERTIES INSTALL_RPATH_USE_LINK_PATH ON)
 install(TARGETS sluice-hdf5 DESTINATION ${CMAKE_INSTALL_LIBDIR} COMPONENT runtime)
 add_dependencies(sluice_core sluice-hdf5)

@@ -5,9 +5,6 @@ find_file(SLUICE_CHART_JS chart.min.js PATHS /usr/share/javascript/chart.js REQU
 
 # Boost.Beast is slow to compile, so its one file is never joined to others.
 set_source_files_properties(tools/monitor/http_server.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
-# Only the file that uses Prometheus gets its flags.
-set_source_files_properties(tools/monitor/metrics.cpp PROPERTIES COMPILE_OPTIONS "${prometheus_CFLAGS}")
-target_link_libraries(sluice PRIVATE PkgConfig::prometheus)
 
 function(sluice_embed_page output)
   set(type.html text/html)
@@ -27,7 +24,7 @@ endfunction()
 
 file(GLOB page CONFIGURE_DEPENDS tools/pages/monitor/*.html tools/pages/monitor/*.css tools/pages/monitor/*.js
      tools/pages/monitor/*.svg)
-sluice_embed_page(layers/tools/monitor_page.inc ${page} ${SLUICE_CHART_JS})
+sluice_embed_page(embedded/monitor_page.inc ${page} ${SLUICE_CHART_JS})
 
 file(GLOB standalone CONFIGURE_DEPENDS tools/pages/standalone/*.css tools/pages/standalone/*.js)
-sluice_embed_page(layers/tools/standalone_pages.inc ${standalone})
+sluice_embed_page(embedded/standalone_pages.inc ${standalone})

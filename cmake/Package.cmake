@@ -18,7 +18,7 @@ set_source_files_properties(
 
 file(GLOB_RECURSE public_headers RELATIVE ${PROJECT_SOURCE_DIR} CONFIGURE_DEPENDS kernels/*.hpp kernels/*.cuh pipeline/*.hpp)
 list(APPEND public_headers stages/formats/format.hpp stages/io/input_file.hpp)
-set(public_root ${PROJECT_BINARY_DIR}/layers/public)
+set(public_root ${PROJECT_BINARY_DIR}/roots/public)
 foreach(header IN LISTS public_headers)
   cmake_path(GET header PARENT_PATH folder)
   install(FILES ${header} DESTINATION ${CMAKE_INSTALL_INCLUDEDIR}/sluice/${folder} COMPONENT development)

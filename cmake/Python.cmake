@@ -12,7 +12,11 @@ find_package(nanobind CONFIG REQUIRED)
 
 file(GLOB python_sources CONFIGURE_DEPENDS tools/python/native/*.cpp)
 nanobind_add_module(_native NOMINSIZE NB_SUPPRESS_WARNINGS ${python_sources})
-target_link_libraries(_native PRIVATE sluice_tools sluice_core PkgConfig::prometheus)
+get_target_property(core_and_common sluice_tools_common SLUICE_FOLDERS)
+sluice_include_root(tools_python ${core_and_common} tools/listen tools/tune tools/python)
+target_include_directories(_native PRIVATE ${PROJECT_BINARY_DIR}/roots/tools_python)
+target_link_libraries(_native PRIVATE sluice_core)
+sluice_link_folders(_native ${shared_tools})
 target_compile_options(nanobind-static PRIVATE -w)
 set_target_properties(_native PROPERTIES INSTALL_RPATH $ORIGIN/${CMAKE_INSTALL_LIBDIR} INSTALL_RPATH_USE_LINK_PATH ON
                                          LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/python/sluice)

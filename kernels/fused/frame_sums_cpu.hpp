@@ -1,8 +1,8 @@
 // The CPU's fast window sums over one frame.
 #pragma once
 
-#include "sluice/kernels/base/frame_parts.hpp"
 #include "sluice/kernels/base/level.hpp"
+#include "sluice/kernels/device/frame_parts.hpp"
 #include "sluice/kernels/fused/frame_window.hpp"
 
 namespace sluice {

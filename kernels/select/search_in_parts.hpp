@@ -4,7 +4,7 @@
 #include <array>
 #include <cstring>
 
-#include "sluice/kernels/base/frame_parts.hpp"
+#include "sluice/kernels/device/frame_parts.hpp"
 #include "sluice/kernels/select/page.hpp"
 
 namespace sluice {

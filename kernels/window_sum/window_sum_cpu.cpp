@@ -1,6 +1,6 @@
 #include <algorithm>
 
-#include "sluice/kernels/base/frame_parts.hpp"
+#include "sluice/kernels/device/frame_parts.hpp"
 #include "sluice/kernels/window_sum/sum_passes.hpp"
 
 #undef HWY_TARGET_INCLUDE

@@ -2,7 +2,7 @@
 
 #include <bit>
 
-#include "sluice/kernels/base/frame_parts.hpp"
+#include "sluice/kernels/device/frame_parts.hpp"
 #include "sluice/pipeline/planning/steps.hpp"
 #include "sluice/pipeline/system/machine_memory.hpp"
 

@@ -49,7 +49,9 @@ def project_of(path: Path) -> Path:
 
 def flags_of(entry: dict[str, str], build: Path) -> list[str]:
     words = shlex.split(entry["command"])
-    flags = ["-std=gnu++20", *(word for word in words if word.startswith(("-I", "-D")))]
+    own = (word for word in words if word.startswith(("-I", "-D")))
+    # Each folder has an include root of its own, which would keep them all apart.
+    flags = ["-std=gnu++20", *(re.sub(r"/roots/(?!public)\w+$", "/roots/all", word) for word in own)]
     system_folders = [folder for flag, folder in pairwise(words) if flag == "-isystem"]
     # Only those that Clang cannot do without, since files are checked together if their flags are the same.
     flags += [f"-isystem{folder}" for folder in system_folders if re.search("python|mpi|hdf5", folder)]
@@ -152,7 +154,8 @@ def main() -> int:
     stamps = {path: stamp_of(path, flags) for path, flags in jobs.items() if not wanted or path in wanted}
     batches = defaultdict(list)
     for path in sorted(path for path, stamp in stamps.items() if not stamp.exists()):
-        batches[jobs[path], path if must_be_alone(path.read_text()) else None].append(path)
+        layer = Path(path.relative_to(ROOT).parts[0])
+        batches[jobs[path], path if must_be_alone(path.read_text()) else layer].append(path)
 
     PASSED.mkdir(parents=True, exist_ok=True)
     with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
