@@ -1,3 +1,4 @@
+// Turns a pipeline's file or text, with the command line's changes, into its settings.
 #pragma once
 
 #include "sluice/config/overrides.hpp"

@@ -1,3 +1,4 @@
+// Applies --input, --output, --set and their like to a pipeline's document.
 #pragma once
 
 #include <optional>

@@ -1,3 +1,4 @@
+// Replaces ${...} in a pipeline's values.
 #pragma once
 
 #include "sluice/kernels/portable.hpp"

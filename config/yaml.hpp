@@ -1,3 +1,4 @@
+// Reads YAML into values that remember where they were typed.
 #pragma once
 
 #include "sluice/pipeline/settings/value.hpp"

@@ -1,3 +1,4 @@
+// Writes values as YAML, and changes a user's file without losing its comments.
 #pragma once
 
 #include <optional>

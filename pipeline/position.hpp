@@ -1,3 +1,4 @@
+// Names a source frame uniquely, even across a sender's restarts.
 #pragma once
 
 #include <compare>

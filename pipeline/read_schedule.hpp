@@ -1,3 +1,4 @@
+// Lets several processes each read their own ranges of one source.
 #pragma once
 
 #include <string>

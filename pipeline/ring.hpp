@@ -1,3 +1,4 @@
+// The fixed pool of blocks between the source and the executor.
 #pragma once
 
 #include "sluice/kernels/device/device.hpp"

@@ -1,3 +1,4 @@
+// Collects what a component finds wrong with its settings, and which files it uses.
 #pragma once
 
 #include <filesystem>

@@ -1,3 +1,4 @@
+// Errors in what a user typed or gave, with the place where each was made.
 #pragma once
 
 #include <span>

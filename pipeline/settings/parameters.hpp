@@ -1,3 +1,4 @@
+// Declares a component's keys once, for reading, checking, the reference and the schema.
 #pragma once
 
 #include <deque>

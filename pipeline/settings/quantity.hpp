@@ -1,3 +1,4 @@
+// Numbers with units, durations and rates: reading, converting and printing them.
 #pragma once
 
 #include <chrono>

@@ -1,3 +1,4 @@
+// The tree of settings that a pipeline's document is read into.
 #pragma once
 
 #include <algorithm>

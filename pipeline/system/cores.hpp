@@ -1,3 +1,4 @@
+// Counts the cores that a run may use, and pins threads to them.
 #pragma once
 
 #include <cstddef>

@@ -1,3 +1,4 @@
+// A count that other threads can read without slowing its writer.
 #pragma once
 
 #include <atomic>

@@ -1,3 +1,4 @@
+// Owns file descriptors, and puts system errors into words.
 #pragma once
 
 #include <string>

@@ -1,3 +1,4 @@
+// Wakes a sleeping thread without a lock.
 #pragma once
 
 #include <atomic>

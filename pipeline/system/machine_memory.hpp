@@ -1,3 +1,4 @@
+// How much host memory is free, and how much this process has used.
 #pragma once
 
 #include "sluice/kernels/portable.hpp"

@@ -1,3 +1,4 @@
+// Passes preallocated items from one thread to another without locks.
 #pragma once
 
 #include <boost/lockfree/spsc_queue.hpp>

@@ -1,3 +1,4 @@
+// The threads that CPU kernels share their work among.
 #pragma once
 
 #include <deque>

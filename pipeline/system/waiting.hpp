@@ -1,3 +1,4 @@
+// The policies of `run.wait`: when a thread polls, and when it sleeps.
 #pragma once
 
 #include <array>
