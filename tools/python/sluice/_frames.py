@@ -65,7 +65,11 @@ class Frames(np.ndarray[Any, np.dtype[Any]]):
     Its description follows it through slices, copies and arithmetic on each element.
     """
 
-    _description: Description | None = None
+    _described: tuple[Description, tuple[Any, ...]] | None = None  # with the shape and strides that it holds for
+
+    @property
+    def _description(self) -> Description | None:
+        return description_of(self)
 
     @classmethod
     def of(cls, samples: NDArray[Any], description: Description | None, **changes: Any) -> NDArray[Any]:
@@ -77,13 +81,12 @@ class Frames(np.ndarray[Any, np.dtype[Any]]):
             {**axis, "length": length} for axis, length in zip(stream["axes"], samples.shape, strict=True)
         ]
         frames = samples.view(cls)
-        frames._description = {**description, "stream": stream}
+        frames._described = {**description, "stream": stream}, (frames.shape, frames.strides)
         return frames
 
     def __array_finalize__(self, origin: Any, /) -> None:
-        """NumPy calls this for each new view and copy. One with the same layout has the same axes."""
-        if isinstance(origin, Frames) and (origin.shape, origin.strides) == (self.shape, self.strides):
-            self._description = origin._description
+        """NumPy calls this for each new view and copy."""
+        self._described = getattr(origin, "_described", None)
 
     def __getitem__(self, index: Any) -> Any:
         part = np.asarray(self)[index]
@@ -122,7 +125,7 @@ class Frames(np.ndarray[Any, np.dtype[Any]]):
         lost = ["noise_deviation", "noise_powers", *([] if ufunc in (np.add, np.subtract) else ["scale"])]
         frames = self.of(result, self._description, **dict.fromkeys(lost))
         if outputs and isinstance(outputs[0], Frames):
-            outputs[0]._description = description_of(frames)
+            outputs[0]._described = getattr(frames, "_described", None)
         return outputs[0] if outputs else frames
 
     def astype(self, *arguments: Any, **keys: Any) -> Any:
@@ -136,9 +139,8 @@ class Frames(np.ndarray[Any, np.dtype[Any]]):
 
 
 def description_of(data: Any) -> Description | None:
-    # A masked array takes over the attributes of what it masks.
-    described = getattr(data, "_description", None) if isinstance(data, Frames | np.ma.MaskedArray) else None
-    # An array's shape can be assigned to.
-    return (
-        described if described and tuple(axis["length"] for axis in described["stream"]["axes"]) == data.shape else None
-    )
+    """None once its axes have been rearranged. A masked array takes over the attributes of what it masks."""
+    if not isinstance(data, Frames | np.ma.MaskedArray):
+        return None
+    description, layout = getattr(data, "_described", None) or (None, None)
+    return description if layout == (data.shape, data.strides) else None
