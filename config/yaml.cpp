@@ -206,7 +206,7 @@ std::string with_variables_hidden(std::string text) {
 }
 
 Value parse_yaml(const std::string& text, const Origin& origin, Mistakes& mistakes) {
-  const std::string plain = with_plain_line_ends(decode_text(text));
+  const std::string plain = with_plain_line_ends(text);
   refuse_binary(plain, origin);
   if (plain.starts_with("```")) throw InputError(origin, "remove the ``` lines, which are Markdown and not YAML");
   std::istringstream stream(with_variables_hidden(plain));

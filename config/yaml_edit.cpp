@@ -5,7 +5,6 @@
 
 #include "sluice/config/yaml.hpp"
 #include "sluice/pipeline/settings/words.hpp"
-#include "sluice/pipeline/text/text_file.hpp"
 
 namespace sluice {
 namespace {
@@ -141,7 +140,7 @@ class Editor {
 
 std::optional<std::string> edit_yaml(const std::string& text, const Value& wanted) {
   constexpr int kMostEdits = 2000;
-  std::string edited = decode_text(text);
+  std::string edited = text;
   try {
     for (int edits = 0; edits < kMostEdits; ++edits) {
       if (!Editor(edited).edit(YAML::Load(with_variables_hidden(edited)), parsed_yaml(edited), wanted, false))

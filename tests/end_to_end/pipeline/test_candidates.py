@@ -47,21 +47,21 @@ def test_default_axis_names(sluice, shape, names):
     assert list(hit["index"]) == names
 
 
-@pytest.mark.parametrize(
-    "samples",
-    [
-        np.array([2**64 - 1, 2**53 + 1], np.uint64),
-        np.array([-(2**63), 2**63 - 1], np.int64),
-        np.array([0.1, 3, 1e-45, 3.4e38], np.float32),
-        np.array([0.1, 3, 5e-324, 1 / 3, 1e22, np.inf]),
-    ],
-    ids=lambda samples: samples.dtype.name,
-)
-def test_values_read_back_exactly(sluice, samples):
+EXTREMES = [
+    np.array([2**64 - 1, 2**53 + 1], np.uint64),
+    np.array([-(2**63), 2**63 - 1], np.int64),
+    np.array([0.1, 3, 1e-45, 3.4e38], np.float32),
+    np.array([0.1, 3, 5e-324, 1 / 3, 1e22, np.inf]),
+]
+
+
+# Listed here, since an HDF5 filter that another test loads makes this process flush subnormal numbers to zero.
+@pytest.mark.parametrize(("samples", "listed"), [pytest.param(x, x.tolist(), id=x.dtype.name) for x in EXTREMES])
+def test_values_read_back_exactly(sluice, samples, listed):
     values = [
         c["value"] for c in sluice.run({"source": sluice.source(samples), "stages": [{"type": "max_find"}]}).candidates
     ]
-    assert [(type(value), value) for value in values] == [(type(value), value) for value in samples.tolist()]
+    assert [(type(value), value) for value in values] == [(type(value), value) for value in listed]
 
 
 def test_nans_are_counted_and_never_published(sluice):
