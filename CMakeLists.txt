@@ -50,9 +50,9 @@ sluice_folder(pipeline/text USES pipeline/system LINKS PkgConfig::icu PkgConfig:
 sluice_folder(pipeline USES pipeline/text)
 sluice_folder(pipeline/plugins USES pipeline LINKS ${CMAKE_DL_LIBS})
 sluice_folder(pipeline/planning USES pipeline/plugins)
-sluice_folder(pipeline/spans USES pipeline/planning)
-sluice_folder(pipeline/events USES pipeline/spans)
-sluice_folder(pipeline/engine USES pipeline/events)
+sluice_folder(pipeline/events USES pipeline/planning)
+sluice_folder(pipeline/spans USES pipeline/events)
+sluice_folder(pipeline/engine USES pipeline/spans)
 sluice_folder(pipeline/control USES pipeline/engine)
 
 sluice_folder(stages/common USES pipeline)

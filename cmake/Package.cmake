@@ -16,9 +16,9 @@ set_source_files_properties(
   config/ready_made.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON COMPILE_DEFINITIONS
   "SLUICE_BUILT_PIPELINES=\"${built_pipelines}\";SLUICE_INSTALLED_PIPELINES=\"${lib_to_pipelines}\"")
 
-file(GLOB_RECURSE public_headers RELATIVE ${PROJECT_SOURCE_DIR} CONFIGURE_DEPENDS kernels/*.hpp kernels/*.cuh pipeline/*.hpp)
-list(APPEND public_headers stages/formats/format.hpp stages/io/input_file.hpp)
+include(cmake/PublicHeaders.cmake)
 set(public_root ${PROJECT_BINARY_DIR}/roots/public)
+file(REMOVE_RECURSE ${public_root})
 foreach(header IN LISTS public_headers)
   cmake_path(GET header PARENT_PATH folder)
   install(FILES ${header} DESTINATION ${CMAKE_INSTALL_INCLUDEDIR}/sluice/${folder} COMPONENT development)

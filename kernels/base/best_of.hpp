@@ -1,4 +1,4 @@
-// A bounded heap of the best items seen.
+// Keeps the best few of many items, in memory that the caller gives.
 #pragma once
 
 #include <algorithm>

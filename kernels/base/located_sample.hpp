@@ -1,4 +1,4 @@
-// A sample with its place, and the order in which such samples rank.
+// A sample with its place, and the order in which detectors rank them.
 #pragma once
 
 #include "sluice/kernels/portable.hpp"

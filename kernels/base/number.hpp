@@ -1,4 +1,4 @@
-// The value of a candidate's field.
+// The value of a candidate's field, integer or real.
 #pragma once
 
 #include <bit>

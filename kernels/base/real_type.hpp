@@ -1,4 +1,4 @@
-// Which float type a stage computes in.
+// Chooses the float type in which samples are computed with.
 #pragma once
 
 #include "sluice/kernels/base/sample_type.hpp"

@@ -1,4 +1,4 @@
-// The types that samples can have, and dispatch on them.
+// The types that samples may have, and the step from such a type to a template.
 #pragma once
 
 #include <array>

@@ -1,4 +1,4 @@
-// Index arithmetic for series along any axis.
+// Finds the series that run along one axis of an array.
 #pragma once
 
 #include "sluice/kernels/portable.hpp"

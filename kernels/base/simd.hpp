@@ -1,4 +1,4 @@
-// Runs CPU code with the widest vectors that the machine has.
+// Chooses the vector instructions that CPU kernels run with.
 #pragma once
 
 #include <cstdint>

@@ -1,4 +1,4 @@
-// Random numbers that are the same on every device.
+// Random numbers that depend on a counter alone, and so are the same on every device.
 #pragma once
 
 #include "sluice/kernels/portable.hpp"

@@ -1,4 +1,4 @@
-// The tail of the gamma distribution, for both devices.
+// The chance that summed noise power passes a level, on either device.
 #pragma once
 
 #include <cmath>

@@ -1,4 +1,4 @@
-// Searches each frequency's power over time for triplets and pulses.
+// Searches segments of power against time for triplets and repeating pulses.
 #pragma once
 
 #include <optional>

@@ -1,4 +1,4 @@
-// Searches power spectra for spikes.
+// Finds the spikes of the chirp search.
 #pragma once
 
 #include "sluice/kernels/chirp/strongest.hpp"

@@ -1,3 +1,6 @@
+// Atomic operations that compile for both devices.
+#pragma once
+
 // Words that a kernel's threads share, on either device. These order no other access to memory.
 #pragma once
 

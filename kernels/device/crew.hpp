@@ -1,4 +1,4 @@
-// The threads of a CPU queue.
+// Lets a CPU kernel share its work among threads without knowing whose they are.
 #pragma once
 
 #include <algorithm>

@@ -1,4 +1,4 @@
-// Error checks and launch helpers for CUDA kernels.
+// What CUDA sources share: error checks, launches and warp helpers.
 #pragma once
 
 #include <cuda_runtime.h>

@@ -1,4 +1,4 @@
-// Runs a grid kernel on the CPU, in tasks of vector lanes.
+// Runs an Op over a grid on the CPU, in vector lanes.
 #pragma once
 
 #include "sluice/kernels/base/simd.hpp"

@@ -1,4 +1,4 @@
-// Runs a grid kernel on a GPU, with a thread for each element.
+// Runs an Op over a grid on the GPU.
 #pragma once
 
 #include <algorithm>

@@ -1,4 +1,4 @@
-// Allocates large buffers on the host.
+// Allocates host memory for samples.
 #pragma once
 
 #include <optional>

@@ -1,4 +1,4 @@
-// A prefetch hint, which does nothing on a GPU.
+// Asks the CPU for memory ahead of its use.
 #pragma once
 
 #include "sluice/kernels/portable.hpp"

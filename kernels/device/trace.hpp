@@ -1,4 +1,4 @@
-// Names stretches of work for a profiler.
+// Names stretches of work in a profiler's timeline.
 #pragma once
 
 #include "sluice/kernels/device/device.hpp"

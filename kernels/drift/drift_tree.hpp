@@ -1,4 +1,4 @@
-// Plans the tree of shifted sums that a drift search adds up.
+// Plans the tree of sums by which the drift search follows straight paths.
 #pragma once
 
 #include "sluice/kernels/shift_sum/shift_sum.hpp"

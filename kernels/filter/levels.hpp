@@ -1,4 +1,4 @@
-// Tables with a level for each channel, as the filters' kernels read them.
+// Kernels that apply a table of levels, such as pedestals, to each frame.
 #pragma once
 
 #include "sluice/kernels/filter/arithmetic.hpp"

@@ -1,4 +1,4 @@
-// The CPU's fast window sums over one frame.
+// The CPU's window sums within one frame, for the detectors that fuse with them.
 #pragma once
 
 #include "sluice/kernels/base/level.hpp"

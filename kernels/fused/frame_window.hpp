@@ -1,4 +1,4 @@
-// The window sums that have fused kernels.
+// Describes the window sums that have fused kernels.
 #pragma once
 
 #include <optional>

@@ -1,4 +1,4 @@
-// Sums consecutive frames.
+// Sums consecutive frames into fewer.
 #pragma once
 
 #include <vector>

@@ -1,4 +1,4 @@
-// Turns voltages or polarisations into total power.
+// Adds planes of powers, or squared voltages, into a total intensity.
 #pragma once
 
 #include "sluice/kernels/device/grid.hpp"

@@ -1,4 +1,4 @@
-// The search for the largest elements of each span.
+// The search for the largest elements of a frame or a span.
 #pragma once
 
 #include <algorithm>

@@ -1,4 +1,4 @@
-// Counts the NaNs among float samples.
+// Counts the NaNs among a source's samples, for the report.
 #pragma once
 
 #include "sluice/kernels/base/sample_type.hpp"

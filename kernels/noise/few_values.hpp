@@ -1,4 +1,4 @@
-// Order statistics of a few values.
+// Medians of a few values, within one thread.
 #pragma once
 
 #include <array>

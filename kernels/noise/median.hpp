@@ -1,4 +1,4 @@
-// Medians, for robust estimates of noise.
+// Estimates Gaussian noise from medians, which pulses hardly move.
 #pragma once
 
 #include <algorithm>

@@ -1,4 +1,4 @@
-// A baseline from the running median of tiles.
+// The baseline that `detrend` subtracts.
 #pragma once
 
 #include "sluice/kernels/noise/few_values.hpp"

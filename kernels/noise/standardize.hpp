@@ -1,4 +1,4 @@
-// Scales samples by their measured mean and deviation.
+// Subtracts measured means from samples, and divides them by their deviations.
 #pragma once
 
 #include <cmath>

@@ -1,4 +1,4 @@
-// The CPU's vector scan for samples that pass a screen.
+// The CPU's quick screen for elements that may be candidates.
 #pragma once
 
 #include "sluice/kernels/select/page.hpp"

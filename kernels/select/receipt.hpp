@@ -1,4 +1,4 @@
-// How a kernel tells the host directly that it has finished.
+// Tells the host that a small kernel has finished.
 #pragma once
 
 #include <algorithm>

@@ -1,4 +1,4 @@
-// Shares a selection out among the CPU's threads.
+// Shares one CPU search among threads, and keeps its pieces in order.
 #pragma once
 
 #include <array>

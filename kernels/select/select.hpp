@@ -1,4 +1,4 @@
-// Runs a detector's selection on either device.
+// Turns a test of one element into a detector's kernels, for both devices.
 #pragma once
 
 #include "sluice/kernels/device/device.hpp"

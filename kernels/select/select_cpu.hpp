@@ -1,4 +1,4 @@
-// The CPU's selection kernel.
+// The CPU's form of the kernel that select.hpp declares.
 #pragma once
 
 #include <algorithm>

@@ -1,4 +1,4 @@
-// Reads complex voltages of any sample type.
+// Reads voltage samples of any type as real and imaginary parts.
 #pragma once
 
 #include "sluice/kernels/device/grid.hpp"

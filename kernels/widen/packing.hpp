@@ -1,4 +1,4 @@
-// How samples of a few bits are packed into bytes.
+// Describes samples of fewer bits than their type, and the values that they stand for.
 #pragma once
 
 #include <vector>

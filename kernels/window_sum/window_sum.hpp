@@ -1,4 +1,4 @@
-// Sliding sums along any axes.
+// The general window sum, for any axes and sample types.
 #pragma once
 
 #include <array>

@@ -1,4 +1,4 @@
-// Finds neighbouring cells for `cluster`.
+// Finds a candidate's neighbours for `cluster` without looking at the whole frame.
 #pragma once
 
 #include <vector>

@@ -1,4 +1,4 @@
-// The part of the noise model that concerns one axis.
+// The correlation that filters and sums give noise along an axis.
 #pragma once
 
 #include <vector>

@@ -1,4 +1,4 @@
-// The tail of summed powers, for false alarm rates.
+// The tail of summed noise powers, from which levels are set.
 #pragma once
 
 #include <vector>

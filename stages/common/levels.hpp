@@ -1,4 +1,4 @@
-// Reads a detector's levels.
+// Reads a stage's levels, typed in counts or in the source's unit.
 #pragma once
 
 #include <fmt/format.h>

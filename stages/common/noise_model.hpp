@@ -1,4 +1,4 @@
-// What the noise has become at a stage's input.
+// What a stream's noise is like after its stages, for `false_alarm_rate` and true S/N.
 #pragma once
 
 #include <map>

@@ -1,4 +1,4 @@
-// The key `span`: fixed stretches of frames whose candidates compete.
+// Reads the `span` of a detector or a sum.
 #pragma once
 
 #include "sluice/pipeline/settings/words.hpp"

@@ -1,4 +1,4 @@
-// Sets a detector's level from a rate of false alarms.
+// Lets a detector take its level from a rate of false alarms.
 #pragma once
 
 #include <map>

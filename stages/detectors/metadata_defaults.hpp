@@ -1,4 +1,4 @@
-// Lets a file's header supply a stage's keys.
+// Lets a search take its settings from the input's header.
 #pragma once
 
 #include "sluice/pipeline/settings/checker.hpp"

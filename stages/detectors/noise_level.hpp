@@ -1,4 +1,4 @@
-// Turns the chance of a false alarm into a level.
+// Works out a level from a stream's noise model.
 #pragma once
 
 #include "sluice/kernels/base/level.hpp"

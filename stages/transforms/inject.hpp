@@ -1,4 +1,4 @@
-// The stage that adds known signals to a stream, to measure efficiency.
+// The stage by which `tune` adds known signals to a background.
 #pragma once
 
 #include "sluice/pipeline/stage.hpp"

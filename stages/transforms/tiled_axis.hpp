@@ -1,4 +1,4 @@
-// Tiles for the stages that measure noise or baselines.
+// Cuts an axis into the tiles in which noise and baselines are measured.
 #pragma once
 
 #include "sluice/kernels/noise/standardize.hpp"

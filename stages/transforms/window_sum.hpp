@@ -1,4 +1,4 @@
-// The side of `window_sum` that fusion uses.
+// Lets a detector fuse with the window sum before it.
 #pragma once
 
 #include "sluice/kernels/window_sum/window_sum.hpp"

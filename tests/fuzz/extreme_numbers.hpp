@@ -1,3 +1,4 @@
+// A mutation that tries the ends of numbers' ranges.
 #pragma once
 
 #include <array>

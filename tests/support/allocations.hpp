@@ -1,3 +1,4 @@
+// Counts allocations, for the tests of code that must make none.
 #pragma once
 
 #include <cstddef>

@@ -1,3 +1,4 @@
+// Random streams and settings for the property tests.
 #pragma once
 
 #include <fmt/format.h>

@@ -1,3 +1,4 @@
+// Reads the frames of one HDF5 dataset.
 #pragma once
 
 #include "sluice/stages/formats/hdf5/messages.hpp"

@@ -1,4 +1,4 @@
-// Evaluates the conditions of a menu's lines, frame by frame.
+// Decides which of a menu's lines fire, and applies their prescales and dead time.
 #pragma once
 
 #include "sluice/stages/candidates/menu/random_frames.hpp"

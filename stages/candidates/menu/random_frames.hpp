@@ -1,4 +1,4 @@
-// Chooses the frames of a menu's random lines.
+// The frames that a menu's random lines pick.
 #pragma once
 
 #include <algorithm>

@@ -1,4 +1,4 @@
-// The cuts of one condition in a menu.
+// Applies the cuts of one of a menu's conditions to candidates.
 #pragma once
 
 #include <cmath>

@@ -1,4 +1,4 @@
-// The settings of `chirp_search`.
+// Declares and checks the settings of the chirp search.
 #pragma once
 
 #include "sluice/kernels/chirp/findings.hpp"

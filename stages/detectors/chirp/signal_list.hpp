@@ -1,4 +1,4 @@
-// The signals that `chirp_search` keeps for reporting.
+// Collects the signals that the chirp search reports.
 #pragma once
 
 #include "sluice/kernels/chirp/chirp_bank.hpp"

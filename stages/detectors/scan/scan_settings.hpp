@@ -1,4 +1,4 @@
-// The settings of `scan`.
+// Declares and checks the settings of the scan statistic.
 #pragma once
 
 #include "sluice/kernels/scan/cylinders.hpp"

@@ -1,3 +1,4 @@
+// The example plug-in's kernel, which limits samples.
 #pragma once
 
 #include <sluice/kernels/device/grid.hpp>

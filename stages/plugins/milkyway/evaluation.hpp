@@ -1,3 +1,4 @@
+// Computes the likelihood of one trial model, in steps.
 #pragma once
 
 #include <sluice/pipeline/archive.hpp>

@@ -1,3 +1,4 @@
+// The positions and weights that all trials share, computed once.
 #pragma once
 
 #include "files/star_file.hpp"

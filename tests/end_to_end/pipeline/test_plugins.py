@@ -108,6 +108,15 @@ def test_the_installed_program_runs_the_example_and_its_own_plugin(sluice, insta
     assert re.search(r"libsluice\.so => (\S+)", libraries)[1].startswith(str(installed.prefix))
 
 
+def test_the_installed_headers_need_no_others_and_leave_the_engine_out(installed):
+    root = installed.prefix / "include"
+    headers = [path for path in root.rglob("*") if path.is_file()]
+    included = {name for path in headers for name in re.findall(r'#include "(.+)"', path.read_text())}
+    assert "sluice/pipeline/stage.hpp" in included
+    assert [name for name in included if not (root / name).exists()] == []
+    assert {path.parent.name for path in headers}.isdisjoint({"engine", "events", "planning", "spans"})
+
+
 def test_an_installed_plugin_is_found_by_name(sluice, example, monkeypatch):
     cmake("--install", example / "build", "--prefix", sluice.folder / "prefix")
     (library,) = sluice.folder.glob("prefix/*/sluice-plugins/libclip.so")

@@ -1,3 +1,4 @@
+// Launches the steps of an evaluation on either device.
 #pragma once
 
 #include "kernels/sums.hpp"
