@@ -2,7 +2,6 @@
 #pragma once
 
 // Words that a kernel's threads share, on either device. These order no other access to memory.
-#pragma once
 
 #include "sluice/kernels/portable.hpp"
 

@@ -32,7 +32,7 @@ def test_signal_ends_an_idle_stream_and_reports_the_open_run(sluice, number):
     process.popen.send_signal(number)
     process.wait_until(lambda: process.popen.poll() is not None, "the exit")
     assert process.finish().candidates[2:] == [
-        {"stage": "pulse", "index": {"time": 2}, "value": 4, "start": 1, "width": 2, "area": 7}
+        {"stage": "pulse", "index": {"time": 2}, "value": 4, "start": 1, "width": 2, "area": 7, "near_gap": True}
     ]
 
 
