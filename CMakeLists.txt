@@ -77,11 +77,11 @@ foreach(folder IN LISTS core_folders)
   get_target_property(used sluice_${name} SLUICE_FOLDERS)
   sluice_link_folders(sluice_core ${used})
 endforeach()
-target_link_libraries(sluice_core PUBLIC sluice_common)
+target_link_libraries(sluice_core PUBLIC sluice_common PRIVATE sluice_all_headers)
 target_link_options(sluice_core PRIVATE LINKER:-Bsymbolic-functions)
 set_target_properties(sluice_core PROPERTIES OUTPUT_NAME sluice)
 
-# For the tests and the programs' main files, which may include any folder.
+# For the tests, the programs' main files and the core's stamp, which may include any folder.
 file(MAKE_DIRECTORY ${PROJECT_BINARY_DIR}/roots/all/sluice)
 foreach(folder kernels pipeline stages config tools)
   file(CREATE_LINK ${PROJECT_SOURCE_DIR}/${folder} ${PROJECT_BINARY_DIR}/roots/all/sluice/${folder} SYMBOLIC)

@@ -14,6 +14,8 @@ sluice_folder(tools/tune USES tools/common tools/pages)
 sluice_folder(tools/bench USES tools/send LINKS PkgConfig::zmq)
 sluice_folder(tools/cli USES tools/bench tools/control tools/listen tools/plot tools/replay tools/tune
               LINKS CLI11::CLI11 PkgConfig::zmq)
+# GCC 12 takes the string of a std::variant that holds a number for uninitialised.
+target_compile_options(sluice_tools_tune PRIVATE $<$<CXX_COMPILER_ID:GNU>:-Wno-maybe-uninitialized>)
 target_include_directories(sluice_tools_monitor PRIVATE ${PROJECT_BINARY_DIR}/embedded)
 target_include_directories(sluice_tools_pages PRIVATE ${PROJECT_BINARY_DIR}/embedded)
 

@@ -117,7 +117,7 @@ REFUSALS = {
     "endless sample time": ("sigmf", lambda: sigmf_meta("ru8", sample_rate="1e-320"), "inf s apart"),
     "captures": ("sigmf", lambda: '{"captures": [%s{}]}' % ("{}," * 2**20), "more than 1048576 captures"),
     "capture that is a list": ("sigmf", lambda: '{"global": {}, "captures": [[]]}', "must be a JSON object"),
-    "endless dataset": ("hdf5", lambda: hdf5_of_length(2**62), "frames, and the most is 2^60"),
+    "endless dataset": ("hdf5", lambda: hdf5_of_length(2**62), "were ever written"),
     "many ranges": ("vary", lambda: "a.b=" + ",".join(["1:99999:1"] * 10**4), "that is over 100000 values"),
     "unknown device": ("checkpoint", lambda: checkpoint_with(3, 64), "the checkpoint is damaged"),
     "empty block": ("checkpoint", lambda: checkpoint_with(0, 0), "the checkpoint is damaged"),

@@ -1,5 +1,7 @@
 """What `sluice init` writes for each kind of file must run, and find the signal that is planted in it."""
 
+import re
+
 import numpy as np
 import pytest
 from chirp_reference import USUAL
@@ -150,12 +152,20 @@ def test_it_never_overwrites_and_leaves_nothing_when_refused(sluice):
     assert not (sluice.folder / "new.yaml").exists()
 
 
-@pytest.mark.parametrize("header", ["", "time,a,b\n", "time,0,1\n", "t,,v\n", 't,"V, a",b\n'])
+@pytest.mark.parametrize("header", ["", "time,a,b\n", "t,,v\n", 't,"V, a",b\n'])
 def test_a_column_of_times_is_no_channel(sluice, header):
     table = np.column_stack([np.arange(500) ** 4, noise((500, 2))])
     table[[10, 20], [1, 2]] += 12
     text = header + "".join(",".join(map(str, row)) + "\n" for row in table.tolist())
     assert places(found_in(sluice, sluice.write("table.csv", text))) == [(10, 0), (20, 1)]
+
+
+def test_a_header_that_could_be_a_spoilt_row_is_pointed_out(sluice):
+    rows = np.column_stack([np.arange(500) ** 4, noise((500, 2))]).tolist()
+    table = sluice.write("table.csv", "time,0,1\n" + "".join(",".join(map(str, row)) + "\n" for row in rows))
+    written = sluice("init", table)
+    assert "'time' is not a number, so the line is no sample" in written.stderr
+    assert re.search(r"columns: \[.?0.?, .?1.?\]", written.stdout)
 
 
 def test_a_name_in_a_file_cannot_become_a_key(sluice):
