@@ -18,7 +18,7 @@ PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 
 # Commands that a test cannot run as they stand, and what covers them.
 NOT_RUN = {
-    r"make |.*pip install|tools/setup|cmake |cd plugins|~/sluice/": "building: CI, and the tests of plug-ins",
+    r"make |.*pip install|tools/setup|cmake |cd stages/plugins|~/sluice/": "building: CI, and the tests of plug-ins",
     r"sudo |sbatch |.*\.example\b": "they need root, Slurm or another machine",
     r".*sluice bench|python3 tools/": "minutes of measuring: test_bench.py",
     r".*--device gpu": "test_farm_files.py, on a GPU",

@@ -110,6 +110,9 @@ TEST_P(Menus, EveryCandidateCountsInItsOwnFrame) {
           for (u64 step = 0; step < static_cast<u64>(pulse.fields.at("width")); ++step) busy.insert(start + step);
         }
         for (const Segment& segment : stream.segments) {
+          for (u64 element = 0; element < segment.samples.size(); ++element) {  // a veto is blind at a NaN
+            if (std::isnan(segment.samples[element])) busy.insert(stream.index_of(segment, element)[0]);
+          }
           for (u64 frame = segment.first; frame < segment.first + stream.frames_in(segment); ++frame) {
             if (!busy.contains(frame)) quiet.push_back(frame);
           }

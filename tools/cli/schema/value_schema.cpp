@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "sluice/stages/candidates/menu/conditions.hpp"
+#include "sluice/stages/expressions/syntax.hpp"
 #include "sluice/stages/sources/stream_labels.hpp"
 
 namespace sluice::schema {
@@ -52,6 +53,7 @@ Json of_type(std::string_view type, const Parameter& parameter) {
     return of_type(type.substr(0, type.size() - suffix.size()), parameter);
   };
   if (type == Reader<std::string>::type() || type == Reader<std::filesystem::path>::type()) return reference_to("text");
+  if (type == Reader<expressions::Expression>::type()) return reference_to("text");
   if (type == Reader<bool>::type()) return reference_to("flag");
   if (type == Reader<u64>::type()) return any_of({bare_number(parameter, true), reference_to("numeral")});
   if (type == Reader<double>::type()) return any_of({bare_number(parameter, false), reference_to("numeral")});

@@ -60,7 +60,10 @@ def test_two_outputs_cannot_share_a_file(sluice):
 
 
 def test_every_sink_gets_everything_in_place_of_what_was_there(sluice):
-    sinks = [{"type": "file", "path": sluice.write("out", '{"stage":"old"}\n' * 100)}, {"type": "file", "path": "-"}]
+    sinks = [
+        {"type": "file", "path": sluice.write("out", '{"stage":"old","index":{"time":1}}\n' * 100)},
+        {"type": "file", "path": "-"},
+    ]
     result = sluice.run({"source": sluice.source([1, 2]), "stages": [EVERY_FRAME], "sinks": sinks})
     assert len(result.candidates) == 2
     assert (sluice.folder / "out").read_text() == result.stdout

@@ -35,7 +35,11 @@ def test_events_give_the_candidates_of_the_host(upload, form):
 def test_a_series_is_searched_to_its_ends(upload, length):
     series = np.random.default_rng(length).integers(0, 4, length + 1, np.uint8)
     series[1:2] = series[-1] = 9
-    assert api.run(PULSES, upload(series)[1:]).candidates["index.time"].tolist() == sorted({0, length - 1})[:length]
+    if length == 0:
+        with pytest.raises(api.InputError, match="no frames"):
+            api.run(PULSES, upload(series)[1:])
+        return
+    assert api.run(PULSES, upload(series)[1:]).candidates["index.time"].tolist() == sorted({0, length - 1})
     if length < 3:
         return
     pipeline = {"stages": [{"type": "window_sum", "size": {"time": 3}}, {"type": "threshold", "above": 4}]}
@@ -47,9 +51,10 @@ def test_a_series_is_searched_to_its_ends(upload, length):
 def test_a_burst_search_gives_what_it_does_from_the_host(upload):
     spectra = np.random.default_rng(5).normal(128, 16, (20_000, 256)).astype(np.uint8)
     spectra[9000:9004] += 20
+    axes = [{"name": "time", "step": 0.5, "unit": "ms"}, {"name": "freq", "start": 1500, "step": -1, "unit": "MHz"}]
     assert (
-        rows_of(api.run("frb", upload(spectra)).candidates)
-        == rows_of(api.run("frb", spectra, device="gpu").candidates)
+        rows_of(api.run("frb", upload(spectra), axes=axes).candidates)
+        == rows_of(api.run("frb", spectra, axes=axes, device="gpu").candidates)
         != []
     )
 
@@ -88,7 +93,7 @@ def test_work_that_torch_has_queued_is_waited_for(device):
         torch.cuda._sleep(2 * 10**9)
         series[500:501].fill_(9)
         assert not stream.query()
-        borrowed = api._native.Array(series)
+        borrowed = api._arrays.borrow(series)
         assert stream.query()
         assert api.run(PULSES, borrowed).candidates["index.time"].tolist() == [500]
 
@@ -102,7 +107,7 @@ def test_work_that_cupy_has_queued_is_waited_for(device):
     with cupy.cuda.Stream(non_blocking=True) as stream:
         write_late((1,), (1,), (series,))
         assert not stream.done
-        borrowed = api._native.Array(series)
+        borrowed = api._arrays.borrow(series)
         assert stream.done
         assert api.run(PULSES, borrowed).candidates["index.time"].tolist() == [500]
 
