@@ -73,7 +73,9 @@ class Outbox : public Pool<OutboxBatch> {
   // Before any candidate of that block. An arrival that finds no room is left out, which only overstates ages.
   void note(const Arrival& arrival) {
     arrivals_.push(arrival);
-    if (++arrivals_noted_ % (kArrivals / 2) == 0) nudge();
+    if (++arrivals_noted_ % (kArrivals / 2) != 0) return;
+    is_filling_with_arrivals_ = true;
+    nudge();
   }
 
   // Of the source's numbering, before the candidates to come.
@@ -92,9 +94,10 @@ class Outbox : public Pool<OutboxBatch> {
   [[nodiscard]] u64 decided_before() const { return decided_before_.load(std::memory_order_acquire); }
   // For the publisher: moves the arrivals noted so far into its history.
   void take_arrivals(ArrivalHistory& history) {
+    if (is_filling_with_arrivals_) is_filling_with_arrivals_ = false;
     arrivals_.consume_all([&](const Arrival& arrival) { history.add(arrival); });
   }
-  [[nodiscard]] bool is_filling_with_arrivals() const { return arrivals_.read_available() >= kArrivals / 4; }
+  [[nodiscard]] bool is_filling_with_arrivals() const { return is_filling_with_arrivals_; }
 
  private:
   static constexpr size_t kArrivals = 16384;
@@ -141,6 +144,8 @@ class Outbox : public Pool<OutboxBatch> {
 
   std::atomic<u64> decided_before_ = 0;
   std::atomic<bool> is_stalled_ = false;
+  // Apart from the queue, since a publisher that spun on that would take its cache line away for every block.
+  alignas(64) std::atomic<bool> is_filling_with_arrivals_ = false;
 };
 
 }  // namespace sluice

@@ -23,6 +23,7 @@ constexpr size_t kTextChunkBytes = size_t{64} << 10U;
 class TextDecoder {
  public:
   explicit TextDecoder(std::string_view start) {
+    // NOLINTNEXTLINE(bugprone-suspicious-stringview-data-usage): the length goes with it
     encoding_ = ucnv_detectUnicodeSignature(start.data(), length_of(start), nullptr, &status_);
     if (encoding_ == nullptr) return;
     from_.adoptInstead(ucnv_open(encoding_, &status_));

@@ -78,10 +78,10 @@ def stamp_of(path: Path, flags: Sequence[str]) -> Path:
 
 
 def must_be_alone(text: str) -> bool:
-    """Macros would reach other files, which could also hide an idle using-declaration, or throw into main()."""
+    """Macros and PEGTL's names would reach other files, which could also hide an idle using-declaration, or throw into main()."""
     code = re.sub(r"//.*", "", text)
     has_idle_using = any(not re.search(rf"(?<![\w:]){name}\b", code) for name in USING.findall(code))
-    return "#define" in code or "int main(" in code or has_idle_using
+    return "using namespace tao" in code or "#define" in code or "int main(" in code or has_idle_using
 
 
 def with_own_names(texts: list[str]) -> list[str]:
