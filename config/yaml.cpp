@@ -47,12 +47,14 @@ class ValueBuilder final : public YAML::EventHandler {
   void OnDocumentEnd() override { ++documents_; }
 
   void OnNull(const YAML::Mark& mark, YAML::anchor_t anchor) override {
+    refuse_tag_at(mark);
     if (documents_ == 0) add({.origin = origin_at(origin_, mark)}, anchor, count_++);
   }
 
   void OnScalar(const YAML::Mark& mark, const std::string& /*tag*/, YAML::anchor_t anchor,
                 const std::string& text) override {
     const Origin here = begin_value(mark);
+    refuse_tag_at(mark);
     // yaml-cpp lets an unclosed quote swallow the rest of the file.
     if (quote_is_open_at(mark)) throw InputError(here, "this quote is never closed");
     add(Value::of_text("", with_variables_shown(text), here), anchor, count_++);
@@ -90,6 +92,13 @@ class ValueBuilder final : public YAML::EventHandler {
     Value value;
     size_t size;
   };
+
+  // YAML would drop the word as a tag, which turns `!near_gap` or `! (value > 8)` into its opposite.
+  void refuse_tag_at(const YAML::Mark& mark) const {
+    const std::string_view rest = source_.substr(std::min(static_cast<size_t>(mark.pos), source_.size()));
+    if (rest.starts_with('!') && !rest.starts_with("!!"))
+      throw InputError(origin_at(origin_, mark), "YAML takes a leading ! for a tag; write `not`, or quote the value");
+  }
 
   [[nodiscard]] bool quote_is_open_at(const YAML::Mark& mark) const {
     const std::string_view rest = source_.substr(std::min(static_cast<size_t>(mark.pos), source_.size()));

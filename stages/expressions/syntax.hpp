@@ -37,7 +37,12 @@ class Expression {
 template <>
 struct sluice::Reader<sluice::expressions::Expression> {
   static expressions::Expression read(const Value& value) {
-    return expressions::Expression(Reader<std::string>::read(value));
+    const std::string text = Reader<std::string>::read(value);
+    try {
+      return expressions::Expression(text);
+    } catch (const InputError& error) {
+      throw InputError(value.origin, error.what());
+    }
   }
   static std::string type() { return "expression"; }
   static std::string show(const expressions::Expression& expression) { return expression.text(); }

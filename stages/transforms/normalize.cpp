@@ -130,9 +130,9 @@ class Normalize final : public Transform {
       check.refuse(is_whole ? "along" : "window",
                    fmt::format("to tell outliers from noise takes {}. For plain moments, set robust: false", cause));
     } else if (axis.length < least) {
-      check.warn("along", fmt::format("the input's {} frames are too few to measure noise on, which takes {}, so "
-                                      "nothing is searched. For plain moments, set robust: false",
-                                      axis.length, least));
+      check.refuse("along", fmt::format("the input's {} frames are too few to measure noise on, which takes {}. For "
+                                        "plain moments, set robust: false",
+                                        axis.length, least));
     }
   }
 

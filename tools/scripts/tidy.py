@@ -78,7 +78,7 @@ def stamp_of(path: Path, flags: Sequence[str]) -> Path:
 
 
 def must_be_alone(text: str) -> bool:
-    """Macros and PEGTL's names would reach other files, which could also hide an idle using-declaration, or throw into main()."""
+    """Macros and names would reach other files, which could hide an idle using-declaration or throw into main()."""
     code = re.sub(r"//.*", "", text)
     has_idle_using = any(not re.search(rf"(?<![\w:]){name}\b", code) for name in USING.findall(code))
     return "using namespace tao" in code or "#define" in code or "int main(" in code or has_idle_using

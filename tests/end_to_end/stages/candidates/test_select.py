@@ -300,3 +300,13 @@ def test_mistakes_in_names_of_lines_and_constants(sluice):
     assert "test it as in 'high' in lines" in sluice.refusal(pipeline("lines > 0"))
     assert "have a 'value' already" in sluice.refusal(pipeline("value > 0", constants={"value": 1}))
     assert "does not use the constant 'level'" in sluice.run(pipeline("value > 0", constants={"level": 1})).stderr
+
+
+@pytest.mark.parametrize(
+    ("cut", "cause"), [("! (value > 8)", "leading !"), ("!near_gap", "leading !"), ("value = 8", "at column 7")]
+)
+def test_a_mistake_in_an_option_is_blamed_on_that_option(sluice, cut, cause):
+    stages = [{"type": "max_find", "publish": False}, {"type": "select", "where": "value > 0"}]
+    message = sluice.refusal({"source": sluice.source([9]), "stages": stages}, f"--set=select.where={cut}")
+    assert message.startswith("--set")
+    assert cause in message

@@ -103,10 +103,9 @@ class TestNormalize:
         found = through(sluice, samples, NORMALIZE | {"window": 200}, device=device)
         assert np.isnan(found).sum(0).tolist() == [0, 1000]
 
-    def test_an_input_that_is_too_short_is_noted(self, sluice):
-        result = sluice.run(pipeline(sluice.source(gaussian(9)), [NORMALIZE]))
-        assert "9 frames are too few to measure noise on" in result.stderr
-        assert result.candidates == []
+    def test_an_input_that_is_too_short_is_refused(self, sluice):
+        refusal = sluice.refusal(pipeline(sluice.source(gaussian(9)), [NORMALIZE]))
+        assert "9 frames are too few to measure noise on" in refusal
 
     def test_a_short_input_is_not_padded(self, sluice, device):
         found = through(sluice, np.array([99, 101, 99, 101], "int16"), PLAIN, "--block", 16, device=device)
