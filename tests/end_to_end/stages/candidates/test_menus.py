@@ -1,37 +1,16 @@
-"""`menu` and `coincidence`, against plain models."""
+"""`menu`, against a plain model."""
 
-import json
 import math
 import re
 
 import numpy as np
 import pytest
-from checkpoints import CHECKPOINTED, wait_for_checkpoints
-from jobs import slowed
+from menus import HITS, TICKS, accepts, counts, fired, menu, refusal_of
 from sockets import Live
-from support import PIPELINES, of_stage, times
+from support import PIPELINES, times
 
 ETA = {"name": "eta", "start": -0.3, "step": 0.1}
 PHI = {"name": "phi", "start": -157.5, "step": 45, "unit": "deg", "wrap": True}
-TICKS = {"name": "time", "step": 25, "unit": "ns"}
-HITS = {"name": "hit", "type": "max_find", "above": 0, "publish": False}
-
-
-def menu(lines, **keys):
-    return {"type": "menu", "lines": lines, **keys}
-
-
-def accepts(result):
-    return [(c["index"]["time"], c["lines"]) for c in of_stage(result.candidates, "menu")]
-
-
-def fired(result, line):
-    return [time for time, lines in accepts(result) if line in lines]
-
-
-def counts(result):
-    [lines] = [stage["lines"] for stage in result.report["stages"] if stage["type"] == "menu"]
-    return {line["name"]: [line["before_prescale"], line["after_prescale"], line["after_veto"]] for line in lines}
 
 
 def plain_menu(frames, holds, prescales, dead_time=0, size=1, leak=0):
@@ -135,135 +114,6 @@ def test_no_line_fires_in_a_gap_and_dead_time_goes_by_frame_number(sluice, netwo
     assert result.report["live_fraction"] == pytest.approx((53 - dead_frames) / (53 + 6))
 
 
-@pytest.mark.parametrize("block", [1, 64, 1000])
-def test_a_veto_that_is_still_blind_lets_nothing_pass(sluice, block):
-    samples = np.zeros(1000, np.int16)
-    samples[[10, 500, 700, 990]] = [100, 100, 20, 100]
-    stages = [
-        {"name": "raw", "type": "max_find", "above": 10},
-        {"type": "window_sum", "input": "source", "size": {"time": 101}},
-        {"name": "veto", "type": "max_find", "above": 50},
-        menu({"clean": {"all": [{"of": "raw"}, {"not": {}}]}, "raw": {"of": "raw"}}),
-    ]
-    result = sluice.run({"source": sluice.source(samples), "stages": stages}, "--block", block)
-    assert (fired(result, "clean"), fired(result, "raw")) == ([700], [10, 500, 700, 990])
-    assert result.report["stages"][3]["veto_blind"] == 2
-
-
-SIGNAL = {"name": "signal", "type": "threshold", "above": [50, 50, 999], "publish": False}
-SHIELD = {"name": "shield", "type": "threshold", "input": "source", "above": [999, 999, 50], "publish": False}
-SMOOTHED = [{"type": "window_sum", "input": "source", "size": {"time": 21}}, SHIELD | {"input": "window_sum"}]
-PAIR = {"type": "coincidence", "inputs": ["signal", "shield"], "window": 0, "veto": "shield"}
-CLEAN = menu({"clean": {"all": [{"of": "signal"}, {"not": {"of": "shield"}}]}})
-ALONE = menu({"alone": {"all": [{"of": "signal"}, {"of": "shield", "at_most": 0}]}})
-with_each_veto = pytest.mark.parametrize("veto", [PAIR, CLEAN, ALONE], ids=["coincidence", "not", "at_most"])
-
-
-def shielded(frames, events):
-    """Two channels that fire together, and a third for the veto."""
-    samples = np.zeros((frames, 3), np.int16)
-    samples[events, :2] = 100
-    return samples
-
-
-def blind_count(result):
-    return next(stage["veto_blind"] for stage in result.report["stages"] if "veto_blind" in stage)
-
-
-@with_each_veto
-@pytest.mark.parametrize("on_gap", ["cut", "mask"])
-def test_a_veto_is_blind_at_the_ends_and_around_a_gap(sluice, network, veto, on_gap):
-    samples = shielded(200, [5, 10, 89, 95, 111, 113, 189, 191])
-    address = network.address()
-    source = {"type": "zmq", "bind": address, "dtype": "int16", "shape": [3]}
-    process = sluice.start({"source": source, "stages": [SIGNAL, *SMOOTHED, veto], "run": {"on_gap": on_gap}})
-    sender = network.sender(address)
-    sender.send(samples[:100], first=0)
-    sender.send(samples[103:], first=103)
-    sender.end()
-    result = process.finish()
-    assert (times(result.candidates), blind_count(result)) == ([10, 89, 113, 189], 4)
-
-
-@pytest.mark.parametrize(("delay", "accepted"), [(0, [13, 15, 84, 86]), (2, [15, 84, 86, 88]), (-2, [11, 13, 15, 84])])
-def test_the_whole_of_a_veto_window_must_be_searched(sluice, delay, accepted):
-    events = [9, 11, 13, 15, 84, 86, 88, 90]
-    pair = PAIR | {"veto_window": 3, "delays": {"shield": delay}}
-    result = sluice.run({"source": sluice.source(shielded(100, events)), "stages": [SIGNAL, *SMOOTHED, pair]})
-    assert (times(result.candidates), blind_count(result)) == (accepted, 4)
-
-    records = sluice.source(shielded(100, events).T[None], axes=["time", "channel", "sample"])
-    stages = [SIGNAL, SMOOTHED[0] | {"size": {"sample": 21}}, SMOOTHED[1], pair]
-    result = sluice.run({"source": records, "stages": stages})
-    assert ([c["index"]["sample"] for c in result.candidates], blind_count(result)) == (accepted, 4)
-
-
-@with_each_veto
-@pytest.mark.parametrize("block", [1, 17, 1000])
-@pytest.mark.parametrize(("shield", "accepted"), [([SHIELD], [20, 48, 54, 62, 64]), (SMOOTHED, [20, 64])])
-def test_a_veto_is_blind_where_its_samples_are_nans(sluice, device, veto, block, shield, accepted):
-    samples = shielded(100, [20, 48, 50, 52, 54, 62, 64]).astype(np.float32)
-    samples[50:53, 2] = np.nan
-    pipeline = {"source": sluice.source(samples), "stages": [SIGNAL, *shield, veto]}
-    result = sluice.run(pipeline, "--block", block, device=device)
-    assert (times(result.candidates), blind_count(result)) == (accepted, 7 - len(accepted))
-
-
-def test_a_nan_in_another_channel_does_not_blind_a_veto_channel(sluice, device):
-    samples = np.zeros((100, 4), np.float32)
-    samples[[20, 50], :2] = 100
-    samples[20, 3] = samples[50, 2] = np.nan
-    stages = [{"type": "threshold", "above": 50, "publish": False}, {"type": "coincidence", "window": 0, "veto": 2}]
-    result = sluice.run({"source": sluice.source(samples), "stages": stages}, device=device)
-    assert (times(result.candidates), blind_count(result)) == ([20], 1)
-
-
-def test_a_filter_before_the_signal_does_not_blind_the_veto(sluice):
-    samples = shielded(100, [0])
-    stages = [SMOOTHED[0], SIGNAL, SHIELD, PAIR | {"veto_window": 5}]
-    assert times(sluice.run({"source": sluice.source(samples), "stages": stages}).candidates) == [10]
-
-
-@with_each_veto
-@pytest.mark.parametrize("block", [1, 17, 1000])
-def test_a_veto_lasts_as_long_as_its_pulse(sluice, veto, block):
-    samples = shielded(300, [48, 50, 120, 199, 201])
-    samples[50:200, 2], samples[70, 2] = 60, 90
-    pipeline = {"source": sluice.source(samples), "stages": [SIGNAL, SHIELD, veto]}
-    assert times(sluice.run(pipeline, "--block", block).candidates) == [48, 201]
-
-    # A pulse that outlasts the patience is not known of in time, and its input counts as blind.
-    pipeline["stages"][2] = veto | {"patience": 20}
-    result = sluice.run(pipeline, "--block", block)
-    assert (times(result.candidates), blind_count(result)) == ([48, 201], 2)
-
-
-@with_each_veto
-def test_a_checkpoint_keeps_a_vetos_pulses_and_blindness(sluice, veto):
-    samples = shielded(2000, slice(0, None, 7))
-    samples[:, 2] = 60 * (np.arange(2000) % 150 < 100)
-    stages = [SIGNAL, *SMOOTHED, veto | {"patience": 100}]
-    pipeline = {"source": sluice.source(samples), "stages": slowed(stages, 2000), "run": {"block": 9}}
-    whole = sluice.run(pipeline)
-    for _ in range(4):
-        process = sluice.start(pipeline, *CHECKPOINTED)
-        wait_for_checkpoints(sluice, process, 3)
-        process.popen.kill()
-        process.popen.wait()
-    resumed = sluice.run(pipeline, *CHECKPOINTED)
-    assert resumed.report["resumed_at"] > 0
-    assert ((sluice.folder / "out.jsonl").read_text(), blind_count(resumed)) == (whole.stdout, blind_count(whole))
-
-
-def test_a_veto_on_a_coincidence_is_blind_where_that_is(sluice):
-    lone = menu({"lone": {"all": [{"of": "signal"}, {"not": {"of": "coincidence"}}]}})
-    samples = shielded(100, [2, 50])
-    samples[70, 0] = 100
-    stages = [SIGNAL, SHIELD, PAIR | {"veto_window": 5, "publish": False}, lone]
-    result = sluice.run({"source": sluice.source(samples), "stages": stages})
-    assert times(result.candidates) == [70]
-
-
 def test_menus_of_menus_visit_each_stage_once(sluice):
     """The paths through these 70 stages could never all be followed."""
     samples = np.zeros(64, np.int16)
@@ -334,94 +184,6 @@ def test_a_menu_has_the_frames_of_its_slowest_input(sluice):
     assert re.search(r"menu +menu +fast, slow .* 3 frames", sluice("check", sluice.pipeline_file(pipeline)).stdout)
 
 
-def plain_coincidences(hits, runs, length, window, fold=2, delays=None, veto=(), veto_window=None):
-    """Hits are (position, channel), and runs (start, width, channel). `length` is the stream's, unless it is a record.
-
-    Returns each (position, channel, channels, hits, spread), and the number vetoed.
-    """
-    reach = window if veto_window is None else veto_window
-    timed = sorted((position + (delays or {}).get(channel, 0), channel, position) for position, channel in hits)
-    high = {start + step for start, width, channel in runs if channel in veto for step in range(width)}
-    left = [hit for hit in timed if hit[1] not in veto]
-    found, vetoed = [], 0
-    while left:
-        opening, channel, position = left[0]
-        inside = [hit for hit in left if hit[0] <= opening + window]
-        channels = len({hit[1] for hit in inside})
-        left = left[len(inside) if channels >= fold else 1 :]
-        if channels < fold or (veto and length and not reach <= opening < length - reach):
-            continue
-        if high.intersection(range(opening - reach, opening + reach + 1)):
-            vetoed += 1
-        else:
-            found.append((position, channel, channels, len(inside), inside[-1][0] - opening))
-    return found, vetoed
-
-
-@pytest.mark.parametrize("along", ["time", "sample"])
-@pytest.mark.parametrize(
-    "keys",
-    [
-        {"window": 0},
-        {"window": 6, "fold": 3, "on": "start"},
-        {"window": 4, "delays": {1: 9, 2: -5}, "veto": [3]},
-        {"window": 3, "on": "start", "veto": [0, 3], "veto_window": 2},
-    ],
-)
-def test_coincidences(sluice, device, along, keys):
-    noise = np.random.default_rng(2).integers(0, 100, (80, 4, 200), dtype=np.int16)
-    if along == "time":
-        source = sluice.source(noise.reshape(-1, 4))
-    else:
-        source = sluice.source(noise, axes=["time", "channel", "sample"])
-    stages = [{"name": "pulse", "type": "threshold", "above": 90, "release": 25}, {"type": "coincidence", **keys}]
-    result = sluice.run({"source": source, "stages": stages}, "--block", 7, device=device)
-
-    def record_of(candidate):
-        return candidate["index"]["time"] if along == "sample" else 0
-
-    pulses = of_stage(result.candidates, "pulse")
-    expected, vetoed = [], 0
-    for record in range(80):
-        hits = [
-            (c["start"] if "on" in keys else c["index"][along], c["index"]["channel"])
-            for c in pulses
-            if record_of(c) == record
-        ]
-        runs = [(c["start"], c["width"], c["index"]["channel"]) for c in pulses if record_of(c) == record]
-        length = 80 * 200 if along == "time" else None
-        found, cancelled = plain_coincidences(hits, runs, length, **{key: keys[key] for key in keys.keys() - {"on"}})
-        expected += [(record, *coincidence) for coincidence in found]
-        vetoed += cancelled
-    assert len(expected) > 10
-    assert sorted(expected) == sorted(
-        (record_of(c), c["index"][along], c["index"]["first_channel"], c["value"], c["hits"], c["spread"])
-        for c in of_stage(result.candidates, "coincidence")
-    )
-    assert result.report["stages"][1].get("vetoed", 0) == vetoed
-    assert (vetoed > 0) == ("veto" in keys)
-
-
-def test_detectors_as_channels_with_lengths_in_units(sluice):
-    samples = np.zeros(60, np.int16)
-    samples[[10, 14, 30, 34, 36, 50, 55]] = [5, -5, 5, -5, 50, 5, -5]
-    stages = [
-        {"name": "up", "type": "threshold", "above": 1},
-        {"name": "down", "type": "threshold", "input": "source", "below": -1},
-        {"name": "huge", "type": "threshold", "input": "source", "above": 20},
-        {"type": "coincidence", "inputs": ["up", "down", "huge"], "window": "49 ns", "delays": {"down": "-75 ns"}},
-    ]
-
-    def found(*options):
-        result = sluice.run({"source": sluice.source(samples, axes=[TICKS]), "stages": stages}, *options)
-        return times(of_stage(result.candidates, "coincidence"))
-
-    assert found() == [10, 30, 36]
-    assert found("--set=coincidence.window=50 ns") == [10, 30, 36, 50]
-    assert found("--set=coincidence.veto=huge") == [10, 30]
-    assert found("--set=coincidence.veto=huge", "--set=coincidence.veto_window=150 ns") == [10]
-
-
 @pytest.mark.parametrize(
     ("stage", "message"),
     [
@@ -451,20 +213,10 @@ def test_detectors_as_channels_with_lengths_in_units(sluice):
         (menu({"a": {"fields": {"width": 1}}}), "unknown field 'width'"),
         (menu({"a": {"of": "best"}}), "only when the stream ends"),
         (menu({"a": {}}, patience=2**41), "over 2^40"),
-        ({"type": "coincidence", "window": 1, "fold": 3}, "there are only 2"),
-        ({"type": "coincidence", "window": 1, "veto": 1}, "only 1 beside the vetoes"),
-        ({"type": "coincidence", "window": 1, "veto": 2}, "there is no channel 2"),
-        ({"type": "coincidence", "window": 1, "veto_window": 2}, "no effect without 'veto'"),
-        ({"type": "coincidence", "window": 1, "delays": {"hit": 1, "0": 2}}, "a second delay"),
-        ({"type": "coincidence", "window": 1, "on": "start"}, "have no start along 'time'"),
-        ({"type": "coincidence", "window": 1, "along": "sample"}, "have no axis 'sample'"),
-        ({"type": "coincidence", "window": 1, "inputs": ["hit", "hit"]}, "listed twice"),
-        ({"type": "coincidence", "window": 1, "inputs": ["hit", "best"], "input": "hit"}, "not both"),
     ],
 )
 def test_mistakes(sluice, stage, message):
-    stages = [HITS | {"name": "best", "span": "all"}, HITS | {"input": "source", "count": 2}, stage]
-    assert message in sluice.refusal({"source": {"type": "simulate", "shape": [2], "frames": 1}, "stages": stages})
+    assert message in refusal_of(sluice, stage)
 
 
 def test_the_last_of_128_lines_is_named(sluice):
@@ -480,22 +232,3 @@ def test_ready_made_menu(sluice):
     assert min(np.diff(times(result.candidates))) > 4
     before, after, _ = counts(sluice.run(*options, "--set=menu.lines.j30.prescale=7"))["j30"]
     assert (before, after) == (counts(result)["j30"][0], before // 7)
-
-
-def test_bgo_coincidences(sluice, detector_data, device):
-    truth = json.loads((detector_data / "expected.json").read_text())["wavedump_coincidence"]
-    inputs = [f"--input={detector_data}/wavedump_coincidence_wave{channel}.dat" for channel in (0, 1)]
-    records = {}
-    for window in truth["coincident_records_by_window_samples"]:
-        result = sluice.run(
-            PIPELINES / "coincidence.yaml",
-            *inputs,
-            "--set=source.stack=true",
-            f"--set=pair.window={window}",
-            device=device,
-        )
-        records[window] = counts(result)["pair"][2]
-        assert fired(result, "pair") == [
-            record for record, delta in enumerate(truth["delta_samples"]) if abs(delta) <= int(window)
-        ]
-    assert records == truth["coincident_records_by_window_samples"]
