@@ -19,7 +19,7 @@ u64 count_partial_sums(const Tiling& tiling) {
 }  // namespace
 
 u64 moments_scratch_bytes(const Tiling& longest) {
-  return padded(3 * (count_moments(longest) + count_partial_sums(longest)) * sizeof(double)) +
+  return padded((3 * count_moments(longest) * sizeof(double)) + (count_partial_sums(longest) * sizeof(ZoneSums))) +
          padded(count_moments(longest));
 }
 
@@ -30,7 +30,7 @@ Moments measure_moments(const Queue& queue, const Tiling& tiling, AnySamples sam
   const u64 results = count_moments(tiling);
   const u64 parts = count_partial_sums(tiling);
   const Moments moments{take(results), take(results), take(results)};
-  const MomentSums partial{take(parts), take(parts), take(parts)};
+  auto* partial = reinterpret_cast<ZoneSums*>(take(parts * sizeof(ZoneSums) / sizeof(double)));
   auto* never_negative = reinterpret_cast<std::uint8_t*>(next);
   const std::optional<Clipping>& clipping = left_out.outliers;
   const Chunking chunking(tiling);
@@ -41,7 +41,8 @@ Moments measure_moments(const Queue& queue, const Tiling& tiling, AnySamples sam
              SumChunks{tiling, chunking, samples, size_of(samples.type), left_out.positions, moments,
                        clipping.value_or(Clipping{}), reach, never_negative, partial});
     run_grid(queue, {rows, tiling.inner, 3 * parts / results},
-             JoinChunks{tiling.inner, parts / results, partial, moments, clipping.has_value()});
+             JoinChunks{tiling.inner, parts / results, partial, moments, clipping.has_value(),
+                        clipping.value_or(Clipping{}), never_negative});
   };
   const u32 picks = clipping ? FewValues::kMost : 3;
   run_grid(queue, {rows, tiling.inner, u64{picks} * picks},

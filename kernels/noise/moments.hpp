@@ -4,6 +4,7 @@
 #include <optional>
 
 #include "sluice/kernels/device/grid.hpp"
+#include "sluice/kernels/noise/clipping.hpp"
 
 namespace sluice {
 
@@ -27,22 +28,6 @@ struct Moments {
   double* count;
   double* mean;
   double* deviation;
-};
-
-// Four deviations, or for a sum of powers as far out as is equally rare (Wilson and Hilferty's cube root).
-SLUICE_HOST_DEVICE inline double outliers_beyond(double skewness) {
-  constexpr double kSigmas = 4;
-  const double spread = std::max(skewness / 2, 0.0);  // the powers' deviation over their mean
-  const double slope = (kSigmas / 3) - (spread / 9);
-  const double step = slope * spread;
-  return slope * (3 + (step * (3 + step)));
-}
-
-// Samples further from the mean than this many deviations are outliers. A series that is never negative may be power,
-// whose tail is as long as its deviation is large beside its mean, so its upper limit moves out to suit that.
-struct Clipping {
-  double below = 0;
-  double above = 0;
 };
 
 struct LeftOut {

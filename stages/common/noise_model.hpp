@@ -4,7 +4,7 @@
 #include <map>
 #include <set>
 
-#include "sluice/kernels/noise/moments.hpp"
+#include "sluice/kernels/noise/clipping.hpp"
 #include "sluice/pipeline/settings/mistake.hpp"
 #include "sluice/pipeline/stream.hpp"
 #include "sluice/stages/common/axis_noise.hpp"

@@ -13,10 +13,9 @@ constexpr u64 kEnoughToMeasure = 64;
 // Where the stages before it cannot tell, the samples themselves still can.
 Clipping clipping_for(const Noise& noise) {
   try {
-    const double skewness = NoiseModel(noise).shape().skewness();
-    return {outliers_beyond(-skewness), outliers_beyond(skewness)};
+    return Clipping(NoiseModel(noise).shape().skewness());
   } catch (const InputError&) {
-    return {outliers_beyond(0), outliers_beyond(0)};
+    return Clipping();
   }
 }
 

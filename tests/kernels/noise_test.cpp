@@ -97,7 +97,7 @@ TEST_P(Kernel, ClippedMomentsAreThoseOfTheNoiseAlone) {
           tiled.input.values[at] = test.one_in(4) ? -9000 : 20000;
           noise.values[at] = kNan;
         }
-        PlainMoments(noise, tiling).expect(test, measure(test, tiled, {Clipping{4, 4}}));
+        PlainMoments(noise, tiling).expect(test, measure(test, tiled, {Clipping()}));
       },
       6);
 }

@@ -78,6 +78,15 @@ class TestNormalize:
         found = through(sluice, power, NORMALIZE | {"window": 50000}, device=device)
         assert found[0] == pytest.approx(expected, rel=0.015)
 
+    @pytest.mark.parametrize("length", [120, 2000])
+    @pytest.mark.parametrize(("powers", "margin"), [(70, 0.09), (4, 0.2), (1, 0.25)])
+    def test_the_wings_of_a_signal_are_no_noise(self, sluice, device, length, powers, margin):
+        power = np.random.default_rng(4).gamma(powers, size=(24000 // length, length)) / powers**0.5
+        power[:, : length // 12] += np.geomspace(2, 200, length // 12)
+        power[:, -1] = powers**0.5 + 1000
+        found = through(sluice, power, NORMALIZE | {"along": "channel"}, device=device)
+        assert np.median(found[:, -1]) == pytest.approx(1000, rel=margin)
+
     @pytest.mark.parametrize(("keys", "step"), [({"powers": 1}, 1000), ({}, 1)])
     def test_power_that_has_lost_its_mean_is_known_by_its_description(self, sluice, keys, step):
         power = np.random.default_rng(2).exponential(size=(10000, 2)) - 1
