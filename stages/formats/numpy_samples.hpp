@@ -12,10 +12,11 @@ namespace sluice {
 // Gives a source's frames in a type that NumPy has: unpacked and scaled, and if complex, as floats.
 class NumpySamples {
  public:
-  explicit NumpySamples(const StreamInfo& source) : stream(source), source_(source) {
+  explicit NumpySamples(const StreamInfo& source, bool keeps_complex_integers = false)
+      : stream(source), source_(source) {
     stream.packing.reset();
     stream.scaled_row_frames.reset();
-    if (source.complex && !is_float(source.type))
+    if (source.complex && !is_float(source.type) && !keeps_complex_integers)
       stream.type = size_of(source.type) <= 2 ? SampleType::float32 : SampleType::float64;
     if (source.packing) table_ = source.packing->table(stream.type);
   }

@@ -95,13 +95,14 @@ void read_dump_description(std::string_view input) {
 // The parts are the two files.
 void compare_candidates(std::string_view input) {
   const std::vector<std::string_view> parts = parts_of(input, 2);
-  const auto diff = std::ranges::find(command_types(), "diff", &CommandType::name)->create();
-  const std::vector<Command::Option> options = diff->options();
-  *std::get<std::string*>(options.at(0).target) = scratch_file("first", parts[0]);
-  *std::get<std::string*>(options.at(1).target) = scratch_file("second", parts[1]);
-  for (const double tolerance : {0.0, 0.01}) {
-    *std::get<double*>(options.at(2).target) = tolerance;
-    diff->run();
+  Program program;
+  for (const char* tolerance : {"0", "0.01"}) {
+    CommandLine line(program, [&](const std::vector<Option>& options) {
+      options.at(0).assign(scratch_file("first", parts[0]));
+      options.at(1).assign(scratch_file("second", parts[1]));
+      options.at(2).assign(tolerance);
+    });
+    commands().at("diff").run(line);
   }
 }
 

@@ -1,7 +1,6 @@
 #include "sluice/stages/io/result_file.hpp"
 #include "sluice/tools/bench/bench.hpp"
 #include "sluice/tools/cli/common_options.hpp"
-#include "sluice/tools/cli/console.hpp"
 
 namespace sluice::bench {
 namespace {
@@ -53,44 +52,31 @@ void measure_groups(const Options& options, bool overwrite) {
   if (json_file) json_file->write_whole(bench.to_json());
 }
 
-class BenchCommand final : public Command {
- public:
-  std::vector<Option> options() override {
-    return {
-        {.name = "--only",
-         .target = &options_.only,
-         .help = "A figure, or the start of its name, as in latency or throughput.host",
-         .type_name = "NAME",
-         .suggest = group_names,
-         .takes_several = true},
-        {.name = "--set",
-         .target = &options_.settings,
-         .help = "Change a key of `run` in every pipeline",
-         .type_name = "run.KEY=VALUE",
-         .takes_several = true},
-        {"--json", &options_.json, "Write the figures here too", "FILE"},
-        overwrite_option(overwrite_),
-        {"--peers", &options_.peers, "What tools/scripts/peers.py measured, for the targets that depend on it", "FILE"},
-        {"--work-units", &options_.work_units, "SETI@home's test units, to analyse in place of simulated noise",
-         "FOLDER"},
-        {"--studies", &options_.studies, "SaTScan's sample data, for the New Mexico study", "FOLDER"},
-        {"--quick", &options_.quick, "Check the results on small inputs"},
-        {.name = "--time-messages", .target = &subscriber_address_, .hidden = true}};
-  }
+int bench_command(CommandLine& line) {
+  Options options{.print = print_out};
+  bool overwrite = false;
+  std::string subscriber_address;  // how it starts its own subscriber
+  Option& only =
+      line.add("--only", options.only, "A figure, or the start of its name, as in latency or throughput.host", "NAME");
+  only.suggest = group_names;
+  only.takes = Option::Takes::several;
+  line.add("--set", options.settings, "Change a key of `run` in every pipeline", "run.KEY=VALUE").takes =
+      Option::Takes::several;
+  line.add("--json", options.json, "Write the figures here too", "FILE");
+  add_overwrite(line, overwrite);
+  line.add("--peers", options.peers, "What tools/scripts/peers.py measured, for the targets that depend on it", "FILE");
+  line.add("--work-units", options.work_units, "SETI@home's test units, to analyse in place of simulated noise",
+           "FOLDER");
+  line.add("--studies", options.studies, "SaTScan's sample data, for the New Mexico study", "FOLDER");
+  line.add("--quick", options.quick, "Check the results on small inputs");
+  line.add("--time-messages", subscriber_address, "");
+  line.parse();
+  subscriber_address.empty() ? measure_groups(options, overwrite) : print_out(time_messages(subscriber_address));
+  return kExitDone;
+}
 
-  int run() override {
-    subscriber_address_.empty() ? measure_groups(options_, overwrite_) : print_out(time_messages(subscriber_address_));
-    return kExitDone;
-  }
-
- private:
-  Options options_{.print = print_out};
-  bool overwrite_ = false;
-  std::string subscriber_address_;  // how it starts its own subscriber
-};
-
-const CommandRegistration<BenchCommand> kRegistration("bench",
-                                                      "Measure this machine's limits, and Sluice against them");
+const CommandRegistration kRegistration("bench",
+                                        {"Measure this machine's limits, and Sluice against them", bench_command});
 
 }  // namespace
 }  // namespace sluice::bench

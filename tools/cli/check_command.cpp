@@ -1,11 +1,6 @@
-#include <fmt/format.h>
-
 #include <utility>
 
-#include "sluice/pipeline/plugins/plugins.hpp"
 #include "sluice/tools/cli/common_options.hpp"
-#include "sluice/tools/cli/console.hpp"
-#include "sluice/tools/cli/running.hpp"
 #include "sluice/tools/cli/summary.hpp"
 
 namespace sluice {
@@ -42,25 +37,15 @@ u64 whole_lookahead(const Plan& plan, const PlannedStage& stage) {
   return stage.sifter == nullptr ? plan.lookahead_of(stage) : plan.catalog[stage.number].lookahead;
 }
 
-class CheckCommand final : public Command {
- public:
-  std::vector<Option> options() override {
-    std::vector<Option> options = pipeline_options(arguments_);
-    options.push_back(plugin_option(plugins_));
-    return options;
-  }
+int check_command(CommandLine& line) {
+  PipelineArguments arguments;
+  add_pipeline_options(line, arguments);
+  line.add_plugins();
+  line.parse();
+  return line.program.check(arguments);
+}
 
-  int run() override {
-    load_plugins(plugins_);
-    return program->check(arguments_);
-  }
-
- private:
-  PipelineArguments arguments_;
-  std::vector<std::string> plugins_;
-};
-
-const CommandRegistration<CheckCommand> kRegistration("check", "Validate a pipeline, and show how it would run");
+const CommandRegistration kRegistration("check", {"Validate a pipeline, and show how it would run", check_command});
 
 }  // namespace
 

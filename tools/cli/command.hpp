@@ -1,68 +1,89 @@
-// A subcommand. Each is in a file of its own, which need not include the argument parser.
+// A subcommand is a function in a file of its own. It declares its options, has them parsed, and does its work.
 #pragma once
 
-#include <algorithm>
-#include <functional>
-#include <memory>
-#include <optional>
-#include <string>
-#include <variant>
-#include <vector>
+#include "sluice/tools/cli/console.hpp"
+#include "sluice/tools/cli/program.hpp"
+#include "sluice/tools/common/typed_value.hpp"
 
 namespace sluice {
 
-class Program;
+struct Option {
+  enum class Takes : std::uint8_t { nothing, one, one_each_time, several };
 
-inline constexpr int kExitDone = 0;
-inline constexpr int kExitFailure = 1;
-inline constexpr int kExitBadInput = 2;
-inline constexpr int kExitBudgetBroken = 3;
+  std::string name;  // as in "--rate", or "FILE" for one that goes by position
+  std::string help;  // with none, an option that goes by name is hidden
+  // Shell completion reads it too: it offers the lower-case words of "auto|cpu", and files for FILE, PATH, DIR,
+  // FOLDER or none.
+  std::string type_name;
+  std::function<void(const std::string&)> assign;
+  Takes takes = Takes::one;
+  bool is_required = false;
+  std::vector<std::string> (*suggest)() = nullptr;  // more for completion to offer
+  std::string needs{};                              // an earlier option, without which this one is refused
 
-class Command {
+  [[nodiscard]] bool goes_by_position() const { return !name.starts_with('-'); }
+};
+
+class CommandLine {
  public:
-  struct Option {
-    std::string name;  // as in "--rate", or "FILE" for one that goes by position
-    std::variant<std::string*, std::optional<std::string>*, std::vector<std::string>*, double*, bool*> target;
-    std::string help;
-    // Shell completion reads it too: it offers the lower-case words of "auto|cpu", and files for FILE, PATH, DIR,
-    // FOLDER or none.
-    std::string type_name{};
-    bool required = false;
-    std::vector<std::string> (*suggest)() = nullptr;  // more for it to offer
-    std::string needs{};                              // an earlier option, without which this one is refused
-    bool takes_several = false;                       // values after one mention of its name
-    bool hidden = false;
+  using Parser = std::function<void(const std::vector<Option>&)>;
 
-    [[nodiscard]] bool goes_by_position() const { return !name.starts_with('-'); }
-  };
+  CommandLine(Program& owner, Parser parser) : program(owner), parser_(std::move(parser)) {}
 
-  virtual ~Command() = default;
-  virtual std::vector<Option> options() = 0;
+  // Binds an option to a variable. A bool makes a flag, and a vector an option that may be repeated.
+  template <class T>
+  Option& add(const std::string& name, T& target, const std::string& help, const std::string& type_name = "") {
+    Option option{name, help, type_name, [name, &target](const std::string& text) { assign(target, name, text); }};
+    if (std::is_same_v<T, bool>) option.takes = Option::Takes::nothing;
+    if (std::is_same_v<T, std::vector<std::string>>) option.takes = Option::Takes::one_each_time;
+    return options_.emplace_back(std::move(option));
+  }
+
+  template <class T>
+  Option& require(const std::string& name, T& target, const std::string& help, const std::string& type_name = "") {
+    add(name, target, help, type_name).is_required = true;
+    return options_.back();
+  }
+
+  // Adds `--plugin`, whose plug-ins parse() loads.
+  void add_plugins() { add("--plugin", plugins.emplace(), "Load this plug-in first", "NAME|PATH"); }
+
+  // Fills in the variables. It throws where the command is not to run: for a mistake, for help, or for completion.
+  void parse() const;
+
+  Program& program;
+  std::optional<std::vector<std::string>> plugins;
+
+ private:
+  using Text = const std::string&;
+  static void assign(std::string& target, Text /*name*/, Text text) { target = text; }
+  static void assign(std::vector<std::string>& target, Text /*name*/, Text text) { target.push_back(text); }
+  template <class T>
+  static void assign(std::optional<T>& target, Text name, Text text) {
+    if (!text.empty()) assign(target.emplace(), name, text);
+  }
+  template <class T>
+  static void assign(T& target, Text name, Text text) {
+    target = read_typed<T>(name, text);
+  }
+
+  Parser parser_;
+  std::vector<Option> options_;
+};
+
+struct Command {
+  const char* help;
   // Returns the exit status. An InputError gives kExitBadInput, and any other exception kExitFailure.
-  virtual int run() = 0;
-
-  Program* program = nullptr;  // set before it runs
+  int (*run)(CommandLine& line);
 };
 
-struct CommandType {
-  std::string name;
-  std::string help;
-  std::function<std::unique_ptr<Command>()> create;
-};
-
-// In alphabetical order.
-inline std::vector<CommandType>& command_types() {
-  static std::vector<CommandType> types;
-  return types;
+inline std::map<std::string, Command>& commands() {
+  static std::map<std::string, Command> by_name;
+  return by_name;
 }
 
-template <class T>
 struct CommandRegistration {
-  CommandRegistration(const char* name, const char* help) noexcept {
-    std::vector<CommandType>& types = command_types();
-    types.insert(std::ranges::upper_bound(types, std::string(name), {}, &CommandType::name),
-                 {name, help, [] { return std::make_unique<T>(); }});
-  }
+  CommandRegistration(const char* name, const Command& command) noexcept { commands()[name] = command; }
 };
 
 }  // namespace sluice

@@ -1,22 +1,26 @@
 #include <CLI/CLI.hpp>
 #include <csignal>
 
+#include "sluice/pipeline/plugins/plugins.hpp"
 #include "sluice/tools/cli/command.hpp"
-#include "sluice/tools/cli/console.hpp"
-#include "sluice/tools/cli/program.hpp"
 
 namespace sluice {
 namespace {
 
-void add_to_parser(CLI::App& app, const Command::Option& option) {
-  const auto bind = [&]<class T>(T* target) {
-    if constexpr (std::is_same_v<T, bool>) return app.add_flag(option.name, *target, option.help);
-    return app.add_option(option.name, *target, option.help)->type_name(option.type_name);
-  };
-  CLI::Option* added = std::visit(bind, option.target)->required(option.required);
-  if (!option.goes_by_position()) added->allow_extra_args(option.takes_several);
+void add_to_parser(CLI::App& app, const Option& option) {
+  const auto assign_each = [&](const std::vector<std::string>& texts) { std::ranges::for_each(texts, option.assign); };
+  const auto set_flag = [&] { option.assign("true"); };
+  CLI::Option* added = nullptr;
+  switch (option.takes) {
+    case Option::Takes::nothing: added = app.add_flag_callback(option.name, set_flag); break;
+    case Option::Takes::one: added = app.add_option_function<std::string>(option.name, option.assign); break;
+    default: added = app.add_option_function<std::vector<std::string>>(option.name, assign_each);
+  }
+  added->description(option.help)->type_name(option.type_name)->required(option.is_required);
+  if (option.goes_by_position()) return;
+  added->allow_extra_args(option.takes == Option::Takes::several);
   if (!option.needs.empty()) added->needs(option.needs);
-  if (option.hidden) added->group("");
+  if (option.help.empty()) added->group("");
 }
 
 // The parser's own message lists them backwards, and gives no advice.
@@ -37,32 +41,36 @@ int parse_and_run(int argc, char** argv, Program& program) {
   CLI::App app{"Sluice: a real-time streaming trigger", program.name()};
   app.set_version_flag("--version", program.name() + " " SLUICE_VERSION + (kWithCuda ? "" : " (CPU only)"));
   std::vector<std::string> names;
-  std::shared_ptr<Command> chosen;
-  for (const CommandType& type : command_types()) {
-    if (!program.offers(type.name)) continue;
-    const std::shared_ptr<Command> command = type.create();
-    command->program = &program;
-    CLI::App* parser = app.add_subcommand(type.name, type.help)->callback([&chosen, command] { chosen = command; });
-    for (const Command::Option& option : command->options()) add_to_parser(*parser, option);
-    names.push_back(type.name);
+  for (const auto& [name, command] : commands()) {
+    if (program.offers(name)) app.add_subcommand(names.emplace_back(name), command.help);
   }
   app.require_subcommand(0, 1);
 
-  if (argc > 1 && argv[1][0] != '-' && std::ranges::find(names, argv[1]) == names.end())
-    throw InputError(unknown_name("command", argv[1], names));
-  try {
+  const std::span words(argv + 1, argv + argc);
+  const auto chosen = std::ranges::find_first_of(words, names, std::equal_to<std::string>());
+  if (chosen != words.begin() && words[0][0] != '-') throw InputError(unknown_name("command", words[0], names));
+  CommandLine line(program, [&](const std::vector<Option>& options) {
+    for (const Option& option : options) add_to_parser(*app.get_subcommand(*chosen), option);
     app.parse(argc, argv);
+  });
+  try {
+    if (chosen != words.end()) return commands().at(*chosen).run(line);
+    line.parse();
   } catch (const CLI::ExtrasError&) {
     throw InputError(explain_extras(app));
   } catch (const CLI::ParseError& error) {
     return app.exit(error) == 0 ? kExitDone : kExitBadInput;
   }
-  if (chosen) return chosen->run();
   std::cerr << app.help();
   return kExitBadInput;
 }
 
 }  // namespace
+
+void CommandLine::parse() const {
+  parser_(options_);
+  if (plugins) load_plugins(*plugins);
+}
 
 int run_command_line(int argc, char** argv, Program& program) {
   process_log = print_log;

@@ -1,6 +1,3 @@
-#include <fmt/format.h>
-
-#include "sluice/pipeline/plugins/plugins.hpp"
 #include "sluice/stages/formats/npy_header.hpp"
 #include "sluice/stages/formats/numpy_samples.hpp"
 #include "sluice/stages/formats/side_file.hpp"
@@ -8,7 +5,6 @@
 #include "sluice/stages/sinks/dump/contents.hpp"
 #include "sluice/stages/sinks/dump/folder.hpp"
 #include "sluice/tools/cli/common_options.hpp"
-#include "sluice/tools/cli/console.hpp"
 #include "sluice/tools/common/reading.hpp"
 
 namespace sluice {
@@ -18,66 +14,59 @@ namespace {
 constexpr ResultKind kConversion{"what `sluice convert` wrote", "\x93NUMPY\x01\\x00\xf6\\x00"};
 constexpr ResultKind kDescription{"the description of an array", R"(\{\s+"sluice_dump")"};
 
-class ConvertCommand final : public Command {
- public:
-  std::vector<Option> options() override {
-    return file_.options_with(
-        {{"OUT.npy", &output_, "The NumPy file to write", "", /*required=*/true}, overwrite_option(overwrite_)});
-  }
+// A .npy file holds no axes, scale or start time.
+void describe_beside(const std::string& output, const StreamInfo& array, bool overwrite) {
+  if (output == "-" || !std::filesystem::is_regular_file(output)) return;
+  const dumps::Extent whole{0, array.frames()};
+  ResultFile(SideFile::path_for_conversion(output), {kDescription, overwrite})
+      .write_whole(dumps::Contents(array, dumps::Format::npy).description({.extent = whole}, whole));
+}
 
-  int run() override {
-    load_plugins(file_.plugins);
-    Plan plan = plan_reading({file_.path}, file_.settings, {{output_, {}, /*written=*/true}});
-    NumpySamples samples(plan.source_info.stream);
-    const StreamInfo& stream = samples.stream;
-    if (!overwrite_ && std::filesystem::exists(output_) && dumps::is_dump(output_))
-      throw InputError("'" + output_ + "' is a dump, and is left as it is; name another file, or give --overwrite");
-    ResultFile npy(output_, {kConversion, overwrite_});
-    if (stream.frames() == kUnbounded && !npy.can_rewrite())
-      throw InputError("a .npy file begins with its length, so one made from a pipe must go to a file");
-    npy.begin();
-    const std::string header = make_npy_header(stream, stream.frames());
-    npy.write(header);
-    Excerpt excerpt;
-    try {
-      warn_of_closed_gaps(read_blocks(plan, [&](const Block& block) {
-        npy.write(samples.of(block.samples, block.frames, block.first, block.scales));
-        excerpt.add({block.restarts, block.first}, block.frames);
-        return true;
-      }));
-    } catch (const std::exception&) {
-      // What was converted stays readable.
-      if (output_ != "-" && npy.size() != 0) {
-        npy.cut_to(header.size() + (excerpt.frames() * stream.frame_bytes()));
-        npy.rewrite_start(make_npy_header(stream, excerpt.frames()));
-        describe_beside(excerpt.describe(stream));
-      }
-      throw;
+int convert_command(CommandLine& line) {
+  FileOptions file(line);
+  std::string output;
+  bool overwrite = false;
+  line.require("OUT.npy", output, "The NumPy file to write");
+  add_overwrite(line, overwrite);
+  line.parse();
+
+  Plan plan = plan_reading({file.path}, file.settings, {{output, {}, /*written=*/true}});
+  NumpySamples samples(plan.source_info.stream);
+  const StreamInfo& stream = samples.stream;
+  if (!overwrite && std::filesystem::exists(output) && dumps::is_dump(output))
+    throw InputError("'" + output + "' is a dump, and is left as it is; name another file, or give --overwrite");
+  ResultFile npy(output, {kConversion, overwrite});
+  if (stream.frames() == kUnbounded && !npy.can_rewrite())
+    throw InputError("a .npy file begins with its length, so one made from a pipe must go to a file");
+  npy.begin();
+  const std::string header = make_npy_header(stream, stream.frames());
+  npy.write(header);
+  Excerpt excerpt;
+  try {
+    warn_of_closed_gaps(read_blocks(plan, [&](const Block& block) {
+      npy.write(samples.of(block.samples, block.frames, block.first, block.scales));
+      excerpt.add({block.restarts, block.first}, block.frames);
+      return true;
+    }));
+  } catch (const std::exception&) {
+    // What was converted stays readable.
+    if (output != "-" && npy.size() != 0) {
+      npy.cut_to(header.size() + (excerpt.frames() * stream.frame_bytes()));
+      npy.rewrite_start(make_npy_header(stream, excerpt.frames()));
+      describe_beside(output, excerpt.describe(stream), overwrite);
     }
-    const u64 frames = excerpt.frames();
-    if (frames != stream.frames()) npy.rewrite_start(make_npy_header(stream, frames));
-    npy.close();
-    describe_beside(excerpt.describe(stream));
-    print_note(fmt::format("wrote {} of {} to {}\n", counted(frames, "frame"), stream.describe(), output_));
-    return kExitDone;
+    throw;
   }
+  const u64 frames = excerpt.frames();
+  if (frames != stream.frames()) npy.rewrite_start(make_npy_header(stream, frames));
+  npy.close();
+  describe_beside(output, excerpt.describe(stream), overwrite);
+  print_note(fmt::format("wrote {} of {} to {}\n", counted(frames, "frame"), stream.describe(), output));
+  return kExitDone;
+}
 
- private:
-  // A .npy file holds no axes, scale or start time.
-  void describe_beside(const StreamInfo& array) const {
-    if (output_ == "-" || !std::filesystem::is_regular_file(output_)) return;
-    const dumps::Extent whole{0, array.frames()};
-    ResultFile(SideFile::path_for_conversion(output_), {kDescription, overwrite_})
-        .write_whole(dumps::Contents(array, dumps::Format::npy).description({.extent = whole}, whole));
-  }
-
-  FileArguments file_;
-  std::string output_;
-  bool overwrite_ = false;
-};
-
-const CommandRegistration<ConvertCommand> kRegistration("convert",
-                                                        "Write a file's samples as the pipeline would see them");
+const CommandRegistration kRegistration("convert",
+                                        {"Write a file's samples as the pipeline would see them", convert_command});
 
 }  // namespace
 }  // namespace sluice

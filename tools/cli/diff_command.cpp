@@ -1,12 +1,7 @@
-#include <fmt/format.h>
-
-#include <nlohmann/json.hpp>
 #include <utility>
 
 #include "sluice/pipeline/text/printable.hpp"
-#include "sluice/stages/sinks/json_lines.hpp"
 #include "sluice/tools/cli/command.hpp"
-#include "sluice/tools/cli/console.hpp"
 #include "sluice/tools/common/json_lines_file.hpp"
 
 namespace sluice {
@@ -69,56 +64,41 @@ struct Line {
   std::vector<SortedJson> measurements;  // under a tolerance, these are left out of its identity
 };
 
-class CandidateFile {
- public:
-  explicit CandidateFile(const std::string& path) : path_(path), lines_(path) {}
+// The same for equal candidates, whatever their spacing, key order and `seq`.
+std::string identity_of(Line& line, const Origin& origin, bool is_exact) {
+  SortedJson json = SortedJson::parse(with_huge_numbers_quoted(line.text), nullptr, /*allow_exceptions=*/false);
+  if (!json.is_object())
+    throw InputError(origin, "this line is not a candidate: expected one JSON object, as in JSON Lines");
+  json.erase("seq");
+  if (!is_exact) line.measurements = take_measurements(json);
+  normalise_numbers(json);
+  return json.dump();
+}
 
-  // Returns false at the end. Blank lines are passed over.
-  bool next() {
-    if (!lines_.next(line_.text)) return false;
-    line_.number = lines_.origin().line;
-    ++count_;
-    return true;
-  }
-
-  // The same for equal candidates, whatever their spacing, key order and `seq`.
-  [[nodiscard]] std::string identity(bool is_exact) {
-    SortedJson json = SortedJson::parse(with_huge_numbers_quoted(line_.text), nullptr, /*allow_exceptions=*/false);
-    if (!json.is_object())
-      throw InputError({path_, static_cast<int>(line_.number)},
-                       "this line is not a candidate: expected one JSON object, as in JSON Lines");
-    json.erase("seq");
-    if (!is_exact) line_.measurements = take_measurements(json);
-    normalise_numbers(json);
-    return json.dump();
-  }
-
-  [[nodiscard]] const Line& line() const { return line_; }
-  [[nodiscard]] const std::string& path() const { return path_; }
-  [[nodiscard]] u64 count() const { return count_; }
-
+struct CandidateFile {
+  std::string path;
+  CandidateLines lines{path};
+  u64 count = 0;
   // Those not yet met in the other file. Files in the same order leave it empty, so memory stays flat.
-  std::multimap<std::string, Line> unmatched;
-
- private:
-  std::string path_;
-  CandidateLines lines_;
-  Line line_;
-  u64 count_ = 0;
+  std::multimap<std::string, Line> unmatched{};
 };
 
+// Returns false at the end of `file`.
 bool match_next(CandidateFile& file, CandidateFile& other, double tolerance) {
-  if (!file.next()) return false;
-  std::string identity = file.identity(tolerance == 0);
+  Line line;
+  if (!file.lines.next(line.text)) return false;
+  line.number = file.lines.origin().line;
+  ++file.count;
+  std::string identity = identity_of(line, file.lines.origin(), tolerance == 0);
   const auto [first, last] = other.unmatched.equal_range(identity);
   const auto match = std::find_if(first, last, [&](const auto& entry) {
-    return std::ranges::equal(entry.second.measurements, file.line().measurements,
+    return std::ranges::equal(entry.second.measurements, line.measurements,
                               [&](const SortedJson& a, const SortedJson& b) { return agree(a, b, tolerance); });
   });
   if (match != last) {
     other.unmatched.erase(match);
   } else {
-    file.unmatched.emplace(std::move(identity), file.line());
+    file.unmatched.emplace(std::move(identity), std::move(line));
   }
   return true;
 }
@@ -129,47 +109,39 @@ void print_unmatched(const CandidateFile& file) {
   std::vector<Line> lines;
   for (const auto& [identity, line] : file.unmatched) lines.push_back(line);
   std::ranges::sort(lines, {}, &Line::number);
-  print_out(fmt::format("{} of {} only in {}:\n", with_commas(lines.size()), counted(file.count(), "candidate"),
-                        file.path()));
+  print_out(
+      fmt::format("{} of {} only in {}:\n", with_commas(lines.size()), counted(file.count, "candidate"), file.path));
   for (const Line& line : std::span(lines).first(std::min(lines.size(), kMostShown))) {
-    print_out(fmt::format("{}:{}: {}\n", file.path(), line.number, printable_line(line.text)));
+    print_out(fmt::format("{}:{}: {}\n", file.path, line.number, printable_line(line.text)));
   }
   if (lines.size() > kMostShown) print_out(fmt::format("... and {} more\n", with_commas(lines.size() - kMostShown)));
 }
 
-class DiffCommand final : public Command {
- public:
-  std::vector<Option> options() override {
-    return {{"A.jsonl", &first_, "", "", /*required=*/true},
-            {"B.jsonl", &second_, "", "", /*required=*/true},
-            {"--tolerance", &tolerance_, "The share by which measured floats may differ, as in 1e-4", "FLOAT"}};
+int diff_command(CommandLine& line) {
+  std::string first;
+  std::string second;
+  double tolerance = 0;
+  line.require("A.jsonl", first, "");
+  line.require("B.jsonl", second, "");
+  line.add("--tolerance", tolerance, "The share by which measured floats may differ, as in 1e-4", "FLOAT");
+  line.parse();
+  if (tolerance < 0 || tolerance >= 1) throw InputError("--tolerance must be 0 or more, and under 1");
+  CandidateFile a{first};
+  CandidateFile b{second};
+  for (bool more = true; more;) {
+    more = match_next(a, b, tolerance);
+    more = match_next(b, a, tolerance) || more;
   }
-
-  int run() override {
-    if (std::isnan(tolerance_) || tolerance_ < 0 || tolerance_ >= 1)
-      throw InputError("--tolerance must be 0 or more, and under 1");
-    CandidateFile a(first_);
-    CandidateFile b(second_);
-    for (bool more = true; more;) {
-      more = match_next(a, b, tolerance_);
-      more = match_next(b, a, tolerance_) || more;
-    }
-    if (a.unmatched.empty() && b.unmatched.empty()) {
-      print_out(fmt::format("both hold the same {}\n", counted(a.count(), "candidate")));
-      return kExitDone;
-    }
-    print_unmatched(a);
-    print_unmatched(b);
-    return kExitFailure;
+  if (a.unmatched.empty() && b.unmatched.empty()) {
+    print_out(fmt::format("both hold the same {}\n", counted(a.count, "candidate")));
+    return kExitDone;
   }
+  print_unmatched(a);
+  print_unmatched(b);
+  return kExitFailure;
+}
 
- private:
-  std::string first_;
-  std::string second_;
-  double tolerance_ = 0;
-};
-
-const CommandRegistration<DiffCommand> kRegistration("diff", "Compare two files of candidates");
+const CommandRegistration kRegistration("diff", {"Compare two files of candidates", diff_command});
 
 }  // namespace
 }  // namespace sluice

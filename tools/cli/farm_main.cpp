@@ -1,10 +1,8 @@
 // The program `sluice-farm`, of which a launcher starts one copy for each rank.
-#include "sluice/tools/cli/command.hpp"
 #include "sluice/tools/cli/console.hpp"
-#include "sluice/tools/cli/running.hpp"
+#include "sluice/tools/cli/program.hpp"
 #include "sluice/tools/cli/signals.hpp"
 #include "sluice/tools/cli/summary.hpp"
-#include "sluice/tools/common/typed_value.hpp"
 #include "sluice/tools/farm/farm.hpp"
 #include "sluice/tools/farm/gpu_binding.hpp"
 
@@ -53,8 +51,7 @@ class FarmProgram final : public Program {
   int lead(const PipelineArguments& arguments, bool is_only_checked) {
     int status = kExitDone;
     if (!join(arguments.overrides)) return status;
-    farm_.lead({load_draft(arguments.path, arguments.overrides), arguments.checkpoint,
-                read_typed<Duration>("--checkpoint-every", arguments.checkpoint_period),
+    farm_.lead({load_draft(arguments.path, arguments.overrides), arguments.checkpoint, arguments.checkpoint_period,
                 [&](PipelineSpec& spec) { arguments.claim_report(spec); }, is_only_checked},
                [&](Plan& plan, farm::FarmJob& job) {
                  if (is_only_checked) return print_out(format_farm(job.report(), /*has_run=*/false));

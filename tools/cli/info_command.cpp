@@ -1,8 +1,4 @@
-#include <fmt/format.h>
-
-#include "sluice/pipeline/plugins/plugins.hpp"
 #include "sluice/tools/cli/common_options.hpp"
-#include "sluice/tools/cli/console.hpp"
 #include "sluice/tools/common/reading.hpp"
 
 namespace sluice {
@@ -28,36 +24,28 @@ std::string start_of_metadata(const std::string& value) {
   return fmt::format("{}... ({} bytes in all)", value.substr(0, shown), value.size());
 }
 
-class InfoCommand final : public Command {
- public:
-  std::vector<Option> options() override { return file_.options_with({}); }
+int info_command(CommandLine& line) {
+  FileOptions file(line);
+  line.parse();
+  const Plan plan = plan_reading({file.path}, file.settings);
+  const StreamInfo& stream = plan.source_info.stream;
+  std::vector<std::vector<std::string>> rows{
+      {"format", plan.source_info.format},
+      {"sample type", (stream.complex ? "complex " : "") + enum_name(stream.type)}};
+  if (stream.packing) rows.push_back({"packed in", counted(stream.packing->bits, "bit")});
+  if (stream.scaled_row_frames) rows.push_back({"scaled", "in rows of " + counted(*stream.scaled_row_frames, "frame")});
+  for (const Axis& axis : stream.axes) rows.push_back({"axis " + axis.name, describe(axis)});
+  rows.push_back({"frame size", format_bytes(stream.frame_bytes())});
+  if (const auto seconds = stream.frame_seconds(); seconds && stream.frames() != kUnbounded)
+    rows.push_back({"duration", fmt::format("{:.9g} s", *seconds * static_cast<double>(stream.frames()))});
+  if (stream.start_mjd) rows.push_back({"start_mjd", fmt::format("{:.14f}", *stream.start_mjd)});
+  if (stream.scale) rows.push_back({"scale", fmt::format("{} {} a count", stream.scale->factor, stream.scale->unit)});
+  for (const auto& [key, value] : stream.metadata) rows.push_back({key, start_of_metadata(value)});
+  print_out(format_table(rows, 2));
+  return kExitDone;
+}
 
-  int run() override {
-    load_plugins(file_.plugins);
-    const Plan plan = plan_reading({file_.path}, file_.settings);
-    const StreamInfo& stream = plan.source_info.stream;
-    std::vector<std::vector<std::string>> rows{
-        {"format", plan.source_info.format},
-        {"sample type", (stream.complex ? "complex " : "") + enum_name(stream.type)}};
-    if (stream.packing) rows.push_back({"packed in", counted(stream.packing->bits, "bit")});
-    if (stream.scaled_row_frames)
-      rows.push_back({"scaled", "in rows of " + counted(*stream.scaled_row_frames, "frame")});
-    for (const Axis& axis : stream.axes) rows.push_back({"axis " + axis.name, describe(axis)});
-    rows.push_back({"frame size", format_bytes(stream.frame_bytes())});
-    if (const auto seconds = stream.frame_seconds(); seconds && stream.frames() != kUnbounded)
-      rows.push_back({"duration", fmt::format("{:.9g} s", *seconds * static_cast<double>(stream.frames()))});
-    if (stream.start_mjd) rows.push_back({"start_mjd", fmt::format("{:.14f}", *stream.start_mjd)});
-    if (stream.scale) rows.push_back({"scale", fmt::format("{} {} a count", stream.scale->factor, stream.scale->unit)});
-    for (const auto& [key, value] : stream.metadata) rows.push_back({key, start_of_metadata(value)});
-    print_out(format_table(rows, 2));
-    return kExitDone;
-  }
-
- private:
-  FileArguments file_;
-};
-
-const CommandRegistration<InfoCommand> kRegistration("info", "Show a file's format, axes, sample type and metadata");
+const CommandRegistration kRegistration("info", {"Show a file's format, axes, sample type and metadata", info_command});
 
 }  // namespace
 }  // namespace sluice

@@ -1,57 +1,47 @@
-#include <fmt/format.h>
-
 #include "sluice/pipeline/text/printable.hpp"
 #include "sluice/stages/io/output_file.hpp"
-#include "sluice/tools/cli/command.hpp"
-#include "sluice/tools/cli/console.hpp"
-#include "sluice/tools/cli/key_options.hpp"
+#include "sluice/tools/cli/common_options.hpp"
 #include "sluice/tools/cli/signals.hpp"
 #include "sluice/tools/listen/subscription.hpp"
 
 namespace sluice {
 namespace {
 
-class Listen final : public Command {
- public:
-  std::vector<Option> options() override {
-    return keys_.added_to({{"ADDRESS", &address_, "As in tcp://127.0.0.1:5555", "TEXT", /*required=*/true},
-                           {"--bind", &binds_, "Listen on the address, for a sink that connects"},
-                           {"--follow", &follows_, "Keep listening after a run ends"}},
-                          /*can_bind=*/true);
-  }
+void print_totals(const Subscription& subscription) {
+  const SequenceTally& tally = subscription.tally();
+  print_note(
+      fmt::format("received {}, missed {}\n", counted(tally.received(), "candidate"), with_commas(tally.missed())));
+  for (const auto& [cause, count] : subscription.troubles())
+    print_note(fmt::format("{}: {}\n", cause, with_commas(count)));
+}
 
-  int run() override {
-    catch_signals();
-    const Endpoint endpoint = keys_.endpoint(address_, binds_);
-    drain_on_signal();
-    Subscription subscription(endpoint, follows_);
-    try {
-      while (!signal_came() && !subscription.has_ended())
-        print_out(printable(subscription.receive(std::chrono::milliseconds(50))));
-    } catch (const WriteError&) {
-      print_totals(subscription);
-      throw;
-    }
+int listen_command(CommandLine& line) {
+  std::string address;
+  bool binds = false;
+  bool follows = false;
+  line.require("ADDRESS", address, "As in tcp://127.0.0.1:5555", "TEXT");
+  line.add("--bind", binds, "Listen on the address, for a sink that connects");
+  line.add("--follow", follows, "Keep listening after a run ends");
+  KeyOptions keys(line, /*can_bind=*/true);
+  line.parse();
+
+  catch_signals();
+  const Endpoint endpoint = keys.endpoint(address, binds);
+  drain_on_signal();
+  Subscription subscription(endpoint, follows);
+  try {
+    while (!signal_came() && !subscription.has_ended())
+      print_out(printable(subscription.receive(std::chrono::milliseconds(50))));
+  } catch (const WriteError&) {
     print_totals(subscription);
-    return kExitDone;
+    throw;
   }
+  print_totals(subscription);
+  return kExitDone;
+}
 
- private:
-  static void print_totals(const Subscription& subscription) {
-    const SequenceTally& tally = subscription.tally();
-    print_note(
-        fmt::format("received {}, missed {}\n", counted(tally.received(), "candidate"), with_commas(tally.missed())));
-    for (const auto& [cause, count] : subscription.troubles())
-      print_note(fmt::format("{}: {}\n", cause, with_commas(count)));
-  }
-
-  std::string address_;
-  bool binds_ = false;
-  bool follows_ = false;
-  KeyOptions keys_;
-};
-
-const CommandRegistration<Listen> kRegistration("listen", "Print published candidates, and report gaps and changes");
+const CommandRegistration kRegistration("listen",
+                                        {"Print published candidates, and report gaps and changes", listen_command});
 
 }  // namespace
 }  // namespace sluice

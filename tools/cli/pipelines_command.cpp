@@ -1,8 +1,6 @@
 #include "sluice/config/yaml_edit.hpp"
 #include "sluice/pipeline/planning/paths.hpp"
 #include "sluice/tools/cli/command.hpp"
-#include "sluice/tools/cli/console.hpp"
-#include "sluice/tools/common/runner.hpp"
 
 namespace sluice {
 namespace {
@@ -22,28 +20,22 @@ std::string text_to_copy(const std::filesystem::path& path) {
   return edit_yaml(pipeline.text, document).value_or(write_yaml(document));
 }
 
-class PipelinesCommand final : public Command {
- public:
-  std::vector<Option> options() override {
-    return {{"NAME", &name_, "Print this one, to copy", "TEXT", false, ready_made_names}};
-  }
-
-  int run() override {
-    if (name_) {
-      print_out(text_to_copy(find_ready_made(*name_)));
-      return kExitDone;
-    }
-    std::vector<std::vector<std::string>> rows;
-    for (const std::string& name : ready_made_names()) rows.push_back({name, purpose_of(name)});
-    print_out(format_table(rows, 2) + "\n`sluice run NAME` runs one, and `sluice pipelines NAME` prints it.\n");
+int pipelines_command(CommandLine& line) {
+  std::optional<std::string> wanted;
+  line.add("NAME", wanted, "Print this one, to copy", "TEXT").suggest = ready_made_names;
+  line.parse();
+  if (wanted) {
+    print_out(text_to_copy(find_ready_made(*wanted)));
     return kExitDone;
   }
+  std::vector<std::vector<std::string>> rows;
+  for (const std::string& name : ready_made_names()) rows.push_back({name, purpose_of(name)});
+  print_out(format_table(rows, 2) + "\n`sluice run NAME` runs one, and `sluice pipelines NAME` prints it.\n");
+  return kExitDone;
+}
 
- private:
-  std::optional<std::string> name_;
-};
-
-const CommandRegistration<PipelinesCommand> kRegistration("pipelines", "List the ready-made pipelines, or print one");
+const CommandRegistration kRegistration("pipelines",
+                                        {"List the ready-made pipelines, or print one", pipelines_command});
 
 }  // namespace
 }  // namespace sluice

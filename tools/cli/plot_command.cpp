@@ -1,9 +1,4 @@
-#include <fmt/format.h>
-
-#include "sluice/pipeline/plugins/plugins.hpp"
 #include "sluice/tools/cli/common_options.hpp"
-#include "sluice/tools/cli/console.hpp"
-#include "sluice/tools/common/typed_value.hpp"
 #include "sluice/tools/plot/candidate_page.hpp"
 
 namespace sluice::plot {
@@ -11,42 +6,31 @@ namespace {
 
 constexpr u64 kMostPictures = 1000;
 
-class PlotCommand final : public Command {
- public:
-  std::vector<Option> options() override {
-    return {{"CANDIDATES", &request_.candidates, "A JSON Lines file of candidates, or a dump's .json", "", true},
-            {"--input", &request_.inputs, "The data that they were found in", "FILE", true},
-            {"--out,--output", &page_, "The page to write; by default CANDIDATES with .html", "FILE"},
-            {"--pipeline", &pipeline_, "Describe the input as this pipeline's source does", "FILE", false,
-             ready_made_names},
-            {"--set", &request_.settings, "A key of the file source, as in dtype=int16", "KEY=VALUE"},
-            {"--most", &most_, "Draw no more than this many, the strongest; by default 50", "N"},
-            {"--lowest", &request_.wants_lowest, "The strongest are those of lowest value, as for negative pulses"},
-            overwrite_option(request_.overwrite),
-            plugin_option(plugins_)};
-  }
+int plot_command(CommandLine& line) {
+  Request request;
+  std::optional<std::string> pipeline;
+  line.require("CANDIDATES", request.candidates, "A JSON Lines file of candidates, or a dump's .json");
+  line.require("--input", request.inputs, "The data that they were found in", "FILE");
+  line.add("--out,--output", request.page, "The page to write; by default CANDIDATES with .html", "FILE");
+  line.add("--pipeline", pipeline, "Describe the input as this pipeline's source does", "FILE").suggest =
+      ready_made_names;
+  line.add("--set", request.settings, "A key of the file source, as in dtype=int16", "KEY=VALUE");
+  line.add("--most", request.most, "Draw no more than this many, the strongest; by default 50", "N");
+  line.add("--lowest", request.wants_lowest, "The strongest are those of lowest value, as for negative pulses");
+  add_overwrite(line, request.overwrite);
+  line.add_plugins();
+  line.parse();
 
-  int run() override {
-    load_plugins(plugins_);
-    request_.most = read_typed<u64>("--most", most_);
-    if (request_.most == 0 || request_.most > kMostPictures)
-      throw InputError({"--most"}, fmt::format("it must be 1 to {}", kMostPictures));
-    request_.page = page_.value_or(std::filesystem::path(request_.candidates).replace_extension(".html"));
-    if (pipeline_) request_.pipeline = PipelineText::load(*pipeline_);
-    const std::string drawn = draw_candidates(request_);
-    print_note(fmt::format("drew {} in {}\n", drawn, request_.page));
-    return kExitDone;
-  }
+  if (request.most == 0 || request.most > kMostPictures)
+    throw InputError({"--most"}, fmt::format("it must be 1 to {}", kMostPictures));
+  if (request.page.empty()) request.page = std::filesystem::path(request.candidates).replace_extension(".html");
+  if (pipeline) request.pipeline = PipelineText::load(*pipeline);
+  const std::string drawn = draw_candidates(request);
+  print_note(fmt::format("drew {} in {}\n", drawn, request.page));
+  return kExitDone;
+}
 
- private:
-  Request request_;
-  std::optional<std::string> page_;
-  std::optional<std::string> pipeline_;
-  std::vector<std::string> plugins_;
-  std::string most_ = "50";
-};
-
-const CommandRegistration<PlotCommand> kRegistration("plot", "Draw the data around each candidate into one page");
+const CommandRegistration kRegistration("plot", {"Draw the data around each candidate into one page", plot_command});
 
 }  // namespace
 }  // namespace sluice::plot

@@ -1,9 +1,15 @@
-// What `sluice` and `sluice-farm` do differently. They share their commands and the parser.
+// What `sluice` and `sluice-farm` do differently. They share the parser, and the way a run is made.
 #pragma once
 
+#include "sluice/tools/common/checkpoint_file.hpp"
 #include "sluice/tools/common/runner.hpp"
 
 namespace sluice {
+
+inline constexpr int kExitDone = 0;
+inline constexpr int kExitFailure = 1;
+inline constexpr int kExitBadInput = 2;
+inline constexpr int kExitBudgetBroken = 3;
 
 // The options of a command that runs one pipeline.
 struct PipelineArguments {
@@ -11,7 +17,7 @@ struct PipelineArguments {
   Overrides overrides;
   std::optional<std::string> report;
   std::optional<std::string> checkpoint;
-  std::string checkpoint_period = "1 s";
+  Duration checkpoint_period = std::chrono::seconds(1);
   bool overwrite = false;
   bool quiet = false;
 
@@ -42,6 +48,14 @@ class Program : Immovable {
     return command(this_process);
   }
 };
+
+// Loads and plans the pipeline in this process, and opens `checkpoint` if the arguments name one.
+Plan plan_from(const PipelineArguments& arguments, std::optional<CheckpointFile>& checkpoint);
+
+// With a progress bar, services, the summary and the report. Returns the exit status.
+// If they are set, `prepare` may refuse the run, and `complete` adds to its hooks.
+int run_to_end(Plan& plan, const PipelineArguments& arguments, const std::function<void(Run&)>& prepare,
+               const std::function<RunHooks(RunHooks)>& complete = {});
 
 // Returns the exit status.
 int run_command_line(int argc, char** argv, Program& program);

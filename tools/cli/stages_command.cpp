@@ -1,69 +1,45 @@
-#include <fmt/format.h>
-
-#include "sluice/pipeline/plugins/plugins.hpp"
-#include "sluice/tools/cli/common_options.hpp"
-#include "sluice/tools/cli/console.hpp"
+#include "sluice/tools/cli/command.hpp"
+#include "sluice/tools/common/settings.hpp"
 
 namespace sluice {
 namespace {
 
-using Rows = std::vector<std::vector<std::string>>;
-
 struct Entry {
   std::string name;
-  std::string title;
+  std::string kind;
   std::string summary;
-  Rows parameters;
-};
+  Parameters keys;
 
-template <class Declarer>
-Rows describe_parameters(Declarer& declarer) {
-  Parameters parameters;
-  declarer.declare(parameters);
-  Rows rows;
-  for (const Parameter& parameter : parameters.list()) {
-    const std::string range = parameter.describe_range();
-    rows.push_back({parameter.name, parameter.type + (range.empty() ? "" : ", " + range),
-                    parameter.is_required ? "required" : parameter.default_text,
-                    parameter.help + (parameter.is_changeable ? " Can be changed while running." : "")});
-  }
-  return rows;
-}
+  [[nodiscard]] std::string title() const { return fmt::format("{} ({})", name, kind); }
+};
 
 std::vector<Entry> reference() {
   std::vector<Entry> entries;
-  for (const ComponentType& type : component_types()) {
-    entries.push_back({std::string(type.name), fmt::format("{} ({})", type.name, enum_name(type.role)),
-                       std::string(type.summary), describe_parameters(*type.create())});
-  }
-  StageSettings common;
-  SourceSettings source;
-  RunSettings run;
-  FarmSettings farm;
+  for (const ComponentType& type : component_types())
+    entries.push_back(
+        {std::string(type.name), enum_name(type.role), std::string(type.summary), declared_by(*type.create())});
   entries.push_back(
-      {"source", "source (common keys)", "Every source takes these beside its own.", describe_parameters(source)});
-  entries.push_back(
-      {"stage", "stage (common keys)", "Every stage takes these beside its own.", describe_parameters(common)});
-  entries.push_back({"run", "run (settings)", "How the whole pipeline runs.", describe_parameters(run)});
-  entries.push_back({"farm", "farm (settings)", "How `sluice-farm` shares out the work.", describe_parameters(farm)});
+      {"source", "common keys", "Every source takes these beside its own.", declared_by(SourceSettings{})});
+  entries.push_back({"stage", "common keys", "Every stage takes these beside its own.", declared_by(StageSettings{})});
+  entries.push_back({"run", "settings", "How the whole pipeline runs.", declared_by(RunSettings{})});
+  entries.push_back({"farm", "settings", "How `sluice-farm` shares out the work.", declared_by(FarmSettings{})});
   return entries;
 }
 
-std::string as_markdown(const Entry& entry) {
-  std::string text = fmt::format("\n## {}\n\n{}\n\n| Key | Type | Default | Meaning |\n|---|---|---|---|\n",
-                                 entry.title, entry.summary);
-  for (const auto& row : entry.parameters)
-    text += fmt::format("| `{}` | {} | {} | {} |\n", row[0], row[1], row[2], row[3]);
-  return text;
-}
-
-std::string as_text(const Entry& entry) {
-  std::string text = fmt::format("{}\n{}\n\n", entry.title, entry.summary);
-  for (const auto& row : entry.parameters) {
-    const std::string usual = row[2].empty() || row[2] == "required" ? row[2] : "default " + row[2];
-    text += fmt::format("  {} ({}{}{})\n      {}\n", row[0], row[1], usual.empty() ? "" : "; ", usual, row[3]);
+std::string entry_text(const Entry& entry, bool markdown) {
+  std::string text = fmt::format("{}\n{}\n\n", entry.title(), entry.summary);
+  if (markdown)
+    text = fmt::format("\n## {}\n\n{}\n\n| Key | Type | Default | Meaning |\n|---|---|---|---|\n", entry.title(),
+                       entry.summary);
+  for (const Parameter& key : entry.keys.list()) {
+    const std::string type = key.type + (key.describe_range().empty() ? "" : ", " + key.describe_range());
+    const std::string usual = key.is_required ? "required" : key.default_text;
+    const std::string help = key.help + (key.is_changeable ? " Can be changed while running." : "");
+    const std::string remark = usual.empty() ? "" : (key.is_required ? "; " : "; default ") + usual;
+    text += markdown ? fmt::format("| `{}` | {} | {} | {} |\n", key.name, type, usual, help)
+                     : fmt::format("  {} ({}{})\n      {}\n", key.name, type, remark, help);
   }
-  return text + "\n";
+  return markdown ? text : text + "\n";
 }
 
 std::vector<std::string> names_in_reference() {
@@ -76,10 +52,10 @@ std::vector<std::string> names_in_reference() {
 
 std::string reference_text(const std::string& type, bool markdown) {
   std::string text;
-  Rows overview;
+  std::vector<std::vector<std::string>> overview;
   for (const Entry& entry : reference()) {
-    if (type.empty() || type == entry.name) text += markdown ? as_markdown(entry) : as_text(entry);
-    overview.push_back({entry.title, entry.summary});
+    if (type.empty() || type == entry.name) text += entry_text(entry, markdown);
+    overview.push_back({entry.title(), entry.summary});
   }
   if (text.empty()) throw InputError(unknown_name("type", type, names_in_reference()));
   if (type.empty() && markdown) {
@@ -94,27 +70,18 @@ std::string reference_text(const std::string& type, bool markdown) {
   return text;
 }
 
-class StagesCommand final : public Command {
- public:
-  std::vector<Option> options() override {
-    return {{"TYPE", &type_, "One type, or `run` or `farm` for those settings", "TEXT", false, names_in_reference},
-            {"--markdown", &markdown_, "Print the whole reference as Markdown"},
-            plugin_option(plugins_)};
-  }
+int stages_command(CommandLine& line) {
+  std::string type;
+  bool markdown = false;
+  line.add("TYPE", type, "One type, or `run` or `farm` for those settings", "TEXT").suggest = names_in_reference;
+  line.add("--markdown", markdown, "Print the whole reference as Markdown");
+  line.add_plugins();
+  line.parse();
+  print_out(reference_text(type, markdown));
+  return kExitDone;
+}
 
-  int run() override {
-    load_plugins(plugins_);
-    print_out(reference_text(type_, markdown_));
-    return kExitDone;
-  }
-
- private:
-  std::string type_;
-  bool markdown_ = false;
-  std::vector<std::string> plugins_;
-};
-
-const CommandRegistration<StagesCommand> kRegistration("stages", "Show the reference of sources, stages and sinks");
+const CommandRegistration kRegistration("stages", {"Show the reference of sources, stages and sinks", stages_command});
 
 }  // namespace
 }  // namespace sluice

@@ -2,45 +2,44 @@
 
 #include <future>
 
+#include "sluice/config/overrides.hpp"
 #include "sluice/pipeline/block_writer.hpp"
 #include "sluice/pipeline/control/run.hpp"
 #include "sluice/pipeline/ring.hpp"
-#include "sluice/tools/common/log.hpp"
 #include "sluice/tools/common/wording.hpp"
 
 namespace sluice {
 
-Overrides overrides_to_read(const std::vector<std::string>& paths, const std::vector<std::string>& settings) {
+Plan plan_reading(const std::vector<std::string>& paths, const std::vector<std::string>& settings,
+                  std::vector<FileUse> files, const Value& pipeline, const Control::Warn& warn) {
   Overrides overrides{.inputs = paths, .input_origin = {}};
   for (const std::string& setting : settings)
     overrides.settings.push_back(setting.starts_with("source.") ? setting : "source." + setting);
-  return overrides;
-}
-
-Plan plan_reading(const std::vector<std::string>& paths, const std::vector<std::string>& settings,
-                  std::vector<FileUse> files, const Value& pipeline) {
   Value document{.kind = Value::Kind::map};
   for (const char* key : {"plugins", "source"}) {
     if (const Value* section = pipeline.find(key)) document.set(*section);
   }
   Findings findings{.files = std::move(files)};
-  apply_overrides(document, overrides_to_read(paths, settings), findings.mistakes);
+  apply_overrides(document, overrides, findings.mistakes);
   PipelineSpec spec = read_spec(document, std::move(findings));
   spec.sinks.clear();
-  return make_plan(std::move(spec), {.warn = log_warning, .cpu_only = true});
+  return make_plan(std::move(spec), {.warn = warn, .cpu_only = true});
 }
 
-FramesRead read_blocks(Plan& plan, const std::function<bool(const Block&)>& use) {
+FramesRead read_blocks(Plan& plan, const std::function<bool(const Block&)>& use, bool (*is_stopping)(),
+                       const Control::Warn& warn) {
   const u64 frame_bytes = plan.source_info.stream.frame_bytes();
+  const Duration linger = plan.source_info.live ? std::chrono::milliseconds(10) : Duration::max();
   Ring ring(plan.consumer(), plan.slots, plan.slot_bytes());
-  Control control(log_warning);
+  Control control(warn);
   SourceCounts counts;
   plan.source->open(plan.consumer());
   const auto source = std::async(std::launch::async, [&] {
-    BlockWriter(ring, {frame_bytes, plan.block_frames, Duration::max()}, control, counts).run(*plan.source);
+    BlockWriter(ring, {frame_bytes, plan.block_frames, linger}, control, counts).run(*plan.source);
   });
   while (!ring.finished()) {
-    ring.wait(std::chrono::seconds(1));
+    ring.wait(std::chrono::milliseconds(50));
+    if (is_stopping != nullptr && is_stopping()) control.request_stop();
     while (Block* block = ring.take()) {
       try {
         if (!control.aborted() && !use(*block)) control.request_stop();

@@ -1,27 +1,32 @@
 // Reads a file through the file source, and so sees exactly what a pipeline would get.
 #pragma once
 
-#include "sluice/config/overrides.hpp"
 #include "sluice/pipeline/block.hpp"
 #include "sluice/pipeline/planning/plan.hpp"
 #include "sluice/pipeline/position.hpp"
+#include "sluice/tools/common/log.hpp"
 
 namespace sluice {
 
-// Puts these files in place of a pipeline's source. Each setting is KEY=VALUE, for a key of the file source.
-Overrides overrides_to_read(const std::vector<std::string>& paths, const std::vector<std::string>& settings);
-
-// `pipeline` gives the keys that `--input` would keep, and `files` are the caller's own.
+// Each setting is KEY=VALUE, for a key of the file source. `pipeline` gives the keys that `--input` would keep, and
+// `files` are the caller's own.
 Plan plan_reading(const std::vector<std::string>& paths, const std::vector<std::string>& settings,
-                  std::vector<FileUse> files = {}, const Value& pipeline = {});
+                  std::vector<FileUse> files = {}, const Value& pipeline = {}, const Control::Warn& warn = log_warning);
+
+// It can then be read only once.
+inline bool is_pipe(const std::filesystem::path& path) {
+  std::error_code unknown;
+  return path == "-" || std::filesystem::is_fifo(path, unknown);
+}
 
 struct FramesRead {
   u64 frames = 0;
   u64 missing = 0;
 };
 
-// Gives `use` each block until the end, or until `use` returns false.
-FramesRead read_blocks(Plan& plan, const std::function<bool(const Block&)>& use);
+// Gives `use` each block until the end, or until `use` returns false or `is_stopping` true.
+FramesRead read_blocks(Plan& plan, const std::function<bool(const Block&)>& use, bool (*is_stopping)() = nullptr,
+                       const Control::Warn& warn = log_warning);
 
 // Follows the frames that go into one array, so as to describe it.
 class Excerpt {

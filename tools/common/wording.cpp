@@ -1,7 +1,5 @@
 #include "sluice/tools/common/wording.hpp"
 
-#include <fmt/format.h>
-
 #include <algorithm>
 
 #include "sluice/pipeline/text/printable.hpp"

@@ -1,6 +1,8 @@
 // Counts and tables as text for people to read.
 #pragma once
 
+#include <fmt/format.h>
+
 #include <string>
 #include <vector>
 

@@ -10,7 +10,7 @@ struct Request {
   std::vector<std::string> inputs;
   std::optional<PipelineText> pipeline;  // whose source describes the inputs
   std::vector<std::string> settings;     // of the file source, each KEY=VALUE
-  u64 most = 0;
+  u64 most = 50;
   bool wants_lowest = false;  // the strongest are those of lowest value, and not of greatest size
   std::string page;
   bool overwrite = false;

@@ -1,8 +1,8 @@
 #include "sluice/tools/send/frame_sender.hpp"
 
 #include <thread>
-
 #include <utility>
+
 #include "sluice/pipeline/system/waiting.hpp"
 #include "sluice/tools/send/udp_sender.hpp"
 #include "sluice/tools/send/zmq_sender.hpp"
@@ -20,7 +20,7 @@ constexpr Seconds kLongestSilence = 1s;
 }  // namespace
 
 std::unique_ptr<FrameSender> FrameSender::open(const SendSettings& settings) {
-  if (settings.address.starts_with(UdpAddress::kScheme)) return std::make_unique<UdpSender>(settings);
+  if (settings.is_udp()) return std::make_unique<UdpSender>(settings);
   if (settings.address.starts_with("tcp://") || settings.address.starts_with("ipc://"))
     return std::make_unique<ZmqSender>(settings);
   throw InputError(fmt::format("'{}' begins with none of udp://, tcp:// and ipc://", settings.address));

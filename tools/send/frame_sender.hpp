@@ -18,13 +18,16 @@ struct SendSettings {
   std::optional<u64> payload;                   // the most bytes of samples in a packet or message
   Duration timeout = std::chrono::seconds(30);  // with a receiver that is absent or takes nothing
 
-  PacketHeader header;  // UDP's
-  bool bind = false;    // these three are ZeroMQ's
+  PacketHeader header;  // for UDP only
+  // For ZeroMQ only:
+  bool bind = false;
   bool publish = false;
   CurveKeys keys{};
 
   std::function<bool()> stopping = [] { return false; };
   std::function<void(const std::string&)> warn = [](const std::string& /*message*/) {};
+
+  [[nodiscard]] bool is_udp() const { return address.starts_with("udp://"); }
 };
 
 struct Sent {

@@ -1,8 +1,5 @@
 // Each shell's script asks the program what may come next, so none of them can fall behind it.
-#include "sluice/pipeline/settings/readers.hpp"
-#include "sluice/tools/cli/command.hpp"
 #include "sluice/tools/cli/completion/suggestions.hpp"
-#include "sluice/tools/cli/console.hpp"
 
 namespace sluice::completion {
 namespace {
@@ -60,32 +57,19 @@ complete -c sluice -F -n 'contains -- :files (__sluice_next)'
 constexpr std::array<std::string_view, 3> kShells{"bash", "zsh", "fish"};
 constexpr std::array kScripts{kBash, kZsh, kFish};
 
-std::string as_lines(const Suggestions& suggestions) {
-  std::string lines;
-  for (const auto& [word, help] : suggestions.words) lines.append(word).append("\t").append(help).append("\n");
-  return suggestions.files ? lines + ":files\n" : lines;
+int completion_command(CommandLine& line) {
+  std::string shell;
+  std::optional<std::string> typed;  // how a script asks
+  line.require("SHELL", shell, "The shell that is to read it", "bash|zsh|fish");
+  line.add("--line", typed, "");
+  line.parse();
+  const std::string_view script = kScripts.at(read_choice(Value::of_text("", shell, {}), kShells));
+  print_out(typed ? suggest(*typed, line.program) : std::string(script));
+  return kExitDone;
 }
 
-class CompletionCommand final : public Command {
- public:
-  std::vector<Option> options() override {
-    return {{"SHELL", &shell_, "The shell that is to read it", "bash|zsh|fish", /*required=*/true},
-            {.name = "--line", .target = &line_, .hidden = true}};
-  }
-
-  int run() override {
-    const size_t shell = read_choice(Value::of_text("", shell_, {}), kShells);
-    print_out(line_ ? as_lines(suggest(*line_)) : std::string(kScripts.at(shell)));
-    return kExitDone;
-  }
-
- private:
-  std::string shell_;
-  std::optional<std::string> line_;  // how a script asks
-};
-
-const CommandRegistration<CompletionCommand> kRegistration("completion",
-                                                           "Print the script that completes commands in a shell");
+const CommandRegistration kRegistration("completion",
+                                        {"Print the script that completes commands in a shell", completion_command});
 
 }  // namespace
 }  // namespace sluice::completion

@@ -1,13 +1,18 @@
-#include "sluice/tools/cli/schema/value_schema.hpp"
-
+// A JSON Schema (draft 7) of pipelines, made from the words with which the reference describes each key's type.
+#include <boost/algorithm/string.hpp>
 #include <cmath>
+#include <nlohmann/json.hpp>
 
 #include "sluice/stages/candidates/menu/conditions.hpp"
 #include "sluice/stages/expressions/syntax.hpp"
 #include "sluice/stages/sources/stream_labels.hpp"
+#include "sluice/tools/cli/command.hpp"
+#include "sluice/tools/common/settings.hpp"
 
 namespace sluice::schema {
 namespace {
+
+using Json = nlohmann::ordered_json;
 
 // Sluice reads every value from its text, so whatever YAML takes for a string may be a number, and the reverse.
 const std::string kNumeral = R"(^\+?-?(\d[\d_]*\.?[\d_]*|\.\d[\d_]*)([eE][-+]?[\d_]+)?)";
@@ -24,12 +29,22 @@ Json list_of(const Json& item) {
   return {{"type", "array"}, {"items", item}};
 }
 
+Json reference_to(const std::string& definition) {
+  return {{"$ref", "#/definitions/" + definition}};
+}
+
 std::vector<std::string> split_names(std::string_view listed) {
   std::vector<std::string> names;
-  for (size_t end = 0; (end = listed.find(", ")) != std::string_view::npos; listed.remove_prefix(end + 2))
-    names.emplace_back(listed.substr(0, end));
-  names.emplace_back(listed);
-  return names;
+  return boost::iter_split(names, listed, boost::first_finder(", "));
+}
+
+Json of_choices(const std::vector<std::string>& names) {
+  Json choices(names);
+  for (const std::string& name : names) {
+    if (const Json number = Json::parse(name, nullptr, /*allow_exceptions=*/false); number.is_number())
+      choices.push_back(number);
+  }
+  return any_of({Json{{"enum", choices}}, reference_to("variable")});
 }
 
 Json bare_number(const Parameter& parameter, bool is_whole) {
@@ -78,21 +93,7 @@ std::string description_of(const Parameter& parameter) {
                      parameter.default_text.empty() ? "" : "; default " + parameter.default_text);
 }
 
-}  // namespace
-
-Json reference_to(const std::string& name) {
-  return {{"$ref", "#/definitions/" + name}};
-}
-
-Json of_choices(const std::vector<std::string>& names) {
-  Json choices(names);
-  for (const std::string& name : names) {
-    if (const Json number = Json::parse(name, nullptr, /*allow_exceptions=*/false); number.is_number())
-      choices.push_back(number);
-  }
-  return any_of({Json{{"enum", choices}}, reference_to("variable")});
-}
-
+// A map with these keys and no others.
 Json of_record(const Parameters& parameters) {
   Json record{{"type", "object"}, {"properties", Json::object()}, {"additionalProperties", false}};
   for (const Parameter& parameter : parameters.list()) {
@@ -105,6 +106,7 @@ Json of_record(const Parameters& parameters) {
   return record;
 }
 
+// Those that the schemas above refer to, apart from "stages".
 Json value_definitions() {
   const Json variable = reference_to("variable");
   const Json quantity = any_of({Json{{"type", "number"}}, reference_to("with_unit")});
@@ -122,9 +124,98 @@ Json value_definitions() {
   definitions["rate"] = any_of(
       {Json{{"type", "number"}, {"exclusiveMinimum", 0}}, text_like(kNumeral + R"( *([^-+.,:\d ]?Hz)?$)"), variable});
   definitions["range"] = any_of({quantity, range});
-  definitions["axis"] = any_of({reference_to("text"), of_declared(AxisLabel{})});
-  definitions["condition"] = any_of({reference_to("text"), of_declared(Line{})});
+  definitions["axis"] = any_of({reference_to("text"), of_record(declared_by(AxisLabel{}))});
+  definitions["condition"] = any_of({reference_to("text"), of_record(declared_by(Line{}))});
   return definitions;
 }
 
+Json with_key(const std::string& key, const Json& value) {
+  Json properties;
+  properties[key] = value;
+  return {{"properties", properties}};
+}
+
+Json of_component(const ComponentType& type) {
+  Json record = of_record(keys_of(type));
+  record["properties"]["type"] = {{"description", type.summary}};
+  // --input gives a source its path.
+  if (type.role == Role::source && type.name == "file") record.erase("required");
+  return record;
+}
+
+std::vector<std::string> names_with(Role role) {
+  std::vector<std::string> names;
+  for (const ComponentType& type : component_types()) {
+    if (type.role == role) names.emplace_back(type.name);
+  }
+  return names;
+}
+
+// The keys that go with each type that is known.
+Json of_role(Role role) {
+  Json cases = Json::array();
+  for (const ComponentType& type : component_types()) {
+    if (type.role != role) continue;
+    Json is_this = with_key("type", {{"const", type.name}});
+    // --input gives it its type too.
+    if (role != Role::source || type.name != "file") is_this["required"] = Json::array({"type"});
+    cases.push_back({{"if", is_this}, {"then", of_component(type)}});
+  }
+  Json schema{{"type", "object"}, {"allOf", cases}};
+  if (role != Role::source) schema["required"] = Json::array({"type"});
+  return schema;
+}
+
+// A section may be left empty.
+Json list_section(const Json& item) {
+  return {{"type", {"array", "null"}}, {"items", item}};
+}
+
+Json map_section(Json record) {
+  record["type"] = {"object", "null"};
+  return record;
+}
+
+Json only_known_types() {
+  const auto of_known_type = [](Role role) { return with_key("type", of_choices(names_with(role))); };
+  const Json stages{{"items", of_known_type(Role::stage)}};
+  Json sections;
+  sections["source"] = of_known_type(Role::source);
+  sections["stages"] = stages;
+  sections["sinks"] = {{"items", of_known_type(Role::sink)}};
+  sections["farm"] = with_key("stages", stages);
+  return {{"properties", sections}};
+}
+
+Json of_pipeline() {
+  Json definitions = value_definitions();
+  definitions["stages"] = list_section(of_role(Role::stage));
+  Json sections;
+  sections["plugins"] = list_section(reference_to("text"));
+  sections["source"] = of_role(Role::source);
+  sections["stages"] = reference_to("stages");
+  sections["sinks"] = list_section(of_role(Role::sink));
+  sections["run"] = map_section(of_record(declared_by(RunSettings{})));
+  sections["farm"] = map_section(of_record(declared_by(FarmSettings{})));
+  return {{"$schema", "http://json-schema.org/draft-07/schema#"},
+          {"title", "A pipeline of Sluice " SLUICE_VERSION},
+          {"type", "object"},
+          {"properties", sections},
+          {"additionalProperties", false},
+          // Plug-ins bring types of their own.
+          {"if", Json{{"required", Json::array({"plugins"})}}},
+          {"else", only_known_types()},
+          {"definitions", definitions}};
+}
+
+int schema_command(CommandLine& line) {
+  line.add_plugins();
+  line.parse();
+  print_out(of_pipeline().dump(1) + "\n");
+  return kExitDone;
+}
+
+const CommandRegistration kRegistration("schema", {"Print a JSON Schema of pipelines, for editors", schema_command});
+
+}  // namespace
 }  // namespace sluice::schema
