@@ -2,7 +2,8 @@
 set(public_headers
     kernels/base/level.hpp kernels/base/number.hpp kernels/base/sample_type.hpp kernels/base/simd.hpp
     kernels/device/atomics.hpp kernels/device/crew.hpp kernels/device/cuda.cuh kernels/device/device.hpp
-    kernels/device/grid.hpp kernels/device/grid_cpu.hpp kernels/device/grid_gpu.cuh kernels/marks/column.hpp
+    kernels/device/grid.hpp kernels/device/grid_cpu.hpp kernels/device/grid_gpu.cuh kernels/device/vectors.hpp
+    kernels/marks/column.hpp
     kernels/portable.hpp kernels/select/find_passing.hpp kernels/select/page.hpp kernels/select/receipt.hpp
     kernels/select/select.hpp kernels/select/select_cpu.hpp kernels/select/select_gpu.cuh kernels/widen/packing.hpp
     pipeline/archive.hpp pipeline/block.hpp pipeline/block_writer.hpp pipeline/candidate.hpp pipeline/change.hpp

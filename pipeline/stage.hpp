@@ -12,6 +12,7 @@
 namespace sluice {
 
 class Archive;
+struct SampleSteps;
 
 enum class Form : std::uint8_t { cpu, gpu, hybrid };
 constexpr auto enum_names(Form /*tag*/) {
@@ -96,6 +97,7 @@ struct Work {
   std::span<const Window> sides{};
   // For each further output, where its first frame at or after the window's `begin` goes. Null if there is none.
   std::span<std::byte* const> more_outputs{};
+  const SampleSteps* steps = nullptr;  // see Stage::take_steps()
 };
 
 // Why `device: auto` should take a GPU for a stage without measuring.
@@ -160,6 +162,9 @@ class Stage : public Component {
   // False if it remembers what neither its reach nor its ordered part accounts for. A farm then cuts only between
   // files.
   [[nodiscard]] virtual bool can_be_cut() const { return true; }
+  // Offers, before prepare(), to fuse an element-wise stage that feeds only this one. If it accepts, its windows hold
+  // that stage's input, of type `stored`, and it must read them through Work::steps. It is asked again for each more.
+  virtual bool take_steps(SampleType /*stored*/) { return false; }
   // No window will hold more than `most_frames`.
   virtual Needs prepare(Form form, u64 most_frames) = 0;
   // All that its kernels learn from the window's frame numbers. Where this repeats, they can be replayed as a graph.
@@ -214,6 +219,11 @@ class Transform : public Stage {
   // Setting `*fault` stops the run with fault_message().
   virtual void transform(const Work& work, std::byte* output, u32* fault) const = 0;
   [[nodiscard]] virtual std::string fault_message() const { return "its kernel reported a fault"; }
+
+  // Whether its reader could do all its work as one SampleStep or none. That must not depend on a changeable key.
+  [[nodiscard]] virtual bool is_elementwise() const { return false; }
+  // Called in place of transform() if it is fused, with its constants on the device.
+  virtual void add_step(SampleSteps& /*steps*/, const std::byte* /*constants*/) const {}
 };
 
 // Why a stream stops short of the next frame number.
@@ -237,6 +247,9 @@ class Emitter : Immovable {
   virtual Number* emit(u64 frame, u64 cell, u64 settled_at, u32 rank, const FrameLabel& label) = 0;
   // Copy it, to keep it past this window.
   [[nodiscard]] virtual const FrameLabel& label_of(u64 frame) const = 0;
+  // False if nothing reads the candidates. A stage may then count() them in place of emitting them.
+  [[nodiscard]] virtual bool is_read() const { return true; }
+  virtual void count(u64 /*candidates*/) {}
 };
 
 // How a pulse over a stage's level can be high with no candidate to show it. A veto cannot rely on such a stage.

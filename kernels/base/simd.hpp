@@ -15,11 +15,11 @@ SimdWidth simd_width();
 
 #ifdef __x86_64__
 template <class Body>
-[[gnu::target("avx2"), gnu::flatten]] void with_avx2(Body body) {
+[[gnu::target("avx2,fma"), gnu::flatten]] void with_avx2(Body body) {
   body();
 }
 template <class Body>
-[[gnu::target("avx512f,avx512bw,avx512dq,avx512vl"), gnu::flatten]] void with_avx512(Body body) {
+[[gnu::target("avx512f,avx512bw,avx512dq,avx512vl,fma"), gnu::flatten]] void with_avx512(Body body) {
   body();
 }
 #endif

@@ -1,13 +1,15 @@
 // Grid kernels: one piece of code for both devices, so that they agree bit for bit.
 //
 // An Op has `template <u32 Lanes> void run(u64 row, u64 column) const`, which does the elements of that row from
-// `column` to `column + Lanes`. A GPU thread is one lane. On the CPU, loops over the lanes become vector code.
+// `column` to `column + Lanes`. On the CPU, loops over the lanes become vector code. A GPU thread is one lane, unless
+// the Op has `static constexpr u32 kGpuLanes`: 4 or 8 suit one that does little more than load and store.
 // The algorithm's folder instantiates these two for each of its Ops, from grid_cpu.hpp and grid_gpu.cuh.
 #pragma once
 
 #include "sluice/kernels/base/sample_type.hpp"
 #include "sluice/kernels/device/atomics.hpp"
 #include "sluice/kernels/device/device.hpp"
+#include "sluice/kernels/device/vectors.hpp"
 
 namespace sluice {
 
@@ -30,9 +32,6 @@ void run_grid(const Queue& queue, const Grid& grid, const Op& op) {
   }
   run_grid_on_cpu(queue.crew(), grid, op);
 }
-
-template <class T, u32 Lanes>
-using PerLane = std::array<T, Lanes>;
 
 // Samples of any type. The choice is made as they are read, which spares every Op ten instances.
 struct AnySamples {
@@ -63,16 +62,13 @@ struct AnySamples {
  private:
   template <class T, class Real, u32 Lanes>
   [[nodiscard]] SLUICE_HOST_DEVICE PerLane<Real, Lanes> load_from(u64 first) const {
-    const T* samples = reinterpret_cast<const T*>(data) + first;
-    PerLane<Real, Lanes> values;
-    for (u32 lane = 0; lane < Lanes; ++lane) values[lane] = static_cast<Real>(samples[lane]);
-    return values;
+    return cast_lanes<Real>(load_vector<Lanes>(reinterpret_cast<const T*>(data) + first));
   }
 };
 
 template <class T, size_t Lanes>
 SLUICE_HOST_DEVICE void store(const std::array<T, Lanes>& values, T* to) {
-  for (size_t lane = 0; lane < Lanes; ++lane) to[lane] = values[lane];
+  store_vector(values, to);
 }
 
 }  // namespace sluice

@@ -1,13 +1,11 @@
 #include "sluice/kernels/device/grid_gpu.cuh"
 #include "sluice/kernels/filter/fir.hpp"
-#include "sluice/kernels/filter/levels.hpp"
 #include "sluice/kernels/filter/offsets.hpp"
 
 namespace sluice {
 
 // NOLINTBEGIN(bugprone-macro-parentheses): its argument is a type
 #define SLUICE_FILTERS_IN(Value)                                                                     \
-  template void run_grid_on_gpu(const Queue&, const Grid&, const ApplyLevels<Value>&);               \
   template void run_grid_on_gpu(const Queue&, const Grid&, const EachLane<SumTile<Value>>&);         \
   template void run_grid_on_gpu(const Queue&, const Grid&, const EachLane<MeanOfTiles<Value>>&);     \
   template void run_grid_on_gpu(const Queue&, const Grid&, const EachLane<MedianOfEarlier<Value>>&); \

@@ -19,6 +19,7 @@ struct StageReport {
   std::vector<std::string> reads;  // the names of its inputs
   std::vector<CountTable> tables;
   std::optional<double> dead_frames;  // see StageStatus
+  bool is_absorbed = false;           // into the one stage that it is fused with
 };
 
 struct FrameCounts {

@@ -69,6 +69,7 @@ std::vector<StageReport> Reporting::stages(bool ended) const {
     report.dead_frames = status.dead_frames;
     for (const PlannedStage& absorbed : stage.absorbed) {
       begin_report(absorbed, index).fused_with = {stage.name};
+      reports[absorbed.number].is_absorbed = true;
       report.fused_with.push_back(absorbed.name);
     }
   }

@@ -21,7 +21,9 @@ KernelLauncher::KernelLauncher(const Plan& plan, const PlannedStage& stage, Queu
       timing_(plan.run.timing),
       timed_by_events_(plan.run.timing && !stage.needs.signs_receipt),
       lanes_(plan.lanes) {
-  replace_constants(stage.needs.constants);
+  replace_constants(stage);
+  for (const PlannedStage& part : stage.absorbed) replace_constants(part);
+  gather_steps();
   if (plan.run.wait == Wait::resident && stage.needs.mailbox_bytes != 0)
     mailbox_ = device_.allocate_shared(stage.needs.mailbox_bytes);
   for (u64 share = 0; share < stage.shares; ++share) scratch_.push_back(device_.allocate(stage.scratch_bytes()));
@@ -45,17 +47,22 @@ KernelLauncher::KernelLauncher(const Plan& plan, const PlannedStage& stage, Queu
   }
 }
 
-void KernelLauncher::replace_constants(std::span<const std::byte> constants) {
+void KernelLauncher::replace_constants(const PlannedStage& part) {
   dismiss();
   queue_.finish();
   for (LaneWork& lane : lanes_) lane.replays.clear();
-  if (constants.empty()) return;
-  if (constants.size() > constants_capacity_) {
-    constants_ = device_.allocate(constants.size());
-    constants_capacity_ = constants.size();
-  }
-  queue_.copy(constants_.get(), constants.data(), constants.size());
+  const std::span<const std::byte> bytes = part.needs.constants;
+  Constants& constants = constants_[part.number];
+  if (bytes.empty()) return;
+  if (bytes.size() > constants.capacity) constants = {device_.allocate(bytes.size()), bytes.size()};
+  queue_.copy(constants.memory.get(), bytes.data(), bytes.size());
   queue_.finish();
+}
+
+void KernelLauncher::gather_steps() {
+  steps_ = {input_.type};
+  for (const PlannedStage& part : stage_.absorbed)
+    part.transform->add_step(steps_, constants_[part.number].memory.get());
 }
 
 void KernelLauncher::keep(Archive& state) {
@@ -96,7 +103,10 @@ void KernelLauncher::divide(LaneWork& lane, const Window& window, std::byte* out
 }
 
 Work KernelLauncher::work_on(const Window& window, std::byte* scratch, u64* nans) const {
-  return {queue_, window, scratch, constants_.get(), nans, mailbox_.get(), reinterpret_cast<u64*>(tallies_.get())};
+  const std::byte* constants = constants_.at(stage_.number).memory.get();
+  Work work{queue_, window, scratch, constants, nans, mailbox_.get(), reinterpret_cast<u64*>(tallies_.get())};
+  work.steps = &steps_;
+  return work;
 }
 
 void KernelLauncher::run(const Share& share, u64 resume_at, bool signs, u64* nans) const {

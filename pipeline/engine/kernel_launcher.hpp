@@ -1,6 +1,7 @@
 // Launches one stage's kernels, and collects what they found.
 #pragma once
 
+#include "sluice/kernels/device/sample_steps.hpp"
 #include "sluice/pipeline/events/lane.hpp"
 #include "sluice/pipeline/system/thread_pool.hpp"
 
@@ -35,7 +36,9 @@ class KernelLauncher : Immovable {
   // Ends a resident kernel.
   void dismiss() const;
   // With no lane in flight. It forgets its graphs, which hold the old values.
-  void replace_constants(std::span<const std::byte> constants);
+  void replace_constants(const PlannedStage& part);
+  // Asks the stages that it absorbed for their steps, which point into their constants.
+  void gather_steps();
   // With no lane in flight, or between two steps of a SpanSearch.
   void keep(Archive& state);
 
@@ -61,6 +64,11 @@ class KernelLauncher : Immovable {
     PageEnd page;
     Receipt receipt;
     u32 fault;
+  };
+
+  struct Constants {
+    Memory memory = no_memory();
+    u64 capacity = 0;
   };
 
   struct Share {
@@ -108,8 +116,8 @@ class KernelLauncher : Immovable {
   bool timing_;
   bool timed_by_events_;
   std::vector<Memory> scratch_;
-  Memory constants_ = no_memory();
-  u64 constants_capacity_ = 0;
+  std::map<u32, Constants> constants_;  // by the number of each part
+  SampleSteps steps_;
   Memory mailbox_ = no_memory();
   Memory tallies_ = no_memory();
   Memory veto_cells_ = no_memory();

@@ -89,8 +89,9 @@ void ParallelStages::warm_up(Running& stage) {
 void ParallelStages::adopt(size_t index, const PlannedStage& replacement) {
   Running& stage = stages_[index];
   in_stage(stage.planned, [&] {
-    if (stage.parallel) stage.parallel->replace_constants(replacement.needs.constants);
-    stage.planned.stage->adopt(*replacement.stage);
+    if (stage.parallel) stage.parallel->replace_constants(replacement);
+    stage.planned.part(replacement.number).stage->adopt(*replacement.stage);
+    if (stage.parallel) stage.parallel->gather_steps();
     if (stage.parallel && stage.planned.side() == Side::accelerator) record_graphs(stage);
   });
 }

@@ -1,5 +1,6 @@
 #include <fmt/format.h>
 
+#include "sluice/kernels/device/sample_steps.hpp"
 #include "sluice/pipeline/planning/steps.hpp"
 
 namespace sluice {
@@ -10,7 +11,23 @@ Budget combined(const Budget& a, const Budget& b) {
   return {*a.limit + *b.limit, std::max(a.on_miss, b.on_miss)};
 }
 
-// The detector that has agreed to do this stage's work too, if any.
+bool offer_steps(const PlannedStage& producer, const PlannedStage& reader, const Plan& plan) {
+  const RunSettings& run = plan.run;
+  // The frames that a reader keeps would pass the steps again after a change, and so take on the new levels.
+  const bool keeps_frames = reader.reach.overlap() != 0 || !reader.sides.empty();
+  if (keeps_frames && (!run.control.empty() || run.replays_changes)) return false;
+  const bool meets_lost_frames = producer.input == 0 && run.on_gap == OnGap::mask;
+  return run.fuses_steps && !meets_lost_frames && reader.absorbed.size() < SampleSteps::kMost &&
+         reader.stage->take_steps(plan.edges[producer.input].stream.type);
+}
+
+bool offer_whole(const PlannedStage& producer, const PlannedStage& reader) {
+  // A fused detector looks for NaNs in the transform's input, which serves only if all cells count.
+  if (!reader.sides.empty() || (reader.veto_cells && !reader.veto_cells->empty())) return false;
+  return reader.detector != nullptr && reader.absorbed.empty() && reader.detector->absorb(*producer.transform);
+}
+
+// The reader that has agreed to do this stage's work too, if any.
 PlannedStage* offer(const PlannedStage& producer, Plan& plan) {
   const auto reads_it = [&](const PlannedStage& stage) { return stage.reads_edge(producer.output); };
   if (producer.transform == nullptr || producer.reach.overlap() != 0 || producer.reach.stride != 1 ||
@@ -18,11 +35,12 @@ PlannedStage* offer(const PlannedStage& producer, Plan& plan) {
     return nullptr;
   }
   PlannedStage& reader = *std::ranges::find_if(plan.stages, reads_it);
-  // A fused detector looks for NaNs in the transform's input, which serves only if all cells count.
-  if (!reader.sides.empty() || (reader.veto_cells && !reader.veto_cells->empty())) return nullptr;
   const bool wanted = plan.run.fuse.value_or(!producer.budget.limit && !reader.budget.limit);
-  const bool possible = reader.detector != nullptr && reader.side() == producer.side() && reader.absorbed.empty();
-  return wanted && possible && reader.detector->absorb(*producer.transform) ? &reader : nullptr;
+  const bool reads_on_side = std::ranges::count(reader.sides, producer.output, &PlannedSide::edge) != 0;
+  if (!wanted || reads_on_side || reader.side() != producer.side()) return nullptr;
+  const bool agreed =
+      producer.transform->is_elementwise() ? offer_steps(producer, reader, plan) : offer_whole(producer, reader);
+  return agreed ? &reader : nullptr;
 }
 
 }  // namespace
@@ -35,8 +53,8 @@ void fuse_stages(Plan& plan) {
     reader->input = producer.input;
     if (!is_float(plan.edges[producer.input].stream.type)) reader->veto_cells.reset();
     reader->budget = combined(producer.budget, reader->budget);
-    reader->label = fmt::format("{}+{}", producer.name, reader->name);
-    reader->absorbed.push_back(std::move(producer));
+    reader->label = fmt::format("{}+{}", producer.name, reader->label);
+    reader->absorbed.insert(reader->absorbed.begin(), std::move(producer));
     plan.stages.erase(plan.stages.begin() + static_cast<i64>(index));
   }
 }

@@ -102,7 +102,7 @@ struct PlannedStage {
   u64 ranks = 0;
 
   Form form = Form::cpu;
-  std::vector<PlannedStage> absorbed;
+  std::vector<PlannedStage> absorbed;  // in the order in which samples pass them
   Needs needs;
   u64 shares = 1;       // the threads that a block is cut for
   u64 least_share = 1;  // in frames
@@ -117,6 +117,10 @@ struct PlannedStage {
   }
   // Whether its kernels touch anything but one input and one output or page.
   [[nodiscard]] bool has_more_ports() const { return !sides.empty() || !more_outputs.empty() || locator || veto_cells; }
+  // Itself, or a stage that it absorbed.
+  [[nodiscard]] const PlannedStage& part(u32 part_number) const {
+    return part_number == number ? *this : *std::ranges::find(absorbed, part_number, &PlannedStage::number);
+  }
   // For one share.
   [[nodiscard]] u64 scratch_bytes() const {
     return saturating_add(needs.scratch_bytes, saturating_mul(needs.scratch_bytes_per_thread, threads / shares));

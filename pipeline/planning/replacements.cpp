@@ -57,16 +57,15 @@ void copy_forms(const std::vector<PlannedStage>& from, Plan& to) {
   }
 }
 
-bool fits_in_place(const Plan& running, const Plan& replacements, size_t index) {
+bool fits_in_place(const Plan& running, const Plan& replacements, size_t index, u32 number) {
   const auto shape_of = [&](const Plan& plan) {
-    const PlannedStage& stage = plan.stages[index];
+    const PlannedStage& stage = plan.stages[index].part(number);
     const Needs& needs = stage.needs;
     return std::tuple(stage.reach.history, stage.reach.stride, stage.reach.batch,
                       stage.sifter == nullptr ? stage.reach.lookahead : 0, stage.reach.delay, needs.scratch_bytes,
                       needs.scratch_bytes_per_thread, needs.piece_bytes, needs.least_pieces,
                       stage.transform != nullptr ? plan.edges[stage.output].stream.describe() : "");
   };
-  const u32 number = running.stages[index].number;
   return shape_of(running) == shape_of(replacements) &&
          std::ranges::equal(running.catalog[number].fields, replacements.catalog[number].fields, {}, &Field::name,
                             &Field::name);
@@ -107,15 +106,20 @@ Replacements plan_replacements(const Plan& running, const Value& present, const 
     throw InputError("that would alter which stages run, which takes a restart");
 
   for (size_t index = 0; index < plan.stages.size(); ++index) {
-    const PlannedStage& stage = running.stages[index];
-    PlannedStage& replacement = plan.stages[index];
-    if (!changed.contains(stage.number)) continue;
-    replacement.needs = replacement.stage->prepare(running.kernel_form_of(stage), stage.most_frames);
-    stage.stage->vet(*replacement.stage);
-    if (!fits_in_place(running, plan, index))
-      throw InputError(
-          fmt::format("that would alter what '{}' puts out or looks at, which takes a restart", stage.name));
-    replacements.changed.emplace_back(index, &replacement);
+    const PlannedStage& whole = running.stages[index];
+    const auto replace = [&](PlannedStage& replacement) {
+      if (!changed.contains(replacement.number)) return;
+      const PlannedStage& stage = whole.part(replacement.number);
+      replacement.needs = replacement.stage->prepare(running.kernel_form_of(whole), whole.most_frames);
+      stage.stage->vet(*replacement.stage);
+      const bool alters_kept_frames = &stage != &whole && whole.reach.overlap() != 0;
+      if (alters_kept_frames || !fits_in_place(running, plan, index, stage.number))
+        throw InputError(
+            fmt::format("that would alter what '{}' puts out or looks at, which takes a restart", stage.name));
+      replacements.changed.emplace_back(index, &replacement);
+    };
+    std::ranges::for_each(plan.stages[index].absorbed, replace);
+    replace(plan.stages[index]);
   }
   return replacements;
 }

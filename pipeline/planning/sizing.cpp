@@ -164,6 +164,10 @@ class Sizer {
     add(stage.memory, stage.side(),
         saturating_add(saturating_mul(stage.scratch_bytes(), stage.shares), stage.needs.constants.size()));
     add(stage.memory, Side::host, stage.needs.state_bytes);
+    for (PlannedStage& part : stage.absorbed) {
+      part.needs = part.stage->prepare(plan_.kernel_form_of(stage), most_frames);
+      add(stage.memory, stage.side(), part.needs.constants.size());
+    }
     if (stage.transform != nullptr) {
       PlannedEdge& output = plan_.edges[stage.output];
       const Reach& reach = stage.reach;

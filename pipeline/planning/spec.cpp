@@ -81,7 +81,8 @@ void RunSettings::declare(Parameters& parameters) {
   parameters.add("slots", slots, "The blocks that the ring holds.").between(2, 65536);
   parameters.add("in_flight", in_flight, "The blocks on the GPU at once.").between(1, 64);
   parameters.add("fuse", fuse,
-                 "Whether a window sum fuses with its detector. By default it does, unless either has a budget.");
+                 "Whether element-wise stages and window sums fuse with the stages that read them. By default they do, "
+                 "unless either has a budget.");
   parameters.add("wait", wait,
                  "How threads wait. `adaptive` polls for 100 us and then sleeps. `resident` is `spin` with a kernel "
                  "that stays on the GPU.");

@@ -36,6 +36,9 @@ struct RunSettings {
   std::string control;
   std::filesystem::path control_key;
   std::vector<std::filesystem::path> control_clients;
+  // These two have no key.
+  bool fuses_steps = true;       // false to go on from a checkpoint that was made without
+  bool replays_changes = false;  // keys may change although nobody controls the run
 
   enum Thread : std::uint8_t { executor, source, publisher, first_helper };  // their places in `cores`
   [[nodiscard]] std::span<const u64> helper_cores() const {

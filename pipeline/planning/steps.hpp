@@ -38,7 +38,7 @@ using ChooseDevice = Decision (*)(const PipelineSpec& spec, Plan& plan, LazyGpu&
 // Gives each stage its form and opens the devices.
 void place_stages(const PipelineSpec& spec, const PlanOptions& options, ChooseDevice choose_device, Plan& plan);
 
-// Lets detectors absorb the transforms that feed them.
+// Lets stages absorb the transforms that feed them.
 void fuse_stages(Plan& plan);
 
 // Sizes blocks and buffers, and refuses what will not fit.

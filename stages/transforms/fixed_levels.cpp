@@ -1,7 +1,8 @@
 // pedestal and noise_cut: levels that the user gives.
-#include "sluice/kernels/filter/levels.hpp"
+#include "sluice/kernels/elementwise/elementwise.hpp"
 #include "sluice/pipeline/registry.hpp"
 #include "sluice/stages/common/levels.hpp"
+#include "sluice/stages/common/sample_input.hpp"
 #include "sluice/stages/formats/number_file.hpp"
 #include "sluice/stages/transforms/filter.hpp"
 
@@ -10,13 +11,25 @@ namespace {
 
 constexpr u64 kMostLevels = u64{1} << 26U;
 
+// A Value is over `level` just if it is over the result.
+template <class Value>
+Value level_rounded_down(long double level) {
+  if constexpr (std::is_floating_point_v<Value>) {
+    const auto nearest = static_cast<Value>(level);
+    return nearest > level ? std::nextafter(nearest, -std::numeric_limits<Value>::infinity()) : nearest;
+  } else {
+    const long double limit = std::ldexp(1.0L, std::min(8 * static_cast<int>(sizeof(Value)), 66) - 1);
+    return static_cast<Value>(std::clamp(std::floor(level), -limit, limit - 1));
+  }
+}
+
 class FixedLevels : public Filter {
  public:
   void declare(Parameters& parameters) override {
     parameters
         .add("level", typed_levels_,
-             use_ == LevelUse::cut ? "Samples not strictly over it become 0. A list gives one for each channel."
-                                   : "What is subtracted. A list gives one for each channel.")
+             cuts() ? "Samples not strictly over it become 0. A list gives one for each channel."
+                    : "What is subtracted. A list gives one for each channel.")
         .changeable();
     parameters.add("file", path_,
                    "In place of `level`: a .npy or text file of counts, shaped as a frame or as the channels.");
@@ -28,27 +41,47 @@ class FixedLevels : public Filter {
     if (!check.given("file")) check.refuse("level", "this stage requires 'level', or a 'file' of levels");
   }
 
+  bool take_steps(SampleType /*stored*/) override { return true; }
+
   Needs prepare(Form /*form*/, u64 /*most_frames*/) override {
-    table_ = table_of(arithmetic(), period_ + kLevelsRepeated, [&]<class Value>(Value, u64 index) {
-      const long double level = counts_[channel_of(index % period_)];
-      if (use_ == LevelUse::cut) return round_down<Value>(level);
-      return kIsReal<Value> ? static_cast<Value>(level) : round_down<Value>(nearest_whole(level));
+    step_.period = Divisor(period_);
+    step_.has_double_levels = std::ranges::any_of(counts_, [&](long double level) {
+      if (cuts()) return step_.type == ValueType::int32 && level < INT32_MIN;
+      return step_.type == ValueType::float32 && static_cast<float>(level) != static_cast<double>(level);
     });
+    visit_value_type(step_.has_double_levels ? ValueType::float64 : step_.type,
+                     [&]<class Value>(Value) { tabulate<Value>(); });
     return {.tallies = 1, .constants = table_};
   }
 
-  void adopt(const Stage& replacement) override { period_ = static_cast<const FixedLevels&>(replacement).period_; }
+  void adopt(const Stage& replacement) override { step_ = static_cast<const FixedLevels&>(replacement).step_; }
 
   void transform(const Work& work, std::byte* output, u32* /*fault*/) const override {
-    visit_arithmetic(arithmetic(), [&]<class Value>(Value) {
-      run_grid(work.queue, {1, work.window.frames * cells_},
-               ApplyLevels<Value>{samples_of(work), reinterpret_cast<const Value*>(work.constants), period_, use_,
-                                  results<Value>(work, output)});
-    });
+    run_elementwise(work.queue, {reader_of(work, type_),
+                                 step_with(work.constants),
+                                 {result_type_, output, work.tallies},
+                                 work.window.frames * cells_});
   }
 
+  // A reader can neither tally clamped samples, nor round doubles to floats, nor take steps on wide integers.
+  [[nodiscard]] bool is_elementwise() const override {
+    if (step_.type == ValueType::int32)
+      return cuts() || (is_signed(result_type_) && size_of(result_type_) > size_of(type_));
+    return step_.type == ValueType::float32 || result_type_ == SampleType::float64;
+  }
+
+  void add_step(SampleSteps& steps, const std::byte* constants) const override { steps.add(step_with(constants)); }
+
  protected:
-  explicit FixedLevels(LevelUse use) : use_(use) {}
+  explicit FixedLevels(SampleStep::Kind kind) : step_{kind} {}
+
+  // Integers are worked on in this many bits, the sign included.
+  void plan_step(SampleType input, SampleType result, u64 bits) {
+    type_ = input;
+    result_type_ = result;
+    const bool in_floats = result == SampleType::float32 && real_type_for(input) == SampleType::float32;
+    step_.type = !is_float(result) ? integers_of(bits) : in_floats ? ValueType::float32 : ValueType::float64;
+  }
 
   void plan_levels(const StreamInfo& input, Checker& check) {
     cells_ = input.cells();
@@ -77,6 +110,29 @@ class FixedLevels : public Filter {
   [[nodiscard]] const std::vector<long double>& counts() const { return counts_; }
 
  private:
+  [[nodiscard]] bool cuts() const { return step_.kind == SampleStep::Kind::cut; }
+
+  [[nodiscard]] SampleStep step_with(const std::byte* constants) const {
+    SampleStep step = step_;
+    step.levels = constants;
+    return step;
+  }
+
+  template <class Value>
+  void tabulate() {
+    table_.resize((period_ + SampleStep::kLevelsRepeated) * sizeof(Value));
+    auto* levels = reinterpret_cast<Value*>(table_.data());
+    for (u64 cell = 0; cell < period_; ++cell) {
+      const long double level = counts_[channel_of(cell)];
+      if (std::is_floating_point_v<Value> && !cuts()) {
+        levels[cell] = static_cast<Value>(level);
+      } else {
+        levels[cell] = level_rounded_down<Value>(cuts() ? level : nearest_whole(level));
+      }
+    }
+    for (u64 more = 0; more < SampleStep::kLevelsRepeated; ++more) levels[period_ + more] = levels[more];
+  }
+
   void choose_axes(const StreamInfo& input) {
     for (size_t axis = 1; axis < input.axes.size(); ++axis)
       varies_.push_back(per_.empty() && input.axes[axis].name != "sample");
@@ -123,11 +179,13 @@ class FixedLevels : public Filter {
     counts_ = std::move(file.numbers);
   }
 
-  LevelUse use_;
+  SampleStep step_;  // but for its levels
   OneOrMore<Quantity> typed_levels_;
   std::filesystem::path path_;
   OneOrMore<std::string> per_;
 
+  SampleType type_{};
+  SampleType result_type_{};
   u64 cells_ = 1;
   std::vector<u64> shape_;
   std::vector<bool> varies_;  // along each frame axis
@@ -138,7 +196,7 @@ class FixedLevels : public Filter {
 
 class Pedestal final : public FixedLevels {
  public:
-  Pedestal() : FixedLevels(LevelUse::subtract) {}
+  Pedestal() : FixedLevels(SampleStep::Kind::subtract) {}
 
   void declare(Parameters& parameters) override {
     FixedLevels::declare(parameters);
@@ -150,6 +208,7 @@ class Pedestal final : public FixedLevels {
     const bool has_fractions =
         std::ranges::any_of(counts(), [](long double level) { return level != std::floor(level); });
     const StreamInfo output = plan_difference(input, check, has_fractions);
+    plan_step(input.type, output.type, (8 * size_of(input.type)) + 2);
     if (is_float(output.type)) return {output, {}};
     const long double limit = std::ldexp(1.0L, 8 * static_cast<int>(size_of(input.type)));
     if (std::ranges::any_of(counts(), [&](long double level) { return std::abs(level) > limit; })) {
@@ -162,11 +221,11 @@ class Pedestal final : public FixedLevels {
 
 class NoiseCut final : public FixedLevels {
  public:
-  NoiseCut() : FixedLevels(LevelUse::cut) {}
+  NoiseCut() : FixedLevels(SampleStep::Kind::cut) {}
 
   Description plan(const StreamInfo& input, Checker& check) override {
     StreamInfo output = input;
-    plan_types(input, 8 * size_of(input.type), input.type, check);
+    plan_step(input.type, input.type, (8 * size_of(input.type)) + (input.type == SampleType::int32 ? 0 : 1));
     lose_track_of(output.noise, "the noise that noise_cut leaves has no known tail");
     plan_levels(input, check);
     return {output, {}};

@@ -1,9 +1,11 @@
 #include "sluice/kernels/widen/widen.hpp"
 
 #include "sluice/kernels/base/real_type.hpp"
+#include "sluice/kernels/elementwise/elementwise.hpp"
 #include "sluice/kernels/widen/row_scales.hpp"
 #include "sluice/pipeline/registry.hpp"
 #include "sluice/pipeline/source_adapter.hpp"
+#include "sluice/stages/common/sample_input.hpp"
 #include "sluice/stages/common/streams.hpp"
 
 namespace sluice {
@@ -38,6 +40,9 @@ class Widen final : public Transform {
     return {output, {}, input.packing || floats_ ? "" : "its input is not packed"};
   }
 
+  [[nodiscard]] bool is_elementwise() const override { return !input_.packing && !input_.has_holes; }
+  bool take_steps(SampleType /*stored*/) override { return is_elementwise(); }
+
   Needs prepare(Form form, u64 most_frames) override {
     if (!input_.scaled_row_frames) return {.constants = table_};
     scaler_.emplace(*input_.packing, input_.cells(), *input_.scaled_row_frames, most_frames);
@@ -66,10 +71,8 @@ class Widen final : public Transform {
     const u64 count = window.frames * input_.values();
     if (input_.packing)
       return unpack(work.queue, *input_.packing, type_, {window.samples, work.constants, output, count});
-    const AnySamples from{input_.type, window.samples};
-    if (type_ == SampleType::float32)
-      return run_grid(work.queue, {1, count}, ToReal<float>{from, reinterpret_cast<float*>(output)});
-    run_grid(work.queue, {1, count}, ToReal<double>{from, reinterpret_cast<double*>(output)});
+    const SampleStep none{.type = type_ == SampleType::float32 ? ValueType::float32 : ValueType::float64};
+    run_elementwise(work.queue, {reader_of(work, input_.type), none, {type_, output}, count});
   }
 
   // Writes NaNs over the part of the hole that lies in the window.

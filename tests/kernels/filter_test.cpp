@@ -1,6 +1,5 @@
-// FIR filters, trapezoids, fixed levels and measured offsets, against plain loops.
+// FIR filters, trapezoids and measured offsets, against plain loops.
 #include "sluice/kernels/filter/fir.hpp"
-#include "sluice/kernels/filter/levels.hpp"
 #include "sluice/kernels/filter/offsets.hpp"
 #include "tests/reference/arrays.hpp"
 #include "tests/support/kernel_case.hpp"
@@ -119,27 +118,6 @@ TEST_P(Kernel, TrapezoidIsOneLongFilter) {
                            return height / static_cast<Real>(rise);
                          }),
                 1e-7);
-  });
-}
-
-TEST_P(Kernel, FixedLevels) {
-  for_cases([](KernelCase& test) {
-    const FilterCase filter(test, test.between(1, 60), 48);
-    const u64 period = filter.input.inner;
-    const LevelUse use = test.one_in(2) ? LevelUse::subtract : LevelUse::cut;
-    Values levels = test.numbers(filter.type, period);
-    for (u64 more = 0; more < kLevelsRepeated; ++more) levels.push_back(levels[more]);
-    Values expected = filter.input.values;
-    for (u64 at = 0; at < expected.size(); ++at) {
-      if (use == LevelUse::subtract) expected[at] -= levels[at % period];
-      if (use == LevelUse::cut && expected[at] <= levels[at % period]) expected[at] = 0;
-    }
-    visit_arithmetic(filter.arithmetic, [&]<class Value>(Value) {
-      filter.expect<Value>(test, expected, [&](const Results<Value>& results) {
-        run_grid(test.queue(), {1, expected.size()},
-                 ApplyLevels<Value>{filter.samples, upload_as<Value>(test, levels), period, use, results});
-      });
-    });
   });
 }
 

@@ -131,8 +131,7 @@ std::string format_farm(const FarmReport& farm, bool has_run) {
 std::string format_summary(const Report& report) {
   std::vector<Row> latencies{{"latency per block", "device", "p50", "p99", "p99.9", "max", "budget", "misses"}};
   for (const StageReport& stage : report.stages) {
-    if (!stage.fused_with.empty() && !stage.candidates) continue;  // shown with its detector
-    if (!stage.skipped_because.empty()) continue;
+    if (stage.is_absorbed || !stage.skipped_because.empty()) continue;
     std::vector<std::string> names = stage.fused_with;
     names.push_back(stage.name);
     latencies.push_back(latency_row(fmt::format("{}", fmt::join(names, "+")), enum_name(stage.form), stage.latency));

@@ -16,6 +16,7 @@ constexpr u64 kCheckpointVersion = 2;
 
 void CheckpointFile::Job::keep(Archive& state) {
   state(identity, placement, form, block_frames);
+  state.keep_added(fuses_steps);
 }
 
 CheckpointFile::CheckpointFile(std::filesystem::path path) : path_(std::move(path)) {
@@ -43,12 +44,13 @@ void CheckpointFile::constrain(PipelineSpec& spec) {
     spec.findings.files.push_back({path, {"--checkpoint"}, /*written=*/true});
   if (state_.empty()) return;
   spec.run.block = job_.block_frames;
+  spec.run.fuses_steps = job_.fuses_steps;
   if (spec.run.device == DeviceChoice::automatic)
     spec.run.device = Reader<DeviceChoice>::read(Value::of_text("", enum_name(job_.form), {}));
 }
 
 void CheckpointFile::adopt(const Plan& plan) {
-  Job job{CheckpointJob::of(plan), {}, plan.form, plan.block_frames};
+  Job job{CheckpointJob::of(plan), {}, plan.form, plan.block_frames, plan.run.fuses_steps};
   for (const PlannedStage& stage : plan.stages)
     job.placement += fmt::format("{} {};", stage.label, enum_name(stage.form));
   if (!state_.empty()) {

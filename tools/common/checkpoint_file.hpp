@@ -25,6 +25,7 @@ class CheckpointFile {
     std::string placement;
     Form form{};
     u64 block_frames = 0;
+    bool fuses_steps = false;
 
     void keep(Archive& state);
   };

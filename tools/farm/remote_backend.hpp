@@ -22,7 +22,7 @@ class RemoteBackend : public StageBackend {
   Retired retire(OrderedStages& ordered) final;
 
   void adopt(size_t index, const PlannedStage& replacement) final {
-    plan_.stages[index].stage->adopt(*replacement.stage);
+    plan_.stages[index].part(replacement.number).stage->adopt(*replacement.stage);
   }
   void keep(Archive& /*state*/, OrderedStages& /*ordered*/) final {
     throw std::logic_error("a farm's checkpoint holds ranges, and no state");

@@ -92,6 +92,7 @@ Plan Replay::plan(const std::function<void(PipelineSpec&)>& claim_files) {
   const Value document = settings_from(request_, description.pipeline, findings.mistakes);
   PipelineSpec spec = read_spec(document, std::move(findings), std::move(source));
   claim_files(spec);
+  spec.run.replays_changes = true;
   Plan made = plan_run(std::move(spec), request_.overrides);
   refuse_changed_files(description, made);
   if (description.per_device && (description.form == Form::cpu) != (made.form == Form::cpu)) {

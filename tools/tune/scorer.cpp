@@ -91,7 +91,7 @@ void Scorer::plan_score(Score& score, const Plan& plan) {
     throw InputError("no stage of the pipeline publishes candidates, so there is nothing to count");
   if (variant.sweep) {
     const PlannedStage& stage = plan.numbered(static_cast<u32>(variant.swept_stage));
-    variant.sweep->plan(plan.edges[stage.absorbed.empty() ? stage.input : stage.absorbed[0].output].stream,
+    variant.sweep->plan(plan.edges[stage.absorbed.empty() ? stage.input : stage.absorbed.back().output].stream,
                         catalog_[stage.number]);
   }
   if (variant.reads_signal) {

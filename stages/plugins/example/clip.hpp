@@ -5,6 +5,8 @@
 
 // The kernel, for both devices.
 struct ClipSamples {
+  static constexpr sluice::u32 kGpuLanes = 4;
+
   sluice::AnySamples input;
   float* output;
   float limit;

@@ -125,6 +125,22 @@ TEST(FusionRule, FusesUnlessToldNotTo) {
   EXPECT_THAT(report_of(sums_then("max_find"), "fuse: false").stages[0].fused_with, IsEmpty());
 }
 
+TEST_P(Fusion, ChainsOfElementwiseStagesGiveTheSameFusedOrNot) {
+  const TestStream events = random_events(7, 9, 30);
+  for (const char* chain :
+       {"{type: pedestal, per: eta, level: [9, 20000, 3, 40000, 5, 6, 70]}, {type: noise_cut, level: 900}",
+        "{type: noise_cut, level: 30000}, {type: pedestal, level: 100.1}, {name: again, type: pedestal, level: 0.5}",
+        "{type: pedestal, level: 7}, {type: widen, floats: true}, {type: noise_cut, level: 50000.5}",
+        "{type: noise_cut, level: 100}, {type: pedestal, level: 30000, dtype: int16}"}) {
+    const std::string stages = fmt::format("[{}, {{type: threshold, above: 10000}}]", chain);
+    const Result apart = run_in_blocks(events, stages, {1, 7, 30});
+    const Report fused = run_pipeline(events, stages, {.device = GetParam()}).report;
+    EXPECT_THAT(fused.stages[0].fused_with, testing::SizeIs(1)) << chain;
+    EXPECT_GT(apart.decision_frames.size(), 0) << chain;
+    EXPECT_EQ(fused.stages[1].figures, apart.report.stages[1].figures) << chain;
+  }
+}
+
 TEST(FusionRule, StagesWithBudgetsFuseOnlyWhenAsked) {
   const std::string stages =
       "[{name: sums, type: window_sum, size: {eta: 5}, budget: 1ns, on_miss: fail}, {name: jet, type: max_find, "
