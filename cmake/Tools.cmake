@@ -19,6 +19,12 @@ target_compile_options(sluice_tools_tune PRIVATE $<$<CXX_COMPILER_ID:GNU>:-Wno-m
 target_include_directories(sluice_tools_monitor PRIVATE ${PROJECT_BINARY_DIR}/embedded)
 target_include_directories(sluice_tools_pages PRIVATE ${PROJECT_BINARY_DIR}/embedded)
 
+# The benchmark carries its peers' script.
+file(READ tools/scripts/peers.py peers_script)
+file(CONFIGURE OUTPUT embedded/peers_script.inc CONTENT "R\"embedded(@peers_script@)embedded\"\n" @ONLY)
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS tools/scripts/peers.py)
+target_include_directories(sluice_tools_bench PRIVATE ${PROJECT_BINARY_DIR}/embedded)
+
 # What the Python module shares with the commands, and all that the commands need.
 set(shared_tools tools/common tools/control tools/listen tools/monitor tools/pages tools/tune)
 set(command_tools ${shared_tools} tools/bench tools/cli tools/plot tools/replay tools/send)

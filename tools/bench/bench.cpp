@@ -13,16 +13,6 @@ namespace {
 
 using Json = nlohmann::ordered_json;
 
-std::map<std::string, double> read_peers(const std::string& path) {
-  std::ifstream file(path);
-  try {
-    if (file) return nlohmann::json::parse(file).get<std::map<std::string, double>>();
-  } catch (const std::exception& error) {
-    throw InputError({path}, fmt::format("this is not what tools/scripts/peers.py writes: {}", error.what()));
-  }
-  throw InputError({path}, "cannot read it");
-}
-
 std::string processor_name() {
   std::ifstream cpuinfo("/proc/cpuinfo");
   for (std::string line; std::getline(cpuinfo, line);) {
@@ -54,9 +44,7 @@ double median(std::vector<double> values) {
   return percentiles_of(std::move(values)).p50;
 }
 
-Bench::Bench(Options options) : options_(std::move(options)) {
-  if (options_.peers) peers_ = read_peers(*options_.peers);
-}
+Bench::Bench(Options options) : options_(std::move(options)) {}
 
 bool Bench::wants(const std::string& name) const {
   return options_.only.empty() || std::ranges::any_of(options_.only, [&](const std::string& wanted) {
@@ -103,21 +91,14 @@ Percentiles Bench::once(const std::string& name, const std::function<Percentiles
   return {p50->value, std::next(p50)->value};
 }
 
-std::optional<double> Bench::peer(const std::string& name) const {
-  return peers_.contains(name) ? std::optional(peers_.at(name)) : std::nullopt;
-}
-
 std::string Bench::hardware() const {
   return fmt::format("{}; {} cores of {}, used as {}", gpu_ ? gpu_->name() : "no GPU", usable_cores(), processor_name(),
                      cpu_->name());
 }
 
 std::string Bench::to_json() const {
-  Json json{{"version", 1},
-            {"hardware", hardware()},
-            {"quick", options_.quick},
-            {"figures", Json::array()},
-            {"crossover", Json::array()}};
+  Json json{{"version", 1},          {"hardware", hardware()},   {"quick", options_.quick},
+            {"seed", options_.seed}, {"figures", Json::array()}, {"crossover", Json::array()}};
   for (const Figure& figure : figures) {
     Json entry{{"name", figure.name}, {"value", figure.value}, {"unit", figure.unit}};
     if (const auto& target = figure.target) {
@@ -125,6 +106,7 @@ std::string Bench::to_json() const {
                          {"basis", target->basis},
                          {"met", figure.meets_target()}};
     }
+    if (!figure.about.empty()) entry.update({{"case", figure.about}, {"beside", figure.beside}});
     json["figures"].push_back(entry);
   }
   for (const CrossoverPoint& point : crossover) {

@@ -12,9 +12,10 @@ struct Options {
   std::vector<std::string> only;
   std::vector<std::string> settings;  // for every run, as for `sluice run --set`
   std::optional<std::string> json;
-  std::optional<std::string> peers;
+  std::vector<std::string> without;  // devices and peers that the group `stages` leaves out
   std::optional<std::string> work_units;
   std::optional<std::string> studies;
+  u64 seed = 1;
   bool quick = false;
   void (*print)(std::string_view text) = nullptr;  // takes the figures as they come
 };
@@ -33,6 +34,8 @@ struct Figure {
   double value;
   std::string unit;
   std::optional<Target> target;
+  std::string about{};                     // the case that was drawn
+  std::map<std::string, double> beside{};  // its `limit`, and its best peer by name, in the same unit
 
   [[nodiscard]] bool meets_target() const {
     return !target || (target->is_least ? value >= target->bound : value <= target->bound);
@@ -87,6 +90,9 @@ class Bench {
   [[nodiscard]] size_t rounds(size_t usual) const { return options_.quick ? 1 : usual; }
   // Whether --only lets a figure of this name, or any under it, be measured.
   [[nodiscard]] bool wants(const std::string& name) const;
+  [[nodiscard]] bool leaves_out(const std::string& name) const {
+    return std::ranges::count(options_.without, name) != 0;
+  }
 
   const Workload& jets();
   const Workload& spikes(SampleType type);
@@ -98,8 +104,6 @@ class Bench {
   // For limits and baselines: each measures and adds a figure the first time that it is asked for.
   double once(const std::string& name, const std::string& unit, const std::function<double()>& measure);
   Percentiles once(const std::string& name, const std::function<Percentiles()>& measure);
-  // What the peers' script measured, if its file was given.
-  [[nodiscard]] std::optional<double> peer(const std::string& name) const;
 
   [[nodiscard]] std::string hardware() const;
   [[nodiscard]] std::string to_json() const;
@@ -111,17 +115,17 @@ class Bench {
   Options options_;
   std::shared_ptr<Device> cpu_ = open_cpu();
   std::shared_ptr<Device> gpu_ = open_gpu().device;
-  std::map<std::string, double> peers_;
   std::optional<Workload> jets_;
   std::map<SampleType, Workload> spikes_;
 };
 
 // In GB/s, measured afresh: on a shared host it moves by a fifth within a minute.
-double pinned_copy_rate(Bench& bench);
+double pinned_copy_rate(Bench& bench, const Samples& samples);
 
 // The other limits and baselines. Each is measured once, when it is first wanted.
-double device_copy_rate(Bench& bench);   // GB/s, read plus written
-double cpu_baseline_rate(Bench& bench);  // M events/s
+double device_copy_rate(Bench& bench, const Samples& samples);  // GB/s, read plus written
+double core_copy_rate(Bench& bench, const Samples& samples);    // the same
+double cpu_baseline_rate(Bench& bench);                         // M events/s
 Percentiles cpu_baseline_latency(Bench& bench);
 Percentiles plain_hybrid_latency(Bench& bench);
 Percentiles bare_resident_latency(Bench& bench);
@@ -130,6 +134,7 @@ Percentiles bare_zeromq_latency(Bench& bench);
 // The groups.
 void measure_limits(Bench& bench);
 void measure_throughput(Bench& bench);
+void measure_stages(Bench& bench);
 void measure_latency(Bench& bench);
 void measure_transport(Bench& bench);
 void measure_network(Bench& bench);

@@ -8,9 +8,20 @@
 #include <array>
 #include <csignal>
 #include <system_error>
+#include <tuple>
 #include <utility>
 
 namespace sluice::bench {
+namespace {
+
+// The end to read, and the end to write.
+std::pair<Descriptor, Descriptor> make_pipe() {
+  std::array<int, 2> ends{};
+  if (pipe2(ends.data(), O_CLOEXEC) != 0) throw std::system_error(errno, std::generic_category(), "cannot make a pipe");
+  return {Descriptor(ends[0]), Descriptor(ends[1])};
+}
+
+}  // namespace
 
 std::filesystem::path this_program() {
   return std::filesystem::read_symlink("/proc/self/exe");
@@ -23,13 +34,14 @@ Child::Child(std::vector<std::string> arguments, const std::string& program) {
   for (std::string& argument : arguments) words.push_back(argument.data());
   words.push_back(nullptr);
 
-  std::array<int, 2> ends{};
-  if (pipe2(ends.data(), O_CLOEXEC) != 0) throw std::system_error(errno, std::generic_category(), "cannot make a pipe");
-  output_ = Descriptor(ends[0]);
-  const Descriptor childs_end(ends[1]);
+  Descriptor childs_input;
+  Descriptor childs_output;
+  std::tie(childs_input, input_) = make_pipe();
+  std::tie(output_, childs_output) = make_pipe();
   posix_spawn_file_actions_t actions;
   posix_spawn_file_actions_init(&actions);
-  posix_spawn_file_actions_adddup2(&actions, childs_end.get(), STDOUT_FILENO);
+  posix_spawn_file_actions_adddup2(&actions, childs_input.get(), STDIN_FILENO);
+  posix_spawn_file_actions_adddup2(&actions, childs_output.get(), STDOUT_FILENO);
   const int error = posix_spawnp(&process_, words[0], &actions, nullptr, words.data(), environ);
   posix_spawn_file_actions_destroy(&actions);
   if (error != 0) throw std::system_error(error, std::generic_category(), "cannot start " + program);
@@ -39,6 +51,16 @@ Child::~Child() {
   if (process_ == 0) return;
   kill(process_, SIGKILL);
   waitpid(process_, nullptr, 0);
+}
+
+void Child::write_line(const std::string& line) const {
+  dprintf(input_.get(), "%s\n", line.c_str());
+}
+
+std::string Child::read_line() const {
+  std::string line;
+  for (char next = 0; read(output_.get(), &next, 1) == 1 && next != '\n';) line += next;
+  return line;
 }
 
 std::string Child::wait() {

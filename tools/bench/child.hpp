@@ -19,11 +19,15 @@ class Child : Immovable {
   explicit Child(std::vector<std::string> arguments, const std::string& program = this_program());
   ~Child();
 
+  void write_line(const std::string& line) const;
+  // Empty at the end of its standard output.
+  [[nodiscard]] std::string read_line() const;
   // Returns its standard output. Throws if it failed.
   std::string wait();
 
  private:
   pid_t process_ = 0;
+  Descriptor input_;
   Descriptor output_;
 };
 

@@ -58,7 +58,8 @@ void measure_costs(Bench& bench) {
                Feed::from_host, 5});
     bench.add({name + ".block",
                1e3 * seconds_in(driven.report.wall) / static_cast<double>(driven.report.end_to_end.blocks), "ms"});
-    bench.add({name + ".cpu", 100 * driven.cores_used, "% of a core", at_most(15, "fixed")});
+    bench.add({name + ".cpu", 100 * driven.cpu_seconds / seconds_in(driven.report.wall), "% of a core",
+               at_most(15, "fixed")});
   }
 }
 

@@ -15,21 +15,22 @@ constexpr u64 kLapsOnDevice = 8;  // so that the join between the last and the f
 
 class LendingSource final : public Source {
  public:
-  LendingSource(const Workload& workload, Feed feed, Duration time, double& cores_used)
+  LendingSource(const Workload& workload, const Drive& how, Duration time)
       : samples_(*workload.samples),
         type_(workload.read_as.value_or(samples_.stream.type)),
         least_frames_(std::max<u64>(workload.stride, 20)),
-        feed_(feed),
+        frames_(how.frames),
+        ends_with_lap_(samples_.stream.cells() == 1 && !workload.expected.empty()),
+        feed_(how.feed),
         time_(time),
-        cores_used_(cores_used),
-        laps_(feed == Feed::from_device ? kLapsOnDevice : 1) {}
+        laps_(feed_ == Feed::from_device ? kLapsOnDevice : 1) {}
 
   void declare(Parameters& /*parameters*/) override {}
 
   std::optional<SourceInfo> plan(Checker& /*check*/) override {
     SourceInfo info{samples_.stream, "bench", is_live(), laps_ * samples_.bytes(), feed_ == Feed::from_device};
     info.stream.type = type_;
-    info.stream.axes[0].length = kUnbounded;
+    info.stream.axes[0].length = frames_;
     info.stream.has_labels = feed_ == Feed::paced;
     return info;
   }
@@ -38,22 +39,22 @@ class LendingSource final : public Source {
     if (feed_ != Feed::from_device) return;
     on_device_ = consumer.allocate(laps_ * samples_.bytes());
     const std::unique_ptr<Queue> queue = consumer.make_queue();
-    for (u64 lap = 0; lap < laps_; ++lap)
-      queue->copy(on_device_.get() + (lap * samples_.bytes()), samples_.memory.get(), samples_.bytes());
+    queue->copy(on_device_.get(), samples_.memory.get(), samples_.bytes());
+    for (u64 lap = 1; lap < laps_; ++lap)
+      queue->copy(on_device_.get() + (lap * samples_.bytes()), on_device_.get(), samples_.bytes());
     queue->finish();
   }
 
   void produce(BlockWriter& writer) override {
     const std::byte* memory = on_device_ ? on_device_.get() : samples_.memory.get();
-    const u64 held = laps_ * samples_.frames();
-    const std::clock_t cpu_start = std::clock();
+    const u64 held = std::min(laps_ * samples_.frames(), frames_);
     const Clock::time_point start = Clock::now();
-    // A series ends with a lap, since a spike on its last sample would be no peak.
-    const auto may_end = [&] {
-      return writer.next_frame() >= least_frames_ &&
-             (samples_.stream.cells() > 1 || writer.next_frame() % samples_.frames() == 0);
+    const auto has_ended = [&](u64 frames) {
+      if (frames_ != kUnbounded) return frames == frames_;
+      return Clock::now() >= start + time_ && frames >= least_frames_ &&
+             (!ends_with_lap_ || frames % samples_.frames() == 0);
     };
-    while (!writer.stopping() && (Clock::now() < start + time_ || !may_end())) {
+    while (!writer.stopping() && !has_ended(writer.next_frame())) {
       const u64 offset = writer.next_frame() % held;
       const std::byte* next = memory + (offset * samples_.stream.frame_bytes());
       if (is_live()) {
@@ -62,7 +63,6 @@ class LendingSource final : public Source {
         writer.lend(next, std::min(writer.block_frames(), held - offset), {});
       }
     }
-    cores_used_ = static_cast<double>(std::clock() - cpu_start) / CLOCKS_PER_SEC / seconds_in(Clock::now() - start);
   }
 
  private:
@@ -83,9 +83,10 @@ class LendingSource final : public Source {
   const Samples& samples_;
   SampleType type_;
   u64 least_frames_;
+  u64 frames_;
+  bool ends_with_lap_;  // a spike on the last sample of a series would be no peak
   Feed feed_;
   Duration time_;
-  double& cores_used_;
   u64 laps_;
   Memory on_device_ = no_memory();
 };
@@ -155,15 +156,21 @@ PipelineSpec spec_for(Bench& bench, const Workload& workload, const std::string&
                                                  workload.stages, how.sink, how.run_keys),
                                      "bench", overrides);
   if (how.sink.empty()) spec.sinks.clear();
+  if (how.amend) how.amend(spec);
   return spec;
 }
 
-Report run_checked(Bench& bench, const Workload& workload, PipelineSpec spec, const RunHooks& hooks = {}) {
+void run_checked(Bench& bench, const Workload& workload, PipelineSpec spec, const Drive& how, Driven& driven,
+                 const RunHooks& hooks = {}) {
   Plan plan = make_plan(std::move(spec), {.find_gpu = [&] { return GpuSearch{bench.gpu()}; }});
-  plan.sinks.push_back(std::make_unique<CheckingSink>(workload));
+  if (!workload.expected.empty()) plan.sinks.push_back(std::make_unique<CheckingSink>(workload));
   Run run(plan, hooks);
+  if (how.watch) run.watch_candidates(how.watch);
   const auto services = start_services(run);
-  return run.execute();
+  const std::clock_t start = std::clock();
+  driven.report = run.execute();
+  driven.cpu_seconds = static_cast<double>(std::clock() - start) / CLOCKS_PER_SEC;
+  driven.stride = plan.edges.back().stride;
 }
 
 }  // namespace
@@ -176,8 +183,8 @@ Driven drive(Bench& bench, const Workload& workload, const Drive& how) {
   Driven driven;
   PipelineSpec spec = spec_for(bench, workload, "{type: simulate}", how);
   const auto time = std::chrono::duration_cast<Duration>(bench.run_time() * how.time_factor);
-  spec.source.component = std::make_unique<LendingSource>(workload, how.feed, time, driven.cores_used);
-  driven.report = run_checked(bench, workload, std::move(spec));
+  spec.source.component = std::make_unique<LendingSource>(workload, how, time);
+  run_checked(bench, workload, std::move(spec), how, driven);
   if (driven.report.outcome != Outcome::done)
     throw std::runtime_error(fmt::format("{} with {}: {}", workload.stages, how.run_keys, driven.report.cause));
   return driven;
@@ -185,7 +192,9 @@ Driven drive(Bench& bench, const Workload& workload, const Drive& how) {
 
 Report drive_from(Bench& bench, const Workload& workload, const std::string& source, const Drive& how,
                   const RunHooks& hooks) {
-  return run_checked(bench, workload, spec_for(bench, workload, source, how), hooks);
+  Driven driven;
+  run_checked(bench, workload, spec_for(bench, workload, source, how), how, driven, hooks);
+  return driven.report;
 }
 
 double frames_per_second(Bench& bench, const Workload& workload, const Drive& how) {

@@ -19,11 +19,15 @@ struct Drive {
   double time_factor = 1;
   std::string sink;                   // YAML; beside the one that checks the results
   std::vector<std::string> settings;  // as for --set
+  u64 frames = kUnbounded;            // if set, the stream is these first frames, whatever the time
+  std::function<void(PipelineSpec&)> amend;
+  std::function<void(const CandidateBatch&)> watch;
 };
 
 struct Driven {
   Report report;
-  double cores_used = 0;  // by the whole process, while frames flowed
+  double cpu_seconds = 0;  // of the whole process
+  u64 stride = 1;          // the source frames in one of the last stream's
 
   [[nodiscard]] double frames_per_second() const {
     return static_cast<double>(report.frames.processed) / seconds_in(report.wall);
@@ -38,7 +42,7 @@ inline Duration varying_pause(u64 event) {
   return Duration(5000 + (event * 7919 % 5000));
 }
 
-// Runs a workload through the real pipeline. Throws unless its candidates are exactly those expected.
+// Runs a workload through the real pipeline. If it expects candidates, this throws unless they are exactly those.
 Driven drive(Bench& bench, const Workload& workload, const Drive& how);
 // The same with a source of the caller's, in YAML. A wrong or missing candidate fails the run, as the report says.
 Report drive_from(Bench& bench, const Workload& workload, const std::string& source, const Drive& how,

@@ -4,10 +4,12 @@
 namespace sluice::bench {
 
 void measure_latency(Bench& bench) {
-  const auto measure = [&](const std::string& name, const std::string& run_keys, const auto& targets) {
+  const auto measure = [&](const std::string& name, const std::string& run_keys, const auto& targets,
+                           bool has_pedestal = false) {
     if (!bench.wants(name)) return;
+    const Workload jets = has_pedestal ? jet_workload(bench.jets().samples, {5}, 0.01, /*pedestal=*/100) : bench.jets();
     const auto [p50, p99] = targets();
-    const Report report = drive(bench, bench.jets(), {"block: 1, " + run_keys, Feed::one_at_a_time, 2}).report;
+    const Report report = drive(bench, jets, {"block: 1, " + run_keys, Feed::one_at_a_time, 2}).report;
     bench.add(name, percentiles_of(report.end_to_end), p50, p99);
     if (!report.stages.back().fused_with.empty())
       bench.add({name + ".in_stage", percentiles_of(report.stages.back().latency).p50, "us"});
@@ -22,7 +24,7 @@ void measure_latency(Bench& bench) {
   if (!bench.gpu()) return;
   for (const std::string device : {"gpu", "hybrid"}) {
     measure("latency.resident." + device, "wait: resident, device: " + device, [&] {
-      return Targets{at_most(1.5 * bare_resident_latency(bench).p50, "1.5 times the bare round trip"),
+      return Targets{at_most(1.2 * bare_resident_latency(bench).p50, "1.2 times the bare round trip"),
                      at_most(12, "fixed")};
     });
     measure("latency.launched." + device, "wait: spin, device: " + device, [&] {
@@ -30,6 +32,9 @@ void measure_latency(Bench& bench) {
       return Targets{at_most(plain.p50, "the plain hybrid"), at_most(plain.p99, "the plain hybrid")};
     });
   }
+  const auto three_stages = [] { return Targets{at_most(20, "fixed"), {}}; };
+  measure("latency.three_stages.fused", "wait: spin, device: gpu", three_stages, /*has_pedestal=*/true);
+  measure("latency.three_stages.unfused", "wait: spin, device: gpu, fuse: false", three_stages, /*has_pedestal=*/true);
   measure("latency.unfused.graphs", "wait: spin, device: hybrid, fuse: false", none);
   measure("latency.unfused.no_graphs", "wait: spin, device: hybrid, fuse: false, graphs: false", none);
 }

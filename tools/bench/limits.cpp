@@ -7,11 +7,11 @@ namespace {
 
 using baseline::EventMaximum;
 
-double copy_rate(Device& gpu, std::byte* to, const std::byte* from, u64 bytes) {
-  const std::unique_ptr<Queue> queue = gpu.make_queue();
-  const std::unique_ptr<Event> start = gpu.make_event();
-  const std::unique_ptr<Event> end = gpu.make_event();
-  return median_of(21, [&] {
+double copy_rate(Device& device, std::byte* to, const std::byte* from, u64 bytes) {
+  const std::unique_ptr<Queue> queue = device.make_queue();
+  const std::unique_ptr<Event> start = device.make_event();
+  const std::unique_ptr<Event> end = device.make_event();
+  return median_of(device.is_gpu() ? 11 : 3, [&] {
     queue->record(*start);
     queue->copy(to, from, bytes);
     queue->record(*end);
@@ -61,17 +61,21 @@ Percentiles latency_once(Bench& bench, const std::string& name, const Make& make
 
 }  // namespace
 
-double pinned_copy_rate(Bench& bench) {
-  const Samples& samples = *bench.jets().samples;
+double pinned_copy_rate(Bench& bench, const Samples& samples) {
   return copy_rate(*bench.gpu(), bench.gpu()->allocate(samples.bytes()).get(), samples.memory.get(), samples.bytes());
 }
 
-double device_copy_rate(Bench& bench) {
+double device_copy_rate(Bench& bench, const Samples& samples) {
   return bench.once("limit.device_copy", "GB/s", [&] {
-    const Samples& samples = *bench.jets().samples;
     const Memory from = bench.gpu()->allocate(samples.bytes());
     bench.gpu()->make_queue()->copy(from.get(), samples.memory.get(), samples.bytes());
     return 2 * copy_rate(*bench.gpu(), bench.gpu()->allocate(samples.bytes()).get(), from.get(), samples.bytes());
+  });
+}
+
+double core_copy_rate(Bench& bench, const Samples& samples) {
+  return bench.once("limit.core_copy", "GB/s", [&, cpu = open_cpu()] {
+    return 2 * copy_rate(*cpu, cpu->allocate(samples.bytes()).get(), samples.memory.get(), samples.bytes());
   });
 }
 
@@ -105,11 +109,13 @@ Percentiles bare_resident_latency(Bench& bench) {
 
 void measure_limits(Bench& bench) {
   if (bench.gpu()) {
-    if (bench.wants("limit.pinned_copy")) bench.add({"limit.pinned_copy", pinned_copy_rate(bench), "GB/s"});
-    if (bench.wants("limit.device_copy")) device_copy_rate(bench);
+    if (bench.wants("limit.pinned_copy"))
+      bench.add({"limit.pinned_copy", pinned_copy_rate(bench, *bench.jets().samples), "GB/s"});
+    if (bench.wants("limit.device_copy")) device_copy_rate(bench, *bench.jets().samples);
     if (bench.wants("limit.bare_resident")) bare_resident_latency(bench);
     if (bench.wants("limit.plain_hybrid")) plain_hybrid_latency(bench);
   }
+  if (bench.wants("limit.core_copy")) core_copy_rate(bench, *bench.jets().samples);
   if (bench.wants("limit.cpu_loops")) {
     cpu_baseline_rate(bench);
     cpu_baseline_latency(bench);

@@ -87,7 +87,8 @@ void measure_voltages(Bench& bench, const Voltages& voltages) {
     if (!bench.wants(group + name)) return;
     if (!workload) workload = tone_workload(bench, voltages);
     std::optional<Target> target;
-    if (held_to_the_link) target = at_least(0.85 * pinned_copy_rate(bench), "85% of the pinned copy");
+    if (held_to_the_link)
+      target = at_least(0.85 * pinned_copy_rate(bench, *workload->samples), "85% of the pinned copy");
     bench.add({group + name, gigabytes_per_second(bench, *workload, how), "GB/s", target});
   };
   if (bench.gpu()) {

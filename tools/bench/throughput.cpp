@@ -23,16 +23,11 @@ Workload with_stage(Workload spikes, const Detection& detection) {
   return spikes;
 }
 
-std::optional<Target> times_peer(const Bench& bench, double factor, const std::string& name, const std::string& peer) {
-  const std::optional<double> rate = bench.peer(name);
-  return rate ? std::optional(at_least(factor * *rate / 1e9, fmt::format("{} times {}", factor, peer))) : std::nullopt;
-}
-
 void measure_from_host(Bench& bench) {
   const auto measure = [&](const std::string& name, const auto& workload, const std::string& device, int percent) {
     if (!bench.wants(name)) return;
-    const Target target =
-        at_least(percent * pinned_copy_rate(bench) / 100, fmt::format("{}% of the pinned copy", percent));
+    const Target target = at_least(percent * pinned_copy_rate(bench, *bench.jets().samples) / 100,
+                                   fmt::format("{}% of the pinned copy", percent));
     bench.add({name, gigabytes_per_second(bench, workload(), {"device: " + device}), "GB/s", target});
   };
   for (const std::string device : {"gpu", "hybrid"}) {
@@ -53,7 +48,7 @@ void measure_from_host(Bench& bench) {
 
 void measure_on_device(Bench& bench) {
   if (const std::string name = "throughput.device.events"; bench.wants(name)) {
-    const Target target = at_least(device_copy_rate(bench) / 2, "half the device copy");
+    const Target target = at_least(0.8 * device_copy_rate(bench, *bench.jets().samples), "80% of the device copy");
     bench.add({name, gigabytes_per_second(bench, bench.jets(), {"device: gpu", Feed::from_device}), "GB/s", target});
   }
   if (const std::string name = "throughput.device.events_unfused"; bench.wants(name)) {
@@ -65,7 +60,7 @@ void measure_on_device(Bench& bench) {
     if (!bench.wants(name)) continue;
     const double rate = frames_per_second(bench, with_stage(bench.spikes(SampleType::float32), detection),
                                           {"device: gpu", Feed::from_device});
-    bench.add({name, rate / 1e9, "G samples/s", times_peer(bench, 20, "cupy.peaks", "CuPy")});
+    bench.add({name, rate / 1e9, "G samples/s"});
   }
   // With a tenth of the candidates, the kernels set the pace and not the CPU's ordered part.
   for (const Detection& detection : detections(kHighLevel)) {
@@ -94,7 +89,7 @@ void measure_on_cpu(Bench& bench) {
     if (bench.wants(group + "peaks")) {
       bench.add({group + "peaks",
                  frames_per_second(bench, with_stage(bench.spikes(SampleType::float32), detections()[1]), how) / 1e9,
-                 "G samples/s", one_core ? times_peer(bench, 20, "scipy.peaks", "SciPy") : std::nullopt});
+                 "G samples/s"});
     }
   }
 }

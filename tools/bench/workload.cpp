@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <cstring>
 #include <random>
 
 #include "sluice/pipeline/system/cores.hpp"
@@ -87,15 +88,40 @@ std::shared_ptr<const Samples> make_events(Device& device, u64 rows, u64 columns
   return random_samples<Tower>(device, stream, [](std::uint16_t bits) { return static_cast<Tower>(bits % 1024); });
 }
 
-Workload jet_workload(const std::shared_ptr<const Samples>& events, const std::vector<u64>& sizes, double firing) {
+u64 fill_with_noise(Samples& samples, const StreamInfo& stream, u64 drawn_bytes, u64 bytes, u64 seed) {
+  const u64 frames = drawn_bytes / stream.frame_bytes();
+  const u64 period = frames * stream.frame_bytes();
+  samples.stream = stream;
+  samples.stream.axes[0].length = bytes / period * frames;
+  std::byte* memory = samples.memory.get();
+  visit_sample_type(stream.type, [&]<class T>(T) {
+    constexpr double kDeviation = sizeof(T) == 1 ? 16 : 100;
+    constexpr double kMean = std::is_signed_v<T> ? 0 : std::min(8 * kDeviation, 500.0);
+    in_ranges(period / sizeof(T), u64{1} << 16U, [&](u64 begin, u64 end) {
+      std::mt19937_64 random(seed + begin);
+      std::normal_distribution noise(kMean, kDeviation);
+      for (u64 at = begin; at < end; ++at) {
+        const double value = std::max<double>(noise(random), std::numeric_limits<T>::lowest());
+        reinterpret_cast<T*>(memory)[at] = static_cast<T>(std::is_integral_v<T> ? std::round(value) : value);
+      }
+    });
+  });
+  in_ranges((bytes / period) - 1, 1,
+            [&](u64 /*begin*/, u64 copy) { std::memcpy(memory + (copy * period), memory, period); });
+  return frames;
+}
+
+Workload jet_workload(const std::shared_ptr<const Samples>& events, const std::vector<u64>& sizes, double firing,
+                      u64 pedestal) {
   const StreamInfo& stream = events->stream;
-  Workload workload{events};
+  Workload workload{events, pedestal == 0 ? "" : fmt::format("{{type: pedestal, level: {}, dtype: int16}},", pedestal)};
   for (u32 detector = 0; detector < sizes.size(); ++detector) {
     std::vector<Expected> maxima(events->frames());
     in_ranges(maxima.size(), ceil_div(u64{1} << 20U, stream.cells()), [&](u64 begin, u64 end) {
       for (u64 frame = begin; frame < end; ++frame) {
         const auto* event = reinterpret_cast<const Tower*>(events->memory.get() + (frame * stream.frame_bytes()));
         maxima[frame] = greatest_window(event, stream.axes[1].length, stream.axes[2].length, sizes[detector]);
+        maxima[frame].value -= static_cast<double>(pedestal * sizes[detector] * sizes[detector]);
         maxima[frame].frame = frame;
         maxima[frame].detector = detector;
       }
@@ -105,9 +131,9 @@ Workload jet_workload(const std::shared_ptr<const Samples>& events, const std::v
     std::ranges::copy_if(maxima, std::back_inserter(workload.expected),
                          [&](const Expected& found) { return found.value > level; });
     workload.stages += fmt::format(
-        "{{name: sums{0}, type: window_sum, input: source, size: {{row: {0}, column: {0}}}}},"
+        "{{name: sums{0}, type: window_sum, input: {2}, size: {{row: {0}, column: {0}}}}},"
         "{{name: jet{0}, type: max_find, above: {1}}},",
-        sizes[detector], level);
+        sizes[detector], level, pedestal == 0 ? "source" : "pedestal");
   }
   std::ranges::sort(workload.expected, {},
                     [](const Expected& found) { return std::pair(found.frame, found.detector); });

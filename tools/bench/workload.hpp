@@ -36,9 +36,14 @@ struct Workload {
 // uint16 towers from 0 to 1023, with wrapping columns.
 std::shared_ptr<const Samples> make_events(Device& device, u64 rows, u64 columns, u64 bytes);
 
+// Draws Gaussian noise into about `drawn_bytes` of the samples, and repeats it up to `bytes`. Returns the frames drawn.
+// Its deviation is 16 in 8 bits and otherwise 100, and its mean is 0, or 128 and 500 if there is no sign.
+u64 fill_with_noise(Samples& samples, const StreamInfo& stream, u64 drawn_bytes, u64 bytes, u64 seed);
+
 // A window sum and max_find for each size. Each one's level lets `firing` of the events pass, and at least one.
-Workload jet_workload(const std::shared_ptr<const Samples>& events, const std::vector<u64>& sizes,
-                      double firing = 0.01);
+// With a pedestal, a stage first subtracts that.
+Workload jet_workload(const std::shared_ptr<const Samples>& events, const std::vector<u64>& sizes, double firing = 0.01,
+                      u64 pedestal = 0);
 
 // int16 or float32 noise within +-500, in which one sample in 10,000 is a lone spike over kSpikeLevel.
 // The workload has no stages: any of those that find the spikes will do.

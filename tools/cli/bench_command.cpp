@@ -11,14 +11,14 @@ struct Group {
 };
 
 const std::vector<Group>& groups() {
-  static const std::vector<Group> all{{"limit", measure_limits},       {"throughput", measure_throughput},
-                                      {"latency", measure_latency},    {"transport", measure_transport},
-                                      {"network", measure_network},    {"monitor", measure_monitor},
-                                      {"cost", measure_costs},         {"file", measure_file},
-                                      {"spectra", measure_spectra},    {"bursts", measure_bursts},
-                                      {"chirp", measure_chirp},        {"scan", measure_scan},
-                                      {"offline", measure_offline},    {"farm", measure_farm},
-                                      {"crossover", measure_crossover}};
+  static const std::vector<Group> all{{"limit", measure_limits},    {"throughput", measure_throughput},
+                                      {"latency", measure_latency}, {"transport", measure_transport},
+                                      {"network", measure_network}, {"monitor", measure_monitor},
+                                      {"cost", measure_costs},      {"file", measure_file},
+                                      {"spectra", measure_spectra}, {"bursts", measure_bursts},
+                                      {"chirp", measure_chirp},     {"scan", measure_scan},
+                                      {"offline", measure_offline}, {"farm", measure_farm},
+                                      {"stages", measure_stages},   {"crossover", measure_crossover}};
   return all;
 }
 
@@ -34,6 +34,11 @@ void measure_groups(const Options& options, bool overwrite) {
     const std::string group = wanted.substr(0, wanted.find('.'));
     if (std::ranges::find(names, group) == names.end())
       throw InputError({"--only"}, unknown_name("group", group, names));
+  }
+  const std::vector<std::string> parts{"gpu", "host", "one_core", "peers", "scipy", "torch", "cupy"};
+  for (const std::string& part : options.without) {
+    if (std::ranges::count(parts, part) == 0)
+      throw InputError({"--without"}, unknown_name("device or peer", part, parts));
   }
   constexpr ResultKind kFigures{"a benchmark's figures", R"(\{\s*"version": ?\d+,\s*"hardware":)"};
   std::optional<ResultFile> json_file;
@@ -64,7 +69,9 @@ int bench_command(CommandLine& line) {
       Option::Takes::several;
   line.add("--json", options.json, "Write the figures here too", "FILE");
   add_overwrite(line, overwrite);
-  line.add("--peers", options.peers, "What tools/scripts/peers.py measured, for the targets that depend on it", "FILE");
+  line.add("--seed", options.seed, "What the group `stages` draws its types, shapes and samples from", "NUMBER");
+  line.add("--without", options.without, "What that group is to leave out", "gpu|host|one_core|peers|scipy|torch|cupy")
+      .takes = Option::Takes::several;
   line.add("--work-units", options.work_units, "SETI@home's test units, to analyse in place of simulated noise",
            "FOLDER");
   line.add("--studies", options.studies, "SaTScan's sample data, for the New Mexico study", "FOLDER");

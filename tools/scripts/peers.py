@@ -1,120 +1,582 @@
-"""Times PyTorch, CuPy and SciPy, where installed, on the work that `sluice bench` does.
+"""The peers of `sluice bench --only stages`: the same work in NumPy, SciPy, PyTorch and CuPy, checked and timed.
 
-    python3 tools/scripts/peers.py --json peers.json && sluice bench --peers peers.json
+The benchmark holds a copy of this file, and starts it once, naming the libraries to leave out. Each line of input is a
+case, with Sluice's answer. Each line of output has the best peer's rate on each device, or says what is wrong.
 
-Rates are events or samples a second. Inputs are random and larger than any cache, and every result is checked.
+A stage may have several *ways*, and the quickest counts. The first that NumPy or SciPy can take is the reference, which
+Sluice and the other ways must agree with. A way declines keys that it lacks, or raises NotImplementedError.
 """
 
-import argparse
+import contextlib
+import functools
 import importlib
+import inspect
+import itertools
 import json
-import statistics
+import math
+import os
+import re
+import sys
 import time
+from collections import defaultdict
 from collections.abc import Callable, Iterator
-from pathlib import Path
+from dataclasses import dataclass
 from typing import Any
 
+os.environ["OMP_NUM_THREADS"] = os.environ["OPENBLAS_NUM_THREADS"] = "1"
 import numpy as np
 
-ROWS, COLUMNS, WINDOW = 78, 64, 5
-SPIKE_LEVEL, SPIKE_SPACING, DISTANCE = 1000, 10_000, 100
-CHECKED_EVENTS = 200
+Array = Any  # of any of the libraries
+Keys = dict[str, Any]
+Way = Callable[..., Array]
 
-Array = Any  # NumPy's, CuPy's or PyTorch's
-Rates = Iterator[tuple[str, float]]
-
-
-class Work:
-    def __init__(self, megabytes: int) -> None:
-        random = np.random.default_rng(1)
-        size = megabytes << 20
-        self.events = random.integers(0, 1024, (size // (2 * ROWS * COLUMNS), ROWS, COLUMNS), dtype=np.int16)
-        self.series = (random.random(size // 4, dtype=np.float32) - 0.5) * 1000
-        starts = np.arange(0, len(self.series) - SPIKE_SPACING, SPIKE_SPACING)
-        self.spikes = starts + random.integers(2 * DISTANCE, SPIKE_SPACING - 2 * DISTANCE, len(starts))
-        self.series[self.spikes] = SPIKE_LEVEL + random.integers(1, 1000, len(starts))
-
-        wide = self.events[:CHECKED_EVENTS].astype(np.int32)
-        wrapped = np.concatenate([wide, wide[:, :, : WINDOW - 1]], axis=2)
-        windows = np.lib.stride_tricks.sliding_window_view(wrapped, (1, WINDOW, WINDOW))
-        self.maxima = windows.sum(axis=(3, 4, 5)).max(axis=(1, 2))
+BEYOND_CACHE = np.ones(256 << 20, np.uint8)
+LONG_ENOUGH = 0.03  # seconds
+# The peers of these do less than Sluice: they leave out no outliers, join no tiles by lines, or round otherwise.
+ROUGH = {"normalize", "detrend", "pileup", "bin_points"}
 
 
-def rate(count: int, job: Callable[[], Array], expected: Array) -> float:
-    """The job returns its answer in host memory, so the device's work is inside the time."""
-    seconds = []
-    for _ in range(4):
-        start = time.perf_counter()
-        answer = job()
-        seconds.append(time.perf_counter() - start)
-        if not np.array_equal(answer[: len(expected)], expected):
-            raise SystemExit("a peer gave a wrong answer")
-    return count / statistics.median(seconds[1:])
+@dataclass
+class Library:
+    name: str
+    place: str
+    xp: Any
+    put: Callable[[Array], Array] = np.asarray
+    get: Callable[[Array], Array] = np.asarray
+    finish: Callable[[], None] = lambda: None
+    release: Callable[[], None] = lambda: None
+
+    def scipy(self, module: str) -> Any:
+        return importlib.import_module(("cupyx.scipy." if self.name == "CuPy" else "scipy.") + module)
+
+    def real(self, x: Array) -> Array:
+        return x if x.dtype == self.xp.float64 else self.xp.asarray(x, dtype=self.xp.float32)
+
+    def sum_type(self, x: Array) -> Any:
+        return x.dtype if "float" in str(x.dtype) else self.xp.int32
 
 
-def separable_sums(wrapped: Array) -> Array:
-    """Takes int32 events whose first columns are repeated after the last, and gives each one's sums in a row."""
-    strips: Array = sum(wrapped[:, top : top + ROWS - WINDOW + 1] for top in range(WINDOW))
-    sums: Array = sum(strips[:, :, left : left + COLUMNS] for left in range(WINDOW))
-    return sums.reshape(len(wrapped), -1)
+def open_libraries(left_out: list[str]) -> Iterator[Library]:
+    yield Library("NumPy", "one_core", np)
+    with contextlib.suppress(ImportError):
+        if "scipy" not in left_out and importlib.import_module("scipy"):
+            yield Library("SciPy", "one_core", np)
+    with contextlib.suppress(ImportError):
+        if "torch" not in left_out and (torch := importlib.import_module("torch")):
+            torch.set_num_threads(1)
+            yield Library("PyTorch", "one_core", torch, torch.tensor)
+            if torch.cuda.is_available():
+                put, get = functools.partial(torch.tensor, device="cuda"), lambda x: x.cpu().numpy()
+                yield Library("PyTorch", "gpu", torch, put, get, torch.cuda.synchronize, torch.cuda.empty_cache)
+    with contextlib.suppress(ImportError):
+        if "cupy" not in left_out and (cupy := importlib.import_module("cupy")).cuda.is_available():
+            release = cupy.get_default_memory_pool().free_all_blocks
+            yield Library("CuPy", "gpu", cupy, cupy.asarray, cupy.asnumpy, cupy.cuda.Device().synchronize, release)
 
 
-def time_torch(work: Work) -> Rates:
-    torch = importlib.import_module("torch")
-    if not torch.cuda.is_available():
-        raise ImportError("it has no GPU")
-
-    def maxima(events: Array) -> Array:
-        wide = events.float()[:, None]  # exact for these sums
-        wrapped = torch.cat([wide, wide[..., : WINDOW - 1]], dim=3)
-        sums = torch.nn.functional.avg_pool2d(wrapped, WINDOW, stride=1, divisor_override=1)
-        return sums.flatten(1).max(dim=1).values.cpu().numpy()
-
-    pinned = torch.from_numpy(work.events).pin_memory()
-    resident = pinned.cuda()
-    yield "torch.events_from_host", rate(len(pinned), lambda: maxima(pinned.cuda(non_blocking=True)), work.maxima)
-    yield "torch.events_on_device", rate(len(pinned), lambda: maxima(resident), work.maxima)
+WAYS: dict[str, list[tuple[str, Way]]] = defaultdict(list)
 
 
-def time_cupy(work: Work) -> Rates:
-    cupy = importlib.import_module("cupy")
-    find_peaks = importlib.import_module("cupyx.scipy.signal").find_peaks
-    if not cupy.cuda.is_available():
-        raise ImportError("it has no GPU")
-    events, series = cupy.asarray(work.events), cupy.asarray(work.series)
+def way(stage: str, libraries: str = "NumPy PyTorch CuPy") -> Callable[[Way], Way]:
+    """A way takes a library, samples, the names of their axes, and the stage's keys. A detector gives flat indices."""
 
-    def maxima() -> Array:
-        wrapped = cupy.concatenate([events, events[:, :, : WINDOW - 1]], axis=2).astype(cupy.int32)
-        return separable_sums(wrapped).max(axis=1).get()
+    def register(function: Way) -> Way:
+        WAYS[stage].append((libraries, function))
+        return function
 
-    yield "cupy.events_on_device", rate(len(events), maxima, work.maxima)
-    yield "cupy.peaks", rate(len(series), lambda: find_peaks(series, height=SPIKE_LEVEL)[0].get(), work.spikes)
+    return register
 
 
-def time_scipy(work: Work) -> Rates:
-    find_peaks = importlib.import_module("scipy.signal").find_peaks
-    series = work.series[: len(work.series) // 4]  # it copies them to float64, which is still far beyond the cache
-    spikes = work.spikes[work.spikes < len(series) - 1]
-    yield "scipy.peaks", rate(len(series), lambda: find_peaks(series, height=SPIKE_LEVEL)[0], spikes)
+def only_if(condition: object) -> None:
+    if not condition:
+        raise NotImplementedError
+
+
+def series_axis(axes: list[str], along: str | None) -> int:
+    return axes.index(along or ("sample" if "sample" in axes else "time"))
+
+
+def cut(x: Array, axis: int, first: int | None, end: int | None = None) -> Array:
+    return x[(slice(None),) * axis + (slice(first, end),)]
+
+
+def tiles(x: Array, axis: int, length: int) -> Array:
+    """Splits an axis in two, and drops what is left over."""
+    count = x.shape[axis] // length
+    return cut(x, axis, 0, count * length).reshape(*x.shape[:axis], count, length, *x.shape[axis + 1 :])
+
+
+def joined(x: Array, axis: int) -> Array:
+    return x.reshape(*x.shape[:axis], -1, *x.shape[axis + 2 :])
+
+
+def shifts(x: Array, axis: int, length: int) -> list[Array]:
+    return [cut(x, axis, first, x.shape[axis] - length + 1 + first) for first in range(length)]
+
+
+def running_median(lib: Library, x: Array, axis: int, length: int) -> Array:
+    median = lib.xp.median(lib.xp.stack(shifts(x, axis, length), -1), -1)
+    return median[0] if lib.name == "PyTorch" else median
+
+
+def sums_by_scan(lib: Library, x: Array, axis: int, length: int) -> Array:
+    running = lib.xp.cumsum(x, axis, dtype=lib.sum_type(x))
+    sums = lib.xp.empty_like(cut(running, axis, length - 1))
+    cut(sums, axis, 0, 1)[...] = cut(running, axis, length - 1, length)
+    lib.xp.subtract(cut(running, axis, length), cut(running, axis, 0, -length), out=cut(sums, axis, 1))
+    return sums
+
+
+def sums_by_shifts(lib: Library, x: Array, axis: int, length: int) -> Array:
+    only_if(2 <= length <= 16)
+    first, second, *rest = shifts(lib.xp.asarray(x, dtype=lib.sum_type(x)), axis, length)
+    return functools.reduce(lambda sums, term: lib.xp.add(sums, term, out=sums), rest, first + second)
+
+
+def wrapped(lib: Library, x: Array, axes: list[str], size: dict[str, int]) -> Array:
+    if "phi" not in size:
+        return x
+    axis, length = axes.index("phi"), size["phi"]
+    return lib.xp.concatenate([cut(x, axis, -(length // 2)), x, cut(x, axis, 0, (length - 1) // 2)], axis)
+
+
+def sum_windows(summing: Way, lib: Library, x: Array, axes: list[str], size: dict[str, int]) -> Array:
+    x = wrapped(lib, x, axes, size)
+    for name, length in size.items():
+        x = summing(lib, x, axes.index(name), length)
+    return x
+
+
+way("window_sum")(functools.partial(sum_windows, sums_by_shifts))
+way("window_sum")(functools.partial(sum_windows, sums_by_scan))
+
+
+@way("window_sum", "PyTorch")
+def pool_windows(lib: Library, x: Array, axes: list[str], size: dict[str, int]) -> Array:
+    only_if(list(size) == axes[1:] and len(size) == 2 and math.prod(size.values()) < 200)
+    pool = lib.xp.nn.functional.avg_pool2d
+    return pool(lib.real(wrapped(lib, x, axes, size)), tuple(size.values()), stride=1, divisor_override=1)
+
+
+def for_cells(level: Any, x: Array) -> Any:
+    return level.reshape(x.shape[1:]) if hasattr(level, "shape") else level
+
+
+@way("pedestal")
+def pedestal(lib: Library, x: Array, axes: list[str], level: Any, dtype: str = "") -> Array:
+    return x - for_cells(level, x)
+
+
+@way("noise_cut")
+def noise_cut(lib: Library, x: Array, axes: list[str], level: Any) -> Array:
+    return x * (x > for_cells(level, x))
+
+
+@way("noise_cut", "PyTorch")
+def noise_cut_in_one_pass(lib: Library, x: Array, axes: list[str], level: Any) -> Array:
+    only_if(isinstance(level, int))
+    return lib.xp.threshold(x, level, 0)
+
+
+@way("pileup")
+def pileup(lib: Library, x: Array, axes: list[str], below: int, per: str = "", size: int = 1, dtype: str = "") -> Array:
+    regions = tiles(x, 1, size if per else x.shape[1])
+    counted = regions < below
+    density = (regions * counted).sum((2, 3), keepdims=True) / counted.sum((2, 3), keepdims=True)
+    return joined(regions - lib.xp.asarray(density.round(), dtype=x.dtype), 1)
+
+
+def less_baseline(lib: Library, x: Array, baseline: Array) -> Array:
+    if "float" in str(x.dtype):
+        return x - baseline
+    return x - lib.xp.asarray(lib.xp.floor(baseline + 0.5), dtype=lib.xp.int16)
+
+
+def means(lib: Library, x: Array, axis: int) -> Array:
+    return x.sum(axis, keepdims=True, dtype=lib.xp.float32) / x.shape[axis]
+
+
+@way("baseline")
+def pretrigger_baseline(lib: Library, x: Array, axes: list[str], pretrigger: int) -> Array:
+    return less_baseline(lib, x, means(lib, x[..., :pretrigger], x.ndim - 1))
+
+
+@way("baseline")
+def tracked_baseline(lib: Library, x: Array, axes: list[str], window: int) -> Array:
+    only_if("sample" not in axes)
+    tiled = tiles(x, 0, window // 15)
+    medians = running_median(lib, means(lib, tiled[:-1], 1), 0, 15)
+    return joined(less_baseline(lib, tiled[15:], medians), 0)[window // 15 - 1 :]
+
+
+@way("detrend")
+def detrend(lib: Library, x: Array, axes: list[str], window: int, along: str = "time") -> Array:
+    axis = axes.index(along)
+    tiled = tiles(x, axis, window // 11)
+    level = means(lib, tiled, axis + 1)
+    padded = lib.xp.concatenate([cut(level, axis, 1, 6), level, cut(level, axis, -6, -1)], axis)
+    return joined(tiled - running_median(lib, padded, axis, 11), axis)
+
+
+@way("normalize")
+def normalize(
+    lib: Library, x: Array, axes: list[str], window: int = 0, along: str = "time", robust: bool = True
+) -> Array:
+    axis = axes.index(along)
+    tiled = tiles(x, axis, min(window or (x.shape[axis] if axis else 32768), x.shape[axis]))
+    if lib.name == "PyTorch":
+        deviation, mean = lib.xp.std_mean(tiled := lib.real(tiled), axis + 1, keepdim=True)
+        return joined((tiled - mean).div_(deviation), axis)
+    centred = tiled - means(lib, tiled, axis + 1)
+    centred *= means(lib, centred * centred, axis + 1) ** -0.5
+    return joined(centred, axis)
+
+
+@way("clean")
+def clean(lib: Library, x: Array, axes: list[str], flag: int, clip: int, zero_dm: bool) -> Array:
+    clipped = lib.xp.clip(lib.real(x), -clip, clip)
+    clipped -= means(lib, clipped, x.ndim - 1)
+    return clipped
+
+
+@way("fir")
+def fir_by_shifts(lib: Library, x: Array, axes: list[str], taps: Array) -> Array:
+    only_if(len(taps) <= 32)
+    terms = zip(lib.real(taps), reversed(shifts(lib.real(x), series_axis(axes, None), len(taps))), strict=True)
+    return functools.reduce(lambda sums, term: lib.xp.add(sums, term, out=sums), (tap * part for tap, part in terms))
+
+
+@way("fir", "SciPy CuPy")
+def fir_by_fft(lib: Library, x: Array, axes: list[str], taps: Array) -> Array:
+    only_if(len(taps) > 16)
+    axis = series_axis(axes, None)
+    shaped = lib.real(taps).reshape([-1 if other == axis else 1 for other in range(x.ndim)])
+    return lib.scipy("signal").oaconvolve(lib.real(x), shaped, "valid", axis)
+
+
+@way("fir", "NumPy")
+def fir_by_numpy(lib: Library, x: Array, axes: list[str], taps: Array) -> Array:
+    only_if(x.ndim == 1)
+    return np.convolve(lib.real(x), lib.real(taps), "valid")
+
+
+@way("fir", "SciPy CuPy")
+def fir_by_ndimage(lib: Library, x: Array, axes: list[str], taps: Array) -> Array:
+    only_if(len(taps) <= 64)
+    axis = series_axis(axes, None)
+    filtered = lib.scipy("ndimage").correlate1d(x, lib.real(taps)[::-1], axis, np.float32, "constant")
+    return cut(filtered, axis, len(taps) // 2, x.shape[axis] - (len(taps) - 1) // 2)
+
+
+@way("fir", "PyTorch")
+def fir_by_torch(lib: Library, x: Array, axes: list[str], taps: Array) -> Array:
+    only_if(lib.place == "gpu" or len(taps) <= 32)
+    weights, is_last = lib.real(taps).flip(0), series_axis(axes, None) == x.ndim - 1
+    if is_last:
+        series = lib.real(x).reshape(-1, 1, x.shape[-1])
+        return lib.xp.conv1d(series, weights.reshape(1, 1, -1)).reshape(*x.shape[:-1], -1)
+    return lib.xp.conv2d(lib.real(x)[None, None], weights.reshape(1, 1, -1, 1))[0, 0]
+
+
+@way("fir", "PyTorch")
+def fir_by_torch_fft(lib: Library, x: Array, axes: list[str], taps: Array) -> Array:
+    only_if(x.ndim == 1 and len(taps) > 16)
+    fft, length = lib.xp.fft, 8 << len(taps).bit_length()
+    spectra = fft.rfft(lib.real(x).unfold(0, length, length - len(taps) + 1)) * fft.rfft(lib.real(taps), length)
+    return fft.irfft(spectra)[:, len(taps) - 1 :].reshape(-1)
+
+
+@way("trapezoid")
+def trapezoid(lib: Library, x: Array, axes: list[str], rise: int, flat: int, decay: float = 0) -> Array:
+    axis, lag = series_axis(axes, None), rise + flat
+    box = sums_by_scan(lib, x, axis, rise)
+    shaped = lib.real(cut(box, axis, lag) - cut(box, axis, 0, -lag))
+    if decay:
+        shaped -= math.expm1(-1 / decay) * lib.real(sums_by_scan(lib, cut(box, axis, 0, -1), axis, lag))
+    shaped /= rise
+    return shaped
+
+
+@way("boxcar")
+def boxcar(lib: Library, x: Array, axes: list[str], max_width: int = 4096) -> Array:
+    best = lib.real(x) + 0
+    running = lib.xp.cumsum(lib.xp.concatenate([0 * best[:1], best]), 0)
+    for width in {min(factor << power, max_width) for power in range(12) for factor in (2, 3)}:
+        centres = best[width // 2 : len(x) - (width - 1) // 2]
+        lib.xp.maximum(centres, (running[width:] - running[:-width]) * width**-0.5, out=centres)
+    return best
+
+
+@way("integrate")
+def integrate(lib: Library, x: Array, axes: list[str], length: int, along: str = "time", precision: str = "") -> Array:
+    axis = axes.index(along)
+    return tiles(x, axis, length).sum(axis + 1, dtype=lib.xp.float64 if precision else lib.xp.float32)
+
+
+@way("intensity")
+def intensity(lib: Library, x: Array, axes: list[str]) -> Array:
+    power = lib.real(x)
+    if "part" in axes:
+        power = power * power
+        power = power[..., 0] + power[..., 1]
+    first, second = lib.xp.moveaxis(power, axes.index("pol"), 0)
+    return first + second
+
+
+@way("spectrum", "SciPy PyTorch CuPy")
+def spectrum(lib: Library, x: Array, axes: list[str], length: int, window: str = "") -> Array:
+    fft, samples = lib.scipy("fft") if lib.name == "SciPy" else lib.xp.fft, lib.real(x)
+    if "part" in axes:
+        samples = samples.view(lib.xp.complex64)[..., 0]
+    series = lib.xp.moveaxis(tiles(samples, 0, length), 1, -1)
+    if window:
+        only_if(window == "hann")
+        series = series * lib.put(np.hanning(length + 1)[:-1].astype(np.float32))
+    power = abs(fft.fft(series) if "part" in axes else fft.rfft(series)[..., :-1])
+    power *= power
+    return fft.fftshift(power, -1) if "part" in axes else power
+
+
+@way("bin_points")
+def bin_points(lib: Library, points: Array, axes: list[str], length: int, x: Keys, y: Keys) -> Array:
+    frames = tiles(points, 0, length)
+    cells = lib.put(np.arange(len(frames)))[:, None]
+    for column, bins in enumerate((x, y)):  # with a bin at each end for the points outside
+        scaled = (frames[..., column] - bins["from"]) * (bins["bins"] / (bins["to"] - bins["from"])) + 1
+        cells = cells * (bins["bins"] + 2) + lib.xp.asarray(scaled.clip(0, bins["bins"] + 1), dtype=lib.xp.int32)
+    shape = len(frames), x["bins"] + 2, y["bins"] + 2
+    return lib.xp.bincount(cells.reshape(-1), minlength=math.prod(shape)).reshape(shape)[:, 1:-1, 1:-1]
+
+
+@way("widen")
+def widen(lib: Library, x: Array, axes: list[str], floats: bool = False, bits: int = 0) -> Array:
+    if floats:
+        return lib.real(x)
+    return lib.xp.stack([(x >> shift) & ((1 << bits) - 1) for shift in range(0, 8, bits)], -1).reshape(len(x), -1)
+
+
+@way("threshold")
+def threshold(lib: Library, x: Array, axes: list[str], above: float, publish: bool = True) -> Array:
+    """It stops at the samples over the level, and leaves them to be joined into runs."""
+    return lib.xp.where(x.reshape(-1) > above)[0]
+
+
+@way("max_find")
+def greatest(lib: Library, x: Array, axes: list[str], span: int = 1, above: float = -math.inf) -> Array:
+    spans = x[: len(x) // span * span].reshape(len(x) // span, -1)
+    places = spans.argmax(1) + lib.xp.arange(len(spans), **on_device_of(lib, x)) * spans.shape[1]
+    return places[spans.reshape(-1)[places] > above]
+
+
+@way("max_find", "NumPy PyTorch")
+def greatest_few(lib: Library, x: Array, axes: list[str], count: int, span: int = 1) -> Array:
+    spans = x[: len(x) // span * span].reshape(len(x) // span, -1)
+    best = spans.topk(count)[1] if lib.name == "PyTorch" else np.argpartition(spans, -count)[:, -count:]
+    return (best + lib.xp.arange(len(spans), **on_device_of(lib, x))[:, None] * spans.shape[1]).reshape(-1)
+
+
+def on_device_of(lib: Library, x: Array) -> Keys:
+    return {"device": x.device} if lib.name == "PyTorch" else {}
+
+
+@way("local_max")
+def local_max(lib: Library, x: Array, axes: list[str], above: float) -> Array:
+    flat, (_, rows, columns) = x.reshape(-1), x.shape
+    places = lib.xp.where(flat > above)[0]
+    values, row, column = flat[places], places // columns % rows, places % columns
+    kept = values > above
+    for step in itertools.product((-1, 0, 1), repeat=2):
+        across = (column + step[1]) % columns if "phi" in axes else column + step[1]
+        absent = (row + step[0] < 0) | (row + step[0] >= rows) | (across < 0) | (across >= columns)
+        other = flat[(places + step[0] * columns + across - column) % len(flat)]
+        kept &= absent | (values > other if step > (0, 0) else values >= other)
+    return places[kept]
+
+
+@way("peaks", "SciPy CuPy")
+def find_peaks(lib: Library, x: Array, axes: list[str], along: str | None = None, **keys: Any) -> Array:
+    find = lib.scipy("signal").find_peaks
+    if x.ndim == 1:
+        return find(x, **keys)[0]
+    only_if(lib.name == "SciPy")
+    is_last = series_axis(axes, along) == 1
+    step, start = (1, x.shape[1]) if is_last else (x.shape[1], 1)
+    return np.concatenate([find(row, **keys)[0] * step + at * start for at, row in enumerate(x if is_last else x.T)])
+
+
+@way("peaks")
+def peaks_with_no_flat_top(lib: Library, x: Array, axes: list[str], height: float, along: str | None = None) -> Array:
+    only_if("float" in str(x.dtype))
+    axis, flat = series_axis(axes, along), x.reshape(-1)
+    step, places = math.prod(x.shape[axis + 1 :]), lib.xp.where(flat >= height)[0]
+    places = places[(places // step + 1) % x.shape[axis] > 1]
+    return places[(flat[places] > flat[places - step]) & (flat[places] > flat[places + step])]
+
+
+def agree(ours: Array, theirs: Array, tolerance: float) -> bool:
+    """Over the part that both have, since the peers drop what does not fill a tile."""
+    common = tuple(slice(min(lengths)) for lengths in zip(ours.shape, theirs.shape, strict=True))
+    ours, theirs = ours[common].astype(np.float32), theirs[common]
+    return bool(abs(ours - theirs).mean() <= tolerance * abs(ours - ours.mean()).mean())
+
+
+def tops_of_runs(x: Array, axis: int, places: Array) -> Array:
+    step = math.prod(x.shape[axis + 1 :])
+    series, position = places // step // x.shape[axis] * step + places % step, places // step % x.shape[axis]
+    order = np.lexsort((position, series))
+    starts = (np.diff(series[order], prepend=-1) != 0) | (np.diff(position[order], prepend=0) != 1)
+    return np.maximum.reduceat(x.reshape(-1)[places[order]], np.flatnonzero(starts)) if len(places) else places
+
+
+def seconds_for(lib: Library, work: Callable[[Array], Array], x: Array) -> float:
+    lib.finish()
+    start = time.perf_counter()
+    work(x)
+    lib.finish()
+    return time.perf_counter() - start
+
+
+class Contest:
+    """The ways of one case. A pipeline's time is the sum of each stage's best, from whichever library."""
+
+    def __init__(self, libraries: list[Library], places: list[str]):
+        self.libraries = libraries
+        self.seconds = dict.fromkeys(places, 0.0)
+        self.winners: dict[str, set[str]] = {place: set() for place in places}
+
+    def ways(self, stage: Keys, axes: list[str]) -> Iterator[tuple[Library, Callable[[Array], Array]]]:
+        for (names, function), lib in itertools.product(WAYS[stage["type"]], self.libraries):
+            if lib.name not in names.split() or not (lib.xp is np or lib.place in self.seconds):
+                continue
+            keys = {key: as_argument(lib, value) for key, value in stage.items() if key != "type"}
+            with contextlib.suppress(TypeError):
+                inspect.signature(function).bind(lib, None, axes, **keys)
+                yield lib, functools.partial(apply, function, lib, axes, keys)
+
+    def hold(self, stage: Keys, x: Array, axes: list[str], same: Callable[[Array, Array], bool]) -> Array:
+        """Times every way, and returns the reference's result."""
+        is_input = not any(self.seconds.values())
+        reference, best = None, dict.fromkeys(self.seconds, (math.inf, ""))
+        for lib, work in sorted(self.ways(stage, axes), key=lambda entry: entry[0].xp is not np):
+            if (lib.xp is not np) if reference is None else (lib.place not in best):
+                continue
+            with failures_of(lib, stage):
+                result = lib.get(work(samples := lib.put(x)))
+                reference = result if reference is None else reference
+                if result is not reference and not same(reference, result):
+                    raise ValueError("its result is not the reference's")
+                if lib.place in best:
+                    best[lib.place] = min(best[lib.place], (timed(lib, work, samples, x.nbytes, is_input), lib.name))
+        only_if(reference is not None)
+        for place, (seconds, name) in best.items():
+            self.seconds[place] += seconds
+            self.winners[place].add(name)
+        return reference
+
+
+@contextlib.contextmanager
+def failures_of(lib: Library, stage: Keys) -> Iterator[None]:
+    """A way that fails, as for want of memory or of a kernel for the type, is left out with a warning."""
+    try:
+        yield
+    except NotImplementedError:
+        pass
+    except Exception as error:
+        print(f"warning: a way of {lib.name} for {stage['type']} is left out: {error!r:.200}", file=sys.stderr)
+
+
+def as_argument(lib: Library, value: Any) -> Any:
+    if not isinstance(value, list):
+        return value
+    return lib.put(np.array(value, np.int16 if isinstance(value[0], int) else np.float32))
+
+
+def apply(function: Way, lib: Library, axes: list[str], keys: Keys, samples: Array) -> Array:
+    return function(lib, samples, axes, **keys)
+
+
+def emptied_caches(times: int) -> Iterator[object]:
+    return (BEYOND_CACHE[::64].max() for _ in range(times))
+
+
+def timed(lib: Library, work: Callable[[Array], Array], x: Array, size: int, is_input: bool) -> float:
+    """A core takes its input from memory, as Sluice does. A GPU gets as many copies as it is quick enough for."""
+    seconds = seconds_for(lib, work, x)
+    if lib.place != "gpu":
+        if seconds > LONG_ENOUGH:
+            return seconds
+        if is_input and seconds < LONG_ENOUGH / 10:
+            return min(seconds_for(lib, work, x) for _ in emptied_caches(2))
+        return min(seconds, seconds_for(lib, work, x))
+    copies = max(min(BEYOND_CACHE.nbytes // size, int(LONG_ENOUGH / seconds), 256), 1)
+    many = lib.xp.concatenate([x] * copies)
+    return min(seconds_for(lib, work, many) for _ in range(3)) / copies
+
+
+def load(array: Keys) -> tuple[Array, list[str]]:
+    """PyTorch does little with uint16, and the samples fit int16. A complex sample's two parts are a last axis."""
+    samples = np.fromfile(array["path"], array["dtype"].replace("uint16", "int16").replace("uint32", "int32"))
+    shape = [array["shape"][0] * array["bits"] // 8] if array["bits"] else array["shape"]
+    return samples.reshape(-1, *shape, *[2] * array["complex"]), array["axes"] + ["part"] * array["complex"]
+
+
+def read_stages(yaml: str) -> list[Keys]:
+    stages: list[Keys] = json.loads("[" + re.sub(r"\b(?!true|false)[a-z]\w*", r'"\g<0>"', yaml).rstrip(",") + "]")
+    return stages
+
+
+def check_transforms(case: Keys, contest: Contest, ours: Array) -> bool:
+    x, axes = load(case["input"])
+    stages = read_stages(case["transforms"])
+    for stage in stages:
+        stage |= {"bits": bits} if (bits := case["input"]["bits"]) else {}
+        x = contest.hold(stage, x, axes, functools.partial(agree, tolerance=2e-3))
+        lost = {"spectrum": ["part"], "intensity": ["part", "pol"]}.get(stage["type"], [])
+        axes = [axis for axis in axes if axis not in lost] + ["freq"] * (stage["type"] == "spectrum")
+    return agree(ours, x, 0.2 if any(stage["type"] in ROUGH for stage in stages) else 2e-3)
+
+
+def check_detector(case: Keys, contest: Contest, x: Array) -> bool:
+    """The candidates' values are compared, since the libraries break ties in their own ways."""
+    (stage,), axes, flat = read_stages(case["detector"]), case["output"]["axes"], x.reshape(-1)
+
+    def same(first: Array, second: Array) -> bool:
+        return np.array_equal(np.sort(first), np.sort(second))
+
+    places = contest.hold(stage, x, axes, lambda first, second: same(flat[first], flat[second]))
+    theirs = tops_of_runs(x, series_axis(axes, None), places) if stage["type"] == "threshold" else flat[places]
+    ours = np.array(case["places"], np.int64)
+    return same(flat[ours[ours < x[: len(x) - len(x) % stage.get("span", 1)].size]], theirs)
+
+
+def answer(case: Keys, libraries: list[Library]) -> str:
+    contest = Contest(libraries, [place for place in ("gpu", "one_core") if case[place]])
+    ours, _ = load(case["output"])
+    try:
+        if case["transforms"] and not check_transforms(case, contest, ours):
+            return "NumPy or SciPy gives other samples"
+        if case["detector"] and not check_detector(case, contest, ours):
+            return "NumPy or SciPy gives other candidates"
+    except NotImplementedError:
+        return "{}"
+    gigabytes = os.path.getsize(case["input"]["path"]) / 1e9
+    return json.dumps(
+        {
+            place: {"rate": gigabytes / seconds, "name": "+".join(sorted(contest.winners[place]))}
+            for place, seconds in contest.seconds.items()
+            if seconds < math.inf
+        }
+    )
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("--json", type=Path, help="write the rates here, for `sluice bench --peers`")
-    parser.add_argument("--megabytes", type=int, default=512, help="the size of each input")
-    arguments = parser.parse_args()
-
-    work = Work(arguments.megabytes)
-    rates = {}
-    for peer, timer in {"PyTorch": time_torch, "CuPy": time_cupy, "SciPy": time_scipy}.items():
-        try:
-            for name, value in timer(work):
-                rates[name] = value
-                print(f"{name:<28}{value / 1e6:>12.2f} M/s", flush=True)
-        except ImportError as error:
-            print(f"{peer} is left out: {error}")
-    if arguments.json:
-        arguments.json.write_text(json.dumps(rates, indent=2) + "\n")
+    libraries = list(open_libraries(sys.argv[1:]))
+    print(", ".join(dict.fromkeys(lib.name for lib in libraries)), flush=True)
+    for line in sys.stdin:
+        reply = answer(json.loads(line), libraries)
+        for lib in libraries:
+            lib.release()
+        print(reply, flush=True)
 
 
 if __name__ == "__main__":
