@@ -1,6 +1,7 @@
 #include "sluice/pipeline/control/changes.hpp"
 
 #include "sluice/pipeline/planning/replacements.hpp"
+#include "sluice/pipeline/source_preview.hpp"
 
 namespace sluice {
 
@@ -9,8 +10,10 @@ Change Changes::set(const std::vector<std::string>& typed, const std::function<v
   auto wanted = std::make_shared<Value>(*settings_);
   edit(*wanted);
   const Replacements replacements = plan_replacements(plan_, *settings_, *wanted);
-  return make({Change::Kind::set, typed}, {.replacements = replacements.changed, .is_patient = is_patient},
-              std::move(wanted));
+  Change made = make({Change::Kind::set, typed}, {.replacements = replacements.changed, .is_patient = is_patient},
+                     std::move(wanted));
+  replacements.plan->edges[0].stream.noise.preview->hand_over();
+  return made;
 }
 
 Change Changes::set_paused(bool paused) {

@@ -10,6 +10,7 @@
 #include "sluice/pipeline/control/preview_tap.hpp"
 #include "sluice/pipeline/control/reporting.hpp"
 #include "sluice/pipeline/control/trial.hpp"
+#include "sluice/pipeline/source_preview.hpp"
 #include "sluice/pipeline/system/cores.hpp"
 #include "sluice/pipeline/system/machine_memory.hpp"
 
@@ -53,6 +54,9 @@ class Run::Parts {
     }
     if (!plan.source_info.lends_on_device && plan.source_info.has_samples && !plan.source_info.stream.table)
       executor_.add_tap(preview_tap_);
+    source_preview_.hand_over();
+    if (plan.source_info.lends_on_device) first_frames_.copy_from(plan.consumer());
+    if (plan.source_info.has_samples && !plan.source_info.stream.table) executor_.add_tap(first_frames_);
   }
 
   Report execute() {
@@ -75,6 +79,7 @@ class Run::Parts {
     }));
     source.wait();
     executor.wait();
+    first_frames_.review(control_, /*has_ended=*/true);
     if (source_counts_.offered.get() == 0 && !control_.stop_requested()) control_.abort(Outcome::bad_input, kNoFrames);
     const u64 values = executor_.counts().processed.get() * plan_.source_info.stream.values();
     if (values != 0 && executor_.counts().nans == values)
@@ -145,6 +150,7 @@ class Run::Parts {
                               publisher_.published(), Clock::now() - start_.load(), executor_.frames_searched()};
       if (!hooks_.keep_going(progress)) control_.request_stop();
       pass_on_stage_warnings();
+      first_frames_.review(control_, /*has_ended=*/false);
       if (Clock::now() < next_warning) continue;
       const bool dropped = warn_of_overload(frames.overload);
       if (warn_of_misses() || dropped) next_warning = Clock::now() + 1s;
@@ -194,6 +200,8 @@ class Run::Parts {
   Publisher publisher_;
   Changes changes_;
   PreviewTap preview_tap_;
+  const SourcePreview& source_preview_ = *plan_.edges[0].stream.noise.preview;
+  FirstFrames& first_frames_ = *source_preview_.frames;
   SourceCounts source_counts_;
   Reporting reporting_{plan_, source_counts_, ring_, executor_, publisher_};
   std::optional<Position> resumed_at_;

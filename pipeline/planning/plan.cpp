@@ -96,8 +96,8 @@ Plan plan_pipeline(PipelineSpec spec, const PlanOptions& options, ChooseDevice c
       plan.source_info = std::move(*info);
       plan_overload(spec.source_settings, plan.source_info, check);
       plan.edges.push_back({.stream = plan.source_info.stream});
-      plan.edges[0].stream.noise.preview =
-          std::make_shared<SourcePreview>(SourcePreview{*spec.source.component, plan.source_info.stream});
+      plan.edges[0].stream.noise.preview = std::make_shared<SourcePreview>(
+          SourcePreview{std::make_shared<FirstFrames>(plan.source_info.stream), spec.source.component.get()});
     }
     plan.source = std::move(spec.source.component);
   }

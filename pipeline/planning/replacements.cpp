@@ -5,6 +5,7 @@
 #include <set>
 
 #include "sluice/pipeline/planning/steps.hpp"
+#include "sluice/pipeline/source_preview.hpp"
 
 namespace sluice {
 namespace {
@@ -97,6 +98,8 @@ Replacements plan_replacements(const Plan& running, const Value& present, const 
   Plan& plan = *replacements.plan;
   plan.source_info = running.source_info;
   plan.edges.push_back({.stream = running.source_info.stream});
+  plan.edges[0].stream.noise.preview =
+      std::make_shared<SourcePreview>(SourcePreview{running.edges[0].stream.noise.preview->frames});
   plan_graph(spec, plan);
   spec.findings.mistakes.throw_if_any();
   plan.run = running.run;

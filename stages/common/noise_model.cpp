@@ -19,10 +19,11 @@ bool are_independent(const AxisNoise& axis, u64 length) {
 
 }  // namespace
 
-NoiseModel::NoiseModel(const Noise& noise, const std::optional<GammaSum>& source_shape)
+NoiseModel::NoiseModel(const Noise& noise, const std::optional<SourceLaw>& law)
     : scale_(noise.deviation), centred_(noise.deviation.has_value()) {
-  if (source_shape) {
-    inputs_ = *source_shape;
+  if (law) {
+    inputs_ = law->shape;
+    if (law->correlation != 0) axes_[law->axis] = AxisNoise({1, law->correlation});
   } else if (noise.powers) {
     inputs_ = GammaSum({{1, *noise.powers}});
   } else if (noise.powers_of_each_polarisation && !noise.deviation) {
@@ -120,6 +121,7 @@ void NoiseModel::subtract_mean_of_region(const std::string& axis) {
 void NoiseModel::divide_by_deviation(Measurement measurement) {
   measurement.redundancy = axes_[measurement.axis].redundancy();
   measurement.samples /= measurement.redundancy;
+  measurement.skewness = shape().skewness();
   measurement_ = std::move(measurement);
   share_measured_ = share_left();
   scale_ = 1 / std::sqrt(variance() * share_measured_);
@@ -221,7 +223,8 @@ NoiseModel::Look NoiseModel::look_at(u64 width, u64 narrower) const {
   return {.shape = shape_with(sums),
           .deviation = deviation() * std::sqrt(share),
           .share_left = share_left() * share / share_measured_,
-          .correlation = narrower == 0 ? 0 : covariance / std::sqrt(sums.variance() * variance_of(narrower))};
+          .correlation = narrower == 0 ? 0 : covariance / std::sqrt(sums.variance() * variance_of(narrower)),
+          .width = width};
 }
 
 std::vector<std::vector<NoiseModel::Look>> NoiseModel::looks() const {

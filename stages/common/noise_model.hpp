@@ -22,6 +22,7 @@ class NoiseModel {
     double deviation;
     double share_left;   // of its variance, by baselines, beyond what a later measurement saw
     double correlation;  // with the look before it
+    u64 width;           // of its boxcar
   };
 
   // That of the latest `normalize`.
@@ -31,6 +32,7 @@ class NoiseModel {
     std::optional<Clipping> outliers;
     double redundancy = 1;   // as in AxisNoise
     bool is_summed = false;  // since
+    double skewness = 0;     // of the samples that it is taken on
   };
 
   // The tightest bound on samples on the way, in deviations.
@@ -40,8 +42,14 @@ class NoiseModel {
     double summed = 1;  // the bounded samples in one of ours
   };
 
-  // `source_shape`, if given, takes the place of the law that the source's noise is assumed to have.
-  explicit NoiseModel(const Noise& noise, const std::optional<GammaSum>& source_shape = std::nullopt);
+  struct SourceLaw {
+    GammaSum shape;
+    std::string axis = "time";
+    double correlation = 0;  // of neighbours along that
+  };
+
+  // `law`, if given, takes the place of that which the source's noise is assumed to have.
+  explicit NoiseModel(const Noise& noise, const std::optional<SourceLaw>& law = std::nullopt);
 
   void filter(const std::string& axis, const std::vector<double>& taps);
   void sum(const std::string& axis, u64 length);

@@ -6,8 +6,9 @@
 #include <boost/math/special_functions/owens_t.hpp>
 #include <numbers>
 
+#include "sluice/pipeline/source_preview.hpp"
 #include "sluice/stages/common/noise_model.hpp"
-#include "sluice/stages/detectors/source_skewness.hpp"
+#include "sluice/stages/detectors/source_noise.hpp"
 
 namespace sluice {
 namespace {
@@ -180,23 +181,76 @@ Passing passing_of(const NoiseModel& model, Polarity polarity) {
   return passing;
 }
 
-// Skewness at the source matters only as far as it outlasts the sums on the way.
-void check_against_source(const Noise& noise, const NoiseModel& model, Polarity polarity, double chance) {
-  constexpr double kMostOff = 2;
-  if (!noise.preview || noise.powers || noise.deviation || !model.measurement()) return;
-  const double skewness = proven_skewness(*noise.preview, model.measurement()->axis);
-  const double assumed =
-      NoiseModel({.powers_of_each_polarisation = noise.powers_of_each_polarisation}).shape().skewness();
-  if (skewness >= 0 && skewness <= assumed) return;
-  const NoiseModel measured(noise, GammaSum({{std::copysign(1.0, skewness), 4 / (skewness * skewness)}}));
-  const double level = passing_of(model, polarity).level_for(chance);
-  if (is_within(kMostOff, passing_of(measured, polarity).chance_at(level), chance)) return;
-  throw InputError(fmt::format(
-      "the input's first frames show noise with a skewness of {:.2g} or beyond, as powers and counts have, and this "
-      "rate would not hold. If each sample sums powers, give normalize their number as 'powers'; otherwise give a "
-      "level, such as 'above'",
-      skewness));
-}
+// Compares the law that a level was set for with the source's frames. A difference matters only as far as it outlasts
+// the stages on the way.
+class SourceCheck {
+ public:
+  SourceCheck(Noise noise, Polarity polarity, double chance)
+      : noise_(std::move(noise)),
+        assumed_(noise_),
+        polarity_(polarity),
+        chance_(chance),
+        level_(passing_of(assumed_, polarity).level_for(chance)) {
+    noise_.preview.reset();  // which is to own this
+  }
+
+  void operator()(const StreamInfo& stream, std::span<const std::byte> frames) const {
+    constexpr double kMostOfOneLag = 0.45;  // no noise has 0.5 at the first lag and none at the others
+    const std::string& axis = assumed_.measurement()->axis;
+    const SourceNoise measured = measure_noise(stream, frames, axis);
+    const GammaSum shape = NoiseModel({.powers_of_each_polarisation = noise_.powers_of_each_polarisation}).shape();
+    if (const auto skewness = measured.skewness.instead_of(shape.skewness())) check_skewness(*skewness);
+    // Short tails lower the rate about as much as long ones raise it.
+    if (const auto kurtosis = measured.excess_kurtosis.instead_of(0);
+        kurtosis && !holds_for({GammaSum({{1, 3 / std::abs(*kurtosis)}, {-1, 3 / std::abs(*kurtosis)}})})) {
+      refuse(fmt::format("whose tails are both {} than a Gaussian's", *kurtosis > 0 ? "longer" : "shorter"));
+    }
+    if (const auto correlation = measured.correlation.instead_of(0);
+        correlation && !holds_for({shape, axis, std::clamp(*correlation, -kMostOfOneLag, kMostOfOneLag)})) {
+      refuse(fmt::format("whose neighbours along '{}' have a correlation of {:.2g}", axis, *correlation),
+             "Put normalize after all the sums, or give");
+    }
+  }
+
+ private:
+  [[noreturn]] static void refuse(const std::string& noise, const std::string& advice = "Give") {
+    throw InputError(fmt::format(
+        "the input's first frames show noise {}, for which this 'false_alarm_rate' would not hold. {} a level, such as "
+        "'above'",
+        noise, advice));
+  }
+
+  [[nodiscard]] bool holds_for(const NoiseModel::SourceLaw& law) const try {
+    const NoiseModel model(noise_, law);
+    // A boxcar divides its sums by the deviations that were assumed.
+    const Passing passing = passing_of(model, polarity_).with([&](NoiseModel::Look& look) {
+      look.deviation *= std::sqrt(model.variance_of_frames(look.width) / assumed_.variance_of_frames(look.width));
+    });
+    return is_within(kMostIgnored, passing.chance_at(level_), chance_);
+  } catch (const InputError&) {
+    return false;
+  }
+
+  void check_skewness(double skewness) const {
+    constexpr double kMostMeasuredWell = 0.5;
+    constexpr double kLeastToldApart = 1e-3;
+    const double size = std::max(std::abs(skewness), kLeastToldApart);
+    const NoiseModel::SourceLaw law{GammaSum({{size == -skewness ? -1.0 : 1.0, 4 / (size * size)}})};
+    if (holds_for(law)) return;
+    const std::string noise = fmt::format("with a skewness of {:.2g}", skewness);
+    const double at_normalize = NoiseModel(noise_, law).measurement()->skewness;
+    if (skewness < -kMostMeasuredWell / 50 || skewness > kMostMeasuredWell)
+      refuse(noise, "If each sample sums powers, give normalize their number as 'powers'; otherwise give");
+    refuse(noise, fmt::format("To allow for that, give the last normalize {:.0f} as its 'powers'; or give",
+                              4 / std::pow(std::max(at_normalize, kLeastToldApart), 2)));
+  }
+
+  Noise noise_;
+  NoiseModel assumed_;
+  Polarity polarity_;
+  double chance_;
+  double level_;
+};
 
 }  // namespace
 
@@ -206,7 +260,8 @@ double level_passed_by_noise(const StreamInfo& stream, double chance, Polarity p
   double level = passing.level_for(chance);
   if (model.measurement()) level = allow_for_measurement(*model.measurement(), polarity, chance, level, passing);
   check_assumptions(model, passing, chance, level);
-  check_against_source(stream.noise, model, polarity, chance);
+  if (const Noise& noise = stream.noise; noise.preview && !noise.powers && !noise.deviation && model.measurement())
+    noise.preview->check(SourceCheck(noise, polarity, chance));
   if (!is_float(stream.type)) check_whole_counts(passing, chance, level);
   return orient(level, polarity);
 }

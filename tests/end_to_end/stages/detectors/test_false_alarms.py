@@ -5,6 +5,8 @@ import re
 import numpy as np
 import pytest
 from scipy import linalg, stats
+from sockets import Live
+from telescope_files import sigproc
 
 SECONDS = [{"name": "time", "step": 2, "unit": "ms"}, "channel"]
 
@@ -148,6 +150,7 @@ LAWS = {
     "sums of powers": lambda shape: DICE.gamma(50, size=shape),
     "counts": lambda shape: DICE.poisson(2, shape).astype("u2"),
     "sparse counts": lambda shape: DICE.poisson(0.2, shape).astype("f4"),
+    "rare counts": lambda shape: DICE.poisson(0.01, shape).astype("u1"),
     "decibels": lambda shape: np.log(DICE.gamma(4, size=shape)),
 }
 
@@ -159,6 +162,82 @@ def test_noise_that_is_plainly_not_gaussian_is_refused(sluice, law, shape, along
     message = sluice.refusal({"source": sluice.source(LAWS[law](shape)), "stages": stages})
     assert "'powers'" in message
     assert "'above'" in message
+
+
+SLIGHTLY_SKEWED = {
+    "counts": lambda dice, shape: dice.poisson(100, shape).astype("u2"),
+    "powers": lambda dice, shape: dice.gamma(300, size=shape).astype("f4"),
+}
+
+
+@pytest.mark.parametrize(("law", "powers"), [("counts", 400), ("powers", 300)])
+def test_slight_skewness_is_refused_with_the_powers_that_allow_for_it(sluice, law, powers):
+    source = sluice.source(SLIGHTLY_SKEWED[law](np.random.default_rng(1), (2**15, 64)))
+    message = sluice.refusal({"source": source, "stages": [NORMALIZE, stage("threshold", false_alarm_rate=40 / 2**15)]})
+    advised = int(re.search(r"normalize (\d+) as its 'powers'", message)[1])
+    assert advised == pytest.approx(powers, rel=0.25)
+    assert_poisson(passing(sluice, source, [NORMALIZE | {"powers": advised}], 40 / 2**15), 40)
+
+
+def test_spectra_that_are_less_skewed_than_their_header_implies_are_refused(sluice):
+    axes = [BAND[0] | {"step": 100}, BAND[1]]
+    source = sluice.source(np.random.default_rng(1).normal(size=(2**13, 64)).astype("f4"), axes=axes)
+    message = sluice.refusal({"source": source, "stages": [NORMALIZE, stage("threshold", false_alarm_rate=1e-3)]})
+    assert "as its 'powers'" in message
+
+
+@pytest.mark.parametrize(("law", "tails"), [("laplace", "longer"), ("uniform", "shorter")])
+def test_noise_with_other_tails_is_refused_unless_it_is_summed(sluice, law, tails):
+    source = sluice.source(getattr(np.random.default_rng(1), law)(size=(1024, 256)))
+    detector = stage("threshold", false_alarm_rate=1e-3)
+    assert f"tails are both {tails}" in sluice.refusal({"source": source, "stages": [NORMALIZE, detector]})
+    total = stage("integrate", along="channel", length=256)
+    assert level_for(sluice, source, [total, NORMALIZE], 1e-3) == pytest.approx(stats.norm.isf(1e-3), rel=0.02)
+
+
+@pytest.mark.parametrize("sums", [SLIDING, stage("boxcar", max_width=8)], ids=["window_sum", "boxcar"])
+def test_correlated_noise_is_refused_where_it_is_summed_after_normalize(sluice, sums):
+    white = np.random.default_rng(1).normal(size=2**18 + 1)
+    source = sluice.source(white[1:] + 0.1 * white[:-1])
+    message = sluice.refusal({"source": source, "stages": [NORMALIZE, sums, stage("threshold", false_alarm_rate=1e-6)]})
+    assert float(re.search(r"correlation of ([.\d]+\d)", message)[1]) == pytest.approx(0.1, abs=0.015)
+    assert_poisson(passing(sluice, source, [SLIDING, NORMALIZE], 1e-3) / 2, 2**18 * 1e-3 / 2)
+
+
+def test_packed_samples_are_checked(sluice):
+    counts = np.minimum(np.random.default_rng(1).poisson(2, (2**12, 64)), 15).astype("u1")
+    source = {"type": "file", "path": sluice.write("a.fil", sigproc(counts, nbits=4))}
+    stages = [NORMALIZE, SLIDING, stage("threshold", false_alarm_rate=1)]
+    assert "skewness" in sluice.refusal({"source": source, "stages": stages})
+
+
+COUNTS = np.random.default_rng(1).poisson(9, 2**17).astype("i2")
+GAUSSIAN = np.random.default_rng(1).normal(0, 99, 2**17).astype("i2")
+
+
+@pytest.mark.parametrize(("samples", "status"), [(COUNTS, 2), (GAUSSIAN, 0)], ids=["counts", "gaussian"])
+def test_a_pipe_is_checked_as_it_comes(sluice, samples, status):
+    source = {"type": "file", "path": "-", "dtype": "int16", "shape": []}
+    pipeline = {"source": source, "stages": [NORMALIZE, stage("threshold", false_alarm_rate=1e-6)]}
+    assert ("skewness" in sluice.run(pipeline, stdin=samples.tobytes(), status=status).stderr) == (status == 2)
+
+
+@pytest.mark.parametrize("is_set_later", [False, True])
+def test_a_live_run_stops_once_its_frames_belie_the_rate(sluice, network, is_set_later):
+    keys = {"above": 9} if is_set_later else {"false_alarm_rate": 1e-6}
+    live = Live(sluice, network, [NORMALIZE, stage("threshold", **keys)])
+    if is_set_later:
+        live.ask("set", settings=["threshold.above=null", "threshold.false_alarm_rate=1e-6"])
+    live.sender.send(COUNTS)
+    assert "this 'false_alarm_rate' would not hold" in live.process.finish(2).stderr
+
+
+def test_a_rate_that_the_frames_so_far_belie_is_not_set(sluice, network):
+    live = Live(sluice, network, [NORMALIZE, stage("threshold", false_alarm_rate=0.1)])
+    live.process_all(COUNTS)
+    assert "skewness" in live.refusal("set", settings=["threshold.false_alarm_rate=1e-6"])
+    live.process_all(COUNTS)
+    live.finish()
 
 
 def test_skewness_that_is_stated_or_summed_away_passes(sluice):
@@ -174,6 +253,7 @@ def disturbances(frames):
         "spikes": 30.0 * (dice.random(frames) < 0.02),
         "dips": -30.0 * (dice.random(frames) < 0.02),
         "weak spikes": 2.0 * (dice.random(frames) < 0.1),
+        "rare weak pulses": 5.0 * (dice.random(frames) < 0.001),
         "decaying pulses": np.convolve(dice.random(frames) < 0.003, 20 * np.exp(-time[:400] / 50))[:frames],
         "a tone and spikes": 3 * np.sin(time / 3) + 8.0 * (time % 97 == 0),
         "steps": 10.0 * (time % 5000 < 700),

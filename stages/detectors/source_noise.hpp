@@ -1,0 +1,35 @@
+// Measures how far the source's noise is from independent and Gaussian, so that no level rests on the wrong law.
+#pragma once
+
+#include <algorithm>
+#include <cmath>
+#include <span>
+
+#include "sluice/pipeline/stream.hpp"
+
+namespace sluice {
+
+// What some frames show of a figure of their noise. With no evidence, any value is possible.
+struct NoiseFigure {
+  // They differ where pulses, which are not noise, could account for the rest.
+  double low = 0;
+  double high = 0;
+  double margin = HUGE_VAL;  // of error, which noise alone all but never exceeds
+
+  // The measured value nearest to an assumed one. Nothing, if that may be true.
+  [[nodiscard]] std::optional<double> instead_of(double assumed) const {
+    const double nearest = std::clamp(assumed, low, high);
+    return std::abs(nearest - assumed) > margin ? std::optional(nearest) : std::nullopt;
+  }
+};
+
+struct SourceNoise {
+  NoiseFigure skewness;
+  NoiseFigure excess_kurtosis;  // as far as both tails show it
+  NoiseFigure correlation;      // of neighbours along the axis
+};
+
+// `axis` is named as in a NoiseModel. Complex samples and tables give no evidence.
+SourceNoise measure_noise(const StreamInfo& stream, std::span<const std::byte> frames, const std::string& axis);
+
+}  // namespace sluice
