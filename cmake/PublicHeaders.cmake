@@ -14,4 +14,4 @@ set(public_headers
     pipeline/source.hpp pipeline/span_search.hpp pipeline/stage.hpp pipeline/stage_status.hpp pipeline/stream.hpp
     pipeline/system/counter.hpp pipeline/system/descriptor.hpp pipeline/system/waiting.hpp pipeline/table.hpp
     pipeline/text/text_file.hpp
-    stages/formats/format.hpp stages/io/input_file.hpp)
+    stages/formats/format.hpp stages/io/damage_tally.hpp stages/io/input_file.hpp)

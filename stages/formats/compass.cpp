@@ -142,6 +142,7 @@ class Frames final : public FrameReader {
     if (records.bytes_left() != 0) {
       damage =
           fmt::format("it is cut off in mid-record (truncated): {} trailing bytes are not used", records.bytes_left());
+      unusable = {records.bytes_left(), file_->size()};
     }
     return census;
   }

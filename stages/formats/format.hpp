@@ -5,6 +5,7 @@
 
 #include "sluice/pipeline/settings/mistake.hpp"
 #include "sluice/pipeline/stream.hpp"
+#include "sluice/stages/io/damage_tally.hpp"
 #include "sluice/stages/io/input_file.hpp"
 
 namespace sluice {
@@ -48,6 +49,7 @@ class FrameReader : Immovable {
   std::vector<std::pair<std::string, std::string>> incidents;  // a cause and a warning
   // What is wrong with a file that can still be read. A pipe's shows only at its end.
   std::string damage;
+  DamageTally unusable;                           // complete once it has finished
   std::vector<std::string> doubts;                // what had to be assumed
   std::vector<std::filesystem::path> companions;  // other files that it reads
   Seam seam;

@@ -166,12 +166,14 @@ class GuppiFrames final : public Stretches {
   // A block that is cut short lacks whole channels, so none of it can be used.
   std::optional<GuppiBlock> whole_block_at(u64 offset) {
     offset = past_padding(offset);
+    unusable = {};  // the rest of a growing file may have come
     if (offset >= file_->size()) return std::nullopt;
     std::optional<GuppiBlock> block = guppi_block_at(*file_, offset);
     if (!block || block->end > file_->size()) {
       damage = fmt::format(
           "it is cut off (truncated) or damaged: its last {} bytes do not begin with a whole block, and are not used",
           file_->size() - offset);
+      unusable = {file_->size() - offset, file_->size()};
       return std::nullopt;
     }
     for (const char* key :

@@ -42,6 +42,7 @@ PackedFrames::PackedFrames(std::unique_ptr<ByteStream> bytes, StreamInfo describ
                            whole, promised);
   } else if (const u64 extra = *size - (promised * stream.frame_bytes()); extra != 0) {
     damage = fmt::format("{} bytes follow the {} frames that its header promises, and are not used", extra, promised);
+    unusable = {extra, *size};
   }
 }
 

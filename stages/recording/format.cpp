@@ -24,8 +24,7 @@ class RecordedFrames final : public FrameReader {
     while (player_.record() != nullptr && player_.position() <= next_ && !is_at_next_frames()) player_.next_record();
     finished = player_.record() == nullptr;
     if (finished) {
-      if (incidents.empty()) player_.fail_if_mostly_damaged();
-      finished = incidents.empty();  // the caller is to have those first
+      unusable = player_.damage();
       return 0;
     }
     if (!is_at_next_frames()) {

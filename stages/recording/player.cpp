@@ -55,16 +55,13 @@ void Player::report_damage(const Record& record) {
                 fmt::format("frames {} to {}", record.first.frame, record.end().frame - 1));
 }
 
-void Player::fail_if_mostly_damaged() const {
+DamageTally Player::damage() const {
   const Record last = file_.last();
   const u64 end = record_ ? record_->next_offset() : last.kind == Kind::end ? last.offset : file_.size();
   const u64 all = saturating_sub(end, first_offset_);
   // What follows the last sound header is no damage if it is only the record that a killed recorder was writing.
   const u64 tail = saturating_sub(end, last.next_offset());
-  const u64 damaged = damaged_bytes_ + (tail > 2 * std::max(kUsualRecordBytes, frame_bytes_) ? tail : 0);
-  if (2 * damaged <= all) return;
-  throw InputError(fmt::format("most of the recording is damaged: {} of {}. Only the rest was used",
-                               format_bytes(damaged), format_bytes(all)));
+  return {damaged_bytes_ + (tail > 2 * std::max(kUsualRecordBytes, frame_bytes_) ? tail : 0), all};
 }
 
 u64 Player::skip(u64 frames) {

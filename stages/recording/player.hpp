@@ -1,6 +1,7 @@
 // Reads a recording's frames and changes in order.
 #pragma once
 
+#include "sluice/stages/io/damage_tally.hpp"
 #include "sluice/stages/recording/record_file.hpp"
 
 namespace sluice::recording {
@@ -28,8 +29,8 @@ class Player {
   static std::string faults_of(const RecordFile& file);
   // Whether the damage met so far may have held this many frames. If not, a late start is the sender's own.
   [[nodiscard]] bool damage_could_hold(u64 frames) const { return frames <= damaged_bytes_ / frame_bytes_; }
-  // Once the reading is over: throws an InputError if most of what it went through was damaged.
-  void fail_if_mostly_damaged() const;
+  // Once the reading is over.
+  [[nodiscard]] DamageTally damage() const;
 
  private:
   void go_to(u64 offset);

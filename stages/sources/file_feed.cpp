@@ -106,6 +106,11 @@ class PartFeed final : public FileFeed {
 
   void close() override {
     if (!reader_->damage.empty()) context_.incident("damaged_files", warned_ ? "" : about(part_.path, reader_->damage));
+    try {
+      if (reader_->finished) reader_->unusable.fail_if_most();
+    } catch (const InputError& error) {
+      context_.fail_at_end(InputError(about(part_.path, error.what())));
+    }
   }
 
  private:

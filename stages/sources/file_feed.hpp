@@ -59,6 +59,8 @@ struct FeedContext {
   std::optional<Duration> follow_timeout;
   std::function<void(const std::string& cause, const std::string& warning)> incident;
   bool others_read_skipped = false;  // see FrameReader
+  // Told of a file that is mostly damaged. The other files are still read.
+  std::function<void(const InputError& cause)> fail_at_end = [](const InputError& /*cause*/) {};
 };
 
 // The frames of one or more files. A failure is an InputError that names the file.

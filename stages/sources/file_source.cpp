@@ -161,10 +161,13 @@ class FileSource final : public Source {
     const auto count = [&](const std::string& cause, const std::string& warning) {
       writer.incident({cause, warning, 1, /*warns_each_time=*/cause == "damaged_records"});
     };
-    const FeedContext context{readers, follow_timeout_, count, writer.limits().schedule != nullptr};
+    std::optional<InputError> failure;
+    const FeedContext context{readers, follow_timeout_, count, writer.limits().schedule != nullptr,
+                              [&](const InputError& cause) { failure = failure.value_or(cause); }};
     const std::unique_ptr<FileFeed> feed = open_feed(context);
     play(*feed, writer);
     feed->close();
+    if (failure) throw InputError(*failure);
   }
 
  private:

@@ -98,7 +98,7 @@ void ReplaySource::produce(BlockWriter& writer) {
     if (record->kind == recording::Kind::end && record->first > writer.position()) writer.jump_to(record->first, false);
     player.next_record();
   }
-  player.fail_if_mostly_damaged();
+  player.damage().fail_if_most();
 }
 
 // Each record points to the settings that hold for it, so neither a seek nor damage hides that they changed.

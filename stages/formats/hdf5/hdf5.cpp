@@ -76,7 +76,9 @@ std::unique_ptr<FrameReader> open_samples(std::unique_ptr<InputFile> file, std::
     throw InputError("it is damaged: its samples lie past its end");
   file->seek(layout.offset);
   auto reader = std::make_unique<PackedFrames>(std::move(file), std::move(stream), /*big_endian=*/false);
-  reader->damage.clear();  // what follows them is the file's other contents
+  // What follows them is the file's other contents.
+  reader->damage.clear();
+  reader->unusable = {};
   return reader;
 }
 

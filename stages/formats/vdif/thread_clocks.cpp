@@ -22,6 +22,7 @@ ThreadClocks::ThreadClocks(std::span<const VdifHeader> headers) : epoch_mjd_(hea
     threads.insert(header.thread());
     if (header.thread() == first_thread) first_threads_times.insert(time_of(header));
   }
+  threads_ = threads.size();
   std::set<u64> agreeing;
   for (const VdifHeader& header : headers) {
     if (first_threads_times.contains(time_of(header))) agreeing.insert(header.thread());
@@ -55,10 +56,10 @@ std::string ThreadClocks::describe_disagreement() const {
   if (seconds_ahead_.empty()) return "";
   std::vector<std::string> errors;
   for (const auto& [thread, seconds] : seconds_ahead_) errors.push_back(fmt::format("{} by {:+} s", thread, seconds));
-  return fmt::format(
-      "the clocks of some threads differ from the rest ({}). Their frames are matched by number, and the start time "
-      "is that of the rest",
-      excerpt_of(fmt::format("{}", fmt::join(errors, ", "))));
+  return fmt::format("the clocks of some threads differ from the rest ({}). Their frames are matched by number, and {}",
+                     excerpt_of(fmt::format("{}", fmt::join(errors, ", "))),
+                     agree_on_date() ? "the start time is that of the rest"
+                                     : "there is no start time, unless 'threads' lists those whose clock is right");
 }
 
 }  // namespace sluice

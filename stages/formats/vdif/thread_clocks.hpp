@@ -22,11 +22,14 @@ class ThreadClocks {
 
   [[nodiscard]] i64 epoch_mjd() const { return epoch_mjd_; }
   [[nodiscard]] VdifTime time_of(const VdifHeader& header) const;
+  // Whether most threads keep one clock. Otherwise nothing shows which is right.
+  [[nodiscard]] bool agree_on_date() const { return 2 * seconds_ahead_.size() < threads_; }
   // Empty if the clocks agree.
   [[nodiscard]] std::string describe_disagreement() const;
 
  private:
   i64 epoch_mjd_ = 0;
+  size_t threads_ = 1;
   std::map<u64, i64> seconds_ahead_;  // by thread, of the clock that most threads keep
 };
 

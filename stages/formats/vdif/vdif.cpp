@@ -176,6 +176,7 @@ class VdifFrames final : public Stretches {
     sets_per_second_ = std::llround(sets);
     set_frame_seconds(stream, 1 / *hertz);
     if (start_.number >= sets_per_second_) refuse_number(start_.number);
+    if (!clocks_.agree_on_date()) return;
     stream.start_mjd =
         mjd_after(clocks_.epoch_mjd(), start_.second + (static_cast<long double>(start_.number) / sets_per_second_));
   }
@@ -196,7 +197,14 @@ class VdifFrames final : public Stretches {
       damage = fmt::format("it is cut off in mid-frame (truncated), and its last {} bytes are not used", spare);
   }
 
+  // By `threads`, as a dead thread is.
+  [[nodiscard]] bool may_be_left_out(const VdifHeader& header) const {
+    return !all_threads_ &&
+           (header.is_fill() || (header.shaped_like(first_) && !std::ranges::binary_search(threads_, header.thread())));
+  }
+
   void pass_over(const char* cause, std::string_view what, const VdifPacket& packet) {
+    if (!may_be_left_out(packet.header)) unusable.bytes += packet.end - packet.offset;
     incidents.emplace_back(
         cause,
         fmt::format("the VDIF frame at byte {} {}, and is not used. Any more are only counted", packet.offset, what));
@@ -242,7 +250,7 @@ class VdifFrames final : public Stretches {
     for (std::optional<VdifPacket> packet; !settled() && (packet = packets_.at(next_offset_));) {
       if (incidents.size() >= kReorderSets) return Stretch{next_frame(), 0};
       take(*packet);
-      next_offset_ = packet->end;
+      unusable.of_bytes = next_offset_ = packet->end;
     }
     if (pending_.empty() || (growing_ && !settled())) {
       note_any_cut(next_offset_);
@@ -252,7 +260,10 @@ class VdifFrames final : public Stretches {
     next_set_ = earliest.key() + 1;
     spare_ = std::exchange(current_, std::move(earliest.mapped().payloads));
     // A time that any thread lacks is lost for all.
-    if (earliest.mapped().lacking > 0) return Stretch{next_set_ * packet_frames_, 0};
+    if (const u64 lacking = earliest.mapped().lacking; lacking > 0) {
+      unusable.bytes += (threads_.size() - lacking) * first_.bytes();
+      return Stretch{next_set_ * packet_frames_, 0};
+    }
     return Stretch{earliest.key() * packet_frames_, packet_frames_};
   }
 

@@ -5,6 +5,7 @@ import pytest
 from package import api
 from recordings import FRAMES, flip_byte, read_records
 from support import EVERY_FRAME, times
+from telescope_files import guppi_block, vdif_frame
 from tuning import Tuned
 
 
@@ -19,9 +20,40 @@ def test_a_recording_that_is_mostly_damaged_fails_after_the_rest(sluice, where, 
     frames = sorted(set(range(8)) - set(range(8)[damaged]))
     for result in (sluice("replay", path, status=status), sluice.run(pipeline, "--input", path, status=status)):
         assert times(result.candidates) == frames
-        assert ("most of the recording is damaged" in result.stderr) == (status == 2)
+        assert ("most of the file is damaged" in result.stderr) == (status == 2)
     sluice("convert", path, "a.npy", status=status)
     assert len(np.load(sluice.folder / "a.npy")) == len(frames)
+
+
+CODES = np.ones((16, 4), np.uint8)
+PARTS = {
+    "vdif": [vdif_frame(CODES, 8, number, khz=8) for number in range(8)],
+    "guppi": [guppi_block(np.ones((16, 2, 3, 2), np.int8), PKTIDX=4 * number) for number in range(8)],
+}
+
+
+@pytest.mark.parametrize("kind", PARTS)
+@pytest.mark.parametrize("filler", [b"\0", b"\xff"])
+@pytest.mark.parametrize(("kept", "status"), [(6, 0), (2, 2)])
+def test_a_file_that_is_mostly_overwritten_fails_after_the_rest(sluice, kind, filler, kept, status):
+    parts = PARTS[kind]
+    sluice.write("a", b"".join(parts[:kept]).ljust(len(parts) * len(parts[0]), filler))
+    result = sluice("convert", "a", "a.npy", f"--set=format={kind}", status=status)
+    assert ("a: most of the file is damaged" in result.stderr) == (status == 2)
+    assert len(np.load(sluice.folder / "a.npy")) == 16 * kept
+
+
+def test_the_files_after_one_that_is_mostly_damaged_are_searched(sluice):
+    names = [sluice.write(name, np.ones(100, np.int8)) for name in ("a.npy", "b.npy")]
+    sluice.write("a.npy", (sluice.folder / "a.npy").read_bytes() + bytes(101))
+    result = sluice.run({"source": {"type": "file", "path": names}, "stages": [EVERY_FRAME]}, status=2)
+    assert "a.npy: most of the file is damaged" in result.stderr
+    assert times(result.candidates) == list(range(200))
+
+
+def test_dead_vdif_threads_that_are_left_out_are_no_damage(sluice):
+    frames = [vdif_frame(CODES, 8, n, thread, invalid=thread > 0, khz=8) for n in range(8) for thread in range(3)]
+    assert len(sluice.convert(sluice.write("a.vdif", b"".join(frames)), "threads=[0]")[0]) == 8 * 16
 
 
 @pytest.mark.parametrize("stages", [[EVERY_FRAME], [{"type": "window_sum", "size": {"time": 3}}, EVERY_FRAME]])

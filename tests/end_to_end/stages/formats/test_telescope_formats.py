@@ -274,6 +274,26 @@ def test_a_vdif_thread_with_a_wrong_clock_is_matched_by_its_frame_numbers(sluice
     assert_same_array(sluice.read("a", f"threads=[{wrong}]"), one_thread[:, None])
 
 
+def test_vdif_threads_that_are_split_over_the_date_give_none(sluice):
+    frames = [vdif_frame(BYTES, 8, n, thread, second=864 * (1 + thread), khz=8) for n in range(4) for thread in (0, 1)]
+    samples, warnings = sluice.convert(sluice.write("a", b"".join(frames)))
+    assert samples.shape == (64, 2, 4)
+    assert "no start time, unless 'threads'" in warnings
+    assert "start_mjd" not in sluice.info("a")
+    assert float(sluice.info("a", "threads=[1]")["start_mjd"]) == pytest.approx(59945.02, abs=1e-11)
+
+
+def test_a_vdif_clock_that_jumps_for_a_while_leaves_a_gap(sluice):
+    frames = [
+        vdif_frame(BYTES + n, 8, n, thread, second=9999 if thread == 1 and 4 <= n < 7 else 864, khz=8)
+        for n in range(12)
+        for thread in range(3)
+    ]
+    samples, warnings = sluice.convert(sluice.write("a", b"".join(frames)))
+    assert_same_array(samples[:, 1], VDIF_LEVELS[8][np.concatenate([BYTES + n for n in (*range(4), *range(7, 12))])])
+    assert "48 frames missing" in warnings
+
+
 def test_vdif_rate_shows_where_a_second_turns(sluice):
     name = sluice.write("a", b"".join(vdif_frame(BYTES, 8, n % 5, second=n // 5) for n in range(3, 8)))
     samples, warnings = sluice.convert(name)
@@ -429,7 +449,7 @@ def test_a_missing_hdf5_filter_is_named_with_its_package(sluice, hdf5):
         (sigproc(codes((4, 9), 4), nbits=4)[:-2], 3),
         (dada(BYTES, NPOL=4)[:-1], 15),
         ((guppi_block(VOLTAGES) + guppi_block(VOLTAGES, PKTIDX=2))[:-1], 8),
-        (guppi_block(VOLTAGES) + bytes(5000), 8),
+        (guppi_block(VOLTAGES) + bytes(500), 8),
         (b"".join(vdif_frame(BYTES, 8, number, khz=8) for number in range(6))[:-1], 80),
         (psrfits(codes((3, 400, 1, 8)))[:-2880], 800),
     ],
