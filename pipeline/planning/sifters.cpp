@@ -29,7 +29,9 @@ Feed describe_feed(const Plan& plan, u32 number) {
   feed.ranks = feeder.ranks;
   find_extent(feeder, feed);
   const auto note_omission = [&](const PlannedStage& stage) {
-    if (stage.emitting->omission().kind > feed.omission.kind) feed.omission = stage.emitting->omission();
+    Omission omission = stage.emitting->omission();
+    if (omission.kind == Omission::Kind::announced && &stage != &feeder) omission.kind = Omission::Kind::any;
+    if (omission.kind > feed.omission.kind) feed.omission = omission;
   };
   // A sifter with one input passes on that input's values.
   const PlannedStage* origin = &feeder;
@@ -37,9 +39,9 @@ Feed describe_feed(const Plan& plan, u32 number) {
     if (origin->traits.span_frames == kUnbounded) feed.span_frames = kUnbounded;
     note_omission(*origin);
   }
+  note_omission(*origin);
   if (origin->finder == nullptr) return feed;
   feed.schema.scale = plan.edges[origin->input].stream.scale;
-  note_omission(*origin);
   if (origin == &feeder && feeder.ranks == 0) feed.announcer = feeder.emitting;
   if (feed.announcer != nullptr && feed.omission.kind == Omission::Kind::announced) feed.omission = {};
   feed.schema.width_axis = origin->traits.series_axis;

@@ -9,6 +9,7 @@
 #include "sluice/pipeline/combiner.hpp"
 #include "sluice/pipeline/registry.hpp"
 #include "sluice/stages/candidates/coverage.hpp"
+#include "sluice/stages/candidates/omissions.hpp"
 
 namespace sluice {
 namespace {
@@ -117,6 +118,15 @@ class Coincidence final : public Combiner {
     std::map<std::string, double> figures = Combiner::figures(tallies);
     if (vetoed_.get() != 0) figures["vetoed"] = static_cast<double>(vetoed_.get());
     return figures;
+  }
+
+  [[nodiscard]] Omission omission() const override {
+    Omission worst;
+    for (size_t feed = 0; feed < wirings_.size(); ++feed) {
+      const Channels& channels = wirings_[feed].channels;
+      if (!are_all_vetoes(channels)) inherit_omission(worst, feeds()[feed], along_time() && channels.count == 1);
+    }
+    return worst;
   }
 
   void adopt(const Stage& replacement) override { fold_ = static_cast<const Coincidence&>(replacement).fold_; }
@@ -293,9 +303,7 @@ class Coincidence final : public Combiner {
 
   // A frame's highest pulse can stand for the others only if they would all veto alike.
   void refuse_omissions(const Feed& feed, const Channels& channels, bool by_rank) const {
-    const bool vetoes_whole_frames =
-        along_time() && (by_rank || std::ranges::all_of(std::views::iota(channels.first, channels.end()),
-                                                        [&](u64 channel) { return is_veto(channel); }));
+    const bool vetoes_whole_frames = along_time() && (by_rank || are_all_vetoes(channels));
     const Omission::Kind kind = feed.omission.kind;
     if (kind == Omission::Kind::none || (kind == Omission::Kind::within_frames && vetoes_whole_frames)) return;
     throw InputError(feed.omission.refusal(feed.schema.stage));
@@ -349,6 +357,11 @@ class Coincidence final : public Combiner {
   }
 
   [[nodiscard]] bool is_veto(u64 channel) const { return !is_veto_.empty() && is_veto_[channel]; }
+
+  [[nodiscard]] bool are_all_vetoes(const Channels& channels) const {
+    return std::ranges::all_of(std::views::iota(channels.first, channels.end()),
+                               [&](u64 channel) { return is_veto(channel); });
+  }
 
   // That of any of these channels, or null.
   [[nodiscard]] const Delay* delay_among(const Channels& channels) const {

@@ -5,6 +5,7 @@
 #include "sluice/pipeline/registry.hpp"
 #include "sluice/pipeline/system/counter.hpp"
 #include "sluice/stages/candidates/menu/veto_watch.hpp"
+#include "sluice/stages/candidates/omissions.hpp"
 
 namespace sluice {
 namespace {
@@ -197,6 +198,12 @@ class Menu final : public Combiner {
     backlog_ = Backlog(most_fields);
     watch_ = VetoWatch(feeds().size());
     return {.fields = {{"value"}, std::move(lines)}};
+  }
+
+  [[nodiscard]] Omission omission() const override {
+    Omission worst;
+    for (const Feed& feed : feeds()) inherit_omission(worst, feed, /*highest_stands_for_frame=*/true);
+    return worst;
   }
 
   void vet(const Stage& replacement) const override {

@@ -134,3 +134,25 @@ def test_a_veto_on_a_coincidence_is_blind_where_that_is(sluice):
     stages = [SIGNAL, SHIELD, PAIR | {"veto_window": 5, "publish": False}, lone]
     result = sluice.run({"source": sluice.source(samples), "stages": stages})
     assert times(result.candidates) == [70]
+
+
+@pytest.mark.parametrize(
+    ("detector", "between", "cause"),
+    [
+        ({"type": "threshold", "above": 1, "holdoff": 9}, [menu({"any": {}})], "'holdoff'"),
+        ({"type": "threshold", "above": 1, "holdoff": 9}, [{"type": "coincidence", "window": 1}], "'holdoff'"),
+        ({"type": "threshold", "above": 1, "holdoff": 9}, [{"type": "max_find", "by": "area"}], "'holdoff'"),
+        ({"type": "peaks"}, [menu({"any": {}}), menu({"any": {}})], "'peaks'"),
+        ({"type": "max_find", "count": 2}, [{"type": "coincidence", "window": 1}], "'count'"),
+    ],
+)
+def test_a_stage_whose_input_can_hide_a_pulse_is_no_veto(sluice, detector, between, cause):
+    def pipeline(first):
+        stages = [first, *between, menu({"quiet": {"not": {}}})]
+        named = [stage | {"name": f"s{number}"} for number, stage in enumerate(stages)]
+        return {"source": {"type": "simulate", "shape": [3], "frames": 9}, "stages": named}
+
+    message = sluice.refusal(pipeline(detector))
+    assert f"'s{len(between)}' cannot serve as a veto" in message
+    assert cause in message
+    sluice.run(pipeline({"type": "threshold", "above": 1}))
