@@ -11,36 +11,70 @@ u64 common_multiple(u64 a, u64 b) {
   return saturating_mul(a / std::gcd(a, b), b);
 }
 
-// For each edge, see Chain::tiles.
-std::vector<std::vector<u64>> tiles_before(const Plan& plan) {
-  std::vector<std::vector<u64>> tiles(plan.edges.size());
+u64 margin_of(const std::vector<Reach>& reaches, u64 Reach::* side) {
+  u64 frames = 0;
+  for (const Reach& reach : reaches) {
+    frames = saturating_add(saturating_mul(saturating_add(frames, reach.batch - 1), reach.stride), reach.*side);
+    if (side == &Reach::lookahead) frames = saturating_add(frames, reach.delay);
+  }
+  return frames;
+}
+
+// What a stream rests on beside the reaches of the transforms from it back to the source. All is in source frames.
+struct Ancestry {
+  std::vector<u64> tiles;  // see Context::Chain
+  u64 side_history = 0;
+  u64 side_grid = 1;
+
+  void add_sides_of(const PlannedStage& stage, const Plan& plan, std::span<const Ancestry> by_edge) {
+    for (const PlannedSide& side : stage.sides) {
+      const PlannedEdge& edge = plan.edges[side.edge];
+      const Ancestry& other = by_edge[side.edge];
+      const u64 back =
+          saturating_add(saturating_mul(side.history + 1, edge.stride) - 1, margin_of(edge.reaches, &Reach::history));
+      side_history = std::max(side_history, saturating_add(back, other.side_history));
+      side_grid = common_multiple(common_multiple(side_grid, edge.stride), other.side_grid);
+      for (const u64 tile : other.tiles) {
+        if (std::ranges::count(tiles, tile) == 0) tiles.push_back(tile);
+      }
+    }
+  }
+};
+
+std::vector<Ancestry> ancestry_of_edges(const Plan& plan) {
+  std::vector<Ancestry> by_edge(plan.edges.size());
   for (const PlannedStage& stage : plan.stages) {
     if (stage.transform == nullptr) continue;
-
-    tiles[stage.output] = tiles[stage.input];
-    tiles[stage.output].push_back(
+    Ancestry ancestry = by_edge[stage.input];
+    ancestry.add_sides_of(stage, plan, by_edge);
+    ancestry.tiles.push_back(
         saturating_mul(plan.edges[stage.output].stride, std::max(stage.traits.tile_frames, stage.reach.batch)));
-    for (const PlannedOutput& output : stage.more_outputs) tiles[output.edge] = tiles[stage.output];
+    by_edge[stage.output] = ancestry;
+    for (const PlannedOutput& output : stage.more_outputs) by_edge[output.edge] = ancestry;
   }
-  return tiles;
+  return by_edge;
 }
 
 }  // namespace
 
 std::vector<Context> Context::of_stages(const Plan& plan) {
   std::vector<Context> contexts(plan.catalog.size());
-  const std::vector<std::vector<u64>> tiles = tiles_before(plan);
+  const std::vector<Ancestry> by_edge = ancestry_of_edges(plan);
   for (const PlannedStage& stage : plan.stages) {
     if (stage.transform != nullptr) continue;
     Context& context = contexts[stage.number];
     const u64 stride = plan.catalog[stage.number].stride;
     context.stream_frames_ = plan.source_info.stream.frames();
     for (const u32 feeder : stage.feeders) context.add(contexts[feeder]);
+    Ancestry ancestry = stage.finder != nullptr ? by_edge[stage.input] : Ancestry{};
+    ancestry.add_sides_of(stage, plan, by_edge);
     if (stage.finder != nullptr) {
-      Chain& chain = context.chains_[stage.number] = {stride, plan.edges[stage.input].reaches, tiles[stage.input]};
+      Chain& chain = context.chains_[stage.number] = {stride, plan.edges[stage.input].reaches, ancestry.tiles};
       chain.reaches.insert(chain.reaches.begin(), stage.reach);
       context.grid_ = saturating_mul(stride, stage.reach.batch);
     }
+    context.side_history_ = std::max(context.side_history_, ancestry.side_history);
+    context.grid_ = common_multiple(context.grid_, ancestry.side_grid);
     if (stage.traits.span_frames > 1) context.add_span(saturating_mul(stage.traits.span_frames, stride));
   }
   for (Context& context : contexts) context.align_tiles();
@@ -50,6 +84,7 @@ std::vector<Context> Context::of_stages(const Plan& plan) {
 void Context::add(const Context& input) {
   chains_.insert(input.chains_.begin(), input.chains_.end());
   span_ = std::max(span_, input.span_);
+  side_history_ = std::max(side_history_, input.side_history_);
   grid_ = common_multiple(grid_, input.grid_);
 }
 
@@ -63,7 +98,8 @@ void Context::add_span(u64 source_frames) {
 // more frames than the stages look back anyway.
 void Context::align_tiles() {
   u64 affordable = 0;
-  for (const auto& [number, chain] : chains_) affordable = std::max(affordable, chain.margin(&Reach::history) + 1);
+  for (const auto& [number, chain] : chains_)
+    affordable = std::max(affordable, margin_of(chain.reaches, &Reach::history) + 1);
   for (const auto& [number, chain] : chains_) {
     for (const u64 tile : chain.tiles) {
       if (const u64 grid = common_multiple(grid_, tile); grid <= affordable) grid_ = grid;
@@ -84,25 +120,19 @@ Extent Context::around(const Extent& own) const {
     needed.first = std::min(needed.first, first);
     needed.end = std::max(needed.end, saturating_add(last, 1));
   }
+  needed.first = saturating_sub(needed.first, side_history_);
   return {needed.first - (needed.first % grid_), std::min(needed.end, stream_frames_)};
-}
-
-u64 Context::Chain::margin(u64 Reach::* side) const {
-  u64 frames = 0;
-  for (const Reach& reach : reaches)
-    frames = saturating_add(saturating_mul(saturating_add(frames, reach.batch - 1), reach.stride), reach.*side);
-  return frames;
 }
 
 u64 Context::most_before() const {
   u64 most = 0;
-  for (const auto& [number, chain] : chains_) most = std::max(most, chain.margin(&Reach::history));
-  return saturating_add(most, grid_ - 1);
+  for (const auto& [number, chain] : chains_) most = std::max(most, margin_of(chain.reaches, &Reach::history));
+  return saturating_add(saturating_add(most, side_history_), grid_ - 1);
 }
 
 u64 Context::most_after() const {
   u64 most = 0;
-  for (const auto& [number, chain] : chains_) most = std::max(most, chain.margin(&Reach::lookahead));
+  for (const auto& [number, chain] : chains_) most = std::max(most, margin_of(chain.reaches, &Reach::lookahead));
   return most;
 }
 

@@ -31,8 +31,6 @@ class Context {
     u64 stride = 1;  // source frames in one that the detector reads
     std::vector<Reach> reaches;
     std::vector<u64> tiles;  // in source frames, of each transform from the source on
-
-    [[nodiscard]] u64 margin(u64 Reach::* side) const;
   };
 
   void add(const Context& input);
@@ -42,6 +40,7 @@ class Context {
   std::map<u32, Chain> chains_;  // by the detector's number
   u64 stream_frames_ = kUnbounded;
   u64 span_ = 0;
+  u64 side_history_ = 0;  // that side inputs add before a chain. Its reaches' delays cover what they add after it
   // A dump is numbered from 0 when it is searched. If it begins at a multiple of this, sums and spans fall as they did.
   u64 grid_ = 1;
 };

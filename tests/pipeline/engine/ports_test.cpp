@@ -8,6 +8,7 @@
 #include "sluice/pipeline/archive.hpp"
 #include "sluice/pipeline/block_writer.hpp"
 #include "sluice/pipeline/registry.hpp"
+#include "sluice/stages/sinks/dump/context.hpp"
 #include "tests/support/harness.hpp"
 
 namespace sluice::test {
@@ -361,6 +362,23 @@ TEST(PortMistakes, AreFoundBeforeTheRun) {
   }
 }
 
+// Frame 100 adds the threes 31 to 36, which are frames 93 to 110. The sifter reads 6 frames back.
+TEST(PortDumps, HoldWhatSideInputsRead) {
+  const Plan plan =
+      plan_pipeline(gappy(),
+                    "[{type: pyramid}, {type: blend, input: source, with: pyramid.threes},"
+                    " {type: max_find}, {name: plain, type: max_find, input: source}, {type: surroundings}]",
+                    {});
+  const std::vector contexts = dumps::Context::of_stages(plan);
+  const dumps::Extent blended = contexts[2].around({100, 101});
+  EXPECT_LE(blended.first, 93);
+  EXPECT_EQ(blended.first % 3, 0);
+  EXPECT_GE(blended.end, 111);
+  EXPECT_GE(contexts[2].most_before(), 100 - blended.first);
+  EXPECT_GE(contexts[2].most_after(), blended.end - 101);
+  EXPECT_EQ(contexts[4].around({100, 101}).first, 94);
+}
+
 class ScriptedSource final : public Source {
  public:
   ScriptedSource(StreamInfo stream, std::function<void(BlockWriter&)> script)
@@ -431,6 +449,24 @@ TEST(SourceRows, FailTheRunIfTheyAreMisplaced) {
            {"not in order", {{5, 0}, {4, 0}}}, {"beyond the frames", {{10, 0}}}, {"outside the frame", {{5, 4}}}}) {
     const auto script = [&rows = hits](BlockWriter& writer) { write_hits(writer, rows, 10); };
     EXPECT_THAT(run_script(hit_list(), script, "[{type: cluster}]", "cpu", "").report.cause, HasSubstr(cause));
+  }
+}
+
+TEST(SourceRowsAndHoles, CannotBeRecordedOrDumped) {
+  StreamInfo holed = StreamInfo::of_shape(SampleType::uint8, {3});
+  holed.has_holes = true;
+  for (const StreamInfo& stream : {hit_list(), holed}) {
+    for (const std::string sink : {"{type: record, path: kept.rec}", "{type: dump, folder: kept}"}) {
+      const auto plan = [&] {
+        PipelineSpec spec = parse_pipeline(
+            fmt::format("source: {{type: simulate}}\nstages: [{{type: {}}}]\nsinks: [{}]\nrun: {{device: cpu}}",
+                        stream.table ? "cluster" : "max_find", sink),
+            "test.yaml");
+        spec.source.component = std::make_unique<ScriptedSource>(stream, [](BlockWriter& /*writer*/) {});
+        make_plan(std::move(spec), {});
+      };
+      EXPECT_THAT(plan, ThrowsMessage<InputError>(HasSubstr("it cannot keep hits, or frames with missing parts")));
+    }
   }
 }
 
