@@ -65,7 +65,8 @@ Value sink_to(const std::string& type, const std::string& path, const Origin& or
 
 void replace_sinks(Value& document, const std::string& path) {
   const Origin origin{"--output"};
-  document.set({.kind = Value::Kind::list, .key = "sinks", .items = {sink_to("file", path, origin)}, .origin = origin});
+  const char* type = same_word(std::filesystem::path(path).extension().string(), ".csv") ? "csv" : "file";
+  document.set({.kind = Value::Kind::list, .key = "sinks", .items = {sink_to(type, path, origin)}, .origin = origin});
 }
 
 // Adds the others' names to `names`.

@@ -83,10 +83,9 @@ std::string read_public_key(const fs::path& path) {
   return certificate.public_key;
 }
 
-bool others_can_read(const fs::path& path) {
+bool is_readable_by(const fs::path& path, fs::perms readers) {
   std::error_code ignored;
-  return (fs::status(path, ignored).permissions() & (fs::perms::group_read | fs::perms::others_read)) !=
-         fs::perms::none;
+  return (fs::status(path, ignored).permissions() & readers) != fs::perms::none;
 }
 
 void write_new_file(const std::string& path, const std::string& text, mode_t mode) {
@@ -122,7 +121,10 @@ CurveKeys KeyFiles::load(bool binds, const KeyNames& names, Checker& check) cons
   check.attempt(names.own, [&] {
     Certificate pair = read_pair(own);
     keys = {std::move(pair.public_key), std::move(pair.secret_key)};
-    if (others_can_read(own))
+    // A group may share a key on purpose.
+    if (is_readable_by(own, fs::perms::others_read))
+      throw InputError("every user can read the secret key in " + in_quotes(own) + "; chmod 600 it");
+    if (is_readable_by(own, fs::perms::group_read))
       check.warn(names.own, "other users can read the secret key in " + in_quotes(own) + "; chmod 600 it");
   });
   for (const fs::path& path : binds ? clients : std::vector{server}) {

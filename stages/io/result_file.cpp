@@ -5,16 +5,33 @@
 #include <sys/file.h>
 #include <sys/stat.h>
 #include <sys/xattr.h>
+#include <unistd.h>
 
 #include <fstream>
 #include <regex>
 
 #include "sluice/pipeline/settings/mistake.hpp"
+#include "sluice/stages/io/checksum.hpp"
 
 namespace sluice {
 namespace {
 
 constexpr const char* kIrreplaceableMark = "user.sluice.irreplaceable";
+constexpr const char* kRepeatableMark = "user.sluice.repeatable";
+
+// The value of kRepeatableMark, which is void once something else has been copied or appended to the file.
+std::string seal_of(const std::filesystem::path& path) {
+  constexpr u64 kSealedBytes = 4096;
+  const InputFile file(path);
+  const u64 bytes = std::min(file.size(), kSealedBytes);
+  return fmt::format("{} {:x}", file.size(), checksum(file.text_at(file.size() - bytes, bytes)));
+}
+
+bool can_be_made_again(const std::filesystem::path& path) {
+  std::string mark(64, '\0');
+  mark.resize(std::max<ssize_t>(getxattr(path.c_str(), kRepeatableMark, mark.data(), mark.size()), 0));
+  return mark == seal_of(path);
+}
 
 std::string opening_of(const std::filesystem::path& path, size_t bytes) {
   std::error_code unknown;
@@ -49,7 +66,11 @@ ResultFile::ResultFile(std::filesystem::path path, ResultClaim claim)
     : OutputFile(std::move(path), claim.is_stopping), claim_(std::move(claim)) {
   if (!is_named_file()) return;
   lock();
-  if (!claim_.overwrite && size() != 0) refuse_to_destroy();
+  if (!claim_.overwrite && size() != 0) {
+    refuse_to_destroy();
+    if (claim_.earlier == Earlier::replaced && claim_.kind.may_be_unique && !can_be_made_again(this->path()))
+      claim_.earlier = Earlier::set_aside;
+  }
   if (claim_.overwrite && claim_.earlier != Earlier::shared) claim_.earlier = Earlier::replaced;
 }
 
@@ -107,6 +128,14 @@ void ResultFile::continue_lines() {
   keep();
   if (fcntl(descriptor(), F_SETFL, O_APPEND) != 0) fail(last_system_error());
   if (size() != 0 && std::ifstream(path()).seekg(-1, std::ios::end).get() != '\n') write("\n");
+}
+
+void ResultFile::close() {
+  if (is_named_file() && claim_.can_be_made_again && claim_.kind.may_be_unique && access(path().c_str(), R_OK) == 0) {
+    const std::string seal = seal_of(path());
+    fsetxattr(descriptor(), kRepeatableMark, seal.data(), seal.size(), 0);
+  }
+  OutputFile::close();
 }
 
 void ResultFile::write_whole(std::string_view bytes) {

@@ -9,6 +9,8 @@ namespace sluice {
 struct ResultKind {
   std::string_view name;     // as in "'a.txt' does not hold a recording"
   std::string_view opening;  // a regular expression for the start of its first kilobyte
+  // A live run may write it too. Such a file is replaced only if it bears the mark of a run that can be repeated.
+  bool may_be_unique = false;
 };
 
 // What becomes of an earlier result of the same kind.
@@ -37,6 +39,8 @@ class ResultFile : public OutputFile {
 
   // Deals with the earlier result, and writes the header unless the file has it already.
   void begin(std::string_view header = {});
+  // Marks the file as one that a later run may replace, if it is.
+  void close();
   // Begins, writes and closes it.
   void write_whole(std::string_view bytes);
 
@@ -49,7 +53,7 @@ class ResultFile : public OutputFile {
   ResultClaim claim_;
 };
 
-// Whether a live or an appending run wrote it. Only a file system with extended attributes can tell.
+// Whether a live or an appending run wrote it. It is false for a copy, or with no extended attributes.
 bool is_irreplaceable(const std::filesystem::path& path);
 
 // Whether it is a file that opens as this kind does.

@@ -12,7 +12,9 @@ namespace sluice {
 // Who listens to an XPUB socket, going by its subscription messages. The socket needs ZMQ_XPUB_VERBOSER.
 class Audience {
  public:
-  void update(zmq::socket_t& socket) {
+  // Returns whether any subscription has ended.
+  bool update(zmq::socket_t& socket) {
+    bool has_lost_one = false;
     for (zmq::message_t message; socket.recv(message, zmq::recv_flags::dontwait);) {
       const std::string_view text = message.to_string_view();
       const std::string prefix(text.substr(text.empty() ? 0 : 1));
@@ -22,8 +24,10 @@ class Audience {
       } else if (const auto found = subscriptions_.find(prefix);
                  text.starts_with('\0') && found != subscriptions_.end()) {
         if (--found->second == 0) subscriptions_.erase(found);
+        has_lost_one = true;
       }
     }
+    return has_lost_one;
   }
 
   [[nodiscard]] bool empty() const { return subscriptions_.empty(); }

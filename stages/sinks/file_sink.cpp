@@ -18,11 +18,8 @@ class FileSink final : public TextSink {
   void plan(Checker& check) override {
     TextSink::plan(check);
     const std::string name = path().string();
-    if (same_word(path().extension().string(), ".csv")) {
-      const std::string first = check.origin("path").name == "--output" ? "leave out --output and " : "";
-      check.warn("path", "'" + name + "' will hold JSON Lines. For CSV, " + first +
-                             "give the pipeline the sink {type: csv, path: " + name + "}");
-    }
+    if (same_word(path().extension().string(), ".csv"))
+      check.warn("path", "'" + name + "' will hold JSON Lines. For CSV, give the sink the type 'csv'");
   }
 
  private:

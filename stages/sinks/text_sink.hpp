@@ -25,7 +25,7 @@ class TextSink : public Sink {
   void open(const Catalog& catalog, Control& control) final {
     control_ = &control;
     file_ = std::make_unique<ResultFile>(path_, claim_for(control));
-    splits_at_restarts_ = !can_tell_restarts() && is_file();
+    splits_at_restarts_ = !can_tell_restarts();
     lay_out(catalog);
   }
 
@@ -64,7 +64,7 @@ class TextSink : public Sink {
   void idle(u64 /*decided_before*/) final { flush(); }
 
   void finish(u64 /*decided_before*/) final {
-    turn_to(0);
+    if (later_file_) turn_to(0);
     append_end(text_);
     flush();
     file_->close();
@@ -85,7 +85,8 @@ class TextSink : public Sink {
   [[nodiscard]] virtual ResultKind kind() const = 0;
   // False if readers would take one run's rows with what another's header says of it.
   [[nodiscard]] virtual bool can_be_continued() const { return true; }
-  // False if a row cannot say that the sender had restarted. Those after restart N then go to NAME.rN.EXT.
+  // False if a row cannot say that the sender had restarted. Those after restart N then go to NAME.rN.EXT, or
+  // in a pipe follow a comment.
   [[nodiscard]] virtual bool can_tell_restarts() const { return true; }
   virtual void lay_out(const Catalog& catalog) = 0;
   // `fields` are those of the candidate's batch.
@@ -113,6 +114,7 @@ class TextSink : public Sink {
                       .can_be_made_again = !appends_ && control.can_be_repeated(),
                       .warn = [&control](const std::string& message) { control.warn(message); },
                       .is_stopping = [&control] { return control.stop_requested(); }};
+    claim.kind.may_be_unique = true;
     // A pipe may bring the same data again, so its candidates are not mixed with earlier ones.
     if (!control.can_be_repeated())
       claim.earlier = control.is_live() && can_be_continued() ? Earlier::continued : Earlier::set_aside;
@@ -126,6 +128,7 @@ class TextSink : public Sink {
     flush();
     if (later_file_) std::exchange(later_file_, nullptr)->close();
     restarts_ = restarts;
+    if (!is_file()) return file_->write_lines("# restarts: " + std::to_string(restarts) + "\n");
     if (restarts == 0) return;
     ResultClaim claim = claim_for(*control_);
     if (resumed_size_) claim.earlier = Earlier::set_aside;  // a checkpoint covers only the first file

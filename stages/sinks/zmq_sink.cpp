@@ -125,7 +125,12 @@ class ZmqSink final : public Sink {
 
   // Catches up with subscribers that came, left or were turned away.
   void attend() {
-    audience_.update(socket());
+    if (const u64 doubtful = ledger_.review([this] { return audience_.update(socket()); }); doubtful != 0) {
+      report_.delivered -= doubtful;
+      report_.undelivered["unconfirmed"] += doubtful;
+      control_->warn(
+          fmt::format("a subscriber to {} left while {} candidates were queued", endpoint_.address, doubtful));
+    }
     socket_->reconnect_if_dropped();
     for (const Trouble& trouble : socket_->take_troubles())
       trouble.add_to(report_.counts, [this](const std::string& warning) { control_->warn(warning); });
@@ -199,6 +204,7 @@ class ZmqSink final : public Sink {
       return true;
     };
     if (await_subscribers([this] { attend(); })) {
+      attend();
       socket().set(zmq::sockopt::linger, static_cast<int>(kGrace.count()));
       socket_->close();
       if (await_subscribers([] {})) return;

@@ -150,7 +150,7 @@ class SimulateSource final : public Source {
  private:
   // A paced run adds to its truth, as it does to its candidates.
   [[nodiscard]] ResultClaim truth_claim() const {
-    return {.kind = {"a simulation's truth", R"(\{"stage":"truth")"},
+    return {.kind = {"a simulation's truth", R"(\{"stage":"truth")", /*may_be_unique=*/true},
             .overwrite = overwrites,
             .earlier = rate_ ? Earlier::continued : Earlier::replaced,
             .can_be_made_again = !rate_,

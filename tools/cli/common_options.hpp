@@ -34,7 +34,8 @@ inline void add_pipeline_options(CommandLine& line, PipelineArguments& arguments
   Overrides& overrides = arguments.overrides;
   add_pipeline(line, arguments.path);
   line.add("--input", overrides.inputs, "Read this file in place of the source; several follow one another", "PATH");
-  line.add("--output", overrides.output, "Write JSON Lines here in place of the sinks; - is standard output", "FILE");
+  line.add("--output", overrides.output,
+           "Write JSON Lines, or a .csv, here in place of the sinks; - is standard output", "FILE");
   line.add("--set", overrides.settings, "Change a key of a stage, `source` or `run`", "NAME.KEY=VALUE");
   line.add("--record", overrides.record, "Keep the stream and every change here, for `sluice replay`", "PATH");
   line.add("--checkpoint", arguments.checkpoint, "Save progress here, and resume from it if it exists", "PATH");

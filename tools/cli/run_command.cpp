@@ -22,7 +22,7 @@ int exit_status(Outcome outcome) {
 // A report cannot be added to, so that of a run that cannot be repeated is kept under a numbered name.
 ResultClaim report_claim(const std::filesystem::path& path, const Plan& plan) {
   const bool is_unique = plan.source_info.live || plan.source_info.is_pipe;
-  return {.kind = {"a report", R"(\{\s*"version": ?\d+,[^]*"outcome":)"},
+  return {.kind = {"a report", R"(\{\s*"version": ?\d+,[^]*"outcome":)", /*may_be_unique=*/true},
           .overwrite = plan.run.overwrite,
           .earlier = is_unique || is_irreplaceable(path) ? Earlier::set_aside : Earlier::replaced,
           .can_be_made_again = !is_unique,

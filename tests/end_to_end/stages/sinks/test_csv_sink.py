@@ -101,7 +101,16 @@ def test_a_killed_job_on_gzipped_data_resumes_to_the_same_table(sluice):
     assert table.read_text() == whole
 
 
-def test_output_stays_json_lines_and_says_so(sluice):
-    result = sluice.run({"source": sluice.source([1]), "stages": [EVERY_FRAME]}, "--output", "out.CSV")
+def test_a_file_sink_stays_json_lines_and_says_so(sluice):
+    sinks = [{"type": "file", "path": "out.CSV"}]
+    result = sluice.run({"source": sluice.source([1]), "stages": [EVERY_FRAME], "sinks": sinks})
     assert parse_lines((sluice.folder / "out.CSV").read_text())[0]["value"] == 1
-    assert "{type: csv, path: out.CSV}" in result.stderr
+    assert "give the sink the type 'csv'" in result.stderr
+
+
+def test_an_output_that_is_named_csv_is_csv(sluice):
+    pipeline = {"source": sluice.source([0, 7]), "stages": [{"name": "hit", "type": "max_find", "above": 0}]}
+    assert "warning" not in sluice.run(pipeline, "--output", "hits.CSV").stderr
+    header, row = (sluice.folder / "hits.CSV").read_text().splitlines()
+    assert header.startswith("stage,index.time,value,")
+    assert row.startswith("hit,1,7,")

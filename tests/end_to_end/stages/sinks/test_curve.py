@@ -100,11 +100,13 @@ def test_source_connects_with_keys(sluice, network):
     assert times(process.finish().candidates) == [1]
 
 
-def test_readable_secret_draws_a_warning(sluice, network):
+def test_a_secret_that_a_group_can_read_draws_a_warning_and_one_that_all_can_is_refused(sluice, network):
     pipeline = sluice.pipeline_file(with_sink(sluice, bind=network.address(), **SERVER))
     assert "warning" not in sluice("check", pipeline).stderr
     (sluice.folder / "server.key_secret").chmod(0o640)
     assert "other users can read the secret key in 'server.key_secret'" in sluice("check", pipeline).stderr
+    (sluice.folder / "server.key_secret").chmod(0o604)
+    assert "every user can read the secret key" in sluice("check", pipeline, status=2).stderr
 
 
 def test_mistaken_keys_are_refused_without_showing_secrets(sluice, network):

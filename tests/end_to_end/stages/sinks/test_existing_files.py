@@ -120,7 +120,20 @@ def test_a_file_run_leaves_a_live_runs_candidates(sluice):
     assert "holds the results of a live" in sluice.refusal(FILE_RUN, "--output", "out")
     sluice.run(FILE_RUN, "--output", "out", "--overwrite")
     sluice.run(FILE_RUN, "--output", "out")
+    assert not (sluice.folder / "out.1").exists()
     assert times(parse_lines(read(sluice, "out"))) == [0, 1, 2]
+
+
+@pytest.mark.parametrize("option", ["--output", "--report"])
+@pytest.mark.parametrize("over_a_result", [False, True])
+def test_a_copy_of_a_live_runs_result_is_kept(sluice, option, over_a_result):
+    live, finite = sluice.write("live.yaml", json.dumps(LIVE_RUN)), sluice.pipeline_file(FILE_RUN)
+    sluice("run", live, option, "original", "--device=cpu", "--set=source.frames=5")
+    if over_a_result:
+        sluice("run", finite, option, "out.txt", "--device=cpu")
+    sluice.write("out.txt", read(sluice, "original"))
+    assert "kept as 'out.1.txt'" in sluice("run", finite, option, "out.txt", "--device=cpu").stderr
+    assert read(sluice, "out.1.txt") == read(sluice, "original") != read(sluice, "out.txt")
 
 
 @pytest.mark.usefixtures("with_attributes")

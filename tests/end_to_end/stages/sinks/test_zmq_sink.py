@@ -137,6 +137,20 @@ def test_a_file_waits_for_a_slow_subscriber(sluice, network, tcp, queue):
 
 
 @pytest.mark.slow
+def test_what_is_queued_for_a_subscriber_that_leaves_is_not_delivered(sluice, network):
+    address = network.address()
+    subscriber = network.subscriber(address, rcvhwm=1)
+    process = sluice.start(publishing(sluice, address, FLOOD, wait_for_subscribers=1))
+    process.wait_until(lambda: "waiting for a slow subscriber" in process.stderr, "the reminder")
+    subscriber.socket.close()
+    result = process.finish()
+    delivered, undelivered = delivery(result)
+    assert delivered < FLOOD / 4  # the operating system's buffers took these
+    assert undelivered == {"unconfirmed": FLOOD - delivered}
+    assert "left while" in result.stderr
+
+
+@pytest.mark.slow
 @pytest.mark.parametrize("queue", [2, 10000])
 def test_a_signal_ends_that_wait_and_the_counts_are_true(sluice, network, queue):
     address, count = network.free_port(), 2 * FLOOD

@@ -90,3 +90,15 @@ def test_a_table_with_no_column_for_it_goes_on_in_another_file(sluice, network):
         lines = (sluice.folder / name).read_text().splitlines()
         assert float(lines[4].split()[2]) == mjd
         assert [(int(line.split()[0]), float(line.split()[2])) for line in lines[9:]] == list(enumerate(values, 1))
+
+
+def test_a_table_in_a_pipe_marks_the_restart(sluice, network):
+    axes = [DATED["axes"][0], {"name": "dm", "step": 1}, "x"]
+    source = {"type": "zmq", "bind": network.address(), "dtype": "int16", "shape": [4, 4], "axes": axes}
+    process = sluice.start({"source": source, "stages": [EVERY_FRAME], "sinks": [{"type": "heimdall", "path": "-"}]})
+    sender = network.sender(source["bind"])
+    sender.send(events(9, 30), first=0)
+    sender.send(events(5, 20), first=0)
+    sender.end()
+    before, mark, after = process.finish().stdout.splitlines()
+    assert (before.split()[1], mark, after.split()[1]) == ("9", "# restarts: 1", "5")
