@@ -68,8 +68,12 @@ TEST_P(Menus, NothingDependsOnBlocks) {
         std::string stages = random_finders(dice, /*has_spans=*/true);
         stages += random_coincidence(dice, dice.one_in(3), patience());
         stages += "{name: train, type: cluster},";
+        stages += fmt::format(
+            "{{name: both, type: coincidence, inputs: [plain, burst, guard], veto: guard, window: {}, "
+            "fold: 1, patience: {}}},",
+            dice.between(0, 6), patience());
         std::string lines = "chance: {random: 0.2}, calm: {not: {of: guard}, prescale: 3}";
-        if (dice.one_in(2)) lines += ", clear: {all: [{of: peak}, {not: [{of: burst}, {of: pair}]}]}";
+        if (dice.one_in(2)) lines += ", clear: {all: [{of: peak}, {not: [{of: burst}, {of: both}]}]}";
         for (const char* input : {"peak", "most", "event", "slow", "pair", "train"}) {
           if (dice.one_in(2)) lines += fmt::format(", {0}: {{of: {0}, prescale: {1}}}", input, dice.between(1, 3));
         }
