@@ -2,7 +2,7 @@
 
 #include <cmath>
 
-#include "sluice/kernels/boxcar/ladder.hpp"
+#include "sluice/kernels/boxcar/on_chip.hpp"
 
 namespace sluice {
 namespace {
@@ -11,10 +11,6 @@ constexpr u64 kCpuTileCells = 32;
 constexpr u64 kGpuTileCells = 256;
 constexpr u64 kCpuTileSamples = u64{1} << 16U;
 constexpr u64 kGpuTileSamples = u64{1} << 24U;
-
-constexpr u64 frames_of_rung(u64 rung) {
-  return u64{1} << (2 * rung);
-}
 
 }  // namespace
 
@@ -31,18 +27,29 @@ Boxcars::Boxcars(std::vector<u64> widths, const std::vector<double>& variances, 
     u64 frame = (widths_.back() / 2) - (widths_[tag] / 2);
     for (u64 left = widths_[tag]; left != 0;) {
       const u64 rung = (std::bit_width(left) - 1) / 2;
-      steps.push_back({(rung * rung_size()) + (frame * tile_cells_), 0, tag});
+      steps.push_back({frame, 0, static_cast<std::uint8_t>(tag), static_cast<std::uint8_t>(rung), 0});
       frame += frames_of_rung(rung);
       left -= frames_of_rung(rung);
     }
     steps.back().scale = static_cast<float>(1 / std::sqrt(variances[tag]));
-    if (tag + 1 == group_ends[groups()]) first_steps_.push_back(static_cast<u32>(steps.size()));
+    if (tag + 1 != group_ends[groups()]) continue;
+    steps.back().ends_group = 1;
+    first_steps_.push_back(static_cast<u32>(steps.size()));
   }
   const auto bytes = std::as_bytes(std::span(steps));
   table_.assign(bytes.begin(), bytes.end());
 }
 
 void Boxcars::run(const Queue& queue, const BoxcarWork& work, const std::byte* constants, std::byte* scratch) const {
+  if constexpr (kWithCuda) {
+    const BoxcarLadder ladder{reinterpret_cast<const BoxcarStep*>(constants),
+                              first_steps_.back(),
+                              static_cast<u32>(rungs_),
+                              widths_.back(),
+                              groups(),
+                              cells_};
+    if (queue.on_gpu() && run_boxcars_on_chip(queue, ladder, work)) return;
+  }
   const u64 across = ceil_div(cells_, tile_cells_);
   const u64 down = ceil_div(work.end - work.begin, tile_frames_);
   const u64 frames = ceil_div(work.end - work.begin, down);
@@ -78,8 +85,8 @@ void Boxcars::run_tile(const Queue& queue, const BoxcarWork& tile, u64 left, con
     const u32 steps = first_steps_[group + 1] - first_steps_[group];
     run_grid(queue, grid(tile.end - tile.begin, groups() * cells_, steps),
              PickBestBoxcar{reinterpret_cast<const BoxcarStep*>(constants) + first_steps_[group], steps, ladder,
-                            tile_cells_, tile.output + (group * cells_) + left, tile.winners + (group * cells_) + left,
-                            groups() * cells_});
+                            rung_size(), tile_cells_, tile.output + (group * cells_) + left,
+                            tile.winners + (group * cells_) + left, groups() * cells_});
   }
 }
 

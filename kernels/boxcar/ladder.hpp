@@ -9,6 +9,12 @@
 namespace sluice {
 
 inline constexpr u64 kRowsAhead = 16;
+inline constexpr float kNoBoxcar = std::numeric_limits<float>::quiet_NaN();
+inline constexpr float kLowestBoxcar = -std::numeric_limits<float>::infinity();
+
+SLUICE_HOST_DEVICE constexpr u64 frames_of_rung(u64 rung) {
+  return u64{1} << (2 * rung);
+}
 
 // Copies a tile to the lowest rung, with NaNs where the input has no frames.
 struct FillLowestRung {
@@ -28,7 +34,7 @@ struct FillLowestRung {
     if (from >= 0 && from + Lanes <= input_end) return store(input.load<float, Lanes>(from), to);
     for (i64 lane = 0; lane < Lanes; ++lane) {
       const bool exists = from + lane >= 0 && from + lane < input_end;
-      to[lane] = exists ? input.at<float>(from + lane) : std::numeric_limits<float>::quiet_NaN();
+      to[lane] = exists ? input.at<float>(from + lane) : kNoBoxcar;
     }
   }
 };
@@ -39,28 +45,33 @@ struct ClimbRung {
   u64 step;
   float* upper;
 
+  [[nodiscard]] SLUICE_HOST_DEVICE float sum_at(u64 item) const {
+    const float* from = lower + item;
+    return (from[0] + from[step]) + (from[2 * step] + from[3 * step]);
+  }
+
   template <u32 Lanes>
   SLUICE_HOST_DEVICE void run(u64 /*row*/, u64 first) const {
     PerLane<float, Lanes> sums;
-    for (u32 lane = 0; lane < Lanes; ++lane) {
-      const float* from = lower + first + lane;
-      sums[lane] = (from[0] + from[step]) + (from[2 * step] + from[3 * step]);
-    }
+    for (u32 lane = 0; lane < Lanes; ++lane) sums[lane] = sum_at(first + lane);
     store(sums, upper + first);
   }
 };
 
 // Adds one element of the ladder to a boxcar's sum.
 struct alignas(16) BoxcarStep {
-  u64 offset;
-  float scale;  // 0 unless the sum is now complete
-  u32 tag;      // the index of its width
+  u64 frame;         // counted from the widest boxcar's first
+  float scale;       // 0 unless the sum is now complete
+  std::uint8_t tag;  // the index of its width
+  std::uint8_t rung;
+  std::uint16_t ends_group;
 };
 
 struct PickBestBoxcar {
   const BoxcarStep* steps;
   u32 step_count;
   const float* ladder;
+  u64 rung_size;
   u64 rung_pitch;
   float* output;
   std::uint8_t* winners;
@@ -68,24 +79,24 @@ struct PickBestBoxcar {
 
   template <u32 Lanes>
   SLUICE_HOST_DEVICE void run(u64 row, u64 column) const {
-    constexpr float kLowest = -std::numeric_limits<float>::infinity();
     const float* origin = ladder + (row * rung_pitch) + column;
     prefetch(output + column, (row + (kRowsAhead / 4)) * output_pitch * sizeof(float), (Lanes + 1) * sizeof(float));
     PerLane<float, Lanes> sum{};
     PerLane<float, Lanes> best;
     PerLane<u32, Lanes> tag{};
-    for (u32 lane = 0; lane < Lanes; ++lane) best[lane] = kLowest;
+    for (u32 lane = 0; lane < Lanes; ++lane) best[lane] = kLowestBoxcar;
     for (u32 index = 0; index < step_count; ++index) {
       const BoxcarStep step = steps[index];
-      prefetch(origin + step.offset, 4 * sizeof sum, sizeof sum);
-      for (u32 lane = 0; lane < Lanes; ++lane) sum[lane] += origin[step.offset + lane];
+      const float* terms = origin + (step.rung * rung_size) + (step.frame * rung_pitch);
+      prefetch(terms, 4 * sizeof sum, sizeof sum);
+      for (u32 lane = 0; lane < Lanes; ++lane) sum[lane] += terms[lane];
       if (step.scale == 0) continue;
       for (u32 lane = 0; lane < Lanes; ++lane) {
         const float better = std::max(best[lane], sum[lane] * step.scale);
         // Written with a comparison, this compiles to a branch for each vector, which noise makes unpredictable.
         const u32 change = std::bit_cast<u32>(better) ^ std::bit_cast<u32>(best[lane]);
         const auto wins = static_cast<u32>(static_cast<std::int32_t>(change | (0 - change)) >> 31);
-        tag[lane] = std::max(tag[lane], step.tag & wins);
+        tag[lane] = std::max(tag[lane], u32{step.tag} & wins);
         best[lane] = better;
         sum[lane] = 0;
       }
@@ -93,7 +104,7 @@ struct PickBestBoxcar {
     PerLane<std::uint8_t, Lanes> winner;
     for (u32 lane = 0; lane < Lanes; ++lane) {
       winner[lane] = static_cast<std::uint8_t>(tag[lane]);
-      best[lane] = best[lane] == kLowest ? std::numeric_limits<float>::quiet_NaN() : best[lane];
+      best[lane] = best[lane] == kLowestBoxcar ? kNoBoxcar : best[lane];
     }
     store(best, output + (row * output_pitch) + column);
     store(winner, winners + (row * output_pitch) + column);

@@ -18,6 +18,4 @@ SLUICE_FILTERS_IN(i64)
 SLUICE_FILTERS_IN(i128)
 SLUICE_FILTERS_IN(double)
 
-template void run_grid_on_gpu(const Queue&, const Grid&, const ShapeTrapezoid&);
-
 }  // namespace sluice

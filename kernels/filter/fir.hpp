@@ -32,30 +32,4 @@ struct Convolve {
   }
 };
 
-// Makes a trapezoid from the sums of `rise` samples, and for the pole-zero correction the sums of `lag` of those.
-struct ShapeTrapezoid {
-  AnySamples sums;
-  AnySamples double_sums;  // with no data if there is no correction
-  u64 lag;                 // the rise and the flat top
-  u64 inner;
-  u64 columns;
-  double rise;
-  double loss;  // the share of itself that a pulse loses with each sample
-  Results<double> to;
-
-  template <u32 Lanes>
-  SLUICE_HOST_DEVICE void run(u64 row, u64 column) const {
-    const u64 oldest = (row * (columns + (lag * inner))) + column;
-    PerLane<double, Lanes> heights = load_values<double, Lanes>(sums, oldest + (lag * inner));
-    const PerLane<double, Lanes> before = load_values<double, Lanes>(sums, oldest);
-    for (u32 lane = 0; lane < Lanes; ++lane) heights[lane] -= before[lane];
-    if (double_sums.data != nullptr) {
-      const PerLane<double, Lanes> areas = load_values<double, Lanes>(double_sums, (row * (columns + inner)) + column);
-      for (u32 lane = 0; lane < Lanes; ++lane) heights[lane] += loss * areas[lane];
-    }
-    for (double& height : heights) height /= rise;
-    to.store(heights, (row * columns) + column);
-  }
-};
-
 }  // namespace sluice

@@ -10,7 +10,7 @@ namespace sluice {
 
 // The hot case of a window sum, which has kernels of its own: a small window on a plane of 8- or 16-bit integers.
 struct FrameWindow {
-  static constexpr u32 kWidest = 9;
+  static constexpr u32 kWidest = 16;
   static constexpr u32 kTallest = 16;
 
   struct Axis {
@@ -49,7 +49,7 @@ struct FrameWindow {
 
 // Calls `visitor` with the width as a std::integral_constant.
 template <u32 Width = 1, class Visitor>
-decltype(auto) visit_width(u32 width, const Visitor& visitor) {
+SLUICE_HOST_DEVICE decltype(auto) visit_width(u32 width, const Visitor& visitor) {
   if constexpr (Width < FrameWindow::kWidest) {
     if (width != Width) return visit_width<Width + 1>(width, visitor);
   }

@@ -4,6 +4,7 @@
 #include <cuda_pipeline_primitives.h>
 
 #include "sluice/kernels/device/cuda.cuh"
+#include "sluice/kernels/device/vectors.hpp"
 #include "sluice/kernels/fused/tile_search.hpp"
 
 namespace sluice {
@@ -16,59 +17,59 @@ struct Tile {
   u32 first_row;
   u32 first_column;
 
-  // Both axes are staged as if they wrapped. Windows that thereby cross an open end are never reported.
+  // Windows that cross an open end are summed too, and never reported.
+  // Each thread takes one column of chunks, at every few rows.
   __device__ void stage(const std::byte* frame) const {
     const FrameWindow& window = search.window;
-    if (window.sample_size == 2 && window.across.length % kChunk == 0 &&
-        reinterpret_cast<u64>(frame) % sizeof(uint4) == 0) {
-      stage_chunks(reinterpret_cast<const uint4*>(frame));
-    } else {
-      stage_samples(frame);
-    }
-  }
-
-  // Each thread takes one column of chunks, at every few rows. All its loads are in flight at once.
-  __device__ void stage_chunks(const uint4* frame) const {
     const u32 pitch = search.staged_chunks();
     const u32 row_step = blockDim.x / pitch;
     const u32 first = threadIdx.x / pitch;
     const u32 end = first < row_step ? search.staged_rows() : 0;
     const u32 chunk = threadIdx.x % pitch;
-    const u32 rows = search.window.down.length;
-    const u32 row_chunks = search.window.across.length / kChunk;
-    frame += wrap((first_column / kChunk) + chunk + row_chunks - search.halo, row_chunks);
-    const auto source = [&](u32 row) {
-      return frame + (wrap(first_row + row + rows - search.halo, rows) * row_chunks);
-    };
+    const u32 rows = window.down.length;
+    const u32 columns = window.across.length;
+    const u32 column = wrap(first_column + ((chunk - search.halo) * kChunk) + columns, columns);
+    const auto start_of = [&](u32 row) { return wrap(first_row + row + rows - search.halo, rows) * columns; };
     const auto target = [&](u32 row) { return staged + (row * pitch) + chunk; };
+    const auto* wide = reinterpret_cast<const std::uint16_t*>(frame);
 
+    if (window.sample_size == 1) {
 #pragma unroll 1
-    for (u32 row = first; row < end; row += row_step) __pipeline_memcpy_async(target(row), source(row), sizeof(uint4));
-    __pipeline_commit();
-    __pipeline_wait_prior(0);
-    if (search.window.type != SampleType::int16) return;
+      for (u32 row = first; row < end; row += row_step)
+        *target(row) = chunk_of(reinterpret_cast<const std::uint8_t*>(frame) + start_of(row), column);
+    } else if (columns % kChunk != 0 || reinterpret_cast<u64>(frame) % sizeof(uint4) != 0) {
 #pragma unroll 1
-    for (u32 row = first; row < end; row += row_step) {
-      constexpr u32 kSigns = 0x80008000U;
-      const uint4 words = *target(row);
-      *target(row) = {words.x ^ kSigns, words.y ^ kSigns, words.z ^ kSigns, words.w ^ kSigns};
+      for (u32 row = first; row < end; row += row_step) *target(row) = chunk_of(wide + start_of(row), column);
+    } else {
+      // All of a thread's loads are in flight at once.
+#pragma unroll 1
+      for (u32 row = first; row < end; row += row_step)
+        __pipeline_memcpy_async(target(row), wide + start_of(row) + column, sizeof(uint4));
+      __pipeline_commit();
+      __pipeline_wait_prior(0);
+      if (window.type != SampleType::int16) return;
+#pragma unroll 1
+      for (u32 row = first; row < end; row += row_step) *target(row) = without_signs(*target(row));
     }
   }
 
-  __device__ void stage_samples(const std::byte* frame) const {
-    const FrameWindow& window = search.window;
-    const u32 pitch = search.staged_chunks() * kChunk;
-    for (u32 at = threadIdx.x; at < search.staged_rows() * pitch; at += blockDim.x) {
-      const u32 row = wrap(first_row + (at / pitch) + window.down.length - search.halo, window.down.length);
-      const u32 column =
-          wrap(first_column + (at % pitch) + window.across.length - (search.halo * kChunk), window.across.length);
-      const u32 cell = (row * window.across.length) + column;
-      u32 sample = window.sample_size == 2 ? reinterpret_cast<const std::uint16_t*>(frame)[cell]
-                                           : reinterpret_cast<const std::uint8_t*>(frame)[cell];
-      if (window.type == SampleType::int16) sample ^= 0x8000U;
-      if (window.type == SampleType::int8) sample = (sample ^ 0x80U) + 0x7f80U;
-      reinterpret_cast<std::uint16_t*>(staged)[at] = static_cast<std::uint16_t>(sample);
+  // The samples of a row from `column` on, at any alignment, and round the seam.
+  template <class Word>
+  __device__ uint4 chunk_of(const Word* row, u32 column) const {
+    const u32 before_seam = min(search.window.across.length - column, kChunk);
+    PerLane<Word, kChunk> samples = load_vector<kChunk>(row + column, before_seam);
+    if (before_seam < kChunk && search.window.across.wraps) {
+#pragma unroll
+      for (u32 lane = 1; lane < kChunk; ++lane)
+        samples[lane] = lane < before_seam ? samples[lane] : row[lane - before_seam];
     }
+    return without_signs(std::bit_cast<uint4>(cast_lanes<std::uint16_t>(samples)));
+  }
+
+  // Raises signed samples by half their range.
+  [[nodiscard]] __device__ uint4 without_signs(uint4 words) const {
+    const u32 signs = search.sign_bits;
+    return {words.x ^ signs, words.y ^ signs, words.z ^ signs, words.w ^ signs};
   }
 
   // For an index under four lengths, which tiles never exceed. A division would cost more than the sums.
@@ -127,7 +128,8 @@ struct Tile {
   __device__ static void add_row(u32 (&columns)[Columns], const uint4* row) {
     const uint4 own = row[0];
     const uint4 next = row[1];
-    const u32 words[] = {own.x, own.y, own.z, own.w, next.x, next.y, next.z, next.w};
+    const uint4 last = Columns > 2 * kChunk ? row[2] : uint4{};
+    const u32 words[] = {own.x, own.y, own.z, own.w, next.x, next.y, next.z, next.w, last.x, last.y, last.z, last.w};
 #pragma unroll
     for (u32 at = 0; at < Columns; ++at) {
       const u32 weights = (Sign & 0xff) << (at % 2 * 8);

@@ -15,12 +15,19 @@ u32 even_part(u32 total, u32 most) {
   return static_cast<u32>(ceil_div(total, ceil_div(total, most)));
 }
 
+u32 sign_bit_of(SampleType type) {
+  return is_signed(type) ? 1U << ((8 * size_of(type)) - 1) : 0;
+}
+
 }  // namespace
 
 TileSearch::TileSearch(const FrameWindow& frame_window, Epilogue wanted, Level level)
     : window(frame_window),
       epilogue(wanted),
-      key_offset(is_signed(window.type) ? kKeySignBit - (u64{window.down.window} * window.across.window * 0x8000) : 0),
+      sign_bits(sign_bit_of(window.type) * 0x10001U),
+      key_offset(is_signed(window.type)
+                     ? kKeySignBit - (u64{window.down.window} * window.across.window * sign_bit_of(window.type))
+                     : 0),
       halo(epilogue == Epilogue::local_maxima ? 1 : 0) {
   least_sum = level.reachable
                   ? static_cast<u32>(std::min<u64>(std::max(level.least_key, key_offset) - key_offset, UINT32_MAX))

@@ -21,7 +21,8 @@ struct TileSearch {
 
   FrameWindow window;
   Epilogue epilogue;
-  // Signed samples are shifted to be unsigned. These two allow for that.
+  // Signed samples are shifted to be unsigned. These three allow for that.
+  u32 sign_bits;  // of two samples
   u32 least_sum;
   u64 key_offset;
 
@@ -31,7 +32,9 @@ struct TileSearch {
   u32 tiles_across;
   u32 tiles_per_frame;
 
-  [[nodiscard]] SLUICE_HOST_DEVICE u32 staged_chunks() const { return tile_chunks + 1 + (2 * halo); }
+  [[nodiscard]] SLUICE_HOST_DEVICE u32 staged_chunks() const {
+    return tile_chunks + (window.across.window > kChunk + 1 ? 2 : 1) + (2 * halo);
+  }
   [[nodiscard]] SLUICE_HOST_DEVICE u32 staged_rows() const { return tile_rows + window.down.window - 1 + (2 * halo); }
 
   // It must start zeroed, and the kernel leaves it so.

@@ -1,8 +1,7 @@
 #include <atomic>
 
-#include "sluice/kernels/base/located_sample.hpp"
+#include "sluice/kernels/fused/piece_writer.cuh"
 #include "sluice/kernels/fused/tile.cuh"
-#include "sluice/kernels/fused/tile_protocol.hpp"
 
 namespace sluice {
 namespace {
@@ -11,7 +10,6 @@ using Packed = unsigned long long;  // a sum above the complement of its cell, s
 
 constexpr u32 kBatchThreads = 64;  // long strips: fewer rows are summed twice
 
-constexpr u32 kFewTiles = 256;                // too few to fill the GPU, so each gets all the threads it can use
 constexpr u32 kMostResidentTiles = 4;         // more are quicker launched side by side
 constexpr u32 kResidentPatience = 1'000'000;  // polls, each a round trip on the link: about a second
 
@@ -27,14 +25,10 @@ struct Job {
 
 struct Output {
   const Job& job;
-  u32* count;
+  PieceWriter writer;
 
   __device__ void append(u32 frame, u32 cell, u32 sum) const {
-    const u32 place = atomicAdd(count, 1);
-    if (place >= job.page.capacity) return;
-    reinterpret_cast<LocatedSample*>(job.page.pieces)[place] = {job.search.key_offset + sum,
-                                                                (frame * job.search.window.sums_per_frame()) + cell};
-    __threadfence_system();  // the host must have it before the receipt
+    writer.append({job.search.key_offset + sum, (frame * job.search.window.sums_per_frame()) + cell});
   }
 
   __device__ void append(u32 frame, Packed best) const {
@@ -56,19 +50,19 @@ struct Output {
 };
 
 // `tile_best` starts as 0 and is left so.
-template <u32 Width>
 __device__ void search_tile(const Tile& tile, const Output& output, u32 frame, Packed& tile_best) {
   const Epilogue epilogue = tile.search.epilogue;
   u32 least = tile.search.least_sum;
   Packed best = 0;
-  tile.scan<Width>(least, [&](u32 row, u32 column, u32 sum) {
+  const auto found = [&](u32 row, u32 column, u32 sum) {
     if (epilogue != Epilogue::local_maxima) {
       best = max(best, (Packed{sum} << 32U) | ~tile.cell_of(row, column));
       least = sum;
     } else if (tile.is_local_maximum(row, column, sum)) {
       output.append(frame, tile.cell_of(row, column), sum);
     }
-  });
+  };
+  visit_width(tile.search.window.across.window, [&](auto width) { tile.scan<width()>(least, found); });
   if (__any_sync(kWholeWarp, best != 0)) {
     for (int partner = kWarpSize / 2; partner > 0; partner /= 2)
       best = max(best, __shfl_xor_sync(kWholeWarp, best, partner));
@@ -78,17 +72,6 @@ __device__ void search_tile(const Tile& tile, const Output& output, u32 frame, P
   __syncthreads();
   if (threadIdx.x == 0 && epilogue == Epilogue::frame_maximum)
     output.append_if_last_tile(frame, atomicExch(&tile_best, 0));
-}
-
-// For one thread of each block, once the block is done.
-__device__ void sign_if_last_block(const Job& job, GridTally& tally) {
-  if (gridDim.x > 1) {
-    __threadfence();
-    if (atomicInc(&tally.blocks_done, gridDim.x - 1) != gridDim.x - 1) return;
-    __threadfence();
-  }
-  const u64 elapsed = device_nanoseconds() - static_cast<volatile u64&>(tally.started_at);
-  static_cast<volatile u64&>(job.page.receipt->bits) = Receipt::of(atomicExch(&tally.pieces, 0), elapsed).bits;
 }
 
 __device__ TileOrder await_order(Mailbox& mailbox, TileOrder last) {
@@ -101,14 +84,13 @@ __device__ TileOrder await_order(Mailbox& mailbox, TileOrder last) {
   return {0};
 }
 
-template <u32 Width>
 __global__ __launch_bounds__(TileSearch::kMostThreads, 2) void tile_kernel(const __grid_constant__ Job job) {
   extern __shared__ uint4 staged[];
   __shared__ GridTally own_tally;  // a lone block need not go to device memory to count
   __shared__ Packed tile_best;
   __shared__ TileOrder order;
   const TileSearch& search = job.search;
-  GridTally& tally = gridDim.x == 1 ? own_tally : *job.tally;
+  const PieceWriter writer{job.page, gridDim.x == 1 ? own_tally : *job.tally};
   if (threadIdx.x == 0) {
     own_tally.pieces = 0;
     tile_best = 0;
@@ -126,7 +108,7 @@ __global__ __launch_bounds__(TileSearch::kMostThreads, 2) void tile_kernel(const
       if (frame_count == 0) return;
     }
     // The last thread has the least to load.
-    if (threadIdx.x == blockDim.x - 1 && blockIdx.x == 0) tally.started_at = device_nanoseconds();
+    if (threadIdx.x == blockDim.x - 1 && blockIdx.x == 0) writer.start_clock();
     for (u32 number = blockIdx.x; number < frame_count * search.tiles_per_frame; number += gridDim.x) {
       u32 frame = number;
       Tile tile{search, staged, 0, 0};
@@ -137,22 +119,10 @@ __global__ __launch_bounds__(TileSearch::kMostThreads, 2) void tile_kernel(const
       }
       tile.stage(frames + (frame * search.window.frame_bytes()));
       __syncthreads();
-      search_tile<Width>(tile, {job, &tally.pieces}, frame, tile_best);
+      search_tile(tile, {job, writer}, frame, tile_best);
     }
-    if (threadIdx.x == 0) sign_if_last_block(job, tally);
+    if (threadIdx.x == 0) writer.sign_if_last_block();
   } while (job.mailbox != nullptr);
-}
-
-// As many as run at once: each then works through its tiles, and pays for its set-up once.
-template <class Kernel>
-u64 blocks_that_fit(Kernel kernel, const LaunchShape& shape) {
-  int multiprocessors = 0;
-  int each = 0;
-  check_cuda(cudaDeviceGetAttribute(&multiprocessors, cudaDevAttrMultiProcessorCount, 0), "describing itself");
-  check_cuda(
-      cudaOccupancyMaxActiveBlocksPerMultiprocessor(&each, kernel, static_cast<int>(shape.threads), shape.shared_bytes),
-      "describing itself");
-  return static_cast<u64>(multiprocessors) * each;
 }
 
 // A GPU that drives a display ends any kernel that runs for a few seconds, and the process's use of it with that.
@@ -168,10 +138,8 @@ bool has_watchdog() {
 void launch_job(const Queue& queue, const Job& job, u64 tiles) {
   LaunchShape shape{tiles, tiles < kFewTiles ? TileSearch::kMostThreads : kBatchThreads,
                     job.search.staged_rows() * job.search.staged_chunks() * sizeof(uint4)};
-  visit_width(job.search.window.across.window, [&](auto width) {
-    if (tiles >= kFewTiles) shape.blocks = std::min(tiles, blocks_that_fit(tile_kernel<width()>, shape));
-    launch_shaped(queue, shape, tile_kernel<width()>, job);
-  });
+  if (tiles >= kFewTiles) shape.blocks = std::min(tiles, blocks_that_fit(tile_kernel, shape));
+  launch_shaped(queue, shape, tile_kernel, job);
 }
 
 }  // namespace

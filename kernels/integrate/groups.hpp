@@ -1,97 +1,41 @@
-// A long sum is a tree: groups of samples, groups of those groups, and so on. One Op does any level of it.
+// A long sum is a tree: groups of samples, groups of those groups, and so on. AddGroups does any level of it.
 #pragma once
 
-#include <cmath>
-#include <limits>
-
-#include "sluice/kernels/device/grid.hpp"
+#include "sluice/kernels/base/divisor.hpp"
+#include "sluice/kernels/device/prefetch.hpp"
+#include "sluice/kernels/integrate/partial_sums.hpp"
 
 namespace sluice {
 
 // One level. Its items, and its groups, which are the next level's items, are numbered from the stream's start.
 struct TreeLevel {
-  u64 items;   // in one sum
-  u64 span;    // the most items in a group
-  u64 groups;  // in one sum
+  u64 items;              // in one sum
+  u64 span;               // the most items in a group
+  WideDivisor groups{1};  // in one sum
 
-  [[nodiscard]] u64 group_of(u64 item) const { return (item / items * groups) + (item % items / span); }
-  [[nodiscard]] SLUICE_HOST_DEVICE u64 first_item_of(u64 group) const {
-    return (group / groups * items) + (group % groups * span);
+  struct Items {
+    u64 sum;
+    u64 begin;
+    u64 end;
+  };
+
+  [[nodiscard]] u64 group_of(u64 item) const { return (item / items * groups.value()) + (item % items / span); }
+  [[nodiscard]] SLUICE_HOST_DEVICE Items items_of(u64 group) const {
+    const u64 sum = groups.value() == 1 ? group : groups.quotient(group);
+    const u64 before = (group - (sum * groups.value())) * span;
+    const u64 begin = (sum * items) + before;
+    return {sum, begin, begin + std::min(span, items - before)};
   }
 };
 
-// In memory, a row of these is four rows of numbers.
-template <class Real, u32 Lanes>
-struct PartialSums {
-  static constexpr u64 kNumbers = 4;
+// The columns that one call adds up, one in each lane.
+template <u32 Lanes>
+struct NeighbouringColumns {
+  static constexpr u32 kLanes = Lanes;
 
-  PerLane<Real, Lanes> sums{};
-  PerLane<Real, Lanes> errors{};
-  PerLane<Real, Lanes> samples{};
-  PerLane<Real, Lanes> masked{};
+  u64 first;
 
-  SLUICE_HOST_DEVICE static PartialSums load(const Real* from, u64 columns) {
-    PartialSums partial;
-    for (u32 lane = 0; lane < Lanes; ++lane) {
-      partial.sums[lane] = from[lane];
-      partial.errors[lane] = from[columns + lane];
-      partial.samples[lane] = from[(2 * columns) + lane];
-      partial.masked[lane] = from[(3 * columns) + lane];
-    }
-    return partial;
-  }
-
-  SLUICE_HOST_DEVICE void save(Real* to, u64 columns) const {
-    store(sums, to);
-    store(errors, to + columns);
-    store(samples, to + (2 * columns));
-    store(masked, to + (3 * columns));
-  }
-
-  SLUICE_HOST_DEVICE void add_samples(PerLane<Real, Lanes> values, bool compensated) {
-    for (u32 lane = 0; lane < Lanes; ++lane) {
-      const bool is_number = !std::isnan(values[lane]);
-      samples[lane] += 1;
-      masked[lane] += is_number ? Real{0} : Real{1};
-      values[lane] = is_number ? values[lane] : Real{0};
-    }
-    add_terms(values, compensated);
-  }
-
-  SLUICE_HOST_DEVICE void add(const PartialSums& other, bool compensated) {
-    add_terms(other.sums, compensated);
-    for (u32 lane = 0; lane < Lanes; ++lane) {
-      errors[lane] += other.errors[lane];
-      samples[lane] += other.samples[lane];
-      masked[lane] += other.masked[lane];
-    }
-  }
-
-  // If it `fills`, a masked sample counts as the mean of the others, so that it leaves no dip.
-  [[nodiscard]] SLUICE_HOST_DEVICE PerLane<Real, Lanes> totals(bool fills) const {
-    PerLane<Real, Lanes> result;
-    for (u32 lane = 0; lane < Lanes; ++lane) {
-      const Real error = std::isnan(errors[lane]) ? Real{0} : errors[lane];  // an infinite sum has none
-      const Real counted = samples[lane] - masked[lane];
-      const bool exists = fills ? counted > 0 : masked[lane] == 0 && counted > 0;
-      result[lane] = exists ? (sums[lane] + error) * (samples[lane] / counted) : std::numeric_limits<Real>::quiet_NaN();
-    }
-    return result;
-  }
-
- private:
-  SLUICE_HOST_DEVICE void add_terms(const PerLane<Real, Lanes>& terms, bool compensated) {
-    if (!compensated) {
-      for (u32 lane = 0; lane < Lanes; ++lane) sums[lane] += terms[lane];
-      return;
-    }
-    for (u32 lane = 0; lane < Lanes; ++lane) {  // Knuth's two-sum: what rounding loses, exactly
-      const Real sum = sums[lane] + terms[lane];
-      const Real term_kept = sum - sums[lane];
-      errors[lane] += (sums[lane] - (sum - term_kept)) + (terms[lane] - term_kept);
-      sums[lane] = sum;
-    }
-  }
+  SLUICE_HOST_DEVICE u64 operator[](u32 lane) const { return first + lane; }
 };
 
 // Row r adds those items of group first_group + r that are in [begin, end), in order.
@@ -104,35 +48,161 @@ struct AddGroups {
   u64 begin;
   u64 end;
   u64 first_group;
+  u64 end_group;  // of those that are finished
+  bool carries;   // whether the next has begun
   // The items from `begin` on: samples at the first level, and partial sums after it.
   AnySamples samples;
   const Real* partials;
-  u64 groups_between_skips;  // the samples that no sum takes come after every so many groups
+  bool adds_as_integers;           // since no sum of a group's samples would be rounded
+  WideDivisor sums_between_skips;  // the samples that no sum takes come after every so many sums
   u64 skip;
-  const Real* carry;  // of the items before `begin`, in its group
+  Real* carry;  // of the items before `begin`, in its group
   Real* to;
   bool gives_totals;
 
+  [[nodiscard]] u64 rows() const { return std::max<u64>(end_group - first_group, carries ? 1 : 0); }
+
   template <u32 Lanes>
-  SLUICE_HOST_DEVICE void run(u64 row, u64 column) const {
-    using Sums = PartialSums<Real, Lanes>;
-    const u64 group = first_group + row;
-    const u64 group_begin = level.first_item_of(group);
-    const u64 first = std::max(group_begin, begin) - begin;
-    const u64 last = std::min(level.first_item_of(group + 1), end) - begin;
-    Sums sums = group_begin < begin ? Sums::load(carry + column, columns) : Sums{};
-    if (partials != nullptr) {
-      for (u64 item = first; item < last; ++item)
-        sums.add(Sums::load(partials + (item * Sums::kNumbers * columns) + column, columns), compensated);
-    } else {
-      const u64 skipped = skip == 0 ? 0 : group / groups_between_skips * skip;
-      for (u64 item = first; item < last; ++item)
-        sums.add_samples(samples.load<Real, Lanes>(((item + skipped) * columns) + column), compensated);
-    }
-    if (gives_totals) return store(sums.totals(fills), to + (row * columns) + column);
-    sums.save(to + (row * Sums::kNumbers * columns) + column, columns);
+  void run(u64 row, u64 column) const {
+    add_row(row, NeighbouringColumns<Lanes>{column});
   }
+
+  // The first row reads the carry, so it also writes the next.
+  template <class Columns>
+  SLUICE_HOST_DEVICE void add_row(u64 row, const Columns& own) const {
+    const u64 row_numbers = PartialSums<Real, 1>::kNumbers * columns;
+    for (u64 group = first_group + row;; group = end_group) {
+      const PartialSums<Real, Columns::kLanes> sums = add_group(group, own);
+      if (group != end_group && gives_totals) {
+        const PerLane<Real, Columns::kLanes> totals = sums.totals(fills);
+        for (u32 lane = 0; lane < Columns::kLanes; ++lane) to[(row * columns) + own[lane]] = totals[lane];
+      } else {
+        sums.save(group == end_group ? carry : to + (row * row_numbers), columns, own);
+      }
+      if (row != 0 || !carries || group == end_group) return;
+    }
+  }
+
+ private:
+  template <class Columns>
+  [[nodiscard]] SLUICE_HOST_DEVICE PartialSums<Real, Columns::kLanes> add_group(u64 group, const Columns& own) const {
+    using Sums = PartialSums<Real, Columns::kLanes>;
+    const TreeLevel::Items items = level.items_of(group);
+    const u64 first = std::max(items.begin, begin) - begin;
+    const auto count = static_cast<u32>(std::min(items.end, end) - begin - first);
+    Sums sums = items.begin < begin ? Sums::load(carry, columns, own) : Sums{};
+    if (partials != nullptr) {
+      const u64 row_numbers = Sums::kNumbers * columns;
+      const Real* from = partials + (first * row_numbers);
+      in_batches<Sums>(
+          count, [&](u32 item) { return Sums::load(from + (item * row_numbers), columns, own); },
+          [&](const Sums& item) { sums.add(item, compensated); });
+      return sums;
+    }
+    const u64 element = (first + (skip == 0 ? 0 : sums_between_skips.quotient(items.sum) * skip)) * columns;
+    const auto add = [&]<class T>(T) {
+      add_samples(reinterpret_cast<const T*>(samples.data) + element, count, own, sums);
+    };
+    switch (adds_as_integers || samples.type >= SampleType::int32 ? samples.type : SampleType::int64) {
+      case SampleType::int8: add(std::int8_t{}); break;
+      case SampleType::uint8: add(std::uint8_t{}); break;
+      case SampleType::int16: add(std::int16_t{}); break;
+      case SampleType::uint16: add(std::uint16_t{}); break;
+      case SampleType::int32: add(std::int32_t{}); break;
+      case SampleType::float32: add(float{}); break;
+      case SampleType::float64: add(double{}); break;
+      default: add_rare_samples(element, count, own, sums);
+    }
+    sums.count_samples(count);
+    return sums;
+  }
+
+  // A GPU thread loads several items before it adds any, or it would wait for each.
+  template <class Item, class Load, class Add>
+  SLUICE_HOST_DEVICE static void in_batches(u32 count, const Load& load, const Add& add) {
+    u32 item = 0;
+#ifdef __CUDA_ARCH__
+    constexpr u32 kBatch = std::clamp<u32>(128 / sizeof(Item), 1, 8);
+#pragma unroll 1
+    for (; item + kBatch <= count; item += kBatch) {
+      Item batch[kBatch];
+#pragma unroll
+      for (u32 next = 0; next < kBatch; ++next) batch[next] = load(item + next);
+#pragma unroll
+      for (const Item& loaded : batch) add(loaded);
+    }
+#pragma unroll 1
+#endif
+    for (; item < count; ++item) add(load(item));
+  }
+
+  template <class T, class Columns, class Sums>
+  SLUICE_HOST_DEVICE void add_samples(const T* from, u32 count, const Columns& own, Sums& sums) const {
+    constexpr u32 kLanes = Columns::kLanes;
+    using Row = PerLane<std::conditional_t<sizeof(T) <= 2, std::int32_t, Real>, kLanes>;
+    PerLane<std::int32_t, kLanes> whole{};
+    const auto add = [&](const Row& row) {
+      if constexpr (sizeof(T) <= 2) {
+        for (u32 lane = 0; lane < kLanes; ++lane) whole[lane] += row[lane];
+      } else {
+        sums.add_samples(row, compensated);
+      }
+    };
+    if (kLanes == 1 && columns == 1) {
+      for_each_in_series(from, count, [&](T sample) { add(Row{static_cast<typename Row::value_type>(+sample)}); });
+    } else {
+      in_batches<Row>(
+          count,
+          [&](u32 item) {
+            const T* row = from + (item * columns);
+            if constexpr (kLanes > 1) prefetch(row + own[0], kPrefetchBytes, kLanes * sizeof(T));
+            Row values;
+            for (u32 lane = 0; lane < kLanes; ++lane)
+              values[lane] = static_cast<typename Row::value_type>(+row[own[lane]]);
+            return values;
+          },
+          add);
+    }
+    if constexpr (sizeof(T) <= 2) {
+      for (u32 lane = 0; lane < kLanes; ++lane) sums.sums[lane] += static_cast<Real>(whole[lane]);
+    }
+  }
+
+  // Neighbouring threads of a GPU are a group apart, so each loads whole vectors.
+  template <class T, class Visit>
+  SLUICE_HOST_DEVICE static void for_each_in_series(const T* from, u32 count, const Visit& visit) {
+    u32 item = 0;
+#ifdef __CUDA_ARCH__
+    constexpr u32 kRun = sizeof(T) == 8 ? 8 : 16;
+#pragma unroll 1
+    for (; item + 4 < count; item += kRun) {
+      const PerLane<T, kRun> run = load_vector<kRun>(from + item, min(count - item, kRun));
+#pragma unroll
+      for (u32 next = 0; next < kRun; ++next) visit(item + next < count ? run[next] : T{});
+    }
+#pragma unroll 1
+#endif
+    for (; item < count; ++item) visit(from[item]);
+  }
+
+  template <class Columns, class Sums>
+  SLUICE_HOST_DEVICE void add_rare_samples(u64 element, u32 count, const Columns& own, Sums& sums) const {
+    for (u32 item = 0; item < count; ++item, element += columns) {
+      PerLane<Real, Columns::kLanes> values;
+      if constexpr (std::is_same_v<Columns, NeighbouringColumns<Columns::kLanes>>) {
+        values = samples.load<Real, Columns::kLanes>(element + own[0]);
+      } else {
+        for (u32 lane = 0; lane < Columns::kLanes; ++lane) values[lane] = samples.at<Real>(element + own[lane]);
+      }
+      sums.add_samples(values, compensated);
+    }
+  }
+
+  static constexpr u64 kPrefetchBytes = 256;
 };
+
+template <class Real>
+void add_groups_on_gpu(const Queue& queue, const AddGroups<Real>& add);
 
 template <class Real>
 struct ClearSums {

@@ -8,6 +8,7 @@ namespace sluice {
 namespace {
 
 constexpr u64 kNumbers = PartialSums<float, 1>::kNumbers;
+constexpr u64 kMostExactTerms = 256;  // of 16 bits, in float32
 constexpr u64 kWideRow = u64{1} << 18U;
 
 // Small groups give a GPU enough threads. Wide rows do that anyway, and each level costs them much memory.
@@ -16,18 +17,26 @@ std::vector<u64> spans_for(u64 columns) {
   return {64, 64, 64, kUnbounded};
 }
 
+template <class Real>
+void add_groups(const Queue& queue, const AddGroups<Real>& add) {
+  if constexpr (kWithCuda) {
+    if (queue.on_gpu()) return add_groups_on_gpu(queue, add);
+  }
+  run_grid_on_cpu(queue.crew(), {add.rows(), add.columns, std::min(add.level.span, add.level.items)}, add);
+}
+
 }  // namespace
 
 Integrator::Integrator(const IntegrationShape& shape, u64 most_rows) : shape_(shape) {
   u64 items = shape.length;
   u64 most_items = most_rows;
   for (const u64 span : spans_for(shape.columns)) {
-    levels_.push_back({items, span, ceil_div(items, span)});
+    levels_.push_back({items, span, WideDivisor(ceil_div(items, span))});
     if (items <= span) return;
     // Each sum can end in a short group, and a job can begin and end inside one.
     most_items = std::min(most_items, (most_items / span) + (most_items / items) + 3);
     most_groups_.push_back(most_items);
-    items = levels_.back().groups;
+    items = levels_.back().groups.value();
   }
 }
 
@@ -50,30 +59,25 @@ void Integrator::run_as(const Queue& queue, const IntegrationJob& job) const {
                       .begin = job.begin,
                       .end = job.end,
                       .samples = {shape_.type, job.samples},
-                      .groups_between_skips = shape_.sums_between_skips * levels_[0].groups,
+                      .adds_as_integers = size_of(shape_.type) == 1 || sizeof(Real) == sizeof(double) ||
+                                          std::min(levels_[0].span, levels_[0].items) <= kMostExactTerms,
+                      .sums_between_skips = WideDivisor(shape_.sums_between_skips),
                       .skip = shape_.skip};
   for (size_t depth = 0; depth < levels_.size(); ++depth, carry += row_numbers) {
     const bool is_last = depth + 1 == levels_.size();
     add.level = levels_[depth];
-    const u64 cost = std::min(add.level.span, add.level.items);
-    const u64 first_group = add.level.group_of(add.begin);
     const u64 next_group = add.level.group_of(add.end);
-    const bool next_has_begun = add.level.first_item_of(next_group) < add.end;
-    const u64 end_group = next_group + (next_has_begun && job.cuts_short ? 1 : 0);
+    const bool next_has_begun = add.level.items_of(next_group).begin < add.end;
+    add.first_group = add.level.group_of(add.begin);
+    add.end_group = next_group + (next_has_begun && job.cuts_short ? 1 : 0);
+    add.carries = next_has_begun && !job.cuts_short && add.begin < add.end;
     add.carry = carry;
-    add.first_group = first_group;
     add.to = is_last ? reinterpret_cast<Real*>(job.output) : finished;
     add.gives_totals = is_last;
-    run_grid(queue, {end_group - first_group, shape_.columns, cost}, add);
-    if (next_has_begun && !job.cuts_short && add.begin < add.end) {  // apart, since the first group reads the carry
-      add.first_group = next_group;
-      add.to = carry;
-      add.gives_totals = false;
-      run_grid(queue, {1, shape_.columns, cost}, add);
-    }
+    add_groups(queue, add);
     if (is_last) return;
-    add.begin = first_group;
-    add.end = end_group;
+    add.begin = add.first_group;
+    add.end = add.end_group;
     add.partials = finished;
     finished += most_groups_[depth] * row_numbers;
   }

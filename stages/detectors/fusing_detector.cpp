@@ -3,6 +3,7 @@
 #include "sluice/kernels/base/located_sample.hpp"
 #include "sluice/kernels/fused/frame_sums_cpu.hpp"
 #include "sluice/kernels/select/search_in_parts.hpp"
+#include "sluice/stages/common/sample_input.hpp"
 #include "sluice/stages/transforms/window_sum.hpp"
 
 namespace sluice {
@@ -33,37 +34,50 @@ void FusingDetector::plan_samples(const StreamInfo& input, Checker& check) {
 bool FusingDetector::absorb(const Transform& producer) {
   const auto* summing = dynamic_cast<const SummingTransform*>(&producer);
   // A sum that may overflow must be able to stop the run in its own name.
-  if (summing == nullptr || summing->sum().working_size() > sizeof(u64)) return false;
+  if (summing == nullptr || summing->sum().may_overflow()) return false;
   sum_ = summing->sum();
-  input_frame_bytes_ = sum_->over(1).elements() * size_of(sum_->type);
+  return true;
+}
+
+bool FusingDetector::take_steps(SampleType stored) {
+  if (sum_) stored_ = stored;
+  return sum_.has_value();
+}
+
+bool FusingDetector::prepare_fused(Epilogue ending, u64 most_frames, Needs& needs) {
+  if (const std::optional<FrameWindow> hot = hot_case()) {
+    tiles_.emplace(*hot, ending, level_);
+    sums_offset_ = tiles_->scratch_bytes(most_frames);
+    needs.mailbox_bytes = sizeof(Mailbox);
+  } else {
+    planes_ = PlaneSearch::of(*sum_, stored(), ending, most_frames);
+    if (!planes_) return false;
+    sums_offset_ = kPlaneSearchScratchBytes;
+    needs.counts_nans = true;
+  }
+  needs.signs_receipt = true;
   return true;
 }
 
 Needs FusingDetector::prepare(Form form, u64 most_frames) {
-  constexpr u64 kCachedSums = 8192;
+  constexpr u64 kCachedSums = 32768;
   Needs needs = prepare_search(form, most_frames);
   needs.piece_bytes = sizeof(LocatedSample);
   least_pieces_ = needs.least_pieces;
   if (!sum_) return needs;
 
   needs.counts_nans = false;  // it sees the sums' NaNs, not the source's
-  const std::optional<FrameWindow> hot = FrameWindow::of(*sum_);
   const std::optional<Epilogue> ending = epilogue(form);
   batch_frames_ = most_frames;
   if (form == Form::cpu) {
-    cpu_window_ = hot;
-    band_bytes_ = hot ? frame_sums_scratch_bytes(*hot) : 0;
-    batch_frames_ = hot ? 1 : std::min(ceil_div(kCachedSums, cells_), most_frames);
-  } else if (hot && ending) {
-    tiles_.emplace(*hot, *ending, level_);
-    sums_offset_ = tiles_->scratch_bytes(most_frames);
-    needs.signs_receipt = true;
-    needs.mailbox_bytes = sizeof(Mailbox);
-    if (*ending != Epilogue::local_maxima) {  // its page cannot overflow, so it never needs the sums
-      needs.least_pieces = tiles_->most_maxima(most_frames);
-      needs.scratch_bytes = sums_offset_;
-      return needs;
-    }
+    cpu_window_ = hot_case();
+    band_bytes_ = cpu_window_ ? frame_sums_scratch_bytes(*cpu_window_) : 0;
+    batch_frames_ = cpu_window_ ? 1 : std::min(ceil_div(kCachedSums, cells_), most_frames);
+  } else if (ending && prepare_fused(*ending, most_frames, needs) && *ending != Epilogue::local_maxima) {
+    // Its page cannot overflow, so it never needs the sums.
+    needs.least_pieces = tiles_ ? tiles_->most_maxima(most_frames) : planes_->most_maxima(most_frames);
+    needs.scratch_bytes = sums_offset_;
+    return needs;
   }
   summing_offset_ = sums_offset_ + padded(batch_frames_ * cells_ * size_of(type_));
   search_offset_ = summing_offset_ +
@@ -82,7 +96,7 @@ void FusingDetector::adopt(const Stage& replacement) {
 bool FusingDetector::sum_into_scratch(const Work& work) const {
   if (cpu_window_) return sum_frame_into_scratch(work);
   window_sum(work.queue, sum_->over(work.window.frames),
-             {work.window.samples, work.scratch + sums_offset_, work.scratch + summing_offset_, nullptr});
+             {reader_of(work, sum_->type), work.scratch + sums_offset_, work.scratch + summing_offset_, nullptr});
   return true;
 }
 
@@ -125,15 +139,14 @@ Work FusingDetector::work_on_sums(const Work& work) const {
 
 void FusingDetector::search_in_batches(const Work& work, const Page& page) const {
   const auto pieces = as<LocatedSample>({page.pieces, page.capacity * sizeof(LocatedSample)});
+  const u64 frame_bytes = sum_->over(1).elements() * size_of(stored());
   *page.end = {};
   for (u64 done = page.resume_at / cells_ / batch_frames_ * batch_frames_; done < work.window.frames;
        done += batch_frames_) {
     const u64 first = work.window.first + done;
     const u64 frames = std::min(batch_frames_, work.window.frames - done);
-    const Work batch{work.queue,
-                     {work.window.samples + (done * input_frame_bytes_), first, frames, first, first + frames},
-                     work.scratch,
-                     work.constants};
+    Work batch = work;
+    batch.window = {work.window.samples + (done * frame_bytes), first, frames, first, first + frames};
     if (!sum_into_scratch(batch)) continue;
 
     const u64 offset = done * cells_;
@@ -151,6 +164,10 @@ void FusingDetector::search(const Work& work, const Page& page) const {
   if (!sum_) return search_window(work, page);
   if (!work.queue.on_gpu()) return search_in_batches(work, page);
   if constexpr (kWithCuda) {
+    if (page.receipt != nullptr && planes_) {
+      return search_planes(work.queue, planes_->job(reader_of(work, sum_->type), work.window.frames, level_, work.nans),
+                           work.scratch, page);
+    }
     if (page.receipt != nullptr) {
       return search_tiles(work.queue, *tiles_, work.window.samples, work.window.frames, work.scratch, page,
                           reinterpret_cast<Mailbox*>(work.mailbox));

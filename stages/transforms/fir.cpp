@@ -1,9 +1,6 @@
-// fir and trapezoid: filters of finite length.
 #include "sluice/kernels/filter/fir.hpp"
 
 #include "sluice/kernels/base/real_type.hpp"
-#include "sluice/kernels/widen/widen.hpp"
-#include "sluice/kernels/window_sum/window_sum.hpp"
 #include "sluice/pipeline/registry.hpp"
 #include "sluice/stages/formats/number_file.hpp"
 #include "sluice/stages/transforms/filter.hpp"
@@ -120,128 +117,7 @@ class Fir final : public Filter {
   std::vector<std::byte> table_;
 };
 
-// Two window sums do nearly all its work, so its cost grows only with the logarithm of its length.
-class Trapezoid final : public Transform {
- public:
-  void declare(Parameters& parameters) override {
-    axis_.declare(parameters);
-    parameters.add("rise", typed_rise_, "The length of each slope, over which noise is averaged.").required();
-    parameters.add("flat", typed_flat_, "The length of the flat top. It should exceed a pulse's own rise time.");
-    parameters.add(
-        "decay", decay_,
-        "The time in which a pulse falls to 1/e, for the pole-zero correction. By default pulses are steps.");
-  }
-
-  Description plan(const StreamInfo& input, Checker& check) override {
-    type_ = input.type;
-    Description description{input, {}};
-    description.output.type = real_type_for(input.type);
-    if (!axis_.plan(input, check)) return description;
-    const Axis& axis = axis_.axis();
-    u64 flat = 0;
-    check.attempt("rise", [&] { rise_ = bounded_length(typed_rise_); });
-    if (typed_flat_.number != 0) check.attempt("flat", [&] { flat = bounded_length(typed_flat_); });
-    lag_ = rise_ + flat;
-    if (decay_) {
-      check.attempt("decay", [&] {
-        if (decay_->number <= 0) throw InputError("it must be over 0");
-        loss_ = static_cast<double>(-std::expm1(-1 / axis.samples_in(*decay_)));
-      });
-    }
-    check.attempt("rise", [&] { description.reach = axis_.trim(description.output, rise_ + lag_ - 1, 0); });
-    description.output.noise.then([name = noise_axis(input, axis_.index()), rise = rise_, lag = lag_,
-                                   loss = loss_](NoiseModel& model) { model.filter(name, taps_of(rise, lag, loss)); });
-
-    frame_ = {.type = input.type, .rank = static_cast<u32>(input.axes.size())};
-    for (u32 index = 1; index < frame_.rank; ++index) frame_.axes[index].length = input.axes[index].length;
-    // Sums of these could pass 64 bits, or lose too much in float32.
-    if (is_float(type_) || size_of(first_sum(1).sum_type()) > sizeof(u32)) frame_.type = SampleType::float64;
-    return description;
-  }
-
-  Needs prepare(Form /*form*/, u64 most_frames) override {
-    const u64 frames = axis_.is_time() ? std::max(most_frames, rise_ + lag_) : most_frames;
-    array_bytes_ = padded(saturating_mul(first_sum(frames).elements(), sizeof(double)));
-    return {.scratch_bytes = (2 * array_bytes_) + std::max(first_sum(frames).scratch_bytes(),
-                                                           decay_ ? second_sum(frames).scratch_bytes() : 0)};
-  }
-
-  [[nodiscard]] u64 phase_of(const Window& /*window*/) const override { return 0; }
-
-  void transform(const Work& work, std::byte* output, u32* fault) const override {
-    const u64 frames = work.window.frames;
-    const WindowSum first = first_sum(frames);
-    const WindowSum second = second_sum(frames);
-    std::byte* sums = work.scratch;
-    std::byte* spare = sums + array_bytes_;  // the samples as float64, and then the second sums
-    std::byte* scratch = spare + array_bytes_;
-    const bool widens = frame_.type != type_;
-    if (widens) {
-      run_grid(work.queue, {1, first.elements()},
-               ToReal<double>{{type_, work.window.samples}, reinterpret_cast<double*>(spare)});
-    }
-    window_sum(work.queue, first, {widens ? spare : work.window.samples, sums, scratch, fault});
-    if (decay_) window_sum(work.queue, second, {sums, spare, scratch, fault});
-    const u64 columns = (axis_.length(frames) - (rise_ + lag_ - 1)) * axis_.inner();
-    run_grid(work.queue, {axis_.outer(frames), columns},
-             ShapeTrapezoid{{first.sum_type(), sums},
-                            {second.sum_type(), decay_ ? spare : nullptr},
-                            lag_,
-                            axis_.inner(),
-                            columns,
-                            static_cast<double>(rise_),
-                            loss_,
-                            {real_type_for(type_), output, nullptr}});
-  }
-
- private:
-  [[nodiscard]] u64 bounded_length(const Quantity& typed) const {
-    constexpr u64 kLongest = u64{1} << 22U;
-    const u64 samples = axis_.axis().whole_samples_in(typed);
-    if (samples > kLongest) throw InputError(fmt::format("that is {} samples, and the most is {}", samples, kLongest));
-    return samples;
-  }
-
-  static std::vector<double> taps_of(u64 rise, u64 lag, double loss) {
-    std::vector<double> taps(rise + lag);
-    double earlier = 0;  // the sum of the uncorrected taps so far
-    for (u64 tap = 0; tap < taps.size(); ++tap) {
-      const double plain = (tap < rise ? 1 : 0) - (tap >= lag ? 1 : 0);
-      taps[tap] = (plain + (loss * earlier)) / static_cast<double>(rise);
-      earlier += plain;
-    }
-    return taps;
-  }
-
-  [[nodiscard]] WindowSum first_sum(u64 frames) const {
-    WindowSum sum = frame_.over(frames);
-    sum.axes[axis_.index()].window = rise_;
-    return sum;
-  }
-
-  [[nodiscard]] WindowSum second_sum(u64 frames) const {
-    WindowSum sum = first_sum(frames);
-    sum.type = sum.sum_type();
-    sum.axes[axis_.index()] = {sum.axes[axis_.index()].summed_length(), lag_};
-    return sum;
-  }
-
-  WaveformAxis axis_;
-  Quantity typed_rise_{1};
-  Quantity typed_flat_{0};
-  std::optional<Quantity> decay_;
-
-  SampleType type_{};
-  u64 rise_ = 1;
-  u64 lag_ = 1;
-  double loss_ = 0;
-  WindowSum frame_;  // with no window yet
-  u64 array_bytes_ = 0;
-};
-
 const Registration<Fir> kFir("fir", "Applies a filter with given taps. Whole taps on integers give exact integers.");
-const Registration<Trapezoid> kTrapezoid(
-    "trapezoid", "Shapes steps and decaying pulses into trapezoids whose height is the pulse's.");
 
 }  // namespace
 }  // namespace sluice

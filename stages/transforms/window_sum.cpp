@@ -2,8 +2,10 @@
 
 #include <fmt/format.h>
 
+#include "sluice/kernels/window_sum/sum_order.hpp"
 #include "sluice/pipeline/registry.hpp"
 #include "sluice/stages/common/noise_model.hpp"
+#include "sluice/stages/common/sample_input.hpp"
 
 namespace sluice {
 namespace {
@@ -26,6 +28,8 @@ class WindowSumStage final : public SummingTransform {
         check.refuse("size", InputError(entry.origin, error.what()));
       }
     }
+    if (!is_float(sum_.type) && sum_.terms() > WindowSum::kMostTerms)
+      check.refuse("size", fmt::format("a window of integers may hold at most {} samples", WindowSum::kMostTerms));
 
     StreamInfo output = input;
     output.type = sum_.sum_type();
@@ -54,11 +58,16 @@ class WindowSumStage final : public SummingTransform {
     return {.scratch_bytes = sum_.over(most_frames).scratch_bytes()};
   }
 
-  [[nodiscard]] u64 phase_of(const Window& /*window*/) const override { return 0; }
+  bool take_steps(SampleType /*stored*/) override { return !sum_.may_overflow(); }
+
+  [[nodiscard]] u64 phase_of(const Window& window) const override {
+    return is_float(sum_.type) && sum_.axes[0].window > kShortWindow ? window.first : 0;
+  }
   [[nodiscard]] const WindowSum& sum() const override { return sum_; }
 
   void transform(const Work& work, std::byte* output, u32* fault) const override {
-    window_sum(work.queue, sum_.over(work.window.frames), {work.window.samples, output, work.scratch, fault});
+    window_sum(work.queue, sum_.over(work.window.frames, work.window.first),
+               {reader_of(work, sum_.type), output, work.scratch, fault});
   }
 
   [[nodiscard]] std::string fault_message() const override {

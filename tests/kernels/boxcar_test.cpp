@@ -16,6 +16,7 @@ struct BoxcarBank {
       width += test.size_up_to(25);
       widths.push_back(width);
       variances.push_back(static_cast<double>(width * test.between(1, 2)));
+      if (left == 1 && test.one_in(8)) widths.back() += test.between(100, 40000);  // to beyond any shared memory
       if (left == 1 || test.one_in(3)) group_ends.push_back(widths.size());
     }
   }
@@ -26,7 +27,7 @@ struct BoxcarBank {
     std::pair<Real, u64> best(kNan, 0);
     for (u64 index = group == 0 ? 0 : group_ends[group - 1]; index < group_ends[group]; ++index) {
       const u64 width = widths[index];
-      if (frame < width / 2) continue;
+      if (frame < width / 2 || width > input.length) continue;
       const Values numbers = input.numbers_in(0, frame - (width / 2), frame - (width / 2) + width, cell);
       const float ratio = static_cast<float>(sum_of(numbers)) * static_cast<float>(1 / std::sqrt(variances[index]));
       if (numbers.size() == width && !(ratio <= best.first)) best = {ratio, index};
@@ -41,9 +42,10 @@ TEST_P(Kernel, BestBoxcars) {
     const SampleType type = test.one_in(2) ? SampleType::float32 : test.any_type();
     // The widest have several tiles across on either device.
     const u64 cells = test.one_in(8) ? test.between(257, 300) : test.size_up_to(70);
-    SeriesArray input{1, test.between(1, 200), cells};
+    const bool is_long = test.one_in(12);  // several tiles down in a GPU's shared memory
+    SeriesArray input{1, is_long ? 20000 / cells : test.between(1, 200), cells};
     input.values = test.numbers_and_nans(type, input.size());
-    const u64 frames = test.between(1, std::min(input.length, 1 + (1500 / cells)));
+    const u64 frames = is_long ? input.length : test.between(1, std::min(input.length, 1 + (1500 / cells)));
     const u64 begin = test.between(0, input.length - frames);
     const u64 groups = bank.group_ends.size();
     // With room for fewer frames than there are, there are several tiles down.

@@ -82,45 +82,6 @@ TEST_P(Kernel, Convolve) {
   });
 }
 
-TEST_P(Kernel, TrapezoidIsOneLongFilter) {
-  for_cases([](KernelCase& test) {
-    const u64 rise = test.size_up_to(9);
-    const u64 lag = rise + test.between(0, 5);
-    const u64 length = test.between(1, 70);
-    const double loss = test.one_in(2) ? 0 : 1 / static_cast<double>(test.between(2, 500));
-    const FilterCase filter(test, length + rise + lag - 1, 20);
-    const SampleType sum_type = is_float(filter.type) ? SampleType::float64 : SampleType::int64;
-    const SeriesArray sums = convolved(filter.input, Values(rise, 1));
-    const AnySamples double_sums = test.upload(sum_type, convolved(sums, Values(lag, 1)).values).samples();
-    const u64 columns = length * sums.inner;
-    const DeviceArray output = test.output(test.float_type(), sums.outer * columns);
-    run_grid(test.queue(), {sums.outer, columns},
-             ShapeTrapezoid{test.upload(sum_type, sums.values).samples(),
-                            loss > 0 ? double_sums : AnySamples{},
-                            lag,
-                            sums.inner,
-                            columns,
-                            static_cast<double>(rise),
-                            loss,
-                            {output.type, output.data, nullptr}});
-
-    test.expect(output,
-                tabulate(sums.outer, length, sums.inner,
-                         [&](u64 row, u64 at, u64 series) {
-                           Real height = 0;
-                           for (u64 step = 0; step < rise; ++step) {
-                             const auto sample = [&](u64 later) {
-                               return filter.input.at(row, at + step + later, series);
-                             };
-                             height += sample(lag) - sample(0);
-                             for (u64 later = 0; loss > 0 && later < lag; ++later) height += loss * sample(later);
-                           }
-                           return height / static_cast<Real>(rise);
-                         }),
-                1e-7);
-  });
-}
-
 // An offset is the mean of a group of tiles, or if it is tracked, the median of the means before it.
 struct OffsetPlan {
   u64 tile;

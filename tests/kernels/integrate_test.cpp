@@ -26,26 +26,43 @@ IntegrationShape draw_integration(KernelCase& test) {
           .fills = test.one_in(2)};
 }
 
+void expect_integrals(KernelCase& test, const IntegrationShape& shape, u64 length, u64 least_rows, u64 most_rows) {
+  SeriesArray input{1, length, shape.columns};
+  input.values = test.numbers_and_nans(shape.type, input.size());
+  const Integrator integrator(shape, most_rows);
+  const DeviceArray samples = test.upload(shape.type, input.values);
+  const u64 sums = ceil_div(input.length, shape.length);
+  const DeviceArray output = test.output(shape.sum_type, sums * shape.columns);
+  std::byte* scratch = test.scratch(integrator.scratch_bytes());
+  for (u64 begin = 0, end = 0; begin < input.length; begin = end) {
+    end = std::min(begin + test.between(least_rows, most_rows), input.length);
+    integrator.run(test.queue(),
+                   {samples.data + (begin * shape.columns * size_of(shape.type)), scratch,
+                    output.data + (begin / shape.length * shape.columns * size_of(shape.sum_type)), begin, end,
+                    /*starts_afresh=*/begin == 0, /*cuts_short=*/end == input.length});
+  }
+  test.expect(output, plain_integrals(input, shape, sums), 1e-6);
+}
+
 TEST_P(Kernel, IntegrationInJobsOfAnySize) {
   for_cases([](KernelCase& test) {
     const IntegrationShape shape = draw_integration(test);
-    SeriesArray input{1, test.between(1, 4 * shape.length), shape.columns};
-    input.values = test.numbers_and_nans(shape.type, input.size());
-    const u64 most_rows = test.between(ceil_div(input.length, 8), input.length);
-    const Integrator integrator(shape, most_rows);
-    const DeviceArray samples = test.upload(shape.type, input.values);
-    const u64 sums = ceil_div(input.length, shape.length);
-    const DeviceArray output = test.output(shape.sum_type, sums * shape.columns);
-    std::byte* scratch = test.scratch(integrator.scratch_bytes());
-    for (u64 begin = 0, end = 0; begin < input.length; begin = end) {
-      end = std::min(begin + test.between(1, most_rows), input.length);
-      integrator.run(test.queue(),
-                     {samples.data + (begin * shape.columns * size_of(shape.type)), scratch,
-                      output.data + (begin / shape.length * shape.columns * size_of(shape.sum_type)), begin, end,
-                      /*starts_afresh=*/begin == 0, /*cuts_short=*/end == input.length});
-    }
-    test.expect(output, plain_integrals(input, shape, sums), 1e-6);
+    const u64 length = test.between(1, 4 * shape.length);
+    expect_integrals(test, shape, length, 1, test.between(ceil_div(length, 8), length));
   });
+}
+
+// A GPU's threads take several columns each only where there is work for all of them.
+TEST_P(Kernel, IntegrationOfManyWideRows) {
+  for_cases(
+      [](KernelCase& test) {
+        IntegrationShape shape = draw_integration(test);
+        shape.columns = test.between(64, 3000);
+        shape.length = 2;
+        const u64 rows = 2 * (2 + ((u64{1} << 19U) / shape.columns));
+        expect_integrals(test, shape, rows + 4, rows + 1, rows + 1);
+      },
+      75);
 }
 
 TEST_P(Kernel, IntegrationPassesOverSkippedRows) {
