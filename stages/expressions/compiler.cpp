@@ -1,4 +1,5 @@
 #include "sluice/stages/expressions/compiler.hpp"
+#include "sluice/pipeline/settings/words.hpp"
 
 #include <fmt/format.h>
 
@@ -133,7 +134,9 @@ class Compiler {
       for (const Variable& known : variables_) {
         if (known.refusal.empty() && std::ranges::count(names, known.name) == 0) names.push_back(known.name);
       }
-      refuse(node, unknown_name("name", node.text, names));
+      const bool means_value = same_word(node.text, "snr") && std::ranges::count(names, "value") != 0;
+      refuse(node, unknown_name("name", node.text, names) +
+                       (means_value ? "; where a detector finds an S/N, that is its 'value'" : ""));
     }
     if (!variable->refusal.empty()) refuse(node, variable->refusal);
     if (!variable->choices.empty())

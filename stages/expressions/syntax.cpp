@@ -23,6 +23,7 @@ struct Missing : success {
     if (rest.starts_with('=')) cause += "; to compare, write ==, <= or >=";
     if (rest.starts_with('^')) cause += "; for a power, write **";
     if (rest.starts_with('&') || rest.starts_with('|')) cause += "; to join conditions, write 'and' or 'or'";
+    if (rest.starts_with(',')) cause += "; a list goes in square brackets, as in 'x in [1, 2]'";
     throw parse_error(cause, input);
   }
 };

@@ -14,8 +14,7 @@ namespace {
 
 // The members before the candidates, which come last, may be many, and spell infinities in a way of their own.
 nlohmann::json read_side_members(const std::filesystem::path& path) {
-  constexpr size_t kMostBytes = size_t{256} << 20U;
-  std::string text = read_text(path, kMostBytes, "a dump's description");
+  std::string text = read_text(path, SideFile::kMostBytes, "a dump's description");
   if (const size_t candidates = text.find(",\n  \"candidates\": ["); candidates != std::string::npos)
     text.replace(candidates, std::string::npos, "}");
   check_json_bounds(text);
@@ -61,7 +60,7 @@ std::optional<SideFile> SideFile::beside(const std::filesystem::path& data) {
     const nlohmann::json json = read_side_members(path);
     return SideFile{path, json.at("format"), stream_in_side_file(json)};
   } catch (const std::exception& error) {
-    throw InputError(fmt::format("'{}' is no whole description of a dump: {}", path.string(), error.what()));
+    throw InputError({path}, fmt::format("it is no whole description of a dump: {}", error.what()));
   }
 }
 

@@ -11,6 +11,8 @@ namespace sluice {
 inline constexpr std::string_view kDescriptionOpening = "{\n  \"sluice_dump\": 1,";
 
 struct SideFile {
+  static constexpr size_t kMostBytes = size_t{256} << 20U;
+
   std::filesystem::path path;
   std::string format;  // of the data file, as its ending
   StreamInfo stream;

@@ -86,10 +86,11 @@ void read_candidates(std::string_view input) {
 }
 
 void read_dump_description(std::string_view input) {
-  const auto dump = plot::DumpDescription::beside(scratch_file("dump.json", input));
-  if (!dump) throw InputError("it describes no dump");
-  for (const CandidateJson& candidate : dump->candidates) require(dump->lists(candidate), "it lists its own");
-  std::ignore = dump->stream_of_run(StreamInfo::of_shape(SampleType::uint8, {2}, 5));
+  const std::optional<SideFile> side = SideFile::beside(scratch_file("dump.json", input));
+  if (!side) throw InputError("it describes no dump");
+  const plot::DumpDescription dump(*side);
+  for (const CandidateJson& candidate : dump.candidates) require(dump.lists(candidate), "it lists its own");
+  std::ignore = dump.stream_of_run(StreamInfo::of_shape(SampleType::uint8, {2}, 5));
 }
 
 // The parts are the two files.

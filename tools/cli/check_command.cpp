@@ -28,15 +28,6 @@ std::string describe_output(const Plan& plan, const PlannedStage& stage) {
   return fmt::format("{}candidates ({})", schema.published ? "" : "unpublished ", fmt::join(names, ", "));
 }
 
-std::string name_of_input(const Plan& plan, const PlannedStage& stage) {
-  if (stage.sifter != nullptr) return fmt::format("{}", fmt::join(stage.reads, ", "));
-  return plan.edges[stage.input].name;
-}
-
-u64 whole_lookahead(const Plan& plan, const PlannedStage& stage) {
-  return stage.sifter == nullptr ? plan.lookahead_of(stage) : plan.catalog[stage.number].lookahead;
-}
-
 int check_command(CommandLine& line) {
   PipelineArguments arguments;
   add_pipeline_options(line, arguments);
@@ -50,21 +41,22 @@ const CommandRegistration kRegistration("check", {"Validate a pipeline, and show
 }  // namespace
 
 int Program::check(const PipelineArguments& arguments) {
-  std::optional<CheckpointFile> checkpoint;
-  const Plan plan = plan_from(arguments, checkpoint);
+  const Plan plan = plan_to_check(arguments);
   const StreamInfo& stream = plan.source_info.stream;
   std::vector<std::vector<std::string>> stages{
       {"stage", "type", "input", "output", "device", "look-ahead", "budget", "memory"},
       {"source", plan.source_info.format, "", stream.describe(), "", "", "", format_bytes(plan.source_memory)}};
   for (const PlannedStage& stage : plan.stages) {
-    std::string input = name_of_input(plan, stage);
+    const bool sifts = stage.sifter != nullptr;
+    const u64 lookahead = sifts ? plan.catalog[stage.number].lookahead : plan.lookahead_of(stage);
+    std::string input = sifts ? fmt::format("{}", fmt::join(stage.reads, ", ")) : plan.edges[stage.input].name;
     for (const PlannedStage& absorbed : stage.absorbed) {
       stages.push_back({absorbed.name, absorbed.type, std::exchange(input, absorbed.name),
                         describe_output(plan, absorbed), enum_name(absorbed.form) + ", fused with " + stage.name});
     }
     stages.push_back({stage.name, stage.type, input, describe_output(plan, stage), enum_name(stage.form),
-                      describe_frames(plan, whole_lookahead(plan, stage)),
-                      stage.budget.limit ? format_duration(*stage.budget.limit) : "-", format_bytes(stage.memory)});
+                      describe_frames(plan, lookahead), stage.budget.limit ? format_duration(*stage.budget.limit) : "-",
+                      format_bytes(stage.memory)});
   }
   for (const SkippedStage& stage : plan.skipped)
     stages.push_back({stage.name, stage.type, "", "skipped: " + stage.reason});

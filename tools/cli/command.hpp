@@ -3,7 +3,7 @@
 
 #include "sluice/tools/cli/console.hpp"
 #include "sluice/tools/cli/program.hpp"
-#include "sluice/tools/common/typed_value.hpp"
+#include "sluice/tools/common/settings.hpp"
 
 namespace sluice {
 

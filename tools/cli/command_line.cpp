@@ -80,7 +80,8 @@ int run_command_line(int argc, char** argv, Program& program) {
   try {
     return parse_and_run(argc, argv, program);
   } catch (const InputError& error) {
-    print_mistakes(error);
+    for (const auto& [origin, cause] : error.mistakes())
+      print_note(fmt::format("{}{}error: {}\n", origin.describe(), origin.name.empty() ? "" : ": ", cause));
     return kExitBadInput;
   } catch (const std::bad_alloc&) {
     print_error("out of memory");

@@ -1,6 +1,5 @@
 #include "sluice/tools/cli/console.hpp"
 
-#include <fmt/format.h>
 #include <unistd.h>
 
 #include <mutex>
@@ -42,12 +41,6 @@ void print_log(LogLevel level, const std::string& message) {
 
 void print_error(std::string_view message) {
   print_note(fmt::format("error: {}\n", message));
-}
-
-void print_mistakes(const InputError& error) {
-  for (const auto& [origin, cause] : error.mistakes()) {
-    print_note(fmt::format("{}{}error: {}\n", origin.describe(), origin.name.empty() ? "" : ": ", cause));
-  }
 }
 
 void show_progress(const Progress& progress) {

@@ -11,7 +11,6 @@ namespace sluice {
 void print_out(std::string_view text);
 void print_note(std::string_view text);
 void print_error(std::string_view message);
-void print_mistakes(const InputError& error);
 // The command line's Log.
 void print_log(LogLevel level, const std::string& message);
 

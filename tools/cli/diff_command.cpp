@@ -28,16 +28,6 @@ std::string with_huge_numbers_quoted(std::string_view line) {
   return out;
 }
 
-// So that 8.0 equals 8.
-void normalise_numbers(SortedJson& json) {
-  if (json.is_structured()) {
-    for (SortedJson& item : json) normalise_numbers(item);
-  } else if (json.is_number_float()) {
-    const auto real = json.get<double>();
-    if (std::abs(real) < 0x1p63 && real == std::trunc(real)) json = static_cast<i64>(real);
-  }
-}
-
 // Takes out the numbers that a stage computed. A position, in any unit, must be equal whatever the tolerance.
 std::vector<SortedJson> take_measurements(SortedJson& candidate) {
   std::vector<SortedJson> measurements;
@@ -71,7 +61,7 @@ std::string identity_of(Line& line, const Origin& origin, bool is_exact) {
     throw InputError(origin, "this line is not a candidate: expected one JSON object, as in JSON Lines");
   json.erase("seq");
   if (!is_exact) line.measurements = take_measurements(json);
-  normalise_numbers(json);
+  make_whole_numbers_integers(json);
   return json.dump();
 }
 

@@ -52,7 +52,7 @@ class FarmProgram final : public Program {
     int status = kExitDone;
     if (!join(arguments.overrides)) return status;
     farm_.lead({load_draft(arguments.path, arguments.overrides), arguments.checkpoint, arguments.checkpoint_period,
-                [&](PipelineSpec& spec) { arguments.claim_report(spec); }, is_only_checked},
+                [&](PipelineSpec& spec) { arguments.claim_report(spec.findings.files); }, is_only_checked},
                [&](Plan& plan, farm::FarmJob& job) {
                  if (is_only_checked) return print_out(format_farm(job.report(), /*has_run=*/false));
                  status =

@@ -1,7 +1,6 @@
 // What `sluice` and `sluice-farm` do differently. They share the parser, and the way a run is made.
 #pragma once
 
-#include "sluice/tools/common/checkpoint_file.hpp"
 #include "sluice/tools/common/runner.hpp"
 
 namespace sluice {
@@ -27,8 +26,8 @@ struct PipelineArguments {
   }
 
   // Lets the planner refuse a report that would replace another file of the run.
-  void claim_report(PipelineSpec& spec) const {
-    if (report) spec.findings.files.push_back({*report, {"--report"}, /*written=*/true});
+  void claim_report(std::vector<FileUse>& files) const {
+    if (report) files.push_back({*report, {"--report"}, /*written=*/true});
   }
 };
 
@@ -49,8 +48,8 @@ class Program : Immovable {
   }
 };
 
-// Loads and plans the pipeline in this process, and opens `checkpoint` if the arguments name one.
-Plan plan_from(const PipelineArguments& arguments, std::optional<CheckpointFile>& checkpoint);
+// Loads and plans the pipeline as `run` would, and refuses a checkpoint that does not suit it.
+Plan plan_to_check(const PipelineArguments& arguments);
 
 // With a progress bar, services, the summary and the report. Returns the exit status.
 // If they are set, `prepare` may refuse the run, and `complete` adds to its hooks.

@@ -24,9 +24,10 @@ int replay_command(CommandLine& line) {
   catch_signals();
   arguments.pass_on_overwrite();
   if (range.speed && *range.speed <= 0) throw InputError({"--speed"}, "it must be over 0");
-  Replay replay({arguments.path, overrides, plugins, range});
-  Plan plan = replay.plan([&](PipelineSpec& spec) { arguments.claim_report(spec); });
-  return run_to_end(plan, arguments, [&](Run& run) { replay.attach(run); });
+  std::vector<FileUse> files;
+  arguments.claim_report(files);
+  return replay({arguments.path, overrides, plugins, range, files},
+                [&](Plan& plan, const auto& prepare) { return run_to_end(plan, arguments, prepare); });
 }
 
 const CommandRegistration kRegistration("replay",

@@ -5,6 +5,7 @@
 #include "sluice/tools/cli/common_options.hpp"
 #include "sluice/tools/cli/signals.hpp"
 #include "sluice/tools/cli/summary.hpp"
+#include "sluice/tools/common/checkpoint_file.hpp"
 
 namespace sluice {
 namespace {
@@ -44,6 +45,15 @@ void warn_if_one_of_many() {
   }
 }
 
+Plan plan_from(const PipelineArguments& arguments, std::optional<CheckpointFile>& checkpoint) {
+  PipelineSpec spec = load_pipeline(arguments.path, arguments.overrides);
+  if (arguments.checkpoint) checkpoint.emplace(*arguments.checkpoint).constrain(spec);
+  arguments.claim_report(spec.findings.files);
+  Plan plan = plan_run(std::move(spec), arguments.overrides);
+  if (checkpoint) checkpoint->adopt(plan);
+  return plan;
+}
+
 int run_command(CommandLine& line) {
   PipelineArguments arguments;
   add_pipeline_options(line, arguments);
@@ -66,13 +76,9 @@ int Program::run(const PipelineArguments& arguments) {
   });
 }
 
-Plan plan_from(const PipelineArguments& arguments, std::optional<CheckpointFile>& checkpoint) {
-  PipelineSpec spec = load_pipeline(arguments.path, arguments.overrides);
-  if (arguments.checkpoint) checkpoint.emplace(*arguments.checkpoint).constrain(spec);
-  arguments.claim_report(spec);
-  Plan plan = plan_run(std::move(spec), arguments.overrides);
-  if (checkpoint) checkpoint->adopt(plan);
-  return plan;
+Plan plan_to_check(const PipelineArguments& arguments) {
+  std::optional<CheckpointFile> checkpoint;
+  return plan_from(arguments, checkpoint);
 }
 
 int run_to_end(Plan& plan, const PipelineArguments& arguments, const std::function<void(Run&)>& prepare,

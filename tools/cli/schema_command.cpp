@@ -7,7 +7,6 @@
 #include "sluice/stages/expressions/syntax.hpp"
 #include "sluice/stages/sources/stream_labels.hpp"
 #include "sluice/tools/cli/command.hpp"
-#include "sluice/tools/common/settings.hpp"
 
 namespace sluice::schema {
 namespace {

@@ -1,5 +1,4 @@
 #include "sluice/tools/cli/command.hpp"
-#include "sluice/tools/common/settings.hpp"
 
 namespace sluice {
 namespace {

@@ -1,7 +1,5 @@
 #include "sluice/tools/cli/summary.hpp"
 
-#include <fmt/format.h>
-
 #include <cmath>
 
 #include "sluice/tools/common/wording.hpp"
@@ -10,6 +8,12 @@ namespace sluice {
 namespace {
 
 using Row = std::vector<std::string>;
+
+// A key of the report, as a person reads it.
+std::string in_words(std::string key) {
+  std::ranges::replace(key, '_', ' ');
+  return key;
+}
 
 Row latency_row(const std::string& name, const std::string& device, const LatencySummary& latency) {
   Row row{name, device};
@@ -32,7 +36,7 @@ std::string count_tables(const Report& report) {
   for (const StageReport& stage : report.stages) {
     for (const CountTable& table : stage.tables) {
       std::vector<Row> rows{{table.name() + " of " + stage.name}};
-      for (const std::string& column : table.columns) std::ranges::replace(rows[0].emplace_back(column), '_', ' ');
+      for (const std::string& column : table.columns) rows[0].push_back(in_words(column));
       for (const CountTable::Row& row : table.rows) {
         Row& cells = rows.emplace_back(Row{row.name});
         for (const u64 count : row.counts) cells.push_back(with_commas(count));
@@ -96,11 +100,6 @@ std::vector<Row> count_rows(const Report& report) {
 }
 
 }  // namespace
-
-std::string in_words(std::string key) {
-  std::ranges::replace(key, '_', ' ');
-  return key;
-}
 
 std::string describe_figure(const std::string& key, double value, int digits) {
   constexpr double kLargestCount = 0x1p53;  // past it, every double is whole

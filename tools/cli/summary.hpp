@@ -5,8 +5,6 @@
 
 namespace sluice {
 
-// A key of the report, as a person reads it.
-std::string in_words(std::string key);
 // A whole number is given in full, and any other to so many digits.
 std::string describe_figure(const std::string& key, double value, int digits);
 

@@ -5,11 +5,11 @@
 #include <filesystem>
 #include <nlohmann/json.hpp>
 
-#include "sluice/pipeline/settings/mistake.hpp"
 #include "sluice/pipeline/settings/words.hpp"
 #include "sluice/pipeline/text/text_file.hpp"
 #include "sluice/stages/io/json_bounds.hpp"
 #include "sluice/stages/sinks/json_lines.hpp"
+#include "sluice/tools/common/attribution.hpp"
 
 namespace sluice {
 
@@ -21,48 +21,36 @@ class CandidateLines {
  public:
   explicit CandidateLines(const std::filesystem::path& path) : name_(path) {
     constexpr size_t kLongestLine = size_t{16} << 20U;
-    with_name([&] { lines_.emplace(path, kLongestLine); });
+    attributed_to({name_}, [&] { lines_.emplace(path, kLongestLine); });
   }
 
   // Returns false at the end.
   bool next(std::string& text) {
     text.clear();
-    with_name([&] {
+    attributed_to({name_}, [&] {
       for (std::string_view line; text.empty() && lines_->next(line);) {
         line = without_spaces(line);
         if (!line.starts_with('#')) text = line;
       }
     });
-    try {
-      check_json_bounds(text);
-    } catch (const InputError& error) {
-      throw InputError(origin(), std::string("expected a candidate, and ") + error.what());
-    }
+    attributed_to(origin(), [&] { check_json_bounds(text); }, "expected a candidate, and ");
     return !text.empty();
   }
 
   [[nodiscard]] Origin origin() const { return {name_, static_cast<int>(lines_->number())}; }
 
  private:
-  template <class Step>
-  void with_name(const Step& step) const {
-    try {
-      step();
-    } catch (const InputError& error) {
-      throw InputError({name_}, error.what());
-    }
-  }
-
   std::string name_;
   std::optional<TextLines> lines_;
 };
 
 // pandas writes 7 as 7.0 once a column has lacked a value.
-inline void make_whole_numbers_integers(CandidateJson& numbers) {
-  for (CandidateJson& number : numbers) {
-    const double real = number.is_number_float() ? number.get<double>() : -1;
-    if (real >= 0 && real <= 0x1p53 && real == std::floor(real)) number = static_cast<std::uint64_t>(real);
-  }
+template <class Json>
+void make_whole_numbers_integers(Json& json) {
+  if (json.is_structured()) std::ranges::for_each(json, make_whole_numbers_integers<Json>);
+  const double real = json.is_number_float() ? json.template get<double>() : NAN;
+  if (std::abs(real) >= 0x1p63 || real != std::trunc(real)) return;
+  json = real < 0 ? Json(static_cast<i64>(real)) : Json(static_cast<u64>(real));
 }
 
 // The JSON library refuses infinities. What is no JSON gives a discarded value.

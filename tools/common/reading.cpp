@@ -55,22 +55,6 @@ FramesRead read_blocks(Plan& plan, const std::function<bool(const Block&)>& use,
   return {counts.offered.get(), counts.missing.get()};
 }
 
-void Excerpt::add(const Position& first, u64 frames) {
-  if (frames_ == 0) first_ = first.frame;
-  has_break_ = has_break_ || first != Position{0, first_ + frames_};
-  frames_ += frames;
-}
-
-StreamInfo Excerpt::describe(StreamInfo stream) const {
-  stream.axes[0].length = frames_;
-  if (auto& time = stream.axes[0].coordinate) time->start = time->at(first_);
-  if (!has_break_) return stream;
-  // Times after a closed gap would be early.
-  stream.axes[0].coordinate.reset();
-  stream.start_mjd.reset();
-  return stream;
-}
-
 void warn_of_closed_gaps(const FramesRead& read) {
   if (read.missing > 0)
     log_warning("the input has gaps, which the array closes up, so that it has no times: " +

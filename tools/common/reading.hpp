@@ -31,10 +31,23 @@ FramesRead read_blocks(Plan& plan, const std::function<bool(const Block&)>& use,
 // Follows the frames that go into one array, so as to describe it.
 class Excerpt {
  public:
-  void add(const Position& first, u64 frames);
+  void add(const Position& first, u64 frames) {
+    if (frames_ == 0) first_ = first.frame;
+    has_break_ = has_break_ || first != Position{0, first_ + frames_};
+    frames_ += frames;
+  }
+
   [[nodiscard]] u64 frames() const { return frames_; }
   // From the description of the whole stream.
-  [[nodiscard]] StreamInfo describe(StreamInfo stream) const;
+  [[nodiscard]] StreamInfo describe(StreamInfo stream) const {
+    stream.axes[0].length = frames_;
+    if (auto& time = stream.axes[0].coordinate) time->start = time->at(first_);
+    if (!has_break_) return stream;
+    // Times after a closed gap would be early.
+    stream.axes[0].coordinate.reset();
+    stream.start_mjd.reset();
+    return stream;
+  }
 
  private:
   u64 first_ = 0;

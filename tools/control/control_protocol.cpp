@@ -5,9 +5,10 @@
 #include <nlohmann/json.hpp>
 
 #include "sluice/config/overrides.hpp"
-#include "sluice/pipeline/registry.hpp"
 #include "sluice/pipeline/text/json_text.hpp"
 #include "sluice/stages/io/json_bounds.hpp"
+#include "sluice/tools/common/attribution.hpp"
+#include "sluice/tools/common/settings.hpp"
 
 namespace sluice {
 namespace {
@@ -21,15 +22,11 @@ constexpr size_t kLongestName = 256;  // each dot in it is a level of nesting
 
 // A text that is no JSON gives a value that has no members.
 Json bounded_json(std::string_view text, std::string_view what) {
-  try {
-    check_json_bounds(text);
-  } catch (const InputError& error) {
-    throw InputError(fmt::format("the {} cannot be read: {}", what, error.what()));
-  }
+  attributed_to({}, [&] { check_json_bounds(text); }, fmt::format("the {} cannot be read: ", what));
   return Json::parse(text, nullptr, /*allow_exceptions=*/false);
 }
 
-std::vector<std::string> keys_of(ControlVerb verb) {
+std::vector<std::string> keys_for(ControlVerb verb) {
   if (verb == ControlVerb::get) return {"command", "setting"};
   if (verb == ControlVerb::set) return {"command", "settings"};
   if (verb == ControlVerb::dump) return {"command", "first", "frames"};
@@ -78,19 +75,15 @@ Json json_of(const Value& value) {
 class Settings {
  public:
   explicit Settings(const Value& document) {
-    SourceSettings source;
-    all_["source"] = named_["source"] = describe(*document.find("source"), Role::source, declared_by(source), "source");
-    for (const Value& stage : items_of(document, "stages")) {
-      const std::string name = (stage.find("name") != nullptr ? stage.find("name") : stage.find("type"))->text;
-      StageSettings common;
-      named_[name] = describe(stage, Role::stage, declared_by(common), name);
-      named_[name]["name"] = name;
-      all_["stages"].push_back(named_[name]);
+    all_["source"] = named_["source"] = describe(member_of(document, "source"), Role::source, "source");
+    for (const Value& stage : member_of(document, "stages").items) {
+      Json& described = named_[stage_name(stage)] = describe(stage, Role::stage, stage_name(stage));
+      described["name"] = stage_name(stage);
+      all_["stages"].push_back(described);
     }
-    for (const Value& sink : items_of(document, "sinks")) all_["sinks"].push_back(describe(sink, Role::sink, {}, ""));
-    RunSettings run;
-    const Value* typed_run = document.find("run");
-    all_["run"] = named_["run"] = with_defaults(typed_run != nullptr ? *typed_run : Value{}, declared_by(run), "run");
+    for (const Value& sink : member_of(document, "sinks").items)
+      all_["sinks"].push_back(describe(sink, Role::sink, ""));
+    all_["run"] = named_["run"] = with_defaults(member_of(document, "run"), declared_by(RunSettings{}), "run");
   }
 
   [[nodiscard]] const Json& all() const { return all_; }
@@ -114,21 +107,8 @@ class Settings {
   }
 
  private:
-  static std::span<const Value> items_of(const Value& document, std::string_view key) {
-    return document.find(key) != nullptr ? document.find(key)->items : std::span<const Value>();
-  }
-
-  template <class Declarer>
-  static Parameters declared_by(Declarer& declarer) {
-    Parameters parameters;
-    declarer.declare(parameters);
-    return parameters;
-  }
-
-  Json describe(const Value& typed, Role role, Parameters parameters, const std::string& name) {
-    const std::unique_ptr<Component> component = find_type(role, typed.find("type")->text).create();
-    component->declare(parameters);
-    return with_defaults(typed, parameters, name);
+  Json describe(const Value& typed, Role role, const std::string& name) {
+    return with_defaults(typed, keys_of(find_type(role, member_of(typed, "type").text)), name);
   }
 
   Json with_defaults(const Value& typed, const Parameters& parameters, const std::string& name) {
@@ -181,7 +161,7 @@ ControlRequest ControlRequest::parse(std::string_view text) {
     throw InputError(R"(expected a JSON object with a command, as in {"command": "get"})");
 
   ControlRequest request{.verb = read_verb(json["command"].get<std::string>())};
-  const std::vector<std::string> keys = keys_of(request.verb);
+  const std::vector<std::string> keys = keys_for(request.verb);
   for (const auto& member : json.items()) {
     if (std::ranges::find(keys, member.key()) == keys.end()) throw InputError(unknown_name("key", member.key(), keys));
   }

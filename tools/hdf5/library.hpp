@@ -2,15 +2,27 @@
 #pragma once
 
 #include <hdf5.h>
+#include <sys/time.h>
 
+#include <algorithm>
+#include <cmath>
 #include <stdexcept>
+#include <string>
 
 #include "sluice/kernels/portable.hpp"
 
 namespace sluice::hdf5 {
 
 // The deepest cause on the library's error stack, which any further call of the library clears.
-std::runtime_error latest_error();
+inline std::runtime_error latest_error() {
+  std::string cause = "no cause is given";
+  const auto keep_deepest = [](unsigned /*depth*/, const H5E_error2_t* error, void* text) -> herr_t {
+    if (error->desc != nullptr) *static_cast<std::string*>(text) = error->desc;
+    return 0;
+  };
+  H5Ewalk2(H5E_DEFAULT, H5E_WALK_DOWNWARD, keep_deepest, &cause);
+  return std::runtime_error("HDF5 cannot read it: " + cause);
+}
 
 template <class Result>
 Result checked(Result result) {
@@ -30,6 +42,10 @@ class Handle : Immovable {
 
 // SIGPROF ends the process unless this is called again within 2 s and `more_seconds`. Only the processor's time counts,
 // so a slow disk or a busy machine is not taken for a loop.
-void allow_work(double more_seconds = 0);
+inline void allow_work(double more_seconds = 0) {
+  constexpr double kLongest = 3600;
+  const itimerval limit{.it_value = {.tv_sec = 2 + std::lround(std::min(more_seconds, kLongest))}};
+  setitimer(ITIMER_PROF, &limit, nullptr);
+}
 
 }  // namespace sluice::hdf5

@@ -1,18 +1,17 @@
-// The JSON that the page reads.
+// What the monitor serves: JSON for its page, and metrics for Prometheus.
 #pragma once
 
 #include "sluice/tools/monitor/health.hpp"
-#include "sluice/tools/monitor/picture.hpp"
+#include "sluice/tools/monitor/recent_candidates.hpp"
 
 namespace sluice {
 
-struct ShownCandidate;
-
+// The run's report, with the one `before` it that the page takes rates from, and with what no report has.
 std::string status_json(const Plan& plan, const Interval& recent, const Health& health,
                         std::span<const ShownCandidate> candidates);
-std::string history_json(const History& history);
-std::string picture_json(const Picture& picture);
-std::string no_picture_json(const std::string& reason);
+
+// In Prometheus's text format.
+std::string format_metrics(const Report& report, bool healthy);
 
 // With U+FFFD for whatever is not UTF-8, as in every document.
 std::string as_utf8(const std::string& text);

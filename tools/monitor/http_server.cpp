@@ -68,7 +68,7 @@ std::string response_header(const HttpReply& reply) {
 }
 
 // Serves one request. It has a thread of its own, because an answer may wait for news.
-class HttpConnection {
+class HttpConnection : Immovable {
  public:
   // Throws if no thread or descriptor is to be had.
   HttpConnection(tcp::socket accepted, const HttpServer::Answer& answer, bool on_loopback)
@@ -78,8 +78,6 @@ class HttpConnection {
     socket_.set_option(tcp::no_delay(true));
     served_ = std::async(std::launch::async, [this] { serve(); });
   }
-  HttpConnection(const HttpConnection&) = delete;
-  HttpConnection& operator=(const HttpConnection&) = delete;
   ~HttpConnection() { events_.stop(); }
 
   [[nodiscard]] bool is_over() const { return served_.wait_for(0s) == std::future_status::ready; }
@@ -135,22 +133,11 @@ class HttpConnection {
   std::future<void> served_;  // last, since its thread uses the rest; a failure ends there, unread
 };
 
-}  // namespace
-
-HostPort parse_http_address(const std::string& text) {
-  const std::optional<HostPort> typed = HostPort::parse(parse_port(text) ? "localhost:" + text : text);
-  if (!typed || !typed->with_localhost_resolved().is_numeric())
-    throw InputError("'" + text + "' is not a port or a numeric address like 127.0.0.1:8080 or [::1]:8080");
-  return typed->with_localhost_resolved();
-}
-
-class HttpServer::Listener {
+class HttpListener final : public HttpServer {
  public:
-  Listener(const HostPort& address, Answer answer, const std::function<void()>& prepare_thread)
-      : answer_(std::move(answer)),
-        on_loopback_(address.is_loopback()),
-        acceptor_(events_, {asio::ip::make_address(address.host), address.port}),
-        port_(acceptor_.local_endpoint().port()) {
+  HttpListener(const HostPort& wanted, Answer answer, const std::function<void()>& prepare_thread)
+      : answer_(std::move(answer)), acceptor_(events_, {asio::ip::make_address(wanted.host), wanted.port}) {
+    address = {wanted.host, acceptor_.local_endpoint().port()};
     fcntl(acceptor_.native_handle(), F_SETFD, FD_CLOEXEC);
     accept_next();
     thread_ = std::jthread([this, prepare_thread] {
@@ -158,11 +145,7 @@ class HttpServer::Listener {
       events_.run();
     });
   }
-  Listener(const Listener&) = delete;
-  Listener& operator=(const Listener&) = delete;
-  ~Listener() { events_.stop(); }
-
-  [[nodiscard]] std::uint16_t port() const { return port_; }
+  ~HttpListener() override { events_.stop(); }
 
  private:
   void accept_next() {
@@ -179,30 +162,34 @@ class HttpServer::Listener {
 
   void admit(tcp::socket socket) {
     try {
-      connections_.emplace_back(std::move(socket), answer_, on_loopback_);
+      connections_.emplace_back(std::move(socket), answer_, address.is_loopback());
     } catch (const std::runtime_error&) {  // NOLINT(bugprone-empty-catch): the client is turned away
     }
   }
 
   Answer answer_;
-  bool on_loopback_;
   asio::io_context events_;
   tcp::acceptor acceptor_;
-  std::uint16_t port_;
   std::list<HttpConnection> connections_;
   std::jthread thread_;  // last, since it uses the rest
 };
 
-HttpServer::HttpServer(const HostPort& address, Answer answer, const std::function<void()>& prepare_thread)
-    : address_(address) {
-  try {
-    listener_ = std::make_unique<Listener>(address, std::move(answer), prepare_thread);
-  } catch (const boost::system::system_error& error) {
-    throw InputError("cannot serve the monitor on " + address.describe() + ": " + error.code().message());
-  }
-  address_.port = listener_->port();
+}  // namespace
+
+HostPort parse_http_address(const std::string& text) {
+  const std::optional<HostPort> typed = HostPort::parse(parse_port(text) ? "localhost:" + text : text);
+  if (!typed || !typed->with_localhost_resolved().is_numeric())
+    throw InputError("'" + text + "' is not a port or a numeric address like 127.0.0.1:8080 or [::1]:8080");
+  return typed->with_localhost_resolved();
 }
 
-HttpServer::~HttpServer() = default;
+std::unique_ptr<HttpServer> HttpServer::start(const HostPort& wanted, Answer answer,
+                                              const std::function<void()>& prepare_thread) {
+  try {
+    return std::make_unique<HttpListener>(wanted, std::move(answer), prepare_thread);
+  } catch (const boost::system::system_error& error) {
+    throw InputError("cannot serve the monitor on " + wanted.describe() + ": " + error.code().message());
+  }
+}
 
 }  // namespace sluice

@@ -5,6 +5,7 @@
 #include <memory>
 #include <string>
 
+#include "sluice/kernels/portable.hpp"
 #include "sluice/stages/io/host_port.hpp"
 
 namespace sluice {
@@ -19,24 +20,19 @@ struct HttpReply {
 };
 
 // Answers GET and HEAD, with bounds on the size, the duration and the number of requests.
-class HttpServer {
+class HttpServer : Immovable {
  public:
   // Called on many threads at once. `seen` is the query parameter of that name.
   using Answer = std::function<HttpReply(const std::string& path, const std::string& seen)>;
 
   // Throws an InputError if the address cannot be had. Port 0 takes any that is free.
   // Its threads all descend from one, which calls `prepare_thread` first.
-  HttpServer(const HostPort& address, Answer answer, const std::function<void()>& prepare_thread);
+  static std::unique_ptr<HttpServer> start(const HostPort& wanted, Answer answer,
+                                           const std::function<void()>& prepare_thread);
   // It waits for no client.
-  ~HttpServer();
+  virtual ~HttpServer() = default;
 
-  [[nodiscard]] const HostPort& address() const { return address_; }
-
- private:
-  class Listener;
-
-  HostPort address_;
-  std::unique_ptr<Listener> listener_;
+  HostPort address;  // with the port that it got
 };
 
 }  // namespace sluice

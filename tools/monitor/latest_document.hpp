@@ -1,4 +1,4 @@
-// The latest edition of a JSON document, made once for all who ask.
+// The latest edition of a JSON document. It is made once, and served to any number of long polls.
 #pragma once
 
 #include <condition_variable>

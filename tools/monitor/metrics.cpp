@@ -1,5 +1,4 @@
-#include "sluice/tools/monitor/metrics.hpp"
-
+// A run's report as the metrics that Prometheus scrapes.
 #include <prometheus/text_serializer.h>
 
 #include <limits>

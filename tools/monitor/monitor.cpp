@@ -5,14 +5,15 @@
 
 #include <thread>
 
+#include "sluice/pipeline/text/json_text.hpp"
 #include "sluice/tools/common/log.hpp"
 #include "sluice/tools/common/service.hpp"
+#include "sluice/tools/monitor/documents.hpp"
 #include "sluice/tools/monitor/http_server.hpp"
 #include "sluice/tools/monitor/latest_document.hpp"
-#include "sluice/tools/monitor/metrics.hpp"
 #include "sluice/tools/monitor/painter.hpp"
 #include "sluice/tools/monitor/report_log.hpp"
-#include "sluice/tools/pages/page_files.hpp"
+#include "sluice/tools/pages/pages.hpp"
 
 namespace sluice {
 namespace {
@@ -26,7 +27,7 @@ constexpr u64 kMostFrameValues = u64{1} << 24U;
 constexpr size_t kListedCandidates = 12;
 
 // The calling thread, and those that it starts, then yield to the run and keep off its cores. Failing is harmless.
-void give_way(const RunSettings& settings) {
+void lower_priority(const RunSettings& settings) {
   constexpr int kNiceness = 10;
   const sched_param no_priority{};
   sched_setscheduler(0, SCHED_BATCH, &no_priority);  // waking up then preempts nothing
@@ -48,15 +49,15 @@ bool sleep_until(const std::stop_token& stop, Clock::time_point time) {
 class Monitor final : public Service {
  public:
   explicit Monitor(Run& run) : run_(run) {
-    const auto prepare_thread = [this] { give_way(plan_.run); };
-    server_.emplace(
+    const auto prepare_thread = [this] { lower_priority(plan_.run); };
+    server_ = HttpServer::start(
         parse_http_address(plan_.run.monitor),
         [this](const std::string& path, const std::string& seen) { return answer(path, seen); }, prepare_thread);
     run.watch_candidates([this, &run](const CandidateBatch& batch) { candidates_.offer(batch, run); });
     log_thread_ = start(&Monitor::keep_log);
     picture_thread_ = start(&Monitor::take_pictures);
-    log_note(fmt::format("monitor: http://{}/", server_->address().describe()));
-    if (!server_->address().is_loopback())
+    log_note(fmt::format("monitor: http://{}/", server_->address.describe()));
+    if (!server_->address.is_loopback())
       log_warning("the monitor has no authentication: whoever can reach it sees the data and the candidates");
   }
 
@@ -72,7 +73,7 @@ class Monitor final : public Service {
  private:
   std::jthread start(void (Monitor::*work)(const std::stop_token&)) {
     return std::jthread([this, work](const std::stop_token& stop) {
-      give_way(plan_.run);
+      lower_priority(plan_.run);
       try {
         (this->*work)(stop);
       } catch (const std::exception& error) {
@@ -86,16 +87,11 @@ class Monitor final : public Service {
     const std::string json = "application/json";
     if (path == "/status") return {status_.read(seen), json};
     if (path == "/picture") return {picture_.read(seen), json};
-    if (path == "/metrics") {
-      return reports_.consult([](const Interval& recent, const Health& health) {
-        return HttpReply{format_metrics(recent.now, health.healthy()), "text/plain; version=0.0.4; charset=utf-8"};
-      });
-    }
-    if (path == "/healthz") {
-      return reports_.consult([](const Interval& /*recent*/, const Health& health) {
-        return HttpReply{.body = as_utf8(health.state + ": " + health.reason + "\n"),
-                         .status = health.healthy() ? 200 : 503};
-      });
+    if (path == "/metrics" || path == "/healthz") {
+      const auto [recent, health] = reports_.recent();
+      if (path == "/metrics")
+        return {format_metrics(recent.now, health.healthy()), "text/plain; version=0.0.4; charset=utf-8"};
+      return {.body = as_utf8(health.state + ": " + health.reason + "\n"), .status = health.healthy() ? 200 : 503};
     }
     if (path.starts_with(kHistory)) {
       if (auto history = reports_.history(path.substr(kHistory.size()))) return {std::move(*history), json};
@@ -116,22 +112,24 @@ class Monitor final : public Service {
   }
 
   void publish_status() {
-    const std::vector<ShownCandidate> listed = candidates_.latest(kListedCandidates);
-    status_.publish(reports_.consult(
-        [&](const Interval& recent, const Health& health) { return status_json(plan_, recent, health, listed); }));
+    const auto [recent, health] = reports_.recent();
+    status_.publish(status_json(plan_, recent, health, candidates_.latest(kListedCandidates)));
   }
 
   void take_pictures(const std::stop_token& stop) {
     const StreamInfo& stream = plan_.source_info.stream;
-    if (plan_.source_info.lends_on_device) return picture_.publish(no_picture_json("the frames never leave the GPU"));
-    if (!plan_.source_info.has_samples) return picture_.publish(no_picture_json("the frames stay on their ranks"));
-    if (stream.values() > kMostFrameValues) return picture_.publish(no_picture_json("a frame is too large to copy"));
+    const auto decline = [&](const char* why) {
+      picture_.publish(json_text(Picture{{"kind", "none"}, {"reason", why}}));
+    };
+    if (plan_.source_info.lends_on_device) return decline("the frames never leave the GPU");
+    if (!plan_.source_info.has_samples) return decline("the frames stay on their ranks");
+    if (stream.values() > kMostFrameValues) return decline("a frame is too large to copy");
     Painter painter(plan_);
     // Large frames are copied less often.
     const Duration period = kPreviewPeriod * ceil_div(stream.frame_bytes(), 4 * kPreviewBytes);
     for (Clock::time_point next = Clock::now(); sleep_until(stop, next);) {
       const Clock::time_point began = Clock::now();
-      const bool copied = picture_.watched() && (painter.rolls() ? roll(painter) : snap(painter, stop));
+      const bool copied = picture_.watched() && (painter.rolls() ? show_past(painter) : show_frame(painter, stop));
       next = began + (copied ? period : kPreviewPeriod);
     }
   }
@@ -139,14 +137,12 @@ class Monitor final : public Service {
   [[nodiscard]] u64 preview_frames() const { return kPreviewBytes / plan_.source_info.stream.frame_bytes(); }
 
   // Adds the latest frames to a picture of the recent past. Returns whether it got any.
-  bool roll(Painter& painter) {
+  bool show_past(Painter& painter) {
     const std::optional<Preview> preview = run_.preview(preview_frames(), /*at_candidate=*/false, kPreviewPeriod);
     if (preview) {
-      const auto measured = [](const Interval& recent, const Health& /*health*/) {
-        return recent.per_second(recent.frames(&FrameCounts::offered) + recent.frames(&FrameCounts::missing));
-      };
-      const std::optional<double> known = plan_.source_info.frames_per_second;
-      painter.roll(*preview, known ? *known : reports_.consult(measured));
+      const Interval recent = reports_.recent().first;
+      const double came = recent.frames(&FrameCounts::offered) + recent.frames(&FrameCounts::missing);
+      painter.roll(*preview, plan_.source_info.frames_per_second.value_or(came / std::max(recent.seconds, 1e-9)));
       has_past_ = true;
     }
     if (has_past_ && Clock::now() >= shown_until_) show(painter.paint_past(candidates_.latest()), 900ms);
@@ -154,17 +150,17 @@ class Monitor final : public Service {
   }
 
   // Shows one frame, and returns whether it got any. One with a candidate stays up for a while, unless another comes.
-  bool snap(const Painter& painter, const std::stop_token& stop) {
+  bool show_frame(Painter& painter, const std::stop_token& stop) {
     candidates_.latest(0);
     const u64 frames = std::min(saturating_add(saturating_mul(painter.lookahead(), 2), 1), preview_frames());
     if (const auto preview = run_.preview(frames, /*at_candidate=*/true, kPreviewPeriod)) {
       Picture picture = painter.paint_frame(*preview, candidates_.latest());
       // The publisher may not have had the candidate yet.
-      if (picture.marks.empty() && sleep_until(stop, Clock::now() + 100ms))
+      if (picture["marks"].empty() && sleep_until(stop, Clock::now() + 100ms))
         picture = painter.paint_frame(*preview, candidates_.latest());
-      if (picture.marks.empty() && Clock::now() < shown_until_) return true;
-      show(picture, picture.marks.empty() ? 1s : 10s);
-      sleep_until(stop, Clock::now() + 750ms);  // for the eye
+      if (picture["marks"].empty() && Clock::now() < shown_until_) return true;
+      show(picture, picture["marks"].empty() ? 1s : 10s);
+      sleep_until(stop, Clock::now() + 750ms);  // so that there is time to see it
       return true;
     }
     if (Clock::now() < shown_until_ || stop.stop_requested()) return false;
@@ -174,7 +170,7 @@ class Monitor final : public Service {
   }
 
   void show(const Picture& picture, Duration time) {
-    picture_.publish(picture_json(picture));
+    picture_.publish(json_text(picture));
     shown_until_ = Clock::now() + time;
   }
 
@@ -188,7 +184,7 @@ class Monitor final : public Service {
   Clock::time_point shown_until_;
   bool has_past_ = false;
   // Last, since their threads use the rest.
-  std::optional<HttpServer> server_;
+  std::unique_ptr<HttpServer> server_;
   std::jthread log_thread_;
   std::jthread picture_thread_;
 };

@@ -2,9 +2,10 @@
 #pragma once
 
 #include <mutex>
+#include <nlohmann/json.hpp>
 
 #include "sluice/pipeline/control/run.hpp"
-#include "sluice/tools/monitor/documents.hpp"
+#include "sluice/tools/monitor/health.hpp"
 
 namespace sluice {
 
@@ -25,22 +26,21 @@ class ReportLog {
     if (entries_.size() > kRecentPeriods + 1) entries_.pop_front();
   }
 
-  // Returns `use(recent, health)`, as of this moment.
-  template <class Use>
-  auto consult(const Use& use) const {
+  // The last few seconds, up to this moment.
+  [[nodiscard]] std::pair<Interval, Health> recent() const {
     const std::scoped_lock lock(mutex_);
     const Entry now{Clock::now(), run_.report()};
-    const Interval recent = between(entries_.front(), now);
+    const Interval interval = between(entries_.front(), now);
     const std::optional<double> pace = run_.plan().source_info.frames_per_second;
     const double period = pace ? 1 / *pace : now.report.frame_seconds.value_or(0);
-    return use(recent, judge_health(recent, has_moved(now.report) ? 0 : seconds_in(now.time - moved_), period));
+    return {interval, judge_health(interval, has_moved(now.report) ? 0 : seconds_in(now.time - moved_), period)};
   }
 
   // The history of this name as JSON, if there is one.
   [[nodiscard]] std::optional<std::string> history(const std::string& name) const {
     const std::scoped_lock lock(mutex_);
     const auto found = histories_.find(name);
-    return found == histories_.end() ? std::nullopt : std::optional(history_json(found->second));
+    return found == histories_.end() ? std::nullopt : std::optional(nlohmann::json(found->second.steps).dump());
   }
 
  private:

@@ -1,83 +1,35 @@
 #include "sluice/tools/plot/candidate_page.hpp"
 
-#include <fmt/format.h>
-
-#include <cmath>
-
 #include "sluice/pipeline/text/json_text.hpp"
-#include "sluice/stages/formats/numpy_samples.hpp"
 #include "sluice/stages/io/result_file.hpp"
 #include "sluice/tools/common/reading.hpp"
 #include "sluice/tools/common/wording.hpp"
-#include "sluice/tools/pages/standalone_page.hpp"
+#include "sluice/tools/pages/pages.hpp"
+#include "sluice/tools/plot/cutout.hpp"
 #include "sluice/tools/plot/dump_description.hpp"
-#include "sluice/tools/plot/picture.hpp"
 
 namespace sluice::plot {
 namespace {
 
 constexpr ResultKind kPlotPage{"a page of candidates", "<!DOCTYPE html>[^]*<title>Candidates of "};
 
-CandidateNumbers numbers_of(const CandidateJson& line) {
-  CandidateNumbers candidate;
-  for (const auto& axis : line["index"].items()) candidate.index.emplace_back(axis.key(), axis.value().get<u64>());
-  const auto take_numbers = [&](const CandidateJson& members, const std::string& prefix) {
-    for (const auto& member : members.items()) {
-      if (member.value().is_number()) candidate.numbers[prefix + member.key()] = member.value();
-    }
-  };
-  take_numbers(line, "");
-  take_numbers(line.value("coord", CandidateJson::object()), "coord.");
-  return candidate;
-}
-
-CandidateJson describe(const Picture& picture, const CandidateJson& line) {
-  const auto ruler = [](const Ruler& own) {
-    return CandidateJson{{"name", own.name}, {"from", own.from}, {"to", own.to}};
-  };
-  const auto mark = [](const std::optional<u64>& place) { return place ? CandidateJson(*place) : CandidateJson(); };
-  std::vector<double> values = picture.values();
-  for (double& value : values) value = std::strtod(fmt::format("{:.7g}", value).c_str(), nullptr);
-  const CandidateJson stage = line.value("stage", CandidateJson());
-  return {{"title", fmt::format("{} at frame {}: {}", stage.is_string() ? stage.get<std::string>() : "candidate",
-                                picture.frame, picture.kind)},
-          {"candidate", line.dump()},
-          {"kind", picture.kind},
-          {"columns", picture.columns},
-          {"column", mark(picture.marked_column)},
-          {"row", mark(picture.marked_row)},
-          {"across", ruler(picture.across)},
-          {"up", ruler(picture.up)},
-          {"values", values}};
-}
-
-// Complex samples as their power.
-void read_cells(const StreamInfo& stream, std::string_view frame, std::vector<double>& cells) {
-  visit_sample_type(stream.type, [&]<class T>(T) {
-    const auto* values = reinterpret_cast<const T*>(frame.data());
-    for (double& cell : cells) {
-      cell = static_cast<double>(*values++);
-      if (stream.complex) cell = std::pow(std::hypot(cell, static_cast<double>(*values++)), 2);
-    }
-  });
-}
-
-// The pictures number the source's frames from `offset` on.
-void fill(std::vector<Picture>& pictures, Plan& plan, u64 offset) {
+// The cutouts number the source's frames from `offset` on.
+void fill(std::vector<Cutout>& cutouts, Plan& plan, u64 offset) {
   const StreamInfo& source = plan.source_info.stream;
-  NumpySamples samples(source);
-  std::vector<double> cells(source.cells());
+  CellReader reader(source);
+  std::vector<double> cells;
+  const auto keep = [&](double value) { cells.push_back(value); };
   Position end;
-  for (const Picture& picture : pictures) end = std::max(end, {picture.restarts, picture.end_frame()});
+  for (const Cutout& cutout : cutouts) end = std::max(end, {cutout.restarts, cutout.end_frame()});
   read_blocks(plan, [&](const Block& block) {
     const u64 first = offset + block.first;
-    for (Picture& picture : pictures) {
-      if (picture.restarts != block.restarts) continue;
-      for (u64 frame = std::max(first, picture.first_frame());
-           frame < std::min(first + block.frames, picture.end_frame()); ++frame) {
-        const std::byte* own = block.samples + ((frame - first) * source.frame_bytes());
-        read_cells(samples.stream, samples.of(own, 1, frame - offset, block.scales), cells);
-        picture.add(frame, cells);
+    for (Cutout& cutout : cutouts) {
+      if (cutout.restarts != block.restarts) continue;
+      for (u64 frame = std::max(first, cutout.first_frame());
+           frame < std::min(first + block.frames, cutout.end_frame()); ++frame) {
+        cells.clear();
+        reader.read(block.samples + ((frame - first) * source.frame_bytes()), keep, frame - offset, block.scales);
+        cutout.add(frame, cells);
       }
     }
     return Position{block.restarts, first + block.frames} < end;
@@ -124,12 +76,12 @@ Strongest read_strongest(const Request& request, const std::optional<DumpDescrip
 }
 
 // Empty if every picture shows its candidate.
-std::string warning_about(const std::vector<Picture>& pictures) {
+std::string warning_about(const std::vector<Cutout>& cutouts) {
   std::string foreign_axis;
   u64 empty = 0;
-  for (const Picture& picture : pictures) {
-    if (!picture.foreign_axis.empty()) foreign_axis = picture.foreign_axis;
-    empty += std::ranges::all_of(picture.values(), [](double value) { return std::isnan(value); }) ? 1 : 0;
+  for (const Cutout& cutout : cutouts) {
+    if (!cutout.foreign_axis.empty()) foreign_axis = cutout.foreign_axis;
+    empty += std::ranges::all_of(cutout.values(), [](double value) { return std::isnan(value); }) ? 1 : 0;
   }
   if (!foreign_axis.empty())
     return fmt::format("the input has no axis '{}', so the pictures cannot show where on it the candidates lie",
@@ -143,7 +95,7 @@ std::string draw_candidates(const Request& request) {
   const std::vector<std::string>& inputs = request.inputs;
   std::vector<FileUse> files{{request.candidates, {"the candidates"}}, {request.page, {"--out"}, /*written=*/true}};
   if (request.pipeline) files.push_back({request.pipeline->path, {"--pipeline"}});
-  std::optional<DumpDescription> dump = inputs.size() == 1 ? DumpDescription::beside(inputs[0]) : std::nullopt;
+  std::optional<DumpDescription> dump(inputs.size() == 1 ? SideFile::beside(inputs[0]) : std::nullopt);
   if (dump) files.push_back({dump->path, {"the dump's description"}});
   Plan plan =
       plan_reading(inputs, request.settings, std::move(files), request.pipeline ? request.pipeline->parse() : Value{});
@@ -154,24 +106,24 @@ std::string draw_candidates(const Request& request) {
   const Strongest strongest = read_strongest(request, dump, stream.frames());
   ResultFile output(request.page, {kPlotPage, request.overwrite});
 
-  std::vector<Picture> pictures;
+  std::vector<Cutout> cutouts;
   for (const auto& [strength, line] : strongest.lines) {
-    pictures.emplace_back(numbers_of(line), stream);
-    if (dump) pictures.back().restarts = 0;  // a dump holds one numbering, and only its own candidates were read
+    cutouts.emplace_back(line, stream);
+    if (dump) cutouts.back().restarts = 0;  // a dump holds one numbering, and only its own candidates were read
   }
-  fill(pictures, plan, dump ? dump->first : 0);
+  fill(cutouts, plan, dump ? dump->first : 0);
   CandidateJson data = CandidateJson::array();
-  for (const auto& [strength, line] : strongest.lines) data.push_back(describe(pictures[data.size()], line));
+  for (const Cutout& cutout : cutouts) data.push_back(cutout.to_json());
 
   std::string drawn = counted(strongest.out_of, "candidate");
-  if (pictures.size() < strongest.out_of) drawn = fmt::format("the strongest {} of {}", pictures.size(), drawn);
-  const std::string warning = warning_about(pictures);
+  if (cutouts.size() < strongest.out_of) drawn = fmt::format("the strongest {} of {}", cutouts.size(), drawn);
+  const std::string warning = warning_about(cutouts);
   output.write_whole(
       standalone_page({.title = "Candidates of " + request.candidates,
                        .paragraphs = {fmt::format("From {}: {}, strongest first.", fmt::join(inputs, ", "), drawn)},
                        .warning = warning,
                        .data = json_text(data),
-                       .scripts = {"plot.js"}}));
+                       .scripts = {"picture.js", "plot.js"}}));
   if (!warning.empty()) log_warning(warning);
   if (const auto ending = std::filesystem::path(request.page).extension();
       !ending.empty() && ending != ".html" && ending != ".htm")

@@ -1,26 +1,61 @@
-// The .json beside a dump, which says where its frames lay in the run that wrote it.
+// What the .json beside a dump says of the run that wrote it: where its frames lay, and what was found in them.
 #pragma once
 
-#include "sluice/pipeline/stream.hpp"
+#include "sluice/stages/formats/side_file.hpp"
 #include "sluice/tools/common/json_lines_file.hpp"
 
 namespace sluice::plot {
 
-struct DumpDescription {
-  std::filesystem::path path;
+// pandas writes null where a line had none.
+inline CandidateJson restarts_of(const CandidateJson& object) {
+  const CandidateJson restarts = object.value("restarts", CandidateJson());
+  return restarts.is_null() ? CandidateJson(0) : restarts;
+}
+
+struct DumpDescription : SideFile {
+  // Throws an InputError if the file is damaged.
+  explicit DumpDescription(SideFile side) : SideFile(std::move(side)) {
+    constexpr u64 kFurthestFirst = u64{1} << 59U;
+    attributed_to({path}, [&] {
+      const std::string text = read_text(path, kMostBytes, "a dump's description");
+      check_json_bounds(text);
+      CandidateJson json = parse_with_infinities(text);
+      if (json.is_discarded()) throw InputError("it is not valid JSON");
+      if (!json["first"].is_number_unsigned() || json["first"].get<u64>() > kFurthestFirst)
+        throw InputError("'first' must number a frame");
+      if (!json["candidates"].is_array()) throw InputError("'candidates' must be a list");
+      first = json["first"];
+      follows_restart = restarts_of(json) != 0;
+      for (const CandidateJson& candidate : json["candidates"])
+        require_candidate(candidates.emplace_back(candidate), {});
+    });
+  }
+
+  [[nodiscard]] bool lists(const CandidateJson& candidate) const {
+    return std::ranges::any_of(candidates, [&](const CandidateJson& own) {
+      return own["index"] == candidate["index"] && restarts_of(own) == restarts_of(candidate) &&
+             own.value("value", CandidateJson()) == candidate.value("value", CandidateJson());
+    });
+  }
+
+  // Whether its frame has the same number in that run and in a new search of the dump.
+  [[nodiscard]] bool numbers_alike(const CandidateJson& candidate) const {
+    return first == 0 && !follows_restart && restarts_of(candidate) == 0;
+  }
+
+  // That run's stream, up to the dump's end. Throws an InputError if it does not describe this dump.
+  [[nodiscard]] StreamInfo stream_of_run(StreamInfo dump) const {
+    if (dump.frame_shape() != stream.frame_shape()) throw InputError({path}, "its axes are not those of the dump");
+    const u64 frames = saturating_add(first, dump.frames());
+    dump.axes = stream.axes;
+    dump.axes[0].length = frames;
+    if (auto& time = dump.axes[0].coordinate) time->start -= time->step * static_cast<double>(first);
+    return dump;
+  }
+
   u64 first = 0;
   bool follows_restart = false;
-  std::vector<Axis> axes{};  // without lengths
-  std::vector<CandidateJson> candidates{};
-
-  // None if that file is no dump. Throws an InputError if its description is damaged.
-  static std::optional<DumpDescription> beside(const std::filesystem::path& data);
-
-  [[nodiscard]] bool lists(const CandidateJson& candidate) const;
-  // Whether its frame has the same number in that run and in a new search of the dump.
-  [[nodiscard]] bool numbers_alike(const CandidateJson& candidate) const;
-  // That run's stream, up to the dump's end. Throws an InputError if it does not describe this dump.
-  [[nodiscard]] StreamInfo stream_of_run(StreamInfo dump) const;
+  std::vector<CandidateJson> candidates;
 };
 
 }  // namespace sluice::plot

@@ -1,29 +1,17 @@
 #include "sluice/tools/replay/replay.hpp"
 
-#include <fmt/format.h>
-
 #include "sluice/config/yaml.hpp"
 #include "sluice/pipeline/plugins/plugins.hpp"
 #include "sluice/pipeline/settings/words.hpp"
+#include "sluice/tools/common/attribution.hpp"
+#include "sluice/tools/common/settings.hpp"
 
 namespace sluice {
 namespace {
 
-recording::RecordFile open_recording(const std::string& path) {
-  try {
-    return recording::RecordFile(std::make_unique<InputFile>(path));
-  } catch (const InputError& error) {
-    throw InputError({path}, error.what());
-  }
-}
-
 // A recording is data, perhaps a stranger's. It may name installed plug-ins, but not make any other file run.
-void choose_plugins(const Replay::Request& request, Value& document) {
-  if (!request.plugins.empty()) {
-    Value list{.kind = Value::Kind::list, .key = "plugins"};
-    for (const std::string& entry : request.plugins) list.items.push_back(Value::of_text("", entry, {"--plugin"}));
-    return document.set(std::move(list));
-  }
+void choose_plugins(const ReplayRequest& request, Value& document) {
+  if (!request.plugins.empty()) return document.set(list_of_texts("plugins", request.plugins, {"--plugin"}));
   const auto recorded = find_word(document.items, "plugins", &Value::key);
   if (recorded == document.items.end()) return;
   std::string options;
@@ -36,7 +24,7 @@ void choose_plugins(const Replay::Request& request, Value& document) {
   }
 }
 
-void forget_live_keys(const Replay::Request& request, Value& map) {
+void forget_live_keys(const ReplayRequest& request, Value& map) {
   std::erase_if(map.items, [&](const Value& member) {
     const std::string key = lower_case(member.key);
     const bool concerns_pace =
@@ -48,7 +36,7 @@ void forget_live_keys(const Replay::Request& request, Value& map) {
 
 // The recorded stages and run settings, less what belonged to the live machine, with the request's changes.
 // The planner takes keys in any letter case, so they are looked for in any.
-Value settings_from(const Replay::Request& request, const std::string& recorded, Mistakes& mistakes) {
+Value settings_from(const ReplayRequest& request, const std::string& recorded, Mistakes& mistakes) {
   Value document = parse_yaml(recorded, {request.path}, mistakes);
   std::erase_if(document.items, [](const Value& section) {
     return same_word(section.key, "source") || same_word(section.key, "sinks");
@@ -76,43 +64,41 @@ void refuse_changed_files(const recording::Description& description, const Plan&
   }
 }
 
-}  // namespace
-
-Replay::Replay(Request request) : request_(std::move(request)), file_(open_recording(request_.path)) {
-  const recording::Description& description = file_.description();
-  std::optional<std::string>& device = request_.overrides.device;
-  if (!device && description.per_device && description.form == Form::cpu) device = "cpu";
+void repeat_change(const ReplayRequest& request, const recording::StoredChange& stored, Run& run) {
+  Mistakes mistakes;
+  const Value changed = settings_from(request, stored.pipeline, mistakes);
+  mistakes.throw_if_any();
+  run.set(stored.change.settings, [&](Value& document) { document = changed; }, /*is_patient=*/true);
 }
 
-Plan Replay::plan(const std::function<void(PipelineSpec&)>& claim_files) {
-  const recording::Description& description = file_.description();
-  auto source = std::make_unique<ReplaySource>(file_, request_.source);
-  source_ = source.get();
-  Findings findings{.files = {{request_.path, {"the recording"}}}};
-  const Value document = settings_from(request_, description.pipeline, findings.mistakes);
-  PipelineSpec spec = read_spec(document, std::move(findings), std::move(source));
-  claim_files(spec);
+}  // namespace
+
+int replay(ReplayRequest request, const RunReplay& execute) {
+  const auto file =
+      attributed_to({request.path}, [&] { return recording::RecordFile(std::make_unique<InputFile>(request.path)); });
+  const recording::Description& description = file.description();
+  if (!request.overrides.device && description.per_device && description.form == Form::cpu)
+    request.overrides.device = "cpu";
+
+  auto owned = std::make_unique<ReplaySource>(file, request.source);
+  ReplaySource& source = *owned;
+  Findings findings{.files = {{request.path, {"the recording"}}}};
+  const Value document = settings_from(request, description.pipeline, findings.mistakes);
+  PipelineSpec spec = read_spec(document, std::move(findings), std::move(owned));
+  std::ranges::copy(request.files, std::back_inserter(spec.findings.files));
   spec.run.replays_changes = true;
-  Plan made = plan_run(std::move(spec), request_.overrides);
-  refuse_changed_files(description, made);
-  if (description.per_device && (description.form == Form::cpu) != (made.form == Form::cpu)) {
+  Plan plan = plan_run(std::move(spec), request.overrides);
+  refuse_changed_files(description, plan);
+  if (description.per_device && (description.form == Form::cpu) != (plan.form == Form::cpu)) {
     log_warning(fmt::format("it was recorded with --device {}, so its results may differ in the last bits",
                             enum_name(description.form)));
   }
-  return made;
-}
-
-void Replay::attach(Run& run) {
-  source_->on_change = [this, &run](const recording::StoredChange& stored) {
-    try {
-      Mistakes mistakes;
-      const Value changed = settings_from(request_, stored.pipeline, mistakes);
-      mistakes.throw_if_any();
-      run.set(stored.change.settings, [&](Value& document) { document = changed; }, /*is_patient=*/true);
-    } catch (const InputError& error) {
-      throw InputError(fmt::format("cannot replay '{}': {}", stored.change.describe(), error.what()));
-    }
-  };
+  return execute(plan, [&](Run& run) {
+    source.on_change = [&](const recording::StoredChange& stored) {
+      attributed_to(
+          {}, [&] { repeat_change(request, stored, run); }, "cannot replay '" + stored.change.describe() + "': ");
+    };
+  });
 }
 
 }  // namespace sluice

@@ -6,27 +6,18 @@
 
 namespace sluice {
 
-// Failures are InputErrors. It must outlive the run.
-class Replay : Immovable {
- public:
-  struct Request {
-    std::string path;
-    Overrides overrides;               // they hold whatever the live run did
-    std::vector<std::string> plugins;  // in place of all that the recording names
-    ReplaySource::Options source;
-  };
-
-  explicit Replay(Request request);
-
-  // `claim_files` adds those that the caller will write.
-  Plan plan(const std::function<void(PipelineSpec&)>& claim_files);
-  // Makes the run of that plan repeat each recorded change.
-  void attach(Run& run);
-
- private:
-  Request request_;
-  recording::RecordFile file_;
-  ReplaySource* source_ = nullptr;  // the plan owns it
+struct ReplayRequest {
+  std::string path;
+  Overrides overrides;               // they hold whatever the live run did
+  std::vector<std::string> plugins;  // in place of all that the recording names
+  ReplaySource::Options source;
+  std::vector<FileUse> files;  // that the caller will write
 };
+
+// Gets the plan, and what must be done to its run before it starts so that each recorded change is repeated.
+using RunReplay = std::function<int(Plan& plan, const std::function<void(Run&)>& prepare)>;
+
+// Returns what `execute` does. Failures are InputErrors.
+int replay(ReplayRequest request, const RunReplay& execute);
 
 }  // namespace sluice

@@ -29,7 +29,7 @@ Estimate poisson_mean(u64 count) {
           boost::math::gamma_p_inv(seen + 1, 1 - kTail, kQuick)};
 }
 
-std::optional<double> turn_on_point(const std::vector<Bin>& bins, const std::vector<u64>& passes, double efficiency) {
+std::optional<double> turn_on_point(const std::vector<Bin>& bins, double efficiency) {
   // Neighbouring bins are pooled until none is below the one before it.
   struct Pool {
     double first;
@@ -40,10 +40,9 @@ std::optional<double> turn_on_point(const std::vector<Bin>& bins, const std::vec
     [[nodiscard]] double share() const { return passes / signals; }
   };
   std::vector<Pool> pools;
-  for (size_t index = 0; index < bins.size(); ++index) {
-    const Bin& bin = bins[index];
+  for (const Bin& bin : bins) {
     if (bin.signals == 0) continue;
-    Pool pool{bin.mean, bin.mean, static_cast<double>(passes[index]), static_cast<double>(bin.signals)};
+    Pool pool{bin.mean, bin.mean, static_cast<double>(bin.found), static_cast<double>(bin.signals)};
     for (; !pools.empty() && pools.back().share() > pool.share(); pools.pop_back())
       pool = {pools.back().first, pool.last, pools.back().passes + pool.passes, pools.back().signals + pool.signals};
     pools.push_back(pool);

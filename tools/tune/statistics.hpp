@@ -1,7 +1,10 @@
 // Confidence intervals for counts and shares, and the points at which a turn-on curve crosses a level.
 #pragma once
 
-#include "sluice/tools/tune/results.hpp"
+#include <optional>
+#include <vector>
+
+#include "sluice/kernels/portable.hpp"
 
 namespace sluice::tune {
 
@@ -19,7 +22,16 @@ Estimate binomial_share(u64 passes, u64 trials);
 // Garwood's interval for the mean of a Poisson count.
 Estimate poisson_mean(u64 count);
 
+// One bin of a turn-on curve.
+struct Bin {
+  double low = 0;
+  double high = 0;
+  double mean = 0;
+  u64 signals = 0;
+  u64 found = 0;
+};
+
 // Where a turn-on curve reaches this efficiency, after it has been made to rise. Nothing if it does not cross it.
-std::optional<double> turn_on_point(const std::vector<Bin>& bins, const std::vector<u64>& passes, double efficiency);
+std::optional<double> turn_on_point(const std::vector<Bin>& bins, double efficiency);
 
 }  // namespace sluice::tune

@@ -28,7 +28,7 @@ class LevelCounts {
 };
 
 // Counts a frame or a signal once at each level, however many candidates it has.
-class OnceEach {
+class DistinctCounter {
  public:
   using Count = std::function<void(u64 item, LevelRange range)>;
 

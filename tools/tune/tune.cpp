@@ -1,13 +1,10 @@
 #include "sluice/tools/tune/tune.hpp"
 
-#include <fmt/format.h>
-
 #include "sluice/config/yaml_edit.hpp"
 #include "sluice/pipeline/planning/paths.hpp"
 #include "sluice/stages/io/result_file.hpp"
-#include "sluice/tools/common/typed_value.hpp"
+#include "sluice/tools/common/settings.hpp"
 #include "sluice/tools/common/wording.hpp"
-#include "sluice/tools/tune/report_page.hpp"
 #include "sluice/tools/tune/sweep.hpp"
 
 namespace sluice::tune {
@@ -16,48 +13,39 @@ namespace {
 struct Output {
   const char* name;
   ResultKind kind;
+  std::string (*content)(const Result&);
 };
 
-// A tuned pipeline looks like any other, so only the results beside it show that a sweep wrote it.
-constexpr Output kTunedPipeline{"tuned.yaml", {"a sweep's pipeline", "(?!)"}};
-constexpr Output kResultsTable{"results.csv", {"a sweep's results", ".*,background_pass,"}};
-constexpr std::array kOutputs{kResultsTable, Output{"turn_on.csv", {"a sweep's turn-on curves", ".*,bin_low,"}},
-                              Output{"overlaps.csv", {"a sweep's overlaps", ".*,menu,line,other_line,"}},
-                              kTunedPipeline,
-                              Output{"report.html", {"a sweep's report", R"(<!DOCTYPE html>[^]*href="data:,")"}}};
+constexpr std::array<Output, 5> kOutputs{{
+    {"results.csv",
+     {"a sweep's results", ".*,background_pass,"},
+     [](const Result& made) { return made.results.to_csv(); }},
+    {"turn_on.csv",
+     {"a sweep's turn-on curves", ".*,bin_low,"},
+     [](const Result& made) { return made.turn_on.to_csv(); }},
+    {"overlaps.csv",
+     {"a sweep's overlaps", ".*,menu,line,other_line,"},
+     [](const Result& made) { return made.overlaps.to_csv(); }},
+    {"tuned.yaml", {"a sweep's pipeline", "(?!)"}, [](const Result& made) { return made.pipeline; }},
+    {"report.html",
+     {"a sweep's report", R"(<!DOCTYPE html>[^]*href="data:,")"},
+     [](const Result& made) { return made.page; }},
+}};
 
-// The files of a sweep. They are claimed before it begins, since it may be long.
-class OutputFolder {
- public:
-  OutputFolder(std::filesystem::path folder, bool overwrite) : folder_(std::move(folder)) {
-    std::error_code error;
-    std::filesystem::create_directories(folder_, error);
-    if (error) throw InputError({"--out"}, fmt::format("cannot create '{}': {}", folder_.string(), error.message()));
-    const bool holds_sweep = holds_result(folder_ / kResultsTable.name, kResultsTable.kind);
-    for (const auto& [name, kind] : kOutputs) {
-      const bool is_ours = holds_sweep && name == std::string_view(kTunedPipeline.name);
-      files_.try_emplace(name, folder_ / name, ResultClaim{kind, overwrite || is_ours});
-    }
+// The files are claimed before the sweep begins, since it may be long.
+std::deque<ResultFile> claim_outputs(const std::filesystem::path& folder, bool overwrite) {
+  std::error_code error;
+  std::filesystem::create_directories(folder, error);
+  if (error) throw InputError({"--out"}, fmt::format("cannot create '{}': {}", folder.string(), error.message()));
+  // A tuned pipeline looks like any other, so only the results beside it show that a sweep wrote it.
+  const bool holds_sweep = holds_result(folder / kOutputs[0].name, kOutputs[0].kind);
+  std::deque<ResultFile> files;
+  for (const Output& output : kOutputs) {
+    const bool is_ours = holds_sweep && std::string_view(output.name) == "tuned.yaml";
+    files.emplace_back(folder / output.name, ResultClaim{output.kind, overwrite || is_ours});
   }
-
-  void write(const Result& result) {
-    write("results.csv", result.results.to_csv());
-    write("turn_on.csv", result.turn_on.to_csv());
-    write("overlaps.csv", result.overlaps.to_csv());
-    write("tuned.yaml", result.pipeline);
-    write("report.html", result.page);
-  }
-
- private:
-  // With nothing to write, an earlier sweep's file must not stay beside this one's.
-  void write(const char* name, const std::string& content) {
-    if (content.empty()) return static_cast<void>(std::filesystem::remove(folder_ / name));
-    files_.at(name).write_whole(content);
-  }
-
-  std::filesystem::path folder_;
-  std::map<std::string, ResultFile> files_;
-};
+  return files;
+}
 
 bool is_for_injector(const std::string& setting) {
   return setting.starts_with("inject.");
@@ -111,10 +99,7 @@ Value injector(const Request& request, std::vector<std::string>& settings) {
   Value stage{.origin = origin};
   stage.set(Value::of_text("type", "inject", origin));
   stage.set(Value::of_text("signal", *request.injected, origin));
-  Value amplitudes{.kind = Value::Kind::list, .key = "amplitude", .origin = {"--amplitude"}};
-  for (const std::string& value : request.amplitudes)
-    amplitudes.items.push_back(Value::of_text("", value, amplitudes.origin));
-  stage.set(std::move(amplitudes));
+  stage.set(list_of_texts("amplitude", request.amplitudes, {"--amplitude"}));
 
   const auto own = std::ranges::stable_partition(settings, std::not_fn(is_for_injector));
   Value alone;
@@ -127,11 +112,8 @@ Value injector(const Request& request, std::vector<std::string>& settings) {
 SweepOptions sweep_options(const Request& request) {
   SweepOptions options{.pipeline = request.pipeline.parse(),
                        .overrides = request.overrides,
-                       .signal_inputs = request.signal_inputs,
-                       .background = request.background,
                        .signal = signal_options(request),
-                       .files = {{request.pipeline.path, {"the pipeline itself"}}},
-                       .needs_rate = request.target.has_value()};
+                       .files = {{request.pipeline.path, {"the pipeline itself"}}}};
   if (request.injected) options.injection = injector(request, options.overrides.settings);
   if (request.truth && std::holds_alternative<std::filesystem::path>(*request.truth))
     options.files.push_back({options.signal.truth->path(), {"--truth"}});
@@ -171,25 +153,29 @@ Result tune(const Request& request, Runner& runner) {
   check_request(request);
   const Points points(request.variations);
   const SweepOptions options = sweep_options(request);
-  Sweep sweep(points, options, runner);
-  std::optional<OutputFolder> folder;
-  if (request.folder) folder.emplace(*request.folder, request.overwrite);
+  Sweep sweep(request, points, options, runner);
+  auto files = request.folder ? claim_outputs(*request.folder, request.overwrite) : std::deque<ResultFile>();
 
-  const Verdict verdict(points, sweep.run(request.keep_going), sweep.level_axis(), request.target);
-  Result result{.results = results_table(verdict),
-                .turn_on = turn_on_table(verdict),
-                .overlaps = overlaps_table(verdict),
-                .pipeline = verdict.chosen
-                                ? tuned_pipeline(request.pipeline.text, options, points.settings_at(*verdict.chosen))
+  const Choice choice(points, sweep.run(), sweep.level_axis(), request.target);
+  Result result{.results = results_table(choice),
+                .turn_on = turn_on_table(choice),
+                .overlaps = overlaps_table(choice),
+                .pipeline = choice.chosen
+                                ? tuned_pipeline(request.pipeline.text, options, points.settings_at(*choice.chosen))
                                 : "",
-                .objection = verdict.objection,
-                .page = report_page(verdict, request.pipeline.path, request.injected ? "amplitude" : request.turn_on),
+                .objection = choice.objection,
+                .page = report_page(choice, request.pipeline.path, request.injected ? "amplitude" : request.turn_on),
                 .summary = fmt::format("{} in {}, with {} over the data.\n{}", counted(points.size(), "setting"),
                                        counted(sweep.stages(), "stage"),
                                        sweep.passes() == 1 ? "one pass" : fmt::format("{} passes", sweep.passes()),
-                                       fmt::join(verdict.findings(), "\n"))};
-  if (folder) folder->write(result);
-  if (!verdict.doubt().empty()) log_warning(verdict.doubt());
+                                       fmt::join(choice.findings(), "\n"))};
+  for (size_t index = 0; index < files.size(); ++index) {
+    // With nothing to write, an earlier sweep's file must not stay beside this one's.
+    const std::string content = kOutputs[index].content(result);
+    content.empty() ? void(std::filesystem::remove(*request.folder / kOutputs[index].name))
+                    : files[index].write_whole(content);
+  }
+  if (!choice.warning().empty()) log_warning(choice.warning());
   return result;
 }
 

@@ -2,10 +2,17 @@
 #pragma once
 
 #include "sluice/tools/common/runner.hpp"
-#include "sluice/tools/tune/scorer.hpp"
-#include "sluice/tools/tune/tables.hpp"
+#include "sluice/tools/tune/reports.hpp"
 
 namespace sluice::tune {
+
+using Columns = std::map<std::string, std::vector<double>>;  // of one length, by name
+
+struct BackgroundOptions {
+  std::optional<Counted> counted;
+  std::optional<Rate> frame_rate;
+  std::vector<NamedRange> ranges;
+};
 
 // docs/tuning.md describes each part, and mistakes call it by the name that it has there.
 struct Request {
@@ -16,7 +23,7 @@ struct Request {
   BackgroundOptions background;
 
   std::vector<std::string> signal_inputs;
-  std::optional<std::variant<std::filesystem::path, TruthTable::Columns>> truth;
+  std::optional<std::variant<std::filesystem::path, Columns>> truth;
   std::vector<NamedRange> truth_filters;
   std::map<std::string, Quantity> tolerances;  // by axis
   std::string turn_on;                         // the truth's column that efficiency is drawn against

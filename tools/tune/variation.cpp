@@ -1,28 +1,24 @@
 #include "sluice/tools/tune/variation.hpp"
 
-#include <fmt/format.h>
-
 #include <cmath>
 #include <set>
+
+#include "sluice/pipeline/settings/words.hpp"
+#include "sluice/tools/common/settings.hpp"
 
 namespace sluice::tune {
 namespace {
 
 constexpr size_t kMostPoints = 100'000;
 
-std::string trimmed(std::string_view text) {
-  const size_t first = text.find_first_not_of(' ');
-  return first == std::string::npos ? "" : std::string(text.substr(first, text.find_last_not_of(' ') + 1 - first));
-}
-
-// Not inside brackets.
+// A separator inside brackets does not count.
 std::vector<std::string> split_at(char separator, std::string_view text) {
   std::vector<std::string> parts;
   int depth = 0;
   size_t start = 0;
   for (size_t at = 0; at <= text.size(); ++at) {
     if (at == text.size() || (text[at] == separator && depth == 0)) {
-      parts.push_back(trimmed(text.substr(start, at - start)));
+      parts.emplace_back(without_spaces(text.substr(start, at - start)));
       start = at + 1;
     } else {
       depth += (text[at] == '[' || text[at] == '{' ? 1 : 0) - (text[at] == ']' || text[at] == '}' ? 1 : 0);
@@ -80,6 +76,33 @@ void share_unit(std::vector<std::string>& values, const Origin& origin) {
   }
 }
 
+// It has no levels unless the variation moves one.
+LevelAxis as_level_axis(const Points& points, size_t index, const Value& document) {
+  const Variation& variation = points.variations()[index];
+  const std::string& path = variation.keys[0];
+  LevelAxis axis{.variation = index, .key = lower_case(path.substr(path.rfind('.') + 1))};
+  if (axis.key != "above" && axis.key != "below" && axis.key != "height") return {};
+  if (variation.keys.size() == 1 && path.find('.') == path.rfind('.')) axis.stage = path.substr(0, path.find('.'));
+  const bool finds_dips = std::ranges::any_of(member_of(document, "stages").items, [&](const Value& stage) {
+    return stage_name(stage) == axis.stage && member_of(stage, "polarity").text == "negative";
+  });
+  axis.polarity = axis.key == "below" || (axis.key == "height" && finds_dips) ? Polarity::negative : Polarity::positive;
+
+  std::vector<Quantity> typed;
+  for (const std::string& value : variation.values) {
+    const std::optional<Quantity> level = parse_quantity(value);
+    if (!level || (!typed.empty() && level->unit != typed[0].unit)) return {};
+    typed.push_back(*level);
+  }
+  const auto tightness = [&](size_t point) {
+    return orient(typed[points.index_at(point, index)].number, axis.polarity);
+  };
+  axis.series = points.series_along(index);
+  for (std::vector<size_t>& series : axis.series) std::ranges::stable_sort(series, {}, tightness);
+  for (const size_t point : axis.series[0]) axis.levels.push_back(typed[points.index_at(point, index)]);
+  return axis;
+}
+
 }  // namespace
 
 std::vector<std::string> expand_values(const std::string& typed, const Origin& origin) {
@@ -133,6 +156,25 @@ std::vector<std::string> Points::settings_at(size_t point) const {
     for (const std::string& key : variations_[index].keys) settings.push_back(key + "=" + value_at(point, index));
   }
   return settings;
+}
+
+std::vector<std::vector<size_t>> Points::series_along(size_t variation) const {
+  const size_t stride = strides_[variation];
+  const size_t length = variations_[variation].values.size();
+  std::vector<std::vector<size_t>> all(size_ / length);
+  for (size_t point = 0; point < size_; ++point)
+    all[(point / (stride * length) * stride) + (point % stride)].push_back(point);
+  return all;
+}
+
+LevelAxis LevelAxis::find(const Points& points, const Value& document) {
+  LevelAxis best;
+  for (size_t point = 0; point < points.size(); ++point) best.series.push_back({point});
+  for (size_t index = 0; index < points.variations().size(); ++index) {
+    LevelAxis axis = as_level_axis(points, index, document);
+    if (axis.levels.size() > best.levels.size()) best = std::move(axis);
+  }
+  return best;
 }
 
 NamedRange NamedRange::parse(const std::string& typed, const Origin& origin) {

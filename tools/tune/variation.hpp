@@ -1,8 +1,9 @@
 // The values and ranges that a sweep is asked for, and the grid of points that they make.
 #pragma once
 
-#include "sluice/pipeline/settings/quantity.hpp"
-#include "sluice/pipeline/settings/value.hpp"
+#include <fmt/format.h>
+
+#include "sluice/pipeline/settings/readers.hpp"
 
 namespace sluice::tune {
 
@@ -30,7 +31,6 @@ class Points {
 
   [[nodiscard]] const std::vector<Variation>& variations() const { return variations_; }
   [[nodiscard]] size_t size() const { return size_; }
-  [[nodiscard]] size_t stride_of(size_t variation) const { return strides_[variation]; }
   [[nodiscard]] size_t index_at(size_t point, size_t variation) const {
     return point / strides_[variation] % variations_[variation].values.size();
   }
@@ -39,11 +39,29 @@ class Points {
   }
   // Each is NAME.KEY=VALUE.
   [[nodiscard]] std::vector<std::string> settings_at(size_t point) const;
+  // As in "jet.above=200, sums.size.eta=5".
+  [[nodiscard]] std::string describe(size_t point) const {
+    return fmt::format("{}", fmt::join(settings_at(point), ", "));
+  }
+  // Groups the points that differ only in this variation, each group in the order of its values.
+  [[nodiscard]] std::vector<std::vector<size_t>> series_along(size_t variation) const;
 
  private:
   std::vector<Variation> variations_;
   std::vector<size_t> strides_;
   size_t size_ = 1;
+};
+
+// The variation that moves a level: of several, the one with the most values. With none, each point is a series.
+struct LevelAxis {
+  size_t variation = 0;
+  std::string stage;  // its name; empty if the level lies deeper, as in a menu's line
+  std::string key;
+  Polarity polarity{};
+  std::vector<Quantity> levels;             // loosest first
+  std::vector<std::vector<size_t>> series;  // the points that differ only in their level, in that order
+
+  static LevelAxis find(const Points& points, const Value& document);
 };
 
 // From `low` up to but not including `high`. An end that is typed as nothing is open, and infinite here.

@@ -6,7 +6,6 @@
 
 #include "sluice/pipeline/text/printable.hpp"
 #include "sluice/tools/cli/command.hpp"
-#include "sluice/tools/common/settings.hpp"
 
 namespace sluice::completion {
 
@@ -156,8 +155,8 @@ class CommandWords {
     add_keys(found, "source.", declared_by(SourceSettings{}));
     add_keys_of_type(found, "source.", Role::source, source);
     for (const Value& stage : member_of(document, "stages").items) {
-      add_keys(found, name_of(stage) + ".", declared_by(StageSettings{}));
-      add_keys_of_type(found, name_of(stage) + ".", Role::stage, member_of(stage, "type").text);
+      add_keys(found, stage_name(stage) + ".", declared_by(StageSettings{}));
+      add_keys_of_type(found, stage_name(stage) + ".", Role::stage, member_of(stage, "type").text);
     }
   }
 

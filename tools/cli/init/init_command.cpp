@@ -5,7 +5,6 @@
 #include "sluice/tools/cli/common_options.hpp"
 #include "sluice/tools/cli/init/starter.hpp"
 #include "sluice/tools/common/reading.hpp"
-#include "sluice/tools/common/settings.hpp"
 
 namespace sluice::init {
 namespace {

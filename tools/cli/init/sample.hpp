@@ -1,16 +1,46 @@
 // The start of a file, and what its noise is like.
 #pragma once
 
-#include "sluice/pipeline/planning/plan.hpp"
+#include <numeric>
+
+#include "sluice/tools/common/cell_reader.hpp"
+#include "sluice/tools/common/reading.hpp"
 
 namespace sluice::init {
 
 // Whole frames of real samples, a few million values at the most.
-std::vector<double> read_sample(Plan& plan);
+inline std::vector<double> read_sample(Plan& plan) {
+  constexpr u64 kMostValues = u64{1} << 22U;
+  const StreamInfo& stream = plan.source_info.stream;
+  CellReader cells(stream);
+  std::vector<double> values;
+  const auto keep = [&](double value) { values.push_back(value); };
+  read_blocks(plan, [&](const Block& block) {
+    for (u64 frame = 0; frame < block.frames; ++frame) {
+      cells.read(block.samples + (frame * stream.frame_bytes()), keep, block.first + frame, block.scales);
+      if (values.size() + stream.cells() > kMostValues) return false;
+    }
+    return true;
+  });
+  return values;
+}
 
 // The sums of all whole windows in images of that size.
-std::vector<double> window_sums(const std::vector<double>& images, u64 rows, u64 columns, u64 window_rows,
-                                u64 window_columns);
+inline std::vector<double> window_sums(const std::vector<double>& images, u64 rows, u64 columns, u64 window_rows,
+                                       u64 window_columns) {
+  std::vector<double> sums;
+  for (u64 top = 0; top < images.size() / columns; ++top) {
+    if ((top % rows) + window_rows > rows) continue;
+    for (u64 left = 0; left + window_columns <= columns; ++left) {
+      double& sum = sums.emplace_back(0);
+      for (u64 row = top; row < top + window_rows; ++row) {
+        const double* first = &images[(row * columns) + left];
+        sum = std::accumulate(first, first + window_columns, sum);
+      }
+    }
+  }
+  return sums;
+}
 
 struct Spread {
   double median = 0;
@@ -18,6 +48,27 @@ struct Spread {
 };
 
 // NaNs and infinities are passed over. With nothing else, both figures are 0.
-Spread spread_of(std::vector<double> values, bool are_whole);
+inline Spread spread_of(std::vector<double> values, bool are_whole) {
+  constexpr double kClipSigmas = 4;
+  constexpr int kClippings = 4;
+  std::erase_if(values, [](double value) { return !std::isfinite(value); });
+  if (values.empty()) return {};
+  const double median = median_in_place(values);
+  for (double& value : values) value = std::abs(value - median);
+
+  // Between whole numbers the median distance is too coarse, and is 0 for faint noise. So it only starts the clipping.
+  double sigma = std::max(kDeviationsPerMedianDistance * median_in_place(values), are_whole ? 1.0 : 0.0);
+  for (int clipping = 0; clipping < kClippings; ++clipping) {
+    double squares = 0;
+    double count = 0;
+    for (const double distance : values) {
+      if (distance > kClipSigmas * sigma) continue;
+      squares += distance * distance;
+      ++count;
+    }
+    sigma = std::sqrt(squares / count);
+  }
+  return {median, sigma};
+}
 
 }  // namespace sluice::init

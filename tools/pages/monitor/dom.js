@@ -15,3 +15,15 @@ export function fillTable(table, heading, rows) {
 }
 
 export const colour = (name) => getComputedStyle(document.documentElement).getPropertyValue(`--${name}`).trim();
+
+export function styleCharts() {
+  const page = getComputedStyle(document.documentElement);
+  Object.assign(Chart.defaults, { animation: false, maintainAspectRatio: false, parsing: false, locale: "en-US" });
+  Object.assign(Chart.defaults, { color: colour("faint"), borderColor: colour("rule") });
+  Object.assign(Chart.defaults.font, { family: page.fontFamily, size: Math.round(0.85 * parseFloat(page.fontSize)) });
+  Chart.defaults.plugins.legend.display = false;
+  Chart.defaults.elements.point.radius = 0;
+  Chart.defaults.elements.line.borderWidth = 1.5;
+  Chart.defaults.elements.line.borderJoinStyle = "round";
+  Chart.defaults.scale.ticks.maxRotation = 0;
+}

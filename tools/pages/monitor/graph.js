@@ -59,20 +59,20 @@ function timedRow(className, name, detail, timing, slowest) {
     twoLines("figure", latency(timing.p99), budget));
 }
 
-function stageRow(stage, slowest) {
+function stageRow(stage, hertz, slowest) {
   if (stage.skipped) return element("div", "stage", twoLines("wide", stage.name, `skipped: ${stage.skipped}`));
   const details = [stage.type, stage.device];
-  if (stage.rate !== null) details.push(rate(stage.rate));
+  if ("candidates" in stage) details.push(rate(hertz));
   if (stage.fused_with.length > 0) details.push(`fused with ${stage.fused_with.join(", ")}`);
   return timedRow("", stage.name, details.join(" · "), stage.latency, slowest);
 }
 
-export function showGraph({ source, stages, latency: total }) {
+export function showGraph({ source, stages, latency: total }, rateOfStage) {
   const slowest = Math.max(total.p99, ...stages.map((stage) => stage.latency.p99));
   byId("graph").replaceChildren(
     connections(stages),
     element("div", "stage", twoLines("wide", `${source.type} ${source.origin}`, source.stream)),
-    ...stages.map((stage) => stageRow(stage, slowest)),
+    ...stages.map((stage, number) => stageRow(stage, rateOfStage(number), slowest)),
     timedRow("total", "end to end", "arrival to publication", total, slowest),
   );
 }

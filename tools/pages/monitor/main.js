@@ -1,7 +1,7 @@
 // Follows the run, says so when it cannot, and takes it up again when it returns.
-import { byId, colour } from "./dom.js";
+import { byId, styleCharts } from "./dom.js";
 import { dayAndClock } from "./format.js";
-import { makePicture } from "./picture.js";
+import { captionOf, makePicture } from "./picture.js";
 import { showBanner, showStatus } from "./status.js";
 import { makeTrends } from "./trends.js";
 
@@ -21,23 +21,12 @@ async function ask(path) {
   }
 }
 
-function styleCharts() {
-  const page = getComputedStyle(document.documentElement);
-  Object.assign(Chart.defaults, { animation: false, maintainAspectRatio: false, parsing: false, locale: "en-US" });
-  Object.assign(Chart.defaults, { color: colour("faint"), borderColor: colour("rule") });
-  Object.assign(Chart.defaults.font, { family: page.fontFamily, size: Math.round(0.85 * parseFloat(page.fontSize)) });
-  Chart.defaults.plugins.legend.display = false;
-  Chart.defaults.elements.point.radius = 0;
-  Chart.defaults.elements.line.borderWidth = 1.5;
-  Chart.defaults.elements.line.borderJoinStyle = "round";
-  Chart.defaults.scale.ticks.maxRotation = 0;
-}
-
 styleCharts();
-const showPicture = makePicture();
+const drawPicture = makePicture(byId("picture"));
 const showTrends = makeTrends();
 let last = null; // the latest status, and when it came
 let lastEdition = "";
+const hasEnded = () => last?.status.state === "ended";
 
 async function refreshTrends() {
   const range = () => document.querySelector("#ranges :checked").value;
@@ -48,7 +37,7 @@ async function refreshTrends() {
 
 function showSilence() {
   const since = last ? dayAndClock(last.time) : "the page was opened";
-  if (last?.status.ended) showBanner({ ...last.status.health, reason: `${last.status.health.reason} (${since})` });
+  if (hasEnded()) showBanner({ ...last.status.health, reason: `${last.status.health.reason} (${since})` });
   else showBanner({ level: "bad", state: "cannot be reached", reason: `no news from the run since ${since}` });
 }
 
@@ -60,7 +49,7 @@ async function followStatus() {
     if (isNews) {
       last = { status: reply.content, time: Date.now() / 1000 };
       showStatus(last.status);
-      if (!document.hidden && !last.status.ended) refreshTrends();
+      if (!document.hidden && !hasEnded()) refreshTrends();
     }
     const silent = reply === null || (last !== null && Date.now() - 1000 * last.time > TIMEOUT);
     document.querySelector("main").classList.toggle("stale", silent);
@@ -72,8 +61,11 @@ async function followStatus() {
 // The run copies frames only while someone asks for them.
 async function followPicture() {
   for (let edition = ""; ; ) {
-    const reply = document.hidden || last?.status.ended ? null : await ask(`picture?seen=${edition}`);
-    if (reply && reply.edition !== edition) showPicture(reply.content);
+    const reply = document.hidden || hasEnded() ? null : await ask(`picture?seen=${edition}`);
+    if (reply && reply.edition !== edition) {
+      byId("caption").textContent = captionOf(reply.content);
+      drawPicture(reply.content);
+    }
     edition = reply?.edition ?? "";
     await pause(reply ? 100 : RETRY);
   }

@@ -1,5 +1,5 @@
 // The tower map, waterfall or trace, with its candidates. Chart.js draws the axes and the traces.
-import { byId, colour } from "./dom.js";
+import { colour } from "./dom.js";
 import { digits, percent, withUnit } from "./format.js";
 
 // Dark to bright, with nothing like the colour of a mark.
@@ -8,6 +8,7 @@ const NO_DATA = [70, 70, 70];
 const TRACE_COLOURS = ["#6cb6ff", "#f2c14e", "#56c991", "#ff9966", "#b39dff", "#5fd7d7", "#d0d770", "#e3e9f0"];
 const WATERFALL_RANGE = [-2, 6];
 const KEY_WIDTH = 64;
+const AXIS_WIDTH = 76; // so that pictures line up one above another
 const MARK_RADIUS = 15;
 const MOST_LABELS = 8;
 
@@ -125,7 +126,10 @@ function tracesOf({ x, y, columns, rows, values, lows }) {
   }));
 }
 
-function captionOf({ kind, rolling, frame, coverage, unit, marks }) {
+export function captionOf(picture) {
+  if (picture === null) return "waiting for frames";
+  const { kind, reason, rolling, frame, coverage, unit, marks } = picture;
+  if (kind === "none") return `no picture: ${reason}`;
   const parts = [rolling ? `up to frame ${frame}` : `frame ${frame}`];
   if (kind === "map") parts.push(unit);
   if (kind === "waterfall") parts.push("deviations from each band's median");
@@ -147,7 +151,7 @@ function scaleOf(side) {
   };
 }
 
-export function makePicture() {
+export function makePicture(canvas) {
   let shown = {};
   const overlay = {
     id: "overlay",
@@ -157,23 +161,22 @@ export function makePicture() {
       if (shown.picture) drawMarks(chart, shown.picture);
     },
   };
-  const chart = new Chart(byId("picture"), { type: "line", data: { datasets: [] }, options: { events: [] }, plugins: [overlay] });
+  const chart = new Chart(canvas, { type: "line", data: { datasets: [] }, options: { events: [] }, plugins: [overlay] });
 
   return (picture) => {
     if (picture === null || picture.kind === "none") {
-      byId("caption").textContent = picture ? `no picture: ${picture.reason}` : "waiting for frames";
       shown = {};
       chart.data.datasets = [];
       chart.options.scales = { x: { display: false }, y: { display: false } };
     } else {
       const isTrace = picture.kind === "trace";
       const range = isTrace ? null : rangeOf(picture);
-      byId("caption").textContent = captionOf(picture);
       shown = { picture, range, image: isTrace ? null : imageOf(picture, range) };
       chart.data.datasets = isTrace ? tracesOf(picture) : [];
       const levels = { type: "linear", grace: "5%", title: { display: true, text: picture.unit } };
-      chart.options.scales = { x: scaleOf(picture.x), y: isTrace ? levels : scaleOf(picture.y) };
-      chart.options.layout.padding = { top: 18, right: isTrace ? 12 : KEY_WIDTH };
+      const widen = (scale) => (scale.width = Math.max(scale.width, AXIS_WIDTH));
+      chart.options.scales = { x: scaleOf(picture.x), y: { ...(isTrace ? levels : scaleOf(picture.y)), afterFit: widen } };
+      chart.options.layout.padding = { top: 18, right: KEY_WIDTH };
     }
     chart.options.plugins.legend = { display: chart.data.datasets.length > 1, position: "bottom", labels: { boxWidth: 12 } };
     chart.update();

@@ -3,6 +3,13 @@ import { byId, element, fillTable } from "./dom.js";
 import { NOTHING, count, dayAndClock, digits, inWords, latency, percent, rate, uptime } from "./format.js";
 import { levelOf, showGraph } from "./graph.js";
 
+// How fast a count has grown of late. `of` takes it from a report, and the earlier one may lack it.
+function rateOf({ before, seconds, ...now }, of) {
+  return seconds > 0 ? Math.max(of(now) - (of(before) ?? 0), 0) / seconds : 0;
+}
+
+const lostIn = ({ frames }) => frames.dropped + frames.missing;
+
 export function showBanner({ level, state, reason }) {
   byId("banner").className = level;
   // A screen reader would repeat text that is set again.
@@ -11,15 +18,16 @@ export function showBanner({ level, state, reason }) {
   document.title = `${state} · Sluice`;
 }
 
-function showTiles({ rates, source, frames, published, ring, latency: total, age, live_fraction: live }) {
+function showTiles(status) {
+  const { source, candidates, ring, latency: total, age, live_fraction: live } = status;
   const tile = (name, figure, detail, level = "") =>
     element("div", `tile ${level}`, element("div", "faint", name), element("strong", "", figure), element("div", "faint", detail));
-  const lost = Object.values(frames.dropped).reduce((sum, some) => sum + some, frames.missing);
+  const [input, lost] = [rateOf(status, ({ frames }) => frames.offered), rateOf(status, lostIn)];
   const budget = total.budget === null ? "no budget" : `budget ${latency(total.budget)}`;
   byId("tiles").replaceChildren(
-    tile("Input", rate(rates.input), rate(rates.input * source.frame_bytes, "B/s")),
-    tile("Lost", rate(rates.lost), `${count(lost)} frames in all`, rates.lost > 0 ? "bad" : ""),
-    tile("Triggers", rate(rates.triggers), `${count(published)} in all`),
+    tile("Input", rate(input), rate(input * source.frame_bytes, "B/s")),
+    tile("Lost", rate(lost), `${count(lostIn(status))} frames in all`, lost > 0 ? "bad" : ""),
+    tile("Triggers", rate(rateOf(status, (report) => report.candidates)), `${count(candidates)} in all`),
     tile("Candidate age, p99", latency(age.p99), "from arrival to publication"),
     tile("Block latency, p99", latency(total.p99), budget, levelOf(total) === "warning" ? "warning" : ""),
     tile("Ring", percent(ring.filled / ring.slots, 2), `${ring.filled} of ${ring.slots} blocks`),
@@ -54,39 +62,41 @@ function showCandidates(candidates) {
     rows.map(({ fixed, rest }) => [...fixed, ...names.map((name) => String(rest.get(name) ?? NOTHING))]));
 }
 
-function showMenus(stages) {
-  const menus = stages.filter((stage) => stage.lines.length > 0);
+function showMenus(status) {
+  const menus = status.stages.map((stage, number) => ({ ...stage, number })).filter((stage) => stage.lines?.length > 0);
   byId("menu").hidden = menus.length === 0;
   fillTable(byId("lines"), ["line", "fired", "after prescale", "after veto", "rate"],
-    menus.flatMap((menu) => menu.lines.map((line) => [
+    menus.flatMap((menu) => menu.lines.map((line, row) => [
       menus.length > 1 ? `${menu.name}.${line.name}` : line.name,
       ...[line.before_prescale, line.after_prescale, line.after_veto].map(count),
-      rate(line.rate),
+      rate(rateOf(status, ({ stages }) => stages[menu.number].lines?.[row]?.after_veto)),
     ])));
 }
 
-function showRanks(ranks) {
+function showRanks(status) {
+  const ranks = status.ranks ?? [];
   const inTrouble = ({ state }) => ["ahead", "behind", "silent", "failed"].includes(state);
   byId("farm").hidden = ranks.length === 0;
   // Among a thousand, those in trouble must be at the top.
-  const rows = ranks.map((rank, number) => ({ ...rank, number })).toSorted((a, b) => inTrouble(b) - inTrouble(a));
+  const rows = ranks.toSorted((a, b) => inTrouble(b) - inTrouble(a));
   fillTable(byId("ranks"), ["rank", "host", "device", "state", "rate", "processed", "lost", "late candidates", "p99"],
     rows.map((rank) => [
-      String(rank.number), rank.host, rank.device,
+      String(rank.rank), rank.host, `${rank.device} on ${rank.hardware}`,
       element("span", inTrouble(rank) ? "trouble" : "", rank.error ? `${rank.state}: ${rank.error}` : rank.state),
-      rate(rank.rate), ...[rank.processed, rank.lost, rank.late].map(count), latency(rank.p99),
+      rate(rateOf(status, (report) => report.ranks?.[rank.rank].frames.processed)),
+      ...[rank.frames.processed, lostIn(rank), rank.late_candidates ?? 0].map(count), latency(rank.p99_us ? rank.p99_us / 1e6 : null),
     ]));
 }
 
-function showTotals({ frames, source, sinks, changes, latency: total }) {
+function showTotals({ frames, dropped_by: dropped, source_incidents: incidents, sinks, changes, latency: total }) {
   const those = (counts, label) =>
     Object.entries(counts).filter(([, some]) => some > 0).map(([cause, some]) => [`${label}: ${inWords(cause)}`, some]);
   const rows = [
     ["frames offered", frames.offered],
     ["processed", frames.processed],
-    ...those(frames.dropped, "dropped"),
+    ...those(dropped, "dropped"),
     ["never arrived", frames.missing],
-    ...those(source.incidents, "source"),
+    ...those(incidents, "source"),
     ...(total.budget === null ? [] : [["blocks over budget", total.misses]]),
     ...sinks.flatMap(({ destination, delivered, undelivered }) => [
       [`delivered to ${destination === "-" ? "standard output" : destination}`, delivered],
@@ -100,11 +110,11 @@ function showTotals({ frames, source, sinks, changes, latency: total }) {
 export function showStatus(status) {
   showBanner(status.health);
   byId("identity").replaceChildren(element("div", "", status.pipeline),
-    element("div", "faint", `${status.device} · up ${uptime(status.uptime)}`));
+    element("div", "faint", `${status.device} on ${status.hardware} · up ${uptime(status.wall_s)}`));
   showTiles(status);
-  showRanks(status.ranks);
-  showGraph(status);
-  showCandidates(status.candidates);
-  showMenus(status.stages);
+  showRanks(status);
+  showGraph(status, (number) => rateOf(status, ({ stages }) => stages[number].candidates));
+  showCandidates(status.latest);
+  showMenus(status);
   showTotals(status);
 }

@@ -1,18 +1,6 @@
-"use strict";
-
-function add(parent, tag, text = "") {
-  const element = parent.appendChild(document.createElement(tag));
-  element.textContent = text;
-  return element;
-}
+// What the pages of `tune` and `plot` share. They also have the monitor's dom.js and format.js.
+const add = (parent, tag, text = "") => parent.appendChild(element(tag, "", text));
 
 function addSection(id, title) {
-  const section = add(document.querySelector("main"), "section");
-  section.id = id;
-  add(section, "h2", title);
-  return section;
-}
-
-function short(number) {
-  return String(Number(number.toPrecision(4)));
+  return document.querySelector("main").appendChild(Object.assign(element("section", "", element("h2", "", title)), { id }));
 }

@@ -1,13 +1,8 @@
-"use strict";
-
+// The charts and tables of a sweep's report.
 const COLOURS = ["#0b62c4", "#d9730d", "#2b9348", "#9046cf", "#c2185b", "#008b8b", "#7a6200", "#666666"];
 const rateName = data.in_hertz ? "background rate" : "background per frame";
-
-function rateText(rate) {
-  if (!data.in_hertz) return short(rate);
-  const power = Math.min(Math.max(Math.floor(Math.log10(rate) / 3), 0), 3);
-  return `${short(rate / 1000 ** power)} ${["", "k", "M", "G"][power]}Hz`;
-}
+const short = (number) => digits(number, 4);
+const rateText = data.in_hertz ? (hertz) => rate(hertz) : short;
 
 // Draws each point's interval, and the chart's `guides`: dashed lines at {x} or {y}.
 const marks = {
@@ -100,18 +95,6 @@ function drawEfficiencies() {
   draw(addSection("efficiency", "Efficiency against rate"), curves, scales, data.target ? [{ x: data.target, label: "target" }] : []);
 }
 
-function addTable(section, head, rows) {
-  const table = add(section, "table");
-  const header = add(table, "tr");
-  for (const name of head) add(header, "th", name);
-  for (const [name, ...cells] of rows) {
-    const row = add(table, "tr");
-    add(row, "th", name);
-    for (const cell of cells) add(row, "td", cell);
-  }
-  return table;
-}
-
 function drawTurnOns() {
   const curves = data.turn_ons.map(({ label, bins }) => ({
     label,
@@ -122,12 +105,13 @@ function drawTurnOns() {
   const section = addSection("turn-on", "Turn-on curves");
   draw(section, curves, { x: axis(data.quantity), y: axis("signal efficiency", { min: 0, max: 1.05, ticks: { includeBounds: false } }) }, guides);
   const place = (at) => (at === null ? "not crossed" : short(at));
-  addTable(section, ["", "50% at", "95% at"], data.turn_ons.map((curve) => [curve.label, place(curve.at50), place(curve.at95)]));
+  fillTable(add(section, "table"), ["", "50% at", "95% at"], data.turn_ons.map((curve) => [curve.label, place(curve.at50), place(curve.at95)]));
 }
 
 function drawOverlaps({ name, lines, both }, index) {
   const section = addSection(`overlaps-${index}`, `Overlaps between the lines of ${name}`);
-  const table = addTable(section, ["", ...lines], lines.map((line, row) => [line, ...both[row]]));
+  const table = add(section, "table");
+  fillTable(table, ["", ...lines], lines.map((line, row) => [line, ...both[row]]));
   both.forEach((counts, row) => {
     counts.forEach((count, column) => {
       table.rows[row + 1].cells[column + 1].style.background = `rgba(11, 98, 196, ${(0.4 * count) / Math.max(counts[row], 1)})`;

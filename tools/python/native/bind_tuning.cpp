@@ -2,7 +2,7 @@
 #include <nanobind/stl/filesystem.h>
 #include <nanobind/stl/variant.h>
 
-#include "sluice/tools/common/typed_value.hpp"
+#include "sluice/tools/common/settings.hpp"
 #include "sluice/tools/python/native/array_source.hpp"
 #include "sluice/tools/python/native/background.hpp"
 #include "sluice/tools/python/native/bindings.hpp"

@@ -263,6 +263,8 @@ def test_constants_and_conditions_can_be_tuned(sluice):
     [
         ("value > 8 and etta > 0", "column 15", "unknown name 'etta'; did you mean 'eta'?"),
         ("time > 1 µs and valu > 1 GeV", "column 17", "did you mean 'value'?"),
+        ("snr > 8", "column 1", "that is its 'value'"),
+        ("value in (1, 2)", "column 12", "as in 'x in [1, 2]'"),
         ("value >", "the end", "expected a number, a name or '('"),
         ("(value > 1", "the end", "expected an operator or ')'"),
         ("value = 1", "column 7", "write =="),

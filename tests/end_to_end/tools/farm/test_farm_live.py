@@ -42,7 +42,7 @@ def test_a_stalled_worker_loses_its_blocks_and_the_rest_go_on(farm, network, com
 
     def send_and_settle(frames):
         sender.send(np.ones(frames))
-        done = lambda now: now["frames"]["processed"] + now["frames"]["dropped"]["silent_rank"] == sender.frames  # noqa: E731
+        done = lambda now: now["frames"]["processed"] + now["dropped_by"]["silent_rank"] == sender.frames  # noqa: E731
         return watched.wait_for("/status", done, "the frames")
 
     send_and_settle(100)
@@ -54,8 +54,8 @@ def test_a_stalled_worker_loses_its_blocks_and_the_rest_go_on(farm, network, com
     assert 'sluice_rank_healthy{rank="1"} 0' in watched.ask("/metrics").text
     if comes_back:
         signal_rank(process, 1, signal.SIGCONT)
-        sent_before = status["ranks"][1]["processed"]
-        while send_and_settle(100)["ranks"][1]["processed"] == sent_before:
+        sent_before = status["ranks"][1]["frames"]["processed"]
+        while send_and_settle(100)["ranks"][1]["frames"]["processed"] == sent_before:
             assert sender.frames < 3000
     sender.end()
 

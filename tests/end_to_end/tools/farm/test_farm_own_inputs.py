@@ -159,7 +159,8 @@ class Beams:
 
     def wait_for(self, what, **columns):
         def met(status):
-            return all([rank[key] for rank in status["ranks"]] == values for key, values in columns.items())
+            ranks = [rank | rank["frames"] for rank in status["ranks"]]
+            return all([rank[key] for rank in ranks] == values for key, values in columns.items())
 
         return self.watched.wait_for("/status", met, what)
 
@@ -178,7 +179,9 @@ def test_the_rest_go_on_without_a_silent_rank(farm, network, trouble):
         signal_rank(beams.process, 1, signal.SIGSTOP if trouble == "stalled" else signal.SIGKILL)
     beams.send(70, ranks=(0, 2))
     state = "behind" if trouble == "no input" else "silent"
-    beams.wait_for("the farm to go on", processed=[120, 50, 120], lost=[0, 70, 0], state=["working", state, "working"])
+    beams.wait_for(
+        "the farm to go on", processed=[120, 50, 120], dropped=[0, 70, 0], state=["working", state, "working"]
+    )
     beams.watched.wait_for_health(503, "missing ranks: rank 1")
 
     result = beams.finish(ranks=(0, 2))
@@ -193,9 +196,9 @@ def test_the_rest_go_on_without_a_silent_rank(farm, network, trouble):
 def test_a_rank_that_comes_back_publishes_what_is_late_and_takes_part_again(farm, network):
     beams = Beams(farm, network)
     beams.send(50, ranks=(0, 2))
-    beams.wait_for("the farm to go on", lost=[0, 50, 0])
+    beams.wait_for("the farm to go on", dropped=[0, 50, 0])
     beams.send(50, ranks=(1,))
-    beams.wait_for("the rank", late=[0, 50, 0], state=["working"] * 3)
+    beams.wait_for("the rank", late_candidates=[0, 50, 0], state=["working"] * 3)
     beams.send(30)
     result = beams.finish()
     assert times(of_stage(result.candidates, "all")) == list(range(50, 80))

@@ -35,7 +35,7 @@ def test_metrics_and_history_agree_with_the_report(sluice, network):
     run, sender = fed(sluice, network, EVERY_FRAME | {"budget": "1ns", "on_miss": "count"}, run={"block": 4})
     sender.send([0, 5, 0, 7] * 10)
     sender.send([1, 0], first=50)
-    run.wait_for("/status", lambda status: (status["frames"]["processed"], status["published"]) == (42, 21), "it all")
+    run.wait_for("/status", lambda status: (status["frames"]["processed"], status["candidates"]) == (42, 21), "it all")
     run.wait_for_health(503, "losing input: 10 frames never arrived")
 
     def totals(name):
