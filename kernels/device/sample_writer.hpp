@@ -9,7 +9,7 @@ namespace sluice {
 struct SampleWriter {
   SampleType type{};
   std::byte* data = nullptr;
-  u64* clamped = nullptr;  // a tally; it may be null if the type holds every value
+  u64* clamped = nullptr;  // a tally; null if the type holds every value, which spares the test
   u32 bytes = 0;           // of a sample
   bool has_sign = false;
 
@@ -42,18 +42,19 @@ struct SampleWriter {
 
   // For the GPU. It stores the first `count` lanes, and returns how many it clamped, for the caller to tally.
   template <class Value, size_t Lanes>
-  SLUICE_HOST_DEVICE u32 store(std::array<Value, Lanes> values, u64 first, u32 count = Lanes) const {
-    if constexpr (std::is_floating_point_v<Value>) {
-      bytes == sizeof(float) ? store_as<float>(values, first, count) : store_as<double>(values, first, count);
-      return 0;
-    } else {
-      const u32 changed = has_sign && bytes >= sizeof(Value) ? 0 : clamp(values, count);
-      if (bytes == 4) store_as<u32>(values, first, count);
-      if (bytes == 2) store_as<std::uint16_t>(values, first, count);
-      if (bytes == 8) store_as<u64>(values, first, count);
-      if (bytes == 1) store_as<std::uint8_t>(values, first, count);
-      return changed;
-    }
+  SLUICE_HOST_DEVICE u32 store(const std::array<Value, Lanes>& values, u64 first, u32 count = Lanes) const {
+    return convert(values, count, [&](const auto& samples, auto* to) { store_vector(samples, to + first, count); });
+  }
+
+  // The same, with the lanes `spacing` samples apart. Where neighbouring threads adjoin, alignment does not matter.
+  template <class Value, size_t Lanes>
+  SLUICE_HOST_DEVICE u32 store_spaced(const std::array<Value, Lanes>& values, u64 first, u64 spacing, u32 count) const {
+    return convert(values, count, [&](const auto& samples, auto* to) {
+      to += first;
+      for (u32 lane = 0; lane < Lanes; ++lane, to += spacing) {
+        if (lane < count) *to = samples[lane];
+      }
+    });
   }
 
   // For the CPU, in its widest vectors. It tallies what it clamps.
@@ -75,9 +76,22 @@ struct SampleWriter {
     return changed;
   }
 
-  template <class T, class Values>
-  SLUICE_HOST_DEVICE void store_as(const Values& values, u64 first, u32 count) const {
-    store_vector(cast_lanes<T>(values), reinterpret_cast<T*>(data) + first, count);
+  template <class Value, size_t Lanes, class Put>
+  SLUICE_HOST_DEVICE u32 convert(std::array<Value, Lanes> values, u32 count, const Put& put) const {
+    const auto put_as = [&]<class T>(T) { put(cast_lanes<T>(values), reinterpret_cast<T*>(data)); };
+    if constexpr (std::is_floating_point_v<Value>) {
+      bytes == sizeof(float) ? put_as(float{}) : put_as(double{});
+      return 0;
+    } else {
+      const u32 changed = clamped == nullptr || (has_sign && bytes >= sizeof(Value)) ? 0 : clamp(values, count);
+      switch (bytes) {
+        case 1: put_as(std::uint8_t{}); break;
+        case 2: put_as(std::uint16_t{}); break;
+        case 4: put_as(u32{}); break;
+        default: put_as(u64{});
+      }
+      return changed;
+    }
   }
 };
 

@@ -63,12 +63,12 @@ struct SteppedStrip {
 template <class T, class Value>
 void write_as(const SampleWriter& writer, u64 first, u64 count, const Value* values) {
   T* to = reinterpret_cast<T*>(writer.data) + first;
-  if constexpr (std::is_floating_point_v<Value>) {
+  if (std::is_floating_point_v<Value> || writer.clamped == nullptr) {
     with_widest_simd([=] {
       SLUICE_INDEPENDENT_LANES
       for (u64 index = 0; index < count; ++index) to[index] = static_cast<T>(values[index]);
     });
-  } else {
+  } else if constexpr (!std::is_floating_point_v<Value>) {
     with_widest_simd([=, least = writer.lowest<Value>(), most = writer.highest<Value>(), clamped = writer.clamped] {
       u32 changed = 0;
       SLUICE_INDEPENDENT_LANES

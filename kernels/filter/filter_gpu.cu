@@ -1,5 +1,4 @@
 #include "sluice/kernels/device/grid_gpu.cuh"
-#include "sluice/kernels/filter/fir.hpp"
 #include "sluice/kernels/filter/offsets.hpp"
 
 namespace sluice {
@@ -9,8 +8,7 @@ namespace sluice {
   template void run_grid_on_gpu(const Queue&, const Grid&, const EachLane<SumTile<Value>>&);         \
   template void run_grid_on_gpu(const Queue&, const Grid&, const EachLane<MeanOfTiles<Value>>&);     \
   template void run_grid_on_gpu(const Queue&, const Grid&, const EachLane<MedianOfEarlier<Value>>&); \
-  template void run_grid_on_gpu(const Queue&, const Grid&, const SubtractOffsets<Value>&);           \
-  template void run_grid_on_gpu(const Queue&, const Grid&, const Convolve<Value>&);
+  template void run_grid_on_gpu(const Queue&, const Grid&, const SubtractOffsets<Value>&);
 // NOLINTEND(bugprone-macro-parentheses)
 
 SLUICE_FILTERS_IN(std::int32_t)

@@ -21,20 +21,33 @@ Packing Packing::of_twos_complement(u32 bits, bool high_first) {
 }
 
 std::vector<std::byte> Packing::table(SampleType type) const {
-  const auto floats = std::as_bytes(std::span(levels));
+  std::vector<float> values;
+  for (u32 byte = 0; byte <= UINT8_MAX; ++byte) {
+    const auto codes = static_cast<std::uint8_t>(byte);
+    for (u32 place = 0; place < 8 / bits; ++place) values.push_back(levels[code_at(&codes, place, bits, high_first)]);
+  }
+  const auto floats = std::as_bytes(std::span(values));
   if (type == SampleType::float32) return {floats.begin(), floats.end()};
   std::vector<std::byte> bytes;
-  for (const float level : levels) bytes.push_back(static_cast<std::byte>(static_cast<int>(level)));
+  for (const float value : values) bytes.push_back(static_cast<std::byte>(static_cast<int>(value)));
   return bytes;
 }
 
 void unpack(const Queue& queue, const Packing& packing, SampleType type, const Unpacking& arrays) {
-  const auto unpack_as = [&]<class T>(T) {
-    run_grid(queue, {1, arrays.count},
-             Unpack<T>{reinterpret_cast<const std::uint8_t*>(arrays.codes), reinterpret_cast<const T*>(arrays.table),
-                       reinterpret_cast<T*>(arrays.values), packing.bits, packing.high_first});
+  const auto unpack_as = [&]<class Word, size_t Words>(std::array<Word, Words> /*entry*/) {
+    using Op = Unpack<Word, Words>;
+    run_grid(queue, {1, arrays.count * packing.bits / 8},
+             Op{reinterpret_cast<const std::uint8_t*>(arrays.codes), reinterpret_cast<const Op::Entry*>(arrays.table),
+                reinterpret_cast<Word*>(arrays.values)});
   };
-  type == SampleType::float32 ? unpack_as(float{}) : unpack_as(std::uint8_t{});
+  switch (size_of(type) * 8 / packing.bits) {
+    case 1: return unpack_as(std::array<std::uint8_t, 1>{});
+    case 2: return unpack_as(std::array<std::uint16_t, 1>{});
+    case 4: return unpack_as(std::array<u32, 1>{});
+    case 8: return unpack_as(std::array<u64, 1>{});
+    case 16: return unpack_as(std::array<u64, 2>{});
+    default: return unpack_as(std::array<u64, 4>{});
+  }
 }
 
 }  // namespace sluice

@@ -16,18 +16,30 @@ SLUICE_HOST_DEVICE inline u32 code_at(const std::uint8_t* bytes, u64 index, u32 
   return (bytes[index * bits / 8] >> shift) & ((1U << bits) - 1);
 }
 
-// Writes the values that `table` has for codes of 1, 2, 4 or 8 bits. A column is a value; there is one row.
-template <class T>
+// Writes the values that `table` has for each byte of codes. A column is a byte; there is one row.
+// Only the size of a byte's values matters, so they are moved as `Words` words.
+template <class Word, u32 Words>
 struct Unpack {
+  static constexpr u32 kEntryBytes = Words * sizeof(Word);
+  static constexpr u32 kGpuLanes = kEntryBytes >= 16 ? 1 : 16 / kEntryBytes;
+
+  struct alignas(kEntryBytes < 16 ? kEntryBytes : 16) Entry {
+    PerLane<Word, Words> words;
+  };
+
   const std::uint8_t* bytes;
-  const T* table;
-  T* to;
-  u32 bits;
-  bool high_first;
+  const Entry* table;
+  Word* to;
 
   template <u32 Lanes>
   SLUICE_HOST_DEVICE void run(u64 /*row*/, u64 first) const {
-    for (u64 value = first; value < first + Lanes; ++value) to[value] = table[code_at(bytes, value, bits, high_first)];
+    const auto codes = load_vector<Lanes>(bytes + first);
+    PerLane<Word, Lanes * Words> values;
+    for (u32 lane = 0; lane < Lanes; ++lane) {
+      const Entry entry = table[codes[lane]];
+      for (u32 word = 0; word < Words; ++word) values[(lane * Words) + word] = entry.words[word];
+    }
+    store(values, to + (first * Words));
   }
 };
 
@@ -55,6 +67,8 @@ struct ScaleTables {
 
 // A row of the grid is a frame, and a column is a cell.
 struct ScaleRows {
+  static constexpr u32 kGpuLanes = 4;
+
   AnySamples stored;
   const float* levels;  // for codes of under a byte
   u32 bits;
@@ -96,17 +110,6 @@ struct ScaleRows {
       values[lane] =
           levels[code_at(reinterpret_cast<const std::uint8_t*>(stored.data), first + lane, bits, high_first)];
     return values;
-  }
-};
-
-template <class Real>
-struct ToReal {
-  AnySamples from;
-  Real* to;
-
-  template <u32 Lanes>
-  SLUICE_HOST_DEVICE void run(u64 /*row*/, u64 first) const {
-    store(from.load<Real, Lanes>(first), to + first);
   }
 };
 

@@ -1,12 +1,18 @@
-#include "sluice/kernels/filter/fir.hpp"
-
 #include "sluice/kernels/base/real_type.hpp"
+#include "sluice/kernels/fir/fft_fir.hpp"
 #include "sluice/pipeline/registry.hpp"
+#include "sluice/stages/common/fft_kernels.hpp"
+#include "sluice/stages/common/sample_input.hpp"
 #include "sluice/stages/formats/number_file.hpp"
 #include "sluice/stages/transforms/filter.hpp"
 
 namespace sluice {
 namespace {
+
+enum class FirMethod : std::uint8_t { direct, fft };
+[[maybe_unused]] constexpr auto enum_names(FirMethod /*tag*/) {
+  return std::array<std::string_view, 2>{"direct", "fft"};
+}
 
 class Fir final : public Filter {
  public:
@@ -20,6 +26,8 @@ class Fir final : public Filter {
     parameters.add("gain", gain_,
                    "The filter's gain. It changes no sample, but divides the stream's `scale`, so that levels with a "
                    "unit keep their meaning.");
+    parameters.add("method", method_,
+                   "`fft` is faster from about 100 taps on, but gives floats that differ between devices, in batches.");
     declare_dtype(parameters);
   }
 
@@ -37,8 +45,13 @@ class Fir final : public Filter {
     if (taps_.empty() || !axis_.plan(input, check)) return description;
 
     StreamInfo& output = description.output;
-    const std::optional<u64> bits = exact_bits(input.type);
-    output.type = plan_types(input, bits, bits ? signed_type_for(*bits) : real_type_for(input.type), check);
+    origin_ = check.origin("type");
+    type_ = input.type;
+    const std::optional<u64> bits = is_float(type_) || by_fft() ? std::nullopt : exact_bits(range_of(type_));
+    output.type = plan_types(input, bits, bits ? signed_type_for(*bits) : real_type_for(type_), check);
+    result_type_ = output.type;
+    may_clamp_ = bits && (!is_signed(result_type_) || *bits > 8 * size_of(result_type_));
+    sums_ = is_float(result_type_) ? ValueType::float64 : integers_of(std::max(*bits, (8 * size_of(type_)) + 1));
     output.noise.then([axis = noise_axis(input, axis_.index()), taps = std::vector<double>(taps_)](NoiseModel& model) {
       model.filter(axis, taps);
     });
@@ -48,28 +61,69 @@ class Fir final : public Filter {
     u64 delay = 0;
     check.attempt("delay", [&] { delay = planned_delay(); });
     check.attempt(key, [&] { description.reach = axis_.trim(output, taps_.size() - 1 - delay, delay); });
+    if (by_fft()) {
+      // The length of a stream must not count, since a live run does not know it.
+      fft_size_ = FftFirSize::of(taps_.size(), axis_.is_time() ? kUnbounded : output.axes[axis_.index()].length);
+      if (axis_.is_time()) description.reach.batch = fft_size_.batch();
+    }
     return description;
   }
 
-  Needs prepare(Form /*form*/, u64 /*most_frames*/) override {
-    table_ = table_of(arithmetic(), taps_.size(),
-                      [&]<class Value>(Value, u64 index) { return static_cast<Value>(taps_[index]); });
+  [[nodiscard]] bool uses_crew() const override { return by_fft(); }
+  [[nodiscard]] Preference preference() const override { return by_fft() ? Preference::per_device : Preference::none; }
+  [[nodiscard]] Traits traits() const override { return {.uses_fft = by_fft()}; }
+  [[nodiscard]] u64 phase_of(const Window& window) const override {
+    return by_fft() && axis_.is_time() ? window.begin % fft_size_.batch() : 0;
+  }
+
+  // A pedestal makes 16-bit samples int32, but they stay small, and narrower sums are several times as fast.
+  bool take_steps(SampleType stored) override {
+    constexpr i128 kLargest = i128{1} << 17U;
+    if (!is_float(result_type_) && type_ == SampleType::int32 && size_of(stored) <= 2)
+      sums_ = integers_of(*exact_bits({-kLargest, kLargest}));
+    return !by_fft();
+  }
+
+  Needs prepare(Form form, u64 /*most_frames*/) override {
+    if (by_fft()) {
+      fft_ = plan_kernels<FftFir>("fir", origin_, form != Form::cpu, taps_, fft_size_, result_type_);
+      return {.scratch_bytes_per_thread = fft_->scratch_bytes(), .constants = fft_->constants()};
+    }
+    table_.clear();
+    visit_value_type(sums_, [&]<class Value>(Value) {
+      std::ignore = ConstantTable(std::vector<Value>(taps_.begin(), taps_.end()), table_);
+    });
     return {.tallies = 1, .constants = table_};
   }
 
   void transform(const Work& work, std::byte* output, u32* /*fault*/) const override {
-    const u64 frames = work.window.frames;
-    const u64 columns = (axis_.length(frames) - (taps_.size() - 1)) * axis_.inner();
-    visit_arithmetic(arithmetic(), [&]<class Value>(Value) {
-      run_grid(work.queue, {axis_.outer(frames), columns, taps_.size()},
-               Convolve<Value>{samples_of(work), reinterpret_cast<const Value*>(work.constants), taps_.size(),
-                               axis_.inner(), columns, results<Value>(work, output)});
-    });
+    const Window& window = work.window;
+    const FirShape shape{axis_.outer(window.frames), axis_.length(window.frames), axis_.inner(), taps_.size()};
+    if (by_fft())
+      return fft_->run(work.queue,
+                       {{type_, window.samples}, shape, phase_of(window), output, work.constants, work.scratch});
+    run_fir(work.queue, {reader_of(work, type_),
+                         sums_,
+                         work.constants,
+                         shape,
+                         {result_type_, output, may_clamp_ ? work.tallies : nullptr}});
   }
 
  private:
   static constexpr u64 kMostTaps = 65536;
   static constexpr double kLargestWholeTap = 0x1p31;
+
+  struct Range {
+    i128 lowest;
+    i128 highest;
+  };
+
+  static Range range_of(SampleType integers) {
+    const i128 highest = (i128{1} << ((8 * size_of(integers)) - (is_signed(integers) ? 1 : 0))) - 1;
+    return {is_signed(integers) ? -highest - 1 : 0, highest};
+  }
+
+  [[nodiscard]] bool by_fft() const { return method_ == FirMethod::fft; }
 
   void take_taps() {
     if (!path_.empty()) {
@@ -92,10 +146,8 @@ class Fir final : public Filter {
   }
 
   // That hold any sum of products, and any part of one, the sign included. Nothing, unless all are whole numbers.
-  [[nodiscard]] std::optional<u64> exact_bits(SampleType type) const {
-    if (is_float(type)) return std::nullopt;
-    const i128 highest = (i128{1} << ((8 * size_of(type)) - (is_signed(type) ? 1 : 0))) - 1;
-    const i128 lowest = is_signed(type) ? -highest - 1 : 0;
+  [[nodiscard]] std::optional<u64> exact_bits(const Range& samples) const {
+    const auto [lowest, highest] = samples;
     i128 greatest = 0;
     i128 least = 0;
     for (const double tap : taps_) {
@@ -113,8 +165,16 @@ class Fir final : public Filter {
   std::filesystem::path path_;
   Quantity delay_{0};
   double gain_ = 1;
+  FirMethod method_ = FirMethod::direct;
 
+  Origin origin_;
+  SampleType type_{};
+  SampleType result_type_{};
+  bool may_clamp_ = false;
+  ValueType sums_{};
   std::vector<std::byte> table_;
+  FftFirSize fft_size_;
+  std::unique_ptr<FftFir> fft_;
 };
 
 const Registration<Fir> kFir("fir", "Applies a filter with given taps. Whole taps on integers give exact integers.");

@@ -59,14 +59,13 @@ class FixedLevels : public Filter {
   void transform(const Work& work, std::byte* output, u32* /*fault*/) const override {
     run_elementwise(work.queue, {reader_of(work, type_),
                                  step_with(work.constants),
-                                 {result_type_, output, work.tallies},
+                                 {result_type_, output, may_clamp() ? work.tallies : nullptr},
                                  work.window.frames * cells_});
   }
 
   // A reader can neither tally clamped samples, nor round doubles to floats, nor take steps on wide integers.
   [[nodiscard]] bool is_elementwise() const override {
-    if (step_.type == ValueType::int32)
-      return cuts() || (is_signed(result_type_) && size_of(result_type_) > size_of(type_));
+    if (step_.type == ValueType::int32) return !may_clamp();
     return step_.type == ValueType::float32 || result_type_ == SampleType::float64;
   }
 
@@ -111,6 +110,9 @@ class FixedLevels : public Filter {
 
  private:
   [[nodiscard]] bool cuts() const { return step_.kind == SampleStep::Kind::cut; }
+  [[nodiscard]] bool may_clamp() const {
+    return !cuts() && !(is_signed(result_type_) && size_of(result_type_) > size_of(type_));
+  }
 
   [[nodiscard]] SampleStep step_with(const std::byte* constants) const {
     SampleStep step = step_;

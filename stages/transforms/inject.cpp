@@ -116,7 +116,10 @@ void Inject::transform(const Work& work, std::byte* output, u32* /*fault*/) cons
   const std::span added(reinterpret_cast<double*>(work.scratch), stream_.cells());
   visit_sample_type(stream_.type, [&]<class T>(T) {
     for (u64 number = window.first; number < window.first + window.frames; ++number) {
-      if ((number % slot_frames_) - lead_ >= signal_frames_) continue;
+      if (const u64 place = number % slot_frames_; place - lead_ >= signal_frames_) {
+        number += (place < lead_ ? lead_ : slot_frames_) - place - 1;  // to the next signal, or the next slot
+        continue;
+      }
       std::ranges::fill(added, 0);
       add_signal(number, added);
       T* samples = reinterpret_cast<T*>(output) + ((number - window.first) * added.size());

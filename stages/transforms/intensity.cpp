@@ -6,6 +6,7 @@
 
 #include "sluice/kernels/base/real_type.hpp"
 #include "sluice/pipeline/registry.hpp"
+#include "sluice/stages/common/sample_input.hpp"
 #include "sluice/stages/common/streams.hpp"
 
 namespace sluice {
@@ -51,29 +52,21 @@ class Intensity final : public Transform {
     return {output, {}};
   }
 
+  bool take_steps(SampleType /*stored*/) override { return true; }
   Needs prepare(Form /*form*/, u64 /*most_frames*/) override { return {}; }
   [[nodiscard]] u64 phase_of(const Window& /*window*/) const override { return 0; }
 
   void transform(const Work& work, std::byte* output, u32* /*fault*/) const override {
-    real_type_for(input_type_) == SampleType::float32 ? add_powers<float>(work, output)
-                                                      : add_powers<double>(work, output);
+    add_powers(work.queue, {reader_of(work, input_type_),
+                            {real_type_for(input_type_), output},
+                            work.window.frames * rows_per_frame_,
+                            planes_,
+                            columns_,
+                            chosen_planes_,
+                            amplitude_});
   }
 
  private:
-  template <class Real>
-  void add_powers(const Work& work, std::byte* output) const {
-    const u64 rows = work.window.frames * rows_per_frame_;
-    // With one plane, rows adjoin, and one long row vectorises better.
-    const Grid grid = planes_ == 1 ? Grid{1, rows * columns_} : Grid{rows, columns_};
-    run_grid(work.queue, grid,
-             TotalPower<Real>{{input_type_, work.window.samples},
-                              reinterpret_cast<Real*>(output),
-                              planes_,
-                              grid.columns,
-                              chosen_planes_,
-                              amplitude_});
-  }
-
   u64 usual_planes(const StreamInfo& input, Checker& check) const {
     constexpr u64 kFirst = 0b01;
     constexpr u64 kFirstTwo = 0b11;

@@ -1,5 +1,4 @@
-// FIR filters, trapezoids and measured offsets, against plain loops.
-#include "sluice/kernels/filter/fir.hpp"
+// Measured offsets, against plain loops.
 #include "sluice/kernels/filter/offsets.hpp"
 #include "tests/reference/arrays.hpp"
 #include "tests/support/kernel_case.hpp"
@@ -51,35 +50,6 @@ struct FilterCase {
 template <class Value>
 const Value* upload_as(KernelCase& test, const Values& values) {
   return test.upload_items(std::vector<Value>(values.begin(), values.end()));
-}
-
-// Whole windows only. Tap 0 meets the newest sample.
-SeriesArray convolved(const SeriesArray& input, const Values& taps) {
-  const u64 length = input.length - (taps.size() - 1);
-  return {input.outer, length, input.inner,
-          tabulate(input.outer, length, input.inner, [&](u64 row, u64 at, u64 series) {
-            Real sum = 0;
-            for (u64 tap = 0; tap < taps.size(); ++tap)
-              sum += taps[tap] * input.at(row, at + taps.size() - 1 - tap, series);
-            return sum;
-          })};
-}
-
-TEST_P(Kernel, Convolve) {
-  for_cases([](KernelCase& test) {
-    const Values taps = test.numbers(SampleType::int8, test.size_up_to(20));
-    const u64 length = test.between(1, 90);
-    const FilterCase filter(test, length + taps.size() - 1, 48);
-    const SeriesArray& input = filter.input;
-    visit_arithmetic(filter.arithmetic, [&]<class Value>(Value) {
-      filter.expect<Value>(test, convolved(input, taps).values, [&](const Results<Value>& results) {
-        const u64 columns = length * input.inner;
-        run_grid(
-            test.queue(), {input.outer, columns},
-            Convolve<Value>{filter.samples, upload_as<Value>(test, taps), taps.size(), input.inner, columns, results});
-      });
-    });
-  });
 }
 
 // An offset is the mean of a group of tiles, or if it is tracked, the median of the means before it.

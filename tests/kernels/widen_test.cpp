@@ -74,18 +74,14 @@ TEST_P(Kernel, RowScales) {
   });
 }
 
-TEST_P(Kernel, ToRealAndThenNansInSomeColumns) {
+TEST_P(Kernel, NansInSomeColumns) {
   for_cases([](KernelCase& test) {
-    const SampleType type = test.any_type();
+    const SampleType type = test.float_type();
     const Grid masked{test.between(1, 5), test.between(1, 70)};
     const u64 pitch = masked.columns + test.between(2, 9);
     Values values = test.numbers_and_nans(type, masked.rows * pitch, 23);
-    const DeviceArray output = test.output(test.float_type(), values.size());
-    const auto launch = [&]<class T>(T* to) {
-      run_grid(test.queue(), {1, values.size()}, ToReal<T>{test.upload(type, values).samples(), to});
-      test.expect(output, values);
-      run_grid(test.queue(), masked, FillWithNans<T>{to, pitch});
-    };
+    const DeviceArray output = test.upload(type, values);
+    const auto launch = [&]<class T>(T* to) { run_grid(test.queue(), masked, FillWithNans<T>{to, pitch}); };
     output.type == SampleType::float32 ? launch(output.as<float>()) : launch(output.as<double>());
     for (u64 at = 0; at < values.size(); ++at) values[at] = at % pitch < masked.columns ? kNan : values[at];
     test.expect(output, values);

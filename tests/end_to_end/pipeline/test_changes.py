@@ -248,3 +248,20 @@ def test_filters_change_at_the_announced_frame(sluice, network, device, stage, s
     )
     frame, result = change_midway(live, data, f"{stage['type']}.{setting}")
     assert [hit["value"] for hit in result.candidates] == [*old(data)[:frame].max(1), *new(data)[frame:].max(1)]
+
+
+@pytest.mark.parametrize("taps", [[2], [2, -3, 5]])
+def test_a_change_of_fused_levels_leaves_earlier_frames_as_they_were(sluice, network, device, taps):
+    data = noise(CHANNELS)
+    stages = [
+        {"type": "pedestal", "level": 7},
+        {"type": "noise_cut", "level": 500},
+        {"type": "fir", "taps": taps},
+        {"type": "max_find"},
+    ]
+    live = Live(sluice, network, stages, source={"shape": [CHANNELS]}, run={"block": 16}, device=device)
+    frame, result = change_midway(live, data, f"pedestal.level={EACH}")
+    lowered = data.astype(int) - np.where(np.arange(FRAMES)[:, None] < frame, 7, EACH)
+    filtered = np.apply_along_axis(np.convolve, 0, lowered * (lowered > 500), taps, "valid")
+    assert [hit["value"] for hit in result.candidates] == filtered.max(1).tolist()
+    assert result.report["stages"][0]["fused_with"] == ["fir" if len(taps) == 1 else "noise_cut"]

@@ -1,7 +1,6 @@
 """fir and trapezoid, against NumPy and SciPy."""
 
-import operator
-from functools import reduce
+from fractions import Fraction
 
 import numpy as np
 import pytest
@@ -14,18 +13,21 @@ from stage_output import (
     sent,
     through,
 )
-from streams import made
+from streams import made, pipeline
 from support import PIPELINES, parse_lines
 
 FINE_TIME = [{"name": "time", "step": 10, "unit": "ns"}]
 
 
 def convolved(series, taps, delay=0):
-    """In Python's numbers, from the first tap on."""
+    """In Python's numbers, from the first tap on. A float is rounded once for each tap."""
     result = np.full(len(series), None)
     for newest in range(len(taps) - 1, len(series)):
-        # From Python 3.12 on, sum() compensates for rounding.
-        result[newest - delay] = reduce(operator.add, (tap * series[newest - at].item() for at, tap in enumerate(taps)))
+        total = 0
+        for at, tap in enumerate(taps):
+            sample = series[newest - at].item()
+            total = type(tap * sample)(Fraction(total) + Fraction(tap) * Fraction(sample))
+        result[newest - delay] = total
     return result
 
 
@@ -56,6 +58,31 @@ class TestFir:
         found = made(sluice, sluice.source(samples), [{"type": "fir", "file": name}], (100,), device=device)
         np.testing.assert_allclose(found[8:], lfilter(taps, 1, samples)[8:], rtol=2e-7)
 
+    @pytest.mark.parametrize(("shape", "axis"), [((2500,), 0), ((1100, 2), 0), ((2, 700), 1)])
+    def test_ffts_agree_with_the_sums_at_any_block_size_and_a_nan_spoils_only_its_windows(
+        self, sluice, device, shape, axis
+    ):
+        samples, names = anything(shape, "float32"), ["time", "a"][: len(shape)]
+        samples.flat[400] = np.nan
+        stage = {"type": "fir", "along": names[axis], "taps": np.hamming(90).tolist(), "delay": 30}
+        sums = through(sluice, samples, stage, axes=names)
+        found = [
+            through(sluice, samples, stage | {"method": "fft"}, "--block", block, axes=names, device=device)
+            for block in (1, 333, 5000)
+        ]
+        assert found[0].tolist() == found[1].tolist() == found[2].tolist()
+        np.testing.assert_allclose(found[0].astype(float), sums.astype(float), rtol=2e-6)
+
+    def test_a_pedestal_fuses_into_it_across_blocks(self, sluice, device):
+        samples, levels, taps = anything((60, 3), "uint16"), [65536, -65536, 7], [8000, -8000, 3]
+        stages = [{"type": "pedestal", "level": levels}, {"type": "fir", "taps": taps}]
+        result = sluice.run(pipeline(sluice.source(samples), stages, 3), "--block", 7, device=device)
+        assert result.report["stages"][1]["fused_with"] == ["pedestal"]
+        expected = np.apply_along_axis(convolved, 0, samples.astype(int) - levels, taps)[2:]
+        assert sorted((*hit["index"].values(), hit["value"]) for hit in result.candidates) == [
+            (frame + 2, channel, value) for (frame, channel), value in np.ndenumerate(expected)
+        ]
+
     def test_results_are_as_narrow_as_is_safe(self, sluice):
         cases = [("uint8", [128]), ("uint8", [129]), ("int16", [1]), ("int16", [-1]), ("int16", [0.5])]
         found = [output_type(sluice, dtype, {"type": "fir", "taps": taps}) for dtype, taps in cases]
@@ -72,6 +99,10 @@ class TestFir:
         stage = {"type": "fir", "taps": [1, 10, 100], "delay": 1}
         found = sent(sluice, network, stage, [(0, [1, 2, 3, 4]), (6, [5, 6]), (9, [7, 8, 9])], device)
         assert found == {1: 123, 2: 234, 10: 789}
+        by_fft = sent(
+            sluice, network, stage | {"method": "fft"}, [(0, [1, 2, 3, 4]), (6, [5, 6]), (9, [7, 8, 9])], device
+        )
+        assert by_fft == pytest.approx(found, abs=1e-3)
 
     def test_gain_keeps_levels_in_units_and_coordinates_stay(self, sluice):
         axes = ["time", {"name": "sample", "start": 100, "step": 2, "unit": "ns"}]
