@@ -19,10 +19,12 @@ target_compile_options(sluice_tools_tune PRIVATE $<$<CXX_COMPILER_ID:GNU>:-Wno-m
 target_include_directories(sluice_tools_monitor PRIVATE ${PROJECT_BINARY_DIR}/embedded)
 target_include_directories(sluice_tools_pages PRIVATE ${PROJECT_BINARY_DIR}/embedded)
 
-# The benchmark carries its peers' script.
-file(READ tools/scripts/peers.py peers_script)
-file(CONFIGURE OUTPUT embedded/peers_script.inc CONTENT "R\"embedded(@peers_script@)embedded\"\n" @ONLY)
-set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS tools/scripts/peers.py)
+# The benchmark carries its scripts.
+foreach(name peers)
+  file(READ tools/scripts/${name}.py script)
+  file(CONFIGURE OUTPUT embedded/${name}.inc CONTENT "R\"embedded(@script@)embedded\"\n" @ONLY)
+  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS tools/scripts/${name}.py)
+endforeach()
 target_include_directories(sluice_tools_bench PRIVATE ${PROJECT_BINARY_DIR}/embedded)
 
 # What the Python module shares with the commands, and all that the commands need.

@@ -3,7 +3,6 @@
 #include <fmt/format.h>
 
 #include <fstream>
-#include <nlohmann/json.hpp>
 
 #include "sluice/kernels/baseline/baseline.hpp"
 #include "sluice/pipeline/system/cores.hpp"
@@ -23,14 +22,6 @@ std::string processor_name() {
 
 }  // namespace
 
-Target at_least(double bound, std::string basis) {
-  return {bound, true, std::move(basis)};
-}
-
-Target at_most(double bound, std::string basis) {
-  return {bound, false, std::move(basis)};
-}
-
 Percentiles percentiles_of(std::vector<double> microseconds) {
   std::ranges::sort(microseconds);
   return {microseconds.at(microseconds.size() / 2), microseconds.at(microseconds.size() * 99 / 100)};
@@ -44,8 +35,6 @@ double median(std::vector<double> values) {
   return percentiles_of(std::move(values)).p50;
 }
 
-Bench::Bench(Options options) : options_(std::move(options)) {}
-
 bool Bench::wants(const std::string& name) const {
   return options_.only.empty() || std::ranges::any_of(options_.only, [&](const std::string& wanted) {
            return (name + ".").starts_with(wanted + ".") || wanted.starts_with(name + ".");
@@ -57,11 +46,6 @@ const Workload& Bench::jets() {
     jets_ = jet_workload(make_events(host_memory(), baseline::kRows, baseline::kColumns, pool_bytes()),
                          {baseline::kWindow});
   return *jets_;
-}
-
-const Workload& Bench::spikes(SampleType type) {
-  if (!spikes_.contains(type)) spikes_.emplace(type, spike_workload(host_memory(), type, pool_bytes()));
-  return spikes_.at(type);
 }
 
 void Bench::add(Figure figure) {
@@ -98,7 +82,7 @@ std::string Bench::hardware() const {
 
 std::string Bench::to_json() const {
   Json json{{"version", 1},          {"hardware", hardware()},   {"quick", options_.quick},
-            {"seed", options_.seed}, {"figures", Json::array()}, {"crossover", Json::array()}};
+            {"seed", options_.seed}, {"figures", Json::array()}, {"crossover", crossover}};
   for (const Figure& figure : figures) {
     Json entry{{"name", figure.name}, {"value", figure.value}, {"unit", figure.unit}};
     if (const auto& target = figure.target) {
@@ -108,15 +92,6 @@ std::string Bench::to_json() const {
     }
     if (!figure.about.empty()) entry.update({{"case", figure.about}, {"beside", figure.beside}});
     json["figures"].push_back(entry);
-  }
-  for (const CrossoverPoint& point : crossover) {
-    json["crossover"].push_back({{"cells", point.cells},
-                                 {"form", point.form},
-                                 {"batched", point.batched},
-                                 {"total_us", point.total_us},
-                                 {"copy_us", point.copy_us},
-                                 {"sum_us", point.sum_us},
-                                 {"max_find_us", point.max_find_us}});
   }
   return json.dump(2) + "\n";
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <map>
+#include <nlohmann/json.hpp>
 
 #include "sluice/pipeline/control/report.hpp"
 #include "sluice/tools/bench/workload.hpp"
@@ -26,8 +27,13 @@ struct Target {
   std::string basis;
 };
 
-Target at_least(double bound, std::string basis);
-Target at_most(double bound, std::string basis);
+inline Target at_least(double bound, std::string basis) {
+  return {bound, true, std::move(basis)};
+}
+
+inline Target at_most(double bound, std::string basis) {
+  return {bound, false, std::move(basis)};
+}
 
 struct Figure {
   std::string name;
@@ -58,27 +64,25 @@ double median_of(size_t rounds, const auto& measure) {
   return median(std::move(values));
 }
 
+// The medians of two measurements that take turns, and turns to go first, so that drift in the machine falls on both.
+std::pair<double, double> medians_in_turn(size_t rounds, const auto& first, const auto& second) {
+  std::vector<double> firsts;
+  std::vector<double> seconds;
+  for (size_t call = 0; call < 2 * rounds; ++call)
+    (call + 1) % 4 < 2 ? firsts.push_back(first()) : seconds.push_back(second());
+  return {median(firsts), median(seconds)};
+}
+
 double seconds_for(const auto& work) {
   const Clock::time_point start = Clock::now();
   work();
   return seconds_in(Clock::now() - start);
 }
 
-// One crossover measurement: a frame size, on one form, one frame at a time or in batches.
-struct CrossoverPoint {
-  u64 cells;
-  std::string form;
-  bool batched;
-  double total_us;  // for each frame, at its best: fused where it can be
-  double copy_us;   // these three with the stages timed apart
-  double sum_us;
-  double max_find_us;
-};
-
 // What the groups of measurements share: devices, inputs and results. Inputs are made on first use.
 class Bench {
  public:
-  explicit Bench(Options options);
+  explicit Bench(Options options) : options_(std::move(options)) {}
 
   [[nodiscard]] const Options& options() const { return options_; }
   [[nodiscard]] const std::shared_ptr<Device>& gpu() const { return gpu_; }
@@ -95,7 +99,6 @@ class Bench {
   }
 
   const Workload& jets();
-  const Workload& spikes(SampleType type);
 
   // Prints it at once, since a whole run takes a while.
   void add(Figure figure);
@@ -109,14 +112,13 @@ class Bench {
   [[nodiscard]] std::string to_json() const;
 
   std::vector<Figure> figures;
-  std::vector<CrossoverPoint> crossover;
+  nlohmann::json crossover = nlohmann::json::array();
 
  private:
   Options options_;
   std::shared_ptr<Device> cpu_ = open_cpu();
   std::shared_ptr<Device> gpu_ = open_gpu().device;
   std::optional<Workload> jets_;
-  std::map<SampleType, Workload> spikes_;
 };
 
 // In GB/s, measured afresh: on a shared host it moves by a fifth within a minute.
@@ -140,7 +142,7 @@ void measure_transport(Bench& bench);
 void measure_network(Bench& bench);
 void measure_monitor(Bench& bench);
 void measure_costs(Bench& bench);
-void measure_spectra(Bench& bench);
+void measure_precision(Bench& bench);
 void measure_bursts(Bench& bench);
 void measure_chirp(Bench& bench);
 void measure_scan(Bench& bench);

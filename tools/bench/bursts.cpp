@@ -60,8 +60,9 @@ struct Search {
 };
 
 // Throws unless it finds each pulse once, and nothing else.
-Search search(const Filterbank& file, const Workspace& workspace, const std::string& device) {
-  Search result{workspace.run({"run", find_ready_made("frb"), "--input", workspace.path("noise.fil")}, device)};
+Search search(const Filterbank& file, const Workspace& workspace, const std::string& device, size_t rounds = 1) {
+  Search result{
+      workspace.median_run(rounds, {"run", find_ready_made("frb"), "--input", workspace.path("noise.fil")}, device)};
   size_t found = 0;
   for (const nlohmann::json& burst : workspace.candidates()) {
     if (burst["value"] <= kNoiseSnr) continue;
@@ -95,10 +96,7 @@ void measure_bursts(Bench& bench) {
   write_filterbank(file, workspace.path("noise.fil"));
 
   if (bench.gpu() && bench.wants("bursts.gpu")) {
-    std::vector<TimedRun> runs(bench.rounds(5));
-    for (TimedRun& run : runs) run = search(file, workspace, "gpu").run;
-    std::ranges::sort(runs, {}, &TimedRun::seconds);
-    const TimedRun& run = runs[runs.size() / 2];
+    const TimedRun run = search(file, workspace, "gpu", bench.rounds(5)).run;
     bench.add({"bursts.gpu.whole_process", run.seconds, "s", at_most(1.7, "a twentieth of Heimdall's time")});
     bench.add({"bursts.gpu.memory", run.peak_megabytes(), "MB", at_most(4000, "on the host")});
   }

@@ -2,23 +2,24 @@
 
 #include <fcntl.h>
 #include <spawn.h>
+#include <sys/resource.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include <array>
 #include <csignal>
 #include <system_error>
-#include <tuple>
 #include <utility>
 
 namespace sluice::bench {
 namespace {
 
-// The end to read, and the end to write.
-std::pair<Descriptor, Descriptor> make_pipe() {
+// Returns the other end. End 0 reads, and end 1 writes.
+Descriptor make_pipe(Descriptor& own, size_t own_end) {
   std::array<int, 2> ends{};
   if (pipe2(ends.data(), O_CLOEXEC) != 0) throw std::system_error(errno, std::generic_category(), "cannot make a pipe");
-  return {Descriptor(ends[0]), Descriptor(ends[1])};
+  own = Descriptor(ends.at(own_end));
+  return Descriptor(ends.at(1 - own_end));
 }
 
 }  // namespace
@@ -34,10 +35,8 @@ Child::Child(std::vector<std::string> arguments, const std::string& program) {
   for (std::string& argument : arguments) words.push_back(argument.data());
   words.push_back(nullptr);
 
-  Descriptor childs_input;
-  Descriptor childs_output;
-  std::tie(childs_input, input_) = make_pipe();
-  std::tie(output_, childs_output) = make_pipe();
+  const Descriptor childs_input = make_pipe(input_, 1);
+  const Descriptor childs_output = make_pipe(output_, 0);
   posix_spawn_file_actions_t actions;
   posix_spawn_file_actions_init(&actions);
   posix_spawn_file_actions_adddup2(&actions, childs_input.get(), STDIN_FILENO);
@@ -66,7 +65,10 @@ std::string Child::read_line() const {
 std::string Child::wait() {
   std::string text = output_.read_to_end();
   int status = 0;
-  waitpid(std::exchange(process_, 0), &status, 0);
+  rusage usage{};
+  wait4(std::exchange(process_, 0), &status, 0, &usage);
+  for (const timeval& time : {usage.ru_utime, usage.ru_stime})
+    cpu_seconds += 1e-6 * static_cast<double>((time.tv_sec * 1'000'000) + time.tv_usec);
   if (status != 0) throw std::runtime_error("the benchmark's second process failed");
   return text;
 }

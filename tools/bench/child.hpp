@@ -24,6 +24,7 @@ class Child : Immovable {
   [[nodiscard]] std::string read_line() const;
   // Returns its standard output. Throws if it failed.
   std::string wait();
+  double cpu_seconds = 0;  // after that
 
  private:
   pid_t process_ = 0;

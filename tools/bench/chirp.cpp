@@ -1,6 +1,5 @@
 // The shipped SETI@home analysis, as a whole process.
 #include <fmt/format.h>
-#include <sys/resource.h>
 
 #include "sluice/config/ready_made.hpp"
 
@@ -16,21 +15,8 @@ struct WorkUnit {
   u64 pairs;
 };
 
-struct ProcessTimes {
-  double wall;
-  double cpu;
-};
-
-double cpu_seconds_of_children() {
-  rusage usage{};
-  getrusage(RUSAGE_CHILDREN, &usage);
-  const auto of = [](const timeval& time) {
-    return static_cast<double>(time.tv_sec) + (1e-6 * static_cast<double>(time.tv_usec));
-  };
-  return of(usage.ru_utime) + of(usage.ru_stime);
-}
-
-ProcessTimes analyse_unit(const Options& options, const WorkUnit& unit, const std::string& device, Words words = {}) {
+TimedRun analyse_unit(const Options& options, const WorkUnit& unit, const std::string& device, Words words = {},
+                      size_t rounds = 1) {
   words.insert(words.begin(), {"run", find_ready_made("setiathome")});
   if (options.quick) {
     words.insert(words.end(), {"--set=search.span=16384"});
@@ -40,13 +26,11 @@ ProcessTimes analyse_unit(const Options& options, const WorkUnit& unit, const st
     words.emplace_back("--set=source.frames=1048576");
     for (const std::string& setting : unit.settings) words.push_back("--set=search." + setting);
   }
-  const double cpu_before = cpu_seconds_of_children();
-  const TimedRun run = Workspace().run(words, device);
-  const ProcessTimes times{run.seconds, cpu_seconds_of_children() - cpu_before};
+  TimedRun run = Workspace().median_run(rounds, words, device);
   const nlohmann::json search = run.report["stages"].back();
   if (search["pairs_searched"] != (options.quick ? search["pairs"].get<u64>() : unit.pairs))
     throw std::runtime_error(fmt::format("the analysis of {} did not search the pairs that it should", unit.file));
-  return times;
+  return run;
 }
 
 }  // namespace
@@ -59,21 +43,16 @@ void measure_chirp(Bench& bench) {
       {"true_angle_range=0.444184", "beam_width=0.0500288", "chirp_limit=[3,10]", "chirp_resolution=0.333"},
       9609};
   if (bench.gpu() && bench.wants("chirp.production")) {
-    std::vector<double> walls;
-    std::vector<double> shares;
-    for (size_t round = 0; round < bench.rounds(3); ++round) {
-      const auto [wall, cpu] = analyse_unit(bench.options(), production, "gpu");
-      walls.push_back(wall);
-      shares.push_back(100 * cpu / wall);
-    }
-    bench.add({"chirp.production.gpu", median(walls), "s", at_most(10, "of 107 s of signal")});
-    bench.add({"chirp.production.share_of_a_core", median(shares), "%", at_most(25, "with wait: sleep")});
+    const TimedRun run = analyse_unit(bench.options(), production, "gpu", {}, bench.rounds(3));
+    bench.add({"chirp.production.gpu", run.seconds, "s", at_most(10, "of 107 s of signal")});
+    bench.add({"chirp.production.share_of_a_core", 100 * run.cpu_seconds / run.seconds, "%",
+               at_most(25, "with wait: sleep")});
   }
   if (bench.wants("chirp.pg0444.one_core"))
-    bench.add({"chirp.pg0444.one_core", analyse_unit(bench.options(), pg0444, "cpu", {"--set=run.threads=1"}).wall, "s",
-               at_most(227.0 / 3, "a third of the original client's on an EPYC core")});
+    bench.add({"chirp.pg0444.one_core", analyse_unit(bench.options(), pg0444, "cpu", {"--set=run.threads=1"}).seconds,
+               "s", at_most(227.0 / 3, "a third of the original client's on an EPYC core")});
   if (bench.wants("chirp.pg0444.all_cores"))
-    bench.add({"chirp.pg0444.all_cores", analyse_unit(bench.options(), pg0444, "cpu").wall, "s"});
+    bench.add({"chirp.pg0444.all_cores", analyse_unit(bench.options(), pg0444, "cpu").seconds, "s"});
 }
 
 }  // namespace sluice::bench

@@ -7,17 +7,14 @@
 namespace sluice::bench {
 namespace {
 
-// Runs with and without alternate, so that drift in the machine falls on both.
 void measure_timing(Bench& bench, const std::string& name, const std::string& run_keys) {
   if (!bench.wants(name)) return;
   const auto rate = [&](const std::string& keys) {
     return drive(bench, bench.jets(), {keys, Feed::from_host, 0.5}).frames_per_second();
   };
-  const auto cost = [&] {
-    const double timed = rate(run_keys);
-    return 100 * (1 - (timed / rate(run_keys + ", timing: false")));
-  };
-  bench.add({name, median_of(bench.rounds(9), cost), "%", at_most(2, "of throughput")});
+  const auto [timed, untimed] = medians_in_turn(
+      bench.rounds(9), [&] { return rate(run_keys); }, [&] { return rate(run_keys + ", timing: false"); });
+  bench.add({name, 100 * (1 - (timed / untimed)), "%", at_most(2, "of throughput")});
 }
 
 // One addition after another to the same counter, so that none overlaps the next.

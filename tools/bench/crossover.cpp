@@ -20,21 +20,18 @@ double copy_time(Bench& bench, const Samples& samples, u64 bytes, bool to_host) 
   const Memory on_device = gpu.allocate(bytes);
   const Memory on_host = to_host ? gpu.allocate_shared(bytes) : no_memory();
   const std::unique_ptr<Queue> queue = gpu.make_queue();
-  std::vector<double> times(15);
-  for (size_t round = 0; round < times.size(); ++round) {
-    const Clock::time_point start = Clock::now();
-    if (to_host) {
-      queue->copy(on_host.get(), on_device.get(), bytes);
-    } else {
-      queue->copy(on_device.get(), samples.memory.get() + (round % (samples.bytes() / bytes) * bytes), bytes);
-    }
-    queue->finish();
-    times[round] = 1e6 * seconds_in(Clock::now() - start);
-  }
-  return median(times);
+  u64 round = 0;
+  return 1e6 * median_of(15, [&] {
+           const std::byte* frames = samples.memory.get() + (to_host ? 0 : round++ % (samples.bytes() / bytes) * bytes);
+           return seconds_for([&] {
+             to_host ? queue->copy(on_host.get(), on_device.get(), bytes) : queue->copy(on_device.get(), frames, bytes);
+             queue->finish();
+           });
+         });
 }
 
-CrossoverPoint measure_point(Bench& bench, const Workload& jets, const Setup& setup, bool batched) {
+// Microseconds for each frame: in all, fused where it can be, and for three parts with the stages timed apart.
+nlohmann::json measure_point(Bench& bench, const Workload& jets, const Setup& setup, bool batched) {
   const StreamInfo& stream = jets.samples->stream;
   Drive how{fmt::format("device: {}, wait: {}", setup.device, batched ? "adaptive" : "spin, block: 1"),
             batched ? Feed::from_host : Feed::one_at_a_time, 0.25};
@@ -51,24 +48,20 @@ CrossoverPoint measure_point(Bench& bench, const Workload& jets, const Setup& se
     copy += copy_time(bench, *jets.samples, frames * (stream.axes[1].length - 4) * stream.axes[2].length * sizeof(u32),
                       /*to_host=*/true);
   }
-  return {stream.cells(),
-          setup.name,
-          batched,
-          batched ? 1e6 / best.frames_per_second() : percentiles_of(best.report.end_to_end).p50,
-          per_frame(copy),
-          per_frame(percentiles_of(apart.stages[0].latency).p50),
-          per_frame(percentiles_of(apart.stages[1].latency).p50)};
+  return {{"cells", stream.cells()},
+          {"form", setup.name},
+          {"batched", batched},
+          {"total_us", batched ? 1e6 / best.frames_per_second() : percentiles_of(best.report.end_to_end).p50},
+          {"copy_us", per_frame(copy)},
+          {"sum_us", per_frame(percentiles_of(apart.stages[0].latency).p50)},
+          {"max_find_us", per_frame(percentiles_of(apart.stages[1].latency).p50)}};
 }
 
-std::vector<std::string> describe(const CrossoverPoint& point) {
-  const double parts = (point.copy_us + point.sum_us + point.max_find_us) / 100;
-  return {point.batched ? "batched" : "one frame",
-          point.form,
-          with_commas(point.cells),
-          fmt::format("{:.4g}", point.total_us),
-          fmt::format("{:.0f}%", point.copy_us / parts),
-          fmt::format("{:.0f}%", point.sum_us / parts),
-          fmt::format("{:.0f}%", point.max_find_us / parts)};
+std::vector<std::string> describe(const nlohmann::json& point) {
+  std::vector<std::string> row{point["batched"] ? "batched" : "one frame", point["form"], with_commas(point["cells"])};
+  for (const char* time : {"total_us", "copy_us", "sum_us", "max_find_us"})
+    row.push_back(fmt::format("{:.4g}", point[time].get<double>()));
+  return row;
 }
 
 }  // namespace
@@ -88,12 +81,13 @@ void measure_crossover(Bench& bench) {
       for (const Setup& setup : setups) bench.crossover.push_back(measure_point(bench, jets, setup, batched));
     }
   }
-  std::ranges::stable_sort(bench.crossover, {}, &CrossoverPoint::batched);
+  std::ranges::stable_sort(bench.crossover.get_ref<nlohmann::json::array_t&>(), {},
+                           [](const nlohmann::json& point) { return point["batched"].get<bool>(); });
   std::vector<std::vector<std::string>> table{{"crossover", "form", "cells", "us a frame", "copy", "sum", "max-find"}};
-  for (const CrossoverPoint& point : bench.crossover) table.push_back(describe(point));
+  for (const nlohmann::json& point : bench.crossover) table.push_back(describe(point));
   bench.options().print(
       "\n" + format_table(table, 2) +
-      "The CPU has a core for every 65,536 cells of one frame, and all for a batch. Times are fused; shares come "
+      "The CPU has a core for every 65,536 cells of one frame, and all for a batch. Times are fused; their parts come "
       "from an unfused run.\n");
 }
 

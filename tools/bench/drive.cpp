@@ -17,10 +17,7 @@ class LendingSource final : public Source {
  public:
   LendingSource(const Workload& workload, const Drive& how, Duration time)
       : samples_(*workload.samples),
-        type_(workload.read_as.value_or(samples_.stream.type)),
-        least_frames_(std::max<u64>(workload.stride, 20)),
         frames_(how.frames),
-        ends_with_lap_(samples_.stream.cells() == 1 && !workload.expected.empty()),
         feed_(how.feed),
         time_(time),
         laps_(feed_ == Feed::from_device ? kLapsOnDevice : 1) {}
@@ -29,7 +26,6 @@ class LendingSource final : public Source {
 
   std::optional<SourceInfo> plan(Checker& /*check*/) override {
     SourceInfo info{samples_.stream, "bench", is_live(), laps_ * samples_.bytes(), feed_ == Feed::from_device};
-    info.stream.type = type_;
     info.stream.axes[0].length = frames_;
     info.stream.has_labels = feed_ == Feed::paced;
     return info;
@@ -49,12 +45,10 @@ class LendingSource final : public Source {
     const std::byte* memory = on_device_ ? on_device_.get() : samples_.memory.get();
     const u64 held = std::min(laps_ * samples_.frames(), frames_);
     const Clock::time_point start = Clock::now();
-    const auto has_ended = [&](u64 frames) {
-      if (frames_ != kUnbounded) return frames == frames_;
-      return Clock::now() >= start + time_ && frames >= least_frames_ &&
-             (!ends_with_lap_ || frames % samples_.frames() == 0);
+    const auto goes_on = [&](u64 frames) {
+      return frames_ != kUnbounded ? frames < frames_ : frames < 20 || Clock::now() < start + time_;
     };
-    while (!writer.stopping() && !has_ended(writer.next_frame())) {
+    while (!writer.stopping() && goes_on(writer.next_frame())) {
       const u64 offset = writer.next_frame() % held;
       const std::byte* next = memory + (offset * samples_.stream.frame_bytes());
       if (is_live()) {
@@ -81,96 +75,50 @@ class LendingSource final : public Source {
   }
 
   const Samples& samples_;
-  SampleType type_;
-  u64 least_frames_;
   u64 frames_;
-  bool ends_with_lap_;  // a spike on the last sample of a series would be no peak
   Feed feed_;
   Duration time_;
   u64 laps_;
   Memory on_device_ = no_memory();
 };
 
-class CheckingSink final : public Sink {
- public:
-  explicit CheckingSink(const Workload& workload)
-      : expected_(workload.expected),
-        stride_(workload.stride),
-        tolerance_(workload.tolerance),
-        lap_frames_(workload.samples->frames() / stride_) {}
-
-  void declare(Parameters& /*parameters*/) override {}
-  void plan(Checker& /*check*/) override {}
-
-  void open(const Catalog& catalog, Control& /*control*/) override {
-    u32 detectors = 0;
-    for (const Schema& schema : catalog) {
-      detector_of_.push_back(schema.published ? detectors++ : 0);
-      if (schema.published) real_values_ = schema.fields[0].is_real;
-    }
-  }
-
-  void write(const CandidateBatch& batch) override {
-    for (const Candidate& found : batch.candidates) {
-      const Expected& wanted = expected_[next_];
-      const Number& value = batch.fields[found.first_field];
-      if (found.frame != lap_start_ + wanted.frame || detector_of_[found.stage] != wanted.detector ||
-          found.cell != wanted.cell ||
-          !agrees(real_values_ ? value.real : static_cast<double>(static_cast<i64>(value.integer)), wanted.value)) {
-        throw std::runtime_error(fmt::format("a wrong candidate at frame {}; the next should be at {}", found.frame,
-                                             lap_start_ + wanted.frame));
-      }
-      if (++next_ < expected_.size()) continue;
-      next_ = 0;
-      lap_start_ += lap_frames_;
-    }
-  }
-
-  void finish(u64 decided_before) override {
-    const u64 frame = lap_start_ + expected_[next_].frame;
-    if (frame < decided_before / stride_)
-      throw std::runtime_error(fmt::format("the candidate at frame {} is missing", frame));
-  }
-
-  [[nodiscard]] SinkReport report() const override { return {"check"}; }
-
- private:
-  [[nodiscard]] bool agrees(double found, double wanted) const {
-    return std::abs(found - wanted) <= tolerance_ * std::abs(wanted);
-  }
-
-  const std::vector<Expected>& expected_;
-  u64 stride_;
-  double tolerance_;
-  u64 lap_frames_;
-  std::vector<u32> detector_of_;
-  bool real_values_ = false;
-  size_t next_ = 0;
-  u64 lap_start_ = 0;
-};
-
-PipelineSpec spec_for(Bench& bench, const Workload& workload, const std::string& source, const Drive& how) {
+// `lender` takes the source's place, if there is one.
+Driven run_checked(Bench& bench, const Workload& workload, const std::string& source, std::unique_ptr<Source> lender,
+                   const Drive& how, const RunHooks& hooks) {
   Overrides overrides{.settings = how.settings};
-  overrides.settings.insert(overrides.settings.end(), bench.options().settings.begin(), bench.options().settings.end());
+  std::ranges::copy(bench.options().settings, std::back_inserter(overrides.settings));
   PipelineSpec spec = parse_pipeline(fmt::format("{{source: {}, stages: [{}], sinks: [{}], run: {{{}}}}}", source,
                                                  workload.stages, how.sink, how.run_keys),
                                      "bench", overrides);
   if (how.sink.empty()) spec.sinks.clear();
+  if (lender) spec.source.component = std::move(lender);
   if (how.amend) how.amend(spec);
-  return spec;
-}
-
-void run_checked(Bench& bench, const Workload& workload, PipelineSpec spec, const Drive& how, Driven& driven,
-                 const RunHooks& hooks = {}) {
   Plan plan = make_plan(std::move(spec), {.find_gpu = [&] { return GpuSearch{bench.gpu()}; }});
-  if (!workload.expected.empty()) plan.sinks.push_back(std::make_unique<CheckingSink>(workload));
   Run run(plan, hooks);
   if (how.watch) run.watch_candidates(how.watch);
+
+  const std::vector<Expected>& lap = workload.expected;
+  u64 right = 0;  // the candidates that were as expected
+  const auto next_frame = [&] {
+    return (right / lap.size() * workload.samples->frames()) + lap[right % lap.size()].frame;
+  };
+  const auto compare = [&](const CandidateBatch& batch) {
+    for (const Candidate& found : batch.candidates) {
+      const Expected& wanted = lap[right % lap.size()];
+      if (found.frame == next_frame() && found.cell == wanted.cell &&
+          batch.fields[found.first_field].integer == wanted.value)
+        ++right;
+    }
+  };
+  if (!lap.empty()) run.watch_candidates(compare);
   const auto services = start_services(run);
   const std::clock_t start = std::clock();
-  driven.report = run.execute();
-  driven.cpu_seconds = static_cast<double>(std::clock() - start) / CLOCKS_PER_SEC;
-  driven.stride = plan.edges.back().stride;
+  Driven driven{run.execute(), static_cast<double>(std::clock() - start) / CLOCKS_PER_SEC, plan.edges.back().stride};
+  Report& report = driven.report;
+  if (report.outcome == Outcome::done && !lap.empty() &&
+      (right != report.candidates || next_frame() < report.frames.processed))
+    std::tie(report.outcome, report.cause) = std::pair(Outcome::failed, "a candidate is wrong or missing");
+  return driven;
 }
 
 }  // namespace
@@ -180,11 +128,9 @@ void spin_until(Clock::time_point time) {
 }
 
 Driven drive(Bench& bench, const Workload& workload, const Drive& how) {
-  Driven driven;
-  PipelineSpec spec = spec_for(bench, workload, "{type: simulate}", how);
   const auto time = std::chrono::duration_cast<Duration>(bench.run_time() * how.time_factor);
-  spec.source.component = std::make_unique<LendingSource>(workload, how, time);
-  run_checked(bench, workload, std::move(spec), how, driven);
+  Driven driven =
+      run_checked(bench, workload, "{type: simulate}", std::make_unique<LendingSource>(workload, how, time), how, {});
   if (driven.report.outcome != Outcome::done)
     throw std::runtime_error(fmt::format("{} with {}: {}", workload.stages, how.run_keys, driven.report.cause));
   return driven;
@@ -192,17 +138,7 @@ Driven drive(Bench& bench, const Workload& workload, const Drive& how) {
 
 Report drive_from(Bench& bench, const Workload& workload, const std::string& source, const Drive& how,
                   const RunHooks& hooks) {
-  Driven driven;
-  run_checked(bench, workload, spec_for(bench, workload, source, how), how, driven, hooks);
-  return driven.report;
-}
-
-double frames_per_second(Bench& bench, const Workload& workload, const Drive& how) {
-  return median_of(bench.rounds(3), [&] { return drive(bench, workload, how).frames_per_second(); });
-}
-
-double gigabytes_per_second(Bench& bench, const Workload& workload, const Drive& how) {
-  return frames_per_second(bench, workload, how) * static_cast<double>(workload.samples->stream.frame_bytes()) / 1e9;
+  return run_checked(bench, workload, source, nullptr, how, hooks).report;
 }
 
 }  // namespace sluice::bench

@@ -48,8 +48,4 @@ Driven drive(Bench& bench, const Workload& workload, const Drive& how);
 Report drive_from(Bench& bench, const Workload& workload, const std::string& source, const Drive& how,
                   const RunHooks& hooks);
 
-// The median of three runs.
-double frames_per_second(Bench& bench, const Workload& workload, const Drive& how);
-double gigabytes_per_second(Bench& bench, const Workload& workload, const Drive& how);
-
 }  // namespace sluice::bench

@@ -1,6 +1,8 @@
 // sluice-farm on this one machine: how a replay scales with ranks, and what the collector can pass.
 #include <fmt/format.h>
 
+#include <set>
+
 #include "sluice/pipeline/system/cores.hpp"
 #include "sluice/stages/io/checksum.hpp"
 #include "sluice/tools/bench/workspace.hpp"
@@ -32,25 +34,24 @@ class FarmJobs {
                     fmt::join(taps, ", ")));
 
     const u64 ranks = std::clamp<u64>(usable_cores(), 2, kTargetRanks);
-    std::array<std::vector<double>, 2> searches;
-    std::array<std::vector<double>, 2> wholes;
-    for (size_t round = 0; round < bench_.rounds(3); ++round) {
-      std::string expected;
-      for (const size_t is_many : {0, 1}) {
-        const TimedRun job = run(is_many != 0 ? ranks : 1);
-        searches.at(is_many).push_back(job.seconds_after_start_up());
-        wholes.at(is_many).push_back(job.seconds);
-        if (is_many == 0) expected = fingerprint_of(workspace_.output());
-        if (job.report["candidates"] == 0 || fingerprint_of(workspace_.output()) != expected)
-          throw std::runtime_error("a farm gave other candidates than one rank");
-      }
-    }
+    std::map<u64, std::vector<double>> wholes;
+    std::set<std::string> outputs;
+    const auto search_on = [&](u64 count) {
+      const TimedRun job = run(count);
+      wholes[count].push_back(job.seconds);
+      outputs.insert(fingerprint_of(workspace_.output()));
+      if (job.report["candidates"] == 0 || outputs.size() != 1)
+        throw std::runtime_error("a farm gave other candidates than one rank");
+      return job.seconds_after_start_up();
+    };
+    const auto [alone, together] =
+        medians_in_turn(bench_.rounds(3), [&] { return search_on(1); }, [&] { return search_on(ranks); });
     const std::string many = fmt::format("farm.replay.{}_ranks", ranks);
-    bench_.add({"farm.replay.1_rank", median(searches[0]), "s"});
-    bench_.add({many, median(searches[1]), "s"});
-    bench_.add({many + ".speedup", median(searches[0]) / median(searches[1]), "times",
+    bench_.add({"farm.replay.1_rank", alone, "s"});
+    bench_.add({many, together, "s"});
+    bench_.add({many + ".speedup", alone / together, "times",
                 ranks == kTargetRanks ? std::optional(at_least(kLeastSpeedup, "one thread each")) : std::nullopt});
-    bench_.add({many + ".speedup_with_launch", median(wholes[0]) / median(wholes[1]), "times"});
+    bench_.add({many + ".speedup_with_launch", median(wholes[1]) / median(wholes[ranks]), "times"});
   }
 
   // Lent events cost the source nothing, and four ranks search them faster than one can deal them.

@@ -14,8 +14,8 @@ void measure_file(Bench& bench) {
       bench.options().quick
           ? 3
           : std::max<u64>(std::min(ceil_div(kWantedBytes, samples.bytes()), workspace.room() / 2 / samples.bytes()), 1);
-  const auto run_on = [&](const std::string& device, u64 laps_in_file) {
-    TimedRun run = workspace.run({"run", workspace.pipeline()}, device);
+  const auto run_on = [&](const std::string& device, u64 laps_in_file, size_t rounds = 1) {
+    TimedRun run = workspace.median_run(rounds, {"run", workspace.pipeline()}, device);
     if (run.report["candidates"] != laps_in_file * jets.expected.size() ||
         run.report["frames"]["processed"] != laps_in_file * samples.frames())
       throw std::runtime_error("the run on a file gave the wrong number of frames or candidates");
@@ -25,11 +25,7 @@ void measure_file(Bench& bench) {
   workspace.write_input(samples, 1, jets.stages);
   const TimedRun small = run_on(device, 1);
   workspace.write_input(samples, laps, jets.stages);
-
-  std::vector<TimedRun> runs(bench.rounds(3));
-  for (TimedRun& run : runs) run = run_on(device, laps);
-  std::ranges::sort(runs, {}, &TimedRun::seconds_after_start_up);
-  const TimedRun& large = runs[runs.size() / 2];
+  const TimedRun large = run_on(device, laps, bench.rounds(3));
   const double gigabytes = static_cast<double>(laps * samples.bytes()) / 1e9;
   bench.add({"file.size", gigabytes, "GB"});
   bench.add({"file." + device, gigabytes / large.seconds_after_start_up(), "GB/s", at_least(15, "after start-up")});

@@ -39,7 +39,7 @@ class EventRound {
  private:
   const Workload& jets_;
   EventMaximum& maximum_;
-  double level_;
+  i64 level_;
   u64 frame_ = 0;
   size_t next_ = 0;
 };

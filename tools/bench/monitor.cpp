@@ -66,19 +66,13 @@ double p99_with_page_open(Bench& bench, const std::string& run_keys) {
   return p99;
 }
 
-// Runs with and without alternate, as does their order, so that drift in the machine falls on both.
 void measure_page(Bench& bench, const std::string& name, const std::string& run_keys) {
   if (!bench.wants(name)) return;
-  std::vector<double> without;
-  std::vector<double> with;
-  for (size_t round = 0; round < bench.rounds(10); ++round) {
-    if (round % 2 == 0) without.push_back(p99_of(bench, run_keys));
-    with.push_back(p99_with_page_open(bench, run_keys));
-    if (round % 2 == 1) without.push_back(p99_of(bench, run_keys));
-  }
-  bench.add({name + ".none.p99", median(without), "us"});
-  bench.add({name + ".page_open.p99", median(with), "us"});
-  bench.add({name + ".shift", 100 * std::abs((median(with) / median(without)) - 1), "%", at_most(10, "of p99")});
+  const auto [without, with] = medians_in_turn(
+      bench.rounds(10), [&] { return p99_of(bench, run_keys); }, [&] { return p99_with_page_open(bench, run_keys); });
+  bench.add({name + ".none.p99", without, "us"});
+  bench.add({name + ".page_open.p99", with, "us"});
+  bench.add({name + ".shift", 100 * std::abs((with / without) - 1), "%", at_most(10, "of p99")});
 }
 
 }  // namespace

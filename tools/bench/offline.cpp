@@ -15,9 +15,8 @@ class OfflineJobs {
  public:
   explicit OfflineJobs(Bench& bench) : bench_(bench) {}
 
-  void write_input(const Workload& workload, const std::string& stages) {
+  void write_input(const Samples& samples, const std::string& stages) {
     constexpr u64 kWantedBytes = 5'000'000'000;
-    const Samples& samples = *workload.samples;
     const u64 laps =
         bench_.options().quick ? 1 : std::max<u64>(std::min(kWantedBytes, workspace_.room() / 5) / samples.bytes(), 1);
     workspace_.write_input(samples, laps, stages);
@@ -31,8 +30,9 @@ class OfflineJobs {
       outputs.insert(fingerprint_of(workspace_.output()));
       return measured;
     };
-    const auto [raw, replayed] = in_turn([&] { return rate({"run", workspace_.pipeline()}); },
-                                         [&] { return rate({"replay", workspace_.path("input.rec")}); });
+    const auto [raw, replayed] = medians_in_turn(
+        bench_.rounds(5), [&] { return rate({"run", workspace_.pipeline()}); },
+        [&] { return rate({"replay", workspace_.path("input.rec")}); });
     if (outputs.size() != 1) throw std::runtime_error("a replay gave other candidates");
     bench_.add({"offline.raw." + device, raw, "GB/s"});
     bench_.add({"offline.replay." + device, replayed, "GB/s", at_least(0.95 * raw, "the raw file's, within 5%")});
@@ -54,8 +54,9 @@ class OfflineJobs {
                      "--quiet",
                      "--device=" + device};
     TimedRun plain;
-    const auto [one, swept] = in_turn([&] { return (plain = workspace_.run(run, device)).seconds; },
-                                      [&] { return seconds_for([&] { Child(tune).wait(); }); });
+    const auto [one, swept] = medians_in_turn(
+        bench_.rounds(5), [&] { return (plain = workspace_.run(run, device)).seconds; },
+        [&] { return seconds_for([&] { Child(tune).wait(); }); });
     std::ifstream results(workspace_.path("tuned/results.csv"));
     std::string row;
     std::getline(std::getline(results, row), row);
@@ -67,17 +68,6 @@ class OfflineJobs {
   }
 
  private:
-  template <class First, class Second>
-  [[nodiscard]] std::pair<double, double> in_turn(const First& first, const Second& second) const {
-    std::vector<double> firsts;
-    std::vector<double> seconds;
-    for (size_t round = 0; round < bench_.rounds(5); ++round) {
-      firsts.push_back(first());
-      seconds.push_back(second());
-    }
-    return {median(firsts), median(seconds)};
-  }
-
   [[nodiscard]] double rate_of(const Words& words, const std::string& device) const {
     return bytes_ / workspace_.run(words, device).seconds_after_start_up() / 1e9;
   }
@@ -92,13 +82,15 @@ class OfflineJobs {
 void measure_offline(Bench& bench) {
   const Words devices = bench.gpu() ? Words{"cpu", "hybrid"} : Words{"cpu"};
   OfflineJobs jobs(bench);
-  jobs.write_input(bench.jets(), bench.jets().stages);
+  jobs.write_input(*bench.jets().samples, bench.jets().stages);
   jobs.record();
   for (const std::string& device : devices) jobs.measure_replay(device);
   const auto least = static_cast<u64>(std::ranges::min(bench.jets().expected, {}, &Expected::value).value);
   for (const std::string& device : devices) jobs.measure_sweep("jets", "jet5.above", least - 1, device);
-  jobs.write_input(bench.spikes(SampleType::int16), "{name: pulse, type: threshold, above: 0}");
-  jobs.measure_sweep("pulses", "pulse.above", kSpikeLevel, "cpu");
+  Samples noise{{}, open_cpu()->allocate(bench.pool_bytes())};
+  fill_with_noise(noise, {.type = SampleType::int16}, bench.pool_bytes(), bench.pool_bytes(), 1);
+  jobs.write_input(noise, "{name: pulse, type: threshold, above: 0}");
+  jobs.measure_sweep("pulses", "pulse.above", 372, "cpu");  // one sample in 10,000 is over it
 }
 
 }  // namespace sluice::bench

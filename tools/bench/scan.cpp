@@ -66,10 +66,9 @@ class ScanJobs {
  private:
   double time_runs(const std::string& device, size_t rounds, Words words = {}) {
     words.insert(words.begin(), {"run", workspace_.pipeline()});
-    const double seconds =
-        median_of(bench_.rounds(rounds), [&] { return (latest_ = workspace_.run(words, device)).seconds; });
+    latest_ = workspace_.median_run(bench_.rounds(rounds), words, device);
     first_ = workspace_.candidates().at(0);
-    return seconds;
+    return latest_.seconds;
   }
 
   Bench& bench_;

@@ -9,6 +9,7 @@ namespace sluice::bench {
 struct Bounds {
   int copy = 0;  // of the device copy, for the bytes that it reads and writes
   int link = 0;  // of the pinned copy. A case with one is a whole pipeline, which is timed by the wall clock.
+  bool has_gpu = true;
 };
 
 struct StageCase {

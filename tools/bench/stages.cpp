@@ -13,7 +13,7 @@ namespace {
 constexpr u64 kCheckedBytes = u64{4} << 20U;
 constexpr double kTimesPeer = 2;
 constexpr const char* kPeersScript =
-#include "peers_script.inc"
+#include "peers.inc"
     ;
 
 // What a case gives for the frames that are checked.
@@ -94,8 +94,9 @@ class StageBench {
 
  private:
   [[nodiscard]] bool wants(const std::string& place) const {
-    return (place == "one_core" || bench_.gpu()) && (place != "host" || case_.bounds.link != 0) &&
-           !bench_.leaves_out(place) && bench_.wants(case_.name + "." + place);
+    return (place == "one_core" || (bench_.gpu() && case_.bounds.has_gpu)) &&
+           (place != "host" || case_.bounds.link != 0) && !bench_.leaves_out(place) &&
+           bench_.wants(case_.name + "." + place);
   }
 
   // The script first names the libraries that it has, or says nothing if it cannot run.
@@ -207,7 +208,8 @@ class StageBench {
     if (peers.contains(place)) {
       const double bound = kTimesPeer * (figure.beside[peers[place]["name"]] = peers[place]["rate"]);
       if (bound > limit * percent / 100)
-        figure.target = at_least(bound, "twice " + peers[place]["name"].get<std::string>());
+        figure.target = at_least(bound, "twice " + peers[place]["name"].get<std::string>() +
+                                            (bound > limit ? ", which is over the limit" : ""));
     }
     bench_.add(std::move(figure));
   }

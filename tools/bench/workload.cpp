@@ -22,23 +22,6 @@ void in_ranges(u64 count, u64 range, const Task& task) {
   });
 }
 
-// `draw` turns 16 random bits into a sample.
-template <class T, class Draw>
-std::shared_ptr<Samples> random_samples(Device& device, const StreamInfo& stream, const Draw& draw) {
-  auto samples =
-      std::make_shared<Samples>(Samples{stream, device.allocate_shared(stream.frames() * stream.frame_bytes())});
-  T* data = reinterpret_cast<T*>(samples->memory.get());
-  in_ranges(stream.frames() * stream.cells(), u64{1} << 20U, [&](u64 begin, u64 end) {
-    std::mt19937_64 random(begin);
-    u64 bits = 0;
-    for (u64 at = begin; at < end; ++at) {
-      bits = at % 4 == 0 ? random() : bits >> 16U;
-      data[at] = draw(static_cast<std::uint16_t>(bits));
-    }
-  });
-  return samples;
-}
-
 Expected greatest_window(const Tower* event, u64 rows, u64 columns, u64 size) {
   Expected best{.value = -1};
   std::vector<u32> strip(columns + size);
@@ -55,28 +38,9 @@ Expected greatest_window(const Tower* event, u64 rows, u64 columns, u64 size) {
       for (u64 column = 0; column < columns; ++column) sums[column] += strip[column + term];
     }
     const auto greatest = std::ranges::max_element(sums);
-    if (*greatest > best.value)
-      best = {0, 0, (top * columns) + static_cast<u64>(greatest - sums.begin()), static_cast<double>(*greatest)};
+    if (*greatest > best.value) best = {0, (top * columns) + static_cast<u64>(greatest - sums.begin()), *greatest};
   }
   return best;
-}
-
-template <class T>
-Workload spikes_of(Device& device, SampleType type, u64 bytes) {
-  constexpr u64 kSpacing = 10000;
-  constexpr u64 kClearance = 200;  // from the next spike, and from the ends of a lap
-  const auto samples =
-      random_samples<T>(device, StreamInfo::of_shape(type, {}, bytes / sizeof(T)),
-                        [](std::uint16_t bits) { return static_cast<T>((bits - 32768) * (500.0 / 32768)); });
-  Workload workload{samples};
-  std::mt19937_64 random(1);
-  for (u64 start = 0; start + kSpacing <= samples->frames(); start += kSpacing) {
-    const u64 frame = start + kClearance + (random() % (kSpacing - (2 * kClearance)));
-    const T height = static_cast<T>(kSpikeLevel + 1 + (random() % 1000));
-    reinterpret_cast<T*>(samples->memory.get())[frame] = height;
-    workload.expected.push_back({frame, 0, 0, static_cast<double>(height)});
-  }
-  return workload;
 }
 
 }  // namespace
@@ -85,7 +49,16 @@ std::shared_ptr<const Samples> make_events(Device& device, u64 rows, u64 columns
   StreamInfo stream = StreamInfo::of_shape(SampleType::uint16, {rows, columns},
                                            std::max<u64>(bytes / (rows * columns * sizeof(Tower)), 2));
   stream.axes[2].wraps = true;
-  return random_samples<Tower>(device, stream, [](std::uint16_t bits) { return static_cast<Tower>(bits % 1024); });
+  auto events =
+      std::make_shared<Samples>(Samples{stream, device.allocate_shared(stream.frames() * stream.frame_bytes())});
+  in_ranges(stream.frames() * stream.cells(), u64{1} << 20U, [&](u64 begin, u64 end) {
+    std::mt19937_64 random(begin);
+    for (u64 at = begin, bits = 0; at < end; ++at) {
+      bits = at % 4 == 0 ? random() : bits >> 16U;
+      reinterpret_cast<Tower*>(events->memory.get())[at] = static_cast<Tower>(bits % 1024);
+    }
+  });
+  return events;
 }
 
 u64 fill_with_noise(Samples& samples, const StreamInfo& stream, u64 drawn_bytes, u64 bytes, u64 seed) {
@@ -115,34 +88,27 @@ Workload jet_workload(const std::shared_ptr<const Samples>& events, const std::v
                       u64 pedestal) {
   const StreamInfo& stream = events->stream;
   Workload workload{events, pedestal == 0 ? "" : fmt::format("{{type: pedestal, level: {}, dtype: int16}},", pedestal)};
-  for (u32 detector = 0; detector < sizes.size(); ++detector) {
+  for (const u64 size : sizes) {
     std::vector<Expected> maxima(events->frames());
     in_ranges(maxima.size(), ceil_div(u64{1} << 20U, stream.cells()), [&](u64 begin, u64 end) {
       for (u64 frame = begin; frame < end; ++frame) {
         const auto* event = reinterpret_cast<const Tower*>(events->memory.get() + (frame * stream.frame_bytes()));
-        maxima[frame] = greatest_window(event, stream.axes[1].length, stream.axes[2].length, sizes[detector]);
-        maxima[frame].value -= static_cast<double>(pedestal * sizes[detector] * sizes[detector]);
+        maxima[frame] = greatest_window(event, stream.axes[1].length, stream.axes[2].length, size);
+        maxima[frame].value -= static_cast<i64>(pedestal * size * size);
         maxima[frame].frame = frame;
-        maxima[frame].detector = detector;
       }
     });
     std::ranges::sort(maxima, std::greater(), &Expected::value);
-    const double level = maxima[static_cast<size_t>(firing * static_cast<double>(maxima.size() - 1))].value - 1;
+    const i64 level = maxima[static_cast<size_t>(firing * static_cast<double>(maxima.size() - 1))].value - 1;
     std::ranges::copy_if(maxima, std::back_inserter(workload.expected),
                          [&](const Expected& found) { return found.value > level; });
     workload.stages += fmt::format(
         "{{name: sums{0}, type: window_sum, input: {2}, size: {{row: {0}, column: {0}}}}},"
         "{{name: jet{0}, type: max_find, above: {1}}},",
-        sizes[detector], level, pedestal == 0 ? "source" : "pedestal");
+        size, level, pedestal == 0 ? "source" : "pedestal");
   }
-  std::ranges::sort(workload.expected, {},
-                    [](const Expected& found) { return std::pair(found.frame, found.detector); });
+  std::ranges::stable_sort(workload.expected, {}, &Expected::frame);
   return workload;
-}
-
-Workload spike_workload(Device& device, SampleType type, u64 bytes) {
-  return type == SampleType::int16 ? spikes_of<std::int16_t>(device, type, bytes)
-                                   : spikes_of<float>(device, type, bytes);
 }
 
 }  // namespace sluice::bench

@@ -18,9 +18,8 @@ struct Samples {
 
 struct Expected {
   u64 frame;
-  u32 detector;
   u64 cell;
-  double value;
+  i64 value;
 };
 
 // Stages to run on the samples, and what plain loops say that one lap gives, in output order.
@@ -28,9 +27,6 @@ struct Workload {
   std::shared_ptr<const Samples> samples;
   std::string stages;
   std::vector<Expected> expected;
-  std::optional<SampleType> read_as;  // another type that holds the same values
-  u64 stride = 1;                     // the samples' frames in one of the detectors'
-  double tolerance = 0;               // of a value, relative
 };
 
 // uint16 towers from 0 to 1023, with wrapping columns.
@@ -44,10 +40,5 @@ u64 fill_with_noise(Samples& samples, const StreamInfo& stream, u64 drawn_bytes,
 // With a pedestal, a stage first subtracts that.
 Workload jet_workload(const std::shared_ptr<const Samples>& events, const std::vector<u64>& sizes, double firing = 0.01,
                       u64 pedestal = 0);
-
-// int16 or float32 noise within +-500, in which one sample in 10,000 is a lone spike over kSpikeLevel.
-// The workload has no stages: any of those that find the spikes will do.
-inline constexpr int kSpikeLevel = 1000;
-Workload spike_workload(Device& device, SampleType type, u64 bytes);
 
 }  // namespace sluice::bench

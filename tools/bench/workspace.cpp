@@ -66,9 +66,17 @@ void Workspace::write_input(const Samples& samples, u64 laps, const std::string&
 TimedRun Workspace::run(Words words, const std::string& device, u64 ranks) const {
   words.insert(words.end(), {"--output", output(), "--report", "-", "--quiet", "--device", device});
   if (ranks != 0) std::ranges::copy(launcher_words(ranks, folder_), std::inserter(words, words.begin()));
-  std::string report;
-  const double seconds = seconds_for([&] { report = (ranks == 0 ? Child(words) : Child(words, "mpirun")).wait(); });
-  return {seconds, nlohmann::json::parse(report)};
+  const Clock::time_point start = Clock::now();
+  Child child(words, ranks == 0 ? this_program() : "mpirun");
+  const std::string report = child.wait();
+  return {seconds_in(Clock::now() - start), child.cpu_seconds, nlohmann::json::parse(report)};
+}
+
+TimedRun Workspace::median_run(size_t rounds, const Words& words, const std::string& device) const {
+  std::vector<TimedRun> runs(rounds);
+  for (TimedRun& one : runs) one = run(words, device);
+  std::ranges::sort(runs, {}, &TimedRun::seconds);
+  return runs[rounds / 2];
 }
 
 std::vector<nlohmann::json> Workspace::candidates() const {

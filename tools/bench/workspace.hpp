@@ -1,8 +1,6 @@
 // A temporary folder, and the runs of `sluice` and `sluice-farm` that are timed in it as whole processes.
 #pragma once
 
-#include <nlohmann/json.hpp>
-
 #include "sluice/tools/bench/bench.hpp"
 #include "sluice/tools/bench/child.hpp"
 
@@ -12,6 +10,7 @@ using Words = std::vector<std::string>;
 
 struct TimedRun {
   double seconds = 0;  // of the whole process
+  double cpu_seconds = 0;
   nlohmann::json report;
 
   [[nodiscard]] double seconds_after_start_up() const { return report.at("wall_s"); }
@@ -38,6 +37,8 @@ class Workspace : Immovable {
 
   // Runs `sluice` with these words, or `sluice-farm` on this machine if there are `ranks`. Throws if it fails.
   TimedRun run(Words words, const std::string& device, u64 ranks = 0) const;  // NOLINT(modernize-use-nodiscard)
+  // Of so many runs, the one that takes the median time.
+  [[nodiscard]] TimedRun median_run(size_t rounds, const Words& words, const std::string& device) const;
   // What the latest run wrote to output().
   [[nodiscard]] std::vector<nlohmann::json> candidates() const;
 

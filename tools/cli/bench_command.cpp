@@ -11,14 +11,14 @@ struct Group {
 };
 
 const std::vector<Group>& groups() {
-  static const std::vector<Group> all{{"limit", measure_limits},    {"throughput", measure_throughput},
-                                      {"latency", measure_latency}, {"transport", measure_transport},
-                                      {"network", measure_network}, {"monitor", measure_monitor},
-                                      {"cost", measure_costs},      {"file", measure_file},
-                                      {"spectra", measure_spectra}, {"bursts", measure_bursts},
-                                      {"chirp", measure_chirp},     {"scan", measure_scan},
-                                      {"offline", measure_offline}, {"farm", measure_farm},
-                                      {"stages", measure_stages},   {"crossover", measure_crossover}};
+  static const std::vector<Group> all{{"limit", measure_limits},        {"throughput", measure_throughput},
+                                      {"latency", measure_latency},     {"transport", measure_transport},
+                                      {"network", measure_network},     {"monitor", measure_monitor},
+                                      {"cost", measure_costs},          {"file", measure_file},
+                                      {"precision", measure_precision}, {"bursts", measure_bursts},
+                                      {"chirp", measure_chirp},         {"scan", measure_scan},
+                                      {"offline", measure_offline},     {"farm", measure_farm},
+                                      {"stages", measure_stages},       {"crossover", measure_crossover}};
   return all;
 }
 

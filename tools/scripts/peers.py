@@ -18,6 +18,7 @@ import os
 import re
 import sys
 import time
+import warnings
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
@@ -324,7 +325,7 @@ def intensity(lib: Library, x: Array, axes: list[str]) -> Array:
 
 
 @way("spectrum", "SciPy PyTorch CuPy")
-def spectrum(lib: Library, x: Array, axes: list[str], length: int, window: str = "") -> Array:
+def spectrum(lib: Library, x: Array, axes: list[str], length: int = 1024, window: str = "") -> Array:
     fft, samples = lib.scipy("fft") if lib.name == "SciPy" else lib.xp.fft, lib.real(x)
     if "part" in axes:
         samples = samples.view(lib.xp.complex64)[..., 0]
@@ -399,9 +400,9 @@ def find_peaks(lib: Library, x: Array, axes: list[str], along: str | None = None
     if x.ndim == 1:
         return find(x, **keys)[0]
     only_if(lib.name == "SciPy")
-    is_last = series_axis(axes, along) == 1
-    step, start = (1, x.shape[1]) if is_last else (x.shape[1], 1)
-    return np.concatenate([find(row, **keys)[0] * step + at * start for at, row in enumerate(x if is_last else x.T)])
+    is_last = series_axis(axes, along) == x.ndim - 1
+    rows, step, start = (x.reshape(-1, x.shape[-1]), 1, x.shape[-1]) if is_last else (x.T, x.shape[1], 1)
+    return np.concatenate([find(row, **keys)[0] * step + number * start for number, row in enumerate(rows)])
 
 
 @way("peaks")
@@ -508,9 +509,11 @@ def timed(lib: Library, work: Callable[[Array], Array], x: Array, size: int, is_
         if is_input and seconds < LONG_ENOUGH / 10:
             return min(seconds_for(lib, work, x) for _ in emptied_caches(2))
         return min(seconds, seconds_for(lib, work, x))
-    copies = max(min(BEYOND_CACHE.nbytes // size, int(LONG_ENOUGH / seconds), 256), 1)
-    many = lib.xp.concatenate([x] * copies)
-    return min(seconds_for(lib, work, many) for _ in range(3)) / copies
+    for _ in range(2):  # since the first estimate has all the launches' cost
+        copies = max(min(BEYOND_CACHE.nbytes // size, int(LONG_ENOUGH / seconds), 256), 1)
+        many = lib.xp.concatenate([x] * copies)
+        seconds = min(seconds_for(lib, work, many) for _ in range(2)) / copies
+    return seconds
 
 
 def load(array: Keys) -> tuple[Array, list[str]]:
@@ -570,6 +573,7 @@ def answer(case: Keys, libraries: list[Library]) -> str:
 
 
 def main() -> None:
+    warnings.simplefilter("ignore", FutureWarning)  # CuPy's, of its own internals
     libraries = list(open_libraries(sys.argv[1:]))
     print(", ".join(dict.fromkeys(lib.name for lib in libraries)), flush=True)
     for line in sys.stdin:
