@@ -99,6 +99,9 @@ class Outbox : public Pool<OutboxBatch> {
   }
   [[nodiscard]] bool is_filling_with_arrivals() const { return is_filling_with_arrivals_; }
 
+  // For a caller with no publishing thread: it takes the batches, where add() would otherwise wait for ever.
+  std::function<void()> when_full;
+
  private:
   static constexpr size_t kArrivals = 16384;
   static constexpr size_t kBatches = 64;
@@ -126,6 +129,7 @@ class Outbox : public Pool<OutboxBatch> {
 
   OutboxBatch& free_batch() {
     if (OutboxBatch* batch = try_acquire()) return *batch;
+    if (when_full) when_full();
     const Clock::time_point start = Clock::now();
     is_stalled_ = true;
     OutboxBatch& batch = acquire();

@@ -121,13 +121,16 @@ void Publisher::wait_for_batches(Wait wait) {
   }
 }
 
+void Publisher::deliver_waiting() {
+  for (size_t waiting = outbox_.waiting(); waiting > 0; --waiting) deliver(*outbox_.take());
+}
+
 void Publisher::run(Wait wait) {
   for (bool last = false; !last;) {
     wait_for_batches(wait);
     last = outbox_.finished();
     const u64 decided_before = outbox_.decided_before();
-    // Only those waiting now, so that a flood cannot keep the sinks from their heartbeats.
-    for (size_t waiting = outbox_.waiting(); waiting > 0; --waiting) deliver(*outbox_.take());
+    deliver_waiting();
     for_working_sinks([&](Sink& sink) { last ? sink.finish(decided_before) : sink.idle(decided_before); });
     if (last || Clock::now() - reported_at_ > kReportPeriod) gather_reports();
   }

@@ -26,6 +26,8 @@ class Publisher {
   void begin();
   // Publishes until the outbox is closed and empty.
   void run(Wait wait);
+  // Only the batches that wait now, so that a flood cannot keep the sinks from their heartbeats.
+  void deliver_waiting();
 
   // See Run::age_of.
   [[nodiscard]] std::optional<Duration> age_of(const Candidate& candidate) const;

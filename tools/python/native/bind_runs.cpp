@@ -4,6 +4,7 @@
 #include "sluice/tools/python/native/bindings.hpp"
 #include "sluice/tools/python/native/dlpack.hpp"
 #include "sluice/tools/python/native/job.hpp"
+#include "sluice/tools/python/native/planned.hpp"
 
 namespace sluice::python {
 namespace {
@@ -36,28 +37,39 @@ bool push(Job& job, const BorrowedArray& block, std::optional<u64> first) {
   return job.slot().withdraw();
 }
 
-nb::object to_python(ColumnSink::Values values) {
-  return std::visit([](auto& vector) { return to_numpy(std::move(vector)); }, values);
-}
-
 void await_candidates(Job& job, std::optional<double> timeout) {
   await([&](Duration slice) { return job.candidates().wait(slice); }, duration_of(timeout));
+}
+
+// A Batch of _columns.py.
+nb::list to_python(std::vector<ColumnSink::Table> tables) {
+  nb::list batch;
+  for (ColumnSink::Table& table : tables) {
+    nb::list columns;
+    for (ColumnSink::Column& column : table.columns) {
+      columns.append(nb::make_tuple(to_text(column.name), column.kind,
+                                    std::visit([](auto& values) { return to_numpy(std::move(values)); }, column.values),
+                                    column.absent.empty() ? nb::tuple() : to_numpy(std::move(column.absent))));
+    }
+    batch.append(nb::make_tuple(to_text(table.stage), to_numpy(std::move(table.rows)), columns, to_text(table.lines)));
+  }
+  return batch;
 }
 
 // Ctrl-C can come between a call's return and the use of its result, so there is none.
 void take_into(Job& job, nb::list batches) {
   std::vector<ColumnSink::Table> tables;
   without_gil([&] { tables = job.candidates().take(); });
-  nb::list taken;
-  for (ColumnSink::Table& table : tables) {
-    nb::list columns;
-    for (ColumnSink::Column& column : table.columns) {
-      columns.append(nb::make_tuple(to_text(column.name), column.kind, to_python(std::move(column.values)),
-                                    to_numpy(std::move(column.absent))));
-    }
-    taken.append(nb::make_tuple(to_text(table.stage), to_numpy(std::move(table.rows)), columns, to_text(table.lines)));
-  }
-  batches.append(taken);
+  batches.append(to_python(std::move(tables)));
+}
+
+// The caller's thread may have chosen another GPU.
+nb::object search(Planned& planned, const BorrowedArray& array) {
+  bool is_done = false;
+  const auto work = [&](const auto&... /*interrupted*/) { is_done = planned.search(array.samples()); };
+  planned.uses_gpu() ? run_interruptibly(work) : without_gil(work);
+  if (!is_done) return nb::none();
+  return to_python(planned.candidates().take());
 }
 
 nb::object change(Job& job, const std::vector<std::string>& settings) {
@@ -66,22 +78,34 @@ nb::object change(Job& job, const std::vector<std::string>& settings) {
   return to_text(made);
 }
 
-void create_job(Job* job, const NamedPipeline& pipeline, const std::vector<std::string>& inputs,
-                const BorrowedArray* array, bool is_pushed, const std::vector<std::string>& settings,
-                const std::optional<std::string>& device, const std::optional<std::string>& record, bool publishes) {
-  Overrides overrides{
-      .inputs = inputs, .input_origin = Origin("data"), .record = record, .device = device, .settings = settings};
-  const std::optional<Samples> samples = array != nullptr ? std::optional(array->samples()) : std::nullopt;
-  new (job) Job({pipeline, std::move(overrides), samples, is_pushed, publishes});
+void create_request(Request* request, const NamedPipeline& pipeline, const std::vector<std::string>& inputs,
+                    const BorrowedArray* array, const std::vector<std::string>& settings,
+                    const std::optional<std::string>& device, const std::optional<std::string>& record,
+                    bool publishes) {
+  new (request) Request{
+      pipeline,
+      {.inputs = inputs, .input_origin = Origin("data"), .record = record, .device = device, .settings = settings},
+      array != nullptr ? std::optional(array->samples()) : std::nullopt,
+      publishes};
 }
 
 }  // namespace
 
 void bind_runs(nb::module_& module) {
   using nb::arg;
+  nb::class_<Request>(module, "Request")
+      .def("__init__", create_request, arg("pipeline"), arg("inputs"), arg("array").none(), arg("settings"),
+           arg("device").none(), arg("record").none(), arg("publishes"), nb::keep_alive<1, 4>())
+      .def("plan", [](const Request& request) {
+        std::unique_ptr<Planned> planned;
+        run_interruptibly([&](const auto& /*interrupted*/) { planned = std::make_unique<Planned>(request); });
+        return planned.release();
+      });
+  nb::class_<Planned>(module, "Planned")
+      .def("fits", [](const Planned& planned, const BorrowedArray& array) { return planned.fits(array.samples()); })
+      .def("search", search);
   nb::class_<Job>(module, "Job")
-      .def("__init__", create_job, arg("pipeline"), arg("inputs"), arg("array").none(), arg("is_pushed"),
-           arg("settings"), arg("device").none(), arg("record").none(), arg("publishes"), nb::keep_alive<1, 4>())
+      .def(nb::init<Request, bool>(), nb::keep_alive<1, 2>())
       .def_prop_ro("axis_names", axis_names)
       .def("await_start", await_start)
       .def("push", push, arg("block"), arg("first").none())

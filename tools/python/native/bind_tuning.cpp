@@ -3,7 +3,6 @@
 #include <nanobind/stl/variant.h>
 
 #include "sluice/tools/common/settings.hpp"
-#include "sluice/tools/python/native/array_source.hpp"
 #include "sluice/tools/python/native/background.hpp"
 #include "sluice/tools/python/native/bindings.hpp"
 #include "sluice/tools/python/native/dlpack.hpp"
@@ -43,7 +42,6 @@ class ArrayRunner final : public Runner {
   const Arrays& arrays_;
 };
 
-// `given` has the keywords that _native.pyi lists.
 tune::Request tuning_request(const nb::kwargs& given) {
   const auto take = [&]<class T>(const char* keyword, T& target) { target = nb::cast<T>(given[keyword]); };
   const auto text = [&](const char* keyword) { return nb::cast<std::optional<std::string>>(given[keyword]); };

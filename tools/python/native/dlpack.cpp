@@ -3,7 +3,6 @@
 #include <fmt/format.h>
 
 #include "sluice/pipeline/settings/mistake.hpp"
-#include "sluice/stages/recording/description.hpp"
 #include "sluice/tools/python/native/background.hpp"
 
 namespace sluice::python {
@@ -67,8 +66,7 @@ bool is_row_major(const nb::ndarray<nb::ro>& array) {
 }  // namespace
 
 BorrowedArray::BorrowedArray(const nb::handle& array, const std::string& description, const std::string& columns)
-    : samples_{.gpu = gpu_holding(array), .columns = columns} {
-  if (!description.empty()) samples_.description = recording::Description::from_json(description).stream;
+    : samples_{.gpu = gpu_holding(array), .description = description, .columns = columns} {
   held_ = samples_.gpu ? once_written(array, *samples_.gpu) : nb::cast<nb::ndarray<nb::ro>>(array);
   if (held_.ndim() == 0) throw InputError("the data is a single number, and needs a first axis for time");
   if (!is_row_major(held_))

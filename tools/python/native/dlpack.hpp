@@ -13,7 +13,7 @@ namespace nb = nanobind;
 // Keeps an array alive. One on the GPU is complete: the work that was queued to write it has been done.
 class BorrowedArray {
  public:
-  // The description is a recording's, for an array of this very shape. Throws an InputError.
+  // Throws an InputError.
   BorrowedArray(const nb::handle& array, const std::string& description, const std::string& columns);
 
   [[nodiscard]] const Samples& samples() const { return samples_; }

@@ -1,7 +1,9 @@
 // A pipeline's document, fitted to data that Python holds.
 #pragma once
 
-#include "sluice/config/load.hpp"
+#include "sluice/tools/common/runner.hpp"
+#include "sluice/tools/python/native/array_source.hpp"
+#include "sluice/tools/python/native/column_sink.hpp"
 
 namespace sluice::python {
 
@@ -37,6 +39,34 @@ inline void forget_file(Value& document, bool keeps_frame_keys) {
         key == "axes" || key == "scale" || key == "shape" || (keeps_frame_keys && (key == "dtype" || key == "complex"));
     return key == "type" || key == "path" || (member.inherited && !applies);
   });
+}
+
+struct Request {
+  NamedPipeline pipeline;
+  Overrides overrides;
+  std::optional<Samples> array;
+  bool publishes = false;  // the pipeline's own sinks, monitor and control are used too
+
+  // The array, or else `pushed`, takes the source's place. See candidates_of().
+  [[nodiscard]] Plan plan(std::unique_ptr<Source> pushed = nullptr) const {
+    std::unique_ptr<Source> source = array ? std::make_unique<ArraySource>(*array) : std::move(pushed);
+    Overrides changed = overrides;
+    if (source) changed.inputs = {""};
+    if (!publishes) changed.output = "-";
+
+    Draft draft = pipeline.draft(changed);
+    if (source) forget_file(draft.document, !array);
+    erase_from_section(draft.document, "sinks", [](const Value& sink) { return sink.origin.name == "--output"; });
+    erase_from_section(draft.document, "run",
+                       [&](const Value& key) { return !publishes && key.origin.is_file() && is_service_key(key.key); });
+    PipelineSpec spec = read_draft(std::move(draft), {}, std::move(source));
+    spec.sinks.push_back({.type = "python", .component = std::make_unique<ColumnSink>()});
+    return plan_run(std::move(spec), overrides);
+  }
+};
+
+inline ColumnSink& candidates_of(const Plan& requested) {
+  return static_cast<ColumnSink&>(*requested.sinks.back());
 }
 
 }  // namespace sluice::python

@@ -1,46 +1,22 @@
 #include "sluice/tools/python/native/job.hpp"
 
-#include "sluice/tools/common/log.hpp"
-#include "sluice/tools/common/runner.hpp"
-#include "sluice/tools/common/service.hpp"
-#include "sluice/tools/python/native/array_source.hpp"
 #include "sluice/tools/python/native/background.hpp"
 
 namespace sluice::python {
 
-Job::Job(Request request) : request_(std::move(request)), ended_(start_in_background([this] { execute(); })) {}
+Job::Job(Request request, bool is_pushed)
+    : request_(std::move(request)), ended_(start_in_background([this, is_pushed] { execute(is_pushed); })) {}
 
 Job::~Job() {
   stop();
   ended_.wait();
 }
 
-PipelineSpec Job::read() {
-  Overrides overrides = request_.overrides;
-  std::unique_ptr<Source> source;
-  if (request_.array) source = std::make_unique<ArraySource>(*request_.array);
-  if (request_.is_pushed) source = std::make_unique<PushSource>(slot_);
-  if (source) overrides.inputs = {""};
-  if (!request_.publishes) overrides.output = "-";
-
-  Draft draft = request_.pipeline.draft(overrides);
-  if (source) forget_file(draft.document, request_.is_pushed);
-  erase_from_section(draft.document, "sinks", [](const Value& sink) { return sink.origin.name == "--output"; });
-  erase_from_section(draft.document, "run", [&](const Value& key) {
-    return !request_.publishes && key.origin.is_file() && is_service_key(key.key);
-  });
-  PipelineSpec spec = read_draft(std::move(draft), {}, std::move(source));
-  auto sink = std::make_unique<ColumnSink>();
-  candidates_ = sink.get();
-  spec.sinks.push_back({.type = "python", .component = std::move(sink)});
-  return spec;
-}
-
-void Job::execute() {
+void Job::execute(bool is_pushed) {
   std::shared_ptr<Run> made;
   std::vector<std::unique_ptr<Service>> services;
   try {
-    plan_ = plan_run(read(), request_.overrides);
+    plan_ = request_.plan(is_pushed ? std::make_unique<PushSource>(slot_) : nullptr);
     made = std::make_shared<Run>(plan_, RunHooks{.warn = log_warning, .note = log_note});
     services = start_services(*made);
   } catch (const std::exception&) {
@@ -54,7 +30,7 @@ void Job::execute() {
   start_.set_value();
   std::string report = made->execute().to_json();
   slot_.close();
-  candidates_->close();
+  candidates().close();
   services.clear();
   const std::scoped_lock lock(mutex_);
   last_report_ = std::move(report);

@@ -3,8 +3,6 @@
 
 #include <future>
 
-#include "sluice/pipeline/control/run.hpp"
-#include "sluice/tools/python/native/column_sink.hpp"
 #include "sluice/tools/python/native/documents.hpp"
 #include "sluice/tools/python/native/push_source.hpp"
 
@@ -12,15 +10,7 @@ namespace sluice::python {
 
 class Job : Immovable {
  public:
-  struct Request {
-    NamedPipeline pipeline;
-    Overrides overrides;
-    std::optional<Samples> array;
-    bool is_pushed = false;
-    bool publishes = false;  // the pipeline's own sinks, monitor and control are used too
-  };
-
-  explicit Job(Request request);
+  Job(Request request, bool is_pushed);
   // Stops it, and waits.
   ~Job();
 
@@ -30,7 +20,7 @@ class Job : Immovable {
 
   [[nodiscard]] const StreamInfo& stream() const { return plan_.source_info.stream; }
   [[nodiscard]] PushSlot& slot() { return slot_; }
-  [[nodiscard]] ColumnSink& candidates() { return *candidates_; }
+  [[nodiscard]] ColumnSink& candidates() { return candidates_of(plan_); }
 
   [[nodiscard]] std::string report() const;
   // Returns the change as JSON, once it holds.
@@ -39,14 +29,12 @@ class Job : Immovable {
   void stop();
 
  private:
-  [[nodiscard]] PipelineSpec read();
-  void execute();
+  void execute(bool is_pushed);
   [[nodiscard]] std::shared_ptr<Run> run() const;
 
   Request request_;
   PushSlot slot_;
   Plan plan_;
-  ColumnSink* candidates_ = nullptr;
   mutable std::mutex mutex_;
   std::shared_ptr<Run> run_;  // only while it runs, for it holds the ring and the GPU's memory
   bool is_stopped_ = false;

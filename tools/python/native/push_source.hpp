@@ -1,8 +1,7 @@
 // The live source of a run to which Python pushes arrays.
 #pragma once
 
-#include <fmt/format.h>
-
+#include <boost/algorithm/string/join.hpp>
 #include <condition_variable>
 
 #include "sluice/pipeline/source.hpp"
@@ -54,7 +53,7 @@ class PushSource final : public Source {
   }
   std::optional<SourceInfo> plan(Checker& check) override {
     std::optional<StreamInfo> stream = keys_.describe(check);
-    if (stream && !columns_.empty()) stream->metadata["columns"] = fmt::format("{}", fmt::join(columns_, ", "));
+    if (stream && !columns_.empty()) stream->metadata["columns"] = boost::join(columns_, ", ");
     return stream ? std::optional(SourceInfo{.stream = *stream, .format = "push", .live = true}) : std::nullopt;
   }
   void produce(BlockWriter& writer) override { slot_.drain_into(writer); }

@@ -7,13 +7,13 @@ from ._files import FileInfo, info, read
 from ._native import pipelines
 from ._native import version as __version__
 from ._peaks import find_peaks
-from ._running import Feed, Result, Running, feed, run, start
+from ._running import Feed, Planned, Result, Running, feed, plan, run, start
 from ._settings import Pipeline
 from ._subscriber import Subscriber
 from ._tuning import Tuning, tune
 
 __all__ = [
-    "Columns", "Data", "Feed", "FileInfo", "InputError", "Pipeline", "Result", "RunError", "Running", "SluiceError",
-    "SluiceWarning", "Subscriber", "Tuning", "__version__", "feed", "find_peaks", "info", "pipelines", "read", "run",
-    "start", "tune",
+    "Columns", "Data", "Feed", "FileInfo", "InputError", "Pipeline", "Planned", "Result", "RunError", "Running",
+    "SluiceError", "SluiceWarning", "Subscriber", "Tuning", "__version__", "feed", "find_peaks", "info", "pipelines",
+    "plan", "read", "run", "start", "tune",
 ]  # fmt: skip

@@ -23,10 +23,13 @@ Array = ArrayLike | SupportsDLPack
 Data = Paths | Array
 
 _HOST_DEVICES = (1, 3)  # DLPack's numbers for ordinary and for page-locked memory
+_SAMPLE_TYPES = {np.dtype(code) for code in "bBhHiIlLfd"}
 
 
 def paths_in(data: Any) -> list[str]:
     """None, unless it names files."""
+    if isinstance(data, np.ndarray):
+        return []
     listed = data if isinstance(data, list | tuple) else [data]
     return [os.fspath(path) for path in listed] if all(isinstance(path, str | os.PathLike) for path in listed) else []
 
@@ -84,14 +87,23 @@ def is_on_gpu(data: Any) -> bool:
     return hasattr(data, "__dlpack_device__") and data.__dlpack_device__()[0] not in _HOST_DEVICES
 
 
+def _is_plain(data: Any) -> bool:
+    """The usual case, which is worth telling in a fraction of a microsecond."""
+    return type(data) is np.ndarray and data.dtype in _SAMPLE_TYPES and data.flags.c_contiguous and data.flags.aligned
+
+
+def on_host(data: Any) -> NDArray[Any]:
+    """It is copied only if its layout or its type demands it."""
+    samples: NDArray[Any] = data if _is_plain(data) else _as_numpy(data)
+    return samples if _is_plain(samples) else np.require(samples, sample_type_for(samples.dtype), ["C", "A"])
+
+
 def borrow(data: Any) -> _native.Array:
-    """An array on the GPU is never copied, and one on the host only if its layout or its type demands it."""
+    """An array on the GPU is never copied."""
     if isinstance(data, _native.Array):
         return data
-    if is_on_gpu(data):
+    if _is_plain(data) or is_on_gpu(data):
         return _native.Array(data, "", "")
-    samples = _as_numpy(data)
-    samples = np.require(samples, sample_type_for(samples.dtype), ["C_CONTIGUOUS", "ALIGNED"])
     description = description_of(data)
     columns = ", ".join(name.replace(",", ";") for name in _column_names(data))
-    return _native.Array(samples, json.dumps(description) if description else "", columns)
+    return _native.Array(on_host(data), json.dumps(description) if description else "", columns)

@@ -11,7 +11,7 @@ Columns = dict[str, NDArray[Any]]
 
 Places = NDArray[np.uint64]
 # As native/column_sink.hpp has them.
-Column = tuple[str, str, NDArray[Any], Places]
+Column = tuple[str, str, NDArray[Any], Places | tuple[()]]
 Table = tuple[str, Places, list[Column], str]
 Batch = list[Table]
 Part = tuple[Places, NDArray[Any]]
@@ -62,6 +62,11 @@ def count_in(batches: list[Batch]) -> int:
 
 
 def merge(batches: list[Batch]) -> Columns:
+    if len(batches) == len(batches[0] if batches else ()) == 1:  # one stage's plain numbers, which need no merging
+        stage, rows, columns, _ = batches[0][0]
+        plain = {name: values for name, kind, values, absent in columns if kind == "number" and not len(absent)}
+        if len(plain) == len(columns):
+            return {"stage": np.array(stage, object).repeat(len(rows)), **plain}
     count = count_in(batches)
     tables = [
         (stage, rows + np.uint64(count_in(batches[:number])) if number else rows, columns, lines)

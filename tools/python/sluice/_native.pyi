@@ -13,7 +13,7 @@ version: str
 def pipelines() -> list[str]:
     """The names of the ready-made pipelines."""
 
-def disown(native: Job | Subscription, /) -> None:
+def disown(native: Job | Planned | Subscription, /) -> None:
     """Its destructor will not run."""
 
 class Array:
@@ -28,18 +28,25 @@ class Pipeline:
     @property
     def columns(self) -> list[str]: ...
 
-class Job:
+class Request:
     def __init__(
         self,
         pipeline: Pipeline,
         inputs: Sequence[str],
         array: Array | None,
-        is_pushed: bool,
         settings: Sequence[str],
         device: str | None,
         record: str | None,
         publishes: bool,
     ) -> None: ...
+    def plan(self) -> Planned: ...
+
+class Planned:
+    def fits(self, array: Array, /) -> bool: ...
+    def search(self, array: Array, /) -> Batch | None: ...
+
+class Job:
+    def __init__(self, request: Request, is_pushed: bool, /) -> None: ...
     @property
     def axis_names(self) -> list[str]: ...
     def await_start(self) -> None: ...
@@ -75,29 +82,5 @@ def keep_apart(peaks: NDArray[np.int64], order: NDArray[np.int64], distance: int
 
 Table = tuple[list[str], list[list[Any]]]  # the names of its columns, and its rows
 
-def tune(
-    pipeline: Pipeline,
-    arrays: Mapping[str, Array],
-    /,
-    *,
-    background: Sequence[str],
-    vary: Sequence[tuple[str, str | Sequence[str]]],
-    target_rate: str | None,
-    frame_rate: str | None,
-    count: str | None,
-    range: Sequence[tuple[str, Sequence[str]]],
-    signal: Sequence[str],
-    truth: str | Mapping[str, Sequence[float]] | None,
-    where: Sequence[tuple[str, Sequence[str]]],
-    tolerance: Sequence[tuple[str, str]],
-    turn_on: str,
-    bins: str | Sequence[str] | None,
-    inject: str | None,
-    amplitude: str | Sequence[str] | None,
-    settings: Sequence[str],
-    device: str | None,
-    block: str | None,
-    out: str | None,
-    overwrite: bool,
-) -> tuple[Table, Table, Table, str, str]:
+def tune(pipeline: Pipeline, arrays: Mapping[str, Array], /, **request: Any) -> tuple[Table, Table, Table, str, str]:
     """The results, turn-on curves and overlaps, the tuned pipeline, and the report."""

@@ -1,4 +1,5 @@
 import json
+import math
 import os
 import threading
 from collections.abc import Iterator, Mapping, Sequence
@@ -18,6 +19,8 @@ from ._settings import Pipeline, frame_number, loaded, spell_settings
 
 Device = Literal["auto", "cpu", "gpu", "hybrid"]
 
+_MOST_PLANNED_SAMPLES = 1 << 22
+
 
 class Options(TypedDict, total=False):
     set: Mapping[str, Any] | None  # as `--set`, as in {"jet.above": "80 GeV"}
@@ -35,12 +38,18 @@ class Result(NamedTuple):
     report: dict[str, Any]
 
 
-def _settings_in(options: Options, **source_keys: Any) -> list[str]:
+def _request(
+    pipeline: _native.Pipeline, inputs: list[str], array: _native.Array | None, options: Options, **source_keys: Any
+) -> _native.Request:
     if unknown := sorted(options.keys() - Options.__annotations__.keys()):
         raise TypeError(f"there is no argument '{unknown[0]}'; the options are {', '.join(Options.__annotations__)}")
     settings = spell_settings(options.get("set"), axes=options.get("axes"), scale=options.get("scale"), **source_keys)
     settings += ["run.overwrite=true"] if options.get("overwrite") else []
-    return settings if options.get("block") is None else [*settings, f"run.block={options['block']}"]
+    settings += [] if options.get("block") is None else [f"run.block={options['block']}"]
+    record = None if (path := options.get("record")) is None else os.fspath(path)
+    return _native.Request(
+        pipeline, inputs, array, settings, options.get("device"), record, options.get("publish", False)
+    )
 
 
 class Running:
@@ -50,27 +59,15 @@ class Running:
         self, pipeline: Pipeline, data: Data | None, options: Options, pushed: Mapping[str, Any] | None = None
     ):
         inputs = paths_in(data)
-        settings = _settings_in(options, **(pushed or {}))
-        record = options.get("record")
         self._batches: list[Batch] = []  # kept until they are merged, so that Ctrl-C loses none
         self._taking = threading.Lock()
-        self._has_raised = False
+        self._has_finished = False
         with loaded(pipeline) as named:
             needs_columns = pushed is not None or hasattr(data, "columns")
             self._columns = wanted_columns(named, options.get("set")) if needs_columns else []
-            if pushed is not None and self._columns:
-                settings += spell_settings(None, columns=self._columns)
+            source_keys = {} if pushed is None else {**pushed, "columns": self._columns or None}
             array = None if data is None or inputs else borrow(with_columns(data, self._columns))
-            self._job = _native.Job(
-                named,
-                inputs,
-                array,
-                pushed is not None,
-                settings,
-                options.get("device"),
-                None if record is None else os.fspath(record),
-                options.get("publish", False),
-            )
+            self._job = _native.Job(_request(named, inputs, array, options, **source_keys), pushed is not None)
             keep_from_children(self, "_job")
             try:
                 self._job.await_start()
@@ -109,11 +106,11 @@ class Running:
         self._job.await_end()
         report = self.report
         result = Result(self.take(), report)
+        self._has_finished = True
         if report["outcome"] == "done":
             return result
         error = (InputError if report["outcome"] == "bad_input" else RunError)(report["error"])
         error.result = result
-        self._has_raised = True
         raise error
 
     def stop(self) -> Result:
@@ -131,7 +128,7 @@ class Running:
     def __exit__(self, error_type: type[BaseException] | None, *_: object) -> None:
         """What was not taken can be afterwards."""
         self._abandon()
-        if error_type is None and not self._has_raised and self.report["outcome"] != "done":
+        if error_type is None and not self._has_finished and self.report["outcome"] != "done":
             self.finish()
 
 
@@ -165,6 +162,43 @@ class Feed(Running):
         if self.report["outcome"] != "done":
             self.finish()
         raise RunError("the run has ended, and takes no more blocks")
+
+
+class Planned:
+    """A pipeline to call on one array after another. Each call gives the candidates that `run` would."""
+
+    def __init__(self, pipeline: Pipeline, options: Options):
+        self._pipeline, self._options = pipeline, options
+        self._kept: _native.Planned | None = None
+        self._turn = threading.Lock()
+
+    def __call__(self, data: Data) -> Columns:
+        # Whatever is large, or leads to a warning or a failure, is left to a run, which can stop and can explain.
+        if not (
+            self._options.get("record") or self._options.get("publish") or paths_in(data) or hasattr(data, "columns")
+        ):
+            array = borrow(data)
+            with self._turn:
+                if (batch := self._search(array)) is not None:
+                    return merge([batch])
+        return run(self._pipeline, data, **self._options).candidates
+
+    def _search(self, array: _native.Array) -> Batch | None:
+        kept, self._kept = self._kept, None  # it stays only if the search succeeds
+        if not (isinstance(kept, _native.Planned) and kept.fits(array)):
+            if math.prod(array.shape) > _MOST_PLANNED_SAMPLES:
+                return None
+            with loaded(self._pipeline) as named:
+                kept = _request(named, [], array, self._options).plan()
+            keep_from_children(self, "_kept")
+        batch = kept.search(array)
+        self._kept = None if batch is None else kept
+        return batch
+
+
+def plan(pipeline: Pipeline, **options: Unpack[Options]) -> Planned:
+    """For many small arrays: it keeps its plan and memory for as long as they have the same type and shape."""
+    return Planned(pipeline, options)
 
 
 def start(pipeline: Pipeline, data: Data | None = None, **options: Unpack[Options]) -> Running:
