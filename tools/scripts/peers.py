@@ -35,6 +35,7 @@ BEYOND_CACHE = np.ones(256 << 20, np.uint8)
 LONG_ENOUGH = 0.03  # seconds
 # The peers of these do less than Sluice: they leave out no outliers, join no tiles by lines, or round otherwise.
 ROUGH = {"normalize", "detrend", "pileup", "bin_points"}
+ONLY_SLUICES = {"type", "method", "publish", "dtype"}  # keys that no way needs
 
 
 @dataclass
@@ -164,7 +165,7 @@ def for_cells(level: Any, x: Array) -> Any:
 
 
 @way("pedestal")
-def pedestal(lib: Library, x: Array, axes: list[str], level: Any, dtype: str = "") -> Array:
+def pedestal(lib: Library, x: Array, axes: list[str], level: Any) -> Array:
     return x - for_cells(level, x)
 
 
@@ -180,7 +181,7 @@ def noise_cut_in_one_pass(lib: Library, x: Array, axes: list[str], level: Any) -
 
 
 @way("pileup")
-def pileup(lib: Library, x: Array, axes: list[str], below: int, per: str = "", size: int = 1, dtype: str = "") -> Array:
+def pileup(lib: Library, x: Array, axes: list[str], below: int, per: str = "", size: int = 1) -> Array:
     regions = tiles(x, 1, size if per else x.shape[1])
     counted = regions < below
     density = (regions * counted).sum((2, 3), keepdims=True) / counted.sum((2, 3), keepdims=True)
@@ -357,7 +358,7 @@ def widen(lib: Library, x: Array, axes: list[str], floats: bool = False, bits: i
 
 
 @way("threshold")
-def threshold(lib: Library, x: Array, axes: list[str], above: float, publish: bool = True) -> Array:
+def threshold(lib: Library, x: Array, axes: list[str], above: float) -> Array:
     """It stops at the samples over the level, and leaves them to be joined into runs."""
     return lib.xp.where(x.reshape(-1) > above)[0]
 
@@ -449,7 +450,7 @@ class Contest:
         for (names, function), lib in itertools.product(WAYS[stage["type"]], self.libraries):
             if lib.name not in names.split() or not (lib.xp is np or lib.place in self.seconds):
                 continue
-            keys = {key: as_argument(lib, value) for key, value in stage.items() if key != "type"}
+            keys = {key: as_argument(lib, value) for key, value in stage.items() if key not in ONLY_SLUICES}
             with contextlib.suppress(TypeError):
                 inspect.signature(function).bind(lib, None, axes, **keys)
                 yield lib, functools.partial(apply, function, lib, axes, keys)

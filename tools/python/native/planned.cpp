@@ -1,12 +1,14 @@
 #include "sluice/tools/python/native/planned.hpp"
 
 #include "sluice/pipeline/archive.hpp"
+#include "sluice/pipeline/source_preview.hpp"
 
 namespace sluice::python {
 
 Planned::Planned(const Request& request) : like_(request.array.value()), plan_(request.plan()) {
-  // A search of spans takes long, and only a run can interrupt it.
-  has_more_to_say_ = like_.bytes() == 0 || std::ranges::any_of(plan_.stages, &PlannedStage::span_search);
+  // Only a run can interrupt a long search of spans, or check the noise of frames that the planner could not see.
+  has_more_to_say_ = like_.bytes() == 0 || std::ranges::any_of(plan_.stages, &PlannedStage::span_search) ||
+                     !plan_.edges[0].stream.noise.preview->unsettled.empty();
   if (has_more_to_say_) return;
   candidates().open(plan_.catalog, control_);
   outbox_.when_full = [this] { publisher_.deliver_waiting(); };
