@@ -48,14 +48,14 @@ bool agree(const SortedJson& a, const SortedJson& b, double tolerance) {
   return std::abs(first - second) <= tolerance * std::max(std::abs(first), std::abs(second));
 }
 
-struct Line {
+struct NumberedLine {
   u64 number = 0;
   std::string text;
   std::vector<SortedJson> measurements;  // under a tolerance, these are left out of its identity
 };
 
 // The same for equal candidates, whatever their spacing, key order and `seq`.
-std::string identity_of(Line& line, const Origin& origin, bool is_exact) {
+std::string identity_of(NumberedLine& line, const Origin& origin, bool is_exact) {
   SortedJson json = SortedJson::parse(with_huge_numbers_quoted(line.text), nullptr, /*allow_exceptions=*/false);
   if (!json.is_object())
     throw InputError(origin, "this line is not a candidate: expected one JSON object, as in JSON Lines");
@@ -70,12 +70,12 @@ struct CandidateFile {
   CandidateLines lines{path};
   u64 count = 0;
   // Those not yet met in the other file. Files in the same order leave it empty, so memory stays flat.
-  std::multimap<std::string, Line> unmatched{};
+  std::multimap<std::string, NumberedLine> unmatched{};
 };
 
 // Returns false at the end of `file`.
 bool match_next(CandidateFile& file, CandidateFile& other, double tolerance) {
-  Line line;
+  NumberedLine line;
   if (!file.lines.next(line.text)) return false;
   line.number = file.lines.origin().line;
   ++file.count;
@@ -96,12 +96,12 @@ bool match_next(CandidateFile& file, CandidateFile& other, double tolerance) {
 void print_unmatched(const CandidateFile& file) {
   constexpr size_t kMostShown = 50;
   if (file.unmatched.empty()) return;
-  std::vector<Line> lines;
+  std::vector<NumberedLine> lines;
   for (const auto& [identity, line] : file.unmatched) lines.push_back(line);
-  std::ranges::sort(lines, {}, &Line::number);
+  std::ranges::sort(lines, {}, &NumberedLine::number);
   print_out(
       fmt::format("{} of {} only in {}:\n", with_commas(lines.size()), counted(file.count, "candidate"), file.path));
-  for (const Line& line : std::span(lines).first(std::min(lines.size(), kMostShown))) {
+  for (const NumberedLine& line : std::span(lines).first(std::min(lines.size(), kMostShown))) {
     print_out(fmt::format("{}:{}: {}\n", file.path, line.number, printable_line(line.text)));
   }
   if (lines.size() > kMostShown) print_out(fmt::format("... and {} more\n", with_commas(lines.size() - kMostShown)));

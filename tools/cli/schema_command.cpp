@@ -142,14 +142,6 @@ Json of_component(const ComponentType& type) {
   return record;
 }
 
-std::vector<std::string> names_with(Role role) {
-  std::vector<std::string> names;
-  for (const ComponentType& type : component_types()) {
-    if (type.role == role) names.emplace_back(type.name);
-  }
-  return names;
-}
-
 // The keys that go with each type that is known.
 Json of_role(Role role) {
   Json cases = Json::array();
@@ -176,7 +168,13 @@ Json map_section(Json record) {
 }
 
 Json only_known_types() {
-  const auto of_known_type = [](Role role) { return with_key("type", of_choices(names_with(role))); };
+  const auto of_known_type = [](Role role) {
+    std::vector<std::string> names;
+    for (const ComponentType& type : component_types()) {
+      if (type.role == role) names.emplace_back(type.name);
+    }
+    return with_key("type", of_choices(names));
+  };
   const Json stages{{"items", of_known_type(Role::stage)}};
   Json sections;
   sections["source"] = of_known_type(Role::source);

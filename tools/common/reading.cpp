@@ -6,7 +6,6 @@
 #include "sluice/pipeline/block_writer.hpp"
 #include "sluice/pipeline/control/run.hpp"
 #include "sluice/pipeline/ring.hpp"
-#include "sluice/tools/common/wording.hpp"
 
 namespace sluice {
 
@@ -53,12 +52,6 @@ FramesRead read_blocks(Plan& plan, const std::function<bool(const Block&)>& use,
   if (control.outcome() == Outcome::bad_input) throw InputError(control.cause());
   if (control.outcome() != Outcome::done) throw std::runtime_error(control.cause());
   return {counts.offered.get(), counts.missing.get()};
-}
-
-void warn_of_closed_gaps(const FramesRead& read) {
-  if (read.missing > 0)
-    log_warning("the input has gaps, which the array closes up, so that it has no times: " +
-                counted(read.missing, "frame") + " missing");
 }
 
 }  // namespace sluice

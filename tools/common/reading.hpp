@@ -5,6 +5,7 @@
 #include "sluice/pipeline/planning/plan.hpp"
 #include "sluice/pipeline/position.hpp"
 #include "sluice/tools/common/log.hpp"
+#include "sluice/tools/common/wording.hpp"
 
 namespace sluice {
 
@@ -56,6 +57,10 @@ class Excerpt {
 };
 
 // For callers that put the frames into one array.
-void warn_of_closed_gaps(const FramesRead& read);
+inline void warn_of_closed_gaps(const FramesRead& read) {
+  if (read.missing > 0)
+    log_warning("the input has gaps, which the array closes up, so that it has no times: " +
+                counted(read.missing, "frame") + " missing");
+}
 
 }  // namespace sluice

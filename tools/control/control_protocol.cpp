@@ -75,19 +75,15 @@ Json json_of(const Value& value) {
 class Settings {
  public:
   explicit Settings(const Value& document) {
-    all_["source"] = named_["source"] = describe(member_of(document, "source"), Role::source, "source");
+    all["source"] = named_["source"] = describe(member_of(document, "source"), Role::source, "source");
     for (const Value& stage : member_of(document, "stages").items) {
       Json& described = named_[stage_name(stage)] = describe(stage, Role::stage, stage_name(stage));
       described["name"] = stage_name(stage);
-      all_["stages"].push_back(described);
+      all["stages"].push_back(described);
     }
-    for (const Value& sink : member_of(document, "sinks").items)
-      all_["sinks"].push_back(describe(sink, Role::sink, ""));
-    all_["run"] = named_["run"] = with_defaults(member_of(document, "run"), declared_by(RunSettings{}), "run");
+    for (const Value& sink : member_of(document, "sinks").items) all["sinks"].push_back(describe(sink, Role::sink, ""));
+    all["run"] = named_["run"] = with_defaults(member_of(document, "run"), declared_by(RunSettings{}), "run");
   }
-
-  [[nodiscard]] const Json& all() const { return all_; }
-  [[nodiscard]] const std::vector<std::string>& changeable() const { return changeable_; }
 
   // NAME, NAME.KEY, or deeper.
   [[nodiscard]] const Json& find(const std::string& path) const {
@@ -106,6 +102,9 @@ class Settings {
     return *found;
   }
 
+  Json all;
+  std::vector<std::string> changeable;
+
  private:
   Json describe(const Value& typed, Role role, const std::string& name) {
     return with_defaults(typed, keys_of(find_type(role, member_of(typed, "type").text)), name);
@@ -115,14 +114,12 @@ class Settings {
     Json map = json_of(typed);
     for (const Parameter& parameter : parameters.list()) {
       if (!map.contains(parameter.name)) map[parameter.name] = scalar_of(parameter.default_text);
-      if (parameter.is_changeable) changeable_.push_back(name + "." + parameter.name);
+      if (parameter.is_changeable) changeable.push_back(name + "." + parameter.name);
     }
     return map;
   }
 
-  Json all_;
   Json named_;  // as `set` names them
-  std::vector<std::string> changeable_;
 };
 
 Json result_for(const ControlRequest& request, Run& run, const std::map<std::string, u64>& troubles) {
@@ -140,8 +137,8 @@ Json result_for(const ControlRequest& request, Run& run, const std::map<std::str
   const Settings settings(run.settings());
   if (request.setting) return settings.find(*request.setting);
   return {{"status", Json::parse(run.report().to_json())},
-          {"settings", settings.all()},
-          {"changeable", settings.changeable()},
+          {"settings", settings.all},
+          {"changeable", settings.changeable},
           {"control_incidents", troubles}};
 }
 

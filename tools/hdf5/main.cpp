@@ -10,58 +10,47 @@
 namespace sluice::hdf5 {
 namespace {
 
-class Server {
- public:
-  explicit Server(std::byte* slots) : slots_(slots) {}
+hid_t open_file() {
+  const Handle access(H5Pcreate(H5P_FILE_ACCESS));
+  // The default driver looks for the file's real name, and an unpacked copy has none.
+  if (struct stat status{}; fstat(kFileDescriptor, &status) == 0 && status.st_nlink == 0)
+    checked(H5Pset_fapl_stdio(access));
+  return checked(H5Fopen(fmt::format("/proc/self/fd/{}", kFileDescriptor).c_str(), H5F_ACC_RDONLY, access));
+}
 
-  nlohmann::json reply_to(const nlohmann::json& request) {
-    allow_work();
-    try {
-      if (!file_) open_file();
-      return {{"answer", answer(request)}};
-    } catch (const std::exception& error) {
-      return {{"refusal", error.what()}};
-    }
+// `dataset` is the one that was opened last.
+nlohmann::json answer(const nlohmann::json& request, hid_t file, std::optional<Dataset>& dataset, std::byte* slots) {
+  const std::string name = request.value("name", "");
+  switch (request.at("ask").get<Ask>()) {
+    case Ask::arrays: return array_datasets(file);
+    case Ask::attributes: return attributes_of(Handle(H5Oopen(file, name.c_str(), H5P_DEFAULT)), request.at("keys"));
+    case Ask::open:
+      if (!has_object(file, name) || H5Iget_type(Handle(H5Oopen(file, name.c_str(), H5P_DEFAULT))) != H5I_DATASET)
+        break;
+      return dataset.emplace(file, name).layout;
+    case Ask::read:
+      dataset.value().read(request.at("start"), request.at("count"),
+                           slots + (request.at("slot").get<u64>() * kSlotBytes));
   }
-
- private:
-  void open_file() {
-    const Handle access(H5Pcreate(H5P_FILE_ACCESS));
-    // The default driver looks for the file's real name, and an unpacked copy has none.
-    if (struct stat status{}; fstat(kFileDescriptor, &status) == 0 && status.st_nlink == 0)
-      checked(H5Pset_fapl_stdio(access));
-    file_.emplace(H5Fopen(fmt::format("/proc/self/fd/{}", kFileDescriptor).c_str(), H5F_ACC_RDONLY, access));
-  }
-
-  nlohmann::json answer(const nlohmann::json& request) {
-    const std::string name = request.value("name", "");
-    switch (request.at("ask").get<Ask>()) {
-      case Ask::arrays: return array_datasets(*file_);
-      case Ask::attributes:
-        return attributes_of(Handle(H5Oopen(*file_, name.c_str(), H5P_DEFAULT)), request.at("keys"));
-      case Ask::open:
-        if (!has_object(*file_, name) || H5Iget_type(Handle(H5Oopen(*file_, name.c_str(), H5P_DEFAULT))) != H5I_DATASET)
-          break;
-        return dataset_.emplace(*file_, name).layout;
-      case Ask::read:
-        dataset_.value().read(request.at("start"), request.at("count"),
-                              slots_ + (request.at("slot").get<u64>() * kSlotBytes));
-    }
-    return nullptr;
-  }
-
-  std::byte* slots_;
-  std::optional<Handle> file_;
-  std::optional<Dataset> dataset_;
-};
+  return nullptr;
+}
 
 [[noreturn]] void serve(std::byte* slots) {
   const rlimit no_core{};  // a crash here is only a damaged file
   setrlimit(RLIMIT_CORE, &no_core);
   H5Eset_auto2(H5E_DEFAULT, nullptr, nullptr);
-  Server server(slots);
+  std::optional<Handle> file;
+  std::optional<Dataset> dataset;
   while (const std::optional<nlohmann::json> request = receive_message(kSocketDescriptor)) {
-    if (!send_message(kSocketDescriptor, server.reply_to(*request))) break;
+    allow_work();
+    nlohmann::json reply;
+    try {
+      if (!file) file.emplace(open_file());
+      reply = {{"answer", answer(*request, *file, dataset, slots)}};
+    } catch (const std::exception& error) {
+      reply = {{"refusal", error.what()}};
+    }
+    if (!send_message(kSocketDescriptor, reply)) break;
   }
   _exit(0);  // nothing was written, so the library has nothing to close
 }

@@ -1,7 +1,5 @@
 #include "sluice/tools/listen/sequence_tally.hpp"
 
-#include <fmt/format.h>
-
 #include <nlohmann/json.hpp>
 
 #include "sluice/pipeline/settings/mistake.hpp"

@@ -1,8 +1,6 @@
 // The reading end of a ZeroMQ sink. It warns of gaps and of trouble with connections.
 #pragma once
 
-#include <fmt/format.h>
-
 #include <zmq_addon.hpp>
 
 #include "sluice/stages/io/guarded_socket.hpp"

@@ -3,10 +3,26 @@
 
 #include <fmt/format.h>
 
+#include "sluice/pipeline/control/report.hpp"
 #include "sluice/pipeline/discards.hpp"
-#include "sluice/tools/monitor/history.hpp"
 
 namespace sluice {
+
+// What happened between two reports of one run.
+struct Interval {
+  Report before;
+  Report now;
+  double seconds;
+
+  // Of a count that `of` takes from a report. One that is summed from several counters may seem to step back.
+  template <class Of>
+  [[nodiscard]] double growth(const Of& of) const {
+    return std::max(static_cast<double>(of(now)) - static_cast<double>(of(before)), 0.0);
+  }
+  [[nodiscard]] double frames(u64 FrameCounts::* count) const {
+    return growth([&](const Report& report) { return report.frames.*count; });
+  }
+};
 
 struct Health {
   // A run is healthy at the first two levels.

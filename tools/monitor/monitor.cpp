@@ -8,14 +8,15 @@
 #include "sluice/pipeline/text/json_text.hpp"
 #include "sluice/tools/common/log.hpp"
 #include "sluice/tools/common/service.hpp"
-#include "sluice/tools/monitor/documents.hpp"
 #include "sluice/tools/monitor/http_server.hpp"
 #include "sluice/tools/monitor/latest_document.hpp"
+#include "sluice/tools/monitor/metrics.hpp"
 #include "sluice/tools/monitor/painter.hpp"
 #include "sluice/tools/monitor/report_log.hpp"
+#include "sluice/tools/monitor/status.hpp"
 #include "sluice/tools/pages/pages.hpp"
 
-namespace sluice {
+namespace sluice::monitor {
 namespace {
 
 using namespace std::chrono_literals;
@@ -200,4 +201,4 @@ std::unique_ptr<Service> start_monitor(Run& run) {
 const ServiceRegistration kMonitor({check_monitor, start_monitor});
 
 }  // namespace
-}  // namespace sluice
+}  // namespace sluice::monitor

@@ -7,7 +7,7 @@
 #include "sluice/tools/common/cell_reader.hpp"
 #include "sluice/tools/monitor/recent_candidates.hpp"
 
-namespace sluice {
+namespace sluice::monitor {
 
 using Picture = nlohmann::json;
 
@@ -299,4 +299,4 @@ class Painter {
   u64 restarts_ = 0;
 };
 
-}  // namespace sluice
+}  // namespace sluice::monitor

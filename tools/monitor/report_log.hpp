@@ -1,6 +1,7 @@
 // What a run's reports have said, from the last few seconds to the last month. For any thread.
 #pragma once
 
+#include <deque>
 #include <mutex>
 #include <nlohmann/json.hpp>
 
@@ -8,6 +9,32 @@
 #include "sluice/tools/monitor/health.hpp"
 
 namespace sluice {
+
+// A run's past in steps of one length, of which it keeps a fixed number.
+struct History {
+  u64 intervals_per_step;
+  size_t most_steps;
+  u64 intervals = 0;
+  std::deque<std::map<std::string, double>> steps{};  // as the page reads them
+
+  // Counts are summed and levels are the worst, so that no step hides a short spell of trouble.
+  void add(const Interval& interval, double unix_time) {
+    if (intervals++ % intervals_per_step == 0) steps.push_back({{"p99", NAN}});
+    if (steps.size() > most_steps) steps.pop_front();
+    auto& step = steps.back();
+    step["end"] = unix_time;
+    step["seconds"] += interval.seconds;
+    step["offered"] += interval.frames(&FrameCounts::offered);
+    step["dropped"] += interval.growth([](const Report& report) { return report.frames.dropped(); });
+    step["missing"] += interval.frames(&FrameCounts::missing);
+    step["candidates"] += interval.growth([](const Report& report) { return report.candidates; });
+    const Report& now = interval.now;
+    step["ring_fill"] =
+        std::max(step["ring_fill"], static_cast<double>(now.ring_filled) / static_cast<double>(now.ring_slots));
+    const LatencySummary latency = now.end_to_end.since(interval.before.end_to_end);
+    if (latency.blocks != 0) step["p99"] = std::fmax(step["p99"], seconds_in(latency.p99));
+  }
+};
 
 class ReportLog {
  public:

@@ -76,6 +76,7 @@ class ReplaySource final : public Source {
       player.next_record();
     }
     player.damage().fail_if_most();
+    if (has_lost_change_) throw InputError("a change is damaged, so these are not all the live run's candidates");
   }
 
   // On the source's thread, with nothing in flight.
@@ -164,6 +165,7 @@ class ReplaySource final : public Source {
     const std::optional<Record> record = file_.at(offset);
     const std::optional<std::string> text = record ? file_.checked_text(*record) : std::nullopt;
     if (!text) {
+      has_lost_change_ = true;
       return writer.incident(
           {"lost_changes",
            fmt::format("the change at byte {} is damaged, so candidates from frame {} to the next change "
@@ -198,6 +200,7 @@ class ReplaySource final : public Source {
   std::vector<FrameLabel> frame_labels_;
   u64 applied_setting_ = 0;
   bool has_played_ = false;
+  bool has_lost_change_ = false;
   std::optional<Clock::time_point> zero_;  // when the recording's clock read 0
   Clock::time_point awake_since_;
 };

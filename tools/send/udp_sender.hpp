@@ -3,9 +3,6 @@
 
 #include <poll.h>
 
-#include <thread>
-#include <utility>
-
 #include "sluice/stages/io/udp_socket.hpp"
 #include "sluice/tools/send/frame_sender.hpp"
 

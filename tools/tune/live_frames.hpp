@@ -2,11 +2,10 @@
 #pragma once
 
 #include <cmath>
-#include <cstring>
 
 #include "sluice/pipeline/block.hpp"
-#include "sluice/pipeline/settings/mistake.hpp"
 #include "sluice/pipeline/source.hpp"
+#include "sluice/stages/common/sample_values.hpp"
 
 namespace sluice::tune {
 
@@ -48,13 +47,10 @@ class LiveFrames {
   }
 
   [[nodiscard]] bool is_blank(const Block& block, u64 frame) const {
-    return visit_sample_type(stream_.type, [&]<class T>(T sample) {
-      for (u64 value = frame * values_; value < (frame + 1) * values_; ++value) {
-        std::memcpy(&sample, block.samples + (value * sizeof(T)), sizeof(T));
-        if (!std::isnan(static_cast<double>(sample))) return false;
-      }
-      return true;
-    });
+    double value = NAN;
+    for (u64 at = frame * values_; at < (frame + 1) * values_ && std::isnan(value); ++at)
+      read_values(stream_, block.samples, at, {&value, 1});
+    return std::isnan(value);
   }
 
   StreamInfo stream_;

@@ -87,9 +87,11 @@ class Sweep : Immovable {
   }
 
   [[nodiscard]] const LevelAxis& level_axis() const { return level_axis_; }
-  [[nodiscard]] size_t passes() const { return passes_.size(); }
-  // In the first pass.
-  [[nodiscard]] size_t stages() const { return stages_; }
+  [[nodiscard]] std::string describe() const {
+    return fmt::format("{} in {}, with {} over the data.", counted(points_.size(), "setting"),
+                       counted(stages_, "stage"),
+                       passes_.size() == 1 ? "one pass" : fmt::format("{} passes", passes_.size()));
+  }
 
   // Runs the passes, which can be done once. Throws if the request's `keep_going` stops one.
   std::vector<PointResult> run() {
@@ -227,7 +229,7 @@ class Sweep : Immovable {
   Runner& runner_;
   LevelAxis level_axis_;
   std::vector<Pass> passes_;
-  size_t stages_ = 0;
+  size_t stages_ = 0;  // of the first pass
   std::set<std::string> warnings_;
 };
 

@@ -3,8 +3,6 @@
 #include "sluice/config/yaml_edit.hpp"
 #include "sluice/pipeline/planning/paths.hpp"
 #include "sluice/stages/io/result_file.hpp"
-#include "sluice/tools/common/settings.hpp"
-#include "sluice/tools/common/wording.hpp"
 #include "sluice/tools/tune/sweep.hpp"
 
 namespace sluice::tune {
@@ -13,24 +11,14 @@ namespace {
 struct Output {
   const char* name;
   ResultKind kind;
-  std::string (*content)(const Result&);
 };
 
-constexpr std::array<Output, 5> kOutputs{{
-    {"results.csv",
-     {"a sweep's results", ".*,background_pass,"},
-     [](const Result& made) { return made.results.to_csv(); }},
-    {"turn_on.csv",
-     {"a sweep's turn-on curves", ".*,bin_low,"},
-     [](const Result& made) { return made.turn_on.to_csv(); }},
-    {"overlaps.csv",
-     {"a sweep's overlaps", ".*,menu,line,other_line,"},
-     [](const Result& made) { return made.overlaps.to_csv(); }},
-    {"tuned.yaml", {"a sweep's pipeline", "(?!)"}, [](const Result& made) { return made.pipeline; }},
-    {"report.html",
-     {"a sweep's report", R"(<!DOCTYPE html>[^]*href="data:,")"},
-     [](const Result& made) { return made.page; }},
-}};
+constexpr std::array<Output, 5> kOutputs{
+    {{"results.csv", {"a sweep's results", ".*,background_pass,"}},
+     {"turn_on.csv", {"a sweep's turn-on curves", ".*,bin_low,"}},
+     {"overlaps.csv", {"a sweep's overlaps", ".*,menu,line,other_line,"}},
+     {"tuned.yaml", {"a sweep's pipeline", "(?!)"}},
+     {"report.html", {"a sweep's report", R"(<!DOCTYPE html>[^]*href="data:,")"}}}};
 
 // The files are claimed before the sweep begins, since it may be long.
 std::deque<ResultFile> claim_outputs(const std::filesystem::path& folder, bool overwrite) {
@@ -45,6 +33,15 @@ std::deque<ResultFile> claim_outputs(const std::filesystem::path& folder, bool o
     files.emplace_back(folder / output.name, ResultClaim{output.kind, overwrite || is_ours});
   }
   return files;
+}
+
+// With nothing to write, an earlier sweep's file must not stay beside this one's.
+void write_outputs(const Result& made, const std::filesystem::path& folder, std::deque<ResultFile>& files) {
+  for (size_t at = 0; const std::string& text : {made.results.to_csv(), made.turn_on.to_csv(), made.overlaps.to_csv(),
+                                                 made.pipeline, made.page}) {
+    text.empty() ? void(std::filesystem::remove(folder / kOutputs[at].name)) : files[at].write_whole(text);
+    ++at;
+  }
 }
 
 bool is_for_injector(const std::string& setting) {
@@ -165,16 +162,8 @@ Result tune(const Request& request, Runner& runner) {
                                 : "",
                 .objection = choice.objection,
                 .page = report_page(choice, request.pipeline.path, request.injected ? "amplitude" : request.turn_on),
-                .summary = fmt::format("{} in {}, with {} over the data.\n{}", counted(points.size(), "setting"),
-                                       counted(sweep.stages(), "stage"),
-                                       sweep.passes() == 1 ? "one pass" : fmt::format("{} passes", sweep.passes()),
-                                       fmt::join(choice.findings(), "\n"))};
-  for (size_t index = 0; index < files.size(); ++index) {
-    // With nothing to write, an earlier sweep's file must not stay beside this one's.
-    const std::string content = kOutputs[index].content(result);
-    content.empty() ? void(std::filesystem::remove(*request.folder / kOutputs[index].name))
-                    : files[index].write_whole(content);
-  }
+                .summary = fmt::format("{}\n{}", sweep.describe(), fmt::join(choice.findings(), "\n"))};
+  if (request.folder) write_outputs(result, *request.folder, files);
   if (!choice.warning().empty()) log_warning(choice.warning());
   return result;
 }

@@ -115,9 +115,9 @@ def test_a_key_that_is_set_holds_through_the_live_changes(sluice, changed_at_40)
 
 def test_a_lost_change_is_reported(sluice, changed_at_40):
     flip_byte(changed_at_40, read_records(changed_at_40, CHANGE)[0].offset + HEADER.size + 5)
-    result = replay(sluice)
+    result = replay(sluice, status=2)
     assert "candidates from frame 40 to the next change may differ" in result.stderr
-    assert result.report["source_incidents"] == {"lost_changes": 1}
+    assert json.loads((sluice.folder / "replay.json").read_text())["source_incidents"] == {"lost_changes": 1}
 
 
 def test_restarts_picks_one_numbering(sluice, network):

@@ -1,21 +1,23 @@
-#include "sluice/tools/monitor/documents.hpp"
+// The JSON that the page shows, apart from its picture and its history.
+#pragma once
 
 #include <nlohmann/json.hpp>
 
 #include "sluice/pipeline/text/json_text.hpp"
 #include "sluice/stages/sinks/json_lines.hpp"
 #include "sluice/tools/common/settings.hpp"
+#include "sluice/tools/monitor/health.hpp"
+#include "sluice/tools/monitor/recent_candidates.hpp"
 
-namespace sluice {
-namespace {
+namespace sluice::monitor {
 
 using Json = nlohmann::json;
 
-Json seconds_or_null(const std::optional<Duration>& duration) {
+inline Json seconds_or_null(const std::optional<Duration>& duration) {
   return duration ? Json(seconds_in(*duration)) : Json();
 }
 
-Json latency_json(const LatencySummary& now, const LatencySummary& before) {
+inline Json latency_json(const LatencySummary& now, const LatencySummary& before) {
   const LatencySummary recent = now.since(before);
   return {{"p50", recent.blocks == 0 ? Json() : Json(seconds_in(recent.p50))},
           {"p99", recent.blocks == 0 ? Json() : Json(seconds_in(recent.p99))},
@@ -23,7 +25,7 @@ Json latency_json(const LatencySummary& now, const LatencySummary& before) {
           {"misses", now.misses}};
 }
 
-Json source_json(const Plan& plan) {
+inline Json source_json(const Plan& plan) {
   const auto typed = [&](std::string_view key) {
     const Value& value = member_of(member_of(plan.document, "source"), key);
     return value.items.empty() ? value.text : value.items[0].text;
@@ -35,7 +37,7 @@ Json source_json(const Plan& plan) {
 }
 
 // Of its changes, which may be many, it keeps the latest, in words.
-Json report_json(const Report& report) {
+inline Json report_json(const Report& report) {
   constexpr size_t kMostChanges = 8;
   Json json = Json::parse(report.to_json());
   json["changes"].clear();
@@ -45,7 +47,7 @@ Json report_json(const Report& report) {
 }
 
 // Each as the line that a sink would write.
-Json candidates_json(const Catalog& catalog, std::span<const ShownCandidate> candidates) {
+inline Json candidates_json(const Catalog& catalog, std::span<const ShownCandidate> candidates) {
   const JsonLines format(catalog);
   Json list = Json::array();
   for (const ShownCandidate& shown : candidates) {
@@ -57,10 +59,9 @@ Json candidates_json(const Catalog& catalog, std::span<const ShownCandidate> can
   return list;
 }
 
-}  // namespace
-
-std::string status_json(const Plan& plan, const Interval& recent, const Health& health,
-                        std::span<const ShownCandidate> candidates) {
+// The run's report, with the one `before` it that the page takes rates from, and with what no report has.
+inline std::string status_json(const Plan& plan, const Interval& recent, const Health& health,
+                               std::span<const ShownCandidate> candidates) {
   const auto& [before, now, seconds] = recent;
   Json status = report_json(now);
   status.update({{"before", report_json(before)},
@@ -79,8 +80,4 @@ std::string status_json(const Plan& plan, const Interval& recent, const Health& 
   return json_text(status);
 }
 
-std::string as_utf8(const std::string& text) {
-  return Json::parse(json_quoted(text)).get<std::string>();
-}
-
-}  // namespace sluice
+}  // namespace sluice::monitor

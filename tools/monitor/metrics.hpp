@@ -1,12 +1,19 @@
 // A run's report as the metrics that Prometheus scrapes.
+#pragma once
+
 #include <prometheus/text_serializer.h>
 
-#include <limits>
+#include <nlohmann/json.hpp>
 
-#include "sluice/tools/monitor/documents.hpp"
+#include "sluice/pipeline/control/report.hpp"
+#include "sluice/stages/sinks/json_lines.hpp"
 
-namespace sluice {
-namespace {
+namespace sluice::monitor {
+
+// With U+FFFD for whatever is not UTF-8.
+inline std::string as_utf8(const std::string& text) {
+  return nlohmann::json::parse(json_quoted(text)).get<std::string>();
+}
 
 using prometheus::ClientMetric;
 using prometheus::MetricType;
@@ -30,7 +37,7 @@ class Families {
       for (const Duration limit : {decade, 2 * decade, 5 * decade})
         histogram.bucket.push_back({times.blocks_within(limit), seconds_in(limit)});
     }
-    histogram.bucket.push_back({times.blocks, std::numeric_limits<double>::infinity()});
+    histogram.bucket.push_back({times.blocks, HUGE_VAL});
   }
 
   void add_latency(const std::string& prefix, const LatencySummary& latency, const Labels& labels) {
@@ -54,12 +61,12 @@ class Families {
   std::vector<prometheus::MetricFamily> families_;
 };
 
-Labels with_label(Labels labels, const std::string& name, std::string_view value) {
+inline Labels with_label(Labels labels, const std::string& name, std::string_view value) {
   labels.push_back({name, std::string(value)});
   return labels;
 }
 
-void add_frames(Families& all, const Report& report) {
+inline void add_frames(Families& all, const Report& report) {
   const FrameCounts& frames = report.frames;
   all.add("frames_offered_total", "Frames that the source gave.", frames.offered);
   all.add("frames_processed_total", "Frames that were searched.", frames.processed);
@@ -78,7 +85,7 @@ void add_frames(Families& all, const Report& report) {
   all.add("held_back_seconds_total", "How long it waited for room.", seconds_in(report.overload.held_back));
 }
 
-void add_stage(Families& all, const StageReport& stage) {
+inline void add_stage(Families& all, const StageReport& stage) {
   if (!stage.skipped_because.empty()) return;
   const Labels labels{{"stage", stage.name}};
   all.add("stage_info", "What a stage is, and where it runs.", 1,
@@ -99,7 +106,7 @@ void add_stage(Families& all, const StageReport& stage) {
   }
 }
 
-void add_sink(Families& all, const SinkReport& sink, size_t number) {
+inline void add_sink(Families& all, const SinkReport& sink, size_t number) {
   const Labels labels{{"sink", std::to_string(number)}, {"type", sink.type}, {"destination", sink.destination}};
   all.add("sink_delivered_total", "Candidates that a sink delivered.", sink.delivered, labels);
   u64 lost = 0;
@@ -113,7 +120,7 @@ void add_sink(Families& all, const SinkReport& sink, size_t number) {
     all.add("sink_counts", "What else it counts.", count, with_label(labels, "what", what));
 }
 
-void add_rank(Families& all, const RankReport& rank, size_t number) {
+inline void add_rank(Families& all, const RankReport& rank, size_t number) {
   const Labels labels{{"rank", std::to_string(number)}};
   all.add("rank_info", "Where a rank runs.", 1,
           {labels[0], {"host", rank.host}, {"device", enum_name(rank.form)}, {"hardware", rank.hardware}});
@@ -124,9 +131,8 @@ void add_rank(Families& all, const RankReport& rank, size_t number) {
           labels);
 }
 
-}  // namespace
-
-std::string format_metrics(const Report& report, bool healthy) {
+// In Prometheus's text format.
+inline std::string format_metrics(const Report& report, bool healthy) {
   Families all;
   all.add("info", "The program, and where it runs.", 1,
           {{"version", SLUICE_VERSION}, {"device", enum_name(report.form)}, {"hardware", report.hardware}});
@@ -149,4 +155,4 @@ std::string format_metrics(const Report& report, bool healthy) {
   return all.text();
 }
 
-}  // namespace sluice
+}  // namespace sluice::monitor
