@@ -8,7 +8,7 @@ set(public_headers
     kernels/select/select.hpp kernels/select/select_cpu.hpp kernels/select/select_gpu.cuh kernels/widen/packing.hpp
     pipeline/archive.hpp pipeline/block.hpp pipeline/block_writer.hpp pipeline/candidate.hpp pipeline/change.hpp
     pipeline/combiner.hpp pipeline/component.hpp pipeline/control.hpp pipeline/frame_tap.hpp pipeline/plugins/stamp.hpp
-    pipeline/position.hpp pipeline/read_schedule.hpp pipeline/registry.hpp pipeline/settings/checker.hpp
+    pipeline/registry.hpp pipeline/settings/checker.hpp
     pipeline/settings/mistake.hpp pipeline/settings/parameters.hpp pipeline/settings/quantity.hpp
     pipeline/settings/readers.hpp pipeline/settings/value.hpp pipeline/settings/words.hpp pipeline/sink.hpp
     pipeline/source.hpp pipeline/span_search.hpp pipeline/stage.hpp pipeline/stage_status.hpp pipeline/stream.hpp

@@ -2,7 +2,7 @@
 
 #include "sluice/config/ready_made.hpp"
 #include "sluice/config/yaml.hpp"
-#include "sluice/pipeline/planning/spelling.hpp"
+#include "sluice/pipeline/planning/document.hpp"
 #include "sluice/pipeline/text/text_file.hpp"
 
 namespace sluice {

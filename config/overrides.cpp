@@ -5,7 +5,7 @@
 #include <utility>
 
 #include "sluice/config/yaml.hpp"
-#include "sluice/pipeline/planning/spelling.hpp"
+#include "sluice/pipeline/planning/document.hpp"
 #include "sluice/pipeline/settings/words.hpp"
 
 namespace sluice {

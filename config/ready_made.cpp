@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "sluice/pipeline/plugins/core_folder.hpp"
+#include "sluice/pipeline/plugins/plugins.hpp"
 #include "sluice/pipeline/settings/mistake.hpp"
 
 namespace sluice {

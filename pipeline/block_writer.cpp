@@ -4,7 +4,6 @@
 #include <thread>
 #include <utility>
 
-#include "sluice/pipeline/discards.hpp"
 #include "sluice/pipeline/ring.hpp"
 
 namespace sluice {
@@ -14,19 +13,6 @@ constexpr Duration kStopCheckPeriod = std::chrono::milliseconds(50);
 constexpr Duration kBacklogCheckPeriod = std::chrono::microseconds(20);
 
 }  // namespace
-
-bool SourceCounts::add_incident(const std::string& cause, u64 times) {
-  const std::scoped_lock lock(mutex_);
-  return (incidents_[cause] += times) == times;
-}
-
-std::map<std::string, u64> SourceCounts::incidents() const {
-  const std::scoped_lock lock(mutex_);
-  return incidents_;
-}
-
-BlockWriter::BlockWriter(Ring& ring, const Limits& limits, Control& control, SourceCounts& counts)
-    : ring_(ring), limits_(limits), control_(control), counts_(counts) {}
 
 Block& BlockWriter::open_block() {
   if (open_ == nullptr) {
@@ -84,8 +70,8 @@ void BlockWriter::leave_out_covered(Block& block) {
 
 u64 BlockWriter::frames_covered() {
   if (limits_.schedule == nullptr) return covered_from(next_frame_);
-  leg_ = limits_.schedule->range_from(place_, written_end_);
-  return leg_.is_wanted ? 0 : leg_.frames;
+  range_ = limits_.schedule->range_from(place_, written_end_);
+  return range_.is_wanted ? 0 : range_.frames;
 }
 
 void BlockWriter::pass_over_covered(u64 frames) {
@@ -116,20 +102,20 @@ bool BlockWriter::has_room() const {
 }
 
 std::span<std::byte> BlockWriter::room() {
-  if (limits_.schedule != nullptr) leg_ = limits_.schedule->range_from(place_, written_end_);
+  if (limits_.schedule != nullptr) range_ = limits_.schedule->range_from(place_, written_end_);
   Block& block = open_block();
   if (&block == &waste_ && waste_memory_.empty()) {
     waste_memory_.resize(limits_.block_frames * limits_.frame_bytes);
     block.samples = block.slot = waste_memory_.data();
   }
   return {block.slot + (block.frames * limits_.frame_bytes),
-          std::min(limits_.block_frames - block.frames, leg_.frames) * limits_.frame_bytes};
+          std::min(limits_.block_frames - block.frames, range_.frames) * limits_.frame_bytes};
 }
 
 void BlockWriter::wrote(u64 frames, Clock::time_point arrival, std::span<const FrameLabel> labels) {
   if (frames == 0) return;
   Block& block = open_block();
-  if (!leg_.is_wanted) {
+  if (!range_.is_wanted) {
     block.scales.clear();
     block.holes.clear();
     return pass_over_covered(frames);
@@ -144,7 +130,7 @@ void BlockWriter::wrote(u64 frames, Clock::time_point arrival, std::span<const F
   written_end_ = place_ += frames;
   begun_ = true;
   // Behind other blocks, leaving early would gain nothing.
-  if (block.frames == limits_.block_frames || frames == leg_.frames || &block == &waste_ ||
+  if (block.frames == limits_.block_frames || frames == range_.frames || &block == &waste_ ||
       (!ring_.consumer_has_backlog() && Clock::now() - block.arrival >= limits_.linger)) {
     commit();
   }
@@ -154,7 +140,7 @@ void BlockWriter::wrote_rows(std::span<const Number> rows, size_t columns, u64 f
   const size_t row_size = 2 + columns;
   while (frames != 0) {
     const u64 covered = std::min(frames_covered(), frames);
-    const u64 taken = covered != 0 ? covered : std::min({frames, limits_.block_frames, leg_.frames});
+    const u64 taken = covered != 0 ? covered : std::min({frames, limits_.block_frames, range_.frames});
     size_t end = 0;
     for (; end < rows.size() && rows[end].integer < next_frame_ + taken; end += row_size) {
       if (rows[end].integer < (end == 0 ? i128{next_frame_} : rows[end - row_size].integer))

@@ -6,8 +6,6 @@
 
 #include "sluice/pipeline/block.hpp"
 #include "sluice/pipeline/control.hpp"
-#include "sluice/pipeline/position.hpp"
-#include "sluice/pipeline/read_schedule.hpp"
 #include "sluice/pipeline/source.hpp"
 #include "sluice/pipeline/system/counter.hpp"
 #include "sluice/pipeline/system/waiting.hpp"
@@ -16,7 +14,52 @@ namespace sluice {
 
 class Ring;
 
-// Any thread may read them.
+// Something wrong with the input. See BlockWriter::incident.
+struct Incident {
+  std::string cause;
+  std::string warning;
+  u64 times = 1;
+  bool warns_each_time = false;
+};
+
+// What a network source received and did not search, among its incidents. Its frames may be in no other count.
+struct Discards {
+  u64 count = 0;
+  std::string causes;  // as in "late_messages, malformed_messages"
+
+  static Discards among(const std::map<std::string, u64>& incidents) {
+    Discards discards;
+    for (const char* cause : {"malformed_messages", "oversized_messages", "late_messages", "stray_messages",
+                              "connections_cut_short", "malformed_packets", "oversized_packets", "short_packets",
+                              "late_packets", "stray_packets", "incomplete_frames"}) {
+      const auto found = incidents.find(cause);
+      if (found == incidents.end()) continue;
+      discards.causes.append(discards.count == 0 ? "" : ", ").append(cause);
+      discards.count += found->second;
+    }
+    return discards;
+  }
+};
+
+// Says which parts of a source this process is to read, where several read the same one. It is used on the source's
+// thread. A *place* counts the frames from the start of the stream, missing ones too, whatever their numbers.
+class ReadSchedule {
+ public:
+  struct ReadRange {
+    u64 frames;  // a block ends after them
+    bool is_wanted;
+  };
+
+  // What lies ahead of this place, given where the latest frames ended. It may wait.
+  virtual ReadRange range_from(u64 place, u64 written_end) = 0;
+  // In place of counting it.
+  virtual void note(u64 place, Incident incident) = 0;
+
+ protected:
+  ~ReadSchedule() = default;
+};
+
+// What a source has offered and lost. Any thread may read these counts.
 class SourceCounts {
  public:
   Counter offered;
@@ -25,8 +68,15 @@ class SourceCounts {
   Counter held_nanoseconds;
 
   // Returns whether it is the first of its cause.
-  bool add_incident(const std::string& cause, u64 times);
-  [[nodiscard]] std::map<std::string, u64> incidents() const;
+  bool add_incident(const std::string& cause, u64 times) {
+    const std::scoped_lock lock(mutex_);
+    return (incidents_[cause] += times) == times;
+  }
+
+  [[nodiscard]] std::map<std::string, u64> incidents() const {
+    const std::scoped_lock lock(mutex_);
+    return incidents_;
+  }
 
  private:
   mutable std::mutex mutex_;
@@ -47,7 +97,8 @@ class BlockWriter {
     ReadSchedule* schedule = nullptr;  // only for a source that can be read again
   };
 
-  BlockWriter(Ring& ring, const Limits& limits, Control& control, SourceCounts& counts);
+  BlockWriter(Ring& ring, const Limits& limits, Control& control, SourceCounts& counts)
+      : ring_(ring), limits_(limits), control_(control), counts_(counts) {}
 
   [[nodiscard]] bool stopping() const { return control_.stopping(); }
   [[nodiscard]] u64 next_frame() const { return next_frame_; }
@@ -124,7 +175,7 @@ class BlockWriter {
   u64 next_frame_ = 0;
   u64 place_ = 0;
   u64 written_end_ = 0;  // a place
-  ReadSchedule::ReadRange leg_{kUnbounded, true};
+  ReadSchedule::ReadRange range_{kUnbounded, true};
   bool afresh_ = false;
   bool begun_ = false;
   u64 restarts_ = 0;

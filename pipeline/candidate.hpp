@@ -36,6 +36,28 @@ struct Field {
   }
 };
 
+// A stage that scores trials says in an optional field `problem` why one failed. That one's other fields mean nothing.
+class ProblemField {
+ public:
+  ProblemField() = default;
+  explicit ProblemField(const std::vector<Field>& fields) {
+    const auto found = std::ranges::find(fields, "problem", &Field::name);
+    if (found == fields.end() || !found->is_optional || found->choices.empty()) return;
+    place_ = found - fields.begin();
+    texts_ = found->choices;
+  }
+
+  [[nodiscard]] bool exists() const { return !texts_.empty(); }
+  [[nodiscard]] bool is_set_in(std::span<const Number> values) const { return exists() && values[place_].integer >= 0; }
+  [[nodiscard]] const std::string& text_in(std::span<const Number> values) const {
+    return texts_.at(static_cast<size_t>(values[place_].integer));
+  }
+
+ private:
+  size_t place_ = 0;
+  std::vector<std::string> texts_;
+};
+
 // How to read one stage's candidates.
 struct Schema {
   std::string stage;
@@ -49,7 +71,7 @@ struct Schema {
   u64 stride = 1;                     // frame f of its candidates begins at source frame f * stride
   u64 lookahead = 0;  // the source frames from there to its decision frame, unless the data keeps it open for longer
 
-  // For a combiner's: the most source frames before and after its own that the candidates it was made from may cover.
+  // The most source frames before and after a combiner's candidate that those which it was made from may cover.
   u64 behind = 0;
   u64 ahead = 0;
 

@@ -25,7 +25,7 @@ using CellMask = std::vector<std::uint8_t>;
 // Frames in which a stage may have missed a candidate, so that a veto cannot rely on it.
 struct Blindness {
   FrameRange frames;
-  std::optional<u64> rank{};  // if only the candidates of one rank of a farm are concerned
+  std::optional<u64> run{};  // set if it concerns only one of the runs of a relayed stage
 };
 
 // What a combiner knows of one of its inputs.
@@ -34,8 +34,8 @@ struct Feed {
   Schema schema;
   size_t start_axis = 0;               // that their `start` lies along
   u64 span_frames = 1;                 // see Traits
-  u64 ranks = 0;                       // the length of their last axis, if it tells a farm's ranks apart
-  Omission omission{};                 // what no listener makes up for
+  bool is_relayed = false;             // from several runs, such as a farm's ranks, which its last axis tells apart
+  Omission omission{};                 // the pulses that it leaves out and does not announce
   EmittingStage* announcer = nullptr;  // the detector itself, if it runs in this process
 
   // The fields, if it has them, that say how far a candidate's pulse reaches along `start_axis`.
@@ -63,7 +63,7 @@ struct Feed {
 // it depends on, which is at most Description::lookahead after its own.
 class Combiner : public Sifter {
  public:
-  struct Footing {
+  struct Timebase {
     size_t clock = 0;
     std::vector<Axis> frame_axes;  // of its own candidates
   };
@@ -71,8 +71,9 @@ class Combiner : public Sifter {
   // At least one, and none twice. `usual` is what a stage with one input would read.
   virtual std::vector<NamedInput> inputs(const NamedInput& usual) = 0;
 
-  // Comes before plan(), which is given the clock's schema on the footing's axes. Feeds are in the order of inputs().
-  Footing meet(std::vector<Feed> feeds, Checker& check) {
+  // Gives it its inputs. It precedes plan(), which is given the clock's schema on the timebase's axes. Feeds are in the
+  // order of inputs().
+  Timebase connect(std::vector<Feed> feeds, Checker& check) {
     feeds_ = std::move(feeds);
     for (const Feed& feed : feeds_) by_number_.emplace_back(feed.number, by_number_.size());
     std::ranges::sort(by_number_);
@@ -83,14 +84,14 @@ class Combiner : public Sifter {
         note_omitted_pulse(pulse, fields);
       });
     }
-    Footing footing = find_footing(check);
-    stride_ = feeds_[footing.clock].schema.stride;
+    Timebase timebase = choose_timebase(check);
+    stride_ = feeds_[timebase.clock].schema.stride;
     may_leave_out_ = check.given("patience");
     check.attempt("patience", [&] {
-      patience_ = feeds_[footing.clock].schema.axes[0].samples_reaching(patience_typed_);
+      patience_ = feeds_[timebase.clock].schema.axes[0].samples_reaching(patience_typed_);
       if (patience_ > kMostPatience) throw InputError("it cannot be over 2^40 frames");
     });
-    return footing;
+    return timebase;
   }
 
   // The most frames that it waits for a candidate that the data keeps open.
@@ -138,13 +139,13 @@ class Combiner : public Sifter {
                    "The most frames to wait for a pulse that is still open. Its candidate is then left out and "
                    "counted as late, which fails the run unless this key is given.");
   }
-  virtual Footing find_footing(Checker& check) = 0;
+  virtual Timebase choose_timebase(Checker& check) = 0;
 
   [[nodiscard]] const std::vector<Feed>& feeds() const { return feeds_; }
   [[nodiscard]] u64 stride() const { return stride_; }
   // For an event that is refused only because a veto could not see.
   void count_veto_blind() { veto_blind_ += 1; }
-  // Those of its own frames in which a candidate's pulse is high.
+  // The combiner's frames in which a candidate's pulse is high.
   [[nodiscard]] FrameRange frames_covered_by(const Candidate& candidate, std::span<const Number> fields) const {
     const Feed& feed = feeds_[feed_of(candidate)];
     const FrameRange extent = feed.extent_along(0, candidate.frame, fields);

@@ -9,6 +9,8 @@
 #include <string>
 #include <string_view>
 
+#include "sluice/pipeline/settings/mistake.hpp"
+
 namespace sluice {
 
 enum class Outcome : std::uint8_t { done, failed, bad_input, budget_broken };
@@ -41,24 +43,57 @@ class Control {
   [[nodiscard]] bool stopping() const { return stopping_; }
 
   // The source stops, and waiting blocks are dropped. The first cause is kept.
-  void abort(Outcome outcome, const std::string& cause);
+  void abort(Outcome outcome, const std::string& cause) {
+    record(outcome, cause);
+    aborted_ = true;
+    stopping_ = true;  // last, as in request_stop()
+  }
+
   [[nodiscard]] bool aborted() const { return aborted_; }
 
   // The run goes on to its end, and then counts as failed. The first cause is kept.
   void fail_at_end(const std::string& cause) { record(Outcome::failed, cause); }
 
   // Keeps the exception being handled as the cause. After bad input, what was read before it is still processed.
-  void fail_with_current_exception();
+  void fail_with_current_exception() {
+    try {
+      throw;
+    } catch (const InputError& error) {
+      record(Outcome::bad_input, error.what());
+      stopping_ = true;
+    } catch (const std::bad_alloc&) {
+      abort(Outcome::failed, "out of memory");
+    } catch (const std::exception& error) {
+      abort(Outcome::failed, error.what());
+    }
+  }
 
   void warn(const std::string& message) { say(warn_, message); }
-  // One speaker at a time.
-  void say(const Warn& speaker, const std::string& message);
 
-  [[nodiscard]] Outcome outcome() const;
-  [[nodiscard]] std::string cause() const;
+  // One speaker at a time.
+  void say(const Warn& speaker, const std::string& message) {
+    const std::scoped_lock lock(mutex_);
+    speaker(message);
+  }
+
+  [[nodiscard]] Outcome outcome() const {
+    const std::scoped_lock lock(mutex_);
+    return outcome_;
+  }
+
+  [[nodiscard]] std::string cause() const {
+    const std::scoped_lock lock(mutex_);
+    return cause_;
+  }
 
  private:
-  void record(Outcome outcome, const std::string& cause);
+  void record(Outcome outcome, const std::string& cause) {
+    const std::scoped_lock lock(mutex_);
+    if (outcome_ == Outcome::done) {
+      outcome_ = outcome;
+      cause_ = cause;
+    }
+  }
 
   Warn warn_;
   bool is_live_;

@@ -13,7 +13,10 @@ struct SourceAdapter {
 
   explicit SourceAdapter(Offer offer) { offers().push_back(offer); }
 
-  static std::vector<Offer>& offers();
+  static std::vector<Offer>& offers() {
+    static std::vector<Offer> all;
+    return all;
+  }
 };
 
 }  // namespace sluice

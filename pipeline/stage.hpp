@@ -138,8 +138,9 @@ struct Traits {
   bool holds_candidates = false;
   u64 span_frames = 1;     // none of a span's candidates comes before all its frames are searched
   size_t series_axis = 0;  // that its candidates' `start` and `width` lie along
-  // A higher `above` only drops candidates, by their first field. Unlike the rest, it holds before plan() too.
-  bool level_only_filters = false;
+  // These two hold before plan() too. They let a sweep take many levels from one search.
+  bool level_only_filters = false;  // a tighter `above` or `height` only drops candidates, by their first field
+  bool reports_runs = false;        // its candidates are the runs beyond its level, which `summits` can give too
 };
 
 class Stage : public Component {

@@ -1,4 +1,4 @@
-// What a stream is: its samples, axes and noise, and the labels of its frames.
+// What a stream is: its samples, axes and noise, and the positions and labels of its frames.
 #pragma once
 
 #include <algorithm>
@@ -68,7 +68,7 @@ struct Noise {
   // Where those are not stated, and the samples are spectra. If neither is known, the noise counts as Gaussian.
   std::optional<double> powers_of_each_polarisation;
   std::vector<Step> steps;
-  std::shared_ptr<const SourcePreview> preview;  // to check the assumed law against; null in a change while running
+  std::shared_ptr<const SourcePreview> preview;  // to check the assumed law against
 
   void then(Step step) { steps.push_back(std::move(step)); }
 };
@@ -123,6 +123,14 @@ struct Hole {
   u64 end_frame = 0;
   u64 first_cell = 0;
   u64 end_cell = 0;
+};
+
+// A source frame. Numbers begin again when a sender restarts.
+struct Position {
+  u64 restarts = 0;
+  u64 frame = 0;
+
+  auto operator<=>(const Position&) const = default;
 };
 
 // The event number and timestamp that a frame carries, where its source has them.

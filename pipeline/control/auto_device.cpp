@@ -1,8 +1,11 @@
+#include "sluice/pipeline/control/auto_device.hpp"
+
 #include <fmt/format.h>
 
 #include "sluice/kernels/spectrum/fft.hpp"
-#include "sluice/pipeline/control/trial.hpp"
-#include "sluice/pipeline/system/machine_memory.hpp"
+#include "sluice/pipeline/control/run.hpp"
+#include "sluice/pipeline/control/stand_in_source.hpp"
+#include "sluice/pipeline/system/machine.hpp"
 
 namespace sluice {
 namespace {
@@ -13,6 +16,57 @@ constexpr u64 kBeyondCache = u64{256} << 20U;
 constexpr u64 kSampleBytes = u64{256} << 10U;
 constexpr double kHeadroom = 2;      // a trial shows the median; bursts and the tail need more
 constexpr double kClearLead = 1.05;  // anything less is noise
+
+// Runs the spec's stages for a few milliseconds on copies of `sample`, which fill one block or `spread_bytes`.
+Report run_trial(Form form, const PipelineSpec& original, const SourceInfo& info, std::span<const std::byte> sample,
+                 const PlanOptions& options, bool one_at_a_time, u64 spread_bytes) {
+  Value document{.kind = Value::Kind::map};
+  for (const char* section : {"stages", "run"}) {
+    if (const Value* value = original.document.find(section)) document.set(*value);
+  }
+  PipelineSpec spec = read_spec(document);
+  spec.findings = {};
+  const SourceInfo lent{.stream = info.stream, .format = "trial", .lent_bytes = sample.size()};
+  spec.source.component = std::make_unique<StandInSource>(lent);
+  spec.run.device =
+      std::array{DeviceChoice::cpu, DeviceChoice::gpu, DeviceChoice::hybrid}.at(static_cast<size_t>(form));
+  spec.run.timing = true;
+  spec.run.slots = spec.run.in_flight + 1;
+  if (one_at_a_time && !spec.run.block) spec.run.block = 1;
+
+  Plan plan = make_plan(std::move(spec), {.find_gpu = options.find_gpu});
+  plan.budget = {};
+  for (PlannedStage& stage : plan.stages) stage.budget = {};
+  const u64 block_bytes = plan.block_frames * info.stream.frame_bytes();
+  const u64 bytes = std::max<u64>(spread_bytes / block_bytes, 1) * block_bytes;
+  const Memory memory = plan.consumer().allocate_shared(bytes);
+  for (u64 at = 0; at < bytes; at += sample.size())
+    std::copy_n(sample.begin(), std::min<u64>(sample.size(), bytes - at), memory.get() + at);
+  // It lends its blocks again and again: flat out, or with time for each to get through alone.
+  plan.source = std::make_unique<StandInSource>(lent, [&](BlockWriter& writer) {
+    const Clock::time_point end = Clock::now() + std::chrono::milliseconds(10);
+    for (u64 sent = 0; (sent < 3 || Clock::now() < end) && !writer.stopping(); ++sent) {
+      writer.lend(memory.get() + (sent * block_bytes % bytes), plan.block_frames, Clock::now());
+      if (one_at_a_time) writer.wait_until_drained();
+    }
+  });
+  return run_plan(plan);
+}
+
+// Nothing if the stages cannot run in that form.
+std::optional<Trial> try_form(Form form, const PipelineSpec& spec, const SourceInfo& source,
+                              std::span<const std::byte> sample, const PlanOptions& options, u64 spread_bytes = 0) {
+  try {
+    const Report flat_out = run_trial(form, spec, source, sample, options, /*one_at_a_time=*/false, spread_bytes);
+    if (flat_out.outcome != Outcome::done) return std::nullopt;
+    Trial trial{form, static_cast<double>(flat_out.frames.processed) / seconds_in(flat_out.wall)};
+    if (source.live)
+      trial.latency = run_trial(form, spec, source, sample, options, /*one_at_a_time=*/true, 0).end_to_end.p50;
+    return trial;
+  } catch (const std::runtime_error&) {  // as when its buffers do not fit, or a shared GPU is full
+    return std::nullopt;
+  }
+}
 
 std::string describe(const std::vector<Trial>& trials, bool with_latency) {
   std::vector<std::string> results;
@@ -38,7 +92,7 @@ std::vector<std::byte> sample_of(Plan& plan) {
   return sample;
 }
 
-// Nothing if no stage needs them. A driver does not bring cuFFT with it.
+// Returns the reason, if a stage needs FFTs and the GPU has none. A driver does not bring cuFFT with it.
 std::optional<std::string> why_no_gpu_ffts(const Plan& plan) {
   const auto uses_fft = [](const PlannedStage& stage) { return stage.traits.uses_fft; };
   if (std::ranges::none_of(plan.stages, uses_fft)) return std::nullopt;
@@ -58,28 +112,7 @@ Decision choose_by_preference(Preference preference, const Plan& plan, LazyGpu& 
                          : "auto: results depend on the device, so it is the GPU if there is one"};
 }
 
-}  // namespace
-
-Decision decide(const std::vector<Trial>& trials, const Demand& demand) {
-  const auto speed = [](const Trial& trial) { return trial.frames_per_second; };
-  const auto promptness = [](const Trial& trial) { return 1 / static_cast<double>(trial.latency.count() + 1); };
-  const auto because = [&](std::string_view rule) {
-    return fmt::format("auto: {}; {}", rule, describe(trials, demand.live));
-  };
-  std::vector<Trial> fit = trials;
-  if (demand.live && demand.frames_per_second) {
-    std::erase_if(fit,
-                  [&](const Trial& trial) { return trial.frames_per_second < kHeadroom * *demand.frames_per_second; });
-    if (!fit.empty()) return {best_by(fit, promptness), because("the lowest latency of those that keep up")};
-  } else if (demand.live && demand.budget) {
-    std::erase_if(fit, [&](const Trial& trial) { return kHeadroom * trial.latency > *demand.budget; });
-    if (fit.empty())
-      return {best_by(trials, promptness), because("the lowest latency, as none is well within the budget")};
-    return {best_by(fit, speed), because("the fastest of those within the budget")};
-  }
-  return {best_by(trials, speed), because("the fastest")};
-}
-
+// Measures only where a measurement could change the choice.
 Decision choose_by_trial(const PipelineSpec& spec, Plan& plan, LazyGpu& gpu) {
   const SourceInfo& source = plan.source_info;
   if (source.lends_on_device) return {Form::gpu, "auto: the source's frames are on the GPU"};
@@ -118,6 +151,32 @@ Decision choose_by_trial(const PipelineSpec& spec, Plan& plan, LazyGpu& gpu) {
   }
   const Decision decision = decide(trials, {source.live, source.frames_per_second, spec.run.budget});
   return {decision.form, decision.reason + failures};
+}
+
+}  // namespace
+
+Decision decide(const std::vector<Trial>& trials, const Demand& demand) {
+  const auto speed = [](const Trial& trial) { return trial.frames_per_second; };
+  const auto promptness = [](const Trial& trial) { return 1 / static_cast<double>(trial.latency.count() + 1); };
+  const auto because = [&](std::string_view rule) {
+    return fmt::format("auto: {}; {}", rule, describe(trials, demand.live));
+  };
+  std::vector<Trial> fit = trials;
+  if (demand.live && demand.frames_per_second) {
+    std::erase_if(fit,
+                  [&](const Trial& trial) { return trial.frames_per_second < kHeadroom * *demand.frames_per_second; });
+    if (!fit.empty()) return {best_by(fit, promptness), because("the lowest latency of those that keep up")};
+  } else if (demand.live && demand.budget) {
+    std::erase_if(fit, [&](const Trial& trial) { return kHeadroom * trial.latency > *demand.budget; });
+    if (fit.empty())
+      return {best_by(trials, promptness), because("the lowest latency, as none is well within the budget")};
+    return {best_by(fit, speed), because("the fastest of those within the budget")};
+  }
+  return {best_by(trials, speed), because("the fastest")};
+}
+
+Plan make_plan(PipelineSpec spec, const PlanOptions& options) {
+  return plan_pipeline(std::move(spec), options, choose_by_trial);
 }
 
 }  // namespace sluice

@@ -2,6 +2,8 @@
 #pragma once
 
 #include "sluice/pipeline/engine/executor.hpp"
+#include "sluice/pipeline/planning/replacements.hpp"
+#include "sluice/pipeline/source_preview.hpp"
 
 namespace sluice {
 
@@ -11,14 +13,53 @@ class Changes {
   Changes(const Plan& plan, Executor& executor, Control::Warn log)
       : plan_(plan), executor_(executor), log_(std::move(log)), settings_(std::make_shared<Value>(plan.document)) {}
 
-  Change set(const std::vector<std::string>& typed, const std::function<void(Value&)>& edit, bool is_patient);
-  Change set_paused(bool paused);
+  Change set(const std::vector<std::string>& typed, const std::function<void(Value&)>& edit, bool is_patient) {
+    const std::scoped_lock lock(one_at_a_time_);
+    auto wanted = std::make_shared<Value>(*settings_);
+    edit(*wanted);
+    const Replacements replacements = plan_replacements(plan_, *settings_, *wanted);
+    Change made = make({Change::Kind::set, typed}, {.replacements = replacements.changed, .is_patient = is_patient},
+                       std::move(wanted));
+    replacements.plan->edges[0].stream.noise.preview->hand_over();
+    return made;
+  }
 
-  [[nodiscard]] Value settings() const;
-  [[nodiscard]] std::vector<Change> made() const;
+  Change set_paused(bool paused) {
+    const std::scoped_lock lock(one_at_a_time_);
+    if (executor_.paused() == paused) throw InputError(paused ? "the run is paused already" : "the run is not paused");
+    return make({paused ? Change::Kind::pause : Change::Kind::resume}, {}, settings_);
+  }
+
+  [[nodiscard]] Value settings() const {
+    const std::scoped_lock lock(record_mutex_);
+    return *settings_;
+  }
+
+  [[nodiscard]] std::vector<Change> made() const {
+    const std::scoped_lock lock(record_mutex_);
+    std::vector<Change> changes;
+    changes.reserve(made_.size());
+    for (const auto& change : made_) changes.push_back(*change);
+    return changes;
+  }
 
  private:
-  Change make(Change change, ChangeRequest order, std::shared_ptr<const Value> settings);
+  Change make(Change change, ChangeRequest request, std::shared_ptr<const Value> settings) {
+    auto kept = std::make_unique<Change>(std::move(change));
+    kept->pipeline = settings;
+    request.change = kept.get();
+    executor_.change_queue().give(std::move(request));
+    change = *kept;
+    {
+      const std::scoped_lock lock(record_mutex_);
+      settings_ = std::move(settings);
+      // The executor has come for this change, so it has shown the one before to all who need its pipeline.
+      if (!made_.empty()) made_.back()->pipeline.reset();
+      made_.push_back(std::move(kept));
+    }
+    log_(change.describe());
+    return change;
+  }
 
   const Plan& plan_;
   Executor& executor_;

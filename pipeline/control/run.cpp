@@ -9,10 +9,8 @@
 #include "sluice/pipeline/control/changes.hpp"
 #include "sluice/pipeline/control/preview_tap.hpp"
 #include "sluice/pipeline/control/reporting.hpp"
-#include "sluice/pipeline/control/trial.hpp"
 #include "sluice/pipeline/source_preview.hpp"
-#include "sluice/pipeline/system/cores.hpp"
-#include "sluice/pipeline/system/machine_memory.hpp"
+#include "sluice/pipeline/system/machine.hpp"
 
 namespace sluice {
 namespace {
@@ -28,10 +26,6 @@ Duration linger_of(const Plan& plan) {
 }
 
 }  // namespace
-
-Plan make_plan(PipelineSpec spec, const PlanOptions& options) {
-  return plan_pipeline(std::move(spec), options, choose_by_trial);
-}
 
 class Run::Parts {
  public:
@@ -60,7 +54,7 @@ class Run::Parts {
   }
 
   Report execute() {
-    // First, so that it takes orders while the sinks wait for their subscribers.
+    // First, so that it takes changes while the sinks wait for their subscribers.
     const auto executor = std::async(std::launch::async, [&] {
       pin_thread(plan_.run.cores, RunSettings::executor);
       executor_.run();
@@ -82,7 +76,7 @@ class Run::Parts {
     first_frames_.review(control_, /*has_ended=*/true);
     if (source_counts_.offered.get() == 0 && !control_.stop_requested()) control_.abort(Outcome::bad_input, kNoFrames);
     const u64 values = executor_.counts().processed.get() * plan_.source_info.stream.values();
-    if (values != 0 && executor_.counts().nans == values)
+    if (values != 0 && executor_.totals().nans == values)
       control_.abort(Outcome::bad_input, "every sample of the input is NaN, so nothing was searched");
     phase_ = RunState::ended;
     warn_of_misses();
@@ -110,7 +104,7 @@ class Run::Parts {
                 .overload = reporting_.overload(),
                 .ring_slots = plan_.slots,
                 .ring_filled = ended ? 0 : reporting_.filled_slots(),
-                .nan_samples = ended ? executor_.counts().nans : 0,
+                .nan_samples = ended ? executor_.totals().nans : 0,
                 .source_incidents = source_counts_.incidents(),
                 .end_to_end = executor_.meters().back().summary(),
                 .candidate_age = publisher_.ages(),

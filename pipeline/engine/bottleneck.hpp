@@ -10,19 +10,20 @@
 
 namespace sluice {
 
+// What took the largest share of the time.
+struct Bottleneck {
+  enum class Kind : std::uint8_t { unknown, stage, sinks, elsewhere };
+
+  Kind kind = Kind::unknown;
+  size_t stage = 0;
+  double share = 0;
+};
+
 // Adds up where the executor's time goes while the ring overflows or blocks are shed. What is slow at other times is
 // not to blame.
-class Bottleneck {
+class BottleneckFinder {
  public:
-  struct Verdict {
-    enum class Kind : std::uint8_t { unknown, stage, sinks, elsewhere };
-
-    Kind kind = Kind::unknown;
-    size_t stage = 0;
-    double share = 0;
-  };
-
-  Bottleneck(size_t stages, u64 slots) : slots_(slots), stages_(stages) {}
+  BottleneckFinder(size_t stages, u64 slots) : slots_(slots), stages_(stages) {}
 
   // Call it as each lane is retired, with running totals. Returns whether its stages are to be charged.
   bool enter(u64 times_full, Clock::time_point arrival, Clock::time_point now, Duration time_stalled) {
@@ -39,20 +40,20 @@ class Bottleneck {
   void charge(size_t stage, Duration time) { stages_[stage] += time.count(); }
 
   // For any thread.
-  [[nodiscard]] Verdict verdict() const {
-    Verdict verdict{Verdict::Kind::sinks};
+  [[nodiscard]] Bottleneck worst() const {
+    Bottleneck worst{Bottleneck::Kind::sinks};
     u64 most = sinks_.get();
     u64 explained = most;
     for (size_t stage = 0; stage < stages_.size(); ++stage) {
       const u64 time = stages_[stage].get();
       explained += time;
-      if (time > std::exchange(most, std::max(most, time))) verdict = {Verdict::Kind::stage, stage};
+      if (time > std::exchange(most, std::max(most, time))) worst = {Bottleneck::Kind::stage, stage};
     }
     const u64 all = std::max(all_.get(), explained);  // stages on different devices overlap
     if (all == 0) return {};
-    if (all - explained > most) verdict = {Verdict::Kind::elsewhere};
-    verdict.share = static_cast<double>(std::max(most, all - explained)) / static_cast<double>(all);
-    return verdict;
+    if (all - explained > most) worst = {Bottleneck::Kind::elsewhere};
+    worst.share = static_cast<double>(std::max(most, all - explained)) / static_cast<double>(all);
+    return worst;
   }
 
  private:
@@ -61,7 +62,8 @@ class Bottleneck {
   u64 lanes_left_ = 0;
   Clock::time_point last_retired_ = Clock::now();
   Duration time_stalled_{};
-  Counter all_;  // nanoseconds, as are these
+  // In nanoseconds.
+  Counter all_;
   Counter sinks_;
   std::vector<Counter> stages_;
 };

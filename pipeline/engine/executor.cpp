@@ -29,9 +29,8 @@ Executor::Executor(const Plan& plan, Ring& ring, Outbox& outbox, Control& contro
       notes_(&outbox),
       backend_(backend ? std::move(backend) : std::make_unique<ParallelStages>(plan, notes_, control)),
       ordered_(plan, outbox, std::bind_front(&StageBackend::make_node, backend_.get())),
-      change_queue_([&ring] { ring.nudge(); }),
+      change_queue_(ring),
       bottleneck_(plan.stages.size(), plan.slots),
-      figures_(plan.stages.size()),
       longest_masked_gap_(plan.longest_masked_gap()),
       works_at_breaks_(std::ranges::any_of(plan.stages, works_at_breaks)) {
   for (const PlannedStage& stage : plan.stages) meters_.emplace_back("stage '" + stage.label + "'", stage.budget);
@@ -49,18 +48,17 @@ bool Executor::step() {
 
 void Executor::finish() {
   // The work at a gap is in the latency of the block that waits behind it. No block waits behind the end.
-  if (plan_.run.timing && works_at_breaks_) judge(meters_.back(), Clock::now() - *draining_since_);
+  if (plan_.run.timing && works_at_breaks_) check_budget(meters_.back(), Clock::now() - *draining_since_);
   notes_.pass_on();
   ordered_.warn_of_omissions();
-  counts_.nans = backend_->read_nan_count();
-  counts_.partly_searched = backend_->blind_frames() + ordered_.frames_cut_short();
-  for (size_t stage = 0; stage < figures_.size(); ++stage) figures_[stage] = backend_->figures_of(stage);
+  totals_ = backend_->totals();
+  totals_.partly_searched += ordered_.frames_cut_short();
   finished_ = true;
 }
 
 bool Executor::launch_next() {
   if (next_ == nullptr && !draining_since_) {
-    if (change_queue_.any()) return backend_->idle() && obey_order();
+    if (change_queue_.any()) return backend_->idle() && apply_change();
     if (wants_checkpoint() && Clock::now() >= checkpoint_due_) return backend_->idle() && make_checkpoint();
     if (holds_source_back()) return false;
     next_ = take_block();
@@ -82,14 +80,14 @@ bool Executor::launch_next() {
 }
 
 // With nothing in flight, the change falls exactly between two source frames, for every stage.
-bool Executor::obey_order() {
-  const Change* made = change_queue_.obey([&](ChangeRequest& order) {
-    Change& change = *order.change;
+bool Executor::apply_change() {
+  const Change* made = change_queue_.apply([&](ChangeRequest& request) {
+    Change& change = *request.change;
     const bool sets = change.kind == Change::Kind::set;
     change.frame = sets ? backend_->front().end : taken_end_;
     change.restarts = sets ? backend_->front().restarts : taken_restarts_;
     if (!sets) paused_ = change.kind == Change::Kind::pause;
-    for (const auto& [index, replacement] : order.replacements) backend_->adopt(index, *replacement);
+    for (const auto& [index, replacement] : request.replacements) backend_->adopt(index, *replacement);
   });
   if (made == nullptr) return true;
   backend_->note(*made);
@@ -126,7 +124,7 @@ Position Executor::resume(Archive& state) {
 }
 
 void Executor::launch_gap() {
-  const Front front = backend_->front();
+  const LaunchCursor front = backend_->front();
   if (front.can_mask_before(*next_, next_serial_, longest_masked_gap_)) {
     counts_.masked += backend_->launch_masked(next_->first - front.end);
   } else {
@@ -192,18 +190,18 @@ void Executor::time_oldest(const Block* block) {
   const bool overloaded =
       bottleneck_.enter(ring_.times_full.get() + counts_.shed.get(),
                         block != nullptr ? block->arrival : Clock::time_point{}, now, outbox_.time_stalled());
-  bool sheds = block != nullptr ? judge(meters_.back(), now - block->arrival) : shedding_;
+  bool sheds = block != nullptr ? check_budget(meters_.back(), now - block->arrival) : shedding_;
   for (size_t stage = 0; stage < plan_.stages.size(); ++stage) {
     const std::optional<Duration> time = ordered_.time_of(stage);
     if (!time) continue;
-    sheds = judge(meters_[stage], *time) || sheds;
+    sheds = check_budget(meters_[stage], *time) || sheds;
     if (overloaded) bottleneck_.charge(stage, *time);
   }
   shedding_ = sheds && plan_.source_info.live;
 }
 
 // Returns whether to shed. Warnings are left to whoever watches the meters, off this thread.
-bool Executor::judge(LatencyMeter& meter, Duration latency) {
+bool Executor::check_budget(LatencyMeter& meter, Duration latency) {
   if (!meter.record(latency)) return false;
   if (meter.budget().on_miss == OnMiss::fail) control_.abort(Outcome::budget_broken, meter.describe_last_miss());
   return meter.budget().on_miss == OnMiss::shed;

@@ -8,7 +8,6 @@
 #include "sluice/pipeline/engine/stage_backend.hpp"
 #include "sluice/pipeline/frame_tap.hpp"
 #include "sluice/pipeline/latency.hpp"
-#include "sluice/pipeline/position.hpp"
 #include "sluice/pipeline/ring.hpp"
 #include "sluice/pipeline/spans/span_notes.hpp"
 
@@ -24,9 +23,6 @@ struct ExecutorCounts {
   Counter released_blocks;
   Counter gaps;
   Counter masked;
-  // Set at the end.
-  u64 nans = 0;
-  u64 partly_searched = 0;
 };
 
 // Takes blocks from the ring through the stages to the outbox, and holds them to their budgets.
@@ -42,7 +38,7 @@ class Executor {
   void make_checkpoints(Duration period);
   // Returns the first source frame that it still needs.
   Position resume(Archive& state);
-  // From what follows the publisher's state.
+  // Loads the spans' progress, which follows the publisher's state in a checkpoint.
   void resume_spans(Archive& state) { state(notes_); }
 
   // Does what can be done without waiting. Returns whether there was anything.
@@ -55,21 +51,20 @@ class Executor {
   // Any thread may call the functions of this group.
   [[nodiscard]] ChangeQueue& change_queue() { return change_queue_; }
   [[nodiscard]] bool paused() const { return paused_; }
-  [[nodiscard]] const Bottleneck& bottleneck() const { return bottleneck_; }
+  [[nodiscard]] const BottleneckFinder& bottleneck() const { return bottleneck_; }
   [[nodiscard]] const ExecutorCounts& counts() const { return counts_; }
   // One for each stage in the plan's order, then the one for end to end.
   [[nodiscard]] const std::deque<LatencyMeter>& meters() const { return meters_; }
   [[nodiscard]] u64 candidates_of(size_t stage) const { return ordered_.candidates_of(stage); }
   [[nodiscard]] std::optional<double> frames_searched() const { return backend_->frames_searched(); }
 
-  // For after the run.
-  [[nodiscard]] const std::map<std::string, double>& figures_of(size_t stage) const { return figures_[stage]; }
-  [[nodiscard]] std::map<std::string, bool> flags_of(size_t stage) const { return backend_->flags_of(stage); }
+  // For after the run. They are empty if it failed.
+  [[nodiscard]] const RunTotals& totals() const { return totals_; }
 
  private:
   bool launch_next();
-  bool obey_order();
-  // A span that was cut short has to be met again, so no base may lie past it.
+  bool apply_change();
+  // A resumed run must search again any span that was cut short, so no checkpoint may lie past one.
   [[nodiscard]] bool wants_checkpoint() const {
     return checkpoint_period_ && unsaved_ && ordered_.frames_cut_short() == 0;
   }
@@ -83,7 +78,7 @@ class Executor {
   [[nodiscard]] bool should_shed(const Block& block) const;
   void retire_oldest();
   void time_oldest(const Block* block);
-  bool judge(LatencyMeter& meter, Duration latency);
+  bool check_budget(LatencyMeter& meter, Duration latency);
   void wait_for_work(Backoff& backoff);
   void abandon_everything();
 
@@ -97,11 +92,11 @@ class Executor {
   std::deque<LatencyMeter> meters_;
   ExecutorCounts counts_;
   ChangeQueue change_queue_;
-  Bottleneck bottleneck_;
+  BottleneckFinder bottleneck_;
   std::vector<FrameTap*> taps_;
   std::vector<Block*> held_;  // taken from the ring and not yet released, oldest first
   Block* next_ = nullptr;     // waits for the break before it to be launched
-  std::vector<std::map<std::string, double>> figures_;
+  RunTotals totals_;
   u64 longest_masked_gap_;
   bool works_at_breaks_;  // stages that gather frames may do most of their work there
   bool shedding_ = false;

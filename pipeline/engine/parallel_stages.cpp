@@ -29,10 +29,8 @@ ParallelStages::ParallelStages(const Plan& plan, SpanNotes& notes, Control& cont
       streams_(plan, queues_),
       nan_counter_(find_nan_counter(plan)),
       nan_side_(find_nan_side(plan, nan_counter_)),
-      nan_count_(plan.devices.on(nan_side_)->allocate(sizeof(u64))) {
-  segment_firsts_.resize(plan.edges.size());
-  segment_ends_.resize(plan.edges.size());
-  earlier_ends_.resize(plan.edges.size());
+      nan_count_(plan.devices.on(nan_side_)->allocate(sizeof(u64))),
+      earlier_ends_(plan.edges.size()) {
   queues_.kernels.on(Side::host)->use(pool_);
   for (const PlannedStage& planned : plan.stages) add_stage(planned, notes, control);
   if (nan_side_ == Side::accelerator) count_nans_in(plan.devices.on(nan_side_)->allocate(sizeof(double)).get(), 1);
@@ -104,7 +102,8 @@ void ParallelStages::dismiss_kernels() const {
 
 void ParallelStages::keep(Archive& state, OrderedStages& ordered) {
   dismiss_kernels();
-  state(restarts_, in_segment_, segment_firsts_, blind_frames_, streams_);
+  std::vector<u64> firsts = streams_.firsts();  // the format has them twice
+  state(restarts_, in_segment_, firsts, blind_frames_, streams_);
   ordered.keep_history(state);
   state.keep_memory(nan_count_.get(), sizeof(u64), *queues_.kernels.on(nan_side_));
   for (size_t index = 0; index < stages_.size(); ++index) {
@@ -112,7 +111,7 @@ void ParallelStages::keep(Archive& state, OrderedStages& ordered) {
     ordered.keep_stage(index, state);
   }
   ordered.set_restarts(restarts_);
-  for (size_t edge = 0; edge < earlier_ends_.size(); ++edge) earlier_ends_[edge] = streams_.end_of(edge);
+  earlier_ends_ = streams_.ends();
 }
 
 // Launching a small block's several kernels takes longer than running them. Recording a graph takes longer still,
@@ -142,13 +141,12 @@ void ParallelStages::start_segment(u64 first) {
   streams_.start_segment(0, first);
   for (Running& stage : stages_) {
     if (!stage.parallel) continue;
-    const u64 next = stage.cursor.start(streams_.end_of(stage.planned.input));
+    const u64 next = stage.cursor.start(streams_.ends()[stage.planned.input]);
     if (stage.planned.transform != nullptr) streams_.start_segment(stage.planned.output, next);
     for (const PlannedOutput& output : stage.planned.more_outputs)
       streams_.start_segment(output.edge, output.frames_of(next, next).first);
   }
-  for (size_t edge = 0; edge < segment_firsts_.size(); ++edge) segment_firsts_[edge] = streams_.end_of(edge);
-  earlier_ends_ = segment_firsts_;
+  earlier_ends_ = streams_.firsts();
 }
 
 bool ParallelStages::has_nans() const {
@@ -230,12 +228,12 @@ bool ParallelStages::launch_stages(bool segment_ends) {
     }
     // At a break its inputs no longer keep step, so a stage with several waits until all are complete.
     const bool waits = is_break && !segment_ends && !planned.sides.empty();
-    const Window window = waits ? Window{} : stage.cursor.advance(streams_.end_of(planned.input), segment_ends);
+    const Window window = waits ? Window{} : stage.cursor.advance(streams_.ends()[planned.input], segment_ends);
     segment_ends = segment_ends && stage.cursor.drained();  // later stages may have more input to come
     in_stage(planned, [&] { launch_stage(stage, window, lane_number); });
   }
-  for (size_t edge = 0; edge < earlier_ends_.size(); ++edge) earlier_ends_[edge] = streams_.end_of(edge);
-  lane.source_end = streams_.end_of(0);
+  earlier_ends_ = streams_.ends();
+  lane.source_end = streams_.ends()[0];
   if (lane.done) queues_.kernels.on(Side::accelerator)->record(*lane.done);
   ++launched_;
   return segment_ends;
@@ -280,10 +278,9 @@ bool ParallelStages::launch(const Break& cause) {
   in_segment_ = false;
   lane.kind = Lane::Kind::last_of_break;
   lane.break_kind = cause.kind;
-  for (size_t edge = 0; edge < segment_ends_.size(); ++edge) segment_ends_[edge] = streams_.end_of(edge);
-  blind_frames_ += count_blind_frames(plan_, segment_firsts_, segment_ends_);
+  blind_frames_ += count_blind_frames(plan_, streams_.firsts(), streams_.ends());
   start_segment(cause.resumes_at);
-  lane.resumes_at = segment_firsts_;
+  lane.resumes_at = streams_.firsts();
   return true;
 }
 
@@ -353,6 +350,13 @@ u64 ParallelStages::read_nan_count() {
   queue.copy(reinterpret_cast<std::byte*>(&count), nan_count_.get(), sizeof count);
   queue.finish();
   return count;
+}
+
+RunTotals ParallelStages::totals() {
+  RunTotals totals{.nans = read_nan_count(), .partly_searched = blind_frames_};
+  for (const PlannedStage& planned : plan_.stages)
+    totals.stages.push_back({planned.stage->figures(read_tallies(totals.stages.size())), planned.stage->flags()});
+  return totals;
 }
 
 }  // namespace sluice

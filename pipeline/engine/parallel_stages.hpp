@@ -20,9 +20,9 @@ class ParallelStages final : public StageBackend {
   [[nodiscard]] bool idle() const override { return retired_ == launched_; }
   [[nodiscard]] bool has_free_lane() override { return launched_ - retired_ < lanes_.size(); }
   [[nodiscard]] bool oldest_is_done() override;
-  // A receipt that never comes reports no error by itself.
+  // Restarts a kernel whose receipt has not come, since that shows as no error.
   void look_for_trouble() override;
-  [[nodiscard]] Front front() const override { return {restarts_, streams_.end_of(0), in_segment_}; }
+  [[nodiscard]] LaunchCursor front() const override { return {restarts_, streams_.ends()[0], in_segment_}; }
 
   void launch(Block& block) override;
   bool launch(const Break& cause) override;
@@ -43,16 +43,10 @@ class ParallelStages final : public StageBackend {
   void keep(Archive& state, OrderedStages& ordered) override;
   // While it is idle.
   [[nodiscard]] std::vector<u64> read_tallies(size_t index);
+  [[nodiscard]] u64 read_nan_count();
 
   [[nodiscard]] std::optional<double> frames_searched() const override;
-  [[nodiscard]] std::map<std::string, double> figures_of(size_t index) override {
-    return plan_.stages[index].stage->figures(read_tallies(index));
-  }
-  [[nodiscard]] std::map<std::string, bool> flags_of(size_t index) const override {
-    return plan_.stages[index].stage->flags();
-  }
-  u64 read_nan_count() override;
-  [[nodiscard]] u64 blind_frames() const override { return blind_frames_; }
+  [[nodiscard]] RunTotals totals() override;
 
  private:
   struct Running {
@@ -79,7 +73,7 @@ class ParallelStages final : public StageBackend {
   bool launch_stages(bool segment_ends);
   void launch_stage(Running& stage, Window window, u64 lane_number);
   void show_sides_to_sifter(const PlannedStage& sifter, std::vector<Window>& windows) const;
-  // A copy would queue behind a resident kernel.
+  // Ends any resident kernel, which a copy would otherwise wait behind.
   void dismiss_kernels() const;
   [[nodiscard]] u64* nan_count() const { return reinterpret_cast<u64*>(nan_count_.get()); }
 
@@ -87,7 +81,7 @@ class ParallelStages final : public StageBackend {
   Queues queues_;
   ThreadPool pool_;
   StreamSet streams_;
-  const PlannedStage* nan_counter_;  // or else a pass of its own counts them
+  const PlannedStage* nan_counter_;  // the stage that counts the source's NaNs, or null if a separate pass does
   Side nan_side_;
   Memory nan_count_;
   std::deque<Running> stages_;
@@ -96,8 +90,6 @@ class ParallelStages final : public StageBackend {
   u64 retired_ = 0;
   u64 restarts_ = 0;
   bool in_segment_ = false;
-  std::vector<u64> segment_firsts_;  // for each edge
-  std::vector<u64> segment_ends_;
   std::vector<u64> earlier_ends_;  // of each edge, before the lane that is being launched
   u64 blind_frames_ = 0;
 };

@@ -7,7 +7,7 @@
 namespace sluice {
 
 // How far the source's frames have been launched.
-struct Front {
+struct LaunchCursor {
   u64 restarts = 0;
   u64 end = 0;
   bool in_segment = false;
@@ -26,6 +26,18 @@ struct Front {
   }
 };
 
+// What a report can say only at the end of a run.
+struct RunTotals {
+  struct OfStage {
+    std::map<std::string, double> figures;
+    std::map<std::string, bool> flags;
+  };
+
+  std::vector<OfStage> stages;
+  u64 nans = 0;
+  u64 partly_searched = 0;  // frames, such as those at a segment's ends that some detector could not search in full
+};
+
 // The half of the engine that runs kernels, as the executor drives it: in this process, or in others.
 // Each block in flight has a *lane*; lanes are launched and retired in order. Stages go by their place in the plan.
 class StageBackend : Immovable {
@@ -42,7 +54,7 @@ class StageBackend : Immovable {
   [[nodiscard]] virtual bool oldest_is_done() = 0;
   // For when the oldest lane is slow.
   virtual void look_for_trouble() {}
-  [[nodiscard]] virtual Front front() const = 0;
+  [[nodiscard]] virtual LaunchCursor front() const = 0;
 
   virtual void launch(Block& block) = 0;
   // Returns false if the break needs another lane, for which it must be called again.
@@ -66,12 +78,8 @@ class StageBackend : Immovable {
   // For any thread. See Progress.
   [[nodiscard]] virtual std::optional<double> frames_searched() const { return std::nullopt; }
 
-  // What the report needs after the run.
-  [[nodiscard]] virtual std::map<std::string, double> figures_of(size_t index) = 0;
-  [[nodiscard]] virtual std::map<std::string, bool> flags_of(size_t index) const = 0;
-  virtual u64 read_nan_count() = 0;
-  // The frames at the two ends of each segment that some detector could not search in full.
-  [[nodiscard]] virtual u64 blind_frames() const = 0;
+  // Once the last lane is retired.
+  [[nodiscard]] virtual RunTotals totals() = 0;
 };
 
 }  // namespace sluice

@@ -16,21 +16,15 @@ bool has_one_streaming_reader(const Plan& plan) {
 
 }  // namespace
 
-Queues::Queues(const Plan& plan) {
-  kernels.on(Side::host) = plan.devices.on(Side::host)->make_queue();
-  if (const auto& accelerator = plan.devices.on(Side::accelerator)) {
-    kernels.on(Side::accelerator) = accelerator->make_queue();
-    uploads = accelerator->make_queue();
-  }
-}
-
 StreamSet::StreamSet(const Plan& plan, Queues& queues)
     : plan_(plan),
       queues_(queues),
+      firsts_(plan.edges.size()),
+      ends_(plan.edges.size()),
       uploaded_(plan.consumer().make_event()),
       reads_ring_in_place_(has_one_streaming_reader(plan)) {
   for (const PlannedEdge& edge : plan.edges)
-    edges_.push_back({{{make_buffer(edge, Side::host), make_buffer(edge, Side::accelerator)}}});
+    buffers_.push_back({{make_buffer(edge, Side::host), make_buffer(edge, Side::accelerator)}});
 }
 
 StreamBuffer StreamSet::make_buffer(const PlannedEdge& edge, Side side) const {
@@ -41,23 +35,16 @@ StreamBuffer StreamSet::make_buffer(const PlannedEdge& edge, Side side) const {
           crosses ? plan_.consumer().allocate_shared(bytes) : plan_.devices.on(side)->allocate(bytes)};
 }
 
-void StreamSet::start_segment(size_t edge, u64 first) {
-  edges_[edge].segment_first = first;
-  edges_[edge].end = first;
-  for (StreamBuffer& buffer : edges_[edge].buffers) buffer.forget_lent();
-}
-
 void StreamSet::keep(Archive& state) {
-  for (size_t index = 0; index < edges_.size(); ++index) {
+  for (size_t index = 0; index < buffers_.size(); ++index) {
     const PlannedEdge& planned = plan_.edges[index];
-    Edge& edge = edges_[index];
-    state(edge.segment_first, edge.end);
+    state(firsts_[index], ends_[index]);
     for (const Side side : {Side::host, Side::accelerator}) {
-      const u64 frames = std::min(planned.overlap.on(side).value_or(0), edge.end - edge.segment_first);
+      const u64 frames = std::min(planned.overlap.on(side).value_or(0), ends_[index] - firsts_[index]);
       if (frames == 0) continue;
-      StreamBuffer& overlap = edge.buffers.on(side);
-      if (state.loading()) overlap.resume(edge.end - frames, frames, planned.lent && side == planned.origin);
-      state.keep_memory(overlap.at(edge.end - frames), frames * planned.stream.frame_bytes(),
+      StreamBuffer& overlap = buffer(index, side);
+      if (state.loading()) overlap.resume(ends_[index] - frames, frames, planned.lent && side == planned.origin);
+      state.keep_memory(overlap.at(ends_[index] - frames), frames * planned.stream.frame_bytes(),
                         *queues_.kernels.on(side));
     }
   }
@@ -86,31 +73,18 @@ void StreamSet::receive(const Block& block, u64 lane_number) {
     } else if (side != source.origin) {
       upload(block, lane_number);
     } else if (source.lent) {
-      target.borrow(block.samples, block.first, block.frames, block.first - edges_[0].segment_first, *queue);
+      target.borrow(block.samples, block.first, block.frames, block.first - firsts_[0], *queue);
     } else {
       queue->copy(target.append(block.first, block.frames, lane_number, *queue), block.samples,
                   block.frames * source.stream.frame_bytes());
     }
   }
-  edges_[0].end = block.first + block.frames;
-}
-
-Window StreamSet::window_on(size_t edge, Side side, u64 first, u64 end) const {
-  const Edge& stream = edges_[edge];
-  first = std::max(first, stream.segment_first);
-  end = std::max(first, std::min(end, stream.end));
-  return {first == end ? nullptr : stream.buffers.on(side).at(first), first, end - first, first, end};
-}
-
-std::byte* StreamSet::room_for(size_t edge, const FrameRange& frames, u64 lane_number) {
-  if (frames.first >= frames.end) return nullptr;
-  const Side side = plan_.edges[edge].origin;
-  return buffer(edge, side).append(frames.first, frames.end - frames.first, lane_number, *queues_.kernels.on(side));
+  ends_[0] = block.first + block.frames;
 }
 
 void StreamSet::produced(size_t edge, const FrameRange& frames, u64 lane_number) {
   if (frames.first >= frames.end) return;
-  edges_[edge].end = frames.end;
+  ends_[edge] = frames.end;
   const Side from = plan_.edges[edge].origin;
   const Side to = from == Side::host ? Side::accelerator : Side::host;
   if (!buffer(edge, to).has_memory()) return;

@@ -20,12 +20,12 @@ CandidateNode::CandidateNode(const NodeContext& context, const PlannedStage& sta
 
 void CandidateNode::read_from(std::vector<CandidateNode*> feeders) {
   feeders_ = std::move(feeders);
-  if (!runs_here()) label_bringers_.push_back(this);
+  if (!runs_here()) relays_.push_back(this);
   for (CandidateNode* feeder : feeders_) {
     if (runs_here()) feeder->readers_.push_back(this);
     feeder->look_at_candidates();
-    for (const CandidateNode* node : feeder->label_bringers_) {
-      if (std::ranges::count(label_bringers_, node) == 0) label_bringers_.push_back(node);
+    for (const CandidateNode* node : feeder->relays_) {
+      if (std::ranges::count(relays_, node) == 0) relays_.push_back(node);
     }
   }
   trace_inputs();
@@ -66,8 +66,8 @@ void CandidateNode::keep(Archive& state) {
 // A frame that stands for several of the source's has no one label.
 const FrameLabel& CandidateNode::label_of(u64 frame) const {
   if (input_.stride != 1) return kNoLabel;
-  for (const CandidateNode* node : label_bringers_) {
-    if (const FrameLabel& label = node->brought_label_of(frame); label.has_event || label.has_timestamp) return label;
+  for (const CandidateNode* node : relays_) {
+    if (const FrameLabel& label = node->relayed_label_of(frame); label.has_event || label.has_timestamp) return label;
   }
   return labels_.of(frame);
 }

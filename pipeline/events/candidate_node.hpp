@@ -34,7 +34,7 @@ class CandidateNode : protected Emitter {
   virtual void warn_of_omissions() {}
 
   // False if the stage runs in other processes, and this node only brings its candidates.
-  [[nodiscard]] virtual bool runs_here() const { return true; }
+  [[nodiscard]] bool runs_here() const { return !stage_.is_relayed; }
   // The source frames whose spans a stop has kept it from searching in full.
   [[nodiscard]] virtual u64 frames_cut_short() const { return 0; }
   // The source frame at which the earliest of its frames that may yet get a candidate was due, or kUnbounded.
@@ -73,7 +73,7 @@ class CandidateNode : protected Emitter {
   // Adds where it is blind in this lane for reasons of its own.
   virtual void add_own_blind_spots(const KernelResults& /*results*/, bool /*has_losses*/) {}
   // For a node that does not run here: the label that came with a candidate of this frame.
-  [[nodiscard]] virtual const FrameLabel& brought_label_of(u64 /*frame*/) const { return kNoLabel; }
+  [[nodiscard]] virtual const FrameLabel& relayed_label_of(u64 /*frame*/) const { return kNoLabel; }
 
   Number* emit(u64 frame, u64 cell, u64 settled_at, u32 rank, const FrameLabel& label) override {
     return add(decision_frame_of(settled_at), frame, cell, settled_at, rank, label);
@@ -109,7 +109,7 @@ class CandidateNode : protected Emitter {
   [[nodiscard]] FrameRange inputs_searched() const;
   void pass_on_hold(u64 from, u64 decision_frame);
   // It lacks these of its own frames, and is blind as far around them as it reads.
-  void add_lacking(const FrameRange& frames, std::optional<u64> rank = std::nullopt);
+  void add_lacking(const FrameRange& frames, std::optional<u64> run = std::nullopt);
   // It is blind in exactly these of its own frames.
   void add_blind(const FrameRange& frames);
 
@@ -133,7 +133,7 @@ class CandidateNode : protected Emitter {
   std::vector<Reach> reaches_;  // from this stage back to the source, if any of them works in batches
   std::vector<CandidateNode*> feeders_;
   std::vector<CandidateNode*> readers_;
-  std::vector<const CandidateNode*> label_bringers_;  // the nodes upstream that do not run here
+  std::vector<const CandidateNode*> relays_;  // the nodes upstream that do not run here
 
   // A stage sets a candidate's fields after emit(), so one that must be looked at waits here until the next.
   bool defers_candidates_;

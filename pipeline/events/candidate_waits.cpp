@@ -131,8 +131,8 @@ void CandidateNode::hold_readers(u64 from, u64 decision_frame) {
   }
 }
 
-void CandidateNode::add_lacking(const FrameRange& frames, std::optional<u64> rank) {
-  blind_spots_.add({frames.times(schema_.stride), rank}, ends_at_gap_);
+void CandidateNode::add_lacking(const FrameRange& frames, std::optional<u64> run) {
+  blind_spots_.add({frames.times(schema_.stride), run}, ends_at_gap_);
 }
 
 void CandidateNode::add_blind(const FrameRange& frames) {
@@ -143,8 +143,8 @@ void CandidateNode::find_blind_spots(const KernelResults& results, std::span<con
   blind_spots_.clear();
   for (const Blindness& spot : feeders_.empty() ? lost : std::span<const Blindness>()) {
     blind_spots_.add(spot, ends_at_gap_);
-    // A rank that falls silent still owes the candidates that were waiting for these frames.
-    if (spot.rank) add_lacking({first_due_from(spot.frames.first), spot.frames.first / schema_.stride}, spot.rank);
+    // A relayed run that falls silent still owes the candidates that were waiting for these frames.
+    if (spot.run) add_lacking({first_due_from(spot.frames.first), spot.frames.first / schema_.stride}, spot.run);
   }
   for (const CandidateNode* feeder : feeders_) {
     for (const Blindness& spot : feeder->blind_spots()) blind_spots_.add(spot, ends_at_gap_);

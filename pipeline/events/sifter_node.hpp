@@ -2,7 +2,7 @@
 #pragma once
 
 #include "sluice/pipeline/events/candidate_node.hpp"
-#include "sluice/pipeline/events/horizon.hpp"
+#include "sluice/pipeline/events/watermark.hpp"
 
 namespace sluice {
 
@@ -24,50 +24,50 @@ class SifterNode final : public CandidateNode {
   [[nodiscard]] u64 decided_at(u64 settled_at) const override { return feeders()[0]->decision_frame_of(settled_at); }
 };
 
-// Runs a Combiner as far as its Horizon allows.
+// Runs a Combiner as far as its Watermark allows.
 class CombinerNode final : public CandidateNode {
  public:
   CombinerNode(const NodeContext& context, const PlannedStage& stage)
       : CandidateNode(context, stage),
-        horizon_(*stage.combiner, schema().stride, stage.longest_wait,
-                 [this](u64 frame) { return inputs_due(frame); }) {}
+        watermark_(*stage.combiner, schema().stride, stage.longest_wait,
+                   [this](u64 frame) { return inputs_due(frame); }) {}
 
  private:
   void work(const Lane& lane, const KernelResults& /*results*/) override {
     const u64 stride = schema().stride;
     for (const CandidateNode* feeder : feeders()) {
-      for (const auto& [frames, rank] : feeder->blind_spots())
+      for (const auto& [frames, run] : feeder->blind_spots())
         stage().combiner->note_blindness(feeder->number(),
-                                         {{frames.first / stride, ceil_div(frames.end, stride)}, rank});
+                                         {{frames.first / stride, ceil_div(frames.end, stride)}, run});
     }
-    horizon_.limit_to(inputs_searched());
+    watermark_.limit_to(inputs_searched());
     if (!is_at_break()) advance(lane);
-    horizon_.end_lane();
+    watermark_.end_lane();
   }
 
   void advance(const Lane& lane) {
-    if (lane.block != nullptr) horizon_.receive(lane.block->first, lane.block->first + lane.block->frames);
+    if (lane.block != nullptr) watermark_.receive(lane.block->first, lane.block->first + lane.block->frames);
     for (const CandidateNode* feeder : feeders())
-      horizon_.hold_on(feeder->number(), own_frame_of(*feeder, feeder->held_from()), lane.source_end);
-    horizon_.advance(lane.source_end, *this);
-    set_searched_end(horizon_.decided_end());
+      watermark_.hold_on(feeder->number(), own_frame_of(*feeder, feeder->held_from()), lane.source_end);
+    watermark_.advance(lane.source_end, *this);
+    set_searched_end(watermark_.decided_end());
   }
 
   void take(const CandidateNode& feeder, const Candidate& candidate, std::span<const Number> fields,
             u64 /*settled_at*/) override {
-    horizon_.take(candidate, fields, own_frame_of(feeder, stage().combiner->place_of(candidate, fields)));
+    watermark_.take(candidate, fields, own_frame_of(feeder, stage().combiner->place_of(candidate, fields)));
   }
   void note_hold(const CandidateNode& feeder, u64 from, u64 decision_frame) override {
-    horizon_.hold(feeder.number(), from, decision_frame);
+    watermark_.hold(feeder.number(), from, decision_frame);
   }
   void add_own_blind_spots(const KernelResults& /*results*/, bool /*has_losses*/) override {
-    for (const FrameRange& frames : horizon_.overdue()) add_lacking(frames);
+    for (const FrameRange& frames : watermark_.overdue()) add_lacking(frames);
   }
-  void end_segment(const Break& cause, u64 source_end) override { horizon_.interrupt(cause, source_end, *this); }
-  void keep_own(Archive& state) override { state(horizon_); }
-  [[nodiscard]] u64 decided_at(u64 settled_at) const override { return horizon_.decision_frame_of(settled_at); }
+  void end_segment(const Break& cause, u64 source_end) override { watermark_.interrupt(cause, source_end, *this); }
+  void keep_own(Archive& state) override { state(watermark_); }
+  [[nodiscard]] u64 decided_at(u64 settled_at) const override { return watermark_.decision_frame_of(settled_at); }
 
-  Horizon horizon_;
+  Watermark watermark_;
 };
 
 }  // namespace sluice

@@ -1,11 +1,8 @@
 #include <fmt/format.h>
 
+#include <numeric>
 #include <utility>
 
-#include <numeric>
-
-#include "sluice/pipeline/planning/ports.hpp"
-#include "sluice/pipeline/planning/sifters.hpp"
 #include "sluice/pipeline/planning/steps.hpp"
 #include "sluice/pipeline/source_adapter.hpp"
 
@@ -28,8 +25,6 @@ class GraphPlanner {
   GraphPlanner(PipelineSpec& spec, Plan& plan) : spec_(spec), plan_(plan) {}
 
   void run() {
-    const size_t own_stages = spec_.stages.size();
-    if (spec_.ranks) std::ranges::move(spec_.farm_stages, std::back_inserter(spec_.stages));
     const size_t typed_stages = spec_.stages.size();
     const bool adapts = add_source_adapter();
     nodes_.resize(spec_.stages.size());
@@ -37,9 +32,8 @@ class GraphPlanner {
     for (const StageSpec& stage : spec_.stages) names_.push_back(stage.settings.name);
     for (size_t number = 0; number < nodes_.size(); ++number) {
       Stage* stage = spec_.stages[number].component.get();
-      const PlannedStage kinds = classify(stage);
-      nodes_[number] = {stage != nullptr, kinds.sifter != nullptr, kinds.emitting != nullptr};
-      if (!adapts || number + 1 < nodes_.size()) check_common_keys(number);
+      nodes_[number] = {stage != nullptr, classify(stage).emitting != nullptr};
+      if (number < typed_stages) check_common_keys(number);
     }
     if (!plan_.edges.empty()) {
       source_.output = 0;
@@ -49,15 +43,15 @@ class GraphPlanner {
       visit(nodes_.size() - 1);
       source_ = nodes_.back();
     }
-    for (size_t number = 0; number < own_stages; ++number) visit(number);
-    if (spec_.ranks) plan_across_ranks(own_stages, typed_stages);
+    for (size_t number = 0; number < spec_.amended_stages; ++number) visit(number);
+    if (spec_.amend) spec_.amend(spec_, plan_);
+    for (size_t number = spec_.amended_stages; number < typed_stages; ++number) visit(number);
     find_veto_cells(plan_);
   }
 
  private:
   struct Node {
     bool is_known = false;  // its type
-    bool is_sifter = false;
     bool gives_candidates = false;
     bool visited = false;
     std::optional<size_t> output;                  // once it is planned: its edge, or its number if it gives candidates
@@ -65,27 +59,6 @@ class GraphPlanner {
   };
 
   Checker checker(size_t number) { return {spec_.stages[number].typed, spec_.findings}; }
-
-  // The ranks' candidates get one more axis, the last, and the farm's stages read them so.
-  void plan_across_ranks(size_t first, size_t end) {
-    for (PlannedStage& stage : plan_.stages) {
-      stage.ranks = *spec_.ranks;
-      if (stage.transform != nullptr) continue;
-      std::vector<Axis>& axes = plan_.catalog[stage.number].axes;
-      if (std::ranges::count(axes, spec_.farm.axis, &Axis::name) != 0) {
-        Checker(spec_.typed_farm, spec_.findings)
-            .refuse("axis",
-                    fmt::format("the candidates of '{}' have an axis '{}' already", stage.name, spec_.farm.axis));
-      }
-      axes.push_back({.name = spec_.farm.axis, .length = *spec_.ranks});
-    }
-    for (size_t number = first; number < end; ++number) {
-      if (!nodes_[number].is_known || nodes_[number].is_sifter) continue;
-      nodes_[number] = {.visited = true};
-      checker(number).refuse("type", "it reads samples, which stay on their ranks; a farm's stages read candidates");
-    }
-    for (size_t number = first; number < end; ++number) visit(number);
-  }
 
   // See SourceAdapter. The stage is numbered last.
   bool add_source_adapter() {
@@ -314,11 +287,6 @@ class GraphPlanner {
 };
 
 }  // namespace
-
-std::vector<SourceAdapter::Offer>& SourceAdapter::offers() {
-  static std::vector<Offer> all;
-  return all;
-}
 
 void plan_graph(PipelineSpec& spec, Plan& plan) {
   GraphPlanner(spec, plan).run();

@@ -1,7 +1,7 @@
 #include "sluice/pipeline/frame_tap.hpp"
 #include "sluice/pipeline/planning/steps.hpp"
 #include "sluice/pipeline/source_preview.hpp"
-#include "sluice/pipeline/system/cores.hpp"
+#include "sluice/pipeline/system/machine.hpp"
 
 namespace sluice {
 namespace {
@@ -26,7 +26,7 @@ void plan_overload(const SourceSettings& settings, SourceInfo& source, Checker& 
     check.refuse("on_overload", "only a live or paced source can drop frames; this one waits for the trigger");
 }
 
-// Once the blocks are sized, since it must outlast them.
+// A tap's memory depends on the size and number of blocks, so this follows their sizing.
 void plan_taps(PipelineSpec& spec, Plan& plan) {
   for (size_t index = 0; index < plan.sinks.size(); ++index) {
     FrameTap* tap = plan.sinks[index]->frame_tap();
@@ -50,7 +50,7 @@ void offer_candidates(const Sink& sink, const Catalog& catalog, Checker& check) 
   }
 }
 
-// On the CPU it merely spins, so that the same file runs on a laptop.
+// On the CPU `wait: resident` merely spins, so that the same file runs on a laptop.
 void check_resident(const PipelineSpec& spec, const Plan& plan) {
   const auto& gpu = plan.devices.on(Side::accelerator);
   if (spec.run.wait != Wait::resident || !gpu || !gpu->is_gpu()) return;
@@ -111,7 +111,7 @@ Plan plan_pipeline(PipelineSpec spec, const PlanOptions& options, ChooseDevice c
     plan.sinks.push_back(std::move(sink.component));
   }
   check_run_settings(spec);
-  check_file_uses(spec.findings);
+  spec.findings.check_file_uses();
   if (spec.findings.mistakes.size() == 0 && !plan.sinks.empty() &&
       std::ranges::none_of(plan.catalog, &Schema::published)) {
     spec.findings.warnings.emplace_back("no detector publishes, so there will be no candidates");

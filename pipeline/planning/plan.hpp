@@ -98,8 +98,8 @@ struct PlannedStage {
   bool is_subset = false;                 // see Sifter::Description
   std::optional<PieceLocator> locator{};  // set if a detector's last field is its input's column
   std::optional<CellMask> veto_cells{};   // set if a finder must report the frames with a NaN in these cells
-  // If other processes each run a copy of it: how many. The last axis of its candidates tells them apart.
-  u64 ranks = 0;
+  // Several other runs do its work, and the backend relays their candidates, whose last axis tells those runs apart.
+  bool is_relayed = false;
 
   Form form = Form::cpu;
   std::vector<PlannedStage> absorbed;  // in the order in which samples pass them
@@ -208,8 +208,8 @@ struct PlanOptions {
   Control::Warn warn = [](const std::string& /*message*/) {};
   std::function<GpuSearch()> find_gpu;  // in place of open_gpu
   bool cpu_only = false;                // overrides even the stages' own devices
-  std::function<void(Plan&)>
-      resize{};  // may alter `block_frames` and `slots`, if other processes run the parallel parts
+  // It may alter `block_frames` and `slots`, if other processes run the parallel parts.
+  std::function<void(Plan&)> resize{};
 };
 
 }  // namespace sluice

@@ -1,6 +1,7 @@
-#include "sluice/pipeline/planning/ports.hpp"
-
+// Plans the edges at a stage's inputs and outputs.
 #include <fmt/format.h>
+
+#include "sluice/pipeline/planning/steps.hpp"
 
 namespace sluice {
 namespace {
@@ -27,11 +28,11 @@ u64 delay_for(const Plan& plan, const PlannedStage& stage, const PlannedSide& si
 bool keeps_ahead_of(const Plan& plan, const PlannedStage& sifter, size_t edge) {
   const PlannedStage* origin = &sifter;
   for (; origin->sifter != nullptr; origin = &plan.numbered(origin->clock)) {
-    if (origin->combiner != nullptr || origin->ranks != 0) return false;
+    if (origin->combiner != nullptr || origin->is_relayed) return false;
   }
   size_t upstream = origin->input;
   while (upstream != edge && upstream != kNoEdge) upstream = plan.edges[upstream].parent;
-  return upstream == edge && origin->ranks == 0;
+  return upstream == edge && !origin->is_relayed;
 }
 
 void add_cells(std::optional<CellMask>& cells, const std::optional<CellMask>& more) {
@@ -121,7 +122,7 @@ void find_veto_cells(Plan& plan) {
         add_cells(cells, own ? CellMask{} : stage.combiner->veto_cells_of(feed));
       }
     }
-    if (stage.finder == nullptr || !own || stage.ranks != 0) continue;
+    if (stage.finder == nullptr || !own || stage.is_relayed) continue;
     const StreamInfo& input = plan.edges[stage.input].stream;
     if (!is_float(input.type) || input.table) continue;
     const bool has_same_axes =

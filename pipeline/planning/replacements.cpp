@@ -32,7 +32,7 @@ std::set<std::string> keys_that_differ(const Value& a, const Value& b) {
   return keys;
 }
 
-// Returns whether anything differs.
+// Refuses a difference in any of the stage's keys that cannot change. Returns whether any key differs.
 bool check_changeable(const Value& present, const std::string& name, const StageSpec& wanted) {
   Parameters parameters;
   wanted.component->declare(parameters);

@@ -1,6 +1,7 @@
-#include "sluice/pipeline/planning/sifters.hpp"
-
+// Plans the stages that read candidates.
 #include <fmt/format.h>
+
+#include "sluice/pipeline/planning/steps.hpp"
 
 namespace sluice {
 namespace {
@@ -26,7 +27,7 @@ void find_extent(const PlannedStage& feeder, Feed& feed) {
 Feed describe_feed(const Plan& plan, u32 number) {
   const PlannedStage& feeder = plan.maker_of(plan.numbered(number));
   Feed feed{number, plan.catalog[number]};
-  feed.ranks = feeder.ranks;
+  feed.is_relayed = feeder.is_relayed;
   find_extent(feeder, feed);
   const auto note_omission = [&](const PlannedStage& stage) {
     Omission omission = stage.emitting->omission();
@@ -42,7 +43,7 @@ Feed describe_feed(const Plan& plan, u32 number) {
   note_omission(*origin);
   if (origin->finder == nullptr) return feed;
   feed.schema.scale = plan.edges[origin->input].stream.scale;
-  if (origin == &feeder && feeder.ranks == 0) feed.announcer = feeder.emitting;
+  if (origin == &feeder && !feeder.is_relayed) feed.announcer = feeder.emitting;
   if (feed.announcer != nullptr && feed.omission.kind == Omission::Kind::announced) feed.omission = {};
   feed.schema.width_axis = origin->traits.series_axis;
   feed.start_axis = feed.last_field ? 0 : origin->traits.series_axis;
@@ -51,7 +52,7 @@ Feed describe_feed(const Plan& plan, u32 number) {
 }
 
 // The schema that a combiner plans from: its clock's, on its own axes, with the look-ahead of its slowest input.
-Schema meet_feeds(const Plan& plan, PlannedStage& stage, std::span<const NamedInput> named, Checker& check) {
+Schema connect_feeds(const Plan& plan, PlannedStage& stage, std::span<const NamedInput> named, Checker& check) {
   std::vector<Feed> feeds;
   for (const u32 number : stage.feeders) {
     const NamedInput& input = named[feeds.size()];
@@ -60,7 +61,7 @@ Schema meet_feeds(const Plan& plan, PlannedStage& stage, std::span<const NamedIn
                                                                  "give it a 'span' of some frames",
                                                                  input.name)));
   }
-  const auto [clock, frame_axes] = stage.combiner->meet(feeds, check);
+  const auto [clock, frame_axes] = stage.combiner->connect(feeds, check);
   stage.clock = stage.feeders[clock];
   const Schema& timing = feeds[clock].schema;
   Schema schema{.axes = {timing.axes[0]},
@@ -85,7 +86,7 @@ Schema meet_feeds(const Plan& plan, PlannedStage& stage, std::span<const NamedIn
 Schema plan_sifter(const Plan& plan, PlannedStage& stage, std::span<const NamedInput> named, Checker& check) {
   stage.clock = stage.feeders[0];
   Schema schema =
-      stage.combiner != nullptr ? meet_feeds(plan, stage, named, check) : describe_feed(plan, stage.clock).schema;
+      stage.combiner != nullptr ? connect_feeds(plan, stage, named, check) : describe_feed(plan, stage.clock).schema;
   auto [fields, width_field, lookahead, is_subset] = stage.sifter->plan(schema, check);
   schema.fields = std::move(fields);
   schema.width_field = width_field;

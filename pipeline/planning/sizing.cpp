@@ -4,7 +4,7 @@
 
 #include "sluice/kernels/device/frame_parts.hpp"
 #include "sluice/pipeline/planning/steps.hpp"
-#include "sluice/pipeline/system/machine_memory.hpp"
+#include "sluice/pipeline/system/machine.hpp"
 
 namespace sluice {
 namespace {

@@ -1,6 +1,6 @@
 #include "sluice/pipeline/planning/spec.hpp"
 
-#include "sluice/pipeline/planning/spelling.hpp"
+#include "sluice/pipeline/planning/document.hpp"
 #include "sluice/pipeline/plugins/plugins.hpp"
 
 namespace sluice {
@@ -58,10 +58,6 @@ void load_listed_plugins(const Value* list, Findings& findings) {
     }
   }
   if (findings.mistakes.size() != earlier_mistakes) findings.mistakes.throw_if_any();
-}
-
-void allow_overwriting(Component* component) {
-  if (component != nullptr) component->overwrites = true;
 }
 
 }  // namespace
@@ -179,9 +175,9 @@ PipelineSpec read_spec(const Value& document, Findings findings, std::unique_ptr
   }
 
   read_section(spec.document, "run", spec.run, spec.typed_run, mistakes);
-  if (spec.run.overwrite) {
-    allow_overwriting(spec.source.component.get());
-    for (const Configured<Sink>& sink : spec.sinks) allow_overwriting(sink.component.get());
+  if (spec.source.component && spec.run.overwrite) spec.source.component->overwrites = true;
+  for (const Configured<Sink>& sink : spec.sinks) {
+    if (sink.component) sink.component->overwrites = spec.run.overwrite;
   }
   read_section(spec.document, "farm", spec.farm, spec.typed_farm, mistakes);
   for (const Value& item : items_of(&spec.farm.stages.typed, mistakes))

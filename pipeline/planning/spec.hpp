@@ -7,6 +7,8 @@
 
 namespace sluice {
 
+struct Plan;
+
 enum class DeviceChoice : std::uint8_t { automatic, cpu, gpu, hybrid };
 constexpr auto enum_names(DeviceChoice /*tag*/) {
   return std::array<std::string_view, 4>{"auto", "cpu", "gpu", "hybrid"};
@@ -117,10 +119,11 @@ struct PipelineSpec {
   Typed typed_run;
   FarmSettings farm;
   Typed typed_farm;
-  std::vector<StageSpec> farm_stages;
-  // Set for the collector of so many ranks with inputs of their own. Only then are the farm's stages planned.
-  std::optional<u64> ranks;
+  std::vector<StageSpec> farm_stages;  // the planner ignores these, unless they are moved to `stages`
   Findings findings;
+  // If set, it may alter the plan of the first `amended_stages`, before the other stages are planned from that.
+  std::function<void(PipelineSpec&, Plan&)> amend{};
+  size_t amended_stages = 0;
 };
 
 // Creates and configures one stage, which may be one that the planner adds.

@@ -8,7 +8,18 @@ namespace sluice {
 // Resolves inputs, orders the stages, and has each describe its output. With no source edge, it checks what it can.
 void plan_graph(PipelineSpec& spec, Plan& plan);
 
-void check_file_uses(Findings& findings);
+// The parts of plan_graph() that concern one stage.
+
+// Before the stage's plan(): tells it what its side inputs are.
+void describe_sides(const Plan& plan, PlannedStage& stage, u64 main_stride);
+// Once its reach is known: makes it wait for its side inputs, and works out how much of each must be kept.
+void plan_sides(const Plan& plan, PlannedStage& stage, Checker& check);
+// Adds an edge for each of a transform's outputs.
+void add_outputs(Plan& plan, PlannedStage& stage, Transform::Description description);
+// Once all stages are planned: finds the finders whose NaNs would hide a veto.
+void find_veto_cells(Plan& plan);
+// Completes a stage whose feeders, as `named`, are in the plan already. Returns the schema of its candidates.
+Schema plan_sifter(const Plan& plan, PlannedStage& stage, std::span<const NamedInput> named, Checker& check);
 
 // Looks for a GPU only when asked, and once: starting one takes a third of a second.
 class LazyGpu {

@@ -6,7 +6,6 @@
 #include <set>
 #include <sstream>
 
-#include "sluice/pipeline/plugins/core_folder.hpp"
 #include "sluice/pipeline/plugins/stamp.hpp"
 #include "sluice/pipeline/settings/readers.hpp"
 
@@ -88,12 +87,22 @@ void refuse_unless_built_for_this_core(const PluginStamp& stamp) {
 
 void open_library(const Provider& provider) {
   const void* handle = nullptr;
-  const size_t added = enrol_from(provider, [&] { handle = dlopen(provider.library.c_str(), RTLD_NOW | RTLD_LOCAL); });
+  const size_t added =
+      register_from(provider, [&] { handle = dlopen(provider.library.c_str(), RTLD_NOW | RTLD_LOCAL); });
   if (handle == nullptr) throw InputError(dlerror());
   if (added == 0) throw InputError("it registers nothing");
 }
 
 }  // namespace
+
+std::filesystem::path core_folder() {
+  // It must be private: the linker moves a public variable into any program that uses it.
+  static const char in_core = 0;
+  Dl_info core{};
+  dladdr(&in_core, &core);
+  std::error_code unknown;
+  return std::filesystem::canonical(core.dli_fname, unknown).parent_path();
+}
 
 bool names_plugin_by_path(std::string_view entry) {
   return entry.find('/') != std::string_view::npos || entry.ends_with(".so");

@@ -8,6 +8,9 @@
 
 namespace sluice {
 
+// Where libsluice.so is. What is installed with it is found from there, so that a prefix can be moved.
+std::filesystem::path core_folder();
+
 // An entry of `plugins` is a path, or else a name to look for among the installed plug-ins.
 bool names_plugin_by_path(std::string_view entry);
 

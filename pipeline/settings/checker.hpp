@@ -19,6 +19,9 @@ struct Findings {
   Mistakes mistakes;
   std::vector<std::string> warnings;
   std::vector<FileUse> files;
+
+  // Adds a mistake for each file that would be written twice, or written and read.
+  void check_file_uses();
 };
 
 // A component's settings as typed, and the keys among them that are already known to be wrong.

@@ -2,10 +2,9 @@
 
 #include <fmt/format.h>
 
-#include <algorithm>
-#include <cctype>
 #include <numeric>
-#include <tuple>
+
+#include "sluice/pipeline/settings/words.hpp"
 
 namespace sluice {
 namespace {
@@ -22,13 +21,12 @@ std::string describe_all(const std::vector<Mistake>& mistakes) {
 
 // Levenshtein's, ignoring case.
 size_t edit_distance(std::string_view a, std::string_view b) {
-  const auto lower = [](char letter) { return std::tolower(static_cast<unsigned char>(letter)); };
   std::vector<size_t> row(b.size() + 1);
   std::iota(row.begin(), row.end(), 0);
   for (const char letter : a) {
     size_t diagonal = row[0]++;
     for (size_t at = 1; at <= b.size(); ++at) {
-      const size_t replaced = diagonal + (lower(letter) == lower(b[at - 1]) ? 0 : 1);
+      const size_t replaced = diagonal + (lower_case(letter) == lower_case(b[at - 1]) ? 0 : 1);
       diagonal = row[at];
       row[at] = std::min({replaced, row[at] + 1, row[at - 1] + 1});
     }
@@ -44,16 +42,6 @@ std::string Origin::describe() const {
 
 InputError::InputError(std::vector<Mistake> mistakes)
     : std::runtime_error(describe_all(mistakes)), mistakes_(std::move(mistakes)) {}
-
-void Mistakes::add(const Origin& origin, std::string cause) {
-  list_.push_back({origin, std::move(cause)});
-}
-
-void Mistakes::add(const InputError& error, const Origin& fallback, std::string_view prefix) {
-  for (const Mistake& mistake : error.mistakes()) {
-    add(mistake.origin.name.empty() ? fallback : mistake.origin, std::string(prefix) + mistake.cause);
-  }
-}
 
 void Mistakes::throw_if_any() const {
   if (list_.empty()) return;

@@ -39,9 +39,14 @@ class InputError : public std::runtime_error {
 // Collects mistakes, so that all are reported at once.
 class Mistakes {
  public:
-  void add(const Origin& origin, std::string cause);
+  void add(const Origin& origin, std::string cause) { list_.push_back({origin, std::move(cause)}); }
+
   // Those of the error's mistakes that have no origin get `fallback`.
-  void add(const InputError& error, const Origin& fallback, std::string_view prefix = "");
+  void add(const InputError& error, const Origin& fallback, std::string_view prefix = "") {
+    for (const Mistake& mistake : error.mistakes()) {
+      add(mistake.origin.name.empty() ? fallback : mistake.origin, std::string(prefix) + mistake.cause);
+    }
+  }
 
   [[nodiscard]] size_t size() const { return list_.size(); }
   // Throws them in the order of their lines.

@@ -39,27 +39,6 @@ std::map<std::string, const Value*> members_by_name(const Value& map, const std:
 
 }  // namespace
 
-Parameter& Parameter::required() {
-  is_required = true;
-  default_text.clear();
-  return *this;
-}
-
-Parameter& Parameter::changeable() {
-  is_changeable = true;
-  return *this;
-}
-
-Parameter& Parameter::at_least(double lowest) {
-  least = lowest;
-  return *this;
-}
-
-Parameter& Parameter::between(double lowest, double highest) {
-  most = highest;
-  return at_least(lowest);
-}
-
 std::string Parameter::describe_range() const {
   if (std::isinf(least)) return "";
   return std::isinf(most) ? fmt::format("{} or more", least) : fmt::format("{} to {}", least, most);

@@ -20,12 +20,28 @@ struct Parameter {
   double least = -std::numeric_limits<double>::infinity();
   double most = std::numeric_limits<double>::infinity();
 
-  Parameter& required();
+  Parameter& required() {
+    is_required = true;
+    default_text.clear();
+    return *this;
+  }
+
   // It may be set while the run goes on. See Stage::adopt.
-  Parameter& changeable();
+  Parameter& changeable() {
+    is_changeable = true;
+    return *this;
+  }
+
   // The range of every bare number in the value.
-  Parameter& at_least(double lowest);
-  Parameter& between(double lowest, double highest);
+  Parameter& at_least(double lowest) {
+    least = lowest;
+    return *this;
+  }
+
+  Parameter& between(double lowest, double highest) {
+    most = highest;
+    return at_least(lowest);
+  }
 
   // "1 to 64", "0 or more", or nothing.
   [[nodiscard]] std::string describe_range() const;

@@ -3,7 +3,6 @@
 #include <fmt/format.h>
 
 #include <array>
-#include <cctype>
 #include <charconv>
 #include <cmath>
 #include <utility>
@@ -27,10 +26,6 @@ constexpr std::array<std::pair<std::string_view, int>, 12> kPrefixes{{{"", 0},
                                                                       {"G", 9},
                                                                       {"T", 12}}};
 
-bool is_digit(char letter) {
-  return letter >= '0' && letter <= '9';
-}
-
 }  // namespace
 
 std::optional<Quantity> parse_quantity(std::string_view text) {
@@ -48,10 +43,7 @@ std::optional<Quantity> parse_quantity(std::string_view text) {
       whole.ec == std::errc{} && whole.ptr == after) {
     quantity.number = (negative ? -1.0L : 1.0L) * static_cast<long double>(magnitude);
   }
-  if (!quantity.unit.empty() &&
-      (is_digit(quantity.unit[0]) || std::string_view(".,:-+").find(quantity.unit[0]) != std::string_view::npos)) {
-    return std::nullopt;
-  }
+  if (quantity.unit.find_first_of("0123456789.,:-+") == 0) return std::nullopt;
   return quantity;
 }
 

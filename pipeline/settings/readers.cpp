@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include <boost/mp11/algorithm.hpp>
 #include <cmath>
 
 #include "sluice/pipeline/settings/words.hpp"
@@ -24,27 +25,13 @@ Quantity read_quantity(const Value& value, std::string_view expected) {
   return *quantity;
 }
 
-// Each plain type's name, reading and showing.
-
-std::string_view type_of(bool /*tag*/) {
-  return "true or false";
-}
-std::string text_of(bool flag) {
-  return flag ? "true" : "false";
-}
 void parse(const Value& value, bool& flag) {
   constexpr std::array<std::string_view, 6> kFalseThenTrue{"false", "true", "no", "yes", "off", "on"};
-  const auto* found = find_word(kFalseThenTrue, filled_text(value, type_of(flag)));
-  if (found == kFalseThenTrue.end()) refuse_value(value, type_of(flag));
+  const auto* found = find_word(kFalseThenTrue, filled_text(value, Reader<bool>::type()));
+  if (found == kFalseThenTrue.end()) refuse_value(value, Reader<bool>::type());
   flag = (found - kFalseThenTrue.begin()) % 2 == 1;
 }
 
-std::string_view type_of(u64 /*tag*/) {
-  return "whole number";
-}
-std::string text_of(u64 count) {
-  return std::to_string(count);
-}
 void parse(const Value& value, u64& count) {
   constexpr std::string_view kExpected = "a whole number, 0 or more";
   const auto [number, unit] = read_quantity(value, kExpected);
@@ -52,34 +39,16 @@ void parse(const Value& value, u64& count) {
   count = static_cast<u64>(number);
 }
 
-std::string_view type_of(double /*tag*/) {
-  return "number";
-}
-std::string text_of(double real) {
-  return fmt::format("{}", real);
-}
 void parse(const Value& value, double& real) {
   const Quantity quantity = read_quantity(value, "a number");
   if (!quantity.unit.empty()) refuse_value(value, "a number with no unit");
   real = static_cast<double>(quantity.number);
 }
 
-std::string_view type_of(const std::string& /*tag*/) {
-  return "text";
-}
-std::string text_of(const std::string& text) {
-  return text;
-}
 void parse(const Value& value, std::string& text) {
   text = filled_text(value, "a name");
 }
 
-std::string_view type_of(const Path& /*tag*/) {
-  return "path";
-}
-std::string text_of(const Path& path) {
-  return path.string();
-}
 void parse(const Value& value, Path& path) {
   path = filled_text(value, "a path");
   if (path != "-" && value.origin.is_file()) {
@@ -88,22 +57,10 @@ void parse(const Value& value, Path& path) {
   }
 }
 
-std::string_view type_of(const Quantity& /*tag*/) {
-  return "quantity";
-}
-std::string text_of(const Quantity& quantity) {
-  return text_of(static_cast<double>(quantity.number)) + (quantity.unit.empty() ? "" : " " + quantity.unit);
-}
 void parse(const Value& value, Quantity& quantity) {
   quantity = read_quantity(value, "a number");
 }
 
-std::string_view type_of(Duration /*tag*/) {
-  return "duration";
-}
-std::string text_of(Duration duration) {
-  return format_duration(duration);
-}
 void parse(const Value& value, Duration& duration) {
   constexpr std::string_view kExpected = "a time of 1 ns or more with its unit, as in 200us";
   const long double nanoseconds = std::round(convert_to(read_quantity(value, kExpected), "ns").value_or(0));
@@ -111,12 +68,6 @@ void parse(const Value& value, Duration& duration) {
   duration = Duration(static_cast<i64>(nanoseconds));
 }
 
-std::string_view type_of(Rate /*tag*/) {
-  return "rate";
-}
-std::string text_of(Rate rate) {
-  return text_of(rate.hertz) + " Hz";
-}
 void parse(const Value& value, Rate& rate) {
   constexpr std::string_view kExpected = "a rate of 1 mHz or more, as in 500 or 10kHz";
   const Quantity quantity = read_quantity(value, kExpected);
@@ -152,12 +103,25 @@ T Reader<T>::read(const Value& value) {
 
 template <class T>
 std::string Reader<T>::type() {
-  return std::string(type_of(T{}));
+  using Types = boost::mp11::mp_list<bool, u64, double, std::string, Path, Quantity, Duration, Rate>;
+  constexpr std::array kNames{"true or false", "whole number", "number",   "text",
+                              "path",          "quantity",     "duration", "rate"};
+  return std::get<boost::mp11::mp_find<Types, T>::value>(kNames);
 }
 
 template <class T>
 std::string Reader<T>::show(const T& value) {
-  return text_of(value);
+  if constexpr (std::is_same_v<T, Quantity>) {
+    return fmt::format("{}{}{}", static_cast<double>(value.number), value.unit.empty() ? "" : " ", value.unit);
+  } else if constexpr (std::is_same_v<T, Duration>) {
+    return format_duration(value);
+  } else if constexpr (std::is_same_v<T, Rate>) {
+    return fmt::format("{} Hz", value.hertz);
+  } else if constexpr (std::is_same_v<T, Path>) {
+    return value.string();
+  } else {
+    return fmt::format("{}", value);
+  }
 }
 
 template struct Reader<bool>;

@@ -48,21 +48,13 @@ std::string enum_name(Enum value) {
 size_t read_choice(const Value& value, std::span<const std::string_view> names);
 std::string describe_choices(std::span<const std::string_view> names);
 
+// Defined in readers.cpp for bool, u64, double, strings, paths, Quantity, Duration and Rate.
 template <class T>
 struct Reader {
   static T read(const Value& value);
   static std::string type();
   static std::string show(const T& value);
 };
-
-extern template struct Reader<bool>;
-extern template struct Reader<u64>;
-extern template struct Reader<double>;
-extern template struct Reader<std::string>;
-extern template struct Reader<std::filesystem::path>;
-extern template struct Reader<Quantity>;
-extern template struct Reader<Duration>;
-extern template struct Reader<Rate>;
 
 template <class Enum>
   requires std::is_enum_v<Enum>

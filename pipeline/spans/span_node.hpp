@@ -2,7 +2,6 @@
 #pragma once
 
 #include "sluice/pipeline/events/finder_node.hpp"
-#include "sluice/pipeline/problems.hpp"
 #include "sluice/pipeline/spans/span_cutter.hpp"
 
 namespace sluice {

@@ -22,22 +22,48 @@ class SpanNotes {
   explicit SpanNotes(Outbox* outbox = nullptr) : outbox_(outbox) {}
 
   // Returns the number by which the stage is known here.
-  size_t add_stage();
+  size_t add_stage() {
+    stages_.emplace_back();
+    return stages_.size() - 1;
+  }
+
   void save_every(Duration period) { period_ = period; }
 
   [[nodiscard]] bool are_wanted() const { return period_ && !stages_.empty(); }
   [[nodiscard]] bool are_due() const { return are_wanted() && Clock::now() >= due_; }
 
   // Goes on to the stage's next span. Returns what an earlier run noted of it, if anything.
-  std::string_view begin_span(size_t stage);
-  // Of the span begun last.
-  void write(size_t stage, std::string note);
-  // Sends them to the publisher, if any has changed.
-  void pass_on();
-  // Forgets the spans that a new base covers. Returns what is to follow it: nothing, if no stage searches spans.
-  std::string rebase(u64 base_bytes);
+  std::string_view begin_span(size_t stage) {
+    if (!are_wanted()) return {};
+    Notes& notes = stages_[stage];
+    if (notes.begun == notes.spans.size()) notes.spans.emplace_back();
+    return notes.spans[notes.begun++];
+  }
 
-  void keep(Archive& state);
+  // Of the span begun last.
+  void write(size_t stage, std::string note) {
+    Notes& notes = stages_[stage];
+    notes.spans[notes.begun - 1] = std::move(note);
+    unsaved_ = true;
+  }
+
+  // Sends them to the publisher, if any has changed.
+  void pass_on() {
+    if (unsaved_) outbox_->pass_on_checkpoint({}, pack());
+  }
+
+  // Forgets the spans that a new base covers. Returns what is to follow it: nothing, if no stage searches spans.
+  std::string rebase(u64 base_bytes) {
+    for (Notes& notes : stages_) {
+      for (; notes.begun > 0; --notes.begun) notes.spans.pop_front();
+    }
+    base_bytes_ = base_bytes;
+    return pack();
+  }
+
+  void keep(Archive& state) {
+    for (Notes& notes : stages_) state(notes.spans);
+  }
 
  private:
   struct Notes {
@@ -45,7 +71,14 @@ class SpanNotes {
     size_t begun = 0;
   };
 
-  std::string pack();
+  std::string pack() {
+    Archive state;
+    keep(state);
+    std::string packed = state.take();
+    due_ = Clock::now() + time_between_checkpoints(period_.value_or(Duration{}), base_bytes_ + packed.size());
+    unsaved_ = false;
+    return packed;
+  }
 
   Outbox* outbox_;
   std::vector<Notes> stages_;

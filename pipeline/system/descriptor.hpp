@@ -1,13 +1,20 @@
 // Owns file descriptors, and puts system errors into words.
 #pragma once
 
+#include <unistd.h>
+
+#include <array>
+#include <cerrno>
 #include <string>
+#include <system_error>
 #include <utility>
 
 namespace sluice {
 
 // errno, in words.
-std::string last_system_error();
+inline std::string last_system_error() {
+  return std::generic_category().message(errno);
+}
 
 // Closes a file descriptor. One made from the result of a call that failed is false, and leaves errno alone.
 class Descriptor {
@@ -21,7 +28,10 @@ class Descriptor {
     const Descriptor replaced(std::exchange(number_, other.release()));
     return *this;
   }
-  ~Descriptor();
+
+  ~Descriptor() {
+    if (number_ >= 0) close(number_);
+  }
 
   explicit operator bool() const { return number_ >= 0; }
   [[nodiscard]] int get() const { return number_; }
@@ -29,7 +39,15 @@ class Descriptor {
   [[nodiscard]] int release() { return std::exchange(number_, -1); }
 
   // All that comes before the end, or an error.
-  [[nodiscard]] std::string read_to_end() const;
+  [[nodiscard]] std::string read_to_end() const {
+    std::string bytes;
+    std::array<char, 16384> chunk{};
+    while (true) {
+      const ssize_t count = TEMP_FAILURE_RETRY(read(number_, chunk.data(), chunk.size()));
+      if (count <= 0) return bytes;
+      bytes.append(chunk.data(), static_cast<size_t>(count));
+    }
+  }
 
  private:
   int number_ = -1;

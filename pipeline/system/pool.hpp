@@ -4,7 +4,7 @@
 #include <boost/lockfree/spsc_queue.hpp>
 #include <vector>
 
-#include "sluice/pipeline/system/doorbell.hpp"
+#include "sluice/pipeline/system/waiting.hpp"
 
 namespace sluice {
 

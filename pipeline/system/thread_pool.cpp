@@ -2,7 +2,7 @@
 
 #include <utility>
 
-#include "sluice/pipeline/system/cores.hpp"
+#include "sluice/pipeline/system/machine.hpp"
 
 namespace sluice {
 namespace {

@@ -8,7 +8,6 @@
 #include <vector>
 
 #include "sluice/kernels/device/crew.hpp"
-#include "sluice/pipeline/system/doorbell.hpp"
 #include "sluice/pipeline/system/waiting.hpp"
 
 namespace sluice {

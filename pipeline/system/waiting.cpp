@@ -1,5 +1,9 @@
 #include "sluice/pipeline/system/waiting.hpp"
 
+#include <linux/futex.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
 #include <thread>
 
 namespace sluice {
@@ -22,6 +26,18 @@ bool Backoff::poll_again() {
   if (wait_ == Wait::sleep || waited() > kAdaptivePolling) return false;
   std::this_thread::yield();  // on a shared core, what we wait for may need it
   return true;
+}
+
+// A bare futex, because std::atomic::wait has no timeout.
+void Doorbell::ring() {
+  if ((state_.fetch_add(2 * kSleeping) & kSleeping) != 0)
+    syscall(SYS_futex, &state_, FUTEX_WAKE_PRIVATE, 1, nullptr, nullptr, 0);
+}
+
+void Doorbell::sleep(u32 armed, Duration timeout) {
+  const auto seconds = std::chrono::duration_cast<std::chrono::seconds>(timeout);
+  const timespec relative{seconds.count(), (timeout - seconds).count()};
+  syscall(SYS_futex, &state_, FUTEX_WAIT_PRIVATE, armed, &relative, nullptr, 0);
 }
 
 }  // namespace sluice

@@ -3,9 +3,8 @@
 #include <fmt/format.h>
 
 namespace sluice {
-namespace {
 
-std::string with_controls_escaped(std::string_view text, std::string_view kept) {
+std::string printable(std::string_view text, std::string_view kept) {
   const auto byte_at = [&](size_t at) { return at < text.size() ? static_cast<unsigned char>(text[at]) : 0U; };
   std::string shown;
   for (size_t at = 0; at < text.size(); ++at) {
@@ -20,16 +19,6 @@ std::string with_controls_escaped(std::string_view text, std::string_view kept) 
     }
   }
   return shown;
-}
-
-}  // namespace
-
-std::string printable(std::string_view text) {
-  return with_controls_escaped(text, "\n\t");
-}
-
-std::string printable_line(std::string_view text) {
-  return with_controls_escaped(text, "");
 }
 
 }  // namespace sluice

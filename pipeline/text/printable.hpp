@@ -6,10 +6,12 @@
 
 namespace sluice {
 
-// Writes each control character as an escape such as \x1b. Line feeds and tabs stay.
-std::string printable(std::string_view text);
+// Writes each control character as an escape such as \x1b. Those that are `kept` stay.
+std::string printable(std::string_view text, std::string_view kept = "\n\t");
 
 // As printable(), but line breaks and tabs become escapes too, for a table's cell or a comment.
-std::string printable_line(std::string_view text);
+inline std::string printable_line(std::string_view text) {
+  return printable(text, "");
+}
 
 }  // namespace sluice

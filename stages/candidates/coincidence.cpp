@@ -166,7 +166,7 @@ class Coincidence final : public Combiner {
 
   void note_blindness(u32 stage, const Blindness& blindness) override {
     const std::optional<VetoChannels>& vetoes = wirings_[feed_numbered(stage)].vetoes;
-    if (!vetoes || (blindness.rank && !vetoes->ranks.empty() && !vetoes->ranks.contains(*blindness.rank))) return;
+    if (!vetoes || (blindness.run && !vetoes->ranks.empty() && !vetoes->ranks.contains(*blindness.run))) return;
     const auto [first, end] = blindness.frames;
     along_time() ? blind_times_.add(u128{first} + vetoes->least_shift, u128{end} + vetoes->most_shift)
                  : blind_times_.add(time_of(first), time_of(end));
@@ -188,9 +188,9 @@ class Coincidence final : public Combiner {
   }
 
  private:
-  Footing find_footing(Checker& check) override {
+  Timebase choose_timebase(Checker& check) override {
     const auto stride_of = [](const Feed& feed) { return feed.schema.stride; };
-    Footing footing{static_cast<size_t>(std::ranges::min_element(feeds(), {}, stride_of) - feeds().begin())};
+    Timebase timebase{static_cast<size_t>(std::ranges::min_element(feeds(), {}, stride_of) - feeds().begin())};
     if (along_.empty()) along_ = StreamInfo{.axes = feeds()[0].schema.axes}.has_axis("sample") ? "sample" : "time";
     const auto check_across = [&] {
       for (const Feed& feed : feeds()) {
@@ -198,15 +198,15 @@ class Coincidence final : public Combiner {
           throw InputError("it cannot be time, or the axis that hits are timed on");
       }
     };
-    if (!across_.empty() && !check.attempt("across", check_across)) return footing;
+    if (!across_.empty() && !check.attempt("across", check_across)) return timebase;
     check.attempt("along", [&] {
       std::vector<Wiring> wirings;
       for (const Feed& feed : feeds()) wirings.push_back(wire(feed));
-      footing.frame_axes.push_back({.name = "first_channel", .length = channel_count_});
-      if (wirings[0].along != 0) footing.frame_axes.push_back(record_axis(wirings));
+      timebase.frame_axes.push_back({.name = "first_channel", .length = channel_count_});
+      if (wirings[0].along != 0) timebase.frame_axes.push_back(record_axis(wirings));
       wirings_ = std::move(wirings);
     });
-    return footing;
+    return timebase;
   }
 
   Wiring wire(const Feed& feed) {
@@ -286,7 +286,7 @@ class Coincidence final : public Combiner {
     }
     for (size_t feed = 0; feed < feeds().size(); ++feed) {
       Wiring& wiring = wirings_[feed];
-      const u64 ranks = feeds()[feed].ranks;
+      const u64 ranks = feeds()[feed].is_relayed ? feeds()[feed].schema.axes.back().length : 0;
       const bool tells_ranks = ranks != 0 && (across_.empty() || across_ == feeds()[feed].schema.axes.back().name);
       for (u64 channel = wiring.channels.first; channel < wiring.channels.end(); ++channel) {
         if (!is_veto_[channel]) continue;

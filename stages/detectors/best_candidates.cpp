@@ -3,7 +3,7 @@
 #include <fmt/format.h>
 
 #include "sluice/pipeline/archive.hpp"
-#include "sluice/pipeline/problems.hpp"
+#include "sluice/pipeline/candidate.hpp"
 #include "sluice/stages/common/span.hpp"
 
 namespace sluice {

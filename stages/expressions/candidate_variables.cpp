@@ -4,7 +4,7 @@
 
 #include <memory>
 
-#include "sluice/pipeline/problems.hpp"
+#include "sluice/pipeline/candidate.hpp"
 #include "sluice/stages/common/candidate_numbers.hpp"
 
 namespace sluice::expressions {

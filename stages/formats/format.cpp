@@ -25,9 +25,9 @@ const FileFormat* find_by_evidence(const InputFile& file, Evidence evidence) {
 
 FormatRegistration::FormatRegistration(FileFormat format) {
   std::string name = format.name;
-  enrol({"format", std::move(name), [added = std::move(format)] {
-           registry().insert(std::ranges::lower_bound(registry(), added.name, {}, &FileFormat::name), added);
-         }});
+  register_entry({"format", std::move(name), [added = std::move(format)] {
+                    registry().insert(std::ranges::lower_bound(registry(), added.name, {}, &FileFormat::name), added);
+                  }});
 }
 
 std::vector<std::string> format_names() {

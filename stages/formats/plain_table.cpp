@@ -6,7 +6,7 @@
 #include <cmath>
 
 #include "sluice/pipeline/settings/mistake.hpp"
-#include "sluice/pipeline/system/cores.hpp"
+#include "sluice/pipeline/system/machine.hpp"
 #include "sluice/pipeline/system/thread_pool.hpp"
 
 namespace sluice {

@@ -5,7 +5,7 @@
 #include <cmath>
 #include <nlohmann/json.hpp>
 
-#include "sluice/pipeline/planning/paths.hpp"
+#include "sluice/pipeline/planning/document.hpp"
 #include "sluice/pipeline/text/json_text.hpp"
 #include "sluice/stages/io/json_bounds.hpp"
 #include "sluice/stages/recording/layout.hpp"

@@ -3,7 +3,6 @@
 
 #include <string_view>
 
-#include "sluice/pipeline/position.hpp"
 #include "sluice/pipeline/stream.hpp"
 #include "sluice/stages/io/checksum.hpp"
 

@@ -5,7 +5,7 @@
 #include <thread>
 
 #include "sluice/pipeline/frame_tap.hpp"
-#include "sluice/pipeline/system/doorbell.hpp"
+#include "sluice/pipeline/system/waiting.hpp"
 #include "sluice/stages/recording/record_queue.hpp"
 #include "sluice/stages/recording/record_writer.hpp"
 

@@ -1,8 +1,8 @@
 #include <fmt/chrono.h>
 
-#include "sluice/pipeline/planning/paths.hpp"
+#include "sluice/pipeline/planning/document.hpp"
 #include "sluice/pipeline/planning/plan.hpp"
-#include "sluice/pipeline/system/machine_memory.hpp"
+#include "sluice/pipeline/system/machine.hpp"
 #include "sluice/stages/recording/description.hpp"
 #include "sluice/stages/recording/recorder.hpp"
 #include "sluice/stages/sinks/byte_size.hpp"

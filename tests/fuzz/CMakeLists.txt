@@ -8,7 +8,7 @@ target_include_directories(sluice-fuzz PRIVATE ${PROJECT_SOURCE_DIR})
 set(milkyway ${PROJECT_SOURCE_DIR}/stages/plugins/milkyway)
 file(GLOB borrowed CONFIGURE_DEPENDS ${milkyway}/files/*.cpp)
 list(APPEND borrowed ${milkyway}/model.cpp)
-set(tools farm/messages.cpp farm/range_log.cpp)
+set(tools farm/messages.cpp)
 if(SLUICE_FUZZ) # All the tools would take as long again to build.
   list(APPEND tools cli/console.cpp cli/diff_command.cpp cli/signals.cpp common/checkpoint_file.cpp
        common/checkpoint_job.cpp common/lock_file.cpp common/wording.cpp control/control_protocol.cpp

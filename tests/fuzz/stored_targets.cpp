@@ -7,7 +7,6 @@
 #include "sluice/pipeline/plugins/stamp.hpp"
 #include "sluice/stages/io/checksum.hpp"
 #include "sluice/tools/common/checkpoint_file.hpp"
-#include "sluice/tools/farm/mpi_transport.hpp"
 #include "sluice/tools/farm/range_log.hpp"
 #include "tests/fuzz/target.hpp"
 
@@ -84,8 +83,8 @@ void read_range_log(std::string_view input) {
   for (const farm::RangeLog::Entry& entry : log.entries()) farm::unpack<farm::RangeAnswer>(log.read(entry));
 }
 
-using FarmMessages = std::tuple<farm::Hello, farm::Reading, farm::Job, farm::Readiness, farm::RangeAnswer, farm::Deal,
-                                farm::DealAnswer, farm::Pulse, farm::Amendment, farm::News>;
+using FarmMessages = std::tuple<farm::Hello, farm::Expansion, farm::Job, farm::Readiness, farm::RangeAnswer, farm::Deal,
+                                farm::DealAnswer, farm::SettingsChange, farm::Update>;
 
 // The first byte chooses the kind.
 void unpack_message(std::string_view input) {
@@ -100,9 +99,9 @@ std::vector<std::string> packed_messages() {
   Plan plan = make_plan(spec_with(kStageLists[2]), {.cpu_only = true});
   FarmMessages messages;
   std::get<farm::Job>(messages) = {.document = plan.document, .stream = plan.source_info.stream};
-  std::get<farm::Reading>(messages).failure = farm::Failure::of(Outcome::failed, "a cause");
+  std::get<farm::Expansion>(messages).failure = farm::Failure::of(Outcome::failed, "a cause");
   std::get<farm::RangeAnswer>(messages).steps.emplace_back().results.stages.resize(2);
-  Report& report = std::get<farm::News>(messages).report.emplace(run_plan(plan));
+  Report& report = std::get<farm::Update>(messages).report.emplace(run_plan(plan));
   report.end_to_end.bins = {0, 2, 1};
   std::vector<std::string> seeds;
   const auto add = [&](auto& message) { seeds.push_back(static_cast<char>(seeds.size()) + farm::pack(message)); };

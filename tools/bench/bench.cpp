@@ -5,7 +5,7 @@
 #include <fstream>
 
 #include "sluice/kernels/baseline/baseline.hpp"
-#include "sluice/pipeline/system/cores.hpp"
+#include "sluice/pipeline/system/machine.hpp"
 
 namespace sluice::bench {
 namespace {

@@ -3,7 +3,7 @@
 
 #include <set>
 
-#include "sluice/pipeline/system/cores.hpp"
+#include "sluice/pipeline/system/machine.hpp"
 #include "sluice/stages/io/checksum.hpp"
 #include "sluice/tools/bench/workspace.hpp"
 

@@ -6,7 +6,7 @@
 #include <cstring>
 #include <random>
 
-#include "sluice/pipeline/system/cores.hpp"
+#include "sluice/pipeline/system/machine.hpp"
 #include "sluice/pipeline/system/thread_pool.hpp"
 
 namespace sluice::bench {

@@ -4,7 +4,7 @@
 
 #include <fstream>
 
-#include "sluice/pipeline/system/machine_memory.hpp"
+#include "sluice/pipeline/system/machine.hpp"
 #include "sluice/stages/io/output_file.hpp"
 
 namespace sluice::bench {

@@ -1,5 +1,5 @@
 #include "sluice/config/yaml_edit.hpp"
-#include "sluice/pipeline/planning/paths.hpp"
+#include "sluice/pipeline/planning/document.hpp"
 #include "sluice/tools/cli/command.hpp"
 
 namespace sluice {

@@ -3,7 +3,6 @@
 
 #include "sluice/pipeline/block.hpp"
 #include "sluice/pipeline/planning/plan.hpp"
-#include "sluice/pipeline/position.hpp"
 #include "sluice/tools/common/log.hpp"
 #include "sluice/tools/common/wording.hpp"
 

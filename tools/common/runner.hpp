@@ -32,7 +32,7 @@ struct PipelineText {
 inline Plan plan_run(PipelineSpec spec, const Overrides& overrides, PlanOptions options = {.warn = log_warning}) {
   Checker check(spec.typed_run, spec.findings);
   for (const ServiceType& service : service_types()) service.check(spec.run, check);
-  if (!spec.farm_stages.empty() && !spec.ranks)
+  if (!spec.farm_stages.empty())
     Checker(spec.typed_farm, spec.findings).warn("stages", "only sluice-farm runs the farm's stages");
   options.cpu_only = options.cpu_only || overrides.device == "cpu";
   return make_plan(std::move(spec), options);

@@ -4,17 +4,25 @@
 #include <deque>
 
 #include "sluice/pipeline/planning/plan.hpp"
-#include "sluice/pipeline/position.hpp"
 
 namespace sluice::farm {
 
 // Tells from which frame a relayed candidate was pending: its own, or its start.
-class Beginnings {
+class CandidateStarts {
  public:
-  explicit Beginnings(const Plan& plan);
+  explicit CandidateStarts(const Plan& plan) : is_read_(plan.catalog.size()), start_fields_(plan.catalog.size()) {
+    for (const PlannedStage& stage : plan.stages) {
+      for (const u32 feeder : stage.feeders) is_read_[feeder] = is_read_[feeder] || !stage.is_relayed;
+      const Traits& traits = plan.maker_of(stage).traits;
+      const std::vector<Field>& fields = plan.catalog[stage.number].fields;
+      const auto start = std::ranges::find(fields, "start", &Field::name);
+      if (traits.holds_candidates && traits.series_axis == 0 && start != fields.end() && !start->as_json)
+        start_fields_[stage.number] = start - fields.begin();
+    }
+  }
 
   [[nodiscard]] size_t stages() const { return is_read_.size(); }
-  // Whether a stage of the farm reads this stage. Only then does a candidate's beginning matter.
+  // Whether a stage of the farm reads this stage. Only then does a candidate's start matter.
   [[nodiscard]] bool is_read(u32 stage) const { return is_read_[stage]; }
   [[nodiscard]] u64 of(const Candidate& candidate, const Number* fields) const {
     const std::optional<size_t>& start = start_fields_[candidate.stage];
@@ -29,13 +37,27 @@ class Beginnings {
 // One rank's candidates that wait for the other ranks to come as far, in output order.
 class CandidateQueue {
  public:
-  explicit CandidateQueue(const Beginnings& beginnings) : beginnings_(&beginnings), earliest_(beginnings.stages()) {}
+  explicit CandidateQueue(const CandidateStarts& starts) : starts_(&starts), earliest_(starts.stages()) {}
 
   [[nodiscard]] u64 size() const { return added_ - taken_; }
-  // The earliest beginning among a stage's, as far as they have these restarts. Else kUnbounded.
-  [[nodiscard]] u64 held_from(u32 stage, u64 restarts) const;
 
-  void add(CandidateBatch batch);
+  // The earliest start among a stage's candidates, if it follows this many restarts. Else kUnbounded.
+  [[nodiscard]] u64 held_from(u32 stage, u64 restarts) const {
+    const std::deque<Start>& earliest = earliest_[stage];
+    return !earliest.empty() && earliest.front().frame.restarts == restarts ? earliest.front().frame.frame : kUnbounded;
+  }
+
+  void add(CandidateBatch batch) {
+    for (const Candidate& candidate : batch.candidates) {
+      const u64 serial = added_++;
+      if (!starts_->is_read(candidate.stage)) continue;
+      const Position frame{batch.restarts, starts_->of(candidate, batch.fields.data() + candidate.first_field)};
+      std::deque<Start>& earliest = earliest_[candidate.stage];
+      while (!earliest.empty() && earliest.back().frame >= frame) earliest.pop_back();
+      earliest.push_back({serial, frame});
+    }
+    if (!batch.candidates.empty()) batches_.push_back(std::move(batch));
+  }
 
   // Calls `use(candidate, fields)` for each that is decided before this position. Returns how many there were.
   template <class Use>
@@ -51,20 +73,32 @@ class CandidateQueue {
   }
 
  private:
-  struct Beginning {
+  struct Start {
     u64 serial;
     Position frame;
   };
 
-  [[nodiscard]] Position decided_at() const;  // the first
-  void pop();
+  [[nodiscard]] Position decided_at() const {
+    const CandidateBatch& batch = batches_.front();
+    return {batch.restarts, batch.candidates[next_].decision_frame};
+  }
 
-  const Beginnings* beginnings_;
+  void pop() {
+    const std::vector<Candidate>& candidates = batches_.front().candidates;
+    std::deque<Start>& earliest = earliest_[candidates[next_].stage];
+    if (!earliest.empty() && earliest.front().serial == taken_) earliest.pop_front();
+    ++taken_;
+    if (++next_ < candidates.size()) return;
+    batches_.pop_front();
+    next_ = 0;
+  }
+
+  const CandidateStarts* starts_;
   std::deque<CandidateBatch> batches_;
   size_t next_ = 0;  // in the first batch
   u64 added_ = 0;
   u64 taken_ = 0;
-  std::vector<std::deque<Beginning>> earliest_;  // by stage: each that is earlier than all after it
+  std::vector<std::deque<Start>> earliest_;  // by stage: each that is earlier than all after it
 };
 
 }  // namespace sluice::farm

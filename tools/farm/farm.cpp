@@ -1,12 +1,7 @@
 #include "sluice/tools/farm/farm.hpp"
 
-#include <set>
-
-#include "sluice/config/variables.hpp"
 #include "sluice/pipeline/plugins/stamp.hpp"
 #include "sluice/tools/farm/gpu_binding.hpp"
-#include "sluice/tools/farm/outline.hpp"
-#include "sluice/tools/farm/range_log.hpp"
 #include "sluice/tools/farm/worker.hpp"
 
 namespace sluice::farm {
@@ -25,6 +20,35 @@ void refuse_dumps_across_ranks(const PipelineSpec& spec) {
   }
 }
 
+// Makes it the spec of a collector of ranks with their own inputs. Their stages are relayed, with one more axis, the
+// last, and the farm's stages read those.
+void relay_own_stages(PipelineSpec& spec, u64 ranks) {
+  refuse_dumps_across_ranks(spec);
+  std::erase_if(spec.sinks, [](const Configured<Sink>& sink) { return stays_on_rank(sink.component.get()); });
+  spec.amended_stages = spec.stages.size();
+  spec.amend = [ranks](PipelineSpec& planned, Plan& plan) {
+    const std::string& axis = planned.farm.axis;
+    for (PlannedStage& stage : plan.stages) {
+      stage.is_relayed = true;
+      if (stage.transform != nullptr) continue;
+      std::vector<Axis>& axes = plan.catalog[stage.number].axes;
+      if (std::ranges::count(axes, axis, &Axis::name) != 0) {
+        Checker(planned.typed_farm, planned.findings)
+            .refuse("axis", fmt::format("the candidates of '{}' have an axis '{}' already", stage.name, axis));
+      }
+      axes.push_back({.name = axis, .length = ranks});
+    }
+  };
+  for (StageSpec& stage : std::exchange(spec.farm_stages, {})) {
+    if (stage.component && dynamic_cast<Sifter*>(stage.component.get()) == nullptr) {
+      stage.component.reset();
+      Checker(stage.typed, spec.findings)
+          .refuse("type", "it reads samples, which stay on their ranks; a farm's stages read candidates");
+    }
+    spec.stages.push_back(std::move(stage));
+  }
+}
+
 }  // namespace
 
 bool Farm::join(std::vector<std::string> shared_arguments, std::string gpu, const Overrides& own) {
@@ -33,7 +57,7 @@ bool Farm::join(std::vector<std::string> shared_arguments, std::string gpu, cons
   MpiTransport& transport = transport_.emplace();
   transport.send(kCollectorRank, Subject::hello, pack(hello));
   if (transport.rank() != kCollectorRank) return false;
-  worker_ = std::jthread([&transport, own] { work_for_collector(transport, own); });
+  worker_ = std::jthread([&transport, own] { Worker(transport, own).serve(); });
   meet_ranks();
   return true;
 }
@@ -44,7 +68,7 @@ void Farm::work(const Overrides& own, bool (*is_signalled)()) {
     while (!stop.stop_requested() && !is_signalled()) std::this_thread::sleep_for(std::chrono::milliseconds(20));
     if (is_signalled()) transport_->send(kCollectorRank, Subject::signal);
   });
-  work_for_collector(*transport_, own);
+  Worker(*transport_, own).serve();
 }
 
 void Farm::meet_ranks() {
@@ -64,25 +88,26 @@ void Farm::meet_ranks() {
 Farm::Inputs Farm::inputs_of(Value draft, const PipelineSpec& spec) {
   spec.findings.mistakes.throw_if_any();
   transport_->send_to_all(Subject::draft, pack(draft));
-  const std::vector<Reading> readings = gather<Reading>(*transport_, Subject::reading, wait_);
-  const auto differ = [&](std::string Reading::* section) {
-    return std::ranges::any_of(readings,
-                               [&](const Reading& reading) { return reading.*section != readings[0].*section; });
+  const std::vector<Expansion> expansions = gather<Expansion>(*transport_, Subject::expansion, wait_);
+  raise_first_failure(expansions);
+  const auto differ = [&](std::string Expansion::* section) {
+    return std::ranges::any_of(
+        expansions, [&](const Expansion& expansion) { return expansion.*section != expansions[0].*section; });
   };
   const FarmInputs typed = spec.farm.inputs;
   const Value* source = draft.find("source");
   const bool seem_own =
-      !spec.farm_stages.empty() || (source != nullptr && names_rank(*source)) || differ(&Reading::source);
+      !spec.farm_stages.empty() || (source != nullptr && names_rank(*source)) || differ(&Expansion::source);
   if (typed == FarmInputs::own) return Inputs::own;
   if (typed == FarmInputs::automatic && seem_own) {
-    if (!differ(&Reading::source)) return readings.size() == 1 ? Inputs::own : Inputs::own_yet_alike;
+    if (!differ(&Expansion::source)) return expansions.size() == 1 ? Inputs::own : Inputs::own_yet_alike;
     return names_rank(*source) ? Inputs::own : Inputs::own_by_environment;
   }
   if (!spec.farm_stages.empty())
     throw InputError(
         spec.typed_farm.origin_of("stages"),
         "stages: they need ranks with inputs of their own; with a shared one, list them with the pipeline's");
-  if (differ(&Reading::stages))
+  if (differ(&Expansion::stages))
     throw InputError(draft.find("stages")->origin, "stages: they differ between ranks, which share one input");
   return Inputs::shared;
 }
@@ -93,12 +118,8 @@ void Farm::lead(Request request, const std::function<void(Plan&, FarmJob&)>& use
   wait_ = spec.farm.wait;
   const Inputs inputs = inputs_of(job.document, spec);
   const bool is_own = inputs != Inputs::shared;
-  if (is_own) {
-    job.cut = Cut::own_inputs;
-    spec.ranks = transport_->ranks();
-    refuse_dumps_across_ranks(spec);
-    std::erase_if(spec.sinks, [](const Configured<Sink>& sink) { return stays_on_rank(sink.component.get()); });
-  }
+  if (is_own) job.cut = Cut::own_inputs;
+  if (is_own) relay_own_stages(spec, transport_->ranks());
   std::optional<RangeLog> log;
   if (request.checkpoint) log.emplace(*request.checkpoint, request.checkpoint_period).claim_files(spec.findings);
   request.claim_files(spec);

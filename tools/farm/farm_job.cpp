@@ -1,12 +1,12 @@
 #include "sluice/tools/farm/farm_job.hpp"
 
-#include <set>
-
-#include "sluice/pipeline/system/machine_memory.hpp"
-#include "sluice/tools/farm/candidate_queue.hpp"
+#include "sluice/pipeline/control/stand_in_source.hpp"
+#include "sluice/pipeline/system/machine.hpp"
+#include "sluice/tools/farm/dealer.hpp"
 #include "sluice/tools/farm/outline.hpp"
 #include "sluice/tools/farm/overlap.hpp"
-#include "sluice/tools/farm/range_log.hpp"
+#include "sluice/tools/farm/own_collector.hpp"
+#include "sluice/tools/farm/range_collector.hpp"
 
 namespace sluice::farm {
 namespace {
@@ -20,19 +20,6 @@ std::string reason_to_deal(const Plan& plan) {
   return std::ranges::any_of(plan.sinks, needs_samples) ? "a sink keeps the frames" : "";
 }
 
-// Takes the source's place on the collector, whose frames are only counted.
-class CollectorSource final : public Source {
- public:
-  explicit CollectorSource(Collector& collector) : collector_(collector) {}
-
-  void declare(Parameters& /*parameters*/) override {}
-  std::optional<SourceInfo> plan(Checker& /*check*/) override { return std::nullopt; }
-  void produce(BlockWriter& writer) override { collector_.produce(writer); }
-
- private:
-  Collector& collector_;
-};
-
 // The first line that one text has and the other has not.
 std::string first_difference(const std::string& text, const std::string& other) {
   const size_t at = std::ranges::mismatch(text, other).in1 - text.begin();
@@ -41,8 +28,7 @@ std::string first_difference(const std::string& text, const std::string& other) 
   return line.empty() ? "there is no more" : line;
 }
 
-}  // namespace
-
+// This error says more than the failure of the rank that found the file locked.
 void refuse_shared_files(std::span<const Readiness> ranks) {
   std::map<std::string, u64> writers;
   for (u64 rank = 0; rank < ranks.size(); ++rank) {
@@ -54,13 +40,27 @@ void refuse_shared_files(std::span<const Readiness> ranks) {
   }
 }
 
+// Refuses what ranks cannot do with one input between them.
+void check_shared_input(const Plan& plan) {
+  if (const SourceInfo& source = plan.source_info;
+      source.has_samples && (source.stream.table || source.stream.has_holes))
+    throw InputError("a farm cannot deal out hits, or frames with missing parts; give each rank an input of its own");
+  for (const PlannedStage& stage : plan.stages) {
+    if (stage.sifter != nullptr && !stage.sides.empty())
+      throw InputError(
+          fmt::format("stage '{}' reads samples beside candidates, which a farm's collector lacks", stage.name));
+  }
+}
+
+}  // namespace
+
 void size_for_collector(Plan& plan, u64 ranks, bool has_own_inputs) {
   constexpr u64 kStepsInRing = 256;
   constexpr u64 kLeastDealBytes = u64{4} << 20U;
   constexpr u64 kMostDealBytes = u64{256} << 20U;
   constexpr u64 kOverlapsInDeal = 4;
   constexpr u64 kMostSlots = 4096;
-  // Its own threads only join and publish, and a rank's are at work beside them.
+  // The collector's threads only join and publish, and must leave the cores to the worker beside them.
   plan.run.cores.clear();
   plan.run.wait = Wait::sleep;
   if (has_own_inputs || reason_to_deal(plan).empty()) {
@@ -75,7 +75,7 @@ void size_for_collector(Plan& plan, u64 ranks, bool has_own_inputs) {
     plan.block_frames =
         std::max<u64>(std::min({wanted, kMostDealBytes / stream.frame_bytes(), stream.frames() / ranks}), 1);
   }
-  // Half may be out, two with each rank. A live source needs more, to ride out a rank that stalls.
+  // Half the slots may be dealt out, two to each rank. A live source needs more, to ride out a rank that stalls.
   const u64 spare =
       plan.source_info.live ? std::min(kMostDealBytes / std::max<u64>(plan.slot_bytes(), 1), kMostSlots) : 0;
   plan.slots = std::max({plan.run.slots, 4 * (ranks + 1), spare});
@@ -88,14 +88,16 @@ void size_for_collector(Plan& plan, u64 ranks, bool has_own_inputs) {
 
 FarmJob::FarmJob(MpiTransport& transport, std::span<const Hello> hellos, Plan& plan, Job job, RangeLog* log,
                  const Control::Warn& warn)
-    : transport_(transport), plan_(plan), job_(std::move(job)), at_any_exit_(&transport) {
+    : transport_(transport), plan_(plan), job_(std::move(job)), log_(log), at_any_exit_(&transport) {
   hand_out_jobs(hellos);
   ranks_ = gather<Readiness>(transport, Subject::readiness, plan.farm.wait);
+  refuse_shared_files(ranks_);
+  raise_first_failure(ranks_);
   check_agreement();
   for (const Readiness& rank : ranks_) {
     if (job_.cut == Cut::own_inputs) std::ranges::for_each(rank.warnings, warn);
   }
-  roster_.emplace(choose_cut(hellos, warn));
+  table_.emplace(choose_cut(hellos, warn));
   if (log != nullptr) {
     if (job_.cut == Cut::own_inputs)
       throw InputError({"--checkpoint"}, "the ranks must share their input, and here each has its own");
@@ -104,34 +106,36 @@ FarmJob::FarmJob(MpiTransport& transport, std::span<const Hello> hellos, Plan& p
       throw InputError({"--checkpoint"}, "a farm cannot resume when " + reason_to_deal(plan));
   }
 
-  const CollectorContext context{transport, *roster_, plan, job_.overlap};
-  if (job_.cut == Cut::dealt_blocks) {
-    collector_ = collect_deals(context);
-    return;
+  if (job_.cut == Cut::dealt_blocks) return;
+  plan.source =
+      std::make_unique<StandInSource>(plan.source_info, [this](BlockWriter& writer) { collector_->produce(writer); });
+  if (job_.cut != Cut::own_inputs) return;
+  // The ranks drop and shed for themselves, so the collector never does.
+  plan.source_info.on_overload = OnOverload::hold;
+  plan.budget = {};
+  for (PlannedStage& stage : plan.stages) {
+    if (stage.budget.on_miss == OnMiss::shed) stage.budget.on_miss = OnMiss::count;
   }
-  if (job_.cut == Cut::own_inputs) {
-    // The ranks drop and shed for themselves, so the collector never does.
-    collector_ = collect_own_inputs(context, plan.source_info.live);
-    plan.source_info.on_overload = OnOverload::hold;
-    plan.budget = {};
-    for (PlannedStage& stage : plan.stages) {
-      if (stage.budget.on_miss == OnMiss::shed) stage.budget.on_miss = OnMiss::count;
-    }
-    plan.run.control.clear();
-  } else {
-    const bool keeps_files_whole = report().cut == Cut::whole_files;
-    collector_ = collect_ranges(context, keeps_files_whole ? std::optional(plan.source_info.seams) : std::nullopt, log);
-  }
-  plan.source = std::make_unique<CollectorSource>(*collector_);
+  plan.run.control.clear();
+}
+
+std::unique_ptr<Collector> FarmJob::make_collector(Outbox& outbox, Control& control) {
+  const CollectorContext context{transport_, *table_, plan_, control, job_.overlap};
+  if (job_.cut == Cut::dealt_blocks) return std::make_unique<Dealer>(context);
+  if (job_.cut == Cut::own_inputs) return std::make_unique<OwnCollector>(context, outbox);
+  const bool keeps_files_whole = report().cut == Cut::whole_files;
+  return std::make_unique<RangeCollector>(
+      context, keeps_files_whole ? std::optional(plan_.source_info.seams) : std::nullopt, log_);
 }
 
 void FarmJob::hand_out_jobs(std::span<const Hello> hellos) {
   if (job_.cut == Cut::own_inputs) {
-    const Beginnings beginnings(plan_);
+    const CandidateStarts starts(plan_);
     for (const PlannedStage& stage : plan_.stages) {
-      if (stage.ranks != 0 && beginnings.is_read(stage.number)) job_.stages_to_relay.push_back(stage.number);
+      if (stage.is_relayed && starts.is_read(stage.number)) job_.stages_to_relay.push_back(stage.number);
     }
   } else {
+    check_shared_input(plan_);
     const Overlap overlap = Overlap::of(plan_);
     job_.overlap = overlap.frames;
     obstacle_ = overlap.obstacle;
@@ -160,10 +164,6 @@ void FarmJob::check_agreement() const {
                                    first_difference(outline, ranks_[0].outline)));
     }
   }
-}
-
-bool FarmJob::kinds_differ() const {
-  return std::ranges::any_of(ranks_, [&](const Readiness& rank) { return rank.kind != ranks_[0].kind; });
 }
 
 FarmReport FarmJob::choose_cut(std::span<const Hello> hellos, const Control::Warn& warn) {
@@ -216,7 +216,7 @@ void FarmJob::amend(Report& report) const {
     if (const auto form = first.stage_forms.find(stage.name); form != first.stage_forms.end())
       stage.form = form->second;
   }
-  report.farm = roster_->report();
+  report.farm = table_->report();
   for (RankReport& rank : report.farm->ranks) {
     if (report.state == RunState::ended && rank.state == RankState::working) rank.state = RankState::ended;
   }
@@ -224,12 +224,16 @@ void FarmJob::amend(Report& report) const {
 }
 
 RunHooks FarmJob::complete(RunHooks hooks) {
-  hooks.make_backend = [this](Outbox& outbox, Control& control) { return collector_->make_backend(outbox, control); };
+  hooks.make_backend = [this](Outbox& outbox, Control& control) {
+    std::unique_ptr<Collector> collector = make_collector(outbox, control);
+    collector_ = collector.get();
+    return collector;
+  };
   hooks.amend = [this](Report& report) { amend(report); };
   hooks.keep_going = [this, warn = hooks.warn, keep_going = hooks.keep_going](const Progress& progress) {
-    while (const std::optional<Message> message = transport_.alarms().take(Duration{})) {
-      if (message->subject == Subject::warning) warn(about_rank(message->from) + message->body);
-      was_signalled_ = was_signalled_ || message->subject == Subject::signal;
+    for (const Message& message : transport_.alarms().take_all()) {
+      if (message.subject == Subject::warning) warn(about_rank(message.rank) + message.body);
+      was_signalled_ = was_signalled_ || message.subject == Subject::signal;
     }
     return keep_going(progress) && !was_signalled_;
   };

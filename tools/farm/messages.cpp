@@ -1,8 +1,30 @@
 #include "sluice/tools/farm/messages.hpp"
 
-#include <fmt/format.h>
-
 namespace sluice {
+
+// Sends a struct whole. Its members are taken apart, so that one that is added cannot be forgotten.
+// NOLINTBEGIN(bugprone-macro-parentheses): a type takes none
+#define SLUICE_SEND_WHOLE(Type, ...)          \
+  void keep_in(Archive& state, Type& whole) { \
+    auto& [__VA_ARGS__] = whole;              \
+    state(__VA_ARGS__);                       \
+  }
+// NOLINTEND(bugprone-macro-parentheses)
+
+SLUICE_SEND_WHOLE(Origin, name, line)
+SLUICE_SEND_WHOLE(Mistake, origin, cause)
+SLUICE_SEND_WHOLE(Incident, cause, warning, times, warns_each_time)
+SLUICE_SEND_WHOLE(Coordinate, start, step, unit, table)
+SLUICE_SEND_WHOLE(Axis, name, length, first_index, wraps, coordinate, sweep)
+SLUICE_SEND_WHOLE(Packing, bits, high_first, levels)
+SLUICE_SEND_WHOLE(Scale, factor, unit)
+SLUICE_SEND_WHOLE(FrameCounts, offered, processed, shed, abandoned, overload, paused, silent, missing, gaps, masked,
+                  partly_searched)
+SLUICE_SEND_WHOLE(Overload, policy, times, held_back, cause, share)
+SLUICE_SEND_WHOLE(CountTable::Row, name, counts)
+SLUICE_SEND_WHOLE(CountTable, subject, help, columns, rows)
+SLUICE_SEND_WHOLE(SinkReport, type, destination, delivered, undelivered, counts)
+
 namespace {
 
 void keep_nested(Archive& state, Value& value, int depth) {
@@ -10,8 +32,7 @@ void keep_nested(Archive& state, Value& value, int depth) {
   if (state.loading() && depth > kDeepest)
     throw InputError(fmt::format("a rank sent settings that are nested more than {} deep", kDeepest));
   u64 items = value.items.size();
-  state(value.kind, value.key, value.text, value.origin.name, value.origin.line, value.inherited, value.simulated_shape,
-        items);
+  state(value.kind, value.key, value.text, value.origin, value.inherited, value.simulated_shape, items);
   if (state.loading()) value.items.clear();
   for (u64 index = 0; index < items; ++index)
     keep_nested(state, state.loading() ? value.items.emplace_back() : value.items[index], depth + 1);
@@ -23,51 +44,13 @@ void keep_in(Archive& state, Value& value) {
   keep_nested(state, value, 1);
 }
 
-// These take their members apart, so that one that is added cannot be forgotten.
-
-void keep_in(Archive& state, Coordinate& coordinate) {
-  auto& [start, step, unit, table] = coordinate;
-  state(start, step, unit, table);
-}
-
-void keep_in(Archive& state, Axis& axis) {
-  auto& [name, length, first_index, wraps, coordinate, sweep] = axis;
-  state(name, length, first_index, wraps, coordinate, sweep);
-}
-
-void keep_in(Archive& state, Packing& packing) {
-  auto& [bits, high_first, levels] = packing;
-  state(bits, high_first, levels);
-}
-
-void keep_in(Archive& state, Scale& scale) {
-  auto& [factor, unit] = scale;
-  state(factor, unit);
-}
-
-void keep_in(Archive& state, TableInfo::Column& column) {
-  state(column.name, column.type);
-}
-
-void keep_in(Archive& state, TableInfo& table) {
-  state(table.columns, table.most_rows);
-}
-
-// No source has more of its noise than the first two members. The planner adds the rest.
+// A source states only its noise's deviation and powers. The planner adds the rest. Tables and holes
+// are never dealt.
 void keep_in(Archive& state, StreamInfo& stream) {
   auto& [type, complex, packing, scaled_row_frames, axes, scale, noise, table, start_mjd, metadata, has_labels,
          has_holes] = stream;
   auto& [deviation, powers, powers_of_each_polarisation, steps, preview] = noise;
   state(type, complex, packing, scaled_row_frames, axes, scale, deviation, powers, start_mjd, metadata, has_labels);
-  state(table, has_holes);
-}
-
-void keep_in(Archive& state, Mistake& mistake) {
-  state(mistake.origin.name, mistake.origin.line, mistake.cause);
-}
-
-void keep_in(Archive& state, Incident& incident) {
-  state(incident.cause, incident.warning, incident.times, incident.warns_each_time);
 }
 
 void keep_in(Archive& state, CandidateBatch& batch) {
@@ -76,7 +59,7 @@ void keep_in(Archive& state, CandidateBatch& batch) {
   state.keep_plain(batch.fields);
 }
 
-// Most of its bins are empty.
+// Only the bins that are not empty are sent.
 void keep_in(Archive& state, LatencySummary& latency) {
   std::map<u64, u64> filled;
   for (size_t bin = 0; bin < latency.bins.size(); ++bin) {
@@ -91,31 +74,14 @@ void keep_in(Archive& state, LatencySummary& latency) {
   for (const auto& [bin, blocks] : filled) latency.bins[bin] = blocks;
 }
 
-void keep_in(Archive& state, CountTable::Row& row) {
-  state(row.counts);
-}
-
-// The collector has the names from its own plan.
-void keep_in(Archive& state, CountTable& table) {
-  state(table.rows);
-}
-
 void keep_in(Archive& state, StageReport& stage) {
   state(stage.name, stage.latency, stage.candidates, stage.figures, stage.flags, stage.tables, stage.dead_frames);
 }
 
-void keep_in(Archive& state, SinkReport& sink) {
-  state(sink.type, sink.destination, sink.delivered, sink.undelivered, sink.counts);
-}
-
 void keep_in(Archive& state, Report& report) {
-  FrameCounts& frames = report.frames;
-  Overload& overload = report.overload;
-  state(report.state, report.outcome, report.cause, report.candidates, report.nan_samples, report.source_incidents);
-  state(frames.shed, frames.abandoned, frames.overload, frames.paused, frames.missing, frames.gaps, frames.masked,
-        frames.partly_searched);
-  state(overload.policy, overload.times, overload.held_back, overload.cause, overload.share);
-  state(report.ring_slots, report.ring_filled, report.end_to_end, report.stages, report.sinks);
+  state(report.state, report.outcome, report.cause, report.candidates, report.nan_samples, report.source_incidents,
+        report.frames, report.overload, report.ring_slots, report.ring_filled, report.end_to_end, report.stages,
+        report.sinks);
 }
 
 }  // namespace sluice

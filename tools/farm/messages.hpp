@@ -1,10 +1,12 @@
 // What the ranks tell each other. All are the same build, which Hello makes sure of.
 #pragma once
 
+#include <fmt/format.h>
+
 #include <deque>
 
+#include "sluice/pipeline/block_writer.hpp"
 #include "sluice/pipeline/control/report.hpp"
-#include "sluice/pipeline/read_schedule.hpp"
 #include "sluice/tools/farm/partial_results.hpp"
 
 namespace sluice {
@@ -15,12 +17,63 @@ void keep_in(Archive& state, StreamInfo& stream);
 void keep_in(Archive& state, Mistake& mistake);
 void keep_in(Archive& state, Incident& incident);
 void keep_in(Archive& state, CandidateBatch& batch);
-// Only what the collector makes use of.
+// A report is sent with only the members that the collector uses.
 void keep_in(Archive& state, Report& report);
 
 }  // namespace sluice
 
 namespace sluice::farm {
+
+inline constexpr u64 kCollectorRank = 0;
+inline constexpr Duration kProgressPeriod = std::chrono::milliseconds(20);
+
+// A message's body is the struct of the same name, if there is one. MpiTransport sorts by the first of each group.
+enum class Subject : std::uint8_t {
+  // To a worker.
+  draft,
+  job,
+  range,
+  deal,
+  change,
+  credit,
+  end_job,
+  quit,
+  // To the collector.
+  hello,
+  expansion,
+  readiness,
+  range_answer,
+  deal_answer,
+  update,
+  moving,   // each kProgressPeriod from a rank that has a range or a block, if its work goes on
+  stalled,  // and if it does not
+  has_quit,
+  // To whoever watches the collector's run.
+  warning,
+  signal,
+  // From the collector's MpiTransport to every other, and to no inbox.
+  heartbeat
+};
+
+template <class Message>
+std::string pack(Message&& message) {
+  Archive archive;
+  archive(message);
+  return archive.take();
+}
+
+// A Message may be only the first member of what was packed.
+template <class Message>
+Message unpack(std::string_view body) {
+  Message message{};
+  Archive archive(body);
+  archive(message);
+  return message;
+}
+
+inline std::string about_rank(u64 rank) {
+  return fmt::format("rank {}: ", rank);
+}
 
 struct Failure {
   Outcome outcome = Outcome::failed;
@@ -42,8 +95,8 @@ struct Hello {
   void keep(Archive& state) { state(build, arguments, host, gpu, cores); }
 };
 
-// A draft is the pipeline before its variables are replaced. This is what a rank makes of it.
-struct Reading {
+// A draft is the pipeline before its variables are replaced. These are two of its sections as a rank expands them.
+struct Expansion {
   std::optional<Failure> failure;
   std::string source;
   std::string stages;
@@ -95,7 +148,7 @@ struct Range {
   void keep(Archive& state) { state(begin, end); }
 };
 
-struct Effort {
+struct WorkDone {
   u64 frames = 0;
   u64 overlap_frames = 0;
   Duration time{};
@@ -106,11 +159,12 @@ struct Effort {
 // The first member of a RangeAnswer, so that it can be unpacked alone.
 struct RangeSummary {
   Range range;
-  Effort effort;
+  WorkDone work;
   std::optional<u64> stream_end;  // a place, if no later range holds anything
   std::optional<Failure> failure;
 
-  void keep(Archive& state) { state(range, effort, stream_end, failure); }
+  [[nodiscard]] u64 end_of_work() const { return stream_end ? kUnbounded : range.end; }
+  void keep(Archive& state) { state(range, work, stream_end, failure); }
 };
 
 struct SearchedStep {
@@ -155,34 +209,25 @@ struct Deal {
 
 struct DealAnswer {
   std::optional<Failure> failure;
-  Effort effort;
+  WorkDone work;
   PartialResults results;
 
-  void keep(Archive& state) { state(failure, effort, results); }
-};
-
-inline constexpr Duration kPulsePeriod = std::chrono::milliseconds(20);
-
-// A sign of life from a rank that is working on a range or a block.
-struct Pulse {
-  bool is_moving = false;
-
-  void keep(Archive& state) { state(is_moving); }
+  void keep(Archive& state) { state(failure, work, results); }
 };
 
 // The pipeline before and after a change.
-struct Amendment {
+struct SettingsChange {
   Value before;
   Value after;
 
   void keep(Archive& state) { state(before, after); }
 };
 
-// What a rank with an input of its own has found since its last News.
-struct News {
+// What a rank with an input of its own has found since its last Update.
+struct Update {
   std::vector<CandidateBatch> batches;
   std::vector<Step> searched;   // all that these frames decide has been sent
-  u64 held_since = kUnbounded;  // after them: see CandidateNode
+  u64 held_since = kUnbounded;  // after those frames: see CandidateNode
   Duration age{};               // of the first of those frames, since it reached the rank
   std::optional<Report> report;
 

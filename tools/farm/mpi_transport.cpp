@@ -1,10 +1,8 @@
 #include "sluice/tools/farm/mpi_transport.hpp"
 
-#include <fmt/format.h>
 #include <mpi.h>
 
 #include <list>
-#include <utility>
 
 #include "sluice/tools/common/log.hpp"
 
@@ -24,42 +22,35 @@ constexpr Duration kTimeToDrain = 2s;
 
 }  // namespace
 
-// The transfers under way.
-class MpiTransport::Wire : Immovable {
+// The thread that calls MPI, with the transfers under way.
+class MpiTransport::Carrier : Immovable {
  public:
-  explicit Wire(MpiTransport& transport) : transport_(transport) {}
+  Carrier(MpiTransport& transport, std::stop_token stop) : transport_(transport), stop_(std::move(stop)) {}
 
-  [[nodiscard]] bool is_busy() const { return !sending_.empty() || !receiving_.empty(); }
-  [[nodiscard]] bool is_sending() const { return !sending_.empty(); }
-  [[nodiscard]] bool is_sending_to(u64 rank) const { return sending_.contains(rank); }
-
-  void start(Outgoing message) {
-    Sending& sending = sending_[message.to].emplace_back(std::move(message.body));
-    const std::string& body = sending.body;
-    for (size_t at = 0; at == 0 || at < body.size(); at += kPartBytes) {
-      const bool is_last = body.size() - at <= kPartBytes;
-      MPI_Isend(body.data() + at, static_cast<int>(std::min(kPartBytes, body.size() - at)), MPI_BYTE,
-                static_cast<int>(message.to), is_last ? static_cast<int>(message.subject) : kMoreFollows,
-                MPI_COMM_WORLD, &sending.parts.emplace_back(MPI_REQUEST_NULL));
+  // MPI's own waits spin, and would take a core from the search. So it sleeps for an eighth of the idle time so far.
+  void run() {
+    Clock::time_point period_began = Clock::now();
+    for (bool stopping = false; !transport_.is_aborting_ && (!stopping || !sending_.empty());) {
+      stopping = stop_.stop_requested();
+      const Duration quiet = Clock::now() - moved_at_;
+      const Duration nap = is_busy() && quiet <= kLongestSpin ? 0us : std::clamp<Duration>(quiet / 8, 50us, 1ms);
+      for (Message& message : transport_.outgoing_.take_all(nap)) start_sending(std::move(message));
+      while (start_receiving()) moved_at_ = Clock::now();
+      for (auto& [rank, parts] : receiving_) finish_receiving(rank, parts);
+      for (auto& [rank, messages] : sending_) finish_sending(messages);
+      const auto is_done = [](const auto& entry) { return entry.second.empty(); };
+      std::erase_if(receiving_, is_done);
+      std::erase_if(sending_, is_done);
+      if (Clock::now() - period_began >= kHeartbeatPeriod) {
+        period_began = Clock::now();
+        keep_in_touch();
+      }
+      if (is_busy()) std::this_thread::yield();
     }
-  }
-
-  // Returns whether anything began or ended.
-  bool advance() {
-    moved_ = false;
-    while (start_receiving()) moved_ = true;
-    for (auto& [rank, parts] : receiving_) finish_receiving(rank, parts);
-    for (auto& [rank, messages] : sending_) finish_sending(messages);
-    const auto is_done = [](const auto& entry) { return entry.second.empty(); };
-    std::erase_if(receiving_, is_done);
-    std::erase_if(sending_, is_done);
-    return moved_;
   }
 
  private:
   struct Sending {
-    explicit Sending(std::string whole) : body(std::move(whole)) {}
-
     std::string body;
     std::deque<MPI_Request> parts;
   };
@@ -70,6 +61,20 @@ class MpiTransport::Wire : Immovable {
     MPI_Request request = MPI_REQUEST_NULL;
   };
 
+  [[nodiscard]] bool is_busy() const { return !sending_.empty() || !receiving_.empty(); }
+
+  void start_sending(Message message) {
+    moved_at_ = Clock::now();
+    Sending& sending = sending_[message.rank].emplace_back(Sending{std::move(message.body)});
+    const std::string& body = sending.body;
+    for (size_t at = 0; at == 0 || at < body.size(); at += kPartBytes) {
+      const bool is_last = body.size() - at <= kPartBytes;
+      MPI_Isend(body.data() + at, static_cast<int>(std::min(kPartBytes, body.size() - at)), MPI_BYTE,
+                static_cast<int>(message.rank), is_last ? static_cast<int>(message.subject) : kMoreFollows,
+                MPI_COMM_WORLD, &sending.parts.emplace_back(MPI_REQUEST_NULL));
+    }
+  }
+
   // One that failed is over too: its rank is gone, and will be found silent.
   bool is_over(MPI_Request& request, bool* failed = nullptr) {
     int done = 0;
@@ -77,10 +82,11 @@ class MpiTransport::Wire : Immovable {
       done = 1;
       if (failed != nullptr) *failed = true;
     }
-    moved_ = moved_ || done != 0;
+    if (done != 0) moved_at_ = Clock::now();
     return done != 0;
   }
 
+  // Returns whether there was a part to start on.
   bool start_receiving() {
     int found = 0;
     MPI_Message message{};
@@ -88,7 +94,7 @@ class MpiTransport::Wire : Immovable {
     if (MPI_Improbe(MPI_ANY_SOURCE, MPI_ANY_TAG, MPI_COMM_WORLD, &found, &message, &status) != MPI_SUCCESS ||
         found == 0)
       return false;
-    if (std::cmp_equal(status.MPI_SOURCE, kCollectorRank)) transport_.silent_periods_ = 0;
+    if (std::cmp_equal(status.MPI_SOURCE, kCollectorRank)) silent_periods_ = 0;
     int bytes = 0;
     MPI_Get_count(&status, MPI_BYTE, &bytes);
     Receiving& part = receiving_[status.MPI_SOURCE].emplace_back();
@@ -115,12 +121,31 @@ class MpiTransport::Wire : Immovable {
     }
   }
 
+  // A launcher that lets a job outlive a rank tells no one of the collector's death. Periods are counted, and not
+  // timed, so that a job that was suspended as a whole goes on.
+  void keep_in_touch() {
+    if (transport_.rank_ == kCollectorRank) {
+      for (u64 to = kCollectorRank + 1; to < transport_.ranks_ && !stop_.stop_requested(); ++to) {
+        if (!sending_.contains(to)) start_sending({to, Subject::heartbeat, ""});
+      }
+    } else if (++silent_periods_ * kHeartbeatPeriod > std::max(kLeastTimeout, 2 * transport_.wait_.load())) {
+      log_warning(fmt::format("rank {} ends, since rank {} is gone", transport_.rank_, kCollectorRank));
+      // The worker has a moment to close its own recordings and dumps. MPI_Finalize would wait for the collector.
+      for (const Subject order : {Subject::end_job, Subject::quit}) transport_.deliver({kCollectorRank, order, ""});
+      for (const auto end = Clock::now() + kTimeToDrain; !stop_.stop_requested() && Clock::now() < end;)
+        std::this_thread::sleep_for(10ms);
+      std::_Exit(EXIT_FAILURE);
+    }
+  }
+
   MpiTransport& transport_;
+  std::stop_token stop_;
   std::map<u64, std::list<Sending>> sending_;
   std::map<u64, std::list<Receiving>> receiving_;
   std::map<u64, std::string> unfinished_;
   std::map<u64, bool> is_broken_;  // nothing from such a rank can be trusted to be whole
-  bool moved_ = false;
+  Clock::time_point moved_at_ = Clock::now();
+  i64 silent_periods_ = 0;  // in which nothing came from the collector
 };
 
 MpiTransport::MpiTransport() {
@@ -134,7 +159,7 @@ MpiTransport::MpiTransport() {
   MPI_Comm_size(MPI_COMM_WORLD, &ranks);
   rank_ = rank;
   ranks_ = ranks;
-  if (ranks_ > 1) carrier_ = std::jthread([this](const std::stop_token& stop) { carry(stop); });
+  if (ranks_ > 1) carrier_ = std::jthread([this](const std::stop_token& stop) { Carrier(*this, stop).run(); });
 }
 
 MpiTransport::~MpiTransport() {
@@ -150,68 +175,15 @@ void MpiTransport::abort(int status) {
 }
 
 void MpiTransport::send(u64 to, Subject subject, std::string body) {
-  if (to == rank_) return deliver({rank_, subject, std::move(body)});
-  const std::scoped_lock lock(mutex_);
-  outgoing_.push_back({to, subject, std::move(body)});
-  posted_.notify_one();
-}
-
-void MpiTransport::send_to_all(Subject subject, const std::string& body) {
-  for (u64 to = 0; to < ranks_; ++to) send(to, subject, body);
+  to == rank_ ? deliver({to, subject, std::move(body)}) : outgoing_.put({to, subject, std::move(body)});
 }
 
 void MpiTransport::deliver(Message message) {
   if (message.subject == Subject::heartbeat) return;
-  Inbox& inbox = message.subject < Subject::hello     ? for_worker_
-                 : message.subject < Subject::warning ? for_collector_
-                                                      : alarms_;
+  MessageQueue& inbox = message.subject < Subject::hello     ? for_worker_
+                        : message.subject < Subject::warning ? for_collector_
+                                                             : alarms_;
   inbox.put(std::move(message));
-}
-
-// Once in each heartbeat's period. A launcher that lets a job outlive a rank tells no one of the collector's death.
-// Periods are counted, and not timed, so that a job that was suspended as a whole goes on.
-void MpiTransport::keep_in_touch(Wire& wire, const std::stop_token& stop) {
-  if (rank_ != kCollectorRank) {
-    if (++silent_periods_ * kHeartbeatPeriod > std::max(kLeastTimeout, 2 * wait_.load())) end_as_orphan(stop);
-    return;
-  }
-  for (u64 to = kCollectorRank + 1; to < ranks_ && !stop.stop_requested(); ++to) {
-    if (!wire.is_sending_to(to)) wire.start({to, Subject::heartbeat, ""});
-  }
-}
-
-// The worker has a moment to close its own recordings and dumps. MPI_Finalize would wait for the collector.
-void MpiTransport::end_as_orphan(const std::stop_token& stop) {
-  log_warning(fmt::format("rank {} ends, since rank {} is gone", rank_, kCollectorRank));
-  for (const Subject order : {Subject::end_job, Subject::quit}) deliver({kCollectorRank, order, ""});
-  for (const Clock::time_point end = Clock::now() + kTimeToDrain; !stop.stop_requested() && Clock::now() < end;)
-    std::this_thread::sleep_for(10ms);
-  std::_Exit(EXIT_FAILURE);
-}
-
-// MPI's own waits spin, and would take a core from the search. So it sleeps for an eighth of the idle time so far.
-void MpiTransport::carry(const std::stop_token& stop) {
-  Wire wire(*this);
-  Clock::time_point moved_at = Clock::now();
-  Clock::time_point period_began = moved_at;
-  for (bool stopping = false; !is_aborting_ && (!stopping || wire.is_sending());) {
-    stopping = stop.stop_requested();
-    const Duration quiet = Clock::now() - moved_at;
-    std::vector<Outgoing> messages;
-    {
-      std::unique_lock lock(mutex_);
-      if (outgoing_.empty() && (!wire.is_busy() || quiet > kLongestSpin))
-        posted_.wait_for(lock, std::clamp<Duration>(quiet / 8, 50us, 1ms));
-      messages.swap(outgoing_);
-    }
-    for (Outgoing& message : messages) wire.start(std::move(message));
-    if (wire.advance() || !messages.empty()) moved_at = Clock::now();
-    if (Clock::now() - period_began >= kHeartbeatPeriod) {
-      period_began = Clock::now();
-      keep_in_touch(wire, stop);
-    }
-    if (wire.is_busy()) std::this_thread::yield();
-  }
 }
 
 }  // namespace sluice::farm

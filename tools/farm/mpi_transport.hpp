@@ -1,30 +1,64 @@
-// The only code that calls MPI, and the packing of messages into bytes.
+// The only code that calls MPI, and the queues in which messages wait for a thread.
 #pragma once
 
+#include <condition_variable>
 #include <thread>
 
-#include "sluice/pipeline/archive.hpp"
-#include "sluice/tools/farm/inbox.hpp"
+#include "sluice/tools/farm/messages.hpp"
 
 namespace sluice::farm {
 
-inline constexpr u64 kCollectorRank = 0;
+struct Message {
+  u64 rank = 0;  // at the other end
+  Subject subject{};
+  std::string body;
+};
 
-template <class Message>
-std::string pack(Message& message) {
-  Archive archive;
-  archive(message);
-  return archive.take();
-}
+// Any thread may use it. Messages keep their order.
+class MessageQueue {
+ public:
+  void put(Message message) {
+    const std::scoped_lock lock(mutex_);
+    messages_.push_back(std::move(message));
+    came_.notify_one();
+  }
 
-// A Message may be only the first member of what was packed.
-template <class Message>
-Message unpack(std::string_view body) {
-  Message message{};
-  Archive archive(body);
-  archive(message);
-  return message;
-}
+  std::optional<Message> take(Duration timeout) {
+    const std::unique_lock lock = lock_once_filled(timeout);
+    if (messages_.empty()) return std::nullopt;
+    Message message = std::move(messages_.front());
+    messages_.pop_front();
+    return message;
+  }
+
+  Message take() {
+    for (;;) {
+      if (std::optional<Message> message = take(std::chrono::seconds(1))) return std::move(*message);
+    }
+  }
+
+  // Takes all that wait, so that no rank seems silent, and no more, so that a flood holds nothing else up.
+  std::deque<Message> take_all(Duration timeout = {}) {
+    const std::unique_lock lock = lock_once_filled(timeout);
+    return std::exchange(messages_, {});
+  }
+
+  [[nodiscard]] bool holds(Subject subject) {
+    const std::scoped_lock lock(mutex_);
+    return std::ranges::count(messages_, subject, &Message::subject) != 0;
+  }
+
+ private:
+  std::unique_lock<std::mutex> lock_once_filled(Duration timeout) {
+    std::unique_lock lock(mutex_);
+    if (timeout > Duration{}) came_.wait_for(lock, timeout, [&] { return !messages_.empty(); });
+    return lock;
+  }
+
+  std::mutex mutex_;
+  std::condition_variable came_;
+  std::deque<Message> messages_;
+};
 
 // Carries messages between ranks, on the one thread that calls MPI. No call waits for another rank, so one that stalls
 // holds up only the messages to it. There is one for each process.
@@ -39,10 +73,14 @@ class MpiTransport : Immovable {
 
   // Any thread may send, and take from the inboxes.
   void send(u64 to, Subject subject, std::string body = {});
-  void send_to_all(Subject subject, const std::string& body = {});
-  Inbox& for_worker() { return for_worker_; }
-  Inbox& for_collector() { return for_collector_; }
-  Inbox& alarms() { return alarms_; }
+
+  void send_to_all(Subject subject, const std::string& body = {}) {
+    for (u64 to = 0; to < ranks_; ++to) send(to, subject, body);
+  }
+
+  MessageQueue& for_worker() { return for_worker_; }
+  MessageQueue& for_collector() { return for_collector_; }
+  MessageQueue& alarms() { return alarms_; }
 
   // A worker ends once the collector has been silent for twice this, and for 10 s at least.
   void set_wait(Duration wait) { wait_ = wait; }
@@ -51,29 +89,17 @@ class MpiTransport : Immovable {
   [[noreturn]] void abort(int status);
 
  private:
-  class Wire;
-
-  struct Outgoing {
-    u64 to;
-    Subject subject;
-    std::string body;
-  };
+  class Carrier;
 
   void deliver(Message message);
-  void carry(const std::stop_token& stop);
-  void keep_in_touch(Wire& wire, const std::stop_token& stop);
-  [[noreturn]] void end_as_orphan(const std::stop_token& stop);
 
   u64 rank_ = 0;
   u64 ranks_ = 1;
-  Inbox for_worker_;
-  Inbox for_collector_;
-  Inbox alarms_;
-  std::mutex mutex_;
-  std::condition_variable posted_;
-  std::vector<Outgoing> outgoing_;
+  MessageQueue for_worker_;
+  MessageQueue for_collector_;
+  MessageQueue alarms_;
+  MessageQueue outgoing_;
   std::atomic<Duration> wait_{};
-  i64 silent_periods_ = 0;  // in which nothing came from the collector
   std::atomic<bool> is_aborting_ = false;
   std::jthread carrier_;
 };

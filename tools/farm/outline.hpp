@@ -13,7 +13,8 @@ inline bool keeps_frames(Sink* sink) {
   return tap != nullptr && tap->reads_samples();
 }
 
-// With inputs of their own. A table for another program has no column for the rank.
+// Whether each rank with its own input runs this sink itself. Frames stay where they are, and a table for another
+// program has no column for the rank.
 inline bool stays_on_rank(Sink* sink) {
   return keeps_frames(sink) || (sink != nullptr && sink->has_fixed_columns());
 }
@@ -25,7 +26,8 @@ inline std::string outline_of_input(const Plan& plan) {
                      stream.describe(), enum_name(plan.run.on_gap));
 }
 
-// The collector writes every rank's candidates by its own catalog. A line for each thing that this relies on.
+// The collector writes every rank's candidates by its own catalog. The text has a line for each fact that
+// this relies on.
 inline std::string outline_of_candidates(const Plan& plan) {
   std::string text;
   for (u32 number = 0; number < plan.catalog.size(); ++number) {
@@ -44,7 +46,7 @@ inline std::string outline_of_candidates(const Plan& plan) {
     for (const Field& field : schema.fields)
       add(fmt::format("the {} field '{}' {}", field.is_real ? "real" : "whole", field.name,
                       fmt::join(field.flags, " ")));
-    // Such a field is written from what the stage and its input say.
+    // A field with `as_json` is written from the stage's settings and its input's metadata.
     if (std::ranges::none_of(schema.fields, [](const Field& field) { return bool(field.as_json); })) continue;
     std::string origins = plan.document.find("stages")->items.at(number).spelling();
     for (const auto& [key, value] : schema.metadata) origins += key + value;

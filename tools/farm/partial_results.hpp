@@ -4,7 +4,6 @@
 
 #include "sluice/pipeline/archive.hpp"
 #include "sluice/pipeline/events/lane.hpp"
-#include "sluice/pipeline/position.hpp"
 
 namespace sluice::farm {
 
@@ -16,7 +15,7 @@ struct SearchedWindow {
   u64 piece_bytes;
 };
 
-// A SpanSearch leaves no pieces, but a call of Emitter::emit.
+// The arguments of one call of Emitter::emit by a SpanSearch, which has no pieces to send.
 struct SpanFinding {
   u64 span_first;
   u64 frame;
@@ -29,7 +28,8 @@ struct SpanFinding {
 // What a stage counts beside its candidates.
 struct StageCounts {
   std::vector<u64> tallies;
-  std::map<std::string, double> figures;  // these two are a SpanSearch's
+  // Only a SpanSearch sends its figures and flags.
+  std::map<std::string, double> figures;
   std::map<std::string, bool> flags;
 
   void add(const StageCounts& more) {
@@ -118,6 +118,7 @@ struct Step {
   u64 frames = 0;
 
   [[nodiscard]] u64 end() const { return first.frame + frames; }
+  [[nodiscard]] Position end_position() const { return {first.restarts, end()}; }
   bool operator==(const Step&) const = default;
   void keep(Archive& state) { state(kind, first.restarts, first.frame, frames); }
 };

@@ -24,7 +24,7 @@ class RangeSchedule {
 
   using Places = std::pair<u64, u64>;
 
-  // `finished` has the ends of the ranges that need not be done again, by their beginnings.
+  // `finished` has the ends of the ranges that need not be done again, by their starts.
   explicit RangeSchedule(Shape shape, std::map<u64, u64> finished = {})
       : shape_(std::move(shape)), finished_(std::move(finished)), paces_(shape_.ranks) {}
 
@@ -54,7 +54,7 @@ class RangeSchedule {
   void close() { next_ = kUnbounded; }
 
  private:
-  // Of a rank's latest ranges, the older fading.
+  // Sums over a rank's ranges, in which each counts half as much as the next.
   struct Pace {
     double frames = 0;
     double seconds = 0;

@@ -13,10 +13,10 @@ class RankClock {
   RankClock(Duration wait, Clock::time_point now) : wait_(wait), heard_at_(now), moved_at_(now) {}
 
   [[nodiscard]] const Position& reached() const { return reached_; }
-  // What it had reached one wait ago, and two, as of the latest age().
-  [[nodiscard]] const Position& long_reached() const { return long_reached_; }
-  [[nodiscard]] const Position& longer_reached() const { return longer_reached_; }
-  [[nodiscard]] bool is_unheard(Clock::time_point now) const { return now - heard_at_ > wait_; }
+  // How far it had come one `farm.wait` before the latest age(), and two.
+  [[nodiscard]] const Position& one_wait_ago() const { return one_wait_ago_; }
+  [[nodiscard]] const Position& two_waits_ago() const { return two_waits_ago_; }
+  [[nodiscard]] bool is_silent(Clock::time_point now) const { return now - heard_at_ > wait_; }
   [[nodiscard]] bool is_stuck(Clock::time_point now) const { return now - moved_at_ > wait_; }
 
   // The first frames that it has searched and the farm has not passed, or null.
@@ -36,7 +36,7 @@ class RankClock {
 
   void advance(const Step& step, const Position& passed, Clock::time_point arrival, Clock::time_point now) {
     moved_at_ = now;
-    reached_ = end_of(step);
+    reached_ = step.end_position();
     if (history_.empty() || now - history_.back().first > wait_ / 32) history_.emplace_back(now, reached_);
     history_.back().second = reached_;
     for (; !owed_.empty() && owed_.front().first < reached_; owed_.pop_front()) {
@@ -52,45 +52,45 @@ class RankClock {
 
   void age(Clock::time_point now) {
     for (; !history_.empty() && now - history_.front().first > 2 * wait_; history_.pop_front())
-      long_reached_ = longer_reached_ = history_.front().second;
+      one_wait_ago_ = two_waits_ago_ = history_.front().second;
     for (auto entry = history_.begin(); entry != history_.end() && now - entry->first > wait_; ++entry)
-      long_reached_ = entry->second;
+      one_wait_ago_ = entry->second;
   }
 
   // Calls `visit(first, end)` for each stretch of the next frames to be passed that it has not searched.
   template <class Visit>
   void for_each_lacking(Step step, const Visit& visit) const {
-    for (auto own = searched_.begin(); own != searched_.end() && own->first < end_of(step); ++own) {
+    for (auto own = searched_.begin(); own != searched_.end() && own->first < step.end_position(); ++own) {
       if (step.first < own->first) visit(step.first.frame, own->first.frame);
-      trim(step, end_of(*own));
+      trim(step, own->end_position());
     }
     if (step.frames != 0) visit(step.first.frame, step.end());
   }
 
   // The farm goes through these frames. A rank that has ended owes none.
   void pass(Step step, bool has_ended) {
-    in_time_ += forget_before(end_of(step));
+    in_time_ += forget_before(step.end_position());
     trim(step, reached_);
     if (has_ended || step.frames == 0) return;
     overtaken_ += step.frames;
     append(owed_, step);
   }
 
-  static Position end_of(const Step& step) { return {step.first.restarts, step.end()}; }
-
  private:
   static constexpr size_t kMostArrivals = 65536;  // a rank may stay far ahead
 
-  // Takes off the frames before a position. Returns how many.
+  // Removes a step's frames that lie before a position. Returns how many.
   static u64 trim(Step& step, const Position& start) {
-    const u64 frames = start >= end_of(step) ? step.frames : start > step.first ? start.frame - step.first.frame : 0;
+    const u64 frames = start >= step.end_position() ? step.frames
+                       : start > step.first         ? start.frame - step.first.frame
+                                                    : 0;
     step.first.frame += frames;
     step.frames -= frames;
     return frames;
   }
 
   static void append(std::deque<Step>& steps, const Step& step) {
-    if (steps.empty() || end_of(steps.back()) != step.first) return steps.push_back(step);
+    if (steps.empty() || steps.back().end_position() != step.first) return steps.push_back(step);
     steps.back().frames += step.frames;
   }
 
@@ -108,12 +108,12 @@ class RankClock {
   Clock::time_point heard_at_;
   Clock::time_point moved_at_;
   Position reached_;
-  Position long_reached_;
-  Position longer_reached_;
+  Position one_wait_ago_;
+  Position two_waits_ago_;
   std::deque<std::pair<Clock::time_point, Position>> history_;
   std::deque<Step> searched_;
-  std::deque<std::pair<Position, Clock::time_point>> arrivals_;  // of those, by their ends
-  std::deque<Step> owed_;                                        // passed, and it has not come so far since
+  std::deque<std::pair<Position, Clock::time_point>> arrivals_;  // of the searched steps, by their ends
+  std::deque<Step> owed_;                                        // that the farm has passed, and the rank not yet
   u64 in_time_ = 0;
   u64 overtaken_ = 0;
   u64 never_had_ = 0;

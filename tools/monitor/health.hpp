@@ -3,8 +3,8 @@
 
 #include <fmt/format.h>
 
+#include "sluice/pipeline/block_writer.hpp"
 #include "sluice/pipeline/control/report.hpp"
-#include "sluice/pipeline/discards.hpp"
 
 namespace sluice {
 

@@ -3,7 +3,7 @@
 
 #include <numeric>
 
-#include "sluice/pipeline/position.hpp"
+#include "sluice/pipeline/stream.hpp"
 #include "sluice/tools/tune/levels.hpp"
 
 namespace sluice::tune {

@@ -1,7 +1,7 @@
 #include "sluice/tools/tune/tune.hpp"
 
 #include "sluice/config/yaml_edit.hpp"
-#include "sluice/pipeline/planning/paths.hpp"
+#include "sluice/pipeline/planning/document.hpp"
 #include "sluice/stages/io/result_file.hpp"
 #include "sluice/tools/tune/sweep.hpp"
 

@@ -6,7 +6,7 @@
 
 #include "sluice/pipeline/frame_tap.hpp"
 #include "sluice/pipeline/planning/plan.hpp"
-#include "sluice/pipeline/position.hpp"
+#include "sluice/pipeline/stream.hpp"
 
 namespace sluice::tune {
 

@@ -301,7 +301,7 @@ class Menu final : public Combiner {
     std::set<std::string> reads;
   };
 
-  Footing find_footing(Checker& check) override {
+  Timebase choose_timebase(Checker& check) override {
     if (!reads_usual_) check.refuse_if_typed("input", "it has no effect, as every condition has an 'of'");
     const auto stride_of = [](const Feed& feed) { return feed.schema.stride; };
     return {static_cast<size_t>(std::ranges::max_element(feeds(), {}, stride_of) - feeds().begin())};

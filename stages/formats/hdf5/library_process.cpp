@@ -9,7 +9,7 @@
 #include <csignal>
 #include <cstring>
 
-#include "sluice/pipeline/plugins/core_folder.hpp"
+#include "sluice/pipeline/plugins/plugins.hpp"
 #include "sluice/pipeline/settings/mistake.hpp"
 
 namespace sluice::hdf5 {

@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "sluice/pipeline/position.hpp"
+#include "sluice/pipeline/stream.hpp"
 
 namespace sluice::dumps {
 

@@ -4,7 +4,7 @@
 
 #include "sluice/pipeline/planning/plan.hpp"
 #include "sluice/pipeline/registry.hpp"
-#include "sluice/pipeline/system/machine_memory.hpp"
+#include "sluice/pipeline/system/machine.hpp"
 #include "sluice/stages/sinks/byte_size.hpp"
 #include "sluice/stages/sinks/dump/dumper.hpp"
 

@@ -1,5 +1,5 @@
+#include "sluice/pipeline/control/auto_device.hpp"
 #include "sluice/config/load.hpp"
-#include "sluice/pipeline/control/trial.hpp"
 #include "tests/support/harness.hpp"
 
 namespace sluice::test {

@@ -1,4 +1,4 @@
-#include "sluice/pipeline/system/cgroup.hpp"
+#include "sluice/pipeline/system/machine.hpp"
 
 #include <gtest/gtest.h>
 #include <unistd.h>

@@ -4,7 +4,7 @@
 
 #include <latch>
 
-#include "sluice/pipeline/system/cores.hpp"
+#include "sluice/pipeline/system/machine.hpp"
 #include "tests/support/harness.hpp"
 
 namespace sluice::test {

@@ -64,7 +64,7 @@ TEST(RangeSchedule, WithSeamsItCutsNowhereElse) {
   EXPECT_THAT(ranges, ElementsAre(Places{0, 40}, Places{40, 45}, Places{45, kUnbounded}));
 }
 
-TEST(Seat, ARankSeesOneOfTheGpusThatItWasAllowed) {
+TEST(GpuBinding, ARankSeesOneOfTheGpusThatItWasAllowed) {
   EXPECT_EQ(only_gpu(2, nullptr), "2");
   EXPECT_EQ(only_gpu(0, "3"), "3");
   EXPECT_EQ(only_gpu(1, "5,GPU-8932f937,7"), "GPU-8932f937");

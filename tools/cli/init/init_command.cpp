@@ -1,5 +1,5 @@
 #include "sluice/config/yaml_edit.hpp"
-#include "sluice/pipeline/planning/paths.hpp"
+#include "sluice/pipeline/planning/document.hpp"
 #include "sluice/pipeline/text/printable.hpp"
 #include "sluice/stages/io/output_file.hpp"
 #include "sluice/tools/cli/common_options.hpp"

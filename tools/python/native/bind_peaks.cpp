@@ -1,5 +1,5 @@
 #include "sluice/kernels/peaks/peak_details.hpp"
-#include "sluice/pipeline/system/cores.hpp"
+#include "sluice/pipeline/system/machine.hpp"
 #include "sluice/pipeline/system/thread_pool.hpp"
 #include "sluice/tools/python/native/background.hpp"
 #include "sluice/tools/python/native/bindings.hpp"
