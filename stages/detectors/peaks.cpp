@@ -29,6 +29,12 @@ class Peaks final : public SeriesDetector {
     declare_series(parameters);
   }
 
+  [[nodiscard]] Traits traits() const override {
+    Traits own = SeriesDetector::traits();
+    own.level_only_filters = true;
+    return own;
+  }
+
   void check_keys(Checker& check) const override {
     SeriesDetector::check_keys(check);
     FalseAlarms::check_against("height", check);

@@ -33,6 +33,12 @@ class Threshold final : public SeriesDetector {
     declare_series(parameters);
   }
 
+  [[nodiscard]] Traits traits() const override {
+    Traits own = SeriesDetector::traits();
+    own.reports_runs = true;
+    return own;
+  }
+
   void check_keys(Checker& check) const override {
     SeriesDetector::check_keys(check);
     if (!check.given("above") && !check.given("below") && !check.given(FalseAlarms::kKey))

@@ -33,11 +33,8 @@ class LevelSweep {
     const Traits traits = traits_of(stage);
     // Another variation may have turned the stage's polarity round.
     const bool is_alike = (member_of(stage, "polarity").text == "negative") == (axis.polarity == Polarity::negative);
-    if ((traits.level_only_filters || member_of(stage, "type").text == "peaks") &&
-        (axis.key == "above" || (axis.key == "height" && is_alike)))
-      return sweep;
-    return member_of(stage, "type").text == "threshold" && sweep.search_for_summits() ? std::optional(sweep)
-                                                                                      : std::nullopt;
+    if (traits.level_only_filters && (axis.key == "above" || (axis.key == "height" && is_alike))) return sweep;
+    return traits.reports_runs && sweep.search_for_summits() ? std::optional(sweep) : std::nullopt;
   }
 
   // The stage to run in its place.
