@@ -33,6 +33,8 @@ class FrameTap {
   // For a sink's tap, after Sink::plan() and once blocks are sized. Returns the memory that open() will allocate.
   virtual u64 plan_frames(const Plan& /*plan*/, Checker& /*check*/) { return 0; }
   virtual void tap(const TappedBlock& tapped) = 0;
+  // Follows every lane, those of a break too, and comes before its block's tap().
+  virtual void note_lane(const OrderedStages& /*stages*/) {}
   // In place of tap(), for each block that was in flight when a stage failed.
   virtual void tap_abandoned(const TappedBlock& /*tapped*/) {}
   // Comes between the blocks before a change and those after it. The change lasts as long as the run.

@@ -174,6 +174,7 @@ void Executor::retire_oldest() {
   const u64 handed_over = outbox_.handed_over();
   const auto [block, is_lost] = backend_->retire(ordered_);
   if (plan_.run.timing && !is_lost && (block != nullptr || works_at_breaks_)) time_oldest(block);
+  for (FrameTap* tap : taps_) tap->note_lane(ordered_);
   if (block == nullptr) return;
   for (FrameTap* tap : taps_) {
     tap->tap({*block, backend_->crew(), block->restarts, outbox_.handed_over(),

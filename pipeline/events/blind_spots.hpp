@@ -46,7 +46,7 @@ class BlindSpots {
   }
 
   // For frames with NaNs in its own input, which the filters before it have spread already.
-  void add_exactly(const FrameRange& frames) { list_.push_back({frames}); }
+  void add_exactly(const Blindness& spot) { list_.push_back(spot); }
 
   // Joins those that touch, or stages that share inputs would double them at each step.
   void merge() {

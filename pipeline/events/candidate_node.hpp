@@ -111,7 +111,7 @@ class CandidateNode : protected Emitter {
   // It lacks these of its own frames, and is blind as far around them as it reads.
   void add_lacking(const FrameRange& frames, std::optional<u64> run = std::nullopt);
   // It is blind in exactly these of its own frames.
-  void add_blind(const FrameRange& frames);
+  void add_blind(const FrameRange& frames, std::optional<u64> run = std::nullopt);
 
  private:
   void pass_on_deferred();

@@ -135,8 +135,8 @@ void CandidateNode::add_lacking(const FrameRange& frames, std::optional<u64> run
   blind_spots_.add({frames.times(schema_.stride), run}, ends_at_gap_);
 }
 
-void CandidateNode::add_blind(const FrameRange& frames) {
-  blind_spots_.add_exactly(frames.times(schema_.stride));
+void CandidateNode::add_blind(const FrameRange& frames, std::optional<u64> run) {
+  blind_spots_.add_exactly({frames.times(schema_.stride), run});
 }
 
 void CandidateNode::find_blind_spots(const KernelResults& results, std::span<const Blindness> lost) {

@@ -39,6 +39,7 @@ OrderedStages::OrderedStages(const Plan& plan, Outbox& outbox, const MakeNode& m
 }
 
 void OrderedStages::set_restarts(u64 restarts) {
+  restarts_ = restarts;
   outbox_.set_restarts(restarts);
   for (const auto& node : nodes_) {
     if (node) node->set_restarts(restarts);
@@ -47,10 +48,13 @@ void OrderedStages::set_restarts(u64 restarts) {
 
 void OrderedStages::retire(const Lane& lane) {
   enter(lane);
+  nan_frames_.clear();
   for (size_t index = 0; index < nodes_.size(); ++index) {
     const PlannedStage& stage = plan_.stages[index];
     std::optional<Duration>& time = times_[index] = lane.stages[index].time;
     if (!nodes_[index]) continue;
+    for (const FrameRange& frames : lane.stages[index].nan_frames)
+      nan_frames_.push_back({stage.number, restarts_, frames});
     const Clock::time_point start = busy_clock();
     in_stage(stage, [&] { nodes_[index]->retire(lane, lane.stages[index], lost_); });
     if (stage.sifter != nullptr && nodes_[index]->runs_here()) time = Duration{};

@@ -5,6 +5,15 @@
 
 namespace sluice {
 
+// A finder's own frames with a NaN where a veto looks.
+struct NanFrames {
+  u32 stage = 0;  // its number
+  u64 restarts = 0;
+  FrameRange frames;
+
+  void keep(Archive& state) { state(stage, restarts, frames); }
+};
+
 // Stages go by their place in the plan.
 class OrderedStages : Immovable {
  public:
@@ -22,6 +31,7 @@ class OrderedStages : Immovable {
   // What both halves of a stage took in the latest lane. Nothing, if it had no work here.
   [[nodiscard]] std::optional<Duration> time_of(size_t index) const { return times_[index]; }
   [[nodiscard]] u64 held_since(size_t index) const { return nodes_[index]->held_since(); }
+  [[nodiscard]] const std::vector<NanFrames>& nan_frames() const { return nan_frames_; }
   // For any thread.
   [[nodiscard]] u64 candidates_of(size_t index) const { return nodes_[index] ? nodes_[index]->candidates() : 0; }
   // The source frames whose spans a stop has kept some stage from searching in full.
@@ -48,7 +58,10 @@ class OrderedStages : Immovable {
   std::vector<std::unique_ptr<CandidateNode>> nodes_;  // null for a transform
   std::vector<std::optional<Duration>> times_;
   bool in_segment_ = false;
-  std::vector<Blindness> lost_;  // in the present lane
+  u64 restarts_ = 0;
+  // In the present lane.
+  std::vector<Blindness> lost_;
+  std::vector<NanFrames> nan_frames_;
 };
 
 }  // namespace sluice

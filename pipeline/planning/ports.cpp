@@ -112,7 +112,8 @@ void find_veto_cells(Plan& plan) {
   std::vector<std::optional<CellMask>> wanted(plan.catalog.size());
   for (size_t index = plan.stages.size(); index-- > 0;) {
     PlannedStage& stage = plan.stages[index];
-    const std::optional<CellMask>& own = wanted[stage.number];
+    std::optional<CellMask>& own = wanted[stage.number];
+    add_cells(own, std::exchange(stage.veto_cells, std::nullopt));  // for a veto in another process
     for (size_t feed = 0; feed < stage.feeders.size(); ++feed) {
       std::optional<CellMask>& cells = wanted[stage.feeders[feed]];
       if (stage.combiner == nullptr) {
@@ -122,7 +123,7 @@ void find_veto_cells(Plan& plan) {
         add_cells(cells, own ? CellMask{} : stage.combiner->veto_cells_of(feed));
       }
     }
-    if (stage.finder == nullptr || !own || stage.is_relayed) continue;
+    if (stage.finder == nullptr || !own) continue;
     const StreamInfo& input = plan.edges[stage.input].stream;
     if (!is_float(input.type) || input.table) continue;
     const bool has_same_axes =

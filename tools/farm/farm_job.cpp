@@ -133,6 +133,7 @@ void FarmJob::hand_out_jobs(std::span<const Hello> hellos) {
     const CandidateStarts starts(plan_);
     for (const PlannedStage& stage : plan_.stages) {
       if (stage.is_relayed && starts.is_read(stage.number)) job_.stages_to_relay.push_back(stage.number);
+      if (stage.veto_cells) job_.finders_of_vetoes.push_back(stage.number);
     }
   } else {
     check_shared_input(plan_);

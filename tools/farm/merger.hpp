@@ -15,9 +15,10 @@ class Merger : Immovable {
   struct Decided {
     std::vector<CandidateBatch> by_stage;
     CandidateBatch late;
-    std::vector<u64> held_from;      // by stage
-    u64 segment_first = 0;           // a source frame, which the collector sets
-    std::vector<Blindness> lacking;  // the frames that some rank has no part in
+    std::vector<u64> held_from;                   // by stage
+    u64 segment_first = 0;                        // a source frame, which the collector sets
+    std::vector<Blindness> lacking;               // the frames that some rank has no part in
+    std::vector<std::pair<u64, NanFrames>> nans;  // with their ranks
   };
 
   struct Passed {
@@ -58,6 +59,10 @@ class Merger : Immovable {
       }
       rank.late += std::erase_if(batch.candidates, is_late);
       rank.queue.add(std::move(batch));
+    }
+    for (const NanFrames& nans : update.nans) {
+      const u64 stride = context_.plan.catalog[nans.stage].stride;
+      nans_.emplace(Position{nans.restarts, nans.frames.first * stride}, std::pair(number, nans));
     }
     for (const Step& step : update.searched) rank.clock.advance(step, passed_, now - update.age, now);
     if (const auto [restarts, end] = rank.clock.reached(); !update.searched.empty()) {
@@ -138,6 +143,10 @@ class Merger : Immovable {
     decided.lacking.clear();
     for (; !lacking_.empty() && lacking_.front().first < taken_; lacking_.pop_front())
       decided.lacking.push_back(lacking_.front().second);
+    decided.nans.clear();
+    for (; !nans_.empty() && nans_.begin()->first < taken_; nans_.erase(nans_.begin())) {
+      if (nans_.begin()->first.restarts == taken_.restarts) decided.nans.push_back(nans_.begin()->second);
+    }
     decided.late = std::exchange(late_, {});
   }
 
@@ -258,7 +267,8 @@ class Merger : Immovable {
   Position passed_;
   Position taken_;
   CandidateBatch late_;
-  std::deque<std::pair<Position, Blindness>> lacking_;  // passed and not yet taken, by the start of their step
+  std::deque<std::pair<Position, Blindness>> lacking_;       // passed and not yet taken, by the start of their step
+  std::multimap<Position, std::pair<u64, NanFrames>> nans_;  // not yet taken, by their first source frame
 };
 
 }  // namespace sluice::farm

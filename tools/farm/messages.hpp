@@ -7,6 +7,7 @@
 
 #include "sluice/pipeline/block_writer.hpp"
 #include "sluice/pipeline/control/report.hpp"
+#include "sluice/pipeline/events/ordered_stages.hpp"
 #include "sluice/tools/farm/partial_results.hpp"
 
 namespace sluice {
@@ -115,11 +116,12 @@ struct Job {
   std::optional<u64> overlap;  // see Overlap
   StreamInfo stream;           // of dealt blocks
   bool is_live = false;
-  std::vector<u32> stages_to_relay;  // that the farm's stages read
+  std::vector<u32> stages_to_relay;    // that the farm's stages read
+  std::vector<u32> finders_of_vetoes;  // whose NaNs they must know of
 
   void keep(Archive& state) {
     state(document, has_variables, is_only_checked, cut, is_first_on_gpu, ranks_on_cores, overlap, stream, is_live,
-          stages_to_relay);
+          stages_to_relay, finders_of_vetoes);
   }
 };
 
@@ -227,11 +229,12 @@ struct SettingsChange {
 struct Update {
   std::vector<CandidateBatch> batches;
   std::vector<Step> searched;   // all that these frames decide has been sent
+  std::vector<NanFrames> nans;  // at least those that have come to light with these frames
   u64 held_since = kUnbounded;  // after those frames: see CandidateNode
   Duration age{};               // of the first of those frames, since it reached the rank
   std::optional<Report> report;
 
-  void keep(Archive& state) { state(batches, searched, held_since, age, report); }
+  void keep(Archive& state) { state(batches, searched, nans, held_since, age, report); }
 };
 
 }  // namespace sluice::farm

@@ -33,6 +33,12 @@ class RelayNode final : public CandidateNode {
     add(candidate, fields, first_due_from(candidate.decision_frame));
   }
 
+  void add_own_blind_spots(const KernelResults& /*results*/, bool /*has_losses*/) override {
+    for (const auto& [rank, nans] : decided_.nans) {
+      if (nans.stage == number()) add_blind(nans.frames, rank);
+    }
+  }
+
   void end_segment(const Break& cause, u64 /*source_end*/) override {
     if (cause.kind == Break::Kind::restart) labels_.clear();
   }

@@ -23,6 +23,12 @@ class Uplink final : public Sink, public FrameTap {
 
   [[nodiscard]] FrameTap* frame_tap() override { return this; }
 
+  void note_lane(const OrderedStages& stages) override {
+    for (const NanFrames& frames : stages.nan_frames()) {
+      while (!nans_.push(frames)) std::this_thread::yield();
+    }
+  }
+
   void tap(const TappedBlock& tapped) override {
     Mark mark{{Step::Kind::frames, {tapped.restarts, tapped.block.first}, tapped.block.frames},
               tapped.candidates,
@@ -54,6 +60,7 @@ class Uplink final : public Sink, public FrameTap {
     const u64 written = written_;
     lock.unlock();
     marks_.consume_all([&](const Mark& mark) { add_waiting(mark); });
+    nans_.consume_all([&](const NanFrames& frames) { update.nans.push_back(frames); });
     for (; !waiting_.empty() && waiting_.front().candidates <= written; waiting_.pop_front()) {
       if (update.searched.empty()) update.age = Clock::now() - waiting_.front().arrival;
       update.searched.push_back(waiting_.front().step);
@@ -84,6 +91,7 @@ class Uplink final : public Sink, public FrameTap {
 
   std::vector<size_t> stages_read_;
   boost::lockfree::spsc_queue<Mark> marks_{kMostMarks};
+  boost::lockfree::spsc_queue<NanFrames> nans_{kMostMarks};
   std::deque<Mark> waiting_;  // for their candidates
   std::mutex mutex_;
   std::condition_variable credited_;
@@ -143,7 +151,7 @@ class OwnInputWorker {
     Update update = uplink_.take_update();
     update.report = std::move(report);
     if (update.report) std::erase_if(update.report->sinks, [](const SinkReport& sink) { return sink.type.empty(); });
-    if (update.report || !update.batches.empty() || !update.searched.empty())
+    if (update.report || !update.batches.empty() || !update.searched.empty() || !update.nans.empty())
       transport_.send(kCollectorRank, Subject::update, pack(update));
   }
 

@@ -32,6 +32,21 @@ def test_a_rank_whose_input_has_ended(sluice, farm, short, pairs):
     assert [stage.get("veto_blind", 0) for stage in result.report["stages"][1:]] == [3 - len(pairs), 1]
 
 
+@pytest.mark.parametrize("block", [7, 300])
+@pytest.mark.parametrize(("spoilt", "pairs"), [(2, [20, 250]), (3, [20, 150, 250, 290])])
+def test_a_rank_whose_detector_meets_nans(sluice, farm, block, spoilt, pairs):
+    boards = [board.astype("float32") for board in boards_with([20, 150, 250, 290], count=4)]
+    boards[spoilt][[150, 290]] = np.nan
+    # Its last tile is searched only at the end of the stream.
+    tiled = {"type": "normalize", "window": 128, "robust": False, "centre": False}
+    for board in boards:
+        board += np.arange(300) % 2
+    result = run(sluice, farm, boards, [tiled, PULSE | {"above": 4}], [PAIR, LONE], f"--block={block}")
+    assert times(of_stage(result.candidates, "pair")) == pairs
+    assert times(of_stage(result.candidates, "menu")) == [20, 250]
+    assert [stage.get("veto_blind", 0) for stage in result.report["stages"][2:]] == [4 - len(pairs), 2]
+
+
 def test_filters_on_the_ranks_blind_the_ends(sluice, farm):
     stages = [{"type": "window_sum", "size": {"time": 21}}, PULSE]
     result = run(sluice, farm, boards_with([22, 150]), stages, [PAIR | {"veto_window": 5}])
