@@ -133,7 +133,8 @@ class StrongestFinder {
         maxima_(scratch.take<float>(rows * strands_.count)),
         strongest_(scratch.take<LocatedSample>(rows)),
         end_(scratch.take<PageEnd>(1)),
-        search_scratch_(scratch.take<std::byte>(max_find_scratch_bytes(rows * strands_.count, strands_.count, 1))) {}
+        search_scratch_(
+            scratch.take<std::byte>(max_find_scratch_bytes({.group_size = strands_.count}, rows * strands_.count))) {}
 
   template <class Values>
   void run(const PowerJob& job, const Values& values, const PeakTest& test) const {

@@ -73,6 +73,9 @@ struct DriftHits {
     std::int32_t drift;
   };
 
+  template <class T>
+  static constexpr bool kTakes = std::is_same_v<T, float>;
+
   Screen screen;
   const std::int32_t* drifts;
 

@@ -3,6 +3,7 @@
 
 #include <array>
 
+#include "sluice/kernels/base/divisor.hpp"
 #include "sluice/kernels/base/located_sample.hpp"
 #include "sluice/kernels/select/page.hpp"
 
@@ -14,44 +15,75 @@ struct LocalMaxSearch {
   using Piece = LocatedSample;
 
   struct Axis {
-    i64 length;
-    i64 stride;
-    bool wraps;
+    WideDivisor length{1};
+    i64 stride = 0;
+    bool wraps = false;
+  };
+
+  // The distances to an element's neighbours on one axis, or 0 where it has none.
+  struct Neighbours {
+    i64 before = 0;
+    i64 after = 0;
   };
 
   Screen screen;
-  std::array<Axis, kMaxFrameAxes> axes{};
+  std::array<Axis, kMaxFrameAxes> axes{};  // the innermost first
   u32 rank = 0;
+
+  SLUICE_HOST_DEVICE static u32 glances() { return 1; }
+
+  template <class T>
+  SLUICE_HOST_DEVICE bool glance(const T* samples, u64 element, u32 /*round*/) const {
+    u64 rest = element;
+    return tops_in_row(samples + element, next_neighbours(0, rest));
+  }
 
   template <class T>
   SLUICE_HOST_DEVICE bool examine(const T* samples, u64 element, Piece& piece) const {
-    std::array<i64, kMaxFrameAxes> position{};
-    u32 offsets = 1;
-    for (u32 axis = 0; axis < rank; ++axis) {
-      position[axis] = static_cast<i64>(element) / axes[axis].stride % axes[axis].length;
-      offsets *= 3;
-    }
     const T* centre = samples + element;
-    for (u32 offset = 0; offset < offsets; ++offset) {
-      i64 distance = 0;
-      if (offset == offsets / 2 || !find_neighbour(position, offset, distance)) continue;
-      if (!(offset < offsets / 2 ? *centre >= centre[distance] : *centre > centre[distance])) return false;
-    }
     piece = {to_key(*centre), element};
+    u64 rest = element;
+    const Neighbours across = next_neighbours(0, rest);
+    if (!tops_in_row(centre, across)) return false;
+
+    // The rows around it are the combinations of -1, 0 and +1 on the other axes, which `row` numbers in base 3.
+    u32 rows = 1;
+    for (u32 axis = 1; axis < rank; ++axis) rows *= 3;
+    for (u32 row = 0; row < rows; ++row) {
+      i64 distance = 0;
+      if (row == rows / 2 || !find_row(rest, row, distance)) continue;
+      const auto tops = [&](i64 along) {
+        return row < rows / 2 ? *centre >= centre[distance + along] : *centre > centre[distance + along];
+      };
+      if (!tops(across.before) || !tops(0) || !tops(across.after)) return false;
+    }
     return true;
   }
 
-  // `offset` numbers the 3^rank combinations of -1, 0 and +1 in row-major order.
-  SLUICE_HOST_DEVICE bool find_neighbour(const std::array<i64, kMaxFrameAxes>& position, u32 offset,
-                                         i64& distance) const {
-    for (u32 axis = rank; axis-- > 0; offset /= 3) {
-      const auto [length, stride, wraps] = axes[axis];
-      i64 there = position[axis] + (offset % 3) - 1;
-      if (there < 0 || there == length) {
-        if (!wraps || length == 1) return false;  // an element is not its own neighbour
-        there = there < 0 ? length - 1 : 0;
-      }
-      distance += (there - position[axis]) * stride;
+  template <class T>
+  SLUICE_HOST_DEVICE static bool tops_in_row(const T* centre, const Neighbours& across) {
+    return (*centre >= centre[across.before]) & (across.after == 0 || *centre > centre[across.after]);
+  }
+
+  // Takes the position on this axis off `rest`, which numbers the positions on it and on those outside it.
+  SLUICE_HOST_DEVICE Neighbours next_neighbours(u32 axis, u64& rest) const {
+    if (axis == rank) return {};
+    const auto& [length, stride, wraps] = axes[axis];
+    const u64 outer = length.quotient(rest);
+    const u64 position = rest - (outer * length.value());
+    rest = outer;
+    const i64 around = wraps ? static_cast<i64>(length.value() - 1) * stride : 0;
+    return {position == 0 ? around : -stride, position + 1 == length.value() ? -around : stride};
+  }
+
+  // Returns false if there is no such row.
+  SLUICE_HOST_DEVICE bool find_row(u64 rest, u32 row, i64& distance) const {
+    for (u32 axis = 1; axis < rank; ++axis, row /= 3) {
+      const auto [before, after] = next_neighbours(axis, rest);
+      if (row % 3 == 1) continue;
+      const i64 step = row % 3 == 0 ? before : after;
+      if (step == 0) return false;
+      distance += step;
     }
     return true;
   }

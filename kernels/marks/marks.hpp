@@ -35,14 +35,18 @@ struct GatherColumn {
 
 // Sets marks[1 + f] if frame f has a NaN in a watched cell, and marks[0] if any frame has. There is one row.
 struct MarkNanFrames {
+  static constexpr u32 kGpuLanes = 8;
+
   AnySamples input;
   u64 frame_values;
   u64 cell_values;
   const std::uint8_t* watched;  // by cell; null if all are
   std::uint8_t* marks;
+  const u64* nans_met = nullptr;  // if set, a count that includes these samples' NaNs. While it is 0, none is read.
 
   template <u32 Lanes>
   SLUICE_HOST_DEVICE void run(u64 /*row*/, u64 first) const {
+    if (nans_met != nullptr && *nans_met == 0) return;
     const PerLane<float, Lanes> values = input.load<float, Lanes>(first);
     u32 nans = 0;
     for (const float value : values) nans += std::isnan(value) ? 1 : 0;

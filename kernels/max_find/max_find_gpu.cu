@@ -1,91 +1,255 @@
+// The samples are read once, for the maximum of each small *part*. The n largest of a slice lie in its n best parts,
+// so a thread block picks those parts, and then the winners among their elements.
 #include <bit>
+#include <cmath>
 
+#include "sluice/kernels/base/divisor.hpp"
 #include "sluice/kernels/max_find/max_find.hpp"
-#include "sluice/kernels/select/select_gpu.cuh"
+#include "sluice/kernels/max_find/take_best.cuh"
 
 namespace sluice {
 namespace {
 
-constexpr u64 kNoElement = kUnbounded;  // with key 0, any real sample outranks it
-constexpr u64 kElementsPerThread = 8;   // a smaller team serves parts that would leave a warp idle
-
-// The best of one thread's share that ranks after `previous`.
+// The slices that one page needs, and where their winners go.
 template <class T>
-__device__ LocatedSample best_after(const LocatedSample& previous, const T* samples, u64 begin, u64 end, u32 step,
-                                    TypedLevel<T> level) {
-  const T ceiling = from_key<T>(previous.key);
-  const bool unlimited = previous.element == kNoElement;
-  T best = level.least;
-  u64 where = kNoElement;
-#pragma unroll 4
-  for (u64 element = begin; element < end; element += step) {
-    const T sample = samples[element];
-    const bool better = where == kNoElement ? level.passes(sample) : sample > best;
-    if (better && (unlimited || sample < ceiling || (sample == ceiling && element > previous.element))) {
-      best = sample;
-      where = element;
-    }
+struct MaxJob {
+  MaxSearch search;
+  MaxTuning tuning;
+  Divisor slices_of_group;
+  MaxScratch scratch;
+  const T* samples;
+  u64 elements;
+  TypedLevel<T> level;
+  u64* nans;
+  u64 first_slice;
+  u64 end_slice;
+
+  struct Range {
+    u64 begin;
+    u64 end;
+  };
+
+  [[nodiscard]] SLUICE_HOST_DEVICE Range elements_of(u64 slice) const {
+    const u64 group = slices_of_group.quotient(slice);
+    const u64 group_end = std::min(search.group_begin(group + 1), elements);
+    const u64 begin = search.group_begin(group) + (slices_of_group.remainder(slice) * tuning.slice_size);
+    return {std::min(begin, group_end), std::min(begin + tuning.slice_size, group_end)};
   }
-  return {where == kNoElement ? 0 : to_key(best), where};
+};
+
+// A team of 2^team_bits threads reads a small slice once for each rank, for the best that ranks after the last.
+template <class T>
+__global__ void __launch_bounds__(kThreadsPerBlock) rank_small_slices(MaxJob<T> job, u32 team_bits) {
+  const u32 team = 1U << team_bits;
+  const u32 member = threadIdx.x & (team - 1);
+  const u64 slice = job.first_slice + (thread_number() >> team_bits);
+  const auto [begin, end] = job.elements_of(slice);
+  const T* samples = job.samples + begin;
+  // A team with nothing left stays for its warp's shuffles.
+  u32 size = slice < job.end_slice ? static_cast<u32>(end - begin) : 0;
+  BestItem<T> last;
+  for (u32 rank = 0; rank < job.tuning.kept; ++rank) {
+    BestItem<T> best;
+    u32 nans = 0;
+#pragma unroll 8
+    for (u32 at = member; at < size; at += team) {
+      const T sample = samples[at];
+      nans += sample != sample ? 1 : 0;
+      if (!(sample >= job.level.least)) continue;
+      if (rank == 0 || sample < last.sample || (sample == last.sample && at > last.item)) best.offer(sample, at);
+    }
+    if (std::is_floating_point_v<T> && rank == 0) add_warp_nans(job.nans, nans);
+    best.share_among(team);
+    const bool wins = best.item != kNoItem && job.level.reachable;
+    if (member == 0 && slice < job.end_slice) {
+      const u64 place = (slice * job.tuning.kept) + rank;
+      job.scratch.is_winner[place] = wins ? 1 : 0;
+      if (wins) job.scratch.winners[place] = {to_key(best.sample), begin + best.item};
+    }
+    last = best;
+    if (!wins) size = 0;
+  }
 }
 
-// A team of threads lists each part's maxima, best first, filling up with kNoElement.
-template <class T>
-__global__ void list_part_maxima(MaxSearch search, MaxParts parts, u32 team_size, const T* samples, u64 elements,
-                                 LocatedSample* maxima) {
-  const u64 part = thread_number() / team_size;
-  const u32 member = threadIdx.x % team_size;
-  const u64 group = part / parts.per_group;
-  const u64 begin = search.group_begin(group) + (part % parts.per_group * parts.size);
-  u64 end = std::min(std::min(begin + parts.size, search.group_begin(group + 1)), elements);
-  const bool writes = member == 0 && search.group_begin(group) < elements;
+// Parts have 2^bits elements, and are aligned as vectors are, not as slices are.
+struct MaxParts {
+  u32 bits;
+  u32 misaligned;  // the first begins this many elements before the samples
 
-  LocatedSample best{0, kNoElement};
-  for (u64 rank = 0; rank < parts.kept; ++rank) {
-    best = best_after(best, samples, begin + member, end, team_size, search.level.as<T>());
-    for (u32 partner = team_size / 2; partner > 0; partner /= 2) {
-      const LocatedSample other{__shfl_xor_sync(kWholeWarp, best.key, static_cast<int>(partner)),
-                                __shfl_xor_sync(kWholeWarp, best.element, static_cast<int>(partner))};
-      if (outranks(other, best)) best = other;
-    }
-    if (writes) maxima[(part * parts.kept) + rank] = best;
-    if (best.element == kNoElement) end = 0;  // the team stays for its warp's shuffles, but reads no more
+  [[nodiscard]] SLUICE_HOST_DEVICE u64 part_of(u64 element) const { return (element + misaligned) >> bits; }
+  // It may wrap below 0.
+  [[nodiscard]] __device__ u64 first_of(u64 part) const { return (part << bits) - misaligned; }
+};
+
+// The larger, or the one that is no NaN.
+template <class T>
+__device__ T larger_number(T a, T b) {
+  if constexpr (std::is_floating_point_v<T>) {
+    return std::fmax(a, b);
+  } else {
+    return std::max(a, b);
   }
 }
 
-// Accepts the partial maxima that win their whole group or, in the hybrid form, all of them.
-struct WinnerProbe {
-  using Piece = LocatedSample;
-  const LocatedSample* maxima;
-  MaxParts parts;
-  u64 count;
-  bool partial;
+constexpr u32 kVectorsInFlight = 4;
 
-  __device__ static u32 rounds_worth_probing(u64 /*begin*/, u64 /*end*/, bool /*counting*/) { return kAllRounds; }
-
-  __device__ bool operator()(u64 item, Piece& piece) const {
-    piece = maxima[item];
-    if (piece.element == kNoElement) return false;
-    if (partial) return true;
-    const LocatedSample* list = maxima + (item - (item % parts.maxima(1)));
-    u64 rank = 0;
-    for (u64 part = 0; part < parts.per_group && rank < count; ++part, list += parts.kept) {
-      rank += count_outranking(list, piece);
+// A team of 2^team_bits threads reads each part. The first and the last may take in samples from outside the block.
+template <class T>
+__global__ void __launch_bounds__(kThreadsPerBlock)
+    find_part_maxima(MaxJob<T> job, MaxParts parts, u64 first_part, u64 end_part, u32 team_bits) {
+  constexpr u32 kPerVector = sizeof(uint4) / sizeof(T);
+  const u32 member = threadIdx.x & ((1U << team_bits) - 1);
+  const u64 part = first_part + (thread_number() >> team_bits);
+  const u32 stride = kPerVector << team_bits;
+  const auto end = static_cast<i64>(part < end_part ? std::min(parts.first_of(part + 1), job.elements) : 0);
+  T best = std::is_floating_point_v<T> ? std::numeric_limits<T>::quiet_NaN() : std::numeric_limits<T>::min();
+  u32 nans = 0;
+  for (auto first = static_cast<i64>(parts.first_of(part) + (member * kPerVector)); first < end;
+       first += kVectorsInFlight * stride) {
+    uint4 vectors[kVectorsInFlight];
+#pragma unroll
+    for (u32 load = 0; load < kVectorsInFlight; ++load) {
+      const i64 at = first + (load * stride);
+      vectors[load] = *reinterpret_cast<const uint4*>(job.samples + (at < end ? at : first));
     }
-    return rank < count;
-  }
-
-  __device__ u64 count_outranking(const LocatedSample* sorted, const LocatedSample& sample) const {
-    u64 low = 0;
-    for (u64 high = parts.kept; low < high;) {
-      const u64 middle = (low + high) / 2;
-      if (outranks(sorted[middle], sample)) {
-        low = middle + 1;
-      } else {
-        high = middle;
+#pragma unroll
+    for (u32 load = 0; load < kVectorsInFlight; ++load) {
+      T values[kPerVector];
+      memcpy(values, &vectors[load], sizeof values);
+#pragma unroll
+      for (u32 at = 0; at < kPerVector; ++at) {
+        best = larger_number(best, values[at]);
+        if (values[at] != values[at]) nans += static_cast<u64>(first + (load * stride) + at) < job.elements ? 1 : 0;
       }
     }
-    return low;
+  }
+  for (u32 partner = (1U << team_bits) / 2; partner > 0; partner /= 2)
+    best = larger_number(best, sample_of_partner(best, partner));
+  if (member == 0 && part < end_part) reinterpret_cast<T*>(job.scratch.part_maxima)[part] = best;
+  if (std::is_floating_point_v<T>) add_warp_nans(job.nans, nans);
+}
+
+template <class T>
+struct PartMaxima {
+  const T* maxima;
+  TypedLevel<T> level;
+  u32 count;
+
+  __device__ bool read(u32 item, T& sample) const { return level.passes(sample = maxima[item]); }
+};
+
+// The elements of the listed parts that lie within a slice.
+template <class T>
+struct ListedElements {
+  const T* samples;  // from the slice's first
+  u64 size;
+  const u32* parts;  // from the slice's first
+  u32 part_bits;
+  u32 before;  // the elements of that part that precede the slice
+  TypedLevel<T> level;
+  u32 count;
+
+  [[nodiscard]] __device__ u64 offset_of(u32 item) const {
+    return (u64{parts[item >> part_bits]} << part_bits) + (item & ((1U << part_bits) - 1)) - before;
+  }
+  __device__ bool read(u32 item, T& sample) const {
+    const u64 offset = offset_of(item);
+    sample = samples[offset < size ? offset : 0];  // with no branch, several loads can be in flight
+    return offset < size && level.passes(sample);
+  }
+};
+
+// It spares the CPU a sort. Each thread finds the rank of one.
+__device__ void sort_if_few(LocatedSample* winners, u32 count) {
+  if (count == 1 || count > blockDim.x) return;
+  LocatedSample own{};
+  u32 rank = 0;
+  if (threadIdx.x < count) {
+    own = winners[threadIdx.x];
+#pragma unroll 8
+    for (u32 other = 0; other < count; ++other) rank += outranks(winners[other], own) ? 1 : 0;
+  }
+  __syncthreads();
+  if (threadIdx.x < count) winners[rank] = own;
+}
+
+// A thread block for each slice. The slice's first and last part may owe their maxima to its neighbours, so they do
+// not compete with the inner ones, and are always listed.
+template <class T>
+__global__ void __launch_bounds__(1024) rank_large_slices(MaxJob<T> job, MaxParts parts) {
+  __shared__ typename BestItems<T>::Shared shared;
+  const u64 slice = job.first_slice + blockIdx.x;
+  const auto kept = static_cast<u32>(job.tuning.kept);
+  const auto [begin, end] = job.elements_of(slice);
+  const u64 first_part = parts.part_of(begin);
+  const u32 part_count = begin == end ? 0 : static_cast<u32>(parts.part_of(end - 1) + 1 - first_part);
+  const T* maxima = reinterpret_cast<const T*>(job.scratch.part_maxima) + first_part;
+  bool any_passes = false;
+  for (u32 part = threadIdx.x; part < part_count && !any_passes; part += blockDim.x)
+    any_passes = job.level.passes(maxima[part]);
+
+  u32 found = 0;
+  if (__syncthreads_or(any_passes)) {
+    u32* listed = job.scratch.best_parts + (slice * (kept + 2));
+    const PartMaxima<T> inner{maxima + 1, job.level, max(part_count, 2) - 2};
+    const u32 best = take_best<T>(shared, inner, kept, [&](u32 place, u32 part, T) { listed[1 + place] = 1 + part; });
+    if (threadIdx.x == 0) {
+      listed[0] = 0;
+      listed[1 + best] = 1 + inner.count;
+    }
+    __syncthreads();
+    const auto before = static_cast<u32>(begin - parts.first_of(first_part));
+    const ListedElements<T> elements{job.samples + begin,     end - begin, listed, parts.bits, before, job.level,
+                                     (best + 2) << parts.bits};
+    LocatedSample* winners = job.scratch.winners + (slice * kept);
+    const u64 first = begin;
+    found = take_best<T>(shared, elements, kept, [&](u32 place, u32 item, T sample) {
+      winners[place] = {to_key(sample), first + elements.offset_of(item)};
+    });
+    sort_if_few(winners, found);
+  }
+  for (u32 rank = threadIdx.x; rank < kept; rank += blockDim.x)
+    job.scratch.is_winner[(slice * kept) + rank] = rank < found ? 1 : 0;
+}
+
+u32 bits_to_hold(u64 count) {
+  return static_cast<u32>(std::countr_zero(std::bit_ceil(count)));
+}
+
+template <class T>
+void rank_slices(const Queue& queue, const MaxJob<T>& job) {
+  constexpr u64 kElementsPerThread = 16;
+  const u64 slices = job.end_slice - job.first_slice;
+  const u64 size = job.tuning.slice_size;
+  if (job.tuning.is_small()) {
+    const u32 team_bits = bits_to_hold(std::min<u64>(ceil_div(size, kElementsPerThread), kWarpSize));
+    return launch(queue, slices << team_bits, rank_small_slices<T>, job, team_bits);
+  }
+
+  const MaxParts parts{bits_to_hold(job.tuning.part_size(sizeof(T))),
+                       static_cast<u32>(reinterpret_cast<u64>(job.samples) % sizeof(uint4) / sizeof(T))};
+  const u64 first_part = parts.part_of(job.elements_of(job.first_slice).begin);
+  const u64 end_part = parts.part_of(job.elements_of(job.end_slice - 1).end - 1) + 1;
+  const u32 team_bits =
+      bits_to_hold(std::min<u64>((sizeof(T) << parts.bits) / sizeof(uint4) / kVectorsInFlight, kWarpSize));
+  launch(queue, (end_part - first_part) << team_bits, find_part_maxima<T>, job, parts, first_part, end_part, team_bits);
+
+  const u64 items = std::min((job.tuning.kept + 2) << parts.bits, size);
+  const u64 threads =
+      std::clamp<u64>(std::bit_ceil(std::max(items / (slices < 1024 ? 4 : 16), job.tuning.kept)), kWarpSize, 1024);
+  launch_shaped(queue, {slices, static_cast<u32>(threads)}, rank_large_slices<T>, job, parts);
+}
+
+// Its samples are MaxScratch::is_winner.
+struct WinnerSearch {
+  using Piece = LocatedSample;
+
+  Screen screen;
+  const LocatedSample* winners;
+
+  __device__ bool examine(const std::uint8_t* /*is_winner*/, u64 place, Piece& piece) const {
+    piece = winners[place];
+    return true;
   }
 };
 
@@ -93,17 +257,18 @@ struct WinnerProbe {
 
 void find_maxima_on_gpu(const Queue& queue, const MaxSearch& search, const SearchArea& area, std::byte* scratch,
                         const Page& page) {
-  const MaxParts parts(search.group_size, search.count);
-  const u64 groups = search.group_of(area.end - 1) + 1;
-  const auto team_size =
-      static_cast<u32>(std::min<u64>(std::bit_ceil(ceil_div(parts.size, kElementsPerThread)), kWarpSize));
-  auto* maxima = reinterpret_cast<LocatedSample*>(scratch);
+  const MaxTuning tuning(search);
+  Carver memory(scratch);
+  const MaxScratch arrays(memory, search, area.end);
+  const SearchArea places{SampleType::uint8, reinterpret_cast<const std::byte*>(arrays.is_winner), 0,
+                          (search.group_of(area.end - 1) + 1) * tuning.slices * tuning.kept};
+  const PageStretch stretch = PageStretch::of(places, page);
   visit_sample_type(area.type, [&]<class T>(T) {
-    launch(queue, groups * parts.per_group * team_size, list_part_maxima<T>, search, parts, team_size,
-           reinterpret_cast<const T*>(area.samples), area.end, maxima);
+    rank_slices<T>(queue, {search, tuning, Divisor(tuning.slices), arrays, reinterpret_cast<const T*>(area.samples),
+                           area.end, search.level.as<T>(), page.resume_at == 0 ? area.nans : nullptr,
+                           stretch.begin / tuning.kept, ceil_div(stretch.end, tuning.kept)});
   });
-  select_items(queue, WinnerProbe{maxima, parts, search.count, search.partial}, 0, parts.maxima(groups),
-               scratch + padded(parts.maxima(groups) * sizeof(LocatedSample)), page);
+  select_among<std::uint8_t>(queue, WinnerSearch{{Level{1, true}}, arrays.winners}, places, arrays.selection, page);
 }
 
 }  // namespace sluice

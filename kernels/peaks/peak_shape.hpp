@@ -18,13 +18,20 @@ struct Crossing {
   u64 distance;
   double overshoot;
 
+  // `flank.at(distance)` is the first sample that is not over the height, or else the flank's base.
+  template <class Side>
+  SLUICE_HOST_DEVICE static Crossing of(const Side& flank, u64 distance, double height) {
+    const double sample = flank.at(distance);
+    return {distance, sample < height ? (height - sample) / (flank.at(distance - 1) - sample) : 0};
+  }
+
   [[nodiscard]] SLUICE_HOST_DEVICE double from_peak() const { return static_cast<double>(distance) - overshoot; }
 };
 
 // One side of a peak, by distance from it.
-template <class Pointer>
+template <class T>
 struct Flank {
-  Pointer peak;
+  const T* peak;
   i64 stride;
   Polarity polarity;
   u64 reach;
@@ -49,21 +56,18 @@ struct Flank {
     return true;
   }
 
-  SLUICE_HOST_DEVICE void walk_to_end() { descend_under(-std::numeric_limits<double>::infinity()); }
-
   [[nodiscard]] SLUICE_HOST_DEVICE Crossing find_crossing(double height) const {
     u64 distance = 0;
     while (distance < base && at(distance) > height) ++distance;
-    const double overshoot = at(distance) < height ? (height - at(distance)) / (at(distance - 1) - at(distance)) : 0;
-    return {distance, overshoot};
+    return Crossing::of(*this, distance, height);
   }
 };
 
 template <class T>
 SLUICE_HOST_DEVICE PeakShape measure_peak(const T* peak, i64 stride, Polarity polarity, u64 left_reach,
                                           u64 right_reach) {
-  Flank<const T*> left{peak, -stride, polarity, left_reach};
-  Flank<const T*> right{peak, stride, polarity, right_reach};
+  Flank<T> left{peak, -stride, polarity, left_reach};
+  Flank<T> right{peak, stride, polarity, right_reach};
   // Only the higher base counts, so the flanks take turns. On a slope, one alone would run to the end for every peak.
   while (left.descend_under(right.at(right.base)) && right.descend_under(left.at(left.base))) {
   }
@@ -71,6 +75,31 @@ SLUICE_HOST_DEVICE PeakShape measure_peak(const T* peak, i64 stride, Polarity po
   const double prominence = left.at(0) - std::max(left.at(left.base), right.at(right.base));
   const double height = left.at(0) - (prominence / 2);
   return {prominence, left.find_crossing(height).from_peak() + right.find_crossing(height).from_peak()};
+}
+
+// No less than the peak's prominence: how far the flank that ends first has fallen. Both are followed for `reach`
+// samples, which may or may not be where they end. In noise this takes a few steps, in the samples' own type.
+template <class T>
+SLUICE_HOST_DEVICE double bound_prominence(const T* peak, i64 stride, Polarity polarity, u64 reach, bool ends_flanks) {
+  // Prominence compares doubles, in which large integers may be equal.
+  using Value = std::conditional_t<sizeof(T) == sizeof(double), double, T>;
+  const auto value_at = [&](const T* sample) { return orient(static_cast<Value>(*sample), polarity); };
+  const Value top = value_at(peak);
+  const auto fall_to = [&](Value low) { return static_cast<double>(top) - static_cast<double>(low); };
+  Value left_low = top;
+  Value right_low = top;
+  const T* left = peak;
+  const T* right = peak;
+  for (const T* last = peak + (static_cast<i64>(reach) * stride); right != last;) {
+    const Value before = value_at(left -= stride);
+    const Value after = value_at(right += stride);
+    const bool left_goes_on = before <= top;
+    const bool right_goes_on = after <= top;
+    if (!(left_goes_on & right_goes_on)) return fall_to(left_goes_on ? right_low : left_low);
+    left_low = std::min(left_low, before);
+    right_low = std::min(right_low, after);
+  }
+  return ends_flanks ? fall_to(std::max(left_low, right_low)) : std::numeric_limits<double>::infinity();
 }
 
 }  // namespace sluice

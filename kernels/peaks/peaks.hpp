@@ -6,7 +6,7 @@
 
 #include "sluice/kernels/base/series_layout.hpp"
 #include "sluice/kernels/peaks/peak_shape.hpp"
-#include "sluice/kernels/select/page.hpp"
+#include "sluice/kernels/select/find_passing.hpp"
 
 namespace sluice {
 
@@ -28,46 +28,89 @@ struct PeakSearch {
   using Piece = Landmark;
 
   Screen screen;
+  Narrowing narrowing;
   SeriesLayout layout;
   const Level* heights = nullptr;  // on the device that searches
   bool per_channel = false;
   u64 shape_reach = 0;        // how far prominence looks to each side; 0 if it is not wanted
-  double hopeless_below = 0;  // summits of less prominence matter to nothing
+  double hopeless_below = 0;  // tops of less prominence matter to nothing
+
+  // A warp takes as long as its longest walk, so the later rounds rule tops out within 4, 16 and 64 samples.
+  [[nodiscard]] SLUICE_HOST_DEVICE u32 glances() const { return hopeless_below > 0 ? 4 : 1; }
+
+  template <class T>
+  SLUICE_HOST_DEVICE bool glance(const T* samples, u64 element, u32 round) const {
+    const u64 step = layout.step_of(element);
+    LandmarkKind kind{};
+    return is_landmark(samples, element, step, kind) &&
+           (round == 0 || !is_hopeless(samples + element, step, kind, u64{1} << (2 * round)));
+  }
 
   template <class T>
   SLUICE_HOST_DEVICE bool examine(const T* samples, u64 element, Piece& piece) const {
     const u64 step = layout.step_of(element);
-    if (step == 0 || step + 1 == layout.length) return false;
-    const T before = orient(samples[element - layout.inner], screen.polarity);
+    if (!is_landmark(samples, element, step, piece.kind)) return false;
+    if (hopeless_below > 0 && is_hopeless(samples + element, step, piece.kind, shape_reach)) return false;
+
+    piece.element = element;
+    piece.key = to_key(orient(samples[element], screen.polarity));
+    const bool falls = piece.kind == LandmarkKind::summit || piece.kind == LandmarkKind::flat_falls;
+    if (shape_reach != 0 && falls) piece.shape = shape_of_top(samples + element, step);
+    return piece.kind != LandmarkKind::summit || !(piece.shape.prominence < hopeless_below);
+  }
+
+  template <class T>
+  SLUICE_HOST_DEVICE bool is_landmark(const T* samples, u64 element, u64 step, LandmarkKind& kind) const {
+    if (step == 0 || step + 1 == layout.length()) return false;
+    const T before = orient(samples[element - layout.inner()], screen.polarity);
     const T here = orient(samples[element], screen.polarity);
-    const T after = orient(samples[element + layout.inner], screen.polarity);
+    const T after = orient(samples[element + layout.inner()], screen.polarity);
 
     if (before < here && after <= here) {
-      piece.kind = after < here ? LandmarkKind::summit : LandmarkKind::flat_begins;
+      kind = after < here ? LandmarkKind::summit : LandmarkKind::flat_begins;
     } else if (before == here && after != here) {
-      piece.kind = after < here ? LandmarkKind::flat_falls : LandmarkKind::flat_breaks;
+      kind = after < here ? LandmarkKind::flat_falls : LandmarkKind::flat_breaks;
     } else {
       return false;
     }
-    if (per_channel && !heights[layout.channel_of(element)].as<T>().passes(here)) return false;
+    return !per_channel || heights[layout.channel_of(element)].as<T>().passes(here);
+  }
 
-    piece.element = element;
-    piece.key = to_key(here);
-    if (shape_reach != 0 && after < here) piece.shape = shape_of_top(samples + element, step);
-    return piece.kind != LandmarkKind::summit || !(piece.shape.prominence < hopeless_below);
+  // A quick way to rule most tops out. Both ends of a short flat stretch must get the same answer, in any block, so
+  // both look from its middle, and no further than its first sample can see.
+  template <class T>
+  SLUICE_HOST_DEVICE bool is_hopeless(const T* sample, u64 step, LandmarkKind kind, u64 most_steps) const {
+    constexpr u64 kLongestFlat = 8;
+    const auto stride = static_cast<i64>(layout.inner());
+    u64 reach = shape_reach;
+    if (kind != LandmarkKind::summit) {
+      const u64 longest = std::min(+kLongestFlat, shape_reach / 2);
+      const bool begins = kind == LandmarkKind::flat_begins;
+      const u64 room = begins ? layout.length() - 1 - step : step;
+      u64 flat = 0;
+      while (flat < room && sample[static_cast<i64>(flat + 1) * (begins ? stride : -stride)] == *sample) {
+        if (++flat > longest) return false;
+      }
+      const u64 middle = begins ? step + (flat / 2) : step - ceil_div(flat, 2);
+      sample += static_cast<i64>(middle - step) * stride;
+      step = middle;
+      reach -= longest;
+    }
+    reach = std::min(std::min(reach, most_steps), std::min(step, layout.length() - 1 - step));
+    return bound_prominence(sample, stride, screen.polarity, reach, reach == shape_reach) < hopeless_below;
   }
 
   // `last` is the top's last sample.
   template <class T>
   SLUICE_HOST_DEVICE PeakShape shape_of_top(const T* last, u64 step) const {
     u64 flat = 0;
-    while (flat < step && *(last - ((flat + 1) * layout.inner)) == *last) {
+    while (flat < step && *(last - ((flat + 1) * layout.inner())) == *last) {
       if (++flat / 2 >= shape_reach) return {};  // nothing but the top is within reach
     }
     const u64 back = ceil_div(flat, 2);
     const u64 middle = step - back;
-    return measure_peak(last - (back * layout.inner), static_cast<i64>(layout.inner), screen.polarity,
-                        std::min(shape_reach, middle), std::min(shape_reach, layout.length - 1 - middle));
+    return measure_peak(last - (back * layout.inner()), static_cast<i64>(layout.inner()), screen.polarity,
+                        std::min(shape_reach, middle), std::min(shape_reach, layout.length() - 1 - middle));
   }
 };
 

@@ -6,6 +6,7 @@
 namespace sluice {
 
 template void select_on_cpu(const PeakSearch&, const SearchArea&, const Page&);
+template void run_grid_on_cpu(Crew&, const Grid&, const GatherExtremes&);
 template void run_grid_on_cpu(Crew&, const Grid&, const PeakDetails<PeakTop>&);
 template void run_grid_on_cpu(Crew&, const Grid&, const PeakDetails<PeakSides>&);
 

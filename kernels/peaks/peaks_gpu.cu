@@ -6,6 +6,7 @@
 namespace sluice {
 
 template void select_on_gpu(const Queue&, const PeakSearch&, const SearchArea&, std::byte*, const Page&);
+template void run_grid_on_gpu(const Queue&, const Grid&, const GatherExtremes&);
 template void run_grid_on_gpu(const Queue&, const Grid&, const PeakDetails<PeakTop>&);
 template void run_grid_on_gpu(const Queue&, const Grid&, const PeakDetails<PeakSides>&);
 

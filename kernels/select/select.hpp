@@ -8,11 +8,27 @@ namespace sluice {
 
 // A Search has a `Piece` type, a `screen`, and an `examine` that both devices compile. Its folder instantiates
 // these two, from select_cpu.hpp and select_gpu.cuh.
+//
+// Where many samples pass the screen, it may add quick tests, which must pass all that `examine` accepts: a
+// `narrowing` (find_passing.hpp), and for the GPU `bool glance(samples, element, round)`, with `glances()` rounds.
+// One that is only for some types of samples has `template <class T> static constexpr bool kTakes`.
 template <class Search>
 void select_on_cpu(const Search& search, const SearchArea& area, const Page& page);
 template <class Search>
 void select_on_gpu(const Queue& queue, const Search& search, const SearchArea& area, std::byte* scratch,
                    const Page& page);
+
+// Calls `visitor` with a zero of the samples' type. It is compiled only for those that the search takes.
+template <class Search, class Visitor>
+void visit_searched_type(SampleType type, const Visitor& visitor) {
+  visit_sample_type(type, [&]<class T>(T zero) {
+    if constexpr (requires { requires !Search::template kTakes<T>; }) {
+      throw std::logic_error("a search was given samples that it does not take");
+    } else {
+      visitor(zero);
+    }
+  });
+}
 
 // Runs a search on the queue's device. `scratch` holds select_scratch_bytes() there.
 template <class Search>

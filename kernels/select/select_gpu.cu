@@ -4,11 +4,11 @@
 
 namespace sluice {
 
-void sum_warp_counts(const Queue& queue, std::byte* scratch, u64 items) {
-  auto* counts = reinterpret_cast<u64*>(scratch);
-  size_t work_bytes = select_scratch_bytes(items) - select_counts_bytes(items);
-  check_cuda(cub::DeviceScan::ExclusiveSum(scratch + select_counts_bytes(items), work_bytes, counts, counts,
-                                           ceil_div(items, kItemsPerWarp) + 1, stream_of(queue)),
+void sum_chunk_counts(const Queue& queue, u64* counts, u64 chunks) {
+  const u64 counts_bytes = padded((chunks + 1) * sizeof(u64));
+  size_t work_bytes = select_scratch_bytes((chunks - 2) * kItemsPerWarp) - counts_bytes;
+  check_cuda(cub::DeviceScan::ExclusiveSum(reinterpret_cast<std::byte*>(counts) + counts_bytes, work_bytes, counts,
+                                           counts, chunks + 1, stream_of(queue)),
              "summing counts");
 }
 

@@ -1,11 +1,13 @@
 // Run-finding. Each series is cut into tiles at fixed positions, and the element that starts a stretch of
-// samples over the release level measures it up to the tile's end. The stage joins stretches into runs.
+// samples over the release level measures it up to the tile's end. Most stretches are whole runs, and the stage joins
+// the others.
 #pragma once
 
 #include <algorithm>
 
 #include "sluice/kernels/base/series_layout.hpp"
-#include "sluice/kernels/select/page.hpp"
+#include "sluice/kernels/select/find_passing.hpp"
+#include "sluice/kernels/threshold/stretch.hpp"
 
 namespace sluice {
 
@@ -16,43 +18,59 @@ struct RunLevels {
   Level release;
 };
 
-// Offsets count samples from the stretch's start. Sums keep the data's sign.
-struct Stretch {
-  Number sum;
-  Number sum_from_opening;
-  u64 element;
-  u64 peak_key;
-  u32 length;
-  u32 peak_offset;
-  u32 opening_offset;  // of the first sample that would open a run; `length` if there is none
-
-  [[nodiscard]] SLUICE_HOST_DEVICE bool opens() const { return opening_offset < length; }
-};
-
 struct ThresholdSearch {
   using Piece = Stretch;
+  template <class T>
+  static constexpr bool kTakes = !PackedStretch::holds(sizeof(T));
 
   Screen screen;
+  Narrowing narrowing;
   SeriesLayout layout;
   const RunLevels* levels = nullptr;  // on the device that searches
   bool per_channel = false;
 
+  SLUICE_HOST_DEVICE static u32 glances() { return 1; }
+
+  template <class T>
+  SLUICE_HOST_DEVICE bool glance(const T* samples, u64 element, u32 /*round*/) const {
+    return start_at(samples, element, levels_of(element).release.as<T>()).limit != 0;
+  }
+
   template <class T>
   SLUICE_HOST_DEVICE bool examine(const T* samples, u64 element, Piece& piece) const {
-    const RunLevels own = levels[per_channel ? layout.channel_of(element) : 0];
+    const RunLevels& own = levels_of(element);
     const TypedLevel<T> release = own.release.as<T>();
-    if (!release.passes(orient(samples[element], screen.polarity))) return false;
+    const auto [step, limit, may_continue] = start_at(samples, element, release);
+    if (limit == 0) return false;
 
+    measure(samples + element, limit, own, piece);
+    piece.element = element;
+    if (may_continue || !piece.opens()) return may_continue;
+    piece.is_whole_run = step + piece.length < layout.length() &&
+                         !release.passes(orient(samples[element + (piece.length * layout.inner())], screen.polarity));
+    return true;
+  }
+
+  struct Start {
+    u64 step;
+    u64 limit;  // the most samples of the stretch, or 0 if none starts here
+    bool may_continue;
+  };
+
+  [[nodiscard]] SLUICE_HOST_DEVICE const RunLevels& levels_of(u64 element) const {
+    return levels[per_channel ? layout.channel_of(element) : 0];
+  }
+
+  template <class T>
+  SLUICE_HOST_DEVICE Start start_at(const T* samples, u64 element, TypedLevel<T> release) const {
+    if (!release.passes(orient(samples[element], screen.polarity))) return {};
     const u64 step = layout.step_of(element);
-    const u64 into_tile = (layout.first_position + step) % kRunTile;
-    const bool continues = step > 0 && release.passes(orient(samples[element - layout.inner], screen.polarity));
+    const u64 into_tile = (layout.first_position() + step) % kRunTile;
+    const bool continues = step > 0 && release.passes(orient(samples[element - layout.inner()], screen.polarity));
     // The float sum of a tile that began in the previous block can only be carried on sample by sample.
     const bool singly = std::is_floating_point_v<T> && into_tile > step;
-    if (continues && into_tile != 0 && !singly) return false;
-
-    measure(samples + element, singly ? 1 : std::min(kRunTile - into_tile, layout.length - step), own, piece);
-    piece.element = element;
-    return piece.opens() || continues || step == 0;
+    if (continues && into_tile != 0 && !singly) return {};
+    return {step, singly ? 1 : std::min(kRunTile - into_tile, layout.length() - step), continues || step == 0};
   }
 
   template <class T>
@@ -63,26 +81,39 @@ struct ThresholdSearch {
     T peak = orient(*start, screen.polarity);
     Sum sum = 0;
     Sum sum_from_opening = 0;
-    bool opened = false;
-    for (; stretch.length < limit; ++stretch.length) {
-      const T sample = start[stretch.length * layout.inner];
-      const T oriented = orient(sample, screen.polarity);
+    u32 length = 0;
+    u32 peak_offset = 0;
+    u32 opened_for = 0;
+    for (const T* sample = start; length < limit; ++length, sample += layout.inner()) {
+      const T oriented = orient(*sample, screen.polarity);
       if (!release.passes(oriented)) break;
-      if (oriented > peak) {
-        peak = oriented;
-        stretch.peak_offset = stretch.length;
-      }
-      sum += sample;
-      opened = opened || open.passes(oriented);
-      if (opened) {
-        sum_from_opening += sample;
-      } else {
-        ++stretch.opening_offset;
-      }
+      peak_offset = oriented > peak ? length : peak_offset;
+      peak = std::max(peak, oriented);
+      sum += *sample;
+      if (opened_for == 0 && !open.passes(oriented)) continue;
+      sum_from_opening += *sample;
+      ++opened_for;
     }
+    stretch.length = length;
+    stretch.peak_offset = peak_offset;
+    stretch.opening_offset = static_cast<std::uint16_t>(length - opened_for);
     stretch.peak_key = to_key(peak);
     stretch.sum = number(sum);
     stretch.sum_from_opening = number(sum_from_opening);
+  }
+};
+
+struct PackedThresholdSearch : ThresholdSearch {
+  using Piece = PackedStretch;
+  template <class T>
+  static constexpr bool kTakes = PackedStretch::holds(sizeof(T));
+
+  template <class T>
+  SLUICE_HOST_DEVICE bool examine(const T* samples, u64 element, Piece& piece) const {
+    Stretch stretch{};
+    if (!ThresholdSearch::examine(samples, element, stretch)) return false;
+    piece = PackedStretch::of<T>(stretch, layout.inner());
+    return true;
   }
 };
 

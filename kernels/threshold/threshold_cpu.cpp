@@ -3,6 +3,7 @@
 
 namespace sluice {
 
+template void select_on_cpu(const PackedThresholdSearch&, const SearchArea&, const Page&);
 template void select_on_cpu(const ThresholdSearch&, const SearchArea&, const Page&);
 
 }  // namespace sluice

@@ -29,6 +29,7 @@ KernelLauncher::KernelLauncher(const Plan& plan, const PlannedStage& stage, Queu
   for (u64 share = 0; share < stage.shares; ++share) scratch_.push_back(device_.allocate(stage.scratch_bytes()));
   if (stage.needs.tallies != 0) tallies_ = device_.allocate(stage.needs.tallies * sizeof(u64));
   const u64 result_bytes = padded(sizeof(Status)) + (stage.page_pieces * stage.needs.piece_bytes);
+  if (stage.veto_cells && stage.needs.counts_nans) nans_met_ = device_.allocate(sizeof(u64));
   if (stage.veto_cells && !stage.veto_cells->empty()) {
     veto_cells_ = device_.allocate(stage.veto_cells->size());
     queue_.copy(veto_cells_.get(), std::as_bytes(std::span(*stage.veto_cells)).data(), stage.veto_cells->size());
@@ -115,11 +116,16 @@ void KernelLauncher::run(const Share& share, u64 resume_at, bool signs, u64* nan
   work.more_outputs = share.ports->more_outputs;
   Status& status = share.status();
   if (stage_.transform != nullptr) return stage_.transform->transform(work, share.output, &status.fault);
-  if (share.nan_marks && resume_at == 0) mark_nan_frames(share);
+  const bool marks_nans = share.nan_marks && resume_at == 0;
+  if (marks_nans && !nans_met_) mark_nan_frames(share, nullptr);
   if (stage_.detector == nullptr) return;  // a span search takes its steps from the ordered half
   if (signs) std::atomic_ref(status.receipt.bits).store(0, std::memory_order_relaxed);
+  if (nans == nullptr) work.nans = reinterpret_cast<u64*>(nans_met_.get());
   stage_.detector->search(
       work, {share.pieces(), stage_.page_pieces, &status.page, resume_at, signs ? &status.receipt : nullptr});
+  // A CPU's search stops counting where its page overflows. Only a GPU can read its own count.
+  if (marks_nans && nans_met_ && (queue_.on_gpu() || status.page.more || peek(work.nans) != 0))
+    mark_nan_frames(share, queue_.on_gpu() ? work.nans : nullptr);
   if (share.column == nullptr) return;
   run_grid(queue_, {1, GatherColumn::kThreads},
            GatherColumn{share.pieces(), stage_.needs.piece_bytes, &status.page.pieces, *stage_.locator,
@@ -127,14 +133,15 @@ void KernelLauncher::run(const Share& share, u64 resume_at, bool signs, u64* nan
                         reinterpret_cast<ColumnEntry*>(share.column_entries.get())});
 }
 
-void KernelLauncher::mark_nan_frames(const Share& share) const {
+void KernelLauncher::mark_nan_frames(const Share& share, const u64* nans_met) const {
   const Window& window = share.window;
   run_grid(queue_, {1, (window.end - window.begin) * input_.values()},
            MarkNanFrames{{input_.type, window.samples + ((window.begin - window.first) * input_frame_bytes_)},
                          input_.values(),
                          input_.complex ? 2U : 1U,
                          reinterpret_cast<const std::uint8_t*>(veto_cells_.get()),
-                         reinterpret_cast<std::uint8_t*>(share.nan_marks.get())});
+                         reinterpret_cast<std::uint8_t*>(share.nan_marks.get()),
+                         nans_met});
 }
 
 void KernelLauncher::warm_up(const Window& window, std::byte* output) {

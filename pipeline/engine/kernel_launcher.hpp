@@ -98,7 +98,7 @@ class KernelLauncher : Immovable {
   void divide(LaneWork& lane, const Window& window, std::byte* output) const;
   [[nodiscard]] Work work_on(const Window& window, std::byte* scratch, u64* nans) const;
   void run(const Share& share, u64 resume_at, bool signs, u64* nans) const;
-  void mark_nan_frames(const Share& share) const;
+  void mark_nan_frames(const Share& share, const u64* nans_met) const;
   static void collect_nan_frames(const Share& share, std::vector<FrameRange>& frames);
   PiecePage first_page(const Share& share);
   PiecePage next_page(const Share& share, u64 resume_at);
@@ -120,6 +120,7 @@ class KernelLauncher : Immovable {
   SampleSteps steps_;
   Memory mailbox_ = no_memory();
   Memory tallies_ = no_memory();
+  Memory nans_met_ = no_memory();  // by a veto's search, unless it counts the source's
   Memory veto_cells_ = no_memory();
   std::vector<LaneWork> lanes_;
 };

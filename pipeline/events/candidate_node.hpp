@@ -79,6 +79,8 @@ class CandidateNode : protected Emitter {
     return add(decision_frame_of(settled_at), frame, cell, settled_at, rank, label);
   }
   [[nodiscard]] const FrameLabel& label_of(u64 frame) const final;
+  [[nodiscard]] bool is_read() const final { return schema_.published || has_readers(); }
+  void count(u64 candidates) final { candidates_ += candidates; }
   Number* add(u64 decision_frame, u64 frame, u64 cell, u64 settled_at, u32 rank, const FrameLabel& label);
   // Passes on a candidate that is complete already.
   void add(const Candidate& candidate, std::span<const Number> fields, u64 settled_at);

@@ -41,7 +41,7 @@ void DetectorNode::work(const Lane& /*lane*/, const KernelResults& results) {
   }
 }
 
-Number* DetectorNode::emit(u64 frame, u64 cell, u64 settled_at, u32 rank, const FrameLabel& label) {
+[[gnu::flatten]] Number* DetectorNode::emit(u64 frame, u64 cell, u64 settled_at, u32 rank, const FrameLabel& label) {
   const u64 decision_frame = is_at_break() ? decision_frame_of(settled_at) : source_frame_for(settled_at);
   return add(decision_frame, frame, cell, settled_at, rank, label);
 }

@@ -20,7 +20,7 @@ struct OutboxBatch : CandidateBatch {
 // Candidates on their way from the executor to the publisher, in batches that are allocated once.
 class Outbox : public Pool<OutboxBatch> {
  public:
-  Outbox() : Pool(make_batches()) {}
+  Outbox() : Pool(make_batches()) { spare_.reserve(kBatches); }
 
   // Room for a candidate and its fields. Hands over a full batch on the way, and waits if the publisher has them all.
   std::pair<Candidate&, Number*> add(size_t field_count) {
@@ -127,8 +127,14 @@ class Outbox : public Pool<OutboxBatch> {
 
   void open_batch() { open_ = &free_batch(); }
 
+  // The one that came back last, since it may still be in a cache.
   OutboxBatch& free_batch() {
-    if (OutboxBatch* batch = try_acquire()) return *batch;
+    while (OutboxBatch* batch = try_acquire()) spare_.push_back(batch);
+    if (!spare_.empty()) {
+      OutboxBatch& batch = *spare_.back();
+      spare_.pop_back();
+      return batch;
+    }
     if (when_full) when_full();
     const Clock::time_point start = Clock::now();
     is_stalled_ = true;
@@ -139,6 +145,7 @@ class Outbox : public Pool<OutboxBatch> {
   }
 
   OutboxBatch* open_ = nullptr;
+  std::vector<OutboxBatch*> spare_;
   u64 restarts_ = 0;
   u64 handed_over_ = 0;
   u64 last_decision_ = 0;

@@ -8,6 +8,24 @@ namespace {
 
 constexpr Duration kReportPeriod = std::chrono::milliseconds(200);
 
+// Candidates come nearly in order. Each pair that is not is set aside, and only those are sorted and merged back.
+void sort_for_output(std::vector<Candidate>& candidates, std::vector<Candidate>& aside) {
+  const auto precedes = [](const Candidate& a, const Candidate& b) { return a.output_order() < b.output_order(); };
+  auto kept = std::ranges::is_sorted_until(candidates, precedes);
+  for (auto next = kept; next != candidates.end(); ++next) {
+    if (kept == candidates.begin() || !precedes(*next, kept[-1])) {
+      *kept++ = *next;
+    } else {
+      aside.insert(aside.end(), {*--kept, *next});
+    }
+  }
+  std::ranges::sort(aside, precedes);
+  for (auto to = candidates.end(); !aside.empty(); aside.pop_back()) {
+    while (kept != candidates.begin() && precedes(aside.back(), kept[-1])) *--to = *--kept;
+    *--to = aside.back();
+  }
+}
+
 }  // namespace
 
 Publisher::Publisher(const Plan& plan, Outbox& outbox, Control& control)
@@ -47,8 +65,7 @@ void Publisher::collect(const CandidateBatch& batch) {
 }
 
 void Publisher::publish(CandidateBatch& batch) {
-  const auto in_order = [](const Candidate& a, const Candidate& b) { return a.output_order() < b.output_order(); };
-  if (!std::ranges::is_sorted(batch.candidates, in_order)) std::ranges::sort(batch.candidates, in_order);
+  sort_for_output(batch.candidates, misplaced_);
   published_ += batch.candidates.size();
   for_working_sinks([&](Sink& sink) { sink.write(batch); });
   if (plan_.run.timing) record_ages(batch);

@@ -65,6 +65,7 @@ class Publisher {
   Outbox& outbox_;
   Control& control_;
   CandidateBatch pending_;
+  std::vector<Candidate> misplaced_;  // while a batch is sorted
   Counter published_;
   ArrivalHistory arrivals_;
   Clock::time_point published_at_;

@@ -16,21 +16,24 @@ class LocalMax final : public FusingDetector {
       check.refuse("type", "local_max needs a frame axis, and this stream has only time; use peaks");
     plan_samples(input, check);
 
-    auto stride = static_cast<i64>(cells());
-    for (const Axis& axis : std::span(input.axes).subspan(1)) {
-      stride /= static_cast<i64>(axis.length);
-      search_.axes[search_.rank++] = {static_cast<i64>(axis.length), stride, axis.wraps};
+    i64 stride = 1;
+    for (size_t index = input.axes.size() - 1; index > 0; --index) {
+      const Axis& axis = input.axes[index];
+      if (axis.length <= 1) continue;  // it has no neighbours
+      search_.axes[search_.rank++] = {WideDivisor(axis.length), stride, axis.wraps};
+      stride *= static_cast<i64>(axis.length);
     }
     return {.fields = {{"value", is_float(type())}}, .locator = PieceLocator{offsetof(LocatedSample, element)}};
   }
 
   [[nodiscard]] u64 phase_of(const Window& /*window*/) const override { return 0; }
 
-  void join(const Window& window, std::span<std::byte> pieces, Emitter& out) override {
+  [[gnu::flatten]] void join(const Window& window, std::span<std::byte> pieces, Emitter& out) override {
     for (const LocatedSample& found : as<LocatedSample>(pieces)) {
       const u64 frame = window.first + (found.element / cells());
-      *out.emit(frame, found.element % cells(), frame, 0, window.with_column(out.label_of(frame), found.element)) =
-          sample_of(type(), found.key, Polarity::positive);
+      const u64 cell = found.element % cells();
+      out.emit(frame, cell, frame, 0, window.with_column(out.label_of(frame), found.element))->integer =
+          sample_of(type(), found.key, Polarity::positive).integer;
     }
   }
 

@@ -1,5 +1,7 @@
 #include "sluice/kernels/max_find/max_find.hpp"
 
+#include <utility>
+
 #include "sluice/kernels/base/best_of.hpp"
 #include "sluice/pipeline/archive.hpp"
 #include "sluice/pipeline/registry.hpp"
@@ -20,9 +22,9 @@ struct Contender {
   void keep(Archive& state) { state(key, restarts, frame, cell, label); }
 };
 
-bool wins_over(const Contender& a, const Contender& b) {
+constexpr auto kWinsOver = [](const Contender& a, const Contender& b) {
   return std::tie(b.key, a.restarts, a.frame, a.cell) < std::tie(a.key, b.restarts, b.frame, b.cell);
-}
+};
 
 // The ordered part keeps the best of the open span. That joins spans that cross blocks, and in the hybrid form it
 // is the final max-find.
@@ -53,10 +55,8 @@ class MaxFind final : public FusingDetector {
     return {.fields = {{"value", is_float(type())}}, .locator = PieceLocator{offsetof(LocatedSample, element)}};
   }
 
-  // A GPU takes a pass for each rank, where the CPU keeps a heap. For many ranks of a long span that is no contest.
   [[nodiscard]] bool has_form(Form form) const override {
-    if (form == Form::hybrid) return search_.count <= kMostPartialRanks;
-    return form == Form::cpu || search_.count <= kManyRanks || saturating_mul(spans_.frames, cells()) <= kLongSpan;
+    return form != Form::hybrid || search_.count <= kMostPartialRanks;
   }
 
   [[nodiscard]] u64 phase_of(const Window& window) const override { return frames_of_first_span(window); }
@@ -77,17 +77,22 @@ class MaxFind final : public FusingDetector {
     if (pieces_are_unordered()) std::ranges::sort(as<LocatedSample>(pieces), {}, &LocatedSample::element);
   }
 
-  void join(const Window& window, std::span<std::byte> pieces, Emitter& out) override {
+  [[gnu::flatten]] void join(const Window& window, std::span<std::byte> pieces, Emitter& out) override {
     for (const LocatedSample& found : as<LocatedSample>(pieces)) {
       const u64 frame = window.first + (found.element / cells());
-      const u64 part = parts_ == 1 ? 0 : found.element % cells() / (cells() / parts_);
+      const u64 cell = found.element % cells();
+      const u64 part = parts_ == 1 ? 0 : cell / (cells() / parts_);
       if (frame > span_last_ || part != part_) close_span(out);
       part_ = part;
-      span_last_ = spans_.last_of(frame);
-      held_ = keep_best(best_.data(), held_, best_.size(),
-                        {found.key, restarts_, frame, found.element % cells(),
-                         window.with_column(out.label_of(frame), found.element)},
-                        wins_over);
+      if (held_ == 0) span_last_ = spans_.last_of(frame);
+      const FrameLabel& label = out.label_of(frame);
+      if (held_ < best_.size()) {
+        best_[held_++] = {found.key, restarts_, frame, cell, window.with_column(label, found.element)};
+        continue;
+      }
+      if (!std::exchange(is_heap_, true)) std::ranges::make_heap(best_, kWinsOver);
+      keep_best(best_.data(), held_, held_,
+                {found.key, restarts_, frame, cell, window.with_column(label, found.element)}, kWinsOver);
     }
   }
 
@@ -103,9 +108,7 @@ class MaxFind final : public FusingDetector {
   void keep(Archive& state) override { state(best_, held_, span_last_, part_, restarts_); }
 
  private:
-  static constexpr u64 kMostPartialRanks = 64;  // more would be most of the data
-  static constexpr u64 kManyRanks = 1024;
-  static constexpr u64 kLongSpan = u64{1} << 20U;
+  static constexpr u64 kMostPartialRanks = 64;  // with more, the CPU's pick would bound the rate
 
   [[nodiscard]] u64 frames_of_first_span(const Window& window) const {
     return std::min(spans_.last_of(window.first), window.end - 1) + 1 - window.first;
@@ -119,11 +122,10 @@ class MaxFind final : public FusingDetector {
   Needs prepare_search(Form form, u64 most_frames) override {
     search_.partial = form == Form::hybrid;
     search_.group_size = std::min(spans_.frames, most_frames) * cells() / parts_;
-    return {.scratch_bytes = form == Form::cpu
-                                 ? 0
-                                 : max_find_scratch_bytes(most_frames * cells(), search_.group_size, search_.count),
+    return {.scratch_bytes = form == Form::cpu ? 0 : max_find_scratch_bytes(search_, most_frames * cells()),
             .state_bytes = search_.count * sizeof(Contender),
-            .least_pieces = search_.count};
+            .least_pieces = search_.count,
+            .counts_nans = true};
   }
 
   void search_samples(const Work& work, const SearchArea& area, const Page& page) const override {
@@ -134,14 +136,16 @@ class MaxFind final : public FusingDetector {
   }
 
   void close_span(Emitter& out) {
-    std::sort_heap(best_.data(), best_.data() + held_, wins_over);
+    const std::span winners(best_.data(), held_);
+    if (!std::ranges::is_sorted(winners, kWinsOver)) std::ranges::sort(winners, kWinsOver);
     for (u32 rank = 0; rank < held_; ++rank) {
-      Contender& winner = best_[rank];
+      Contender& winner = winners[rank];
       winner.label.restarts_since = static_cast<u32>(restarts_ - winner.restarts);
-      *out.emit(winner.frame, winner.cell, span_last_, rank, winner.label) =
-          sample_of(type(), winner.key, Polarity::positive);
+      out.emit(winner.frame, winner.cell, span_last_, rank, winner.label)->integer =
+          sample_of(type(), winner.key, Polarity::positive).integer;
     }
     held_ = 0;
+    is_heap_ = false;
   }
 
   SpanLength span_{Quantity{1}};
@@ -154,6 +158,7 @@ class MaxFind final : public FusingDetector {
 
   std::vector<Contender> best_;
   u64 held_ = 0;
+  bool is_heap_ = false;  // most spans bring only their winners, and a GPU has sorted those
   u64 span_last_ = 0;
   u64 part_ = 0;
   u64 restarts_ = 0;

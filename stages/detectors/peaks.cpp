@@ -59,7 +59,7 @@ class Peaks final : public SeriesDetector {
 
   Needs prepare(Form form, u64 most_frames) override {
     Needs needs = series_needs(form, most_frames, sizeof(Series) + (reserved_chain() * sizeof(Contender)));
-    needs.constants = std::as_bytes(std::span(heights_));
+    needs.constants = make_constants(std::as_bytes(std::span(heights_)), heights_);
     needs.piece_bytes = sizeof(Landmark);
     return needs;
   }
@@ -74,6 +74,7 @@ class Peaks final : public SeriesDetector {
 
   void adopt(const Stage& replacement) override {
     const auto& changed = static_cast<const Peaks&>(replacement);
+    adopt_constants(changed);
     search_ = changed.search_;
     prominences_ = changed.prominences_;
     width_ = changed.width_;
@@ -82,6 +83,8 @@ class Peaks final : public SeriesDetector {
 
   void search(const Work& work, const Page& page) const override {
     PeakSearch search = search_;
+    search.narrowing = narrowing_of(work);
+    search.narrowing.series_elements = work.window.frames * cells();
     search.layout = layout_of(work.window);
     search.heights = reinterpret_cast<const Level*>(work.constants);
     select(work.queue, search, search_area(work), work.scratch, page);
@@ -94,24 +97,21 @@ class Peaks final : public SeriesDetector {
   }
 
   [[gnu::flatten]] void join(const Window& window, std::span<std::byte> pieces, Emitter& out) override {
+    const bool peaks_are_independent = distance_ == 1 && !has_top();
+    const bool is_read = out.is_read();
+    u64 unread = 0;
     for (const Landmark& landmark : as<Landmark>(pieces)) {
-      const auto [series, position] = enter(window, landmark.element, out);
-      advance(series, position - 1, out);
-      before_change(series, position, out);
-      Series& state = series_[series];
-      state.last_landmark = position;
-      const u64 flat_start =
-          std::exchange(state.flat_start, landmark.kind == LandmarkKind::flat_begins ? position : kNothingPending);
-      if (flat_start != kNothingPending) let_go(flat_start, position);
-      const bool flat_top = landmark.kind == LandmarkKind::flat_falls && flat_start != kNothingPending;
-      if (!flat_top && landmark.kind != LandmarkKind::summit) continue;
-
-      const u64 middle = flat_top ? flat_start + ((position - flat_start) / 2) : position;
-      if (!state.chain.empty() && middle - state.chain.back().hit.position >= distance_)
-        resolve_chain(series, position, out);
-      if (state.chain.empty() || landmark.key > state.chain.back().hit.key)
-        describe(state.chain.emplace_back(), landmark, window, middle, position, out);
+      const auto [series, position] = place_of(window, landmark.element);
+      if (!peaks_are_independent || landmark.kind != LandmarkKind::summit ||
+          series_[series].flat_start != kNothingPending) {
+        join_landmark(window, landmark, out);
+      } else if (is_read) {
+        report_summit(window, landmark, position, out);
+      } else {
+        unread += qualifies(landmark) ? 1 : 0;
+      }
     }
+    out.count(unread);
   }
 
   void keep(Archive& state) override {
@@ -173,6 +173,40 @@ class Peaks final : public SeriesDetector {
   // Chains longer than this are rare, and grow.
   [[nodiscard]] u64 reserved_chain() const { return distance_ == 1 ? 1 : 8; }
 
+  [[nodiscard]] bool qualifies(const Landmark& top) const {
+    const u64 channel = prominences_.size() > 1 ? channel_of(top.element) : 0;
+    return (prominences_.empty() || top.shape.prominence >= prominences_[channel]) &&
+           (!width_typed_ || top.shape.width >= width_);
+  }
+
+  void report_summit(const Window& window, const Landmark& summit, u64 position, Emitter& out) const {
+    if (qualifies(summit)) {
+      Number* details = emit_alone(window, summit.element, summit.key, position, out);
+      if (search_.shape_reach != 0) details[0].integer = number(summit.shape.prominence).integer;
+      if (width_typed_) details[1].integer = number(summit.shape.width).integer;
+    }
+    let_go(position, position);
+  }
+
+  void join_landmark(const Window& window, const Landmark& landmark, Emitter& out) {
+    const auto [series, position] = enter(window, landmark.element, out);
+    advance(series, position - 1, out);
+    before_change(series, position, out);
+    Series& state = series_[series];
+    state.last_landmark = position;
+    const u64 flat_start =
+        std::exchange(state.flat_start, landmark.kind == LandmarkKind::flat_begins ? position : kNothingPending);
+    if (flat_start != kNothingPending) let_go(flat_start, position);
+    const bool flat_top = landmark.kind == LandmarkKind::flat_falls && flat_start != kNothingPending;
+    if (!flat_top && landmark.kind != LandmarkKind::summit) return;
+
+    const u64 middle = flat_top ? flat_start + ((position - flat_start) / 2) : position;
+    if (!state.chain.empty() && middle - state.chain.back().hit.position >= distance_)
+      resolve_chain(series, position, out);
+    if (state.chain.empty() || landmark.key > state.chain.back().hit.key)
+      describe(state.chain.emplace_back(), landmark, window, middle, position, out);
+  }
+
   void describe(Contender& peak, const Landmark& top, const Window& window, u64 middle, u64 last,
                 const Emitter& out) const {
     peak.hit.position = middle;
@@ -181,9 +215,7 @@ class Peaks final : public SeriesDetector {
     peak.hit.label = window.with_column(is_remembered ? label_at(middle, out) : kNoLabel, top.element);
     peak.hit.details[0].integer = number(top.shape.prominence).integer;
     peak.hit.details[1].integer = number(top.shape.width).integer;
-    const u64 channel = prominences_.size() > 1 ? layout_of(window).channel_of(top.element) : 0;
-    peak.qualifies = (prominences_.empty() || top.shape.prominence >= prominences_[channel]) &&
-                     (!width_typed_ || top.shape.width >= width_);
+    peak.qualifies = qualifies(top);
   }
 
   void resolve_chain(u64 series, u64 settled_at, Emitter& out) {

@@ -22,7 +22,7 @@ void SeriesDetector::check_keys(Checker& check) const {
 
 bool SeriesDetector::plan_series(const StreamInfo& input, Checker& check) {
   type_ = input.type;
-  cells_ = input.cells();
+  cells_ = WideDivisor(input.cells());
   if (along_.empty()) along_ = input.has_axis("sample") ? "sample" : "time";
   size_t index = 0;
   if (check.faulty("along") || !check.attempt("along", [&] { index = input.find_axis(along_); })) return false;
@@ -30,9 +30,7 @@ bool SeriesDetector::plan_series(const StreamInfo& input, Checker& check) {
   axis_ = input.axes[index];
   axis_index_ = index;
   along_time_ = index == 0;
-  layout_.length = axis_.length;
-  layout_.outer_per_frame = cells_before(input, index);
-  layout_.inner = cells_after(input, index);
+  layout_ = SeriesLayout(along_time_ ? 1 : axis_.length, cells_after(input, index), cells_before(input, index));
   if (!along_time_) {
     check.refuse_if_typed("span", "it applies along time only; along '" + along_ + "', each frame has its own top");
   } else {
@@ -56,9 +54,25 @@ u64 SeriesDetector::reserved_top() const {
 
 Needs SeriesDetector::series_needs(Form form, u64 most_frames, u64 state_bytes_per_series) const {
   const u64 top_bytes = top_ ? sizeof(TopList) + (reserved_top() * sizeof(Hit)) : 0;
-  return {.scratch_bytes = form == Form::cpu ? 0 : select_scratch_bytes(most_frames * cells_),
+  return {.scratch_bytes = form == Form::cpu ? 0 : select_scratch_bytes(most_frames * cells_.value()),
           .state_bytes = series_count() * (state_bytes_per_series + top_bytes + sizeof(u64)),
           .counts_nans = true};
+}
+
+std::span<const std::byte> SeriesDetector::make_constants(std::span<const std::byte> own,
+                                                          std::span<const Level> screens) {
+  constexpr u64 kMostTableCells = u64{1} << 22U;
+  const bool has_table = screens.size() > 1 && cells_.value() <= kMostTableCells;
+  screen_table_ = {padded(own.size()), has_table ? ceil_to(Narrowing::kWord, cells_.value()) : 0};
+  constants_.assign(own.begin(), own.end());
+  if (!has_table) return constants_;
+  visit_sample_type(type_, [&]<class T>(T) {
+    const u64 entries = screen_table_.period + Narrowing::kOverhang;
+    constants_.resize(screen_table_.offset + (entries * sizeof(T)));
+    auto* leasts = reinterpret_cast<T*>(constants_.data() + screen_table_.offset);
+    for (u64 entry = 0; entry < entries; ++entry) leasts[entry] = screens[layout_.channel_of(entry)].as<T>().least;
+  });
+  return constants_;
 }
 
 void SeriesDetector::begin() {
@@ -69,16 +83,15 @@ void SeriesDetector::begin() {
 }
 
 SeriesLayout SeriesDetector::layout_of(const Window& window) const {
-  return along_time_ ? SeriesLayout{window.frames, layout_.inner, 1, window.first} : layout_;
+  return along_time_ ? SeriesLayout(window.frames, layout_.inner(), 1, window.first) : layout_;
 }
 
-u64 SeriesDetector::enter_record(const Window& window, u64 element, Emitter& out) {
-  const u64 frame = window.first + (element / cells_);
-  const u64 first_cell = (element % cells_) - (element % (layout_.length * layout_.inner));
+void SeriesDetector::enter_record(const Window& window, u64 element, const Place& place, Emitter& out) {
+  const u64 frame = window.first + cells_.quotient(element);
+  const u64 first_cell = cells_.remainder(element) - (place.position * layout_.inner()) - place.series;
   if (frame != record_frame_ || first_cell != record_first_cell_) end_record(out);
   record_frame_ = frame;
   record_first_cell_ = first_cell;
-  return layout_.step_of(element);
 }
 
 void SeriesDetector::end_record(Emitter& out) {
@@ -114,7 +127,7 @@ void SeriesDetector::interrupt(const Break& cause, Emitter& out) {
 void SeriesDetector::announce(u64 series, const Hit& hit) const {
   const std::array fields{sample_of(type_, hit.key, polarity_), hit.details[0], hit.details[1], hit.details[2]};
   announce_omitted({.frame = along_time_ ? hit.position : record_frame_,
-                    .cell = along_time_ ? series : record_first_cell_ + (hit.position * layout_.inner) + series},
+                    .cell = along_time_ ? series : record_first_cell_ + (hit.position * layout_.inner()) + series},
                    fields);
 }
 

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "sluice/kernels/base/series_layout.hpp"
+#include "sluice/kernels/select/find_passing.hpp"
 #include "sluice/pipeline/archive.hpp"
 #include "sluice/stages/common/span.hpp"
 
@@ -58,19 +59,46 @@ class SeriesDetector : public Detector {
   std::vector<Field> plan_fields(Polarity polarity, std::vector<Field> details);
   [[nodiscard]] Needs series_needs(Form form, u64 most_frames, u64 state_bytes_per_series) const;
 
+  [[nodiscard]] SampleType type() const { return type_; }
   [[nodiscard]] const Axis& axis() const { return axis_; }
   [[nodiscard]] Polarity polarity() const { return polarity_; }
+  [[nodiscard]] bool has_top() const { return top_.has_value(); }
   [[nodiscard]] bool along_time() const { return along_time_; }
-  [[nodiscard]] u64 series_count() const { return layout_.inner; }
-  [[nodiscard]] u64 channels() const { return layout_.outer_per_frame * layout_.inner; }
+  [[nodiscard]] u64 cells() const { return cells_.value(); }
+  [[nodiscard]] u64 series_count() const { return layout_.inner(); }
+  [[nodiscard]] u64 channels() const { return layout_.channels(); }
+  [[nodiscard]] u64 channel_of(u64 element) const { return layout_.channel_of(element); }
   [[nodiscard]] SeriesLayout layout_of(const Window& window) const;
-  [[nodiscard]] SearchArea search_area(const Work& work) const { return area_of(work, type_, cells_); }
+  [[nodiscard]] SearchArea search_area(const Work& work) const { return area_of(work, type_, cells()); }
+
+  // The stage's constants: its `own`, and then a table by which each channel is screened at its own level.
+  std::span<const std::byte> make_constants(std::span<const std::byte> own, std::span<const Level> screens);
+  [[nodiscard]] Narrowing narrowing_of(const Work& work) const {
+    return {screen_table_.period == 0 ? nullptr : work.constants + screen_table_.offset, screen_table_.period,
+            series_count()};
+  }
+  void adopt_constants(const SeriesDetector& replacement) { screen_table_ = replacement.screen_table_; }
+
+  // A pulse that is whole in one piece, and that no other can displace, need not pass through its series' state.
+  // It takes these two in place of enter() and report(). If nothing reads the candidates, it is only counted.
+  [[nodiscard]] Place place_of(const Window& window, u64 element) const {
+    const u64 row = layout_.row_of(element);
+    return {element - (row * layout_.inner()), along_time_ ? window.first + row : layout_.step_of(element)};
+  }
+  // Returns the fields after `value`.
+  Number* emit_alone(const Window& window, u64 element, u64 key, u64 settled_at, Emitter& out) const {
+    const u64 in_window = cells_.quotient(element);
+    const u64 frame = window.first + in_window;
+    Number* fields = out.emit(frame, element - (in_window * cells_.value()), along_time_ ? settled_at : frame, 0,
+                              window.with_column(out.label_of(frame), element));
+    fields[0].integer = sample_of(type_, key, polarity_).integer;
+    return fields + 1;
+  }
 
   // Locates a piece. Call it for each in order: it ends the previous record when the piece lies in another.
   Place enter(const Window& window, u64 element, Emitter& out) {
-    const u64 row = layout_.row_of(element);
-    const Place place{element - (row * layout_.inner),
-                      along_time_ ? window.first + row : enter_record(window, element, out)};
+    const Place place = place_of(window, element);
+    if (!along_time_) enter_record(window, element, place, out);
     if (std::exchange(is_active_[place.series], 1) == 0) active_.push_back(place.series);
     return place;
   }
@@ -117,16 +145,21 @@ class SeriesDetector : public Detector {
     void keep(Archive& state) { state(hits, span_last, last_change, held_from); }
   };
 
+  struct ScreenTable {
+    u64 offset = 0;
+    u64 period = 0;  // 0 if there is none
+  };
+
   void release_top(u64 series, u64 known_to, Emitter& out);
   void flush_top(u64 series, Emitter& out);
   void offer_to_top(u64 series, const Hit& hit, Emitter& out);
-  // Returns the element's position in its record.
-  u64 enter_record(const Window& window, u64 element, Emitter& out);
+  void enter_record(const Window& window, u64 element, const Place& place, Emitter& out);
 
   void emit(u64 series, const Hit& hit, u64 settled_at, Emitter& out) const {
-    Number* fields = along_time_ ? out.emit(hit.position, series, settled_at, 0, hit.label)
-                                 : out.emit(record_frame_, record_first_cell_ + (hit.position * layout_.inner) + series,
-                                            record_frame_, 0, hit.label);
+    Number* fields = along_time_
+                         ? out.emit(hit.position, series, settled_at, 0, hit.label)
+                         : out.emit(record_frame_, record_first_cell_ + (hit.position * layout_.inner()) + series,
+                                    record_frame_, 0, hit.label);
     fields[0].integer = sample_of(type_, hit.key, polarity_).integer;
     for (size_t detail = 0; detail < hit.details.size(); ++detail) {
       if (detail < detail_count_) fields[1 + detail].integer = hit.details[detail].integer;
@@ -143,12 +176,14 @@ class SeriesDetector : public Detector {
   SampleType type_{};
   Polarity polarity_{};
   size_t detail_count_ = 0;
-  u64 cells_ = 1;
+  WideDivisor cells_;
   Axis axis_;
   size_t axis_index_ = 0;
   bool along_time_ = true;
   SeriesLayout layout_;
   Spans spans_;
+  std::vector<std::byte> constants_;
+  ScreenTable screen_table_;
 
   std::vector<TopList> tops_;
   std::vector<u64> active_;  // the series that hold anything, so that a block need not visit all

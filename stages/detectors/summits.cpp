@@ -18,11 +18,11 @@ class Summits final : public SeriesDetector {
   }
 
   Description plan(const StreamInfo& input, Checker& check) override {
-    type_ = input.type;
     if (!plan_series(input, check)) return {};
-    check.attempt(
-        "level", [&] { search_.screen.level = level_beyond(type_, input.counts_in(level_), search_.screen.polarity); });
-    return {.fields = plan_fields(search_.screen.polarity, {{"saddle", is_float(type_)}, {"joined"}}),
+    check.attempt("level", [&] {
+      search_.screen.level = level_beyond(type(), input.counts_in(level_), search_.screen.polarity);
+    });
+    return {.fields = plan_fields(search_.screen.polarity, {{"saddle", is_float(type())}, {"joined"}}),
             .locator = PieceLocator{offsetof(LocatedSample, element)}};
   }
 
@@ -42,7 +42,7 @@ class Summits final : public SeriesDetector {
     ridges_.resize(series_count());
   }
 
-  void join(const Window& window, std::span<std::byte> pieces, Emitter& out) override {
+  [[gnu::flatten]] void join(const Window& window, std::span<std::byte> pieces, Emitter& out) override {
     for (const LocatedSample& sample : as<LocatedSample>(pieces)) {
       const auto [series, position] = enter(window, sample.element, out);
       Ridge& ridge = ridges_[series];
@@ -84,7 +84,7 @@ class Summits final : public SeriesDetector {
 
   [[nodiscard]] u64 oriented(u64 key) const {
     if (polarity() == Polarity::positive) return key;
-    return visit_sample_type(type_, [&]<class T>(T) { return to_key(orient(from_key<T>(key), Polarity::negative)); });
+    return visit_sample_type(type(), [&]<class T>(T) { return to_key(orient(from_key<T>(key), Polarity::negative)); });
   }
 
   // A summit whose way onward is no better than its way back has its saddle.
@@ -109,7 +109,7 @@ class Summits final : public SeriesDetector {
   }
 
   void report_summit(u64 series, const Summit& summit, std::optional<u64> saddle, u64 settled_at, Emitter& out) {
-    const Number value = sample_of(type_, saddle.value_or(summit.key), polarity());
+    const Number value = sample_of(type(), saddle.value_or(summit.key), polarity());
     report(series, {summit.position, summit.key, summit.label, {value, number(saddle ? 1 : 0)}}, settled_at, out);
   }
 
@@ -133,7 +133,6 @@ class Summits final : public SeriesDetector {
 
   Quantity level_;
 
-  SampleType type_{};
   LocalMaxSearch search_;
   std::vector<Ridge> ridges_;
 };

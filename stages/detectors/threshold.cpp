@@ -2,6 +2,7 @@
 
 #include <utility>
 
+#include "sluice/kernels/device/prefetch.hpp"
 #include "sluice/kernels/select/select.hpp"
 #include "sluice/pipeline/registry.hpp"
 #include "sluice/stages/common/levels.hpp"
@@ -51,6 +52,7 @@ class Threshold final : public SeriesDetector {
   Description plan(const StreamInfo& input, Checker& check) override {
     search_.screen.polarity = check.given("below") && !check.given("above") ? Polarity::negative : Polarity::positive;
     real_sums_ = is_float(input.type);
+    is_packed_ = PackedStretch::holds(size_of(input.type));
     if (!plan_series(input, check)) return {};
     if (const auto level = false_alarms_.plan(input, Polarity::positive, check)) above_ = {{*level}};
     plan_levels(input, check);
@@ -58,13 +60,21 @@ class Threshold final : public SeriesDetector {
     check.attempt("holdoff", [&] { holdoff_ = axis().samples_reaching(holdoff_typed_); });
     return {.fields = plan_fields(search_.screen.polarity, {{"start"}, {"width"}, {"area", real_sums_}}),
             .width_field = along_time() ? std::optional<size_t>(2) : std::nullopt,
-            .locator = PieceLocator{offsetof(Stretch, element), offsetof(Stretch, peak_offset), series_count()}};
+            .locator = is_packed_
+                           ? PieceLocator{offsetof(PackedStretch, peak_element)}
+                           : PieceLocator{offsetof(Stretch, element), offsetof(Stretch, peak_offset), series_count()}};
   }
 
   Needs prepare(Form form, u64 most_frames) override {
     Needs needs = series_needs(form, most_frames, sizeof(Run));
-    needs.constants = std::as_bytes(std::span(levels_));
-    needs.piece_bytes = sizeof(Stretch);
+    std::vector<Level> screens;
+    for (const RunLevels& levels : levels_) screens.push_back(levels.release);
+    needs.constants = make_constants(std::as_bytes(std::span(levels_)), screens);
+    needs.piece_bytes = is_packed_ ? sizeof(PackedStretch) : sizeof(Stretch);
+    // An overflow stalls a GPU's blocks in flight, so its page has room for a run at every 64th sample.
+    constexpr u64 kMostBytes = u64{16} << 20U;
+    if (form != Form::cpu)
+      needs.least_pieces = std::min(ceil_div(most_frames * cells(), 64), kMostBytes / needs.piece_bytes);
     return needs;
   }
 
@@ -90,6 +100,7 @@ class Threshold final : public SeriesDetector {
 
   void adopt(const Stage& replacement) override {
     const auto& changed = static_cast<const Threshold&>(replacement);
+    adopt_constants(changed);
     search_ = changed.search_;
     min_width_ = changed.min_width_;
     holdoff_ = changed.holdoff_;
@@ -98,8 +109,10 @@ class Threshold final : public SeriesDetector {
 
   void search(const Work& work, const Page& page) const override {
     ThresholdSearch search = search_;
+    search.narrowing = narrowing_of(work);
     search.layout = layout_of(work.window);
     search.levels = reinterpret_cast<const RunLevels*>(work.constants);
+    if (is_packed_) return select(work.queue, PackedThresholdSearch{search}, search_area(work), work.scratch, page);
     select(work.queue, search, search_area(work), work.scratch, page);
   }
 
@@ -110,26 +123,8 @@ class Threshold final : public SeriesDetector {
 
   [[gnu::flatten]] void join(const Window& window, std::span<std::byte> pieces, Emitter& out) override {
     note_resumption(window);
-    for (const Stretch& stretch : as<Stretch>(pieces)) {
-      const auto [series, position] = enter(window, stretch.element, out);
-      Run& run = runs_[series];
-      if (run.open && run.end != position) close(series, out);
-      if (!run.open && !stretch.opens()) continue;
-
-      if (!run.open || stretch.peak_key > run.peak.key) {
-        run.peak.position = position + stretch.peak_offset;
-        run.peak.key = stretch.peak_key;
-        run.peak.label = window.with_column(label_at(run.peak.position, out),
-                                            stretch.element + (stretch.peak_offset * series_count()));
-      }
-      const Number& sum = run.open ? stretch.sum : stretch.sum_from_opening;
-      if (!std::exchange(run.open, true)) {
-        run.start = position + stretch.opening_offset;
-        run.area = {};
-      }
-      real_sums_ ? run.area.add(sum.real, /*starts_tile=*/position % kRunTile == 0) : run.area.add(sum.integer);
-      run.end = position + stretch.length;
-    }
+    PackedStretch::are(pieces) ? join_all(window, as<PackedStretch>(pieces), out)
+                               : join_all(window, as<Stretch>(pieces), out);
   }
 
   void settle(const Window& window, Emitter& out) override {
@@ -174,6 +169,62 @@ class Threshold final : public SeriesDetector {
       state(peak, area.integer, area.earlier_tiles, area.last_tile, start, end, held_off_before, open);
     }
   };
+
+  static const Stretch& unpacked(const Stretch& stretch) { return stretch; }
+  [[nodiscard]] Stretch unpacked(const PackedStretch& packed) const { return packed.unpacked(type(), series_count()); }
+
+  template <class Piece>
+  void join_all(const Window& window, std::span<Piece> pieces, Emitter& out) {
+    const bool runs_are_independent = holdoff_ == 0 && !has_top();
+    const bool is_read = out.is_read();
+    u64 unread = 0;
+    for (const Piece& piece : pieces) {
+      prefetch(&piece, 4096, sizeof piece);  // a GPU's pieces are in no cache
+      if (piece.is_whole_run == 0 || !runs_are_independent) {
+        join_stretch(window, unpacked(piece), out);
+      } else if (is_read) {
+        report_whole_run(window, unpacked(piece), out);
+      } else {
+        unread += piece.length >= saturating_add(piece.opening_offset, min_width_) ? 1 : 0;
+      }
+    }
+    out.count(unread);
+  }
+
+  void report_whole_run(const Window& window, const Stretch& stretch, Emitter& out) const {
+    const u64 position = place_of(window, stretch.element).position;
+    const u64 start = position + stretch.opening_offset;
+    const u64 end = position + stretch.length;
+    if (end - start >= min_width_) {
+      const u64 peak = stretch.element + (stretch.peak_offset * series_count());
+      Number* details = emit_alone(window, peak, stretch.peak_key, end, out);
+      details[0].integer = start + axis().first_index;
+      details[1].integer = end - start;
+      details[2].integer = stretch.sum_from_opening.integer;
+    }
+    let_go(start, end);
+  }
+
+  void join_stretch(const Window& window, const Stretch& stretch, Emitter& out) {
+    const auto [series, position] = enter(window, stretch.element, out);
+    Run& run = runs_[series];
+    if (run.open && run.end != position) close(series, out);
+    if (!run.open && !stretch.opens()) return;
+
+    if (!run.open || stretch.peak_key > run.peak.key) {
+      run.peak.position = position + stretch.peak_offset;
+      run.peak.key = stretch.peak_key;
+      run.peak.label = window.with_column(label_at(run.peak.position, out),
+                                          stretch.element + (stretch.peak_offset * series_count()));
+    }
+    const Number& sum = run.open ? stretch.sum : stretch.sum_from_opening;
+    if (!std::exchange(run.open, true)) {
+      run.start = position + stretch.opening_offset;
+      run.area = {};
+    }
+    real_sums_ ? run.area.add(sum.real, /*starts_tile=*/position % kRunTile == 0) : run.area.add(sum.integer);
+    run.end = position + stretch.length;
+  }
 
   void note_resumption(const Window& window) {
     if (window.begin < window.end && std::exchange(is_interrupted_, false)) resumed_at_ = window.begin;
@@ -242,6 +293,7 @@ class Threshold final : public SeriesDetector {
   u64 min_width_ = 1;
   u64 holdoff_ = 0;
   bool real_sums_ = false;
+  bool is_packed_ = false;
   std::vector<RunLevels> levels_;
   ThresholdSearch search_;
   std::vector<Run> runs_;

@@ -228,6 +228,18 @@ TEST_P(Property, Peaks) {
   for_random_cases([](Dice& dice) { return Checks::detector(dice, 0, draw_peaks); });
 }
 
+TEST_P(Property, CandidatesThatNothingReadsAreCounted) {
+  for_random_cases(
+      [](Dice& dice) {
+        const TestStream stream = dice.stream({});
+        const auto [keys, expected] = dice.one_in(2) ? draw_threshold(dice, stream) : draw_peaks(dice, stream);
+        const Result result = run_pipeline(stream, "[{publish: false, " + keys + "}]", {GetParam(), 150});
+        EXPECT_EQ(result.report.stages[0].candidates, expected.size()) << keys.substr(0, 300);
+        return expected.size();
+      },
+      /*fewer_by=*/3);
+}
+
 TEST_P(Property, GraphsWithBranchesAndMixedDevices) {
   for_random_cases([](Dice& dice) {
     std::vector<TestStream> streams{dice.stream({.summable = true})};

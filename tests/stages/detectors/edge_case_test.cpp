@@ -128,14 +128,14 @@ TEST_P(EdgeCase, LargeFramesAndSpansAreSplitAndJoined) {
                   Row{{1, 0, 0}, {{"value", 2}}}, Row{{0, 0, 0}, {{"value", 1}}}));
 }
 
-TEST(MaxFindForms, ManyRanksGoWhereTheyAreQuick) {
+TEST(MaxFindForms, ManyRanksArePickedOnTheGpu) {
   const auto form_for = [](const std::string& keys) {
     return plan_pipeline(series({}), "[{type: max_find, " + keys + "}]", {"stand_in"}).stages[0].form;
   };
   EXPECT_EQ(form_for("count: 64, span: all"), Form::hybrid);
   EXPECT_EQ(form_for("count: 1024, span: all"), Form::gpu);
   EXPECT_EQ(form_for("count: 65536, span: 100000"), Form::gpu);
-  EXPECT_EQ(form_for("count: 65536, span: all"), Form::cpu);
+  EXPECT_EQ(form_for("count: 65536, span: all"), Form::gpu);
 }
 
 TEST_P(EdgeCase, NanIsNoCandidateEndsRunsAndIsCounted) {

@@ -27,6 +27,8 @@ void measure_in_batches(const Samples& series, PeakDetails<Result> details, std:
   const u64 least = std::min<u64>(largest, series.gpu ? u64{1} << 16U : 16);
   const Memory places = device->allocate(largest * sizeof(u64));
   const Memory measured = device->allocate(largest * sizeof(Result));
+  const Memory extremes = device->allocate(Extremes::bytes(details.length, details.reach));
+  details.extremes = Extremes(*queue, details.samples, details.length, details.reach, extremes.get());
   details.peaks = reinterpret_cast<const u64*>(places.get());
   details.results = reinterpret_cast<Result*>(measured.get());
 

@@ -81,6 +81,15 @@ def test_a_veto_is_blind_where_its_samples_are_nans(sluice, device, veto, block,
     assert (times(result.candidates), blind_count(result)) == (accepted, 7 - len(accepted))
 
 
+def test_a_nan_blinds_a_veto_that_has_found_more_than_a_page_holds(sluice, device):
+    samples = shielded(80_000, [79_000, 79_500]).astype(np.float32)
+    samples[:70_000:2, 2] = 100
+    samples[79_000, 2] = np.nan
+    pipeline = {"source": sluice.source(samples), "stages": [SIGNAL, SHIELD, PAIR]}
+    result = sluice.run(pipeline, "--block", len(samples), device=device)
+    assert (times(result.candidates), blind_count(result)) == ([79_500], 1)
+
+
 def test_a_nan_in_another_channel_does_not_blind_a_veto_channel(sluice, device):
     samples = np.zeros((100, 4), np.float32)
     samples[[20, 50], :2] = 100

@@ -31,6 +31,18 @@ def test_a_bound_that_a_peak_just_meets(dtype):
         assert_as_scipy(series, {"prominence": prominence, "wlen": 9})
 
 
+@on_each_device
+def test_bases_far_down_a_noisy_ramp(device):
+    """Walking to each base sample by sample would take 10^11 steps."""
+    series = np.arange(1_000_000) / 10 + np.random.default_rng(5).normal(size=1_000_000)
+    peaks, measured = api.find_peaks(series, prominence=0, device=device)
+    assert np.array_equal(peaks, scipy.signal.find_peaks(series)[0])
+    some = slice(None, None, 5000)
+    expected = scipy.signal.peak_prominences(series, peaks[some])
+    for name, values in zip(("prominences", "left_bases", "right_bases"), expected, strict=True):
+        assert np.array_equal(measured[name][some], values)
+
+
 @pytest.mark.parametrize("series", [[], [1], [1, 2], [1, 1, 1], [0, np.nan, 0, 1, 0, np.inf, 0]])
 def test_series_with_little_in_them(series):
     assert_as_scipy(np.array(series, float), {"height": 0, "prominence": 0, "distance": 2})
