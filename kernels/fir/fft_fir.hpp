@@ -10,6 +10,8 @@ namespace sluice {
 
 // One complex FFT filters two stretches of a series, as its real and its imaginary part. They make a *batch*.
 struct FftFirSize {
+  static constexpr u64 kTileLength = 4096;  // which a GPU does several times as fast as any other
+
   u64 length = 0;   // of the FFT
   u64 stretch = 0;  // the outputs of each part
 
@@ -27,10 +29,12 @@ struct FftFirJob {
   std::byte* scratch = nullptr;
 };
 
+struct FftFirRows;
+
 class FftFir {
  public:
   // The results are of `type`, a float. It throws a std::runtime_error if it cannot plan its FFTs.
-  FftFir(const std::vector<double>& taps, const FftFirSize& size, SampleType type, bool on_gpu);
+  FftFir(const std::vector<double>& taps, const FftFirSize& size, SampleType input_type, SampleType type, bool on_gpu);
 
   [[nodiscard]] std::span<const std::byte> constants() const { return constants_; }
   // For each thread of the queue's crew.
@@ -38,14 +42,16 @@ class FftFir {
   void run(const Queue& queue, const FftFirJob& job) const;
 
  private:
+  [[nodiscard]] FftFirRows rows_from(const FftFirJob& job, u64 first_row) const;
   template <class Real>
   void run_rows(const Queue& queue, const FftFirJob& job, u64 first_row, Carver scratch) const;
 
   FftFirSize size_;
   SampleType type_;
-  std::unique_ptr<Fft> fft_;
-  std::vector<std::byte> constants_;  // the filter's spectrum, and then its taps
+  std::unique_ptr<Fft> fft_;          // none where a TileFft does all
+  std::vector<std::byte> constants_;  // the filter's spectrum, and then these tables
   ConstantTable<double> taps_;
+  ConstantTable<float> twiddles_;
 };
 
 }  // namespace sluice

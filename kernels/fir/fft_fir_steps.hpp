@@ -20,6 +20,8 @@ struct FftFirRows {
     u64 position;  // that of a skipped output has wrapped round, and so lies past any series
   };
 
+  [[nodiscard]] u64 count() const { return shape.outer * batches.value() * shape.inner; }
+
   [[nodiscard]] SLUICE_HOST_DEVICE Place place_of(u64 row, u64 column) const {
     const u64 batch = inner.quotient(first_row + row);
     const u64 outer = batches.quotient(batch);
@@ -98,6 +100,14 @@ struct MultiplySpectra {
 };
 
 // A NaN or an infinity spreads over its whole row. Such outputs are summed directly, so it spoils only its windows.
+SLUICE_HOST_DEVICE inline double sum_directly(const AnySamples& from, const double* taps, const FirShape& shape,
+                                              u64 oldest) {
+  double sum = 0;
+  for (u64 tap = 0; tap < shape.taps && !std::isnan(sum); ++tap)
+    sum = add_product(sum, taps[tap], from.at<double>(oldest + ((shape.taps - 1 - tap) * shape.inner)));
+  return sum;
+}
+
 template <class Real>
 struct ScatterStretches {
   static constexpr u32 kGpuLanes = 4;
@@ -131,16 +141,24 @@ struct ScatterStretches {
     for (u32 lane = 0; lane < Lanes; ++lane) {
       const u64 step = lane * rows.shape.inner;
       if (place.position + lane < outputs)
-        to[first + step] = std::isfinite(values[lane]) ? values[lane] : sum_directly(oldest + step);
+        to[first + step] = std::isfinite(values[lane])
+                               ? values[lane]
+                               : static_cast<Real>(sum_directly(from, taps, rows.shape, oldest + step));
     }
   }
-
-  [[nodiscard]] SLUICE_HOST_DEVICE Real sum_directly(u64 oldest) const {
-    double sum = 0;
-    for (u64 tap = 0; tap < rows.shape.taps && !std::isnan(sum); ++tap)
-      sum = add_product(sum, taps[tap], from.at<double>(oldest + ((rows.shape.taps - 1 - tap) * rows.shape.inner)));
-    return static_cast<Real>(sum);
-  }
 };
+
+// All of the above in one GPU kernel, for FFTs of FftFirSize::kTileLength on samples that a float holds.
+struct TileFft {
+  FftFirRows rows;
+  AnySamples from;
+  float* to;
+  const float* filter;
+  const float* twiddles;
+  const double* taps;
+};
+
+std::vector<float> tile_fft_twiddles();
+void run_tile_fft(const Queue& queue, u64 rows, const TileFft& job);
 
 }  // namespace sluice

@@ -86,7 +86,7 @@ class Fir final : public Filter {
 
   Needs prepare(Form form, u64 /*most_frames*/) override {
     if (by_fft()) {
-      fft_ = plan_kernels<FftFir>("fir", origin_, form != Form::cpu, taps_, fft_size_, result_type_);
+      fft_ = plan_kernels<FftFir>("fir", origin_, form != Form::cpu, taps_, fft_size_, type_, result_type_);
       return {.scratch_bytes_per_thread = fft_->scratch_bytes(), .constants = fft_->constants()};
     }
     table_.clear();

@@ -9,7 +9,7 @@ namespace {
 // Long or wide, with many taps or many records, but never all at once.
 FirShape random_fir_shape(KernelCase& test) {
   const std::array<FirShape, 6> most{
-      {{2, 5000, 3, 20}, {1, 12, 2, 6500}, {1, 100, 260, 12}, {1, 4, 230, 170}, {300, 20, 2, 40}, {3, 90, 60, 30}}};
+      {{2, 9000, 3, 20}, {1, 12, 2, 6500}, {1, 100, 260, 12}, {1, 4, 230, 170}, {300, 20, 2, 40}, {3, 90, 60, 30}}};
   const FirShape& limit = most.at(test.between(0, most.size() - 1));
   const u64 taps = test.between(1, limit.taps);
   return {test.between(1, limit.outer), test.between(1, limit.length) + taps - 1, test.between(1, limit.inner), taps};
@@ -78,13 +78,14 @@ TEST_P(Kernel, FirByFft) {
   for_cases(
       [](KernelCase& test) {
         const FirShape shape = random_fir_shape(test);
-        const SampleType type = test.any_type();
+        const SampleType type = test.one_in(3) ? SampleType::float32 : test.any_type();
         Values samples = test.numbers(type, shape.outer * shape.length * shape.inner);
         if (is_float(type) && shape.outputs() > 1) samples.front() = kNan;
         const Values taps = test.numbers(SampleType::int8, shape.taps, 5);
         const FftFirSize size = FftFirSize::of(shape.taps, test.one_in(2) ? shape.outputs() : kUnbounded);
-        const DeviceArray output = test.output(test.float_type(), shape.outer * shape.outputs() * shape.inner);
-        const FftFir fir({taps.begin(), taps.end()}, size, output.type, test.queue().on_gpu());
+        const DeviceArray output = test.output(test.one_in(4) ? SampleType::float64 : SampleType::float32,
+                                               shape.outer * shape.outputs() * shape.inner);
+        const FftFir fir({taps.begin(), taps.end()}, size, type, output.type, test.queue().on_gpu());
         fir.run(test.queue(),
                 {test.upload(type, samples).samples(), shape, test.between(0, size.batch() - 1), output.data,
                  test.upload(fir.constants()), test.scratch_for_each_thread(fir.scratch_bytes())});
