@@ -12,6 +12,11 @@ constexpr u64 kGpuTileCells = 256;
 constexpr u64 kCpuTileSamples = u64{1} << 16U;
 constexpr u64 kGpuTileSamples = u64{1} << 24U;
 
+// Whole frames are one long row, which leaves no lanes over. They are taken if the halo stays small beside the tile.
+u64 cpu_tile_cells(u64 cells, u64 widest) {
+  return cells <= std::max(kCpuTileCells, kCpuTileSamples / saturating_mul(8, widest)) ? cells : kCpuTileCells;
+}
+
 }  // namespace
 
 Boxcars::Boxcars(std::vector<u64> widths, const std::vector<double>& variances, const std::vector<u64>& group_ends,
@@ -19,7 +24,7 @@ Boxcars::Boxcars(std::vector<u64> widths, const std::vector<double>& variances, 
     : widths_(std::move(widths)),
       cells_(cells),
       rungs_(ceil_div(std::bit_width(widths_.back()), 2)),
-      tile_cells_(std::min(cells, on_gpu ? kGpuTileCells : kCpuTileCells)),
+      tile_cells_(on_gpu ? std::min(cells, kGpuTileCells) : cpu_tile_cells(cells, widths_.back())),
       tile_frames_(
           std::min(most_frames, std::max((on_gpu ? kGpuTileSamples : kCpuTileSamples) / tile_cells_, widths_.back()))) {
   std::vector<BoxcarStep> steps;

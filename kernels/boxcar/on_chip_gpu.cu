@@ -1,5 +1,6 @@
 #include <optional>
 
+#include "sluice/kernels/base/small_divisor.hpp"
 #include "sluice/kernels/boxcar/on_chip.hpp"
 #include "sluice/kernels/device/cuda.cuh"
 
@@ -10,22 +11,20 @@ constexpr u32 kMostBoxcarThreads = 1024;
 constexpr u32 kBoxcarsOfThread = 8;  // a warp apart
 constexpr u32 kBoxcarsOfWarp = kBoxcarsOfThread * kWarpSize;
 
-// A rung is a flat array [frame][cell of the tile].
+// A rung is a flat array [frame][cell of the tile]. A tile has whole frames, or a number of cells that divides a warp.
+// Either way, items that are a warp apart in it are evenly spaced in memory.
 struct BoxcarTile {
   u32 frames;  // that it puts out
   u32 cells;
-  u32 inverse_cells;  // 2^31 / cells, rounded up
-  u32 across;         // tiles
+  SmallDivisor by_cells;
+  u32 across;  // tiles
   u32 threads;
 
-  [[nodiscard]] __device__ u32 frame_of(u32 item) const { return __umulhi(2 * item, inverse_cells); }
+  // The last warp goes on past the end.
   [[nodiscard]] __host__ __device__ u32 rung_size(const BoxcarLadder& ladder) const {
-    return static_cast<u32>(frames + ladder.widest - 1) * cells;
+    return (static_cast<u32>(frames + ladder.widest - 1) * cells) + kBoxcarsOfWarp;
   }
-  // The last warp reads on past the top rung's end.
-  [[nodiscard]] u64 bytes(const BoxcarLadder& ladder) const {
-    return ((ladder.rungs * rung_size(ladder)) + kBoxcarsOfWarp) * sizeof(float);
-  }
+  [[nodiscard]] u64 bytes(const BoxcarLadder& ladder) const { return ladder.rungs * rung_size(ladder) * sizeof(float); }
 };
 
 struct BoxcarBlock {
@@ -37,30 +36,48 @@ struct BoxcarBlock {
   u32 frames;
   float* rungs;
 
+  // A thread's items, in an array whose frames are `pitch` apart.
+  struct Places {
+    u64 first;
+    u64 step;
+    bool exist;
+  };
+
+  [[nodiscard]] __device__ Places places_of(u32 item, u64 origin, u64 pitch) const {
+    if (tile.cells == ladder.cells && tile.cells == pitch) return {origin + item, kWarpSize, true};
+    const u32 frame = tile.by_cells.quotient(item);
+    const u32 cell = item - (frame * tile.cells);
+    return {origin + (frame * pitch) + cell, tile.by_cells.quotient(kWarpSize) * pitch, left + cell < ladder.cells};
+  }
+
+  template <class Visit>
+  __device__ static void share_out(u32 items, const Visit& visit) {
+#pragma unroll 1
+    for (u32 first = threadIdx.x / kWarpSize * kBoxcarsOfWarp; first < items; first += blockDim.x * kBoxcarsOfThread)
+      visit(first + (threadIdx.x % kWarpSize));
+  }
+
   // NaNs stand where the input has no frames.
   template <class T>
   __device__ void fill_lowest_rung() const {
-    const u32 count = static_cast<u32>(frames + ladder.widest - 1) * tile.cells;
-    const u64 origin = ((work.begin + top - (ladder.widest / 2)) * ladder.cells) + left;  // it may wrap round
-    const u64 end = work.frames * ladder.cells;
-    const auto passed_over = static_cast<u32>(ladder.cells - tile.cells);
-#pragma unroll 1
-    for (u32 first = threadIdx.x; first < count; first += kBoxcarsOfThread * blockDim.x) {
+    const auto staged = static_cast<u32>(frames + ladder.widest - 1);
+    const auto first_frame = static_cast<i64>(work.begin + top - (ladder.widest / 2));
+    const u32 begin = static_cast<u32>(max(-first_frame, i64{0})) * tile.cells;
+    const u32 end = static_cast<u32>(min(static_cast<i64>(work.frames) - first_frame, i64{staged})) * tile.cells;
+    share_out(staged * tile.cells, [&](u32 first) {
+      const Places places = places_of(first, (first_frame * ladder.cells) + left, ladder.cells);
+      const T* from = reinterpret_cast<const T*>(work.input.data) + places.first;
+      const u32 count = places.exist ? end - begin : 0;
       T samples[kBoxcarsOfThread];
-      bool exists[kBoxcarsOfThread];
+#pragma unroll
+      for (u32 lane = 0; lane < kBoxcarsOfThread; ++lane, from += places.step)
+        samples[lane] = first + (lane * kWarpSize) - begin < count ? *from : T{};
 #pragma unroll
       for (u32 lane = 0; lane < kBoxcarsOfThread; ++lane) {
-        const u32 item = first + (lane * blockDim.x);
-        const u64 element = origin + item + (u64{tile.frame_of(item)} * passed_over);
-        exists[lane] = item < count && element < end;
-        samples[lane] = exists[lane] ? reinterpret_cast<const T*>(work.input.data)[element] : T{};
+        const u32 item = first + (lane * kWarpSize);
+        rungs[item] = item - begin < count ? static_cast<float>(samples[lane]) : kNoBoxcar;
       }
-#pragma unroll
-      for (u32 lane = 0; lane < kBoxcarsOfThread; ++lane) {
-        const u32 item = first + (lane * blockDim.x);
-        if (item < count) rungs[item] = exists[lane] ? static_cast<float>(samples[lane]) : kNoBoxcar;
-      }
-    }
+    });
   }
 
   __device__ void fill_lowest_rung() const {
@@ -83,8 +100,13 @@ struct BoxcarBlock {
     float* upper = rungs + (rung * tile.rung_size(ladder));
     const ClimbRung climb{upper - tile.rung_size(ladder), span / 4 * tile.cells, upper};
     const u32 count = (static_cast<u32>(frames + ladder.widest) - span) * tile.cells;
-#pragma unroll 4
-    for (u32 item = threadIdx.x; item < count; item += blockDim.x) upper[item] = climb.sum_at(item);
+    share_out(count, [&](u32 first) {
+      float sums[kBoxcarsOfThread];
+#pragma unroll
+      for (u32 lane = 0; lane < kBoxcarsOfThread; ++lane) sums[lane] = climb.sum_at(u64{first} + (lane * kWarpSize));
+#pragma unroll
+      for (u32 lane = 0; lane < kBoxcarsOfThread; ++lane) upper[first + (lane * kWarpSize)] = sums[lane];
+    });
   }
 
   __device__ void pick_best(u32 first) const {
@@ -100,39 +122,44 @@ struct BoxcarBlock {
         winners[lane] = 0;
       }
       BoxcarStep step;
+      const auto next_terms = [&] {
+        step = std::bit_cast<BoxcarStep>(__ldg(reinterpret_cast<const uint4*>(next++)));
+        return rungs + (step.rung * rung_size) + (static_cast<u32>(step.frame) * tile.cells) + first;
+      };
 #pragma unroll 1
       do {
-        float sums[kBoxcarsOfThread] = {};
+        float sums[kBoxcarsOfThread];
+        const float* terms = next_terms();
+#pragma unroll
+        for (u32 lane = 0; lane < kBoxcarsOfThread; ++lane) sums[lane] = terms[lane * kWarpSize];
 #pragma unroll 1
-        do {
-          step = std::bit_cast<BoxcarStep>(__ldg(reinterpret_cast<const uint4*>(next++)));
-          const float* terms = rungs + (step.rung * rung_size) + (static_cast<u32>(step.frame) * tile.cells) + first;
+        while (step.scale == 0) {
+          terms = next_terms();
 #pragma unroll
           for (u32 lane = 0; lane < kBoxcarsOfThread; ++lane) sums[lane] += terms[lane * kWarpSize];
-        } while (step.scale == 0);
+        }
 #pragma unroll
         for (u32 lane = 0; lane < kBoxcarsOfThread; ++lane) {
-          const float ratio = sums[lane] * step.scale;
+          const float ratio = __fmaf_rn(sums[lane], step.scale, 0);  // the CPU starts from 0, so it has no sum of -0
           winners[lane] = ratio > best[lane] ? step.tag : winners[lane];
           best[lane] = ratio > best[lane] ? ratio : best[lane];
         }
-      } while (!step.ends_group);
+      } while (step.ends_group == 0);
       store_best(first, group, best, winners);
     }
   }
 
   __device__ void store_best(u32 first, u32 group, const float* best, const u32* winners) const {
-    const u64 origin = (((top * ladder.groups) + group) * ladder.cells) + left;
-    const auto passed_over = static_cast<u32>((ladder.groups * ladder.cells) - tile.cells);
-    const auto cells = static_cast<u32>(min(u64{tile.cells}, ladder.cells - left));
+    const Places places =
+        places_of(first, (((top * ladder.groups) + group) * ladder.cells) + left, ladder.groups * ladder.cells);
+    if (!places.exist) return;
+    float* output = work.output + places.first;
+    std::uint8_t* winner = work.winners + places.first;
 #pragma unroll
-    for (u32 lane = 0; lane < kBoxcarsOfThread; ++lane) {
-      const u32 item = first + (lane * kWarpSize);
-      const u32 frame = tile.frame_of(item);
-      if (frame >= frames || item - (frame * tile.cells) >= cells) continue;
-      const u64 element = origin + item + (u64{frame} * passed_over);
-      work.output[element] = best[lane] == kLowestBoxcar ? kNoBoxcar : best[lane];
-      work.winners[element] = static_cast<std::uint8_t>(winners[lane]);
+    for (u32 lane = 0; lane < kBoxcarsOfThread; ++lane, output += places.step, winner += places.step) {
+      if (first + (lane * kWarpSize) >= frames * tile.cells) return;
+      *output = best[lane] == kLowestBoxcar ? kNoBoxcar : best[lane];
+      *winner = static_cast<std::uint8_t>(winners[lane]);
     }
   }
 };
@@ -155,9 +182,7 @@ __global__ __launch_bounds__(kMostBoxcarThreads) void boxcar_kernel(const __grid
     block.climb_to(rung);
     __syncthreads();
   }
-  for (u32 first = threadIdx.x / kWarpSize * kBoxcarsOfWarp; first < block.frames * tile.cells;
-       first += blockDim.x * kBoxcarsOfThread)
-    block.pick_best(first + (threadIdx.x % kWarpSize));
+  block.share_out(block.frames * tile.cells, [&](u32 first) { block.pick_best(first); });
 }
 
 u64 most_boxcar_bytes() {
@@ -187,14 +212,15 @@ std::optional<BoxcarTile> best_boxcar_tile(const BoxcarLadder& ladder, u64 frame
   constexpr u64 kReserved = 1024;  // for each block, by the GPU
   std::optional<BoxcarTile> best;
   for (const u32 sharing : {4, 2, 1}) {
-    const u64 room = (((most_boxcar_bytes() + kReserved) / sharing) - kReserved) / sizeof(float) - kBoxcarsOfWarp;
-    for (u64 most_cells = 1; most_cells <= kMostCells && most_cells < 2 * ladder.cells; most_cells *= 2) {
-      const u64 cells = std::min(most_cells, ladder.cells);
-      const u64 most_frames = saturating_sub(room / ladder.rungs / cells, ladder.widest - 1);
-      if (most_frames < std::min(frames, ceil_div(ladder.widest, 4))) break;
+    const u64 room = (((most_boxcar_bytes() + kReserved) / sharing) - kReserved) / sizeof(float);
+    const bool may_be_whole = ladder.groups == 1 && ladder.cells <= kMostCells;
+    for (const u64 cells : std::array<u64, 7>{1, 2, 4, 8, 16, kWarpSize, may_be_whole ? ladder.cells : 1}) {
+      const u64 most_frames =
+          saturating_sub(saturating_sub(room / ladder.rungs, kBoxcarsOfWarp) / cells, ladder.widest - 1);
+      if (most_frames < std::min(frames, ceil_div(ladder.widest, 4))) continue;
       const BoxcarTile tile{static_cast<u32>(ceil_div(frames, ceil_div(frames, most_frames))), static_cast<u32>(cells),
-                            static_cast<u32>(ceil_div(u64{1} << 31U, cells)),
-                            static_cast<u32>(ceil_div(ladder.cells, cells)), kMostBoxcarThreads / sharing};
+                            SmallDivisor(cells), static_cast<u32>(ceil_div(ladder.cells, cells)),
+                            kMostBoxcarThreads / sharing};
       if (!best || cost_of(tile, ladder) < cost_of(*best, ladder)) best = tile;
     }
   }
@@ -204,7 +230,6 @@ std::optional<BoxcarTile> best_boxcar_tile(const BoxcarLadder& ladder, u64 frame
 }  // namespace
 
 bool run_boxcars_on_chip(const Queue& queue, const BoxcarLadder& ladder, const BoxcarWork& work) {
-  if (ladder.groups * ladder.cells > UINT32_MAX) return false;
   const std::optional<BoxcarTile> tile = best_boxcar_tile(ladder, work.end - work.begin);
   if (!tile) return false;
   launch_shaped(queue,

@@ -8,8 +8,6 @@
 
 namespace sluice {
 
-inline constexpr u32 kFewTiles = 256;  // too few to fill a GPU
-
 struct PieceWriter {
   const Page& page;
   GridTally& tally;
@@ -35,17 +33,5 @@ struct PieceWriter {
     static_cast<volatile u64&>(page.receipt->bits) = Receipt::of(atomicExch(&tally.pieces, 0), elapsed).bits;
   }
 };
-
-// As many as run at once: each then works through its tiles, and pays for its set-up once.
-template <class Kernel>
-u64 blocks_that_fit(Kernel kernel, const LaunchShape& shape) {
-  int multiprocessors = 0;
-  int each = 0;
-  check_cuda(cudaDeviceGetAttribute(&multiprocessors, cudaDevAttrMultiProcessorCount, 0), "describing itself");
-  check_cuda(
-      cudaOccupancyMaxActiveBlocksPerMultiprocessor(&each, kernel, static_cast<int>(shape.threads), shape.shared_bytes),
-      "describing itself");
-  return static_cast<u64>(multiprocessors) * each;
-}
 
 }  // namespace sluice

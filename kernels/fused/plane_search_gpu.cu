@@ -42,7 +42,7 @@ struct SummedTile {
     const TiledArray& array = job.sums.target;
     const TileRegion region = array.region_of(number);
     const u32 period = array.period.value();
-    const u32 columns = array.written_columns(region).end;
+    const u32 columns = array.columns_of(region, array.across.stride).end;
     for (u32 plane = threadIdx.x / kWarpSize; u64{plane} * period < region.top + region.rows;
          plane += blockDim.x / kWarpSize) {
       const u32 top = max(plane * period, region.top) - region.top;
@@ -127,24 +127,24 @@ struct SummedTile {
 };
 
 template <class Sum>
-__device__ void search_plane_tile(const PlaneSearchJob& job, TileNumber number, Sum least, Sum* from,
+__device__ void search_plane_tile(const PlaneSearchJob& job, const GpuTeam<Sum>& team, u64 number, Sum least,
                                   const PieceWriter& writer) {
-  const TileSource& source = job.sums.sources[0];
   const auto& [down, across] = job.sums.sweeps;
-  Sum* to = from + job.sums.buffer_size();
-  GpuTeam::stage(source, number, from);
-  __syncthreads();
-  u32 count = (source.array.region_of(number).rows * source.array.pitch()) - down.halo;
+  Sum* from = team.buffers();
+  Sum* to = from + job.sums.buffer_size;
+  team.stage(0, number, from);
+  u32 count = (team.staged_rows(number) * job.sums.sources[0].array.pitch()) - down.halo;
+  team.finish_staging(number, /*stores=*/false);
   if (down.window > 1) {
-    GpuTeam::sweep_down<SumVector<Sum>>(from, count, down, to);
+    sweep_down<SumVector<Sum>>(from, count, down, to);
     __syncthreads();
     to = from;
-    from += job.sums.buffer_size();
+    from += job.sums.buffer_size;
   }
   count -= across.halo;
   bool may_pass = false;
   bool has_nan = false;
-  GpuTeam::sweep_across(from, count, across.window, to, [&](u32 first, const auto& sums) {
+  sweep_across(from, count, across.window, to, [&](u32 first, const auto& sums) {
     bool any = false;
     for (const Sum sum : sums) any |= !(sum < least);
     if (!any) return;
@@ -156,7 +156,7 @@ __device__ void search_plane_tile(const PlaneSearchJob& job, TileNumber number, 
   });
   if (__syncthreads_or(may_pass) == 0) return;
 
-  const SummedTile<Sum> tile{job, number, to, count, least};
+  const SummedTile<Sum> tile{job, job.sums.number_of(number), to, count, least};
   if (job.level.reachable) job.finds_local_maxima ? tile.report_local_maxima(writer) : tile.report_maxima(writer);
   has_nan = __syncthreads_or(has_nan) != 0;
   if constexpr (std::is_floating_point_v<Sum>) {
@@ -172,8 +172,9 @@ __global__ __launch_bounds__(kSumThreads,
   extern __shared__ uint4 plane_buffers[];
   const PieceWriter writer{page, *tally};
   if (threadIdx.x == 0 && blockIdx.x == 0) writer.start_clock();
+  const GpuTeam<Sum> team(job.sums, plane_buffers);
   for (u64 tile = blockIdx.x; tile < job.sums.tiles; tile += gridDim.x)
-    search_plane_tile(job, job.sums.number_of(tile), least, reinterpret_cast<Sum*>(plane_buffers), writer);
+    search_plane_tile(job, team, tile, least, writer);
   __syncthreads();
   if (threadIdx.x == 0) writer.sign_if_last_block();
 }
@@ -182,11 +183,8 @@ __global__ __launch_bounds__(kSumThreads,
 
 void search_planes(const Queue& queue, const PlaneSearchJob& job, std::byte* scratch, const Page& page) {
   visit_sum_type(job.sums.sum_type, [&]<class Sum>(Sum) {
-    LaunchShape shape{job.sums.tiles, kSumThreads, 2 * job.sums.buffer_size() * sizeof(Sum)};
-    if (shape.blocks >= kFewTiles)
-      shape.blocks = std::min(shape.blocks, blocks_that_fit(plane_search_kernel<Sum>, shape));
-    launch_shaped(queue, shape, plane_search_kernel<Sum>, job, least_passing_sum<Sum>(job), page,
-                  reinterpret_cast<GridTally*>(scratch));
+    launch_shaped(queue, GpuTeam<Sum>::shape_for(job.sums), plane_search_kernel<Sum>, job, least_passing_sum<Sum>(job),
+                  page, reinterpret_cast<GridTally*>(scratch));
   });
 }
 

@@ -1,7 +1,9 @@
 // What the two sides of a tile search share, beside its public description.
 #pragma once
 
-#include "sluice/kernels/portable.hpp"
+#include <atomic>
+
+#include "sluice/kernels/fused/tile_search.hpp"
 
 namespace sluice {
 
@@ -27,6 +29,15 @@ struct TileOrder {
   [[nodiscard]] TileOrder next(const std::byte* address, u64 frame_count) const {
     return {(((bits >> 56U) + 1) << 56U) | (frame_count << 48U) | reinterpret_cast<u64>(address)};
   }
+  static TileOrder last_in(const Mailbox& mailbox) { return {mailbox.orders[0].bits}; }
+  void post(Mailbox& mailbox) const {
+    for (Mailbox::Copy& copy : mailbox.orders) std::atomic_ref(copy.bits).store(bits, std::memory_order_release);
+  }
+
+  [[nodiscard]] SLUICE_HOST_DEVICE bool follows(TileOrder last) const {
+    return static_cast<std::int8_t>((bits >> 56U) - (last.bits >> 56U)) > 0;
+  }
+  [[nodiscard]] SLUICE_HOST_DEVICE TileOrder leave_after() const { return {((bits >> 56U) + 1) << 56U}; }
   [[nodiscard]] SLUICE_HOST_DEVICE u64 address() const { return bits & kAddressMask; }
   // None means "leave".
   [[nodiscard]] SLUICE_HOST_DEVICE u32 frames() const { return (bits >> 48U) & kMostFrames; }

@@ -34,6 +34,8 @@ TileSearch::TileSearch(const FrameWindow& frame_window, Epilogue wanted, Level l
                   : UINT32_MAX;
   const auto chunks = static_cast<u32>(ceil_div(window.across.sums, kChunk));
   tile_chunks = even_part(chunks, kMostTileChunks);
+  overhang = window.across.window > kChunk + 1 ? 2 : 1;
+  if (halo == 0 && tile_chunks * kChunk == window.across.length) overhang = 0;
   tile_rows =
       even_part(window.down.sums, (kMostStagedChunks / staged_chunks()) - (window.down.window - 1) - (2 * halo));
   tiles_across = static_cast<u32>(ceil_div(chunks, tile_chunks));
@@ -45,8 +47,7 @@ u64 TileSearch::scratch_bytes(u64 frames) const {
 }
 
 void dismiss_resident(Mailbox& mailbox) {
-  if (std::atomic_ref(mailbox.occupied).exchange(0) != 0)
-    std::atomic_ref(mailbox.order) = TileOrder{mailbox.order}.next(nullptr, 0).bits;
+  if (std::atomic_ref(mailbox.occupied).exchange(0) != 0) TileOrder::last_in(mailbox).leave_after().post(mailbox);
 }
 
 }  // namespace sluice

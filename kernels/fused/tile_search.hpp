@@ -26,15 +26,18 @@ struct TileSearch {
   u32 least_sum;
   u64 key_offset;
 
-  u32 halo;  // rows, and chunks, staged on each side for local_max's neighbours
+  u32 halo;      // rows, and chunks, staged on each side for local_max's neighbours
+  u32 overhang;  // chunks staged for the windows' ends; none if the tile's own first chunks serve
   u32 tile_chunks;
   u32 tile_rows;
   u32 tiles_across;
   u32 tiles_per_frame;
 
-  [[nodiscard]] SLUICE_HOST_DEVICE u32 staged_chunks() const {
-    return tile_chunks + (window.across.window > kChunk + 1 ? 2 : 1) + (2 * halo);
+  // Whether the frame's rows can be staged as they are.
+  [[nodiscard]] SLUICE_HOST_DEVICE bool has_whole_chunks() const {
+    return window.sample_size == 2 && window.across.length % kChunk == 0;
   }
+  [[nodiscard]] SLUICE_HOST_DEVICE u32 staged_chunks() const { return tile_chunks + overhang + (2 * halo); }
   [[nodiscard]] SLUICE_HOST_DEVICE u32 staged_rows() const { return tile_rows + window.down.window - 1 + (2 * halo); }
 
   // It must start zeroed, and the kernel leaves it so.
@@ -45,8 +48,14 @@ struct TileSearch {
 
 // Shared memory through which the host gives work to a resident kernel. It starts zeroed.
 struct Mailbox {
-  u64 order;
-  alignas(64) u32 occupied;  // whether a kernel is, or will be, watching `order`
+  // Warps watch in turn, each its own copy, so an order waits for only a part of a round trip on the link.
+  static constexpr u32 kWatchers = 4;
+  struct alignas(128) Copy {
+    u64 bits;
+  };
+
+  std::array<Copy, kWatchers> orders;
+  alignas(64) u32 occupied;  // whether a kernel is, or will be, watching `orders`
 };
 
 // Pieces are LocatedSamples in the sums' numbering. The kernel signs the page's receipt. `frames` may be in shared

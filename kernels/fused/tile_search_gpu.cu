@@ -1,5 +1,7 @@
 #include <atomic>
+#include <cuda/atomic>
 
+#include "sluice/kernels/device/multiprocessors.cuh"
 #include "sluice/kernels/fused/piece_writer.cuh"
 #include "sluice/kernels/fused/tile.cuh"
 
@@ -8,9 +10,11 @@ namespace {
 
 using Packed = unsigned long long;  // a sum above the complement of its cell, so that the greatest is the winner
 
-constexpr u32 kBatchThreads = 64;  // long strips: fewer rows are summed twice
+using SharedOrder = cuda::atomic_ref<u64, cuda::thread_scope_block>;
 
+constexpr u32 kFewTiles = 256;                // too few to fill the GPU, so each gets all the threads it can use
 constexpr u32 kMostResidentTiles = 4;         // more are quicker launched side by side
+constexpr i64 kWatchersApart = 600;           // clock cycles: together, about a round trip on the link
 constexpr u32 kResidentPatience = 1'000'000;  // polls, each a round trip on the link: about a second
 
 struct Job {
@@ -21,6 +25,7 @@ struct Job {
   Page page;
   Mailbox* mailbox;  // makes the kernel resident
   TileOrder last_order;
+  ThreadShares shares;
 };
 
 struct Output {
@@ -74,44 +79,62 @@ __device__ void search_tile(const Tile& tile, const Output& output, u32 frame, P
     output.append_if_last_tile(frame, atomicExch(&tile_best, 0));
 }
 
-__device__ TileOrder await_order(Mailbox& mailbox, TileOrder last) {
+// The last warps watch the host, and the first to see an order passes it on in `latest`. No barrier follows: the
+// others' reads are still on the link, and end while the rest of the block loads the samples.
+__device__ TileOrder await_order(Mailbox& mailbox, TileOrder last, SharedOrder latest) {
+  const u32 watcher = (blockDim.x - 1 - threadIdx.x) / kWarpSize;
+  const auto seen = [&] { return TileOrder{latest.load(cuda::memory_order_acquire)}; };
+  const auto pass_on = [&](TileOrder order) {
+    u64 expected = last.bits;
+    return latest.compare_exchange_strong(expected, order.bits, cuda::memory_order_release);
+  };
+  if (watcher < Mailbox::kWatchers && threadIdx.x % kWarpSize == 0) {
+    for (const i64 until = clock64() + (watcher * kWatchersApart); clock64() < until;) {
+    }
 #pragma unroll 1
-  for (u32 polls = 0; polls < kResidentPatience; ++polls) {
-    const TileOrder order{acquire_from_host(&mailbox.order)};
-    if (order.bits != last.bits) return order;
+    for (u32 polls = 0; seen().bits == last.bits; ++polls) {
+      const TileOrder order{acquire_from_host(&mailbox.orders[watcher].bits)};
+      if (order.follows(last)) {
+        pass_on(order);
+      } else if (polls == kResidentPatience && pass_on(last.leave_after())) {
+        static_cast<volatile u32&>(mailbox.occupied) = 0;
+      }
+    }
   }
-  static_cast<volatile u32&>(mailbox.occupied) = 0;
-  return {0};
+  __syncwarp();
+  TileOrder order = seen();
+  while (order.bits == last.bits) order = seen();
+  return order;
 }
 
 __global__ __launch_bounds__(TileSearch::kMostThreads, 2) void tile_kernel(const __grid_constant__ Job job) {
   extern __shared__ uint4 staged[];
   __shared__ GridTally own_tally;  // a lone block need not go to device memory to count
   __shared__ Packed tile_best;
-  __shared__ TileOrder order;
+  __shared__ u64 latest_order;
   const TileSearch& search = job.search;
   const PieceWriter writer{job.page, gridDim.x == 1 ? own_tally : *job.tally};
   if (threadIdx.x == 0) {
     own_tally.pieces = 0;
     tile_best = 0;
-    order = job.last_order;
+    latest_order = job.last_order.bits;
   }
+  __syncthreads();
+  TileOrder order = job.last_order;
 
   do {
     const std::byte* frames = job.frames;
     u32 frame_count = job.frame_count;
     if (job.mailbox != nullptr) {
-      if (threadIdx.x == 0) order = await_order(*job.mailbox, order);
-      __syncthreads();
+      order = await_order(*job.mailbox, order, SharedOrder(latest_order));
       frames = reinterpret_cast<const std::byte*>(order.address());  // NOLINT(performance-no-int-to-ptr)
       frame_count = order.frames();
       if (frame_count == 0) return;
     }
-    // The last thread has the least to load.
-    if (threadIdx.x == blockDim.x - 1 && blockIdx.x == 0) writer.start_clock();
+    if (threadIdx.x == job.shares.last_loader && blockIdx.x == 0) writer.start_clock();
     for (u32 number = blockIdx.x; number < frame_count * search.tiles_per_frame; number += gridDim.x) {
       u32 frame = number;
-      Tile tile{search, staged, 0, 0};
+      Tile tile{search, job.shares, staged, 0, 0};
       if (search.tiles_per_frame > 1) {
         frame = number / search.tiles_per_frame;
         tile.first_row = number % search.tiles_per_frame / search.tiles_across * search.tile_rows;
@@ -135,10 +158,31 @@ bool has_watchdog() {
   return watched;
 }
 
-void launch_job(const Queue& queue, const Job& job, u64 tiles) {
-  LaunchShape shape{tiles, tiles < kFewTiles ? TileSearch::kMostThreads : kBatchThreads,
+// As many as run at once: each then works through its tiles, and pays for its set-up once.
+u64 blocks_that_fit(const LaunchShape& shape) {
+  int each = 0;
+  check_cuda(cudaOccupancyMaxActiveBlocksPerMultiprocessor(&each, tile_kernel, static_cast<int>(shape.threads),
+                                                           shape.shared_bytes),
+             "describing itself");
+  return multiprocessors() * each;
+}
+
+// Fewer threads have longer strips, in which fewer rows are summed twice. One warp serves where enough tiles then share
+// a multiprocessor, unless it would wait for one load after another.
+u32 threads_in_batch(const TileSearch& search, u64 shared_bytes) {
+  constexpr u64 kSmallTile = 11 << 10;
+  return shared_bytes <= (search.has_whole_chunks() ? kSmallTile : kSmallTile / 2) ? kWarpSize : 2 * kWarpSize;
+}
+
+void launch_job(const Queue& queue, Job job, u64 tiles) {
+  LaunchShape shape{tiles, TileSearch::kMostThreads,
                     job.search.staged_rows() * job.search.staged_chunks() * sizeof(uint4)};
-  if (tiles >= kFewTiles) shape.blocks = std::min(tiles, blocks_that_fit(tile_kernel, shape));
+  if (tiles >= kFewTiles) {
+    shape.threads = threads_in_batch(job.search, shape.shared_bytes);
+    shape.blocks = std::min(tiles, blocks_that_fit(shape));
+  }
+  const u32 watching = job.mailbox != nullptr ? Mailbox::kWatchers * kWarpSize : 0;
+  job.shares = {job.search, shape.threads, shape.threads - watching};
   launch_shaped(queue, shape, tile_kernel, job);
 }
 
@@ -148,15 +192,15 @@ void search_tiles(const Queue& queue, const TileSearch& search, const std::byte*
                   std::byte* scratch, const Page& page, Mailbox* mailbox) {
   const u64 tiles = frame_count * search.tiles_per_frame;
   if (tiles > INT32_MAX) throw std::runtime_error("a block is too large for one GPU launch; lower run.block");
-  Job job{search, frames, static_cast<u32>(frame_count), reinterpret_cast<GridTally*>(scratch), page, nullptr, {}};
+  Job job{search, frames, static_cast<u32>(frame_count), reinterpret_cast<GridTally*>(scratch), page, nullptr, {}, {}};
   if (mailbox == nullptr || tiles > kMostResidentTiles || reinterpret_cast<u64>(frames) > TileOrder::kAddressMask ||
       has_watchdog()) {
     if (mailbox != nullptr) dismiss_resident(*mailbox);
     return launch_job(queue, job, tiles);
   }
   job.mailbox = mailbox;
-  job.last_order = {mailbox->order};
-  std::atomic_ref(mailbox->order).store(job.last_order.next(frames, frame_count).bits, std::memory_order_release);
+  job.last_order = TileOrder::last_in(*mailbox);
+  job.last_order.next(frames, frame_count).post(*mailbox);
   if (std::atomic_ref(mailbox->occupied).load(std::memory_order_acquire) != 0) return;
   std::atomic_ref(mailbox->occupied) = 1;
   launch_job(queue, job, 1);

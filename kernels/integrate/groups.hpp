@@ -32,11 +32,23 @@ struct TreeLevel {
 template <u32 Lanes>
 struct NeighbouringColumns {
   static constexpr u32 kLanes = Lanes;
+  static constexpr bool kMayBePartials = true;
 
   u64 first;
 
   SLUICE_HOST_DEVICE u64 operator[](u32 lane) const { return first + lane; }
+  // Counted from the group's first sample.
+  [[nodiscard]] SLUICE_HOST_DEVICE u64 sample_of(u32 lane) const { return first + lane; }
 };
+
+// How a sample of 8 or 16 bits is held: each has a register on a GPU, and a CPU widens bytes as it adds them.
+#ifdef __CUDA_ARCH__
+template <class T>
+using NarrowLane = std::int32_t;
+#else
+template <class T>
+using NarrowLane = std::conditional_t<sizeof(T) == 1, T, std::int32_t>;
+#endif
 
 // Row r adds those items of group first_group + r that are in [begin, end), in order.
 template <class Real>
@@ -61,6 +73,10 @@ struct AddGroups {
   bool gives_totals;
 
   [[nodiscard]] u64 rows() const { return std::max<u64>(end_group - first_group, carries ? 1 : 0); }
+
+  [[nodiscard]] SLUICE_HOST_DEVICE u64 skipped_before(u64 sum) const {
+    return skip == 0 ? 0 : sums_between_skips.quotient(sum) * skip;
+  }
 
   template <u32 Lanes>
   void run(u64 row, u64 column) const {
@@ -91,7 +107,7 @@ struct AddGroups {
     const u64 first = std::max(items.begin, begin) - begin;
     const auto count = static_cast<u32>(std::min(items.end, end) - begin - first);
     Sums sums = items.begin < begin ? Sums::load(carry, columns, own) : Sums{};
-    if (partials != nullptr) {
+    if (Columns::kMayBePartials && partials != nullptr) {
       const u64 row_numbers = Sums::kNumbers * columns;
       const Real* from = partials + (first * row_numbers);
       in_batches<Sums>(
@@ -99,7 +115,7 @@ struct AddGroups {
           [&](const Sums& item) { sums.add(item, compensated); });
       return sums;
     }
-    const u64 element = (first + (skip == 0 ? 0 : sums_between_skips.quotient(items.sum) * skip)) * columns;
+    const u64 element = (first + skipped_before(items.sum)) * columns;
     const auto add = [&]<class T>(T) {
       add_samples(reinterpret_cast<const T*>(samples.data) + element, count, own, sums);
     };
@@ -117,29 +133,28 @@ struct AddGroups {
     return sums;
   }
 
-  // A GPU thread loads several items before it adds any, or it would wait for each.
+  // A GPU thread loads several items before it adds any, or it would wait for each. Zeros fill the last batch.
   template <class Item, class Load, class Add>
   SLUICE_HOST_DEVICE static void in_batches(u32 count, const Load& load, const Add& add) {
-    u32 item = 0;
 #ifdef __CUDA_ARCH__
-    constexpr u32 kBatch = std::clamp<u32>(128 / sizeof(Item), 1, 8);
+    constexpr u32 kBatch = std::clamp<u32>(64 / sizeof(Item), 4, 16);
 #pragma unroll 1
-    for (; item + kBatch <= count; item += kBatch) {
+    for (u32 item = 0; item < count; item += kBatch) {
       Item batch[kBatch];
 #pragma unroll
-      for (u32 next = 0; next < kBatch; ++next) batch[next] = load(item + next);
+      for (u32 next = 0; next < kBatch; ++next) batch[next] = item + next < count ? load(item + next) : Item{};
 #pragma unroll
       for (const Item& loaded : batch) add(loaded);
     }
-#pragma unroll 1
+#else
+    for (u32 item = 0; item < count; ++item) add(load(item));
 #endif
-    for (; item < count; ++item) add(load(item));
   }
 
   template <class T, class Columns, class Sums>
   SLUICE_HOST_DEVICE void add_samples(const T* from, u32 count, const Columns& own, Sums& sums) const {
     constexpr u32 kLanes = Columns::kLanes;
-    using Row = PerLane<std::conditional_t<sizeof(T) <= 2, std::int32_t, Real>, kLanes>;
+    using Row = PerLane<std::conditional_t<sizeof(T) <= 2, NarrowLane<T>, Real>, kLanes>;
     PerLane<std::int32_t, kLanes> whole{};
     const auto add = [&](const Row& row) {
       if constexpr (sizeof(T) <= 2) {
@@ -158,7 +173,7 @@ struct AddGroups {
             if constexpr (kLanes > 1) prefetch(row + own[0], kPrefetchBytes, kLanes * sizeof(T));
             Row values;
             for (u32 lane = 0; lane < kLanes; ++lane)
-              values[lane] = static_cast<typename Row::value_type>(+row[own[lane]]);
+              values[lane] = static_cast<typename Row::value_type>(+row[own.sample_of(lane)]);
             return values;
           },
           add);
@@ -175,14 +190,18 @@ struct AddGroups {
 #ifdef __CUDA_ARCH__
     constexpr u32 kRun = sizeof(T) == 8 ? 8 : 16;
 #pragma unroll 1
-    for (; item + 4 < count; item += kRun) {
-      const PerLane<T, kRun> run = load_vector<kRun>(from + item, min(count - item, kRun));
+    for (; item < count; item += kRun) {
+      PerLane<T, kRun> run = load_vector<kRun>(from + item, min(count - item, kRun));
+      if (count - item < kRun) {
 #pragma unroll
-      for (u32 next = 0; next < kRun; ++next) visit(item + next < count ? run[next] : T{});
+        for (u32 next = 1; next < kRun; ++next) run[next] = item + next < count ? run[next] : T{};
+      }
+#pragma unroll
+      for (const T sample : run) visit(sample);
     }
-#pragma unroll 1
-#endif
+#else
     for (; item < count; ++item) visit(from[item]);
+#endif
   }
 
   template <class Columns, class Sums>
@@ -192,7 +211,8 @@ struct AddGroups {
       if constexpr (std::is_same_v<Columns, NeighbouringColumns<Columns::kLanes>>) {
         values = samples.load<Real, Columns::kLanes>(element + own[0]);
       } else {
-        for (u32 lane = 0; lane < Columns::kLanes; ++lane) values[lane] = samples.at<Real>(element + own[lane]);
+        for (u32 lane = 0; lane < Columns::kLanes; ++lane)
+          values[lane] = samples.at<Real>(element + own.sample_of(lane));
       }
       sums.add_samples(values, compensated);
     }

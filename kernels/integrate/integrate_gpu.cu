@@ -4,28 +4,55 @@
 namespace sluice {
 namespace {
 
-// Columns a row's threads apart, so that neighbouring threads read neighbouring samples wherever a row begins.
-// A lane that would pass the row's end repeats the first.
+// A thread's lanes lie far apart, so that neighbouring threads read neighbouring samples wherever a row begins.
 template <u32 Lanes>
 struct SpreadColumns {
   static constexpr u32 kLanes = Lanes;
+  static constexpr bool kMayBePartials = Lanes == 1;  // more would take too many registers
 
-  u64 places[Lanes];
+  u64 columns[Lanes];
+  u64 samples[Lanes];
 
-  __device__ SpreadColumns(u64 first, u64 threads, u64 columns) {
-    for (u32 lane = 0; lane < Lanes; ++lane)
-      places[lane] = first + (lane * threads) < columns ? first + (lane * threads) : first;
-  }
-  __device__ u64 operator[](u32 lane) const { return places[lane]; }
+  __device__ u64 operator[](u32 lane) const { return columns[lane]; }
+  [[nodiscard]] __device__ u64 sample_of(u32 lane) const { return samples[lane]; }
+};
+
+struct GroupThreads {
+  u64 rows;
+  WideDivisor of_row;
+  WideDivisor columns;
+  // If the rows after the first are whole sums, all of one length, they count as a single row of this many columns.
+  // A thread then has several, however few each row has.
+  u64 joined_columns;
 };
 
 template <class Real, u32 Lanes>
-__global__ __launch_bounds__(kThreadsPerBlock) void add_groups_kernel(const __grid_constant__ AddGroups<Real> add,
-                                                                      u64 rows, WideDivisor row_threads) {
-  const u64 row = row_threads.quotient(thread_number());
-  if (row >= rows) return;
-  add.add_row(row,
-              SpreadColumns<Lanes>(thread_number() - (row * row_threads.value()), row_threads.value(), add.columns));
+__global__ __launch_bounds__(kThreadsPerBlock, sizeof(Real) * Lanes > 16 ? 3 : 4) void add_groups_kernel(
+    const __grid_constant__ AddGroups<Real> add, const __grid_constant__ GroupThreads threads) {
+  SpreadColumns<Lanes> own;
+  u64 row = 1;
+  if (Lanes > 1 && threads.joined_columns != 0 && thread_number() >= threads.of_row.value()) {
+    const u64 thread = thread_number() - threads.of_row.value();
+    const u64 first = (thread / kWarpSize * kWarpSize * Lanes) + (thread % kWarpSize);
+    if (first >= threads.joined_columns) return;
+    const u64 skipped = add.skipped_before(add.first_group + 1);
+    for (u32 lane = 0; lane < Lanes; ++lane) {
+      const u64 column = first + (lane * kWarpSize) < threads.joined_columns ? first + (lane * kWarpSize) : first;
+      const u64 sum = add.columns == 1 ? column : threads.columns.quotient(column);
+      const u64 passed = (sum * (add.level.items - 1)) + add.skipped_before(add.first_group + 1 + sum) - skipped;
+      own.columns[lane] = column;
+      own.samples[lane] = column + (passed * add.columns);
+    }
+  } else {
+    row = threads.of_row.quotient(thread_number());
+    if (row >= threads.rows) return;
+    const u64 first = thread_number() - (row * threads.of_row.value());
+    for (u32 lane = 0; lane < Lanes; ++lane) {  // one that would pass the row's end repeats the first
+      const u64 column = first + (lane * threads.of_row.value());
+      own.samples[lane] = own.columns[lane] = lane == 0 || column < add.columns ? column : first;
+    }
+  }
+  add.add_row(row, own);
 }
 
 }  // namespace
@@ -34,11 +61,20 @@ template <class Real>
 void add_groups_on_gpu(const Queue& queue, const AddGroups<Real>& add) {
   constexpr u32 kLanes = 4;
   constexpr u64 kLeastColumns = 64;
-  constexpr u64 kLeastThreads = u64{1} << 17U;
-  const bool spreads = add.columns >= kLeastColumns && add.rows() * add.columns >= kLanes * kLeastThreads;
-  const u64 row_threads = ceil_div(add.columns, spreads ? kLanes : 1);
-  launch(queue, add.rows() * row_threads, spreads ? add_groups_kernel<Real, kLanes> : add_groups_kernel<Real, 1>, add,
-         add.rows(), WideDivisor(row_threads));
+  constexpr u64 kLeastSums = u64{1} << 19U;  // fewer would leave too few threads
+  constexpr u64 kShortSumBytes = 32;         // a longer sum of one series is read in vectors
+  const u64 rows = add.rows();
+  const u64 sample_bytes = size_of(add.samples.type);
+  const bool is_large = add.partials == nullptr && rows * add.columns >= kLeastSums;
+  const bool joins =
+      is_large && add.gives_totals && rows > 1 && add.level.items <= add.end / add.end_group &&
+      (add.columns > 1 ? add.columns < 2 * kLeastColumns : add.level.items * sample_bytes <= kShortSumBytes);
+  const bool spreads = joins || (is_large && add.columns >= kLeastColumns);
+  const GroupThreads threads{rows, WideDivisor(ceil_div(add.columns, spreads ? kLanes : 1)), WideDivisor(add.columns),
+                             joins ? (rows - 1) * add.columns : 0};
+  const u64 count = joins ? threads.of_row.value() + (ceil_to(threads.joined_columns, kLanes * kWarpSize) / kLanes)
+                          : rows * threads.of_row.value();
+  launch(queue, count, spreads ? add_groups_kernel<Real, kLanes> : add_groups_kernel<Real, 1>, add, threads);
 }
 
 template void add_groups_on_gpu(const Queue&, const AddGroups<float>&);

@@ -74,6 +74,13 @@ struct PartialSums {
   // If it `fills`, a masked sample counts as the mean of the others, so that it leaves no dip.
   [[nodiscard]] SLUICE_HOST_DEVICE PerLane<Real, Lanes> totals(bool fills) const {
     PerLane<Real, Lanes> result;
+    u32 irregular = 0;
+    for (u32 lane = 0; lane < Lanes; ++lane) {
+      result[lane] = sums[lane] + errors[lane];
+      irregular |=
+          (masked[lane] != 0 ? 1U : 0U) | (samples[lane] == 0 ? 1U : 0U) | (std::isnan(errors[lane]) ? 1U : 0U);
+    }
+    if (irregular == 0) return result;  // which spares the divisions
     for (u32 lane = 0; lane < Lanes; ++lane) {
       const Real error = std::isnan(errors[lane]) ? Real{0} : errors[lane];  // an infinite sum has none
       const Real counted = samples[lane] - masked[lane];

@@ -1,183 +1,60 @@
 // The steps of a tile on the GPU, in shared memory. All the threads of a block take each together.
 #pragma once
 
-#include "sluice/kernels/device/cuda.cuh"
-#include "sluice/kernels/device/tile_tuning.hpp"
-#include "sluice/kernels/window_sum/sum_job.hpp"
-#include "sluice/kernels/window_sum/sum_tuning.hpp"
+#include "sluice/kernels/device/multiprocessors.cuh"
+#include "sluice/kernels/window_sum/tile_index.cuh"
 
 namespace sluice {
 
-// What one instruction moves to or from shared memory.
-template <class Sum, u32 Lanes = 16 / sizeof(Sum)>
-struct alignas(Lanes * sizeof(Sum)) SumVector {
-  static constexpr u32 kLanes = Lanes;
-
-  Sum lanes[Lanes];
-
-  __device__ static SumVector& at(Sum* place) { return *reinterpret_cast<SumVector*>(place); }
-  __device__ static SumVector at(const Sum* place) { return *reinterpret_cast<const SumVector*>(place); }
-
-  __device__ void operator+=(const SumVector& other) {
-#pragma unroll
-    for (u32 lane = 0; lane < Lanes; ++lane) lanes[lane] += other.lanes[lane];
+// A block that works through every gridDim-th tile of a job. Its shared memory has the buffers, and then an index for
+// each source and for the target.
+template <class Sum>
+class GpuTeam {
+ public:
+  static LaunchShape shape_for(const SumJob& job) {
+    return {std::min(job.tiles, kSumBlocksEach * multiprocessors()), kSumThreads,
+            index_offset(job, job.source_count() + 1)};
   }
-};
 
-// Stores the first lanes of `values`, as many as fill whole vectors.
-template <u32 Count, class Sum, class Values>
-__device__ void store_aligned(const Values& values, Sum* to) {
-  using Vector = SumVector<Sum>;
-#pragma unroll
-  for (u32 first = 0; first < Count; first += Vector::kLanes) {
-    Vector vector;
-#pragma unroll
-    for (u32 lane = 0; lane < Vector::kLanes; ++lane) vector.lanes[lane] = values[first + lane];
-    Vector::at(to + first) = vector;
+  __device__ GpuTeam(const SumJob& job, uint4* memory) : job_(job), memory_(reinterpret_cast<std::byte*>(memory)) {
+    fill_indexes(blockIdx.x, 0, job.source_count());
+    sync();
   }
-}
 
-struct GpuTeam {
-  // A thread's rows in a sweep down, and its vectors in one across. Odd, so that threads keep to different banks.
-  static constexpr u32 kStripRows = 5;
-  static constexpr u32 kRunVectors = 3;
-
+  [[nodiscard]] __device__ Sum* buffers() const { return reinterpret_cast<Sum*>(memory_); }
+  [[nodiscard]] __device__ u32 staged_rows(u64 /*tile*/) const { return index_of(0).rows; }
   __device__ static void sync() { __syncthreads(); }
 
-  template <class Sum>
-  __device__ static void stage(const TileSource& source, TileNumber tile, Sum* to) {
-    constexpr u32 kLanes = kVectorLanes<Sum>;
-    const TiledArray& array = source.array;
-    const TileRegion region = array.region_of(tile);
-    const u32 columns = static_cast<u32>(min(u64{array.pitch()}, max(array.across.end, region.left) - region.left));
-#pragma unroll 1
-    for (u32 item = threadIdx.x; item < region.rows * array.row_items.value(); item += blockDim.x) {
-      const auto number = static_cast<u32>(array.row_items.quotient(item));
-      const u32 column = (item * kLanes) - (number * array.pitch());
-      const TileRow row = array.row_of(region, number);
-      Sum* vector = to + (item * kLanes);
-      if (row.position >= array.down.end || column >= columns) {
-        store_aligned<kLanes>(PerLane<Sum, kLanes>{}, vector);
-        continue;
-      }
-      const u64 start = array.start_of(row);
-      u64 index = array.across.index_of(region.left + column);
-      u32 done = 0;
-#pragma unroll 1
-      do {  // more than once only at a seam
-        const auto count = static_cast<u32>(min(u64{kLanes - done}, array.across.length - index));
-        const PerLane<Sum, kLanes> values = source.reader.load<Sum, kLanes>(start + index, count);
-        if (done == 0) {
-          store_aligned<kLanes>(values, vector);
-        } else {
-#pragma unroll
-          for (u32 lane = 0; lane + 1 < kLanes; ++lane) {
-            if (lane < count) vector[done + lane] = values[lane];
-          }
-        }
-        done += count;
-        index = 0;
-      } while (done < kLanes && column + done < columns);
-    }
+  __device__ void stage(u32 source, u64 /*tile*/, Sum* to) const {
+    stage_tile(job_.sources[source], index_of(source), to);
   }
 
-  // A short window whose step is whole Vectors. A thread keeps the rows that its sums share in registers.
-  template <class Vector, class Sum>
-  __device__ static void sweep_down(const Sum* from, u32 count, const SumSweep& sweep, Sum* to) {
-    const u32 step = sweep.step.value();
-    const u32 last = count + sweep.halo - Vector::kLanes;
-#pragma unroll 1
-    for (u32 item = threadIdx.x * Vector::kLanes;; item += blockDim.x * Vector::kLanes) {
-      const u32 first = item + (static_cast<u32>(sweep.step.quotient(item)) * (kStripRows - 1) * step);
-      if (first >= count) return;
-      Vector rows[kStripRows];
-      Vector sums[kStripRows];
-      u32 next = first;
-#pragma unroll
-      for (u32 row = 0; row < kStripRows; ++row, next += step)
-        sums[row] = rows[row] = Vector::at(from + min(next, last));
-#pragma unroll 1
-      for (u32 term = 1; term < sweep.window; term += kStripRows) {
-#pragma unroll
-        for (u32 turn = 0; turn < kStripRows; ++turn, next += step) {
-          if (term + turn >= sweep.window) break;
-          rows[turn] = Vector::at(from + min(next, last));
-#pragma unroll
-          for (u32 row = 0; row < kStripRows; ++row) sums[row] += rows[(row + turn + 1) % kStripRows];
-        }
-      }
-#pragma unroll
-      for (u32 row = 0; row < kStripRows; ++row) {
-        if (first + (row * step) < count) Vector::at(to + first + (row * step)) = sums[row];
-      }
-    }
+  // It indexes this tile's target and the next tile's sources, which may be used after the next sync().
+  __device__ void finish_staging(u64 tile, bool stores = true) const {
+    sync();
+    const u32 sources = job_.source_count();
+    fill_indexes(tile + gridDim.x, tile + gridDim.x < job_.tiles ? 0 : sources, sources + (stores ? 1 : 0));
   }
 
-  // A short window with a step of 1. It shows each thread's sums to `see(first, sums)`; the last may pass `count`.
-  template <class Sum, class See>
-  __device__ static void sweep_across(const Sum* from, u32 count, u32 window, Sum* to, const See& see) {
-    using Vector = SumVector<Sum>;
-    constexpr u32 kLanes = Vector::kLanes;
-    constexpr u32 kRun = kRunVectors * kLanes;
-#pragma unroll 1
-    for (u32 first = threadIdx.x * kRun; first < count; first += blockDim.x * kRun) {
-      Sum terms[kRun + kLanes];
-      PerLane<Sum, kRun> sums;
-      const auto load = [&](u32 place, u32 offset) {
-        const Vector vector = Vector::at(from + first + offset);
-#pragma unroll
-        for (u32 lane = 0; lane < kLanes; ++lane) terms[place + lane] = vector.lanes[lane];
-      };
-#pragma unroll
-      for (u32 place = 0; place < kRun; place += kLanes) load(place, place);
-#pragma unroll
-      for (u32 lane = 0; lane < kRun; ++lane) sums[lane] = terms[lane];
-#pragma unroll 1
-      for (u32 term = 0; term + 1 < window; term += kLanes) {
-        load(kRun, kRun + term);
-#pragma unroll
-        for (u32 shift = 1; shift <= kLanes; ++shift) {
-          if (term + shift >= window) break;
-#pragma unroll
-          for (u32 lane = 0; lane < kRun; ++lane) sums[lane] += terms[lane + shift];
-        }
-#pragma unroll
-        for (u32 lane = 0; lane < kRun; ++lane) terms[lane] = terms[lane + kLanes];
-      }
-      store_aligned<kRun>(sums, to + first);
-      see(first, sums);
-    }
-  }
-
-  // Calls `visit(number, first)` for each chunk of each series.
-  template <class Visit>
-  __device__ static void for_each_chunk(u32 count, const Divisor& step, const Visit& visit) {
-#pragma unroll 1
-    for (u32 number = threadIdx.x; number * kSumChunk < count; number += blockDim.x)
-      visit(number, number + (static_cast<u32>(step.quotient(number)) * (kSumChunk - 1) * step.value()));
-  }
-
-  template <class Sum>
-  __device__ static void add_up_chunks(const Sum* from, u32 count, const Divisor& step, Sum* totals) {
-    for_each_chunk(count, step,
-                   [&](u32 number, u32 first) { totals[number] = total_of_chunk(from + first, step.value()); });
+  __device__ static void add_up_chunks(const Sum* from, u32 count, const SmallDivisor& steps, Sum* totals) {
+    share_out_chunks(count, steps,
+                     [&](u32 number, u32 first, auto step) { totals[number] = total_of_chunk(from + first, step); });
   }
 
   // Each core is the sum of `terms` of `totals`.
-  template <class Sum>
   __device__ static void sum_from_cores(const Sum* from, const Sum* after_cores, const Sum* totals, u32 terms,
                                         u32 count, const SumSweep& sweep, Sum* to) {
-    const u32 step = sweep.step.value();
     const u32 rest = rest_of(sweep.window);
-    for_each_chunk(count, sweep.step, [&](u32 number, u32 first) {
+    share_out_chunks(count, sweep.step, [&](u32 number, u32 first, auto step) {
       Sum shared = totals[number];
+#pragma unroll 4
       for (u32 term = 1; term < terms; ++term) shared += totals[number + (term * step)];
+#pragma unroll 4
       for (u32 term = 0; term < rest; ++term) shared += after_cores[first + (term * step)];
       sum_from_chunk(from + first, shared, after_cores + first + (rest * step), step, to + first);
     });
   }
 
-  template <class Sum>
   __device__ static void sweep(const Sum* from, u32 count, const SumSweep& sweep, Sum* to, Sum* totals) {
     const u32 step = sweep.step.value();
     if (sweep.window > kShortWindow) {
@@ -194,30 +71,45 @@ struct GpuTeam {
     }
   }
 
-  // Neighbouring threads store neighbouring values, wherever a row begins.
   template <class ValueAt>
-  __device__ static void store(const SumJob& job, TileNumber tile, const ValueAt& value_at) {
-    using Value = decltype(value_at(0U));
-    const TiledArray& array = job.target;
-    const TileRegion region = array.region_of(tile);
-    const WrittenColumns columns = array.written_columns(region);
-    const u32 row_items = array.row_items.value();
-#pragma unroll 1
-    for (u32 item = threadIdx.x; item < region.rows * row_items; item += blockDim.x) {
-      const auto number = static_cast<u32>(array.row_items.quotient(item));
-      const TileRow row = array.row_of(region, number);
-      if (!array.down.has(row.position)) continue;
-      Value* start = reinterpret_cast<Value*>(job.output) + array.start_of(row);
-      Value* before_seam = start + columns.first_index - columns.begin;
-      Value* after_seam = start - columns.seam;
-      u32 column = columns.begin + item - (number * row_items);
+  __device__ void store(u64 /*tile*/, const ValueAt& value_at) const {
+    constexpr u32 kLanes = kMovedAtOnce<Sum>;
+    auto* output = reinterpret_cast<decltype(value_at(0U))*>(job_.output);
+    share_out_tile<kLanes>(job_.target, index_of(job_.source_count()), output, [&](const auto& lane_at) {
 #pragma unroll
-      for (u32 turn = 0; turn < kStoresOfThread; ++turn, column += row_items) {
-        if (column < columns.end)
-          (column < columns.seam ? before_seam : after_seam)[column] = value_at((number * array.pitch()) + column);
+      for (u32 lane = 0; lane < kLanes; ++lane) {
+        if (lane_at(lane).exists) *lane_at(lane).element = value_at(lane_at(lane).place);
       }
+    });
+  }
+
+ private:
+  __host__ __device__ static u32 index_offset(const SumJob& job, u32 number) {
+    const u32 index_bytes = TileIndex::bytes_for(job.sources[0].array.down.extent);
+    return (SumJob::values_for(job.buffer_size) * sizeof(Sum)) + (number * index_bytes);
+  }
+
+  [[nodiscard]] __device__ TileIndex& index_of(u32 number) const {
+    return *reinterpret_cast<TileIndex*>(memory_ + index_offset(job_, number));
+  }
+
+  // The slices are dealt to the warps from the last on, since those have the least to sum. A target is one tile behind.
+  __device__ void fill_indexes(u64 tile, u32 which, u32 end) const {
+    const u32 slices = 1 + TileIndex::slices_for(job_.sources[0].array.down.extent);
+#pragma unroll 1
+    for (u32 slice = (blockDim.x - 1 - threadIdx.x) / kWarpSize;; slice += blockDim.x / kWarpSize) {
+#pragma unroll 1
+      for (; slice >= slices; slice -= slices) ++which;
+      if (which >= end) return;
+      const bool is_target = which == job_.source_count();
+      const TiledArray& array = is_target ? job_.target : job_.sources[which].array;
+      index_of(which).fill(array, job_.number_of(is_target ? tile - gridDim.x : tile), slice,
+                           is_target ? array.across.stride : array.pitch());
     }
   }
+
+  const SumJob& job_;
+  std::byte* memory_;
 };
 
 }  // namespace sluice

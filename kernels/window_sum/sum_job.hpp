@@ -12,7 +12,7 @@ namespace sluice {
 // Sums along one axis of a tile, which it takes as one flat array: to[i] = from[i] + from[i + step] + ...
 struct SumSweep {
   u32 window = 1;
-  Divisor step{1};
+  SmallDivisor step;
   u32 halo = 0;  // by which `to` is shorter. For a long window both are whole chunks.
 };
 
@@ -34,6 +34,8 @@ struct SumJob {
 
   Kind kind = Kind::windows;
   SampleType sum_type{};  // int32, int64, float32 or float64
+  // A tile has two buffers of this many values, and a small one for what belongs to whole chunks.
+  u32 buffer_size = 0;
   u64 tiles = 0;
   WideDivisor tiles_across{1};
   std::array<TileSource, 3> sources;
@@ -47,12 +49,10 @@ struct SumJob {
     const u64 down = tiles_across.quotient(tile);
     return {down, tile - (down * tiles_across.value())};
   }
-  // A tile has two buffers of this many values, and a small one for what belongs to whole chunks.
-  [[nodiscard]] SLUICE_HOST_DEVICE u32 buffer_size() const {
-    return (sources[0].array.down.extent * sources[0].array.pitch()) + kSlack;
-  }
-  [[nodiscard]] static constexpr u64 values_for(u64 buffer_size) {
-    return (2 * buffer_size) + (buffer_size / kSumChunk);
+  [[nodiscard]] SLUICE_HOST_DEVICE u32 source_count() const { return kind == Kind::from_cores ? 3 : 1; }
+  // In all its buffers, as whole vectors.
+  [[nodiscard]] SLUICE_HOST_DEVICE static constexpr u32 values_for(u32 size) {
+    return (2 * size) + (((size / kSumChunk) + 3) & ~3U);
   }
 };
 
@@ -69,43 +69,41 @@ void visit_sum_type(SampleType type, const Visitor& visitor) {
 
 // `from` is what the last sweep gave, and `before` what it read.
 template <class Sum, class Team>
-SLUICE_HOST_DEVICE void store_results(const SumJob& job, TileNumber tile, const Sum* from, const Sum* before) {
+SLUICE_HOST_DEVICE void store_results(const SumJob& job, const Team& team, u64 tile, const Sum* from,
+                                      const Sum* before) {
   if constexpr (!std::is_same_v<Sum, float>) {
     if (job.kind == SumJob::Kind::trapezoid) {
       const Sum* sums = job.sweeps[1].window > 1 ? before : from;
       const TrapezoidHeight height = job.height;
       if (job.has_wide_output)
-        return Team::store(job, tile, [=](auto at) { return height.of<double>(sums + at, from + at); });
-      return Team::store(job, tile, [=](auto at) { return height.of<float>(sums + at, from + at); });
+        return team.store(tile, [=](auto at) { return height.of<double>(sums + at, from + at); });
+      return team.store(tile, [=](auto at) { return height.of<float>(sums + at, from + at); });
     }
   }
   if constexpr (std::is_integral_v<Sum>) {
     using Other = std::conditional_t<sizeof(Sum) == sizeof(u64), u32, u64>;
     if (job.has_wide_output != (sizeof(Sum) == sizeof(u64)))
-      return Team::store(job, tile, [=](auto at) { return static_cast<Other>(from[at]); });
+      return team.store(tile, [=](auto at) { return static_cast<Other>(from[at]); });
   }
-  Team::store(job, tile, [=](auto at) { return from[at]; });
+  team.store(tile, [=](auto at) { return from[at]; });
 }
 
 // A Team is a thread of the CPU or a block of the GPU. What one of its steps writes may be read after sync().
 template <class Team, class Sum>
-SLUICE_HOST_DEVICE void sum_tile(const SumJob& job, TileNumber tile, Sum* buffers) {
-  const u32 size = job.buffer_size();
-  const u32 sources = job.kind == SumJob::Kind::from_cores ? 3 : 1;
-  for (u32 index = 0; index < sources; ++index) Team::stage(job.sources[index], tile, buffers + (index * size));
-  Team::sync();
+SLUICE_HOST_DEVICE void sum_tile(const SumJob& job, const Team& team, u64 tile, Sum* buffers) {
+  for (u32 source = 0; source < job.source_count(); ++source)
+    team.stage(source, tile, buffers + (source * job.buffer_size));
+  u32 count = team.staged_rows(tile) * job.sources[0].array.pitch();
+  team.finish_staging(tile);
 
   Sum* from = buffers;
-  Sum* to = buffers + size;
-  Sum* of_chunks = to + size;
-  u32 count = job.sources[0].array.region_of(tile).rows * job.sources[0].array.pitch();
+  Sum* to = from + job.buffer_size;
+  Sum* of_chunks = to + job.buffer_size;
   if (job.kind == SumJob::Kind::totals) {
     Team::add_up_chunks(from, count, job.sweeps[0].step, of_chunks);
     from = of_chunks;
-    Team::sync();
   } else if (job.kind == SumJob::Kind::from_cores) {
     Team::sum_from_cores(from, to, of_chunks, 1, count - job.sweeps[0].halo, job.sweeps[0], from);
-    Team::sync();
   } else {
 #ifdef __CUDA_ARCH__
 #pragma unroll 1
@@ -113,14 +111,16 @@ SLUICE_HOST_DEVICE void sum_tile(const SumJob& job, TileNumber tile, Sum* buffer
     for (const SumSweep& sweep : job.sweeps) {
       count -= sweep.halo;
       if (sweep.window == 1) continue;
+      if (from != buffers) Team::sync();
       Team::sweep(from, count, sweep, to, of_chunks);
-      Team::sync();
       Sum* const read = from;
       from = to;
       to = read;
     }
   }
-  store_results<Sum, Team>(job, tile, from, to);
+  Team::sync();
+  store_results<Sum>(job, team, tile, from, to);
+  Team::sync();
 }
 
 void run_sum_job_on_cpu(Crew& crew, const SumJob& job);

@@ -14,7 +14,7 @@ constexpr u64 kLeastVectorStep = 8;
 constexpr u64 kRowsPrefetched = 2;
 
 template <class Sum>
-constexpr u64 kCpuBufferSize = (kCpuSums.most_bytes / sizeof(Sum)) + SumJob::kSlack;
+constexpr u32 kCpuBufferSize = (kCpuSums.most_bytes / sizeof(Sum)) + SumJob::kSlack;
 
 template <class Sum>
 void add_terms(const Sum* from, u64 count, u64 window, u64 step, Sum* to) {
@@ -98,13 +98,18 @@ void unroll_row(const UnrolledAxis<u64>& across, u64 left, Sum* row, const Read&
 }
 
 struct CpuTeam {
+  const SumJob& job;
+
   static void sync() {}
+  static void finish_staging(u64 /*tile*/) {}
+  [[nodiscard]] u32 staged_rows(u64 tile) const { return job.sources[0].array.region_of(job.number_of(tile)).rows; }
 
   // Rows that the tile holds whole are read together, which spares short ones a call each.
   template <class Sum>
-  static void stage(const TileSource& source, TileNumber tile, Sum* to) {
+  void stage(u32 which, u64 tile, Sum* to) const {
+    const TileSource& source = job.sources[which];
     const TiledArray& array = source.array;
-    const TileRegion region = array.region_of(tile);
+    const TileRegion region = array.region_of(job.number_of(tile));
     const u64 length = array.across.length;
     alignas(64) std::array<Sum, kStripSamples> spare;
     const u64 all = array.outers * array.down.length * length;
@@ -135,7 +140,7 @@ struct CpuTeam {
   }
 
   template <class Sum>
-  static void add_up_chunks(const Sum* from, u64 count, const Divisor& steps, Sum* totals) {
+  static void add_up_chunks(const Sum* from, u64 count, const SmallDivisor& steps, Sum* totals) {
     for_each_chunk(count, steps.value(), [=, step = u64{steps.value()}](u64 number, u64 first) {
       totals[number] = total_of_chunk(from + first, step);
     });
@@ -171,11 +176,12 @@ struct CpuTeam {
   }
 
   template <class ValueAt>
-  static void store(const SumJob& job, TileNumber tile, const ValueAt& value_at) {
+  void store(u64 tile, const ValueAt& value_at) const {
     using Value = decltype(value_at(0));
     const TiledArray& array = job.target;
-    const TileRegion region = array.region_of(tile);
-    const WrittenColumns columns = array.written_columns(region);
+    const TileRegion region = array.region_of(job.number_of(tile));
+    TileColumns columns = array.columns_of(region, array.across.stride);
+    columns.seam = std::min(columns.seam, columns.end);
     with_widest_simd([&, region, columns, value_at] {
       const auto write = [&](Value* to, u64 first, u64 count) {
         SLUICE_INDEPENDENT_LANES
@@ -196,12 +202,12 @@ struct CpuTeam {
 }  // namespace
 
 void run_sum_job_on_cpu(Crew& crew, const SumJob& job) {
-  const u64 task_tiles = ceil_div(kTaskSamples, job.buffer_size());
+  const u64 task_tiles = ceil_div(kTaskSamples, job.buffer_size);
   visit_sum_type(job.sum_type, [&]<class Sum>(Sum) {
     crew.share_out(ceil_div(job.tiles, task_tiles), [&](u64 task, u64 /*worker*/) {
       alignas(64) std::array<Sum, SumJob::values_for(kCpuBufferSize<Sum>)> buffers;
       for (u64 tile = task * task_tiles; tile < std::min((task + 1) * task_tiles, job.tiles); ++tile)
-        sum_tile<CpuTeam>(job, job.number_of(tile), buffers.data());
+        sum_tile(job, CpuTeam{job}, tile, buffers.data());
     });
   });
 }

@@ -9,16 +9,15 @@ namespace {
 template <class Sum>
 __global__ __launch_bounds__(kSumThreads, kSumBlocksEach) void sum_job_kernel(const __grid_constant__ SumJob job) {
   extern __shared__ uint4 sum_buffers[];
-  sum_tile<GpuTeam>(job, job.number_of(blockIdx.x), reinterpret_cast<Sum*>(sum_buffers));
+  const GpuTeam<Sum> team(job, sum_buffers);
+  for (u64 tile = blockIdx.x; tile < job.tiles; tile += gridDim.x) sum_tile(job, team, tile, team.buffers());
 }
 
 }  // namespace
 
 void run_sum_job_on_gpu(const Queue& queue, const SumJob& job) {
-  visit_sum_type(job.sum_type, [&]<class Sum>(Sum) {
-    launch_shaped(queue, {job.tiles, kSumThreads, SumJob::values_for(job.buffer_size()) * sizeof(Sum)},
-                  sum_job_kernel<Sum>, job);
-  });
+  visit_sum_type(job.sum_type,
+                 [&]<class Sum>(Sum) { launch_shaped(queue, GpuTeam<Sum>::shape_for(job), sum_job_kernel<Sum>, job); });
 }
 
 template void run_grid_on_gpu(const Queue&, const Grid&, const RaiseSamples&);

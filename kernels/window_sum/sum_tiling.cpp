@@ -57,7 +57,7 @@ std::optional<SumTiling> SumTiling::of(const SumPlane& plane, SampleType sum_typ
   if (tuning.has_vector_rows) trial.vector_ = size == 4 ? kVectorLanes<float> : kVectorLanes<double>;
   std::optional<SumTiling> best;
   for (u64 pitch = kLeastPitch; pitch < 2 * capacity; pitch *= 2) {
-    if (!trial.fit(std::min(pitch, capacity), capacity, tuning)) continue;
+    if (!trial.fit(std::min(pitch, capacity - (tuning.row_bytes / size)), capacity, tuning)) continue;
     if (!best || trial.cost_ < best->cost_) best = trial;
     if (trial.tiles_across() == 1) break;
   }
@@ -86,7 +86,8 @@ bool SumTiling::fit(u64 most_pitch, u64 capacity, const SumTuning& tuning) {
   columns_ = ceil_div(all_columns, ceil_div(all_columns, most_columns)) * column_granule;
   pitch_ = ceil_to(columns_ + halo, pitch_granule);
 
-  const u64 most_rows = saturating_sub(capacity / pitch_, down.halo) / down.granule * down.granule;
+  const u64 most_rows = saturating_sub(capacity / (pitch_ + (tuning.row_bytes / size_of(sum_type_))), down.halo) /
+                        down.granule * down.granule;
   if (most_rows == 0) return false;
   rows_ = std::min(most_rows, (outers * down.period()) - down.halo);
   cost_ = static_cast<double>(tiles_over(outers)) *
@@ -105,18 +106,19 @@ u64 SumTiling::tiles_across() const {
 TiledArray SumTiling::source() const {
   return {plane_.outers, samples_along<u32>(plane_.down, 1, rows_, rows_ + plane_.down.halo),
           samples_along<u64>(plane_.across, plane_.inner, columns_, pitch_), Divisor(plane_.down.period()),
-          Divisor(pitch_ / vector_)};
+          SmallDivisor(pitch_)};
 }
 
 TiledArray SumTiling::target() const {
   return {plane_.outers, sums_along<u32>(plane_.down, 1, rows_, rows_),
           sums_along<u64>(plane_.across, plane_.inner, columns_, pitch_), Divisor(plane_.down.period()),
-          Divisor(ceil_div(columns_, kStoresOfThread))};
+          SmallDivisor(pitch_)};
 }
 
 SumJob SumTiling::job(const SampleReader& from, SampleType output_type, std::byte* output) const {
   SumJob job;
   job.sum_type = sum_type_;
+  job.buffer_size = static_cast<u32>(ceil_to((rows_ + plane_.down.halo) * pitch_, SumJob::kSlack) + SumJob::kSlack);
   job.tiles = tiles_over(plane_.outers);
   job.tiles_across = WideDivisor(tiles_across());
   job.sources[0] = {from, source()};
@@ -127,11 +129,11 @@ SumJob SumTiling::job(const SampleReader& from, SampleType output_type, std::byt
 }
 
 SumSweep SumTiling::sweep_down(u64 window, u64 halo) const {
-  return {static_cast<u32>(window), Divisor(pitch_), static_cast<u32>(halo * pitch_)};
+  return {static_cast<u32>(window), SmallDivisor(pitch_), static_cast<u32>(halo * pitch_)};
 }
 
 SumSweep SumTiling::sweep_across(u64 window, u64 halo) const {
-  return {static_cast<u32>(window), Divisor(plane_.inner), static_cast<u32>(halo * plane_.inner)};
+  return {static_cast<u32>(window), SmallDivisor(plane_.inner), static_cast<u32>(halo * plane_.inner)};
 }
 
 SumSweep SumTiling::sweep(u64 window, u64 halo) const {

@@ -8,6 +8,7 @@
 #include <algorithm>
 
 #include "sluice/kernels/base/divisor.hpp"
+#include "sluice/kernels/base/small_divisor.hpp"
 
 namespace sluice {
 
@@ -47,10 +48,12 @@ struct TileRow {
   u32 position;
 };
 
-// The columns of a tile that are written. They go to consecutive indices, which start again from 0 at the seam.
-struct WrittenColumns {
+// The columns of a tile that an array has. They lie at consecutive indices, which start again from 0 at the seam.
+struct TileColumns {
+  static constexpr u32 kFar = 1U << 30U;  // beyond any tile
+
   u32 begin;
-  u32 seam;
+  u32 seam;  // at most kFar past `begin`
   u32 end;
   u64 first_index;
 };
@@ -59,8 +62,8 @@ struct TiledArray {
   u64 outers = 1;
   UnrolledAxis<u32> down;
   UnrolledAxis<u64> across;
-  Divisor period{1};     // the positions of a plane
-  Divisor row_items{1};  // among how many of a GPU's threads a tile's row is shared
+  Divisor period{1};  // the positions of a plane
+  SmallDivisor by_pitch;
 
   [[nodiscard]] SLUICE_HOST_DEVICE u32 pitch() const { return across.extent; }
 
@@ -81,11 +84,11 @@ struct TiledArray {
     return ((row.outer * down.length) + down.index_of(row.position)) * across.length;
   }
 
-  [[nodiscard]] SLUICE_HOST_DEVICE WrittenColumns written_columns(const TileRegion& region) const {
-    const u64 end = std::max(std::min(across.end, region.left + across.stride), region.left);
+  [[nodiscard]] SLUICE_HOST_DEVICE TileColumns columns_of(const TileRegion& region, u32 most) const {
+    const u64 end = std::max(std::min(across.end, region.left + most), region.left);
     const u64 begin = std::min(std::max(across.begin, region.left), end);
     const u64 first_index = across.index_of(begin);
-    const u64 seam = std::min(begin + (across.length - first_index), end);
+    const u64 seam = begin + std::min(across.length - first_index, u64{TileColumns::kFar});
     return {static_cast<u32>(begin - region.left), static_cast<u32>(seam - region.left),
             static_cast<u32>(end - region.left), first_index};
   }

@@ -61,7 +61,7 @@ void check_resident(const PipelineSpec& spec, const Plan& plan) {
     throw InputError(
         spec.typed_run.origin_of("wait"),
         "wait: 'resident' needs the GPU's only work to be a window_sum fused with max_find (count 1) or local_max, on "
-        "the source's 8- or 16-bit frames of two axes, with a window up to 16 x 9 that leaves 8 x 16 sums or more. "
+        "the source's 8- or 16-bit frames of two axes, with a window up to 16 x 16 that leaves 8 x 16 sums or more. "
         "Stages with budgets fuse only under 'fuse: true'. Otherwise use 'spin'");
   }
 }

@@ -44,6 +44,19 @@ void expect_integrals(KernelCase& test, const IntegrationShape& shape, u64 lengt
   test.expect(output, plain_integrals(input, shape, sums), 1e-6);
 }
 
+void expect_integrals_between_skips(KernelCase& test, IntegrationShape shape, u64 stretches, u64 sums_of_each) {
+  shape.sums_between_skips = sums_of_each;
+  shape.skip = test.between(1, 9);
+  const u64 sums = stretches * shape.sums_between_skips;
+  SeriesArray input{1, (sums * shape.length) + (stretches * shape.skip), shape.columns};
+  input.values = test.numbers_and_nans(shape.type, input.size());
+  const Integrator integrator(shape, sums * shape.length);
+  const DeviceArray output = test.output(shape.sum_type, sums * shape.columns);
+  integrator.run(test.queue(), {test.upload(shape.type, input.values).data, test.scratch(integrator.scratch_bytes()),
+                                output.data, 0, sums * shape.length});
+  test.expect(output, plain_integrals(input, shape, sums), 1e-6);
+}
+
 TEST_P(Kernel, IntegrationInJobsOfAnySize) {
   for_cases([](KernelCase& test) {
     const IntegrationShape shape = draw_integration(test);
@@ -53,14 +66,15 @@ TEST_P(Kernel, IntegrationInJobsOfAnySize) {
 }
 
 // A GPU's threads take several columns each only where there is work for all of them.
-TEST_P(Kernel, IntegrationOfManyWideRows) {
+TEST_P(Kernel, IntegrationOfManyShortSums) {
   for_cases(
       [](KernelCase& test) {
         IntegrationShape shape = draw_integration(test);
-        shape.columns = test.between(64, 3000);
+        shape.columns = test.one_in(3) ? test.between(64, 3000) : test.size_up_to(70);
         shape.length = 2;
         const u64 rows = 2 * (2 + ((u64{1} << 19U) / shape.columns));
-        expect_integrals(test, shape, rows + 4, rows + 1, rows + 1);
+        if (test.one_in(2)) return expect_integrals(test, shape, (2 * rows) + 2, rows + 1, rows + 1);
+        expect_integrals_between_skips(test, shape, ceil_div(rows, 2 * 7), 7);
       },
       75);
 }
@@ -68,18 +82,9 @@ TEST_P(Kernel, IntegrationOfManyWideRows) {
 TEST_P(Kernel, IntegrationPassesOverSkippedRows) {
   for_cases(
       [](KernelCase& test) {
-        IntegrationShape shape = draw_integration(test);
-        shape.sums_between_skips = test.between(1, 2);
-        shape.skip = test.between(1, 9);
+        const IntegrationShape shape = draw_integration(test);
         const u64 stretches = test.between(1, 3);
-        const u64 sums = stretches * shape.sums_between_skips;
-        SeriesArray input{1, (sums * shape.length) + (stretches * shape.skip), shape.columns};
-        input.values = test.numbers_and_nans(shape.type, input.size());
-        const Integrator integrator(shape, sums * shape.length);
-        const DeviceArray output = test.output(shape.sum_type, sums * shape.columns);
-        integrator.run(test.queue(), {test.upload(shape.type, input.values).data,
-                                      test.scratch(integrator.scratch_bytes()), output.data, 0, sums * shape.length});
-        test.expect(output, plain_integrals(input, shape, sums), 1e-6);
+        expect_integrals_between_skips(test, shape, stretches, test.between(1, 2));
       },
       6);
 }

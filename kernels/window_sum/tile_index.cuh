@@ -1,0 +1,194 @@
+// Moves the tile of a window sum between an array and a GPU's shared memory. All the threads of a block do it together.
+//
+// Rows may begin at any alignment and go round a seam, so a warp moves 32 neighbouring values at a time and not
+// vectors. Finding a value's place would cost more than its sums, so it is found once for each row, and once for many
+// values.
+#pragma once
+
+#include "sluice/kernels/device/tile_tuning.hpp"
+#include "sluice/kernels/window_sum/sum_tuning.hpp"
+#include "sluice/kernels/window_sum/sweeps.cuh"
+
+namespace sluice {
+
+// Where a tile lies in one array. In shared memory it is followed by a number for each row.
+struct alignas(16) TileIndex {
+  static constexpr u32 kNoRow = UINT32_MAX;
+
+  TileColumns columns;
+  u64 first_row;  // in the array; the rows' numbers count from it
+  u32 rows;
+
+  __host__ __device__ static u32 slices_for(u32 most_rows) { return (most_rows + kWarpSize - 1) / kWarpSize; }
+  __host__ __device__ static u32 bytes_for(u32 most_rows) {
+    return sizeof(TileIndex) + (slices_for(most_rows) * kWarpSize * sizeof(u32));
+  }
+
+  [[nodiscard]] __device__ const u32* numbers() const { return reinterpret_cast<const u32*>(this + 1); }
+
+  // For one warp. Slice 0 is the columns, and each later one some rows.
+  __device__ void fill(const TiledArray& array, TileNumber tile, u32 slice, u32 most_columns) {
+    const TileRegion region = array.region_of(tile);
+    if (slice == 0) {
+      if (threadIdx.x % kWarpSize == 0)
+        *this = {array.columns_of(region, most_columns), region.outer * array.down.length, region.rows};
+      return;
+    }
+    const u32 number = ((slice - 1) * kWarpSize) + (threadIdx.x % kWarpSize);
+    const TileRow row = array.row_of(region, number);
+    reinterpret_cast<u32*>(this + 1)[number] =
+        number < region.rows && array.down.has(row.position)
+            ? (static_cast<u32>(row.outer - region.outer) * array.down.length) + array.down.index_of(row.position)
+            : kNoRow;
+  }
+};
+
+// Where a column of a tile lies in its row of the array.
+struct ColumnPlace {
+  u64 index;
+  u32 to_seam;
+
+  __device__ ColumnPlace(const TileColumns& columns, u64 length, u32 column)
+      : index(columns.first_index + column - columns.begin) {
+    auto left = static_cast<int>(columns.seam - column);
+#pragma unroll 1
+    for (; left <= 0; index -= length) left += static_cast<int>(min(length, u64{TileColumns::kFar}));
+    to_seam = static_cast<u32>(left);
+  }
+};
+
+// One of the values that a thread moves at once.
+template <class T>
+struct TileLane {
+  T* element;
+  bool exists;  // in the array
+  u32 place;
+  bool is_in_tile;
+};
+
+// Calls `move(lane_at)` for each thread's share of a tile, where `lane_at(n)` gives its nth TileLane.
+template <u32 Lanes, class T, class Move>
+__device__ void share_out_tile(const TiledArray& array, const TileIndex& index, T* data, const Move& move) {
+  const TileColumns columns = index.columns;
+  const u32 rows = index.rows;
+  const u32 pitch = array.pitch();
+  const u64 length = array.across.length;
+  data += index.first_row * length;
+  if (pitch < Lanes * kWarpSize && length <= INT32_MAX) {  // a thread takes a column of several rows
+#pragma unroll 1
+    for (u32 item = threadIdx.x; item < (rows + Lanes - 1) / Lanes * pitch; item += blockDim.x) {
+      const u32 top = array.by_pitch.quotient(item) * Lanes;
+      const u32 column = item - (top / Lanes * pitch);
+      const bool has_column = column - columns.begin < columns.end - columns.begin;
+      T* first = data + (has_column ? ColumnPlace(columns, length, column).index : 0);
+      u32 numbers[Lanes];
+      load_aligned<Lanes>(index.numbers() + top, numbers);
+      move([&](u32 lane) {
+        return TileLane<T>{first + (u64{numbers[lane]} * static_cast<u32>(length)),
+                           has_column && numbers[lane] != TileIndex::kNoRow, ((top + lane) * pitch) + column,
+                           lane < rows - top};
+      });
+    }
+    return;
+  }
+  constexpr u32 kRun = Lanes * kWarpSize;  // a warp takes so many columns of one row, up to each seam in turn
+  const u32 runs = (pitch + kRun - 1) / kRun;
+#pragma unroll 1
+  for (u32 row = 0, run = threadIdx.x / kWarpSize;; run += blockDim.x / kWarpSize) {
+#pragma unroll 1
+    for (; run >= runs; run -= runs) ++row;
+    if (row >= rows) return;
+    const u32 number = index.numbers()[row];
+    const u32 end = min((run + 1) * kRun, pitch);
+#pragma unroll 1
+    for (u32 begin = max(run * kRun, columns.begin); begin < end;) {
+      const bool exists = number != TileIndex::kNoRow && begin < columns.end;
+      const ColumnPlace place(columns, length, exists ? begin : columns.begin);
+      const u32 next = exists && place.to_seam < columns.end - begin ? min(begin + place.to_seam, end) : end;
+      const u32 column = begin + (threadIdx.x % kWarpSize);
+      const int existing = exists ? static_cast<int>(min(next, columns.end) - column) : 0;
+      T* first = data + (number * length) + place.index + (threadIdx.x % kWarpSize);
+      move([&](u32 lane) {
+        const auto offset = static_cast<int>(lane * kWarpSize);
+        return TileLane<T>{first + offset, offset < existing, (row * pitch) + column + offset,
+                           offset < static_cast<int>(next - column)};
+      });
+      begin = next;
+    }
+  }
+}
+
+template <class Sum>
+inline constexpr u32 kMovedAtOnce = 64 / sizeof(Sum);
+
+// What the array lacks becomes 0.
+template <class T, class Sum>
+__device__ void stage_plain(const TileSource& source, const TileIndex& index, Sum* to) {
+  constexpr u32 kLanes = kMovedAtOnce<Sum>;
+  share_out_tile<kLanes>(source.array, index, reinterpret_cast<const T*>(source.reader.data), [&](const auto& lane_at) {
+    std::conditional_t<sizeof(T) < sizeof(int), int, T> samples[kLanes];
+#pragma unroll
+    for (u32 lane = 0; lane < kLanes; ++lane) samples[lane] = lane_at(lane).exists ? __ldg(lane_at(lane).element) : 0;
+#pragma unroll
+    for (u32 lane = 0; lane < kLanes; ++lane) {
+      if (lane_at(lane).is_in_tile) to[lane_at(lane).place] = static_cast<Sum>(samples[lane]);
+    }
+  });
+}
+
+// Steps look up their levels once for a vector, so here a thread takes neighbouring values.
+template <class Sum>
+__device__ void stage_vectors(const TileSource& source, const TileIndex& index, Sum* to) {
+  constexpr u32 kLanes = kVectorLanes<Sum>;
+  const auto& [reader, array] = source;
+#pragma unroll 1
+  for (u32 first = threadIdx.x * kLanes; first < index.rows * array.pitch(); first += blockDim.x * kLanes) {
+    const u32 row = array.by_pitch.quotient(first);
+    const u32 column = first - (row * array.pitch());
+    const u32 number = index.numbers()[row];
+    if (number == TileIndex::kNoRow || column >= index.columns.end) {
+      store_aligned(PerLane<Sum, kLanes>{}, to + first);
+      continue;
+    }
+    const u64 start = (index.first_row + number) * array.across.length;
+    u32 done = 0;
+#pragma unroll 1
+    do {  // more than once only at a seam
+      const ColumnPlace place(index.columns, array.across.length, column + done);
+      const u32 count = min(kLanes - done, place.to_seam);
+      const PerLane<Sum, kLanes> values = reader.template load<Sum, kLanes>(start + place.index, count);
+      if (done == 0) {
+        store_aligned(values, to + first);
+      } else {
+#pragma unroll
+        for (u32 lane = 0; lane + 1 < kLanes; ++lane) {
+          if (lane < count) to[first + done + lane] = values[lane];
+        }
+      }
+      done += count;
+    } while (done < kLanes && column + done < index.columns.end);
+  }
+}
+
+// The usual types have code of their own.
+template <class Sum>
+__device__ void stage_tile(const TileSource& source, const TileIndex& index, Sum* to) {
+  const auto holds = [&](SampleType type) { return source.reader.steps.count == 0 && source.reader.stored() == type; };
+  if constexpr (std::is_integral_v<Sum>) {
+    if (holds(SampleType::uint16)) return stage_plain<std::uint16_t>(source, index, to);
+    if (holds(SampleType::int16)) return stage_plain<std::int16_t>(source, index, to);
+    if (holds(SampleType::int32)) return stage_plain<std::int32_t>(source, index, to);
+  } else {
+    if (holds(SampleType::float32)) return stage_plain<float>(source, index, to);
+  }
+  if constexpr (std::is_same_v<Sum, std::int32_t>) {
+    if (holds(SampleType::uint8)) return stage_plain<std::uint8_t>(source, index, to);
+    if (holds(SampleType::int8)) return stage_plain<std::int8_t>(source, index, to);
+  } else if constexpr (sizeof(Sum) == sizeof(u64)) {
+    if (holds(std::is_integral_v<Sum> ? SampleType::int64 : SampleType::float64))
+      return stage_plain<Sum>(source, index, to);
+  }
+  stage_vectors(source, index, to);
+}
+
+}  // namespace sluice
