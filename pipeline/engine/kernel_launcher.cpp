@@ -1,5 +1,7 @@
 #include "sluice/pipeline/engine/kernel_launcher.hpp"
 
+#include <utility>
+
 #include "sluice/kernels/marks/marks.hpp"
 #include "sluice/pipeline/archive.hpp"
 
@@ -61,7 +63,7 @@ void KernelLauncher::replace_constants(const PlannedStage& part) {
 }
 
 void KernelLauncher::gather_steps() {
-  steps_ = {input_.type};
+  steps_ = SampleSteps{input_.type};
   for (const PlannedStage& part : stage_.absorbed)
     part.transform->add_step(steps_, constants_[part.number].memory.get());
 }
