@@ -7,6 +7,8 @@
 
 namespace sluice {
 
+inline constexpr u64 kManySeries = 32;  // fewer zeros in a frame may be chance
+
 // There is one column.
 struct FindBlankFrames {
   AnySamples samples;

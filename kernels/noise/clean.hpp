@@ -1,10 +1,10 @@
 // The steps that take interference out of spectra [frame][cell], the channel being the last axis.
 #pragma once
 
-#include <limits>
-
-#include "sluice/kernels/noise/few_values.hpp"
+#include "sluice/kernels/device/atomics.hpp"
+#include "sluice/kernels/noise/few_numbers.hpp"
 #include "sluice/kernels/noise/moments.hpp"
+#include "sluice/kernels/noise/stretches.hpp"
 
 namespace sluice {
 
@@ -17,13 +17,14 @@ struct CleanTallies {
 // Decides which cells of each tile to drop. A row is a tile; a column a cell.
 struct FlagChannels {
   static constexpr double kLeastSamples = 32;
+  static constexpr u64 kNeighbours = RoughNoise<double>::kValues;
 
   Tiling tiling;
   u64 channels;
   const std::uint8_t* masked;  // for each channel
   Moments moments;
   double sigmas;  // 0 if only the mask counts; there are then no moments
-  std::uint8_t* flags;
+  u32* flags;
   CleanTallies* tallies;
 
   template <u32 Lanes>
@@ -42,57 +43,59 @@ struct FlagChannels {
   [[nodiscard]] SLUICE_HOST_DEVICE bool stands_out(u64 at, u64 channel) const {
     if (moments.count[at] < kLeastSamples) return false;
     if (moments.deviation[at] == 0) return true;
-    const u64 span = std::min(u64{FewValues::kMost}, channels);
-    const u64 lowest = std::min(channel - std::min(channel, span / 2), channels - span);
-    FewValues means;
-    FewValues deviations;
-    for (u64 other = at - channel + lowest; other < at - channel + lowest + span; ++other) {
-      if (moments.count[other] < kLeastSamples || moments.deviation[other] == 0) continue;
-      means.add(moments.mean[other]);
-      deviations.add(moments.deviation[other]);
-    }
+    const u64 span = std::min(u64{kNeighbours}, channels);
+    const u64 lowest = at - channel + std::min(channel - std::min(channel, span / 2), channels - span);
+    const auto among_neighbours = [&](const double* moment) {
+      std::array<double, kNeighbours> values;
+      for (u64 other = lowest; other < lowest + kNeighbours; ++other) {
+        const bool counts =
+            other < lowest + span && moments.count[other] >= kLeastSamples && moments.deviation[other] > 0;
+        values[other - lowest] = counts ? moment[other] : std::numeric_limits<double>::quiet_NaN();
+      }
+      return RoughNoise<double>(values);
+    };
+    const RoughNoise means = among_neighbours(moments.mean);
+    const RoughNoise deviations = among_neighbours(moments.deviation);
     // The scatter of so few may come out below what chance alone gives.
-    const double chance = deviations.median() / std::sqrt(moments.count[at]);
-    return std::abs(moments.mean[at] - means.median()) > sigmas * std::max(means.deviation(), chance) ||
-           moments.deviation[at] - deviations.median() > sigmas * std::max(deviations.deviation(), chance);
+    const double chance = deviations.median / std::sqrt(moments.count[at]);
+    return std::abs(moments.mean[at] - means.median) > sigmas * std::max(means.deviation, chance) ||
+           moments.deviation[at] - deviations.median > sigmas * std::max(deviations.deviation, chance);
   }
 };
 
-// A row is a frame; a column a cell.
+// Its stretches are the tiles. Samples are read as Reals, and are floats from then on.
+template <class Real>
 struct DropAndClip {
-  Tiling tiling;
-  AnySamples samples;
-  const std::uint8_t* flags;
-  float limit;
-  float* output;
-  CleanTallies* tallies;
+  using Value = Real;
 
-  template <u32 Lanes>
-  SLUICE_HOST_DEVICE void run(u64 frame, u64 first) const {
-    const std::uint8_t* flag = flags + ((frame + tiling.lead) / tiling.tile * tiling.inner) + first;
-    auto values = samples.load<float, Lanes>((frame * tiling.inner) + first);
-    u32 clipped = 0;
-    for (u32 lane = 0; lane < Lanes; ++lane) {
-      const float value = flag[lane] != 0 ? std::numeric_limits<float>::quiet_NaN() : values[lane];
-      const bool beyond = std::abs(value) > limit;
-      values[lane] = beyond ? std::copysign(limit, value) : value;
-      clipped += beyond ? 1 : 0;
-    }
-    store(values, output + (frame * tiling.inner) + first);
-    tally(&tallies->clipped, clipped);
+  const u32* flags;
+  float limit;
+  u64* counts;  // of those clipped
+
+  [[nodiscard]] SLUICE_HOST_DEVICE u32 terms(u64 at) const { return flags[at]; }
+
+  SLUICE_HOST_DEVICE Real operator()(Real sample, u32 flag, Place /*place*/, u32& counted) const {
+    const float value = flag != 0 ? std::numeric_limits<float>::quiet_NaN() : static_cast<float>(sample);
+    const bool beyond = std::abs(value) > limit;
+    counted += beyond ? 1U : 0U;
+    return beyond ? std::copysign(limit, value) : value;
   }
 };
 
-// A row is a spectrum; a column a channel.
+// A stretch is a spectrum.
 struct SubtractMeans {
-  u64 channels;
-  const double* means;
-  float* spectra;
+  using Value = float;
 
-  template <u32 Lanes>
-  SLUICE_HOST_DEVICE void run(u64 spectrum, u64 first) const {
-    const auto mean = static_cast<float>(means[spectrum]);
-    for (u32 lane = 0; lane < Lanes; ++lane) spectra[(spectrum * channels) + first + lane] -= mean;
+  const double* means;  // NaN for a spectrum with no finite sample
+  u64* counts = nullptr;
+
+  [[nodiscard]] SLUICE_HOST_DEVICE float terms(u64 at) const {
+    const double mean = means[at];
+    return is_finite(mean) ? static_cast<float>(mean) : 0;
+  }
+
+  SLUICE_HOST_DEVICE float operator()(float sample, float mean, Place /*place*/, u32& /*counted*/) const {
+    return sample - mean;
   }
 };
 

@@ -1,61 +1,64 @@
 #include "sluice/kernels/noise/moments.hpp"
 
-#include <utility>
+#include <bit>
 
-#include "sluice/kernels/noise/moment_passes.hpp"
+#include "sluice/kernels/base/real_type.hpp"
+#include "sluice/kernels/noise/clipped_moments.hpp"
 
 namespace sluice {
 namespace {
 
-u64 count_moments(const Tiling& tiling) {
-  return tiling.outer * tiling.tiles() * tiling.inner;
+void measure_plainly(const Queue* queue, const Tiling& tiling, const AnySamples& samples, const std::uint8_t* skipped,
+                     const PlainResults& results, Carver& scratch) {
+  const Pieces pieces = Pieces::cutting(tiling, tiling.length);
+  const bool joins = pieces.per_tile() > 1;
+  auto* parts = joins ? scratch.take<PlainSums>(pieces.count() * tiling.inner) : nullptr;
+  if (queue == nullptr) return;
+  visit_real_type(samples.type, [&]<class Real>(Real) {
+    sum_pieces(*queue, {pieces, samples, skipped}, SumPlainly<Real>{results, parts});
+  });
+  if (joins) join_pieces(*queue, pieces, parts, results);
 }
 
-u64 count_partial_sums(const Tiling& tiling) {
-  const Chunking chunking(tiling);
-  return count_moments(tiling) * chunking.per_tile * chunking.ways;
+template <class Real>
+void measure_clipped(const Queue* queue, const Tiling& tiling, const AnySamples& samples, const Clipping& clipping,
+                     const std::uint8_t* skipped, const Moments& moments, Carver& scratch) {
+  const bool is_short = tiling.tile <= Pieces::kLongest / 2;
+  const Pieces pieces =
+      is_short ? Pieces::cutting(tiling, Pieces::kLongest, tiling.length) : Pieces::cutting(tiling, tiling.length);
+  const NoiseEstimates estimates{moments, scratch.take<std::uint8_t>(tiling.results())};
+  auto* parts = scratch.take<ZoneSums<Real>>(is_short ? 0 : pieces.count() * tiling.inner);
+  if (queue == nullptr) return;
+  const u32 sampled =
+      static_cast<u32>(std::clamp<u64>(std::bit_floor(tiling.tile / 8), Pieces::kLongest / 4, Pieces::kLongest));
+  sum_pieces(*queue, {is_short ? pieces : Pieces::sampling(tiling, sampled), samples, skipped},
+             EstimateNoise<Real>{{clipping, estimates}, !is_short});
+  for (u32 round = 0; round < 2 && !is_short; ++round) {
+    sum_pieces(*queue, {pieces, samples, skipped}, SumInZones<Real>{{clipping, estimates}, parts});
+    join_pieces(*queue, pieces, parts, RefineEstimates<Real>{clipping, estimates});
+  }
 }
 
 }  // namespace
 
-u64 moments_scratch_bytes(const Tiling& longest) {
-  return padded((3 * count_moments(longest) * sizeof(double)) + (count_partial_sums(longest) * sizeof(ZoneSums))) +
-         padded(count_moments(longest));
-}
-
-Moments measure_moments(const Queue& queue, const Tiling& tiling, AnySamples samples, const LeftOut& left_out,
-                        std::byte* scratch) {
-  auto* next = reinterpret_cast<double*>(scratch);
-  const auto take = [&](u64 count) { return std::exchange(next, next + count); };
-  const u64 results = count_moments(tiling);
-  const u64 parts = count_partial_sums(tiling);
-  const Moments moments{take(results), take(results), take(results)};
-  auto* partial = reinterpret_cast<ZoneSums*>(take(parts * sizeof(ZoneSums) / sizeof(double)));
-  auto* never_negative = reinterpret_cast<std::uint8_t*>(next);
-  const std::optional<Clipping>& clipping = left_out.outliers;
-  const Chunking chunking(tiling);
-  const u64 rows = tiling.outer * tiling.tiles();
-
-  const auto refine = [&](double reach) {
-    run_grid(queue, {rows * chunking.per_tile, chunking.ways * tiling.inner, Chunking::kRows},
-             SumChunks{tiling, chunking, samples, size_of(samples.type), left_out.positions, moments,
-                       clipping.value_or(Clipping{}), reach, never_negative, partial});
-    run_grid(queue, {rows, tiling.inner, 3 * parts / results},
-             JoinChunks{tiling.inner, parts / results, partial, moments, clipping.has_value(),
-                        clipping.value_or(Clipping{}), never_negative});
-  };
-  const u32 picks = clipping ? FewValues::kMost : 3;
-  run_grid(queue, {rows, tiling.inner, u64{picks} * picks},
-           GuessMoments{tiling, samples, left_out.positions, moments, picks, never_negative});
-  if (!clipping) {
-    refine(0);
+Moments measure_moments(const Queue* queue, const Tiling& tiling, const AnySamples& samples, const LeftOut& left_out,
+                        Carver& scratch) {
+  const auto plane = [&] { return scratch.take<double>(tiling.results()); };
+  const Moments moments{plane(), plane(), plane()};
+  if (!left_out.outliers) {
+    measure_plainly(queue, tiling, samples, left_out.positions, {moments}, scratch);
     return moments;
   }
-  // Later passes recover from a limit that was too tight, but not from one that let a cluster of outliers in.
-  refine(0.75);
-  refine(1);
-  refine(1);
+  visit_real_type(samples.type, [&, clipping = *left_out.outliers]<class Real>(Real) {
+    measure_clipped<Real>(queue, tiling, samples, clipping, left_out.positions, moments, scratch);
+  });
   return moments;
+}
+
+const double* measure_means(const Queue* queue, const Tiling& tiling, const AnySamples& samples, Carver& scratch) {
+  auto* means = scratch.take<double>(tiling.results());
+  measure_plainly(queue, tiling, samples, nullptr, {{nullptr, means, nullptr}}, scratch);
+  return means;
 }
 
 }  // namespace sluice

@@ -1,10 +1,9 @@
 // Subtracts measured means from samples, and divides them by their deviations.
 #pragma once
 
-#include <cmath>
-#include <limits>
-
+#include "sluice/kernels/noise/few_numbers.hpp"
 #include "sluice/kernels/noise/moments.hpp"
+#include "sluice/kernels/noise/stretches.hpp"
 
 namespace sluice {
 
@@ -31,90 +30,138 @@ struct PoolDeviations {
   }
 };
 
-// A sample whose moments rest on fewer than these becomes a NaN, and is counted.
-struct LeastSamples {
-  double count = 0;
-  u64* unmeasured = nullptr;
-};
-
 // Writes (sample - mean) / deviation, both taken on a straight line between the centres of the two nearest tiles.
-// A tile counts by the samples it holds, so a sliver at the end of the data does no harm.
-// A row is a stretch between two centres; a column an element of it.
+// A tile counts by the samples it holds, so a sliver at the end of the data does no harm. That makes the result a ratio
+// of straight lines: (weight x (sample - centre) + shift) / noise.
 template <class Real>
 struct Standardize {
-  Tiling tiling;
-  AnySamples samples;
-  Moments moments;
-  double centring;  // 1, or 0 to leave the mean in
-  u64 begin;        // the positions to write
-  u64 end;
-  Real* output;
-  LeastSamples least;
+  using Value = Real;
 
-  // Counted from the centre of the tile before the first.
-  [[nodiscard]] SLUICE_HOST_DEVICE u64 shifted(u64 position) const {
-    return position + tiling.lead + tiling.tile - (tiling.tile / 2);
+  struct Line {
+    Real start;
+    Real slope;
+
+    [[nodiscard]] SLUICE_HOST_DEVICE Real at(Real distance) const { return std::fma(distance, slope, start); }
+  };
+
+  struct Terms {
+    Real centre;
+    Line weight;
+    Line shift;
+    Line noise;
+    u32 first_measured;  // other places rest on too few samples; theirs become NaNs, and are counted
+    u32 measured;
+  };
+
+  Real* reals;  // a plane for each term
+  u32* places;
+  u64 pitch;
+  u64* counts;
+
+  static Standardize in(Carver& scratch, const Stretches& stretches, u64* unmeasured) {
+    const u64 pitch = ceil_to(stretches.terms(), 16) | 16U;  // so that the planes do not share the cache's sets
+    return {scratch.take<Real>(7 * pitch), scratch.take<u32>(2 * pitch), pitch, unmeasured};
   }
-  [[nodiscard]] SLUICE_HOST_DEVICE u64 stretches() const {
-    return (shifted(end - 1) / tiling.tile) - (shifted(begin) / tiling.tile) + 1;
+
+  [[nodiscard]] SLUICE_HOST_DEVICE Terms terms(u64 at) const {
+    const auto line = [&](u64 plane) { return Line{reals[(plane * pitch) + at], reals[((plane + 1) * pitch) + at]}; };
+    return {reals[at], line(1), line(3), line(5), places[at], places[pitch + at]};
   }
-  [[nodiscard]] Grid grid() const {
-    return {tiling.outer * stretches(), std::min(tiling.tile, end - begin) * tiling.inner, 4};
+
+  SLUICE_HOST_DEVICE void set_terms(u64 at, const Terms& terms) const {
+    const std::array all{terms.centre,      terms.weight.start, terms.weight.slope, terms.shift.start,
+                         terms.shift.slope, terms.noise.start,  terms.noise.slope};
+    for (u64 plane = 0; plane < all.size(); ++plane) reals[(plane * pitch) + at] = all[plane];
+    places[at] = terms.first_measured;
+    places[pitch + at] = terms.measured;
   }
+
+  SLUICE_HOST_DEVICE Real operator()(Real sample, const Terms& terms, Place place, u32& counted) const {
+    const Real distance = distance_of<Real>(place);
+    const Real ratio =
+        std::fma(terms.weight.at(distance), sample - terms.centre, terms.shift.at(distance)) / terms.noise.at(distance);
+    const bool is_measured = place.in_stretch - terms.first_measured < terms.measured;
+    const u32 lost = is_measured ? 0 : 1;
+    counted += is_finite(sample) ? lost : 0;
+    const Real result = is_measured ? ratio : std::numeric_limits<Real>::quiet_NaN();
+    return is_finite(sample) ? result : sample;
+  }
+};
+
+// Finds Standardize's terms. A row is a position on `outer`; a column one stretch of one series.
+template <class Real>
+struct DrawLines {
+  using Line = typename Standardize<Real>::Line;
+
+  Tiling tiling;
+  u64 tiles;
+  Moments moments;
+  double centring;     // 1, or 0 to leave the mean in
+  double least_count;  // of the samples that a result rests on
+  Standardize<Real> to;
+
+  [[nodiscard]] Grid grid() const { return {tiling.outer, (tiles + 1) * tiling.inner, 32}; }
 
   template <u32 Lanes>
-  SLUICE_HOST_DEVICE void run(u64 row, u64 column) const {
-    const u64 outer = row / stretches();
-    const u64 upper = (shifted(begin) / tiling.tile) + (row % stretches());
-    const u64 place = std::max(upper * tiling.tile, shifted(begin)) + (column / tiling.inner);
-    const u64 stop = std::min((upper + 1) * tiling.tile, shifted(end));
-    const u64 series = column % tiling.inner;
-    if (place >= stop) return;
-    if constexpr (Lanes > 1) {
-      if (tiling.inner == 1 ? place + Lanes > stop : series + Lanes > tiling.inner) {
-        for (u32 lane = 0; lane < Lanes; ++lane) run<1>(row, column + lane);
-        return;
-      }
+  SLUICE_HOST_DEVICE void run(u64 row, u64 first) const {
+    const u64 inner = tiling.inner;
+    for (u64 column = first; column < first + Lanes; ++column) {
+      // Past either end, the one tile that is there stands for both.
+      const u64 left = (row * tiles * inner) + (column < inner ? column : column - inner);
+      const u64 right = (row * tiles * inner) + (column < tiles * inner ? column : column - inner);
+      to.set_terms((row * (tiles + 2) * inner) + column, between(left, right));
     }
+  }
 
-    const u64 position = place - shifted(0);
-    const auto loaded = samples.load<double, Lanes>((((outer * tiling.length) + position) * tiling.inner) + series);
-    // Past either end, the one tile that is there stands for both.
-    const u64 tiles = tiling.tiles();
-    const u64 left = (((outer * tiles) + std::max<u64>(upper, 1) - 1) * tiling.inner) + series;
-    const u64 right = (((outer * tiles) + std::min(upper, tiles - 1)) * tiling.inner) + series;
-    const auto past_centre = static_cast<double>(place - (upper * tiling.tile));
-    const double overlap = left == right ? 2 : 0;
-    u32 unmeasured = 0;
-    const auto standardized = [&](double sample, double distance, u32 lane) {
-      const double rest = static_cast<double>(tiling.tile) - distance;
-      const double left_weight = rest * moments.count[left + lane];
-      const double right_weight = distance * moments.count[right + lane];
-      const double excess = (left_weight * (sample - (centring * moments.mean[left + lane]))) +
-                            (right_weight * (sample - (centring * moments.mean[right + lane])));
-      // A constant tile is a dropout, and says nothing of the noise beside it.
-      const double left_noise = moments.deviation[left + lane];
-      const double right_noise = moments.deviation[right + lane];
-      const double noise = (left_weight * (left_noise > 0 ? left_noise : right_noise)) +
-                           (right_weight * (right_noise > 0 ? right_noise : left_noise));
-      const double ratio = noise > 0 ? excess / noise : 0;
-      // Samples of unequal weights count as the square of their sum over the sum of their squares.
-      const double weights = left_weight + right_weight;
-      const double squares = (left_weight * (rest + (overlap * distance))) + (right_weight * distance);
-      const bool is_finite = sample - sample == 0;  // NOLINT(misc-redundant-expression)
-      const bool too_few = weights * weights < least.count * squares;
-      unmeasured += is_finite && too_few ? 1 : 0;
-      const double measured = too_few ? std::numeric_limits<double>::quiet_NaN() : ratio;
-      return static_cast<Real>(is_finite ? measured : sample);
+ private:
+  [[nodiscard]] SLUICE_HOST_DEVICE typename Standardize<Real>::Terms between(u64 left, u64 right) const {
+    const double left_count = moments.count[left];
+    const double right_count = moments.count[right];
+    const double per_position = 1 / static_cast<double>(tiling.tile);
+    const double most = std::max({left_count, right_count, 1.0});
+    const auto line = [&, left_weight = left_count / most, right_weight = right_count / most](double from, double end) {
+      return Line{static_cast<Real>(left_weight * from),
+                  static_cast<Real>(((right_weight * end) - (left_weight * from)) * per_position)};
     };
-    PerLane<Real, Lanes> result;
-    if (tiling.inner == 1) {
-      for (int lane = 0; lane < int{Lanes}; ++lane) result[lane] = standardized(loaded[lane], past_centre + lane, 0);
-    } else {
-      for (u32 lane = 0; lane < Lanes; ++lane) result[lane] = standardized(loaded[lane], past_centre, lane);
-    }
-    store(result, output + (((outer * (end - begin)) + position - begin) * tiling.inner) + series);
-    tally(least.unmeasured, unmeasured);
+    const auto [first, end] = measured_places(left_count, right_count, left == right);
+    // A constant tile is a dropout, and says nothing of the noise beside it.
+    const double left_noise = moments.deviation[moments.deviation[left] > 0 ? left : right];
+    const double right_noise = moments.deviation[moments.deviation[right] > 0 ? right : left];
+    if (left_noise == 0) return {0, {0, 0}, {0, 0}, {1, 0}, first, end - first};
+    const auto centre = static_cast<Real>(centring * moments.mean[left_count > 0 ? left : right]);
+    return {centre,
+            line(1, 1),
+            line(centre - (centring * moments.mean[left]), centre - (centring * moments.mean[right])),
+            line(left_noise, right_noise),
+            first,
+            end - first};
+  }
+
+  // Samples of unequal weights count as the square of their sum over the sum of their squares. That is the most in the
+  // middle of a stretch, and falls toward either end.
+  [[nodiscard]] SLUICE_HOST_DEVICE std::array<u32, 2> measured_places(double left, double right, bool same) const {
+    const auto size = static_cast<u32>(tiling.tile);
+    if (std::min(left, right) >= least_count || left + right == 0) return {0, size};
+    if (same) return {0, 0};
+    const auto suffices = [&](u32 place) {
+      const auto past = static_cast<double>(place);
+      const auto rest = static_cast<double>(size - place);
+      const double weights = (rest * left) + (past * right);
+      return weights > 0 && weights * weights >= least_count * ((rest * rest * left) + (past * past * right));
+    };
+    const auto first_that = [&](bool wanted, u32 low, u32 high) {
+      while (low < high) {
+        const u32 middle = low + ((high - low) / 2);
+        if (suffices(middle) == wanted)
+          high = middle;
+        else
+          low = middle + 1;
+      }
+      return low;
+    };
+    const u32 half = (size / 2) + 1;
+    const u32 first = first_that(true, 0, half);
+    return {first, first_that(false, half, size)};
   }
 };
 

@@ -15,6 +15,27 @@ PowerPrefixes take_prefixes(u64 chunk, u64 rows, Carver& scratch) {
   return {scratch.take<double>((rows * groups) << group_bits), scratch.take<double>(rows * groups), groups, group_bits};
 }
 
+template <class Real>
+void sum_powers(const Queue& queue, const SumPowers<Real>& job) {
+  if constexpr (kWithCuda) {
+    if (queue.on_gpu()) return sum_powers_on_gpu(queue, job);
+  }
+  const PowerPrefixes& prefixes = job.prefixes;
+  double* fine = prefixes.in_group;
+  for (u64 row = 0; row < job.rows; ++row) {
+    double total = 0;
+    for (u64 group = 0; group < prefixes.groups; ++group) {
+      double sum = 0;
+      for (u64 bin = group << prefixes.group_bits; bin < (group + 1) << prefixes.group_bits; ++bin) {
+        *fine++ = sum;
+        sum += job.power(row, bin);
+      }
+      prefixes.before_group[(row * prefixes.groups) + group] = total;
+      total += sum;
+    }
+  }
+}
+
 // The scratch memory for one batch of chunks.
 template <class Real>
 struct SmoothScratch {
@@ -49,9 +70,7 @@ void BaselineSmoother::run_batch(const Queue& queue, const SmoothJob& job, u64 f
   run_grid(queue, {rows, chunk},
            GatherChunks<Real>{{shape_.type, job.samples}, layout, fft.input(), fft.input_pitch()});
   fft.transform(queue);
-  run_grid(queue, {rows, prefixes.groups, u64{1} << prefixes.group_bits},
-           SumPowersInGroups<Real>{fft.output(), fft.output_pitch(), chunk, prefixes});
-  run_grid(queue, {1, rows, prefixes.groups}, SumPowerGroups{prefixes});
+  sum_powers(queue, SumPowers<Real>{fft.output(), fft.output_pitch(), rows, chunk, prefixes});
   run_grid(queue, {rows, chunk},
            DivideByBaseline<Real>{fft.output(), fft.output_pitch(), fft.input(), fft.input_pitch(), chunk,
                                   shape_.boxcar, prefixes});

@@ -34,6 +34,8 @@ struct ChunkRows {
 
 template <class Real>
 struct GatherChunks {
+  static constexpr u32 kGpuLanes = 2;
+
   AnySamples samples;
   ChunkRows layout;
   Pair<Real>* rows;
@@ -69,52 +71,31 @@ struct PowerPrefixes {
   }
 };
 
-// A column is a group, whose total it leaves for SumPowerGroups.
+// Fills in the prefixes of some spectra.
 template <class Real>
-struct SumPowersInGroups {
+struct SumPowers {
   const Pair<Real>* spectra;
   u64 pitch;
+  u64 rows;
   u64 chunk;
   PowerPrefixes prefixes;
 
-  template <u32 Lanes>
-  SLUICE_HOST_DEVICE void run(u64 row, u64 column) const {
-    double* fine = prefixes.in_group + ((row * prefixes.groups) << prefixes.group_bits);
-    for (u64 group = column; group < column + Lanes; ++group) {
-      double sum = 0;
-      for (u64 bin = group << prefixes.group_bits; bin < (group + 1) << prefixes.group_bits; ++bin) {
-        fine[bin] = sum;
-        if (bin >= chunk) break;
-        const Pair<Real> value = spectra[(row * pitch) + bin];
-        const double real = value.first;
-        const double imaginary = value.second;
-        sum += (real * real) + (imaginary * imaginary);
-      }
-      prefixes.before_group[(row * prefixes.groups) + group] = sum;
-    }
-  }
-};
-
-// Its grid has one row, and a column for each of the FFT's rows.
-struct SumPowerGroups {
-  PowerPrefixes prefixes;
-
-  template <u32 Lanes>
-  SLUICE_HOST_DEVICE void run(u64 /*row*/, u64 column) const {
-    for (u64 row = column; row < column + Lanes; ++row) {
-      double* totals = prefixes.before_group + (row * prefixes.groups);
-      double sum = 0;
-      for (u64 group = 0; group < prefixes.groups; ++group) {
-        const double total = totals[group];
-        totals[group] = sum;
-        sum += total;
-      }
-    }
+  [[nodiscard]] SLUICE_HOST_DEVICE double power(u64 row, u64 bin) const {
+    if (bin >= chunk) return 0;
+    const Pair<Real> value = spectra[(row * pitch) + bin];
+    const double real = value.first;
+    const double imaginary = value.second;
+    return (real * real) + (imaginary * imaginary);
   }
 };
 
 template <class Real>
+void sum_powers_on_gpu(const Queue& queue, const SumPowers<Real>& job);
+
+template <class Real>
 struct DivideByBaseline {
+  static constexpr u32 kGpuLanes = 2;
+
   const Pair<Real>* spectra;
   u64 spectra_pitch;
   Pair<Real>* rows;
@@ -143,6 +124,8 @@ struct DivideByBaseline {
 
 template <class Real>
 struct ScatterChunks {
+  static constexpr u32 kGpuLanes = 2;
+
   const Pair<Real>* rows;
   u64 pitch;
   ChunkRows layout;

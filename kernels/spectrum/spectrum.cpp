@@ -37,6 +37,17 @@ u64 scratch_bytes_of(const Fft& fft) {
   return scratch.used();
 }
 
+template <class T>
+void run_fold(const Queue& queue, u64 rows, const FoldTaps<T>& fold) {
+  constexpr u64 kManyToFold = 4;  // series
+  if constexpr (kWithCuda) {
+    if (queue.on_gpu() && fold.series >= kManyToFold)
+      return run_grid_on_gpu(queue, {ceil_div(fold.pairs, FoldAcrossSeries<T>::kPairs), rows},
+                             FoldAcrossSeries<T>{fold});
+  }
+  run_grid(queue, {rows, fold.pairs, 2 * fold.taps}, fold);
+}
+
 }  // namespace
 
 double taper_at(const SpectrumShape& shape, double turn) {
@@ -69,19 +80,19 @@ void Spectrometer::run_batch(const Queue& queue, const SpectrumJob& job, u64 fir
   const u64 bins = shape_.bins();
   const u64 parts = shape_.complex ? 2 : 1;
   const FftRows<Real> fft(*fft_, rows, scratch);
-  run_grid(queue, {rows, bins, 2 * shape_.taps},
-           FoldTaps<T>{.samples = reinterpret_cast<const T*>(job.samples),
-                       .weights = reinterpret_cast<const Real*>(job.weights),
-                       .rows = fft.input(),
-                       .pitch = fft.input_pitch(),
-                       .pairs = bins,
-                       .taps = shape_.taps,
-                       .first_row = first_row,
-                       .series = shape_.series,
-                       .spectrum_step = shape_.stride * shape_.series * parts,
-                       .series_step = parts,
-                       .pair_step = 2 * shape_.series,
-                       .second_step = shape_.complex ? 1 : shape_.series});
+  const FoldTaps<T> fold{.samples = reinterpret_cast<const T*>(job.samples),
+                         .weights = reinterpret_cast<const Real*>(job.weights),
+                         .rows = fft.input(),
+                         .pitch = fft.input_pitch(),
+                         .pairs = bins,
+                         .taps = shape_.taps,
+                         .first_row = first_row,
+                         .series = shape_.series,
+                         .spectrum_step = shape_.stride * shape_.series * parts,
+                         .series_step = parts,
+                         .pair_step = 2 * shape_.series,
+                         .second_step = shape_.complex ? 1 : shape_.series};
+  run_fold(queue, rows, fold);
   fft.transform(queue);
   run_grid(
       queue, {rows, bins},

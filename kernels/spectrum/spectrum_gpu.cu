@@ -77,16 +77,23 @@ std::unique_ptr<Fft> plan_fft_on_gpu(const FftKind& kind) {
   return fft;
 }
 
-template void run_grid_on_gpu(const Queue&, const Grid&, const FoldTaps<std::int8_t>&);
-template void run_grid_on_gpu(const Queue&, const Grid&, const FoldTaps<std::uint8_t>&);
-template void run_grid_on_gpu(const Queue&, const Grid&, const FoldTaps<std::int16_t>&);
-template void run_grid_on_gpu(const Queue&, const Grid&, const FoldTaps<std::uint16_t>&);
-template void run_grid_on_gpu(const Queue&, const Grid&, const FoldTaps<std::int32_t>&);
-template void run_grid_on_gpu(const Queue&, const Grid&, const FoldTaps<std::uint32_t>&);
-template void run_grid_on_gpu(const Queue&, const Grid&, const FoldTaps<std::int64_t>&);
-template void run_grid_on_gpu(const Queue&, const Grid&, const FoldTaps<std::uint64_t>&);
-template void run_grid_on_gpu(const Queue&, const Grid&, const FoldTaps<float>&);
-template void run_grid_on_gpu(const Queue&, const Grid&, const FoldTaps<double>&);
+// NOLINTBEGIN(bugprone-macro-parentheses): its argument is a type
+#define SLUICE_FOLDS_OF(T)                                                      \
+  template void run_grid_on_gpu(const Queue&, const Grid&, const FoldTaps<T>&); \
+  template void run_grid_on_gpu(const Queue&, const Grid&, const FoldAcrossSeries<T>&);
+// NOLINTEND(bugprone-macro-parentheses)
+
+SLUICE_FOLDS_OF(std::int8_t)
+SLUICE_FOLDS_OF(std::uint8_t)
+SLUICE_FOLDS_OF(std::int16_t)
+SLUICE_FOLDS_OF(std::uint16_t)
+SLUICE_FOLDS_OF(std::int32_t)
+SLUICE_FOLDS_OF(std::uint32_t)
+SLUICE_FOLDS_OF(std::int64_t)
+SLUICE_FOLDS_OF(std::uint64_t)
+SLUICE_FOLDS_OF(float)
+SLUICE_FOLDS_OF(double)
+
 template void run_grid_on_gpu(const Queue&, const Grid&, const KeepBins<float>&);
 template void run_grid_on_gpu(const Queue&, const Grid&, const KeepBins<double>&);
 

@@ -16,6 +16,7 @@ struct alignas(2 * sizeof(Real)) Pair {
 template <class T>
 struct FoldTaps {
   using Real = RealFor<T>;
+  static constexpr u32 kGpuLanes = 4;
 
   const T* samples;
   const Real* weights;
@@ -40,8 +41,7 @@ struct FoldTaps {
       const PerLane<Real, 2 * Lanes> terms = weighted<Lanes>(start, (tap * pairs) + column);
       for (u32 value = 0; value < 2 * Lanes; ++value) sums[value] += terms[value];
     }
-    Pair<Real>* to = rows + (row * pitch) + column;
-    for (u32 lane = 0; lane < Lanes; ++lane) to[lane] = {sums[2 * lane], sums[(2 * lane) + 1]};
+    store(sums, reinterpret_cast<Real*>(rows + (row * pitch) + column));
   }
 
   // The gathering has a loop of its own, so that the arithmetic vectorises.
@@ -49,20 +49,41 @@ struct FoldTaps {
   [[nodiscard]] SLUICE_HOST_DEVICE PerLane<Real, 2 * Lanes> weighted(const T* start, u64 first_pair) const {
     PerLane<T, 2 * Lanes> gathered;
     const T* sample = start + (first_pair * pair_step);
-    for (u32 lane = 0; lane < Lanes; ++lane, sample += pair_step) {
-      gathered[2 * lane] = sample[0];
-      gathered[(2 * lane) + 1] = sample[second_step];
+    if (series == 1) {
+      gathered = load_vector<2 * Lanes>(sample);
+    } else {
+      for (u32 lane = 0; lane < Lanes; ++lane, sample += pair_step) {
+        gathered[2 * lane] = sample[0];
+        gathered[(2 * lane) + 1] = sample[second_step];
+      }
     }
-    PerLane<Real, 2 * Lanes> values;
-    for (u32 value = 0; value < 2 * Lanes; ++value)
-      values[value] = weights[(2 * first_pair) + value] * static_cast<Real>(gathered[value]);
+    PerLane<Real, 2 * Lanes> values = load_vector<2 * Lanes>(weights + (2 * first_pair));
+    for (u32 value = 0; value < 2 * Lanes; ++value) values[value] *= static_cast<Real>(gathered[value]);
     return values;
+  }
+};
+
+// The same for many series on a GPU, whose neighbouring threads must then take neighbouring series. A column is one of
+// the FFT's rows, and a row as many pairs as fill a sector of memory.
+template <class T>
+struct FoldAcrossSeries {
+  static constexpr u32 kPairs = FoldTaps<T>::kGpuLanes;
+
+  FoldTaps<T> fold;
+
+  template <u32 Lanes>
+  SLUICE_HOST_DEVICE void run(u64 group, u64 row) const {
+    const u64 first = group * kPairs;
+    if (first + kPairs <= fold.pairs) return fold.template run<kPairs>(row, first);
+    for (u64 pair = first; pair < fold.pairs; ++pair) fold.template run<1>(row, pair);
   }
 };
 
 // Writes the first bins of each row, or their powers, with no space between rows.
 template <class Real>
 struct KeepBins {
+  static constexpr u32 kGpuLanes = 4;
+
   const Pair<Real>* rows;
   Real* to;
   u64 pitch;
@@ -71,15 +92,12 @@ struct KeepBins {
 
   template <u32 Lanes>
   SLUICE_HOST_DEVICE void run(u64 row, u64 column) const {
-    const Pair<Real>* from = rows + (row * pitch) + column;
+    const auto parts = load_vector<2 * Lanes>(reinterpret_cast<const Real*>(rows + (row * pitch) + column));
     const u64 first = (row * bins) + column;
-    if (!as_power) {
-      for (u32 lane = 0; lane < Lanes; ++lane) reinterpret_cast<Pair<Real>*>(to)[first + lane] = from[lane];
-      return;
-    }
+    if (!as_power) return store(parts, to + (2 * first));
     PerLane<Real, Lanes> powers;
     for (u32 lane = 0; lane < Lanes; ++lane)
-      powers[lane] = (from[lane].first * from[lane].first) + (from[lane].second * from[lane].second);
+      powers[lane] = (parts[2 * lane] * parts[2 * lane]) + (parts[(2 * lane) + 1] * parts[(2 * lane) + 1]);
     store(powers, to + first);
   }
 };

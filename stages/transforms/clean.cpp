@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include "sluice/kernels/base/real_type.hpp"
+#include "sluice/kernels/device/grid.hpp"
 #include "sluice/pipeline/registry.hpp"
 #include "sluice/stages/common/streams.hpp"
 
@@ -102,32 +104,38 @@ class Clean final : public Transform {
 
   Needs prepare(Form /*form*/, u64 most_frames) override {
     const Tiling longest = tiles_of({.first = tile_ - 1, .frames = most_frames});
-    moments_offset_ = padded(longest.tiles() * cells_);
-    return {.scratch_bytes = moments_offset_ + std::max(flag_ > 0 ? moments_scratch_bytes(longest) : 0,
-                                                        zero_dm_ ? moments_scratch_bytes(spectra_of(most_frames)) : 0),
+    Carver scratch;
+    scratch.take<u32>(longest.results());
+    if (flag_ > 0) measure_moments(nullptr, longest, {type_, nullptr}, {}, scratch);
+    if (zero_dm_) measure_means(nullptr, spectra_of(most_frames), {SampleType::float32, nullptr}, scratch);
+    return {.scratch_bytes = scratch.used(),
             .tallies = sizeof(CleanTallies) / sizeof(u64),
             .constants = std::as_bytes(std::span(masked_))};
   }
 
   void transform(const Work& work, std::byte* output, u32* /*fault*/) const override {
     const AnySamples samples{type_, work.window.samples};
+    const SampleWriter cleaned(SampleType::float32, output);
     const Tiling tiling = tiles_of(work.window);
-    auto* flags = reinterpret_cast<std::uint8_t*>(work.scratch);
+    Carver scratch(work.scratch);
+    auto* flags = scratch.take<u32>(tiling.results());
     auto* tallies = reinterpret_cast<CleanTallies*>(work.tallies);
-    auto* cleaned = reinterpret_cast<float*>(output);
-    std::byte* scratch = work.scratch + moments_offset_;
-    const u64 channels = masked_.size();
 
-    const Moments moments = flag_ > 0 ? measure_moments(work.queue, tiling, samples, {}, scratch) : Moments{};
-    run_grid(work.queue, {tiling.tiles(), cells_, flag_ > 0 ? FewValues::kMost * FewValues::kMost : 1},
-             FlagChannels{tiling, channels, reinterpret_cast<const std::uint8_t*>(work.constants), moments, flag_,
+    const Moments moments = flag_ > 0 ? measure_moments(&work.queue, tiling, samples, {}, scratch) : Moments{};
+    run_grid(work.queue,
+             {tiling.tiles(), cells_, flag_ > 0 ? FlagChannels::kNeighbours * FlagChannels::kNeighbours : 1},
+             FlagChannels{tiling, masked_.size(), reinterpret_cast<const std::uint8_t*>(work.constants), moments, flag_,
                           flags, tallies});
     const float limit = clip_ ? static_cast<float>(*clip_) : std::numeric_limits<float>::infinity();
-    run_grid(work.queue, {tiling.length, cells_}, DropAndClip{tiling, samples, flags, limit, cleaned, tallies});
+    visit_real_type(type_, [&]<class Real>(Real) {
+      run_stretches(work.queue, {Stretches::of_tiles(tiling), samples, cleaned},
+                    DropAndClip<Real>{flags, limit, &tallies->clipped});
+    });
     if (!zero_dm_) return;
     const Tiling spectra = spectra_of(tiling.length);
-    const Moments across = measure_moments(work.queue, spectra, {SampleType::float32, output}, {}, scratch);
-    run_grid(work.queue, {spectra.outer, channels}, SubtractMeans{channels, across.mean, cleaned});
+    const AnySamples so_far{SampleType::float32, output};
+    run_stretches(work.queue, {Stretches::of_tiles(spectra), so_far, cleaned},
+                  SubtractMeans{measure_means(&work.queue, spectra, so_far, scratch)});
   }
 
   [[nodiscard]] std::map<std::string, double> figures(std::span<const u64> tallies) const override {
@@ -177,7 +185,6 @@ class Clean final : public Transform {
   u64 cells_ = 1;
   u64 tile_ = 1;
   std::vector<std::uint8_t> masked_;
-  u64 moments_offset_ = 0;
 };
 
 const Registration<Clean> kRegistration(

@@ -1,5 +1,7 @@
+#include "sluice/kernels/noise/detrend.hpp"
 #include "sluice/kernels/base/real_type.hpp"
-#include "sluice/kernels/noise/running_median.hpp"
+#include "sluice/kernels/device/grid.hpp"
+#include "sluice/kernels/noise/moments.hpp"
 #include "sluice/pipeline/registry.hpp"
 #include "sluice/stages/transforms/tiled_axis.hpp"
 
@@ -32,7 +34,8 @@ class Detrend final : public Transform {
       if (window < kTiles) throw InputError("a running median takes " + std::to_string(kTiles) + " samples or more");
     });
     // A short axis gets one median of all its tiles.
-    const u64 tile = std::max<u64>(std::min(window, saturating_mul(input.axes[axis].length, 2)) / kTiles, 1);
+    const u64 tile =
+        std::clamp<u64>(std::min(window, saturating_mul(input.axes[axis].length, 2)) / kTiles, 1, kLongestTile);
     axis_ = TiledAxis(input, axis, tile, 0);
 
     StreamInfo output = input;
@@ -40,30 +43,35 @@ class Detrend final : public Transform {
     follow_noise(output, axis, tile);
     if (axis != 0) return {output, {}};
     // A frame lies between its own tile's centre and a neighbour's.
-    const u64 reach = (RunningMedian::kReach + 1) * tile;
+    const u64 reach = (kMedianReach + 1) * tile;
     return {output, {.history = reach, .lookahead = reach, .batch = 2 * tile, .to_edges = true}};
   }
 
   Needs prepare(Form /*form*/, u64 most_frames) override {
     const Tiling longest = axis_.at_most(most_frames);
-    baselines_ = longest.outer * longest.tiles() * longest.inner;
-    return {.scratch_bytes = baseline_bytes() + moments_scratch_bytes(longest)};
+    Carver scratch;
+    measure_means(nullptr, longest, {type_, nullptr}, scratch);
+    visit_real_type(type_, [&]<class Real>(Real) { take_levels<Real>(longest, scratch); });
+    return {.scratch_bytes = scratch.used()};
   }
 
   void transform(const Work& work, std::byte* output, u32* /*fault*/) const override {
     const Tiling tiling = axis_.in(work.window);
     const AnySamples samples{type_, work.window.samples};
-    auto* planes = reinterpret_cast<double*>(work.scratch);
-    const Moments baseline{planes, planes + baselines_, planes + (2 * baselines_)};
-    const Moments tiles = measure_moments(work.queue, tiling, samples, {}, work.scratch + baseline_bytes());
-    run_grid(work.queue, {tiling.outer * tiling.tiles(), tiling.inner, 64},
-             RunningMedian{tiling, tiles, !axis_.is_time(), baseline});
-    real_type_for(type_) == SampleType::float32 ? axis_.standardize<float>(work, samples, baseline, true, output)
-                                                : axis_.standardize<double>(work, samples, baseline, true, output);
+    Carver scratch(work.scratch);
+    const double* means = measure_means(&work.queue, tiling, samples, scratch);
+    visit_real_type(type_, [&]<class Real>(Real) {
+      const BaselineLevels<Real> levels = take_levels<Real>(tiling, scratch);
+      const u64 columns = tiling.tiles() * tiling.inner;
+      run_grid(work.queue, {tiling.outer, columns, 16},
+               RunningMedian<Real>{columns, tiling.inner, means, !axis_.is_time(), levels});
+      run_stretches(work.queue, {axis_.stretches_in(work.window), samples, {real_type_for(type_), output}},
+                    SubtractBaseline<Real>{levels, tiling.inner, 1 / static_cast<Real>(tiling.tile)});
+    });
   }
 
  private:
-  static constexpr u64 kTiles = (2 * RunningMedian::kReach) + 1;
+  static constexpr u64 kTiles = (2 * kMedianReach) + 1;
 
   static void follow_noise(StreamInfo& output, size_t axis, u64 tile) {
     constexpr u64 kLeastTile = 4;
@@ -79,14 +87,17 @@ class Detrend final : public Transform {
         [name = noise_axis(output, axis), length](NoiseModel& model) { model.subtract_mean(name, length); });
   }
 
-  [[nodiscard]] u64 baseline_bytes() const { return padded(3 * baselines_ * sizeof(double)); }
+  template <class Real>
+  static BaselineLevels<Real> take_levels(const Tiling& tiling, Carver& scratch) {
+    const u64 count = Stretches::between_centres(tiling, 0, 0).terms();
+    return {scratch.take<Real>(count), scratch.take<Real>(count)};
+  }
 
   std::string along_ = "time";
   OneOrMore<Quantity> windows_;
 
   SampleType type_{};
   TiledAxis axis_;
-  u64 baselines_ = 0;
 };
 
 const Registration<Detrend> kRegistration(

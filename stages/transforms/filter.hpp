@@ -4,7 +4,6 @@
 #include <fmt/format.h>
 
 #include "sluice/kernels/base/real_type.hpp"
-#include "sluice/kernels/filter/arithmetic.hpp"
 #include "sluice/pipeline/stage.hpp"
 #include "sluice/stages/common/streams.hpp"
 
@@ -27,26 +26,22 @@ class Filter : public Transform {
   }
 
   // Returns the output's type. Exact results need `bits`, the sign included; without it they are reals.
-  SampleType plan_types(const StreamInfo& input, std::optional<u64> bits, SampleType usual, Checker& check) {
-    input_type_ = input.type;
-    output_type_ = dtype_.value_or(usual);
-    if (!bits && !is_float(output_type_)) {
+  SampleType plan_types(std::optional<u64> bits, SampleType usual, Checker& check) {
+    const SampleType type = dtype_.value_or(usual);
+    if (!bits && !is_float(type)) {
       check.refuse("dtype", fmt::format("the results are not whole numbers, so {} cannot hold them; use float32 or "
                                         "float64",
-                                        name_of(output_type_)));
-      output_type_ = usual;
+                                        name_of(type)));
+      return usual;
     }
-    arithmetic_ =
-        is_float(output_type_) ? Arithmetic::real : arithmetic_for(std::max(*bits, (8 * size_of(input.type)) + 1));
-    return output_type_;
+    return type;
   }
 
   // The description of samples less something of their own size.
   StreamInfo plan_difference(const StreamInfo& input, Checker& check, bool has_fractions = false) {
     const auto bits = is_float(input.type) ? std::nullopt : std::optional((8 * size_of(input.type)) + 2);
     StreamInfo output = input;
-    output.type =
-        plan_types(input, bits, bits && !has_fractions ? signed_type_for(*bits) : real_type_for(input.type), check);
+    output.type = plan_types(bits, bits && !has_fractions ? signed_type_for(*bits) : real_type_for(input.type), check);
     output.noise.then([](NoiseModel& model) { model.shift(); });
     return output;
   }
@@ -56,21 +51,8 @@ class Filter : public Transform {
     return bits <= 32 ? SampleType::int32 : SampleType::int64;
   }
 
-  [[nodiscard]] Arithmetic arithmetic() const { return arithmetic_; }
-  [[nodiscard]] AnySamples samples_of(const Work& work) const { return {input_type_, work.window.samples}; }
-
-  // Its needs must have one tally.
-  template <class Value>
-  [[nodiscard]] Results<Value> results(const Work& work, std::byte* output) const {
-    return {output_type_, output, work.tallies};
-  }
-
  private:
   std::optional<SampleType> dtype_;
-
-  SampleType input_type_{};
-  SampleType output_type_{};
-  Arithmetic arithmetic_ = Arithmetic::real;
 };
 
 // The axis that a waveform runs along. It makes any window an array [outer][length][inner].
@@ -123,15 +105,5 @@ class WaveformAxis {
   u64 outer_ = 1;
   u64 inner_ = 1;
 };
-
-// `count` Values for a stage's constants, from `make(zero, index)`.
-template <class Make>
-std::vector<std::byte> table_of(Arithmetic arithmetic, u64 count, const Make& make) {
-  return visit_arithmetic(arithmetic, [&]<class Value>(Value zero) {
-    std::vector<std::byte> table(count * sizeof(Value));
-    for (u64 index = 0; index < count; ++index) reinterpret_cast<Value*>(table.data())[index] = make(zero, index);
-    return table;
-  });
-}
 
 }  // namespace sluice

@@ -48,7 +48,7 @@ class Fir final : public Filter {
     origin_ = check.origin("type");
     type_ = input.type;
     const std::optional<u64> bits = is_float(type_) || by_fft() ? std::nullopt : exact_bits(range_of(type_));
-    output.type = plan_types(input, bits, bits ? signed_type_for(*bits) : real_type_for(type_), check);
+    output.type = plan_types(bits, bits ? signed_type_for(*bits) : real_type_for(type_), check);
     result_type_ = output.type;
     may_clamp_ = bits && (!is_signed(result_type_) || *bits > 8 * size_of(result_type_));
     sums_ = is_float(result_type_) ? ValueType::float64 : integers_of(std::max(*bits, (8 * size_of(type_)) + 1));

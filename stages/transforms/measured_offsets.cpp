@@ -1,5 +1,5 @@
 // pileup and baseline: offsets that are measured on the samples.
-#include "sluice/kernels/filter/offsets.hpp"
+#include "sluice/kernels/noise/offsets.hpp"
 #include "sluice/pipeline/registry.hpp"
 #include "sluice/stages/transforms/filter.hpp"
 
@@ -11,29 +11,10 @@ constexpr auto enum_names(Rounding /*tag*/) {
 
 namespace {
 
-// Samples count if they are strictly between these.
-struct Cuts {
-  long double above = -std::numeric_limits<long double>::infinity();
-  long double below = std::numeric_limits<long double>::infinity();
-};
-
-// How one window's offsets are found.
-struct Measurement {
-  u64 outer;
-  Tiles summed;
-  u64 group;  // of those tiles, to a mean
-  Tiles subtracted;
-  bool tracks = false;  // a tile's offset is the median of earlier means, and not its own
-  u64 skipped = 0;      // samples of the window that come before the array
-  u64 begin = 0;
-  u64 first_index = 0;
-
-  [[nodiscard]] u64 groups() const { return ceil_div(summed.count, group); }
-  // That any of its arrays has.
-  [[nodiscard]] u64 most_entries() const { return outer * std::max(summed.count, subtracted.count) * summed.inner; }
-};
-
 class MeasuredOffsets : public Filter {
+ public:
+  [[nodiscard]] bool uses_crew() const override { return true; }
+
  protected:
   explicit MeasuredOffsets(Rounding rounding) : rounding_(rounding) {}
 
@@ -48,49 +29,36 @@ class MeasuredOffsets : public Filter {
   StreamInfo plan_output(const StreamInfo& input, Checker& check) {
     StreamInfo output = plan_difference(input, check);
     if (is_float(output.type)) check.refuse_if_typed("rounding", "it has no effect on floats");
+    input_ = input.type;
+    output_ = output.type;
     return output;
   }
 
-  Needs needs_for(const Measurement& largest) {
-    return visit_arithmetic(arithmetic(), [&]<class Value>(Value) {
-      const u64 mean_bytes = padded(largest.most_entries() * sizeof(Wide<Value>));
-      means_offset_ = padded(largest.most_entries() * sizeof(TileSum<Value>));
-      medians_offset_ = means_offset_ + mean_bytes;
-      return Needs{.scratch_bytes = medians_offset_ + (largest.tracks ? mean_bytes : 0), .tallies = 1};
-    });
+  [[nodiscard]] OffsetJob job_for(const Tiling& tiling, OffsetFrom source) const {
+    return {.arithmetic = is_float(output_) ? ValueType::float64 : integers_of((8 * size_of(input_)) + 2),
+            .tiling = tiling,
+            .source = source,
+            .rounding = rounding_};
   }
 
-  // Reals with no sample to measure get the offset `if_empty`, and integers 0.
-  void subtract(const Work& work, const Measurement& plan, const Cuts& cuts, double if_empty, std::byte* output) const {
-    AnySamples from = samples_of(work);
-    from.data += plan.skipped * size_of(from.type);
-    const u64 inner = plan.summed.inner;
-    visit_arithmetic(arithmetic(), [&]<class Value>(Value) {
-      auto* sums = reinterpret_cast<TileSum<Value>*>(work.scratch);
-      auto* means = reinterpret_cast<Wide<Value>*>(work.scratch + means_offset_);
-      auto* offsets = plan.tracks ? reinterpret_cast<Wide<Value>*>(work.scratch + medians_offset_) : means;
-      run_grid(work.queue, {plan.outer, plan.summed.count * inner, plan.summed.size},
-               EachLane<SumTile<Value>>{
-                   {from, plan.summed, round_down<Value>(cuts.above), -round_down<Value>(-cuts.below), sums}});
-      run_grid(work.queue, {plan.outer, plan.groups() * inner, plan.group},
-               EachLane<MeanOfTiles<Value>>{{sums, plan.summed, plan.group, plan.groups(),
-                                             static_cast<Wide<Value>>(kIsReal<Value> ? if_empty : 0), means}});
-      if (plan.tracks) {
-        const u64 columns = plan.subtracted.count * inner;
-        run_grid(work.queue, {plan.outer, columns, kTrackedTiles * kTrackedTiles},
-                 EachLane<MedianOfEarlier<Value>>{{means, plan.groups() * inner, columns, inner, offsets}});
-      }
-      const SubtractOffsets<Value> op{
-          from, plan.subtracted, plan.begin, plan.first_index, offsets, rounding_, results<Value>(work, output)};
-      run_grid(work.queue, {plan.outer, op.columns()}, op);
-    });
+  static Needs needs_for(const OffsetJob& largest) {
+    Carver scratch;
+    subtract_offsets(nullptr, largest, {}, {}, scratch);
+    return {.scratch_bytes = scratch.used(), .tallies = 1};
+  }
+
+  // `skipped` samples of the window come before the job's array.
+  void subtract(const Work& work, const OffsetJob& job, u64 skipped, std::byte* output) const {
+    Carver scratch(work.scratch);
+    subtract_offsets(&work.queue, job, {input_, work.window.samples + (skipped * size_of(input_))},
+                     {output_, output, work.tallies}, scratch);
   }
 
  private:
   Rounding rounding_;
 
-  u64 means_offset_ = 0;
-  u64 medians_offset_ = 0;
+  SampleType input_{};
+  SampleType output_{};
 };
 
 class Pileup final : public MeasuredOffsets {
@@ -119,8 +87,7 @@ class Pileup final : public MeasuredOffsets {
     if (above_) check.attempt("above", [&] { cuts_.above = input.counts_in(*above_); });
     if (is_float(input.type) ? cuts_.above >= cuts_.below : std::floor(cuts_.above) + 1 >= cuts_.below)
       check.refuse("above", "no tower can lie strictly between 'above' and 'below'");
-    length_ = input.cells();
-    group_ = ceil_div(length_, tile_);
+    length_ = region_ = input.cells();
     if (!per_.empty()) plan_regions(input, check);
     StreamInfo output = plan_output(input, check);
     for (const Axis& axis : std::span(input.axes).subspan(1))
@@ -128,11 +95,11 @@ class Pileup final : public MeasuredOffsets {
     return {output, {}};
   }
 
-  Needs prepare(Form /*form*/, u64 most_frames) override { return needs_for(measurement(most_frames)); }
+  Needs prepare(Form /*form*/, u64 most_frames) override { return needs_for(job(most_frames)); }
   void adopt(const Stage& replacement) override { cuts_ = static_cast<const Pileup&>(replacement).cuts_; }
 
   void transform(const Work& work, std::byte* output, u32* /*fault*/) const override {
-    subtract(work, measurement(work.window.frames), cuts_, 0, output);
+    subtract(work, job(work.window.frames), 0, output);
   }
 
  private:
@@ -141,18 +108,16 @@ class Pileup final : public MeasuredOffsets {
     if (!check.attempt("per", [&] { axis = input.find_axis(per_); })) return;
     if (axis == 0) return check.refuse("per", "regions lie within a frame, so it cannot be time");
     const u64 rows = input.axes[axis].length;
-    check.attempt("size", [&] { group_ = std::min(input.axes[axis].whole_samples_in(size_), rows); });
+    const u64 row_towers = cells_after(input, axis);
+    check.attempt("size", [&] { region_ = std::min(input.axes[axis].whole_samples_in(size_), rows) * row_towers; });
     outer_ = cells_before(input, axis);
-    tile_ = cells_after(input, axis);
-    length_ = rows * tile_;
+    length_ = rows * row_towers;
   }
 
-  [[nodiscard]] Measurement measurement(u64 frames) const {
-    const u64 region = group_ * tile_;
-    return {frames * outer_,
-            {length_, 1, tile_, ceil_div(length_, tile_)},
-            group_,
-            {length_, 1, region, ceil_div(length_, region)}};
+  [[nodiscard]] OffsetJob job(u64 frames) const {
+    OffsetJob job = job_for({frames * outer_, length_, 1, region_}, OffsetFrom::own_tile);
+    job.cuts = cuts_;
+    return job;
   }
 
   std::optional<Quantity> below_;
@@ -160,11 +125,10 @@ class Pileup final : public MeasuredOffsets {
   std::string per_;
   Quantity size_{1};
 
-  Cuts cuts_;
+  OffsetCuts cuts_;
   u64 outer_ = 1;
   u64 length_ = 1;
-  u64 tile_ = 64;  // towers that one thread adds
-  u64 group_ = 1;
+  u64 region_ = 1;
 };
 
 class Baseline final : public MeasuredOffsets {
@@ -199,7 +163,7 @@ class Baseline final : public MeasuredOffsets {
     return description;
   }
 
-  Needs prepare(Form /*form*/, u64 most_frames) override { return needs_for(measurement(most_frames)); }
+  Needs prepare(Form /*form*/, u64 most_frames) override { return needs_for(job(most_frames)); }
   [[nodiscard]] u64 phase_of(const Window& window) const override { return axis_.is_time() ? window.first : 0; }
   [[nodiscard]] Traits traits() const override { return {.tile_frames = axis_.is_time() ? tile_ : 1}; }
 
@@ -207,11 +171,10 @@ class Baseline final : public MeasuredOffsets {
     const Window& window = work.window;
     // Along time, the array starts with the first tile that is needed.
     const u64 first = axis_.is_time() ? ((window.begin / tile_) - kTrackedTiles) * tile_ : window.first;
-    Measurement plan = measurement(window.end - first);
-    plan.skipped = (first - window.first) * axis_.inner();
+    OffsetJob plan = job(window.end - first);
     plan.begin = axis_.is_time() ? window.begin - first : 0;
     plan.first_index = axis_.is_time() ? first : axis_.axis().first_index;
-    subtract(work, plan, {}, std::numeric_limits<double>::quiet_NaN(), output);
+    subtract(work, plan, (first - window.first) * axis_.inner(), output);
   }
 
  private:
@@ -230,15 +193,11 @@ class Baseline final : public MeasuredOffsets {
     if (axis_.is_time()) description.reach = axis_.trim(description.output, ((kTrackedTiles + 1) * tile_) - 1, 0);
   }
 
-  [[nodiscard]] Measurement measurement(u64 frames) const {
-    const u64 length = axis_.length(frames);
-    const u64 inner = axis_.inner();
-    if (pretrigger_) return {axis_.outer(frames), {length, inner, tile_, 1}, 1, {length, inner, length, 1}};
-    return {axis_.outer(frames),
-            {length, inner, tile_, length / tile_},
-            1,
-            {length, inner, tile_, ceil_div(length, tile_)},
-            /*tracks=*/true};
+  [[nodiscard]] OffsetJob job(u64 frames) const {
+    OffsetJob job = job_for({axis_.outer(frames), axis_.length(frames), axis_.inner(), tile_},
+                            pretrigger_ ? OffsetFrom::first_tile : OffsetFrom::earlier_tiles);
+    job.if_empty = std::numeric_limits<double>::quiet_NaN();
+    return job;
   }
 
   WaveformAxis axis_;

@@ -1,6 +1,8 @@
 #include <fmt/format.h>
 
+#include "sluice/kernels/base/real_type.hpp"
 #include "sluice/kernels/noise/blank_frames.hpp"
+#include "sluice/kernels/noise/standardize.hpp"
 #include "sluice/pipeline/registry.hpp"
 #include "sluice/stages/transforms/tiled_axis.hpp"
 
@@ -52,7 +54,7 @@ class Normalize final : public Transform {
     const u64 length = input.axes[axis].length;
     u64 tile = axis == 0 ? kDefaultFrames : length;
     if (window_) check.attempt("window", [&] { tile = input.axes[axis].whole_samples_in(*window_); });
-    if (axis != 0) tile = std::min(tile, length);
+    tile = std::min(tile, axis != 0 ? std::min(length, kLongestTile / 2) : kLongestTile);
     if (tile == 1) check.refuse(window_ ? "window" : "along", "noise cannot be measured on a single sample");
     const u64 window = tile;
     if (robust_ && tile > 1)
@@ -75,8 +77,14 @@ class Normalize final : public Transform {
   }
 
   Needs prepare(Form /*form*/, u64 most_frames) override {
-    blank_offset_ = moments_scratch_bytes(axis_.at_most(most_frames));
-    return {.scratch_bytes = blank_offset_ + (zeros_are_lost_ ? most_frames : 0), .tallies = kTallies};
+    const Tiling longest = axis_.at_most(most_frames);
+    Carver scratch;
+    scratch.take<std::uint8_t>(zeros_are_lost_ ? most_frames : 0);
+    measure_moments(nullptr, as_measured(longest), {type_, nullptr}, {clipping_}, scratch);
+    visit_real_type(type_, [&]<class Real>(Real) {
+      Standardize<Real>::in(scratch, Stretches::between_centres(longest, 0, 0), nullptr);
+    });
+    return {.scratch_bytes = scratch.used(), .tallies = kTallies};
   }
 
   [[nodiscard]] u64 phase_of(const Window& window) const override {
@@ -85,17 +93,24 @@ class Normalize final : public Transform {
 
   void transform(const Work& work, std::byte* output, u32* /*fault*/) const override {
     const Window& window = work.window;
-    const AnySamples samples{type_, window.samples};
-    auto* blank = zeros_are_lost_ ? reinterpret_cast<std::uint8_t*>(work.scratch + blank_offset_) : nullptr;
+    const AnySamples samples{type_, work.window.samples};
+    Carver scratch(work.scratch);
+    auto* blank = zeros_are_lost_ ? scratch.take<std::uint8_t>(window.frames) : nullptr;
     if (blank != nullptr) run_grid(work.queue, {window.frames, 1, 64}, FindBlankFrames{samples, cells_, blank});
     const Tiling tiling = axis_.in(window);
-    const Moments moments = measure_moments(work.queue, tiling, samples, {clipping_, blank}, work.scratch);
+    const Moments moments = measure_moments(&work.queue, as_measured(tiling), samples, {clipping_, blank}, scratch);
     if (pooled_frames_ > 1) {
       const Tiling batches{1, window.frames, tiling.outer / window.frames * tiling.tiles() * tiling.inner,
                            pooled_frames_, window.first % pooled_frames_};
       run_grid(work.queue, {batches.tiles(), batches.inner, pooled_frames_}, PoolDeviations{batches, moments});
     }
-    axis_.standardize<float>(work, samples, moments, centre_, output, {least_samples_, work.tallies + kUnmeasured});
+    visit_real_type(type_, [&]<class Real>(Real) {
+      const Stretches stretches = axis_.stretches_in(window);
+      const auto standardize = Standardize<Real>::in(scratch, stretches, work.tallies + kUnmeasured);
+      const DrawLines<Real> lines{tiling, tiling.tiles(), moments, centre_ ? 1.0 : 0.0, least_samples_, standardize};
+      run_grid(work.queue, lines.grid(), lines);
+      run_stretches(work.queue, {stretches, samples, {SampleType::float32, output}}, standardize);
+    });
     if (blank == nullptr) return;
     run_grid(work.queue, {window.end - window.begin, kManySeries},
              DropBlankFrames{blank + (window.begin - window.first), cells_, kManySeries,
@@ -115,6 +130,12 @@ class Normalize final : public Transform {
   static constexpr u64 kBlankFrames = 0;
   static constexpr u64 kUnmeasured = 1;
   static constexpr u64 kTallies = 2;
+
+  // A tile that holds a whole frame axis is summed as one of just that length.
+  [[nodiscard]] Tiling as_measured(const Tiling& tiling) const {
+    if (axis_.is_time() || tiling.tiles() > 1) return tiling;
+    return {tiling.outer, tiling.length, tiling.inner, tiling.length};
+  }
 
   // Among few samples, noise now and then looks like outliers over a deviation that is far too small. A quarter of
   // the shortest tile may be left out or lost.
@@ -166,7 +187,6 @@ class Normalize final : public Transform {
   TiledAxis axis_;
   std::optional<Clipping> clipping_;
   double least_samples_ = 0;
-  u64 blank_offset_ = 0;
 };
 
 const Registration<Normalize> kRegistration(

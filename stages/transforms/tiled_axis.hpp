@@ -1,7 +1,7 @@
 // Cuts an axis into the tiles in which noise and baselines are measured.
 #pragma once
 
-#include "sluice/kernels/noise/standardize.hpp"
+#include "sluice/kernels/noise/stretches.hpp"
 #include "sluice/pipeline/stage.hpp"
 #include "sluice/stages/common/streams.hpp"
 
@@ -35,20 +35,10 @@ class TiledAxis {
     return tiling;
   }
 
-  // Writes the frames that the window is to produce.
-  template <class Real>
-  void standardize(const Work& work, AnySamples samples, const Moments& moments, bool centres, std::byte* output,
-                   LeastSamples least = {}) const {
-    const Window& window = work.window;
-    const Standardize<Real> op{in(window),
-                               samples,
-                               moments,
-                               centres ? 1.0 : 0.0,
-                               is_time_ ? window.begin - window.first : 0,
-                               is_time_ ? window.end - window.first : tiling_.length,
-                               reinterpret_cast<Real*>(output),
-                               least};
-    run_grid(work.queue, op.grid(), op);
+  // Those between the tiles' centres, as far as the window is to produce them.
+  [[nodiscard]] Stretches stretches_in(const Window& window) const {
+    if (is_time_) return Stretches::between_centres(in(window), window.begin - window.first, window.end - window.first);
+    return Stretches::between_centres(in(window), 0, tiling_.length);
   }
 
  private:

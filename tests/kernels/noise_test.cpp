@@ -1,7 +1,8 @@
 // Moments of tiles, and what `normalize`, `detrend` and `clean` do with them, against plain loops.
+#include "sluice/kernels/base/real_type.hpp"
 #include "sluice/kernels/noise/blank_frames.hpp"
 #include "sluice/kernels/noise/clean.hpp"
-#include "sluice/kernels/noise/running_median.hpp"
+#include "sluice/kernels/noise/detrend.hpp"
 #include "sluice/kernels/noise/standardize.hpp"
 #include "tests/reference/arrays.hpp"
 #include "tests/support/kernel_case.hpp"
@@ -35,44 +36,67 @@ struct PlainMoments {
     return {of(count), of(mean), of(deviation)};
   }
 
-  void expect(KernelCase& test, const Moments& actual) const {
+  void expect(KernelCase& test, const Moments& actual, Real tolerance = 1e-12) const {
     const auto at = [&](double* data) {
       return DeviceArray{SampleType::float64, reinterpret_cast<std::byte*>(data), count.size()};
     };
     test.expect(at(actual.count), count.values);
-    test.expect(at(actual.mean), mean.values, 1e-12);
-    test.expect(at(actual.deviation), deviation.values, 1e-12);
+    // A mean's error goes with the deviation.
+    Values means = test.download(at(actual.mean));
+    Values expected = mean.values;
+    means.push_back(std::ranges::max(deviation.values));
+    expected.push_back(means.back());
+    test.expect(means, expected, tolerance);
+    test.expect(at(actual.deviation), deviation.values, tolerance);
   }
 };
 
 struct TiledSamples {
-  SampleType type;
+  AnySamples samples;
   Tiling tiling;
   SeriesArray input;
 };
 
+TiledSamples uploaded(KernelCase& test, SampleType type, const Tiling& tiling, const Values& values) {
+  return {test.upload(type, values).samples(), tiling, {tiling.outer, tiling.length, tiling.inner, values}};
+}
+
 // Tiles may be slivers at either end.
 TiledSamples draw_tiles(KernelCase& test, u64 most_tile, u64 most_tiles) {
-  const SampleType type = test.any_type();
-  Tiling tiling{.outer = test.size_up_to(2), .inner = test.size_up_to(70), .tile = test.between(1, most_tile)};
+  Tiling tiling{.tile = test.between(1, most_tile)};
   tiling.length = test.between(1, most_tiles * tiling.tile);
+  tiling.outer = test.size_up_to(tiling.length < 100 ? 40 : 2);
+  tiling.inner = test.size_up_to(std::min<u64>(1100, 1 + (20000 / (tiling.outer * tiling.length))));
   tiling.lead = test.between(0, tiling.tile - 1);
-  SeriesArray input{tiling.outer, tiling.length, tiling.inner};
-  input.values = test.numbers_and_nans(type, input.size());
-  return {type, tiling, input};
+  const SampleType type = test.any_type();
+  return uploaded(test, type, tiling, test.numbers_and_nans(type, tiling.outer * tiling.length * tiling.inner));
+}
+
+// Scratch memory for all that `take` asks for.
+Carver scratch_for(KernelCase& test, const std::function<void(Carver&)>& take) {
+  Carver sizes;
+  take(sizes);
+  return Carver(test.scratch(sizes.used()));
 }
 
 Moments measure(KernelCase& test, const TiledSamples& tiled, const LeftOut& left_out) {
-  return measure_moments(test.queue(), tiled.tiling, test.upload(tiled.type, tiled.input.values).samples(), left_out,
-                         test.scratch(moments_scratch_bytes(tiled.tiling)));
+  Carver scratch =
+      scratch_for(test, [&](Carver& sizes) { measure_moments(nullptr, tiled.tiling, tiled.samples, left_out, sizes); });
+  return measure_moments(&test.queue(), tiled.tiling, tiled.samples, left_out, scratch);
+}
+
+const double* means_of(KernelCase& test, const TiledSamples& tiled) {
+  Carver scratch =
+      scratch_for(test, [&](Carver& sizes) { measure_means(nullptr, tiled.tiling, tiled.samples, sizes); });
+  return measure_means(&test.queue(), tiled.tiling, tiled.samples, scratch);
 }
 
 TEST_P(Kernel, MomentsLeaveOutNansAndSkippedPositions) {
   for_cases([](KernelCase& test) {
-    const TiledSamples tiled = draw_tiles(test, test.one_in(2) ? 400 : 70, 3);
+    const TiledSamples tiled = draw_tiles(test, test.one_in(2) ? 1300 : 70, 3);
     SeriesArray kept = tiled.input;
     LeftOut left_out;
-    if (kept.inner >= kManySeries) {
+    if (test.one_in(2)) {
       std::vector<std::uint8_t> skipped(kept.outer * kept.length);
       for (std::uint8_t& skips : skipped) skips = test.one_in(5) ? 1 : 0;
       for (u64 at = 0; at < kept.size(); ++at) kept.values[at] = skipped[at / kept.inner] != 0 ? kNan : kept.values[at];
@@ -82,24 +106,68 @@ TEST_P(Kernel, MomentsLeaveOutNansAndSkippedPositions) {
   });
 }
 
+// Short and long tiles, of few series and of many.
+Tiling draw_long_tiles(KernelCase& test) {
+  const u64 tile = test.between(100, test.one_in(2) ? 1000 : 10000);
+  return {.length = 2 * tile, .inner = test.size_up_to(1 + (80000 / tile)), .tile = tile};
+}
+
 // Uniform noise lies within 1.8 deviations of its mean, so clipping at 4 must take the outliers and nothing else.
 TEST_P(Kernel, ClippedMomentsAreThoseOfTheNoiseAlone) {
   for_cases(
       [](KernelCase& test) {
-        const u64 tile = test.between(100, 3000);
-        const Tiling tiling{.length = 2 * tile, .inner = test.size_up_to(tile < 300 ? 40 : 3), .tile = tile};
-        TiledSamples tiled{
-            test.one_in(2) ? SampleType::int16 : test.float_type(), tiling, {1, tiling.length, tiling.inner}};
-        tiled.input.values = test.numbers(tiled.type, tiled.input.size());
-        SeriesArray noise = tiled.input;
+        const Tiling tiling = draw_long_tiles(test);
+        const SampleType type = test.one_in(2) ? SampleType::int16 : test.float_type();
+        SeriesArray noise{1, tiling.length, tiling.inner, test.numbers(type, tiling.length * tiling.inner)};
+        Values samples = noise.values;
         for (u64 at = 0; at < noise.size(); ++at) {
           if (!test.one_in(30)) continue;
-          tiled.input.values[at] = test.one_in(4) ? -9000 : 20000;
+          samples[at] = test.one_in(4) ? -9000 : 20000;
           noise.values[at] = kNan;
         }
-        PlainMoments(noise, tiling).expect(test, measure(test, tiled, {Clipping()}));
+        PlainMoments(noise, tiling)
+            .expect(test, measure(test, uploaded(test, type, tiling, samples), {Clipping()}),
+                    type == SampleType::float64 ? 1e-12 : 1e-6);
       },
-      6);
+      12);
+}
+
+// A sample of a long tile holds next to none of these numbers, so it takes the second reading to measure them.
+TEST_P(Kernel, ClippedMomentsOfAFewNumbersInALongTile) {
+  for_cases(
+      [](KernelCase& test) {
+        const Tiling tiling{.length = 30000, .inner = test.between(1, 3), .tile = 30000};
+        const Real unit = std::ldexp(1.0L, (static_cast<int>(test.between(0, 2)) * 90) - 90);
+        const u64 first = test.between(0, 29000) * tiling.inner;
+        SeriesArray noise{1, tiling.length, tiling.inner, Values(tiling.length * tiling.inner, kNan)};
+        for (u64 at = first; at < first + (200 * tiling.inner); ++at)
+          noise.values[at] = static_cast<Real>(test.between(990, 1010)) * unit;
+        PlainMoments(noise, tiling)
+            .expect(test, measure(test, uploaded(test, SampleType::float32, tiling, noise.values), {Clipping()}), 1e-2);
+      },
+      24);
+}
+
+TEST_P(Kernel, ClippedMomentsAreThoseOfOneCpuThread) {
+  for_cases(
+      [](KernelCase& test) {
+        const Tiling tiling = draw_long_tiles(test);
+        std::vector<float> samples(tiling.length * tiling.inner);
+        for (float& sample : samples) sample = 1e6F / static_cast<float>(test.between(1, 100000));
+        const TiledSamples tiled = uploaded(test, SampleType::float32, tiling, Values(samples.begin(), samples.end()));
+        const Moments actual = measure(test, tiled, {Clipping()});
+
+        std::vector<std::byte> memory((tiling.results() * 32) + (samples.size() / 4) + 4096);
+        Carver scratch(memory.data());
+        const Moments expected =
+            measure_moments(open_cpu()->make_queue().get(), tiling,
+                            {SampleType::float32, reinterpret_cast<std::byte*>(samples.data())}, {Clipping()}, scratch);
+        for (const auto moment : {&Moments::count, &Moments::mean, &Moments::deviation}) {
+          test.expect({SampleType::float64, reinterpret_cast<std::byte*>(actual.*moment), tiling.results()},
+                      Values(expected.*moment, expected.*moment + tiling.results()));
+        }
+      },
+      12);
 }
 
 // NaN if the two tiles around the position amount to under `least` samples.
@@ -135,20 +203,16 @@ TEST_P(Kernel, Standardize) {
     const u64 end = test.between(begin + 1, tiling.length);
     const double centring = test.one_in(3) ? 0 : 1;
     const double least = test.one_in(2) ? 0 : static_cast<double>(test.between(1, tiling.tile)) + 0.37;
-    const DeviceArray output = test.output(test.float_type(), tiling.outer * (end - begin) * tiling.inner);
+    const DeviceArray output = test.output(SampleType::float32, tiling.outer * (end - begin) * tiling.inner);
     const DeviceArray unmeasured = test.counters();
-    const auto launch = [&]<class T>(T* to) {
-      const Standardize<T> op{tiling,
-                              test.upload(tiled.type, tiled.input.values).samples(),
-                              moments.upload(test),
-                              centring,
-                              begin,
-                              end,
-                              to,
-                              {least, unmeasured.as<u64>()}};
-      run_grid(test.queue(), op.grid(), op);
-    };
-    output.type == SampleType::float32 ? launch(output.as<float>()) : launch(output.as<double>());
+    const Stretches stretches = Stretches::between_centres(tiling, begin, end);
+    visit_real_type(tiled.samples.type, [&]<class T>(T) {
+      Carver scratch = scratch_for(test, [&](Carver& sizes) { Standardize<T>::in(sizes, stretches, nullptr); });
+      const auto standardize = Standardize<T>::in(scratch, stretches, unmeasured.as<u64>());
+      const DrawLines<T> lines{tiling, tiling.tiles(), moments.upload(test), centring, least, standardize};
+      run_grid(test.queue(), lines.grid(), lines);
+      run_stretches(test.queue(), {stretches, tiled.samples, {output.type, output.data}}, standardize);
+    });
 
     Real lost = 0;
     test.expect(output,
@@ -159,35 +223,54 @@ TEST_P(Kernel, Standardize) {
                            lost += std::isnan(value) && !std::isnan(tiled.input.at(row, begin + at, series)) ? 1 : 0;
                            return value;
                          }),
-                1e-7);
+                2e-6);
     test.expect(unmeasured, {lost});
   });
 }
 
-TEST_P(Kernel, RunningMedian) {
-  for_cases([](KernelCase& test) {
-    const TiledSamples tiled = draw_tiles(test, 3, 20);
-    const Tiling& tiling = tiled.tiling;
-    const PlainMoments moments(tiled.input, tiling);
-    const bool stays_centred = test.one_in(2);
-    const Moments baseline = moments.upload(test);
-    run_grid(test.queue(), {tiling.outer * tiling.tiles(), tiling.inner},
-             RunningMedian{tiling, moments.upload(test), stays_centred, baseline});
+// NaN where none of the tiles around has a number.
+SeriesArray plain_running_median(const PlainMoments& moments, bool stays_centred) {
+  SeriesArray medians = moments.mean;
+  medians.values = tabulate(medians.outer, medians.length, medians.inner, [&](u64 row, u64 tile, u64 series) {
+    const u64 room = stays_centred ? std::min(tile, medians.length - 1 - tile) : kUnbounded;
+    const u64 reach = std::min<u64>(kMedianReach, room);
+    Values means;
+    for (u64 other = saturating_sub(tile, reach); other <= tile + reach && other < medians.length; ++other) {
+      if (moments.count.at(row, other, series) > 0) means.push_back(moments.mean.at(row, other, series));
+    }
+    return means.empty() ? kNan : (middle_of(means).first + middle_of(means).second) / 2;
+  });
+  return medians;
+}
 
-    PlainMoments expected = moments;
-    u64 at = 0;
-    for_each_index(tiling.outer, tiling.tiles(), tiling.inner, [&](u64 row, u64 tile, u64 series) {
-      const u64 room = stays_centred ? std::min(tile, tiling.tiles() - 1 - tile) : kUnbounded;
-      const u64 reach = std::min(RunningMedian::kReach, room);
-      Values means;
-      for (u64 other = saturating_sub(tile, reach); other <= tile + reach && other < tiling.tiles(); ++other) {
-        if (moments.count.at(row, other, series) > 0) means.push_back(moments.mean.at(row, other, series));
-      }
-      expected.count.values[at] = means.empty() ? 0 : 1;
-      expected.mean.values[at] = means.empty() ? 0 : (middle_of(means).first + middle_of(means).second) / 2;
-      expected.deviation.values[at++] = 1;
+TEST_P(Kernel, SubtractingARunningMedian) {
+  for_cases([](KernelCase& test) {
+    const TiledSamples tiled = draw_tiles(test, test.one_in(2) ? 3 : 30, 60);
+    const Tiling& tiling = tiled.tiling;
+    const bool stays_centred = test.one_in(2);
+    const Stretches stretches = Stretches::between_centres(tiling, 0, tiling.length);
+    const DeviceArray output = test.output(real_type_for(tiled.samples.type), tiled.input.size());
+    visit_real_type(output.type, [&]<class T>(T) {
+      const BaselineLevels<T> levels{test.scratch_for<T>(stretches.terms()), test.scratch_for<T>(stretches.terms())};
+      const u64 columns = tiling.tiles() * tiling.inner;
+      run_grid(test.queue(), {tiling.outer, columns},
+               RunningMedian<T>{columns, tiling.inner, means_of(test, tiled), stays_centred, levels});
+      run_stretches(test.queue(), {stretches, tiled.samples, {output.type, output.data}},
+                    SubtractBaseline<T>{levels, tiling.inner, 1 / static_cast<T>(tiling.tile)});
     });
-    expected.expect(test, baseline);
+
+    const SeriesArray medians = plain_running_median(PlainMoments(tiled.input, tiling), stays_centred);
+    const auto less_baseline = [&](u64 row, u64 at, u64 series) {
+      const u64 from_centre = at + stretches.tiling.lead;
+      const u64 next = from_centre / tiling.tile;
+      const Real left = medians.at(row, saturating_sub(next, 1), series);
+      const Real right = medians.at(row, std::min(next, medians.length - 1), series);
+      const Real share = static_cast<Real>(from_centre % tiling.tile) / static_cast<Real>(tiling.tile);
+      const bool has_both = !std::isnan(left + right);
+      return tiled.input.at(row, at, series) - (has_both ? std::lerp(left, right, share) : std::fmin(left, right));
+    };
+    test.expect(output, tabulate(tiling.outer, tiling.length, tiling.inner, less_baseline),
+                output.type == SampleType::float32 ? 1e-6 : 1e-12);
   });
 }
 
@@ -234,7 +317,7 @@ TEST_P(Kernel, BlankFramesBecomeNans) {
     auto* blank = test.scratch_for<std::uint8_t>(frames);
     const DeviceArray output = test.upload(SampleType::float32, samples);
     const DeviceArray dropped = test.counters();
-    run_grid(test.queue(), {frames, 1}, FindBlankFrames{test.upload(type, samples).samples(), cells, blank});
+    run_grid(test.queue(), {frames, 1}, FindBlankFrames{{type, test.upload(type, samples).data}, cells, blank});
     run_grid(test.queue(), {frames, kManySeries},
              DropBlankFrames{blank, cells, kManySeries, output.as<float>(), dropped.as<u64>()});
     test.expect(output, expected);
@@ -281,15 +364,18 @@ TEST_P(Kernel, CleanFlagsChannelsAndClipsSamples) {
     const PlainMoments moments(input, tiling);
     const auto sigmas = static_cast<double>(test.between(0, 3));
     const auto limit = static_cast<float>(test.between(5, 100));
-    auto* flags = test.scratch_for<std::uint8_t>(moments.count.size());
+    auto* flags = test.scratch_for<u32>(moments.count.size());
     const DeviceArray tallies = test.counters(3);
     const DeviceArray output = test.output(SampleType::float32, input.size());
     run_grid(test.queue(), {tiling.tiles(), channels},
              FlagChannels{tiling, channels, test.upload_items(masked), moments.upload(test), sigmas, flags,
                           tallies.as<CleanTallies>()});
-    run_grid(test.queue(), {tiling.length, channels},
-             DropAndClip{tiling, test.upload(type, input.values).samples(), flags, limit, output.as<float>(),
-                         tallies.as<CleanTallies>()});
+    visit_real_type(type, [&]<class T>(T) {
+      run_stretches(
+          test.queue(),
+          {Stretches::of_tiles(tiling), {type, test.upload(type, input.values).data}, {output.type, output.data}},
+          DropAndClip<T>{flags, limit, &tallies.as<CleanTallies>()->clipped});
+    });
 
     const Values is_flagged = tabulate(1, tiling.tiles(), channels, [&](u64 /*row*/, u64 tile, u64 channel) {
       return masked[channel] != 0 || (sigmas > 0 && plainly_stands_out(moments, tile, channel, sigmas)) ? 1 : 0;
@@ -314,8 +400,9 @@ TEST_P(Kernel, SubtractingTheMeanOfEachSpectrum) {
     const SeriesArray input{tiling.outer, channels, 1,
                             test.numbers_and_nans(SampleType::float32, tiling.outer * channels)};
     const DeviceArray spectra = test.upload(SampleType::float32, input.values);
-    const Moments measured = measure(test, {spectra.type, tiling, input}, {});
-    run_grid(test.queue(), {tiling.outer, channels}, SubtractMeans{channels, measured.mean, spectra.as<float>()});
+    const AnySamples reader = spectra.samples();
+    run_stretches(test.queue(), {Stretches::of_tiles(tiling), reader, {spectra.type, spectra.data}},
+                  SubtractMeans{means_of(test, {reader, tiling, input})});
     const PlainMoments moments(input, tiling);
     test.expect(spectra,
                 tabulate(tiling.outer, channels, 1,

@@ -50,7 +50,7 @@ TEST_P(Kernel, Spectra) {
       [](KernelCase& test) {
         const u64 length = 2 * test.between(2, 40);
         check_spectra(test,
-                      {test.any_type(), test.one_in(2), test.between(1, 3), length, test.between(1, 4),
+                      {test.any_type(), test.one_in(2), test.size_up_to(9), length, test.between(1, 4),
                        test.between(1, length), static_cast<Taper>(test.between(0, 4)), test.one_in(2)},
                       test.between(1, 6));
       },
