@@ -1,5 +1,3 @@
-#include <fmt/format.h>
-
 #include "sluice/stages/formats/numpy_samples.hpp"
 #include "sluice/stages/recording/description.hpp"
 #include "sluice/tools/common/reading.hpp"
@@ -10,51 +8,14 @@
 namespace sluice::python {
 namespace {
 
-// As an entry of a source's `axes`.
-nb::dict describe_axis(const Axis& axis) {
-  nb::dict entry;
-  entry["name"] = to_text(axis.name);
-  if (axis.wraps) entry["wrap"] = true;
-  if (!axis.coordinate) return entry;
-  const Coordinate& coordinate = *axis.coordinate;
-  if (coordinate.table.empty()) {
-    entry["start"] = coordinate.start;
-    entry["step"] = coordinate.step;
-  } else {
-    entry["values"] = coordinate.table;
-  }
-  if (!coordinate.unit.empty()) entry["unit"] = to_text(coordinate.unit);
-  return entry;
+nb::object to_json(const StreamInfo& stream) {
+  return to_text(recording::Description{.stream = stream, .pipeline = "{}"}.to_json());
 }
 
-nb::dict describe_file(const SourceInfo& source) {
-  const StreamInfo stream = NumpySamples(source.stream).stream;
-  nb::dict file;
-  file["format"] = source.format;
-  file["dtype"] = stream.complex ? fmt::format("complex{}", 16 * size_of(stream.type)) : enum_name(stream.type);
-  file["frames"] = stream.frames() == kUnbounded ? std::nullopt : std::optional(stream.frames());
-  file["shape"] = nb::tuple(nb::cast(stream.frame_shape()));
-  nb::list axes;
-  for (const Axis& axis : stream.axes) axes.append(describe_axis(axis));
-  file["axes"] = axes;
-  file["scale"] = nb::none();
-  if (stream.scale) {
-    nb::dict scale;
-    scale["factor"] = stream.scale->factor;
-    scale["unit"] = to_text(stream.scale->unit);
-    file["scale"] = scale;
-  }
-  file["start_mjd"] = stream.start_mjd ? std::optional(static_cast<double>(*stream.start_mjd)) : std::nullopt;
-  nb::dict metadata;
-  for (const auto& [key, value] : stream.metadata) metadata[to_text(key)] = to_text(value);
-  file["metadata"] = metadata;
-  return file;
-}
-
-nb::dict info(const std::vector<std::string>& paths, const std::vector<std::string>& settings) {
+nb::tuple info(const std::vector<std::string>& paths, const std::vector<std::string>& settings) {
   SourceInfo source;
   run_interruptibly([&](const auto& /*interrupted*/) { source = plan_reading(paths, settings).source_info; });
-  return describe_file(source);
+  return nb::make_tuple(source.format, to_json(NumpySamples(source.stream).stream));
 }
 
 struct DescribedFrames {
@@ -87,15 +48,12 @@ DescribedFrames read_frames(Plan& plan, u64 start, u64 stop, const std::atomic<b
 
 nb::tuple read(const std::vector<std::string>& paths, const std::vector<std::string>& settings, u64 start,
                std::optional<u64> stop) {
-  SourceInfo source;
   DescribedFrames excerpt;
   run_interruptibly([&](const std::atomic<bool>& interrupted) {
     Plan plan = plan_reading(paths, settings);
-    source = plan.source_info;
     excerpt = read_frames(plan, start, stop.value_or(kUnbounded), interrupted);
   });
-  const recording::Description description{.stream = excerpt.stream, .pipeline = "{}"};
-  return nb::make_tuple(to_numpy(std::move(excerpt.bytes)), describe_file(source), to_text(description.to_json()));
+  return nb::make_tuple(to_numpy(std::move(excerpt.bytes)), to_json(excerpt.stream));
 }
 
 }  // namespace

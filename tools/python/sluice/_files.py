@@ -1,6 +1,7 @@
 import json
 from typing import Any, TypedDict
 
+import numpy as np
 from numpy.typing import NDArray
 
 from . import _native
@@ -27,9 +28,32 @@ def _named(path: Paths) -> list[str]:
     raise InputError(f"expected a path or a list of them, found {path!r:.60}")
 
 
+def _layout_of(stream: dict[str, Any]) -> tuple[str, tuple[int, ...]]:
+    dtype = np.result_type(stream["dtype"], np.complex64).name if stream["complex"] else stream["dtype"]
+    return dtype, tuple(axis["length"] for axis in stream["axes"][1:])
+
+
+def _as_typed(axis: dict[str, Any]) -> dict[str, Any]:
+    """From a recording's description of an axis to an entry of a source's `axes`."""
+    typed = {"name": axis["name"]} | ({"wrap": True} if axis["wrap"] else {})
+    if coordinate := axis.get("coordinate"):
+        values = [float(value) for value in coordinate["values"]]
+        typed |= {"values": values} if values else {key: float(coordinate[key]) for key in ("start", "step")}
+        typed |= {"unit": coordinate["unit"]} if coordinate["unit"] else {}
+    return typed
+
+
 def info(path: Paths, **keys: Any) -> FileInfo:
     """Describes a file, or files that follow one another. `keys` are the file source's, as in columns="counts"."""
-    return _native.info(_named(path), spell_settings(None, **keys))
+    file_format, description = _native.info(_named(path), spell_settings(None, **keys))
+    stream = json.loads(description)["stream"]
+    (dtype, shape), axes = _layout_of(stream), [_as_typed(axis) for axis in stream["axes"]]
+    start_mjd = float(stream["start_mjd"]) if "start_mjd" in stream else None
+    frames, scale, metadata = stream["axes"][0]["length"], stream.get("scale"), stream["metadata"]
+    return FileInfo(
+        format=file_format, dtype=dtype, frames=frames, shape=shape, axes=axes, scale=scale, start_mjd=start_mjd,
+        metadata=metadata,
+    )  # fmt: skip
 
 
 def read(path: Paths, start: int = 0, stop: int | None = None, **keys: Any) -> NDArray[Any]:
@@ -38,6 +62,7 @@ def read(path: Paths, start: int = 0, stop: int | None = None, **keys: Any) -> N
     The array keeps the file's description for `run` and `tune`.
     """
     start, stop = frame_number("start", start), None if stop is None else frame_number("stop", stop)
-    raw, described, description = _native.read(_named(path), spell_settings(None, **keys), start, stop)
-    samples: NDArray[Any] = raw.view(described["dtype"]).reshape(-1, *described["shape"])
-    return Frames.of(samples, json.loads(description))
+    raw, text = _native.read(_named(path), spell_settings(None, **keys), start, stop)
+    description = json.loads(text)
+    dtype, shape = _layout_of(description["stream"])
+    return Frames.of(raw.view(dtype).reshape(-1, *shape), description)
