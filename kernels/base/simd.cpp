@@ -5,7 +5,8 @@
 namespace sluice {
 
 std::string simd_target() {
-  return hwy::TargetName(hwy::SupportedAndGeneratedTargets().front());
+  static const char* const name = hwy::TargetName(hwy::SupportedAndGeneratedTargets().front());
+  return name;
 }
 
 // Asking the processor takes microseconds in a virtual machine, so it is asked again only if Highway's choice changes.

@@ -54,19 +54,28 @@ class Run::Parts {
   }
 
   Report execute() {
+    // Starting threads would take longer than searching one block.
+    const bool is_one_block =
+        hooks_.never_waits && plan_.source_info.stream.frames() <= plan_.block_frames && plan_.run.cores.empty();
+    const std::launch launch = is_one_block ? std::launch::deferred : std::launch::async;
+    if (is_one_block) outbox_.when_full = [this] { publisher_.deliver_waiting(); };
     // First, so that it takes changes while the sinks wait for their subscribers.
-    const auto executor = std::async(std::launch::async, [&] {
+    const auto executor = std::async(launch, [&] {
       pin_thread(plan_.run.cores, RunSettings::executor);
       executor_.run();
     });
-    watch(std::async(std::launch::async, [&] { publisher_.begin(); }));
+    watch(std::async(launch, [&] { publisher_.begin(); }));
     start_ = Clock::now();
     phase_ = RunState::running;
-    const auto source = std::async(std::launch::async, [&] {
+    const auto source = std::async(launch, [&] {
       pin_thread(plan_.run.cores, RunSettings::source);
       produce();
     });
-    watch(std::async(std::launch::async, [&] {
+    if (is_one_block) {
+      source.wait();
+      executor.wait();
+    }
+    watch(std::async(launch, [&] {
       pin_thread(plan_.run.cores, RunSettings::publisher);
       publisher_.run(plan_.run.wait);
       end_ = Clock::now();
@@ -138,7 +147,7 @@ class Run::Parts {
 
   void watch(std::future<void> task) {
     Clock::time_point next_warning = Clock::now();
-    while (task.wait_for(50ms) != std::future_status::ready) {
+    while (task.wait_for(50ms) == std::future_status::timeout) {
       const FrameCounts frames = reporting_.frames(/*ended=*/false);
       const Progress progress{frames.processed + frames.dropped(), plan_.source_info.stream.frames(),
                               publisher_.published(), Clock::now() - start_.load(), executor_.frames_searched()};

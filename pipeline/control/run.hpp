@@ -28,6 +28,8 @@ struct RunHooks {
   // Called about 20 times a second on the caller's thread. Returning false is as Run::stop().
   std::function<bool(const Progress&)> keep_going = [](const Progress& /*progress*/) { return true; };
   Control::Warn note = [](const std::string& /*message*/) {};  // logs each change
+  // Neither source nor sinks wait, and `keep_going` is not needed. One block then runs on the caller's thread.
+  bool never_waits = false;
 
   // For a farm: the stages, with their parallel parts elsewhere, and what is added to each report, on any thread.
   std::function<std::unique_ptr<StageBackend>(Outbox&, Control&)> make_backend{};

@@ -17,7 +17,8 @@ void Job::execute(bool is_pushed) {
   std::vector<std::unique_ptr<Service>> services;
   try {
     plan_ = request_.plan(is_pushed ? std::make_unique<PushSource>(slot_) : nullptr);
-    made = std::make_shared<Run>(plan_, RunHooks{.warn = log_warning, .note = log_note});
+    const bool never_waits = request_.array && !request_.array->gpu && !request_.publishes;
+    made = std::make_shared<Run>(plan_, RunHooks{.warn = log_warning, .note = log_note, .never_waits = never_waits});
     services = start_services(*made);
   } catch (const std::exception&) {
     return start_.set_exception(std::current_exception());

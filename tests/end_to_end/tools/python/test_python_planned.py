@@ -64,8 +64,9 @@ def test_another_type_or_shape_is_planned_afresh():
 @pytest.mark.usefixtures("no_runs")
 def test_more_candidates_than_the_outbox_holds():
     series = np.tile(np.int8([0, 1]), 600_000)
-    found = api.plan({"stages": [{"type": "threshold", "above": 0}]})(series)
-    np.testing.assert_array_equal(found["index.time"], np.flatnonzero(series))
+    pipeline = {"stages": [{"type": "threshold", "above": 0}]}
+    for found in api.plan(pipeline)(series), api.run(pipeline, series, block=len(series)).candidates:
+        np.testing.assert_array_equal(found["index.time"], np.flatnonzero(series))
 
 
 def test_a_failure_is_a_runs_own_and_spoils_no_later_call():
