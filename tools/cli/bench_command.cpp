@@ -18,7 +18,8 @@ const std::vector<Group>& groups() {
                                       {"precision", measure_precision}, {"bursts", measure_bursts},
                                       {"chirp", measure_chirp},         {"scan", measure_scan},
                                       {"offline", measure_offline},     {"farm", measure_farm},
-                                      {"stages", measure_stages},       {"crossover", measure_crossover}};
+                                      {"stages", measure_stages},       {"python", measure_python},
+                                      {"crossover", measure_crossover}};
   return all;
 }
 
