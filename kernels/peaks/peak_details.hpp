@@ -83,11 +83,12 @@ class WholeFlank {
 };
 
 // A Grid of one row, with a column for each peak. The result is a PeakTop or PeakSides.
+// The samples may be several series, end to end. Peaks then count through them all, and results within their own.
 template <class Result>
 struct PeakDetails {
   AnySamples samples;
-  u64 length;
-  u64 reach;  // of prominence, to each side
+  u64 length;  // of one series
+  u64 reach;   // of prominence, to each side
   double relative_height;
   const u64* peaks = nullptr;
   Result* results = nullptr;
@@ -101,24 +102,27 @@ struct PeakDetails {
  private:
   SLUICE_HOST_DEVICE void measure(u64 peak, PeakTop& top) const {
     const auto height = samples.at<double>(peak);
-    top = {height, height - samples.at<double>(peak - 1), height - samples.at<double>(peak + 1), peak, peak};
-    while (top.left_edge > 0 && samples.at<double>(top.left_edge - 1) == top.height) --top.left_edge;
-    while (top.right_edge + 1 < length && samples.at<double>(top.right_edge + 1) == top.height) ++top.right_edge;
+    const u64 start = peak - (peak % length);
+    top = {height, height - samples.at<double>(peak - 1), height - samples.at<double>(peak + 1), peak - start,
+           peak - start};
+    while (top.left_edge > 0 && samples.at<double>(start + top.left_edge - 1) == height) --top.left_edge;
+    while (top.right_edge + 1 < length && samples.at<double>(start + top.right_edge + 1) == height) ++top.right_edge;
   }
 
   SLUICE_HOST_DEVICE void measure(u64 peak, PeakSides& sides) const {
-    const WholeFlank left(extremes, peak, /*leftward=*/true, std::min(reach, peak));
-    const WholeFlank right(extremes, peak, /*leftward=*/false, std::min(reach, length - 1 - peak));
+    const u64 place = peak % length;
+    const WholeFlank left(extremes, peak, /*leftward=*/true, std::min(reach, place));
+    const WholeFlank right(extremes, peak, /*leftward=*/false, std::min(reach, length - 1 - place));
     const double prominence = left.at(0) - std::max(left.lowest(), right.lowest());
     const double height = left.at(0) - (prominence * relative_height);
     const Crossing before = left.find_crossing(height);
     const Crossing after = right.find_crossing(height);
     sides = {prominence,
              height,
-             static_cast<double>(peak - before.distance) + before.overshoot,
-             static_cast<double>(peak + after.distance) - after.overshoot,
-             left.base(),
-             right.base()};
+             static_cast<double>(place - before.distance) + before.overshoot,
+             static_cast<double>(place + after.distance) - after.overshoot,
+             left.base() - (peak - place),
+             right.base() - (peak - place)};
   }
 };
 

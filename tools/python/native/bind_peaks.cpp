@@ -1,4 +1,5 @@
 #include "sluice/kernels/peaks/peak_details.hpp"
+#include "sluice/kernels/peaks/peak_places.hpp"
 #include "sluice/pipeline/system/machine.hpp"
 #include "sluice/pipeline/system/thread_pool.hpp"
 #include "sluice/tools/python/native/background.hpp"
@@ -11,11 +12,32 @@ namespace {
 template <class T>
 using Vector = nb::ndarray<const T, nb::ndim<1>, nb::c_contig, nb::device::cpu>;
 
+constexpr u64 kFewPeaks = u64{1} << 12U;
+
+// Writes the peaks of each row of an array on the host, counted through all rows, and returns how many there are.
+u64 find_places(const BorrowedArray& array, std::optional<double> height,
+                const nb::ndarray<i64, nb::ndim<1>, nb::c_contig>& room) {
+  const Samples& rows = array.samples();
+  const u64 length = rows.shape.back();
+  if (room.size() < rows.count() / 2) throw std::out_of_range("there is too little room for the peaks");
+  const Level level = height ? level_reaching(rows.type, *height, Polarity::positive) : lowest_level(rows.type);
+  auto* places = reinterpret_cast<u64*>(room.data());
+  u64 found = 0;
+  without_gil([&] {
+    for (u64 start = 0; start < rows.count(); start += length) {
+      const u64 more =
+          find_peak_places(rows.type, rows.data + (start * size_of(rows.type)), length, level, places + found);
+      for (u64& place : std::span(places + found, start == 0 ? 0 : more)) place += start;
+      found += more;
+    }
+  });
+  return found;
+}
+
 // Where the series lies. How long a peak takes is up to the data, so batches are kept quick to interrupt.
 template <class Result>
 void measure_in_batches(const Samples& series, PeakDetails<Result> details, std::span<const u64> peaks,
                         std::span<Result> results, const std::atomic<bool>& interrupted) {
-  constexpr u64 kFewPeaks = u64{1} << 12U;
   constexpr u64 kLargestBatch = u64{1} << 20U;
   constexpr u64 kSamplesForPeak = 64;
   constexpr auto kQuick = std::chrono::milliseconds(100);
@@ -27,8 +49,8 @@ void measure_in_batches(const Samples& series, PeakDetails<Result> details, std:
   const u64 least = std::min<u64>(largest, series.gpu ? u64{1} << 16U : 16);
   const Memory places = device->allocate(largest * sizeof(u64));
   const Memory measured = device->allocate(largest * sizeof(Result));
-  const Memory extremes = device->allocate(Extremes::bytes(details.length, details.reach));
-  details.extremes = Extremes(*queue, details.samples, details.length, details.reach, extremes.get());
+  const Memory extremes = device->allocate(Extremes::bytes(series.count(), details.reach));
+  details.extremes = Extremes(*queue, details.samples, series.count(), details.reach, extremes.get());
   details.peaks = reinterpret_cast<const u64*>(places.get());
   details.results = reinterpret_cast<Result*>(measured.get());
 
@@ -49,15 +71,16 @@ template <class Result>
 nb::object measure(const BorrowedArray& array, const Vector<i64>& peaks, u64 reach, double relative_height) {
   const Samples& series = array.samples();
   const std::span places(reinterpret_cast<const u64*>(peaks.data()), peaks.size());
-  if (std::ranges::any_of(places, [&](u64 place) { return place == 0 || place >= series.shape[0] - 1; }))
+  const u64 length = series.shape.back();
+  if (std::ranges::any_of(places, [&](u64 place) { return place >= series.count() || (place + 1) % length <= 1; }))
     throw std::out_of_range("a peak lies at an end of the series, or beyond");
   std::vector<u64> words(places.size() * sizeof(Result) / sizeof(u64));
-  if (!places.empty()) {
-    run_interruptibly([&](const std::atomic<bool>& interrupted) {
-      measure_in_batches<Result>(series, {{series.type, series.data}, series.shape[0], reach, relative_height}, places,
-                                 {reinterpret_cast<Result*>(words.data()), places.size()}, interrupted);
-    });
-  }
+  const auto work = [&](const std::atomic<bool>& interrupted) {
+    measure_in_batches<Result>(series, {{series.type, series.data}, length, reach, relative_height}, places,
+                               {reinterpret_cast<Result*>(words.data()), places.size()}, interrupted);
+  };
+  if (!places.empty())
+    series.gpu || places.size() >= kFewPeaks ? run_interruptibly(work) : without_gil([&] { work(false); });
   return to_numpy(std::move(words));
 }
 
@@ -79,6 +102,7 @@ nb::object keep_apart(const Vector<i64>& peaks, const Vector<i64>& order, i64 di
 }  // namespace
 
 void bind_peaks(nb::module_& module) {
+  module.def("find_places", find_places, nb::arg(), nb::arg().none(), nb::arg().noconvert());
   module.def("measure_tops",
              [](const BorrowedArray& array, const Vector<i64>& peaks) { return measure<PeakTop>(array, peaks, 0, 0); });
   module.def("measure_sides", measure<PeakSides>);

@@ -21,9 +21,8 @@ struct Samples {
   [[nodiscard]] auto layout() const {
     return std::tuple_cat(std::tuple(gpu != nullptr), std::tie(type, complex, shape, description, columns));
   }
-  [[nodiscard]] u64 bytes() const {
-    return std::reduce(shape.begin(), shape.end(), size_of(type) * (complex ? 2 : 1), std::multiplies());
-  }
+  [[nodiscard]] u64 count() const { return std::reduce(shape.begin(), shape.end(), u64{1}, std::multiplies()); }
+  [[nodiscard]] u64 bytes() const { return count() * size_of(type) * (complex ? 2 : 1); }
 
   [[nodiscard]] StreamInfo stream() const {
     StreamInfo described = StreamInfo::of_shape(type, {shape.begin() + 1, shape.end()}, shape[0]);

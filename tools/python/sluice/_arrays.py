@@ -94,8 +94,10 @@ def _is_plain(data: Any) -> bool:
 
 def on_host(data: Any) -> NDArray[Any]:
     """It is copied only if its layout or its type demands it."""
-    samples: NDArray[Any] = data if _is_plain(data) else _as_numpy(data)
-    return samples if _is_plain(samples) else np.require(samples, sample_type_for(samples.dtype), ["C", "A"])
+    if _is_plain(data):
+        return np.asarray(data)
+    samples = _as_numpy(data)
+    return np.require(samples, sample_type_for(samples.dtype), ["C", "A"])
 
 
 def borrow(data: Any) -> _native.Array:

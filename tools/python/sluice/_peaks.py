@@ -1,4 +1,4 @@
-"""scipy.signal.find_peaks. The `peaks` stage scans the samples, and only the peaks that it gives are measured."""
+"""scipy.signal.find_peaks. The `peaks` stage or its kernel scans the samples, and only its peaks are measured."""
 
 import math
 from typing import Any, cast
@@ -7,8 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from . import _native
-from ._arrays import Array, borrow, is_on_gpu
-from ._columns import Columns
+from ._arrays import Array, borrow, is_on_gpu, on_host
 from ._errors import InputError
 from ._running import Device, run
 
@@ -25,51 +24,56 @@ _SIDES = np.dtype(
 )
 # The stage holds this much of the series around each block. Past it, peaks are only measured afterwards.
 _LONGEST_SCREEN = 1 << 16
+_MOST_SAMPLES_IN_ONE_CALL = 1 << 28  # of the kernel, which has one thread and cannot be interrupted
+_MANY_PEAKS = 1 << 16  # the stage thins out so many in less time than it takes to measure them
 
 
-def _as_floats(bound: Any) -> NDArray[np.float64]:
-    return np.asarray(bound.tolist() if is_on_gpu(bound) else bound, np.float64)
+def _as_floats(bound: Any) -> Any:
+    if bound is None or isinstance(bound, float):
+        return bound
+    floats = np.asarray(bound.tolist() if is_on_gpu(bound) else bound, np.float64)
+    return floats if floats.ndim else float(floats)
 
 
 class _Interval:
     """A condition: a least value or a pair of least and greatest, each None, a number, or one for each sample."""
 
-    def __init__(self, name: str, bounds: Any, length: int):
-        is_pair = isinstance(bounds, tuple | list) or np.ndim(bounds) > 0
-        ends = bounds if is_pair and len(bounds) == 2 else (bounds, None)
-        self.least, self.most = (None if end is None else _as_floats(end) for end in ends)
-        if any(end is not None and end.shape not in ((), (length,)) for end in (self.least, self.most)):
-            raise InputError(f"a bound of `{name}` must be a number, or an array as long as `x`")
+    def __init__(self, name: str, bounds: Any, shape: tuple[int, ...]):
+        is_pair = (isinstance(bounds, tuple | list) or getattr(bounds, "ndim", 0) == 1) and len(bounds) == 2
+        self.least, self.most = map(_as_floats, bounds if is_pair else (bounds, None))
+        self.shape = shape
+        for end in self.least, self.most:
+            if isinstance(end, np.ndarray) and end.shape not in (shape, shape[-1:], (shape[0], 1)):
+                raise InputError(f"a bound of `{name}` must be a number, or an array as long as `x`")
+        self.is_plain = self.most is None and not isinstance(self.least, np.ndarray)
 
-    @property
-    def is_plain(self) -> bool:
-        return self.most is None and (self.least is None or self.least.ndim == 0)
-
-    def screen(self, key: str) -> dict[str, float]:
-        """A level for the stage that lets through all that may pass, however its text is rounded."""
-        least = math.nan if self.least is None else float(self.least.min())
-        return {key: math.nextafter(least, -math.inf)} if math.isfinite(least) and least != 0 else {}
+    def screen(self) -> float | None:
+        """A level that lets through all that may pass, however it is rounded."""
+        least = self.least.min(initial=math.inf) if isinstance(self.least, np.ndarray) else self.least
+        return math.nextafter(least, -math.inf) if least and math.isfinite(least) else None
 
     def admits(self, peaks: NDArray[np.int64], values: NDArray[Any]) -> NDArray[np.bool_]:
-        admitted = np.ones(len(peaks), bool)
-        if self.least is not None:
-            admitted &= values >= (self.least[peaks] if self.least.ndim else self.least)
-        if self.most is not None:
-            admitted &= values <= (self.most[peaks] if self.most.ndim else self.most)
-        return admitted
+        admitted = np.ones(len(peaks), bool) if self.least is None else values >= self._at(self.least, peaks)
+        return admitted if self.most is None else admitted & (values <= self._at(self.most, peaks))
+
+    def _at(self, end: Any, peaks: NDArray[np.int64]) -> Any:
+        return np.broadcast_to(end, self.shape).flat[peaks] if isinstance(end, np.ndarray) else end
 
 
 class _Peaks:
+    """Their places count through all the series."""
+
     def __init__(self, places: NDArray[np.int64], conditions: dict[str, _Interval]):
         self.places = places
         self.conditions = conditions
         self.measured: dict[str, NDArray[Any]] = {}
 
     def add(self, words: NDArray[np.uint64], layout: np.dtype[Any]) -> None:
-        self.measured |= {name: words.view(layout)[name] for name in layout.names or ()}
+        records = words.view(layout)
+        self.measured |= {name: records[name] for name in layout.names or ()}
 
     def keep(self, kept: NDArray[np.bool_]) -> None:
-        if not kept.all():
+        if np.count_nonzero(kept) < len(kept):
             self.places = self.places[kept]
             self.measured = {name: values[kept] for name, values in self.measured.items()}
 
@@ -87,14 +91,19 @@ _PROPERTIES = {
 }
 
 
-def _scan(stage: dict[str, Any], series: Array, device: Device | None) -> Columns:
-    """A run refuses a series of nothing but NaNs, where SciPy finds no peaks."""
+def _run_stage(keys: dict[str, Any], series: _native.Array, device: Device | None) -> tuple[Any, Any]:
+    """Gives places and heights. A run refuses a series of nothing but NaNs, where SciPy finds no peaks."""
+    is_batch = len(series.shape) == 2
+    stage = {"type": "peaks", "along": "channel" if is_batch else "time"}
+    stage |= {key: value for key, value in keys.items() if value is not None}
     try:
-        return run({"stages": [stage], "run": {"timing": False}}, series, device=device).candidates
+        found = run({"stages": [stage], "run": {"timing": False}}, cast(Array, series), device=device).candidates
     except InputError as error:
         if "every sample of the input is NaN" not in str(error):
             raise
-        return _scan(stage, np.zeros(1), device)
+        return np.empty(0, np.int64), np.empty(0)
+    places = found["index.time"]
+    return places * series.shape[1] + found["index.channel"] if is_batch else places, found["value"]
 
 
 def find_peaks(
@@ -109,17 +118,26 @@ def find_peaks(
     plateau_size: Bounds | None = None,
     *,
     device: Device | None = None,
-) -> tuple[NDArray[np.int64], dict[str, NDArray[Any]]]:
+) -> tuple[Any, dict[str, NDArray[Any]]]:
     """Takes and returns what scipy.signal.find_peaks does. Of equal peaks within `distance`, the earliest stays.
 
-    `x` may be on the GPU. The results are NumPy arrays.
+    `x` may be on the GPU. The results are NumPy arrays. If it has a series in each row, the peaks are a pair of rows
+    and places in them.
     """
-    series = borrow(x)
-    if len(series.shape) != 1 or series.is_complex:
-        raise InputError("`x` must be a 1-D array of real numbers")
-    length = series.shape[0]
-    given = dict(zip(_PROPERTIES, (plateau_size, height, threshold, prominence, width), strict=True))
-    conditions = {name: _Interval(name, bounds, length) for name, bounds in given.items() if bounds is not None}
+    samples = None if is_on_gpu(x) else on_host(x)
+    series = borrow(x) if samples is None else _native.Array(samples, "", "")
+    shape = tuple(series.shape)
+    if len(shape) > 2 or series.is_complex:
+        raise InputError("`x` must be a 1-D array of real numbers, or a 2-D one with a series in each row")
+    length, size = shape[-1], math.prod(shape)
+    given = (
+        ("plateau_size", plateau_size),
+        ("height", height),
+        ("threshold", threshold),
+        ("prominence", prominence),
+        ("width", width),
+    )
+    conditions = {name: _Interval(name, bounds, shape) for name, bounds in given if bounds is not None}
     has_sides = prominence is not None or width is not None
     if distance is not None and not distance >= 1:
         raise InputError("`distance` must be 1 or more")
@@ -132,29 +150,39 @@ def find_peaks(
 
     # Distance comes after the conditions on a peak's top. A least height commutes with it, and the others do not.
     is_plain = threshold is None and plateau_size is None and (height is None or conditions["height"].is_plain)
-    stage: dict[str, Any] = {"type": "peaks", "distance": apart if is_plain else 1}
-    if height is not None:
-        stage |= conditions["height"].screen("height")
+    keys: dict[str, Any] = {"distance": apart} if is_plain and apart > 1 else {}
     if prominence is not None and (is_plain or apart == 1) and window <= _LONGEST_SCREEN:
-        screen = conditions["prominence"].screen("prominence")
-        stage |= screen | {"wlen": window} if screen.get("prominence", 0) > 0 else {}
-    found = _scan(stage, cast(Array, series) if length else np.zeros(1), device)  # a run refuses an empty input
-    peaks = _Peaks(found["index.time"], conditions)
+        screen = conditions["prominence"].screen() or 0
+        keys |= {"prominence": screen, "wlen": window} if screen > 0 else {}
+    least = None if height is None else conditions["height"].screen()
 
-    peaks.measured["peak_heights"] = found["value"].astype(np.float64, copy=False)
+    places, heights = None if size else np.empty(0, np.int64), np.empty(0)
+    if samples is not None and device in (None, "auto", "cpu") and 0 < size <= _MOST_SAMPLES_IN_ONE_CALL:
+        places = np.empty(size // 2, np.int64)
+        places.resize(_native.find_places(series, least, places), refcheck=False)
+        heights = samples.take(places) if height is not None or apart > 1 else heights
+    if places is None or (keys and len(places) > _MANY_PEAKS):
+        places, heights = _run_stage({**keys, "height": least}, series, device)
+        apart = 1 if is_plain else apart
+    if not conditions and apart == 1 and len(shape) == 1:
+        return places, {}
+    peaks = _Peaks(places, conditions)
+    if height is not None or apart > 1:
+        peaks.measured["peak_heights"] = heights.astype(np.float64, copy=False)
     if threshold is not None or plateau_size is not None:
         peaks.add(_native.measure_tops(series, peaks.places), _TOP)
         peaks.measured["plateau_sizes"] = peaks.measured["right_edges"] - peaks.measured["left_edges"] + 1
     peaks.apply("plateau_size", "plateau_sizes")
     peaks.apply("height", "peak_heights")
     peaks.apply("threshold", "left_thresholds", "right_thresholds")
-    if apart > 1 and not is_plain:
+    if apart > 1:
         highest_first = np.argsort(-peaks.measured["peak_heights"], kind="stable")
-        peaks.keep(_native.keep_apart(peaks.places, highest_first, apart).view(bool))
+        spaced = peaks.places if len(shape) == 1 else peaks.places + peaks.places // length * apart
+        peaks.keep(_native.keep_apart(spaced, highest_first, apart).view(bool))
     if has_sides:
         peaks.add(_native.measure_sides(series, peaks.places, window // 2, max(rel_height, 0)), _SIDES)
         peaks.measured["widths"] = peaks.measured["right_ips"] - peaks.measured["left_ips"]
     peaks.apply("prominence", "prominences")
     peaks.apply("width", "widths")
-    names = (name for condition in conditions for name in _PROPERTIES[condition])
-    return peaks.places, {name: np.ascontiguousarray(peaks.measured[name]) for name in names}
+    properties = {name: np.ascontiguousarray(peaks.measured[name]) for key in conditions for name in _PROPERTIES[key]}
+    return peaks.places if len(shape) == 1 else np.divmod(peaks.places, max(length, 1)), properties

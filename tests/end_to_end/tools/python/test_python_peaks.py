@@ -48,6 +48,36 @@ def test_series_with_little_in_them(series):
     assert_as_scipy(np.array(series, float), {"height": 0, "prominence": 0, "distance": 2})
 
 
+@pytest.mark.filterwarnings("ignore:some peaks have")
+@on_each_device
+def test_each_row_of_a_batch_is_a_series_of_its_own(device):
+    for series, arguments in random_cases(40 if device == "cpu" else 10):
+        batch = np.stack([series, -series, series[::-1] + 0.25])
+        (rows, places), properties = api.find_peaks(batch, **arguments, device=device)
+        for row, own in enumerate(batch):
+            peaks, expected = scipy.signal.find_peaks(own, **arguments)
+            np.testing.assert_array_equal(places[rows == row], peaks, str(arguments))
+            assert properties.keys() == expected.keys()
+            for name, values in expected.items():
+                np.testing.assert_array_equal(properties[name][rows == row], values, f"{name} of {arguments}")
+
+
+def test_a_batch_may_have_a_height_for_each_row_and_may_be_empty():
+    batch = np.array([[0, 2, 0, 3, 0], [0, 2, 0, 3, 0]])
+    peaks, _ = api.find_peaks(batch, height=np.array([[3], [1]]))
+    assert np.transpose(peaks).tolist() == [[0, 3], [1, 1], [1, 3]]
+    for empty in batch[:0], batch[:, :0], batch[:, :1]:
+        assert np.size(api.find_peaks(empty, prominence=1, distance=2)[0]) == 0
+
+
+@pytest.mark.parametrize("arguments", [{"distance": 7}, {"prominence": 2, "wlen": 21}, {"height": 0.1, "distance": 3}])
+def test_so_many_peaks_that_the_stage_thins_them(arguments):
+    series = np.random.default_rng(5).normal(size=300_000)
+    assert_as_scipy(series, arguments)
+    (rows, places), _ = api.find_peaks(series.reshape(2, -1), **arguments)
+    np.testing.assert_array_equal(places[rows == 1], scipy.signal.find_peaks(series[150_000:], **arguments)[0])
+
+
 @pytest.mark.parametrize("others", [{}, {"threshold": 0}])
 def test_the_earliest_of_equal_peaks_stays(others):
     assert api.find_peaks([0, 1, 0, 1, 0, 1, 0], distance=3, **others)[0].tolist() == [1, 5]
@@ -56,7 +86,7 @@ def test_the_earliest_of_equal_peaks_stays(others):
 @pytest.mark.parametrize(
     ("series", "arguments", "message"),
     [
-        (np.zeros((2, 2)), {}, "1-D"),
+        (np.zeros((2, 2, 2)), {}, "1-D"),
         (np.zeros(4, complex), {}, "real"),
         (RAMP, {"distance": 0.5}, "distance"),
         (RAMP, {"prominence": 1, "wlen": 1}, "wlen"),
