@@ -38,7 +38,8 @@ def _as_typed(axis: dict[str, Any]) -> dict[str, Any]:
     typed = {"name": axis["name"]} | ({"wrap": True} if axis["wrap"] else {})
     if coordinate := axis.get("coordinate"):
         values = [float(value) for value in coordinate["values"]]
-        typed |= {"values": values} if values else {key: float(coordinate[key]) for key in ("start", "step")}
+        even = {key: float(coordinate[key]) for key in ("start", "step")}
+        typed.update({"values": values} if values else even)
         typed |= {"unit": coordinate["unit"]} if coordinate["unit"] else {}
     return typed
 

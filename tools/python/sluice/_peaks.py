@@ -156,7 +156,8 @@ def find_peaks(
         keys |= {"prominence": screen, "wlen": window} if screen > 0 else {}
     least = None if height is None else conditions["height"].screen()
 
-    places, heights = None if size else np.empty(0, np.int64), np.empty(0)
+    places: Any = None if size else np.empty(0, np.int64)
+    heights = np.empty(0)
     if samples is not None and device in (None, "auto", "cpu") and 0 < size <= _MOST_SAMPLES_IN_ONE_CALL:
         places = np.empty(size // 2, np.int64)
         places.resize(_native.find_places(series, least, places), refcheck=False)
