@@ -82,17 +82,17 @@ SLUICE_HOST_DEVICE PeakShape measure_peak(const T* peak, i64 stride, Polarity po
 template <class T>
 SLUICE_HOST_DEVICE double bound_prominence(const T* peak, i64 stride, Polarity polarity, u64 reach, bool ends_flanks) {
   // Prominence compares doubles, in which large integers may be equal.
-  using Value = std::conditional_t<sizeof(T) == sizeof(double), double, T>;
-  const auto value_at = [&](const T* sample) { return orient(static_cast<Value>(*sample), polarity); };
-  const Value top = value_at(peak);
-  const auto fall_to = [&](Value low) { return static_cast<double>(top) - static_cast<double>(low); };
-  Value left_low = top;
-  Value right_low = top;
+  using Compared = std::conditional_t<sizeof(T) == sizeof(double), double, T>;
+  const auto value_at = [&](const T* sample) { return orient(static_cast<Compared>(*sample), polarity); };
+  const Compared top = value_at(peak);
+  const auto fall_to = [&](Compared low) { return static_cast<double>(top) - static_cast<double>(low); };
+  Compared left_low = top;
+  Compared right_low = top;
   const T* left = peak;
   const T* right = peak;
   for (const T* last = peak + (static_cast<i64>(reach) * stride); right != last;) {
-    const Value before = value_at(left -= stride);
-    const Value after = value_at(right += stride);
+    const Compared before = value_at(left -= stride);
+    const Compared after = value_at(right += stride);
     const bool left_goes_on = before <= top;
     const bool right_goes_on = after <= top;
     if (!(left_goes_on & right_goes_on)) return fall_to(left_goes_on ? right_low : left_low);
