@@ -65,10 +65,8 @@ class BestItems {
   };
 
   // Finds the cut one digit at a time, and stops as soon as all the items at it are wanted.
-  // Enough items must reach `floor`, unless it is 0.
   template <class Items>
-  __device__ BestItems(Shared& shared, const Items& items, u32 wanted, RadixKey<T> floor)
-      : shared_(shared), floor_(floor), wanted_at_cut_(wanted) {
+  __device__ BestItems(Shared& shared, const Items& items, u32 wanted) : shared_(shared), wanted_at_cut_(wanted) {
 #pragma unroll 1
     for (int shift = 8 * (sizeof(T) - 1); shift >= 0; shift -= 8) {
       for (u32 digit = threadIdx.x; digit < kDigits; digit += blockDim.x) shared.histogram[digit] = 0;
@@ -89,9 +87,6 @@ class BestItems {
       if (shared.at_digit == wanted_at_cut_) break;
     }
   }
-
-  // A key that the best reach.
-  [[nodiscard]] __device__ RadixKey<T> cut() const { return cut_; }
 
   // Calls `take(place, item, sample)` for the best, of equals the first, with places in the order of the items.
   // Returns how many they are. Each warp has a stretch of the items, which it counts and then reads again.
@@ -133,9 +128,7 @@ class BestItems {
 
  private:
   [[nodiscard]] __device__ bool is_over_cut(T sample) const { return (radix_key(sample) & known_) > cut_; }
-  [[nodiscard]] __device__ bool is_at_cut(T sample) const {
-    return radix_key(sample) >= floor_ && (radix_key(sample) & known_) == cut_;
-  }
+  [[nodiscard]] __device__ bool is_at_cut(T sample) const { return (radix_key(sample) & known_) == cut_; }
 
   // One warp finds the digit of the last item that is wanted. If there are too few, `at_digit` is 0.
   __device__ void find_digit() const {
@@ -153,38 +146,20 @@ class BestItems {
   }
 
   Shared& shared_;
-  RadixKey<T> floor_;
   RadixKey<T> known_ = 0;  // the bits of the cut that have been found
   RadixKey<T> cut_ = 0;
   u32 wanted_at_cut_;
 };
 
-// An item for each thread: the best of its share.
-template <class T>
-struct BestOfThreads {
-  BestItem<T> own;
-  u32 count = blockDim.x;
-
-  __device__ bool read(u32 /*item*/, T& sample) const {
-    sample = own.sample;
-    return own.item != kNoItem;
-  }
-};
-
-// The same as BestItems::take(). The threads' own best give a floor, which keeps most items from crowding the
-// histogram.
+// The same as BestItems::take(), with a shorter way to a single best.
 template <class T, class Items, class Take>
 __device__ u32 take_best(typename BestItems<T>::Shared& shared, const Items& items, u32 wanted, const Take& take) {
+  if (wanted > 1) return BestItems<T>(shared, items, wanted).take(items, take);
   BestItem<T> best;
 #pragma unroll 4
   for (u32 item = threadIdx.x; item < items.count; item += blockDim.x) {
     T sample;
     if (items.read(item, sample)) best.offer(sample, item);
-  }
-  if (wanted > 1) {
-    const bool has_floor = wanted < blockDim.x && items.count > 2 * blockDim.x;
-    const RadixKey<T> floor = has_floor ? BestItems<T>(shared, BestOfThreads<T>{best}, wanted, 0).cut() : 0;
-    return BestItems<T>(shared, items, wanted, floor).take(items, take);
   }
   best.share_among(kWarpSize);
   const u32 lane = threadIdx.x % kWarpSize;

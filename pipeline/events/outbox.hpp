@@ -31,9 +31,8 @@ class Outbox : public Pool<OutboxBatch> {
     candidate.first_field = open_->fields.size();
     for (size_t field = 0; field < field_count; ++field) open_->fields.emplace_back();
     Number* fields = open_->fields.data() + candidate.first_field;
-    // Fetched for writing: the publisher's core had these lines last.
-    __builtin_prefetch(reinterpret_cast<std::byte*>(&candidate) + kPrefetchBytes, 1);
-    __builtin_prefetch(reinterpret_cast<std::byte*>(fields) + kPrefetchBytes, 1);
+    claim_ahead_of(&candidate);
+    claim_ahead_of(fields);
     return {candidate, fields};
   }
 
@@ -105,9 +104,15 @@ class Outbox : public Pool<OutboxBatch> {
  private:
   static constexpr size_t kArrivals = 16384;
   static constexpr size_t kBatches = 64;
-  static constexpr size_t kPrefetchBytes = 1024;
   static constexpr size_t kCandidates = 8192;
   static constexpr size_t kFields = 4 * kCandidates;
+
+  // The publisher's core had these lines last. On x86, the compiler's own prefetch would only share them with it.
+  static void claim_ahead_of([[maybe_unused]] const void* place) {
+#ifdef __x86_64__
+    asm("prefetchw 1024(%0); prefetchw 1088(%0)" : : "r"(place));
+#endif
+  }
 
   static std::vector<OutboxBatch> make_batches() {
     std::vector<OutboxBatch> batches(kBatches);

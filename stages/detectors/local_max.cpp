@@ -2,6 +2,7 @@
 
 #include "sluice/kernels/select/select.hpp"
 #include "sluice/pipeline/registry.hpp"
+#include "sluice/stages/detectors/emit_element.hpp"
 #include "sluice/stages/detectors/fusing_detector.hpp"
 
 namespace sluice {
@@ -32,7 +33,7 @@ class LocalMax final : public FusingDetector {
     for (const LocatedSample& found : as<LocatedSample>(pieces)) {
       const u64 frame = window.first + (found.element / cells());
       const u64 cell = found.element % cells();
-      out.emit(frame, cell, frame, 0, window.with_column(out.label_of(frame), found.element))->integer =
+      emit_element(window, found.element, frame, cell, frame, out)->integer =
           sample_of(type(), found.key, Polarity::positive).integer;
     }
   }

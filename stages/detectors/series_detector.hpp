@@ -7,6 +7,7 @@
 #include "sluice/kernels/select/find_passing.hpp"
 #include "sluice/pipeline/archive.hpp"
 #include "sluice/stages/common/span.hpp"
+#include "sluice/stages/detectors/emit_element.hpp"
 
 namespace sluice {
 
@@ -89,8 +90,8 @@ class SeriesDetector : public Detector {
   Number* emit_alone(const Window& window, u64 element, u64 key, u64 settled_at, Emitter& out) const {
     const u64 in_window = cells_.quotient(element);
     const u64 frame = window.first + in_window;
-    Number* fields = out.emit(frame, element - (in_window * cells_.value()), along_time_ ? settled_at : frame, 0,
-                              window.with_column(out.label_of(frame), element));
+    const u64 cell = element - (in_window * cells());
+    Number* fields = emit_element(window, element, frame, cell, along_time_ ? settled_at : frame, out);
     fields[0].integer = sample_of(type_, key, polarity_).integer;
     return fields + 1;
   }
