@@ -6,7 +6,7 @@
 
 namespace sluice {
 
-struct Extent {
+struct LowAndHigh {
   double low;
   double high;  // a NaN if there is any
 };
@@ -22,12 +22,12 @@ class Extremes {
   // For walks of up to `reach` samples. `memory` holds bytes() on the queue's device.
   Extremes(const Queue& queue, AnySamples samples, u64 length, u64 reach, std::byte* memory);
   static u64 bytes(u64 length, u64 reach) {
-    return depth_for(length, reach) == 0 ? 0 : ceil_div(length, kFanOut - 1) * sizeof(Extent);
+    return depth_for(length, reach) == 0 ? 0 : ceil_div(length, kFanOut - 1) * sizeof(LowAndHigh);
   }
 
   [[nodiscard]] SLUICE_HOST_DEVICE u32 depth() const { return depth_; }
   // Level 0 has the samples themselves.
-  [[nodiscard]] SLUICE_HOST_DEVICE Extent at(u32 level, u64 block) const {
+  [[nodiscard]] SLUICE_HOST_DEVICE LowAndHigh at(u32 level, u64 block) const {
     if (level != 0) return levels_[level - 1][block];
     const auto sample = samples_.at<double>(block);
     return {sample, sample};
@@ -41,19 +41,19 @@ class Extremes {
   }
 
   AnySamples samples_;
-  std::array<const Extent*, 64 / kBitsPerLevel> levels_{};
+  std::array<const LowAndHigh*, 64 / kBitsPerLevel> levels_{};
   u32 depth_ = 0;
 };
 
 // Makes the next level. A Grid of one row, with a column for each of its blocks.
 struct GatherExtremes {
   Extremes lower;
-  Extent* extents;
+  LowAndHigh* extents;
 
   template <u32 Lanes>
   SLUICE_HOST_DEVICE void run(u64 /*row*/, u64 column) const {
     for (u64 block = column; block < column + Lanes; ++block) {
-      Extent whole = lower.at(lower.depth(), block * Extremes::kFanOut);
+      LowAndHigh whole = lower.at(lower.depth(), block * Extremes::kFanOut);
       for (u32 part = 1; part < Extremes::kFanOut; ++part) {
         const auto [low, high] = lower.at(lower.depth(), (block * Extremes::kFanOut) + part);
         whole = {std::min(whole.low, low), high != high ? high : std::max(whole.high, high)};
@@ -65,7 +65,7 @@ struct GatherExtremes {
 
 inline Extremes::Extremes(const Queue& queue, AnySamples samples, u64 length, u64 reach, std::byte* memory)
     : samples_(samples) {
-  auto* extents = reinterpret_cast<Extent*>(memory);
+  auto* extents = reinterpret_cast<LowAndHigh*>(memory);
   for (u64 blocks = length / kFanOut; depth_ < depth_for(length, reach); extents += blocks, blocks /= kFanOut) {
     run_grid(queue, {1, blocks, kFanOut}, GatherExtremes{*this, extents});
     levels_[depth_++] = extents;

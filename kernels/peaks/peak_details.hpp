@@ -29,7 +29,7 @@ class WholeFlank {
   SLUICE_HOST_DEVICE WholeFlank(const Extremes& extremes, u64 peak, bool leftward, u64 reach)
       : extremes_(extremes), peak_(peak), leftward_(leftward), lowest_(at(0)) {
     const double top = lowest_;
-    skip(1, reach + 1, [&](const Extent& extent, u64 distance) {
+    skip(1, reach + 1, [&](const LowAndHigh& extent, u64 distance) {
       if (!(extent.high <= top)) return false;
       base_ = extent.low < lowest_ ? distance : base_;
       lowest_ = std::min(lowest_, extent.low);
@@ -51,7 +51,7 @@ class WholeFlank {
   }
 
   [[nodiscard]] SLUICE_HOST_DEVICE u64 fall_to(double height, u64 distance, u64 end) const {
-    return skip(distance, end, [&](const Extent& extent, u64 /*distance*/) { return extent.low > height; });
+    return skip(distance, end, [&](const LowAndHigh& extent, u64 /*distance*/) { return extent.low > height; });
   }
 
   // The first distance whose sample `passes` refuses, or else `end`. It takes ever larger blocks until one is
