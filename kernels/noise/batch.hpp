@@ -9,10 +9,10 @@
 
 namespace sluice {
 
-inline constexpr u32 kBatch = 8;
+inline constexpr u32 kBatchRows = 8;
 
 template <class T>
-using Batch = std::array<T, kBatch>;
+using Batch = std::array<T, kBatchRows>;
 
 // What stands for a sample that is not there. Nothing may count it.
 template <class Value>

@@ -74,7 +74,7 @@ struct DropAndClip {
 
   [[nodiscard]] SLUICE_HOST_DEVICE u32 terms(u64 at) const { return flags[at]; }
 
-  SLUICE_HOST_DEVICE Real operator()(Real sample, u32 flag, Place /*place*/, u32& counted) const {
+  SLUICE_HOST_DEVICE Real operator()(Real sample, u32 flag, StretchPlace /*place*/, u32& counted) const {
     const float value = flag != 0 ? std::numeric_limits<float>::quiet_NaN() : static_cast<float>(sample);
     const bool beyond = std::abs(value) > limit;
     counted += beyond ? 1U : 0U;
@@ -94,7 +94,7 @@ struct SubtractMeans {
     return is_finite(mean) ? static_cast<float>(mean) : 0;
   }
 
-  SLUICE_HOST_DEVICE float operator()(float sample, float mean, Place /*place*/, u32& /*counted*/) const {
+  SLUICE_HOST_DEVICE float operator()(float sample, float mean, StretchPlace /*place*/, u32& /*counted*/) const {
     return sample - mean;
   }
 };

@@ -206,20 +206,20 @@ struct EstimateNoise : InZones<Real> {
     constexpr u32 kLeastToTell = 8;
     std::array<Real, kPicks> picks;
     const u32 span = std::max(slot.size, u32{kPicks});
-    for (u32 first = 0; first < kPicks; first += kBatch) {
+    for (u32 first = 0; first < kPicks; first += kBatchRows) {
       // Unevenly spaced, so that no period of the signal can match them.
       const Batch<Real> some = slot.series.batch([&](u32 index) {
         const u32 pick = first + index;
         return (pick * span / kPicks) + (span / kPicks * (pick * pick * 7 % kPicks) / kPicks);
       });
-      for (u32 index = 0; index < kBatch && first + index < kPicks; ++index) picks[first + index] = some[index];
+      for (u32 index = 0; index < kBatchRows && first + index < kPicks; ++index) picks[first + index] = some[index];
     }
     const RoughNoise<Real> rough(picks);
     if (rough.count >= kLeastToTell && rough.deviation > 0) return {0, rough.median, rough.deviation, rough.least >= 0};
 
     PlainSums all;
     bool never_negative = true;
-    for (u32 top = 0; top < slot.size; top += kBatch) {
+    for (u32 top = 0; top < slot.size; top += kBatchRows) {
       for (const Real sample : slot.series.batch([&](u32 index) { return top + index; })) {
         if (!is_finite(sample)) continue;
         if (all.count == 0) all.centre = sample;

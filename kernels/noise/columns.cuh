@@ -45,10 +45,10 @@ __device__ Batch<Value> load_batch(const AnySamples& from, u64 first, const Offs
   Batch<Value> values;
   visit_samples<Value>(from, [&]<class T>(const T* data) {
     Batch<decltype(+T{})> loaded;
-    unrolled<kBatch>([&](u32 index) { loaded[index] = exists(index) ? +(data + first)[offset_of(index)] : 0; });
+    unrolled<kBatchRows>([&](u32 index) { loaded[index] = exists(index) ? +(data + first)[offset_of(index)] : 0; });
     values = cast_lanes<Value>(loaded);
   });
-  unrolled<kBatch>([&](u32 index) { values[index] = exists(index) ? values[index] : blank_sample<Value>(); });
+  unrolled<kBatchRows>([&](u32 index) { values[index] = exists(index) ? values[index] : blank_sample<Value>(); });
   return values;
 }
 
@@ -56,9 +56,9 @@ __device__ Batch<Value> load_batch(const AnySamples& from, u64 first, const Offs
 template <class Value>
 __device__ Batch<Value> load_column(const AnySamples& from, u64 first, u64 pitch, u32 rows) {
   const auto offset_of = [&](u32 row) { return row * pitch; };
-  if (rows >= kBatch) return load_batch<Value>(from, first, offset_of, [](u32 /*row*/) { return true; });
+  if (rows >= kBatchRows) return load_batch<Value>(from, first, offset_of, [](u32 /*row*/) { return true; });
   return load_batch<Value>(from, first, offset_of,
-                           [&](u32 row) { return row == 0 || (row < kBatch - 1 && row < rows); });
+                           [&](u32 row) { return row == 0 || (row < kBatchRows - 1 && row < rows); });
 }
 
 // Stores the first `count` values, or with kWhole all. Returns how many it clamped.
@@ -66,7 +66,7 @@ template <bool kWhole, class Value>
 __device__ u32 store_column(const SampleWriter& to, u64 first, u64 pitch, Batch<Value> values, u32 count) {
   const auto store_as = [&]<class T>(T) {
     T* data = reinterpret_cast<T*>(to.data) + first;
-    unrolled<kBatch>([&](u32 row) {
+    unrolled<kBatchRows>([&](u32 row) {
       if (kWhole || row < count) data[row * pitch] = static_cast<T>(values[row]);
     });
   };
@@ -77,7 +77,7 @@ __device__ u32 store_column(const SampleWriter& to, u64 first, u64 pitch, Batch<
     if (!to.has_sign || to.bytes < sizeof(Value)) {
       const auto least = to.lowest<Value>();
       const auto most = to.highest<Value>();
-      unrolled<kBatch>([&](u32 row) {
+      unrolled<kBatchRows>([&](u32 row) {
         const Value held = std::min(std::max(values[row], least), most);
         clamped += held != values[row] && (kWhole || row < count) ? 1U : 0U;
         values[row] = held;

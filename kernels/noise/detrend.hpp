@@ -90,7 +90,7 @@ struct SubtractBaseline {
             or_else((next_coarse - coarse) + (next_fine - fine), 0) * per_position};
   }
 
-  SLUICE_HOST_DEVICE Real operator()(Real sample, const Terms& terms, Place place, u32& /*counted*/) const {
+  SLUICE_HOST_DEVICE Real operator()(Real sample, const Terms& terms, StretchPlace place, u32& /*counted*/) const {
     return (sample - terms.coarse) - std::fma(distance_of<Real>(place), terms.slope, terms.fine);
   }
 };

@@ -143,7 +143,7 @@ struct SubtractOffsets {
   }
 
   // Spread, sample i loses floor((i + 1) * offset) - floor(i * offset).
-  SLUICE_HOST_DEVICE Value operator()(Value sample, const Terms& offset, [[maybe_unused]] Place place,
+  SLUICE_HOST_DEVICE Value operator()(Value sample, const Terms& offset, [[maybe_unused]] StretchPlace place,
                                       u32& /*counted*/) const {
     if constexpr (std::is_floating_point_v<Value>) {
       return sample - offset.whole;

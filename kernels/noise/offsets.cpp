@@ -49,7 +49,7 @@ void subtract_offsets_in(const Queue* queue, const OffsetJob& job, const AnySamp
     run_grid(*queue, {summed.outer, columns - unwanted, u64{4} * kTrackedTiles},
              MedianOfEarlier<Offset<Value>>{means, summed.tiles() * inner, columns, inner, unwanted, offsets});
   }
-  run_stretches(*queue, {Stretches::of_tiles(subtracted, job.begin), from, to},
+  run_stretches(*queue, {StretchLayout::of_tiles(subtracted, job.begin), from, to},
                 SubtractOffsets<Value>{offsets, bias, job.rounding, static_cast<u32>(job.first_index)});
 }
 

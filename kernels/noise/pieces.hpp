@@ -18,7 +18,7 @@
 
 namespace sluice {
 
-struct Piece {
+struct TilePiece {
   u64 first;  // its first position, counted through the whole array
   u32 size;
   u32 spacing;  // of the runs of a sample, or 0 if its positions are consecutive
@@ -57,7 +57,7 @@ class Pieces {
   [[nodiscard]] u32 run() const { return samples_ ? kMostWays : padded_size(); }
 
   // One past the last is empty.
-  [[nodiscard]] SLUICE_HOST_DEVICE Piece at(u64 index) const {
+  [[nodiscard]] SLUICE_HOST_DEVICE TilePiece at(u64 index) const {
     if (index >= count_) return {};
     const u64 tile_row = tile_of(index);
     const u64 row = tiles_.quotient(tile_row);
@@ -71,10 +71,10 @@ class Pieces {
 
   // How far from a piece's first position its sample is. Each batch of runs has a shift of its own, so that no period
   // of the signal matches them all.
-  [[nodiscard]] SLUICE_HOST_DEVICE static u32 offset_of(const Piece& piece, u32 sample) {
+  [[nodiscard]] SLUICE_HOST_DEVICE static u32 offset_of(const TilePiece& piece, u32 sample) {
     if (piece.spacing == 0) return sample;
     const u32 run = sample / kMostWays;
-    const u32 share = run / kBatch * 0x9e3779b9U;
+    const u32 share = run / kBatchRows * 0x9e3779b9U;
     return (run * piece.spacing) + static_cast<u32>((u64{piece.spacing - kMostWays + 1} * share) >> 32U) +
            (sample % kMostWays);
   }

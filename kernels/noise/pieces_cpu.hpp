@@ -43,7 +43,7 @@ class CpuPieceSamples {
   [[nodiscard]] const Value* along(u64 piece) const { return &memory_[gathered_at(piece)]; }
 
   // Reads `columns` series of each piece, from series `left` on.
-  [[gnu::noinline]] void read(std::span<const Piece> pieces, u64 left, u32 columns) {
+  [[gnu::noinline]] void read(std::span<const TilePiece> pieces, u64 left, u32 columns) {
     const bool lies_along = has_ways_in_lanes(input_.pieces);
     lies_along ? gather(pieces) : read_across(pieces, left, columns);
     for (u32 index = 0; index < pieces.size() && input_.skipped != nullptr; ++index) {
@@ -67,7 +67,7 @@ class CpuPieceSamples {
   Value* gathered(u64 piece) { return &memory_[gathered_at(piece)]; }
   static void blank(Value* first, u64 count) { std::fill_n(first, count, blank_sample<Value>()); }
 
-  void read_across(std::span<const Piece> pieces, u64 left, u32 columns) {
+  void read_across(std::span<const TilePiece> pieces, u64 left, u32 columns) {
     const u32 size = input_.pieces.most_size();
     if (shape_.strips == 1 && shape_.width < kLeastWide) {
       gather(pieces);
@@ -81,7 +81,7 @@ class CpuPieceSamples {
     blank(row(size), u64{input_.pieces.padded_size() - size} * pitch_);
   }
 
-  void read_rows(const Piece& piece, u32 slot, u64 left, u32 columns) {
+  void read_rows(const TilePiece& piece, u32 slot, u64 left, u32 columns) {
     const Pieces& pieces = input_.pieces;
     const u64 bytes = size_of(input_.samples.type);
     const auto first_of = [&](u32 position) {
@@ -95,13 +95,13 @@ class CpuPieceSamples {
   }
 
   // Reads the pieces as [piece][position][series]. Runs that adjoin are read as one.
-  void gather(std::span<const Piece> pieces) {
+  void gather(std::span<const TilePiece> pieces) {
     const u64 width = shape_.width;
     u64 first = 0;
     u64 count = 0;
     Value* to = gathered(0);
     for (u64 index = 0; index < pieces.size(); ++index) {
-      const Piece& piece = pieces[index];
+      const TilePiece& piece = pieces[index];
       for (u32 top = 0; top < piece.size; top += input_.pieces.run()) {
         const u64 next = (piece.first + Pieces::offset_of(piece, top)) * width;
         if (next != first + count || gathered(index) + (top * width) != to + count) {
@@ -186,7 +186,7 @@ struct CpuSeries {
   template <class PositionOf>
   [[nodiscard]] Batch<Value> batch(const PositionOf& position_of) const {
     Batch<Value> values;
-    unrolled<kBatch>([&](u32 index) {
+    unrolled<kBatchRows>([&](u32 index) {
       const u32 position = position_of(index);
       values[index] = position < size ? first[position * pitch] : blank_sample<Value>();
     });
@@ -307,7 +307,7 @@ class CpuPieceBlock {
   u32 count_;
   u64 left_;     // its first series
   u32 columns_;  // the series that it has
-  std::array<Piece, kSlots> held_;
+  std::array<TilePiece, kSlots> held_;
   alignas(64) std::array<Value, Op::kTerms * kSlots> terms_;
   alignas(64) std::array<typename Op::Sum, Op::kSums * kSlots> sums_;
   Samples samples_;

@@ -18,7 +18,7 @@ struct GpuPiecePlan {
 template <class Value>
 struct GpuSeries {
   const PieceInput& input;
-  Piece piece;
+  TilePiece piece;
   u64 series;
 
   [[nodiscard]] __device__ u64 first() const { return (piece.first * input.pieces.inner()) + series; }
@@ -27,7 +27,7 @@ struct GpuSeries {
   [[nodiscard]] __device__ Batch<Value> batch(const PositionOf& position_of) const {
     Batch<u32> rows;
     u32 present = 0;  // a bit for each
-    unrolled<kBatch>([&](u32 index) {
+    unrolled<kBatchRows>([&](u32 index) {
       const u32 position = position_of(index);
       rows[index] = Pieces::offset_of(piece, position);
       const bool exists =
@@ -50,7 +50,7 @@ class GpuPieceBlock {
   struct Shared {
     typename Op::Sum sums[Op::kSums][kSumPitch];  // [way][slot], at an odd pitch
     Value terms[Op::kTerms][kThreadsPerBlock];
-    Piece pieces[kThreadsPerBlock];
+    TilePiece pieces[kThreadsPerBlock];
   };
 
   __device__ GpuPieceBlock(const PieceInput& input, const GpuPiecePlan& plan, Shared& shared)
@@ -106,19 +106,19 @@ class GpuPieceBlock {
   __device__ typename OwnSlot::Sums sum_way(const GpuSeries<Value>& series, u32 position,
                                             const typename OwnSlot::Terms& terms) const {
     const u32 ways = plan_.ways.value();
-    const Piece& piece = series.piece;
+    const TilePiece& piece = series.piece;
     const u64 inner = input_.pieces.inner();
     const u64 pitch = (piece.spacing == 0 ? ways : piece.spacing) * inner;
     typename OwnSlot::Sums sums{};
 #pragma unroll 1
     for (u32 rows = divide(piece.size + ways - 1 - position, plan_.ways).quotient; rows != 0;
-         rows -= min(rows, kBatch)) {
+         rows -= min(rows, kBatchRows)) {
       const u64 first = series.first() + (Pieces::offset_of(piece, position) * inner);
       const Batch<Value> samples = input_.skipped == nullptr
                                        ? load_column<Value>(input_.samples, first, pitch, rows)
                                        : series.batch([&](u32 row) { return position + (row * ways); });
-      unrolled<kBatch>([&](u32 row) { Op::add(sums, samples[row], terms); });
-      position += kBatch * ways;
+      unrolled<kBatchRows>([&](u32 row) { Op::add(sums, samples[row], terms); });
+      position += kBatchRows * ways;
     }
     return sums;
   }

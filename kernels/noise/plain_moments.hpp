@@ -84,7 +84,7 @@ struct SumPlainly {
   template <class OwnSlot>
   SLUICE_HOST_DEVICE static Real first_finite(const OwnSlot& slot) {
     Real found = blank_sample<Real>();
-    for (u32 top = 0; top < slot.size && !is_finite(found); top += kBatch) {
+    for (u32 top = 0; top < slot.size && !is_finite(found); top += kBatchRows) {
       for (const Real sample : slot.series.batch([&](u32 index) { return top + index; }))
         found = is_finite(found) ? found : sample;
     }

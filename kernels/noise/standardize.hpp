@@ -58,7 +58,7 @@ struct Standardize {
   u64 pitch;
   u64* counts;
 
-  static Standardize in(Carver& scratch, const Stretches& stretches, u64* unmeasured) {
+  static Standardize in(Carver& scratch, const StretchLayout& stretches, u64* unmeasured) {
     const u64 pitch = ceil_to(stretches.terms(), 16) | 16U;  // so that the planes do not share the cache's sets
     return {scratch.take<Real>(7 * pitch), scratch.take<u32>(2 * pitch), pitch, unmeasured};
   }
@@ -76,7 +76,7 @@ struct Standardize {
     places[pitch + at] = terms.measured;
   }
 
-  SLUICE_HOST_DEVICE Real operator()(Real sample, const Terms& terms, Place place, u32& counted) const {
+  SLUICE_HOST_DEVICE Real operator()(Real sample, const Terms& terms, StretchPlace place, u32& counted) const {
     const Real distance = distance_of<Real>(place);
     const Real ratio =
         std::fma(terms.weight.at(distance), sample - terms.centre, terms.shift.at(distance)) / terms.noise.at(distance);

@@ -14,28 +14,30 @@
 namespace sluice {
 
 // The low 32 bits of where a sample lies.
-struct Place {
+struct StretchPlace {
   u32 in_stretch;
   u32 in_series;
 };
 
 // For a stretch of up to 2^31 positions.
 template <class Real>
-SLUICE_HOST_DEVICE Real distance_of(Place place) {
+SLUICE_HOST_DEVICE Real distance_of(StretchPlace place) {
   return static_cast<Real>(static_cast<std::int32_t>(place.in_stretch));
 }
 
-struct Stretches {
+struct StretchLayout {
   Tiling tiling;  // a stretch is a tile, but the lead may be longer than one
   u64 per_row;    // in the arrays of terms
   u64 begin;      // the positions to write
   u64 end;
 
   // The stretches are the tiles.
-  static Stretches of_tiles(const Tiling& tiles, u64 begin = 0) { return {tiles, tiles.tiles(), begin, tiles.length}; }
+  static StretchLayout of_tiles(const Tiling& tiles, u64 begin = 0) {
+    return {tiles, tiles.tiles(), begin, tiles.length};
+  }
 
   // Stretch k runs from the centre of tile k - 1 to that of tile k. The terms have room for one more.
-  static Stretches between_centres(Tiling tiles, u64 begin, u64 end) {
+  static StretchLayout between_centres(Tiling tiles, u64 begin, u64 end) {
     const u64 per_row = tiles.tiles() + 2;
     tiles.lead += tiles.tile - (tiles.tile / 2);
     return {tiles, per_row, begin, end};
@@ -47,7 +49,7 @@ struct Stretches {
 
 // The output is [outer][written][inner]. It may be the input itself, if that is the same.
 struct StretchPass {
-  Stretches stretches;
+  StretchLayout stretches;
   AnySamples from;
   SampleWriter to;
 };

@@ -63,13 +63,13 @@ class CpuStretchTask {
     with_widest_simd([=, this]() mutable {
       // Copies, which no store can change.
       const Op op = op_;
-      const Stretches stretches = stretches_;
+      const StretchLayout stretches = stretches_;
       Cursor at = at_;
       u32 counted = 0;
       while (rows != 0) {
         const u64 run = std::min({rows, stretches.tiling.tile - at.place, stretches.end - at.position});
         const u64 terms = (((outer_ * stretches.per_row) + at.stretch) * stretches.tiling.inner) + left_;
-        const Place first{static_cast<u32>(at.place), static_cast<u32>(at.position)};
+        const StretchPlace first{static_cast<u32>(at.place), static_cast<u32>(at.position)};
         counted += stretches.tiling.inner == 1 ? along(op, terms, first, from, static_cast<u32>(run), rows, to)
                                                : across(op, terms, first, from, run, to);
         from += run * columns_;
@@ -86,7 +86,7 @@ class CpuStretchTask {
 
   // Short stretches are common, so where the strip has room the last vector goes past the end, and changes nothing
   // there.
-  static u32 along(const Op& op, u64 at, Place place, const Value* from, u32 rows, u64 room, Value* to) {
+  static u32 along(const Op& op, u64 at, StretchPlace place, const Value* from, u32 rows, u64 room, Value* to) {
     const auto terms = op.terms(at);
     const auto changed = [&](u32 row, Value sample, u32& counts) {
       return op(sample, terms, {place.in_stretch + row, place.in_series + row}, counts);
@@ -112,7 +112,7 @@ class CpuStretchTask {
     return counted;
   }
 
-  u32 across(const Op& op, u64 at, Place place, const Value* from, u64 rows, Value* to) const {
+  u32 across(const Op& op, u64 at, StretchPlace place, const Value* from, u64 rows, Value* to) const {
     const u64 columns = columns_;
     u32 counted = 0;
     for (u64 row = 0; row < rows; ++row, ++place.in_stretch, ++place.in_series, from += columns, to += columns) {
@@ -124,7 +124,7 @@ class CpuStretchTask {
   }
 
   const StretchPass& pass_;
-  const Stretches& stretches_;
+  const StretchLayout& stretches_;
   const Op& op_;
   u64 left_;
   u64 columns_;

@@ -22,7 +22,7 @@ __global__ void __launch_bounds__(kThreadsPerBlock)
     stretch_kernel(const __grid_constant__ StretchPass pass, const __grid_constant__ GpuStretchPlan plan,
                    const __grid_constant__ Op op) {
   using Value = typename Op::Value;
-  const Stretches& stretches = pass.stretches;
+  const StretchLayout& stretches = pass.stretches;
   const Tiling& tiling = stretches.tiling;
   const auto [line, series] = divide(static_cast<u32>(thread_number()), plan.inner);
   const auto [all_bands, way] = divide(line, plan.ways);
@@ -42,27 +42,27 @@ __global__ void __launch_bounds__(kThreadsPerBlock)
     const auto terms = op.terms((((outer * stretches.per_row) + stretch) * inner) + series);
     u64 from = (((outer * tiling.length) + top) * inner) + series;
     u64 to = (((outer * stretches.written()) + top - stretches.begin) * inner) + series;
-    Place place{static_cast<u32>(top - start), static_cast<u32>(top)};
+    StretchPlace place{static_cast<u32>(top - start), static_cast<u32>(top)};
     const auto positions = static_cast<u32>(min(bottom - top, u64{plan.band_positions}));
 #pragma unroll 1
-    for (u32 rows = divide(positions + ways - 1, plan.ways).quotient; rows != 0; rows -= min(rows, kBatch)) {
+    for (u32 rows = divide(positions + ways - 1, plan.ways).quotient; rows != 0; rows -= min(rows, kBatchRows)) {
       Batch<Value> values = load_column<Value>(pass.from, from, pitch, rows);
       const auto change = [&](u32 row) {
         values[row] =
             op(values[row], terms, {place.in_stretch + (row * ways), place.in_series + (row * ways)}, counted);
       };
-      if (rows >= kBatch) {
-        unrolled<kBatch>(change);
-        clamped += store_column<true>(pass.to, to, pitch, values, kBatch);
+      if (rows >= kBatchRows) {
+        unrolled<kBatchRows>(change);
+        clamped += store_column<true>(pass.to, to, pitch, values, kBatchRows);
       } else {
-        unrolled<kBatch - 1>([&](u32 row) {
+        unrolled<kBatchRows - 1>([&](u32 row) {
           if (row < rows) change(row);
         });
         clamped += store_column<false>(pass.to, to, pitch, values, rows);
       }
-      from += kBatch * pitch;
-      to += kBatch * pitch;
-      place = {place.in_stretch + (kBatch * ways), place.in_series + (kBatch * ways)};
+      from += kBatchRows * pitch;
+      to += kBatchRows * pitch;
+      place = {place.in_stretch + (kBatchRows * ways), place.in_series + (kBatchRows * ways)};
     }
   }
   tally_warp(op.counts, counted);
@@ -75,15 +75,15 @@ template <class Op>
 __global__ void __launch_bounds__(kThreadsPerBlock)
     short_stretch_kernel(const __grid_constant__ StretchPass pass, Divisor written, Divisor size,
                          const __grid_constant__ Op op) {
-  const Stretches& stretches = pass.stretches;
+  const StretchLayout& stretches = pass.stretches;
   const u32 samples = static_cast<u32>(stretches.tiling.outer) * written.value();
-  const u32 first = (blockIdx.x * kBatch * kThreadsPerBlock) + threadIdx.x;
+  const u32 first = (blockIdx.x * kBatchRows * kThreadsPerBlock) + threadIdx.x;
   u32 counted = 0;
   u32 clamped = 0;
   if (first < samples) {
     const u32 rows = (samples - first + kThreadsPerBlock - 1) / kThreadsPerBlock;
     auto values = load_column<typename Op::Value>(pass.from, stretches.begin + first, kThreadsPerBlock, rows);
-    unrolled<kBatch>([&](u32 row) {
+    unrolled<kBatchRows>([&](u32 row) {
       const auto [outer, index] = divide(min(first + (row * kThreadsPerBlock), samples - 1), written);
       const u32 position = static_cast<u32>(stretches.begin) + index;
       const auto [stretch, place] = divide(position + static_cast<u32>(stretches.tiling.lead), size);
@@ -92,8 +92,8 @@ __global__ void __launch_bounds__(kThreadsPerBlock)
                        {place, position}, counts);
       counted += row < rows ? counts : 0;
     });
-    clamped = rows >= kBatch ? store_column<true>(pass.to, first, kThreadsPerBlock, values, kBatch)
-                             : store_column<false>(pass.to, first, kThreadsPerBlock, values, rows);
+    clamped = rows >= kBatchRows ? store_column<true>(pass.to, first, kThreadsPerBlock, values, kBatchRows)
+                                 : store_column<false>(pass.to, first, kThreadsPerBlock, values, rows);
   }
   tally_warp(op.counts, counted);
   tally_warp(pass.to.clamped, clamped);
@@ -108,8 +108,8 @@ bool try_short_stretches(const Queue& queue, const StretchPass& pass, const Op& 
     const u64 written = pass.stretches.written();
     const bool is_one_run = tiling.outer == 1 || written == tiling.length;
     if (tiling.inner == 1 && tiling.tile <= kLongestShort && is_one_run && tiling.outer * tiling.length <= INT32_MAX) {
-      launch(queue, ceil_to(tiling.outer * written, kBatch * kThreadsPerBlock) / kBatch, short_stretch_kernel<Op>, pass,
-             Divisor(written), Divisor(tiling.tile), op);
+      launch(queue, ceil_to(tiling.outer * written, kBatchRows * kThreadsPerBlock) / kBatchRows,
+             short_stretch_kernel<Op>, pass, Divisor(written), Divisor(tiling.tile), op);
       return true;
     }
   }
@@ -122,14 +122,14 @@ void run_stretches_on_gpu(const Queue& queue, const StretchPass& pass, const Op&
   constexpr u64 kEnoughThreads = u64{1} << 18U;  // a small pass gives each fewer rows
   constexpr u64 kWidestRow = 1024;
   if (try_short_stretches(queue, pass, op)) return;
-  const Stretches& stretches = pass.stretches;
+  const StretchLayout& stretches = pass.stretches;
   const Tiling& tiling = stretches.tiling;
   const u64 inner = tiling.inner;
   const u64 longest = std::min(tiling.tile, stretches.written());
   const u64 rows =
-      ceil_to(std::clamp<u64>(tiling.outer * stretches.written() * inner / kEnoughThreads, 1, kMostRows), kBatch);
+      ceil_to(std::clamp<u64>(tiling.outer * stretches.written() * inner / kEnoughThreads, 1, kMostRows), kBatchRows);
   // A row fills a warp if it can, and whole sectors of memory.
-  const u64 fewest = std::min(ceil_div(kWarpSize, inner), ceil_div(longest, kBatch));
+  const u64 fewest = std::min(ceil_div(kWarpSize, inner), ceil_div(longest, kBatchRows));
   const u64 wanted = std::clamp(ceil_div(longest, rows), fewest, ceil_div(kWidestRow, inner));
   const u64 ways = inner == 1 && wanted > 4 ? ceil_to(wanted, 8) : wanted;
   const u64 bands = ceil_div(longest, ways * rows);

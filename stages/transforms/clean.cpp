@@ -128,13 +128,13 @@ class Clean final : public Transform {
                           flags, tallies});
     const float limit = clip_ ? static_cast<float>(*clip_) : std::numeric_limits<float>::infinity();
     visit_real_type(type_, [&]<class Real>(Real) {
-      run_stretches(work.queue, {Stretches::of_tiles(tiling), samples, cleaned},
+      run_stretches(work.queue, {StretchLayout::of_tiles(tiling), samples, cleaned},
                     DropAndClip<Real>{flags, limit, &tallies->clipped});
     });
     if (!zero_dm_) return;
     const Tiling spectra = spectra_of(tiling.length);
     const AnySamples so_far{SampleType::float32, output};
-    run_stretches(work.queue, {Stretches::of_tiles(spectra), so_far, cleaned},
+    run_stretches(work.queue, {StretchLayout::of_tiles(spectra), so_far, cleaned},
                   SubtractMeans{measure_means(&work.queue, spectra, so_far, scratch)});
   }
 

@@ -89,7 +89,7 @@ class Detrend final : public Transform {
 
   template <class Real>
   static BaselineLevels<Real> take_levels(const Tiling& tiling, Carver& scratch) {
-    const u64 count = Stretches::between_centres(tiling, 0, 0).terms();
+    const u64 count = StretchLayout::between_centres(tiling, 0, 0).terms();
     return {scratch.take<Real>(count), scratch.take<Real>(count)};
   }
 

@@ -82,7 +82,7 @@ class Normalize final : public Transform {
     scratch.take<std::uint8_t>(zeros_are_lost_ ? most_frames : 0);
     measure_moments(nullptr, as_measured(longest), {type_, nullptr}, {clipping_}, scratch);
     visit_real_type(type_, [&]<class Real>(Real) {
-      Standardize<Real>::in(scratch, Stretches::between_centres(longest, 0, 0), nullptr);
+      Standardize<Real>::in(scratch, StretchLayout::between_centres(longest, 0, 0), nullptr);
     });
     return {.scratch_bytes = scratch.used(), .tallies = kTallies};
   }
@@ -105,7 +105,7 @@ class Normalize final : public Transform {
       run_grid(work.queue, {batches.tiles(), batches.inner, pooled_frames_}, PoolDeviations{batches, moments});
     }
     visit_real_type(type_, [&]<class Real>(Real) {
-      const Stretches stretches = axis_.stretches_in(window);
+      const StretchLayout stretches = axis_.stretches_in(window);
       const auto standardize = Standardize<Real>::in(scratch, stretches, work.tallies + kUnmeasured);
       const DrawLines<Real> lines{tiling, tiling.tiles(), moments, centre_ ? 1.0 : 0.0, least_samples_, standardize};
       run_grid(work.queue, lines.grid(), lines);

@@ -36,9 +36,10 @@ class TiledAxis {
   }
 
   // Those between the tiles' centres, as far as the window is to produce them.
-  [[nodiscard]] Stretches stretches_in(const Window& window) const {
-    if (is_time_) return Stretches::between_centres(in(window), window.begin - window.first, window.end - window.first);
-    return Stretches::between_centres(in(window), 0, tiling_.length);
+  [[nodiscard]] StretchLayout stretches_in(const Window& window) const {
+    if (is_time_)
+      return StretchLayout::between_centres(in(window), window.begin - window.first, window.end - window.first);
+    return StretchLayout::between_centres(in(window), 0, tiling_.length);
   }
 
  private:

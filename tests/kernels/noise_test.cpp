@@ -205,7 +205,7 @@ TEST_P(Kernel, Standardize) {
     const double least = test.one_in(2) ? 0 : static_cast<double>(test.between(1, tiling.tile)) + 0.37;
     const DeviceArray output = test.output(SampleType::float32, tiling.outer * (end - begin) * tiling.inner);
     const DeviceArray unmeasured = test.counters();
-    const Stretches stretches = Stretches::between_centres(tiling, begin, end);
+    const StretchLayout stretches = StretchLayout::between_centres(tiling, begin, end);
     visit_real_type(tiled.samples.type, [&]<class T>(T) {
       Carver scratch = scratch_for(test, [&](Carver& sizes) { Standardize<T>::in(sizes, stretches, nullptr); });
       const auto standardize = Standardize<T>::in(scratch, stretches, unmeasured.as<u64>());
@@ -248,7 +248,7 @@ TEST_P(Kernel, SubtractingARunningMedian) {
     const TiledSamples tiled = draw_tiles(test, test.one_in(2) ? 3 : 30, 60);
     const Tiling& tiling = tiled.tiling;
     const bool stays_centred = test.one_in(2);
-    const Stretches stretches = Stretches::between_centres(tiling, 0, tiling.length);
+    const StretchLayout stretches = StretchLayout::between_centres(tiling, 0, tiling.length);
     const DeviceArray output = test.output(real_type_for(tiled.samples.type), tiled.input.size());
     visit_real_type(output.type, [&]<class T>(T) {
       const BaselineLevels<T> levels{test.scratch_for<T>(stretches.terms()), test.scratch_for<T>(stretches.terms())};
@@ -373,7 +373,7 @@ TEST_P(Kernel, CleanFlagsChannelsAndClipsSamples) {
     visit_real_type(type, [&]<class T>(T) {
       run_stretches(
           test.queue(),
-          {Stretches::of_tiles(tiling), {type, test.upload(type, input.values).data}, {output.type, output.data}},
+          {StretchLayout::of_tiles(tiling), {type, test.upload(type, input.values).data}, {output.type, output.data}},
           DropAndClip<T>{flags, limit, &tallies.as<CleanTallies>()->clipped});
     });
 
@@ -401,7 +401,7 @@ TEST_P(Kernel, SubtractingTheMeanOfEachSpectrum) {
                             test.numbers_and_nans(SampleType::float32, tiling.outer * channels)};
     const DeviceArray spectra = test.upload(SampleType::float32, input.values);
     const AnySamples reader = spectra.samples();
-    run_stretches(test.queue(), {Stretches::of_tiles(tiling), reader, {spectra.type, spectra.data}},
+    run_stretches(test.queue(), {StretchLayout::of_tiles(tiling), reader, {spectra.type, spectra.data}},
                   SubtractMeans{means_of(test, {reader, tiling, input})});
     const PlainMoments moments(input, tiling);
     test.expect(spectra,
