@@ -34,9 +34,11 @@ void FirstFrames::await(std::vector<FrameCheck> checks) {
 }
 
 void FirstFrames::review(Control& control, bool has_ended) {
+  // One burst could fill fewer frames, and must not stop the run that is there to find it.
+  const u64 fewest = std::max<u64>(1024 * stream_.frame_bytes(), wanted_bytes_ / 32);
   const std::scoped_lock lock(mutex_);
   const u64 filled = filled_;
-  if (filled == reviewed_ || (filled < 2 * reviewed_ && filled < wanted_bytes_ && !has_ended)) return;
+  if (filled == reviewed_ || (filled < std::max(2 * reviewed_, fewest) && filled < wanted_bytes_ && !has_ended)) return;
   reviewed_ = filled;
   try {
     for (const FrameCheck& check : waiting_) check(stream_, first(filled));

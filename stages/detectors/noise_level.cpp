@@ -199,7 +199,8 @@ class SourceCheck {
     const std::string& axis = assumed_.measurement()->axis;
     const SourceNoise measured = measure_noise(stream, frames, axis);
     const GammaSum shape = NoiseModel({.powers_of_each_polarisation = noise_.powers_of_each_polarisation}).shape();
-    if (const auto skewness = measured.skewness.instead_of(shape.skewness())) check_skewness(*skewness);
+    if (const auto skewness = measured.skewness.instead_of(shape.skewness()))
+      check_skewness(*skewness, measured.skewness.high);
     // Short tails lower the rate about as much as long ones raise it.
     if (const auto kurtosis = measured.excess_kurtosis.instead_of(0);
         kurtosis && !holds_for({GammaSum({{1, 3 / std::abs(*kurtosis)}, {-1, 3 / std::abs(*kurtosis)}})})) {
@@ -231,15 +232,17 @@ class SourceCheck {
     return false;
   }
 
-  void check_skewness(double skewness) const {
+  // `most` is the highest that it may be, if no outlier is a pulse.
+  void check_skewness(double skewness, double most) const {
     constexpr double kMostMeasuredWell = 0.5;
     constexpr double kLeastToldApart = 1e-3;
     const double size = std::max(std::abs(skewness), kLeastToldApart);
     const NoiseModel::SourceLaw law{GammaSum({{size == -skewness ? -1.0 : 1.0, 4 / (size * size)}})};
     if (holds_for(law)) return;
-    const std::string noise = fmt::format("with a skewness of {:.2g}", skewness);
+    const bool may_be_more = most > std::max(skewness, kMostMeasuredWell);
+    const std::string noise = fmt::format("with a skewness of {:.2g}{}", skewness, may_be_more ? " or more" : "");
     const double at_normalize = NoiseModel(noise_, law).measurement()->skewness;
-    if (skewness < -kMostMeasuredWell / 50 || skewness > kMostMeasuredWell)
+    if (skewness < -kMostMeasuredWell / 50 || most > kMostMeasuredWell)
       refuse(noise, "If each sample sums powers, give normalize their number as 'powers'; otherwise give");
     refuse(noise, fmt::format("To allow for that, give the last normalize {:.0f} as its 'powers'; or give",
                               4 / std::pow(std::max(at_normalize, kLeastToldApart), 2)));

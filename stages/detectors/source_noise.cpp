@@ -168,6 +168,8 @@ class NoiseTally {
     plain_correlations_.push_back(correlation);
   }
 
+  [[nodiscard]] bool has_plain_noise() const { return is_fair_share(plain_correlations_.size(), correlations_.size()); }
+
   SourceNoise result() {
     if (skewnesses_.size() < kFewestPieces) return {.correlation = correlation()};
     if (!is_fair_share(plain_correlations_.size(), skewnesses_.size()))
@@ -204,8 +206,7 @@ class NoiseTally {
 
   NoiseFigure correlation() {
     constexpr double kErrorOfMedian = 1.25;  // over that of a mean
-    const bool has_plain = is_fair_share(plain_correlations_.size(), correlations_.size());
-    std::vector<double>& values = has_plain ? plain_correlations_ : correlations_;
+    std::vector<double>& values = has_plain_noise() ? plain_correlations_ : correlations_;
     if (values.size() < kFewestPieces) return {};
     const double median = boost::math::statistics::median(values);
     return {median, median,
@@ -220,19 +221,63 @@ class NoiseTally {
   std::vector<double> plain_correlations_;
 };
 
-SourceNoise measure_along(const StreamInfo& stream, std::span<const std::byte> bytes, size_t axis, u64 length) {
+constexpr std::array kNoiseFigures{&SourceNoise::skewness, &SourceNoise::excess_kurtosis, &SourceNoise::correlation};
+
+// Either may be the truth.
+NoiseFigure either_of(const NoiseFigure& one, const NoiseFigure& other) {
+  return {std::min(one.low, other.low), std::max(one.high, other.high), std::max(one.margin, other.margin)};
+}
+
+NoiseTally tally_pieces(const StreamInfo& stream, std::span<const std::byte> bytes, size_t axis, u64 most_samples) {
+  const u64 frames = bytes.size() / stream.frame_bytes();
+  const u64 length = axis == 0 ? frames : stream.frame_shape()[axis - 1];
   const u64 inner = cells_after(stream, axis);
-  std::vector<double> piece(std::min(length, kPieceSamples));
+  std::vector<double> piece(std::min(length, most_samples));
   const u64 pieces_in_series = length / piece.size();
-  const u64 pieces = bytes.size() / stream.frame_bytes() * stream.cells() / length * pieces_in_series;
+  const u64 pieces = frames * stream.cells() / length * pieces_in_series;
   NoiseTally tally(piece.size());
-  for (u64 index = 0; index < pieces; index += std::max<u64>(pieces / kMostJudgedPieces, 1)) {
+  // An odd step meets every piece of a series in turn.
+  for (u64 index = 0; index < pieces; index += (pieces / kMostJudgedPieces) | 1U) {
     const u64 series = index / pieces_in_series;
     const u64 position = (series / inner * length) + (index % pieces_in_series * piece.size());
     read_values(stream, bytes.data(), (position * inner) + (series % inner), piece, inner);
     tally.add(piece);
   }
-  return tally.result();
+  return tally;
+}
+
+// A train of pulses can touch every piece, and still leave shorter ones alone.
+SourceNoise measure_between_pulses(const StreamInfo& stream, std::span<const std::byte> bytes, size_t axis) {
+  NoiseTally tally = tally_pieces(stream, bytes, axis, kPieceSamples);
+  SourceNoise noise = tally.result();
+  if (tally.has_plain_noise()) return noise;
+  const SourceNoise between = tally_pieces(stream, bytes, axis, kFewestInPiece).result();
+  for (const auto figure : kNoiseFigures) noise.*figure = either_of(noise.*figure, between.*figure);
+  return noise;
+}
+
+// Noise is the same all along, and a burst is not. So where a stretch of the frames belies a figure of the whole, that
+// of any stretch may be the noise's.
+SourceNoise measure_along(const StreamInfo& stream, std::span<const std::byte> bytes, size_t axis) {
+  constexpr u64 kStretches = 4;
+  SourceNoise noise = measure_between_pulses(stream, bytes, axis);
+  const u64 frames = bytes.size() / stream.frame_bytes() / kStretches;
+  if (frames < (axis == 0 ? kFewestInPiece : 1)) return noise;
+  const u64 size = frames * stream.frame_bytes();
+  std::array<SourceNoise, kStretches> stretches;
+  for (u64 index = 0; index < kStretches; ++index)
+    stretches[index] = measure_between_pulses(stream, bytes.subspan(index * size, size), axis);
+  for (const auto figure : kNoiseFigures) {
+    NoiseFigure& whole = noise.*figure;
+    const auto belies = [&](const NoiseFigure& part) {
+      return part.instead_of(whole.low) || part.instead_of(whole.high);
+    };
+    if (std::ranges::none_of(stretches, belies, figure)) continue;
+    for (const SourceNoise& stretch : stretches) {
+      if (std::isfinite((stretch.*figure).margin)) whole = either_of(whole, stretch.*figure);
+    }
+  }
+  return noise;
 }
 
 }  // namespace
@@ -243,12 +288,12 @@ SourceNoise measure_noise(const StreamInfo& stream, std::span<const std::byte> f
   lengths.insert(lengths.begin(), frames.size() / stream.frame_bytes());
   for (size_t index = 0; index < lengths.size(); ++index) {
     if (noise_axis(stream, index) == axis && lengths[index] >= kFewestInPiece)
-      return measure_along(stream, frames, index, lengths[index]);
+      return measure_along(stream, frames, index);
   }
   // The shape of the noise shows along any axis.
   const auto longest = std::ranges::max_element(lengths);
   if (*longest < kFewestInPiece) return {};
-  SourceNoise noise = measure_along(stream, frames, longest - lengths.begin(), *longest);
+  SourceNoise noise = measure_along(stream, frames, longest - lengths.begin());
   noise.correlation = {};
   return noise;
 }

@@ -1,6 +1,7 @@
 """`false_alarm_rate` in place of a level."""
 
 import re
+import time
 
 import numpy as np
 import pytest
@@ -164,6 +165,12 @@ def test_noise_that_is_plainly_not_gaussian_is_refused(sluice, law, shape, along
     assert "'above'" in message
 
 
+def test_no_number_of_powers_is_advised_for_a_tail_that_none_has(sluice):
+    source = sluice.source(np.random.default_rng(1).lognormal(size=2**18))
+    message = sluice.refusal({"source": source, "stages": [NORMALIZE, stage("threshold", false_alarm_rate=1e-5)]})
+    assert "If each sample sums powers" in message
+
+
 SLIGHTLY_SKEWED = {
     "counts": lambda dice, shape: dice.poisson(100, shape).astype("u2"),
     "powers": lambda dice, shape: dice.gamma(300, size=shape).astype("f4"),
@@ -248,15 +255,16 @@ def test_skewness_that_is_stated_or_summed_away_passes(sluice):
 
 
 def disturbances(frames):
-    dice, time = np.random.default_rng(4), np.arange(frames)
+    dice, index = np.random.default_rng(4), np.arange(frames)
     return {
         "spikes": 30.0 * (dice.random(frames) < 0.02),
         "dips": -30.0 * (dice.random(frames) < 0.02),
         "weak spikes": 2.0 * (dice.random(frames) < 0.1),
         "rare weak pulses": 5.0 * (dice.random(frames) < 0.001),
-        "decaying pulses": np.convolve(dice.random(frames) < 0.003, 20 * np.exp(-time[:400] / 50))[:frames],
-        "a tone and spikes": 3 * np.sin(time / 3) + 8.0 * (time % 97 == 0),
-        "steps": 10.0 * (time % 5000 < 700),
+        "decaying pulses": np.convolve(dice.random(frames) < 0.003, 20 * np.exp(-index[:400] / 50))[:frames],
+        "a tone and spikes": 3 * np.sin(index / 3) + 8.0 * (index % 97 == 0),
+        "a pulser": 8.0 * (index % 50 == 0),
+        "steps": 10.0 * (index % 5000 < 700),
     }
 
 
@@ -266,6 +274,27 @@ def test_pulses_and_interference_are_not_taken_for_skewed_noise(sluice, kind, co
     samples = np.random.default_rng(5).normal(0.3, size=2**19) + disturbances(2**19)[kind]
     source = sluice.source(samples if counts is None else np.rint(counts * samples).astype("i2"))
     assert level_for(sluice, source, [NORMALIZE], 1e-9) == pytest.approx(stats.norm.isf(1e-9), rel=0.01)
+
+
+def test_a_train_of_wide_pulses_is_not_taken_for_correlated_noise(sluice):
+    source = sluice.source(np.random.default_rng(5).normal(size=2**18) + 12.0 * (np.arange(2**18) % 100 < 3))
+    assert level_for(sluice, source, [NORMALIZE, SLIDING], 1e-6) > 0
+
+
+@pytest.mark.parametrize("burst", [slice(20, 30), slice(90, 110)])
+def test_a_burst_in_all_channels_is_not_taken_for_their_noise(sluice, burst):
+    """Two million samples are only 128 of these frames."""
+    samples = np.tile(np.random.default_rng(5).normal(99, 12, (128, 2**14)).astype("u1"), (16, 1))
+    samples[burst] += 18
+    assert level_for(sluice, sluice.source(samples), [NORMALIZE, stage("boxcar", max_width=8)], 0.1) > 0
+
+
+def test_a_live_run_that_begins_in_interference_goes_on(sluice, network):
+    live = Live(sluice, network, [NORMALIZE, stage("threshold", false_alarm_rate=1e-6)])
+    live.process_all(COUNTS[:20000])
+    time.sleep(0.5)  # the run looks at its frames several times a second
+    live.process_all(GAUSSIAN)
+    live.finish()
 
 
 def test_simulated_spectra_are_gaussian(sluice):
