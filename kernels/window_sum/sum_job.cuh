@@ -16,7 +16,7 @@ class GpuTeam {
             index_offset(job, job.source_count() + 1)};
   }
 
-  __device__ GpuTeam(const SumJob& job, uint4* memory) : job_(job), memory_(reinterpret_cast<std::byte*>(memory)) {
+  __device__ GpuTeam(const SumJob& job, uint4* memory) : job_(job), memory_(kept_shared(memory)) {
     fill_indexes(blockIdx.x, 0, job.source_count());
     sync();
   }
@@ -78,7 +78,10 @@ class GpuTeam {
     share_out_tile<kLanes>(job_.target, index_of(job_.source_count()), output, [&](const auto& lane_at) {
 #pragma unroll
       for (u32 lane = 0; lane < kLanes; ++lane) {
-        if (lane_at(lane).exists) *lane_at(lane).element = value_at(lane_at(lane).place);
+        const auto [element, exists, first_place, distance, is_in_tile] = lane_at(lane);
+        const auto value =
+            value_at(exists ? first_place + distance : 0);  // outside the condition, which spares a branch
+        if (exists) *element = value;
       }
     });
   }
@@ -103,8 +106,7 @@ class GpuTeam {
       if (which >= end) return;
       const bool is_target = which == job_.source_count();
       const TiledArray& array = is_target ? job_.target : job_.sources[which].array;
-      index_of(which).fill(array, job_.number_of(is_target ? tile - gridDim.x : tile), slice,
-                           is_target ? array.across.stride : array.pitch());
+      index_of(which).fill(array, job_.number_of(is_target ? tile - gridDim.x : tile), slice, is_target);
     }
   }
 

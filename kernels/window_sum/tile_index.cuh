@@ -13,7 +13,7 @@ namespace sluice {
 
 // Where a tile lies in one array. In shared memory it is followed by a number for each row.
 struct alignas(16) TileIndex {
-  static constexpr u32 kNoRow = UINT32_MAX;
+  static constexpr u32 kNoRow = UINT32_MAX;  // in a target. A source gives some other row, which spares a test.
 
   TileColumns columns;
   u64 first_row;  // in the array; the rows' numbers count from it
@@ -27,19 +27,21 @@ struct alignas(16) TileIndex {
   [[nodiscard]] __device__ const u32* numbers() const { return reinterpret_cast<const u32*>(this + 1); }
 
   // For one warp. Slice 0 is the columns, and each later one some rows.
-  __device__ void fill(const TiledArray& array, TileNumber tile, u32 slice, u32 most_columns) {
+  __device__ void fill(const TiledArray& array, TileNumber tile, u32 slice, bool is_target) {
     const TileRegion region = array.region_of(tile);
     if (slice == 0) {
       if (threadIdx.x % kWarpSize == 0)
-        *this = {array.columns_of(region, most_columns), region.outer * array.down.length, region.rows};
+        *this = {array.columns_of(region, is_target ? array.across.stride : array.pitch()),
+                 region.outer * array.down.length, region.rows};
       return;
     }
     const u32 number = ((slice - 1) * kWarpSize) + (threadIdx.x % kWarpSize);
     const TileRow row = array.row_of(region, number);
     reinterpret_cast<u32*>(this + 1)[number] =
-        number < region.rows && array.down.has(row.position)
+        number < region.rows && (!is_target || array.down.has(row.position))
             ? (static_cast<u32>(row.outer - region.outer) * array.down.length) + array.down.index_of(row.position)
-            : kNoRow;
+        : is_target ? kNoRow
+                    : 0;
   }
 };
 
@@ -57,12 +59,34 @@ struct ColumnPlace {
   }
 };
 
+// The compiler would take several instructions over each address, and work it out afresh for each access. These three
+// keep it from that.
+template <class T>
+__device__ T* kept(T* address) {
+  asm volatile("" : "+l"(address));
+  return address;
+}
+
+template <class T>
+__device__ T* rows_after(T* first, u32 rows, u32 row_bytes) {
+  T* address = nullptr;
+  asm("mad.wide.u32 %0, %1, %2, %3;" : "=l"(address) : "r"(rows), "r"(row_bytes), "l"(first));
+  return address;
+}
+
+// All of a warp must call it.
+__device__ inline std::byte* kept_shared(void* address) {
+  return static_cast<std::byte*>(
+      __cvta_shared_to_generic(__shfl_sync(kWholeWarp, static_cast<u32>(__cvta_generic_to_shared(address)), 0)));
+}
+
 // One of the values that a thread moves at once.
 template <class T>
 struct TileLane {
   T* element;
-  bool exists;  // in the array
-  u32 place;
+  bool exists;      // in the array
+  u32 first_place;  // in the tile: that of the thread's first value, and the distance from there
+  u32 distance;
   bool is_in_tile;
 };
 
@@ -74,19 +98,19 @@ __device__ void share_out_tile(const TiledArray& array, const TileIndex& index, 
   const u32 pitch = array.pitch();
   const u64 length = array.across.length;
   data += index.first_row * length;
-  if (pitch < Lanes * kWarpSize && length <= INT32_MAX) {  // a thread takes a column of several rows
+  if (pitch < Lanes * kWarpSize && length <= UINT32_MAX / sizeof(T)) {  // a thread takes a column of several rows
 #pragma unroll 1
     for (u32 item = threadIdx.x; item < (rows + Lanes - 1) / Lanes * pitch; item += blockDim.x) {
       const u32 top = array.by_pitch.quotient(item) * Lanes;
       const u32 column = item - (top / Lanes * pitch);
       const bool has_column = column - columns.begin < columns.end - columns.begin;
-      T* first = data + (has_column ? ColumnPlace(columns, length, column).index : 0);
+      T* first = kept(data + ColumnPlace(columns, length, column).index);
       u32 numbers[Lanes];
       load_aligned<Lanes>(index.numbers() + top, numbers);
       move([&](u32 lane) {
-        return TileLane<T>{first + (u64{numbers[lane]} * static_cast<u32>(length)),
-                           has_column && numbers[lane] != TileIndex::kNoRow, ((top + lane) * pitch) + column,
-                           lane < rows - top};
+        return TileLane<T>{rows_after(first, numbers[lane], static_cast<u32>(length * sizeof(T))),
+                           std::is_const_v<T> || (has_column && numbers[lane] != TileIndex::kNoRow),
+                           (top * pitch) + column, lane * pitch, lane < rows - top};
       });
     }
     return;
@@ -107,10 +131,10 @@ __device__ void share_out_tile(const TiledArray& array, const TileIndex& index, 
       const u32 next = exists && place.to_seam < columns.end - begin ? min(begin + place.to_seam, end) : end;
       const u32 column = begin + (threadIdx.x % kWarpSize);
       const int existing = exists ? static_cast<int>(min(next, columns.end) - column) : 0;
-      T* first = data + (number * length) + place.index + (threadIdx.x % kWarpSize);
+      T* first = kept(data + (number * length) + place.index + (threadIdx.x % kWarpSize));
       move([&](u32 lane) {
         const auto offset = static_cast<int>(lane * kWarpSize);
-        return TileLane<T>{first + offset, offset < existing, (row * pitch) + column + offset,
+        return TileLane<T>{first + offset, offset < existing, (row * pitch) + column, lane * kWarpSize,
                            offset < static_cast<int>(next - column)};
       });
       begin = next;
@@ -121,7 +145,7 @@ __device__ void share_out_tile(const TiledArray& array, const TileIndex& index, 
 template <class Sum>
 inline constexpr u32 kMovedAtOnce = 64 / sizeof(Sum);
 
-// What the array lacks becomes 0.
+// What the array lacks becomes 0, or some other sample.
 template <class T, class Sum>
 __device__ void stage_plain(const TileSource& source, const TileIndex& index, Sum* to) {
   constexpr u32 kLanes = kMovedAtOnce<Sum>;
@@ -131,7 +155,8 @@ __device__ void stage_plain(const TileSource& source, const TileIndex& index, Su
     for (u32 lane = 0; lane < kLanes; ++lane) samples[lane] = lane_at(lane).exists ? __ldg(lane_at(lane).element) : 0;
 #pragma unroll
     for (u32 lane = 0; lane < kLanes; ++lane) {
-      if (lane_at(lane).is_in_tile) to[lane_at(lane).place] = static_cast<Sum>(samples[lane]);
+      Sum* place = to + lane_at(lane).first_place + lane_at(lane).distance;
+      if (lane_at(lane).is_in_tile) *place = static_cast<Sum>(samples[lane]);
     }
   });
 }
@@ -146,7 +171,7 @@ __device__ void stage_vectors(const TileSource& source, const TileIndex& index, 
     const u32 row = array.by_pitch.quotient(first);
     const u32 column = first - (row * array.pitch());
     const u32 number = index.numbers()[row];
-    if (number == TileIndex::kNoRow || column >= index.columns.end) {
+    if (column >= index.columns.end) {
       store_aligned(PerLane<Sum, kLanes>{}, to + first);
       continue;
     }
