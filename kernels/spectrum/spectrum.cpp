@@ -94,10 +94,13 @@ void Spectrometer::run_batch(const Queue& queue, const SpectrumJob& job, u64 fir
                          .second_step = shape_.complex ? 1 : shape_.series};
   run_fold(queue, rows, fold);
   fft.transform(queue);
-  run_grid(
-      queue, {rows, bins},
-      KeepBins<Real>{fft.output(), reinterpret_cast<Real*>(job.output) + (first_row * bins * (shape_.as_power ? 1 : 2)),
-                     fft.output_pitch(), bins, shape_.as_power});
+  const auto keep = [&](u64 from, u64 count, u64 to) {
+    Real* output = reinterpret_cast<Real*>(job.output) + (((first_row * bins) + to) * (shape_.as_power ? 1 : 2));
+    run_grid(queue, {rows, count},
+             KeepBins<Real>{fft.output() + from, output, fft.output_pitch(), bins, shape_.as_power});
+  };
+  keep(0, bins - shape_.rotation, shape_.rotation);
+  keep(bins - shape_.rotation, shape_.rotation, 0);
 }
 
 void Spectrometer::run(const Queue& queue, const SpectrumJob& job) const {

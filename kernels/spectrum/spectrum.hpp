@@ -22,6 +22,7 @@ struct SpectrumShape {
   u64 stride = 0;
   Taper taper{};
   bool as_power = true;
+  u64 rotation = 0;  // so many of the last bins come first, for a band that is not centred on frequency 0
 
   // Real samples give the frequencies from 0 up to half the sample rate, and complex ones from minus that half.
   [[nodiscard]] u64 bins() const { return complex ? length : length / 2; }

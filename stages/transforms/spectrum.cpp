@@ -36,6 +36,19 @@ bool has_coarse_channels(const StreamInfo& stream) {
          (last.length == 1 || last.coordinate_in("MHz"));
 }
 
+bool is_inverted(const StreamInfo& stream) {
+  return stream.complex && metadata_of(stream, "inverted") == "true";
+}
+
+// A SETI@home work unit's band is `ifft_len` channels, of which the lowest is centred on frequency 0. Gives the bins by
+// which the band's middle lies higher.
+u64 bins_off_centre(const StreamInfo& stream, u64 length) {
+  const std::optional<Quantity> channels = parse_quantity(metadata_of(stream, "ifft_len"));
+  if (!is_inverted(stream) || has_coarse_channels(stream) || !channels || channels->number < 1) return 0;
+  const u64 half = length / 2;
+  return half - static_cast<u64>(static_cast<long double>(half) / channels->number);
+}
+
 // A taper at enough points to tell how it ties the spectra of white noise together.
 class TaperSamples {
  public:
@@ -114,6 +127,7 @@ class Spectrum final : public Transform {
     shape_.stride = std::max<u64>(shape_.length - shared, 1);
     shape_.taper = taper_.value_or(shape_.taps > 1 ? Taper::hamming : Taper::rectangular);
     shape_.as_power = output_ == Output::power;
+    shape_.rotation = bins_off_centre(input, shape_.length);
 
     StreamInfo output = input;
     output.type = real_type_for(input.type);
@@ -182,8 +196,10 @@ class Spectrum final : public Transform {
     const double rate = seconds ? 1e-6 / *seconds : 1;
     const std::optional<Quantity> tuning = parse_quantity(metadata_of(input, "centre_mhz"));
     const double zero = seconds && tuning && holds_voltages(input) ? static_cast<double>(tuning->number) : 0;
-    const double band = shape_.complex && metadata_of(input, "inverted") == "true" ? -rate : rate;
-    return {zero - (shape_.complex ? band / 2 : 0), band / static_cast<double>(shape_.length), seconds ? "MHz" : ""};
+    const double band = is_inverted(input) ? -rate : rate;
+    const double step = band / static_cast<double>(shape_.length);
+    return {zero - (shape_.complex ? band / 2 : 0) - (step * static_cast<double>(shape_.rotation)), step,
+            seconds ? "MHz" : ""};
   }
 
   // Each channel's bins run the way that the channels do, across the band that its sample rate gives it.

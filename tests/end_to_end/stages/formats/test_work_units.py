@@ -94,6 +94,19 @@ class TestSamples:
         megahertz = (USUAL["base"] + USUAL["sample_rate"] * 37 / 256) / 1e6
         assert [peak["coord"]["freq"] for peak in peaks] == pytest.approx([megahertz] * 4, abs=1e-7)
 
+    @pytest.mark.parametrize(("length", "top"), [(256, 240), (250, 235)])
+    @pytest.mark.parametrize("output", ["power", "complex"])
+    def test_spectra_cover_a_band_that_lies_off_centre(self, sluice, device, length, top, output):
+        bins = np.array([-14, 0, 37, 200])
+        tone = np.exp(-2j * np.pi * np.outer(bins, np.arange(length)) / length).ravel()
+        samples = quantise(np.resize(tone, 1024), 4)
+        source = {"type": "file", "path": sluice.write("unit.wu", work_unit(samples, SETTINGS | {"ifft_len": 8}, 4))}
+        stages = [{"type": "spectrum", "length": length, "output": output}, {"type": "intensity"}]
+        peaks = sluice.run(pipeline(source, stages), device=device).candidates
+        megahertz = (USUAL["base"] + USUAL["sample_rate"] * bins / length) / 1e6
+        assert [peak["coord"]["freq"] for peak in peaks] == pytest.approx(megahertz, abs=1e-7)
+        assert [peak["index"]["freq"] for peak in peaks] == list(top - bins)
+
 
 class TestHeader:
     def test_each_field_comes_from_its_own_section(self, sluice):
