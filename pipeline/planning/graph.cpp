@@ -25,27 +25,27 @@ class GraphPlanner {
   GraphPlanner(PipelineSpec& spec, Plan& plan) : spec_(spec), plan_(plan) {}
 
   void run() {
-    const size_t typed_stages = spec_.stages.size();
-    const bool adapts = add_source_adapter();
+    const size_t amended = spec_.amend ? spec_.amended_stages : spec_.stages.size();
+    add_source_adapter(amended);
     nodes_.resize(spec_.stages.size());
     plan_.catalog.resize(nodes_.size());
     for (const StageSpec& stage : spec_.stages) names_.push_back(stage.settings.name);
     for (size_t number = 0; number < nodes_.size(); ++number) {
       Stage* stage = spec_.stages[number].component.get();
       nodes_[number] = {stage != nullptr, classify(stage).emitting != nullptr};
-      if (number < typed_stages) check_common_keys(number);
+      if (number != adapter_) check_common_keys(number);
     }
     if (!plan_.edges.empty()) {
       source_.output = 0;
       plan_.edges[0].stream.noise.powers_of_each_polarisation = plan_.edges[0].stream.time_bandwidth();
     }
-    if (adapts) {
-      visit(nodes_.size() - 1);
-      source_ = nodes_.back();
+    if (adapter_) {
+      visit(*adapter_);
+      source_ = nodes_[*adapter_];
     }
-    for (size_t number = 0; number < spec_.amended_stages; ++number) visit(number);
+    for (size_t number = 0; number < amended; ++number) visit(number);
     if (spec_.amend) spec_.amend(spec_, plan_);
-    for (size_t number = spec_.amended_stages; number < typed_stages; ++number) visit(number);
+    for (size_t number = amended; number < nodes_.size(); ++number) visit(number);
     find_veto_cells(plan_);
   }
 
@@ -60,19 +60,20 @@ class GraphPlanner {
 
   Checker checker(size_t number) { return {spec_.stages[number].typed, spec_.findings}; }
 
-  // See SourceAdapter. The stage is numbered last.
-  bool add_source_adapter() {
-    if (plan_.edges.empty() || spec_.stages.empty()) return false;
+  // See SourceAdapter. It follows the amended stages, so it has the same number in a plan of those alone.
+  void add_source_adapter(size_t number) {
+    // With no stage nothing needs samples unpacked, but rows may be relayed to the stages of another run.
+    if (plan_.edges.empty() || (spec_.stages.empty() && !plan_.edges[0].stream.table)) return;
     for (const SourceAdapter::Offer offer : SourceAdapter::offers()) {
       SourceAdapter::Keys keys = offer(plan_.edges[0].stream, spec_.run.on_gap == OnGap::mask);
       if (keys.empty()) continue;
       keys.insert({{"name", "_" + keys.at("type")}, {"input", "source"}});
       Value map{.origin = spec_.source.typed.map.origin};
       for (const auto& [key, text] : keys) map.set(Value::of_text(key, text, map.origin));
-      spec_.stages.push_back(read_stage(map, spec_.findings.mistakes));
-      return true;
+      spec_.stages.insert(spec_.stages.begin() + static_cast<i64>(number), read_stage(map, spec_.findings.mistakes));
+      adapter_ = number;
+      return;
     }
-    return false;
   }
 
   void check_common_keys(size_t number) {
@@ -95,6 +96,7 @@ class GraphPlanner {
   NamedInput usual_input(size_t number) {
     const std::string& typed = spec_.stages[number].settings.input;
     if (!typed.empty()) return {typed, "input"};
+    if (adapter_ == number - 1) --number;
     return {number == 0 ? "source" : names_[number - 1], "input"};
   }
 
@@ -280,7 +282,8 @@ class GraphPlanner {
 
   PipelineSpec& spec_;
   Plan& plan_;
-  Node source_;  // what `source` names
+  Node source_;                    // what `source` names
+  std::optional<size_t> adapter_;  // its number
   std::vector<Node> nodes_;
   std::vector<std::string> names_;
   std::vector<size_t> path_;  // the stages whose inputs are being resolved

@@ -63,10 +63,10 @@ class Worker {
     spec.farm_stages.clear();
     spec.run.monitor.clear();
     std::erase_if(spec.sinks, [](const Configured<Sink>& sink) { return !stays_on_rank(sink.component.get()); });
-    for (const u32 number : job.stages_to_relay) spec.stages.at(number).settings.publish = true;
     spec.amended_stages = spec.stages.size();
-    spec.amend = [finders = job.finders_of_vetoes](PipelineSpec& /*spec*/, Plan& plan) {
+    spec.amend = [relayed = job.stages_to_relay, finders = job.finders_of_vetoes](PipelineSpec& /*spec*/, Plan& plan) {
       for (PlannedStage& stage : plan.stages) {
+        if (std::ranges::count(relayed, stage.number) != 0) plan.catalog[stage.number].published = true;
         if (std::ranges::count(finders, stage.number) != 0) stage.veto_cells.emplace();
       }
     };

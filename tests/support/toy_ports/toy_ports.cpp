@@ -1,9 +1,10 @@
-// Stages with several inputs and outputs, which plain loops can check. They work on float64. The C++ tests have them
-// built in, and the farm's tests load them as a plug-in.
+// Stages with several inputs and outputs, which plain loops can check, and a source of hits or of holes. They work on
+// float64. The C++ tests have them built in, and the farm's tests load them as a plug-in.
 #include <bit>
 #include <deque>
 
 #include "sluice/pipeline/archive.hpp"
+#include "sluice/pipeline/block_writer.hpp"
 #include "sluice/pipeline/registry.hpp"
 
 namespace sluice::test {
@@ -189,6 +190,43 @@ class Records final : public Detector {
   double best_ = 0;
 };
 
+// Gives 100 frames of two cells. Cell 1 of the listed frames has a hit, whose value is its frame, or else a hole.
+class Sparse final : public Source {
+ public:
+  void declare(Parameters& parameters) override {
+    parameters.add("at", frames_, "");
+    parameters.add("holes", has_holes_, "");
+  }
+  std::optional<SourceInfo> plan(Checker& /*check*/) override {
+    StreamInfo stream = StreamInfo::of_shape(SampleType::float64, {2}, kFrames);
+    stream.has_holes = has_holes_;
+    if (!has_holes_) stream.table = {.columns = {{"value", SampleType::int32}}};
+    return SourceInfo{.stream = stream};
+  }
+  void produce(BlockWriter& writer) override { has_holes_ ? write_ones(writer) : write_hits(writer); }
+
+ private:
+  static constexpr u64 kFrames = 100;
+
+  void write_hits(BlockWriter& writer) const {
+    std::vector<Number> rows;
+    for (const u64 frame : frames_) rows.insert(rows.end(), {number(frame), number(1), number(frame)});
+    writer.wrote_rows(rows, 1, kFrames, Clock::now());
+  }
+
+  void write_ones(BlockWriter& writer) const {
+    for (u64 frame = 0; frame < kFrames; ++frame) {
+      std::fill_n(reinterpret_cast<double*>(writer.room().data()), 2, 1.0);
+      if (std::ranges::count(frames_, frame) != 0) writer.mark_hole(1, 1, 2);
+      writer.wrote(1, Clock::now());
+    }
+  }
+
+  std::vector<u64> frames_;
+  bool has_holes_ = false;
+};
+
+const Registration<Sparse> kSparse("sparse", "");
 const Registration<Pyramid> kPyramid("pyramid", "");
 const Registration<Blend> kBlend("blend", "");
 const Registration<Tabulate> kTabulate("tabulate", "");

@@ -1,9 +1,9 @@
-"""Side inputs and decimated outputs give a farm the results of one process."""
+"""Side inputs, decimated outputs, hits and holes give a farm the results of one process."""
 
 import numpy as np
 import pytest
 from farms import assert_same, of_ranks
-from support import PROGRAM
+from support import PROGRAM, of_stage
 
 TOYS = PROGRAM.parent / "libtoy_ports.so"
 SAMPLES = np.random.default_rng(1).integers(1, 12, 400).astype("float64")
@@ -66,3 +66,34 @@ def test_a_sifter_reads_samples_only_where_each_rank_has_its_own(sluice, farm):
     values = [candidate["value"] for candidate in sluice.run(pipeline).candidates]
     own = farm.run(pipeline, "--set=farm.inputs=own")
     assert [candidate["value"] for candidate in own.candidates] == np.repeat(values, 2).tolist() != []
+
+
+def sparse(**keys):
+    """Frames 10 and 70 are alike on all ranks, and one in the 40s is each rank's own."""
+    return {"plugins": [str(TOYS)], "source": {"type": "sparse", "at": [10, "4${rank}", 70], **keys}}
+
+
+@pytest.mark.parametrize("own", [[], [{"name": "late", "type": "select", "where": "value > 20"}]])
+def test_a_farms_stages_read_the_hits_of_all_ranks(farm, own):
+    across = [
+        {"name": "near", "type": "coincidence", "window": 1},
+        {"name": "same", "type": "coincidence", "input": "source", "window": 0},
+    ]
+    result = farm.run(sparse() | {"stages": own, "farm": {"stages": across}})
+    frames = {
+        name: [found["index"]["time"] for found in of_stage(result.candidates, name)]
+        for name in ("late", "near", "same")
+    }
+    assert frames == {"late": [40, 41, 70, 70] if own else [], "near": [10, 40, 70][len(own) :], "same": [10, 70]}
+
+
+@pytest.mark.parametrize(("holes", "stage"), [(False, "cluster"), (True, "max_find")])
+def test_hits_and_holes_are_not_dealt_out(farm, holes, stage):
+    pipeline = sparse(at=[10], holes=holes) | {"stages": [{"type": stage}]}
+    assert "a farm cannot deal out hits, or frames with missing parts" in farm.refusal(pipeline)
+
+
+def test_each_rank_keeps_its_own_holes(farm):
+    result = farm.run(sparse(holes=True) | {"stages": [{"type": "threshold", "above": 0}]})
+    runs = [(run["index"]["rank"], run["start"]) for run in result.candidates if run["start"] > 0]
+    assert sorted(runs) == [(0, 11), (0, 41), (0, 71), (1, 11), (1, 42), (1, 71)]
