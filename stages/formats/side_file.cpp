@@ -58,7 +58,11 @@ std::optional<SideFile> SideFile::beside(const std::filesystem::path& data) {
   if (opening != kDescriptionOpening) return std::nullopt;
   try {
     const nlohmann::json json = read_side_members(path);
-    return SideFile{path, json.at("format"), stream_in_side_file(json)};
+    constexpr u64 kFurthestFirst = u64{1} << 59U;
+    const nlohmann::json& first = json.at("first");
+    if (!first.is_number_unsigned() || first.get<u64>() > kFurthestFirst)
+      throw InputError("'first' must number a frame");
+    return SideFile{path, json.at("format"), stream_in_side_file(json), first, json.value("keeps_numbers", false)};
   } catch (const std::exception& error) {
     throw InputError({path}, fmt::format("it is no whole description of a dump: {}", error.what()));
   }

@@ -16,6 +16,9 @@ struct SideFile {
   std::filesystem::path path;
   std::string format;  // of the data file, as its ending
   StreamInfo stream;
+  u64 first = 0;  // the number that its first frame had in the run that dumped it
+  // Stages measure on tiles at fixed frame numbers, so a search finds the same again only under that run's numbers.
+  bool keeps_numbers = false;
 
   // A dump's has the data file's stem. This one keeps the ending too, since the user may have a .json of that stem.
   static std::filesystem::path path_for_conversion(const std::filesystem::path& data) {

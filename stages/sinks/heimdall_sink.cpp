@@ -1,10 +1,16 @@
 #include <cmath>
+#include <cstdlib>
 
 #include "sluice/pipeline/registry.hpp"
 #include "sluice/stages/sinks/table_sink.hpp"
 
 namespace sluice {
 namespace {
+
+u64 first_frame_of(const Schema& schema) {
+  const auto found = schema.metadata.find("first_frame");
+  return found == schema.metadata.end() ? 0 : std::strtoull(found->second.c_str(), nullptr, 10);
+}
 
 struct BurstColumns {
   static constexpr std::string_view kTakes = "bursts, on axes [time, dm]";
@@ -16,6 +22,7 @@ struct BurstColumns {
   FieldColumn members{schema, "members"};
   FieldColumn start{schema, "start"};
   FieldColumn end{schema, "end"};
+  u64 file_start = first_frame_of(schema);  // the number of the file's first sample
 };
 
 class HeimdallSink final : public TableSink<BurstColumns> {
@@ -31,10 +38,11 @@ class HeimdallSink final : public TableSink<BurstColumns> {
     const u64 last = columns.end.of(fields, begin + width - 1);
     // Heimdall's readers look samples up in the file, and a frame may be the sum of several.
     const u64 samples = columns.schema.stride;
+    const auto in_file = [&](u64 frame) { return saturating_sub(frame * samples, columns.file_start); };
     fmt::format_to(std::back_inserter(out), "{:.6g}\t{}\t{:.12g}\t{}\t{}\t{:.6g}\t{}\t{}\t{}\t\n",
-                   columns.value.of(fields, 0.0), burst.frame * samples, columns.seconds.coordinate.at(burst.frame),
+                   columns.value.of(fields, 0.0), in_file(burst.frame), columns.seconds.coordinate.at(burst.frame),
                    std::lround(std::log2(width * samples)), columns.dm.index_of(burst), columns.dm.of(burst),
-                   columns.members.of(fields, u64{1}), first * samples, ((last + 1) * samples) - 1);
+                   columns.members.of(fields, u64{1}), in_file(first), in_file(last + 1) - 1);
   }
 };
 

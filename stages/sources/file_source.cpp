@@ -87,6 +87,7 @@ class FileSource final : public Source {
                    "The centre frequency whose captures are read, of a SigMF recording that was retuned.");
     parameters.add("threads", options_.threads, "The VDIF threads to read. By default all.");
     parameters.add("ignore_times", ignore_times_, "Joins or stacks files whatever their start times and time tags.");
+    parameters.add("renumber", renumber_, "Numbers a dump's frames from 0, even if it keeps those of its run.");
     parameters.add("follow", follow_, "Goes on reading the last file, or all stacked files, as they grow.");
     parameters.add("follow_timeout", follow_timeout_,
                    "Ends the stream when a followed file has not grown for this long. By default only a signal does.");
@@ -132,6 +133,7 @@ class FileSource final : public Source {
     if (stack_ && check.inherited("axes")) labels_.make_room_for_stack(info.stream);
     labels_.keep_what_suits(info.stream, options_.shape, check);
     if (!labels_.apply(info.stream, check)) return std::nullopt;
+    number_from_first(info.stream);
     frame_bytes_ = info.stream.frame_bytes();
     info.is_pipe = std::ranges::any_of(parts_, &FilePart::is_pipe);
     info.can_be_read_again = !rate_ && !follow_ && !info.is_pipe;
@@ -218,6 +220,10 @@ class FileSource final : public Source {
     const bool was_saved_again = side && !has_own_npy_header(*file);
     part.reader = part.format->open(std::move(file), part.options);
     if (side) add_description(*side, was_saved_again, *part.reader, check);
+    const bool is_whole_dump =
+        side && !(side->format == "npy" && was_saved_again) && side->describes(part.reader->stream);
+    if (is_whole_dump && side->keeps_numbers && paths_.size() == 1 && !follow_ && !renumber_)
+      first_frame_ = side->first;
     part.stream = part.reader->stream;
     part.seam = part.reader->seam;
     most_frames_ = saturating_add(most_frames_, std::min(part.stream.frames(), part.reader->most_frames));
@@ -231,12 +237,24 @@ class FileSource final : public Source {
     parts_.push_back(std::move(part));
   }
 
+  // A stream's length and its time count from frame 0, wherever it begins.
+  void number_from_first(StreamInfo& stream) const {
+    stream.metadata.erase("first_frame");
+    if (first_frame_ == 0) return;
+    stream.metadata["first_frame"] = std::to_string(first_frame_);
+    Axis& time = stream.axes[0];
+    time.length += first_frame_;
+    if (time.coordinate) time.coordinate->start -= time.coordinate->step * static_cast<double>(first_frame_);
+  }
+
   std::unique_ptr<FileFeed> open_feed(const FeedContext& context) {
     return stack_ ? open_stack(parts_, ignore_times_, context) : open_series(parts_, context);
   }
 
   void play(FileFeed& feed, BlockWriter& writer) const {
+    writer.skip_to(first_frame_);
     Pacer pacer(rate_, writer);
+    pacer.start_again();
     Delivery delivery;
     while (!writer.stopping() && !feed.finished()) {
       if (const u64 skipped = writer.frames_covered() == 0 ? 0 : feed.skip(writer.frames_covered())) {
@@ -272,11 +290,13 @@ class FileSource final : public Source {
   std::optional<Rate> sample_rate_;
   std::optional<Rate> tuning_;
   bool ignore_times_ = false;
+  bool renumber_ = false;
   bool follow_ = false;
   std::optional<Duration> follow_timeout_;
   std::optional<Rate> rate_;
   StreamLabels labels_;
   std::vector<FilePart> parts_;
+  u64 first_frame_ = 0;
   u64 frame_bytes_ = 0;
   u64 most_frames_ = 0;
 };

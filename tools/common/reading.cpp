@@ -12,6 +12,7 @@ namespace sluice {
 Plan plan_reading(const std::vector<std::string>& paths, const std::vector<std::string>& settings,
                   std::vector<FileUse> files, const Value& pipeline, const Control::Warn& warn) {
   Overrides overrides{.inputs = paths, .input_origin = {}};
+  overrides.settings.emplace_back("source.renumber=true");
   for (const std::string& setting : settings)
     overrides.settings.push_back(setting.starts_with("source.") ? setting : "source." + setting);
   Value document{.kind = Value::Kind::map};

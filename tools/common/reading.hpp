@@ -9,11 +9,11 @@
 namespace sluice {
 
 // Each setting is KEY=VALUE, for a key of the file source. `pipeline` gives the keys that `--input` would keep, and
-// `files` are the caller's own.
+// `files` are the caller's own. A dump's frames are numbered from 0.
 Plan plan_reading(const std::vector<std::string>& paths, const std::vector<std::string>& settings,
                   std::vector<FileUse> files = {}, const Value& pipeline = {}, const Control::Warn& warn = log_warning);
 
-// It can then be read only once.
+// A pipe can be read only once.
 inline bool is_pipe(const std::filesystem::path& path) {
   std::error_code unknown;
   return path == "-" || std::filesystem::is_fifo(path, unknown);

@@ -41,7 +41,7 @@ bool is_description(const std::string& candidates, const DumpDescription& dump) 
   return std::filesystem::equivalent(candidates, dump.path, absent);
 }
 
-// Candidates from a search of the dump itself number its frames from 0, as for any file.
+// False for the candidates of a new search of the dump, unless that has found one of the run's again.
 bool are_from_run_that_dumped(const std::string& candidates, const DumpDescription& dump) {
   std::error_code absent;
   if (is_description(candidates, dump)) return true;
@@ -56,7 +56,7 @@ struct Strongest {
   u64 out_of = 0;
 };
 
-Strongest read_strongest(const Request& request, const std::optional<DumpDescription>& dump, u64 frames) {
+Strongest read_strongest(const Request& request, const DumpDescription* dump, u64 frames) {
   Strongest strongest;
   const auto consider = [&](const CandidateJson& line) {
     ++strongest.out_of;
@@ -65,11 +65,12 @@ Strongest read_strongest(const Request& request, const std::optional<DumpDescrip
     strongest.lines.emplace(request.wants_lowest ? -number : std::abs(number), line);
     if (strongest.lines.size() > request.most) strongest.lines.erase(std::prev(strongest.lines.end()));
   };
-  if (dump && is_description(request.candidates, *dump)) {
+  if (dump != nullptr && is_description(request.candidates, *dump)) {
     std::ranges::for_each(dump->candidates, consider);
   } else {
     for_each_candidate(request.candidates, [&](const CandidateJson& line) {
-      if (!dump || dump->lists(line) || (dump->numbers_alike(line) && line["index"]["time"] < frames)) consider(line);
+      if (dump == nullptr || dump->lists(line) || (dump->numbers_alike(line) && line["index"]["time"] < frames))
+        consider(line);
     });
   }
   return strongest;
@@ -99,11 +100,12 @@ std::string draw_candidates(const Request& request) {
   if (dump) files.push_back({dump->path, {"the dump's description"}});
   Plan plan =
       plan_reading(inputs, request.settings, std::move(files), request.pipeline ? request.pipeline->parse() : Value{});
-  if (dump && !are_from_run_that_dumped(request.candidates, *dump)) dump.reset();
+  const bool is_from_run = dump && are_from_run_that_dumped(request.candidates, *dump);
+  if (dump && !is_from_run && !dump->keeps_numbers) dump.reset();
   if (const Value* axes = plan.document.find("source")->find("axes"); dump && axes != nullptr && !axes->inherited)
     log_warning("the dump's own axes are used, and not those of --set");
   const StreamInfo stream = dump ? dump->stream_of_run(plan.source_info.stream) : plan.source_info.stream;
-  const Strongest strongest = read_strongest(request, dump, stream.frames());
+  const Strongest strongest = read_strongest(request, is_from_run ? &*dump : nullptr, stream.frames());
   ResultFile output(request.page, {kPlotPage, request.overwrite});
 
   std::vector<Cutout> cutouts;

@@ -15,16 +15,12 @@ inline CandidateJson restarts_of(const CandidateJson& object) {
 struct DumpDescription : SideFile {
   // Throws an InputError if the file is damaged.
   explicit DumpDescription(SideFile side) : SideFile(std::move(side)) {
-    constexpr u64 kFurthestFirst = u64{1} << 59U;
     attributed_to({path}, [&] {
       const std::string text = read_text(path, kMostBytes, "a dump's description");
       check_json_bounds(text);
       CandidateJson json = parse_with_infinities(text);
       if (json.is_discarded()) throw InputError("it is not valid JSON");
-      if (!json["first"].is_number_unsigned() || json["first"].get<u64>() > kFurthestFirst)
-        throw InputError("'first' must number a frame");
       if (!json["candidates"].is_array()) throw InputError("'candidates' must be a list");
-      first = json["first"];
       follows_restart = restarts_of(json) != 0;
       for (const CandidateJson& candidate : json["candidates"])
         require_candidate(candidates.emplace_back(candidate), {});
@@ -40,7 +36,8 @@ struct DumpDescription : SideFile {
 
   // Whether its frame has the same number in that run and in a new search of the dump.
   [[nodiscard]] bool numbers_alike(const CandidateJson& candidate) const {
-    return first == 0 && !follows_restart && restarts_of(candidate) == 0;
+    return (first == 0 || keeps_numbers) && !follows_restart && restarts_of(candidate) == 0 &&
+           candidate["index"]["time"] >= first;
   }
 
   // That run's stream, up to the dump's end. Throws an InputError if it does not describe this dump.
@@ -53,7 +50,6 @@ struct DumpDescription : SideFile {
     return dump;
   }
 
-  u64 first = 0;
   bool follows_restart = false;
   std::vector<CandidateJson> candidates;
 };

@@ -55,8 +55,8 @@ std::string why_not(const Part& part) {
 
 }  // namespace
 
-Contents::Contents(const StreamInfo& source, Format format)
-    : format_(format), values_(source), stored_(values_.stream) {
+Contents::Contents(const StreamInfo& source, Format format, bool keeps_numbers)
+    : format_(format), keeps_numbers_(keeps_numbers), values_(source), stored_(values_.stream) {
   const std::string objection = FilterbankHeader::objection_to(source);
   if (format == Format::fil && !objection.empty())
     throw InputError(fmt::format("a filterbank needs {}; the source gives {}", objection, source.describe()));
@@ -101,6 +101,7 @@ std::string Contents::description(const Dump& dump, const Extent& extent) const 
       {"first", extent.first},
       {"frames", extent.frames()},
       {"restarts", dump.restarts},
+      {"keeps_numbers", keeps_numbers_},
       {"complete", !extent.cut_before && !extent.cut_after},
       {"cut", {{"before", describe(extent.cut_before)}, {"after", describe(extent.cut_after)}}},
       {"part_of", describe_frames(dump.extent.first, dump.extent.end)},

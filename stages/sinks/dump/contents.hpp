@@ -16,8 +16,8 @@ constexpr auto enum_names(Format /*tag*/) {
 // What a dump's two files hold.
 class Contents {
  public:
-  // Throws an InputError if the format does not suit the stream.
-  Contents(const StreamInfo& source, Format format);
+  // Throws an InputError if the format does not suit the stream. For `keeps_numbers`, see SideFile.
+  Contents(const StreamInfo& source, Format format, bool keeps_numbers = false);
 
   [[nodiscard]] std::string extension() const;
   [[nodiscard]] u64 frame_bytes() const { return stored_.frame_bytes(); }
@@ -32,6 +32,7 @@ class Contents {
   [[nodiscard]] StreamInfo stream_of(const Dump& dump) const;
 
   Format format_;
+  bool keeps_numbers_;
   NumpySamples values_;
   StreamInfo stored_;
 };

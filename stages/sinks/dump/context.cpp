@@ -22,7 +22,6 @@ u64 margin_of(const std::vector<Reach>& reaches, u64 Reach::* side) {
 
 // What a stream rests on beside the reaches of the transforms from it back to the source. All is in source frames.
 struct Ancestry {
-  std::vector<u64> tiles;  // see Context::Chain
   u64 side_history = 0;
   u64 side_grid = 1;
 
@@ -34,9 +33,6 @@ struct Ancestry {
           saturating_add(saturating_mul(side.history + 1, edge.stride) - 1, margin_of(edge.reaches, &Reach::history));
       side_history = std::max(side_history, saturating_add(back, other.side_history));
       side_grid = common_multiple(common_multiple(side_grid, edge.stride), other.side_grid);
-      for (const u64 tile : other.tiles) {
-        if (std::ranges::count(tiles, tile) == 0) tiles.push_back(tile);
-      }
     }
   }
 };
@@ -47,8 +43,6 @@ std::vector<Ancestry> ancestry_of_edges(const Plan& plan) {
     if (stage.transform == nullptr) continue;
     Ancestry ancestry = by_edge[stage.input];
     ancestry.add_sides_of(stage, plan, by_edge);
-    ancestry.tiles.push_back(
-        saturating_mul(plan.edges[stage.output].stride, std::max(stage.traits.tile_frames, stage.reach.batch)));
     by_edge[stage.output] = ancestry;
     for (const PlannedOutput& output : stage.more_outputs) by_edge[output.edge] = ancestry;
   }
@@ -69,7 +63,7 @@ std::vector<Context> Context::of_stages(const Plan& plan) {
     Ancestry ancestry = stage.finder != nullptr ? by_edge[stage.input] : Ancestry{};
     ancestry.add_sides_of(stage, plan, by_edge);
     if (stage.finder != nullptr) {
-      Chain& chain = context.chains_[stage.number] = {stride, plan.edges[stage.input].reaches, ancestry.tiles};
+      Chain& chain = context.chains_[stage.number] = {stride, plan.edges[stage.input].reaches};
       chain.reaches.insert(chain.reaches.begin(), stage.reach);
       context.grid_ = saturating_mul(stride, stage.reach.batch);
     }
@@ -77,7 +71,6 @@ std::vector<Context> Context::of_stages(const Plan& plan) {
     context.grid_ = common_multiple(context.grid_, ancestry.side_grid);
     if (stage.traits.span_frames > 1) context.add_span(saturating_mul(stage.traits.span_frames, stride));
   }
-  for (Context& context : contexts) context.align_tiles();
   return contexts;
 }
 
@@ -92,19 +85,6 @@ void Context::add(const Context& input) {
 void Context::add_span(u64 source_frames) {
   span_ = std::max(span_, source_frames);
   if (source_frames != kUnbounded) grid_ = common_multiple(grid_, source_frames);
-}
-
-// Tiles measure noise and baselines, which change little if they shift. So each is aligned only where that costs no
-// more frames than the stages look back anyway.
-void Context::align_tiles() {
-  u64 affordable = 0;
-  for (const auto& [number, chain] : chains_)
-    affordable = std::max(affordable, margin_of(chain.reaches, &Reach::history) + 1);
-  for (const auto& [number, chain] : chains_) {
-    for (const u64 tile : chain.tiles) {
-      if (const u64 grid = common_multiple(grid_, tile); grid <= affordable) grid_ = grid;
-    }
-  }
 }
 
 Extent Context::around(const Extent& own) const {

@@ -30,18 +30,16 @@ class Context {
   struct Chain {
     u64 stride = 1;  // source frames in one that the detector reads
     std::vector<Reach> reaches;
-    std::vector<u64> tiles;  // in source frames, of each transform from the source on
   };
 
   void add(const Context& input);
   void add_span(u64 source_frames);
-  void align_tiles();
 
   std::map<u32, Chain> chains_;  // by the detector's number
   u64 stream_frames_ = kUnbounded;
   u64 span_ = 0;
   u64 side_history_ = 0;  // that side inputs add before a chain. Its reaches' delays cover what they add after it
-  // A dump is numbered from 0 when it is searched. If it begins at a multiple of this, sums and spans fall as they did.
+  // A dump begins at a multiple of this, so that its sums and spans are whole however its frames are numbered.
   u64 grid_ = 1;
 };
 

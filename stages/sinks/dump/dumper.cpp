@@ -44,7 +44,7 @@ Dumper::Dumper(Setup setup, const Catalog& catalog, Control& control)
       lines_(catalog),
       control_(control),
       history_(setup_.stream.frame_bytes(), setup_.capacity, setup_.headroom),
-      contents_(setup_.stream, setup_.format),
+      contents_(setup_.stream, setup_.format, /*keeps_numbers=*/!setup_.coverage.contexts.empty()),
       folder_(setup_.folder, setup_.cap, setup_.at_cap),
       chunk_(std::max(kChunkBytes, setup_.stream.frame_bytes())),
       merger_(setup_.coverage),

@@ -218,21 +218,18 @@ class TestExtents:
 
 
 class TestDefaultDumpsAreFoundAgain:
-    def assert_found_again(self, sluice, search, *options, tolerance=0):
+    def assert_found_again(self, sluice, search, *options):
         """Each candidate comes of a search of its dump, at the same place and with the same value."""
         assert account(result := sluice.run(search, *options))[1] == {}
         assert result.report["candidates"] > 0
         for dump in dumps(sluice)[:5]:
-            keys = [f"--set=source.{key}={json.dumps(dump[key])}" for key in ("axes", "scale") if dump[key]]
-            again = sluice.run(search, "--input", dump["path"], "--output", "-", *keys).candidates
+            again = sluice.run(search, "--input", dump["path"], "--output", "-").candidates
             for candidate in dump["candidates"]:
-                values = [found.get("value") for found in again if self.place(found) == self.place(candidate)]
-                assert pytest.approx(candidate.get("value"), rel=tolerance) in values
+                assert self.essence(candidate) in map(self.essence, again)
 
     @staticmethod
-    def place(candidate):
-        seconds = candidate.get("coord", {}).get("time")
-        return candidate["stage"], candidate["index"] | {"time": seconds and float(f"{seconds:.10g}")}
+    def essence(candidate):
+        return candidate["stage"], candidate["index"], candidate.get("value")
 
     @pytest.mark.parametrize(
         "stages",
@@ -269,7 +266,43 @@ class TestDefaultDumpsAreFoundAgain:
         search = (PIPELINES / f"{name}.yaml").read_text() + "sinks: [{type: dump, folder: dumps}]\n"
         # The simulation's noise is Gaussian, and a filterbank's is worked out from its header unless it is stated.
         search = search.replace("frames: 16}", "frames: 16, powers: 100}")
-        self.assert_found_again(sluice, search, tolerance=0.02 if name == "single-pulse" else 1e-6)
+        self.assert_found_again(sluice, search)
+
+    def test_tiles_that_share_no_multiple_fall_as_they_did(self, sluice):
+        samples = np.random.default_rng(4).normal(0, 1, 30000).astype(np.float32)
+        samples[20011] = 30
+        stages = [
+            {"type": "baseline", "window": 15 * 17},
+            {"type": "normalize", "window": 512},
+            {"type": "detrend", "window": 11 * 37},
+            EVERY_FRAME | {"above": 20},
+        ]
+        search = pipeline(sluice.source(samples, axes=[SECONDS], start_mjd=60000), stages)
+        [hit] = sluice.run(search).candidates
+        [dump] = dumps(sluice)
+        assert (dump["keeps_numbers"], dump["frames"] < 4000) == (True, True)
+        again = ("--input", dump["path"], "--output", "-")
+        result = sluice.run(search, *again)
+        assert (result.candidates, warnings(result)) == ([hit], [])
+        assert sluice.run(search, *again, "--set", "source.rate=1 MHz").candidates == [hit]
+        [shifted] = sluice.run(search, *again, "--set", "source.renumber=true").candidates
+        assert (shifted["index"]["time"], shifted["mjd"]) == (20011 - dump["first"], hit["mjd"])
+        assert shifted["value"] != hit["value"]
+        assert_same_array(sluice.read(dump["path"]), samples[dump["first"] :][: dump["frames"]])
+
+    def test_other_programs_still_get_places_in_the_file(self, sluice):
+        axes = [SECONDS, {"name": "freq", "start": 1500, "step": -10, "unit": "MHz"}]
+        pulse = {"time": 2.1, "dm": 100, "width": 1, "snr": 100}
+        source = {"type": "simulate", "shape": [32], "axes": axes, "frames": 3000, "noise": 1, "dispersed": [pulse]}
+        search = pipeline(
+            source, [{"type": "dedisperse", "dm_max": 120}, {"type": "max_find", "span": 500, "above": 150}]
+        )
+        [burst] = sluice.run(search).candidates
+        [dump] = dumps(sluice)
+        sluice.run(search | {"sinks": [{"type": "heimdall", "path": "again.cand"}]}, "--input", dump["path"])
+        row = np.loadtxt(sluice.folder / "again.cand").tolist()
+        sample = burst["index"]["time"] - dump["first"]
+        assert (dump["first"] > 0, row[1:3]) == (True, [sample, pytest.approx(sample / 1000)])
 
 
 class TestLive:

@@ -173,6 +173,20 @@ def test_a_dump_is_drawn_in_the_numbering_of_whichever_run_found_the_candidates(
     )
 
 
+def test_a_dump_that_keeps_its_numbers_is_drawn_for_a_search_of_its_own(sluice):
+    towers = np.random.default_rng(1).integers(0, 99, (90, 6, 8), dtype="uint16")
+    towers[60, 2, 5] = 600
+    source = sluice.source(towers, axes=["time", "eta", "phi"])
+    sinks = [{"type": "dump", "folder": "dumps"}]
+    sluice.run({"source": source, "stages": [EVERY_FRAME | {"above": 400}], "sinks": sinks})
+    dump = "dumps/000000000060_hit.npy"
+    for stages in ([EVERY_FRAME], [{"type": "window_sum", "size": {"eta": 3, "phi": 3}}, EVERY_FRAME]):
+        sluice.run({"source": source, "stages": stages}, "--input", dump, "--output", "again.jsonl")
+        assert "warning" not in sluice("plot", "again.jsonl", "--input", dump, "--out", "page.html").stderr
+        (picture,) = data_of(sluice.folder / "page.html")
+        np.testing.assert_array_equal(pixels(picture), towers[60])
+
+
 def test_plot_replaces_only_its_own_kind_of_page(sluice):
     hits = sluice.write("hits.jsonl", '{"index":{"time":1}}\n')
     plot = ("plot", hits, "--input", sluice.write("a.npy", np.ones(4)), "--out", sluice.write("notes.html", "mine"))
