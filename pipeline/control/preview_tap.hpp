@@ -24,9 +24,9 @@ class PreviewTap final : public FrameTap {
     for (state_ = State::open; state_ != State::full;) {
       std::this_thread::sleep_for(std::chrono::milliseconds(2));
       State open = State::open;
-      if (Clock::now() >= deadline && state_.compare_exchange_strong(open, State::shut)) break;
+      if (Clock::now() >= deadline && state_.compare_exchange_strong(open, State::idle)) break;
     }
-    state_ = State::shut;
+    state_ = State::idle;
     if (preview_.frames == 0) return std::nullopt;
     preview_.samples.resize(preview_.frames * frame_bytes_);
     return std::move(preview_);
@@ -39,7 +39,7 @@ class PreviewTap final : public FrameTap {
   }
 
  private:
-  enum class State : std::uint8_t { shut, open, copying, full };
+  enum class State : std::uint8_t { idle, open, copying, full };
 
   // Returns whether there is room for more.
   bool append(const TappedBlock& tapped) {
@@ -66,9 +66,9 @@ class PreviewTap final : public FrameTap {
 
   u64 frame_bytes_;
   std::mutex callers_;
-  std::atomic<State> state_ = State::shut;
-  // `at_candidate_` and `preview_` belong to the executor while it is copying, and to the caller of look() while it is
-  // shut or full.
+  std::atomic<State> state_ = State::idle;
+  // `at_candidate_` and `preview_` belong to the executor in the state `copying`, and to the caller of look() in the
+  // states `idle` and `full`.
   bool at_candidate_ = false;
   Preview preview_;
 };

@@ -119,7 +119,7 @@ void Executor::make_checkpoints(Duration period) {
 
 Position Executor::resume(Archive& state) {
   keep(state);
-  unsaved_ = notes_.are_wanted();  // the publisher needs a base to put them after
+  unsaved_ = notes_.are_wanted();  // notes on spans can only follow a state that this run saved
   return {backend_->front().restarts, backend_->front().end};
 }
 

@@ -108,7 +108,7 @@ void OrderedStages::warn_of_omissions() {
 
 void OrderedStages::keep_history(Archive& state) {
   state(labels_, masked_gaps_);
-  if (state.loading()) in_segment_ = true;  // as it is in checkpoints that do not say
+  if (state.loading()) in_segment_ = true;  // for older checkpoints, which lack it
   state.keep_added(in_segment_);
 }
 

@@ -10,7 +10,7 @@
 namespace sluice {
 namespace {
 
-// Sluice leaves 246 bytes for a header's text. NumPy takes no more than it needs.
+// A conversion is known by its header's text of 246 bytes, where NumPy's own is as short as it can be.
 constexpr ResultKind kConversion{"what `sluice convert` wrote", "\x93NUMPY\x01\\x00\xf6\\x00"};
 constexpr ResultKind kDescription{"the description of an array", R"(\{\s+"sluice_dump")"};
 

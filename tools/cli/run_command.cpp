@@ -20,7 +20,7 @@ int exit_status(Outcome outcome) {
   return kExitFailure;
 }
 
-// A report cannot be added to, so that of a run that cannot be repeated is kept under a numbered name.
+// Nothing can be appended to a report. So where a run cannot be repeated, its report is kept under a numbered name.
 ResultClaim report_claim(const std::filesystem::path& path, const Plan& plan) {
   const bool is_unique = plan.source_info.live || plan.source_info.is_pipe;
   return {.kind = {"a report", R"(\{\s*"version": ?\d+,[^]*"outcome":)", /*may_be_unique=*/true},

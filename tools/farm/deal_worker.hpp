@@ -45,7 +45,7 @@ class DealWorker {
   void take(const DealtStep& dealt, PartialResults* results) {
     const Step& step = dealt.step;
     if (step.kind == Step::Kind::masked) {
-      // With no frames before it, no stage needs it: the overlap allows for that.
+      // Masked frames cannot begin a segment. The overlap is long enough to do without them.
       if (searcher_.front().in_segment) searcher_.mask(step.frames, results);
       return;
     }

@@ -28,7 +28,7 @@ class Dealer final : public SharedCollector {
     return !tickets_.empty() && (tickets_.front().answer || tickets_.front().is_lost);
   }
 
-  // Another rank would work through the overlap with the new values. So blocks stay with one until it has passed.
+  // Blocks stay with one rank for an overlap after a change, since another would redo that overlap with the new values.
   void note(const Change& change) override {
     if (change.kind != Change::Kind::set) return;
     context().transport.send_to_all(Subject::change,

@@ -20,8 +20,8 @@ void refuse_dumps_across_ranks(const PipelineSpec& spec) {
   }
 }
 
-// Makes it the spec of a collector of ranks with their own inputs. Their stages are relayed, with one more axis, the
-// last, and the farm's stages read those.
+// Turns a rank's spec into the collector's, where ranks have their own inputs. The ranks' stages are relayed, with the
+// rank as their last axis, and the farm's stages read those.
 void relay_own_stages(PipelineSpec& spec, u64 ranks) {
   refuse_dumps_across_ranks(spec);
   std::erase_if(spec.sinks, [](const Configured<Sink>& sink) { return stays_on_rank(sink.component.get()); });

@@ -176,8 +176,8 @@ class Merger : Immovable {
     [[nodiscard]] bool has_ended() const { return report.state == RunState::ended; }
   };
 
-  // A rank is left behind a wait after most others have passed it, or after any has if it stands still.
-  // So one rank whose numbers run wild does not leave all the others behind.
+  // A rank is `behind` if most others passed it a `farm.wait` ago, or if it stands still and any did. Asking for most
+  // keeps one rank whose numbers run wild from leaving all the others behind.
   void set_states(bool gives_up, Clock::time_point now) {
     std::vector<Position> reached;
     Position furthest;

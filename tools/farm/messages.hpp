@@ -28,7 +28,7 @@ namespace sluice::farm {
 inline constexpr u64 kCollectorRank = 0;
 inline constexpr Duration kProgressPeriod = std::chrono::milliseconds(20);
 
-// A message's body is the struct of the same name, if there is one. MpiTransport sorts by the first of each group.
+// A message's body is the struct of the same name, if any. Keep the groups in order: MpiTransport picks an inbox by it.
 enum class Subject : std::uint8_t {
   // To a worker.
   draft,
@@ -63,7 +63,7 @@ std::string pack(Message&& message) {
   return archive.take();
 }
 
-// A Message may be only the first member of what was packed.
+// Bytes may be left over, so the first member of what was packed can be unpacked alone.
 template <class Message>
 Message unpack(std::string_view body) {
   Message message{};
@@ -96,7 +96,7 @@ struct Hello {
   void keep(Archive& state) { state(build, arguments, host, gpu, cores); }
 };
 
-// A draft is the pipeline before its variables are replaced. These are two of its sections as a rank expands them.
+// The pipeline's `source` and `stages`, with their variables replaced as on one rank.
 struct Expansion {
   std::optional<Failure> failure;
   std::string source;

@@ -13,14 +13,14 @@ struct Overlap {
   std::string obstacle;       // then why
 
   static Overlap of(const Plan& plan) {
-    std::vector<u64> needed(plan.edges.size());  // the right frames that each edge must end with
+    std::vector<u64> needed(plan.edges.size());  // for each edge, the frames before the cut that must be exact
     for (size_t index = plan.stages.size(); index-- > 0;) {
       const PlannedStage& stage = plan.stages[index];
       if (stage.sifter != nullptr) continue;
       if (!stage.stage->can_be_cut()) return {std::nullopt, "stage '" + stage.name + "' cannot be cut"};
       const Reach& reach = stage.reach;
       if (reach.stride == kUnbounded) return {std::nullopt, "stage '" + stage.name + "' sums the whole stream"};
-      // Its output may lag by nearly a batch, and the first frame that is needed may lie as far into its own.
+      // A stage may lag by nearly a batch, and the first frame that is needed may be the last of another batch.
       u64 wanted = stage.transform != nullptr ? needed[stage.output] : 0;
       for (const PlannedOutput& output : stage.more_outputs)
         wanted = std::max(wanted, saturating_mul(needed[output.edge], output.decimation));

@@ -38,7 +38,7 @@ class AssignedRanges final : public ReadSchedule {
     incidents_.emplace_back(place, std::move(incident));
   }
 
-  // Those at a cut belong to the range before it.
+  // An incident at a cut belongs to the range before it.
   std::vector<Incident> take_incidents(const Range& range) {
     const std::scoped_lock lock(mutex_);
     std::vector<Incident> own;

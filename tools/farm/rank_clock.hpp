@@ -13,7 +13,7 @@ class RankClock {
   RankClock(Duration wait, Clock::time_point now) : wait_(wait), heard_at_(now), moved_at_(now) {}
 
   [[nodiscard]] const Position& reached() const { return reached_; }
-  // How far it had come one `farm.wait` before the latest age(), and two.
+  // Where the rank was once and twice `farm.wait` before the latest call of age().
   [[nodiscard]] const Position& one_wait_ago() const { return one_wait_ago_; }
   [[nodiscard]] const Position& two_waits_ago() const { return two_waits_ago_; }
   [[nodiscard]] bool is_silent(Clock::time_point now) const { return now - heard_at_ > wait_; }

@@ -49,7 +49,7 @@ class ReplaySource final : public Source {
   void produce(BlockWriter& writer) override {
     if (const std::string faults = Player::faults_of(file_); !faults.empty())
       writer.incident("damaged_files", "the recording is not whole: " + faults);
-    // Two records of a block for each. More readers would only take cores from the search.
+    // Each reader takes two records of a block. More readers would only take cores from the search.
     const u64 block_bytes = writer.limits().block_frames * writer.limits().frame_bytes;
     ThreadPool readers = reading_threads(writer, ceil_div(block_bytes, 2 * recording::kUsualRecordBytes));
     Player player(

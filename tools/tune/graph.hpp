@@ -22,7 +22,7 @@ inline void for_each_reference(Value& settings, const std::function<void(std::st
   }
 }
 
-// Copies lose their neighbours, so each must name the stage before it.
+// In the merged graph a stage has other neighbours, so each must name its input.
 inline Value with_input(const std::vector<Value>& stages, size_t index) {
   Value stage = stages[index];
   if (stage.kind != Value::Kind::map || stage.find("input") != nullptr || stage.find("inputs") != nullptr) return stage;
