@@ -43,4 +43,11 @@ struct TileOrder {
   [[nodiscard]] SLUICE_HOST_DEVICE u32 frames() const { return (bits >> 48U) & kMostFrames; }
 };
 
+// Whether a block can go to a kernel that stays on the GPU. A GPU that drives a display has a watchdog, which ends any
+// kernel that runs for a few seconds, and the process's use of the GPU with it.
+constexpr bool suits_resident_kernel(u64 tiles, u64 address, bool gpu_has_watchdog) {
+  constexpr u64 kMostTiles = 4;  // more are quicker launched side by side
+  return tiles <= kMostTiles && address <= TileOrder::kAddressMask && !gpu_has_watchdog;
+}
+
 }  // namespace sluice

@@ -13,7 +13,6 @@ using Packed = unsigned long long;  // a sum above the complement of its cell, s
 using SharedOrder = cuda::atomic_ref<u64, cuda::thread_scope_block>;
 
 constexpr u32 kFewTiles = 256;                // too few to fill the GPU, so each gets all the threads it can use
-constexpr u32 kMostResidentTiles = 4;         // more are quicker launched side by side
 constexpr i64 kWatchersApart = 600;           // clock cycles: together, about a round trip on the link
 constexpr u32 kResidentPatience = 1'000'000;  // polls, each a round trip on the link: about a second
 
@@ -148,7 +147,6 @@ __global__ __launch_bounds__(TileSearch::kMostThreads, 2) void tile_kernel(const
   } while (job.mailbox != nullptr);
 }
 
-// A GPU that drives a display ends any kernel that runs for a few seconds, and the process's use of it with that.
 bool has_watchdog() {
   static const bool watched = [] {
     int timeout = 0;
@@ -193,8 +191,7 @@ void search_tiles(const Queue& queue, const TileSearch& search, const std::byte*
   const u64 tiles = frame_count * search.tiles_per_frame;
   if (tiles > INT32_MAX) throw std::runtime_error("a block is too large for one GPU launch; lower run.block");
   Job job{search, frames, static_cast<u32>(frame_count), reinterpret_cast<GridTally*>(scratch), page, nullptr, {}, {}};
-  if (mailbox == nullptr || tiles > kMostResidentTiles || reinterpret_cast<u64>(frames) > TileOrder::kAddressMask ||
-      has_watchdog()) {
+  if (mailbox == nullptr || !suits_resident_kernel(tiles, reinterpret_cast<u64>(frames), has_watchdog())) {
     if (mailbox != nullptr) dismiss_resident(*mailbox);
     return launch_job(queue, job, tiles);
   }

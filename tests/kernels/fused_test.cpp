@@ -3,11 +3,20 @@
 
 #include "sluice/kernels/base/located_sample.hpp"
 #include "sluice/kernels/fused/plane_search.hpp"
+#include "sluice/kernels/fused/tile_protocol.hpp"
 #include "tests/reference/window_sums.hpp"
 #include "tests/support/stepped_samples.hpp"
 
 namespace sluice::test {
 namespace {
+
+TEST(ResidentKernel, TakesOnlySmallBlocksAndOnlyWhereNoWatchdogWouldEndIt) {
+  constexpr u64 kAddress = 0x7f00'0000'0000;
+  EXPECT_TRUE(suits_resident_kernel(4, kAddress, /*gpu_has_watchdog=*/false));
+  EXPECT_FALSE(suits_resident_kernel(1, kAddress, /*gpu_has_watchdog=*/true));
+  EXPECT_FALSE(suits_resident_kernel(5, kAddress, /*gpu_has_watchdog=*/false));
+  EXPECT_FALSE(suits_resident_kernel(1, kAddress << 4U, /*gpu_has_watchdog=*/false));
+}
 
 using FusedKernel = Kernel;
 INSTANTIATE_TEST_SUITE_P(, FusedKernel, testing::Values("gpu"), [](const auto& tested) { return tested.param; });

@@ -25,8 +25,10 @@ void append_plain_spectrum(const SpectrumShape& shape, const Values& samples, u6
     const Complex sample = shape.complex ? complex_at(samples, at) : static_cast<double>(samples[at]);
     folded[frame % shape.length] += plain_taper(shape, frame) * sample;
   }
-  const std::vector<Complex> bins = shape.complex ? swap_halves(plain_dft(folded)) : plain_dft(folded);
-  for (const Complex bin : std::span(bins).first(shape.bins())) {
+  std::vector<Complex> bins = shape.complex ? swap_halves(plain_dft(folded)) : plain_dft(folded);
+  bins.resize(shape.bins());
+  std::ranges::rotate(bins, bins.end() - static_cast<i64>(shape.rotation));
+  for (const Complex bin : bins) {
     output.push_back(shape.as_power ? std::norm(bin) : bin.real());
     if (!shape.as_power) output.push_back(bin.imag());
   }
@@ -49,10 +51,11 @@ TEST_P(Kernel, Spectra) {
   for_cases(
       [](KernelCase& test) {
         const u64 length = 2 * test.between(2, 40);
-        check_spectra(test,
-                      {test.any_type(), test.one_in(2), test.size_up_to(9), length, test.between(1, 4),
-                       test.between(1, length), static_cast<Taper>(test.between(0, 4)), test.one_in(2)},
-                      test.between(1, 6));
+        check_spectra(
+            test,
+            {test.any_type(), test.one_in(2), test.size_up_to(9), length, test.between(1, 4), test.between(1, length),
+             static_cast<Taper>(test.between(0, 4)), test.one_in(2), test.one_in(2) ? 0 : test.between(1, length / 2)},
+            test.between(1, 6));
       },
       8);
 }
