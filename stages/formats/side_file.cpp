@@ -33,6 +33,12 @@ void label_from_side_file(Axis& axis, const nlohmann::json& label) {
     throw InputError("its axes are not those of the dump");
 }
 
+std::optional<double> noise_in_side_file(const nlohmann::json& json, const std::string& key) {
+  if (!json.contains(key)) return std::nullopt;
+  if (json[key].get<double>() <= 0) throw InputError("its " + key + " must be over 0");
+  return json[key].get<double>();
+}
+
 StreamInfo stream_in_side_file(const nlohmann::json& json) {
   StreamInfo stream = StreamInfo::of_shape(Reader<SampleType>::read(Value::of_text("dtype", json.at("dtype"), {})),
                                            json.at("shape"), json.at("frames"));
@@ -43,6 +49,8 @@ StreamInfo stream_in_side_file(const nlohmann::json& json) {
   if (const auto& scale = json.at("scale"); !scale.is_null()) stream.scale = {scale.at("factor"), scale.at("unit")};
   if (stream.scale && stream.scale->factor <= 0) throw InputError("its scale's factor must be over 0");
   if (!json.at("start_mjd").is_null()) stream.start_mjd = json["start_mjd"].get<double>();
+  stream.noise.deviation = noise_in_side_file(json, "noise_deviation");
+  stream.noise.powers = noise_in_side_file(json, "noise_powers");
   json.at("metadata").get_to(stream.metadata);
   return stream;
 }

@@ -33,18 +33,23 @@ std::optional<SideFile> side_file_of(const FilePart& part) {
   return std::nullopt;
 }
 
-// A filterbank has its own axes and start.
-void add_description(const SideFile& side, bool was_saved_again, FrameReader& reader, Checker& check) {
+// A filterbank has its own axes and start. Returns whether the frames are still those that were described.
+bool add_description(const SideFile& side, bool was_saved_again, FrameReader& reader, Checker& check) {
   StreamInfo& stream = reader.stream;
   check.reads("path", side.path);
+  const bool fits = side.describes(stream);
   if (side.format == "npy") {
-    if (was_saved_again || !side.describes(stream))
-      return reader.doubts.push_back("'" + side.path.string() + "' describes another array, and is not used");
+    if (was_saved_again || !fits) {
+      reader.doubts.push_back("'" + side.path.string() + "' describes another array, and is not used");
+      return false;
+    }
     stream.axes = side.stream.axes;
     stream.start_mjd = side.stream.start_mjd;
   }
   stream.metadata.insert(side.stream.metadata.begin(), side.stream.metadata.end());
   stream.scale = side.stream.scale;
+  if (fits) stream.noise = side.stream.noise;
+  return fits;
 }
 
 class FileSource final : public Source {
@@ -219,11 +224,7 @@ class FileSource final : public Source {
 
     const bool was_saved_again = side && !has_own_npy_header(*file);
     part.reader = part.format->open(std::move(file), part.options);
-    if (side) add_description(*side, was_saved_again, *part.reader, check);
-    const bool is_whole_dump =
-        side && !(side->format == "npy" && was_saved_again) && side->describes(part.reader->stream);
-    if (is_whole_dump && side->keeps_numbers && paths_.size() == 1 && !follow_ && !renumber_)
-      first_frame_ = side->first;
+    if (side && add_description(*side, was_saved_again, *part.reader, check)) take_numbers(*side);
     part.stream = part.reader->stream;
     part.seam = part.reader->seam;
     most_frames_ = saturating_add(most_frames_, std::min(part.stream.frames(), part.reader->most_frames));
@@ -235,6 +236,10 @@ class FileSource final : public Source {
     // A long list of files would run out of descriptors, but a pipe cannot be opened again.
     if (!is_pipe && !stack_ && !parts_.empty()) part.reader.reset();
     parts_.push_back(std::move(part));
+  }
+
+  void take_numbers(const SideFile& dump) {
+    if (dump.keeps_numbers && !renumber_ && paths_.size() == 1 && !follow_) first_frame_ = dump.first;
   }
 
   // A stream's length and its time count from frame 0, wherever it begins.

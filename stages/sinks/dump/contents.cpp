@@ -96,7 +96,7 @@ std::string Contents::description(const Dump& dump, const Extent& extent) const 
   for (const Axis& axis : stored_.axes) axes.push_back(describe(axis, axes.empty() ? extent.first : 0));
   const StreamInfo dated = stream_of(dump);
   const std::optional<double> mjd = mjd_of(dated, extent.first);
-  const Json members{
+  Json members{
       {"format", extension()},
       {"first", extent.first},
       {"frames", extent.frames()},
@@ -115,6 +115,9 @@ std::string Contents::description(const Dump& dump, const Extent& extent) const 
       {"metadata", stored_.metadata},
       {"requested", dump.triggers.empty()},
       {"unlisted_candidates", dump.unlisted}};
+  // Stages measure and set levels by what a simulation says of its noise.
+  if (keeps_numbers_ && stored_.noise.deviation) members["noise_deviation"] = *stored_.noise.deviation;
+  if (keeps_numbers_ && stored_.noise.powers) members["noise_powers"] = *stored_.noise.powers;
   std::string text(kDescriptionOpening);
   for (const auto& member : members.items())
     text += fmt::format("\n  \"{}\": {},", member.key(), json_text(member.value()));

@@ -264,8 +264,6 @@ class TestDefaultDumpsAreFoundAgain:
     )
     def test_ready_made(self, sluice, name):
         search = (PIPELINES / f"{name}.yaml").read_text() + "sinks: [{type: dump, folder: dumps}]\n"
-        # The simulation's noise is Gaussian, and a filterbank's is worked out from its header unless it is stated.
-        search = search.replace("frames: 16}", "frames: 16, powers: 100}")
         self.assert_found_again(sluice, search)
 
     def test_tiles_that_share_no_multiple_fall_as_they_did(self, sluice):
