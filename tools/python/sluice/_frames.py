@@ -104,7 +104,7 @@ class Frames(np.ndarray[Any, np.dtype[Any]]):
 
     def __array_function__(self, function: Any, types: Any, arguments: Any, keys: Any) -> Any:
         result = super().__array_function__(function, types, arguments, keys)
-        if function in (np.where, np.nan_to_num) and np.shape(result) == self.shape:
+        if function in (np.where, np.nan_to_num, np.copy) and np.shape(result) == self.shape:
             return self.of(np.asarray(result), self._description)
         if function is not np.concatenate or self._description is None or result.shape[1:] != self.shape[1:]:
             return result
