@@ -90,32 +90,37 @@ struct TileLane {
   bool is_in_tile;
 };
 
-// Calls `move(lane_at)` for each thread's share of a tile, where `lane_at(n)` gives its nth TileLane.
+// A thread takes one column of several rows. A source has every lane, since its rows and columns all go round.
 template <u32 Lanes, class T, class Move>
-__device__ void share_out_tile(const TiledArray& array, const TileIndex& index, T* data, const Move& move) {
+__device__ void share_out_columns(const TiledArray& array, const TileIndex& index, T* data, const Move& move) {
   const TileColumns columns = index.columns;
   const u32 rows = index.rows;
   const u32 pitch = array.pitch();
   const u64 length = array.across.length;
-  data += index.first_row * length;
-  if (pitch < Lanes * kWarpSize && length <= UINT32_MAX / sizeof(T)) {  // a thread takes a column of several rows
 #pragma unroll 1
-    for (u32 item = threadIdx.x; item < (rows + Lanes - 1) / Lanes * pitch; item += blockDim.x) {
-      const u32 top = array.by_pitch.quotient(item) * Lanes;
-      const u32 column = item - (top / Lanes * pitch);
-      const bool has_column = column - columns.begin < columns.end - columns.begin;
-      T* first = kept(data + ColumnPlace(columns, length, column).index);
-      u32 numbers[Lanes];
-      load_aligned<Lanes>(index.numbers() + top, numbers);
-      move([&](u32 lane) {
-        return TileLane<T>{rows_after(first, numbers[lane], static_cast<u32>(length * sizeof(T))),
-                           std::is_const_v<T> || (has_column && numbers[lane] != TileIndex::kNoRow),
-                           (top * pitch) + column, lane * pitch, lane < rows - top};
-      });
-    }
-    return;
+  for (u32 item = threadIdx.x; item < (rows + Lanes - 1) / Lanes * pitch; item += blockDim.x) {
+    const u32 top = array.by_pitch.quotient(item) * Lanes;
+    const u32 column = item - (top / Lanes * pitch);
+    const bool has_column = column - columns.begin < columns.end - columns.begin;
+    T* first = kept(data + ColumnPlace(columns, length, column).index);
+    u32 numbers[Lanes];
+    load_aligned<Lanes>(index.numbers() + top, numbers);
+    move([&](u32 lane) {
+      return TileLane<T>{rows_after(first, numbers[lane], static_cast<u32>(length * sizeof(T))),
+                         std::is_const_v<T> || (has_column && numbers[lane] != TileIndex::kNoRow),
+                         (top * pitch) + column, lane * pitch, lane < rows - top};
+    });
   }
-  constexpr u32 kRun = Lanes * kWarpSize;  // a warp takes so many columns of one row, up to each seam in turn
+}
+
+// A warp takes a run of columns in one row, up to each seam in turn.
+template <u32 Lanes, class T, class Move>
+__device__ void share_out_runs(const TiledArray& array, const TileIndex& index, T* data, const Move& move) {
+  const TileColumns columns = index.columns;
+  const u32 rows = index.rows;
+  const u32 pitch = array.pitch();
+  const u64 length = array.across.length;
+  constexpr u32 kRun = Lanes * kWarpSize;
   const u32 runs = (pitch + kRun - 1) / kRun;
 #pragma unroll 1
   for (u32 row = 0, run = threadIdx.x / kWarpSize;; run += blockDim.x / kWarpSize) {
@@ -139,6 +144,17 @@ __device__ void share_out_tile(const TiledArray& array, const TileIndex& index, 
       });
       begin = next;
     }
+  }
+}
+
+// Calls `move(lane_at)` for each thread's share of a tile, where `lane_at(n)` gives its nth TileLane.
+template <u32 Lanes, class T, class Move>
+__device__ void share_out_tile(const TiledArray& array, const TileIndex& index, T* data, const Move& move) {
+  data += index.first_row * array.across.length;
+  if (array.pitch() < Lanes * kWarpSize && array.across.length <= UINT32_MAX / sizeof(T)) {
+    share_out_columns<Lanes>(array, index, data, move);
+  } else {
+    share_out_runs<Lanes>(array, index, data, move);
   }
 }
 
