@@ -32,8 +32,6 @@ struct CpuQueue final : Queue {
   void follow(const Event& /*event*/) override {}
   void finish() override {}
   [[nodiscard]] bool idle() const override { return true; }
-  std::unique_ptr<CapturedGraph> capture(const std::function<void()>& /*enqueue*/) override { return nullptr; }
-  [[nodiscard]] void* cuda_stream() const override { return nullptr; }
 };
 
 struct CpuDevice final : Device {

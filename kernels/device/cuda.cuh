@@ -3,6 +3,8 @@
 
 #include <cuda_runtime.h>
 
+#include <array>
+#include <span>
 #include <stdexcept>
 #include <string>
 
@@ -45,6 +47,22 @@ struct LaunchShape {
   u64 blocks;
   u32 threads;
   u64 shared_bytes = 0;
+
+  bool operator==(const LaunchShape&) const = default;
+};
+
+struct KernelCall {
+  const void* kernel;
+  LaunchShape shape;
+  std::span<const std::span<const std::byte>> arguments;
+  // Each plug-in links a copy of CUDA's runtime, and only that copy knows its kernels.
+  decltype(&cudaGetLastError) runtime = &cudaGetLastError;
+};
+
+class CudaQueue : public Queue {
+ public:
+  // Returns false if the caller must start the kernel itself.
+  [[nodiscard]] virtual bool holds_back(const KernelCall& call) const = 0;
 };
 
 template <class... Parameters>
@@ -52,6 +70,8 @@ void launch_shaped(const Queue& queue, const LaunchShape& shape, void (*kernel)(
                    std::type_identity_t<Parameters>... arguments) {
   if (shape.blocks == 0) return;
   if (shape.blocks > INT32_MAX) throw std::runtime_error("a block is too large for one GPU launch; lower run.block");
+  const std::array<std::span<const std::byte>, sizeof...(Parameters)> bytes{std::as_bytes(std::span(&arguments, 1))...};
+  if (static_cast<const CudaQueue&>(queue).holds_back({reinterpret_cast<const void*>(kernel), shape, bytes})) return;
   cudaLaunchConfig_t config{};
   config.gridDim = dim3(static_cast<u32>(shape.blocks));
   config.blockDim = dim3(shape.threads);

@@ -26,13 +26,6 @@ class Event : Immovable {
   [[nodiscard]] virtual std::chrono::nanoseconds since(const Event& earlier) const = 0;
 };
 
-// Work recorded from a queue, which can be put on it again in one call: a CUDA graph.
-class CapturedGraph : Immovable {
- public:
-  virtual ~CapturedGraph() = default;
-  virtual void start() = 0;
-};
-
 // Runs work in the order given. A GPU's queue returns at once; the CPU's does the work first.
 class Queue : Immovable {
  public:
@@ -44,12 +37,13 @@ class Queue : Immovable {
   virtual void finish() = 0;
   // Whether all its work is done. Like finish(), it throws if any failed.
   [[nodiscard]] virtual bool idle() const = 0;
-  // Records the work that `enqueue` puts on this queue, without running it. Null if the device has no such thing.
-  virtual std::unique_ptr<CapturedGraph> capture(const std::function<void()>& enqueue) = 0;
+  // Between these two calls a GPU's queue holds kernels and events back, to start them as one CUDA graph, which is much
+  // quicker for a small block. Any other use of the queue first starts what it holds.
+  virtual void gather(u64 /*lane*/) {}
+  virtual void start_gathered() {}
   // The cudaStream_t, or null if kernels on this queue run on the CPU.
-  [[nodiscard]] virtual void* cuda_stream() const = 0;
-
-  [[nodiscard]] bool on_gpu() const { return cuda_stream() != nullptr; }
+  [[nodiscard]] virtual void* cuda_stream() const { return nullptr; }
+  [[nodiscard]] virtual bool on_gpu() const { return false; }
 
   // The threads that kernels on the CPU may use. A GPU's queue has only the caller's.
   [[nodiscard]] Crew& crew() const { return *crew_; }

@@ -1,11 +1,13 @@
 #include <unistd.h>
 
+#include <atomic>
 #include <cmath>
 #include <cstdlib>
 #include <cstring>
+#include <mutex>
 
-#include "sluice/kernels/device/cuda.cuh"
 #include "sluice/kernels/device/host_memory.hpp"
+#include "sluice/kernels/device/launch_graphs.cuh"
 
 namespace sluice {
 namespace {
@@ -22,43 +24,62 @@ std::optional<u32> numa_node_of(const cudaDeviceProp& gpu) {
 
 // Destructors ignore CUDA's status: after a failure every call repeats the error already reported.
 
+// CUDA's events would double a small graph's time. So within one, a kernel writes the GPU's clock to a *stamp*, a word
+// in host memory.
 class GpuEvent final : public Event {
  public:
-  GpuEvent() { check_cuda(cudaEventCreate(&event_), "creating an event"); }
+  explicit GpuEvent(std::shared_ptr<u64> stamp) : stamp_(std::move(stamp)) {
+    check_cuda(cudaEventCreate(&event_), "creating an event");
+  }
   ~GpuEvent() override { cudaEventDestroy(event_); }
 
-  static cudaEvent_t handle(const Event& event) { return static_cast<const GpuEvent&>(event).event_; }
+  void record_on(cudaStream_t stream) {
+    is_stamped_ = false;
+    check_cuda(cudaEventRecord(event_, stream), "recording an event");
+  }
+  // Returns the word that a kernel must write.
+  u64* expect_stamp() {
+    is_stamped_ = true;
+    std::atomic_ref(*stamp_).store(0, std::memory_order_relaxed);
+    return stamp_.get();
+  }
+  [[nodiscard]] cudaEvent_t handle() const { return event_; }
 
-  [[nodiscard]] bool reached() const override { return is_done(cudaEventQuery(event_)); }
+  [[nodiscard]] bool reached() const override {
+    return is_stamped_ ? std::atomic_ref(*stamp_).load(std::memory_order_acquire) != 0
+                       : is_done(cudaEventQuery(event_));
+  }
 
-  [[nodiscard]] std::chrono::nanoseconds since(const Event& earlier) const override {
+  [[nodiscard]] std::chrono::nanoseconds since(const Event& event) const override {
+    const auto& earlier = static_cast<const GpuEvent&>(event);
+    if (is_stamped_) return std::chrono::nanoseconds(saturating_sub(*stamp_, *earlier.stamp_));
     float milliseconds = 0;
-    check_cuda(cudaEventElapsedTime(&milliseconds, handle(earlier), event_), "reading its clock");
+    check_cuda(cudaEventElapsedTime(&milliseconds, earlier.event_, event_), "reading its clock");
     return std::chrono::nanoseconds(std::llround(milliseconds * 1e6));
   }
 
  private:
   cudaEvent_t event_ = nullptr;
+  std::shared_ptr<u64> stamp_;
+  bool is_stamped_ = false;
 };
 
-class GpuReplay final : public CapturedGraph {
- public:
-  GpuReplay(cudaGraph_t graph, cudaStream_t stream) : stream_(stream) {
-    const cudaError_t status = cudaGraphInstantiate(&executable_, graph);
-    cudaGraphDestroy(graph);
-    check_cuda(status, "preparing a graph");
-    check_cuda(cudaGraphUpload(executable_, stream), "preparing a graph");
+// Events with no work between them share a kernel.
+struct Stamps {
+  std::array<u64*, 3> words{};
+  u64 count = 0;
+};
+
+__global__ void write_stamps(Stamps stamps) {
+  const u64 now = device_nanoseconds();
+  for (u64 index = 0; index < stamps.count; ++index) {
+    // Whoever sees the last stamp must see all that came before it.
+    if (index + 1 == stamps.count) __threadfence_system();
+    *static_cast<volatile u64*>(stamps.words[index]) = now;
   }
-  ~GpuReplay() override { cudaGraphExecDestroy(executable_); }
+}
 
-  void start() override { check_cuda(cudaGraphLaunch(executable_, stream_), "starting a graph"); }
-
- private:
-  cudaGraphExec_t executable_ = nullptr;
-  cudaStream_t stream_;
-};
-
-class GpuQueue final : public Queue {
+class GpuQueue final : public CudaQueue {
  public:
   GpuQueue() { check_cuda(cudaStreamCreateWithFlags(&stream_, cudaStreamNonBlocking), "creating a stream"); }
   ~GpuQueue() override {
@@ -67,34 +88,54 @@ class GpuQueue final : public Queue {
   }
 
   void copy(std::byte* to, const std::byte* from, u64 bytes) const override {
-    check_cuda(cudaMemcpyAsync(to, from, bytes, cudaMemcpyDefault, stream_), "copying");
+    check_cuda(cudaMemcpyAsync(to, from, bytes, cudaMemcpyDefault, stream()), "copying");
   }
   void record(Event& event) override {
-    check_cuda(cudaEventRecord(GpuEvent::handle(event), stream_), "recording an event");
+    if (!lane_) return static_cast<GpuEvent&>(event).record_on(stream_);
+    if (stamps_.count == stamps_.words.size()) add_stamps();
+    stamps_.words[stamps_.count++] = static_cast<GpuEvent&>(event).expect_stamp();
   }
   void follow(const Event& event) override {
-    check_cuda(cudaStreamWaitEvent(stream_, GpuEvent::handle(event)), "joining streams");
+    check_cuda(cudaStreamWaitEvent(stream(), static_cast<const GpuEvent&>(event).handle()), "joining streams");
   }
-  void finish() override { check_cuda(cudaStreamSynchronize(stream_), "running a block"); }
-  [[nodiscard]] bool idle() const override { return is_done(cudaStreamQuery(stream_)); }
+  void finish() override { check_cuda(cudaStreamSynchronize(stream()), "running a block"); }
+  [[nodiscard]] bool idle() const override { return is_done(cudaStreamQuery(stream())); }
 
-  std::unique_ptr<CapturedGraph> capture(const std::function<void()>& enqueue) override {
-    cudaGraph_t graph = nullptr;
-    check_cuda(cudaStreamBeginCapture(stream_, cudaStreamCaptureModeThreadLocal), "recording a graph");
-    try {
-      enqueue();
-    } catch (...) {
-      if (cudaStreamEndCapture(stream_, &graph) == cudaSuccess) cudaGraphDestroy(graph);
-      throw;
-    }
-    check_cuda(cudaStreamEndCapture(stream_, &graph), "recording a graph");
-    return std::make_unique<GpuReplay>(graph, stream_);
+  void gather(u64 lane) override { lane_ = lane; }
+  void start_gathered() override {
+    std::ignore = stream();
+    lane_.reset();
+  }
+  [[nodiscard]] bool holds_back(const KernelCall& call) const override {
+    if (!lane_ || call.runtime != &cudaGetLastError) return false;
+    add_stamps();
+    graphs_.add(call);
+    return true;
   }
 
-  [[nodiscard]] void* cuda_stream() const override { return stream_; }
+  [[nodiscard]] void* cuda_stream() const override { return stream(); }
+  [[nodiscard]] bool on_gpu() const override { return true; }
 
  private:
+  // The stream, with all that was held back on it.
+  cudaStream_t stream() const {
+    if (lane_) {
+      add_stamps();
+      graphs_.start(*lane_, stream_);
+    }
+    return stream_;
+  }
+
+  void add_stamps() const {
+    if (stamps_.count == 0) return;
+    const Stamps stamps = std::exchange(stamps_, {});
+    launch_shaped(*this, {1, 1}, write_stamps, stamps);
+  }
+
   cudaStream_t stream_ = nullptr;
+  std::optional<u64> lane_;  // while it gathers
+  mutable Stamps stamps_;
+  mutable LaunchGraphs graphs_;
 };
 
 class GpuDevice final : public Device {
@@ -139,12 +180,25 @@ class GpuDevice final : public Device {
   }
 
   std::unique_ptr<Queue> make_queue() override { return std::make_unique<GpuQueue>(); }
-  std::unique_ptr<Event> make_event() override { return std::make_unique<GpuEvent>(); }
+
+  // Page-locking is slow, so stamps are cut from a page at a time.
+  std::unique_ptr<Event> make_event() override {
+    const std::scoped_lock lock(stamp_mutex_);
+    const u64 index = stamps_made_++ % kStampsInPage;
+    if (index == 0) stamp_page_ = allocate_shared(kStampsInPage * sizeof(u64));
+    return std::make_unique<GpuEvent>(
+        std::shared_ptr<u64>(stamp_page_, reinterpret_cast<u64*>(stamp_page_.get()) + index));
+  }
 
  private:
+  static constexpr u64 kStampsInPage = 500;
+
   std::string name_;
   std::optional<u32> numa_node_;
   bool can_lock_any_memory_;
+  std::mutex stamp_mutex_;
+  std::shared_ptr<std::byte> stamp_page_;
+  u64 stamps_made_ = 0;
 };
 
 __global__ void do_nothing() {}

@@ -53,7 +53,6 @@ KernelLauncher::KernelLauncher(const Plan& plan, const PlannedStage& stage, Queu
 void KernelLauncher::replace_constants(const PlannedStage& part) {
   dismiss();
   queue_.finish();
-  for (LaneWork& lane : lanes_) lane.replays.clear();
   const std::span<const std::byte> bytes = part.needs.constants;
   Constants& constants = constants_[part.number];
   if (bytes.empty()) return;
@@ -160,30 +159,12 @@ void KernelLauncher::warm_up(const Window& window, std::byte* output) {
   queue_.finish();
 }
 
-KernelLauncher::Signature KernelLauncher::signature_of(const Share& share) const {
-  return {share.window.samples, share.output, share.window.frames, stage_.stage->phase_of(share.window)};
-}
-
-void KernelLauncher::record(u64 lane_number, const Window& window, std::byte* output) {
-  LaneWork& lane = lanes_[lane_number];
-  divide(lane, window, output);
-  if (auto replay = queue_.capture([&] { run(lane.shares[0], 0, /*signs=*/false, nans_); })) {
-    lane.replays.emplace_back(signature_of(lane.shares[0]), std::move(replay));
-  }
-}
-
 void KernelLauncher::start(u64 lane_number, const Window& window, std::byte* output) {
   LaneWork& lane = lanes_[lane_number];
   divide(lane, window, output);
   if (lane.used == 0) return;
   if (timed_by_events_) queue_.record(*lane.started);
-  const auto recorded = std::ranges::find_if(
-      lane.replays, [&](const auto& replay) { return replay.first == signature_of(lane.shares[0]); });
-  if (recorded != lane.replays.end()) {
-    recorded->second->start();
-  } else {
-    pool_.for_each(lane.used, [&](u64 share) { run(lane.shares[share], 0, stage_.needs.signs_receipt, nans_); });
-  }
+  pool_.for_each(lane.used, [&](u64 share) { run(lane.shares[share], 0, stage_.needs.signs_receipt, nans_); });
   if (timed_by_events_) queue_.record(*lane.ended);
 }
 

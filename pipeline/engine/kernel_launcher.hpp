@@ -23,8 +23,6 @@ class KernelLauncher : Immovable {
 
   // Runs a window of zeros, so that the first real block does not wait for kernels to load.
   void warm_up(const Window& window, std::byte* output);
-  // Records a graph, to be replayed whenever this lane gets a window just like this one.
-  void record(u64 lane_number, const Window& window, std::byte* output);
 
   // To be set before start().
   Ports& ports(u64 lane_number) { return lanes_[lane_number].ports; }
@@ -35,7 +33,7 @@ class KernelLauncher : Immovable {
   void restart_if_lost(u64 lane_number);
   // Ends a resident kernel.
   void dismiss() const;
-  // With no lane in flight. It forgets its graphs, which hold the old values.
+  // With no lane in flight.
   void replace_constants(const PlannedStage& part);
   // Asks the stages that it absorbed for their steps, which point into their constants.
   void gather_steps();
@@ -56,9 +54,6 @@ class KernelLauncher : Immovable {
   [[nodiscard]] std::vector<u64> read_tallies() const;
 
  private:
-  // All that the kernels' arguments depend on.
-  using Signature = std::tuple<const std::byte*, std::byte*, u64, u64>;
-
   // Written by kernels, in host memory.
   struct Status {
     PageEnd page;
@@ -92,7 +87,6 @@ class KernelLauncher : Immovable {
     size_t used = 0;
     std::unique_ptr<Event> started;
     std::unique_ptr<Event> ended;
-    std::vector<std::pair<Signature, std::unique_ptr<CapturedGraph>>> replays;
   };
 
   void divide(LaneWork& lane, const Window& window, std::byte* output) const;
@@ -103,7 +97,6 @@ class KernelLauncher : Immovable {
   PiecePage first_page(const Share& share);
   PiecePage next_page(const Share& share, u64 resume_at);
   PiecePage page_of(const Share& share, const PageEnd& end);
-  [[nodiscard]] Signature signature_of(const Share& share) const;
 
   const PlannedStage& stage_;
   Device& device_;

@@ -1,6 +1,5 @@
 #include "sluice/pipeline/engine/parallel_stages.hpp"
 
-#include <set>
 #include <utility>
 
 #include "sluice/kernels/nan_count/nan_count.hpp"
@@ -81,7 +80,6 @@ void ParallelStages::warm_up(Running& stage) {
   if (planned.locator) ports.column = zeros.get();
   stage.parallel->warm_up(
       window, planned.transform != nullptr ? streams_.buffer(planned.output, Side::accelerator).place_of(0) : nullptr);
-  record_graphs(stage);
 }
 
 void ParallelStages::adopt(size_t index, const PlannedStage& replacement) {
@@ -90,7 +88,6 @@ void ParallelStages::adopt(size_t index, const PlannedStage& replacement) {
     if (stage.parallel) stage.parallel->replace_constants(replacement);
     stage.planned.part(replacement.number).stage->adopt(*replacement.stage);
     if (stage.parallel) stage.parallel->gather_steps();
-    if (stage.parallel && stage.planned.side() == Side::accelerator) record_graphs(stage);
   });
 }
 
@@ -112,29 +109,6 @@ void ParallelStages::keep(Archive& state, OrderedStages& ordered) {
   }
   ordered.set_restarts(restarts_);
   earlier_ends_ = streams_.ends();
-}
-
-// Launching a small block's several kernels takes longer than running them. Recording a graph takes longer still,
-// so it is done beforehand, for the two windows that keep coming back: one frame, and a full block.
-void ParallelStages::record_graphs(Running& stage) {
-  const PlannedStage& planned = stage.planned;
-  const PlannedEdge& input = plan_.edges[planned.input];
-  const bool reads_tables = planned.input == 0 && (input.stream.scaled_row_frames || input.stream.has_holes);
-  if (!plan_.run.graphs || planned.needs.signs_receipt || reads_tables || planned.has_more_ports()) return;
-  StreamBuffer& from = streams_.buffer(planned.input, Side::accelerator);
-  const bool output_moves =
-      planned.transform != nullptr && plan_.edges[planned.output].overlap.on(Side::accelerator) != 0;
-  if (!from.has_memory() || input.overlap.on(Side::accelerator) != 0 || output_moves || planned.reach.stride != 1 ||
-      planned.reach.accumulates)
-    return;
-  for (const u64 frames : std::set<u64>{1, input.block_frames}) {
-    if (frames * input.stream.frame_bytes() > 4 * kSmallBlockBytes) continue;
-    for (u64 lane = 0; lane < plan_.lanes; ++lane) {
-      stage.parallel->record(
-          lane, {from.place_of(lane), 0, frames, 0, frames},
-          planned.transform != nullptr ? streams_.buffer(planned.output, Side::accelerator).place_of(lane) : nullptr);
-    }
-  }
 }
 
 void ParallelStages::start_segment(u64 first) {
@@ -234,7 +208,10 @@ bool ParallelStages::launch_stages(bool segment_ends) {
   }
   earlier_ends_ = streams_.ends();
   lane.source_end = streams_.ends()[0];
-  if (lane.done) queues_.kernels.on(Side::accelerator)->record(*lane.done);
+  if (lane.done) {
+    queues_.kernels.on(Side::accelerator)->record(*lane.done);
+    queues_.kernels.on(Side::accelerator)->start_gathered();
+  }
   ++launched_;
   return segment_ends;
 }
@@ -243,7 +220,12 @@ void ParallelStages::launch(Block& block) {
   if (!std::exchange(in_segment_, true)) start_segment(block.first);
   restarts_ = block.restarts;
   next_lane(Lane::Kind::frames, &block);
-  streams_.receive(block, launched_ % lanes_.size());
+  const u64 lane_number = launched_ % lanes_.size();
+  streams_.receive(block, lane_number);
+  // Launching a small block's kernels one by one would take longer than running them.
+  const bool is_small = block.frames * plan_.edges[0].stream.frame_bytes() <= 4 * kSmallBlockBytes;
+  if (plan_.run.graphs && is_small && lanes_[lane_number].done)
+    queues_.kernels.on(Side::accelerator)->gather(lane_number);
   count_nans_in(streams_.buffer(0, nan_side_).at(block.first), block.frames * plan_.edges[0].stream.values());
   launch_stages(/*segment_ends=*/false);
 }
@@ -293,6 +275,7 @@ bool ParallelStages::oldest_is_done() {
 }
 
 void ParallelStages::look_for_trouble() {
+  if (const auto& queue = queues_.kernels.on(Side::accelerator)) std::ignore = queue->idle();  // throws if work failed
   for (Running& stage : stages_) {
     if (stage.parallel) in_stage(stage.planned, [&] { stage.parallel->restart_if_lost(retired_ % lanes_.size()); });
   }

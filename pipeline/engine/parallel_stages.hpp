@@ -65,7 +65,6 @@ class ParallelStages final : public StageBackend {
   void add_stage(const PlannedStage& planned, SpanNotes& notes, Control& control);
   Lane& next_lane(Lane::Kind kind, Block* block, u64 masked_frames = 0);
   void warm_up(Running& stage);
-  void record_graphs(Running& stage);
   void start_segment(u64 first);
   [[nodiscard]] bool has_nans() const;
   void count_nans_in(const std::byte* samples, u64 count);

@@ -55,9 +55,8 @@ Rows rows_of_groups(u64 size, const Value& value) {
 
 class Ports : public OnEveryDevice {
  protected:
-  // The toys' copies to the host cannot be recorded as a graph.
   static Result run(const TestStream& stream, const std::string& stages) {
-    return run_in_blocks(stream, stages, {1, 2, 5, 7, 64}, {.run_keys = "graphs: false"});
+    return run_in_blocks(stream, stages, {1, 2, 5, 7, 64});
   }
 };
 INSTANTIATE_TEST_SUITE_P(, Ports, testing::Values("cpu", "stand_in", "gpu", "hybrid"),
@@ -142,7 +141,7 @@ TEST_P(Ports, ACheckpointKeepsEveryPort) {
       " {type: surroundings}, {type: boxcar, input: blend, max_width: 4}, {type: peaks, distance: 9}]";
   const auto execute = [&](const std::string& saved, std::vector<std::string>& checkpoints) {
     Result result;
-    Plan plan = plan_pipeline(gappy(), stages, {GetParam(), 5, "graphs: false"});
+    Plan plan = plan_pipeline(gappy(), stages, {GetParam(), 5});
     capture(plan, result);
     sluice::Run job(plan, {});
     job.keep_checkpoints({Duration{}, [&](std::string_view state) { checkpoints.emplace_back(state); }}, saved);
