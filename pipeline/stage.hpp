@@ -132,8 +132,6 @@ struct SideInput {
 // What the planner and the tools must know of a stage beside its description. It is asked for after plan().
 struct Traits {
   bool uses_fft = false;  // its GPU form needs cuFFT, so `device: auto` keeps to the CPU where that is missing
-  // It measures on tiles of this many output frames at fixed frame numbers, although its reach has no batch.
-  u64 tile_frames = 1;
   // It may emit a candidate after it has searched the candidate's frame, and tells of that through held_from().
   bool holds_candidates = false;
   u64 span_frames = 1;     // none of a span's candidates comes before all its frames are searched
@@ -168,8 +166,6 @@ class Stage : public Component {
   virtual bool take_steps(SampleType /*stored*/) { return false; }
   // No window will hold more than `most_frames`.
   virtual Needs prepare(Form form, u64 most_frames) = 0;
-  // All that its kernels learn from the window's frame numbers. Where this repeats, they can be replayed as a graph.
-  [[nodiscard]] virtual u64 phase_of(const Window& window) const { return window.first; }
   // What the report should say of it, from its tallies at the end of the run. If it has no tallies,
   // `sluice check` asks too, with no run.
   [[nodiscard]] virtual std::map<std::string, double> figures(std::span<const u64> /*tallies*/) const { return {}; }

@@ -27,8 +27,6 @@ class LocalMax final : public FusingDetector {
     return {.fields = {{"value", is_float(type())}}, .locator = PieceLocator{offsetof(LocatedSample, element)}};
   }
 
-  [[nodiscard]] u64 phase_of(const Window& /*window*/) const override { return 0; }
-
   [[gnu::flatten]] void join(const Window& window, std::span<std::byte> pieces, Emitter& out) override {
     for (const LocatedSample& found : as<LocatedSample>(pieces)) {
       const u64 frame = window.first + (found.element / cells());

@@ -59,8 +59,6 @@ class MaxFind final : public FusingDetector {
     return form != Form::hybrid || search_.count <= kMostPartialRanks;
   }
 
-  [[nodiscard]] u64 phase_of(const Window& window) const override { return frames_of_first_span(window); }
-
   [[nodiscard]] Traits traits() const override {
     return {.holds_candidates = true, .span_frames = spans_.frames, .level_only_filters = true};
   }

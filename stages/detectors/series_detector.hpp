@@ -17,7 +17,6 @@ namespace sluice {
 // the series end with their record, and the next record reuses their states.
 class SeriesDetector : public Detector {
  public:
-  [[nodiscard]] u64 phase_of(const Window& window) const override { return along_time_ ? window.first : 0; }
   void check_keys(Checker& check) const override;
   void begin() override;
   void settle(const Window& window, Emitter& out) override;

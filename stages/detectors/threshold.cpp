@@ -78,10 +78,6 @@ class Threshold final : public SeriesDetector {
     return needs;
   }
 
-  [[nodiscard]] u64 phase_of(const Window& window) const override {
-    return SeriesDetector::phase_of(window) % kRunTile;
-  }
-
   [[nodiscard]] std::map<std::string, double> figures(std::span<const u64> /*tallies*/) const override {
     return false_alarms_.figures();
   }

@@ -12,8 +12,6 @@ namespace sluice {
 // A transform whose integer results are exact, unless they are clamped to a type that the user chose.
 class Filter : public Transform {
  public:
-  [[nodiscard]] u64 phase_of(const Window& /*window*/) const override { return 0; }
-
   [[nodiscard]] std::map<std::string, double> figures(std::span<const u64> tallies) const override {
     if (tallies.empty() || tallies[0] == 0) return {};
     return {{"samples_clamped", static_cast<double>(tallies[0])}};

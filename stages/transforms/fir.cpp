@@ -72,9 +72,6 @@ class Fir final : public Filter {
   [[nodiscard]] bool uses_crew() const override { return by_fft(); }
   [[nodiscard]] Preference preference() const override { return by_fft() ? Preference::per_device : Preference::none; }
   [[nodiscard]] Traits traits() const override { return {.uses_fft = by_fft()}; }
-  [[nodiscard]] u64 phase_of(const Window& window) const override {
-    return by_fft() && axis_.is_time() ? window.begin % fft_size_.batch() : 0;
-  }
 
   // A pedestal makes 16-bit samples int32, but they stay small, and narrower sums are several times as fast.
   bool take_steps(SampleType stored) override {
@@ -100,8 +97,12 @@ class Fir final : public Filter {
     const Window& window = work.window;
     const FirShape shape{axis_.outer(window.frames), axis_.length(window.frames), axis_.inner(), taps_.size()};
     if (by_fft())
-      return fft_->run(work.queue,
-                       {{type_, window.samples}, shape, phase_of(window), output, work.constants, work.scratch});
+      return fft_->run(work.queue, {{type_, window.samples},
+                                    shape,
+                                    axis_.is_time() ? window.begin % fft_size_.batch() : 0,
+                                    output,
+                                    work.constants,
+                                    work.scratch});
     run_fir(work.queue, {reader_of(work, type_),
                          sums_,
                          work.constants,

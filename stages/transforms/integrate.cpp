@@ -68,8 +68,6 @@ class Integrate final : public Transform {
     return {.scratch_bytes = integrator_.scratch_bytes()};
   }
 
-  [[nodiscard]] u64 phase_of(const Window& window) const override { return axis_ == 0 ? window.first : 0; }
-
   void transform(const Work& work, std::byte* output, u32* /*fault*/) const override {
     const Window& window = work.window;
     if (axis_ != 0)

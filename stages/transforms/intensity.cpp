@@ -54,7 +54,6 @@ class Intensity final : public Transform {
 
   bool take_steps(SampleType /*stored*/) override { return true; }
   Needs prepare(Form /*form*/, u64 /*most_frames*/) override { return {}; }
-  [[nodiscard]] u64 phase_of(const Window& /*window*/) const override { return 0; }
 
   void transform(const Work& work, std::byte* output, u32* /*fault*/) const override {
     add_powers(work.queue, {reader_of(work, input_type_),

@@ -164,8 +164,6 @@ class Baseline final : public MeasuredOffsets {
   }
 
   Needs prepare(Form /*form*/, u64 most_frames) override { return needs_for(job(most_frames)); }
-  [[nodiscard]] u64 phase_of(const Window& window) const override { return axis_.is_time() ? window.first : 0; }
-  [[nodiscard]] Traits traits() const override { return {.tile_frames = axis_.is_time() ? tile_ : 1}; }
 
   void transform(const Work& work, std::byte* output, u32* /*fault*/) const override {
     const Window& window = work.window;

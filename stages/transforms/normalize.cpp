@@ -87,10 +87,6 @@ class Normalize final : public Transform {
     return {.scratch_bytes = scratch.used(), .tallies = kTallies};
   }
 
-  [[nodiscard]] u64 phase_of(const Window& window) const override {
-    return axis_.is_time() ? window.first : window.first % pooled_frames_;
-  }
-
   void transform(const Work& work, std::byte* output, u32* /*fault*/) const override {
     const Window& window = work.window;
     const AnySamples samples{type_, work.window.samples};

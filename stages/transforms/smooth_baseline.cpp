@@ -57,12 +57,11 @@ class SmoothBaseline final : public Transform {
     return needs;
   }
 
-  [[nodiscard]] u64 phase_of(const Window& window) const override { return window.first % shape_.chunk; }
-
   // With no history or look-ahead, a window holds just the frames to produce.
   void transform(const Work& work, std::byte* output, u32* /*fault*/) const override {
     const Window& window = work.window;
-    smoother_->run(work.queue, {window.samples, work.scratch, output, phase_of(window), window.end - window.begin});
+    smoother_->run(work.queue,
+                   {window.samples, work.scratch, output, window.first % shape_.chunk, window.end - window.begin});
   }
 
  private:

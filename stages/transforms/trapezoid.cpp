@@ -53,8 +53,6 @@ class Trapezoid final : public Transform {
     return {.scratch_bytes = filter_->scratch_bytes()};
   }
 
-  [[nodiscard]] u64 phase_of(const Window& window) const override { return axis_.is_time() ? window.first : 0; }
-
   void transform(const Work& work, std::byte* output, u32* /*fault*/) const override {
     const u64 frames = work.window.frames;
     filter_->run(work.queue, {reader_of(work, type_), axis_.outer(frames), axis_.length(frames), phase_of(work.window),

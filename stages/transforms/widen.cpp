@@ -51,8 +51,6 @@ class Widen final : public Transform {
             .counts_nans = true};
   }
 
-  [[nodiscard]] u64 phase_of(const Window& window) const override { return window.lost ? 1 : 0; }
-
   void transform(const Work& work, std::byte* output, u32* /*fault*/) const override {
     const Window& window = work.window;
     if (!window.lost) convert(work, output);

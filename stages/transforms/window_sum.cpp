@@ -60,9 +60,6 @@ class WindowSumStage final : public SummingTransform {
 
   bool take_steps(SampleType /*stored*/) override { return !sum_.may_overflow(); }
 
-  [[nodiscard]] u64 phase_of(const Window& window) const override {
-    return is_float(sum_.type) && sum_.axes[0].window > kShortWindow ? window.first : 0;
-  }
   [[nodiscard]] const WindowSum& sum() const override { return sum_; }
 
   void transform(const Work& work, std::byte* output, u32* fault) const override {
