@@ -55,8 +55,9 @@ class Trapezoid final : public Transform {
 
   void transform(const Work& work, std::byte* output, u32* /*fault*/) const override {
     const u64 frames = work.window.frames;
-    filter_->run(work.queue, {reader_of(work, type_), axis_.outer(frames), axis_.length(frames), phase_of(work.window),
-                              output, work.scratch});
+    const u64 first = axis_.is_time() ? work.window.first : 0;
+    filter_->run(work.queue,
+                 {reader_of(work, type_), axis_.outer(frames), axis_.length(frames), first, output, work.scratch});
   }
 
  private:

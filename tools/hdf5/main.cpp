@@ -39,13 +39,13 @@ nlohmann::json answer(const nlohmann::json& request, hid_t file, std::optional<D
   const rlimit no_core{};  // a crash here is only a damaged file
   setrlimit(RLIMIT_CORE, &no_core);
   H5Eset_auto2(H5E_DEFAULT, nullptr, nullptr);
-  std::optional<Handle> file;
+  std::unique_ptr<Handle> file;
   std::optional<Dataset> dataset;
   while (const std::optional<nlohmann::json> request = receive_message(kSocketDescriptor)) {
     allow_work();
     nlohmann::json reply;
     try {
-      if (!file) file.emplace(open_file());
+      if (!file) file = std::make_unique<Handle>(open_file());
       reply = {{"answer", answer(*request, *file, dataset, slots)}};
     } catch (const std::exception& error) {
       reply = {{"refusal", error.what()}};
