@@ -121,7 +121,7 @@ REFUSALS = {
     "many ranges": ("vary", lambda: "a.b=" + ",".join(["1:99999:1"] * 10**4), "that is over 100000 values"),
     "unknown device": ("checkpoint", lambda: checkpoint_with(3, 64), "the checkpoint is damaged"),
     "empty block": ("checkpoint", lambda: checkpoint_with(0, 0), "the checkpoint is damaged"),
-    "deep settings": ("farm_message", lambda: b"\x08" + (bytes(31) + words(1)) * 10**5, "nested more than 256 deep"),
+    "deep settings": ("farm_message", lambda: b"\x07" + (bytes(31) + words(1)) * 10**5, "nested more than 256 deep"),
 }
 
 
@@ -136,5 +136,5 @@ def test_what_is_past_a_limit_is_refused(tmp_path, case):
 
 def test_a_histogram_from_another_rank_takes_no_memory_on_its_word(tmp_path):
     subprocess.run([FUZZ, "seeds", tmp_path], check=True)
-    news = (tmp_path / "farm_message/made9").read_bytes().replace(words(2, 1, 2, 2, 1), words(2, 1, 2, 2**40, 1))
+    news = (tmp_path / "farm_message/made8").read_bytes().replace(words(2, 1, 2, 2, 1), words(2, 1, 2, 2**40, 1))
     assert verdicts(tmp_path, "farm_message", [news]) == ["refused: a rank sent a histogram of more than 65536 bins"]

@@ -93,4 +93,5 @@ def test_the_readme_lists_every_page():
 def test_the_determinism_table_has_every_stage(sluice):
     rows = re.findall(r"(?m)^\| (`.*?) \| \[?(?:Exact|Per device)", (ROOT / "docs/compatibility.md").read_text())
     stages = re.findall(r"(?m)^(\w+) \(stage\)", sluice("stages", "--plugin=milkyway").stdout)
-    assert sorted(re.findall(r"`(\w+)`", " ".join(rows))) == sorted(stages)
+    plain = [row for row in rows if " with `" not in row]  # such a row is for one key of a stage that has its own
+    assert sorted(re.findall(r"`(\w+)`", " ".join(plain))) == sorted(stages)

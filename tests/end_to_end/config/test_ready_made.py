@@ -22,7 +22,7 @@ def test_tune_and_plot_take_a_name(sluice):
     towers = sluice.write("towers.npy", np.full((1, 78, 64), 20, "uint16"))
     sluice("run", "jets", "--input", towers, "--output=found.jsonl", CPU)  # the folder `jets` does not hide it
     sluice("plot", "found.jsonl", "--input", towers, "--pipeline=jets")
-    assert "phi (rad)" in (sluice.folder / "found.html").read_text()
+    assert '"name":"phi","unit":"rad"' in (sluice.folder / "found.html").read_text()
 
 
 def test_a_farm_takes_a_name(sluice, farm):

@@ -232,9 +232,10 @@ def other_seeds():
     survey = "wedge=82 convolve=30 innerPower=1 outerPower=3 a=0 b=0 c=0 area={{%s}}"
     area = ", ".join(f"{key}={value}" for key, value in MODEL["area"][0].items())
     axes = [{"name": "time", "start": 3.5, "step": 0.5, "unit": "s"}, {"name": "phi", "wrap": True, "values": [1, 3]}]
-    dump = {"sluice_dump": 1, "first": 7, "axes": axes, "candidates": [{"index": {"time": 9, "phi": 1}, "value": 2}]}
+    dump = {"sluice_dump": 1, "first": 7, "axes": axes}
     dump |= {"format": "npy", "dtype": "uint8", "complex": False, "shape": [2], "frames": 5}
     dump |= {"scale": None, "start_mjd": None, "metadata": {}}
+    dump |= {"candidates": [{"index": {"time": 9, "phi": 1}, "value": 2}]}
     edited = "source: {type: file}  # kept\nstages:\n  - name: hit\n    type: max_find\n    above: '3'\n"
     return {
         "address": ["tcp://127.0.0.1:5555", "ipc:///run/a", "udp://[::1]:5554", "localhost:8080", "[::1]:80"],

@@ -32,7 +32,6 @@ FILES = [
 ]
 WARNINGS = {
     "arecibo_puppi.raw": "frequencies are doubtful",
-    "gbt_directio_header_only.raw": "cut off",
     "aro_chime_4bit.vdif": "set 'sample_rate'",
 }
 
@@ -55,13 +54,13 @@ def assert_decoded(samples, truth):
 def test_a_recorded_file_decodes_to_its_known_values(sluice, telescope_data, expected, name):
     if name.endswith(".h5") and not list(Path("/usr/lib").glob("*/hdf5/serial/plugins/libh5bshuf.so")):
         pytest.skip("the bitshuffle filter is not installed")
+    if "header_only" in name:
+        assert "most of the file is damaged" in sluice("convert", telescope_data / name, "none.npy", status=2).stderr
+        return
     samples, warnings = sluice.convert(telescope_data / name)
     assert bool(warnings) == (name in WARNINGS)
     assert WARNINGS.get(name, "") in warnings
-    if "header_only" in name:
-        assert samples.shape == (0, 2, 64)
-    else:
-        assert_decoded(samples, expected[name].get("decoded_scaled", expected[name]["decoded"]))
+    assert_decoded(samples, expected[name].get("decoded_scaled", expected[name]["decoded"]))
 
 
 def test_no_recorded_file_is_left_out(expected):

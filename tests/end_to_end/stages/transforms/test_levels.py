@@ -148,7 +148,7 @@ class TestPileup:
         wrapped = np.pad(np.where(towers > 1, towers, 0), [(0, 0), (0, 0), (2, 2)], "wrap")
         sums = np.lib.stride_tricks.sliding_window_view(wrapped, (5, 5), (1, 2)).sum((3, 4))
         assert [candidate["value"] for candidate in result.candidates] == sums.max((1, 2)).tolist()
-        assert result.report["stages"][-1]["fused_with"] == ["sums"]
+        assert result.report["stages"][-1]["fused_with"] == ["noise_cut", "sums"]
 
     def test_it_lowers_the_rate_at_equal_efficiency(self, sluice, detector_data):
         truth = np.genfromtxt(detector_data / "calo_dijet_truth_jets.csv", delimiter=",", names=True)
