@@ -17,7 +17,7 @@ struct OutboxBatch : CandidateBatch {
   std::string notes;  // see SpanNotes
 };
 
-// Candidates on their way from the executor to the publisher, in batches that are allocated once.
+// Candidates on their way from the executor to the publisher, in batches that are allocated beforehand.
 class Outbox : public Pool<OutboxBatch> {
  public:
   Outbox() : Pool(make_batches()) { spare_.reserve(kBatches); }
@@ -98,6 +98,13 @@ class Outbox : public Pool<OutboxBatch> {
   }
   [[nodiscard]] bool is_filling_with_arrivals() const { return is_filling_with_arrivals_; }
 
+  // Makes an empty batch fit to be filled, with an eighth more for the publisher to add to. No batch stays large.
+  static void make_room_in(CandidateBatch& batch) {
+    if (batch.candidates.capacity() > 3 * kCandidates || batch.fields.capacity() > 3 * kFields) batch = {};
+    batch.candidates.reserve(kCandidates + (kCandidates / 8));
+    batch.fields.reserve(kFields + (kFields / 8));
+  }
+
   // For a caller with no publishing thread: it takes the batches, where add() would otherwise wait for ever.
   std::function<void()> when_full;
 
@@ -116,10 +123,7 @@ class Outbox : public Pool<OutboxBatch> {
 
   static std::vector<OutboxBatch> make_batches() {
     std::vector<OutboxBatch> batches(kBatches);
-    for (CandidateBatch& batch : batches) {
-      batch.candidates.reserve(kCandidates);
-      batch.fields.reserve(kFields);
-    }
+    for (CandidateBatch& batch : batches) make_room_in(batch);
     return batches;
   }
 

@@ -8,22 +8,29 @@ namespace {
 
 constexpr Duration kReportPeriod = std::chrono::milliseconds(200);
 
+constexpr auto kPrecedes = [](const Candidate& a, const Candidate& b) { return a.output_order() < b.output_order(); };
+
+// Both are in order, and `candidates` ends in room for those set aside.
+void merge_back(std::vector<Candidate>& candidates, std::vector<Candidate>& aside) {
+  auto kept = candidates.end() - std::ssize(aside);
+  for (auto to = candidates.end(); !aside.empty(); aside.pop_back()) {
+    while (kept != candidates.begin() && kPrecedes(aside.back(), kept[-1])) *--to = *--kept;
+    *--to = aside.back();
+  }
+}
+
 // Candidates come nearly in order. Each pair that is not is set aside, and only those are sorted and merged back.
 void sort_for_output(std::vector<Candidate>& candidates, std::vector<Candidate>& aside) {
-  const auto precedes = [](const Candidate& a, const Candidate& b) { return a.output_order() < b.output_order(); };
-  auto kept = std::ranges::is_sorted_until(candidates, precedes);
+  auto kept = std::ranges::is_sorted_until(candidates, kPrecedes);
   for (auto next = kept; next != candidates.end(); ++next) {
-    if (kept == candidates.begin() || !precedes(*next, kept[-1])) {
+    if (kept == candidates.begin() || !kPrecedes(*next, kept[-1])) {
       *kept++ = *next;
     } else {
       aside.insert(aside.end(), {*--kept, *next});
     }
   }
-  std::ranges::sort(aside, precedes);
-  for (auto to = candidates.end(); !aside.empty(); aside.pop_back()) {
-    while (kept != candidates.begin() && precedes(aside.back(), kept[-1])) *--to = *--kept;
-    *--to = aside.back();
-  }
+  std::ranges::sort(aside, kPrecedes);
+  merge_back(candidates, aside);
 }
 
 }  // namespace
@@ -54,18 +61,44 @@ void Publisher::begin() {
   for_working_sinks([](Sink& sink) { sink.begin(); });
 }
 
-void Publisher::collect(const CandidateBatch& batch) {
-  for (Candidate candidate : batch.candidates) {
-    candidate.first_field += pending_.fields.size();
-    pending_.candidates.push_back(candidate);
+// The outbox gets an empty batch in exchange, so nothing is copied.
+void Publisher::hold(CandidateBatch& batch) {
+  if (holding_ == held_.size()) held_.emplace_back();
+  CandidateBatch& empty = held_[holding_++].batch;
+  Outbox::make_room_in(empty);
+  std::swap(empty, batch);
+}
+
+// Sets aside those of a held batch's candidates that belong before the last of `batch`, which gets their fields.
+void Publisher::take_strays(Held& from, CandidateBatch& batch) {
+  for (; kPrecedes(from.batch.candidates[from.taken], batch.candidates.back()); ++from.taken) {
+    Candidate& stray = misplaced_.emplace_back(from.batch.candidates[from.taken]);
+    const Number* fields = from.batch.fields.data() + std::exchange(stray.first_field, batch.fields.size());
+    batch.fields.insert(batch.fields.end(), fields, fields + plan_.catalog[stray.stage].fields.size());
   }
-  pending_.fields.insert(pending_.fields.end(), batch.fields.begin(), batch.fields.end());
-  pending_.decided_before = batch.decided_before;
-  pending_.restarts = batch.restarts;
+}
+
+// The batch that ends first goes first, with the strays of the others. One stage's batches have few or none.
+void Publisher::publish_held() {
+  const std::span<Held> held = std::span(held_).first(std::exchange(holding_, 0));
+  const std::optional<u64> decided_before = std::exchange(held.back().batch.decided_before, std::nullopt);
+  const u64 restarts = held.back().batch.restarts;
+  std::ranges::sort(held, {}, [](const Held& one) { return one.batch.candidates.back().output_order(); });
+  held.back().batch.decided_before = decided_before;
+  std::vector<Candidate> aside;
+  for (size_t place = 0; place < held.size(); ++place) {
+    auto& [batch, taken] = held[place];
+    for (Held& later : held.subspan(place + 1)) take_strays(later, batch);
+    sort_for_output(misplaced_, aside);
+    batch.candidates.erase(batch.candidates.begin(), batch.candidates.begin() + std::exchange(taken, 0));
+    batch.candidates.resize(batch.candidates.size() + misplaced_.size());
+    merge_back(batch.candidates, misplaced_);
+    batch.restarts = restarts;
+    publish(batch);
+  }
 }
 
 void Publisher::publish(CandidateBatch& batch) {
-  sort_for_output(batch.candidates, misplaced_);
   published_ += batch.candidates.size();
   for_working_sinks([&](Sink& sink) { sink.write(batch); });
   if (plan_.run.timing) record_ages(batch);
@@ -85,10 +118,12 @@ void Publisher::record_ages(const CandidateBatch& batch) {
   outbox_.take_arrivals(arrivals_);
   Duration age{};
   u64 alike = 0;
-  for (const Candidate& candidate : batch.candidates) {
-    const Duration own = *age_of(candidate);
+  const auto origin_of = [](const Candidate& found) { return std::tie(found.frame, found.stage, found.restarts); };
+  for (const Candidate* previous = nullptr; const Candidate& candidate : batch.candidates) {
+    const Duration own = previous != nullptr && origin_of(*previous) == origin_of(candidate) ? age : *age_of(candidate);
     if (own != age && alike != 0) ages_.record(age, std::exchange(alike, 0));
     age = own;
+    previous = &candidate;
     ++alike;
   }
   if (alike != 0) ages_.record(age, alike);
@@ -118,14 +153,14 @@ void Publisher::deliver(OutboxBatch& taken) {
     for_working_sinks([&](Sink& sink) { sink.announce(*change); });
   } else if (!taken.checkpoint.empty() || !taken.notes.empty()) {
     save_checkpoint(std::exchange(taken.checkpoint, {}), std::exchange(taken.notes, {}));
-  } else if (taken.decided_before && pending_.candidates.empty()) {
-    publish(taken);  // most blocks fill less than a batch, which then needs no copy
-  } else {
-    collect(taken);
+  } else if (!taken.candidates.empty()) {
+    sort_for_output(taken.candidates, misplaced_);
+    const bool is_whole_block = taken.decided_before && holding_ == 0;  // as it mostly is
+    is_whole_block ? publish(taken) : hold(taken);
   }
   taken.clear();
   outbox_.release(taken);
-  if (pending_.decided_before) publish(pending_);
+  if (holding_ != 0 && held_[holding_ - 1].batch.decided_before) publish_held();
 }
 
 void Publisher::wait_for_batches(Wait wait) {

@@ -47,9 +47,17 @@ class Publisher {
     Counter nanoseconds{};
   };
 
+  // A sorted batch of a block that is not yet decided.
+  struct Held {
+    CandidateBatch batch;
+    i64 taken = 0;  // of its first candidates, by batches that go before it
+  };
+
   template <class Call>
   void for_working_sinks(const Call& call);
-  void collect(const CandidateBatch& batch);
+  void hold(CandidateBatch& batch);
+  void take_strays(Held& from, CandidateBatch& batch);
+  void publish_held();
   void publish(CandidateBatch& batch);
   void record_ages(const CandidateBatch& batch);
   void deliver(OutboxBatch& taken);
@@ -64,7 +72,8 @@ class Publisher {
   std::string base_;  // of the latest checkpoint, if notes may follow it
   Outbox& outbox_;
   Control& control_;
-  CandidateBatch pending_;
+  std::vector<Held> held_;
+  size_t holding_ = 0;                // the others are empty
   std::vector<Candidate> misplaced_;  // while a batch is sorted
   Counter published_;
   ArrivalHistory arrivals_;

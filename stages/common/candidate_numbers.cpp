@@ -2,56 +2,80 @@
 
 #include <fmt/format.h>
 
-#include <charconv>
 #include <cmath>
 
 namespace sluice {
 namespace {
 
+constexpr int kCoordinateDigits = 15;
+constexpr std::array<i64, kCoordinateDigits + 4> kPowersOfTen = [] {
+  std::array<i64, kCoordinateDigits + 4> powers{1};
+  for (size_t power = 1; power < powers.size(); ++power) powers[power] = 10 * powers[power - 1];
+  return powers;
+}();
+
 template <class... Precision>
-void append_digits(std::string& out, double value, Precision... precision) {
-  if (std::isnan(value)) {
-    out += "null";
-  } else if (std::isinf(value)) {
-    out.append(value < 0 ? "-" : "").append(kJsonInfinity);
-  } else {
-    std::array<char, 32> text{};
-    const std::string_view digits(text.data(),
-                                  std::to_chars(text.data(), text.data() + text.size(), value, precision...).ptr);
-    out.append(digits).append(digits.find_first_of(".e") == std::string_view::npos ? ".0" : "");
-  }
+char* write_digits(char* to, char* limit, double value, Precision... precision) {
+  char* const end = std::to_chars(to, limit, value, precision...).ptr;
+  const bool is_real = std::any_of(to, end, [](char letter) { return letter == '.' || letter == 'e'; });
+  return is_real ? end : std::copy_n(".0", 2, end);
+}
+
+// With so many significant digits. One product gives them in a quarter of the library's time, unless the number needs
+// an exponent or lies near a tie.
+char* write_rounded(char* to, char* limit, double value, int digits) {
+  const auto power = [](int exponent) { return static_cast<double>(kPowersOfTen[exponent]); };
+  int places = digits + 3;
+  while (places > 0 && std::abs(value) * power(places) >= power(digits)) --places;
+  const double scaled = std::abs(value) * power(places);  // under 1e15, it is right to a sixteenth
+  const double whole = std::rint(scaled);
+  if (scaled < power(digits - 1) || whole >= power(digits) || std::abs(scaled - whole) > 0.4)
+    return write_digits(to, limit, value, std::chars_format::general, digits);
+  const i64 one = kPowersOfTen[places];
+  if (value < 0) *to++ = '-';
+  char* const point = std::to_chars(to, limit, static_cast<i64>(whole) / one).ptr;
+  char* end = std::to_chars(point, limit, one + (static_cast<i64>(whole) % one)).ptr;  // the 1 keeps leading zeros
+  *point = '.';
+  while (end[-1] == '0') --end;
+  if (end == point + 1) *end++ = '0';
+  return end;
 }
 
 }  // namespace
 
-void append_integer(std::string& out, i128 value) {
-  if (value == static_cast<i64>(value)) {
-    const fmt::format_int digits(static_cast<i64>(value));
-    out.append(digits.data(), digits.size());
+void LineWriter::add_wide(i128 value) {
+  add(fmt::to_string(value));
+}
+
+void LineWriter::add_real(double value) {
+  if (std::isnan(value)) {
+    add("null");
+  } else if (std::isinf(value)) {
+    add(value < 0 ? "-" : "").add(kJsonInfinity);
   } else {
-    fmt::format_to(std::back_inserter(out), "{}", value);
+    char* const to = room();
+    wrote_to(write_digits(to, to + kRoom, value));
   }
 }
 
-void append_real(std::string& out, double value) {
-  append_digits(out, value);
-}
-
 // Listed coordinates are the user's own numbers. Computed ones lose the noise of start + step * index.
-void append_coordinate(std::string& out, const Coordinate& coordinate, u64 index) {
-  constexpr int kDigits = 15;
+void LineWriter::add_coordinate(const Coordinate& coordinate, u64 index) {
   const double value = coordinate.at(index);
   // Such as microseconds on a Unix time: rounding would give neighbours one coordinate.
   const bool needs_every_digit = std::abs(coordinate.step) < std::abs(value) * 1e-13;
-  if (!coordinate.table.empty() || !std::isfinite(value) || needs_every_digit) return append_real(out, value);
-  const double lost = value == 0 ? 0 : std::ceil(std::log10(std::max(std::abs(coordinate.start / value), 1.0)));
-  if (lost >= kDigits) return append_real(out, 0.0);
-  append_digits(out, value, std::chars_format::general, kDigits - static_cast<int>(lost));
+  if (!coordinate.table.empty() || !std::isfinite(value) || needs_every_digit) return add_real(value);
+  const bool cancels = value != 0 && std::abs(coordinate.start) > std::abs(value);
+  const double lost = cancels ? std::ceil(std::log10(std::abs(coordinate.start / value))) : 0;
+  if (lost >= kCoordinateDigits) return add_real(0.0);
+  char* const to = room();
+  wrote_to(write_rounded(to, to + kRoom, value, kCoordinateDigits - static_cast<int>(lost)));
 }
 
 double coordinate_as_written(const Coordinate& coordinate, u64 index) {
   std::string text;
-  append_coordinate(text, coordinate, index);
+  LineWriter line(text);
+  line.add_coordinate(coordinate, index);
+  line.flush();
   double value = coordinate.at(index);  // stays if it is not finite
   std::from_chars(text.data(), text.data() + text.size(), value);
   return value;

@@ -11,27 +11,27 @@
 namespace sluice {
 namespace {
 
-void append_field_cell(std::string& cell, const Field& field, const Number& value) {
+void append_field_cell(LineWriter& line, const Field& field, const Number& value) {
   if (field.is_mark) {
-    cell += "true";
+    line.add("true");
   } else if (field.as_json) {
     const std::string text = field.as_json(value.integer);
     const auto json = nlohmann::json::parse(text, nullptr, /*allow_exceptions=*/false);
-    cell += json.is_number() ? text : as_text_cell(json.is_string() ? json.get<std::string>() : text);
+    line.add(json.is_number() ? text : as_text_cell(json.is_string() ? json.get<std::string>() : text));
   } else if (!field.flags.empty()) {
     std::vector<std::string_view> names;
     for (size_t flag = 0; flag < field.flags.size(); ++flag) {
       if (((static_cast<u128>(value.integer) >> flag) & 1U) != 0) names.emplace_back(field.flags[flag]);
     }
-    cell += as_text_cell(fmt::format("{}", fmt::join(names, "|")));
+    line.add(as_text_cell(fmt::format("{}", fmt::join(names, "|"))));
   } else if (!field.choices.empty()) {
-    cell += as_text_cell(field.choices.at(static_cast<size_t>(value.integer)));
+    line.add(as_text_cell(field.choices.at(static_cast<size_t>(value.integer))));
   } else if (!field.is_real) {
-    append_integer(cell, value.integer);
+    line.add_integer(value.integer);
   } else if (std::isinf(value.real)) {
-    cell += value.real < 0 ? "-inf" : "inf";
+    line.add(value.real < 0 ? "-inf" : "inf");
   } else if (!std::isnan(value.real)) {
-    append_real(cell, value.real);
+    line.add_real(value.real);
   }
 }
 
@@ -40,14 +40,20 @@ class CsvSink final : public TextSink {
   CsvSink() : TextSink("csv") {}
 
  private:
-  // A stage's schema, and the column of each of its parts.
+  enum class Part : std::uint8_t { stage, index, coordinate, field, mjd, near_gap, event, timestamp, restarts };
+
+  // A part of a stage's candidates, and its column.
+  struct Cell {
+    size_t column;
+    Part part;
+    size_t place = 0;  // among the axes or the fields
+  };
+
   struct Layout {
     Schema schema;
     std::string name;
     std::optional<Calendar> calendar;
-    std::vector<size_t> indices;
-    std::vector<size_t> coordinates;  // for each axis that has one
-    std::vector<size_t> fields;
+    std::vector<Cell> cells;  // from left to right
   };
 
   size_t column_for(const std::string& name) {
@@ -60,31 +66,43 @@ class CsvSink final : public TextSink {
     for (size_t stage = 0; stage < catalog.size(); ++stage) {
       if (catalog[stage].published) layouts_[stage] = {catalog[stage], as_text_cell(catalog[stage].stage)};
     }
-    column_for("stage");
-    for (auto& [stage, layout] : layouts_) {
-      for (const Axis& axis : layout.schema.axes) layout.indices.push_back(column_for("index." + axis.name));
-    }
-    for (auto& [stage, layout] : layouts_) {
-      for (const Axis& axis : layout.schema.axes)
-        layout.coordinates.push_back(axis.coordinate ? column_for("coord." + axis.name) : 0);
-    }
+    add_to_all("stage", Part::stage);
+    for (auto& [stage, layout] : layouts_) lay_out_axes(layout, "index.", Part::index);
+    for (auto& [stage, layout] : layouts_) lay_out_axes(layout, "coord.", Part::coordinate);
     for (auto& [stage, layout] : layouts_) lay_out_fields(layout);
     for (auto& [stage, layout] : layouts_) {
       layout.calendar = Calendar::of(layout.schema);
-      if (layout.calendar) mjd_ = column_for("mjd");
+      if (layout.calendar) layout.cells.push_back({column_for("mjd"), Part::mjd});
     }
-    near_gap_ = column_for("near_gap");
-    event_ = column_for("event");
-    timestamp_ = column_for("timestamp");
-    restarts_ = column_for("restarts");
-    cells_.resize(columns_.size());
+    add_to_all("near_gap", Part::near_gap);
+    add_to_all("event", Part::event);
+    add_to_all("timestamp", Part::timestamp);
+    add_to_all("restarts", Part::restarts);
+    // A field may have the name of another part. The last that a candidate has then fills the column, as in JSON.
+    for (auto& [stage, layout] : layouts_) {
+      std::ranges::reverse(layout.cells);
+      std::ranges::stable_sort(layout.cells, {}, &Cell::column);
+    }
+  }
+
+  void add_to_all(const std::string& name, Part part) {
+    const size_t column = column_for(name);
+    for (auto& [stage, layout] : layouts_) layout.cells.push_back({column, part});
+  }
+
+  void lay_out_axes(Layout& layout, const std::string& prefix, Part part) {
+    for (size_t place = 0; place < layout.schema.axes.size(); ++place) {
+      const Axis& axis = layout.schema.axes[place];
+      if (part == Part::index || axis.coordinate) layout.cells.push_back({column_for(prefix + axis.name), part, place});
+    }
   }
 
   void lay_out_fields(Layout& layout) {
     std::map<std::string, size_t> items;
-    for (const Field& field : layout.schema.fields)
-      layout.fields.push_back(
-          column_for(field.is_item ? fmt::format("{}.{}", field.name, items[field.name]++) : field.name));
+    for (size_t place = 0; const Field& field : layout.schema.fields) {
+      const std::string name = field.is_item ? field.name + "." + std::to_string(items[field.name]++) : field.name;
+      layout.cells.push_back({column_for(name), Part::field, place++});
+    }
   }
 
   [[nodiscard]] ResultKind kind() const override {
@@ -95,38 +113,52 @@ class CsvSink final : public TextSink {
 
   void append(std::string& out, const Candidate& candidate, std::span<const Number> fields) override {
     const Layout& layout = layouts_.at(candidate.stage);
-    const Schema& schema = layout.schema;
-    for (std::string& cell : cells_) cell.clear();
-    cells_[0] = layout.name;
-    const auto index = index_of(candidate, schema.axes);
-    for (size_t axis = 0; axis < schema.axes.size(); ++axis) {
-      append_integer(cells_[layout.indices[axis]], index[axis]);
-      if (const auto& coordinate = schema.axes[axis].coordinate)
-        append_coordinate(cells_[layout.coordinates[axis]], *coordinate, index[axis]);
+    const auto index = index_of(candidate, layout.schema.axes);
+    const Number* values = fields.data() + candidate.first_field;
+    LineWriter line(out);
+    size_t commas = 0;
+    size_t filled = 0;  // the columns up to the last that has a value
+    for (const Cell& cell : layout.cells) {
+      if (cell.column < filled || !has(candidate, values, layout, cell)) continue;
+      for (; commas < cell.column; ++commas) line.add(',');
+      append_cell(line, candidate, values, index, layout, cell);
+      filled = cell.column + 1;
     }
-    for (size_t field = 0; field < schema.fields.size(); ++field) {
-      const Number& value = fields[candidate.first_field + field];
-      if (schema.fields[field].is_written(value))
-        append_field_cell(cells_[layout.fields[field]], schema.fields[field], value);
+    for (; commas + 1 < columns_.size(); ++commas) line.add(',');
+    line.add('\n').flush();
+  }
+
+  static bool has(const Candidate& candidate, const Number* values, const Layout& layout, const Cell& cell) {
+    switch (cell.part) {
+      case Part::field: return layout.schema.fields[cell.place].is_written(values[cell.place]);
+      case Part::mjd: return candidate.has_date();
+      case Part::near_gap: return candidate.label.near_gap;
+      case Part::event: return candidate.label.has_event;
+      case Part::timestamp: return candidate.label.has_timestamp;
+      case Part::restarts: return candidate.restarts != 0;
+      default: return true;
     }
-    if (layout.calendar && candidate.has_date()) append_real(cells_[mjd_], layout.calendar->mjd_at(candidate.frame));
-    if (candidate.label.near_gap) cells_[near_gap_] = "true";
-    if (candidate.label.has_event) cells_[event_] = std::to_string(candidate.label.event);
-    if (candidate.label.has_timestamp) cells_[timestamp_] = std::to_string(candidate.label.timestamp);
-    if (candidate.restarts != 0) cells_[restarts_] = std::to_string(candidate.restarts);
-    for (const std::string& cell : cells_) out.append(cell) += ',';
-    out.back() = '\n';
+  }
+
+  static void append_cell(LineWriter& line, const Candidate& candidate, const Number* values,
+                          std::span<const u64> index, const Layout& layout, const Cell& cell) {
+    const size_t place = cell.place;
+    switch (cell.part) {
+      case Part::stage: line.add(layout.name); break;
+      case Part::index: line.add_integer(index[place]); break;
+      case Part::coordinate: line.add_coordinate(*layout.schema.axes[place].coordinate, index[place]); break;
+      case Part::field: append_field_cell(line, layout.schema.fields[place], values[place]); break;
+      case Part::mjd: line.add_real(layout.calendar->mjd_at(candidate.frame)); break;
+      case Part::near_gap: line.add("true"); break;
+      case Part::event: line.add_integer(candidate.label.event); break;
+      case Part::timestamp: line.add_integer(candidate.label.timestamp); break;
+      case Part::restarts: line.add_integer(candidate.restarts); break;
+    }
   }
 
   std::map<size_t, Layout> layouts_;  // by stage, for those that publish
   std::map<std::string, size_t> columns_;
   std::string header_;
-  size_t mjd_ = 0;
-  size_t near_gap_ = 0;
-  size_t event_ = 0;
-  size_t timestamp_ = 0;
-  size_t restarts_ = 0;
-  std::vector<std::string> cells_;
 };
 
 const Registration<CsvSink> kRegistration("csv", "Writes candidates as one table, for pandas or a spreadsheet.");

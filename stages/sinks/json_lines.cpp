@@ -5,30 +5,30 @@
 namespace sluice {
 namespace {
 
-void append_flags(std::string& out, std::span<const std::string> names, u128 bits) {
+void append_flags(LineWriter& line, std::span<const std::string> names, u128 bits) {
   std::string_view separator;
-  out += '[';
+  line.add('[');
   for (size_t flag = 0; bits != 0; ++flag, bits >>= 1U) {
-    if ((bits & 1U) != 0) out.append(std::exchange(separator, ",")).append(names[flag]);
+    if ((bits & 1U) != 0) line.add(std::exchange(separator, ",")).add(names[flag]);
   }
-  out += ']';
+  line.add(']');
 }
 
-void append_number(std::string& out, const Field& field, const Number& value) {
-  field.is_real ? append_real(out, value.real) : append_integer(out, value.integer);
+void append_number(LineWriter& line, const Field& field, const Number& value) {
+  field.is_real ? line.add_real(value.real) : line.add_integer(value.integer);
 }
 
-void append_value(std::string& out, const Field& field, const std::vector<std::string>& names, const Number& value) {
+void append_value(LineWriter& line, const Field& field, const std::vector<std::string>& names, const Number& value) {
   if (field.is_mark) {
-    out += "true";
+    line.add("true");
   } else if (field.as_json) {
-    out += field.as_json(value.integer);
+    line.add(field.as_json(value.integer));
   } else if (!field.flags.empty()) {
-    append_flags(out, names, static_cast<u128>(value.integer));
+    append_flags(line, names, static_cast<u128>(value.integer));
   } else if (!field.choices.empty()) {
-    out += names.at(static_cast<size_t>(value.integer));
+    line.add(names.at(static_cast<size_t>(value.integer)));
   } else {
-    append_number(out, field, value);
+    append_number(line, field, value);
   }
 }
 
@@ -63,37 +63,38 @@ void JsonLines::append(std::string& out, const Candidate& candidate, std::span<c
   const std::vector<Axis>& axes = layout.schema.axes;
   const auto index = index_of(candidate, axes);
 
-  out += layout.opening;
+  LineWriter line(out);
+  line.add(layout.opening);
   for (size_t axis = 0; axis < axes.size(); ++axis) {
-    append_integer(out.append(axis == 0 ? "" : ",").append(layout.axis_keys[axis]), index[axis]);
+    if (axis != 0) line.add(',');
+    line.add(layout.axis_keys[axis]).add_integer(index[axis]);
   }
   std::string_view separator = R"(},"coord":{)";
   for (size_t axis = 0; axis < axes.size(); ++axis) {
     if (const auto& coordinate = axes[axis].coordinate) {
-      append_coordinate(out.append(std::exchange(separator, ",")).append(layout.axis_keys[axis]), *coordinate,
-                        index[axis]);
+      line.add(std::exchange(separator, ",")).add(layout.axis_keys[axis]).add_coordinate(*coordinate, index[axis]);
     }
   }
-  out += '}';
+  line.add('}');
   for (size_t field = 0; field < layout.columns.size(); ++field) {
     const Number& value = fields[candidate.first_field + field];
     const Column& column = layout.columns[field];
     const Field& described = layout.schema.fields[field];
     if (column.is_plain) [[likely]] {
-      append_number(out.append(column.key), described, value);
+      append_number(line.add(column.key), described, value);
     } else if (described.is_item || described.is_written(value)) {
-      append_value(out.append(column.key), described, column.names, value);
-      if (column.ends_list) out += ']';
+      append_value(line.add(column.key), described, column.names, value);
+      if (column.ends_list) line.add(']');
     }
   }
   if (layout.calendar && candidate.has_date())
-    append_real(out.append(R"(,"mjd":)"), layout.calendar->mjd_at(candidate.frame));
-  if (candidate.restarts != 0) append_integer(out.append(R"(,"restarts":)"), candidate.restarts);
-  if (candidate.label.near_gap) out += R"(,"near_gap":true)";
-  if (candidate.label.has_event) append_integer(out.append(R"(,"event":)"), candidate.label.event);
-  if (candidate.label.has_timestamp) append_integer(out.append(R"(,"timestamp":)"), candidate.label.timestamp);
-  if (seq) append_integer(out.append(R"(,"seq":)"), *seq);
-  out += "}\n";
+    line.add(R"(,"mjd":)").add_real(layout.calendar->mjd_at(candidate.frame));
+  if (candidate.restarts != 0) line.add(R"(,"restarts":)").add_integer(candidate.restarts);
+  if (candidate.label.near_gap) line.add(R"(,"near_gap":true)");
+  if (candidate.label.has_event) line.add(R"(,"event":)").add_integer(candidate.label.event);
+  if (candidate.label.has_timestamp) line.add(R"(,"timestamp":)").add_integer(candidate.label.timestamp);
+  if (seq) line.add(R"(,"seq":)").add_integer(*seq);
+  line.add("}\n").flush();
 }
 
 }  // namespace sluice

@@ -120,6 +120,25 @@ TEST(WholeRun, StoppingDrainsWhatWasOffered) {
   EXPECT_EQ(result.rows["threshold"][0].fields.at("width"), report.frames.offered);
 }
 
+// Small blocks fill less than a batch of the outbox, so their candidates are only sorted.
+TEST(WholeRun, FloodsComeOutAsFromSmallBlocks) {
+  const auto lines_of = [](const std::string& stages, const std::string& block) {
+    Plan plan = make_plan(parse_pipeline(
+        "{source: {type: simulate, shape: [40], frames: 5000}, sinks: [{type: file, path: /dev/null}], stages: [" +
+            stages + "], run: {device: cpu, block: " + block + "}}",
+        "test.yaml"));
+    Result result;
+    capture(plan, result);
+    EXPECT_GT(run_plan(plan).candidates, 40000);
+    return result.text;
+  };
+  for (const char* stages : {"{type: threshold, above: 0}",
+                             "{type: max_find}, {type: threshold, input: source, above: 1}, "
+                             "{type: local_max, input: source, above: 1}"}) {
+    EXPECT_TRUE(lines_of(stages, "2400") == lines_of(stages, "50")) << stages;
+  }
+}
+
 SLUICE_ON_EVERY_DEVICE(Strides);
 
 TEST_P(Strides, EachEdgeHasItsOwnFrameNumbers) {

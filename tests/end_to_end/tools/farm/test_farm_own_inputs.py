@@ -96,11 +96,12 @@ def test_a_burst_in_all_beams_is_marked_as_interference(farm, device):
     assert [found["index"]["beam"] for found in of_stage(result.candidates, "burst")[:3]] == [0, 1, 2]
 
 
-def test_a_rank_far_ahead_is_held_back_and_loses_nothing(sluice, farm):
+@pytest.mark.parametrize("block", [50_000, 700_000], ids=["small_blocks", "one_block_over_the_credit"])
+def test_a_rank_far_ahead_is_held_back_and_loses_nothing(sluice, farm, block):
     source = {"type": "simulate", "dtype": "int16", "frames": 700_000, "baseline": 9, "seed": "${rank}"}
     pipeline = {"source": source, "stages": [EVERY_FRAME | {"publish": False}]}
     pipeline["farm"] = {"stages": [{"type": "menu", "lines": {"both": {"count": 2, "prescale": 100_000}}}]}
-    result = farm.run(pipeline, ranks=[["--device=cpu", "--block=20"], ["--block=50000"]])
+    result = farm.run(pipeline, ranks=[["--device=cpu", "--block=20"], [f"--block={block}"]])
     assert times(result.candidates) == list(range(99_999, 700_000, 100_000))
 
 
