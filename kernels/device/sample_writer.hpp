@@ -31,7 +31,7 @@ struct SampleWriter {
   template <class Value>
   [[nodiscard]] SLUICE_HOST_DEVICE Value highest() const {
     constexpr u32 kValueBits = (8 * sizeof(Value)) - 1;
-    constexpr Value kGreatest = static_cast<Value>((u128{1} << kValueBits) - 1);
+    constexpr auto kGreatest = static_cast<Value>((u128{1} << kValueBits) - 1);
     const u32 bits = (8 * bytes) - (has_sign ? 1 : 0);
     return bits >= kValueBits ? kGreatest : kGreatest >> (kValueBits - bits);
   }

@@ -18,11 +18,14 @@ template <class Search>
 void select_on_gpu(const Queue& queue, const Search& search, const SearchArea& area, std::byte* scratch,
                    const Page& page);
 
+template <class Search, class T>
+concept RefusesSamples = !Search::template kTakes<T>;  // false where it has no such member
+
 // Calls `visitor` with a zero of the samples' type. It is compiled only for those that the search takes.
 template <class Search, class Visitor>
 void visit_searched_type(SampleType type, const Visitor& visitor) {
   visit_sample_type(type, [&]<class T>(T zero) {
-    if constexpr (requires { requires !Search::template kTakes<T>; }) {
+    if constexpr (RefusesSamples<Search, T>) {
       throw std::logic_error("a search was given samples that it does not take");
     } else {
       visitor(zero);

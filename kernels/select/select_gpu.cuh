@@ -160,7 +160,7 @@ struct SelectChunk {
 #pragma unroll
       for (int at = 0; at < kPerVector; ++at) {
         passing |= values[at] >= level.least ? 1U << at : 0;
-        unordered |= values[at] != values[at] ? 1U << at : 0;
+        if constexpr (std::is_floating_point_v<T>) unordered |= isnan(values[at]) ? 1U << at : 0;
       }
       const u32 inside = ((1U << min(max(to - offset, 0), kPerVector)) - 1) & (~0U << max(from - offset, 0));
       nans += __popc(unordered & inside);

@@ -166,7 +166,7 @@ class Threshold final : public SeriesDetector {
     }
   };
 
-  static const Stretch& unpacked(const Stretch& stretch) { return stretch; }
+  static Stretch unpacked(const Stretch& stretch) { return stretch; }
   [[nodiscard]] Stretch unpacked(const PackedStretch& packed) const { return packed.unpacked(type(), series_count()); }
 
   template <class Piece>

@@ -21,7 +21,7 @@ Values draw_series(KernelCase& test, SampleType type, u64 count) {
 
 // The least of a few samples, or the greatest of many.
 Real draw_least(KernelCase& test, const Values& values) {
-  Real least = -INFINITY;
+  Real least = -HUGE_VALL;
   for (u64 draws = std::array<u64, 4>{0, 1, 30, 3000}.at(test.between(0, 3)); draws > 0; --draws)
     least = std::fmax(least, values[test.between(0, values.size() - 1)]);
   return least;
@@ -97,7 +97,7 @@ TEST_P(Kernel, MaxFindGivesTheFirstOfTheLargestOfEachGroup) {
     const u64 skipped = test.between(0, 9);
     const Values stored = draw_series(test, type, skipped + elements + 5);
     const std::span<const Real> values = std::span(stored).subspan(skipped, elements);
-    const Real least = test.one_in(2) ? -INFINITY : draw_least(test, stored);
+    const Real least = test.one_in(2) ? -HUGE_VALL : draw_least(test, stored);
     const MaxSearch search{level_reaching(type, least, Polarity::positive),
                            test.size_up_to(test.one_in(4) ? 3000 : 100), test.between(1, group_size), group_size,
                            test.one_in(3)};
@@ -173,7 +173,7 @@ TEST_P(Kernel, PeakSidesSkipBlocksAndMissNothing) {
   for_cases([](KernelCase& test) {
     const SampleType type = test.any_type();
     const Values values = draw_series(test, type, test.between(3, test.one_in(2) ? 600 : 80000));
-    std::vector<u64> peaks = plain_peaks(values, -INFINITY);
+    std::vector<u64> peaks = plain_peaks(values, -HUGE_VALL);
     const u64 thinning = 1 + (peaks.size() / 50);
     std::erase_if(peaks, [&](u64 /*peak*/) { return !test.one_in(thinning); });
     const u64 reach = test.one_in(2) ? values.size() : test.between(1, values.size());

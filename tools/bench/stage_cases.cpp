@@ -141,7 +141,7 @@ std::string choose(std::string_view text, std::mt19937_64& random) {
     const std::vector<std::string> choices = split(match.str(), "|");
     if (choices.size() > 1) return choices[random() % choices.size()];
     const double least = std::stod(match[1]);
-    const double share = std::generate_canonical<double, 53>(random);
+    const auto share = std::generate_canonical<double, 53>(random);
     return std::to_string(static_cast<u64>(least * std::pow((std::stod(match[2]) + 1) / least, share)));
   });
 }

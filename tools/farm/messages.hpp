@@ -15,8 +15,8 @@ namespace sluice {
 // Archive finds keep_in() through its argument's namespace.
 void keep_in(Archive& state, Value& value);
 void keep_in(Archive& state, StreamInfo& stream);
-void keep_in(Archive& state, Mistake& mistake);
-void keep_in(Archive& state, Incident& incident);
+void keep_in(Archive& state, Mistake& whole);
+void keep_in(Archive& state, Incident& whole);
 void keep_in(Archive& state, CandidateBatch& batch);
 // A report is sent with only the members that the collector uses.
 void keep_in(Archive& state, Report& report);
