@@ -136,8 +136,8 @@ struct Tile {
     return min(index, index - length);
   }
 
-  // It calls `found(row, column, sum)`, in the tile's
-  // numbering, for the windows that exist and reach `least`, which `found` may raise.
+  // Calls `found(row, column, sum)`, in the tile's numbering, for the windows that exist and reach `least`, which
+  // `found` may raise.
   template <u32 Width, class Found>
   __device__ void scan(const u32& least, const Found& found) const {
     constexpr u32 kColumns = kChunk + Width - 1;

@@ -118,16 +118,20 @@ struct DrawLines {
     const double left_count = moments.count[left];
     const double right_count = moments.count[right];
     const double per_position = 1 / static_cast<double>(tiling.tile);
-    const double most = std::max({left_count, right_count, 1.0});
-    const auto line = [&, left_weight = left_count / most, right_weight = right_count / most](double from, double end) {
-      return Line{static_cast<Real>(left_weight * from),
-                  static_cast<Real>(((right_weight * end) - (left_weight * from)) * per_position)};
-    };
     const auto [first, end] = measured_places(left_count, right_count, left == right);
     // A constant tile is a dropout, and says nothing of the noise beside it.
     const double left_noise = moments.deviation[moments.deviation[left] > 0 ? left : right];
     const double right_noise = moments.deviation[moments.deviation[right] > 0 ? right : left];
     if (left_noise == 0) return {0, {0, 0}, {0, 0}, {1, 0}, first, end - first};
+
+    // The slopes of tiny noise would underflow. A power of two on all three lines changes no digit of their ratio.
+    const double lift = std::max(left_noise, right_noise) < 0x1p-64 ? 0x1p64 : 1;
+    const double most = std::max({left_count, right_count, 1.0}) / lift;
+    const auto line = [&, left_weight = left_count / most, right_weight = right_count / most](double from,
+                                                                                              double last) {
+      return Line{static_cast<Real>(left_weight * from),
+                  static_cast<Real>(((right_weight * last) - (left_weight * from)) * per_position)};
+    };
     const auto centre = static_cast<Real>(centring * moments.mean[left_count > 0 ? left : right]);
     return {centre,
             line(1, 1),

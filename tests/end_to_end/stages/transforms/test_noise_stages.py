@@ -62,6 +62,11 @@ class TestNormalize:
         for block in (1, 301):
             np.testing.assert_array_equal(through(sluice, samples, stage, "--block", block, device=device), whole)
 
+    def test_powers_near_the_least_float32_keep_their_sigmas(self, sluice, device):
+        counts = np.round(1000 * gaussian(40000))
+        found = through(sluice, np.ldexp(counts, -146), PLAIN, device=device)
+        np.testing.assert_allclose(found, through(sluice, counts, PLAIN, device=device), atol=1e-6)
+
     def test_outliers_are_left_out_unless_told_otherwise(self, sluice, device):
         clean = gaussian(4000)
         samples = 1e-19 * (50 + 3 * np.where(np.arange(4000) % 25 == 0, 60, clean))
