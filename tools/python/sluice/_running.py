@@ -15,7 +15,7 @@ from ._columns import Batch, Columns, count_in, merge
 from ._errors import InputError, RunError
 from ._forks import keep_from_children
 from ._frames import description_of
-from ._settings import Pipeline, frame_number, loaded, spell_settings
+from ._settings import Pipeline, copied, frame_number, loaded, spell_settings
 
 Device = Literal["auto", "cpu", "gpu", "hybrid"]
 
@@ -168,7 +168,9 @@ class Planned:
     """A pipeline to call on one array after another. Each call gives the candidates that `run` would."""
 
     def __init__(self, pipeline: Pipeline, options: Options):
-        self._pipeline, self._options = pipeline, options
+        # Planning comes later, and may come again, by when the caller may have changed its dicts.
+        self._pipeline: Pipeline = copied(pipeline)
+        self._options: Options = copied(options)
         self._kept: _native.Planned | None = None
         self._turn = threading.Lock()
 

@@ -26,6 +26,15 @@ def _plain(value: Any) -> Any:
     raise InputError(f"{value!r} cannot be a setting: those are numbers, text, paths, lists and dicts")
 
 
+def copied(settings: Any) -> Any:
+    """With dicts, lists and arrays of its own."""
+    if isinstance(settings, Mapping):
+        return {key: copied(value) for key, value in settings.items()}
+    if isinstance(settings, list | tuple):
+        return [copied(value) for value in settings]
+    return settings.tolist() if hasattr(settings, "tolist") else settings
+
+
 def spell(value: Any) -> str:
     """JSON is YAML too."""
     return json.dumps(value, default=_plain, ensure_ascii=False)

@@ -69,6 +69,15 @@ def test_more_candidates_than_the_outbox_holds():
         np.testing.assert_array_equal(found["index.time"], np.flatnonzero(series))
 
 
+def test_settings_are_those_at_the_time_of_planning():
+    stage, settings, plans = dict(PULSES), {}, []
+    for level, width in (1, 1), (3, 1), (1, 2):
+        stage["above"], settings["pulse.min_width"] = level, width
+        plans.append(api.plan({"stages": [stage]}, set=settings))
+    series = np.int8([0, 2, 0, 4, 0, 5, 5, 0])
+    assert [planned(series)["value"].tolist() for planned in plans] == [[2, 4, 5], [4, 5], [5]]
+
+
 def test_a_failure_is_a_runs_own_and_spoils_no_later_call():
     planned = api.plan({"stages": [PULSES]})
     assert_as_run(planned, {"stages": [PULSES]}, noise(100, 1))
