@@ -21,8 +21,6 @@ struct SampleReader {
 
   // If it has 8 or 16 bits, no integer that the steps give is larger in size than 2^17.
   [[nodiscard]] SLUICE_HOST_DEVICE SampleType stored() const { return steps.stored; }
-  // Whether `data` holds the very samples.
-  [[nodiscard]] SLUICE_HOST_DEVICE bool is_plain() const { return steps.count == 0 && stored() == type; }
 
   [[nodiscard]] SampleReader after(u64 samples) const {
     SampleReader later = *this;

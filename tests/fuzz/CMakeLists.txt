@@ -10,10 +10,8 @@ file(GLOB borrowed CONFIGURE_DEPENDS ${milkyway}/files/*.cpp)
 list(APPEND borrowed ${milkyway}/model.cpp)
 set(tools farm/messages.cpp)
 if(SLUICE_FUZZ) # All the tools would take as long again to build.
-  list(APPEND tools cli/console.cpp cli/diff_command.cpp cli/signals.cpp common/checkpoint_file.cpp
-       common/checkpoint_job.cpp common/lock_file.cpp common/wording.cpp control/control_protocol.cpp
-       listen/sequence_tally.cpp monitor/http_server.cpp plot/dump_description.cpp tune/truth_table.cpp
-       tune/variation.cpp)
+  list(APPEND tools cli/command_line.cpp cli/console.cpp cli/diff_command.cpp cli/signals.cpp common/checkpoint_job.cpp
+       control/control_protocol.cpp listen/sequence_tally.cpp monitor/http_server.cpp tune/variation.cpp)
 endif()
 list(TRANSFORM tools PREPEND ${PROJECT_SOURCE_DIR}/tools/)
 add_library(sluice_borrowed OBJECT ${borrowed} ${tools})

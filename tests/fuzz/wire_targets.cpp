@@ -97,7 +97,7 @@ void read_address(std::string_view input) {
 void read_keys(std::string_view input) {
   const std::vector<std::string_view> parts = parts_of(input, 2);
   const KeyFiles files{.own = scratch_file("own.key_secret", parts[0]), .server = scratch_file("server.key", parts[1])};
-  std::filesystem::permissions(*files.own, std::filesystem::perms::owner_read | std::filesystem::perms::owner_write);
+  std::filesystem::permissions(files.own, std::filesystem::perms::owner_read | std::filesystem::perms::owner_write);
   Typed typed;
   Findings findings;
   Checker check(typed, findings);
