@@ -144,6 +144,7 @@ __global__ __launch_bounds__(TileSearch::kMostThreads, 2) void tile_kernel(const
       search_tile(tile, {job, writer}, frame, tile_best);
     }
     if (threadIdx.x == 0) writer.sign_if_last_block();
+    __syncthreads();  // the next order restarts the clock that the receipt reads
   } while (job.mailbox != nullptr);
 }
 

@@ -64,7 +64,9 @@ class TestNormalize:
 
     def test_powers_near_the_least_float32_keep_their_sigmas(self, sluice, device):
         counts = np.round(1000 * gaussian(40000))
-        found = through(sluice, np.ldexp(counts, -146), PLAIN, device=device)
+        # Subnormals are made from their bits, since HDF5's bitshuffle plug-in makes this process flush them to zero.
+        tiny = np.copysign((8 * np.abs(counts)).astype("uint32").view("float32"), counts, dtype="float32")
+        found = through(sluice, tiny, PLAIN, device=device)
         np.testing.assert_allclose(found, through(sluice, counts, PLAIN, device=device), atol=1e-6)
 
     def test_outliers_are_left_out_unless_told_otherwise(self, sluice, device):

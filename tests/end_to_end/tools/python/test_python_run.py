@@ -190,7 +190,7 @@ CALLS = {
     "take": "sluice.feed('pulses', axes=['time', 'sample'], device='cpu').take(None)",
     "subscriber": "sluice.Subscriber('ipc://nobody').receive()",
     "tune": "sluice.tune('pulses', vary={'pulse.above': [900]}, set={'source.frames': 10**12}, device='cpu')",
-    "find_peaks": "sluice.find_peaks(np.arange(4e6) * (np.arange(4e6) % 2), prominence=1, device='cpu')",
+    "find_peaks": "while True: sluice.find_peaks(np.arange(4e6) * (np.arange(4e6) % 2), prominence=1, device='cpu')",
 }
 
 
