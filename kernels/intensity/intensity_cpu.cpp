@@ -5,6 +5,19 @@ namespace sluice {
 namespace {
 
 template <class Real>
+void add_plane(const Real* plane, u64 row_pitch, u64 rows, u64 columns, Real* sums) {
+  // Two polarisations side by side are common, and with the pitch known they take vectors.
+  if (columns == 1 && row_pitch == 2) {
+    for (u64 row = 0; row < rows; ++row) sums[row] += plane[2 * row];
+    return;
+  }
+  for (u64 row = 0; row < rows; ++row) {
+    SLUICE_INDEPENDENT_LANES
+    for (u64 at = 0; at < columns; ++at) sums[(row * columns) + at] += plane[(row * row_pitch) + at];
+  }
+}
+
+template <class Real>
 void add_tile_powers(const PowerTiles& tiles, const PowerTiles::Tile& tile) {
   alignas(64) std::array<Real, 2 * PowerTiles::kPowers> samples;
   alignas(64) std::array<Real, PowerTiles::kPowers> powers;
@@ -26,21 +39,9 @@ void add_tile_powers(const PowerTiles& tiles, const PowerTiles::Tile& tile) {
         for (u64 at = 0; at < count; ++at) to[at] = power_of(from + at, Amplitude::real);
       }
     }
-    const u64 rows = tile.rows;
-    const u64 columns = tile.columns;
-    const u64 row_pitch = tiles.row_pitch;
     const Real* plane = powers.data();
     for (u64 left = tiles.pass.chosen_planes; left != 0; left >>= 1U, plane += tiles.columns) {
-      if (left % 2 == 0) continue;
-      // Two polarisations side by side are common, and with the pitch known they take vectors.
-      if (columns == 1 && row_pitch == 2) {
-        for (u64 row = 0; row < rows; ++row) sums[row] += plane[2 * row];
-        continue;
-      }
-      for (u64 row = 0; row < rows; ++row) {
-        SLUICE_INDEPENDENT_LANES
-        for (u64 at = 0; at < columns; ++at) sums[(row * columns) + at] += plane[(row * row_pitch) + at];
-      }
+      if (left % 2 != 0) add_plane(plane, tiles.row_pitch, tile.rows, tile.columns, sums);
     }
   });
 }

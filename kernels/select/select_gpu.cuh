@@ -130,7 +130,7 @@ struct SelectChunk {
     constexpr int kPerVector = sizeof(uint4) / sizeof(T);
     constexpr int kPerLoad = kPerVector * kWarpSize;
     const auto own = static_cast<int>(threadIdx.x % kWarpSize) * kPerVector;
-    const int from = first + pass.misaligned == pass.stretch.begin ? static_cast<int>(pass.misaligned) : 0;
+    const int from = skipped();
     const auto to = static_cast<int>(std::min<u64>(pass.stretch.end - first, +kElements));
     uint4 vectors[kElements / kPerLoad]{};
 #pragma unroll
@@ -168,6 +168,11 @@ struct SelectChunk {
     }
     __syncwarp();
     return nans;
+  }
+
+  // The elements at the chunk's start that lie before the stretch.
+  __device__ int skipped() const {
+    return first + pass.misaligned == pass.stretch.begin ? static_cast<int>(pass.misaligned) : 0;
   }
 
   // The narrowing's levels, from the chunk's first element on, or null.

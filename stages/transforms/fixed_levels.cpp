@@ -111,7 +111,7 @@ class FixedLevels : public Filter {
  private:
   [[nodiscard]] bool cuts() const { return step_.kind == SampleStep::Kind::cut; }
   [[nodiscard]] bool may_clamp() const {
-    return !cuts() && !(is_signed(result_type_) && size_of(result_type_) > size_of(type_));
+    return !cuts() && (!is_signed(result_type_) || size_of(result_type_) <= size_of(type_));
   }
 
   [[nodiscard]] SampleStep step_with(const std::byte* constants) const {
