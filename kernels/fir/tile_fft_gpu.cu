@@ -148,7 +148,8 @@ std::vector<float> tile_fft_twiddles() {
   for (const u32 length : {kRadix * kTileFftThreads, kTileFftThreads}) {
     const u32 places = length / kRadix;
     for (u32 entry = 0; entry < length; ++entry) {
-      const double angle = -2 * std::numbers::pi * ((entry / places) * (entry % places)) / length;
+      const u32 steps = (entry / places) * (entry % places);
+      const double angle = -2 * std::numbers::pi * steps / length;
       twiddles.insert(twiddles.end(), {static_cast<float>(std::cos(angle)), static_cast<float>(std::sin(angle))});
     }
   }

@@ -151,7 +151,7 @@ __device__ void search_plane_tile(const PlaneSearchJob& job, const GpuTeam<Sum>&
 #pragma unroll
     for (u32 lane = 0; lane < sums.size(); ++lane) {
       may_pass |= first + lane < count && !(sums[lane] < least);
-      has_nan |= sums[lane] != sums[lane];
+      has_nan |= sums[lane] != sums[lane];  // NOLINT(misc-redundant-expression): NaN
     }
   });
   if (__syncthreads_or(may_pass) == 0) return;

@@ -8,7 +8,7 @@ template <class Real>
 __global__ void __launch_bounds__(kThreadsPerBlock) total_power_kernel(PowerTiles tiles) {
   constexpr u32 kLanes = PowerTiles::kLanes * sizeof(float) / sizeof(Real);
   constexpr u32 kOutputs = 4;  // that a thread sums at once
-  __shared__ alignas(16) Real powers[PowerTiles::kPowers];
+  alignas(16) __shared__ Real powers[PowerTiles::kPowers];
   const PowerTiles::Tile tile = tiles.at(blockIdx.x);
   for_each_vector<Real, kLanes>(tiles.pass.from, tile.inputs, [&](u32 row, u32 column, auto values) {
     Real* to = powers + (row * tile.pitch);

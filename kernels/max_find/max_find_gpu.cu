@@ -54,7 +54,7 @@ __global__ void __launch_bounds__(kThreadsPerBlock) rank_small_slices(MaxJob<T> 
 #pragma unroll 8
     for (u32 at = member; at < size; at += team) {
       const T sample = samples[at];
-      nans += sample != sample ? 1 : 0;
+      nans += sample != sample ? 1 : 0;  // NOLINT(misc-redundant-expression): NaN
       if (!(sample >= job.level.least)) continue;
       if (rank == 0 || sample < last.sample || (sample == last.sample && at > last.item)) best.offer(sample, at);
     }
@@ -119,7 +119,10 @@ __global__ void __launch_bounds__(kThreadsPerBlock)
 #pragma unroll
       for (u32 at = 0; at < kPerVector; ++at) {
         best = larger_number(best, values[at]);
-        if (values[at] != values[at]) nans += static_cast<u64>(first + (load * stride) + at) < job.elements ? 1 : 0;
+        if (values[at] != values[at])
+          nans += static_cast<u64>(first + (load * stride) + at) < job.elements
+                      ? 1
+                      : 0;  // NOLINT(misc-redundant-expression): NaN
       }
     }
   }
