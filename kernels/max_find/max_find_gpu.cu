@@ -119,10 +119,8 @@ __global__ void __launch_bounds__(kThreadsPerBlock)
 #pragma unroll
       for (u32 at = 0; at < kPerVector; ++at) {
         best = larger_number(best, values[at]);
-        if (values[at] != values[at])
-          nans += static_cast<u64>(first + (load * stride) + at) < job.elements
-                      ? 1
-                      : 0;  // NOLINT(misc-redundant-expression): NaN
+        // NOLINTNEXTLINE(misc-redundant-expression): NaN
+        if (values[at] != values[at]) nans += static_cast<u64>(first + (load * stride) + at) < job.elements ? 1 : 0;
       }
     }
   }

@@ -168,7 +168,7 @@ void sum_pieces_on_gpu(const Queue& queue, const PieceInput& input, const Op& op
 template <class Op>
 __global__ void __launch_bounds__(kThreadsPerBlock) join_kernel(const __grid_constant__ Join<Op> join, u32 width) {
   using Total = typename Op::Total;
-  __shared__ alignas(Total) std::byte memory[kThreadsPerBlock * sizeof(Total)];
+  alignas(Total) __shared__ std::byte memory[kThreadsPerBlock * sizeof(Total)];
   auto* totals = reinterpret_cast<Total*>(memory);
   const u64 at = (u64{blockIdx.x} * width) + (threadIdx.x % width);
   const bool is_wanted = at < join.results && join.op.wants(at);
