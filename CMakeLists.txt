@@ -65,7 +65,7 @@ sluice_folder(stages/detectors USES stages/transforms)
 sluice_folder(stages/candidates USES stages/expressions)
 sluice_folder(stages/recording USES pipeline/planning stages/formats)
 sluice_folder(stages/sinks USES stages/recording LINKS PkgConfig::zmq)
-sluice_folder(stages/sources USES stages/sinks LINKS PkgConfig::zmq)
+sluice_folder(stages/sources USES stages/sinks LINKS PkgConfig::zmq ${CMAKE_DL_LIBS})
 
 sluice_folder(config USES pipeline/planning LINKS PkgConfig::yaml)
 

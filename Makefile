@@ -38,6 +38,7 @@ demo: all
 test-programs:
 	@tools/setup build deb test
 	@tools/scripts/venv
+	@tools/scripts/venv peers
 	$(configure) -B $(BUILD) -DSLUICE_TESTS=ON $(with_python)
 	cmake --build $(BUILD)
 

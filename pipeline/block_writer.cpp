@@ -159,9 +159,13 @@ void BlockWriter::wrote_rows(std::span<const Number> rows, size_t columns, u64 f
   if (!rows.empty()) throw InputError("the source's rows lie beyond the frames that they came with");
 }
 
+u64 BlockWriter::blocks_in_use() const {
+  return ring_.size() - ring_.free_items() - (open_ != nullptr && open_ != &waste_ ? 1 : 0);
+}
+
 void BlockWriter::wait_until_drained() {
   commit();
-  while (ring_.free_items() + (open_ != nullptr ? 1 : 0) < ring_.size()) std::this_thread::yield();
+  while (blocks_in_use() != 0) std::this_thread::yield();
 }
 
 void BlockWriter::lend(const std::byte* samples, u64 frames, Clock::time_point arrival,

@@ -125,8 +125,10 @@ class BlockWriter {
   // Takes frames that were written at the start of room(), with a label for each or for none.
   void wrote(u64 frames, Clock::time_point arrival, std::span<const FrameLabel> labels = {});
   // Passes on up to a block without copying. The memory is the consumer's, shared or its own as SourceInfo says,
-  // and stays unchanged for the whole run.
+  // and stays unchanged until the executor has finished with the block.
   void lend(const std::byte* samples, u64 frames, Clock::time_point arrival, std::span<const FrameLabel> labels = {});
+  // Those that were sent, and that the executor has not finished with. Unless some are dropped, they are the latest.
+  [[nodiscard]] u64 blocks_in_use() const;
   // Until the executor has finished with every block sent so far.
   void wait_until_drained();
 

@@ -14,6 +14,8 @@
 
 namespace sluice {
 
+class Observations;
+
 struct Field {
   std::string name;
   bool is_real = false;                // which member of its Number is in use
@@ -78,6 +80,8 @@ struct Schema {
   // These give units to fields, in the schema that a sifter is planned from.
   std::optional<Scale> scale{};  // of `value`
   size_t width_axis = 0;         // that `width` lies along
+
+  std::shared_ptr<const Observations> observations{};  // the run's
 
   [[nodiscard]] u64 longest_sweep() const {
     u64 frames = 0;

@@ -21,10 +21,19 @@ struct TappedBlock {
   const OrderedStages* stages = nullptr;  // to ask about this block, unless it was abandoned
 };
 
+// A burst's track through the band.
+struct Sweep {
+  double mjd = 0;  // of its arrival at `megahertz`
+  double dm = 0;
+  std::optional<double> megahertz;  // by default the top of the band
+  double margin_seconds = 0.1;      // before it and after
+};
+
 // A request from outside for the source frames [first, first + frames). With no `first`, the latest.
 struct DumpRequest {
   std::optional<u64> first;
   std::optional<u64> frames;
+  std::optional<Sweep> sweep{};  // in place of both
 };
 
 // Sees the source's frames on the executor's thread. With a live source it must not wait, lock or allocate.

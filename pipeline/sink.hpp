@@ -25,6 +25,8 @@ struct SinkReport {
 class Sink : public Component {
  public:
   virtual void plan(Checker& check) = 0;
+  // Called before accept(), for a sink that describes the instrument.
+  virtual void note_source(const StreamInfo& /*stream*/) {}
   // Called for each stage that publishes, once the stages are free of mistakes. Throws an InputError to refuse it.
   virtual void accept(const Schema& /*schema*/) const {}
   // Whether another program fixes its columns, which leaves none for a farm's rank.

@@ -7,6 +7,7 @@
 namespace sluice {
 
 class BlockWriter;
+class Observations;
 
 enum class OnOverload : std::uint8_t { hold, drop_newest, drop_oldest };
 constexpr auto enum_names(OnOverload /*tag*/) {
@@ -28,6 +29,8 @@ struct SourceInfo {
   // For `device: auto`, where it will give far fewer frames than its stream is long, as a recording may.
   u64 most_frames = kUnbounded;
   bool is_pipe = false;  // its frames wait for the trigger, but come only once
+  // A source that learns of new observations as it runs makes this, and adds to it. Otherwise the planner does.
+  std::shared_ptr<Observations> observations{};
 };
 
 class Source : public Component {

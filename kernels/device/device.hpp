@@ -4,6 +4,7 @@
 #include <chrono>
 #include <functional>
 #include <memory>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -63,6 +64,10 @@ class Device : Immovable {
   virtual Memory allocate(u64 bytes) = 0;
   // Host memory that this device's kernels can reach too: page-locked, for a GPU.
   virtual Memory allocate_shared(u64 bytes) = 0;
+  // Makes host memory that others own as good as allocate_shared()'s, while the result lasts. Null if it cannot.
+  virtual Memory share(std::span<std::byte> memory) {
+    return {memory.data(), [](std::byte* /*lent*/) {}};
+  }
   virtual std::unique_ptr<Queue> make_queue() = 0;
   virtual std::unique_ptr<Event> make_event() = 0;
 };

@@ -179,6 +179,13 @@ class GpuDevice final : public Device {
             }};
   }
 
+  Memory share(std::span<std::byte> memory) override {
+    const bool is_locked =
+        can_lock_any_memory_ && cudaHostRegister(memory.data(), memory.size(), cudaHostRegisterMapped) == cudaSuccess;
+    std::ignore = cudaGetLastError();  // or a later call would report it
+    return {is_locked ? memory.data() : nullptr, [](std::byte* locked) { cudaHostUnregister(locked); }};
+  }
+
   std::unique_ptr<Queue> make_queue() override { return std::make_unique<GpuQueue>(); }
 
   // Page-locking is slow, so stamps are cut from a page at a time.

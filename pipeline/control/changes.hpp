@@ -18,8 +18,8 @@ class Changes {
     auto wanted = std::make_shared<Value>(*settings_);
     edit(*wanted);
     const Replacements replacements = plan_replacements(plan_, *settings_, *wanted);
-    Change made = make({Change::Kind::set, typed}, {.replacements = replacements.changed, .is_patient = is_patient},
-                       std::move(wanted));
+    Change made = make({.kind = Change::Kind::set, .settings = typed, .pointing = replacements.pointing},
+                       {.replacements = replacements.changed, .is_patient = is_patient}, std::move(wanted));
     replacements.plan->edges[0].stream.noise.preview->hand_over();
     return made;
   }

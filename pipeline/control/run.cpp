@@ -43,7 +43,7 @@ class Run::Parts {
     if (plan.source_info.stream.frames() == 0) throw InputError(kNoFrames);
     plan.source->open(plan.consumer());
     for (const auto& sink : plan.sinks) {
-      sink->open(plan.catalog, control_);
+      sink->open(publisher_.catalog(), control_);
       if (FrameTap* tap = sink->frame_tap()) executor_.add_tap(*tap);
     }
     if (!plan.source_info.lends_on_device && plan.source_info.has_samples && !plan.source_info.stream.table)

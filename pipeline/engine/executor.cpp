@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "sluice/pipeline/engine/parallel_stages.hpp"
+#include "sluice/pipeline/observations.hpp"
 
 namespace sluice {
 namespace {
@@ -87,6 +88,7 @@ bool Executor::apply_change() {
     change.frame = sets ? backend_->front().end : taken_end_;
     change.restarts = sets ? backend_->front().restarts : taken_restarts_;
     if (!sets) paused_ = change.kind == Change::Kind::pause;
+    if (change.pointing) plan_.source_info.observations->point({change.restarts, change.frame}, *change.pointing);
     for (const auto& [index, replacement] : request.replacements) backend_->adopt(index, *replacement);
   });
   if (made == nullptr) return true;

@@ -37,6 +37,7 @@ void sort_for_output(std::vector<Candidate>& candidates, std::vector<Candidate>&
 
 Publisher::Publisher(const Plan& plan, Outbox& outbox, Control& control)
     : plan_(plan), outbox_(outbox), control_(control) {
+  if (plan.run.annotate) annotated_.emplace(plan.catalog);
   for (const auto& sink : plan.sinks) destinations_.emplace_back().sink = sink.get();
 }
 
@@ -100,6 +101,7 @@ void Publisher::publish_held() {
 
 void Publisher::publish(CandidateBatch& batch) {
   published_ += batch.candidates.size();
+  if (annotated_) annotated_->add_to(batch);
   for_working_sinks([&](Sink& sink) { sink.write(batch); });
   if (plan_.run.timing) record_ages(batch);
   for (const auto& watcher : watchers_) watcher(batch);

@@ -3,6 +3,7 @@
 
 #include <deque>
 
+#include "sluice/pipeline/events/annotated_fields.hpp"
 #include "sluice/pipeline/events/outbox.hpp"
 #include "sluice/pipeline/latency.hpp"
 #include "sluice/pipeline/planning/plan.hpp"
@@ -17,6 +18,9 @@ namespace sluice {
 class Publisher {
  public:
   Publisher(const Plan& plan, Outbox& outbox, Control& control);
+
+  // How the sinks are to read what they are given.
+  [[nodiscard]] const Catalog& catalog() const { return annotated_ ? annotated_->catalog() : plan_.catalog; }
 
   // The watcher gets each batch after the sinks.
   void watch(std::function<void(const CandidateBatch&)> watcher) { watchers_.push_back(std::move(watcher)); }
@@ -66,6 +70,7 @@ class Publisher {
   void gather_reports();
 
   const Plan& plan_;
+  std::optional<AnnotatedFields> annotated_;
   std::deque<Destination> destinations_;
   std::vector<std::function<void(const CandidateBatch&)>> watchers_;
   std::function<void(std::string_view)> save_;

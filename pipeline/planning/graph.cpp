@@ -268,7 +268,8 @@ class GraphPlanner {
                   .width_field = width_field,
                   .widest = planned.locator ? input.column->values.back() : 1,
                   .stride = input.stride,
-                  .lookahead = plan_.lookahead_of(planned)};
+                  .lookahead = plan_.lookahead_of(planned),
+                  .observations = plan_.source_info.observations};
     add_emitting(std::move(planned), std::move(schema));
   }
 

@@ -1,3 +1,4 @@
+#include "sluice/pipeline/annotation.hpp"
 #include "sluice/pipeline/frame_tap.hpp"
 #include "sluice/pipeline/planning/steps.hpp"
 #include "sluice/pipeline/source_preview.hpp"
@@ -26,6 +27,20 @@ void plan_overload(const SourceSettings& settings, SourceInfo& source, Checker& 
     check.refuse("on_overload", "only a live or paced source can drop frames; this one waits for the trigger");
 }
 
+void plan_observations(const PipelineSpec& spec, SourceInfo& source) {
+  StreamInfo& stream = source.stream;
+  if (!source.observations) source.observations = std::make_shared<Observations>();
+  Observations& observations = *source.observations;
+  observations.typed = spec.source_settings.pointing;
+  // A recording may have brought the first already.
+  const std::shared_ptr<const Observation> first = observations.at({});
+  observations.begin(first->start_mjd ? *first
+                                      : Observation{{}, stream.start_mjd, Pointing::in_metadata(stream.metadata)});
+  observations.typed.write_to(stream.metadata);
+  if (spec.run.annotate && source.live && !observations.brings_dates)
+    stream.metadata.try_emplace(kRunToken, make_run_token());
+}
+
 // A tap's memory depends on the size and number of blocks, so this follows their sizing.
 void plan_taps(PipelineSpec& spec, Plan& plan) {
   for (size_t index = 0; index < plan.sinks.size(); ++index) {
@@ -44,8 +59,9 @@ void plan_taps(PipelineSpec& spec, Plan& plan) {
   spec.findings.mistakes.throw_if_any();
 }
 
-void offer_candidates(const Sink& sink, const Catalog& catalog, Checker& check) {
-  for (const Schema& schema : catalog) {
+void offer_candidates(Sink& sink, const Plan& plan, Checker& check) {
+  sink.note_source(plan.source_info.stream);
+  for (const Schema& schema : plan.catalog) {
     if (schema.published) check.attempt("type", [&] { sink.accept(schema); });
   }
 }
@@ -90,11 +106,13 @@ u64 Plan::longest_masked_gap() const {
 
 Plan plan_pipeline(PipelineSpec spec, const PlanOptions& options, ChooseDevice choose_device) {
   Plan plan;
+  spec.findings.warn_now = options.warn;
   if (spec.source.component) {
     Checker check(spec.source.typed, spec.findings);
     if (std::optional<SourceInfo> info = spec.source.component->plan(check)) {
       plan.source_info = std::move(*info);
       plan_overload(spec.source_settings, plan.source_info, check);
+      plan_observations(spec, plan.source_info);
       plan.edges.push_back({.stream = plan.source_info.stream});
       plan.edges[0].stream.noise.preview = std::make_shared<SourcePreview>(
           SourcePreview{std::make_shared<FirstFrames>(plan.source_info.stream), spec.source.component.get()});
@@ -107,7 +125,7 @@ Plan plan_pipeline(PipelineSpec spec, const PlanOptions& options, ChooseDevice c
     if (!sink.component) continue;
     Checker check(sink.typed, spec.findings);
     sink.component->plan(check);
-    if (stages_are_sound) offer_candidates(*sink.component, plan.catalog, check);
+    if (stages_are_sound) offer_candidates(*sink.component, plan, check);
     plan.sinks.push_back(std::move(sink.component));
   }
   check_run_settings(spec);

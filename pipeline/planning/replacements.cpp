@@ -50,6 +50,15 @@ bool check_changeable(const Value& present, const std::string& name, const Stage
   return !keys.empty();
 }
 
+// Only the keys that were typed anew, since a header may have replaced the others.
+std::shared_ptr<const Pointing> change_of_pointing(const Value& present, const Value& wanted) {
+  const Value& before = section_of(section_of(present, "source"), "pointing");
+  Value changed = section_of(section_of(wanted, "source"), "pointing");
+  if (same(before, changed)) return nullptr;
+  std::erase_if(changed.items, [&](const Value& member) { return same(member, section_of(before, member.key)); });
+  return std::make_shared<Pointing>(Reader<Pointing>::read(changed));
+}
+
 void copy_forms(const std::vector<PlannedStage>& from, Plan& to) {
   for (const PlannedStage& stage : from) {
     const auto replacement = std::ranges::find(to.stages, stage.number, &PlannedStage::number);
@@ -77,9 +86,10 @@ bool fits_in_place(const Plan& running, const Plan& replacements, size_t index, 
 Replacements plan_replacements(const Plan& running, const Value& present, const Value& wanted) {
   for (const std::string& section : keys_that_differ(present, wanted)) {
     if (section == "stages") continue;
-    const std::set<std::string> keys = keys_that_differ(section_of(present, section), section_of(wanted, section));
-    throw InputError(fmt::format("{}{} cannot be changed while running; only stages' keys can", section,
-                                 keys.empty() ? "" : "." + *keys.begin()));
+    std::set<std::string> keys = keys_that_differ(section_of(present, section), section_of(wanted, section));
+    if (section == "source" && keys.erase("pointing") != 0 && keys.empty()) continue;
+    throw InputError(fmt::format("{}{} cannot be changed while running; only stages' keys can, and source.pointing",
+                                 section, keys.empty() ? "" : "." + *keys.begin()));
   }
   const std::vector<Value>& before = section_of(present, "stages").items;
   const std::vector<Value>& after = section_of(wanted, "stages").items;
@@ -94,7 +104,7 @@ Replacements plan_replacements(const Plan& running, const Value& present, const 
     if (check_changeable(before[number], name.text, spec.stages[number])) changed.insert(number);
   }
 
-  Replacements replacements{std::make_unique<Plan>()};
+  Replacements replacements{.plan = std::make_unique<Plan>(), .pointing = change_of_pointing(present, wanted)};
   Plan& plan = *replacements.plan;
   plan.source_info = running.source_info;
   plan.edges.push_back({.stream = running.source_info.stream});

@@ -9,6 +9,7 @@ namespace sluice {
 struct Replacements {
   std::unique_ptr<Plan> plan;
   std::vector<std::pair<size_t, const PlannedStage*>> changed;  // by the running stage's place in its plan
+  std::shared_ptr<const Pointing> pointing{};                   // see Change::pointing
 };
 
 // Touches nothing that runs. Throws an InputError if the new settings are wrong, or differ in what cannot change.

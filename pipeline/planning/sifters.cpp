@@ -68,7 +68,8 @@ Schema connect_feeds(const Plan& plan, PlannedStage& stage, std::span<const Name
                 .start_mjd = timing.start_mjd,
                 .metadata = timing.metadata,
                 .stride = timing.stride,
-                .lookahead = timing.stride - 1};
+                .lookahead = timing.stride - 1,
+                .observations = timing.observations};
   schema.axes.insert(schema.axes.end(), frame_axes.begin(), frame_axes.end());
   for (const Feed& feed : feeds) {
     const Schema& input = feed.schema;

@@ -91,6 +91,9 @@ void RunSettings::declare(Parameters& parameters) {
                  "Pins threads: the executor, the source, the publisher, then the CPU kernels' helpers.");
   parameters.add("graphs", graphs, "Whether small blocks are launched as CUDA graphs.");
   parameters.add("timing", timing, "Whether latencies are measured.");
+  parameters.add(
+      "annotate", annotate,
+      "Whether candidates also carry an `id`, and where they are known `utc`, `source_name`, `ra` and `dec`.");
   parameters.add("overwrite", overwrite,
                  "Whether outputs replace their files, whatever those hold. `--overwrite` sets it.");
   parameters.add("monitor", monitor, "Where to serve the page, `/metrics` and `/healthz`, as in `127.0.0.1:8080`.");
@@ -119,6 +122,11 @@ void SourceSettings::declare(Parameters& parameters) {
   parameters.add("on_overload", on_overload,
                  "What a live source does while the ring is full. By default `hold`, but `drop_newest` for UDP, whose "
                  "sender cannot be held back.");
+  parameters
+      .add("pointing", pointing,
+           "Where the telescope looks, in place of what the data says. Angles are J2000 degrees, or sexagesimal. "
+           "`beams` lists `[ra, dec]` for each beam.")
+      .changeable();
 }
 
 void StageSettings::declare(Parameters& parameters) {

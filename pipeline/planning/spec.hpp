@@ -2,6 +2,7 @@
 #pragma once
 
 #include "sluice/pipeline/latency.hpp"
+#include "sluice/pipeline/pointing.hpp"
 #include "sluice/pipeline/registry.hpp"
 #include "sluice/pipeline/system/waiting.hpp"
 
@@ -33,6 +34,7 @@ struct RunSettings {
   std::vector<u64> cores;
   bool graphs = true;
   bool timing = true;
+  bool annotate = false;
   bool overwrite = false;
   std::string monitor;
   std::string control;
@@ -81,6 +83,7 @@ struct FarmSettings {
 // The keys that every source takes.
 struct SourceSettings {
   std::optional<OnOverload> on_overload;
+  Pointing pointing;
 
   void declare(Parameters& parameters);
 };

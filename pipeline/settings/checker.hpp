@@ -2,6 +2,7 @@
 #pragma once
 
 #include <filesystem>
+#include <functional>
 
 #include "sluice/pipeline/settings/value.hpp"
 
@@ -19,6 +20,7 @@ struct Findings {
   Mistakes mistakes;
   std::vector<std::string> warnings;
   std::vector<FileUse> files;
+  std::function<void(const std::string&)> warn_now = [](const std::string& /*message*/) {};
 
   // Adds a mistake for each file that would be written twice, or written and read.
   void check_file_uses();
@@ -55,6 +57,8 @@ class Checker {
   // For a key that would have no effect. One that is absent or inherited passes.
   void refuse_if_typed(const std::string& key, const std::string& cause);
   void warn(const std::string& key, const std::string& message);
+  // For a component that is about to wait. Other warnings are held until the planning is over.
+  void warn_now(const std::string& message) const { findings_.warn_now(message); }
 
   // Runs `step`, and blames `key` for an InputError from it. Returns whether it went well.
   template <class Step>

@@ -1,6 +1,7 @@
 #include "sluice/pipeline/text/printable.hpp"
 
 #include <fmt/format.h>
+#include <unicode/unistr.h>
 
 namespace sluice {
 
@@ -19,6 +20,11 @@ std::string printable(std::string_view text, std::string_view kept) {
     }
   }
   return shown;
+}
+
+std::string printable_utf8(std::string_view text) {
+  std::string valid;
+  return icu::UnicodeString::fromUTF8(printable_line(text)).toUTF8String(valid);
 }
 
 }  // namespace sluice

@@ -14,4 +14,7 @@ inline std::string printable_line(std::string_view text) {
   return printable(text, "");
 }
 
+// As printable_line(), and bytes that are not UTF-8 become U+FFFD.
+std::string printable_utf8(std::string_view text);
+
 }  // namespace sluice

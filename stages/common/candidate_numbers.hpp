@@ -4,7 +4,7 @@
 #include <charconv>
 #include <utility>
 
-#include "sluice/pipeline/candidate.hpp"
+#include "sluice/pipeline/calendar.hpp"
 
 namespace sluice {
 
@@ -62,21 +62,5 @@ double coordinate_as_written(const Coordinate& coordinate, u64 index);
 
 // A candidate's position on each axis.
 std::array<u64, kMaxFrameAxes + 1> index_of(const Candidate& candidate, std::span<const Axis> axes);
-
-// Gives frames their `mjd`.
-struct Calendar {
-  long double start_mjd;
-  Coordinate seconds;
-
-  // Of a schema or a stream. Nothing if it has no start, or its time is not in a unit of time.
-  static std::optional<Calendar> of(const auto& described) {
-    if (!described.start_mjd) return std::nullopt;  // as for a transform, whose schema has no axes
-    const std::optional<Coordinate> seconds = described.axes[0].coordinate_in("s");
-    return seconds ? std::optional(Calendar{*described.start_mjd, *seconds}) : std::nullopt;
-  }
-  [[nodiscard]] double mjd_at(u64 frame) const {
-    return static_cast<double>(start_mjd + (seconds.at(frame) / kSecondsPerDay));
-  }
-};
 
 }  // namespace sluice

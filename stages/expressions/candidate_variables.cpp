@@ -101,7 +101,7 @@ void CandidateVariables::add_axis(const Schema& schema, size_t place) {
 void CandidateVariables::add_labels(const Schema& schema) {
   if (const std::optional<Calendar> calendar = Calendar::of(schema)) {
     add({"mjd"}, [dates = *calendar](const Request& request) -> Exact {
-      return request.candidate.has_date() ? dates.mjd_at(request.candidate.frame) : kMissing;
+      return dates.mjd_of(request.candidate).value_or(kMissing);
     });
   }
   add({"event", Type::integer}, [](const Request& request) {

@@ -1,154 +1,35 @@
 // PSRDADA's files: a text header, then voltages or detected spectra.
 #include <fmt/format.h>
 
-#include <algorithm>
-
+#include "sluice/stages/formats/dada_header.hpp"
 #include "sluice/stages/formats/packed_frames.hpp"
-#include "sluice/stages/formats/signedness.hpp"
-#include "sluice/stages/formats/stretches.hpp"
-#include "sluice/stages/formats/telescope.hpp"
 
 namespace sluice {
 namespace {
 
-constexpr u64 kUsualHeaderBytes = 4096;
-
-// Each line is a key, blanks and a value, and perhaps a comment. Of two with one key, the first counts.
-Header parse_dada_lines(std::string_view text) {
-  if (text.starts_with("\xef\xbb\xbf")) text.remove_prefix(3);
-  Header header;
-  for (text = text.substr(0, text.find('\0')); !text.empty();) {
-    const size_t end = std::min(text.find_first_of("\r\n"), text.size());
-    const std::string_view line = trimmed(text.substr(0, std::min(text.find('#'), end)));
-    const std::string key(line.substr(0, line.find_first_of(" \t")));
-    if (!header.has(key)) header.set(key, line.substr(key.size()));
-    text.remove_prefix(std::min(end + 1, text.size()));
-  }
-  return header;
-}
-
 // Leaves the file at the first sample.
 Header read_dada_header(InputFile& file) {
-  constexpr u64 kLongestText = u64{1} << 20U;
-  const u64 bytes = parse_dada_lines(file.head(kUsualHeaderBytes)).count("HDR_SIZE", kUsualHeaderBytes);
+  const u64 bytes = parse_dada_lines(file.head(kUsualDadaHeaderBytes)).count("HDR_SIZE", kUsualDadaHeaderBytes);
   if (bytes > file.size()) throw InputError(fmt::format("it ends inside its DADA header of {} bytes", bytes));
   file.seek(bytes);
-  return parse_dada_lines(file.head(std::min(bytes, kLongestText)));
-}
-
-// Nothing for voltages, and an empty text for a filterbank that does not say what its planes hold.
-std::optional<std::string> detected_pol_type(const Header& header) {
-  constexpr u64 kManyChannels = 8;
-  const std::string state = header.text("STATE");
-  if (state == "Intensity") return "AA+BB";
-  if (state == "PPQQ") return "AABB";
-  if (state == "Coherence") return "AABBCRCI";
-  if (state == "Stokes") return "IQUV";
-  // Voltages that have been through a filterbank are complex.
-  if (!state.empty() || header.count("NDIM", 1) != 1 || header.count("NCHAN", 1) < kManyChannels) return std::nullopt;
-  if (header.count("NPOL", 1) > 2) return "";
-  return header.count("NPOL", 1) == 1 ? "AA+BB" : "AABB";
-}
-
-StreamInfo describe_dada(const Header& header, const FormatOptions& options) {
-  const u64 pols = header.count("NPOL", 1);
-  const u64 channels = header.count("NCHAN", 1);
-  std::optional<Coordinate> megahertz;
-  if (const double band = header.number("BW", 0); band != 0 && header.has("FREQ"))
-    megahertz = channel_centres(header.number("FREQ"), band, band / static_cast<double>(channels));
-  const std::optional<std::string> pol_type = detected_pol_type(header);
-  StreamInfo stream =
-      pol_type ? filterbank_stream(pols, channels, megahertz) : voltage_stream("pol", pols, channels, megahertz);
-  if (pol_type && !pol_type->empty()) stream.metadata["pol_type"] = *pol_type;
-  if (pol_type && !options.pol_type.empty()) stream.metadata["pol_type"] = options.pol_type;
-  stream.complex = (pol_type ? header.one_of("NDIM", {1}, 1) : header.one_of("NDIM", {1, 2}, 1)) == 2;
-  const u64 bits = header.text("NBIT") == "-32" ? 32 : header.one_of("NBIT", {8, 16, 32, 64});
-  set_sample_bits(stream, bits, options.is_signed.value_or(true), /*high_first=*/false);
-  const double seconds = header.positive("TSAMP") / 1e6;
-  set_frame_seconds(stream, seconds);
-
-  if (header.has("MJD_START")) stream.start_mjd = header.precise("MJD_START");
-  if (header.has("UTC_START")) {
-    stream.start_mjd = mjd_of_utc(header.text("UTC_START"));
-    if (header.text("UTC_START").find('.') == std::string::npos)
-      *stream.start_mjd += header.number("PICOSECONDS", 0) / 1e12L / kSecondsPerDay;
-  }
-  if (stream.start_mjd)
-    *stream.start_mjd += header.count("OBS_OFFSET", 0, 0) / kSecondsPerDay / stream.frame_bytes() * seconds;
-  header.copy_to(stream, {{"source_name", "SOURCE"},
-                          {"ra", "RA"},
-                          {"dec", "DEC"},
-                          {"telescope", "TELESCOPE"},
-                          {"instrument", "INSTRUMENT"}});
-  return stream;
-}
-
-// From letters such as "TFP", slowest first. Those of axes with one position are dropped.
-std::string significant_order(const std::string& order, const Header& header) {
-  std::string needed = "T";
-  if (header.count("NCHAN", 1) > 1) needed += 'F';
-  if (header.count("NPOL", 1) > 1) needed += 'P';
-  if (needed == "T") return needed;
-  std::string significant = order;
-  std::erase_if(significant, [&](char letter) { return needed.find(letter) == std::string::npos; });
-  // Headers leave out the polarisation where it is fastest.
-  if (needed.ends_with('P') && order.find('P') == std::string::npos) significant += 'P';
-  if (!std::ranges::is_permutation(significant, needed))
-    throw InputError(fmt::format("the order '{}' must have each of the letters {} once; set 'order'", order, needed));
-  return significant;
-}
-
-// By letter, in a run of that many frames.
-std::map<char, u64> strides_in_order(const std::string& order, const Header& header, u64 run) {
-  const std::map<char, u64> lengths{{'T', run}, {'F', header.count("NCHAN", 1)}, {'P', header.count("NPOL", 1)}};
-  std::map<char, u64> strides;
-  u64 stride = 1;
-  for (auto letter = order.rbegin(); letter != order.rend(); stride *= lengths.at(*letter++)) strides[*letter] = stride;
-  return strides;
+  return parse_dada_lines(file.head(std::min(bytes, kLongestDadaHeader)));
 }
 
 std::unique_ptr<FrameReader> open_dada(std::unique_ptr<InputFile> file, const FormatOptions& options) {
   const Header header = read_dada_header(*file);
-  StreamInfo stream = describe_dada(header, options);
-  const u64 frame_bytes = stream.frame_bytes();
-  // MeerKAT's beamformer has this order whatever its header says.
-  constexpr u64 kMeerkatRun = 256;
-  const bool meerkat = header.text("INSTRUMENT") == "MKBF";
-  std::string stated = options.order;
-  if (stated.empty()) stated = meerkat ? "PFT" : header.text("ORDER");
-  const std::string order = significant_order(stated.empty() ? "TFP" : stated, header);
-  u64 run = 1;
-  if (!order.starts_with('T')) {
-    if (!meerkat && header.count("RESOLUTION") % frame_bytes != 0)
-      throw InputError(fmt::format(
-          "in the order {}, its RESOLUTION must be whole frames of {} bytes; if time is slowest, set 'order'", order,
-          frame_bytes));
-    run = meerkat ? kMeerkatRun : header.count("RESOLUTION") / frame_bytes;
-  }
-
-  std::map<char, u64> strides = strides_in_order(order, header, run);
-  // Voltages are signed. Most filterbanks are not, and no key says so.
-  std::vector<std::string> doubts;
-  if (stream.has_axis("freq") && !is_float(stream.type) && !options.is_signed)
-    set_sign_from_samples(*file, {8 * size_of(stream.type), strides['T']}, options, stream, doubts);
-
-  std::unique_ptr<FrameReader> reader;
-  if (order.starts_with('T') && order != "TFP") {
-    reader = std::make_unique<PackedFrames>(std::move(file), std::move(stream), /*big_endian=*/false, options.growing);
-  } else {
-    Arrangement arrangement{8 * size_of(stream.type), {strides['T'], strides['F']}};
-    if (stream.has_axis("pol")) arrangement.strides.insert(arrangement.strides.begin() + 1, strides['P']);
-    reader = open_arranged(std::move(file), std::move(stream), std::move(arrangement), run, options.growing);
-  }
-  reader->doubts = std::move(doubts);
-  if (stated.empty() && order == "TFP")
-    reader->doubts.emplace_back("its header has no ORDER; it is taken as TFP unless 'order' is set");
-  reader->seam.overlap = header.count("OBS_OVERLAP", 0, 0) / frame_bytes;
+  DadaLayout layout(header, options);
+  if (layout.has_open_sign) layout.settle_sign(*file, options);
+  std::unique_ptr<FrameReader> reader =
+      layout.is_in_stream_order
+          ? std::make_unique<PackedFrames>(std::move(file), layout.stream, /*big_endian=*/false, options.growing)
+          : open_arranged(std::move(file), layout.stream, layout.arrangement, layout.run, options.growing);
+  reader->doubts = layout.doubts;
+  reader->seam.overlap = header.count("OBS_OVERLAP", 0, 0) / layout.stream.frame_bytes();
   return reader;
 }
 
 Evidence recognise_dada(const InputFile& file) {
-  const Header header = parse_dada_lines(file.head(kUsualHeaderBytes));
+  const Header header = parse_dada_lines(file.head(kUsualDadaHeaderBytes));
   const bool is_dada = header.text("HEADER") == "DADA" || (header.if_number("HDR_SIZE") && header.has("NBIT"));
   return is_dada ? Evidence::signature : Evidence::none;
 }

@@ -10,6 +10,8 @@
 
 namespace sluice {
 
+class Observations;
+
 // How closely the next file of a series must meet this one.
 struct Seam {
   double slack_seconds = 2e-9;             // the precision of the start times
@@ -53,6 +55,7 @@ class FrameReader : Immovable {
   std::vector<std::string> doubts;                // what had to be assumed
   std::vector<std::filesystem::path> companions;  // other files that it reads
   Seam seam;
+  std::shared_ptr<Observations> observations;  // a recording's, if it has any
 
   Crew* helpers = &lone_thread();    // for read() to share its work with
   bool others_read_skipped = false;  // and count what is wrong there

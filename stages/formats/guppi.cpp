@@ -2,6 +2,7 @@
 #include <fmt/format.h>
 
 #include <cmath>
+#include <numeric>
 #include <utility>
 
 #include "sluice/stages/formats/stretches.hpp"
@@ -84,11 +85,9 @@ class GuppiFrames final : public Stretches {
     seam.overlap = header.count("OVERLAP", 0, 0);
     if (seam.overlap >= block_frames_) throw InputError("its OVERLAP is as long as a block");
     set_frame_seconds(stream, header.positive("TBIN"));
-    header.copy_to(stream, {{"source_name", "SRC_NAME"},
-                            {"ra", "RA_STR"},
-                            {"dec", "DEC_STR"},
-                            {"telescope", "TELESCOP"},
-                            {"instrument", "BACKEND"}});
+    stream.metadata["guppi_frames"] = std::to_string(std::gcd(block_frames_, seam.overlap));
+    stream.metadata["bits"] = std::to_string(bits);
+    for (const MetadataKey& key : kGuppiMetadataKeys) header.copy_to(stream, {key});
 
     const bool time_first = header.text("PKTFMT") == "SIMPLE";
     const u64 channel_stride = time_first ? pols : block_frames_ * pols;

@@ -2,13 +2,12 @@
 
 #include <fmt/format.h>
 
-#include <nlohmann/json.hpp>
-
 #include <algorithm>
 #include <charconv>
 #include <cmath>
 
-#include "sluice/pipeline/text/json_text.hpp"
+#include "sluice/pipeline/calendar.hpp"
+#include "sluice/pipeline/pointing.hpp"
 #include "sluice/pipeline/text/printable.hpp"
 
 namespace sluice {
@@ -38,13 +37,6 @@ std::optional<int> zone_minutes(std::string zone) {
   return (digits / 100 * 60) + (digits % 100);
 }
 
-std::string sexagesimal(double value) {
-  constexpr i64 kTicks = 10000;  // in a second
-  const i64 ticks = std::llround(std::abs(value) * 3600 * kTicks);
-  return fmt::format("{:02}:{:02}:{:02}.{:04}", ticks / kTicks / 3600, ticks / kTicks / 60 % 60, ticks / kTicks % 60,
-                     ticks % kTicks);
-}
-
 }  // namespace
 
 std::string_view trimmed(std::string_view text) {
@@ -62,9 +54,7 @@ bool is_plain_ascii(std::string_view text) {
 }
 
 std::string excerpt_of(std::string_view text) {
-  std::string safe = printable_line(text.substr(0, 255));
-  if (is_plain_ascii(safe)) return safe;
-  return nlohmann::json::parse(json_text(nlohmann::json(safe))).get<std::string>();  // which replaces what is not UTF-8
+  return printable_utf8(text.substr(0, 255));
 }
 
 void Header::set(std::string key, std::string_view value) {
@@ -126,14 +116,13 @@ u64 Header::one_of(const std::string& key, std::initializer_list<u64> allowed, s
   refuse(key, fmt::format("one of {}", fmt::join(allowed, ", ")));
 }
 
-void Header::copy_to(StreamInfo& stream, std::initializer_list<std::pair<const char*, const char*>> names) const {
+void Header::copy_to(StreamInfo& stream, std::initializer_list<MetadataKey> names) const {
   for (const auto& [name, key] : names) {
     if (has(key)) stream.metadata[name] = text(key);
   }
 }
 
 i64 mjd_of_date(int year, unsigned month, unsigned day) {
-  constexpr i64 kMjdOf1970 = 40587;
   const std::chrono::year_month_day date{std::chrono::year(year), std::chrono::month(month), std::chrono::day(day)};
   if (!date.ok()) throw InputError(fmt::format("its date, {}-{:02}-{:02}, does not exist", year, month, day));
   return std::chrono::sys_days(date).time_since_epoch().count() + kMjdOf1970;
@@ -252,8 +241,7 @@ void label_from_sigproc(const Header& header, const FormatOptions& options, Fram
 
 void set_sky_position(StreamInfo& stream, double ra_hours, double dec_degrees) {
   if (ra_hours < 0 || ra_hours > 24 || std::abs(dec_degrees) > 90) return;
-  stream.metadata["ra"] = sexagesimal(ra_hours);
-  stream.metadata["dec"] = (dec_degrees < 0 ? "-" : "+") + sexagesimal(dec_degrees);
+  Pointing{.ra = 15 * ra_hours, .dec = dec_degrees}.write_to(stream.metadata);
 }
 
 }  // namespace sluice

@@ -5,6 +5,20 @@
 
 namespace sluice {
 
+// A name in a stream's metadata, and the key of its value in a header.
+using MetadataKey = std::pair<const char*, const char*>;
+
+inline constexpr std::array<MetadataKey, 5> kDadaMetadataKeys{{{"source_name", "SOURCE"},
+                                                               {"ra", "RA"},
+                                                               {"dec", "DEC"},
+                                                               {"telescope", "TELESCOPE"},
+                                                               {"instrument", "INSTRUMENT"}}};
+inline constexpr std::array<MetadataKey, 5> kGuppiMetadataKeys{{{"instrument", "BACKEND"},
+                                                                {"source_name", "SRC_NAME"},
+                                                                {"ra", "RA_STR"},
+                                                                {"dec", "DEC_STR"},
+                                                                {"telescope", "TELESCOP"}}};
+
 // A header's keys and values. A value that is needed and absent, or that makes no sense, is an InputError.
 class Header {
  public:
@@ -26,8 +40,7 @@ class Header {
   [[nodiscard]] u64 one_of(const std::string& key, std::initializer_list<u64> allowed,
                            std::optional<u64> fallback = {}) const;
 
-  // Each pair is a name in the metadata and the key of its value here.
-  void copy_to(StreamInfo& stream, std::initializer_list<std::pair<const char*, const char*>> names) const;
+  void copy_to(StreamInfo& stream, std::initializer_list<MetadataKey> names) const;
 
  private:
   [[noreturn]] void refuse(const std::string& key, std::string_view expected) const;

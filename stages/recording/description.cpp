@@ -173,6 +173,28 @@ std::string StoredChange::to_json(const Change& change) {
   return json_text(json);
 }
 
+std::string json_of(const Observation& observation) {
+  const Pointing& pointing = observation.pointing;
+  Json json{{"restarts", observation.from.restarts}, {"frame", observation.from.frame}, {"source_name", pointing.name}};
+  if (observation.start_mjd) json["start_mjd"] = fmt::format("{:.40g}", *observation.start_mjd);
+  if (pointing.ra) json["ra"] = *pointing.ra;
+  if (pointing.dec) json["dec"] = *pointing.dec;
+  json["beams"] = Json::array();
+  for (const SkyPosition& beam : pointing.beams) json["beams"].push_back({beam.ra, beam.dec});
+  return json_text(json);
+}
+
+Observation observation_in(std::string_view json) {
+  return parsed(json, "record of an observation", [](const Json& record) {
+    Observation observation{{whole_in(record, "restarts"), whole_in(record, "frame")}, {}, {record.at("source_name")}};
+    if (record.contains("start_mjd")) observation.start_mjd = std::stold(record["start_mjd"].get<std::string>());
+    if (record.contains("ra")) observation.pointing.ra = record["ra"].get<double>();
+    if (record.contains("dec")) observation.pointing.dec = record["dec"].get<double>();
+    for (const Json& beam : record.at("beams")) observation.pointing.beams.push_back({beam.at(0), beam.at(1)});
+    return observation;
+  });
+}
+
 StoredChange StoredChange::from_json(std::string_view text) {
   return parsed(text, "record of a change", [](const Json& json) {
     return StoredChange{{choice_in<Change::Kind>(json.at("event")), json.value("settings", std::vector<std::string>{}),

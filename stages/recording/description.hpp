@@ -2,6 +2,7 @@
 #pragma once
 
 #include "sluice/pipeline/change.hpp"
+#include "sluice/pipeline/observations.hpp"
 #include "sluice/pipeline/stage.hpp"
 
 namespace sluice::recording {
@@ -26,6 +27,9 @@ struct StoredChange {
   static std::string to_json(const Change& change);
   static StoredChange from_json(std::string_view text);
 };
+
+std::string json_of(const Observation& observation);
+Observation observation_in(std::string_view json);
 
 // Every scalar is a string.
 std::string json_of(const Value& settings);

@@ -17,6 +17,7 @@ class RecordedFrames final : public FrameReader {
     stream.axes[0].length = last.first.restarts == 0 ? last.end().frame : kUnbounded;
     most_frames = file_.size() / stream.frame_bytes();
     stream.metadata["recorded"] = file_.description().started;
+    observations = file_.observations();
     damage = Player::faults_of(file_);
   }
 

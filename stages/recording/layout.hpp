@@ -17,7 +17,7 @@ inline constexpr u64 kMarker = 0x445243455218d3a7;
 inline constexpr u64 kUsualRecordBytes = u64{512} << 10U;
 
 // NOLINTNEXTLINE(performance-enum-size): its size is the format's
-enum class Kind : u32 { description = 1, frames = 2, change = 3, end = 4 };
+enum class Kind : u32 { description = 1, frames = 2, change = 3, end = 4, observation = 5 };
 
 struct StoredLabel {
   u64 event;

@@ -85,6 +85,24 @@ u64 RecordFile::find(const std::function<bool(const Record&)>& is_reached) const
   return low;
 }
 
+// An observation is recorded before the first frames of a numbering, or after a change of settings.
+std::shared_ptr<Observations> RecordFile::observations() const {
+  std::shared_ptr<Observations> found;
+  const auto epoch_of = [](const Record& record) { return std::pair(record.first.restarts, record.latest_setting); };
+  for (std::optional<Record> record = first_from(kOpeningBytes); record;) {
+    if (record->kind == Kind::observation) {
+      if (!found) found = std::make_shared<Observations>();
+      const std::optional<std::string> text = checked_text(*record);
+      const Observation observation = text ? observation_in(*text) : Observation{record->first};
+      found->brings_dates = found->brings_dates || observation.start_mjd;
+      found->begin(observation);
+    }
+    const auto is_later = [&, epoch = epoch_of(*record)](const Record& other) { return epoch_of(other) > epoch; };
+    record = first_from(std::max(record->next_offset(), record->frames == 0 ? 0 : find(is_later)));
+  }
+  return found;
+}
+
 std::optional<std::string> RecordFile::checked_text(const Record& record) const {
   std::string text = file_->text_at(record.offset + sizeof(Header), record.payload_bytes);
   return checksum(text) == record.payload_checksum ? std::optional(std::move(text)) : std::nullopt;

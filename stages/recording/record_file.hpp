@@ -30,6 +30,9 @@ class RecordFile {
   // Where to read from for the first record that `is_reached`, which holds for all later ones too.
   [[nodiscard]] u64 find(const std::function<bool(const Record&)>& is_reached) const;
 
+  // Those that it records, or null if there are none. One that is damaged leaves its frames with no date or place.
+  [[nodiscard]] std::shared_ptr<Observations> observations() const;
+
   // Nothing, or false, if the payload is damaged.
   [[nodiscard]] std::optional<std::string> checked_text(const Record& record) const;
   [[nodiscard]] bool read_frames(const Record& record, std::byte* samples, FrameLabel* labels) const;

@@ -73,6 +73,10 @@ void Recorder::fill(Header& header, const Block& block) const {
 void Recorder::tap(const TappedBlock& tapped) {
   const Block& block = tapped.block;
   if (Position{block.restarts, block.first} < end_) return;  // abandoned after it was tapped
+  if (!start_ || block.restarts != end_.restarts) {
+    end_ = {block.restarts, block.first};
+    if (setup_.observations->brings_dates) note_observation(end_);
+  }
   if (!start_) start_ = block.arrival;
   latest_ns_ = std::max<i64>(static_cast<i64>(latest_ns_), (block.arrival - *start_).count());
   end_ = {block.restarts, block.first + block.frames};
@@ -97,8 +101,18 @@ void Recorder::tap(const TappedBlock& tapped) {
 }
 
 void Recorder::note(const Change& change) {
+  {
+    const std::scoped_lock lock(changes_mutex_);
+    changes_.push_back({queue_.added(), header_now(Kind::change), change});
+  }
+  if (change.pointing) note_observation({change.restarts, change.frame});
+}
+
+void Recorder::note_observation(Position position) {
+  const std::shared_ptr<const Observation> observation = setup_.observations->at(position);
+  if (std::exchange(noted_, observation) == observation) return;
   const std::scoped_lock lock(changes_mutex_);
-  changes_.push_back({queue_.added(), header_now(Kind::change), change});
+  changes_.push_back({queue_.added(), header_now(Kind::observation), observation});
 }
 
 u64 Recorder::write_changes() {
@@ -110,7 +124,11 @@ u64 Recorder::write_changes() {
     const NotedChange next = std::move(changes_.front());
     changes_.pop_front();
     lock.unlock();
-    writer_.add(next.header, StoredChange::to_json(next.change), next.change.kind == Change::Kind::set);
+    if (const Change* change = std::get_if<Change>(&next.what)) {
+      writer_.add(next.header, StoredChange::to_json(*change), change->kind == Change::Kind::set);
+    } else {
+      writer_.add(next.header, json_of(*std::get<1>(next.what)));
+    }
     writer_.flush();
   }
 }

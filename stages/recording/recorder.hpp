@@ -3,8 +3,10 @@
 
 #include <mutex>
 #include <thread>
+#include <variant>
 
 #include "sluice/pipeline/frame_tap.hpp"
+#include "sluice/pipeline/observations.hpp"
 #include "sluice/pipeline/system/waiting.hpp"
 #include "sluice/stages/recording/record_queue.hpp"
 #include "sluice/stages/recording/record_writer.hpp"
@@ -21,6 +23,7 @@ class Recorder : Immovable {
     bool live = false;  // a block is then left out if the buffer is full. Any other source waits for the disk.
     u64 block_frames = 0;
     u64 buffer_bytes = 0;
+    std::shared_ptr<const Observations> observations;
 
     // Scaled rows are kept as the values that they stand for.
     [[nodiscard]] StreamInfo stored() const;
@@ -43,10 +46,11 @@ class Recorder : Immovable {
   struct NotedChange {
     u64 mark;  // of the queue
     Header header;
-    Change change;
+    std::variant<Change, std::shared_ptr<const Observation>> what;
   };
 
   [[nodiscard]] Header header_now(Kind kind) const;
+  void note_observation(Position position);
   bool make_room();
   void fill(Header& header, const Block& block) const;
   void work();
@@ -72,6 +76,7 @@ class Recorder : Immovable {
   Position end_;
   u64 latest_ns_ = 0;
   u64 next_serial_ = 0;
+  std::shared_ptr<const Observation> noted_;
 
   std::mutex changes_mutex_;
   std::deque<NotedChange> changes_;

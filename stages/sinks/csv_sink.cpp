@@ -131,7 +131,7 @@ class CsvSink final : public TextSink {
   static bool has(const Candidate& candidate, const Number* values, const Layout& layout, const Cell& cell) {
     switch (cell.part) {
       case Part::field: return layout.schema.fields[cell.place].is_written(values[cell.place]);
-      case Part::mjd: return candidate.has_date();
+      case Part::mjd: return layout.calendar->mjd_of(candidate).has_value();
       case Part::near_gap: return candidate.label.near_gap;
       case Part::event: return candidate.label.has_event;
       case Part::timestamp: return candidate.label.has_timestamp;
@@ -148,7 +148,7 @@ class CsvSink final : public TextSink {
       case Part::index: line.add_integer(index[place]); break;
       case Part::coordinate: line.add_coordinate(*layout.schema.axes[place].coordinate, index[place]); break;
       case Part::field: append_field_cell(line, layout.schema.fields[place], values[place]); break;
-      case Part::mjd: line.add_real(layout.calendar->mjd_at(candidate.frame)); break;
+      case Part::mjd: line.add_real(*layout.calendar->mjd_of(candidate)); break;
       case Part::near_gap: line.add("true"); break;
       case Part::event: line.add_integer(candidate.label.event); break;
       case Part::timestamp: line.add_integer(candidate.label.timestamp); break;

@@ -87,8 +87,8 @@ void JsonLines::append(std::string& out, const Candidate& candidate, std::span<c
       if (column.ends_list) line.add(']');
     }
   }
-  if (layout.calendar && candidate.has_date())
-    line.add(R"(,"mjd":)").add_real(layout.calendar->mjd_at(candidate.frame));
+  if (const std::optional<double> mjd = layout.calendar ? layout.calendar->mjd_of(candidate) : std::nullopt)
+    line.add(R"(,"mjd":)").add_real(*mjd);
   if (candidate.restarts != 0) line.add(R"(,"restarts":)").add_integer(candidate.restarts);
   if (candidate.label.near_gap) line.add(R"(,"near_gap":true)");
   if (candidate.label.has_event) line.add(R"(,"event":)").add_integer(candidate.label.event);

@@ -35,6 +35,7 @@ class RecordSink final : public Sink, public FrameTap {
     if (source.lends_on_device)
       check.refuse("type", "a recording needs frames in host memory, and this source's are on the GPU");
     setup_.source = source.stream;
+    setup_.observations = source.observations;
     setup_.overwrite = overwrites;
     setup_.live = source.live;
     setup_.block_frames = plan.block_frames;

@@ -24,13 +24,22 @@ constexpr std::array kFormatKeys{"dtype",         "shape",   "complex", "columns
 
 // A link or a gzipped copy has the description of its original.
 std::optional<SideFile> side_file_of(const FilePart& part) {
-  if (part.format->name != "npy" && part.format->name != "sigproc") return std::nullopt;
+  const std::string ending = part.format->name == "sigproc" ? "fil" : std::string(part.format->name);
   for (Path data : {part.path, std::filesystem::weakly_canonical(part.path)}) {
     if (data.extension() == ".gz") data.replace_extension();
-    if (std::optional<SideFile> side = SideFile::beside(data); side && "." + side->format == data.extension())
-      return side;
+    if (data.extension() != "." + ending) continue;
+    if (std::optional<SideFile> side = SideFile::beside(data); side && side->format == ending) return side;
   }
   return std::nullopt;
+}
+
+// A dump of voltages has a start of its own, which is more precise than the description's.
+void take_axes(const SideFile& side, StreamInfo& stream) {
+  const std::optional<long double> own_start = stream.start_mjd;
+  const std::optional<Coordinate> seconds = side.stream.axes[0].coordinate_in("s");
+  stream.axes = side.stream.axes;
+  stream.start_mjd = side.stream.start_mjd;
+  if (stream.start_mjd && own_start && seconds) stream.start_mjd = *own_start - (seconds->start / kSecondsPerDay);
 }
 
 // A filterbank has its own axes and start. Returns whether the frames are still those that were described.
@@ -38,14 +47,11 @@ bool add_description(const SideFile& side, bool was_saved_again, FrameReader& re
   StreamInfo& stream = reader.stream;
   check.reads("path", side.path);
   const bool fits = side.describes(stream);
-  if (side.format == "npy") {
-    if (was_saved_again || !fits) {
-      reader.doubts.push_back("'" + side.path.string() + "' describes another array, and is not used");
-      return false;
-    }
-    stream.axes = side.stream.axes;
-    stream.start_mjd = side.stream.start_mjd;
+  if (side.format == "npy" && (was_saved_again || !fits)) {
+    reader.doubts.push_back("'" + side.path.string() + "' describes another array, and is not used");
+    return false;
   }
+  if (side.format != "fil" && fits) take_axes(side, stream);
   stream.metadata.insert(side.stream.metadata.begin(), side.stream.metadata.end());
   stream.scale = side.stream.scale;
   if (fits) stream.noise = side.stream.noise;
@@ -130,6 +136,7 @@ class FileSource final : public Source {
       check.refuse("stack", "CoMPASS channels trigger on their own, so their records cannot be paired");
     SourceInfo info{.format = parts_[0].format->name, .live = rate_.has_value(), .most_frames = most_frames_};
     if (rate_) info.frames_per_second = rate_->hertz;
+    if (parts_.size() == 1) info.observations = parts_[0].reader->observations;
     const auto combine = [&] {
       reconcile(parts_);
       info.stream = (stack_ ? plan_stack : plan_series)(parts_, ignore_times_, check);
@@ -221,6 +228,8 @@ class FileSource final : public Source {
 
     const std::optional<SideFile> side = is_pipe ? std::nullopt : side_file_of(part);
     if (side && part.options.pol_type.empty()) part.options.pol_type = metadata_of(side->stream, "pol_type");
+    if (side && side->format == "vdif" && !part.options.sample_hertz && side->stream.frame_seconds())
+      part.options.sample_hertz = std::round(1 / *side->stream.frame_seconds());  // a header holds only whole kHz
 
     const bool was_saved_again = side && !has_own_npy_header(*file);
     part.reader = part.format->open(std::move(file), part.options);

@@ -8,14 +8,16 @@ from pathlib import Path
 
 import pytest
 
-pytest.register_assert_rewrite("farms", "support", "sockets", "stage_output")
+pytest.register_assert_rewrite("dump_files", "farms", "support", "sockets", "stage_output")
 
 from farms import Farm  # noqa: E402
 from sockets import Network  # noqa: E402
-from support import FARM, PATIENCE, PIPELINES, PROGRAM, Sluice  # noqa: E402
+from support import FARM, PATIENCE, PIPELINES, PROGRAM, ROOT, Sluice  # noqa: E402
 
 # Here, since the process that gathers the workers' warnings imports their classes.
 sys.path.insert(0, str(PROGRAM.parent / "python"))
+# See tools/scripts/venv.
+sys.path += map(str, ROOT.glob(".cache/peers/lib/*/site-packages"))
 
 # A test that uses one of these starts MPI, a browser or a compiler, or reads recorded data.
 SLOW_FIXTURES = {

@@ -1,7 +1,9 @@
 // What comes over a network, and the addresses and keys that lead there. None of it meets a socket here.
+#include "sluice/pipeline/pointing.hpp"
 #include "sluice/pipeline/ring.hpp"
 #include "sluice/stages/io/endpoint.hpp"
 #include "sluice/stages/io/udp_socket.hpp"
+#include "sluice/stages/sources/dada/buffer_feed.hpp"
 #include "sluice/stages/sources/packet_order.hpp"
 #include "sluice/stages/sources/wire_header.hpp"
 #include "sluice/tools/control/control_protocol.hpp"
@@ -33,9 +35,44 @@ PacketLayout chosen_layout(Choices& choose) {
   return {header, frame_bytes, 1 + choose.below(16)};
 }
 
+// Stands in for the executor.
+struct BlockTaker {
+  static constexpr u64 kBlockFrames = 5;
+
+  explicit BlockTaker(u64 frame_bytes)
+      : ring(*cpu, 4, kBlockFrames * frame_bytes),
+        writer(ring,
+               {.frame_bytes = frame_bytes,
+                .block_frames = kBlockFrames,
+                .linger = Duration::max(),
+                .on_overload = OnOverload::drop_newest},
+               control, counts) {}
+
+  void take() {
+    while (Block* block = ring.take()) {
+      require(Position{block->restarts, block->first} >= taken_end, "frames leave in order");
+      taken_end = {block->restarts, block->first + block->frames};
+      ring.release(*block);
+    }
+  }
+
+  void finish(u64 input_bytes) {
+    writer.commit();
+    take();
+    require(counts.offered.get() * writer.limits().frame_bytes <= input_bytes, "no frame is made up");
+    if (counts.offered.get() == 0) throw InputError("no frame came of it");
+  }
+
+  static inline const std::shared_ptr<Device> cpu = open_cpu();
+  Ring ring;
+  Control control{[](const std::string& /*warning*/) {}};
+  SourceCounts counts;
+  BlockWriter writer;
+  Position taken_end{};
+};
+
 // The parts are the choices of settings, and the packets, each after a byte with its length and the time that passes.
 void receive_packets(std::string_view input) {
-  constexpr u64 kBlockFrames = 5;
   const std::vector<std::string_view> parts = parts_of(input, 2);
   Choices choose(parts[0]);
   const PacketLayout layout = chosen_layout(choose);
@@ -44,26 +81,9 @@ void receive_packets(std::string_view input) {
   const PacketOrder::Limits limits{std::min(choose.below(20), most_held - 1), Duration(3)};
   const bool has_end_packets = !choose.flag();
 
-  static const std::shared_ptr<Device> cpu = open_cpu();
-  Ring ring(*cpu, 4, kBlockFrames * layout.frame_bytes());
-  Control control([](const std::string& /*warning*/) {});
-  SourceCounts counts;
-  BlockWriter writer(ring,
-                     {.frame_bytes = layout.frame_bytes(),
-                      .block_frames = kBlockFrames,
-                      .linger = Duration::max(),
-                      .on_overload = OnOverload::drop_newest},
-                     control, counts);
-  FrameAssembler frames(layout, writer);
-  PacketOrder order(layout, limits, frames, writer);
-  Position taken_end{};
-  const auto take_blocks = [&] {
-    while (Block* block = ring.take()) {
-      require(Position{block->restarts, block->first} >= taken_end, "frames leave in order");
-      taken_end = {block->restarts, block->first + block->frames};
-      ring.release(*block);
-    }
-  };
+  BlockTaker blocks(layout.frame_bytes());
+  FrameAssembler frames(layout, blocks.writer);
+  PacketOrder order(layout, limits, frames, blocks.writer);
 
   Clock::time_point now;
   for (std::span rest = std::as_bytes(std::span(parts[1])); !rest.empty() && !order.ended();) {
@@ -74,13 +94,41 @@ void receive_packets(std::string_view input) {
     rest = rest.subspan(1 + bytes);
     order.take_unchecked(packet, has_end_packets, now, now);
     if (lead >= 128) order.expire(now += Duration(lead / 32 % 4));
-    take_blocks();
+    blocks.take();
   }
   order.finish();
-  writer.commit();
-  take_blocks();
-  require(counts.offered.get() * layout.frame_bytes() <= parts[1].size(), "no frame is made up");
-  if (counts.offered.get() == 0) throw InputError("no frame came of it");
+  blocks.finish(parts[1].size());
+}
+
+// The parts are a header, the choices of the first byte and of each buffer's length, and the data.
+void read_dada_ring(std::string_view input) {
+  constexpr u64 kLargestFrame = u64{1} << 16U;
+  const std::vector<std::string_view> parts = parts_of(input, 3);
+  const DadaLayout layout(parse_dada_lines(parts[0]), {});
+  if (layout.stream.frame_bytes() > kLargestFrame) throw InputError("its frames are too large to try here");
+  Choices choose(parts[1]);
+  BlockTaker blocks(layout.stream.frame_bytes());
+  BufferFeed feed(layout, blocks.writer, lone_thread(), /*may_lend=*/false);
+  feed.begin_at(choose.below(256));
+  for (std::span rest = std::as_bytes(std::span(parts[2])); !rest.empty(); blocks.take()) {
+    // A copy, so that the sanitizer sees a read past it.
+    const std::vector buffer(rest.data(), rest.data() + std::min(256 - choose.below(256), rest.size()));
+    rest = rest.subspan(buffer.size());
+    feed.send(buffer, {});
+  }
+  blocks.finish(parts[2].size());
+}
+
+// The parts are a right ascension, a declination and the beams' positions, as a header or a pipeline has them.
+void read_pointing(std::string_view input) {
+  const std::vector<std::string_view> parts = parts_of(input, 3);
+  std::map<std::string, std::string> metadata{
+      {"ra", std::string(parts[0])}, {"dec", std::string(parts[1])}, {"beam_positions", std::string(parts[2])}};
+  Value typed{.kind = Value::Kind::map};
+  for (const char* key : {"ra", "dec"}) typed.items.push_back(Value::of_text(key, metadata[key], {}));
+  Pointing::in_metadata(metadata).write_to(metadata);
+  Reader<Pointing>::read(typed).write_to(metadata);
+  require(Pointing::in_metadata(metadata).position_of({}).has_value(), "a position reads back");
 }
 
 void read_address(std::string_view input) {
@@ -129,6 +177,8 @@ void tally_messages(std::string_view input) {
 const TargetRegistration kRegistration([](std::map<std::string, Target>& all) {
   all["zmq_header"] = {read_wire_header};
   all["udp_packets"] = {receive_packets};
+  all["dada_ring"] = {read_dada_ring};
+  all["pointing"] = {read_pointing};
   all["address"] = {read_address};
   all["key_files"] = {read_keys};
   all["control_request"] = {read_control_request};

@@ -6,6 +6,7 @@
 
 #include "sluice/config/overrides.hpp"
 #include "sluice/pipeline/text/json_text.hpp"
+#include "sluice/stages/formats/telescope.hpp"
 #include "sluice/stages/io/json_bounds.hpp"
 #include "sluice/tools/common/attribution.hpp"
 #include "sluice/tools/common/settings.hpp"
@@ -29,7 +30,7 @@ Json bounded_json(std::string_view text, std::string_view what) {
 std::vector<std::string> keys_for(ControlVerb verb) {
   if (verb == ControlVerb::get) return {"command", "setting"};
   if (verb == ControlVerb::set) return {"command", "settings"};
-  if (verb == ControlVerb::dump) return {"command", "first", "frames"};
+  if (verb == ControlVerb::dump) return {"command", "first", "frames", "time", "dm", "freq", "margin"};
   return {"command"};
 }
 
@@ -48,6 +49,27 @@ std::optional<u64> read_count(const Json& request, const char* key) {
   if (!request.contains(key)) return std::nullopt;
   if (!request[key].is_number_unsigned()) throw InputError(fmt::format("'{}' must be a whole number, 0 or more", key));
   return request[key].get<u64>();
+}
+
+std::optional<double> read_measure(const Json& request, const char* key) {
+  if (!request.contains(key)) return std::nullopt;
+  if (!request[key].is_number() || request[key] < 0)
+    throw InputError(fmt::format("'{}' must be a number, 0 or more", key));
+  return request[key].get<double>();
+}
+
+std::optional<Sweep> read_sweep(const Json& request) {
+  if (!request.contains("time")) {
+    if (request.contains("dm") || request.contains("freq") || request.contains("margin"))
+      throw InputError("'dm', 'freq' and 'margin' need 'time'");
+    return std::nullopt;
+  }
+  if (request.contains("first") || request.contains("frames"))
+    throw InputError("give 'time', or 'first' and 'frames', not both");
+  const Json& time = request["time"];
+  return Sweep{read_date(time.is_string() ? time.get<std::string>() : json_text(time)),
+               read_measure(request, "dm").value_or(0), read_measure(request, "freq"),
+               read_measure(request, "margin").value_or(Sweep{}.margin_seconds)};
 }
 
 // Showing settings.
@@ -144,6 +166,17 @@ Json result_for(const ControlRequest& request, Run& run, const std::map<std::str
 
 }  // namespace
 
+double read_date(const std::string& text) {
+  if (const std::optional<Quantity> mjd = parse_quantity(text); mjd && mjd->unit.empty())
+    return static_cast<double>(mjd->number);
+  try {
+    return static_cast<double>(mjd_of_utc(text));
+  } catch (const InputError&) {
+    throw InputError(
+        fmt::format("the time '{}' is neither an MJD nor a UTC time such as 2024-01-31T23:59:00.25", excerpt_of(text)));
+  }
+}
+
 ControlVerb read_verb(const std::string& name) {
   constexpr auto kNames = enum_names(ControlVerb{});
   const auto* found = std::ranges::find(kNames, name);
@@ -163,7 +196,7 @@ ControlRequest ControlRequest::parse(std::string_view text) {
     if (std::ranges::find(keys, member.key()) == keys.end()) throw InputError(unknown_name("key", member.key(), keys));
   }
   if (json.contains("setting")) request.setting = read_setting(json["setting"]);
-  request.dump = {read_count(json, "first"), read_count(json, "frames")};
+  request.dump = {read_count(json, "first"), read_count(json, "frames"), read_sweep(json)};
   if (request.verb != ControlVerb::set) return request;
   const auto settings = json.find("settings");
   if (settings == json.end() || !settings->is_array() || settings->empty() || settings->size() > kMostSettings)
@@ -178,6 +211,10 @@ std::string ControlRequest::to_json() const {
   if (verb == ControlVerb::set) json["settings"] = settings;
   if (dump.first) json["first"] = *dump.first;
   if (dump.frames) json["frames"] = *dump.frames;
+  if (const std::optional<Sweep>& sweep = dump.sweep) {
+    json.update({{"time", sweep->mjd}, {"dm", sweep->dm}, {"margin", sweep->margin_seconds}});
+    if (sweep->megahertz) json["freq"] = *sweep->megahertz;
+  }
   try {
     return json.dump();
   } catch (const Json::type_error&) {

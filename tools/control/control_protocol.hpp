@@ -16,6 +16,8 @@ constexpr auto enum_names(ControlVerb /*tag*/) {
 
 // Throws an InputError.
 ControlVerb read_verb(const std::string& name);
+// The MJD of a UTC time, or of an MJD as text. Throws an InputError.
+double read_date(const std::string& text);
 
 struct ControlRequest {
   ControlVerb verb = ControlVerb::get;

@@ -1,5 +1,6 @@
 #include "sluice/tools/farm/farm.hpp"
 
+#include "sluice/pipeline/observations.hpp"
 #include "sluice/pipeline/plugins/stamp.hpp"
 #include "sluice/tools/farm/gpu_binding.hpp"
 #include "sluice/tools/farm/worker.hpp"
@@ -28,6 +29,13 @@ void relay_own_stages(PipelineSpec& spec, u64 ranks) {
   spec.amended_stages = spec.stages.size();
   spec.amend = [ranks](PipelineSpec& planned, Plan& plan) {
     const std::string& axis = planned.farm.axis;
+    // The header that the collector has read is one rank's, and its position is not that of the others.
+    if (const auto& observations = plan.source_info.observations) {
+      Observation shared = *observations->at({});
+      shared.pointing.ra = shared.pointing.dec = std::nullopt;
+      observations->typed = {};
+      observations->begin(std::move(shared));
+    }
     for (PlannedStage& stage : plan.stages) {
       stage.is_relayed = true;
       if (stage.transform != nullptr) continue;

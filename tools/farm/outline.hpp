@@ -3,6 +3,7 @@
 
 #include <fmt/format.h>
 
+#include "sluice/pipeline/annotation.hpp"
 #include "sluice/pipeline/frame_tap.hpp"
 #include "sluice/pipeline/planning/plan.hpp"
 
@@ -49,7 +50,7 @@ inline std::string outline_of_candidates(const Plan& plan) {
     // A field with `as_json` is written from the stage's settings and its input's metadata.
     if (std::ranges::none_of(schema.fields, [](const Field& field) { return bool(field.as_json); })) continue;
     std::string origins = plan.document.find("stages")->items.at(number).spelling();
-    for (const auto& [key, value] : schema.metadata) origins += key + value;
+    for (const auto& [key, value] : schema.metadata) origins += key == kRunToken ? "" : key + value;
     add(fmt::format("settings, places and dates with the digest {:x}", std::hash<std::string>{}(origins)));
   }
   return text;

@@ -62,6 +62,7 @@ class Worker {
     PipelineSpec spec = read_spec(document, {}, is_dealt ? std::make_unique<StandInSource>(dealt) : nullptr);
     spec.farm_stages.clear();
     spec.run.monitor.clear();
+    spec.run.annotate = false;  // the collector does that
     std::erase_if(spec.sinks, [](const Configured<Sink>& sink) { return !stays_on_rank(sink.component.get()); });
     spec.amended_stages = spec.stages.size();
     spec.amend = [relayed = job.stages_to_relay, finders = job.finders_of_vetoes](PipelineSpec& /*spec*/, Plan& plan) {

@@ -34,6 +34,7 @@ class ReplaySource final : public Source {
     // With the length that the live run knew, since stages plan by it.
     SourceInfo info{.stream = file_.description().stream, .format = "recording", .live = options_.speed.has_value()};
     if (!labels_.apply(info.stream, check)) return std::nullopt;
+    info.observations = file_.observations();
     plan_range(info.stream.axes[0]);
     const u64 end = file_.find([&](const Record& record) { return is_past_range(record.first, record.arrival_ns); });
     info.most_frames = saturating_sub(end, first_offset_) / info.stream.frame_bytes();

@@ -137,6 +137,8 @@ class VdifFrames final : public Stretches {
     if (bits > 8) stream.type = bits == 16 ? SampleType::int16 : SampleType::int32;
     pad_codes(stream);
     stream.metadata["threads"] = fmt::format("{}", fmt::join(threads_, ", "));
+    stream.metadata["packet_frames"] = std::to_string(packet_frames_);
+    stream.metadata["bits"] = std::to_string(bits);
     stream.metadata["station"] = std::to_string(first_.field(3, 0, 16));
     gatherer_.emplace(stream, Arrangement{bits, {first_.channels(), packet_frames_ * first_.channels(), 1}});
   }

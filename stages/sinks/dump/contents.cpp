@@ -7,7 +7,6 @@
 #include <utility>
 #include "sluice/pipeline/settings/readers.hpp"
 #include "sluice/pipeline/text/json_text.hpp"
-#include "sluice/stages/formats/npy_header.hpp"
 #include "sluice/stages/sinks/dump/filterbank_header.hpp"
 #include "sluice/stages/sinks/dump/folder.hpp"
 
@@ -55,69 +54,47 @@ std::string why_not(const Part& part) {
 
 }  // namespace
 
-Contents::Contents(const StreamInfo& source, Format format, bool keeps_numbers)
-    : format_(format), keeps_numbers_(keeps_numbers), values_(source), stored_(values_.stream) {
-  const std::string objection = FilterbankHeader::objection_to(source);
-  if (format == Format::fil && !objection.empty())
-    throw InputError(fmt::format("a filterbank needs {}; the source gives {}", objection, source.describe()));
-  if (format == Format::automatic) format_ = objection.empty() ? Format::fil : Format::npy;
-  if (format_ == Format::fil) {
-    values_ = NumpySamples(FilterbankHeader::widened(source));
-    stored_ = values_.stream;
-  }
-  if (format_ == Format::fil && source.type == SampleType::uint8 && source.packing &&
-      FilterbankHeader::takes(*source.packing))
-    stored_ = source;
-}
+Contents::Contents(const StreamInfo& source, Format format, bool keeps_numbers,
+                   std::shared_ptr<const Observations> observations)
+    : format_(choose_format(source, format)),
+      keeps_numbers_(keeps_numbers),
+      observations_(std::move(observations)),
+      data_(DataFormat::make(source, format_)) {}
 
 std::string Contents::extension() const {
   return enum_name(format_);
 }
 
-// Nothing says when the numbering after a restart began.
 StreamInfo Contents::stream_of(const Dump& dump) const {
-  StreamInfo stream = stored_;
-  if (dump.restarts != 0) stream.start_mjd.reset();
-  return stream;
-}
-
-std::string Contents::header(const Dump& dump, const Extent& extent) const {
-  return format_ == Format::fil ? FilterbankHeader(stream_of(dump), extent.first).bytes
-                                : make_npy_header(stored_, extent.frames());
-}
-
-std::string_view Contents::samples(const std::byte* source_samples, u64 frames) {
-  if (stored_.packing) return {reinterpret_cast<const char*>(source_samples), frames * frame_bytes()};
-  return values_.of(source_samples, frames);
+  return observations_ ? observations_->describe(data_->stored(), {dump.restarts, dump.extent.first}) : data_->stored();
 }
 
 std::string Contents::description(const Dump& dump, const Extent& extent) const {
+  const StreamInfo stored = stream_of(dump);
   Json axes = Json::array();
-  for (const Axis& axis : stored_.axes) axes.push_back(describe(axis, axes.empty() ? extent.first : 0));
-  const StreamInfo dated = stream_of(dump);
-  const std::optional<double> mjd = mjd_of(dated, extent.first);
-  Json members{
-      {"format", extension()},
-      {"first", extent.first},
-      {"frames", extent.frames()},
-      {"restarts", dump.restarts},
-      {"keeps_numbers", keeps_numbers_},
-      {"complete", !extent.cut_before && !extent.cut_after},
-      {"cut", {{"before", describe(extent.cut_before)}, {"after", describe(extent.cut_after)}}},
-      {"part_of", describe_frames(dump.extent.first, dump.extent.end)},
-      {"dtype", enum_name(stored_.type)},
-      {"complex", stored_.complex},
-      {"shape", stored_.frame_shape()},
-      {"axes", axes},
-      {"scale", stored_.scale ? Json{{"factor", stored_.scale->factor}, {"unit", stored_.scale->unit}} : Json()},
-      {"start_mjd", dated.start_mjd ? Json(static_cast<double>(*dated.start_mjd)) : Json()},
-      {"first_mjd", mjd ? Json(*mjd) : Json()},
-      {"metadata", stored_.metadata},
-      {"requested", dump.triggers.empty()},
-      {"unlisted_candidates", dump.unlisted}};
+  for (const Axis& axis : stored.axes) axes.push_back(describe(axis, axes.empty() ? extent.first : 0));
+  const std::optional<double> mjd = mjd_of(stored, extent.first);
+  Json members{{"format", extension()},
+               {"first", extent.first},
+               {"frames", extent.frames()},
+               {"restarts", dump.restarts},
+               {"keeps_numbers", keeps_numbers_},
+               {"complete", !extent.cut_before && !extent.cut_after},
+               {"cut", {{"before", describe(extent.cut_before)}, {"after", describe(extent.cut_after)}}},
+               {"part_of", describe_frames(dump.extent.first, dump.extent.end)},
+               {"dtype", enum_name(stored.type)},
+               {"complex", stored.complex},
+               {"shape", stored.frame_shape()},
+               {"axes", axes},
+               {"scale", stored.scale ? Json{{"factor", stored.scale->factor}, {"unit", stored.scale->unit}} : Json()},
+               {"start_mjd", stored.start_mjd ? Json(static_cast<double>(*stored.start_mjd)) : Json()},
+               {"first_mjd", mjd ? Json(*mjd) : Json()},
+               {"metadata", stored.metadata},
+               {"requested", dump.triggers.empty()},
+               {"unlisted_candidates", dump.unlisted}};
   // Stages measure and set levels by what a simulation says of its noise.
-  if (keeps_numbers_ && stored_.noise.deviation) members["noise_deviation"] = *stored_.noise.deviation;
-  if (keeps_numbers_ && stored_.noise.powers) members["noise_powers"] = *stored_.noise.powers;
+  if (keeps_numbers_ && stored.noise.deviation) members["noise_deviation"] = *stored.noise.deviation;
+  if (keeps_numbers_ && stored.noise.powers) members["noise_powers"] = *stored.noise.powers;
   std::string text(kDescriptionOpening);
   for (const auto& member : members.items())
     text += fmt::format("\n  \"{}\": {},", member.key(), json_text(member.value()));

@@ -32,7 +32,8 @@ class DumpSink final : public Sink, public FrameTap {
     parameters.add("buffer", buffer_,
                    "Memory beyond the history, where frames wait for the disk. By default a second of a live stream, "
                    "from 64 MiB to 1 GiB. It is never less than four blocks.");
-    parameters.add("format", setup_.format, "`auto` is `fil` for filterbanks, and otherwise `npy`.");
+    parameters.add("format", setup_.format,
+                   "`auto` is `fil` for filterbanks, the instrument's own format for voltages, and otherwise `npy`.");
     parameters.add("cap", cap_, "The most that the folder's files may take, those of earlier runs included.");
     parameters.add("at_cap", setup_.at_cap, "Whether a dump that does not fit is refused, or older dumps make room.");
   }
@@ -55,10 +56,15 @@ class DumpSink final : public Sink, public FrameTap {
     if (std::exchange(setup_.stream.scaled_row_frames, std::nullopt))
       setup_.scaled_from = std::exchange(setup_.stream.packing, std::nullopt);
     setup_.live = source.live;
+    setup_.observations = source.observations;
     check.attempt("on", [&] { choose_triggers(plan.catalog); });
-    plan_coverage(plan, check);
     u64 stored_frame_bytes = 0;
-    check.attempt("format", [&] { stored_frame_bytes = Contents(setup_.stream, setup_.format).frame_bytes(); });
+    check.attempt("format", [&] {
+      const Contents contents(setup_.stream, setup_.format);
+      const u64 unit = setup_.coverage.unit = contents.data().unit_frames();
+      stored_frame_bytes = ceil_div(contents.data().bytes_of(unit), unit);
+    });
+    plan_coverage(plan, check);
     if (!check.clean()) return 0;
 
     const Coverage& coverage = setup_.coverage;
@@ -124,7 +130,8 @@ class DumpSink final : public Sink, public FrameTap {
       coverage.delay = std::max(coverage.delay, saturating_add(saturating_add(back, schema.lookahead), schema.stride));
     }
 
-    plan_lengths(single, longest_span, check);
+    coverage.delay = saturating_add(coverage.delay, coverage.unit - 1);
+    plan_lengths(saturating_add(single, 2 * (coverage.unit - 1)), longest_span, check);
     if (has_runs) coverage.delay = saturating_add(coverage.delay, 2 * usual_run_frames());
   }
 
@@ -177,7 +184,8 @@ class DumpSink final : public Sink, public FrameTap {
       setup_.headroom = 0;
     }
     const u64 frame_bytes = setup_.stream.frame_bytes();
-    const u64 chunks = std::max<u64>(frames_in(Dumper::kChunkBytes), 1) * (frame_bytes + stored_frame_bytes);
+    const u64 chunks =
+        std::max(frames_in(Dumper::kChunkBytes), setup_.coverage.unit) * (frame_bytes + stored_frame_bytes);
     const u64 bytes = saturating_add(History::bytes_for(frame_bytes, setup_.capacity), chunks);
     if (const u64 available = available_host_bytes(); bytes > available) {
       check.refuse(buffer > setup_.coverage.history ? "buffer" : "history",

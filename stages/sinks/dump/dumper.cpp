@@ -3,6 +3,8 @@
 #include <fmt/format.h>
 #include <utility>
 
+#include "sluice/stages/sinks/dump/sweep_request.hpp"
+
 namespace sluice::dumps {
 namespace {
 
@@ -44,9 +46,9 @@ Dumper::Dumper(Setup setup, const Catalog& catalog, Control& control)
       lines_(catalog),
       control_(control),
       history_(setup_.stream.frame_bytes(), setup_.capacity, setup_.headroom),
-      contents_(setup_.stream, setup_.format, /*keeps_numbers=*/!setup_.coverage.contexts.empty()),
+      contents_(setup_.stream, setup_.format, /*keeps_numbers=*/!setup_.coverage.contexts.empty(), setup_.observations),
       folder_(setup_.folder, setup_.cap, setup_.at_cap),
-      chunk_(std::max(kChunkBytes, setup_.stream.frame_bytes())),
+      chunk_(ceil_to(kChunkBytes, setup_.coverage.unit * setup_.stream.frame_bytes())),
       merger_(setup_.coverage),
       report_{.type = "dump", .destination = setup_.folder.string()} {
   for (const char* name : {"dumps", "bytes", "merged", "incomplete", "frames_lost", "deleted", "requests"})
@@ -179,19 +181,39 @@ void Dumper::finish() {
   idle();
 }
 
-std::string Dumper::dump(const DumpRequest& request) {
+// An alert can come before its burst has swept through this band. It waits for as long as that should take.
+void Dumper::wait_for_frames(std::unique_lock<std::mutex>& lock, Position end) {
+  constexpr std::chrono::seconds kSlack(2);
+  constexpr double kLongestSeconds = 300;
+  const double seconds =
+      static_cast<double>(saturating_sub(end.frame, history_.end().frame)) * *setup_.stream.frame_seconds();
+  if (seconds > kLongestSeconds) return;
+  const auto deadline = Clock::now() + std::chrono::duration<double>(seconds) + kSlack;
+  for (; !history_.has_passed(end) && !control_.stopping() && Clock::now() < deadline; advance())
+    progress_.wait_for(lock, kLookPeriod);
+}
+
+std::string Dumper::dump(DumpRequest request) {
   if (request.frames == 0) throw InputError("a dump needs at least 1 frame");
   std::unique_lock lock(mutex_);
   advance();
   ++report_.counts["requests"];
-  const Extent held = history_.latest(setup_.coverage.history);
   const u64 restarts = history_.end().restarts;
+  if (request.sweep) {
+    const Extent swept = frames_of(*request.sweep, setup_.observations->describe(setup_.stream, history_.end()));
+    request = {swept.first, swept.frames()};
+    wait_for_frames(lock, {restarts, setup_.coverage.in_whole_units(swept).end});
+    if (history_.end().restarts != restarts) throw InputError("nothing was dumped, since the sender has restarted");
+  }
+  const Extent held = history_.latest(setup_.coverage.history);
   if (held.frames() == 0) return answer_request({}, held, restarts);
   const u64 first = request.first.value_or(request.frames ? saturating_sub(held.end, *request.frames) : held.first);
   u64 end = request.first && request.frames ? saturating_add(first, *request.frames) : held.end;
   if (end <= first) end = kUnbounded;
 
-  Extent extent{std::clamp(first, held.first, held.end), std::clamp(end, held.first, held.end)};
+  const Extent wanted = setup_.coverage.in_whole_units({first, std::min(end, held.end)});
+  Extent extent{std::clamp(wanted.first, held.first, held.end), std::clamp(wanted.end, held.first, held.end)};
+  if (first >= held.end || end <= held.first) extent.first = extent.end;
   if (first < held.first) {
     const History::Stretch older = history_.find({restarts, first});
     const bool never_came = older.loss && !is_of_sink(*older.loss) && older.end >= std::min(end, held.first);
@@ -294,7 +316,8 @@ std::vector<Part> Dumper::write_dump(const Dump& dump) {
       part = {extent.first, extent.end, Loss::write_failed, fmt::format("cannot write a dump: {}", failure.what())};
     }
     if (part.loss) extent.cut_after = part.loss;
-    if (part.end < extent.end) extent = {part.first, part.end, extent.cut_before, Loss::too_slow};
+    if (extent.end - part.end >= setup_.coverage.unit)
+      extent = {part.first, part.end, extent.cut_before, Loss::too_slow};
     if (part.end > part.first) parts.push_back(std::move(part));
   }
   return parts;
@@ -302,10 +325,18 @@ std::vector<Part> Dumper::write_dump(const Dump& dump) {
 
 // The file ends early, or even holds nothing, if the history overtakes it.
 Part Dumper::write_file(const Dump& dump, Extent extent, u64 offset) {
-  const u64 header_bytes = contents_.header(dump, extent).size();
+  DataFormat& format = contents_.data();
+  const u64 unit = setup_.coverage.unit;
+  // Where a cut falls inside a packet or a block, the rest of that cannot be stored.
+  const Extent whole{ceil_to(extent.first, unit), extent.end / unit * unit, extent.cut_before, extent.cut_after};
+  if (whole.first >= whole.end) return {extent.first, extent.end, Loss::gap};
+  offset += whole.first - extent.first;
+  extent = whole;
+  const StreamInfo stream = contents_.stream_of(dump);
+  const u64 header_bytes = format.header(stream, extent).size();
   std::string description = contents_.description(dump, extent);
   constexpr u64 kRoomForCut = 16;
-  folder_.make_room(header_bytes + (extent.frames() * contents_.frame_bytes()), description.size() + kRoomForCut);
+  folder_.make_room(header_bytes + format.bytes_of(extent.frames()), description.size() + kRoomForCut);
 
   Draft data(folder_.path());
   const u64 chunk_frames = chunk_.size() / setup_.stream.frame_bytes();
@@ -317,9 +348,10 @@ Part Dumper::write_file(const Dump& dump, Extent extent, u64 offset) {
       description = contents_.description(dump, extent);
       break;
     }
-    data.write_at(header_bytes + (done * contents_.frame_bytes()), contents_.samples(chunk_.data(), frames));
+    data.write_at(header_bytes + format.bytes_of(done),
+                  format.encode(stream, {chunk_.data(), extent.first, done, frames}));
   }
-  data.write_at(0, contents_.header(dump, extent));
+  data.write_at(0, format.header(stream, extent));
   const std::filesystem::path path =
       folder_.publish(stem_of(dump, extent.first), contents_.extension(), data, description);
   return {.first = extent.first,

@@ -18,6 +18,7 @@ namespace sluice::dumps {
 struct Setup {
   StreamInfo stream;                   // as held
   std::optional<Packing> scaled_from;  // the source's, if its rows have scales, which last no longer than their block
+  std::shared_ptr<const Observations> observations;
   bool live = false;
   std::vector<bool> triggers;  // for each stage
   Coverage coverage;
@@ -46,7 +47,7 @@ class Dumper : Immovable {
   void finish();
 
   // For any thread.
-  std::string dump(const DumpRequest& request);
+  std::string dump(DumpRequest request);
   [[nodiscard]] SinkReport report() const;
 
   // What the writer copies at a time.
@@ -62,6 +63,7 @@ class Dumper : Immovable {
   void advance();
   void advance_to(Position decided);
   void trigger(const Candidate& candidate, const CandidateBatch& batch);
+  void wait_for_frames(std::unique_lock<std::mutex>& lock, Position end);
   [[nodiscard]] bool next_job_is_ready() const;
   [[nodiscard]] bool is_swamped() const;
   [[nodiscard]] bool must_wait(const TappedBlock& tapped) const;

@@ -9,6 +9,7 @@
 #include <utility>
 
 #include "sluice/pipeline/settings/mistake.hpp"
+#include "sluice/stages/sinks/dump/data_format.hpp"
 
 namespace sluice::dumps {
 namespace {
@@ -33,7 +34,8 @@ u64 share_of_file(const fs::path& path) {
 }  // namespace
 
 bool is_dump(const fs::path& data) {
-  if (data.extension() != ".npy" && data.extension() != ".fil") return false;
+  const auto is_its_ending = [&](std::string_view name) { return data.extension() == "." + std::string(name); };
+  if (std::ranges::none_of(enum_names(Format{}), is_its_ending)) return false;
   std::error_code ignored;
   if (!fs::is_regular_file(description_of(data), ignored)) return false;
   std::string opening(kDescriptionOpening.size(), '\0');
@@ -91,7 +93,7 @@ Folder::Folder(fs::path path, u64 cap, AtCap at_cap) : path_(std::move(path)), c
   remove_at_end_ = fs::create_directories(path_, error);
   if (error || access(path_.c_str(), R_OK | W_OK | X_OK) != 0) {
     const std::string cause = error ? error.message() : last_system_error();
-    throw InputError(fmt::format("cannot write dumps in '{}': {}", path_.string(), cause));
+    throw InputError(fmt::format("cannot write files in '{}': {}", path_.string(), cause));
   }
 }
 

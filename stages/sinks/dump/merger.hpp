@@ -18,6 +18,13 @@ struct Coverage {
   u64 longest = 0;  // of merged dumps
   u64 delay = 0;    // the most from a dump's first frame to its candidate's decision, unless the data keeps that open
   std::vector<Context> contexts{};  // for each stage, unless the user chose `before` or `after`
+  u64 unit = 1;                     // see DataFormat::unit_frames()
+
+  [[nodiscard]] Extent in_whole_units(Extent extent) const {
+    extent.first -= extent.first % unit;
+    extent.end = saturating_mul(ceil_div(extent.end, unit), unit);
+    return extent;
+  }
 
   // A run's peak may lie at either of its ends, so the width counts on both sides.
   [[nodiscard]] u64 reach_back(const Schema& schema, u64 width) const {
@@ -52,7 +59,7 @@ struct Coverage {
     const u64 frame = saturating_mul(candidate.frame, schema.stride);
     const u64 oldest = saturating_sub(candidate.decision_frame, history);
     if (candidate.restarts != restarts || frame < oldest || frame > candidate.decision_frame) return std::nullopt;
-    Extent extent = wanted_by(schema, candidate, schema.width_of(fields), restarts);
+    Extent extent = in_whole_units(wanted_by(schema, candidate, schema.width_of(fields), restarts));
     if (extent.first < oldest) extent = {oldest, extent.end, Loss::no_longer_held};
     if (extent.frames() > history) {
       extent.first = std::max(extent.first, saturating_sub(frame + 1, history));

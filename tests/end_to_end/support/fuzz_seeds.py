@@ -13,7 +13,7 @@ from caen_files import compass_record, wavedump_text
 from chirp_reference import USUAL
 from milkyway_models import MODEL, STARS
 from milkyway_reference import line_form, star_text, table_form
-from recordings import CHANGE, DESCRIPTION, END, FRAMES, HEADER, MARKER
+from recordings import CHANGE, DESCRIPTION, END, FRAMES, HEADER, MARKER, OBSERVATION
 from scan_reference import FILES, STUDY
 from support import PIPELINES, ROOT, wavedump_bytes
 from telescope_files import dada, guppi_block, psrfits, sigmf_meta, sigproc, vdif_frame
@@ -137,10 +137,12 @@ def packed_recording(old="", new=""):
     stream = {"dtype": "int8", "complex": False, "labels": False, "axes": axes, "metadata": {"a": "b"}}
     stream |= {"packing": {"bits": 2, "high_first": True, "levels": [0, 1, -2, -1]}, "start_mjd": "60000.5"}
     about = {"version": 1, "started": "", "device": "cpu", "per_device": False, "pipeline": {}, "files": {}}
+    observation = {"restarts": 0, "frame": 4, "source_name": "a", "start_mjd": "6e4", "ra": 1, "beams": [[2, 3]]}
     records = [
         record(DESCRIPTION, text(about | {"stream": stream})),
         record(FRAMES, b"abcd", 0, 4),
         record(CHANGE, text({"event": "set", "settings": ["a.b=1"], "frame": 4, "restarts": 0, "pipeline": {}}), 4),
+        record(OBSERVATION, text(observation), 4),
         record(FRAMES, b"efg", 6, 3),
         record(END, first=9),
     ]
@@ -229,6 +231,7 @@ def other_seeds():
     status = '{"event":"heartbeat","sent":{"hit":3},"changes":1}'
     requests = [{"command": "get", "setting": "a.b"}, {"command": "set", "settings": ["a.b=1"]}]
     requests += [{"command": "dump", "first": 1, "frames": 2}]
+    requests += [{"command": "dump", "time": time, "dm": 5, "freq": 600} for time in ("2023-02-25T12:00:00.5Z", 6e4)]
     survey = "wedge=82 convolve=30 innerPower=1 outerPower=3 a=0 b=0 c=0 area={{%s}}"
     area = ", ".join(f"{key}={value}" for key, value in MODEL["area"][0].items())
     axes = [{"name": "time", "start": 3.5, "step": 0.5, "unit": "s"}, {"name": "phi", "wrap": True, "values": [1, 3]}]
@@ -243,6 +246,7 @@ def other_seeds():
         "checkpoint": [(FIXTURES / "version1.checkpoint").read_bytes()],
         "control_reply": ['{"ok":true,"result":{"a":[1,2.5,null]}}'],
         "control_request": list(map(json.dumps, requests)),
+        "dada_ring": [parts(seed[:512], [5, 3, 20, 7, 64, 1, 100], seed[512:]) for seed in dada_seeds()],
         "diff": [parts(CANDIDATES, CANDIDATES.replace(b"95", b"95.1")), parts('{"a":[1e999,8.0]}', '{"seq":1}')],
         "dump_description": [json.dumps(dump, indent=2)],
         "farm_checkpoint": [(FIXTURES / "version1.farm-checkpoint").read_bytes()[:6000]],
@@ -252,6 +256,7 @@ def other_seeds():
         "milkyway_stars": [star_text(STARS[:5]), gzip.compress(star_text(STARS[:5]).encode(), mtime=0)],
         "pipeline": pipeline_seeds(),
         "plugin_stamp": [stamped_library()],
+        "pointing": [parts("19:21:44.8", "-00:30", "1 2, 3.5 -4"), parts("290.4", "21.9 deg")],
         "quantity": [parts("60 GeV", "MeV"), parts("40us", "s"), "1_000", "1.5e3 kHz", "true"],
         "truth_table": [TABLE, '{"index":{"time":1},"coord":{"dm":2.5},"value":3}\n'],
         "udp_packets": packet_seeds(),

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 HEADER = struct.Struct("<QIIQQQQQQQQQ")
 MARKER = 0x445243455218D3A7
-DESCRIPTION, FRAMES, CHANGE, END = 1, 2, 3, 4
+DESCRIPTION, FRAMES, CHANGE, END, OBSERVATION = 1, 2, 3, 4, 5
 
 
 @dataclass

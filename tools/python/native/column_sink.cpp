@@ -159,7 +159,8 @@ ColumnSink::Table ColumnSink::tabulate(const Schema& schema, Kept kept) {
   if (has_restarts) kept.restarts.resize(count);
   if (const std::optional<Calendar> calendar = Calendar::of(schema)) {
     const auto date_at = [&](u64 row) {
-      return has_restarts && kept.restarts[row] != 0 ? std::nan("") : calendar->mjd_at(kept.frames[row]);
+      return static_cast<double>(
+          calendar->date_of({has_restarts ? kept.restarts[row] : 0, kept.frames[row]}).value_or(NAN));
     };
     table.columns.push_back({.name = "mjd", .values = gather<double>(count, date_at)});
   }

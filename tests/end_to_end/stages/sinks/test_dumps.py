@@ -1,4 +1,4 @@
-"""The frames around candidates, written to files."""
+"""Which frames a dump holds."""
 
 import json
 import resource
@@ -11,73 +11,19 @@ import pytest
 from support import EVERY_FRAME, PIPELINES, PROGRAM, assert_same_array, times
 from telescope_files import psrfits, sigproc, vdif_frame
 
-SECONDS = {"name": "time", "step": 0.001, "unit": "s"}
-
-
-def ramp(frames, hits=(), first=0):
-    """Negative but for the hits, and no two neighbours alike."""
-    samples = (-1 - np.arange(first, first + frames) % 30000).astype(np.int16)
-    samples[[hit - first for hit in hits]] *= -1
-    return samples
-
-
-def pipeline(source, stages=(EVERY_FRAME,), **keys):
-    sinks = [{"type": "dump", "folder": "dumps", **keys}, {"type": "file", "path": "-"}]
-    return {"source": source, "stages": stages, "sinks": sinks}
-
-
-def files(sluice):
-    return sorted((sluice.folder / "dumps").iterdir())
-
-
-def dumps(sluice):
-    """Their descriptions, each with the `path` of its data. The folder holds nothing else."""
-    found = []
-    for path in files(sluice):
-        if path.suffix != ".json":
-            found.append(json.loads(path.with_suffix(".json").read_text()) | {"path": path})
-    assert 2 * len(found) == len(files(sluice))
-    return found
-
-
-def extents(sluice):
-    return [(dump["first"], dump["first"] + dump["frames"]) for dump in dumps(sluice)]
-
-
-def cuts(sluice):
-    return [(dump["cut"]["before"], dump["cut"]["after"]) for dump in dumps(sluice)]
-
-
-def assert_dumps_hold(sluice, samples):
-    for dump, (first, end) in zip(dumps(sluice), extents(sluice), strict=True):
-        assert_same_array(np.load(dump["path"]), samples[first:end])
-
-
-def account(result):
-    sink = result.report["sinks"][0]
-    return sink["delivered"], sink["undelivered"]
-
-
-def counts(result):
-    return result.report["sinks"][0]
-
-
-def warnings(result):
-    return [line for line in result.stderr.splitlines() if line.startswith("warning: ")]
-
-
-@pytest.fixture
-def live(sluice, network):
-    """Starts dumping a series of int16, and returns the process with a sender."""
-
-    def start(run=(), labels=(), **keys):
-        address = network.address()
-        source = {"type": "zmq", "bind": address, "dtype": "int16", "shape": [], **dict(labels)}
-        process = sluice.start(pipeline(source, **keys) | {"run": {"block": 64} | dict(run)})
-        process.wait_until((sluice.folder / "dumps").exists, "its folder")
-        return process, network.sender(address)
-
-    return start
+from dump_files import (
+    SECONDS,
+    account,
+    assert_dumps_hold,
+    counts,
+    cuts,
+    dumps,
+    extents,
+    files,
+    pipeline,
+    ramp,
+    warnings,
+)
 
 
 class TestExtents:
@@ -303,234 +249,6 @@ class TestDefaultDumpsAreFoundAgain:
         assert (dump["first"] > 0, row[1:3]) == (True, [sample, pytest.approx(sample / 1000)])
 
 
-class TestLive:
-    def test_a_gap_cuts_a_dump_in_two(self, sluice, live):
-        process, sender = live(before=10, after=10)
-        samples = ramp(200, [102, 146])
-        sender.send(samples[100:150], first=100)
-        sender.send(samples[153:], first=153)
-        sender.end()
-        assert account(process.finish()) == (2, {})
-        assert extents(sluice) == [(100, 113), (136, 150), (153, 157)]
-        assert cuts(sluice) == [("start", None), (None, "gap"), ("gap", None)]
-        assert [times(dump["candidates"]) for dump in dumps(sluice)] == [[102], [146], [146]]
-        assert dumps(sluice)[2]["part_of"] == {"first": 136, "frames": 21}
-        assert_dumps_hold(sluice, samples)
-
-    def test_a_restart_cuts_and_never_mixes_the_two_numberings(self, sluice, live):
-        process, sender = live(labels={"axes": [SECONDS], "start_mjd": 60000}, before=10, after=10)
-        sender.send(ramp(20, [15]), first=0)
-        sender.send(2 * ramp(40, [8]), first=0)
-        sender.end()
-        assert account(process.finish()) == (2, {})
-        old, new = dumps(sluice)
-        assert (cuts(sluice), new["restarts"]) == ([(None, "restart"), ("restart", None)], 1)
-        assert (old["start_mjd"], new["start_mjd"], new["first_mjd"]) == (60000, None, None)
-        assert new["path"].name == "r1_000000000000_hit.npy"
-        assert_same_array(np.load(old["path"]), ramp(20, [15])[5:])
-        assert_same_array(np.load(new["path"]), 2 * ramp(19, [8]))
-
-    def test_dumps_appear_while_it_runs_and_a_signal_finishes_the_last(self, sluice, live):
-        process, sender = live(before=2, after=20)
-        sender.send(ramp(100, [10, 95]))
-        process.wait_until((sluice.folder / "dumps/000000000008_hit.json").exists, "the first dump")
-        process.wait_for_lines(2)
-        process.popen.send_signal(signal.SIGINT)
-        assert account(process.finish()) == (2, {})
-        assert (extents(sluice), cuts(sluice)) == ([(8, 31), (93, 100)], [(None, None), (None, "end")])
-
-
-class TestDisk:
-    # Each of these dumps counts for two blocks of 4 KiB.
-    def run(self, sluice, hits, status=0, **keys):
-        return sluice.run(pipeline(sluice.source(ramp(100, hits)), **keys), status=status)
-
-    def test_cap_refuses_and_counts_earlier_runs(self, sluice):
-        assert account(self.run(sluice, [10, 20], cap="24 KiB")) == (2, {})
-        result = self.run(sluice, [30, 40, 50], status=1, cap="24.576 kB")
-        assert account(result) == (1, {"cap": 2})
-        assert [first for first, _ in extents(sluice)] == [10, 20, 30]
-        [warning] = warnings(result)
-        assert "over its cap of 24 KiB" in warning
-
-    def test_cap_counts_what_others_write_meanwhile(self, sluice, live):
-        process, sender = live(before=0, cap="100 kB")
-        sluice.write("dumps/filler", bytes(100_000))
-        sender.send(ramp(100, [10]))
-        sender.end()
-        assert account(process.finish()) == (0, {"cap": 1})
-
-    def test_only_its_own_oldest_dumps_are_deleted(self, sluice):
-        others = [sluice.write("dumps/0_mine.npy", np.zeros(3)), sluice.write("dumps/0_mine.json", "{}")]
-        self.run(sluice, [10, 20])
-        result = self.run(sluice, [30, 40], cap="32 KiB", at_cap="delete_oldest")
-        assert (account(result), counts(result)["deleted"]) == ((2, {}), 1)
-        kept = [f"dumps/0000000000{first}_hit.{kind}" for first in (20, 30, 40) for kind in ("json", "npy")]
-        assert files(sluice) == sorted(sluice.folder / name for name in kept + others)
-
-    def test_nothing_is_deleted_for_a_dump_that_could_never_fit(self, sluice):
-        samples = ramp(9000, [5, *range(10, 9000)])
-        result = sluice.run(pipeline(sluice.source(samples), cap="16 KiB", at_cap="delete_oldest"), status=1)
-        assert (account(result), extents(sluice)) == ((1, {"cap": 8990}), [(5, 6)])
-
-    def test_an_earlier_runs_files_are_never_overwritten(self, sluice):
-        self.run(sluice, [10])
-        self.run(sluice, [10], after=1)
-        assert {dump["path"].name: dump["frames"] for dump in dumps(sluice)} == {
-            "000000000010_hit.npy": 1,
-            "000000000010_hit_2.npy": 2,
-        }
-
-    def test_names_are_plain_whatever_the_stage_is_called(self, sluice):
-        name = '/a/"é\n<' + "x" * 300
-        sluice.run(pipeline(sluice.source(ramp(9, [3])), [EVERY_FRAME | {"name": name}]))
-        [dump] = dumps(sluice)
-        assert dump["path"].name == "000000000003_-a------" + "x" * 56 + ".npy"
-        assert dump["candidates"][0]["stage"] == name
-
-    def trouble(self, sluice, process, sender, mend, cause, words):
-        """Two dumps fail, then `mend` is called, and the next is written."""
-        sender.send(ramp(30000, [6000, 18000]))
-        process.wait_until(lambda: words in process.stderr, "a warning")
-        sender.send(ramp(30000, first=30000))
-        mend()
-        sender.send(ramp(30000, [70000], first=60000))
-        sender.end()
-        result = process.finish(status=0 if cause == "cap" else 1)
-        delivered, undelivered = account(result)
-        assert delivered + undelivered.pop(cause) == 3  # the second may have come after the mending
-        assert (undelivered, len(warnings(result)), result.report["frames"]["processed"]) == ({}, 1, 90000)
-        assert extents(sluice)[-1:] == [(65000, 70001)]
-        assert len(dumps(sluice)) == delivered
-        assert_dumps_hold(sluice, ramp(90000, [6000, 18000, 70000]))
-
-    def test_a_limit_on_file_size_is_survived_and_dumping_resumes(self, sluice, live):
-        process, sender = live(before=5000)
-        usual = resource.getrlimit(resource.RLIMIT_FSIZE)
-        resource.prlimit(process.popen.pid, resource.RLIMIT_FSIZE, (8000, usual[1]))
-
-        def mend():
-            resource.prlimit(process.popen.pid, resource.RLIMIT_FSIZE, usual)
-
-        self.trouble(sluice, process, sender, mend, "disk_full", "File too large")
-
-    def test_a_vanished_folder_is_survived_and_dumping_resumes(self, sluice, live):
-        process, sender = live(before=5000)
-        (sluice.folder / "dumps").rmdir()
-        self.trouble(sluice, process, sender, (sluice.folder / "dumps").mkdir, "folder_missing", "No such file")
-
-    def test_dumping_resumes_when_files_are_taken_away(self, sluice, live):
-        filler = sluice.folder / sluice.write("dumps/filler", bytes(100_000))
-        process, sender = live(before=5000, cap="100 kB")
-
-        def mend():
-            filler.unlink()
-
-        self.trouble(sluice, process, sender, mend, "cap", "over its cap")
-
-    def test_a_full_disk_leaves_no_partial_file(self, sluice):
-        (sluice.folder / "dumps").mkdir()
-        mount = "mount -t tmpfs -o size=40k none dumps"
-        probe = ["unshare", "-Urm", "sh", "-c", mount]
-        if not shutil.which("unshare") or subprocess.run(probe, cwd=sluice.folder, capture_output=True).returncode:
-            pytest.skip("a small file system cannot be mounted")
-        name = sluice.pipeline_file(pipeline(sluice.source(ramp(90000, range(9000, 90000, 9000))), before=5000))
-        script = f'{mount} && "$0" run {name} --device cpu --report report.json; ls -A dumps > listing'
-        report = sluice.folder / "report.json"
-        result = sluice.spawn("-Urm", "sh", "-c", script, PROGRAM, program="unshare", report=report).finish()
-        delivered, undelivered = account(result)
-        assert (0 < delivered < 9, undelivered) == (True, {"disk_full": 9 - delivered})
-        listing = (sluice.folder / "listing").read_text().split()
-        assert listing == [f"{4000 + 9000 * n:012}_hit.{kind}" for n in range(delivered) for kind in ("json", "npy")]
-        [warning] = warnings(result)
-        assert "No space left on device" in warning
-
-    def test_another_sinks_failure_does_not_hang_it(self, sluice):
-        source = {"type": "simulate", "dtype": "int16", "noise": 10}
-        settings = pipeline(source, [EVERY_FRAME | {"above": 25}], history=100, buffer=0)
-        settings["sinks"][1]["path"] = "/dev/full"
-        assert "No space left" in sluice.run(settings, "--block", 16, status=1).stderr
-
-
-class TestFormats:
-    def dump_of(self, sluice, name, stages=(), source=(), **keys):
-        """Dumps the strongest four frames."""
-        last = {"type": "max_find", "span": "all"}
-        sums = {"type": "integrate", "length": 4}
-        hits = sluice.run(pipeline({"type": "file", "path": name, **dict(source)}, [*stages, sums, last], **keys))
-        [dump] = dumps(sluice)
-        assert times(hits.candidates) == [dump["first"] // 4]
-        return dump, slice(dump["first"], dump["first"] + 4)
-
-    @staticmethod
-    def codes(bits, shape=(16, 8), dtype=np.uint8):
-        codes = np.random.default_rng(bits).integers(0, 2 ** min(bits, 6), shape).astype(dtype)
-        codes[:, ..., 0] = 0
-        codes[8:12, ..., 0] = 2 ** min(bits, 7) - 1
-        codes[::4, ..., 1:] = 0
-        return codes
-
-    @pytest.mark.parametrize(
-        ("bits", "dtype", "shape", "keys"),
-        [
-            (1, np.uint8, (16, 8), {}),
-            (4, np.uint8, (16, 2, 8), {}),
-            (8, np.uint8, (16, 8), {}),
-            (16, np.uint16, (16, 3), {"frequencies": [1400.0, 1390.0, 1200.0], "fch1": None, "foff": None}),
-            (32, np.float32, (16, 8), {}),
-        ],
-    )
-    def test_filterbanks_keep_their_bytes_and_header(self, sluice, bits, dtype, shape, keys):
-        codes = self.codes(bits, shape, dtype)
-        sky = {"source_name": "B0531+21", "src_raj": 53431.97, "src_dej": -1252.06, "telescope_id": 4, "ibeam": -1}
-        original = sluice.write("beam.fil", sigproc(codes, nbits=bits, **sky, **keys))
-        dump, frames = self.dump_of(sluice, original)
-        assert (dump["path"].suffix, frames) == (".fil", slice(8, 12))
-        assert dump["path"].read_bytes().split(b"HEADER_END")[1] == sigproc(codes[8:12], nbits=bits).split(b"_END")[1]
-        assert_same_array(sluice.convert(dump["path"])[0], codes[8:12])
-        old, new = sluice.info(original), sluice.info(dump["path"])
-        assert float(new["start_mjd"]) == pytest.approx(60000.5 + 0.008 / 86400, abs=1e-11)
-        assert {key for key in old | new if old.get(key) != new.get(key)} == {"start_mjd", "axis time", "duration"}
-
-    def test_npy_holds_unpacked_values(self, sluice):
-        dump, frames = self.dump_of(sluice, sluice.write("beam.fil", sigproc(self.codes(2), nbits=2)), format="npy")
-        assert_same_array(np.load(dump["path"]), self.codes(2)[frames])
-
-    def test_codes_that_do_not_fill_a_byte_are_unpacked(self, sluice):
-        codes = self.codes(2, (16, 3))
-        dump, frames = self.dump_of(sluice, sluice.write("beam.fil", sigproc(codes, nbits=2)))
-        assert_same_array(sluice.read(dump["path"]), codes[frames])
-
-    def test_complex_voltages_are_as_convert_gives_them(self, sluice):
-        name = sluice.write("a.vdif", vdif_frame(self.codes(4, (16, 2, 2)), 4, 0, khz=16))
-        dump, frames = self.dump_of(sluice, name, [{"type": "intensity"}])
-        assert_same_array(np.load(dump["path"]), sluice.convert(name)[0][frames])
-        assert (dump["dtype"], dump["complex"]) == ("float32", True)
-
-    @pytest.mark.parametrize("scaled", [True, False])
-    def test_psrfits_holds_the_values_that_were_searched(self, sluice, scaled):
-        random = np.random.default_rng(2)
-        columns = {name: random.uniform(1, 2, (8, 8)).astype(np.float32) for name in ("DAT_SCL", "DAT_OFFS", "DAT_WTS")}
-        name = sluice.write("beam.fits", psrfits(self.codes(4).reshape(8, 2, 1, 8), 4, columns=columns))
-        dump, frames = self.dump_of(sluice, name, source={"scaled": scaled})
-        assert dump["path"].suffix == ".fil"
-        assert_same_array(sluice.read(dump["path"]), sluice.convert(name, f"scaled={scaled}".lower())[0][frames])
-
-    def test_frb_180417_is_found_again_in_its_dump(self, sluice, telescope_data):
-        sinks = "sinks: [{type: dump, folder: dumps, before: 0.5 s, after: 0.5 s}]\n"
-        search = (PIPELINES / "frb.yaml").read_text() + sinks
-        narrow = ("--set", "dedisperse.dm_max=600")
-        sluice.run(search, "--input", telescope_data / "askap_frb180417_8bit.fil", *narrow)
-        dump = max(dumps(sluice), key=lambda dump: dump["candidates"][0]["value"])
-        [burst] = dump["candidates"]
-        assert (dump["complete"], dump["frames"] < 1400) == (True, True)
-        again = sluice.run(search, "--input", dump["path"], "--output", "-", *narrow).candidates
-        found = max(again, key=lambda candidate: candidate["value"])
-        assert found["index"] == burst["index"] | {"time": burst["index"]["time"] - dump["first"]}
-        assert found["mjd"] == pytest.approx(burst["mjd"], abs=1e-10)
-        assert found["value"] == pytest.approx(burst["value"], rel=0.1)
-
-
 @pytest.mark.parametrize(
     ("keys", "words"),
     [
@@ -546,7 +264,7 @@ class TestFormats:
         ({"cap": 10}, "cap: one dump takes at least 8 KiB"),
         ({"format": "fil"}, "format: a filterbank needs the axes [time, freq]"),
         ({"folder": "pipeline.yaml"}, "is not a folder"),
-        ({"folder": "pipeline.yaml/dumps"}, "cannot write dumps in"),
+        ({"folder": "pipeline.yaml/dumps"}, "cannot write files in"),
     ],
 )
 def test_mistakes(sluice, keys, words):
