@@ -20,6 +20,11 @@ void Observations::point(Position from, const Pointing& pointing) {
   add(std::move(changed));
 }
 
+void Observations::forget_headers_pointings() {
+  for (auto& [from, observation] : by_start_)
+    observation = std::make_shared<const Observation>(Observation{from, observation->start_mjd, typed});
+}
+
 std::shared_ptr<const Observation> Observations::at(Position position) const {
   const std::scoped_lock lock(mutex_);
   return std::prev(by_start_.upper_bound(position))->second;

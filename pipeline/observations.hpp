@@ -22,11 +22,15 @@ class Observations {
   bool brings_dates = false;
   // Set before the run to what the pipeline says, which overrules the first observation's header.
   Pointing typed;
+  // Set before the run if another process annotates the candidates, and would not hear of a new pointing.
+  bool is_reported_elsewhere = false;
 
   // Replaces all that was known from that position on, as a new header does.
   void begin(Observation observation);
   // Changes only what `pointing` knows, until the next observation begins.
   void point(Position from, const Pointing& pointing);
+  // Leaves only what the pipeline says of the pointing. For use before the run.
+  void forget_headers_pointings();
 
   // The latest that began at or before the position. Its date holds only within its own numbering: see start_mjd().
   [[nodiscard]] std::shared_ptr<const Observation> at(Position position) const;

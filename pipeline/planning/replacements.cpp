@@ -4,6 +4,7 @@
 
 #include <set>
 
+#include "sluice/pipeline/observations.hpp"
 #include "sluice/pipeline/planning/steps.hpp"
 #include "sluice/pipeline/source_preview.hpp"
 
@@ -105,6 +106,8 @@ Replacements plan_replacements(const Plan& running, const Value& present, const 
   }
 
   Replacements replacements{.plan = std::make_unique<Plan>(), .pointing = change_of_pointing(present, wanted)};
+  if (replacements.pointing && running.source_info.observations->is_reported_elsewhere)
+    throw InputError("source.pointing cannot be changed on one rank of a farm");
   Plan& plan = *replacements.plan;
   plan.source_info = running.source_info;
   plan.edges.push_back({.stream = running.source_info.stream});

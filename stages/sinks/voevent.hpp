@@ -1,4 +1,4 @@
-// The VOEvent 2.0 of a burst's detection, in the form agreed for fast radio bursts (Petroff et al. 2017).
+// The VOEvent 2.0 of a burst's detection, in the form agreed for fast radio bursts.
 #pragma once
 
 #include "sluice/pipeline/annotation.hpp"

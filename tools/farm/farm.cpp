@@ -29,13 +29,8 @@ void relay_own_stages(PipelineSpec& spec, u64 ranks) {
   spec.amended_stages = spec.stages.size();
   spec.amend = [ranks](PipelineSpec& planned, Plan& plan) {
     const std::string& axis = planned.farm.axis;
-    // The header that the collector has read is one rank's, and its position is not that of the others.
-    if (const auto& observations = plan.source_info.observations) {
-      Observation shared = *observations->at({});
-      shared.pointing.ra = shared.pointing.dec = std::nullopt;
-      observations->typed = {};
-      observations->begin(std::move(shared));
-    }
+    // The collector has read one rank's header, and the others may look elsewhere.
+    if (plan.source_info.observations) plan.source_info.observations->forget_headers_pointings();
     for (PlannedStage& stage : plan.stages) {
       stage.is_relayed = true;
       if (stage.transform != nullptr) continue;

@@ -3,6 +3,7 @@
 
 #include "sluice/config/variables.hpp"
 #include "sluice/pipeline/control/stand_in_source.hpp"
+#include "sluice/pipeline/observations.hpp"
 #include "sluice/tools/common/runner.hpp"
 #include "sluice/tools/farm/deal_worker.hpp"
 #include "sluice/tools/farm/outline.hpp"
@@ -65,7 +66,9 @@ class Worker {
     spec.run.annotate = false;  // the collector does that
     std::erase_if(spec.sinks, [](const Configured<Sink>& sink) { return !stays_on_rank(sink.component.get()); });
     spec.amended_stages = spec.stages.size();
-    spec.amend = [relayed = job.stages_to_relay, finders = job.finders_of_vetoes](PipelineSpec& /*spec*/, Plan& plan) {
+    spec.amend = [relayed = job.stages_to_relay, finders = job.finders_of_vetoes, is_dealt](PipelineSpec& /*spec*/,
+                                                                                            Plan& plan) {
+      if (plan.source_info.observations) plan.source_info.observations->is_reported_elsewhere = !is_dealt;
       for (PlannedStage& stage : plan.stages) {
         if (std::ranges::count(relayed, stage.number) != 0) plan.catalog[stage.number].published = true;
         if (std::ranges::count(finders, stage.number) != 0) stage.veto_cells.emplace();

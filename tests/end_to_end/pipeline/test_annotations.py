@@ -129,6 +129,24 @@ def test_a_farm_gives_what_one_process_does(sluice, farm):
     assert farm.run(pipeline).stdout == sluice.run(pipeline).stdout
 
 
+def test_no_rank_gets_the_position_of_another(sluice, farm):
+    for rank in range(2):
+        sluice.write(f"beam{rank}.fil", sigproc(spectra(10), **CRAB | {"src_dej": 10000.0 * rank}))
+    pipeline = annotated({"type": "file", "path": "beam${rank}.fil"}) | {"farm": {"axis": "beam"}}
+    hits = farm.run(pipeline).candidates
+    assert (places(hits), len(set(ids(hits)))) == ([(None, None, None)] * 2, 2)
+    hits = farm.run(pipeline, "--set=source.pointing={name: a, beams: [[1, 2], [3, 4]]}").candidates
+    assert places(hits) == [("a", 1, 2), ("a", 3, 4)]
+
+
+def test_a_farm_that_deals_blocks_follows_the_pointing(farm, network):
+    live = Live(farm, network, [EVERY_FRAME], sinks=[PRINT], run={"annotate": True})
+    live.process_all([1])
+    live.ask("set", settings=["source.pointing={name: b, ra: 3, dec: 4}"])
+    live.process_all([1])
+    assert places(live.finish().candidates) == [(None, None, None), ("b", 3, 4)]
+
+
 @pytest.mark.parametrize(
     ("pointing", "words"),
     [

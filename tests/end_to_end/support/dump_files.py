@@ -1,15 +1,9 @@
 """Pipelines that dump, and what they leave in their folder."""
 
 import json
-import resource
-import shutil
-import signal
-import subprocess
 
 import numpy as np
-import pytest
-from support import EVERY_FRAME, PIPELINES, PROGRAM, assert_same_array, times
-from telescope_files import psrfits, sigproc, vdif_frame
+from support import EVERY_FRAME, assert_same_array
 
 SECONDS = {"name": "time", "step": 0.001, "unit": "s"}
 

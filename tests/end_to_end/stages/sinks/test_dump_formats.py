@@ -1,29 +1,13 @@
 """The formats that dumps are written in."""
 
-import json
-import resource
-import shutil
-import signal
-import subprocess
-
 import numpy as np
 import pytest
-from support import EVERY_FRAME, PIPELINES, PROGRAM, assert_same_array, times
-from telescope_files import psrfits, sigproc, vdif_frame
-
 from dump_files import (
-    SECONDS,
-    account,
-    assert_dumps_hold,
-    counts,
-    cuts,
     dumps,
-    extents,
-    files,
     pipeline,
-    ramp,
-    warnings,
 )
+from support import PIPELINES, assert_same_array, times
+from telescope_files import psrfits, sigproc, vdif_frame
 
 
 class TestFormats:

@@ -1,6 +1,5 @@
 """Dumps of live streams, and on disks that are slow, full or gone."""
 
-import json
 import resource
 import shutil
 import signal
@@ -8,9 +7,6 @@ import subprocess
 
 import numpy as np
 import pytest
-from support import EVERY_FRAME, PIPELINES, PROGRAM, assert_same_array, times
-from telescope_files import psrfits, sigproc, vdif_frame
-
 from dump_files import (
     SECONDS,
     account,
@@ -24,6 +20,7 @@ from dump_files import (
     ramp,
     warnings,
 )
+from support import EVERY_FRAME, PROGRAM, assert_same_array, times
 
 
 @pytest.fixture

@@ -1,16 +1,9 @@
 """Which frames a dump holds."""
 
-import json
-import resource
 import shutil
-import signal
-import subprocess
 
 import numpy as np
 import pytest
-from support import EVERY_FRAME, PIPELINES, PROGRAM, assert_same_array, times
-from telescope_files import psrfits, sigproc, vdif_frame
-
 from dump_files import (
     SECONDS,
     account,
@@ -24,6 +17,7 @@ from dump_files import (
     ramp,
     warnings,
 )
+from support import EVERY_FRAME, PIPELINES, assert_same_array, times
 
 
 class TestExtents:
