@@ -72,6 +72,9 @@ void Farm::work(const Overrides& own, bool (*is_signalled)()) {
     if (is_signalled()) transport_->send(kCollectorRank, Subject::signal);
   });
   Worker(*transport_, own).serve();
+  // Open MPI's launcher can crash or hang if the job is aborted while a rank waits in MPI_Finalize.
+  while (transport_->for_worker().take().subject != Subject::all_have_quit) {
+  }
 }
 
 void Farm::meet_ranks() {
@@ -173,6 +176,7 @@ void Farm::leave(int status) {
     }
     count += message->subject == Subject::has_quit ? 1 : 0;
   }
+  transport_->send_to_all(Subject::all_have_quit);
 }
 
 }  // namespace sluice::farm

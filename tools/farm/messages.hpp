@@ -39,6 +39,7 @@ enum class Subject : std::uint8_t {
   credit,
   end_job,
   quit,
+  all_have_quit,
   // To the collector.
   hello,
   expansion,
