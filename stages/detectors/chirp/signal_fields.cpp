@@ -89,7 +89,7 @@ void SignalWriter::write(const Finding& finding, u64 series, bool is_best) {
   const double offset = finding.kind == SignalKind::autocorr ? sky.middle_of(series) - base
                                                              : offset_of_bin(finding.bin, length, settings);
   const double seconds = (static_cast<double>(span.first) / settings.sample_rate) + own.seconds;
-  const SkyPosition position = sky.position_at(seconds).value_or(SkyPosition{kAbsent, kAbsent});
+  const TrackPosition position = sky.position_at(seconds).value_or(TrackPosition{kAbsent, kAbsent});
   const u64 frame =
       span.first + std::min(static_cast<u64>(std::llround(own.seconds * settings.sample_rate)), span.frames - 1);
   std::ranges::copy(std::initializer_list<Number>{number(finding.peak),

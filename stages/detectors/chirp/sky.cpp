@@ -55,15 +55,15 @@ void Sky::read_track(const std::string& text, Checker& check) {
 }
 
 // The first and last stretches go on beyond their ends.
-std::optional<SkyPosition> Sky::position_at(double seconds) const {
+std::optional<TrackPosition> Sky::position_at(double seconds) const {
   if (track_.empty()) return std::nullopt;
   if (track_.size() == 1) return track_[0].position;
   const auto after = std::ranges::upper_bound(track_.begin() + 1, track_.end() - 1, seconds, {}, &Fix::seconds);
-  const SkyPosition& from = (after - 1)->position;
+  const TrackPosition& from = (after - 1)->position;
   const double share = (seconds - (after - 1)->seconds) / (after->seconds - (after - 1)->seconds);
   const double ra = from.ra + (share * std::remainder(after->position.ra - from.ra, kHoursRound));
-  return SkyPosition{ra - (kHoursRound * std::floor(ra / kHoursRound)),
-                     from.dec + (share * (after->position.dec - from.dec))};
+  return TrackPosition{ra - (kHoursRound * std::floor(ra / kHoursRound)),
+                       from.dec + (share * (after->position.dec - from.dec))};
 }
 
 }  // namespace sluice

@@ -5,7 +5,7 @@
 
 namespace sluice {
 
-struct SkyPosition {
+struct TrackPosition {
   double ra = 0;   // in hours
   double dec = 0;  // in degrees
 };
@@ -21,12 +21,12 @@ class Sky {
   [[nodiscard]] double base_of(u64 series) const { return bases_[series / series_of_channel_ % bases_.size()]; }
   [[nodiscard]] double middle_of(u64 series) const { return base_of(series) + base_to_middle_; }
   // Seconds count from frame 0. Nothing if the stream has no track.
-  [[nodiscard]] std::optional<SkyPosition> position_at(double seconds) const;
+  [[nodiscard]] std::optional<TrackPosition> position_at(double seconds) const;
 
  private:
   struct Fix {
     double seconds = 0;
-    SkyPosition position;
+    TrackPosition position;
   };
 
   void read_track(const std::string& text, Checker& check);
