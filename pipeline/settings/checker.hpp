@@ -20,7 +20,7 @@ struct Findings {
   Mistakes mistakes;
   std::vector<std::string> warnings;
   std::vector<FileUse> files;
-  std::function<void(const std::string&)> warn_now = [](const std::string& /*message*/) {};
+  std::function<void(const std::string&)> warn_now;  // may be empty
 
   // Adds a mistake for each file that would be written twice, or written and read.
   void check_file_uses();
@@ -58,7 +58,9 @@ class Checker {
   void refuse_if_typed(const std::string& key, const std::string& cause);
   void warn(const std::string& key, const std::string& message);
   // For a component that is about to wait. Other warnings are held until the planning is over.
-  void warn_now(const std::string& message) const { findings_.warn_now(message); }
+  void warn_now(const std::string& message) const {
+    if (findings_.warn_now) findings_.warn_now(message);
+  }
 
   // Runs `step`, and blames `key` for an InputError from it. Returns whether it went well.
   template <class Step>
