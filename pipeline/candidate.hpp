@@ -38,6 +38,9 @@ struct Field {
   }
 };
 
+// Appends the field. Its name gains underscores until no earlier field has it, nor any part of every candidate.
+void add_field(std::vector<Field>& fields, Field field);
+
 // A stage that scores trials says in an optional field `problem` why one failed. That one's other fields mean nothing.
 class ProblemField {
  public:

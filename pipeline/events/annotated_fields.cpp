@@ -29,10 +29,7 @@ AnnotatedFields::AnnotatedFields(const Catalog& catalog)
       Field{.name = "ra", .is_real = true, .is_optional = true},
       Field{.name = "dec", .is_real = true, .is_optional = true}};
   for (Schema& schema : catalog_) {
-    for (Field field : added) {
-      while (std::ranges::count(schema.fields, field.name, &Field::name) != 0) field.name += '_';
-      schema.fields.push_back(std::move(field));
-    }
+    for (const Field& field : added) add_field(schema.fields, field);
   }
 }
 

@@ -274,6 +274,7 @@ class GraphPlanner {
   }
 
   void add_emitting(PlannedStage planned, Schema schema) {
+    for (Field& field : std::exchange(schema.fields, {})) add_field(schema.fields, std::move(field));
     schema.stage = planned.name;
     schema.published = spec_.stages[planned.number].settings.publish;
     plan_.catalog[planned.number] = std::move(schema);

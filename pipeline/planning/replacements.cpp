@@ -107,7 +107,7 @@ Replacements plan_replacements(const Plan& running, const Value& present, const 
 
   Replacements replacements{.plan = std::make_unique<Plan>(), .pointing = change_of_pointing(present, wanted)};
   if (replacements.pointing && running.source_info.observations->is_reported_elsewhere)
-    throw InputError("source.pointing cannot be changed on one rank of a farm");
+    throw InputError("source.pointing cannot be changed here, since another process reports these candidates");
   Plan& plan = *replacements.plan;
   plan.source_info = running.source_info;
   plan.edges.push_back({.stream = running.source_info.stream});

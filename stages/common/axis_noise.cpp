@@ -5,6 +5,7 @@
 #include <numbers>
 #include <numeric>
 #include <tuple>
+#include <utility>
 
 #include "sluice/pipeline/settings/mistake.hpp"
 
@@ -90,6 +91,7 @@ AxisNoise AxisNoise::integrated(u64 length) const {
   AxisNoise result;
   result.taps_ = taps_;
   result.mean_weight_ = mean_weight_ * count;
+  result.input_samples_ = input_samples_ * count;
   result.input_variance_ = density() * count;
   result.input_parts_ = parts_of_long_sum();
   for (GammaSum::Term& part : result.input_parts_) part.powers *= count;
@@ -146,6 +148,33 @@ double AxisNoise::redundancy() const {
   for (u64 lag = ceil_div(step, 2); lag < reach(); lag += step)
     sum += 2 * static_cast<double>(step) * std::pow(covariance(lag) / whole, 2);
   return sum;
+}
+
+// The taps' autocorrelation is taken for straight between lags of 2^j, which makes the filter a mix of plain sums of
+// those lengths. A sum of m has a variance of m^2 / 2k in each octave k from m on, up to the length of the mean.
+std::vector<AxisNoise::Octave> AxisNoise::octaves() const {
+  constexpr double kLongestMean = 0x1p32;
+  // A mean that slides about its samples follows a random walk as well as one over a shorter, fixed block. One over
+  // earlier samples lags behind.
+  const double block = mean_weight_ > 0 ? 0.5 : -2;
+  const double mean_length = mean_weight_ == 0 ? kLongestMean : block / mean_weight_;
+  const auto overlap = [&](u64 lag) {
+    return lag < taps_.size()
+               ? std::inner_product(taps_.begin() + static_cast<i64>(lag), taps_.end(), taps_.begin(), 0.0)
+               : 0;
+  };
+  const double whole = overlap(0) * share_left();
+  std::vector<Octave> octaves;
+  double slope = overlap(0) - overlap(1);
+  double of_shorter_sums = 0;
+  for (u64 lag = 1; static_cast<double>(lag) < mean_length; lag *= 2) {
+    const auto length = static_cast<double>(lag);
+    const double next_slope = (overlap(lag) - overlap(2 * lag)) / length;
+    of_shorter_sums += (std::exchange(slope, next_slope) - next_slope) * length * length;
+    const double part_left = std::min((mean_length / length) - 1, 1.0);
+    octaves.push_back({length * input_samples_, of_shorter_sums / (2 * length) * part_left / whole});
+  }
+  return octaves;
 }
 
 // For each input. The eigenvalues of a long correlation matrix are spread as its spectrum is (Szegő's theorem).

@@ -14,6 +14,12 @@ namespace sluice {
 // What would take too long to work out throws an InputError.
 class AxisNoise {
  public:
+  // The part of a sample's variance that lies in differences between neighbouring sums of so many source samples.
+  struct Octave {
+    double samples;
+    double share;
+  };
+
   AxisNoise() = default;
   // The inputs' correlation, from lag 0 on.
   explicit AxisNoise(std::vector<double> correlation) : correlation_(std::move(correlation)) {}
@@ -38,6 +44,8 @@ class AxisNoise {
   [[nodiscard]] u64 reach() const { return ceil_div(taps_.size() + correlation_.size() - 1, stride_); }
   // How many samples it takes to measure a variance as well as one independent sample does.
   [[nodiscard]] double redundancy() const;
+  // Of the variance that is left after a mean is subtracted, if the inputs are independent.
+  [[nodiscard]] std::vector<Octave> octaves() const;
   // If the inputs are squares: a sample as a sum of independent ones.
   [[nodiscard]] std::vector<GammaSum::Term> independent_parts() const;
 
@@ -53,7 +61,8 @@ class AxisNoise {
   std::vector<double> taps_{1};
   u64 stride_ = 1;          // inputs from one sample to the next
   double mean_weight_ = 0;  // of each input in a mean that is subtracted; negative if it adds noise
-  // If each input stands for a long sum: its variance, and its parts.
+  // If each input stands for a long sum: its length, its variance, and its parts.
+  double input_samples_ = 1;
   double input_variance_ = 1;
   std::vector<GammaSum::Term> input_parts_{{1, 1}};
 };

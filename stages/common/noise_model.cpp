@@ -47,6 +47,7 @@ AxisNoise& NoiseModel::begin_sum(const std::string& axis, double samples) {
     for (const std::string& other : of_overlapping_spectra_)
       bar_sums(other, fmt::format("the spectra overlap, and are summed along '{}' too", axis));
   }
+  summed_.try_emplace(axis, 1).first->second *= samples;
   if (in_regions_.contains(axis)) scale_.reset();
   if (axis != "time") real_bins_ = 0;
   if (bound_) bound_->summed *= samples;
@@ -122,6 +123,7 @@ void NoiseModel::divide_by_deviation(Measurement measurement) {
   measurement.redundancy = axes_[measurement.axis].redundancy();
   measurement.samples /= measurement.redundancy;
   measurement.skewness = shape().skewness();
+  measurement.footprint = {axes_[measurement.axis].octaves(), summed_};
   measurement_ = std::move(measurement);
   share_measured_ = share_left();
   scale_ = 1 / std::sqrt(variance() * share_measured_);
@@ -148,6 +150,7 @@ void NoiseModel::take_spectra(u64 length, const std::vector<double>& in_time, co
   axes_["time"] = AxisNoise(in_time);
   axes_[axis] = AxisNoise(in_frequency);
   if (!are_independent(axes_.at("time").squared(), kLongSum)) of_overlapping_spectra_ = {"time", axis};
+  is_linear_ = false;
   inputs_ = {};
   scale_.reset();
   measurement_.reset();
@@ -158,6 +161,7 @@ void NoiseModel::take_spectra(u64 length, const std::vector<double>& in_time, co
 
 void NoiseModel::square(double powers) {
   for (auto& [name, axis] : axes_) axis = axis.squared();
+  is_linear_ = false;
   inputs_ = GammaSum({{1, powers}});
   scale_.reset();
   centred_ = false;
@@ -225,6 +229,12 @@ NoiseModel::Look NoiseModel::look_at(u64 width, u64 narrower) const {
           .share_left = share_left() * share / share_measured_,
           .correlation = narrower == 0 ? 0 : covariance / std::sqrt(sums.variance() * variance_of(narrower)),
           .width = width};
+}
+
+std::optional<NoiseModel::Footprint> NoiseModel::footprint(u64 width) const {
+  if (!is_linear_) return std::nullopt;
+  const AxisNoise& along = axes_.at(measurement_->axis);
+  return Footprint{along.summed(measurement_->axis == "time" ? width : 1).octaves(), summed_};
 }
 
 std::vector<std::vector<NoiseModel::Look>> NoiseModel::looks() const {

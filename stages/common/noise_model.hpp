@@ -25,6 +25,12 @@ class NoiseModel {
     u64 width;           // of its boxcar
   };
 
+  // Which of the source's samples make up one of ours.
+  struct Footprint {
+    std::vector<AxisNoise::Octave> octaves;  // along the axis of the measurement
+    std::map<std::string, double> summed;    // along each axis
+  };
+
   // That of the latest `normalize`.
   struct Measurement {
     std::string axis;
@@ -33,6 +39,7 @@ class NoiseModel {
     double redundancy = 1;   // as in AxisNoise
     bool is_summed = false;  // since
     double skewness = 0;     // of the samples that it is taken on
+    Footprint footprint{};
   };
 
   // The tightest bound on samples on the way, in deviations.
@@ -83,6 +90,8 @@ class NoiseModel {
   [[nodiscard]] double variance_of_frames(u64 frames) const;
   // One group of looks for each position on a boxcar's axis `scale`; else one look.
   [[nodiscard]] std::vector<std::vector<Look>> looks() const;
+  // That of a boxcar of this width, after a measurement. Nothing, unless a sample is a weighted sum of the source's.
+  [[nodiscard]] std::optional<Footprint> footprint(u64 width) const;
   [[nodiscard]] const std::optional<Measurement>& measurement() const { return measurement_; }
   [[nodiscard]] const std::optional<Bound>& tightest_bound() const { return bound_; }
   // The factor by which the number of powers may be off, either way.
@@ -108,6 +117,8 @@ class NoiseModel {
   std::optional<Measurement> measurement_;
   std::optional<Bound> bound_;
 
+  bool is_linear_ = true;
+  std::map<std::string, double> summed_;
   std::map<std::string, std::string> barred_;
   std::set<std::string> in_regions_;
   std::set<std::string> of_overlapping_spectra_;

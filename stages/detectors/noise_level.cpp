@@ -8,7 +8,7 @@
 
 #include "sluice/pipeline/source_preview.hpp"
 #include "sluice/stages/common/noise_model.hpp"
-#include "sluice/stages/detectors/source_noise.hpp"
+#include "sluice/stages/detectors/noise_octaves.hpp"
 
 namespace sluice {
 namespace {
@@ -181,6 +181,26 @@ Passing passing_of(const NoiseModel& model, Polarity polarity) {
   return passing;
 }
 
+// A sample's variance, over that which independent samples of the source would give it, or 1 if it may be that.
+// Octaves beyond the last that was measured are taken to be like it.
+double variance_for(const std::vector<AxisNoise::Octave>& shares, const std::vector<NoiseFigure>& octaves) {
+  std::vector<double> weights(octaves.size());
+  for (const auto& [samples, share] : shares) {
+    const double octave = std::log2(samples);
+    const auto below = static_cast<size_t>(octave);
+    weights[std::min(below, octaves.size() - 1)] += share * (1 - (octave - std::floor(octave)));
+    weights[std::min(below + 1, octaves.size() - 1)] += share * (octave - std::floor(octave));
+  }
+  NoiseFigure variance{1, 1, 0};
+  for (size_t octave = 0; octave < octaves.size(); ++octave) {
+    const auto [low, high] =
+        std::minmax({weights[octave] * (octaves[octave].low - 1), weights[octave] * (octaves[octave].high - 1)});
+    variance = {variance.low + low, variance.high + high,
+                std::hypot(variance.margin, weights[octave] * octaves[octave].margin)};
+  }
+  return std::max(variance.instead_of(1).value_or(1), std::numeric_limits<double>::min());
+}
+
 // Compares the law that a level was set for with the source's frames. A difference matters only as far as it outlasts
 // the stages on the way.
 class SourceCheck {
@@ -211,6 +231,7 @@ class SourceCheck {
       refuse(fmt::format("whose neighbours along '{}' have a correlation of {:.2g}", axis, *correlation),
              "Put normalize after all the sums, or give");
     }
+    check_sums(stream, frames);
   }
 
  private:
@@ -230,6 +251,29 @@ class SourceCheck {
     return is_within(kMostIgnored, passing.chance_at(level_), chance_);
   } catch (const InputError&) {
     return false;
+  }
+
+  // Red noise, and noise that many cells share, hardly show in one sample but outgrow the rest in a sum.
+  void check_sums(const StreamInfo& stream, std::span<const std::byte> frames) const {
+    constexpr double kLeastWithPulses = 0.95;  // whose edges pass for noise in the shortest octaves
+    const NoiseModel::Measurement& measurement = *assumed_.measurement();
+    const std::optional<NoiseModel::Footprint> last = assumed_.footprint(1);
+    if (!last || !measurement.is_summed) return;
+    const std::vector<NoiseFigure> measured =
+        measure_octaves(stream, frames, measurement.axis, measurement.footprint.summed);
+    const std::vector<NoiseFigure> searched = measure_octaves(stream, frames, measurement.axis, last->summed);
+    if (measured.empty() || searched.empty()) return;
+    const double divisor = variance_for(measurement.footprint.octaves, measured);
+    double farthest = 1;
+    const Passing passing = passing_of(assumed_, polarity_).with([&](NoiseModel::Look& look) {
+      const double factor = std::sqrt(variance_for(assumed_.footprint(look.width)->octaves, searched) / divisor);
+      if (factor < 1 && factor > kLeastWithPulses) return;
+      look.deviation *= factor;
+      if (std::abs(factor - 1) > std::abs(farthest - 1)) farthest = factor;
+    });
+    if (is_within(kMostIgnored, passing.chance_at(level_), chance_)) return;
+    refuse(fmt::format("whose sums vary {:.3g} times as much as those of independent samples", farthest),
+           "Put normalize after all the sums, take the baseline out with a shorter 'window', or give");
   }
 
   // `most` is the highest that it may be, if no outlier is a pulse.

@@ -256,31 +256,31 @@ SourceNoise measure_between_pulses(const StreamInfo& stream, std::span<const std
   return noise;
 }
 
-// Noise is the same all along, and a burst is not. So where a stretch of the frames belies a figure of the whole, that
-// of any stretch may be the noise's.
 SourceNoise measure_along(const StreamInfo& stream, std::span<const std::byte> bytes, size_t axis) {
-  constexpr u64 kStretches = 4;
   SourceNoise noise = measure_between_pulses(stream, bytes, axis);
-  const u64 frames = bytes.size() / stream.frame_bytes() / kStretches;
+  const u64 frames = bytes.size() / stream.frame_bytes() / kNoiseStretches;
   if (frames < (axis == 0 ? kFewestInPiece : 1)) return noise;
   const u64 size = frames * stream.frame_bytes();
-  std::array<SourceNoise, kStretches> stretches;
-  for (u64 index = 0; index < kStretches; ++index)
+  std::array<SourceNoise, kNoiseStretches> stretches;
+  for (u64 index = 0; index < kNoiseStretches; ++index)
     stretches[index] = measure_between_pulses(stream, bytes.subspan(index * size, size), axis);
   for (const auto figure : kNoiseFigures) {
-    NoiseFigure& whole = noise.*figure;
-    const auto belies = [&](const NoiseFigure& part) {
-      return part.instead_of(whole.low) || part.instead_of(whole.high);
-    };
-    if (std::ranges::none_of(stretches, belies, figure)) continue;
-    for (const SourceNoise& stretch : stretches) {
-      if (std::isfinite((stretch.*figure).margin)) whole = either_of(whole, stretch.*figure);
-    }
+    std::array<NoiseFigure, kNoiseStretches> parts;
+    std::ranges::transform(stretches, parts.begin(), figure);
+    (noise.*figure).allow_for(parts);
   }
   return noise;
 }
 
 }  // namespace
+
+void NoiseFigure::allow_for(std::span<const NoiseFigure> stretches) {
+  const auto belies = [&](const NoiseFigure& part) { return part.instead_of(low) || part.instead_of(high); };
+  if (std::ranges::none_of(stretches, belies)) return;
+  for (const NoiseFigure& stretch : stretches) {
+    if (std::isfinite(stretch.margin)) *this = either_of(*this, stretch);
+  }
+}
 
 SourceNoise measure_noise(const StreamInfo& stream, std::span<const std::byte> frames, const std::string& axis) {
   if (frames.empty() || stream.complex || stream.table) return {};

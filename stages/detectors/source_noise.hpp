@@ -21,7 +21,13 @@ struct NoiseFigure {
     const double nearest = std::clamp(assumed, low, high);
     return std::abs(nearest - assumed) > margin ? std::optional(nearest) : std::nullopt;
   }
+
+  // Noise is the same all along, and a burst is not. So where a stretch of the frames belies this figure of the whole,
+  // that of any stretch may be the noise's.
+  void allow_for(std::span<const NoiseFigure> stretches);
 };
+
+inline constexpr u64 kNoiseStretches = 4;
 
 struct SourceNoise {
   NoiseFigure skewness;

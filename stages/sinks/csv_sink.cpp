@@ -78,11 +78,7 @@ class CsvSink final : public TextSink {
     add_to_all("event", Part::event);
     add_to_all("timestamp", Part::timestamp);
     add_to_all("restarts", Part::restarts);
-    // A field may have the name of another part. The last that a candidate has then fills the column, as in JSON.
-    for (auto& [stage, layout] : layouts_) {
-      std::ranges::reverse(layout.cells);
-      std::ranges::stable_sort(layout.cells, {}, &Cell::column);
-    }
+    for (auto& [stage, layout] : layouts_) std::ranges::sort(layout.cells, {}, &Cell::column);
   }
 
   void add_to_all(const std::string& name, Part part) {
@@ -117,12 +113,10 @@ class CsvSink final : public TextSink {
     const Number* values = fields.data() + candidate.first_field;
     LineWriter line(out);
     size_t commas = 0;
-    size_t filled = 0;  // the columns up to the last that has a value
     for (const Cell& cell : layout.cells) {
-      if (cell.column < filled || !has(candidate, values, layout, cell)) continue;
+      if (!has(candidate, values, layout, cell)) continue;
       for (; commas < cell.column; ++commas) line.add(',');
       append_cell(line, candidate, values, index, layout, cell);
-      filled = cell.column + 1;
     }
     for (; commas + 1 < columns_.size(); ++commas) line.add(',');
     line.add('\n').flush();

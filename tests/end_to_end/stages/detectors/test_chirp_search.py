@@ -141,6 +141,14 @@ def test_the_end_is_searched_with_the_frames_before_it_at_any_block_size(sluice,
     assert sluice.run(pipeline, "--block", 700, device=device).stdout == result.stdout
 
 
+def test_a_signal_where_the_last_span_overlaps_is_reported_once(sluice):
+    samples = noise(SPAN + 1024)
+    for start in (2048, SPAN + 256):
+        samples[start : start + 256] += 30 * np.exp(2j * np.pi * np.arange(256) / 8)
+    found = sluice.run(of_series(sluice, samples, analysis_fft_lengths=256, chirp_limit=0, best=False)).candidates
+    assert [spike["index"]["time"] for spike in found] == [2048 + 128, SPAN + 256 + 128]
+
+
 @on_each_device
 def test_silence_has_no_signals_and_samples_that_are_not_finite_count_as_zero(sluice, device):
     everything = {"analysis_fft_lengths": 8184, "detectors": ["spike", "autocorr", "gaussian", "triplet", "pulse"]}

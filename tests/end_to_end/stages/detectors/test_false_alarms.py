@@ -5,7 +5,7 @@ import time
 
 import numpy as np
 import pytest
-from scipy import linalg, stats
+from scipy import linalg, signal, stats
 from sockets import Live
 from telescope_files import sigproc
 
@@ -209,6 +209,40 @@ def test_correlated_noise_is_refused_where_it_is_summed_after_normalize(sluice, 
     message = sluice.refusal({"source": source, "stages": [NORMALIZE, sums, stage("threshold", false_alarm_rate=1e-6)]})
     assert float(re.search(r"correlation of ([.\d]+\d)", message)[1]) == pytest.approx(0.1, abs=0.015)
     assert_poisson(passing(sluice, source, [SLIDING, NORMALIZE], 1e-3) / 2, 2**18 * 1e-3 / 2)
+
+
+def wandering(frames, deviation, memory, seed=2):
+    steps = np.random.default_rng(seed).normal(0, deviation * (1 - np.exp(-2 / memory)) ** 0.5, frames)
+    return signal.lfilter([1], [1, -np.exp(-1 / memory)], steps)
+
+
+def boxcars_over(window):
+    return [stage("detrend", window=window), NORMALIZE, stage("boxcar", max_width=32)]
+
+
+@pytest.mark.parametrize(("deviation", "memory"), [(0.15, 30), (0.15, 300), (1, 30000)])
+def test_red_noise_is_refused_where_wide_sums_would_fire_on_it(sluice, deviation, memory):
+    source = sluice.source(np.random.default_rng(1).normal(size=2**21) + wandering(2**21, deviation, memory))
+    detector = stage("threshold", false_alarm_rate=1e-4)
+    assert "whose sums vary 1." in sluice.refusal({"source": source, "stages": [*boxcars_over(4000), detector]})
+    sums = [stage("detrend", window=4000), stage("window_sum", size={"time": 32}), NORMALIZE]
+    assert 0.5 < passing(sluice, source, sums, 1e-3) / (2**21 * 1e-3) < 2
+
+
+@pytest.mark.parametrize("baseline", ["wander", "slope", "swell"])
+def test_the_rate_holds_on_a_baseline_that_detrend_follows(sluice, baseline):
+    index = np.arange(2**21)
+    added = {"wander": wandering(2**21, 0.2, 30000), "slope": index / 5000, "swell": 3 * np.sin(index / 20000)}
+    source = sluice.source(np.random.default_rng(1).normal(size=2**21) + added[baseline])
+    assert 0.5 < passing(sluice, source, boxcars_over(1000), 3e-4) / (2**21 * 3e-4) < 2
+
+
+def test_noise_that_cells_share_is_refused_where_they_are_summed_after_normalize(sluice):
+    dice = np.random.default_rng(1)
+    source = sluice.source(dice.normal(size=(2**15, 64)) + dice.normal(0, 0.1, (2**15, 1)))
+    total, detector = stage("integrate", along="channel", length=64), stage("threshold", false_alarm_rate=3e-3)
+    assert "whose sums vary 1.2" in sluice.refusal({"source": source, "stages": [NORMALIZE, total, detector]})
+    assert_poisson(passing(sluice, source, [total, NORMALIZE], 3e-3), 2**15 * 3e-3)
 
 
 def test_packed_samples_are_checked(sluice):
