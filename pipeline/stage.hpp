@@ -209,6 +209,7 @@ class Transform : public Stage {
     std::string skipped_because;  // if set, it has nothing to do for this input, which its readers get instead
     std::vector<FurtherOutput> more_outputs{};
     std::optional<SampleColumn> column{};
+    u64 bits = 32;  // that hold any sample of an int32 output, so that later stages need not widen it
   };
 
   // After a mistake it still describes its output as best it can, so that later stages are checked too.
@@ -355,6 +356,7 @@ class Sifter : public EmittingStage {
     std::optional<size_t> width_field;
     u64 lookahead = 0;       // the most frames by which it delays a candidate
     bool is_subset = false;  // it passes on some of its input's candidates, unchanged and without delay
+    u64 history = 0;         // the frames before a candidate's own that a search needs, to find it again
   };
 
   // Its candidates are placed on the input's axes.

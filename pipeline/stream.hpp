@@ -76,6 +76,8 @@ struct Noise {
 struct StreamInfo {
   SampleType type = SampleType::float32;
   bool complex = false;  // a sample is two values of that type, the real part first
+  // The bits, the sign included, that int32 samples really need. The planner sets it from Transform::Description.
+  u64 int32_bits = 32;
   // Only a source's stream is packed, and a frame is whole bytes. The planner unpacks it on the device.
   std::optional<Packing> packing;
   // Set if packed samples are to be scaled by tables that travel with their blocks: the fewest frames that one holds
@@ -98,6 +100,7 @@ struct StreamInfo {
   [[nodiscard]] std::vector<u64> frame_shape() const;
   [[nodiscard]] u64 cells() const;
   [[nodiscard]] u64 values() const { return saturating_mul(cells(), complex ? 2 : 1); }
+  [[nodiscard]] u64 integer_bits() const { return type == SampleType::int32 ? int32_bits : 8 * size_of(type); }
   [[nodiscard]] u64 frame_bytes() const {
     if (table) return table->frame_bytes();
     return packing ? saturating_mul(values(), packing->bits) / 8 : saturating_mul(values(), size_of(type));

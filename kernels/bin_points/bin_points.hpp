@@ -17,12 +17,14 @@ struct PointAxis {
 
   [[nodiscard]] SLUICE_HOST_DEVICE double step() const { return (to - from) / bins; }
 
-  // The value must lie on the axis.
-  [[nodiscard]] SLUICE_HOST_DEVICE u32 bin_of(double value) const {
-    const double width = step();
-    const u32 near = std::min(static_cast<u32>((value - from) / width), bins - 1);
-    if (value < (near * width) + from) return near - 1;
-    return near + 1 < bins && value >= ((near + 1) * width) + from ? near + 1 : near;
+  // It has no branch, and no division but the step's. A value off the axis gets some bin too.
+  [[nodiscard]] SLUICE_HOST_DEVICE double bin_of(double value, double width, double per_width) const {
+    const double last = bins - 1;
+    const double guess = std::floor((value - from) * per_width);
+    const double near = guess > 0 ? (guess < last ? guess : last) : 0;
+    const double under = value < (near * width) + from && near > 0 ? 1 : 0;
+    const double over = value >= ((near + 1) * width) + from && near < last ? 1 : 0;
+    return near - under + over;
   }
 };
 
@@ -53,40 +55,64 @@ struct AddPoints {
   u64* sums;
   u64* tallies;
   u32* fault;
+  bool shares_sums = true;  // with other threads
 
   template <u32 Lanes>
   SLUICE_HOST_DEVICE void run(u64 /*row*/, u64 first) const {
-    for (u64 record = first; record < first + Lanes; ++record) add(record);
+    PerLane<u64, Lanes> nans{};
+    PerLane<u64, Lanes> misses{};
+    PerLane<double, Lanes> cells{};
+    const auto values_in = [&](u32 column) {
+      PerLane<double, Lanes> values;
+      for (double& value : values) value = 1;
+      if (column != PointLayout::kNoColumn)
+        values = records.load_spaced<double, Lanes>((first * layout.columns) + column, layout.columns);
+      for (u32 lane = 0; lane < Lanes; ++lane) nans[lane] |= values[lane] != values[lane] ? 1U : 0U;
+      return values;
+    };
+    for (u32 number = 0; number < layout.axis_count; ++number) {
+      const PointAxis axis = layout.axes[number];
+      const double width = axis.step();
+      const double per_width = 1 / width;
+      const PerLane<double, Lanes> values = values_in(axis.column);
+      SLUICE_INDEPENDENT_LANES
+      for (u32 lane = 0; lane < Lanes; ++lane) {
+        misses[lane] |= (values[lane] < axis.from ? 1U : 0U) | (values[lane] > axis.to ? 1U : 0U);
+        cells[lane] = (cells[lane] * axis.bins) + axis.bin_of(values[lane], width, per_width);
+      }
+    }
+    if (layout.case_column != PointLayout::kNoColumn) {
+      const PerLane<double, Lanes> cases = values_in(layout.case_column);
+      for (u32 lane = 0; lane < Lanes; ++lane) cells[lane] = (2 * cells[lane]) + (cases[lane] != 0 ? 0 : 1);
+    }
+    const PerLane<double, Lanes> weights = values_in(layout.weight_column);
+    u64 with_nan = 0;
+    u64 outside = 0;
+    u64 frame_end = 0;
+    u64* frame = nullptr;
+    for (u32 lane = 0; lane < Lanes; ++lane) {
+      if (const u64 record = first_record + first + lane; record >= frame_end) {
+        frame = sums + layout.word_of(record / layout.length, 0);
+        frame_end = record - (record % layout.length) + layout.length;
+      }
+      with_nan += nans[lane];
+      outside += misses[lane] & ~nans[lane];
+      if ((nans[lane] | misses[lane]) == 0)
+        add(frame + (static_cast<i64>(cells[lane]) * layout.words()), weights[lane]);
+    }
+    tally(tallies + kPointsWithNan, with_nan);
+    tally(tallies + kPointsOutside, outside);
   }
 
  private:
-  SLUICE_HOST_DEVICE void add(u64 record) const {
-    bool has_nan = false;
-    const auto value_in = [&](u32 column) {
-      const double value =
-          column == PointLayout::kNoColumn ? 1 : records.at<double>((record * layout.columns) + column);
-      has_nan = has_nan || std::isnan(value);
-      return value;
-    };
-    const double weight = value_in(layout.weight_column);
-    const bool is_case = value_in(layout.case_column) != 0;
-    bool is_inside = true;
-    u64 cell = 0;
-    for (u32 number = 0; number < layout.axis_count; ++number) {
-      const PointAxis& axis = layout.axes[number];
-      const double value = value_in(axis.column);
-      is_inside = is_inside && value >= axis.from && value <= axis.to;
-      if (is_inside) cell = (cell * axis.bins) + axis.bin_of(value);
-    }
-    if (has_nan || !is_inside) return tally(tallies + (has_nan ? kPointsWithNan : kPointsOutside), 1);
-    if (!(std::abs(weight) < ExactSum::kLimit)) {
+  SLUICE_HOST_DEVICE void add(u64* words, double weight) const {
+    if (layout.words() == 1) {
+      shares_sums ? tally(words, 1) : void(++*words);
+    } else if (!(std::abs(weight) < ExactSum::kLimit)) {
       *fault = 1;
-      return;
+    } else if (!ExactSum{words}.add(weight)) {
+      tally(tallies + kWeightsCut, 1);
     }
-    if (layout.case_column != PointLayout::kNoColumn) cell = (2 * cell) + (is_case ? 0 : 1);
-    u64* words = sums + layout.word_of((first_record + record) / layout.length, cell);
-    if (layout.words() == 1) return tally(words, 1);
-    if (!ExactSum{words}.add(weight)) tally(tallies + kWeightsCut, 1);
   }
 };
 

@@ -40,18 +40,17 @@ struct AnySamples {
 
   template <class Real, u32 Lanes>
   [[nodiscard]] SLUICE_HOST_DEVICE PerLane<Real, Lanes> load(u64 first) const {
-    switch (type) {
-      case SampleType::int8: return load_from<std::int8_t, Real, Lanes>(first);
-      case SampleType::uint8: return load_from<std::uint8_t, Real, Lanes>(first);
-      case SampleType::int16: return load_from<std::int16_t, Real, Lanes>(first);
-      case SampleType::uint16: return load_from<std::uint16_t, Real, Lanes>(first);
-      case SampleType::int32: return load_from<std::int32_t, Real, Lanes>(first);
-      case SampleType::uint32: return load_from<std::uint32_t, Real, Lanes>(first);
-      case SampleType::int64: return load_from<std::int64_t, Real, Lanes>(first);
-      case SampleType::uint64: return load_from<std::uint64_t, Real, Lanes>(first);
-      case SampleType::float64: return load_from<double, Real, Lanes>(first);
-      default: return load_from<float, Real, Lanes>(first);
-    }
+    return visit([&](const auto* samples) { return cast_lanes<Real>(load_vector<Lanes>(samples + first)); });
+  }
+
+  // The same, with the lanes `spacing` samples apart.
+  template <class Real, u32 Lanes>
+  [[nodiscard]] SLUICE_HOST_DEVICE PerLane<Real, Lanes> load_spaced(u64 first, u64 spacing) const {
+    return visit([&](const auto* samples) {
+      PerLane<Real, Lanes> values;
+      for (u32 lane = 0; lane < Lanes; ++lane) values[lane] = static_cast<Real>(+samples[first + (lane * spacing)]);
+      return values;
+    });
   }
 
   template <class Real>
@@ -60,9 +59,20 @@ struct AnySamples {
   }
 
  private:
-  template <class T, class Real, u32 Lanes>
-  [[nodiscard]] SLUICE_HOST_DEVICE PerLane<Real, Lanes> load_from(u64 first) const {
-    return cast_lanes<Real>(load_vector<Lanes>(reinterpret_cast<const T*>(data) + first));
+  template <class Read>
+  [[nodiscard]] SLUICE_HOST_DEVICE auto visit(const Read& read) const {
+    switch (type) {
+      case SampleType::int8: return read(reinterpret_cast<const std::int8_t*>(data));
+      case SampleType::uint8: return read(reinterpret_cast<const std::uint8_t*>(data));
+      case SampleType::int16: return read(reinterpret_cast<const std::int16_t*>(data));
+      case SampleType::uint16: return read(reinterpret_cast<const std::uint16_t*>(data));
+      case SampleType::int32: return read(reinterpret_cast<const std::int32_t*>(data));
+      case SampleType::uint32: return read(reinterpret_cast<const std::uint32_t*>(data));
+      case SampleType::int64: return read(reinterpret_cast<const std::int64_t*>(data));
+      case SampleType::uint64: return read(reinterpret_cast<const std::uint64_t*>(data));
+      case SampleType::float64: return read(reinterpret_cast<const double*>(data));
+      default: return read(reinterpret_cast<const float*>(data));
+    }
   }
 };
 

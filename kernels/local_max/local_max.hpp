@@ -5,7 +5,7 @@
 
 #include "sluice/kernels/base/divisor.hpp"
 #include "sluice/kernels/base/located_sample.hpp"
-#include "sluice/kernels/select/page.hpp"
+#include "sluice/kernels/select/stepped_samples.hpp"
 
 namespace sluice {
 
@@ -13,6 +13,8 @@ namespace sluice {
 // offsets but not those at later ones, so of two equal neighbours exactly one is kept, across a seam too.
 struct LocalMaxSearch {
   using Piece = LocatedSample;
+  template <SteppedType T>
+  using Stepped = SteppedSamples<T>;
 
   struct Axis {
     WideDivisor length{1};
@@ -32,19 +34,19 @@ struct LocalMaxSearch {
 
   SLUICE_HOST_DEVICE static u32 glances() { return 1; }
 
-  template <class T>
-  SLUICE_HOST_DEVICE bool glance(const T* samples, u64 element, u32 /*round*/) const {
+  template <class Samples>
+  SLUICE_HOST_DEVICE bool glance(const Samples& samples, u64 element, u32 /*round*/) const {
     u64 rest = element;
-    return tops_in_row(samples + element, next_neighbours(0, rest));
+    return tops_in_row(samples, element, next_neighbours(0, rest));
   }
 
-  template <class T>
-  SLUICE_HOST_DEVICE bool examine(const T* samples, u64 element, Piece& piece) const {
-    const T* centre = samples + element;
-    piece = {to_key(*centre), element};
+  template <class Samples>
+  SLUICE_HOST_DEVICE bool examine(const Samples& samples, u64 element, Piece& piece) const {
+    const auto centre = samples[element];
+    piece = {to_key(centre), element};
     u64 rest = element;
     const Neighbours across = next_neighbours(0, rest);
-    if (!tops_in_row(centre, across)) return false;
+    if (!tops_in_row(samples, element, across)) return false;
 
     // The rows around it are the combinations of -1, 0 and +1 on the other axes, which `row` numbers in base 3.
     u32 rows = 1;
@@ -53,16 +55,19 @@ struct LocalMaxSearch {
       i64 distance = 0;
       if (row == rows / 2 || !find_row(rest, row, distance)) continue;
       const auto tops = [&](i64 along) {
-        return row < rows / 2 ? *centre >= centre[distance + along] : *centre > centre[distance + along];
+        const auto neighbour = samples[element + distance + along];
+        return row < rows / 2 ? centre >= neighbour : centre > neighbour;
       };
       if (!tops(across.before) || !tops(0) || !tops(across.after)) return false;
     }
     return true;
   }
 
-  template <class T>
-  SLUICE_HOST_DEVICE static bool tops_in_row(const T* centre, const Neighbours& across) {
-    return (*centre >= centre[across.before]) & (across.after == 0 || *centre > centre[across.after]);
+  template <class Samples>
+  SLUICE_HOST_DEVICE static bool tops_in_row(const Samples& samples, u64 element, const Neighbours& across) {
+    const auto centre = samples[element];
+    return (centre >= samples[element + across.before]) &
+           (across.after == 0 || centre > samples[element + across.after]);
   }
 
   // Takes the position on this axis off `rest`, which numbers the positions on it and on those outside it.

@@ -68,17 +68,20 @@ template <class Real>
 struct DropAndClip {
   using Value = Real;
 
-  const u32* flags;
+  const u32* flags;  // each 0 or 1
   float limit;
   u64* counts;  // of those clipped
 
   [[nodiscard]] SLUICE_HOST_DEVICE u32 terms(u64 at) const { return flags[at]; }
 
   SLUICE_HOST_DEVICE Real operator()(Real sample, u32 flag, StretchPlace /*place*/, u32& counted) const {
-    const float value = flag != 0 ? std::numeric_limits<float>::quiet_NaN() : static_cast<float>(sample);
-    const bool beyond = std::abs(value) > limit;
-    counted += beyond ? 1U : 0U;
-    return beyond ? std::copysign(limit, value) : value;
+    // By bits, since the compiler makes no vector code of a choice that later tests could branch on.
+    const u32 dropped = 0 - flag;
+    const auto value = std::bit_cast<float>((std::bit_cast<u32>(static_cast<float>(sample)) & ~dropped) |
+                                            (std::bit_cast<u32>(std::numeric_limits<float>::quiet_NaN()) & dropped));
+    counted += std::abs(value) > limit ? 1U : 0U;
+    const float lowered = value > limit ? limit : value;
+    return lowered < -limit ? -limit : lowered;
   }
 };
 

@@ -23,6 +23,26 @@ struct NoiseEstimate {
   bool is_settled = false;
 };
 
+// A first estimate, from all the finite samples.
+class PlainGuess {
+ public:
+  SLUICE_HOST_DEVICE void add(double sample) {
+    if (!is_finite(sample)) return;
+    if (sums_.count == 0) sums_.centre = sample;
+    const double offset = sample - sums_.centre;
+    sums_ = {sums_.centre, sums_.count + 1, sums_.sum + offset, sums_.squares + (offset * offset)};
+    never_negative_ = never_negative_ && sample >= 0;
+  }
+
+  [[nodiscard]] SLUICE_HOST_DEVICE NoiseEstimate result() const {
+    return {sums_.count, sums_.mean(), sums_.deviation(), never_negative_};
+  }
+
+ private:
+  PlainSums sums_;
+  bool never_negative_ = true;
+};
+
 // One pass over one tile of one series.
 template <class Real>
 class ClippingPass {
@@ -217,18 +237,11 @@ struct EstimateNoise : InZones<Real> {
     const RoughNoise<Real> rough(picks);
     if (rough.count >= kLeastToTell && rough.deviation > 0) return {0, rough.median, rough.deviation, rough.least >= 0};
 
-    PlainSums all;
-    bool never_negative = true;
+    PlainGuess all;
     for (u32 top = 0; top < slot.size; top += kBatchRows) {
-      for (const Real sample : slot.series.batch([&](u32 index) { return top + index; })) {
-        if (!is_finite(sample)) continue;
-        if (all.count == 0) all.centre = sample;
-        const double offset = sample - all.centre;
-        all = {all.centre, all.count + 1, all.sum + offset, all.squares + (offset * offset)};
-        never_negative = never_negative && sample >= 0;
-      }
+      for (const Real sample : slot.series.batch([&](u32 index) { return top + index; })) all.add(sample);
     }
-    return {all.count, all.mean(), all.deviation(), never_negative};
+    return all.result();
   }
 };
 

@@ -16,6 +16,34 @@ struct BaselineLevels {
 };
 
 inline constexpr u32 kMedianReach = 5;  // tiles on either side
+inline constexpr u32 kMedianTiles = (2 * kMedianReach) + 1;
+
+// The baseline's rise from tile to tile, for a median that lacks some tiles and so leans to one side. It is the least
+// that all pairs of tiles agree on, so that a pulse is not taken for it. A tile beside a missing one may be a sliver,
+// and is left out.
+template <class MeanAt>
+SLUICE_HOST_DEVICE double slope_of_tiles(const MeanAt& mean_at) {
+  constexpr double kEndless = std::numeric_limits<double>::infinity();
+  std::array<double, kMedianTiles> whole;
+  u32 wholes = 0;
+  unrolled<kMedianTiles>([&](u32 tile) {
+    const double beside = mean_at(tile == 0 ? tile : tile - 1) + mean_at(tile + 1 == kMedianTiles ? tile : tile + 1);
+    whole[tile] = mean_at(tile) + (beside - beside);
+    wholes += is_finite(whole[tile]) ? 1U : 0U;
+  });
+  double least = kEndless;
+  double most = -kEndless;
+  u32 pairs = 0;
+  unrolled<kMedianTiles - 2>([&](u32 tile) {
+    const double far = tile + 3 < kMedianTiles ? whole[std::min(tile + 3, kMedianTiles - 1)] : blank_sample<double>();
+    const double rise = wholes > 4 ? (far - whole[tile]) / 3 : (whole[tile + 2] - whole[tile]) / 2;
+    least = rise < least ? rise : least;
+    most = rise > most ? rise : most;
+    pairs += is_finite(rise) ? 1U : 0U;
+  });
+  const double agreed = (least > 0 ? least : 0) + (most < 0 ? most : 0);
+  return wholes < kMedianTiles && pairs >= 2 ? agreed : 0;
+}
 
 // A row is a position on `outer`; a column one tile of one series.
 template <class Real>
@@ -33,7 +61,7 @@ struct RunningMedian {
     const double* own = means + (row * columns);
     const u64 to = (row * (columns + (2 * inner))) + inner;
     // Away from the ends the means are loaded without a test, and so as vectors.
-    std::array<PerLane<double, Lanes>, (2 * kMedianReach) + 1> around;
+    std::array<PerLane<double, Lanes>, kMedianTiles> around;
     for (u32 tile = 0; tile < around.size(); ++tile) {
       const u64 distance = (tile < kMedianReach ? kMedianReach - tile : tile - kMedianReach) * inner;
       const bool looks_back = tile < kMedianReach || stays_centred;
@@ -48,18 +76,26 @@ struct RunningMedian {
           around[tile][column - first] = column >= lowest && column < end ? own[column + shift] : kNone;
       }
     }
+    const auto set_level = [&](u64 at, double level) {
+      const auto coarse = static_cast<Real>(level);
+      levels.coarse[at] = coarse;
+      levels.fine[at] = static_cast<Real>(level - coarse);
+    };
+    PerLane<double, Lanes> medians;
+    PerLane<double, Lanes> slopes;
     SLUICE_INDEPENDENT_LANES
     for (u32 lane = 0; lane < Lanes; ++lane) {
-      const FewNumbers<double, (2 * kMedianReach) + 1> few([&](u32 tile) { return around[tile][lane]; });
-      const double median = few.count() == 0 ? kNone : (few.lower_median() + few.upper_median()) / 2;
-      const auto coarse = static_cast<Real>(median);
-      levels.coarse[to + first + lane] = coarse;
-      levels.fine[to + first + lane] = static_cast<Real>(median - coarse);
+      const double leaning = slope_of_tiles([&](u32 tile) { return around[tile][lane]; });
+      const double slope = slopes[lane] = stays_centred ? 0 : leaning;
+      const FewNumbers<double, kMedianTiles> few(
+          [&](u32 tile) { return around[tile][lane] - (slope * (static_cast<double>(tile) - kMedianReach)); });
+      medians[lane] = few.count() == 0 ? kNone : (few.lower_median() + few.upper_median()) / 2;
+      set_level(to + first + lane, medians[lane]);
     }
-    const auto leave_empty = [&](u64 at) { levels.coarse[at] = levels.fine[at] = static_cast<Real>(kNone); };
-    for (u64 column = first; column < std::min(first + Lanes, inner); ++column) {
-      leave_empty(to + column - inner);
-      leave_empty(to + column + columns);
+    for (u32 lane = 0; lane < Lanes && (first < inner || first + Lanes + inner > columns); ++lane) {
+      const u64 column = first + lane;
+      if (column < inner) set_level(to + column - inner, medians[lane] - slopes[lane]);
+      if (column + inner >= columns) set_level(to + column + inner, medians[lane] + slopes[lane]);
     }
   }
 };

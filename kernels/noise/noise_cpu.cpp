@@ -2,6 +2,7 @@
 #include "sluice/kernels/noise/blank_frames.hpp"
 #include "sluice/kernels/noise/clean.hpp"
 #include "sluice/kernels/noise/detrend.hpp"
+#include "sluice/kernels/noise/dropouts.hpp"
 #include "sluice/kernels/noise/standardize.hpp"
 #include "sluice/kernels/noise/stretches_cpu.hpp"
 
@@ -11,6 +12,7 @@ template void run_grid_on_cpu(Crew&, const Grid&, const DrawLines<float>&);
 template void run_grid_on_cpu(Crew&, const Grid&, const DrawLines<double>&);
 template void run_grid_on_cpu(Crew&, const Grid&, const RunningMedian<float>&);
 template void run_grid_on_cpu(Crew&, const Grid&, const RunningMedian<double>&);
+template void run_grid_on_cpu(Crew&, const Grid&, const LeaveOutDropouts&);
 template void run_grid_on_cpu(Crew&, const Grid&, const PoolDeviations&);
 template void run_grid_on_cpu(Crew&, const Grid&, const FindBlankFrames&);
 template void run_grid_on_cpu(Crew&, const Grid&, const DropBlankFrames&);

@@ -11,11 +11,8 @@ template <class Value>
 using TileSum =
     std::conditional_t<std::is_floating_point_v<Value>, double, std::conditional_t<sizeof(Value) == 4, i64, i128>>;
 
-// Samples that are computed with in 32 bits have 16 at most, so their offsets, less a bias, fit 32 bits too.
-template <class Value>
-using Offset = std::conditional_t<std::is_same_v<Value, std::int32_t>, Value, TileSum<Value>>;
-
-// Where the sums of tiles go.
+// Where the sums of tiles go. Integer samples have half the bits of a Value at most, so a mean with its fraction, less
+// a bias, fits one too.
 template <class Value>
 struct TileMeans {
   using Sum = TileSum<Value>;
@@ -24,7 +21,7 @@ struct TileMeans {
 
   double if_empty;
   Value bias;
-  Offset<Value>* means;
+  Value* means;
 
   template <class More>
   SLUICE_HOST_DEVICE static void add(Total& total, const More& more) {
@@ -37,8 +34,7 @@ struct TileMeans {
     if constexpr (std::is_floating_point_v<Value>) {
       means[at] = samples == 0 ? if_empty : sum / samples;
     } else {
-      means[at] =
-          static_cast<Offset<Value>>((samples == 0 ? 0 : in_fixed_point(sum, samples)) - (Sum{bias} * kWholeCount));
+      means[at] = static_cast<Value>((samples == 0 ? 0 : in_fixed_point(sum, samples)) - (Sum{bias} * kWholeCount));
     }
   }
 
@@ -125,7 +121,7 @@ struct SubtractOffsets {
     u32 fraction;  // that is spread
   };
 
-  const Offset<Value>* offsets;
+  const Value* offsets;
   Value bias;
   Rounding rounding;
   u32 first_index;

@@ -33,8 +33,8 @@ void subtract_offsets_in(const Queue* queue, const OffsetJob& job, const AnySamp
   const Pieces pieces = Pieces::cutting(summed, job.tiling.length);
   const bool joins = pieces.per_tile() > 1;
   auto* parts = joins ? scratch.take<std::array<Value, 2>>(pieces.count() * inner) : nullptr;
-  auto* means = scratch.take<Offset<Value>>(summed.results());
-  auto* offsets = tracks ? scratch.take<Offset<Value>>(subtracted.results()) : means;
+  auto* means = scratch.take<Value>(summed.results());
+  auto* offsets = tracks ? scratch.take<Value>(subtracted.results()) : means;
   if (queue == nullptr) return;
 
   const Value bias = from.type == SampleType::uint16 ? 1 << 15 : 0;
@@ -47,7 +47,7 @@ void subtract_offsets_in(const Queue* queue, const OffsetJob& job, const AnySamp
     const u64 columns = subtracted.tiles() * inner;
     const u64 unwanted = job.begin / summed.tile * inner;
     run_grid(*queue, {summed.outer, columns - unwanted, u64{4} * kTrackedTiles},
-             MedianOfEarlier<Offset<Value>>{means, summed.tiles() * inner, columns, inner, unwanted, offsets});
+             MedianOfEarlier<Value>{means, summed.tiles() * inner, columns, inner, unwanted, offsets});
   }
   run_stretches(*queue, {StretchLayout::of_tiles(subtracted, job.begin), from, to},
                 SubtractOffsets<Value>{offsets, bias, job.rounding, static_cast<u32>(job.first_index)});

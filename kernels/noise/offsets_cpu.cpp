@@ -14,6 +14,7 @@ template void join_on_cpu(Crew&, const Join<TileMeans<i64>>&);
 template void join_on_cpu(Crew&, const Join<TileMeans<i128>>&);
 template void join_on_cpu(Crew&, const Join<TileMeans<double>>&);
 template void run_grid_on_cpu(Crew&, const Grid&, const MedianOfEarlier<std::int32_t>&);
+template void run_grid_on_cpu(Crew&, const Grid&, const MedianOfEarlier<i64>&);
 template void run_grid_on_cpu(Crew&, const Grid&, const MedianOfEarlier<i128>&);
 template void run_grid_on_cpu(Crew&, const Grid&, const MedianOfEarlier<double>&);
 template void run_stretches_on_cpu(Crew&, const StretchPass&, const SubtractOffsets<std::int32_t>&);

@@ -21,11 +21,12 @@ struct PoolDeviations {
       double squares = 0;
       double count = 0;
       for (u64 at = begin; at < end; at += batches.inner) {
+        if (moments.deviation[at] <= 0) continue;
         squares += moments.count[at] * moments.deviation[at] * moments.deviation[at];
-        count += moments.deviation[at] > 0 ? moments.count[at] : 0;
+        count += moments.count[at];
       }
-      for (u64 at = begin; at < end; at += batches.inner)
-        moments.deviation[at] = count > 0 ? std::sqrt(squares / count) : 0;
+      for (u64 at = begin; at < end && count > 0; at += batches.inner)
+        moments.deviation[at] = std::sqrt(squares / count);
     }
   }
 };
@@ -115,13 +116,18 @@ struct DrawLines {
 
  private:
   [[nodiscard]] SLUICE_HOST_DEVICE typename Standardize<Real>::Terms between(u64 left, u64 right) const {
+    // A tile that is constant, or nearly all a dropout, says nothing of the noise or of the baseline beside it.
+    const auto yields_to = [&](u64 own, u64 other) {
+      return moments.count[own] > 0 && moments.deviation[own] <= 0 && moments.deviation[other] > 0;
+    };
+    if (yields_to(left, right)) left = right;
+    if (yields_to(right, left)) right = left;
     const double left_count = moments.count[left];
     const double right_count = moments.count[right];
     const double per_position = 1 / static_cast<double>(tiling.tile);
     const auto [first, end] = measured_places(left_count, right_count, left == right);
-    // A constant tile is a dropout, and says nothing of the noise beside it.
-    const double left_noise = moments.deviation[moments.deviation[left] > 0 ? left : right];
-    const double right_noise = moments.deviation[moments.deviation[right] > 0 ? right : left];
+    const double left_noise = std::abs(moments.deviation[moments.deviation[left] != 0 ? left : right]);
+    const double right_noise = std::abs(moments.deviation[moments.deviation[right] != 0 ? right : left]);
     if (left_noise == 0) return {0, {0, 0}, {0, 0}, {1, 0}, first, end - first};
 
     // The slopes of tiny noise would underflow. A power of two on all three lines changes no digit of their ratio.

@@ -7,6 +7,7 @@
 #include "sluice/kernels/base/series_layout.hpp"
 #include "sluice/kernels/peaks/peak_shape.hpp"
 #include "sluice/kernels/select/find_passing.hpp"
+#include "sluice/kernels/select/stepped_samples.hpp"
 
 namespace sluice {
 
@@ -26,6 +27,9 @@ struct Landmark {
 
 struct PeakSearch {
   using Piece = Landmark;
+  // Only if no shape is wanted, whose walks would be slow.
+  template <SteppedType T>
+  using Stepped = SteppedSamples<T>;
 
   Screen screen;
   Narrowing narrowing;
@@ -38,29 +42,40 @@ struct PeakSearch {
   // A warp takes as long as its longest walk, so the later rounds rule tops out within 4, 16 and 64 samples.
   [[nodiscard]] SLUICE_HOST_DEVICE u32 glances() const { return hopeless_below > 0 ? 4 : 1; }
 
-  template <class T>
-  SLUICE_HOST_DEVICE bool glance(const T* samples, u64 element, u32 round) const {
+  template <class Samples>
+  SLUICE_HOST_DEVICE bool glance(const Samples& samples, u64 element, u32 round) const {
     const u64 step = layout.step_of(element);
     LandmarkKind kind{};
-    return is_landmark(samples, element, step, kind) &&
-           (round == 0 || !is_hopeless(samples + element, step, kind, u64{1} << (2 * round)));
+    if (!is_landmark(samples, element, step, kind)) return false;
+    if constexpr (std::is_pointer_v<Samples>)
+      return round == 0 || !is_hopeless(samples + element, step, kind, u64{1} << (2 * round));
+    return true;
   }
 
-  template <class T>
-  SLUICE_HOST_DEVICE bool examine(const T* samples, u64 element, Piece& piece) const {
+  template <class Samples>
+  SLUICE_HOST_DEVICE bool examine(const Samples& samples, u64 element, Piece& piece) const {
     const u64 step = layout.step_of(element);
     if (!is_landmark(samples, element, step, piece.kind)) return false;
-    if (hopeless_below > 0 && is_hopeless(samples + element, step, piece.kind, shape_reach)) return false;
-
+    if constexpr (std::is_pointer_v<Samples>) {
+      if (shape_reach != 0 && !measure_shape(samples + element, step, piece)) return false;
+    }
     piece.element = element;
     piece.key = to_key(orient(samples[element], screen.polarity));
-    const bool falls = piece.kind == LandmarkKind::summit || piece.kind == LandmarkKind::flat_falls;
-    if (shape_reach != 0 && falls) piece.shape = shape_of_top(samples + element, step);
+    return true;
+  }
+
+  // Returns false if the landmark matters to nothing.
+  template <class T>
+  SLUICE_HOST_DEVICE bool measure_shape(const T* sample, u64 step, Piece& piece) const {
+    if (hopeless_below > 0 && is_hopeless(sample, step, piece.kind, shape_reach)) return false;
+    if (piece.kind == LandmarkKind::summit || piece.kind == LandmarkKind::flat_falls)
+      piece.shape = shape_of_top(sample, step);
     return piece.kind != LandmarkKind::summit || !(piece.shape.prominence < hopeless_below);
   }
 
-  template <class T>
-  SLUICE_HOST_DEVICE bool is_landmark(const T* samples, u64 element, u64 step, LandmarkKind& kind) const {
+  template <class Samples>
+  SLUICE_HOST_DEVICE bool is_landmark(const Samples& samples, u64 element, u64 step, LandmarkKind& kind) const {
+    using T = SampleOf<Samples>;
     if (step == 0 || step + 1 == layout.length()) return false;
     const T before = orient(samples[element - layout.inner()], screen.polarity);
     const T here = orient(samples[element], screen.polarity);

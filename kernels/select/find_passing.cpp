@@ -120,7 +120,7 @@ void list_in(const SearchArea& area, const Screen& screen, const Narrowing& narr
   const auto flip = hn::Set(Tests::kTag, orient(T{}, screen.polarity));
   const auto all_least = hn::Set(Tests::kTag, least);
   std::uint16_t* next = list.offsets.data();
-  u64 in_period = leasts != nullptr ? area.begin % narrowing.period : 0;
+  u64 in_period = leasts != nullptr ? (narrowing.origin + area.begin) % narrowing.period : 0;
   u64 at = area.begin;
   for (bool is_sparse = true; at + kWord <= area.end; at += kWord) {
     for (u64 line = 0; line < kWord; line += 64 / sizeof(T)) hwy::Prefetch(samples + at + line + ahead);

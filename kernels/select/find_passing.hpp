@@ -25,6 +25,7 @@ struct Narrowing {
   u64 neighbour = 0;
   // If not 0, an element must end a rise or a flat stretch, among its neighbours. So many elements may be read.
   u64 series_elements = 0;
+  u64 origin = 0;  // the element that the area's samples begin with
 };
 
 // Elements that passed, as offsets from the start of their area.

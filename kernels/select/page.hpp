@@ -6,6 +6,8 @@
 
 namespace sluice {
 
+struct SampleSteps;
+
 struct PageEnd {
   u64 pieces = 0;
   u64 resume_at = 0;  // only the kernel that wrote it knows what it counts
@@ -27,8 +29,13 @@ struct SearchArea {
   const std::byte* samples = nullptr;
   u64 begin = 0;
   u64 end = 0;
-  u64* nans = nullptr;  // if set, a selection adds the NaNs that it meets; on the same device
+  u64* nans = nullptr;                 // if set, a selection adds the NaNs that it meets; on the same device
+  const SampleSteps* steps = nullptr;  // if set, `type` is that of the samples after these
 };
+
+// What a pointer to samples gives, or anything that is indexed like one.
+template <class Samples>
+using SampleOf = std::remove_cvref_t<decltype(std::declval<const Samples&>()[0])>;
 
 // A first, cheap test. Only the samples that pass it are examined further.
 struct Screen {

@@ -27,8 +27,9 @@ void search_in_parts(Crew& crew, u64 parts, const SearchArea& area, const Page& 
     if (part > overflowed) return;
     const Slice slice = Slice::of(area.end - area.begin, part, parts);
     Result& result = results[part];
-    search(SearchArea{area.type, area.samples, area.begin + slice.begin, area.begin + slice.end, &result.nans},
-           Page{place(part * room), room, &result.end});
+    search(
+        SearchArea{area.type, area.samples, area.begin + slice.begin, area.begin + slice.end, &result.nans, area.steps},
+        Page{place(part * room), room, &result.end});
     if (result.end.more) overflowed = part;
   });
 

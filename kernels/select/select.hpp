@@ -11,7 +11,8 @@ namespace sluice {
 //
 // Where many samples pass the screen, it may add quick tests, which must pass all that `examine` accepts: a
 // `narrowing` (find_passing.hpp), and for the GPU `bool glance(samples, element, round)`, with `glances()` rounds.
-// One that is only for some types of samples has `template <class T> static constexpr bool kTakes`.
+// One that is only for some types of samples has `template <class T> static constexpr bool kTakes`. One that only
+// indexes its samples, and has a type `Stepped<T>`, gets that in place of a pointer if the area has steps.
 template <class Search>
 void select_on_cpu(const Search& search, const SearchArea& area, const Page& page);
 template <class Search>
@@ -21,15 +22,16 @@ void select_on_gpu(const Queue& queue, const Search& search, const SearchArea& a
 template <class Search, class T>
 concept RefusesSamples = !Search::template kTakes<T>;  // false where it has no such member
 
-// Calls `visitor` with a zero of the samples' type. It is compiled only for those that the search takes.
+// Calls `visitor` with the area's samples. It is compiled only for the types that the search takes.
 template <class Search, class Visitor>
-void visit_searched_type(SampleType type, const Visitor& visitor) {
-  visit_sample_type(type, [&]<class T>(T zero) {
-    if constexpr (RefusesSamples<Search, T>) {
-      throw std::logic_error("a search was given samples that it does not take");
-    } else {
-      visitor(zero);
+void visit_searched_samples(const SearchArea& area, const Visitor& visitor) {
+  visit_sample_type(area.type, [&]<class T>(T) {
+    if constexpr (!RefusesSamples<Search, T>) {
+      if (area.steps == nullptr) return visitor(reinterpret_cast<const T*>(area.samples));
+      if constexpr (requires { typename Search::template Stepped<T>; })
+        return visitor(typename Search::template Stepped<T>(area));
     }
+    throw std::logic_error("a search was given samples that it does not take");
   });
 }
 

@@ -11,12 +11,30 @@
 
 namespace sluice {
 
+// Lists the elements from `first` on that pass, and returns their samples. Stepped ones are read into the strip.
+template <class Samples, class T>
+const T* screen_strip(const Samples& samples, const SearchArea& area, u64 first, const Screen& screen,
+                      Narrowing narrowing, PassingList& list, T* strip) {
+  const u64 count = std::min(+PassingList::kMostElements, area.end - first);
+  if constexpr (std::is_pointer_v<Samples>) {
+    list_passing({area.type, area.samples, first, first + count}, screen, narrowing, list);
+    return samples + first;
+  } else {
+    samples.read(first, count, strip);
+    narrowing.origin = first;
+    narrowing.series_elements = std::min(narrowing.series_elements, count);
+    list_passing({area.type, reinterpret_cast<const std::byte*>(strip), 0, count}, screen, narrowing, list);
+    return strip;
+  }
+}
+
 // The search comes by value, so that the compiler knows that no piece overwrites it.
-template <class T, class Search>
+template <class Samples, class Search>
 [[gnu::flatten]] PageEnd fill_page_on_cpu(const Search search,  // NOLINT(performance-unnecessary-value-param)
-                                          const SearchArea& area, const Page& page, u64& nans) {
+                                          const Samples samples, const SearchArea& area, const Page& page, u64& nans) {
   using Piece = typename Search::Piece;
-  const auto* samples = reinterpret_cast<const T*>(area.samples);
+  using T = SampleOf<Samples>;
+  std::array<T, PassingList::kMostElements> strip;
   auto* pieces = reinterpret_cast<Piece*>(page.pieces);
   const TypedLevel<T> level = search.screen.level.template as<T>();
   Narrowing narrowing;
@@ -26,12 +44,11 @@ template <class T, class Search>
   const u64 capacity = page.capacity;
   u64 found = 0;
   for (u64 first = std::max(area.begin, page.resume_at); first < area.end; first += PassingList::kMostElements) {
-    list_passing({area.type, area.samples, first, std::min(first + PassingList::kMostElements, area.end)},
-                 search.screen, narrowing, list);
+    const T* screened = screen_strip(samples, area, first, search.screen, narrowing, list, strip.data());
     for (const u64 offset : std::span(list.offsets).first(list.count)) {
       const u64 element = first + offset;
-      if (!level.passes(orient(samples[element], search.screen.polarity))) {
-        nans += std::isnan(samples[element]) ? 1 : 0;
+      if (!level.passes(orient(screened[offset], search.screen.polarity))) {
+        nans += std::isnan(screened[offset]) ? 1 : 0;
         continue;
       }
       // It is made in place: a copy would stall on the small stores that made it.
@@ -49,8 +66,8 @@ template <class T, class Search>
 template <class Search>
 void select_on_cpu(const Search& search, const SearchArea& area, const Page& page) {
   u64 nans = 0;
-  visit_searched_type<Search>(area.type,
-                              [&]<class T>(T) { *page.end = fill_page_on_cpu<T>(search, area, page, nans); });
+  visit_searched_samples<Search>(
+      area, [&](const auto& samples) { *page.end = fill_page_on_cpu(search, samples, area, page, nans); });
   if (nans != 0 && area.nans != nullptr) std::atomic_ref(*area.nans) += nans;
 }
 

@@ -105,8 +105,9 @@ struct SelectPass {
 void sum_chunk_counts(const Queue& queue, u64* counts, u64 chunks);
 
 // One warp's work on one chunk.
-template <class Search, class T>
+template <class Search, class Samples>
 struct SelectChunk {
+  using T = SampleOf<Samples>;
   using Piece = typename Search::Piece;
   static constexpr u32 kElements = sizeof(T) <= 2 ? 2 * kItemsPerWarp : kItemsPerWarp;
   static constexpr bool kStagesPieces = sizeof(Piece) <= 64 && sizeof(Piece) % sizeof(u64) == 0;
@@ -118,7 +119,7 @@ struct SelectChunk {
   };
 
   const Search& search;
-  const T* samples;
+  const Samples& samples;
   const SelectPass& pass;
   Shared& shared;
   u64 first;  // for the first chunk it may wrap below 0
@@ -136,7 +137,7 @@ struct SelectChunk {
 #pragma unroll
     for (int load = 0; load < kElements / kPerLoad; ++load) {
       const int offset = own + (load * kPerLoad);
-      if (offset < to) vectors[load] = *reinterpret_cast<const uint4*>(samples + static_cast<i64>(first) + offset);
+      if (offset < to) vectors[load] = vector_at(first + offset, to - offset);
     }
     const T* leasts = own_leasts();
     u32 nans = 0;
@@ -168,6 +169,16 @@ struct SelectChunk {
     }
     __syncwarp();
     return nans;
+  }
+
+  // Only `count` samples need exist. A pointer's vectors are aligned, so they lie within its memory in any case.
+  __device__ uint4 vector_at(u64 element, u32 count) const {
+    if constexpr (std::is_pointer_v<Samples>) {
+      return *reinterpret_cast<const uint4*>(samples + static_cast<i64>(element));
+    } else {
+      constexpr u32 kLanes = sizeof(uint4) / sizeof(T);
+      return std::bit_cast<uint4>(samples.template load<kLanes>(element, min(count, kLanes)));
+    }
   }
 
   // The elements at the chunk's start that lie before the stretch.
@@ -265,11 +276,11 @@ struct SelectChunk {
 };
 
 // Only a grid of one thread block may take both steps.
-template <class Search, class T>
+template <class Search, class Samples>
 __global__ void __launch_bounds__(kThreadsPerBlock, 4)
-    select_kernel(const __grid_constant__ Search search, const T* samples, TypedLevel<T> level,
-                  const __grid_constant__ SelectPass pass) {
-  using Chunk = SelectChunk<Search, T>;
+    select_kernel(const __grid_constant__ Search search, const __grid_constant__ Samples samples,
+                  TypedLevel<SampleOf<Samples>> level, const __grid_constant__ SelectPass pass) {
+  using Chunk = SelectChunk<Search, Samples>;
   __shared__ typename Chunk::Shared shared[kThreadsPerBlock / kWarpSize];
   const u32 lane = threadIdx.x % kWarpSize;
   const u64 first_chunk = thread_number() / kWarpSize * pass.chunks_per_warp;
@@ -282,7 +293,7 @@ __global__ void __launch_bounds__(kThreadsPerBlock, 4)
       Chunk chunk{search, samples, pass, shared[threadIdx.x / kWarpSize],
                   pass.stretch.begin - pass.misaligned + (number * Chunk::kElements)};
       const u32 nans = chunk.screen(level);
-      if (std::is_floating_point_v<T> && !writes) add_warp_nans(pass.nans, nans);
+      if (std::is_floating_point_v<SampleOf<Samples>> && !writes) add_warp_nans(pass.nans, nans);
       chunk.glance();
       const u64 end = chunk.examine(writes ? pass.place_of(number) : 0, writes);
       if (!writes && lane == 0) pass.counts[number] = end;
@@ -292,25 +303,27 @@ __global__ void __launch_bounds__(kThreadsPerBlock, 4)
   }
 }
 
-template <class T, class Search>
-void select_among(const Queue& queue, const Search& search, const SearchArea& area, std::byte* scratch,
-                  const Page& page) {
+template <class Search, class Samples>
+void select_among(const Queue& queue, const Search& search, const Samples& samples, const SearchArea& area,
+                  std::byte* scratch, const Page& page) {
+  using T = SampleOf<Samples>;
   constexpr u64 kWarpsPerBlock = kThreadsPerBlock / kWarpSize;
   constexpr u64 kMostChunksOfOneBlock = 2 * kWarpsPerBlock;
   constexpr u64 kMostChunksUnsummed = 1024;
   constexpr u64 kWritingWarps = 16384;
 
-  const auto* samples = reinterpret_cast<const T*>(area.samples);
   const PageStretch stretch = PageStretch::of(area, page);
-  const auto misaligned = static_cast<u32>(reinterpret_cast<u64>(samples + stretch.begin) % sizeof(uint4) / sizeof(T));
-  const u64 chunks = ceil_div(stretch.end - stretch.begin + misaligned, SelectChunk<Search, T>::kElements);
+  u32 misaligned = 0;
+  if constexpr (std::is_pointer_v<Samples>)
+    misaligned = static_cast<u32>(reinterpret_cast<u64>(samples + stretch.begin) % sizeof(uint4) / sizeof(T));
+  const u64 chunks = ceil_div(stretch.end - stretch.begin + misaligned, SelectChunk<Search, Samples>::kElements);
   u64* nans = page.resume_at == 0 ? area.nans : nullptr;  // a later page meets them again
   SelectPass pass{stretch, stretch.end == area.end, misaligned, chunks, reinterpret_cast<u64*>(scratch), nans, page};
   const auto take = [&](SelectStep first, SelectStep last, u64 warps) {
     pass.first_step = first;
     pass.last_step = last;
     pass.chunks_per_warp = static_cast<u32>(std::clamp<u64>(ceil_div(chunks, warps), 1, kWarpSize));
-    launch(queue, std::max<u64>(ceil_div(chunks, pass.chunks_per_warp), 1) * kWarpSize, select_kernel<Search, T>,
+    launch(queue, std::max<u64>(ceil_div(chunks, pass.chunks_per_warp), 1) * kWarpSize, select_kernel<Search, Samples>,
            search, samples, search.screen.level.template as<T>(), pass);
   };
 
@@ -325,7 +338,8 @@ void select_among(const Queue& queue, const Search& search, const SearchArea& ar
 template <class Search>
 void select_on_gpu(const Queue& queue, const Search& search, const SearchArea& area, std::byte* scratch,
                    const Page& page) {
-  visit_searched_type<Search>(area.type, [&]<class T>(T) { select_among<T>(queue, search, area, scratch, page); });
+  visit_searched_samples<Search>(
+      area, [&](const auto& samples) { select_among(queue, search, samples, area, scratch, page); });
 }
 
 }  // namespace sluice

@@ -33,6 +33,12 @@ class FftRows {
     }
   }
 
+  // For one whole batch on a GPU, whose forward FFTs leave their input alone.
+  void transform_from(const Queue& queue, const std::byte* rows) const {
+    // NOLINTNEXTLINE(cppcoreguidelines-pro-type-const-cast)
+    fft_.run(queue, rows_, const_cast<std::byte*>(rows), reinterpret_cast<std::byte*>(output_), work_);
+  }
+
  private:
   const Fft& fft_;
   Fft::Batch batch_;

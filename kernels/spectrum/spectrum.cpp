@@ -37,6 +37,12 @@ u64 scratch_bytes_of(const Fft& fft) {
   return scratch.used();
 }
 
+// Whether the samples are the FFT's rows as they lie.
+bool is_fft_input(const SpectrumShape& shape) {
+  return is_float(shape.type) && !shape.complex && shape.series == 1 && shape.taps == 1 &&
+         shape.stride == shape.length && shape.taper == Taper::rectangular;
+}
+
 template <class T>
 void run_fold(const Queue& queue, u64 rows, const FoldTaps<T>& fold) {
   constexpr u64 kManyToFold = 4;  // series
@@ -92,8 +98,14 @@ void Spectrometer::run_batch(const Queue& queue, const SpectrumJob& job, u64 fir
                          .series_step = parts,
                          .pair_step = 2 * shape_.series,
                          .second_step = shape_.complex ? 1 : shape_.series};
-  run_fold(queue, rows, fold);
-  fft.transform(queue);
+  const std::byte* own_rows = job.samples + (first_row * shape_.length * sizeof(T));
+  if (queue.on_gpu() && is_fft_input(shape_) && rows == fft_->batch().rows &&
+      reinterpret_cast<std::uintptr_t>(own_rows) % sizeof(Pair<Real>) == 0) {
+    fft.transform_from(queue, own_rows);
+  } else {
+    run_fold(queue, rows, fold);
+    fft.transform(queue);
+  }
   const auto keep = [&](u64 from, u64 count, u64 to) {
     Real* output = reinterpret_cast<Real*>(job.output) + (((first_row * bins) + to) * (shape_.as_power ? 1 : 2));
     run_grid(queue, {rows, count},

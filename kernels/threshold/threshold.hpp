@@ -7,6 +7,7 @@
 
 #include "sluice/kernels/base/series_layout.hpp"
 #include "sluice/kernels/select/find_passing.hpp"
+#include "sluice/kernels/select/stepped_samples.hpp"
 #include "sluice/kernels/threshold/stretch.hpp"
 
 namespace sluice {
@@ -20,6 +21,8 @@ struct RunLevels {
 
 struct ThresholdSearch {
   using Piece = Stretch;
+  template <SteppedType T>
+  using Stepped = SteppedSamples<T>;
   template <class T>
   static constexpr bool kTakes = !PackedStretch::holds(sizeof(T));
 
@@ -31,19 +34,20 @@ struct ThresholdSearch {
 
   SLUICE_HOST_DEVICE static u32 glances() { return 1; }
 
-  template <class T>
-  SLUICE_HOST_DEVICE bool glance(const T* samples, u64 element, u32 /*round*/) const {
-    return start_at(samples, element, levels_of(element).release.as<T>()).limit != 0;
+  template <class Samples>
+  SLUICE_HOST_DEVICE bool glance(const Samples& samples, u64 element, u32 /*round*/) const {
+    return start_at(samples, element, levels_of(element).release.as<SampleOf<Samples>>()).limit != 0;
   }
 
-  template <class T>
-  SLUICE_HOST_DEVICE bool examine(const T* samples, u64 element, Piece& piece) const {
+  template <class Samples>
+  SLUICE_HOST_DEVICE bool examine(const Samples& samples, u64 element, Piece& piece) const {
+    using T = SampleOf<Samples>;
     const RunLevels& own = levels_of(element);
     const TypedLevel<T> release = own.release.as<T>();
     const auto [step, limit, may_continue] = start_at(samples, element, release);
     if (limit == 0) return false;
 
-    measure(samples + element, limit, own, piece);
+    measure(samples, element, limit, own, piece);
     piece.element = element;
     if (may_continue || !piece.opens()) return may_continue;
     piece.is_whole_run = step + piece.length < layout.length() &&
@@ -61,8 +65,8 @@ struct ThresholdSearch {
     return levels[per_channel ? layout.channel_of(element) : 0];
   }
 
-  template <class T>
-  SLUICE_HOST_DEVICE Start start_at(const T* samples, u64 element, TypedLevel<T> release) const {
+  template <class Samples, class T>
+  SLUICE_HOST_DEVICE Start start_at(const Samples& samples, u64 element, TypedLevel<T> release) const {
     if (!release.passes(orient(samples[element], screen.polarity))) return {};
     const u64 step = layout.step_of(element);
     const u64 into_tile = (layout.first_position() + step) % kRunTile;
@@ -73,25 +77,28 @@ struct ThresholdSearch {
     return {step, singly ? 1 : std::min(kRunTile - into_tile, layout.length() - step), continues || step == 0};
   }
 
-  template <class T>
-  SLUICE_HOST_DEVICE void measure(const T* start, u64 limit, const RunLevels& own, Stretch& stretch) const {
+  template <class Samples>
+  SLUICE_HOST_DEVICE void measure(const Samples& samples, u64 element, u64 limit, const RunLevels& own,
+                                  Stretch& stretch) const {
+    using T = SampleOf<Samples>;
     using Sum = std::conditional_t<std::is_floating_point_v<T>, double, std::conditional_t<sizeof(T) == 8, i128, i64>>;
     const TypedLevel<T> open = own.open.as<T>();
     const TypedLevel<T> release = own.release.as<T>();
-    T peak = orient(*start, screen.polarity);
+    T peak = release.least;
     Sum sum = 0;
     Sum sum_from_opening = 0;
     u32 length = 0;
     u32 peak_offset = 0;
     u32 opened_for = 0;
-    for (const T* sample = start; length < limit; ++length, sample += layout.inner()) {
-      const T oriented = orient(*sample, screen.polarity);
+    for (; length < limit; ++length, element += layout.inner()) {
+      const T sample = samples[element];
+      const T oriented = orient(sample, screen.polarity);
       if (!release.passes(oriented)) break;
       peak_offset = oriented > peak ? length : peak_offset;
       peak = std::max(peak, oriented);
-      sum += *sample;
+      sum += sample;
       if (opened_for == 0 && !open.passes(oriented)) continue;
-      sum_from_opening += *sample;
+      sum_from_opening += sample;
       ++opened_for;
     }
     stretch.length = length;
@@ -108,11 +115,11 @@ struct PackedThresholdSearch : ThresholdSearch {
   template <class T>
   static constexpr bool kTakes = PackedStretch::holds(sizeof(T));
 
-  template <class T>
-  SLUICE_HOST_DEVICE bool examine(const T* samples, u64 element, Piece& piece) const {
+  template <class Samples>
+  SLUICE_HOST_DEVICE bool examine(const Samples& samples, u64 element, Piece& piece) const {
     Stretch stretch{};
     if (!ThresholdSearch::examine(samples, element, stretch)) return false;
-    piece = PackedStretch::of<T>(stretch, layout.inner());
+    piece = PackedStretch::of<SampleOf<Samples>>(stretch, layout.inner());
     return true;
   }
 };

@@ -6,18 +6,20 @@
 namespace sluice {
 namespace {
 
-// Floats would lose too much in float32, and the sums of the largest integers could pass 64 bits.
-SampleType trapezoid_sum_type(const TrapezoidShape& shape) {
+// Floats would lose too much in float32, and the sums of the largest integers could pass 64 bits. A GPU adds doubles
+// faster than int64, and they are as exact up to 53 bits.
+SampleType trapezoid_sum_type(const TrapezoidShape& shape, bool on_gpu) {
   const u64 terms = shape.rise * (shape.loss != 0 ? std::max<u64>(shape.lag, 2) : 2);
-  const bool is_exact =
-      !is_float(shape.type) && (8 * size_of(shape.type)) + static_cast<u64>(std::bit_width(terms)) < 64;
-  return is_exact ? working_type_for(shape.type, shape.stored, terms) : SampleType::float64;
+  const u64 bits = shape.bits + static_cast<u64>(std::bit_width(terms));
+  if (is_float(shape.type) || bits >= 64) return SampleType::float64;
+  if (bits < 32) return SampleType::int32;
+  return on_gpu && bits <= std::numeric_limits<double>::digits ? SampleType::float64 : SampleType::int64;
 }
 
 }  // namespace
 
 TrapezoidFilter::TrapezoidFilter(const TrapezoidShape& shape, u64 most_outers, u64 most_length, bool on_gpu)
-    : shape_(shape), sum_type_(trapezoid_sum_type(shape)) {
+    : shape_(shape), sum_type_(trapezoid_sum_type(shape, on_gpu)) {
   most_length = std::max(most_length, shape.rise + shape.lag);
   if (can_sum_in_tile(shape.loss != 0 ? shape.lag : shape.rise, sum_type_, on_gpu) &&
       SumTiling::within(kMostTrapezoidOverhead, plane_of(most_outers, most_length, kSumChunk - 1, on_gpu), sum_type_,

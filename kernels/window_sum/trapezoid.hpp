@@ -9,7 +9,7 @@ namespace sluice {
 // Along the middle axis of [outers][length][inner]. Only whole windows, of `rise + lag` samples, give a result.
 struct TrapezoidShape {
   SampleType type{};
-  SampleType stored{};  // the samples' type before any fused steps
+  u64 bits = 0;  // that integer samples need
   u64 inner = 1;
   u64 rise = 1;
   u64 lag = 1;      // the rise and the flat top

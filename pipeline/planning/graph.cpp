@@ -235,8 +235,12 @@ class GraphPlanner {
     }
     planned.reach = description.reach;
     planned.traits = planned.stage->traits();
-    for (const Transform::FurtherOutput& output : description.more_outputs)
+    // With 16 bits or fewer, later stages would choose float32 for what the type says is to be float64.
+    description.output.int32_bits = spec_.run.fuses_steps ? std::clamp<u64>(description.bits, 17, 32) : 32;
+    for (Transform::FurtherOutput& output : description.more_outputs) {
       planned.reach.batch = std::lcm(planned.reach.batch, output.decimation);
+      output.stream.int32_bits = 32;
+    }
     plan_sides(plan_, planned, check);
     add_outputs(plan_, planned, std::move(description));
     node.output = planned.output;

@@ -88,13 +88,14 @@ Schema plan_sifter(const Plan& plan, PlannedStage& stage, std::span<const NamedI
   stage.clock = stage.feeders[0];
   Schema schema =
       stage.combiner != nullptr ? connect_feeds(plan, stage, named, check) : describe_feed(plan, stage.clock).schema;
-  auto [fields, width_field, lookahead, is_subset] = stage.sifter->plan(schema, check);
+  auto [fields, width_field, lookahead, is_subset, history] = stage.sifter->plan(schema, check);
   schema.fields = std::move(fields);
   schema.width_field = width_field;
   schema.lookahead = saturating_add(schema.lookahead, saturating_mul(lookahead, schema.stride));
   stage.reach.lookahead = lookahead;
   stage.traits = stage.stage->traits();
   stage.is_subset = is_subset;
+  schema.behind = saturating_add(schema.behind, saturating_mul(history, schema.stride));
   if (stage.combiner != nullptr) {
     for (u64* frames : {&schema.behind, &schema.ahead})
       *frames = saturating_add(*frames, saturating_mul(lookahead, schema.stride));

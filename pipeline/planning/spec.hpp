@@ -41,7 +41,7 @@ struct RunSettings {
   std::filesystem::path control_key;
   std::vector<std::filesystem::path> control_clients;
   // These two have no key.
-  bool fuses_steps = true;       // false to go on from a checkpoint that was made without
+  bool fuses_steps = true;       // false to go on from a checkpoint that has neither steps nor int32_bits
   bool replays_changes = false;  // keys may change although nobody controls the run
 
   enum Thread : std::uint8_t { executor, source, publisher, first_helper };  // their places in `cores`

@@ -42,6 +42,8 @@ class AxisNoise {
   [[nodiscard]] double share_left() const;
   // The samples over which the correlation is not 0.
   [[nodiscard]] u64 reach() const { return ceil_div(taps_.size() + correlation_.size() - 1, stride_); }
+  // From one sample to the next.
+  [[nodiscard]] u64 source_samples() const { return saturating_mul(stride_, static_cast<u64>(input_samples_)); }
   // How many samples it takes to measure a variance as well as one independent sample does.
   [[nodiscard]] double redundancy() const;
   // Of the variance that is left after a mean is subtracted, if the inputs are independent.

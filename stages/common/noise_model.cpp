@@ -122,6 +122,7 @@ void NoiseModel::subtract_mean_of_region(const std::string& axis) {
 void NoiseModel::divide_by_deviation(Measurement measurement) {
   measurement.redundancy = axes_[measurement.axis].redundancy();
   measurement.samples /= measurement.redundancy;
+  measurement.window = saturating_mul(measurement.window, axes_[measurement.axis].source_samples());
   measurement.skewness = shape().skewness();
   measurement.footprint = {axes_[measurement.axis].octaves(), summed_};
   measurement_ = std::move(measurement);

@@ -36,6 +36,7 @@ class NoiseModel {
     std::string axis;
     double samples;  // as many independent ones
     std::optional<Clipping> outliers;
+    u64 window = 1;          // in the source's samples, once the model has it
     double redundancy = 1;   // as in AxisNoise
     bool is_summed = false;  // since
     double skewness = 0;     // of the samples that it is taken on

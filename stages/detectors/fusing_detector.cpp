@@ -3,6 +3,7 @@
 #include "sluice/kernels/base/located_sample.hpp"
 #include "sluice/kernels/fused/frame_sums_cpu.hpp"
 #include "sluice/kernels/select/search_in_parts.hpp"
+#include "sluice/kernels/select/stepped_samples.hpp"
 #include "sluice/stages/common/sample_input.hpp"
 #include "sluice/stages/transforms/window_sum.hpp"
 
@@ -127,7 +128,7 @@ void FusingDetector::search_window(const Work& work, const Page& page) const {
   Crew& crew = work.queue.crew();
   u64 parts = work.queue.on_gpu() ? 1 : parts_of_frame(cells_, crew);
   if (parts > 1) parts = std::min(parts, page.capacity / least_pieces_);
-  search_in_parts<LocatedSample>(crew, parts, area_of(work, type_, cells_), page,
+  search_in_parts<LocatedSample>(crew, parts, through_steps(area_of(work, type_, cells_), work.steps), page,
                                  [&](const SearchArea& area, const Page& room) { search_samples(work, area, room); });
 }
 

@@ -27,6 +27,8 @@ class LocalMax final : public FusingDetector {
     return {.fields = {{"value", is_float(type())}}, .locator = PieceLocator{offsetof(LocatedSample, element)}};
   }
 
+  bool take_steps(SampleType stored) override { return FusingDetector::take_steps(stored) || is_stepped_type(type()); }
+
   [[gnu::flatten]] void join(const Window& window, std::span<std::byte> pieces, Emitter& out) override {
     for (const LocatedSample& found : as<LocatedSample>(pieces)) {
       const u64 frame = window.first + (found.element / cells());

@@ -217,7 +217,7 @@ class SourceCheck {
   void operator()(const StreamInfo& stream, std::span<const std::byte> frames) const {
     constexpr double kMostOfOneLag = 0.45;  // no noise has 0.5 at the first lag and none at the others
     const std::string& axis = assumed_.measurement()->axis;
-    const SourceNoise measured = measure_noise(stream, frames, axis);
+    const SourceNoise measured = measure_noise(stream, frames, axis, assumed_.measurement()->window);
     const GammaSum shape = NoiseModel({.powers_of_each_polarisation = noise_.powers_of_each_polarisation}).shape();
     if (const auto skewness = measured.skewness.instead_of(shape.skewness()))
       check_skewness(*skewness, measured.skewness.high);
@@ -229,8 +229,9 @@ class SourceCheck {
     if (const auto correlation = measured.correlation.instead_of(0);
         correlation && !holds_for({shape, axis, std::clamp(*correlation, -kMostOfOneLag, kMostOfOneLag)})) {
       refuse(fmt::format("whose neighbours along '{}' have a correlation of {:.2g}", axis, *correlation),
-             "Put normalize after all the sums, or give");
+             has_boxcar() ? "Give" : "Put normalize after all the sums, or give");
     }
+    if (const auto unsteadiness = measured.unsteadiness.instead_of(0); unsteadiness > 0) check_gain(*unsteadiness);
     check_sums(stream, frames);
   }
 
@@ -253,6 +254,19 @@ class SourceCheck {
     return false;
   }
 
+  // No normalize can follow one.
+  [[nodiscard]] bool has_boxcar() const { return assumed_.looks().back().back().width > 1; }
+
+  // The noise is taken to be louder half of the time, and quieter in the rest.
+  void check_gain(double unsteadiness) const {
+    constexpr double kMostSwing = 0.9;
+    const double swing = std::min(std::sqrt(unsteadiness), kMostSwing);
+    const Passing passing = passing_of(assumed_, polarity_);
+    const double louder = passing.chance_at(level_ / std::sqrt(1 + swing));
+    if (is_within(kMostIgnored, (louder + passing.chance_at(level_ / std::sqrt(1 - swing))) / 2, chance_)) return;
+    refuse(fmt::format("whose deviation changes by {:.0f}% within the 'window' of normalize", 50 * swing), "Shorten that, or give");
+  }
+
   // Red noise, and noise that many cells share, hardly show in one sample but outgrow the rest in a sum.
   void check_sums(const StreamInfo& stream, std::span<const std::byte> frames) const {
     constexpr double kLeastWithPulses = 0.95;  // whose edges pass for noise in the shortest octaves
@@ -273,7 +287,7 @@ class SourceCheck {
     });
     if (is_within(kMostIgnored, passing.chance_at(level_), chance_)) return;
     refuse(fmt::format("whose sums vary {:.3g} times as much as those of independent samples", farthest),
-           "Put normalize after all the sums, take the baseline out with a shorter 'window', or give");
+           std::string(has_boxcar() ? "Take" : "Put normalize after all the sums, take") + " the baseline out with a shorter 'window', or give");
   }
 
   // `most` is the highest that it may be, if no outlier is a pulse.

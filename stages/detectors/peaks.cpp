@@ -57,6 +57,8 @@ class Peaks final : public SeriesDetector {
             .locator = PieceLocator{offsetof(Landmark, element)}};
   }
 
+  bool take_steps(SampleType stored) override { return search_.shape_reach == 0 && SeriesDetector::take_steps(stored); }
+
   Needs prepare(Form form, u64 most_frames) override {
     Needs needs = series_needs(form, most_frames, sizeof(Series) + (reserved_chain() * sizeof(Contender)));
     needs.constants = make_constants(std::as_bytes(std::span(heights_)), heights_);

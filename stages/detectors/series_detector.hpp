@@ -5,6 +5,7 @@
 
 #include "sluice/kernels/base/series_layout.hpp"
 #include "sluice/kernels/select/find_passing.hpp"
+#include "sluice/kernels/select/stepped_samples.hpp"
 #include "sluice/pipeline/archive.hpp"
 #include "sluice/stages/common/span.hpp"
 #include "sluice/stages/detectors/emit_element.hpp"
@@ -18,6 +19,7 @@ namespace sluice {
 class SeriesDetector : public Detector {
  public:
   void check_keys(Checker& check) const override;
+  bool take_steps(SampleType /*stored*/) override { return is_stepped_type(type_); }
   void begin() override;
   void settle(const Window& window, Emitter& out) override;
   void interrupt(const Break& cause, Emitter& out) override;
@@ -69,7 +71,9 @@ class SeriesDetector : public Detector {
   [[nodiscard]] u64 channels() const { return layout_.channels(); }
   [[nodiscard]] u64 channel_of(u64 element) const { return layout_.channel_of(element); }
   [[nodiscard]] SeriesLayout layout_of(const Window& window) const;
-  [[nodiscard]] SearchArea search_area(const Work& work) const { return area_of(work, type_, cells()); }
+  [[nodiscard]] SearchArea search_area(const Work& work) const {
+    return through_steps(area_of(work, type_, cells()), work.steps);
+  }
 
   // The stage's constants: its `own`, and then a table by which each channel is screened at its own level.
   std::span<const std::byte> make_constants(std::span<const std::byte> own, std::span<const Level> screens);

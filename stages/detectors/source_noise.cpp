@@ -3,6 +3,7 @@
 #include <boost/math/distributions/normal.hpp>
 #include <boost/math/statistics/univariate_statistics.hpp>
 #include <numeric>
+#include <utility>
 
 #include "sluice/stages/common/sample_values.hpp"
 #include "sluice/stages/common/streams.hpp"
@@ -17,15 +18,15 @@ constexpr u64 kMostJudgedPieces = 16384;
 constexpr size_t kFewestPieces = 16;
 constexpr double kStandardErrors = 4;
 
-// Returns false if the piece is constant, or has a NaN.
-bool standardize_piece(std::vector<double>& piece) {
+// Returns the deviation that it had, or 0 if the piece is constant or has a NaN.
+double standardize_piece(std::vector<double>& piece) {
   const auto count = static_cast<double>(piece.size());
   const double mean = std::reduce(piece.begin(), piece.end()) / count;
   for (double& sample : piece) sample -= mean;
   const double deviation = std::sqrt(std::inner_product(piece.begin(), piece.end(), piece.begin(), 0.0) / (count - 1));
-  if (!std::isnormal(deviation) || std::ranges::min(piece) == std::ranges::max(piece)) return false;
+  if (!std::isnormal(deviation) || std::ranges::min(piece) == std::ranges::max(piece)) return 0;
   for (double& sample : piece) sample /= deviation;
-  return true;
+  return deviation;
 }
 
 // Spreads equal samples evenly over the step between counts, so that quantiles do not move in whole steps. Returns
@@ -144,16 +145,50 @@ class ShapeTally {
   double squared_steps_ = 0;
 };
 
+// How the variances of pieces differ within a window, over which the noise is taken to be the same.
+class GainTally {
+ public:
+  // The pieces of one window come together.
+  void add(u64 window, double deviation) {
+    if (std::exchange(window_, window) != window) close_window();
+    variances_.push_back(deviation * deviation);
+  }
+
+  // `by_chance` is what steady noise shows.
+  NoiseFigure result(double by_chance) {
+    constexpr double kOfWeakPulses = 0.02;
+    close_window();
+    if (freedom_ < kFewestPieces) return {};
+    const double shown = squares_ / freedom_;
+    return {shown - by_chance, shown - by_chance, (kStandardErrors * shown * std::sqrt(2 / freedom_)) + kOfWeakPulses};
+  }
+
+ private:
+  void close_window() {
+    const auto count = static_cast<double>(variances_.size());
+    const double mean = std::reduce(variances_.begin(), variances_.end()) / count;
+    for (const double variance : variances_) squares_ += std::pow((variance / mean) - 1, 2);
+    freedom_ += std::max(count - 1, 0.0);
+    variances_.clear();
+  }
+
+  u64 window_ = 0;
+  std::vector<double> variances_;
+  double squares_ = 0;
+  double freedom_ = 0;
+};
+
 // The figures are taken from the pieces that look like plain noise. If there are hardly any, the outliers are the
 // noise.
 class NoiseTally {
  public:
   explicit NoiseTally(size_t samples) : samples_(static_cast<double>(samples)), plain_shapes_(samples) {}
 
-  void add(std::vector<double>& piece) {
+  void add(std::vector<double>& piece, u64 window) {
     constexpr double kMostStandardErrors = 3;
     constexpr double kCoarsestStep = 2.5;  // deviations; beyond it, most samples are equal
-    if (!standardize_piece(piece)) return;
+    const double deviation = standardize_piece(piece);
+    if (deviation == 0) return;
     // Subtracting the piece's own mean takes 1 / n off.
     const double correlation =
         (std::inner_product(piece.begin() + 1, piece.end(), piece.begin(), 0.0) / (samples_ - 1)) + (1 / samples_);
@@ -165,6 +200,7 @@ class NoiseTally {
     const double step = spread_ties(piece);
     if (step > kCoarsestStep || has_outlier(piece)) return;
     plain_shapes_.add(piece, step);
+    gains_.add(window, deviation);
     plain_correlations_.push_back(correlation);
   }
 
@@ -182,7 +218,8 @@ class NoiseTally {
         1 - (static_cast<double>(plain_correlations_.size()) / static_cast<double>(skewnesses_.size()));
     NoiseFigure skewness = plain_shapes_.skewness();
     skewness.margin += std::min(kSkewnessForEachShare * left_out, kMostOfWeakPulses);
-    return {skewness, plain_shapes_.excess_kurtosis(), correlation()};
+    const double kurtosis = std::max(MeanOfPieces(kurtoses_).value, 0.0);
+    return {skewness, plain_shapes_.excess_kurtosis(), correlation(), gains_.result((2 + kurtosis) / (samples_ - 1))};
   }
 
  private:
@@ -217,18 +254,19 @@ class NoiseTally {
   std::vector<double> skewnesses_;
   std::vector<double> kurtoses_;  // in excess of a Gaussian's
   ShapeTally plain_shapes_;
+  GainTally gains_;
   std::vector<double> correlations_;
   std::vector<double> plain_correlations_;
 };
 
-constexpr std::array kNoiseFigures{&SourceNoise::skewness, &SourceNoise::excess_kurtosis, &SourceNoise::correlation};
+constexpr std::array kNoiseFigures{&SourceNoise::skewness, &SourceNoise::excess_kurtosis, &SourceNoise::correlation, &SourceNoise::unsteadiness};
 
 // Either may be the truth.
 NoiseFigure either_of(const NoiseFigure& one, const NoiseFigure& other) {
   return {std::min(one.low, other.low), std::max(one.high, other.high), std::max(one.margin, other.margin)};
 }
 
-NoiseTally tally_pieces(const StreamInfo& stream, std::span<const std::byte> bytes, size_t axis, u64 most_samples) {
+NoiseTally tally_pieces(const StreamInfo& stream, std::span<const std::byte> bytes, size_t axis, u64 window, u64 most_samples) {
   const u64 frames = bytes.size() / stream.frame_bytes();
   const u64 length = axis == 0 ? frames : stream.frame_shape()[axis - 1];
   const u64 inner = cells_after(stream, axis);
@@ -241,29 +279,29 @@ NoiseTally tally_pieces(const StreamInfo& stream, std::span<const std::byte> byt
     const u64 series = index / pieces_in_series;
     const u64 position = (series / inner * length) + (index % pieces_in_series * piece.size());
     read_values(stream, bytes.data(), (position * inner) + (series % inner), piece, inner);
-    tally.add(piece);
+    tally.add(piece, (series * length) + (index % pieces_in_series * piece.size() / window));
   }
   return tally;
 }
 
 // A train of pulses can touch every piece, and still leave shorter ones alone.
-SourceNoise measure_between_pulses(const StreamInfo& stream, std::span<const std::byte> bytes, size_t axis) {
-  NoiseTally tally = tally_pieces(stream, bytes, axis, kPieceSamples);
+SourceNoise measure_between_pulses(const StreamInfo& stream, std::span<const std::byte> bytes, size_t axis, u64 window) {
+  NoiseTally tally = tally_pieces(stream, bytes, axis, window, kPieceSamples);
   SourceNoise noise = tally.result();
   if (tally.has_plain_noise()) return noise;
-  const SourceNoise between = tally_pieces(stream, bytes, axis, kFewestInPiece).result();
+  const SourceNoise between = tally_pieces(stream, bytes, axis, window, kFewestInPiece).result();
   for (const auto figure : kNoiseFigures) noise.*figure = either_of(noise.*figure, between.*figure);
   return noise;
 }
 
-SourceNoise measure_along(const StreamInfo& stream, std::span<const std::byte> bytes, size_t axis) {
-  SourceNoise noise = measure_between_pulses(stream, bytes, axis);
+SourceNoise measure_along(const StreamInfo& stream, std::span<const std::byte> bytes, size_t axis, u64 window) {
+  SourceNoise noise = measure_between_pulses(stream, bytes, axis, window);
   const u64 frames = bytes.size() / stream.frame_bytes() / kNoiseStretches;
   if (frames < (axis == 0 ? kFewestInPiece : 1)) return noise;
   const u64 size = frames * stream.frame_bytes();
   std::array<SourceNoise, kNoiseStretches> stretches;
   for (u64 index = 0; index < kNoiseStretches; ++index)
-    stretches[index] = measure_between_pulses(stream, bytes.subspan(index * size, size), axis);
+    stretches[index] = measure_between_pulses(stream, bytes.subspan(index * size, size), axis, window);
   for (const auto figure : kNoiseFigures) {
     std::array<NoiseFigure, kNoiseStretches> parts;
     std::ranges::transform(stretches, parts.begin(), figure);
@@ -282,19 +320,19 @@ void NoiseFigure::allow_for(std::span<const NoiseFigure> stretches) {
   }
 }
 
-SourceNoise measure_noise(const StreamInfo& stream, std::span<const std::byte> frames, const std::string& axis) {
+SourceNoise measure_noise(const StreamInfo& stream, std::span<const std::byte> frames, const std::string& axis, u64 window) {
   if (frames.empty() || stream.complex || stream.table) return {};
   std::vector<u64> lengths = stream.frame_shape();
   lengths.insert(lengths.begin(), frames.size() / stream.frame_bytes());
   for (size_t index = 0; index < lengths.size(); ++index) {
     if (noise_axis(stream, index) == axis && lengths[index] >= kFewestInPiece)
-      return measure_along(stream, frames, index);
+      return measure_along(stream, frames, index, window);
   }
   // The shape of the noise shows along any axis.
   const auto longest = std::ranges::max_element(lengths);
   if (*longest < kFewestInPiece) return {};
-  SourceNoise noise = measure_along(stream, frames, longest - lengths.begin());
-  noise.correlation = {};
+  SourceNoise noise = measure_along(stream, frames, longest - lengths.begin(), window);
+  noise.correlation = noise.unsteadiness = {};
   return noise;
 }
 

@@ -33,9 +33,10 @@ struct SourceNoise {
   NoiseFigure skewness;
   NoiseFigure excess_kurtosis;  // as far as both tails show it
   NoiseFigure correlation;      // of neighbours along the axis
+  NoiseFigure unsteadiness;     // the relative variance of the noise's variance, from place to place within a window
 };
 
-// `axis` is named as in a NoiseModel. Complex samples and tables give no evidence.
-SourceNoise measure_noise(const StreamInfo& stream, std::span<const std::byte> frames, const std::string& axis);
+// `axis` is named as in a NoiseModel, and `window` is in samples along it. Complex samples and tables give no evidence.
+SourceNoise measure_noise(const StreamInfo& stream, std::span<const std::byte> frames, const std::string& axis, u64 window);
 
 }  // namespace sluice

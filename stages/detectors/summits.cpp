@@ -32,6 +32,10 @@ class Summits final : public SeriesDetector {
     return needs;
   }
 
+  [[nodiscard]] Omission omission() const override {
+    return omission_for("'summits' does not say how long a pulse is high");
+  }
+
   // With no axes to have neighbours on, every sample beyond the level is a local maximum.
   void search(const Work& work, const Page& page) const override {
     select(work.queue, search_, search_area(work), work.scratch, page);

@@ -175,6 +175,20 @@ class Compiler {
     return *converted;
   }
 
+  // A coordinate in seconds and a width in samples both take a time, and differ in what they make of it.
+  void refuse_mixed_units(const Node& node, const Peers& peers) const {
+    for (const char* unit : {"s", "Hz"}) {
+      Peers measured;
+      for (const Variable* peer : peers) {
+        try {
+          if (peer->convert && std::isfinite(peer->convert({1, unit}))) measured.push_back(peer);
+        } catch (const InputError&) {  // NOLINT(bugprone-empty-catch): it has another kind of unit
+        }
+      }
+      if (!measured.empty()) std::ignore = convert(node, {1, unit}, measured);
+    }
+  }
+
   u32 constant(Exact value) {
     const bool is_integer = value == std::round(value) && std::abs(value) < 0x1p64L;
     return add({.type = is_integer ? Type::integer : Type::real, .constant = value});
@@ -208,6 +222,7 @@ class Compiler {
     Peers peers;
     gather_peers(left, peers);
     gather_peers(right, peers);
+    refuse_mixed_units(left, peers);
     const u32 first = value(left, peers);
     return add({op, Type::truth, first, &left == &right ? first : value(right, peers)});
   }

@@ -31,7 +31,11 @@ class SignTally {
   [[nodiscard]] std::optional<bool> is_signed() const {
     const u64 crossings = through_zero_.count + through_middle_.count;
     // Rare crossings may be bursts or interference, which take long steps.
-    if (crossings * 50 <= samples_) return 2 * in_top_quarter_ > samples_ || 2 * short_through_zero_ > crossings;
+    if (crossings * 50 <= samples_) {
+      const bool lies_high = 2 * in_top_quarter_ > samples_;
+      if (lies_high && through_zero_.count == 0) return std::nullopt;
+      return lies_high || 2 * short_through_zero_ > crossings;
+    }
     const auto [fewer, more] = std::minmax(through_zero_.count, through_middle_.count);
     if (2 * more < 3 * fewer) return std::nullopt;
     return through_zero_.count > through_middle_.count;

@@ -3,7 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <array>
+#include <regex>
 
 #include "sluice/pipeline/settings/words.hpp"
 #include "sluice/stages/formats/text_cells.hpp"
@@ -24,12 +24,14 @@ size_t find_unquoted(std::string_view text, const Wanted& wanted) {
   return text.size();
 }
 
-// A spreadsheet's error values begin with # too. Taken for comments, their rows would vanish.
+// A spreadsheet's error values begin with # too, in any language: #DIV/0!, #WERT!, #NAME?, #N/A, #NV. A number that was
+// too wide for its cell is a row of them. Taken for comments, their rows would vanish.
 bool starts_comment(std::string_view text) {
-  constexpr std::array<std::string_view, 7> kErrorValues{"#DIV/0!", "#N/A",  "#NAME?", "#NULL!",
-                                                         "#NUM!",   "#REF!", "#VALUE!"};
+  constexpr size_t kLongest = 40;
+  static const std::regex error_value(R"(#([^\s,;a-z#]+[!?]|N[/.]?[ABDV]\.?)([,;\s]|$)|#{3,}[,;\t]\S)");
+  text = text.substr(0, kLongest);
   return text.starts_with('#') &&
-         std::ranges::none_of(kErrorValues, [&](std::string_view error) { return text.starts_with(error); });
+         !std::regex_search(text.begin(), text.end(), error_value, std::regex_constants::match_continuous);
 }
 
 std::string_view before_comment(std::string_view line) {

@@ -99,7 +99,8 @@ class BinPoints final : public Transform {
     const u64 begin = takes_all() ? window.first : std::clamp(window.begin * layout_.length, window.first, end);
     const AnySamples records{type_, window.samples + ((begin - window.first) * layout_.columns * size_of(type_))};
     run_grid(work.queue, {1, end - begin, layout_.columns},
-             AddPoints{layout_, records, begin, sums, work.tallies, fault});
+             AddPoints{layout_, records, begin, sums, work.tallies, fault,
+                       work.queue.on_gpu() || work.queue.crew().threads() > 1});
     run_grid(work.queue, {window.end - window.begin, layout_.cells},
              TakeSums{layout_, window.begin, sums, reinterpret_cast<u64*>(output)});
   }

@@ -71,7 +71,7 @@ class Detrend final : public Transform {
   }
 
  private:
-  static constexpr u64 kTiles = (2 * kMedianReach) + 1;
+  static constexpr u64 kTiles = kMedianTiles;
 
   static void follow_noise(StreamInfo& output, size_t axis, u64 tile) {
     constexpr u64 kLeastTile = 4;

@@ -35,13 +35,14 @@ class Filter : public Transform {
     return type;
   }
 
-  // The description of samples less something of their own size.
-  StreamInfo plan_difference(const StreamInfo& input, Checker& check, bool has_fractions = false) {
-    const auto bits = is_float(input.type) ? std::nullopt : std::optional((8 * size_of(input.type)) + 2);
-    StreamInfo output = input;
-    output.type = plan_types(bits, bits && !has_fractions ? signed_type_for(*bits) : real_type_for(input.type), check);
-    output.noise.then([](NoiseModel& model) { model.shift(); });
-    return output;
+  // The description of samples less something of their own size. As integers, both have so many bits.
+  Description plan_difference(const StreamInfo& input, u64 input_bits, Checker& check, bool has_fractions = false) {
+    const auto bits = is_float(input.type) ? std::nullopt : std::optional(input_bits + 2);
+    Description description{.output = input, .bits = input_bits + 2};
+    description.output.type =
+        plan_types(bits, bits && !has_fractions ? signed_type_for(*bits) : real_type_for(input.type), check);
+    description.output.noise.then([](NoiseModel& model) { model.shift(); });
+    return description;
   }
 
   static SampleType signed_type_for(u64 bits) {

@@ -47,11 +47,13 @@ class Fir final : public Filter {
     StreamInfo& output = description.output;
     origin_ = check.origin("type");
     type_ = input.type;
-    const std::optional<u64> bits = is_float(type_) || by_fft() ? std::nullopt : exact_bits(range_of(type_));
+    const std::optional<u64> bits = is_float(type_) || by_fft() ? std::nullopt : exact_bits(range_of(input));
     output.type = plan_types(bits, bits ? signed_type_for(*bits) : real_type_for(type_), check);
     result_type_ = output.type;
+    description.bits = bits.value_or(description.bits);
     may_clamp_ = bits && (!is_signed(result_type_) || *bits > 8 * size_of(result_type_));
-    sums_ = is_float(result_type_) ? ValueType::float64 : integers_of(std::max(*bits, (8 * size_of(type_)) + 1));
+    sums_ = is_float(result_type_) ? ValueType::float64
+                                   : integers_of(std::max(*bits, (8 * size_of(type_)) + (is_signed(type_) ? 0 : 1)));
     output.noise.then([axis = noise_axis(input, axis_.index()), taps = std::vector<double>(taps_)](NoiseModel& model) {
       model.filter(axis, taps);
     });
@@ -73,13 +75,7 @@ class Fir final : public Filter {
   [[nodiscard]] Preference preference() const override { return by_fft() ? Preference::per_device : Preference::none; }
   [[nodiscard]] Traits traits() const override { return {.uses_fft = by_fft()}; }
 
-  // A pedestal makes 16-bit samples int32, but they stay small, and narrower sums are several times as fast.
-  bool take_steps(SampleType stored) override {
-    constexpr i128 kLargest = i128{1} << 17U;
-    if (!is_float(result_type_) && type_ == SampleType::int32 && size_of(stored) <= 2)
-      sums_ = integers_of(*exact_bits({-kLargest, kLargest}));
-    return !by_fft();
-  }
+  bool take_steps(SampleType /*stored*/) override { return !by_fft(); }
 
   Needs prepare(Form form, u64 /*most_frames*/) override {
     if (by_fft()) {
@@ -119,9 +115,9 @@ class Fir final : public Filter {
     i128 highest;
   };
 
-  static Range range_of(SampleType integers) {
-    const i128 highest = (i128{1} << ((8 * size_of(integers)) - (is_signed(integers) ? 1 : 0))) - 1;
-    return {is_signed(integers) ? -highest - 1 : 0, highest};
+  static Range range_of(const StreamInfo& integers) {
+    const i128 highest = (i128{1} << (integers.integer_bits() - (is_signed(integers.type) ? 1 : 0))) - 1;
+    return {is_signed(integers.type) ? -highest - 1 : 0, highest};
   }
 
   [[nodiscard]] bool by_fft() const { return method_ == FirMethod::fft; }

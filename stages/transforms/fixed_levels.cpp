@@ -209,15 +209,15 @@ class Pedestal final : public FixedLevels {
     plan_levels(input, check);
     const bool has_fractions =
         std::ranges::any_of(counts(), [](long double level) { return level != std::floor(level); });
-    const StreamInfo output = plan_difference(input, check, has_fractions);
-    plan_step(input.type, output.type, (8 * size_of(input.type)) + 2);
-    if (is_float(output.type)) return {output, {}};
+    Description description = plan_difference(input, 8 * size_of(input.type), check, has_fractions);
+    plan_step(input.type, description.output.type, description.bits);
+    if (is_float(description.output.type)) return description;
     const long double limit = std::ldexp(1.0L, 8 * static_cast<int>(size_of(input.type)));
     if (std::ranges::any_of(counts(), [&](long double level) { return std::abs(level) > limit; })) {
       check.refuse(key(), fmt::format("a pedestal for {} samples must be within {:.0f} counts of 0",
                                       name_of(input.type), static_cast<double>(limit)));
     }
-    return {output, {}};
+    return description;
   }
 };
 
@@ -230,7 +230,7 @@ class NoiseCut final : public FixedLevels {
     plan_step(input.type, input.type, (8 * size_of(input.type)) + (input.type == SampleType::int32 ? 0 : 1));
     lose_track_of(output.noise, "the noise that noise_cut leaves has no known tail");
     plan_levels(input, check);
-    return {output, {}};
+    return {.output = output, .bits = input.integer_bits()};
   }
 };
 

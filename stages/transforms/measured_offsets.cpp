@@ -26,12 +26,12 @@ class MeasuredOffsets : public Filter {
     declare_dtype(parameters);
   }
 
-  StreamInfo plan_output(const StreamInfo& input, Checker& check) {
-    StreamInfo output = plan_difference(input, check);
-    if (is_float(output.type)) check.refuse_if_typed("rounding", "it has no effect on floats");
+  Description plan_output(const StreamInfo& input, Checker& check) {
+    Description description = plan_difference(input, input.integer_bits(), check);
     input_ = input.type;
-    output_ = output.type;
-    return output;
+    output_ = description.output.type;
+    if (is_float(output_)) check.refuse_if_typed("rounding", "it has no effect on floats");
+    return description;
   }
 
   [[nodiscard]] OffsetJob job_for(const Tiling& tiling, OffsetFrom source) const {
@@ -89,10 +89,10 @@ class Pileup final : public MeasuredOffsets {
       check.refuse("above", "no tower can lie strictly between 'above' and 'below'");
     length_ = region_ = input.cells();
     if (!per_.empty()) plan_regions(input, check);
-    StreamInfo output = plan_output(input, check);
+    Description description = plan_output(input, check);
     for (const Axis& axis : std::span(input.axes).subspan(1))
-      output.noise.then([name = axis.name](NoiseModel& model) { model.subtract_mean_of_region(name); });
-    return {output, {}};
+      description.output.noise.then([name = axis.name](NoiseModel& model) { model.subtract_mean_of_region(name); });
+    return description;
   }
 
   Needs prepare(Form /*form*/, u64 most_frames) override { return needs_for(job(most_frames)); }
@@ -150,7 +150,7 @@ class Baseline final : public MeasuredOffsets {
   }
 
   Description plan(const StreamInfo& input, Checker& check) override {
-    Description description{plan_output(input, check), {}};
+    Description description = plan_output(input, check);
     if (!axis_.plan(input, check)) return description;
     if (pretrigger_) check.attempt("pretrigger", [&] { plan_pretrigger(); });
     if (window_) check.attempt("window", [&] { plan_tracking(description); });

@@ -2,6 +2,7 @@
 
 #include "sluice/kernels/base/real_type.hpp"
 #include "sluice/kernels/noise/blank_frames.hpp"
+#include "sluice/kernels/noise/dropouts.hpp"
 #include "sluice/kernels/noise/standardize.hpp"
 #include "sluice/pipeline/registry.hpp"
 #include "sluice/stages/transforms/tiled_axis.hpp"
@@ -34,7 +35,7 @@ class Normalize final : public Transform {
     parameters.add("robust", robust_, "Whether outliers, such as the signal itself, are left out of both.");
     parameters.add("centre", centre_, "Whether the baseline is subtracted. After `detrend` it need not be.");
     parameters.add("zeros_are_lost", zeros_are_lost_,
-                   "Along time: whether a frame of nothing but zeros, 32 or more of them, becomes NaNs.");
+                   "Along time: whether a frame of 32 or more samples becomes NaNs if it has only zeros, or repeats its neighbour.");
     parameters
         .add(
             "powers", powers_,
@@ -92,9 +93,13 @@ class Normalize final : public Transform {
     const AnySamples samples{type_, work.window.samples};
     Carver scratch(work.scratch);
     auto* blank = zeros_are_lost_ ? scratch.take<std::uint8_t>(window.frames) : nullptr;
-    if (blank != nullptr) run_grid(work.queue, {window.frames, 1, 64}, FindBlankFrames{samples, cells_, blank});
     const Tiling tiling = axis_.in(window);
+    if (blank != nullptr) run_grid(work.queue, {window.frames, 1, 64}, FindBlankFrames{samples, tiling, blank});
     const Moments moments = measure_moments(&work.queue, as_measured(tiling), samples, {clipping_, blank}, scratch);
+    if (clipping_) {
+      const LeaveOutDropouts dropouts{as_measured(tiling), samples, blank, *clipping_, moments};
+      run_grid(work.queue, dropouts.grid(), dropouts);
+    }
     if (pooled_frames_ > 1) {
       const Tiling batches{1, window.frames, tiling.outer / window.frames * tiling.tiles() * tiling.inner,
                            pooled_frames_, window.first % pooled_frames_};
@@ -166,7 +171,7 @@ class Normalize final : public Transform {
       output.noise.then(
           [name, length = samples(kWindowsInMean)](NoiseModel& model) { model.subtract_mean(name, length); });
     const NoiseModel::Measurement measurement{name, samples(kWindowsInDeviation) * static_cast<double>(pooled_frames_),
-                                              clipping_};
+                                              clipping_, window};
     output.noise.then([measurement](NoiseModel& model) { model.divide_by_deviation(measurement); });
   }
 

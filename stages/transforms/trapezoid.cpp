@@ -21,7 +21,8 @@ class Trapezoid final : public Transform {
   }
 
   Description plan(const StreamInfo& input, Checker& check) override {
-    stored_ = type_ = input.type;
+    type_ = input.type;
+    bits_ = input.integer_bits();
     Description description{input, {}};
     description.output.type = real_type_for(input.type);
     if (!axis_.plan(input, check)) return description;
@@ -42,13 +43,10 @@ class Trapezoid final : public Transform {
     return description;
   }
 
-  bool take_steps(SampleType stored) override {
-    stored_ = stored;
-    return true;
-  }
+  bool take_steps(SampleType /*stored*/) override { return true; }
 
   Needs prepare(Form form, u64 most_frames) override {
-    filter_.emplace(TrapezoidShape{type_, stored_, axis_.inner(), rise_, lag_, loss_}, axis_.outer(most_frames),
+    filter_.emplace(TrapezoidShape{type_, bits_, axis_.inner(), rise_, lag_, loss_}, axis_.outer(most_frames),
                     axis_.length(most_frames), form != Form::cpu);
     return {.scratch_bytes = filter_->scratch_bytes()};
   }
@@ -85,7 +83,7 @@ class Trapezoid final : public Transform {
   std::optional<Quantity> decay_;
 
   SampleType type_{};
-  SampleType stored_{};
+  u64 bits_ = 0;
   u64 rise_ = 1;
   u64 lag_ = 1;
   double loss_ = 0;

@@ -228,16 +228,36 @@ TEST_P(Kernel, Standardize) {
   });
 }
 
-// NaN where none of the tiles around has a number.
+// `means` has a NaN for each tile that is missing.
+Real plain_slope(const Values& means) {
+  Values whole = means;
+  for (size_t tile = 0; tile + 1 < means.size(); ++tile) {
+    if (std::isnan(means[tile] + means[tile + 1])) whole[tile] = whole[tile + 1] = kNan;
+  }
+  const size_t wholes = std::ranges::count_if(whole, [](Real mean) { return !std::isnan(mean); });
+  const size_t apart = wholes > 4 ? 3 : 2;
+  Values rises;
+  for (size_t tile = apart; tile < whole.size(); ++tile) rises.push_back((whole[tile] - whole[tile - apart]) / apart);
+  std::erase_if(rises, [](Real rise) { return std::isnan(rise); });
+  if (wholes == whole.size() || rises.size() < 2) return 0;
+  return std::clamp<Real>(0, std::ranges::min(rises), std::ranges::max(rises));
+}
+
+// With one more tile at either end. NaN where none of the tiles around has a number.
 SeriesArray plain_running_median(const PlainMoments& moments, bool stays_centred) {
   SeriesArray medians = moments.mean;
-  medians.values = tabulate(medians.outer, medians.length, medians.inner, [&](u64 row, u64 tile, u64 series) {
-    const u64 room = stays_centred ? std::min(tile, medians.length - 1 - tile) : kUnbounded;
-    const u64 reach = std::min<u64>(kMedianReach, room);
-    Values means;
-    for (u64 other = saturating_sub(tile, reach); other <= tile + reach && other < medians.length; ++other) {
-      if (moments.count.at(row, other, series) > 0) means.push_back(moments.mean.at(row, other, series));
+  const u64 tiles = std::exchange(medians.length, medians.length + 2);
+  medians.values = tabulate(medians.outer, medians.length, medians.inner, [&](u64 row, u64 place, u64 series) {
+    const u64 tile = std::clamp<u64>(place, 1, tiles) - 1;
+    const u64 reach = std::min<u64>(kMedianReach, stays_centred ? std::min(tile, tiles - 1 - tile) : kUnbounded);
+    Values means(kMedianTiles, kNan);
+    for (u64 other = saturating_sub(tile, reach); other <= tile + reach && other < tiles; ++other) {
+      if (moments.count.at(row, other, series) > 0) means[other + kMedianReach - tile] = moments.mean.at(row, other, series);
     }
+    const Real slope = stays_centred ? 0 : plain_slope(means);
+    for (u64 index = 0; index < kMedianTiles; ++index)
+      means[index] += slope * (static_cast<Real>(place + kMedianReach) - static_cast<Real>(tile + 1 + index));
+    std::erase_if(means, [](Real mean) { return std::isnan(mean); });
     return means.empty() ? kNan : (middle_of(means).first + middle_of(means).second) / 2;
   });
   return medians;
@@ -263,8 +283,8 @@ TEST_P(Kernel, SubtractingARunningMedian) {
     const auto less_baseline = [&](u64 row, u64 at, u64 series) {
       const u64 from_centre = at + stretches.tiling.lead;
       const u64 next = from_centre / tiling.tile;
-      const Real left = medians.at(row, saturating_sub(next, 1), series);
-      const Real right = medians.at(row, std::min(next, medians.length - 1), series);
+      const Real left = medians.at(row, next, series);
+      const Real right = medians.at(row, next + 1, series);
       const Real share = static_cast<Real>(from_centre % tiling.tile) / static_cast<Real>(tiling.tile);
       const bool has_both = !std::isnan(left + right);
       return tiled.input.at(row, at, series) - (has_both ? std::lerp(left, right, share) : std::fmin(left, right));
@@ -310,14 +330,18 @@ TEST_P(Kernel, BlankFramesBecomeNans) {
     Real blanks = static_cast<Real>(frames);
     for (u64 frame = 0; frame < frames; ++frame) {
       if (test.one_in(3)) continue;
-      samples[(frame * cells) + test.between(0, cells - 1)] = 1;
+      if (frame > 1 && test.one_in(4)) {
+        std::copy_n(&samples[(frame - 1) * cells], cells, &samples[frame * cells]);
+        continue;
+      }
+      samples[(frame * cells) + test.between(0, cells - 1)] = static_cast<Real>(1 + frame);
       std::copy_n(&samples[frame * cells], cells, &expected[frame * cells]);
       --blanks;
     }
     auto* blank = test.scratch_for<std::uint8_t>(frames);
     const DeviceArray output = test.upload(SampleType::float32, samples);
     const DeviceArray dropped = test.counters();
-    run_grid(test.queue(), {frames, 1}, FindBlankFrames{{type, test.upload(type, samples).data}, cells, blank});
+    run_grid(test.queue(), {frames, 1}, FindBlankFrames{{type, test.upload(type, samples).data}, {1, frames, cells, frames}, blank});
     run_grid(test.queue(), {frames, kManySeries},
              DropBlankFrames{blank, cells, kManySeries, output.as<float>(), dropped.as<u64>()});
     test.expect(output, expected);

@@ -26,6 +26,16 @@ class LineLogic {
     find_quiet_lines();
   }
 
+  // The source frames before a run's peak that a condition may rest on.
+  [[nodiscard]] u64 history(const std::vector<Feed>& feeds) const {
+    u64 frames = 0;
+    for (const Tally& tally : tallies_) {
+      const Feed& feed = feeds[tally.feed];
+      frames = std::max(frames, saturating_mul(tally.selection.frames_needed_of(feed), feed.schema.stride));
+    }
+    return frames;
+  }
+
   // Whether any line asks for the absence of candidates.
   [[nodiscard]] bool has_vetoes() const { return has_vetoes_; }
 

@@ -24,6 +24,17 @@ class Selection {
     for (const auto& entry : typed.coord) add_coordinate(feed.schema, entry.key, entry.value);
   }
 
+  // The frames of a run that it must have, to pass it. An area's do not follow from its range.
+  [[nodiscard]] u64 frames_needed_of(const Feed& feed) const {
+    constexpr long double kFramesOfArea = 1024;
+    long double frames = 0;
+    for (const FieldCut& cut : field_cuts_) {
+      if (cut.field == feed.length_field) frames = std::max(frames, std::min(cut.range.low, 0x1p40L));
+      if (cut.described.name == "area") frames = std::max(frames, kFramesOfArea);
+    }
+    return feed.lasts_along(0) ? static_cast<u64>(frames) : 0;
+  }
+
   [[nodiscard]] bool passes(u64 frame, u64 cell, const Number* fields) const {
     const auto field_passes = [&](const FieldCut& cut) {
       const Number& value = fields[cut.field];

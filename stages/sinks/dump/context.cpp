@@ -20,6 +20,12 @@ u64 margin_of(const std::vector<Reach>& reaches, u64 Reach::* side) {
   return frames;
 }
 
+std::optional<size_t> start_of_members(const Schema& schema) {
+  const auto found = std::ranges::search(schema.fields, std::array{"members", "start", "end"}, std::equal_to(), &Field::name);
+  if (found.empty() || found.front().as_json) return std::nullopt;
+  return found.begin() + 1 - schema.fields.begin();
+}
+
 // What a stream rests on beside the reaches of the transforms from it back to the source. All is in source frames.
 struct Ancestry {
   u64 side_history = 0;
@@ -69,6 +75,7 @@ std::vector<Context> Context::of_stages(const Plan& plan) {
     }
     context.side_history_ = std::max(context.side_history_, ancestry.side_history);
     context.grid_ = common_multiple(context.grid_, ancestry.side_grid);
+    if (stage.sifter != nullptr) context.start_field_ = start_of_members(plan.catalog[stage.number]);
     if (stage.traits.span_frames > 1) context.add_span(saturating_mul(stage.traits.span_frames, stride));
   }
   return contexts;
@@ -85,6 +92,11 @@ void Context::add(const Context& input) {
 void Context::add_span(u64 source_frames) {
   span_ = std::max(span_, source_frames);
   if (source_frames != kUnbounded) grid_ = common_multiple(grid_, source_frames);
+}
+
+Extent Context::members_of(const Schema& schema, u64 frame, std::span<const Number> fields) const {
+  const auto end_at = [&](size_t offset) { return start_field_ ? static_cast<u64>(fields[*start_field_ + offset].integer) : frame; };
+  return {saturating_mul(end_at(0), schema.stride), saturating_add(saturating_mul(end_at(1), schema.stride), 1)};
 }
 
 Extent Context::around(const Extent& own) const {

@@ -37,7 +37,8 @@ struct Coverage {
   }
 
   // What it wants, if the history held it all.
-  [[nodiscard]] Extent wanted_by(const Schema& schema, const Candidate& candidate, u64 width, u64 restarts) const {
+  [[nodiscard]] Extent wanted_by(const Schema& schema, const Candidate& candidate, std::span<const Number> fields, u64 restarts) const {
+    const u64 width = schema.width_of(fields);
     const u64 frame = saturating_mul(candidate.frame, schema.stride);
     const u64 back = reach_back(schema, width);
     const u64 end = saturating_add(frame, reach_on(schema, width, schema.sweep_of(candidate.cell)));
@@ -48,9 +49,10 @@ struct Coverage {
     const Context& context = contexts[candidate.stage];
     const u64 held =
         context.span() != 0 ? 0 : saturating_sub(candidate.decision_frame, saturating_add(frame, schema.lookahead));
+    const Extent members = context.members_of(schema, candidate.frame, fields);
     // The sweep is left out, since it is the look-ahead of a stage.
-    return context.around({saturating_sub(frame, std::max(back, held)),
-                           saturating_add(frame, std::max(reach_on(schema, width, 0), held + 1))});
+    return context.around({std::min(saturating_sub(frame, std::max(back, held)), members.first),
+                           std::max(saturating_add(frame, std::max(reach_on(schema, width, 0), held + 1)), members.end)});
   }
 
   // Nothing, if the candidate's own frame is out of reach.
@@ -59,7 +61,7 @@ struct Coverage {
     const u64 frame = saturating_mul(candidate.frame, schema.stride);
     const u64 oldest = saturating_sub(candidate.decision_frame, history);
     if (candidate.restarts != restarts || frame < oldest || frame > candidate.decision_frame) return std::nullopt;
-    Extent extent = in_whole_units(wanted_by(schema, candidate, schema.width_of(fields), restarts));
+    Extent extent = in_whole_units(wanted_by(schema, candidate, fields, restarts));
     if (extent.first < oldest) extent = {oldest, extent.end, Loss::no_longer_held};
     if (extent.frames() > history) {
       extent.first = std::max(extent.first, saturating_sub(frame + 1, history));

@@ -106,6 +106,8 @@ class Frames(np.ndarray[Any, np.dtype[Any]]):
         result = super().__array_function__(function, types, arguments, keys)
         if function in (np.where, np.nan_to_num, np.copy) and np.shape(result) == self.shape:
             return self.of(np.asarray(result), self._description)
+        if function in (np.roll, np.sort, np.partition):  # they move samples within an array of the same shape
+            return np.asarray(result)
         if function is not np.concatenate or self._description is None or result.shape[1:] != self.shape[1:]:
             return result
         # The pieces need not have followed one another in time.
@@ -127,6 +129,11 @@ class Frames(np.ndarray[Any, np.dtype[Any]]):
         if outputs and isinstance(outputs[0], Frames):
             outputs[0]._described = getattr(frames, "_described", None)
         return outputs[0] if outputs else frames
+
+    def take(self, indices: Any, axis: Any = None, *arguments: Any, **keys: Any) -> Any:
+        if axis is None or arguments or keys.get("out") is not None or keys.get("mode", "raise") != "raise":
+            return np.asarray(self).take(indices, axis, *arguments, **keys)
+        return self[(*[slice(None)] * (axis % self.ndim), np.asarray(indices, np.intp))]
 
     def astype(self, *arguments: Any, **keys: Any) -> Any:
         return self.of(np.asarray(self).astype(*arguments, **keys), self._description)

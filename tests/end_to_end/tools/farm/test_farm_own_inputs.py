@@ -251,7 +251,7 @@ def test_each_rank_has_a_control_socket_of_its_own(sluice, farm, network):
     beams = Beams(farm, network, f"--control=ipc://{network.folder}/control${{rank}}")
     sluice("control", f"ipc://{network.folder}/control1", "set", "hit.above=5")
     moved = sluice("control", f"ipc://{network.folder}/control1", "set", "source.pointing.ra=5", status=2)
-    assert "cannot be changed on one rank" in moved.stderr
+    assert "another process reports these candidates" in moved.stderr
     beams.send(10)
     assert {found["index"]["rank"] for found in beams.finish().candidates} == {0, 2}
 
