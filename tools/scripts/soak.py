@@ -113,17 +113,13 @@ class Soak:
             status = json.load(reply)["content"]
         resident_kb = number_after(r"VmRSS:\s*", Path(f"/proc/{trigger.pid}/status").read_text())
         p99 = status["latency"]["p99"] or float("inf")
-        return Sample(status["uptime"], status["frames"]["processed"], resident_kb / 1e3, 1e6 * p99)
+        return Sample(status["wall_s"], status["frames"]["processed"], resident_kb / 1e3, 1e6 * p99)
 
     def run(self, rate: float | None, samples: int, period_s: float) -> Outcome:
         settings = pipeline(self.folder, self.device, "drop_newest" if rate else "hold")
         (self.folder / "soak.yaml").write_text(json.dumps(settings))
-        sending = [
-            "events.npy",
-            settings["source"]["bind"],
-            "--repeat=forever",
-            *([f"--rate={rate}Hz"] if rate else []),
-        ]
+        pace = [f"--rate={rate}Hz"] if rate else []
+        sending = ["events.npy", settings["source"]["bind"], "--repeat=forever", *pace]
         with ExitStack() as stack:
             trigger = stack.enter_context(self.started("run", "soak.yaml", "--report=report.json"))
             url = self.monitor_url(trigger)
