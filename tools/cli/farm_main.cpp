@@ -53,10 +53,9 @@ class FarmProgram final : public Program {
     if (!join(arguments.overrides)) return status;
     farm_.lead({load_draft(arguments.path, arguments.overrides), arguments.checkpoint, arguments.checkpoint_period,
                 [&](PipelineSpec& spec) { arguments.claim_report(spec.findings.files); }, is_only_checked},
-               [&](Plan& plan, farm::FarmJob& job) {
-                 if (is_only_checked) return print_out(format_farm(job.report(), /*has_run=*/false));
-                 status =
-                     run_to_end(plan, arguments, {}, [&](RunHooks hooks) { return job.complete(std::move(hooks)); });
+               [&](Plan& plan, const FarmReport& farm, const auto& complete) {
+                 if (is_only_checked) return print_out(format_farm(farm, /*has_run=*/false));
+                 status = run_to_end(plan, arguments, {}, complete);
                });
     return status;
   }

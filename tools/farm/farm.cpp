@@ -2,6 +2,7 @@
 
 #include "sluice/pipeline/observations.hpp"
 #include "sluice/pipeline/plugins/stamp.hpp"
+#include "sluice/tools/farm/farm_job.hpp"
 #include "sluice/tools/farm/gpu_binding.hpp"
 #include "sluice/tools/farm/worker.hpp"
 
@@ -118,7 +119,7 @@ Farm::Inputs Farm::inputs_of(Value draft, const PipelineSpec& spec) {
   return Inputs::shared;
 }
 
-void Farm::lead(Request request, const std::function<void(Plan&, FarmJob&)>& use) {
+void Farm::lead(Request request, const Use& use) {
   Job job{.document = request.draft.document, .has_variables = true, .is_only_checked = request.is_only_checked};
   PipelineSpec spec = read_draft(std::move(request.draft), {kCollectorRank, transport_->ranks()});
   wait_ = spec.farm.wait;
@@ -147,7 +148,7 @@ void Farm::lead(Request request, const std::function<void(Plan&, FarmJob&)>& use
     warn_once(
         "the ranks' sources differ, so each searches all of its own; if they are copies, set farm.inputs to shared");
   FarmJob farm_job(*transport_, hellos_, plan, std::move(job), log ? &*log : nullptr, warn_once);
-  use(plan, farm_job);
+  use(plan, farm_job.report(), std::bind_front(&FarmJob::complete, &farm_job));
 }
 
 Plan Farm::plan(PipelineSpec spec, const PlanOptions& options) {

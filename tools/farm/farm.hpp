@@ -2,7 +2,7 @@
 #pragma once
 
 #include "sluice/tools/common/runner.hpp"
-#include "sluice/tools/farm/farm_job.hpp"
+#include "sluice/tools/farm/mpi_transport.hpp"
 
 namespace sluice::farm {
 
@@ -22,8 +22,10 @@ class Farm final : public Runner {
   // On the other ranks: does the leader's jobs, until it leaves.
   void work(const Overrides& own, bool (*is_signalled)());
 
+  // With the hooks that `complete` has added to, a run of the plan is the collector.
+  using Use = std::function<void(Plan&, const FarmReport&, const std::function<RunHooks(RunHooks)>& complete)>;
   // On the leader: gets every rank ready for a pipeline, and then calls `use`, which may run the plan.
-  void lead(Request request, const std::function<void(Plan&, FarmJob&)>& use);
+  void lead(Request request, const Use& use);
   Plan plan(PipelineSpec spec, const PlanOptions& options) override;
   Report execute(Plan& plan, const RunHooks& hooks) override;
 

@@ -13,16 +13,17 @@ class RangeCollector final : public SharedCollector {
   // Without `seams`, it cuts anywhere. The log may be null.
   RangeCollector(const CollectorContext& context, std::optional<std::vector<u64>> seams, RangeLog* log)
       : SharedCollector(context), log_(log), heard_at_(context.transport.ranks()) {
+    std::map<u64, u64> finished;
     for (const RangeLog::Entry& entry : log != nullptr ? log->entries() : std::span<const RangeLog::Entry>()) {
       answers_[entry.summary.range.begin] = {.saved = &entry};
+      finished[entry.summary.range.begin] = entry.summary.end_of_work();
       resumed_frames_ += entry.summary.work.frames;
       resumed_at_ = 0;
     }
-    for (const auto& [begin, answer] : answers_) {
-      if (begin == resumed_at_)
-        resumed_at_ = std::min(answer.saved->summary.end_of_work(), plan().source_info.stream.frames());
+    for (const auto& [begin, end] : finished) {
+      if (begin == resumed_at_) resumed_at_ = std::min(end, plan().source_info.stream.frames());
     }
-    schedule_ = make_schedule(std::move(seams));
+    schedule_ = RangeSchedule(schedule_shape(std::move(seams)), finished);
     // With few files, they should go to the GPUs.
     const FarmReport farm = context.ranks.report();
     for (u64 rank = 0; rank < farm.ranks.size(); ++rank) idle_.push_back(rank);
@@ -55,18 +56,15 @@ class RangeCollector final : public SharedCollector {
   static constexpr Duration kWaitForAnswer = std::chrono::milliseconds(5);
   static constexpr Duration kWaitForRoom = std::chrono::microseconds(100);
 
-  [[nodiscard]] RangeSchedule make_schedule(std::optional<std::vector<u64>> seams) const {
-    std::map<u64, u64> finished;
-    for (const auto& [begin, answer] : answers_) finished[begin] = answer.saved->summary.end_of_work();
+  [[nodiscard]] RangeSchedule::Shape schedule_shape(std::optional<std::vector<u64>> seams) const {
     const bool is_slow =
         std::ranges::any_of(plan().stages, [](const PlannedStage& stage) { return stage.span_search != nullptr; });
-    return RangeSchedule({.ranks = context().transport.ranks(),
-                          .total = plan().source_info.stream.frames(),
-                          .overlap = context().overlap.value_or(0),
-                          .first_frames = is_slow ? 1 : plan().block_frames,
-                          .fixed_frames = plan().farm.range,
-                          .seams = std::move(seams)},
-                         finished);
+    return {.ranks = context().transport.ranks(),
+            .total = plan().source_info.stream.frames(),
+            .overlap = context().overlap.value_or(0),
+            .first_frames = is_slow ? 1 : plan().block_frames,
+            .fixed_frames = plan().farm.range,
+            .seams = std::move(seams)};
   }
 
   // Keeps every rank busy, and looks for those that are silent.

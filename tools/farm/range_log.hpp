@@ -25,8 +25,7 @@ class RangeLog : Immovable {
     u64 offset = kFarmCheckpointSignature.size() + sizeof kLogVersion;
     const std::optional<std::string> job = record_at(offset);
     if (!job) refuse_checkpoint(path_, "the checkpoint is damaged");
-    Archive saved(*job);
-    saved(job_, kind_);
+    std::tie(job_, kind_) = unpack<std::pair<CheckpointJob, std::string>>(*job);
     offset += sizeof(RecordHead) + job->size();
     // A kill may have cut the last one short. Whatever is not sound is simply done again.
     while (const std::optional<std::string> answer = record_at(offset)) {
@@ -67,9 +66,7 @@ class RangeLog : Immovable {
   void begin() {
     file_->cut_to(sound_bytes_);
     if (earlier_.file) return;
-    Archive job;
-    job(job_, kind_);
-    const std::string record = job.take();
+    const std::string record = pack(std::pair(job_, kind_));
     // In one write, so that a kill leaves all of it or none.
     file_->write(fmt::format("{}{}{}{}", kFarmCheckpointSignature, as_text(kLogVersion),
                              as_text(RecordHead{record.size(), checksum(record)}), record));

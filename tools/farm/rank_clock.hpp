@@ -1,7 +1,6 @@
 // How far one rank has come with its own input, and what the farm has passed without it.
 #pragma once
 
-#include <algorithm>
 #include <deque>
 
 #include "sluice/tools/farm/partial_results.hpp"

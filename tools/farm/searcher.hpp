@@ -49,7 +49,6 @@ class Searcher : Immovable {
   // Blocks come from here, and go back once they are searched.
   [[nodiscard]] Ring& ring() { return ring_; }
   [[nodiscard]] LaunchCursor front() const { return stages_.front(); }
-  [[nodiscard]] bool idle() const { return stages_.idle(); }
 
   // Starts on a range or a deal. From here to finish(), the collector hears whether the work goes on.
   void begin() {
@@ -87,7 +86,7 @@ class Searcher : Immovable {
   Block* next_block() {
     while (!control_.aborted() && !ring_.finished()) {
       if (Block* block = ring_.take()) return held_.emplace_back(block);
-      idle() ? ring_.wait(std::chrono::milliseconds(100)) : retire_oldest();
+      stages_.idle() ? ring_.wait(std::chrono::milliseconds(100)) : retire_oldest();
     }
     return nullptr;
   }
@@ -169,7 +168,7 @@ class Searcher : Immovable {
   }
 
   void drain() {
-    while (!idle()) retire_oldest();
+    while (!stages_.idle()) retire_oldest();
   }
 
   // Adds to the results, if there are any, what was counted since the last call.
