@@ -14,9 +14,8 @@ inline void for_each_reference(Value& settings, const std::function<void(std::st
     if (key == "input" || key == "of" || key == "inputs" || key == "veto") {
       visit(member.text);
       for (Value& item : member.items) visit(item.text);
-    }
-    for (Value& item : member.items) {
-      if (key == "delays") visit(item.key);
+    } else if (key == "delays") {
+      for (Value& item : member.items) visit(item.key);
     }
     for_each_reference(member, visit);
   }

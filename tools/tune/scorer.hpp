@@ -6,7 +6,6 @@
 #include "sluice/tools/tune/results.hpp"
 #include "sluice/tools/tune/signal_kinds.hpp"
 #include "sluice/tools/tune/tally.hpp"
-#include "sluice/tools/tune/tune.hpp"
 #include "sluice/tools/tune/watermark.hpp"
 
 namespace sluice::tune {
@@ -59,7 +58,7 @@ class Scorer final : public Sink, public FrameTap {
       : background_(background), signal_options_(signal), injects_(injects) {
     for (Variant& variant : variants) {
       const size_t levels = variant.points.size();
-      scores_.push_back({std::move(variant), LevelCounts(levels), {}, {}, {}});
+      scores_.push_back({std::move(variant), LevelCounts(levels), {}, {}});
     }
   }
 
@@ -97,12 +96,12 @@ class Scorer final : public Sink, public FrameTap {
     const Position open = watermark_->after(candidates_ += batch.candidates.size());
     for (Score& score : scores_) {
       const u64 item = score.variant.reads_signal ? signals_->first_matched_from(open.frame) : open.frame;
-      score.items.may_settle({open.restarts, item}, score.count);
+      score.items.may_settle({open.restarts, item});
     }
   }
 
   void finish(u64 /*decided_before*/) override {
-    for (Score& score : scores_) score.items.finish(score.count);
+    for (Score& score : scores_) score.items.finish();
   }
 
   [[nodiscard]] SinkReport report() const override { return {"tune"}; }
@@ -142,7 +141,6 @@ class Scorer final : public Sink, public FrameTap {
     LevelCounts passes;
     std::vector<LevelCounts> binned;
     DistinctCounter items;
-    DistinctCounter::Count count;
   };
 
   // Indices [first, end) along one axis.
@@ -194,7 +192,7 @@ class Scorer final : public Sink, public FrameTap {
       signals_->check_tolerances(published);
       score.binned.assign(saturating_sub(signals_->bin_edges().size(), 1), score.passes);
     }
-    score.count = [this, &score](u64 item, LevelRange range) {
+    score.items.count = [this, &score](u64 item, LevelRange range) {
       score.passes.add(range);
       if (const std::optional<size_t> bin = score.binned.empty() ? std::nullopt : signals_->bin_of(item))
         score.binned[*bin].add(range);

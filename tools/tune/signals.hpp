@@ -108,10 +108,10 @@ class Signals : Immovable {
   Signals(const SignalOptions& options, const Axis& time, u64 usual_frames)
       : bin_edges_(options.bin_edges), tolerances_(options.tolerances), frame_tolerance_(usual_frames) {
     const auto entry = tolerances_.extract("time");
-    if (entry) refuse_unless_index(entry.mapped(), time, "--tolerance");
-    if (entry)
-      frame_tolerance_ =
-          static_cast<u64>(attributed_to({"--tolerance"}, [&] { return time.samples_in(entry.mapped()); }));
+    if (!entry) return;
+    refuse_unless_index(entry.mapped(), time, "--tolerance");
+    frame_tolerance_ =
+        static_cast<u64>(attributed_to({"--tolerance"}, [&] { return time.samples_in(entry.mapped()); }));
   }
 
   // An index on the axis of that name, or a coordinate. Nothing if it has no place there.

@@ -30,7 +30,7 @@ class LevelCounts {
 // Counts a frame or a signal once at each level, however many candidates it has.
 class DistinctCounter {
  public:
-  using Count = std::function<void(u64 item, LevelRange range)>;
+  std::function<void(u64 item, LevelRange range)> count;  // called once an item is settled
 
   void add(Position item, LevelRange range) {
     if (item < settled_before_) throw std::logic_error("a candidate came after its frame was counted");
@@ -41,11 +41,11 @@ class DistinctCounter {
     }
   }
   // No candidate is still to come for the items before this one.
-  void may_settle(Position end, const Count& count) {
+  void may_settle(Position end) {
     constexpr size_t kLeastWorthSorting = 1024;
-    if (waiting_.size() >= (2 * left_over_) + kLeastWorthSorting) settle(end, count);
+    if (waiting_.size() >= (2 * left_over_) + kLeastWorthSorting) settle(end);
   }
-  void finish(const Count& count) { settle({kUnbounded, kUnbounded}, count); }
+  void finish() { settle({kUnbounded, kUnbounded}); }
 
  private:
   struct Entry {
@@ -53,7 +53,7 @@ class DistinctCounter {
     LevelRange range;
   };
 
-  void settle(Position before, const Count& count) {
+  void settle(Position before) {
     const auto order = [](const Entry& entry) { return std::pair(entry.item, entry.range.begin); };
     if (!std::ranges::is_sorted(waiting_, {}, order)) std::ranges::sort(waiting_, {}, order);
     const auto end = std::ranges::lower_bound(waiting_, before, {}, &Entry::item);

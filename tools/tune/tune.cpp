@@ -3,6 +3,7 @@
 #include "sluice/config/yaml_edit.hpp"
 #include "sluice/pipeline/planning/document.hpp"
 #include "sluice/stages/io/result_file.hpp"
+#include "sluice/tools/tune/reports.hpp"
 #include "sluice/tools/tune/sweep.hpp"
 
 namespace sluice::tune {
@@ -37,8 +38,8 @@ std::deque<ResultFile> claim_outputs(const std::filesystem::path& folder, bool o
 
 // With nothing to write, an earlier sweep's file must not stay beside this one's.
 void write_outputs(const Result& made, const std::filesystem::path& folder, std::deque<ResultFile>& files) {
-  for (size_t at = 0; const std::string& text : {made.results.to_csv(), made.turn_on.to_csv(), made.overlaps.to_csv(),
-                                                 made.pipeline, made.page}) {
+  for (size_t at = 0; const std::string& text :
+                      {to_csv(made.results), to_csv(made.turn_on), to_csv(made.overlaps), made.pipeline, made.page}) {
     text.empty() ? void(std::filesystem::remove(folder / kOutputs[at].name)) : files[at].write_whole(text);
     ++at;
   }

@@ -1,12 +1,19 @@
 // Finds the settings of a pipeline that keep the most signal within a rate, for the command, a farm and Python alike.
 #pragma once
 
+#include <variant>
+
 #include "sluice/tools/common/runner.hpp"
-#include "sluice/tools/tune/reports.hpp"
+#include "sluice/tools/tune/variation.hpp"
 
 namespace sluice::tune {
 
 using Columns = std::map<std::string, std::vector<double>>;  // of one length, by name
+
+enum class Counted : std::uint8_t { frames, candidates };
+constexpr auto enum_names(Counted /*tag*/) {
+  return std::array<std::string_view, 2>{"frames", "candidates"};
+}
 
 struct BackgroundOptions {
   std::optional<Counted> counted;
@@ -35,6 +42,14 @@ struct Request {
   bool overwrite = false;
   // Returning false abandons the sweep, with an exception.
   std::function<bool(const Progress&)> keep_going = RunHooks{}.keep_going;
+};
+
+// Reals are rounded to the digits that a file keeps, so every front end has the same numbers.
+using Cell = std::variant<std::monostate, bool, u64, double, std::string>;
+
+struct Table {
+  std::vector<std::string> names;
+  std::vector<std::vector<Cell>> rows;
 };
 
 struct Result {
