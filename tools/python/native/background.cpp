@@ -11,8 +11,6 @@
 namespace sluice::python {
 namespace {
 
-namespace nb = nanobind;
-
 struct Notes {
   std::mutex mutex;
   std::deque<std::pair<LogLevel, std::string>> waiting;

@@ -11,6 +11,8 @@
 
 namespace sluice::python {
 
+namespace nb = nanobind;
+
 // The thread, and those that it starts, take no signals. So no system call of theirs is interrupted.
 std::future<void> start_in_background(std::function<void()> work);
 

@@ -6,8 +6,6 @@
 namespace sluice::python {
 namespace {
 
-namespace nb = nanobind;
-
 struct Listener {
   Subscription subscription;
   std::string lines{};  // kept here, for the wait can end in Ctrl-C or in a warning that is raised

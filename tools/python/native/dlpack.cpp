@@ -3,7 +3,6 @@
 #include <fmt/format.h>
 
 #include "sluice/pipeline/settings/mistake.hpp"
-#include "sluice/tools/python/native/background.hpp"
 
 namespace sluice::python {
 namespace {

@@ -1,14 +1,12 @@
 // Arrays on their way in and out of Python. All of it needs the GIL.
 #pragma once
 
-#include <nanobind/nanobind.h>
 #include <nanobind/ndarray.h>
 
+#include "sluice/tools/python/native/background.hpp"
 #include "sluice/tools/python/native/samples.hpp"
 
 namespace sluice::python {
-
-namespace nb = nanobind;
 
 // Keeps an array alive. One on the GPU is complete: the work that was queued to write it has been done.
 class BorrowedArray {

@@ -62,9 +62,8 @@ def _listed(values: Values) -> str | list[str]:
 
 def _ranges(ranges: Mapping[str, Range] | None) -> list[tuple[str, list[str]]]:
     def ends_of(given: Range) -> list[str]:
-        return [
-            "" if end is None else str(end).strip() for end in (given.split(":") if isinstance(given, str) else given)
-        ]
+        ends = given.split(":") if isinstance(given, str) else given
+        return ["" if end is None else str(end).strip() for end in ends]
 
     return [(name, ends_of(given)) for name, given in (ranges or {}).items()]
 
