@@ -2,7 +2,6 @@
 #include <fmt/format.h>
 
 #include "sluice/config/ready_made.hpp"
-
 #include "sluice/tools/bench/workspace.hpp"
 
 namespace sluice::bench {

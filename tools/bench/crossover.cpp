@@ -2,7 +2,6 @@
 #include <fmt/format.h>
 
 #include "sluice/tools/bench/drive.hpp"
-
 #include "sluice/tools/common/wording.hpp"
 
 namespace sluice::bench {

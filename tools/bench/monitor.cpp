@@ -27,30 +27,18 @@ std::string http_get(std::uint16_t port, const std::string& path) {
   return header_end == std::string::npos ? "" : reply.substr(header_end + 4);
 }
 
-// Makes the requests that tools/pages/monitor/main.js makes.
-class Viewer {
- public:
-  explicit Viewer(std::uint16_t port) : port_(port) {}
-
-  [[nodiscard]] u64 pictures() const { return pictures_; }
-
- private:
-  void follow(const std::stop_token& stop, const std::string& document, const std::function<void()>& on_news) const {
+// Makes the requests that tools/pages/monitor/main.js makes for one document, until it is destroyed.
+std::jthread follow(std::uint16_t port, const std::string& document, const std::function<void()>& on_news) {
+  return std::jthread([=](const std::stop_token& stop) {
     constexpr size_t kEditionAt = std::string_view(R"({"edition":)").size();
     for (std::string seen; !stop.stop_requested(); std::this_thread::sleep_for(20ms)) {
-      const std::string reply = http_get(port_, fmt::format("/{}?seen={}", document, seen));
+      const std::string reply = http_get(port, fmt::format("/{}?seen={}", document, seen));
       if (reply.size() < kEditionAt) continue;
       seen = reply.substr(kEditionAt, reply.find(',') - kEditionAt);
       if (seen != "0") on_news();
     }
-  }
-
-  std::uint16_t port_;
-  std::atomic<u64> pictures_ = 0;
-  std::jthread status_{
-      [this](const std::stop_token& stop) { follow(stop, "status", [this] { http_get(port_, "/history/minutes"); }); }};
-  std::jthread picture_{[this](const std::stop_token& stop) { follow(stop, "picture", [this] { ++pictures_; }); }};
-};
+  });
+}
 
 double p99_of(Bench& bench, const std::string& run_keys) {
   constexpr double kTimeFactor = 5;
@@ -60,9 +48,11 @@ double p99_of(Bench& bench, const std::string& run_keys) {
 double p99_with_page_open(Bench& bench, const std::string& run_keys) {
   const std::string address = unused_tcp_address();
   const auto port = static_cast<std::uint16_t>(std::stoul(address.substr(address.rfind(':') + 1)));
-  const Viewer viewer(port);
+  std::atomic<u64> pictures = 0;
+  const std::jthread status = follow(port, "status", [&] { http_get(port, "/history/minutes"); });
+  const std::jthread picture = follow(port, "picture", [&] { ++pictures; });
   const double p99 = p99_of(bench, fmt::format("{}, monitor: {}", run_keys, port));
-  if (viewer.pictures() == 0 && !bench.options().quick) throw std::runtime_error("the monitor showed no picture");
+  if (pictures == 0 && !bench.options().quick) throw std::runtime_error("the monitor showed no picture");
   return p99;
 }
 

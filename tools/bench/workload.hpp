@@ -1,9 +1,8 @@
 // The benchmark's inputs, with the candidates that plain loops find in them.
 #pragma once
 
-#include "sluice/pipeline/stream.hpp"
-
 #include "sluice/kernels/device/device.hpp"
+#include "sluice/pipeline/stream.hpp"
 
 namespace sluice::bench {
 
