@@ -10,20 +10,12 @@
 #include "sluice/pipeline/settings/readers.hpp"
 
 namespace sluice {
-
 namespace {
 
 using LibraryPath = std::filesystem::path;
 
-struct Loaded {
-  std::set<LibraryPath> libraries;
-  bool refuses_new_paths = false;
-};
-
-Loaded& loaded() {
-  static Loaded all;
-  return all;
-}
+std::set<LibraryPath> loaded_libraries;
+bool refuses_new_paths = false;
 
 // Never the working folder, nor the pipeline's: a name must only find what was installed on purpose.
 std::vector<LibraryPath> plugin_folders() {
@@ -110,8 +102,8 @@ bool names_plugin_by_path(std::string_view entry) {
 
 LibraryPath load_plugin(const Value& entry) {
   LibraryPath library = find_plugin(entry);
-  if (loaded().libraries.contains(library)) return library;
-  if (loaded().refuses_new_paths && names_plugin_by_path(entry.text)) {
+  if (loaded_libraries.contains(library)) return library;
+  if (refuses_new_paths && names_plugin_by_path(entry.text)) {
     throw InputError(
         fmt::format("loading '{0}' would run its code, which this command does only when told to. If you trust it, add "
                     "--plugin {0}",
@@ -125,13 +117,13 @@ LibraryPath load_plugin(const Value& entry) {
   } catch (const InputError& error) {
     throw InputError(fmt::format("cannot load the plug-in '{}': {}", library.string(), error.what()));
   }
-  loaded().libraries.insert(library);
+  loaded_libraries.insert(library);
   return library;
 }
 
 void load_plugins(const std::vector<std::string>& entries) {
   for (const std::string& entry : entries) load_plugin(Value::of_text("", entry, {"--plugin"}));
-  loaded().refuses_new_paths = true;
+  refuses_new_paths = true;
 }
 
 }  // namespace sluice

@@ -23,8 +23,9 @@ constexpr size_t kTextChunkBytes = size_t{64} << 10U;
 class TextDecoder {
  public:
   explicit TextDecoder(std::string_view start) {
+    const auto length = static_cast<std::int32_t>(std::min(start.size(), kTextChunkBytes));
     // NOLINTNEXTLINE(bugprone-suspicious-stringview-data-usage): the length goes with it
-    encoding_ = ucnv_detectUnicodeSignature(start.data(), length_of(start), nullptr, &status_);
+    encoding_ = ucnv_detectUnicodeSignature(start.data(), length, nullptr, &status_);
     if (encoding_ == nullptr) return;
     from_.adoptInstead(ucnv_open(encoding_, &status_));
     to_.adoptInstead(ucnv_open("UTF-8", &status_));
@@ -58,10 +59,6 @@ class TextDecoder {
   [[nodiscard]] bool is_utf8() const { return encoding_ == nullptr || std::string_view(encoding_) == "UTF-8"; }
 
  private:
-  static std::int32_t length_of(std::string_view start) {
-    return static_cast<std::int32_t>(std::min(start.size(), kTextChunkBytes));
-  }
-
   UErrorCode status_ = U_ZERO_ERROR;
   const char* encoding_;  // null with no mark: the bytes are then the text
   icu::LocalUConverterPointer from_;

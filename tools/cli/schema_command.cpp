@@ -129,9 +129,7 @@ Json value_definitions() {
 }
 
 Json with_key(const std::string& key, const Json& value) {
-  Json properties;
-  properties[key] = value;
-  return {{"properties", properties}};
+  return {{"properties", Json::object({{key, value}})}};
 }
 
 Json of_component(const ComponentType& type) {

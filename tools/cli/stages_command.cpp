@@ -57,16 +57,12 @@ std::string reference_text(const std::string& type, bool markdown) {
     overview.push_back({entry.title(), entry.summary});
   }
   if (text.empty()) throw InputError(unknown_name("type", type, names_in_reference()));
-  if (type.empty() && markdown) {
-    text =
-        "# Stage reference\n\n`sluice stages --markdown` writes this page. [Stages](stages.md) has the exact "
-        "definitions.\n"
-        "A *quantity* is a number of counts or samples, or has a unit: `60 GeV`, `20 ns`.\n" +
-        text;
-  } else if (type.empty()) {
-    text = format_table(overview, 2) + "\n`sluice stages TYPE` lists a type's parameters.\n";
-  }
-  return text;
+  if (!type.empty()) return text;
+  if (!markdown) return format_table(overview, 2) + "\n`sluice stages TYPE` lists a type's parameters.\n";
+  return "# Stage reference\n\n`sluice stages --markdown` writes this page. [Stages](stages.md) has the exact "
+         "definitions.\n"
+         "A *quantity* is a number of counts or samples, or has a unit: `60 GeV`, `20 ns`.\n" +
+         text;
 }
 
 int stages_command(CommandLine& line) {
