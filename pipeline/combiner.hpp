@@ -43,8 +43,6 @@ struct Feed {
   std::optional<size_t> last_field{};
   std::optional<size_t> length_field{};
 
-  [[nodiscard]] bool lasts_along(size_t axis) const { return axis == start_axis && (last_field || length_field); }
-
   // Where the pulse of a candidate at this index of an axis is high.
   [[nodiscard]] FrameRange extent_along(size_t axis, u64 index, std::span<const Number> fields) const {
     const auto value_of = [&](size_t field) { return static_cast<u64>(fields[field].integer); };

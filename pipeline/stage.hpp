@@ -248,6 +248,16 @@ class Emitter : Immovable {
   // False if nothing reads the candidates. A stage may then count() them in place of emitting them.
   [[nodiscard]] virtual bool is_read() const { return true; }
   virtual void count(u64 /*candidates*/) {}
+
+  struct Place {
+    u64 frame;
+    u64 cell;
+    u64 settled_at;
+  };
+  // True if nothing looks at each candidate on its way to the sinks. A stage may then use emit_many().
+  [[nodiscard]] virtual bool takes_many() const { return false; }
+  // Adds a few dozen candidates, each with its frame's label and rank 0. `fields` has those of all, in turn.
+  virtual void emit_many(std::span<const Place> /*places*/, std::span<const Number> /*fields*/) {}
 };
 
 // How a pulse over a stage's level can be high with no candidate to show it. A veto cannot rely on such a stage.

@@ -269,7 +269,8 @@ void find_maxima_on_gpu(const Queue& queue, const MaxSearch& search, const Searc
                            area.end, search.level.as<T>(), page.resume_at == 0 ? area.nans : nullptr,
                            stretch.begin / tuning.kept, ceil_div(stretch.end, tuning.kept)});
   });
-  select_among(queue, WinnerSearch{{Level{1, true}}, arrays.winners}, reinterpret_cast<const std::uint8_t*>(places.samples), places, arrays.selection, page);
+  select_among(queue, WinnerSearch{{Level{1, true}}, arrays.winners},
+               reinterpret_cast<const std::uint8_t*>(places.samples), places, arrays.selection, page);
 }
 
 }  // namespace sluice

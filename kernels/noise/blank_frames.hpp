@@ -1,4 +1,5 @@
-// Recorders fill in for lost spectra with zeros, or with one spectrum again and again. A row is a frame in both of these.
+// Recorders fill in for lost spectra with zeros, or with one spectrum again and again. A row is a frame in both of
+// these.
 #pragma once
 
 #include <limits>
@@ -22,7 +23,8 @@ struct FindBlankFrames {
     // From the middle, since the edges of a band are often zero.
     const auto has_only = [&](const auto& sample_at) {
       u64 equal = 0;
-      for (u64 cell = cells / 2; equal < cells && samples.at<double>((frame * cells) + cell) == sample_at(cell); ++equal)
+      for (u64 cell = cells / 2; equal < cells && samples.at<double>((frame * cells) + cell) == sample_at(cell);
+           ++equal)
         cell = cell + 1 == cells ? 0 : cell + 1;
       return equal == cells;
     };
@@ -30,7 +32,8 @@ struct FindBlankFrames {
     const u64 tile = (frame + tiling.lead) / tiling.tile;
     const u64 other = frame == tiling.begin_of(tile) ? frame + 1 : frame - 1;
     const auto of_other = [&](u64 cell) { return samples.at<double>((other * cells) + cell); };
-    blank[frame] = has_only([](u64 /*cell*/) { return 0.0; }) || (tiling.size_of(tile) > 1 && has_only(of_other)) ? 1 : 0;
+    blank[frame] =
+        has_only([](u64 /*cell*/) { return 0.0; }) || (tiling.size_of(tile) > 1 && has_only(of_other)) ? 1 : 0;
   }
 };
 

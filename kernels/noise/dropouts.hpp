@@ -23,9 +23,9 @@ class TileRuns {
         skipped_(skipped),
         first_(first),
         pitch_(pitch),
-        length_(size < 2 * kShortestTile ? 16 : 32),
+        length_(size < 4 * kShortestTile ? 16 : 32),
         runs_(size / length_),
-        probes_(static_cast<u32>(std::clamp<u64>(size / kShortestTile, 4, 32))) {}
+        probes_(static_cast<u32>(std::min(runs_, std::clamp<u64>(size / kShortestTile, 8, 32)))) {}
 
   // Looks at four samples of a few runs. Plain noise, which has no quiet run, costs no more than that.
   SLUICE_HOST_DEVICE bool may_have_quiet_runs() {
@@ -64,7 +64,16 @@ class TileRuns {
     const auto for_each_sample = [&](const auto& visit) {
       for (u64 start = 0; start < runs_ * length_; start += step * length_) {
         if (changes_from(start, 1) <= 0) continue;
-        for (u64 position = start; position < start + length_; ++position) visit(at(position));
+        // A dropout beside the run may reach into it.
+        u64 first = start;
+        u64 end = start + length_;
+        if (start != 0 && changes_from(start - length_, 1) == 0) {
+          while (first < end && is_quiet_step(first - 1)) ++first;
+        }
+        if (end < runs_ * length_ && changes_from(end, 1) == 0) {
+          while (first < end && is_quiet_step(end - 1)) --end;
+        }
+        for (u64 position = first; position < end; ++position) visit(at(position));
       }
     };
     PlainGuess guess;
@@ -82,11 +91,17 @@ class TileRuns {
   }
 
  private:
-  [[nodiscard]] SLUICE_HOST_DEVICE u64 start_of(u32 probe) const { return (runs_ - 1) * probe / (probes_ - 1) * length_; }
+  [[nodiscard]] SLUICE_HOST_DEVICE u64 start_of(u32 probe) const {
+    return (runs_ - 1) * probe / (probes_ - 1) * length_;
+  }
 
   [[nodiscard]] SLUICE_HOST_DEVICE double at(u64 position) const {
     if (skipped_ != nullptr && skipped_[position] != 0) return blank_sample<double>();
     return samples_.at<double>(first_ + (position * pitch_));
+  }
+
+  [[nodiscard]] SLUICE_HOST_DEVICE bool is_quiet_step(u64 from) const {
+    return std::abs(at(from + 1) - at(from)) <= quiet_step_;
   }
 
   // The steps of a run that are not quiet, up to `most`. It is -1 if NaNs hide half of them.
@@ -114,8 +129,8 @@ class TileRuns {
   double quiet_step_ = 0;
 };
 
-// Measures a tile again if it has both dropouts and noise. Sparse counts are not lively, and stay as they are. A little
-// that is lively in a quiet tile may be noise or a pulse on silence, which only the neighbouring tiles can tell; its
+// Measures a tile again if it has both dropouts and noise. Sparse counts are not lively, and stay as they are. What is
+// lively in a mostly quiet tile may be noise or a bright pulse, which only the neighbouring tiles can tell; its
 // deviation is negated for DrawLines. A row is a position on `outer`; a column one tile of one series.
 struct LeaveOutDropouts {
   Tiling tiling;
@@ -143,7 +158,7 @@ struct LeaveOutDropouts {
     const auto [quiet, lively, others] = runs.survey();
     // A run at either end of a dropout is neither.
     if (quiet == 0 || others > lively + 2) return;
-    if (3 * lively < quiet) {
+    if (lively < quiet) {
       moments.deviation[at] = -moments.deviation[at];
       return;
     }

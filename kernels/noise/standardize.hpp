@@ -116,7 +116,7 @@ struct DrawLines {
 
  private:
   [[nodiscard]] SLUICE_HOST_DEVICE typename Standardize<Real>::Terms between(u64 left, u64 right) const {
-    // A tile that is constant, or nearly all a dropout, says nothing of the noise or of the baseline beside it.
+    // A tile that is constant, or mostly a dropout, says nothing of the noise or of the baseline beside it.
     const auto yields_to = [&](u64 own, u64 other) {
       return moments.count[own] > 0 && moments.deviation[own] <= 0 && moments.deviation[other] > 0;
     };

@@ -22,17 +22,22 @@ void select_on_gpu(const Queue& queue, const Search& search, const SearchArea& a
 template <class Search, class T>
 concept RefusesSamples = !Search::template kTakes<T>;  // false where it has no such member
 
+template <class Search, class T>
+concept TakesSteps = requires { typename Search::template Stepped<T>; };
+
+template <class Search, class T, class Visitor>
+void visit_samples_of(const SearchArea& area, const Visitor& visitor) {
+  if constexpr (!RefusesSamples<Search, T>) {
+    if (area.steps == nullptr) return visitor(reinterpret_cast<const T*>(area.samples));
+    if constexpr (TakesSteps<Search, T>) return visitor(typename Search::template Stepped<T>(area));
+  }
+  throw std::logic_error("a search was given samples that it does not take");
+}
+
 // Calls `visitor` with the area's samples. It is compiled only for the types that the search takes.
 template <class Search, class Visitor>
 void visit_searched_samples(const SearchArea& area, const Visitor& visitor) {
-  visit_sample_type(area.type, [&]<class T>(T) {
-    if constexpr (!RefusesSamples<Search, T>) {
-      if (area.steps == nullptr) return visitor(reinterpret_cast<const T*>(area.samples));
-      if constexpr (requires { typename Search::template Stepped<T>; })
-        return visitor(typename Search::template Stepped<T>(area));
-    }
-    throw std::logic_error("a search was given samples that it does not take");
-  });
+  visit_sample_type(area.type, [&]<class T>(T) { visit_samples_of<Search, T>(area, visitor); });
 }
 
 // Runs a search on the queue's device. `scratch` holds select_scratch_bytes() there.

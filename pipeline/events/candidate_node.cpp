@@ -72,6 +72,22 @@ const FrameLabel& CandidateNode::label_of(u64 frame) const {
   return labels_.of(frame);
 }
 
+[[gnu::flatten]] void CandidateNode::emit_many(std::span<const Place> places, std::span<const Number> fields) {
+  candidates_ += places.size();
+  const bool has_labels = input_.stride == 1;
+  outbox_.add_many(places.size(), fields, [&, stage = stage_.number](size_t index, u64 first_field) {
+    const auto [frame, cell, settled_at] = places[index];
+    return Candidate{source_frame_for(settled_at),
+                     frame,
+                     cell,
+                     stage,
+                     0,
+                     has_labels ? labels_.of(frame) : kNoLabel,
+                     first_field,
+                     restarts_};
+  });
+}
+
 void CandidateNode::add(const Candidate& candidate, std::span<const Number> fields, u64 settled_at) {
   candidates_ += 1;
   deferred_ = candidate;

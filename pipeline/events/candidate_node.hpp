@@ -81,6 +81,10 @@ class CandidateNode : protected Emitter {
   [[nodiscard]] const FrameLabel& label_of(u64 frame) const final;
   [[nodiscard]] bool is_read() const final { return schema_.published || has_readers(); }
   void count(u64 candidates) final { candidates_ += candidates; }
+  [[nodiscard]] bool takes_many() const final {
+    return !defers_candidates_ && !is_at_break() && stage_.detector != nullptr && runs_here();
+  }
+  void emit_many(std::span<const Place> places, std::span<const Number> fields) final;
   Number* add(u64 decision_frame, u64 frame, u64 cell, u64 settled_at, u32 rank, const FrameLabel& label);
   // Passes on a candidate that is complete already.
   void add(const Candidate& candidate, std::span<const Number> fields, u64 settled_at);

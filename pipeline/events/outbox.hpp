@@ -24,9 +24,7 @@ class Outbox : public Pool<OutboxBatch> {
 
   // Room for a candidate and its fields. Hands over a full batch on the way, and waits if the publisher has them all.
   std::pair<Candidate&, Number*> add(size_t field_count) {
-    if (open_ != nullptr && (open_->candidates.size() == kCandidates || open_->fields.size() + field_count > kFields))
-      hand_over();
-    if (open_ == nullptr) open_batch();
+    make_room_for(1, field_count);
     Candidate& candidate = open_->candidates.emplace_back();
     candidate.first_field = open_->fields.size();
     for (size_t field = 0; field < field_count; ++field) open_->fields.emplace_back();
@@ -42,6 +40,19 @@ class Outbox : public Pool<OutboxBatch> {
     candidate = complete;
     candidate.first_field = first_field;
     std::ranges::copy(values, fields);
+  }
+
+  // The same for several, whose fields are known. `make(index, first_field)` gives each.
+  template <class Make>
+  void add_many(size_t count, std::span<const Number> fields, const Make& make) {
+    make_room_for(count, fields.size());
+    const size_t field_count = fields.size() / count;
+    for (size_t index = 0; index < count; ++index) {
+      const size_t first_field = open_->fields.size() + (index * field_count);
+      claim_ahead_of(&open_->candidates.emplace_back(make(index, first_field)));
+      claim_ahead_of(open_->fields.data() + first_field);
+    }
+    open_->fields.insert(open_->fields.end(), fields.begin(), fields.end());
   }
 
   // Every candidate decided before `frame` has been added. A block with none costs no batch and wakes no one.
@@ -117,7 +128,7 @@ class Outbox : public Pool<OutboxBatch> {
   // The publisher's core had these lines last. On x86, the compiler's own prefetch would only share them with it.
   static void claim_ahead_of([[maybe_unused]] const void* place) {
 #ifdef __x86_64__
-    asm("prefetchw 1024(%0); prefetchw 1088(%0)" : : "r"(place));
+    asm("prefetchw 3072(%0); prefetchw 3136(%0)" : : "r"(place));
 #endif
   }
 
@@ -132,6 +143,13 @@ class Outbox : public Pool<OutboxBatch> {
     handed_over_ += open_->candidates.size();
     last_decision_ = open_->candidates.back().decision_frame;
     commit(*std::exchange(open_, nullptr));
+  }
+
+  void make_room_for(size_t candidates, size_t fields) {
+    if (open_ != nullptr &&
+        (open_->candidates.size() + candidates > kCandidates || open_->fields.size() + fields > kFields))
+      hand_over();
+    if (open_ == nullptr) open_batch();
   }
 
   void open_batch() { open_ = &free_batch(); }

@@ -124,7 +124,7 @@ class Coincidence final : public Combiner {
     Omission worst;
     for (size_t feed = 0; feed < wirings_.size(); ++feed) {
       const Channels& channels = wirings_[feed].channels;
-      if (!are_all_vetoes(channels)) inherit_omission(worst, feeds()[feed], along_time() && channels.count == 1, feeds()[feed].lasts_along(wirings_[feed].along));
+      if (!are_all_vetoes(channels)) inherit_omission(worst, feeds()[feed], along_time() && channels.count == 1);
     }
     return worst;
   }

@@ -6,11 +6,8 @@
 namespace sluice {
 
 // Takes this input's omission if it is the worse. An announced pulse can veto but never counts, so it is lost too.
-// So is all but the peak of a pulse that `has_length` along the axis that the stage works along.
-inline void inherit_omission(Omission& worst, const Feed& feed, bool highest_stands_for_frame, bool has_length) {
+inline void inherit_omission(Omission& worst, const Feed& feed, bool highest_stands_for_frame) {
   Omission omission = feed.announcer != nullptr ? feed.announcer->omission() : feed.omission;
-  if (omission.kind == Omission::Kind::none && has_length)
-    omission = {Omission::Kind::any, "a pulse counts only where it peaks, and not for as long as it is high"};
   if (omission.kind == Omission::Kind::none) return;
   if (omission.kind == Omission::Kind::announced || !highest_stands_for_frame) omission.kind = Omission::Kind::any;
   if (omission.kind > worst.kind) worst = {omission.kind, "in '" + feed.schema.stage + "', " + omission.cause};

@@ -30,12 +30,14 @@ class LocalMax final : public FusingDetector {
   bool take_steps(SampleType stored) override { return FusingDetector::take_steps(stored) || is_stepped_type(type()); }
 
   [[gnu::flatten]] void join(const Window& window, std::span<std::byte> pieces, Emitter& out) override {
+    const WideDivisor frame_cells(cells());
+    ElementEmitter maxima(window, 1, out);
     for (const LocatedSample& found : as<LocatedSample>(pieces)) {
-      const u64 frame = window.first + (found.element / cells());
-      const u64 cell = found.element % cells();
-      emit_element(window, found.element, frame, cell, frame, out)->integer =
-          sample_of(type(), found.key, Polarity::positive).integer;
+      const u64 frame = frame_cells.quotient(found.element);
+      maxima.emit(found.element, window.first + frame, found.element - (frame * cells()), window.first + frame)
+          ->integer = sample_of(type(), found.key, Polarity::positive).integer;
     }
+    maxima.finish();
   }
 
   void keep(Archive& /*state*/) override {}

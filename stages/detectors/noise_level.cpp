@@ -264,7 +264,8 @@ class SourceCheck {
     const Passing passing = passing_of(assumed_, polarity_);
     const double louder = passing.chance_at(level_ / std::sqrt(1 + swing));
     if (is_within(kMostIgnored, (louder + passing.chance_at(level_ / std::sqrt(1 - swing))) / 2, chance_)) return;
-    refuse(fmt::format("whose deviation changes by {:.0f}% within the 'window' of normalize", 50 * swing), "Shorten that, or give");
+    refuse(fmt::format("whose deviation changes by {:.0f}% within the 'window' of normalize", 50 * swing),
+           "Shorten that, or give");
   }
 
   // Red noise, and noise that many cells share, hardly show in one sample but outgrow the rest in a sum.
@@ -287,7 +288,8 @@ class SourceCheck {
     });
     if (is_within(kMostIgnored, passing.chance_at(level_), chance_)) return;
     refuse(fmt::format("whose sums vary {:.3g} times as much as those of independent samples", farthest),
-           std::string(has_boxcar() ? "Take" : "Put normalize after all the sums, take") + " the baseline out with a shorter 'window', or give");
+           std::string(has_boxcar() ? "Take" : "Put normalize after all the sums, take") +
+               " the baseline out with a shorter 'window', or give");
   }
 
   // `most` is the highest that it may be, if no outlier is a pulse.

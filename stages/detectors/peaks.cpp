@@ -2,6 +2,7 @@
 
 #include <utility>
 
+#include "sluice/kernels/device/prefetch.hpp"
 #include "sluice/kernels/select/select.hpp"
 #include "sluice/pipeline/registry.hpp"
 #include "sluice/stages/common/levels.hpp"
@@ -102,17 +103,20 @@ class Peaks final : public SeriesDetector {
     const bool peaks_are_independent = distance_ == 1 && !has_top();
     const bool is_read = out.is_read();
     u64 unread = 0;
+    ElementEmitter summits(window, field_count(), out);
     for (const Landmark& landmark : as<Landmark>(pieces)) {
+      prefetch(&landmark, 4096, sizeof landmark);  // a GPU's pieces are in no cache
       const auto [series, position] = place_of(window, landmark.element);
       if (!peaks_are_independent || landmark.kind != LandmarkKind::summit ||
           series_[series].flat_start != kNothingPending) {
         join_landmark(window, landmark, out);
       } else if (is_read) {
-        report_summit(window, landmark, position, out);
+        report_summit(window, landmark, position, summits);
       } else {
         unread += qualifies(landmark) ? 1 : 0;
       }
     }
+    summits.finish();
     out.count(unread);
   }
 
@@ -181,7 +185,7 @@ class Peaks final : public SeriesDetector {
            (!width_typed_ || top.shape.width >= width_);
   }
 
-  void report_summit(const Window& window, const Landmark& summit, u64 position, Emitter& out) const {
+  void report_summit(const Window& window, const Landmark& summit, u64 position, ElementEmitter& out) const {
     if (qualifies(summit)) {
       Number* details = emit_alone(window, summit.element, summit.key, position, out);
       if (search_.shape_reach != 0) details[0].integer = number(summit.shape.prominence).integer;

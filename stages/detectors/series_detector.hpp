@@ -64,6 +64,7 @@ class SeriesDetector : public Detector {
   [[nodiscard]] SampleType type() const { return type_; }
   [[nodiscard]] const Axis& axis() const { return axis_; }
   [[nodiscard]] Polarity polarity() const { return polarity_; }
+  [[nodiscard]] size_t field_count() const { return 1 + detail_count_; }
   [[nodiscard]] bool has_top() const { return top_.has_value(); }
   [[nodiscard]] bool along_time() const { return along_time_; }
   [[nodiscard]] u64 cells() const { return cells_.value(); }
@@ -90,11 +91,11 @@ class SeriesDetector : public Detector {
     return {element - (row * layout_.inner()), along_time_ ? window.first + row : layout_.step_of(element)};
   }
   // Returns the fields after `value`.
-  Number* emit_alone(const Window& window, u64 element, u64 key, u64 settled_at, Emitter& out) const {
+  Number* emit_alone(const Window& window, u64 element, u64 key, u64 settled_at, ElementEmitter& out) const {
     const u64 in_window = cells_.quotient(element);
     const u64 frame = window.first + in_window;
     const u64 cell = element - (in_window * cells());
-    Number* fields = emit_element(window, element, frame, cell, along_time_ ? settled_at : frame, out);
+    Number* fields = out.emit(element, frame, cell, along_time_ ? settled_at : frame);
     fields[0].integer = sample_of(type_, key, polarity_).integer;
     return fields + 1;
   }

@@ -259,14 +259,16 @@ class NoiseTally {
   std::vector<double> plain_correlations_;
 };
 
-constexpr std::array kNoiseFigures{&SourceNoise::skewness, &SourceNoise::excess_kurtosis, &SourceNoise::correlation, &SourceNoise::unsteadiness};
+constexpr std::array kNoiseFigures{&SourceNoise::skewness, &SourceNoise::excess_kurtosis, &SourceNoise::correlation,
+                                   &SourceNoise::unsteadiness};
 
 // Either may be the truth.
 NoiseFigure either_of(const NoiseFigure& one, const NoiseFigure& other) {
   return {std::min(one.low, other.low), std::max(one.high, other.high), std::max(one.margin, other.margin)};
 }
 
-NoiseTally tally_pieces(const StreamInfo& stream, std::span<const std::byte> bytes, size_t axis, u64 window, u64 most_samples) {
+NoiseTally tally_pieces(const StreamInfo& stream, std::span<const std::byte> bytes, size_t axis, u64 window,
+                        u64 most_samples) {
   const u64 frames = bytes.size() / stream.frame_bytes();
   const u64 length = axis == 0 ? frames : stream.frame_shape()[axis - 1];
   const u64 inner = cells_after(stream, axis);
@@ -285,7 +287,8 @@ NoiseTally tally_pieces(const StreamInfo& stream, std::span<const std::byte> byt
 }
 
 // A train of pulses can touch every piece, and still leave shorter ones alone.
-SourceNoise measure_between_pulses(const StreamInfo& stream, std::span<const std::byte> bytes, size_t axis, u64 window) {
+SourceNoise measure_between_pulses(const StreamInfo& stream, std::span<const std::byte> bytes, size_t axis,
+                                   u64 window) {
   NoiseTally tally = tally_pieces(stream, bytes, axis, window, kPieceSamples);
   SourceNoise noise = tally.result();
   if (tally.has_plain_noise()) return noise;
@@ -320,7 +323,8 @@ void NoiseFigure::allow_for(std::span<const NoiseFigure> stretches) {
   }
 }
 
-SourceNoise measure_noise(const StreamInfo& stream, std::span<const std::byte> frames, const std::string& axis, u64 window) {
+SourceNoise measure_noise(const StreamInfo& stream, std::span<const std::byte> frames, const std::string& axis,
+                          u64 window) {
   if (frames.empty() || stream.complex || stream.table) return {};
   std::vector<u64> lengths = stream.frame_shape();
   lengths.insert(lengths.begin(), frames.size() / stream.frame_bytes());

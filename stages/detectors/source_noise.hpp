@@ -37,6 +37,7 @@ struct SourceNoise {
 };
 
 // `axis` is named as in a NoiseModel, and `window` is in samples along it. Complex samples and tables give no evidence.
-SourceNoise measure_noise(const StreamInfo& stream, std::span<const std::byte> frames, const std::string& axis, u64 window);
+SourceNoise measure_noise(const StreamInfo& stream, std::span<const std::byte> frames, const std::string& axis,
+                          u64 window);
 
 }  // namespace sluice

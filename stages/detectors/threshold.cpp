@@ -174,20 +174,22 @@ class Threshold final : public SeriesDetector {
     const bool runs_are_independent = holdoff_ == 0 && !has_top();
     const bool is_read = out.is_read();
     u64 unread = 0;
+    ElementEmitter whole_runs(window, field_count(), out);
     for (const Piece& piece : pieces) {
       prefetch(&piece, 4096, sizeof piece);  // a GPU's pieces are in no cache
       if (piece.is_whole_run == 0 || !runs_are_independent) {
         join_stretch(window, unpacked(piece), out);
       } else if (is_read) {
-        report_whole_run(window, unpacked(piece), out);
+        report_whole_run(window, unpacked(piece), whole_runs);
       } else {
         unread += piece.length >= saturating_add(piece.opening_offset, min_width_) ? 1 : 0;
       }
     }
+    whole_runs.finish();
     out.count(unread);
   }
 
-  void report_whole_run(const Window& window, const Stretch& stretch, Emitter& out) const {
+  void report_whole_run(const Window& window, const Stretch& stretch, ElementEmitter& out) const {
     const u64 position = place_of(window, stretch.element).position;
     const u64 start = position + stretch.opening_offset;
     const u64 end = position + stretch.length;

@@ -222,9 +222,10 @@ class Compiler {
     Peers peers;
     gather_peers(left, peers);
     gather_peers(right, peers);
-    refuse_mixed_units(left, peers);
     const u32 first = value(left, peers);
-    return add({op, Type::truth, first, &left == &right ? first : value(right, peers)});
+    const u32 second = &left == &right ? first : value(right, peers);
+    refuse_mixed_units(left, peers);
+    return add({op, Type::truth, first, second});
   }
 
   u32 membership(const Node& item, const Node& set) {

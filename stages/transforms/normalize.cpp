@@ -35,7 +35,8 @@ class Normalize final : public Transform {
     parameters.add("robust", robust_, "Whether outliers, such as the signal itself, are left out of both.");
     parameters.add("centre", centre_, "Whether the baseline is subtracted. After `detrend` it need not be.");
     parameters.add("zeros_are_lost", zeros_are_lost_,
-                   "Along time: whether a frame of 32 or more samples becomes NaNs if it has only zeros, or repeats its neighbour.");
+                   "Along time: whether a frame of 32 or more samples becomes NaNs if it has only zeros, or repeats "
+                   "its neighbour.");
     parameters
         .add(
             "powers", powers_,

@@ -175,10 +175,14 @@ Real plain_standardized(const TiledSamples& tiled, const PlainMoments& moments, 
                         const Index& index) {
   const u64 size = tiled.tiling.tile;
   const u64 from_centre = index[1] + tiled.tiling.lead + size - (size / 2);  // of the tile before the first
-  const std::array tiles{saturating_sub(from_centre / size, 1), std::min(from_centre / size, tiled.tiling.tiles() - 1)};
+  std::array tiles{saturating_sub(from_centre / size, 1), std::min(from_centre / size, tiled.tiling.tiles() - 1)};
   std::array nearness{static_cast<Real>(size - (from_centre % size)), static_cast<Real>(from_centre % size)};
-  if (tiles[0] == tiles[1]) nearness = {1, 0};
   const auto of = [&](const SeriesArray& array, u64 side) { return array.at(index[0], tiles[side], index[2]); };
+  for (u64 side = 0; side < 2; ++side) {
+    const bool is_constant = of(moments.count, side) > 0 && of(moments.deviation, side) == 0;
+    if (is_constant && of(moments.deviation, 1 - side) > 0) tiles[side] = tiles[1 - side];
+  }
+  if (tiles[0] == tiles[1]) nearness = {1, 0};
   Real excess = 0;
   Real noise = 0;
   Real weights = 0;
@@ -252,7 +256,8 @@ SeriesArray plain_running_median(const PlainMoments& moments, bool stays_centred
     const u64 reach = std::min<u64>(kMedianReach, stays_centred ? std::min(tile, tiles - 1 - tile) : kUnbounded);
     Values means(kMedianTiles, kNan);
     for (u64 other = saturating_sub(tile, reach); other <= tile + reach && other < tiles; ++other) {
-      if (moments.count.at(row, other, series) > 0) means[other + kMedianReach - tile] = moments.mean.at(row, other, series);
+      if (moments.count.at(row, other, series) > 0)
+        means[other + kMedianReach - tile] = moments.mean.at(row, other, series);
     }
     const Real slope = stays_centred ? 0 : plain_slope(means);
     for (u64 index = 0; index < kMedianTiles; ++index)
@@ -341,7 +346,8 @@ TEST_P(Kernel, BlankFramesBecomeNans) {
     auto* blank = test.scratch_for<std::uint8_t>(frames);
     const DeviceArray output = test.upload(SampleType::float32, samples);
     const DeviceArray dropped = test.counters();
-    run_grid(test.queue(), {frames, 1}, FindBlankFrames{{type, test.upload(type, samples).data}, {1, frames, cells, frames}, blank});
+    run_grid(test.queue(), {frames, 1},
+             FindBlankFrames{{type, test.upload(type, samples).data}, {1, frames, cells, frames}, blank});
     run_grid(test.queue(), {frames, kManySeries},
              DropBlankFrames{blank, cells, kManySeries, output.as<float>(), dropped.as<u64>()});
     test.expect(output, expected);

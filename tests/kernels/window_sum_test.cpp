@@ -62,8 +62,8 @@ TEST_P(Kernel, TrapezoidIsTwoWindowSums) {
     SeriesArray input{test.size_up_to(3), heights + rise + lag - 1, inner};
     input.values = is_float(type) ? rough_numbers(test, type, input.size()) : test.numbers(type, input.size(), 24);
     SCOPED_TRACE(std::string(name_of(type)) + ", rise " + std::to_string(rise) + ", inner " + std::to_string(inner));
-    const TrapezoidFilter filter({type, type, inner, rise, lag, loss}, input.outer, input.length + test.between(0, 99),
-                                 test.queue().on_gpu());
+    const TrapezoidFilter filter({type, 8 * size_of(type), inner, rise, lag, loss}, input.outer,
+                                 input.length + test.between(0, 99), test.queue().on_gpu());
     const DeviceArray output = test.output(real_type_for(type), input.outer * heights * inner);
     filter.run(test.queue(), {{type, test.upload(type, input.values).data},
                               input.outer,

@@ -31,6 +31,8 @@ int convert_command(CommandLine& line) {
   line.parse();
 
   Plan plan = plan_reading({file.path}, file.settings, {{output, {}, /*written=*/true}});
+  if (const std::string kind = std::filesystem::path(output).extension(); kind == ".csv" || kind == ".txt")
+    throw InputError("convert writes NumPy files, which '" + output + "' would belie; name a .npy file");
   NumpySamples samples(plan.source_info.stream);
   const StreamInfo& stream = samples.stream;
   if (!overwrite && std::filesystem::exists(output) && dumps::is_dump(output))

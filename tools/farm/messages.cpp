@@ -47,8 +47,8 @@ void keep_in(Archive& state, Value& value) {
 // A source states only its noise's deviation and powers. The planner adds the rest. Tables and holes
 // are never dealt.
 void keep_in(Archive& state, StreamInfo& stream) {
-  auto& [type, complex, int32_bits, packing, scaled_row_frames, axes, scale, noise, table, start_mjd, metadata, has_labels,
-         has_holes] = stream;
+  auto& [type, complex, int32_bits, packing, scaled_row_frames, axes, scale, noise, table, start_mjd, metadata,
+         has_labels, has_holes] = stream;
   auto& [deviation, powers, powers_of_each_polarisation, steps, preview] = noise;
   state(type, complex, packing, scaled_row_frames, axes, scale, deviation, powers, start_mjd, metadata, has_labels);
 }

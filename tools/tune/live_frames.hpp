@@ -4,10 +4,32 @@
 #include <cmath>
 
 #include "sluice/pipeline/block.hpp"
-#include "sluice/pipeline/source.hpp"
+#include "sluice/pipeline/planning/plan.hpp"
 #include "sluice/stages/common/sample_values.hpp"
 
 namespace sluice::tune {
+
+// What is left of the source where a stage's detector reads it. Filters give only whole windows.
+struct SearchedPart {
+  u64 frames_before = 0;  // that it lacks after a break
+  u64 frames_after = 0;   // and before one
+  std::optional<Axis> record;
+
+  static SearchedPart of(const Plan& plan, u32 stage) {
+    const PlannedStage& detector = plan.detector_of(plan.numbered(stage));
+    const PlannedEdge& edge = plan.edges[detector.absorbed.empty() ? detector.input : detector.absorbed.back().output];
+    SearchedPart part{edge.made_from.history, saturating_sub(edge.made_from.lookahead, edge.stride - 1)};
+    if (edge.stream.has_axis("sample")) part.record = edge.stream.axes[edge.stream.find_axis("sample")];
+    return part;
+  }
+
+  // It is searched wherever either is.
+  void join(const SearchedPart& other) {
+    frames_before = std::min(frames_before, other.frames_before);
+    frames_after = std::min(frames_after, other.frames_after);
+    if (record && (!other.record || other.record->length > record->length)) record = other.record;
+  }
+};
 
 class LiveFrames {
  public:
@@ -22,14 +44,25 @@ class LiveFrames {
   void add(const Block& block) {
     const bool is_hidden = is_on_device_ || block.samples == nullptr;
     if (is_hidden) hidden_frames_ += block.frames;
-    if (is_hidden || !is_float(stream_.type) || stream_.packing)
-      return extend({block.restarts, block.first, block.first + block.frames});
+    const Stretch whole{block.restarts, block.first, block.first + block.frames};
+    extend(segments_, whole);
+    if (is_hidden || !is_float(stream_.type) || stream_.packing) return extend(stretches_, whole);
     for (u64 frame = 0; frame < block.frames; ++frame) {
-      if (!is_blank(block, frame)) extend({block.restarts, block.first + frame, block.first + frame + 1});
+      if (!is_blank(block, frame)) extend(stretches_, {block.restarts, block.first + frame, block.first + frame + 1});
     }
   }
 
-  [[nodiscard]] const std::vector<Stretch>& stretches() const { return stretches_; }
+  [[nodiscard]] std::vector<Stretch> stretches(const SearchedPart& part = {}) const {
+    std::vector<Stretch> searched;
+    auto segment = segments_.begin();
+    for (const auto& [restarts, first, end] : stretches_) {
+      while (segment->restarts != restarts || segment->end < end) ++segment;
+      const Stretch left{restarts, std::max(first, saturating_add(segment->first, part.frames_before)),
+                         std::min(end, saturating_sub(segment->end, part.frames_after))};
+      if (left.first < left.end) searched.push_back(left);
+    }
+    return searched;
+  }
 
   // Frames on a GPU or on a farm's ranks cannot be looked at, so blank ones must be too few to matter.
   void refuse_if_hidden(u64 nans) const {
@@ -40,10 +73,9 @@ class LiveFrames {
   }
 
  private:
-  void extend(const Stretch& next) {
-    if (stretches_.empty() || stretches_.back().restarts != next.restarts || stretches_.back().end != next.first)
-      stretches_.push_back(next);
-    stretches_.back().end = next.end;
+  static void extend(std::vector<Stretch>& list, const Stretch& next) {
+    if (list.empty() || list.back().restarts != next.restarts || list.back().end != next.first) list.push_back(next);
+    list.back().end = next.end;
   }
 
   [[nodiscard]] bool is_blank(const Block& block, u64 frame) const {
@@ -57,7 +89,8 @@ class LiveFrames {
   u64 values_ = stream_.values();
   bool is_on_device_;
   u64 hidden_frames_ = 0;
-  std::vector<Stretch> stretches_;
+  std::vector<Stretch> segments_;   // between breaks
+  std::vector<Stretch> stretches_;  // of those, between blank frames
 };
 
 }  // namespace sluice::tune

@@ -112,24 +112,23 @@ class Scorer final : public Sink, public FrameTap {
   [[nodiscard]] bool knows_rate() const { return frame_seconds_.has_value(); }
   // After the run. Returns any warning.
   std::string fill_in(const Report& report, std::vector<PointResult>& results) const {
-    u64 frames = 0;
+    live_->refuse_if_hidden(report.nan_samples);
+    PointResult totals;
+    for (const Score& score : scores_) {
+      u64 frames = 0;
+      for (const auto& stretch : live_->stretches(score.searched)) frames += stretch.end - stretch.first;
+      if (frames == 0)
+        throw InputError(fmt::format("the {} has no frames that are searched",
+                                     score.variant.reads_signal ? "signal" : "background"));
+      if (score.variant.reads_signal) totals = count_signals(score.searched);
+      score.variant.reads_signal ? fill_in_signal(score, totals, results)
+                                 : fill_in_background(score, report, frames, results);
+    }
     u64 covered = 0;
     for (const auto& stretch : live_->stretches()) {
-      frames += stretch.end - stretch.first;
       const SignalRange range = signals_ ? signals_->within(stretch.first, stretch.end) : SignalRange{};
       covered += range.end - range.begin;
     }
-    live_->refuse_if_hidden(report.nan_samples);
-    if (frames == 0)
-      throw InputError(scores_[0].variant.reads_signal ? "the signal has no frames" : "the background has no frames");
-    const PointResult totals = signals_ ? count_signals() : PointResult{};
-    if (signals_ && totals.signals == 0) {
-      throw InputError(injects_ ? "the background is too short to hold an injected signal"
-                                : "the signal has none of the events that --where keeps");
-    }
-    for (const Score& score : scores_)
-      score.variant.reads_signal ? fill_in_signal(score, totals, results)
-                                 : fill_in_background(score, report, frames, results);
     if (covered >= totals.signals) return "";
     return fmt::format("{} of the {} signals of the truth lie where there are no frames, and count as missed",
                        totals.signals - covered, totals.signals);
@@ -141,6 +140,8 @@ class Scorer final : public Sink, public FrameTap {
     LevelCounts passes;
     std::vector<LevelCounts> binned;
     DistinctCounter items;
+    SearchedPart searched{};
+    std::optional<double> frame_seconds{};  // of live time
   };
 
   // Indices [first, end) along one axis.
@@ -163,13 +164,17 @@ class Scorer final : public Sink, public FrameTap {
     counted_ = background_.counted.value_or(holds_events ? Counted::frames : Counted::candidates);
     frame_seconds_ = background_.frame_rate ? 1 / background_.frame_rate->hertz : source.frame_seconds();
     if (!has_records || counted_ == Counted::frames || background_.frame_rate) return;
-    const Axis& record = source.axes[source.find_axis("sample")];
+    counts_records_ = true;
+    frame_seconds_ = seconds_in(source.axes[source.find_axis("sample")]);
+  }
+
+  [[nodiscard]] std::optional<double> seconds_in(const Axis& record) const {
     const auto range = std::ranges::find(background_.ranges, record.name, &NamedRange::name);
     const auto [first, end] =
         range == background_.ranges.end() ? std::pair(u64{0}, record.length) : indices_in(*range, record);
     const std::optional<Coordinate> seconds = record.coordinate_in("s");
-    frame_seconds_.reset();
-    if (seconds && seconds->table.empty()) frame_seconds_ = static_cast<double>(end - first) * std::abs(seconds->step);
+    if (!seconds || !seconds->table.empty()) return std::nullopt;
+    return static_cast<double>(end - first) * std::abs(seconds->step);
   }
 
   void plan_score(Score& score, const Plan& plan) {
@@ -177,12 +182,17 @@ class Scorer final : public Sink, public FrameTap {
     std::vector<const Schema*> published;
     for (const size_t stage : variant.stages) {
       if (!catalog_[stage].published) continue;
+      const SearchedPart searched = SearchedPart::of(plan, static_cast<u32>(stage));
+      if (published.empty()) score.searched = searched;
+      score.searched.join(searched);
       published.push_back(&catalog_[stage]);
       if (!variant.reads_signal && stages_[stage].scores.empty()) plan_cuts(stage);
       stages_[stage].scores.push_back(&score);
     }
     if (published.empty())
       throw InputError("no stage of the pipeline publishes candidates, so there is nothing to count");
+    score.frame_seconds =
+        counts_records_ && score.searched.record ? seconds_in(*score.searched.record) : frame_seconds_;
     if (variant.sweep) {
       const PlannedStage& stage = plan.numbered(static_cast<u32>(variant.swept_stage));
       variant.sweep->plan(plan.edges[stage.absorbed.empty() ? stage.input : stage.absorbed.back().output].stream,
@@ -238,19 +248,21 @@ class Scorer final : public Sink, public FrameTap {
     for (Score* score : stages_[candidate.stage].scores) {
       const LevelRange range = score->variant.levels_of(candidate, fields);
       for (const u64 signal : found_) {
-        if (!range.empty()) score->items.add({restarts, signal}, range);
+        if (!range.empty() && signals_->lies_in(score->searched.record, signal))
+          score->items.add({restarts, signal}, range);
       }
     }
   }
 
   // Only `signals` and `bins` are filled in.
-  [[nodiscard]] PointResult count_signals() const {
+  [[nodiscard]] PointResult count_signals(const SearchedPart& searched) const {
     PointResult totals;
     const std::vector<double>& edges = signals_->bin_edges();
     for (size_t bin = 0; bin + 1 < edges.size(); ++bin) totals.bins.push_back({edges[bin], edges[bin + 1]});
     const auto count = [&](SignalRange range) {
-      totals.signals += range.end - range.begin;
-      for (u64 signal = range.begin; !edges.empty() && signal < range.end; ++signal) {
+      for (u64 signal = range.begin; signal < range.end; ++signal) {
+        if (!signals_->lies_in(searched.record, signal)) continue;
+        ++totals.signals;
         const std::optional<size_t> index = signals_->bin_of(signal);
         if (!index) continue;
         Bin& bin = totals.bins[*index];
@@ -260,7 +272,11 @@ class Scorer final : public Sink, public FrameTap {
     if (signals_->listed()) {
       count({0, *signals_->listed()});
     } else {
-      for (const auto& stretch : live_->stretches()) count(signals_->within(stretch.first, stretch.end));
+      for (const auto& stretch : live_->stretches(searched)) count(signals_->within(stretch.first, stretch.end));
+    }
+    if (totals.signals == 0) {
+      throw InputError(injects_ ? "the background is too short to hold an injected signal"
+                                : "the signal has none of the events that --where keeps");
     }
     return totals;
   }
@@ -293,7 +309,7 @@ class Scorer final : public Sink, public FrameTap {
       PointResult& result = results[score.variant.points[level++]];
       result.counted = counted_;
       result.frames = frames;
-      if (frame_seconds_) result.seconds = static_cast<double>(frames) * *frame_seconds_;
+      if (score.frame_seconds) result.seconds = static_cast<double>(frames) * *score.frame_seconds;
       result.background = passes;
       result.live_fraction = 1 - (dead / static_cast<double>(frames));
       result.overlaps = overlaps;
@@ -322,7 +338,8 @@ class Scorer final : public Sink, public FrameTap {
   Catalog catalog_;
   std::vector<StageScores> stages_;
   Counted counted_{};
-  std::optional<double> frame_seconds_;  // of live time
+  std::optional<double> frame_seconds_;  // of the source
+  bool counts_records_ = false;          // whose samples are the only live time
   std::unique_ptr<Signals> signals_;
   std::vector<u64> found_;
   std::optional<SinkWatermark> watermark_;

@@ -127,6 +127,10 @@ class InjectedSignals final : public Signals {
   [[nodiscard]] double quantity_of(u64 signal) const override {
     return std::abs(static_cast<double>(stage_.amplitudes()[stage_.amplitude_of(signal)].number));
   }
+  [[nodiscard]] bool lies_in(const std::optional<Axis>& record, u64 signal) const override {
+    const std::optional<Place> place = record ? place_of(signal, record->name) : std::nullopt;
+    return !place || static_cast<u64>(place->value) - record->first_index < record->length;
+  }
 
  private:
   [[nodiscard]] std::optional<Place> place_of(u64 signal, const std::string& axis) const override {

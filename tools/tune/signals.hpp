@@ -50,6 +50,9 @@ class Signals : Immovable {
   [[nodiscard]] virtual std::optional<u64> listed() const { return std::nullopt; }
   [[nodiscard]] virtual double quantity_of(u64 signal) const = 0;
 
+  // False if it was put into a record where a filter leaves nothing.
+  [[nodiscard]] virtual bool lies_in(const std::optional<Axis>& /*record*/, u64 /*signal*/) const { return true; }
+
   // With no edges there is no turn-on curve. A bin holds its lower edge.
   [[nodiscard]] const std::vector<double>& bin_edges() const { return bin_edges_; }
   [[nodiscard]] std::optional<size_t> bin_of(u64 signal) const {

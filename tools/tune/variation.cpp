@@ -11,16 +11,19 @@ namespace {
 
 constexpr size_t kMostPoints = 100'000;
 
-// A separator inside brackets does not count.
+// A separator inside brackets or double quotes does not count.
 std::vector<std::string> split_at(char separator, std::string_view text) {
   std::vector<std::string> parts;
   int depth = 0;
+  bool is_quoted = false;
   size_t start = 0;
   for (size_t at = 0; at <= text.size(); ++at) {
-    if (at == text.size() || (text[at] == separator && depth == 0)) {
+    if (at == text.size() || (text[at] == separator && depth == 0 && !is_quoted)) {
       parts.emplace_back(without_spaces(text.substr(start, at - start)));
       start = at + 1;
-    } else {
+    } else if (text[at] == '"') {
+      is_quoted = !is_quoted;
+    } else if (!is_quoted) {
       depth += (text[at] == '[' || text[at] == '{' ? 1 : 0) - (text[at] == ']' || text[at] == '}' ? 1 : 0);
     }
   }

@@ -197,12 +197,13 @@ class Menu final : public Combiner {
     for (const Feed& feed : feeds()) most_fields = std::max(most_fields, feed.schema.fields.size());
     backlog_ = Backlog(most_fields);
     watch_ = VetoWatch(feeds().size());
-    return {.fields = {{"value"}, std::move(lines)}, .history = logic_ ? ceil_div(logic_->history(feeds()), stride()) : 0};
+    return {.fields = {{"value"}, std::move(lines)},
+            .history = logic_ ? ceil_div(logic_->history(feeds()), stride()) : 0};
   }
 
   [[nodiscard]] Omission omission() const override {
     Omission worst;
-    for (const Feed& feed : feeds()) inherit_omission(worst, feed, /*highest_stands_for_frame=*/true, feed.lasts_along(0));
+    for (const Feed& feed : feeds()) inherit_omission(worst, feed, /*highest_stands_for_frame=*/true);
     return worst;
   }
 

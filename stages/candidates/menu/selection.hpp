@@ -32,7 +32,7 @@ class Selection {
       if (cut.field == feed.length_field) frames = std::max(frames, std::min(cut.range.low, 0x1p40L));
       if (cut.described.name == "area") frames = std::max(frames, kFramesOfArea);
     }
-    return feed.lasts_along(0) ? static_cast<u64>(frames) : 0;
+    return feed.start_axis == 0 && feed.length_field ? static_cast<u64>(frames) : 0;
   }
 
   [[nodiscard]] bool passes(u64 frame, u64 cell, const Number* fields) const {

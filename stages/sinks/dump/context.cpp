@@ -21,7 +21,8 @@ u64 margin_of(const std::vector<Reach>& reaches, u64 Reach::* side) {
 }
 
 std::optional<size_t> start_of_members(const Schema& schema) {
-  const auto found = std::ranges::search(schema.fields, std::array{"members", "start", "end"}, std::equal_to(), &Field::name);
+  const auto found =
+      std::ranges::search(schema.fields, std::array{"members", "start", "end"}, std::equal_to(), &Field::name);
   if (found.empty() || found.front().as_json) return std::nullopt;
   return found.begin() + 1 - schema.fields.begin();
 }
@@ -95,7 +96,9 @@ void Context::add_span(u64 source_frames) {
 }
 
 Extent Context::members_of(const Schema& schema, u64 frame, std::span<const Number> fields) const {
-  const auto end_at = [&](size_t offset) { return start_field_ ? static_cast<u64>(fields[*start_field_ + offset].integer) : frame; };
+  const auto end_at = [&](size_t offset) {
+    return start_field_ ? static_cast<u64>(fields[*start_field_ + offset].integer) : frame;
+  };
   return {saturating_mul(end_at(0), schema.stride), saturating_add(saturating_mul(end_at(1), schema.stride), 1)};
 }
 

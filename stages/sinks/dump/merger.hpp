@@ -37,7 +37,8 @@ struct Coverage {
   }
 
   // What it wants, if the history held it all.
-  [[nodiscard]] Extent wanted_by(const Schema& schema, const Candidate& candidate, std::span<const Number> fields, u64 restarts) const {
+  [[nodiscard]] Extent wanted_by(const Schema& schema, const Candidate& candidate, std::span<const Number> fields,
+                                 u64 restarts) const {
     const u64 width = schema.width_of(fields);
     const u64 frame = saturating_mul(candidate.frame, schema.stride);
     const u64 back = reach_back(schema, width);
@@ -51,8 +52,9 @@ struct Coverage {
         context.span() != 0 ? 0 : saturating_sub(candidate.decision_frame, saturating_add(frame, schema.lookahead));
     const Extent members = context.members_of(schema, candidate.frame, fields);
     // The sweep is left out, since it is the look-ahead of a stage.
-    return context.around({std::min(saturating_sub(frame, std::max(back, held)), members.first),
-                           std::max(saturating_add(frame, std::max(reach_on(schema, width, 0), held + 1)), members.end)});
+    return context.around(
+        {std::min(saturating_sub(frame, std::max(back, held)), members.first),
+         std::max(saturating_add(frame, std::max(reach_on(schema, width, 0), held + 1)), members.end)});
   }
 
   // Nothing, if the candidate's own frame is out of reach.

@@ -52,7 +52,7 @@ def test_a_chain_is_as_narrow_as_its_range_allows(sluice, device, gain, dtype):
         {"type": "max_find", "count": 7},
     ]
     pipeline = {"source": sluice.source(samples), "stages": stages}
-    assert f" {dtype} [time 4, channel 7]" in sluice("check", sluice.pipeline_file(pipeline)).stdout
+    assert f" {dtype} [time, channel 7]" in sluice("check", sluice.pipeline_file(pipeline)).stdout
     exact = samples.astype(int) - stages[0]["level"]
     exact -= exact[:, :1]
     found = sluice.run(pipeline, device=device).candidates

@@ -65,3 +65,9 @@ def test_such_a_stage_may_still_fire_a_line_that_has_a_veto(sluice):
     lines["unshielded"] = {"not": {"of": "shield"} | SHIELD, "prescale": 0}
     stages = [PEAKS, PULSE | {"name": "shield", "input": "source"}, {"type": "menu", "lines": lines}]
     assert times(sluice.run({"source": sluice.source(ringing_shield()), "stages": stages}).candidates) == [100, 500]
+
+
+@with_each_veto
+def test_summits_are_no_veto(sluice, veto):
+    stages = [{"name": "pulse", "type": "summits", "level": 5}, veto]
+    assert "how long a pulse is high" in sluice.refusal({"source": sluice.source(ringing_shield()), "stages": stages})

@@ -279,6 +279,7 @@ def test_constants_and_conditions_can_be_tuned(sluice):
         ("start > 3 ms", "column 9", "'start' takes numbers with no unit"),
         ("value * area > 3 GeV", "column 16", "must be compared with a name in such a unit"),
         ("time + width > 3 ms", "column 16", "'time' and 'width' are in different units"),
+        ("time + width > 3", "column 6", "'time' and 'width' are in different units"),
         ("layer == 1", "column 1", "write index.layer"),
         ("value in 3", "column 10", "expected a list"),
         ("value == 'high'", "column 10", "a text can only be compared"),

@@ -245,6 +245,14 @@ def test_noise_that_cells_share_is_refused_where_they_are_summed_after_normalize
     assert_poisson(passing(sluice, source, [total, NORMALIZE], 3e-3), 2**15 * 3e-3)
 
 
+def test_a_gain_that_wanders_within_the_window_is_refused(sluice):
+    gain = 1 + 0.2 * np.sin(np.arange(2**20) / 1600)
+    source = sluice.source(np.random.default_rng(1).normal(size=2**20) * gain)
+    stages = [NORMALIZE, stage("threshold", false_alarm_rate=1e-4)]
+    assert "whose deviation changes by 14%" in sluice.refusal({"source": source, "stages": stages})
+    assert 0.5 < passing(sluice, source, [NORMALIZE | {"window": 1024}], 1e-4) / (2**20 * 1e-4) < 2
+
+
 def test_packed_samples_are_checked(sluice):
     counts = np.minimum(np.random.default_rng(1).poisson(2, (2**12, 64)), 15).astype("u1")
     source = {"type": "file", "path": sluice.write("a.fil", sigproc(counts, nbits=4))}

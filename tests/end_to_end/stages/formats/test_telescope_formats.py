@@ -100,7 +100,7 @@ def test_high_samples_and_bursts_do_not(sluice, noise):
 
 
 def test_a_sign_that_nothing_settles_must_be_set(sluice):
-    for content in of_doubtful_sign(codes((1000, 16))):
+    for content in of_doubtful_sign(codes((1000, 16))) + of_doubtful_sign(spectra("u1", 200, 8)):
         assert "suit both readings; set 'signed'" in sluice.unreadable(sluice.write("a", content))
     source = {"type": "file", "path": sluice.write("a", sigproc(BYTES[:0], signed=b"\1")), "follow": True}
     assert "too few as yet" in sluice.refusal({"source": source, "stages": [{"type": "max_find"}]})

@@ -264,3 +264,23 @@ class TestDefaultDumpsAreFoundAgain:
 def test_mistakes(sluice, keys, words):
     assert words in sluice.refusal(pipeline({"type": "simulate", "dtype": "int16"}, **keys))
     assert not (sluice.folder / "dumps").exists()
+
+
+@pytest.mark.parametrize(
+    "stages",
+    [
+        [{"type": "threshold"}, {"type": "menu", "lines": {"wide": {"fields": {"width": [30, None]}}}}],
+        [{"type": "threshold"}, {"type": "menu", "lines": {"large": {"fields": {"area": [300, None]}}}}],
+        [{"type": "max_find"}, {"type": "cluster", "within": {"time": 50}}],
+    ],
+    ids=["width", "area", "cluster"],
+)
+def test_a_default_dump_holds_the_run_behind_a_menu_and_the_members_of_a_cluster(sluice, stages):
+    samples = np.zeros((5000, 2), "f4")
+    samples[3000:3040, 0], samples[3035, 0] = 8, 30
+    pipeline = {"source": sluice.source(samples), "stages": [stages[0] | {"above": 6, "publish": False}, stages[1]]}
+    folder = sluice.folder / "kept"
+    found = sluice.run(pipeline | {"sinks": [{"type": "file", "path": "-"}, {"type": "dump", "folder": str(folder)}]})
+    (dump,) = folder.glob("*.npy")
+    assert len(found.candidates) == 1
+    assert sluice.run(pipeline, "--input", dump).candidates == found.candidates

@@ -3,6 +3,7 @@ import pandas as pd
 import pytest
 from package import api, assert_same_candidates, rows_of
 from support import PIPELINES, assert_same_array
+from telescope_files import sigproc
 
 
 def test_read_gives_what_convert_writes(telescope_data, sluice):
@@ -137,3 +138,13 @@ def test_an_open_range_reaches_the_end_of_its_axis(events, axis, open_range, clo
     tunings = [api.tune("jets", events[0], range={axis: ends}, **options) for ends in (open_range, closed)]
     found, expected = (tuning.results["background_pass"][0] for tuning in tunings)
     assert 0 < found == expected < len(events[0])
+
+
+def test_samples_that_numpy_moves_do_not_keep_their_frequencies(sluice):
+    line = np.zeros((9, 8), "u1")
+    line[4, 5] = 9
+    spectra = api.read(sluice.folder / sluice.write("a.fil", sigproc(line)))
+    search = {"stages": [{"type": "max_find", "above": 5}]}
+    assert "coord.freq" in api.run(search, spectra).candidates
+    for moved in (np.take(spectra, np.arange(8)[::-1], axis=1), np.roll(spectra, 1, axis=1), np.sort(spectra)):
+        assert "coord.freq" not in api.run(search, moved).candidates

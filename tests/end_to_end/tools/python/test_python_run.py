@@ -285,3 +285,18 @@ def test_an_array_on_another_device_is_refused(kind, number, cause):
 
     with pytest.raises(api.InputError, match=cause):
         api.run(PULSES, Elsewhere())
+
+
+@pytest.mark.parametrize(
+    ("shape", "axes", "seconds"),
+    [
+        ((30000,), [{"name": "time", "step": 1, "unit": "s"}], 29900),
+        ((150, 200), ["time", {"name": "sample", "step": 1, "unit": "s"}], 15000),
+    ],
+)
+def test_what_a_filter_leaves_out_is_no_live_time_and_holds_no_signal(shape, axes, seconds):
+    samples = np.random.default_rng(3).normal(0, 10, shape).astype("f4")
+    stages = [{"type": "fir", "taps": [1] + [0] * 100}, {"name": "hit", "type": "threshold", "above": 100}]
+    pipeline = {"source": {"axes": axes}, "stages": stages}
+    results = api.tune(pipeline, samples, vary={"hit.above": [100]}, inject="pulses", amplitude=[1000]).results
+    assert (results["live_time_s"][0], results["efficiency"][0]) == (seconds, 1)
