@@ -20,11 +20,14 @@ struct PointAxis {
   // It has no branch, and no division but the step's. A value off the axis gets some bin too.
   [[nodiscard]] SLUICE_HOST_DEVICE double bin_of(double value, double width, double per_width) const {
     const double last = bins - 1;
-    const double guess = std::floor((value - from) * per_width);
-    const double near = guess > 0 ? (guess < last ? guess : last) : 0;
-    const double under = value < (near * width) + from && near > 0 ? 1 : 0;
-    const double over = value >= ((near + 1) * width) + from && near < last ? 1 : 0;
-    return near - under + over;
+    const auto held = [&](double bin) {
+      const double raised = bin > 0 ? bin : 0;
+      return raised < last ? raised : last;
+    };
+    const double near = static_cast<std::int32_t>(held((value - from) * per_width));
+    const double under = value < (near * width) + from ? 1 : 0;
+    const double over = value >= ((near + 1) * width) + from ? 1 : 0;
+    return held(near - under + over);
   }
 };
 

@@ -9,6 +9,7 @@ namespace sluice {
 template <class Op>
 void run_grid_on_cpu(Crew& crew, const Grid& grid, const Op& op) {
   constexpr u32 kLanes = 32;
+  constexpr u32 kFewLanes = 8;  // for the end of a row, which single lanes would take longer over than all the rest
   constexpr u64 kTaskCost = u64{1} << 16U;
   const u64 task_elements = ceil_to(ceil_div(kTaskCost, grid.cost), kLanes);
   const u64 task_rows = std::max<u64>(task_elements / grid.columns, 1);
@@ -23,6 +24,7 @@ void run_grid_on_cpu(Crew& crew, const Grid& grid, const Op& op) {
       for (u64 row = top; row < bottom; ++row) {
         u64 column = left;
         for (; column + kLanes <= right; column += kLanes) op.template run<kLanes>(row, column);
+        for (; column + kFewLanes <= right; column += kFewLanes) op.template run<kFewLanes>(row, column);
         for (; column < right; ++column) op.template run<1>(row, column);
       }
     });

@@ -39,12 +39,26 @@ struct FlagChannels {
     if (first == 0) tally(&tallies->samples, tiling.inner * tiling.size_of(tile));
   }
 
+  // A quick test that most channels pass: none of the others is far enough away for their median to be.
+  [[nodiscard]] SLUICE_HOST_DEVICE bool is_like_all(u64 at, u64 lowest, u64 span) const {
+    double farthest = 0;
+    double least_deviation = moments.deviation[at];
+    for (u64 other = lowest; other < lowest + span; ++other) {
+      const bool counts = (moments.count[other] >= kLeastSamples) & (moments.deviation[other] > 0);
+      farthest = std::max(farthest, counts ? std::abs(moments.mean[at] - moments.mean[other]) : 0);
+      least_deviation = std::min(least_deviation, counts ? moments.deviation[other] : least_deviation);
+    }
+    return std::max(farthest, moments.deviation[at] - least_deviation) <=
+           sigmas * (least_deviation / std::sqrt(moments.count[at]));
+  }
+
   // A burst or a sloping bandpass moves a channel's neighbours too, and so does not count.
   [[nodiscard]] SLUICE_HOST_DEVICE bool stands_out(u64 at, u64 channel) const {
     if (moments.count[at] < kLeastSamples) return false;
     if (moments.deviation[at] == 0) return true;
     const u64 span = std::min(u64{kNeighbours}, channels);
     const u64 lowest = at - channel + std::min(channel - std::min(channel, span / 2), channels - span);
+    if (is_like_all(at, lowest, span)) return false;
     const auto among_neighbours = [&](const double* moment) {
       std::array<double, kNeighbours> values;
       for (u64 other = lowest; other < lowest + kNeighbours; ++other) {

@@ -21,28 +21,44 @@ inline constexpr u32 kMedianTiles = (2 * kMedianReach) + 1;
 // The baseline's rise from tile to tile, for a median that lacks some tiles and so leans to one side. It is the least
 // that all pairs of tiles agree on, so that a pulse is not taken for it. A tile beside a missing one may be a sliver,
 // and is left out.
-template <class MeanAt>
-SLUICE_HOST_DEVICE double slope_of_tiles(const MeanAt& mean_at) {
+template <size_t Lanes>
+SLUICE_HOST_DEVICE std::array<double, Lanes> slopes_of_tiles(
+    const std::array<std::array<double, Lanes>, kMedianTiles>& means) {
   constexpr double kEndless = std::numeric_limits<double>::infinity();
-  std::array<double, kMedianTiles> whole;
-  u32 wholes = 0;
-  unrolled<kMedianTiles>([&](u32 tile) {
-    const double beside = mean_at(tile == 0 ? tile : tile - 1) + mean_at(tile + 1 == kMedianTiles ? tile : tile + 1);
-    whole[tile] = mean_at(tile) + (beside - beside);
-    wholes += is_finite(whole[tile]) ? 1U : 0U;
-  });
-  double least = kEndless;
-  double most = -kEndless;
-  u32 pairs = 0;
-  unrolled<kMedianTiles - 2>([&](u32 tile) {
-    const double far = tile + 3 < kMedianTiles ? whole[std::min(tile + 3, kMedianTiles - 1)] : blank_sample<double>();
-    const double rise = wholes > 4 ? (far - whole[tile]) / 3 : (whole[tile + 2] - whole[tile]) / 2;
-    least = rise < least ? rise : least;
-    most = rise > most ? rise : most;
-    pairs += is_finite(rise) ? 1U : 0U;
-  });
-  const double agreed = (least > 0 ? least : 0) + (most < 0 ? most : 0);
-  return wholes < kMedianTiles && pairs >= 2 ? agreed : 0;
+  std::array<std::array<double, Lanes>, kMedianTiles + 1> whole;
+  std::array<double, Lanes> wholes{};
+  for (u32 tile = 0; tile < kMedianTiles; ++tile) {
+    const auto& before = means[tile == 0 ? tile : tile - 1];
+    const auto& after = means[tile + 1 == kMedianTiles ? tile : tile + 1];
+    for (u32 lane = 0; lane < Lanes; ++lane) {
+      whole[tile][lane] = means[tile][lane] + (0 * (before[lane] + after[lane]));  // a NaN if either is
+      wholes[lane] += is_finite(whole[tile][lane]) ? 1 : 0;
+    }
+  }
+  std::array<double, Lanes> least;
+  std::array<double, Lanes> most;
+  std::array<double, Lanes> pairs{};
+  for (u32 lane = 0; lane < Lanes; ++lane) {
+    whole[kMedianTiles][lane] = blank_sample<double>();
+    least[lane] = kEndless;
+    most[lane] = -kEndless;
+  }
+  for (u32 tile = 0; tile + 2 < kMedianTiles; ++tile) {
+    for (u32 lane = 0; lane < Lanes; ++lane) {
+      const double far = whole[tile + 3][lane];
+      const double near = whole[tile + 2][lane];
+      const double rise = (wholes[lane] > 4 ? far : near) - whole[tile][lane];
+      least[lane] = rise < least[lane] ? rise : least[lane];
+      most[lane] = rise > most[lane] ? rise : most[lane];
+      pairs[lane] += is_finite(rise) ? 1 : 0;
+    }
+  }
+  std::array<double, Lanes> slopes;
+  for (u32 lane = 0; lane < Lanes; ++lane) {
+    const double agreed = (std::max(least[lane], 0.0) + std::min(most[lane], 0.0)) / (wholes[lane] > 4 ? 3 : 2);
+    slopes[lane] = (wholes[lane] < kMedianTiles) & (pairs[lane] >= 2) ? agreed : 0;
+  }
+  return slopes;
 }
 
 // A row is a position on `outer`; a column one tile of one series.
@@ -81,15 +97,18 @@ struct RunningMedian {
       levels.coarse[at] = coarse;
       levels.fine[at] = static_cast<Real>(level - coarse);
     };
+    PerLane<double, Lanes> slopes{};
+    if (!stays_centred) slopes = slopes_of_tiles(around);
     PerLane<double, Lanes> medians;
-    PerLane<double, Lanes> slopes;
+    for (u32 tile = 0; tile < kMedianTiles; ++tile) {
+      for (u32 lane = 0; lane < Lanes; ++lane)
+        around[tile][lane] -= slopes[lane] * (static_cast<double>(tile) - kMedianReach);
+    }
     SLUICE_INDEPENDENT_LANES
     for (u32 lane = 0; lane < Lanes; ++lane) {
-      const double leaning = slope_of_tiles([&](u32 tile) { return around[tile][lane]; });
-      const double slope = slopes[lane] = stays_centred ? 0 : leaning;
-      const FewNumbers<double, kMedianTiles> few(
-          [&](u32 tile) { return around[tile][lane] - (slope * (static_cast<double>(tile) - kMedianReach)); });
-      medians[lane] = few.count() == 0 ? kNone : (few.lower_median() + few.upper_median()) / 2;
+      const FewNumbers<double, kMedianTiles> few([&](u32 tile) { return around[tile][lane]; });
+      const double median = (few.lower_median() + few.upper_median()) / 2;
+      medians[lane] = median + (0 * median);  // a NaN for the infinity that no numbers give
       set_level(to + first + lane, medians[lane]);
     }
     for (u32 lane = 0; lane < Lanes && (first < inner || first + Lanes + inner > columns); ++lane) {

@@ -73,7 +73,11 @@ class FewNumbers {
  private:
   [[nodiscard]] SLUICE_HOST_DEVICE T ranked(u32 rank) const {
     T value = sorted_[0];
-    unrolled<(Size / 2) + 1>([&](u32 index) { value = index == rank ? sorted_[index] : value; });
+    // The greatest of those up to the rank, since a plain choice would become a jump, and no vector code.
+    unrolled<(Size / 2) + 1>([&](u32 index) {
+      const T offered = index <= rank ? sorted_[index] : sorted_[0];
+      value = offered > value ? offered : value;
+    });
     return value;
   }
 

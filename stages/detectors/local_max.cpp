@@ -2,7 +2,7 @@
 
 #include "sluice/kernels/select/select.hpp"
 #include "sluice/pipeline/registry.hpp"
-#include "sluice/stages/detectors/emit_element.hpp"
+#include "sluice/stages/detectors/element_emitter.hpp"
 #include "sluice/stages/detectors/fusing_detector.hpp"
 
 namespace sluice {

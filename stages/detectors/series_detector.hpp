@@ -8,7 +8,7 @@
 #include "sluice/kernels/select/stepped_samples.hpp"
 #include "sluice/pipeline/archive.hpp"
 #include "sluice/stages/common/span.hpp"
-#include "sluice/stages/detectors/emit_element.hpp"
+#include "sluice/stages/detectors/element_emitter.hpp"
 
 namespace sluice {
 
