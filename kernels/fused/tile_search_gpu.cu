@@ -106,13 +106,6 @@ __device__ TileOrder await_order(Mailbox& mailbox, TileOrder last, SharedOrder l
   return order;
 }
 
-// Shared memory has no room for a block's next tile, but it can be on its way to the cache.
-__device__ void prefetch_frame(const std::byte* frame, u64 bytes) {
-  constexpr u32 kLineBytes = 128;
-  for (u32 offset = threadIdx.x * kLineBytes; offset < bytes; offset += blockDim.x * kLineBytes)
-    asm volatile("prefetch.global.L2 [%0];" : : "l"(frame + offset));
-}
-
 __global__ __launch_bounds__(TileSearch::kMostThreads, 2) void tile_kernel(const __grid_constant__ Job job) {
   extern __shared__ uint4 staged[];
   __shared__ GridTally own_tally;  // a lone block need not go to device memory to count
@@ -147,8 +140,6 @@ __global__ __launch_bounds__(TileSearch::kMostThreads, 2) void tile_kernel(const
         tile.first_column = number % search.tiles_across * search.tile_chunks * Tile::kChunk;
       }
       tile.stage(frames + (frame * search.window.frame_bytes()));
-      if (search.tiles_per_frame == 1 && frame + gridDim.x < frame_count)
-        prefetch_frame(frames + ((frame + gridDim.x) * search.window.frame_bytes()), search.window.frame_bytes());
       __syncthreads();
       search_tile(tile, {job, writer}, frame, tile_best);
     }

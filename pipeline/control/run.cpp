@@ -54,11 +54,8 @@ class Run::Parts {
   }
 
   Report execute() {
-    // Starting threads would take longer than searching one block.
-    const bool is_one_block =
-        hooks_.never_waits && plan_.source_info.stream.frames() <= plan_.block_frames && plan_.run.cores.empty();
-    const std::launch launch = is_one_block ? std::launch::deferred : std::launch::async;
-    if (is_one_block) outbox_.when_full = [this] { publisher_.deliver_waiting(); };
+    const std::launch launch = is_one_block_ ? std::launch::deferred : std::launch::async;
+    if (is_one_block_) outbox_.when_full = [this] { publisher_.deliver_waiting(); };
     // First, so that it takes changes while the sinks wait for their subscribers.
     const auto executor = std::async(launch, [&] {
       pin_thread(plan_.run.cores, RunSettings::executor);
@@ -71,7 +68,7 @@ class Run::Parts {
       pin_thread(plan_.run.cores, RunSettings::source);
       produce();
     });
-    if (is_one_block) {
+    if (is_one_block_) {
       source.wait();
       executor.wait();
     }
@@ -198,7 +195,10 @@ class Run::Parts {
   RunHooks hooks_;
   Control control_;
   Ring ring_;
-  Outbox outbox_;
+  // Starting threads, or allocating a whole outbox, would take longer than searching one block.
+  bool is_one_block_ =
+      hooks_.never_waits && plan_.source_info.stream.frames() <= plan_.block_frames && plan_.run.cores.empty();
+  Outbox outbox_ = is_one_block_ ? Outbox(2) : Outbox();
   Executor executor_;
   Publisher publisher_;
   Changes changes_;

@@ -20,7 +20,7 @@ struct OutboxBatch : CandidateBatch {
 // Candidates on their way from the executor to the publisher, in batches that are allocated beforehand.
 class Outbox : public Pool<OutboxBatch> {
  public:
-  Outbox() : Pool(make_batches()) { spare_.reserve(kBatches); }
+  explicit Outbox(size_t batches = kBatches) : Pool(make_batches(batches)) { spare_.reserve(batches); }
 
   // Room for a candidate and its fields. Hands over a full batch on the way, and waits if the publisher has them all.
   std::pair<Candidate&, Number*> add(size_t field_count) {
@@ -132,8 +132,8 @@ class Outbox : public Pool<OutboxBatch> {
 #endif
   }
 
-  static std::vector<OutboxBatch> make_batches() {
-    std::vector<OutboxBatch> batches(kBatches);
+  static std::vector<OutboxBatch> make_batches(size_t count) {
+    std::vector<OutboxBatch> batches(count);
     for (CandidateBatch& batch : batches) make_room_in(batch);
     return batches;
   }

@@ -41,7 +41,7 @@ def test_a_detector_finds_through_steps_what_it_does_after_them(sluice, device, 
     assert fused.candidates == plain.candidates
 
 
-@pytest.mark.parametrize(("gain", "dtype"), [(1, "int32"), (2**10, "int32"), (2**11, "int64")])
+@pytest.mark.parametrize(("gain", "dtype"), [(1, "int32"), (2**11, "int32"), (2**13, "int64")])
 def test_a_chain_is_as_narrow_as_its_range_allows(sluice, device, gain, dtype):
     samples = np.full((4, 8), 65535, "uint16")
     samples[:, :2], samples[1::2] = 0, 65535 - samples[1::2]
