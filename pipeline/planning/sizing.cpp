@@ -17,6 +17,14 @@ constexpr u64 kLargestWindow = u64{1} << 48U;        // bytes; under it, no stag
 constexpr u64 kPagePieces = 32768;
 constexpr u64 kTableBlockFrames = u64{1} << 40U;
 
+// Where no copy hides the pauses between launches, a GPU with memory to spare takes larger blocks.
+u64 largest_made_block(const Plan& plan) {
+  constexpr u64 kShareOfMemory = 128;
+  const auto& gpu = plan.devices.on(Side::accelerator);
+  if (!gpu || !plan.source_info.lends_on_device) return kLargestMadeBlock;
+  return std::clamp(gpu->free_bytes() / kShareOfMemory, kLargestMadeBlock, 4 * kLargestMadeBlock);
+}
+
 u64 choose_block_frames(const RunSettings& run, const Plan& plan) {
   const StreamInfo& stream = plan.source_info.stream;
   // Frames of a source's table cost nothing, so its blocks end where the source's batches of rows do.
@@ -26,10 +34,13 @@ u64 choose_block_frames(const RunSettings& run, const Plan& plan) {
                    ? gpu_bytes / stream.frame_bytes()
                    : plan.threads() * std::max<u64>(kCpuBlockBytes / stream.frame_bytes(), 1);
   // Neither large frames nor stages that multiply the data should make the buffers huge.
-  u64 modest = kUnbounded;
-  for (const PlannedEdge& edge : plan.edges) {
-    const u64 most_bytes = &edge == plan.edges.data() ? kLentGpuBlockBytes : kLargestMadeBlock;
-    modest = std::min(modest, saturating_mul(most_bytes / edge.stream.frame_bytes(), edge.stride));
+  u64 modest = kLentGpuBlockBytes / stream.frame_bytes();
+  for (const PlannedStage& stage : plan.stages) {
+    const auto keep_modest = [&](const PlannedEdge& edge) {
+      modest = std::min(modest, saturating_mul(largest_made_block(plan) / edge.stream.frame_bytes(), edge.stride));
+    };
+    if (stage.transform != nullptr) keep_modest(plan.edges[stage.output]);
+    for (const PlannedOutput& output : stage.more_outputs) keep_modest(plan.edges[output.edge]);
   }
   frames = std::min(frames, modest);
   // Overlap is worked through again with every block, so it should not be most of one.
