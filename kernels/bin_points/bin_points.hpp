@@ -70,7 +70,7 @@ struct AddPoints {
       for (double& value : values) value = 1;
       if (column != PointLayout::kNoColumn)
         values = records.load_spaced<double, Lanes>((first * layout.columns) + column, layout.columns);
-      for (u32 lane = 0; lane < Lanes; ++lane) nans[lane] |= values[lane] != values[lane] ? 1U : 0U;
+      for (u32 lane = 0; lane < Lanes; ++lane) nans[lane] |= std::isnan(values[lane]) ? 1U : 0U;
       return values;
     };
     for (u32 number = 0; number < layout.axis_count; ++number) {
