@@ -18,39 +18,49 @@ struct BaselineLevels {
 inline constexpr u32 kMedianReach = 5;  // tiles on either side
 inline constexpr u32 kMedianTiles = (2 * kMedianReach) + 1;
 
-// The baseline's rise from tile to tile, for a median that lacks some tiles and so leans to one side. It is the least
-// that all pairs of tiles agree on, so that a pulse is not taken for it. A tile beside a missing one may be a sliver,
-// and is left out.
+// The means of the tiles around each lane's own. One that is missing is a NaN.
 template <size_t Lanes>
-SLUICE_HOST_DEVICE std::array<double, Lanes> slopes_of_tiles(
-    const std::array<std::array<double, Lanes>, kMedianTiles>& means) {
-  constexpr double kEndless = std::numeric_limits<double>::infinity();
-  std::array<std::array<double, Lanes>, kMedianTiles + 1> whole;
-  std::array<double, Lanes> wholes{};
+using MeansAround = std::array<std::array<double, Lanes>, kMedianTiles>;
+
+// A tile beside a missing one may be a sliver, and becomes a NaN too.
+template <size_t Lanes>
+SLUICE_HOST_DEVICE MeansAround<Lanes> whole_tiles_of(const MeansAround<Lanes>& means) {
+  MeansAround<Lanes> whole;
   for (u32 tile = 0; tile < kMedianTiles; ++tile) {
     const auto& before = means[tile == 0 ? tile : tile - 1];
     const auto& after = means[tile + 1 == kMedianTiles ? tile : tile + 1];
-    for (u32 lane = 0; lane < Lanes; ++lane) {
-      whole[tile][lane] = means[tile][lane] + (0 * (before[lane] + after[lane]));  // a NaN if either is
-      wholes[lane] += is_finite(whole[tile][lane]) ? 1 : 0;
-    }
+    for (u32 lane = 0; lane < Lanes; ++lane) whole[tile][lane] = means[tile][lane] + (0 * (before[lane] + after[lane]));
   }
+  return whole;
+}
+
+// The baseline's rise from tile to tile, for a median that lacks some tiles and so leans to one side. It is the least
+// that all pairs of whole tiles agree on, so that a pulse is not taken for it.
+template <size_t Lanes>
+SLUICE_HOST_DEVICE std::array<double, Lanes> slopes_of_tiles(const MeansAround<Lanes>& whole) {
+  constexpr double kEndless = std::numeric_limits<double>::infinity();
+  std::array<double, Lanes> wholes{};
+  for (const auto& means : whole) {
+    for (u32 lane = 0; lane < Lanes; ++lane) wholes[lane] += static_cast<double>(is_finite(means[lane]));
+  }
+  std::array<double, Lanes> missing;
   std::array<double, Lanes> least;
   std::array<double, Lanes> most;
   std::array<double, Lanes> pairs{};
   for (u32 lane = 0; lane < Lanes; ++lane) {
-    whole[kMedianTiles][lane] = blank_sample<double>();
+    missing[lane] = blank_sample<double>();
     least[lane] = kEndless;
     most[lane] = -kEndless;
   }
   for (u32 tile = 0; tile + 2 < kMedianTiles; ++tile) {
+    const auto& third = tile + 3 < kMedianTiles ? whole[tile + 3] : missing;
     for (u32 lane = 0; lane < Lanes; ++lane) {
-      const double far = whole[tile + 3][lane];
+      const double far = third[lane];
       const double near = whole[tile + 2][lane];
       const double rise = (wholes[lane] > 4 ? far : near) - whole[tile][lane];
       least[lane] = rise < least[lane] ? rise : least[lane];
       most[lane] = rise > most[lane] ? rise : most[lane];
-      pairs[lane] += is_finite(rise) ? 1 : 0;
+      pairs[lane] += static_cast<double>(is_finite(rise));
     }
   }
   std::array<double, Lanes> slopes;
@@ -72,33 +82,15 @@ struct RunningMedian {
 
   template <u32 Lanes>
   SLUICE_HOST_DEVICE void run(u64 row, u64 first) const {
-    constexpr double kNone = std::numeric_limits<double>::quiet_NaN();
-    const u64 reach = kMedianReach * inner;
-    const double* own = means + (row * columns);
     const u64 to = (row * (columns + (2 * inner))) + inner;
-    // Away from the ends the means are loaded without a test, and so as vectors.
-    std::array<PerLane<double, Lanes>, kMedianTiles> around;
-    for (u32 tile = 0; tile < around.size(); ++tile) {
-      const u64 distance = (tile < kMedianReach ? kMedianReach - tile : tile - kMedianReach) * inner;
-      const bool looks_back = tile < kMedianReach || stays_centred;
-      const bool looks_ahead = tile > kMedianReach || stays_centred;
-      const u64 lowest = looks_back ? distance : 0;
-      const u64 end = looks_ahead ? columns - std::min(distance, columns) : columns;
-      const u64 shift = (tile * inner) - reach;
-      if (first >= lowest && first + Lanes <= end) {
-        for (u32 lane = 0; lane < Lanes; ++lane) around[tile][lane] = own[first + shift + lane];
-      } else {
-        for (u64 column = first; column < first + Lanes; ++column)
-          around[tile][column - first] = column >= lowest && column < end ? own[column + shift] : kNone;
-      }
-    }
+    MeansAround<Lanes> around = means_around<Lanes>(row, first);
     const auto set_level = [&](u64 at, double level) {
       const auto coarse = static_cast<Real>(level);
       levels.coarse[at] = coarse;
       levels.fine[at] = static_cast<Real>(level - coarse);
     };
     PerLane<double, Lanes> slopes{};
-    if (!stays_centred) slopes = slopes_of_tiles(around);
+    if (!stays_centred) slopes = slopes_of_tiles(whole_tiles_of(around));
     PerLane<double, Lanes> medians;
     for (u32 tile = 0; tile < kMedianTiles; ++tile) {
       for (u32 lane = 0; lane < Lanes; ++lane)
@@ -116,6 +108,31 @@ struct RunningMedian {
       if (column < inner) set_level(to + column - inner, medians[lane] - slopes[lane]);
       if (column + inner >= columns) set_level(to + column + inner, medians[lane] + slopes[lane]);
     }
+  }
+
+ private:
+  template <u32 Lanes>
+  [[nodiscard]] SLUICE_HOST_DEVICE MeansAround<Lanes> means_around(u64 row, u64 first) const {
+    constexpr double kNone = std::numeric_limits<double>::quiet_NaN();
+    const u64 reach = kMedianReach * inner;
+    const double* own = means + (row * columns);
+    // Away from the ends the means are loaded without a test, and so as vectors.
+    MeansAround<Lanes> around;
+    for (u32 tile = 0; tile < around.size(); ++tile) {
+      const u64 distance = (tile < kMedianReach ? kMedianReach - tile : tile - kMedianReach) * inner;
+      const bool looks_back = tile < kMedianReach || stays_centred;
+      const bool looks_ahead = tile > kMedianReach || stays_centred;
+      const u64 lowest = looks_back ? distance : 0;
+      const u64 end = looks_ahead ? columns - std::min(distance, columns) : columns;
+      const u64 shift = (tile * inner) - reach;
+      if (first >= lowest && first + Lanes <= end) {
+        for (u32 lane = 0; lane < Lanes; ++lane) around[tile][lane] = own[first + shift + lane];
+      } else {
+        for (u64 column = first; column < first + Lanes; ++column)
+          around[tile][column - first] = column >= lowest && column < end ? own[column + shift] : kNone;
+      }
+    }
+    return around;
   }
 };
 

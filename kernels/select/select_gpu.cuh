@@ -276,10 +276,10 @@ struct SelectChunk {
 };
 
 // Only a grid of one thread block may take both steps.
-template <class Search, class Samples>
+template <class Search, class Samples, class T>
 __global__ void __launch_bounds__(kThreadsPerBlock, 4)
-    select_kernel(const __grid_constant__ Search search, const __grid_constant__ Samples samples,
-                  TypedLevel<SampleOf<Samples>> level, const __grid_constant__ SelectPass pass) {
+    select_kernel(const __grid_constant__ Search search, const __grid_constant__ Samples samples, TypedLevel<T> level,
+                  const __grid_constant__ SelectPass pass) {
   using Chunk = SelectChunk<Search, Samples>;
   __shared__ typename Chunk::Shared shared[kThreadsPerBlock / kWarpSize];
   const u32 lane = threadIdx.x % kWarpSize;
@@ -293,7 +293,7 @@ __global__ void __launch_bounds__(kThreadsPerBlock, 4)
       Chunk chunk{search, samples, pass, shared[threadIdx.x / kWarpSize],
                   pass.stretch.begin - pass.misaligned + (number * Chunk::kElements)};
       const u32 nans = chunk.screen(level);
-      if (std::is_floating_point_v<SampleOf<Samples>> && !writes) add_warp_nans(pass.nans, nans);
+      if (std::is_floating_point_v<T> && !writes) add_warp_nans(pass.nans, nans);
       chunk.glance();
       const u64 end = chunk.examine(writes ? pass.place_of(number) : 0, writes);
       if (!writes && lane == 0) pass.counts[number] = end;
@@ -323,8 +323,8 @@ void select_among(const Queue& queue, const Search& search, const Samples& sampl
     pass.first_step = first;
     pass.last_step = last;
     pass.chunks_per_warp = static_cast<u32>(std::clamp<u64>(ceil_div(chunks, warps), 1, kWarpSize));
-    launch(queue, std::max<u64>(ceil_div(chunks, pass.chunks_per_warp), 1) * kWarpSize, select_kernel<Search, Samples>,
-           search, samples, search.screen.level.template as<T>(), pass);
+    launch(queue, std::max<u64>(ceil_div(chunks, pass.chunks_per_warp), 1) * kWarpSize,
+           select_kernel<Search, Samples, T>, search, samples, search.screen.level.template as<T>(), pass);
   };
 
   // For a small block, launches take longer than the work.
