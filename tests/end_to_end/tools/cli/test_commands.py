@@ -187,3 +187,9 @@ def test_the_first_of_several_launched_copies_points_to_the_farm(sluice, monkeyp
     monkeypatch.setenv("SLURM_PROCID", str(rank))
     monkeypatch.setenv("SLURM_STEP_NUM_TASKS", str(count))
     assert ("sluice-farm" in sluice("run", "jets", "--device=cpu", "--set=source.frames=1").stderr) == warns
+
+
+def test_convert_gives_no_numpy_file_the_name_of_a_table(sluice):
+    result = sluice("convert", sluice.write("a.txt", "1\n2\n"), "out.csv", status=2)
+    assert "name a .npy file" in result.stderr
+    assert not (sluice.folder / "out.csv").exists()

@@ -349,3 +349,10 @@ def test_a_dark_rate_curve_from_the_sipm_file(sluice, device, detector_data):
         found = sluice.run(PIPELINES / "pulses.yaml", *options, f"--set=pulse.above={row['pulse.above']}").candidates
         early = sum(hit["index"]["sample"] < 180 for hit in found)
         assert (int(row["background_pass"]), float(row["rate_hz"])) == (early, pytest.approx(early / (293 * 180e-9)))
+
+
+def test_a_quoted_value_keeps_its_commas(sluice):
+    stages = [{"type": "max_find", "publish": False}, {"type": "select", "where": "value > 1"}]
+    pipeline = {"source": sluice.source(np.arange(100.0)), "stages": stages}
+    tuned = Tuned(sluice, pipeline, '--vary=select.where="value > 20","max(value, 1) > 40"')
+    assert tuned.column("background_pass") == [79, 59]
