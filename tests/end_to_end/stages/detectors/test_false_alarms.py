@@ -221,6 +221,7 @@ def boxcars_over(window):
 
 
 @pytest.mark.parametrize(("deviation", "memory"), [(0.15, 30), (0.15, 300), (1, 30000)])
+@pytest.mark.slow
 def test_red_noise_is_refused_where_wide_sums_would_fire_on_it(sluice, deviation, memory):
     source = sluice.source(np.random.default_rng(1).normal(size=2**21) + wandering(2**21, deviation, memory))
     detector = stage("threshold", false_alarm_rate=1e-4)
@@ -230,6 +231,7 @@ def test_red_noise_is_refused_where_wide_sums_would_fire_on_it(sluice, deviation
 
 
 @pytest.mark.parametrize("baseline", ["wander", "slope", "swell"])
+@pytest.mark.slow
 def test_the_rate_holds_on_a_baseline_that_detrend_follows(sluice, baseline):
     index = np.arange(2**21)
     added = {"wander": wandering(2**21, 0.2, 30000), "slope": index / 5000, "swell": 3 * np.sin(index / 20000)}
@@ -245,6 +247,7 @@ def test_noise_that_cells_share_is_refused_where_they_are_summed_after_normalize
     assert_poisson(passing(sluice, source, [total, NORMALIZE], 3e-3), 2**15 * 3e-3)
 
 
+@pytest.mark.slow
 def test_a_gain_that_wanders_within_the_window_is_refused(sluice):
     gain = 1 + 0.2 * np.sin(np.arange(2**20) / 1600)
     source = sluice.source(np.random.default_rng(1).normal(size=2**20) * gain)
@@ -312,6 +315,7 @@ def disturbances(frames):
 
 @pytest.mark.parametrize("kind", disturbances(400))
 @pytest.mark.parametrize("counts", [None, 0.6, 3])
+@pytest.mark.slow
 def test_pulses_and_interference_are_not_taken_for_skewed_noise(sluice, kind, counts):
     samples = np.random.default_rng(5).normal(0.3, size=2**19) + disturbances(2**19)[kind]
     source = sluice.source(samples if counts is None else np.rint(counts * samples).astype("i2"))

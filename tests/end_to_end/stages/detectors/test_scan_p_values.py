@@ -52,6 +52,7 @@ def test_p_values_are_uniform_on_null_data(sluice, device, model, cases):
         ("permutation", [[[2, 0], [12, 0]], [[5, 0], [9, 0]]], stats.hypergeom(28, 14, 7)),
     ],
 )
+@pytest.mark.slow
 def test_p_values_are_exact_tails_where_those_are_known(sluice, device, model, samples, law):
     source = sluice.source(samples, axes=["time", "x", "plane"])
     (cluster,) = sluice.run(scan_of(source, model=model, replicates=200000), device=device).candidates

@@ -199,6 +199,7 @@ def test_stalled_subscriber_costs_another_nothing(sluice, network):
     assert 0 < delivered <= received <= delivered + undelivered["unconfirmed"]
 
 
+@pytest.mark.slow
 def test_subscriber_stalls_dies_and_returns(sluice, network):
     outlet = network.address()
     sinks = [{"type": "zmq", "bind": outlet, "wait_for_subscribers": 1, "queue": 2}]
@@ -305,6 +306,7 @@ def test_blocked_sink_tells_those_who_watch_its_status(sluice, network):
     assert delivery(process.finish()) == (FLOOD, {})
 
 
+@pytest.mark.slow
 def test_signal_ends_a_blocked_run(sluice, network):
     pipeline = publishing(sluice, network.address(), FLOOD, on_slow="block")
     process = start_blocked(sluice, pipeline)

@@ -355,6 +355,7 @@ def test_packets_are_skipped_while_they_are_described_as_other_frames(sluice, ch
     assert 'its \'dtype\' is "uint16", and the source\'s is "int16"' in result.stderr
 
 
+@pytest.mark.slow
 def test_a_sender_that_describes_nothing_is_heard_after_one_that_did_not_fit(sluice):
     run = Live(sluice, stage=EVERY_FRAME)
     run.send([description("int8", [CELLS])])

@@ -22,6 +22,7 @@ def pulses_in(sluice, samples, device="cpu"):
 @pytest.mark.parametrize("window", [200, 4096])
 @pytest.mark.parametrize("windows_lost", [0.3, 0.5, 0.8, 0.97, 2.6])
 @pytest.mark.parametrize("fill", [100, 0])
+@pytest.mark.slow
 def test_a_dropout_in_one_channel_leaves_the_noise_beside_it_as_it_is(sluice, device, window, windows_lost, fill):
     samples = 100 + 8 * gaussian(8 * window, 3)
     lost = slice(int(2.51 * window), int((2.51 + windows_lost) * window))
@@ -47,6 +48,7 @@ def test_a_bright_ragged_pulse_on_silence_is_not_taken_for_the_noise(sluice):
 
 
 @pytest.mark.parametrize("frames", [3000, 7000])
+@pytest.mark.slow
 def test_spectra_that_repeat_are_lost(sluice, device, frames):
     spectra = np.rint(128 + 16 * gaussian(40000, 32)).astype("u1")
     spectra[17000 : 17000 + frames] = 128
