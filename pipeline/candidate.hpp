@@ -26,6 +26,7 @@ struct Field {
   bool is_item = false;                // neighbouring items of one name are written as one list
   // If set, the integer stands for what is no number, such as a list, and is written as this gives it, on any thread.
   std::function<std::string(i128)> as_json{};
+  bool is_hidden = false;  // it serves later stages and dumps, and users neither see nor name it
 
   [[nodiscard]] long double value_of(const Number& value) const {
     return is_real ? value.real : static_cast<long double>(value.integer);
@@ -34,7 +35,7 @@ struct Field {
     return is_optional && (is_real ? std::isnan(value.real) : value.integer < 0);
   }
   [[nodiscard]] bool is_written(const Number& value) const {
-    return !is_absent(value) && (!is_mark || value.integer != 0);
+    return !is_hidden && !is_absent(value) && (!is_mark || value.integer != 0);
   }
 };
 

@@ -16,7 +16,33 @@ struct FrameRange {
   [[nodiscard]] FrameRange times(u64 stride) const {
     return {saturating_mul(first, stride), saturating_mul(end, stride)};
   }
+  void include(const FrameRange& other) { *this = {std::min(first, other.first), std::max(end, other.end)}; }
   void keep(Archive& state) { state(first, end); }
+};
+
+// The pulses behind a candidate. A combiner whose inputs have any length passes them on as hidden fields.
+struct Pulses {
+  static constexpr size_t kFields = 4;
+
+  FrameRange high{kUnbounded, 0};    // along the axis that they are timed on
+  FrameRange frames{kUnbounded, 0};  // that a search needs, to find them again
+
+  static std::optional<size_t> first_field_of(const Schema& schema) {
+    const auto found = std::ranges::find_if(schema.fields, &Field::is_hidden);
+    return found == schema.fields.end() ? std::nullopt : std::optional<size_t>(found - schema.fields.begin());
+  }
+  static Pulses read(std::span<const Number> fields, size_t first) {
+    const auto at = [&](size_t offset) { return static_cast<u64>(fields[first + offset].integer); };
+    return {{at(0), at(1)}, {at(2), at(3)}};
+  }
+  void write(Number* fields) const {
+    for (const u64 value : {high.first, high.end, frames.first, frames.end}) *fields++ = number(value);
+  }
+  void include(const Pulses& other) {
+    high.include(other.high);
+    frames.include(other.frames);
+  }
+  void keep(Archive& state) { state(high, frames); }
 };
 
 // A byte for each cell of a frame, which is not 0 if the cell is meant. If it is empty, all are.
@@ -42,6 +68,12 @@ struct Feed {
   std::optional<size_t> start_field{};
   std::optional<size_t> last_field{};
   std::optional<size_t> length_field{};
+  std::optional<size_t> pulses_field{};
+  std::optional<size_t> high_end_field{};  // of those pulses
+
+  [[nodiscard]] bool has_length_along(size_t axis) const {
+    return axis == start_axis && (start_field || length_field || high_end_field);
+  }
 
   // Where the pulse of a candidate at this index of an axis is high.
   [[nodiscard]] FrameRange extent_along(size_t axis, u64 index, std::span<const Number> fields) const {
@@ -52,6 +84,7 @@ struct Feed {
     if (last_field) extent.end = value_of(*last_field) + 1;
     // A cluster's `start` is not that of the run whose length it has, which begins at its peak at the latest.
     if (length_field) extent.end = std::max(extent.end, (last_field ? index : extent.first) + value_of(*length_field));
+    if (high_end_field) extent.end = std::max(extent.end, value_of(*high_end_field));
     return extent;
   }
 };
@@ -147,10 +180,20 @@ class Combiner : public Sifter {
   void count_veto_blind() { veto_blind_ += 1; }
   // The combiner's frames in which a candidate's pulse is high.
   [[nodiscard]] FrameRange frames_covered_by(const Candidate& candidate, std::span<const Number> fields) const {
-    const Feed& feed = feeds_[feed_of(candidate)];
-    const FrameRange extent = feed.extent_along(0, candidate.frame, fields);
-    return {extent.first * feed.schema.stride / stride_,
-            ceil_div(saturating_mul(extent.end, feed.schema.stride), stride_)};
+    return pulses_of(feed_of(candidate), candidate.frame, fields).high;
+  }
+  // Along time, in the combiner's frames.
+  [[nodiscard]] Pulses pulses_of(size_t number, u64 frame, std::span<const Number> fields) const {
+    const Feed& feed = feeds_[number];
+    const auto in_own_frames = [&](const FrameRange& range) {
+      const FrameRange source = range.times(feed.schema.stride);
+      return feed.schema.stride == stride_ ? range : FrameRange{source.first / stride_, ceil_div(source.end, stride_)};
+    };
+    const FrameRange high = feed.extent_along(0, frame, fields);
+    FrameRange frames = high;
+    if (feed.last_field) frames.include({saturating_sub(frame + 1, feed.schema.width_of(fields)), frame});
+    if (feed.pulses_field) frames.include(Pulses::read(fields, *feed.pulses_field).frames);
+    return {in_own_frames(high), in_own_frames(frames)};
   }
   [[nodiscard]] size_t feed_numbered(u32 stage) const {
     return std::ranges::lower_bound(by_number_, stage, {}, &NumberedFeed::first)->second;

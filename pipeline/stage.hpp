@@ -366,7 +366,6 @@ class Sifter : public EmittingStage {
     std::optional<size_t> width_field;
     u64 lookahead = 0;       // the most frames by which it delays a candidate
     bool is_subset = false;  // it passes on some of its input's candidates, unchanged and without delay
-    u64 history = 0;         // the frames before a candidate's own that a search needs, to find it again
   };
 
   // Its candidates are placed on the input's axes.

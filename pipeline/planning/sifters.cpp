@@ -14,7 +14,9 @@ void find_extent(const PlannedStage& feeder, Feed& feed) {
     if (found == schema.fields.end() || found->is_real || found->as_json) return std::nullopt;
     return found - schema.fields.begin();
   };
-  if (!feeder.traits.holds_candidates) return;
+  feed.pulses_field = Pulses::first_field_of(schema);
+  if (feeder.combiner != nullptr) feed.start_field = feed.pulses_field;
+  if (!feeder.traits.holds_candidates || feeder.combiner != nullptr) return;
   if (feeder.finder != nullptr || feeder.traits.span_frames == 1) feed.start_field = find("start");
   feed.last_field = find("end");
   if (feed.start_field && !feed.last_field) {
@@ -41,12 +43,13 @@ Feed describe_feed(const Plan& plan, u32 number) {
     note_omission(*origin);
   }
   note_omission(*origin);
+  feed.start_axis = feed.last_field ? 0 : origin->traits.series_axis;
+  if (feed.pulses_field && feed.start_axis == origin->traits.series_axis) feed.high_end_field = *feed.pulses_field + 1;
   if (origin->finder == nullptr) return feed;
   feed.schema.scale = plan.edges[origin->input].stream.scale;
   if (origin == &feeder && !feeder.is_relayed) feed.announcer = feeder.emitting;
   if (feed.announcer != nullptr && feed.omission.kind == Omission::Kind::announced) feed.omission = {};
   feed.schema.width_axis = origin->traits.series_axis;
-  feed.start_axis = feed.last_field ? 0 : origin->traits.series_axis;
   feed.span_frames = std::max(feed.span_frames, origin->traits.span_frames);
   return feed;
 }
@@ -88,14 +91,13 @@ Schema plan_sifter(const Plan& plan, PlannedStage& stage, std::span<const NamedI
   stage.clock = stage.feeders[0];
   Schema schema =
       stage.combiner != nullptr ? connect_feeds(plan, stage, named, check) : describe_feed(plan, stage.clock).schema;
-  auto [fields, width_field, lookahead, is_subset, history] = stage.sifter->plan(schema, check);
+  auto [fields, width_field, lookahead, is_subset] = stage.sifter->plan(schema, check);
   schema.fields = std::move(fields);
   schema.width_field = width_field;
   schema.lookahead = saturating_add(schema.lookahead, saturating_mul(lookahead, schema.stride));
   stage.reach.lookahead = lookahead;
   stage.traits = stage.stage->traits();
   stage.is_subset = is_subset;
-  schema.behind = saturating_add(schema.behind, saturating_mul(history, schema.stride));
   if (stage.combiner != nullptr) {
     for (u64* frames : {&schema.behind, &schema.ahead})
       *frames = saturating_add(*frames, saturating_mul(lookahead, schema.stride));

@@ -10,6 +10,7 @@
 #include "sluice/pipeline/registry.hpp"
 #include "sluice/stages/candidates/coverage.hpp"
 #include "sluice/stages/candidates/omissions.hpp"
+#include "sluice/stages/candidates/open_pulses.hpp"
 
 namespace sluice {
 namespace {
@@ -27,9 +28,13 @@ struct Hit {
   u64 frame;
   u64 position;  // in its record
   bool near_gap;
+  Pulses pulses{};
 
   bool operator>(const Hit& other) const { return std::tie(time, channel) > std::tie(other.time, other.channel); }
-  void keep(Archive& state) { state(time, channel, frame, position, near_gap); }
+  void keep(Archive& state) {
+    state(time, channel, frame, position, near_gap);
+    state.keep_added(pulses);
+  }
 };
 
 struct Channels {
@@ -111,8 +116,16 @@ class Coincidence final : public Combiner {
     i64 longest_delay = 0;
     for (const auto& [end, delay] : delays_) longest_delay = std::max(longest_delay, delay.samples);
     if (along_time()) description.lookahead = reach() + static_cast<u64>(longest_delay - least_delay_);
+    for (size_t feed = 0; feed < feeds().size(); ++feed)
+      has_pulses_ = has_pulses_ || feeds()[feed].has_length_along(wirings_[feed].along) || feeds()[feed].pulses_field;
+    if (has_pulses_) add_pulse_fields(description.fields);
     return description;
   }
+
+  [[nodiscard]] Traits traits() const override {
+    return {.holds_candidates = has_pulses_, .series_axis = wirings_.empty() || along_time() ? 0U : 2U};
+  }
+  [[nodiscard]] u64 held_from() const override { return open_.earliest(); }
 
   [[nodiscard]] std::map<std::string, double> figures(std::span<const u64> tallies) const override {
     std::map<std::string, double> figures = Combiner::figures(tallies);
@@ -139,9 +152,11 @@ class Coincidence final : public Combiner {
 
   void take(const Candidate& candidate, std::span<const Number> fields, u64 frame) override {
     auto [channel, position] = locate(candidate);
+    const Pulses pulses = pulses_at(position, candidate, fields);
+    if (holds_pulses() && !is_veto(channel)) open_.open(pulses.high.first);
     if (!along_time() && timing_ == Timing::start) position = start_of(candidate, fields);
     unordered_.push(
-        {time_of(frame) + position + shift_of(channel), channel, frame, position, candidate.label.near_gap});
+        {time_of(frame) + position + shift_of(channel), channel, frame, position, candidate.label.near_gap, pulses});
   }
 
   void note_pulse(const Candidate& candidate, std::span<const Number> fields) override {
@@ -149,8 +164,7 @@ class Coincidence final : public Combiner {
     if (!wirings_[feed].vetoes) return;
     const auto [channel, position] = locate(candidate);
     if (!is_veto(channel)) return;
-    const FrameRange high = along_time() ? frames_covered_by(candidate, fields)
-                                         : feeds()[feed].extent_along(wirings_[feed].along, position, fields);
+    const FrameRange high = pulses_at(position, candidate, fields).high;
     const u128 base = (along_time() ? 0 : time_of(candidate.frame)) + shift_of(channel);
     veto_times_.add(base + high.first, base + high.end);
   }
@@ -184,6 +198,7 @@ class Coincidence final : public Combiner {
     std::vector<u128> points;  // in time; only the format's first version has any
     state(unordered_, hits_, points, window_size_, hits_in_window_, channels_in_window_, vetoed_);
     state.keep_added(veto_times_, blind_times_);
+    state.keep_added(open_);
     for (const u128 time : points) veto_times_.add(time, time + 1);
   }
 
@@ -337,6 +352,15 @@ class Coincidence final : public Combiner {
     return static_cast<u64>(fields[wirings_[feed_of(candidate)].start_field].integer);
   }
 
+  [[nodiscard]] bool holds_pulses() const { return has_pulses_ && along_time() && holds_matter(); }
+
+  [[nodiscard]] Pulses pulses_at(u64 position, const Candidate& candidate, std::span<const Number> fields) const {
+    const size_t feed = feed_of(candidate);
+    Pulses pulses = pulses_of(feed, candidate.frame, fields);
+    if (!along_time()) pulses.high = feeds()[feed].extent_along(wirings_[feed].along, position, fields);
+    return pulses;
+  }
+
   // A candidate's channel, and its position in its record.
   [[nodiscard]] std::pair<u64, u64> locate(const Candidate& candidate) const {
     const size_t feed = feed_of(candidate);
@@ -401,7 +425,7 @@ class Coincidence final : public Combiner {
     const u128 opening = hits_.front().time;
     for (; window_size_ < hits_.size() && hits_[window_size_].time <= opening + window_; ++window_size_)
       channels_in_window_ += hits_in_window_[hits_[window_size_].channel]++ == 0 ? 1 : 0;
-    if (channels_in_window_ < fold_) return use_up_first_hit();
+    if (channels_in_window_ < fold_) return use_up_first_hit(opening);
     // Blindness comes first: whether a pulse in such frames is known yet depends on the blocks.
     if (is_veto_blind_at(hits_.front())) {
       count_veto_blind();
@@ -410,10 +434,14 @@ class Coincidence final : public Combiner {
     } else {
       emit_window(out);
     }
-    while (window_size_ > 0) use_up_first_hit();
+    while (window_size_ > 0) use_up_first_hit(opening);
   }
 
-  void use_up_first_hit() {
+  void use_up_first_hit(u128 opening) {
+    if (const u64 start = hits_.front().pulses.high.first; holds_pulses() && start != kUnbounded) {
+      open_.close(start);
+      held(start, static_cast<u64>(opening) + reach());
+    }
     channels_in_window_ -= --hits_in_window_[hits_.front().channel] == 0 ? 1 : 0;
     --window_size_;
     hits_.pop_front();
@@ -422,7 +450,12 @@ class Coincidence final : public Combiner {
   void emit_window(Emitter& out) const {
     const Hit& first = hits_.front();
     FrameLabel label = out.label_of(first.frame);
-    for (size_t hit = 0; hit < window_size_; ++hit) label.near_gap = label.near_gap || hits_[hit].near_gap;
+    const u64 own = along_time() ? first.frame : first.position;
+    Pulses pulses{{own, own + 1}, {first.frame, first.frame + 1}};
+    for (const Hit& hit : hits_ | std::views::take(window_size_)) {
+      label.near_gap = label.near_gap || hit.near_gap;
+      pulses.include(hit.pulses);
+    }
     Number* fields = along_time()
                          ? out.emit(first.frame, first.channel, static_cast<u64>(first.time) + reach(), 0, label)
                          : out.emit(first.frame, (first.channel * axis_.length) + first.position - axis_.first_index,
@@ -430,6 +463,7 @@ class Coincidence final : public Combiner {
     fields[0] = number(channels_in_window_);
     fields[1] = number(window_size_);
     fields[2] = number(static_cast<u64>(hits_[window_size_ - 1].time - first.time));
+    if (has_pulses_) pulses.write(fields + 3);
   }
 
   std::vector<std::string> inputs_;
@@ -444,6 +478,7 @@ class Coincidence final : public Combiner {
 
   std::vector<Wiring> wirings_;
   Axis axis_;
+  bool has_pulses_ = false;
   u64 channel_count_ = 0;
   u64 window_ = 0;
   u64 veto_window_ = 0;
@@ -454,6 +489,7 @@ class Coincidence final : public Combiner {
 
   std::priority_queue<Hit, std::vector<Hit>, std::greater<>> unordered_;
   std::deque<Hit> hits_;
+  OpenPulses open_;
   Coverage veto_times_;
   Coverage blind_times_;
   size_t window_size_ = 0;           // the first of `hits_` that are counted in the next two

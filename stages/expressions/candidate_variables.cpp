@@ -53,6 +53,7 @@ void CandidateVariables::add_fields(const Schema& schema) {
   const ProblemField problem(schema.fields);
   for (size_t place = 0; place < schema.fields.size(); ++place) {
     const Field& field = schema.fields[place];
+    if (field.is_hidden) continue;
     Variable variable{field.name, field.is_real ? Type::real : Type::integer,
                       [shared, place](const Quantity& number) { return in_terms_of_field(*shared, place, number); },
                       field.choices, field.flags};

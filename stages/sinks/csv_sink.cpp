@@ -97,7 +97,8 @@ class CsvSink final : public TextSink {
     std::map<std::string, size_t> items;
     for (size_t place = 0; const Field& field : layout.schema.fields) {
       const std::string name = field.is_item ? field.name + "." + std::to_string(items[field.name]++) : field.name;
-      layout.cells.push_back({column_for(name), Part::field, place++});
+      if (!field.is_hidden) layout.cells.push_back({column_for(name), Part::field, place});
+      ++place;
     }
   }
 

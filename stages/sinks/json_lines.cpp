@@ -48,7 +48,8 @@ JsonLines::JsonLines(const Catalog& catalog) {
       const Field& field = schema.fields[place];
       std::vector<std::string> names;
       std::ranges::transform(field.flags.empty() ? field.choices : field.flags, std::back_inserter(names), json_quoted);
-      const bool is_plain = names.empty() && !field.is_optional && !field.is_mark && !field.is_item && !field.as_json;
+      const bool is_plain =
+          names.empty() && !field.is_hidden && !field.is_optional && !field.is_mark && !field.is_item && !field.as_json;
       std::string key = "," + json_quoted(field.name) + (field.is_item ? ":[" : ":");
       if (continues_list(schema.fields, place)) key = ",";
       layout.columns.push_back(

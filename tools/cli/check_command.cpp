@@ -19,7 +19,9 @@ std::string describe_output(const Plan& plan, const PlannedStage& stage) {
   if (stage.transform != nullptr) return plan.edges[stage.output].stream.describe();
   const Schema& schema = plan.catalog[stage.number];
   std::vector<std::string> names;
-  for (const Field& field : schema.fields) names.push_back(field.name);
+  for (const Field& field : schema.fields) {
+    if (!field.is_hidden) names.push_back(field.name);
+  }
   names.erase(std::unique(names.begin(), names.end()), names.end());  // the items of a list
   if (const size_t count = names.size(); count > kMostFieldsNamed) {
     names.resize(kMostFieldsNamed / 2);

@@ -65,11 +65,15 @@ void CheckpointJob::refuse_unless_same(const CheckpointJob& saved, const std::fi
 }
 
 bool must_start_again(const Plan& plan, const std::filesystem::path& path, u64 version) {
-  const auto is_boxcar = [](const PlannedStage& stage) { return stage.type == "boxcar"; };
-  if (version > 1 || std::ranges::none_of(plan.stages, is_boxcar)) return false;
-  log_warning(fmt::format(
-      "'{}' has format version 1, whose boxcar state no longer fits; the job starts again from its first frame",
-      path.string()));
+  const auto has_more_fields = [&](u32 feeder) { return Pulses::first_field_of(plan.catalog[feeder]).has_value(); };
+  const auto misfit = std::ranges::find_if(plan.stages, [&](const PlannedStage& stage) {
+    const bool keeps_fields = stage.combiner == nullptr && !stage.is_subset;
+    return stage.type == "boxcar" || (keeps_fields && std::ranges::any_of(stage.feeders, has_more_fields));
+  });
+  if (version > 1 || misfit == plan.stages.end()) return false;
+  log_warning(
+      fmt::format("'{}' has format version 1, whose {} state no longer fits; the job starts again from its first frame",
+                  path.string(), misfit->type));
   return true;
 }
 

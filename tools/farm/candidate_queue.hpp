@@ -15,7 +15,8 @@ class CandidateStarts {
       for (const u32 feeder : stage.feeders) is_read_[feeder] = is_read_[feeder] || !stage.is_relayed;
       const Traits& traits = plan.maker_of(stage).traits;
       const std::vector<Field>& fields = plan.catalog[stage.number].fields;
-      const auto start = std::ranges::find(fields, "start", &Field::name);
+      const auto start = plan.maker_of(stage).combiner != nullptr ? std::ranges::find_if(fields, &Field::is_hidden)
+                                                                  : std::ranges::find(fields, "start", &Field::name);
       if (traits.holds_candidates && traits.series_axis == 0 && start != fields.end() && !start->as_json)
         start_fields_[stage.number] = start - fields.begin();
     }

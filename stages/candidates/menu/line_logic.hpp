@@ -26,16 +26,6 @@ class LineLogic {
     find_quiet_lines();
   }
 
-  // The source frames before a run's peak that a condition may rest on.
-  [[nodiscard]] u64 history(const std::vector<Feed>& feeds) const {
-    u64 frames = 0;
-    for (const Tally& tally : tallies_) {
-      const Feed& feed = feeds[tally.feed];
-      frames = std::max(frames, saturating_mul(tally.selection.frames_needed_of(feed), feed.schema.stride));
-    }
-    return frames;
-  }
-
   // Whether any line asks for the absence of candidates.
   [[nodiscard]] bool has_vetoes() const { return has_vetoes_; }
 
@@ -59,9 +49,12 @@ class LineLogic {
     return next;
   }
 
-  void count(size_t feed, u64 frame, u64 cell, const Number* fields) {
-    for (Tally& tally : tallies_)
-      tally.seen += tally.feed == feed && tally.selection.passes(frame, cell, fields) ? 1 : 0;
+  void count(size_t feed, u64 frame, u64 cell, const Number* fields, const Pulses& pulses) {
+    for (Tally& tally : tallies_) {
+      if (tally.feed != feed || !tally.selection.passes(frame, cell, fields)) continue;
+      ++tally.seen;
+      tally.pulses.include(pulses);
+    }
   }
 
   struct Decision {
@@ -72,12 +65,16 @@ class LineLogic {
   // Ends the frame of the candidates counted. Unless it came whole, nothing is known to be absent from it.
   Decision decide(u64 frame, bool whole) {
     const auto picks = [&](RandomFrames& random) { return whole && random.next_from(frame) == frame; };
-    const LineSet lines = evaluate({whole}, picks);
     const bool has_doubts = has_vetoes_ && (!whole || std::ranges::count(is_blind_, true) != 0);
-    const bool is_veto_blind = has_doubts && (evaluate({whole, /*trusts_blind=*/true}, picks) & ~lines) != 0;
-    for (Tally& tally : tallies_) tally.seen = 0;
-    return {lines, is_veto_blind};
+    const LineSet trusting = has_doubts ? evaluate({whole, /*trusts_blind=*/true}, picks) : 0;
+    const LineSet lines = evaluate({whole}, picks);
+    for (Node& node : nodes_) gather_pulses(node);
+    for (Tally& tally : tallies_) std::tie(tally.seen, tally.pulses) = std::pair(0, Pulses{});
+    return {lines, (trusting & ~lines) != 0};
   }
+
+  // Those that made a line hold in the latest decide().
+  [[nodiscard]] const Pulses& pulses_behind(size_t line) const { return nodes_[line_nodes_[line]].pulses; }
 
  private:
   struct View {
@@ -95,6 +92,7 @@ class LineLogic {
     size_t part = 0;  // its tally, or its random frames
     std::vector<size_t> operands;
     Truth truth{};
+    Pulses pulses{};
   };
 
   struct Tally {
@@ -103,7 +101,8 @@ class LineLogic {
     u64 least;
     u64 most;
     u64 seen = 0;
-    u64 high = 0;  // pulses that count in other frames
+    u64 high = 0;     // pulses that count in other frames
+    Pulses pulses{};  // of those seen
   };
 
   struct Building {
@@ -209,12 +208,19 @@ class LineLogic {
     return {tally.seen >= tally.least && at_most <= tally.most, at_most >= tally.least && tally.seen <= tally.most};
   }
 
+  void gather_pulses(Node& node) const {
+    node.pulses = {};
+    if (!node.truth.holds) return;
+    if (node.kind == Condition::Kind::count) node.pulses = tallies_[node.part].pulses;
+    for (const size_t operand : node.operands) node.pulses.include(nodes_[operand].pulses);
+  }
+
   template <class Picks>
   LineSet evaluate(const View& view, const Picks& picks) {
     using std::ranges::all_of, std::ranges::any_of, std::ranges::none_of;
     const auto holds = [&](size_t node) { return nodes_[node].truth.holds; };
     const auto may_hold = [&](size_t node) { return nodes_[node].truth.may_hold; };
-    for (auto& [kind, part, operands, truth] : nodes_) {
+    for (auto& [kind, part, operands, truth, pulses] : nodes_) {
       switch (kind) {
         case Condition::Kind::count: truth = truth_of(tallies_[part], view); break;
         case Condition::Kind::random:

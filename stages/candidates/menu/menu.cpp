@@ -6,6 +6,7 @@
 #include "sluice/pipeline/system/counter.hpp"
 #include "sluice/stages/candidates/menu/veto_watch.hpp"
 #include "sluice/stages/candidates/omissions.hpp"
+#include "sluice/stages/candidates/open_pulses.hpp"
 
 namespace sluice {
 namespace {
@@ -114,12 +115,27 @@ class Backlog {
   template <class Use>
   void drain(u64 menu_frame, const Use& use) {
     for (; first_frame() == menu_frame; entries_.pop()) {
-      use(entries_.top(), fields_.data() + entries_.top().first_field);
+      use(entries_.top(), std::span(fields_).subspan(entries_.top().first_field));
       free_.push_back(entries_.top().first_field);
     }
   }
 
   void keep(Archive& state) { state(entries_, fields_, free_); }
+
+  // For a checkpoint of version 1, whose decisions have no pulses. Each then covers its own frame.
+  void add_pulse_fields(const std::vector<Feed>& feeds) {
+    for (Backlog old = std::exchange(*this, Backlog(most_fields_)); !old.entries_.empty(); old.entries_.pop()) {
+      const Entry& entry = old.entries_.top();
+      const Feed& feed = feeds[entry.feed];
+      const Number* kept = old.fields_.data() + entry.first_field;
+      std::vector<Number> fields;
+      for (const Field& field : feed.schema.fields) fields.push_back(field.is_hidden ? Number{} : *kept++);
+      const FrameRange own{entry.frame, entry.frame + 1};
+      if (feed.pulses_field) Pulses{own, own}.write(&fields[*feed.pulses_field]);
+      add(entry.menu_frame, entry.feed,
+          {.frame = entry.frame, .cell = entry.cell, .label = {.near_gap = entry.near_gap}}, fields);
+    }
+  }
 
  private:
   size_t most_fields_;
@@ -197,9 +213,16 @@ class Menu final : public Combiner {
     for (const Feed& feed : feeds()) most_fields = std::max(most_fields, feed.schema.fields.size());
     backlog_ = Backlog(most_fields);
     watch_ = VetoWatch(feeds().size());
-    return {.fields = {{"value"}, std::move(lines)},
-            .history = logic_ ? ceil_div(logic_->history(feeds()), stride()) : 0};
+    has_pulses_ =
+        std::ranges::any_of(feeds(), [](const Feed& feed) { return feed.has_length_along(0) || feed.pulses_field; });
+    std::vector<Field> fields{{"value"}};
+    if (has_pulses_) add_pulse_fields(fields);
+    fields.push_back(std::move(lines));
+    return {.fields = std::move(fields)};
   }
+
+  [[nodiscard]] Traits traits() const override { return {.holds_candidates = has_pulses_}; }
+  [[nodiscard]] u64 held_from() const override { return open_.earliest(); }
 
   [[nodiscard]] Omission omission() const override {
     Omission worst;
@@ -239,6 +262,7 @@ class Menu final : public Combiner {
 
   void take(const Candidate& candidate, std::span<const Number> fields, u64 frame) override {
     backlog_.add(frame, feed_of(candidate), candidate, fields);
+    if (holds_pulses()) open_.open(frames_covered_by(candidate, fields).first);
   }
 
   // In its own frame the candidate itself stands for the pulse.
@@ -292,10 +316,15 @@ class Menu final : public Combiner {
     state(backlog_, dead_time_, dead_frames_, next_);
     for (LineState& line : states_) state(line);
     state.keep_added(watch_);
+    bool has_pulse_fields = !state.loading();
+    state.keep_added(open_, has_pulse_fields);
+    if (!has_pulse_fields) backlog_.add_pulse_fields(feeds());
     if (state.loading()) watch_.introduce(*logic_);
   }
 
  private:
+  enum class Cause : std::uint8_t { silence, candidates, candidates_near_gap };
+
   // What a change must leave as it is.
   struct Outline {
     std::string name;
@@ -308,10 +337,12 @@ class Menu final : public Combiner {
     return {static_cast<size_t>(std::ranges::max_element(feeds(), {}, stride_of) - feeds().begin())};
   }
 
+  [[nodiscard]] bool holds_pulses() const { return has_pulses_ && holds_matter(); }
+
   template <class Visit>
   void for_lines(LineSet lines, const Visit& visit) {
     for (size_t line = 0; lines != 0; ++line, lines >>= 1U) {
-      if ((lines & 1U) != 0) visit(states_[line], LineSet{1} << line);
+      if ((lines & 1U) != 0) visit(states_[line], line);
     }
   }
 
@@ -323,43 +354,51 @@ class Menu final : public Combiner {
       if (dead) {
         dead_frames_ += frames;
       } else {
-        for_lines(quiet, [&](LineState& state, LineSet /*line*/) { frames = std::min(frames, state.drops_left()); });
+        for_lines(quiet, [&](LineState& state, size_t /*line*/) { frames = std::min(frames, state.drops_left()); });
       }
-      for_lines(quiet, [&](LineState& state, LineSet /*line*/) { state.fire(frames); });
+      for_lines(quiet, [&](LineState& state, size_t /*line*/) { state.fire(frames); });
       next_ += frames;
-      if (!dead && next_ < end) fire_next(quiet, /*near_gap=*/false, out);
+      if (!dead && next_ < end) fire_next(quiet, Cause::silence, out);
     }
   }
 
   void decide_next(bool whole, Emitter& out) {
     const bool has_candidates = backlog_.first_frame() == next_;
     bool near_gap = false;
-    backlog_.drain(next_, [&](const Backlog::Entry& entry, const Number* fields) {
-      logic_->count(entry.feed, entry.frame, entry.cell, fields);
+    backlog_.drain(next_, [&](const Backlog::Entry& entry, std::span<const Number> fields) {
+      const Pulses pulses = has_pulses_ ? pulses_of(entry.feed, entry.frame, fields) : Pulses{};
+      logic_->count(entry.feed, entry.frame, entry.cell, fields.data(), pulses);
+      if (holds_pulses()) {
+        open_.close(pulses.high.first);
+        held(pulses.high.first, next_);
+      }
       near_gap = near_gap || entry.near_gap;
     });
     if (whole && next_ < dead_time_.live_from()) dead_frames_ += 1;
     const auto [lines, is_veto_blind] = logic_->decide(next_, whole);
     if (is_veto_blind && has_candidates) count_veto_blind();
-    fire_next(lines, near_gap, out);
+    fire_next(lines, near_gap ? Cause::candidates_near_gap : Cause::candidates, out);
   }
 
-  void fire_next(LineSet fired, bool near_gap, Emitter& out) {
+  void fire_next(LineSet fired, Cause cause, Emitter& out) {
     const u64 frame = next_++;
     LineSet kept = 0;
-    for_lines(fired, [&](LineState& state, LineSet line) { kept |= state.fire(1) ? line : 0; });
+    for_lines(fired, [&](LineState& state, size_t line) { kept |= LineSet{state.fire(1)} << line; });
     if (kept == 0 || frame < dead_time_.live_from()) return;
     u64 count = 0;
-    for_lines(kept, [&](LineState& state, LineSet /*line*/) {
+    Pulses pulses{{frame, frame + 1}, {frame, frame + 1}};
+    for_lines(kept, [&](LineState& state, size_t line) {
+      if (cause != Cause::silence) pulses.include(logic_->pulses_behind(line));
       state.after_veto += 1;
       ++count;
     });
     dead_time_.accept(frame, dead_rules_);
     FrameLabel label = out.label_of(frame);
-    label.near_gap = near_gap;
+    label.near_gap = cause == Cause::candidates_near_gap;
     Number* fields = out.emit(frame, 0, frame, 0, label);
     fields[0] = number(count);
-    fields[1].integer = static_cast<i128>(kept);
+    if (has_pulses_) pulses.write(fields + 1);
+    fields[has_pulses_ ? 1 + Pulses::kFields : 1].integer = static_cast<i128>(kept);
   }
 
   KeyedList<Line> lines_;
@@ -369,11 +408,13 @@ class Menu final : public Combiner {
 
   std::vector<Outline> outlines_;
   bool reads_usual_ = false;
+  bool has_pulses_ = false;
   std::shared_ptr<LineLogic> logic_;  // shared, so that adopting a replacement's allocates nothing
   DeadTime::Rules dead_rules_;
 
   Backlog backlog_;
   VetoWatch watch_;
+  OpenPulses open_;
   std::deque<LineState> states_;
   DeadTime dead_time_;
   Counter dead_frames_;

@@ -24,17 +24,6 @@ class Selection {
     for (const auto& entry : typed.coord) add_coordinate(feed.schema, entry.key, entry.value);
   }
 
-  // The frames of a run that it must have, to pass it. An area's do not follow from its range.
-  [[nodiscard]] u64 frames_needed_of(const Feed& feed) const {
-    constexpr long double kFramesOfArea = 1024;
-    long double frames = 0;
-    for (const FieldCut& cut : field_cuts_) {
-      if (cut.field == feed.length_field) frames = std::max(frames, std::min(cut.range.low, 0x1p40L));
-      if (cut.described.name == "area") frames = std::max(frames, kFramesOfArea);
-    }
-    return feed.start_axis == 0 && feed.length_field ? static_cast<u64>(frames) : 0;
-  }
-
   [[nodiscard]] bool passes(u64 frame, u64 cell, const Number* fields) const {
     const auto field_passes = [&](const FieldCut& cut) {
       const Number& value = fields[cut.field];
@@ -95,9 +84,11 @@ class Selection {
 
   Range& add_field(const Feed& feed, const std::string& name, const TypedRange& typed) {
     std::vector<std::string> names;
-    for (const Field& field : feed.schema.fields) names.push_back(field.name);
-    const size_t field = std::ranges::find(names, name) - names.begin();
-    if (field == names.size()) throw InputError(unknown_name("field", name, names));
+    for (const Field& field : feed.schema.fields) {
+      if (!field.is_hidden) names.push_back(field.name);
+    }
+    if (std::ranges::count(names, name) == 0) throw InputError(unknown_name("field", name, names));
+    const size_t field = std::ranges::find(feed.schema.fields, name, &Field::name) - feed.schema.fields.begin();
     if (!feed.schema.fields[field].choices.empty() || feed.schema.fields[field].as_json)
       throw InputError(fmt::format("'{}' is a name, and only a number can be given a range", name));
     if (feed.schema.fields[field].is_item)

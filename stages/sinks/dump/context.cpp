@@ -76,6 +76,7 @@ std::vector<Context> Context::of_stages(const Plan& plan) {
     }
     context.side_history_ = std::max(context.side_history_, ancestry.side_history);
     context.grid_ = common_multiple(context.grid_, ancestry.side_grid);
+    context.pulses_field_ = Pulses::first_field_of(plan.catalog[stage.number]);
     if (stage.sifter != nullptr) context.start_field_ = start_of_members(plan.catalog[stage.number]);
     if (stage.traits.span_frames > 1) context.add_span(saturating_mul(stage.traits.span_frames, stride));
   }
@@ -99,7 +100,12 @@ Extent Context::members_of(const Schema& schema, u64 frame, std::span<const Numb
   const auto end_at = [&](size_t offset) {
     return start_field_ ? static_cast<u64>(fields[*start_field_ + offset].integer) : frame;
   };
-  return {saturating_mul(end_at(0), schema.stride), saturating_add(saturating_mul(end_at(1), schema.stride), 1)};
+  const Extent extent{saturating_mul(end_at(0), schema.stride),
+                      saturating_add(saturating_mul(end_at(1), schema.stride), 1)};
+  if (!pulses_field_) return extent;
+  // The frames on either side of a pulse show that it is whole.
+  const FrameRange pulses = Pulses::read(fields, *pulses_field_).frames.times(schema.stride);
+  return {std::min(extent.first, saturating_sub(pulses.first, 1)), std::max(extent.end, saturating_add(pulses.end, 1))};
 }
 
 Extent Context::around(const Extent& own) const {

@@ -19,7 +19,7 @@ class Context {
 
   // Widens the source frames that a candidate covers to all that it rests on.
   [[nodiscard]] Extent around(const Extent& own) const;
-  // The source frames from a cluster's first member to its last. For any other candidate, its own frame.
+  // The source frames of a cluster's members, or of the pulses behind a decision. Otherwise the candidate's own frame.
   [[nodiscard]] Extent members_of(const Schema& schema, u64 frame, std::span<const Number> fields) const;
   // The most that around() adds.
   [[nodiscard]] u64 most_before() const;
@@ -41,6 +41,7 @@ class Context {
   u64 stream_frames_ = kUnbounded;
   u64 span_ = 0;
   std::optional<size_t> start_field_;  // a cluster's, which `end` follows
+  std::optional<size_t> pulses_field_;
   u64 side_history_ = 0;  // that side inputs add before a chain. Its reaches' delays cover what they add after it
   // A dump begins at a multiple of this, so that its sums and spans are whole however its frames are numbered.
   u64 grid_ = 1;

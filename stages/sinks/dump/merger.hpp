@@ -46,7 +46,7 @@ struct Coverage {
     if (contexts.empty() && back > frame) return {0, end, restarts > 0 ? Loss::restart : Loss::start};
     if (contexts.empty()) return {frame - back, end};
 
-    // A flat top, or a run behind a menu, has no width, but puts off the decision by as far as it reaches.
+    // A flat top has no width, but puts off the decision by as far as it reaches.
     const Context& context = contexts[candidate.stage];
     const u64 held =
         context.span() != 0 ? 0 : saturating_sub(candidate.decision_frame, saturating_add(frame, schema.lookahead));

@@ -61,6 +61,7 @@ void add_positions(const Schema& schema, std::span<const u64> frames, std::span<
 void add_fields(const Schema& schema, u64 count, std::span<const Number> numbers, std::vector<Column>& columns) {
   for (size_t place = 0; place < schema.fields.size(); ++place) {
     const Field& field = schema.fields[place];
+    if (field.is_hidden) continue;
     if (is_no_number(field)) {
       if (columns.back().name != field.name) columns.push_back({field.name, "json"});
       continue;

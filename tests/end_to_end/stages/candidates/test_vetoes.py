@@ -120,6 +120,41 @@ def test_a_veto_lasts_as_long_as_its_pulse(sluice, veto, block):
 
 
 @with_each_veto
+@pytest.mark.parametrize("block", [1, 17, 1000])
+@pytest.mark.parametrize("decision", [menu({"any": {}}), {"type": "coincidence", "window": 2, "fold": 1}])
+def test_a_decision_vetoes_for_as_long_as_its_pulses(sluice, veto, block, decision):
+    samples = np.pad(shielded(600, [48, 50, 120, 199, 201, 450]), ((0, 0), (0, 1)))
+    samples[50:200, 2], samples[190, 2] = 60, 90
+    # This pulse keeps the decision open for long after the first has ended.
+    samples[180:400, 3], samples[185, 3] = 60, 70
+    pulses = SHIELD | {"name": "pulses", "above": [999, 999, 50, 50]}
+    large = {"name": "large", "type": "select", "where": "value > 80", "publish": False}
+    signal = SIGNAL | {"above": [50, 50, 999, 999]}
+    stages = [signal, pulses, large, decision | {"name": "shield", "publish": False}, veto]
+    result = sluice.run({"source": sluice.source(samples), "stages": stages}, "--block", block)
+    assert times(result.candidates) == [48, 201, 450]
+
+
+def test_only_the_pulses_of_a_line_that_fired_make_a_menu_high(sluice):
+    samples = np.pad(shielded(300, [55, 100]), ((0, 0), (0, 1)))
+    samples[50:60, 2], samples[50:200, 3] = 90, 60
+    pulses = SHIELD | {"name": "pulses", "above": [999, 999, 50, 50]}
+    shield = menu({"large": {"above": 80}, "many": {"count": 3}}) | {"name": "shield", "publish": False}
+    stages = [SIGNAL | {"above": [50, 50, 999, 999]}, pulses, shield, CLEAN]
+    assert times(sluice.run({"source": sluice.source(samples), "stages": stages}).candidates) == [100]
+
+
+def test_a_coincidence_within_a_record_vetoes_for_as_long_as_its_pulses(sluice):
+    records = np.zeros((2, 3, 100), np.int16)
+    records[:, 2, 10:60] = 60
+    records[0, :2, 40] = records[1, :2, 70] = 100
+    shield = {"name": "shield", "type": "coincidence", "window": 1, "fold": 1, "publish": False}
+    stages = [SIGNAL, SHIELD | {"name": "pulses"}, shield, PAIR]
+    source = sluice.source(records) | {"axes": ["time", "channel", "sample"]}
+    assert times(sluice.run({"source": source, "stages": stages}).candidates) == [1]
+
+
+@with_each_veto
 def test_a_checkpoint_keeps_a_vetos_pulses_and_blindness(sluice, veto):
     samples = shielded(2000, slice(0, None, 7))
     samples[:, 2] = 60 * (np.arange(2000) % 150 < 100)

@@ -266,19 +266,27 @@ def test_mistakes(sluice, keys, words):
     assert not (sluice.folder / "dumps").exists()
 
 
+ANY_LINE = {"type": "menu", "lines": {"any": {}}}
+
+
 @pytest.mark.parametrize(
     "stages",
     [
-        [{"type": "threshold"}, {"type": "menu", "lines": {"wide": {"fields": {"width": [30, None]}}}}],
-        [{"type": "threshold"}, {"type": "menu", "lines": {"large": {"fields": {"area": [300, None]}}}}],
-        [{"type": "max_find"}, {"type": "cluster", "within": {"time": 50}}],
+        [{"type": "threshold"}, {"type": "menu", "lines": {"wide": {"fields": {"width": [2990, None]}}}}],
+        [{"type": "threshold"}, {"type": "menu", "lines": {"large": {"fields": {"area": [24000, None]}}}}],
+        [{"type": "threshold", "min_width": 2990}, ANY_LINE],
+        [{"type": "threshold"}, {"type": "select", "where": "area > 24000"}, ANY_LINE, ANY_LINE | {"name": "last"}],
+        [{"type": "threshold", "min_width": 2990}, {"type": "cluster"}, ANY_LINE],
+        [{"type": "threshold", "min_width": 2990}, {"type": "coincidence", "window": 1, "fold": 1}],
+        [{"type": "max_find"}, {"type": "cluster", "within": {"time": 5000}}],
     ],
-    ids=["width", "area", "cluster"],
+    ids=["width", "area", "min_width", "chain", "clustered", "coincidence", "cluster"],
 )
-def test_a_default_dump_holds_the_run_behind_a_menu_and_the_members_of_a_cluster(sluice, stages):
-    samples = np.zeros((5000, 2), "f4")
-    samples[3000:3040, 0], samples[3035, 0] = 8, 30
-    pipeline = {"source": sluice.source(samples), "stages": [stages[0] | {"above": 6, "publish": False}, stages[1]]}
+def test_a_default_dump_holds_the_run_behind_a_decision_and_the_members_of_a_cluster(sluice, stages):
+    samples = np.zeros((20000, 2), "f4")
+    samples[9000:12000, 0], samples[11995, 0] = 8, 30
+    earlier = [stage | {"publish": False} for stage in (stages[0] | {"above": 6}, *stages[1:-1])]
+    pipeline = {"source": sluice.source(samples), "stages": [*earlier, stages[-1]]}
     folder = sluice.folder / "kept"
     found = sluice.run(pipeline | {"sinks": [{"type": "file", "path": "-"}, {"type": "dump", "folder": str(folder)}]})
     (dump,) = folder.glob("*.npy")
