@@ -3,20 +3,38 @@
 #include <fmt/format.h>
 
 namespace sluice {
+namespace {
+
+// The offset of the first header that the next one agrees with, since the very first may be damaged. Else 0.
+u64 find_first_sound_packet(const InputFile& file) {
+  constexpr u64 kMostDamagedBytes = u64{1} << 17U;  // two of the longest packets that UDP can carry
+  constexpr u64 kAlignment = 8;
+  const auto is_sound = [&](u64 offset) {
+    const VdifHeader header(file, offset);
+    if (!header.valid() || header.bytes() <= header.header_bytes()) return false;
+    const VdifHeader next(file, offset + header.bytes());
+    return next.shaped_like(header) && next.epoch() == header.epoch() && next.words != header.words &&
+           next.field(3, 0, 16) == header.field(3, 0, 16) && next.second() - header.second() <= 1;
+  };
+  for (u64 offset = 0; offset < std::min(file.size(), kMostDamagedBytes); offset += kAlignment) {
+    if (is_sound(offset)) return offset;
+  }
+  return 0;
+}
+
+}  // namespace
 
 VdifPackets::VdifPackets(const InputFile& file) : file_(file), model_(file, 0) {
+  u64 offset = find_first_sound_packet(file);
+  model_ = {file, offset};
   const u64 bytes = model_.bytes();
   if (model_.is_fill() || bytes <= model_.header_bytes() || bytes > file.size())
     throw InputError(fmt::format("it does not begin with a whole VDIF frame: the first header claims {} bytes", bytes));
-  u64 offset = 0;
   while (!model_.valid() || model_.bytes() != bytes || bytes <= model_.header_bytes()) {
     offset += bytes;
     if (offset + bytes > file.size()) throw InputError("all its VDIF frames are marked invalid");
     model_ = {file, offset};
   }
-  // The first packet may itself be the damaged one.
-  const VdifPacket second{{file, offset + bytes}, offset + bytes, 0, false};
-  if (changes_shape(second)) model_ = second.header;
 }
 
 std::optional<VdifPacket> VdifPackets::at(u64 offset) const {

@@ -65,16 +65,22 @@ class VdifFrames final : public Stretches {
   }
 
   void survey_start(const std::vector<u64>& chosen) {
-    std::set<u64> found;
+    std::map<u64, u64> packets_by_thread;
     std::vector<VdifHeader> headers;
     u64 seen = 0;
     for (auto packet = packets_.at(0); packet && seen < kSurveyPackets; packet = packets_.at(packet->end)) {
       if (!packet->is_usable()) continue;
       ++seen;
-      found.insert(packet->header.thread());
+      ++packets_by_thread[packet->header.thread()];
       if (chosen.empty() || std::ranges::count(chosen, packet->header.thread()) > 0) headers.push_back(packet->header);
     }
-    if (found.empty()) throw InputError("it holds no whole VDIF frame that is valid");
+    if (seen == 0) throw InputError("it holds no whole VDIF frame that is valid");
+    // A thread with one packet, where the others have several, is a damaged header. Waiting for it would lose all.
+    std::set<u64> found;
+    for (const auto& [thread, packets] : packets_by_thread) {
+      if (packets > 1 || seen < 2 * packets_by_thread.size() || !chosen.empty()) found.insert(thread);
+    }
+    std::erase_if(headers, [&](const VdifHeader& header) { return !found.contains(header.thread()); });
     for (const u64 thread : chosen) {
       if ((!growing_ || headers.empty()) && !found.contains(thread))
         throw InputError(fmt::format("it has no thread {}; its threads are {}", thread, fmt::join(found, ", ")));

@@ -101,6 +101,19 @@ def test_a_short_vdif_frame_costs_only_itself(sluice):
             assert result.report["source_incidents"] == {"damaged_vdif_frames": 1}
 
 
+@pytest.mark.parametrize("byte", [*range(16), "zeros", "fill", "cut"])
+def test_a_damaged_first_vdif_header_costs_only_its_frame(sluice, byte):
+    first, *rest = (bytearray(vdif_frame(RAMP[at : at + 8, None], 8, at // 8, khz=8)) for at in range(0, 64, 8))
+    whole = {"zeros": bytes(len(first)), "fill": b"\x44\x33\x22\x11" * (len(first) // 4), "cut": first[24:]}
+    if byte not in whole:
+        first[byte] ^= 0x5A
+    result = sluice.run(pipeline(sluice, [bytes(whole.get(byte, first)) + b"".join(rest)], format="vdif"))
+    clean = sluice.run(pipeline(sluice, [b"".join(rest)], format="vdif"))
+    found, wanted = ([candidate["value"] for candidate in run.candidates] for run in (result, clean))
+    assert len(wanted) == 56
+    assert wanted in (found[:56], found[-56:])
+
+
 def test_vdif_that_changes_its_shape_for_good_stops_the_run(sluice):
     content = vdif(0, 16) + b"".join(vdif_frame(RAMP[:16, None], 8, number, khz=4) for number in (2, 3))
     assert "from byte 80 on" in sluice.run(pipeline(sluice, [content], format="vdif"), status=2).stderr
