@@ -232,7 +232,7 @@ class SourceCheck {
              has_boxcar() ? "Give" : "Put normalize after all the sums, or give");
     }
     if (const auto unsteadiness = measured.unsteadiness.instead_of(0); unsteadiness > 0) check_gain(*unsteadiness);
-    check_sums(stream, frames);
+    check_octaves(stream, frames);
   }
 
  private:
@@ -268,16 +268,46 @@ class SourceCheck {
            "Shorten that, or give");
   }
 
-  // Red noise, and noise that many cells share, hardly show in one sample but outgrow the rest in a sum.
-  void check_sums(const StreamInfo& stream, std::span<const std::byte> frames) const {
-    constexpr double kLeastWithPulses = 0.95;  // whose edges pass for noise in the shortest octaves
+  void check_octaves(const StreamInfo& stream, std::span<const std::byte> frames) const {
     const NoiseModel::Measurement& measurement = *assumed_.measurement();
     const std::optional<NoiseModel::Footprint> last = assumed_.footprint(1);
-    if (!last || !measurement.is_summed) return;
-    const std::vector<NoiseFigure> measured =
-        measure_octaves(stream, frames, measurement.axis, measurement.footprint.summed);
-    const std::vector<NoiseFigure> searched = measure_octaves(stream, frames, measurement.axis, last->summed);
-    if (measured.empty() || searched.empty()) return;
+    if (!last || measurement.footprint.octaves.empty()) return;
+    const bool has_baseline =
+        4 * measurement.footprint.octaves.back().samples < static_cast<double>(measurement.window);
+    const auto measure = [&](const NoiseModel::Footprint& footprint) {
+      return measure_octaves(stream, frames, measurement.axis, footprint.summed,
+                             has_baseline ? Slopes::are_followed : Slopes::count);
+    };
+    const NoiseOctaves measured = measure(measurement.footprint);
+    if (measured.variances.empty()) return;
+    if (measurement.is_summed) check_sums(measured.variances, measure(*last).variances);
+    if (measured.swell_from) check_swell(measured);
+  }
+
+  // A swell widens the measured deviation, but has no tails to pass the level with. It is taken to be a sine.
+  void check_swell(const NoiseOctaves& measured) const {
+    constexpr int kPhases = 16;
+    const std::vector<AxisNoise::Octave>& shares = assumed_.measurement()->footprint.octaves;
+    std::vector<NoiseFigure> without = measured.variances;
+    without.resize(std::min(without.size(), *measured.swell_from));
+    without.push_back({1, 1, 0});
+    const double share = 1 - std::min(variance_for(shares, without) / variance_for(shares, measured.variances), 1.0);
+    const Passing passing = passing_of(assumed_, polarity_);
+    double chance = 0;
+    for (int phase = 0; phase < kPhases; ++phase) {
+      const double swell = std::sqrt(2 * share) * std::cos(std::numbers::pi * (phase + 0.5) / kPhases);
+      chance += passing.chance_at((level_ - (swell * passing.deviation())) / std::sqrt(1 - share)) / kPhases;
+    }
+    if (is_within(kMostIgnored, chance, chance_)) return;
+    refuse(fmt::format("on a baseline whose swell makes {:.0f}% of the variance", 100 * share),
+           "Take that out with a detrend whose 'window' is shorter than the swell, or give");
+  }
+
+  // Red noise, and noise that many cells share, hardly show in one sample but outgrow the rest in a sum.
+  void check_sums(const std::vector<NoiseFigure>& measured, const std::vector<NoiseFigure>& searched) const {
+    constexpr double kLeastWithPulses = 0.95;  // whose edges pass for noise in the shortest octaves
+    const NoiseModel::Measurement& measurement = *assumed_.measurement();
+    if (searched.empty()) return;
     const double divisor = variance_for(measurement.footprint.octaves, measured);
     double farthest = 1;
     const Passing passing = passing_of(assumed_, polarity_).with([&](NoiseModel::Look& look) {

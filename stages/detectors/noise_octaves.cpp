@@ -40,6 +40,7 @@ struct Spread {
   double variance = 0;
   double margin = HUGE_VAL;
   double of_pulses = 0;  // the variance that pulses too weak to stand out may account for
+  bool has_short_tails = false;
 
   [[nodiscard]] bool admits(double difference) const {
     return difference * difference <= kOutlyingDeviations * kOutlyingDeviations * variance;
@@ -52,6 +53,7 @@ Spread spread_of(std::span<const double> differences) {
   constexpr double kStandardErrors = 4;
   // Weak pulses make a fourth cumulant of their variance times their height squared, which is 2 deviations or more.
   constexpr double kLeastHeightSquared = 4;
+  constexpr double kKurtosisOfSwell = 0.4;  // a sine that makes half of the variance lowers it by about this
   Spread spread{.variance = std::numeric_limits<double>::max() / 100};
   for (int round = 0;; ++round) {
     double count = 0;
@@ -69,10 +71,11 @@ Spread spread_of(std::span<const double> differences) {
     if (count < kFewestDifferences || squares == 0) return {};
     const double variance = squares / count;
     if (round == kRoundsBySize) {
-      const double excess_kurtosis =
-          (fourths / count / variance / variance) - 3 - std::sqrt(24 / count);  // less its error
+      const double excess_kurtosis = (fourths / count / variance / variance) - 3;
+      const double error = std::sqrt(24 / count);
       return {variance, kStandardErrors * std::sqrt(2 / count),
-              variance * std::max(excess_kurtosis, 0.0) / kLeastHeightSquared};
+              variance * std::max(excess_kurtosis - error, 0.0) / kLeastHeightSquared,
+              excess_kurtosis < -std::max(2 * error, kKurtosisOfSwell)};
     }
     spread.variance = std::numbers::pi / 2 * std::pow(sizes / count, 2);
   }
@@ -98,7 +101,7 @@ class SummedSeries {
   }
 
   // Adds neighbours along the rows, leaving out the pairs that differ too much for noise. Returns the others' spread.
-  Spread halve() {
+  Spread halve(Slopes slopes) {
     const u64 length = std::exchange(length_, length_ / 2);
     const auto first_of = [&](u64 pair) { return (pair / length_ * length) + (2 * (pair % length_)); };
     const auto within = [&](u64 pair) { return MeanDifference(sums_[first_of(pair)], sums_[first_of(pair) + 1]); };
@@ -113,7 +116,8 @@ class SummedSeries {
     differences_.clear();
     for (u64 pair = 0; pair < pairs.size(); ++pair) {
       if (pairs[pair].count != 0 && pair % length_ != 0 && (pair + 1) % length_ != 0)
-        differences_.push_back(within(pair).beyond_slope({pairs[pair - 1], pairs[pair + 1]}));
+        differences_.push_back(slopes == Slopes::count ? within(pair).in_deviations()
+                                                       : within(pair).beyond_slope({pairs[pair - 1], pairs[pair + 1]}));
     }
     sums_ = std::move(pairs);
     return spread_of(differences_);
@@ -125,8 +129,8 @@ class SummedSeries {
   std::vector<double> differences_;
 };
 
-std::vector<NoiseFigure> octaves_in(const StreamInfo& stream, std::span<const std::byte> frames,
-                                    const std::string& axis, const std::map<std::string, double>& summed) {
+NoiseOctaves octaves_in(const StreamInfo& stream, std::span<const std::byte> frames, const std::string& axis,
+                        const std::map<std::string, double>& summed, Slopes slopes) {
   if (frames.empty() || stream.complex || stream.table) return {};
   std::vector<u64> lengths = stream.frame_shape();
   lengths.insert(lengths.begin(), frames.size() / stream.frame_bytes());
@@ -155,27 +159,31 @@ std::vector<NoiseFigure> octaves_in(const StreamInfo& stream, std::span<const st
   }
 
   const double bias = 8.0 / static_cast<double>(series.size());  // of dividing by a measured deviation
-  std::vector<NoiseFigure> octaves;
-  for (Spread spread = sums.halve(); spread.variance != 0; spread = sums.halve())
-    octaves.push_back({spread.variance - spread.of_pulses, spread.variance, spread.margin + bias});
+  NoiseOctaves octaves;
+  for (Spread spread = sums.halve(slopes); spread.variance != 0; spread = sums.halve(slopes)) {
+    if (!octaves.swell_from && spread.has_short_tails && spread.variance > 2)
+      octaves.swell_from = octaves.variances.size();
+    octaves.variances.push_back({spread.variance - spread.of_pulses, spread.variance, spread.margin + bias});
+  }
   return octaves;
 }
 
 }  // namespace
 
-std::vector<NoiseFigure> measure_octaves(const StreamInfo& stream, std::span<const std::byte> frames,
-                                         const std::string& axis, const std::map<std::string, double>& summed) {
-  std::vector<NoiseFigure> octaves = octaves_in(stream, frames, axis, summed);
+NoiseOctaves measure_octaves(const StreamInfo& stream, std::span<const std::byte> frames, const std::string& axis,
+                             const std::map<std::string, double>& summed, Slopes slopes) {
+  auto [octaves, swell_from] = octaves_in(stream, frames, axis, summed, slopes);
   const u64 size = frames.size() / stream.frame_bytes() / kNoiseStretches * stream.frame_bytes();
   std::vector<std::vector<NoiseFigure>> stretches(octaves.size());  // of each octave
   for (u64 index = 0; index < kNoiseStretches; ++index) {
-    const std::vector<NoiseFigure> own = octaves_in(stream, frames.subspan(index * size, size), axis, summed);
+    const std::vector<NoiseFigure> own =
+        octaves_in(stream, frames.subspan(index * size, size), axis, summed, slopes).variances;
     for (size_t octave = 0; octave < std::min(own.size(), octaves.size()); ++octave)
       stretches[octave].push_back(own[octave]);
   }
   octaves.resize(std::ranges::find_if(stretches, [](const auto& parts) { return parts.empty(); }) - stretches.begin());
   for (size_t octave = 0; octave < octaves.size(); ++octave) octaves[octave].allow_for(stretches[octave]);
-  return octaves;
+  return {std::move(octaves), swell_from};
 }
 
 }  // namespace sluice

@@ -8,10 +8,19 @@
 
 namespace sluice {
 
-// Entry j is the variance of the difference between two neighbouring sums of 2^j samples along `axis`, over that which
-// independent samples would give (a Haar wavelet variance). Before that, `summed` neighbours are added along each other
-// axis. Axes are named as in a NoiseModel. The list ends where the frames are too few.
-std::vector<NoiseFigure> measure_octaves(const StreamInfo& stream, std::span<const std::byte> frames,
-                                         const std::string& axis, const std::map<std::string, double>& summed);
+struct NoiseOctaves {
+  // Entry j is the variance of the difference between two neighbouring sums of 2^j samples, over that which independent
+  // samples would give (a Haar wavelet variance). The list ends where the frames are too few.
+  std::vector<NoiseFigure> variances;
+  // The first entry that a *swell* dominates: a hum, a ramp or a train of steps, whose tails are short.
+  std::optional<size_t> swell_from;
+};
+
+// Whether a steady slope counts, or a baseline follows it.
+enum class Slopes : std::uint8_t { count, are_followed };
+
+// Along `axis`, once `summed` neighbours are added along each other axis. Axes are named as in a NoiseModel.
+NoiseOctaves measure_octaves(const StreamInfo& stream, std::span<const std::byte> frames, const std::string& axis,
+                             const std::map<std::string, double>& summed, Slopes slopes);
 
 }  // namespace sluice

@@ -239,6 +239,22 @@ def test_the_rate_holds_on_a_baseline_that_detrend_follows(sluice, baseline):
     assert 0.5 < passing(sluice, source, boxcars_over(1000), 3e-4) / (2**21 * 3e-4) < 2
 
 
+SWELLS = {
+    "hum": lambda index: np.sin(index / 150),
+    "slow": lambda index: 2 * np.sin(index / 9000),
+    "ramp": lambda index: index / 8000,
+    "steps": lambda index: 2.0 * (index % 20000 < 10000),
+}
+
+
+@pytest.mark.parametrize("swell", SWELLS)
+def test_a_swell_that_widens_the_measured_deviation_is_refused(sluice, swell):
+    noise, added = np.random.default_rng(1).normal(size=2**21), SWELLS[swell](np.arange(2**21))
+    stages = [NORMALIZE, stage("threshold", false_alarm_rate=5e-5)]
+    assert "swell" in sluice.refusal({"source": sluice.source(noise + added), "stages": stages})
+    assert 0.5 < passing(sluice, sluice.source(noise + added / 5), [NORMALIZE], 5e-5) / (2**21 * 5e-5) < 2
+
+
 def test_noise_that_cells_share_is_refused_where_they_are_summed_after_normalize(sluice):
     dice = np.random.default_rng(1)
     source = sluice.source(dice.normal(size=(2**15, 64)) + dice.normal(0, 0.1, (2**15, 1)))
@@ -307,7 +323,6 @@ def disturbances(frames):
         "weak spikes": 2.0 * (dice.random(frames) < 0.1),
         "rare weak pulses": 5.0 * (dice.random(frames) < 0.001),
         "decaying pulses": np.convolve(dice.random(frames) < 0.003, 20 * np.exp(-index[:400] / 50))[:frames],
-        "a tone and spikes": 3 * np.sin(index / 3) + 8.0 * (index % 97 == 0),
         "a pulser": 8.0 * (index % 50 == 0),
         "steps": 10.0 * (index % 5000 < 700),
     }
@@ -320,6 +335,13 @@ def test_pulses_and_interference_are_not_taken_for_skewed_noise(sluice, kind, co
     samples = np.random.default_rng(5).normal(0.3, size=2**19) + disturbances(2**19)[kind]
     source = sluice.source(samples if counts is None else np.rint(counts * samples).astype("i2"))
     assert level_for(sluice, source, [NORMALIZE], 1e-9) == pytest.approx(stats.norm.isf(1e-9), rel=0.01)
+
+
+def test_a_tone_with_spikes_is_refused_as_a_swell_and_not_as_skewed_noise(sluice):
+    index = np.arange(2**19)
+    samples = np.random.default_rng(5).normal(size=2**19) + 3 * np.sin(index / 3) + 8.0 * (index % 97 == 0)
+    stages = [NORMALIZE, stage("threshold", false_alarm_rate=1e-9)]
+    assert "swell" in sluice.refusal({"source": sluice.source(samples), "stages": stages})
 
 
 def test_a_train_of_wide_pulses_is_not_taken_for_correlated_noise(sluice):
