@@ -20,7 +20,7 @@ target_include_directories(sluice_tools_monitor PRIVATE ${PROJECT_BINARY_DIR}/em
 target_include_directories(sluice_tools_pages PRIVATE ${PROJECT_BINARY_DIR}/embedded)
 
 # The benchmark carries its scripts.
-foreach(name peers python_calls)
+foreach(name peers/contest peers/libraries peers/ways python_calls)
   file(READ tools/scripts/${name}.py script)
   file(CONFIGURE OUTPUT embedded/${name}.inc CONTENT "R\"embedded(@script@)embedded\"\n" @ONLY)
   set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS tools/scripts/${name}.py)

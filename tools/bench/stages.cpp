@@ -12,8 +12,14 @@ namespace {
 
 constexpr u64 kCheckedBytes = u64{4} << 20U;
 constexpr double kTimesPeer = 2;
-constexpr const char* kPeersScript =
-#include "peers.inc"
+constexpr const char* kPeersLibraries =
+#include "peers/libraries.inc"
+    ;
+constexpr const char* kPeersWays =
+#include "peers/ways.inc"
+    ;
+constexpr const char* kPeersContest =
+#include "peers/contest.inc"
     ;
 
 // What a case gives for the frames that are checked.
@@ -101,8 +107,10 @@ class StageBench {
 
   // The script first names the libraries that it has, or says nothing if it cannot run.
   void start_peers() {
-    workspace_.write("peers.py", kPeersScript);
-    Words words{"python3", workspace_.path("peers.py")};
+    workspace_.write("libraries.py", kPeersLibraries);
+    workspace_.write("ways.py", kPeersWays);
+    workspace_.write("contest.py", kPeersContest);
+    Words words{"python3", workspace_.path("contest.py")};
     std::ranges::copy(bench_.options().without, std::back_inserter(words));
     const std::string libraries = peers_.emplace(words, "env").read_line();
     bench_.options().print(fmt::format("Peers: {}\n", libraries.empty() ? "none, for want of NumPy" : libraries));

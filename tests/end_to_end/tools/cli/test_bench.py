@@ -81,7 +81,8 @@ def test_a_case_depends_on_the_seed_and_not_on_the_others(tmp_path):
 def test_a_peer_with_another_result_fails_the_run(tmp_path):
     python = tmp_path / "python3"
     python.write_text(
-        f'#!/bin/sh\nsed -i "s/return x - for_cells/return x + for_cells/" "$1"\nexec {sys.executable} "$@"\n'
+        '#!/bin/sh\nsed -i "s/return x - for_cells/return x + for_cells/" "$(dirname "$1")/ways.py"\n'
+        f'exec {sys.executable} "$@"\n'
     )
     python.chmod(0o755)
     result = bench("--quick", "--only", "stages.pedestal", "--without", "torch", "cupy", path=tmp_path)
