@@ -3,6 +3,11 @@
 namespace sluice {
 namespace {
 
+// A few events are read where they lie in the host's memory, and each round of a block's loads waits for the link.
+// These tiles take one round, and lie side by side on the multiprocessors.
+constexpr SumTuning kPromptSums{8192, 8192, 8, 2048, 8, 16, true};
+constexpr u64 kMostPromptTiles = 64;
+
 NeighbourAxis neighbours_on(const SumAxis& axis, bool wanted) {
   const bool has_some = wanted && axis.summed_length() > 1;
   return {has_some ? 1U : 0U, has_some && axis.wraps};
@@ -37,9 +42,11 @@ std::optional<PlaneSearch> PlaneSearch::of(const WindowSum& sum, SampleType stor
   job.down = neighbours_on(down, job.finds_local_maxima);
   job.across = neighbours_on(across, job.finds_local_maxima);
   job.has_sign = is_signed(sum.type);
-  const std::optional<SumTiling> tiling =
-      SumTiling::of({most_frames, layout_with_neighbours(down, job.down), layout_with_neighbours(across, job.across)},
-                    working_type_for(sum.type, stored, sum.terms()), kGpuSums);
+  const SumPlane plane{most_frames, layout_with_neighbours(down, job.down), layout_with_neighbours(across, job.across)};
+  const SampleType working_type = working_type_for(sum.type, stored, sum.terms());
+  std::optional<SumTiling> tiling = SumTiling::of(plane, working_type, kPromptSums);
+  if (!tiling || tiling->tiles_over(most_frames) > kMostPromptTiles)
+    tiling = SumTiling::of(plane, working_type, kGpuSums);
   if (!tiling) return std::nullopt;
   search.tiling_ = *tiling;
   job.sums = tiling->job({}, sum.sum_type(), nullptr);

@@ -5,9 +5,10 @@ namespace sluice::bench {
 
 void measure_latency(Bench& bench) {
   const auto measure = [&](const std::string& name, const std::string& run_keys, const auto& targets,
-                           bool has_pedestal = false) {
+                           std::optional<std::string> pedestal_keys = {}) {
     if (!bench.wants(name)) return;
-    const Workload jets = has_pedestal ? jet_workload(bench.jets().samples, {5}, 0.01, /*pedestal=*/100) : bench.jets();
+    const Workload jets =
+        pedestal_keys ? jet_workload(bench.jets().samples, {5}, 0.01, /*pedestal=*/100, *pedestal_keys) : bench.jets();
     const auto [p50, p99] = targets();
     const Report report = drive(bench, jets, {"block: 1, " + run_keys, Feed::one_at_a_time, 2}).report;
     bench.add(name, percentiles_of(report.end_to_end), p50, p99);
@@ -33,8 +34,9 @@ void measure_latency(Bench& bench) {
     });
   }
   const auto three_stages = [] { return Targets{at_most(20, "fixed"), {}}; };
-  measure("latency.three_stages.fused", "wait: spin, device: gpu", three_stages, /*has_pedestal=*/true);
-  measure("latency.three_stages.unfused", "wait: spin, device: gpu, fuse: false", three_stages, /*has_pedestal=*/true);
+  measure("latency.three_stages.fused", "wait: spin, device: gpu", three_stages, "");
+  measure("latency.three_stages.clamped", "wait: spin, device: gpu", three_stages, "dtype: int16");
+  measure("latency.three_stages.unfused", "wait: spin, device: gpu, fuse: false", three_stages, "");
   measure("latency.unfused.graphs", "wait: spin, device: hybrid, fuse: false", none);
   measure("latency.unfused.no_graphs", "wait: spin, device: hybrid, fuse: false, graphs: false", none);
 }

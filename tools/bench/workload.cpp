@@ -85,9 +85,10 @@ u64 fill_with_noise(Samples& samples, const StreamInfo& stream, u64 drawn_bytes,
 }
 
 Workload jet_workload(const std::shared_ptr<const Samples>& events, const std::vector<u64>& sizes, double firing,
-                      u64 pedestal) {
+                      u64 pedestal, const std::string& more_keys) {
   const StreamInfo& stream = events->stream;
-  Workload workload{events, pedestal == 0 ? "" : fmt::format("{{type: pedestal, level: {}, dtype: int16}},", pedestal)};
+  Workload workload{events,
+                    pedestal == 0 ? "" : fmt::format("{{type: pedestal, level: {}, {}}},", pedestal, more_keys)};
   for (const u64 size : sizes) {
     std::vector<Expected> maxima(events->frames());
     in_ranges(maxima.size(), ceil_div(u64{1} << 20U, stream.cells()), [&](u64 begin, u64 end) {

@@ -38,6 +38,6 @@ u64 fill_with_noise(Samples& samples, const StreamInfo& stream, u64 drawn_bytes,
 // A window sum and max_find for each size. Each one's level lets `firing` of the events pass, and at least one.
 // With a pedestal, a stage first subtracts that.
 Workload jet_workload(const std::shared_ptr<const Samples>& events, const std::vector<u64>& sizes, double firing = 0.01,
-                      u64 pedestal = 0);
+                      u64 pedestal = 0, const std::string& more_keys = "");
 
 }  // namespace sluice::bench
