@@ -161,9 +161,9 @@ class Stage : public Component {
   // False if it remembers what neither its reach nor its ordered part accounts for. A farm then cuts only between
   // files.
   [[nodiscard]] virtual bool can_be_cut() const { return true; }
-  // Offers, before prepare(), to fuse an element-wise stage that feeds only this one. If it accepts, its windows hold
-  // that stage's input, of type `stored`, and it must read them through Work::steps. It is asked again for each more.
-  virtual bool take_steps(SampleType /*stored*/) { return false; }
+  // Offers, before prepare(), to fuse an element-wise stage that feeds only this one, or a chain of them. If it
+  // accepts, its windows hold their input, of type `stored`, and it must read them through Work::steps.
+  virtual bool take_steps(SampleType /*stored*/, Form /*form*/) { return false; }
   // No window will hold more than `most_frames`.
   virtual Needs prepare(Form form, u64 most_frames) = 0;
   // What the report should say of it, from its tallies at the end of the run. If it has no tallies,

@@ -41,8 +41,11 @@ Boxcars::Boxcars(std::vector<u64> widths, const std::vector<double>& variances, 
     steps.back().ends_group = 1;
     first_steps_.push_back(static_cast<u32>(steps.size()));
   }
-  const auto bytes = std::as_bytes(std::span(steps));
-  table_.assign(bytes.begin(), bytes.end());
+  std::vector<u64> places;
+  places.reserve(steps.size());
+  for (const BoxcarStep& step : steps) places.push_back((step.rung * rung_size()) + (step.frame * tile_cells_));
+  for (const auto bytes : {std::as_bytes(std::span(steps)), std::as_bytes(std::span(places))})
+    table_.insert(table_.end(), bytes.begin(), bytes.end());
 }
 
 void Boxcars::run(const Queue& queue, const BoxcarWork& work, const std::byte* constants, std::byte* scratch) const {
@@ -79,19 +82,21 @@ void Boxcars::run_tile(const Queue& queue, const BoxcarWork& tile, u64 left, con
   const u64 frames = tile.end - tile.begin + widths_.back() - 1;
   const auto origin = static_cast<i64>(((tile.begin - (widths_.back() / 2)) * cells_) + left);
   run_grid(queue, grid(frames, cells_, 1),
-           FillLowestRung{tile.input, size_of(tile.input.type), origin, static_cast<i64>(tile.frames * cells_), cells_,
-                          ladder, tile_cells_});
+           FillLowestRung{tile.input, size_of(tile.input.stored()), origin, static_cast<i64>(tile.frames * cells_),
+                          cells_, ladder, tile_cells_});
   for (u64 rung = 1; rung < rungs_; ++rung) {
     float* upper = ladder + (rung * rung_size());
     run_grid(queue, {1, (frames + 1 - frames_of_rung(rung)) * tile_cells_, 4},
              ClimbRung{upper - rung_size(), frames_of_rung(rung - 1) * tile_cells_, upper});
   }
+  const auto* all_steps = reinterpret_cast<const BoxcarStep*>(constants);
+  const auto* places = reinterpret_cast<const u64*>(all_steps + first_steps_.back());
   for (u64 group = 0; group < groups(); ++group) {
     const u32 steps = first_steps_[group + 1] - first_steps_[group];
     run_grid(queue, grid(tile.end - tile.begin, groups() * cells_, steps),
-             PickBestBoxcar{reinterpret_cast<const BoxcarStep*>(constants) + first_steps_[group], steps, ladder,
-                            rung_size(), tile_cells_, tile.output + (group * cells_) + left,
-                            tile.winners + (group * cells_) + left, groups() * cells_});
+             PickBestBoxcar{all_steps + first_steps_[group], places + first_steps_[group], steps, ladder, tile_cells_,
+                            tile.output + (group * cells_) + left, tile.winners + (group * cells_) + left,
+                            groups() * cells_});
   }
 }
 

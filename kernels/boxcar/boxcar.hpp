@@ -4,13 +4,13 @@
 #include <span>
 #include <vector>
 
-#include "sluice/kernels/device/grid.hpp"
+#include "sluice/kernels/device/lane_reader.hpp"
 
 namespace sluice {
 
 // Arrays [frame][cell]. Output frame 0 is input frame `begin`.
 struct BoxcarWork {
-  AnySamples input;
+  LaneReader input;
   u64 frames;
   u64 begin;
   u64 end;
@@ -44,7 +44,7 @@ class Boxcars {
   u64 tile_cells_;
   u64 tile_frames_;
   std::vector<u32> first_steps_{0};  // of each group, and then the end
-  std::vector<std::byte> table_;
+  std::vector<std::byte> table_;     // the steps, and then their places
 };
 
 }  // namespace sluice

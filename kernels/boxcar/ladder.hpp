@@ -3,7 +3,7 @@
 
 #include <limits>
 
-#include "sluice/kernels/device/grid.hpp"
+#include "sluice/kernels/device/lane_reader.hpp"
 #include "sluice/kernels/device/prefetch.hpp"
 
 namespace sluice {
@@ -18,7 +18,7 @@ SLUICE_HOST_DEVICE constexpr u64 frames_of_rung(u64 rung) {
 
 // Copies a tile to the lowest rung, with NaNs where the input has no frames.
 struct FillLowestRung {
-  AnySamples input;
+  LaneReader input;
   u64 sample_bytes;
   i64 origin;  // the input element of the rung's first
   i64 input_end;
@@ -31,7 +31,7 @@ struct FillLowestRung {
     const i64 from = origin + static_cast<i64>((row * input_pitch) + column);
     float* to = rung + (row * rung_pitch) + column;
     prefetch(input.data, (from + (kRowsAhead * input_pitch)) * sample_bytes, (Lanes * sample_bytes) + 1);
-    if (from >= 0 && from + Lanes <= input_end) return store(input.load<float, Lanes>(from), to);
+    if (from >= 0 && from + Lanes <= input_end) return store(input.load_run<float, Lanes>(from), to);
     for (i64 lane = 0; lane < Lanes; ++lane) {
       const bool exists = from + lane >= 0 && from + lane < input_end;
       to[lane] = exists ? input.at<float>(from + lane) : kNoBoxcar;
@@ -69,9 +69,9 @@ struct alignas(16) BoxcarStep {
 
 struct PickBestBoxcar {
   const BoxcarStep* steps;
+  const u64* places;  // of each step's element in the ladder
   u32 step_count;
   const float* ladder;
-  u64 rung_size;
   u64 rung_pitch;
   float* output;
   std::uint8_t* winners;
@@ -87,17 +87,15 @@ struct PickBestBoxcar {
     for (u32 lane = 0; lane < Lanes; ++lane) best[lane] = kLowestBoxcar;
     for (u32 index = 0; index < step_count; ++index) {
       const BoxcarStep step = steps[index];
-      const float* terms = origin + (step.rung * rung_size) + (step.frame * rung_pitch);
+      const float* terms = origin + places[index];
       prefetch(terms, 4 * sizeof sum, sizeof sum);
       for (u32 lane = 0; lane < Lanes; ++lane) sum[lane] += terms[lane];
       if (step.scale == 0) continue;
       for (u32 lane = 0; lane < Lanes; ++lane) {
-        const float better = std::max(best[lane], sum[lane] * step.scale);
-        // Written with a comparison, this compiles to a branch for each vector, which noise makes unpredictable.
-        const u32 change = std::bit_cast<u32>(better) ^ std::bit_cast<u32>(best[lane]);
-        const auto wins = static_cast<u32>(static_cast<std::int32_t>(change | (0 - change)) >> 31);
-        tag[lane] = std::max(tag[lane], u32{step.tag} & wins);
-        best[lane] = better;
+        const float score = sum[lane] * step.scale;
+        // Written as a choice, this compiles to a branch for each vector, which noise makes unpredictable.
+        tag[lane] = std::max(tag[lane], u32{step.tag} & (0 - static_cast<u32>(score > best[lane])));
+        best[lane] = std::max(best[lane], score);
         sum[lane] = 0;
       }
     }

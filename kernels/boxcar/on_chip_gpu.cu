@@ -68,20 +68,23 @@ struct BoxcarBlock {
       const Places places = places_of(first, (first_frame * ladder.cells) + left, ladder.cells);
       const T* from = reinterpret_cast<const T*>(work.input.data) + places.first;
       const u32 count = places.exist ? end - begin : 0;
-      T samples[kBoxcarsOfThread];
+      PerLane<T, kBoxcarsOfThread> samples;
 #pragma unroll
       for (u32 lane = 0; lane < kBoxcarsOfThread; ++lane, from += places.step)
         samples[lane] = first + (lane * kWarpSize) - begin < count ? *from : T{};
+      PerLane<float, kBoxcarsOfThread> values = cast_lanes<float>(samples);
+      if constexpr (sizeof(T) <= 2 || std::is_same_v<T, float>)
+        work.input.take_steps(values, places.first, [&](u32 lane) { return lane * places.step; });
 #pragma unroll
       for (u32 lane = 0; lane < kBoxcarsOfThread; ++lane) {
         const u32 item = first + (lane * kWarpSize);
-        rungs[item] = item - begin < count ? static_cast<float>(samples[lane]) : kNoBoxcar;
+        rungs[item] = item - begin < count ? values[lane] : kNoBoxcar;
       }
     });
   }
 
   __device__ void fill_lowest_rung() const {
-    switch (work.input.type) {
+    switch (work.input.stored()) {
       case SampleType::int8: return fill_lowest_rung<std::int8_t>();
       case SampleType::uint8: return fill_lowest_rung<std::uint8_t>();
       case SampleType::int16: return fill_lowest_rung<std::int16_t>();

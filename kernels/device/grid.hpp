@@ -43,14 +43,19 @@ struct AnySamples {
     return visit([&](const auto* samples) { return cast_lanes<Real>(load_vector<Lanes>(samples + first)); });
   }
 
-  // The same, with the lanes `spacing` samples apart.
-  template <class Real, u32 Lanes>
-  [[nodiscard]] SLUICE_HOST_DEVICE PerLane<Real, Lanes> load_spaced(u64 first, u64 spacing) const {
+  // The same, from `first + offset_of(lane)`.
+  template <class Real, u32 Lanes, class OffsetOf>
+  [[nodiscard]] SLUICE_HOST_DEVICE PerLane<Real, Lanes> gather(u64 first, const OffsetOf& offset_of) const {
     return visit([&](const auto* samples) {
       PerLane<Real, Lanes> values;
-      for (u32 lane = 0; lane < Lanes; ++lane) values[lane] = static_cast<Real>(+samples[first + (lane * spacing)]);
+      for (u32 lane = 0; lane < Lanes; ++lane) values[lane] = static_cast<Real>(+samples[first + offset_of(lane)]);
       return values;
     });
+  }
+
+  template <class Real, u32 Lanes>
+  [[nodiscard]] SLUICE_HOST_DEVICE PerLane<Real, Lanes> load_spaced(u64 first, u64 spacing) const {
+    return gather<Real, Lanes>(first, [spacing](u32 lane) { return lane * spacing; });
   }
 
   template <class Real>

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "sluice/kernels/base/divisor.hpp"
+#include "sluice/kernels/device/lane_reader.hpp"
 #include "sluice/kernels/device/prefetch.hpp"
 #include "sluice/kernels/integrate/partial_sums.hpp"
 
@@ -63,7 +64,8 @@ struct AddGroups {
   u64 end_group;  // of those that are finished
   bool carries;   // whether the next has begun
   // The items from `begin` on: samples at the first level, and partial sums after it.
-  AnySamples samples;
+  LaneReader samples;
+  bool rows_share_levels;  // of their steps
   const Real* partials;
   bool adds_as_integers;           // since no sum of a group's samples would be rounded
   WideDivisor sums_between_skips;  // the samples that no sum takes come after every so many sums
@@ -74,21 +76,24 @@ struct AddGroups {
 
   [[nodiscard]] u64 rows() const { return std::max<u64>(end_group - first_group, carries ? 1 : 0); }
 
+  [[nodiscard]] bool has_steps() const { return partials == nullptr && samples.has_steps(); }
+
   [[nodiscard]] SLUICE_HOST_DEVICE u64 skipped_before(u64 sum) const {
     return skip == 0 ? 0 : sums_between_skips.quotient(sum) * skip;
   }
 
   template <u32 Lanes>
   void run(u64 row, u64 column) const {
-    add_row(row, NeighbouringColumns<Lanes>{column});
+    const NeighbouringColumns<Lanes> own{column};
+    has_steps() ? add_row<true>(row, own) : add_row<false>(row, own);
   }
 
   // The first row reads the carry, so it also writes the next.
-  template <class Columns>
+  template <bool kHasSteps, class Columns>
   SLUICE_HOST_DEVICE void add_row(u64 row, const Columns& own) const {
     const u64 row_numbers = PartialSums<Real, 1>::kNumbers * columns;
     for (u64 group = first_group + row;; group = end_group) {
-      const PartialSums<Real, Columns::kLanes> sums = add_group(group, own);
+      const PartialSums<Real, Columns::kLanes> sums = add_group<kHasSteps>(group, own);
       if (group != end_group && gives_totals) {
         const PerLane<Real, Columns::kLanes> totals = sums.totals(fills);
         for (u32 lane = 0; lane < Columns::kLanes; ++lane) to[(row * columns) + own[lane]] = totals[lane];
@@ -100,14 +105,14 @@ struct AddGroups {
   }
 
  private:
-  template <class Columns>
+  template <bool kHasSteps, class Columns>
   [[nodiscard]] SLUICE_HOST_DEVICE PartialSums<Real, Columns::kLanes> add_group(u64 group, const Columns& own) const {
     using Sums = PartialSums<Real, Columns::kLanes>;
     const TreeLevel::Items items = level.items_of(group);
     const u64 first = std::max(items.begin, begin) - begin;
     const auto count = static_cast<u32>(std::min(items.end, end) - begin - first);
     Sums sums = items.begin < begin ? Sums::load(carry, columns, own) : Sums{};
-    if (Columns::kMayBePartials && partials != nullptr) {
+    if (!kHasSteps && Columns::kMayBePartials && partials != nullptr) {
       const u64 row_numbers = Sums::kNumbers * columns;
       const Real* from = partials + (first * row_numbers);
       in_batches<Sums>(
@@ -116,10 +121,17 @@ struct AddGroups {
       return sums;
     }
     const u64 element = (first + skipped_before(items.sum)) * columns;
+    kHasSteps ? add_stepped_samples(element, count, own, sums) : add_stored_samples(element, count, own, sums);
+    sums.count_samples(count);
+    return sums;
+  }
+
+  template <class Columns, class Sums>
+  SLUICE_HOST_DEVICE void add_stored_samples(u64 element, u32 count, const Columns& own, Sums& sums) const {
     const auto add = [&]<class T>(T) {
       add_samples(reinterpret_cast<const T*>(samples.data) + element, count, own, sums);
     };
-    switch (adds_as_integers || samples.type >= SampleType::int32 ? samples.type : SampleType::int64) {
+    switch (adds_as_integers || samples.stored() >= SampleType::int32 ? samples.stored() : SampleType::int64) {
       case SampleType::int8: add(std::int8_t{}); break;
       case SampleType::uint8: add(std::uint8_t{}); break;
       case SampleType::int16: add(std::int16_t{}); break;
@@ -129,8 +141,32 @@ struct AddGroups {
       case SampleType::float64: add(double{}); break;
       default: add_rare_samples(element, count, own, sums);
     }
-    sums.count_samples(count);
-    return sums;
+  }
+
+  template <class Columns, class Sums>
+  SLUICE_HOST_DEVICE void add_stepped_samples(u64 element, u32 count, const Columns& own, Sums& sums) const {
+    constexpr u32 kLanes = Columns::kLanes;
+    constexpr u32 kRows = kLanes == 1 ? 8 : 4;
+    for (u32 item = 0; item < count; item += kRows, element += kRows * columns) {
+      const u32 rows = std::min(count - item, u32{kRows});
+      // Rows past the last repeat it, so that all loads can be in flight.
+      const auto offset_of = [&](u32 index) {
+        return (std::min(index / kLanes, rows - 1) * columns) + own.sample_of(index % kLanes);
+      };
+      PerLane<float, kRows * kLanes> batch;
+      if (kLanes == 1 && columns == 1) {
+        batch = samples.load<float, kRows * kLanes>(element, rows);
+      } else {
+        batch = samples.before_steps().gather<float, kRows * kLanes>(element, offset_of);
+        rows_share_levels ? samples.take_steps(batch, element, [&](u32 index) { return own.sample_of(index % kLanes); })
+                          : samples.take_steps(batch, element, offset_of);
+      }
+      for (u32 row = 0; row < kRows; ++row) {
+        PerLane<float, kLanes> values;
+        for (u32 lane = 0; lane < kLanes; ++lane) values[lane] = batch[(row * kLanes) + lane];
+        if (row < rows) sums.add_samples(cast_lanes<Real>(values), compensated);
+      }
+    }
   }
 
   // A GPU thread loads several items before it adds any, or it would wait for each. Zeros fill the last batch.
@@ -209,10 +245,10 @@ struct AddGroups {
     for (u32 item = 0; item < count; ++item, element += columns) {
       PerLane<Real, Columns::kLanes> values;
       if constexpr (std::is_same_v<Columns, NeighbouringColumns<Columns::kLanes>>) {
-        values = samples.load<Real, Columns::kLanes>(element + own[0]);
+        values = samples.before_steps().load<Real, Columns::kLanes>(element + own[0]);
       } else {
         for (u32 lane = 0; lane < Columns::kLanes; ++lane)
-          values[lane] = samples.at<Real>(element + own.sample_of(lane));
+          values[lane] = samples.before_steps().at<Real>(element + own.sample_of(lane));
       }
       sums.add_samples(values, compensated);
     }

@@ -53,16 +53,19 @@ void Integrator::run_as(const Queue& queue, const IntegrationJob& job) const {
   Real* finished = carry + (levels_.size() * row_numbers);
   if (job.starts_afresh) run_grid(queue, {1, levels_.size() * row_numbers}, ClearSums<Real>{carry});
 
-  AddGroups<Real> add{.columns = shape_.columns,
-                      .compensated = shape_.compensated,
-                      .fills = shape_.fills,
-                      .begin = job.begin,
-                      .end = job.end,
-                      .samples = {shape_.type, job.samples},
-                      .adds_as_integers = size_of(shape_.type) == 1 || sizeof(Real) == sizeof(double) ||
-                                          std::min(levels_[0].span, levels_[0].items) <= kMostExactTerms,
-                      .sums_between_skips = WideDivisor(shape_.sums_between_skips),
-                      .skip = shape_.skip};
+  const auto repeats = [&](const SampleStep& step) { return shape_.columns % step.period.value() == 0; };
+  AddGroups<Real> add{
+      .columns = shape_.columns,
+      .compensated = shape_.compensated,
+      .fills = shape_.fills,
+      .begin = job.begin,
+      .end = job.end,
+      .samples = job.samples,
+      .rows_share_levels = std::ranges::all_of(std::span(job.samples.steps.list, job.samples.steps.count), repeats),
+      .adds_as_integers = size_of(job.samples.stored()) == 1 || sizeof(Real) == sizeof(double) ||
+                          std::min(levels_[0].span, levels_[0].items) <= kMostExactTerms,
+      .sums_between_skips = WideDivisor(shape_.sums_between_skips),
+      .skip = shape_.skip};
   for (size_t depth = 0; depth < levels_.size(); ++depth, carry += row_numbers) {
     const bool is_last = depth + 1 == levels_.size();
     add.level = levels_[depth];

@@ -22,7 +22,7 @@ struct IntegrationShape {
 
 // Jobs come in order, and the scratch memory carries the unfinished sum from one to the next.
 struct IntegrationJob {
-  const std::byte* samples;  // from row `begin` on
+  LaneReader samples;  // from row `begin` on
   std::byte* scratch;
   std::byte* output;
   u64 begin;

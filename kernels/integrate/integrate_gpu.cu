@@ -26,7 +26,7 @@ struct GroupThreads {
   u64 joined_columns;
 };
 
-template <class Real, u32 Lanes>
+template <class Real, u32 Lanes, bool kHasSteps>
 __global__ __launch_bounds__(kThreadsPerBlock, sizeof(Real) * Lanes > 16 ? 3 : 4) void add_groups_kernel(
     const __grid_constant__ AddGroups<Real> add, const __grid_constant__ GroupThreads threads) {
   SpreadColumns<Lanes> own;
@@ -52,7 +52,7 @@ __global__ __launch_bounds__(kThreadsPerBlock, sizeof(Real) * Lanes > 16 ? 3 : 4
       own.samples[lane] = own.columns[lane] = lane == 0 || column < add.columns ? column : first;
     }
   }
-  add.add_row(row, own);
+  add.template add_row<kHasSteps>(row, own);
 }
 
 }  // namespace
@@ -64,7 +64,7 @@ void add_groups_on_gpu(const Queue& queue, const AddGroups<Real>& add) {
   constexpr u64 kLeastSums = u64{1} << 19U;  // fewer would leave too few threads
   constexpr u64 kShortSumBytes = 32;         // a longer sum of one series is read in vectors
   const u64 rows = add.rows();
-  const u64 sample_bytes = size_of(add.samples.type);
+  const u64 sample_bytes = size_of(add.samples.stored());
   const bool is_large = add.partials == nullptr && rows * add.columns >= kLeastSums;
   const bool joins =
       is_large && add.gives_totals && rows > 1 && add.level.items <= add.end / add.end_group &&
@@ -74,7 +74,9 @@ void add_groups_on_gpu(const Queue& queue, const AddGroups<Real>& add) {
                              joins ? (rows - 1) * add.columns : 0};
   const u64 count = joins ? threads.of_row.value() + (ceil_to(threads.joined_columns, kLanes * kWarpSize) / kLanes)
                           : rows * threads.of_row.value();
-  launch(queue, count, spreads ? add_groups_kernel<Real, kLanes> : add_groups_kernel<Real, 1>, add, threads);
+  const auto plain = spreads ? add_groups_kernel<Real, kLanes, false> : add_groups_kernel<Real, 1, false>;
+  const auto stepped = spreads ? add_groups_kernel<Real, kLanes, true> : add_groups_kernel<Real, 1, true>;
+  launch(queue, count, add.has_steps() ? stepped : plain, add, threads);
 }
 
 template void add_groups_on_gpu(const Queue&, const AddGroups<float>&);

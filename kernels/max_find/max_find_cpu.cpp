@@ -6,6 +6,7 @@
 #include "sluice/kernels/device/prefetch.hpp"
 #include "sluice/kernels/max_find/max_find.hpp"
 #include "sluice/kernels/select/find_passing.hpp"
+#include "sluice/kernels/select/stepped_samples.hpp"
 
 namespace sluice {
 namespace {
@@ -18,7 +19,10 @@ template <class T>
 class MaxFinder {
  public:
   MaxFinder(const MaxSearch& search, const SearchArea& area)
-      : search_(search), area_(area), samples_(reinterpret_cast<const T*>(area.samples)) {}
+      : search_(search),
+        area_(area),
+        samples_(reinterpret_cast<const T*>(area.samples)),
+        ready_end_(area.steps == nullptr ? area.end : 0) {}
 
   PageEnd fill(const Page& page) {
     auto* pieces = reinterpret_cast<LocatedSample*>(page.pieces);
@@ -55,13 +59,28 @@ class MaxFinder {
     }
   }
 
+  // Makes `samples_` good for at least kLeastScanned elements from `at` on, and returns how far it is, up to `end`.
+  // Samples that come through steps are read into a strip.
+  u64 make_ready(u64 at, u64 end) {
+    if (std::min(at + kLeastScanned, area_.end) > ready_end_) {
+      ready_end_ = std::min(at + strip_.size(), area_.end);
+      if constexpr (SteppedType<T>)
+        SampleReader(area_.type, area_.samples, area_.steps).read(at, ready_end_ - at, strip_.data());
+      samples_ = strip_.data() - at;
+    }
+    return std::min(ready_end_, end);
+  }
+
   u64 next_passing(u64 at, u64 end, Level level) {
     if (!level.reachable && !std::is_floating_point_v<T>) return end;
     const TypedLevel<T> typed = level.as<T>();
-    for (; at < end && !typed.passes(samples_[at]); ++at) {
-      at = find_passing({area_.type, area_.samples, at, end}, {level});
-      if (at == end || typed.passes(samples_[at])) break;
-      nans_ += std::isnan(samples_[at]) ? 1 : 0;
+    while (at < end) {
+      const u64 stop = make_ready(at, end);
+      if (!typed.passes(samples_[at]))
+        at = find_passing({area_.type, reinterpret_cast<const std::byte*>(samples_), at, stop}, {level});
+      if (at == stop) continue;
+      if (typed.passes(samples_[at])) break;
+      nans_ += std::isnan(samples_[at++]) ? 1 : 0;
     }
     return at;
   }
@@ -96,6 +115,7 @@ class MaxFinder {
 
   // In these two, the group's first element is known to pass.
   u64 find_winner(u64 begin, u64 end, LocatedSample& winner) {
+    make_ready(begin, end);
     T best = samples_[begin];
     u64 nans = 0;
     for (u64 at = begin + 1; at < end; ++at) {
@@ -114,7 +134,7 @@ class MaxFinder {
     u64 found = 0;
     for (u64 at = begin, floored_end = begin; at < end; at = next_passing(at + 1, end, level)) {
       if (at >= floored_end) {
-        floored_end = std::min(at + kCachedElements, end);
+        floored_end = std::min(at + kCachedElements, make_ready(at, end));
         level = stricter(level, floor_of(at, floored_end));
       }
       found = keep_best(winners, found, search_.count, {to_key(samples_[at]), at},
@@ -127,7 +147,9 @@ class MaxFinder {
   const MaxSearch& search_;
   const SearchArea& area_;
   const T* samples_;
+  u64 ready_end_;
   u64 nans_ = 0;
+  alignas(64) std::array<T, kCachedElements / 4> strip_;
 };
 
 }  // namespace

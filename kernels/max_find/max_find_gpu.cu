@@ -6,18 +6,22 @@
 #include "sluice/kernels/base/divisor.hpp"
 #include "sluice/kernels/max_find/max_find.hpp"
 #include "sluice/kernels/max_find/take_best.cuh"
+#include "sluice/kernels/select/stepped_samples.hpp"
 
 namespace sluice {
 namespace {
 
 // The slices that one page needs, and where their winners go.
-template <class T>
+template <class Samples>
 struct MaxJob {
+  using T = SampleOf<Samples>;
+  static constexpr bool kIsStepped = !std::is_pointer_v<Samples>;
+
   MaxSearch search;
   MaxTuning tuning;
   Divisor slices_of_group;
   MaxScratch scratch;
-  const T* samples;
+  Samples samples;
   u64 elements;
   TypedLevel<T> level;
   u64* nans;
@@ -38,25 +42,36 @@ struct MaxJob {
 };
 
 // A team of 2^team_bits threads reads a small slice once for each rank, for the best that ranks after the last.
-template <class T>
-__global__ void __launch_bounds__(kThreadsPerBlock) rank_small_slices(MaxJob<T> job, u32 team_bits) {
+template <class Job, class T = Job::T>
+__global__ void __launch_bounds__(kThreadsPerBlock) rank_small_slices(const __grid_constant__ Job job, u32 team_bits) {
   const u32 team = 1U << team_bits;
   const u32 member = threadIdx.x & (team - 1);
   const u64 slice = job.first_slice + (thread_number() >> team_bits);
   const auto [begin, end] = job.elements_of(slice);
-  const T* samples = job.samples + begin;
+  const u64 first = begin;
   // A team with nothing left stays for its warp's shuffles.
   u32 size = slice < job.end_slice ? static_cast<u32>(end - begin) : 0;
   BestItem<T> last;
   for (u32 rank = 0; rank < job.tuning.kept; ++rank) {
     BestItem<T> best;
     u32 nans = 0;
-#pragma unroll 8
-    for (u32 at = member; at < size; at += team) {
-      const T sample = samples[at];
+    const auto offer = [&](T sample, u32 at) {
       nans += sample != sample ? 1 : 0;  // NOLINT(misc-redundant-expression): NaN
-      if (!(sample >= job.level.least)) continue;
+      if (!(sample >= job.level.least)) return;
       if (rank == 0 || sample < last.sample || (sample == last.sample && at > last.item)) best.offer(sample, at);
+    };
+    if constexpr (Job::kIsStepped) {
+      constexpr u32 kRun = 8;  // steps cost less on a vector
+      for (u32 at = member * kRun; at < size; at += team * kRun) {
+        const auto run = job.samples.template load<kRun>(first + at, min(size - at, kRun));
+#pragma unroll
+        for (u32 lane = 0; lane < kRun; ++lane) {
+          if (at + lane < size) offer(run[lane], at + lane);
+        }
+      }
+    } else {
+#pragma unroll 8
+      for (u32 at = member; at < size; at += team) offer(job.samples[first + at], at);
     }
     if (std::is_floating_point_v<T> && rank == 0) add_warp_nans(job.nans, nans);
     best.share_among(team);
@@ -94,10 +109,11 @@ __device__ T larger_number(T a, T b) {
 constexpr u32 kVectorsInFlight = 4;
 
 // A team of 2^team_bits threads reads each part. The first and the last may take in samples from outside the block.
-template <class T>
+template <class Job, class T = Job::T>
 __global__ void __launch_bounds__(kThreadsPerBlock)
-    find_part_maxima(MaxJob<T> job, MaxParts parts, u64 first_part, u64 end_part, u32 team_bits) {
-  constexpr u32 kPerVector = sizeof(uint4) / sizeof(T);
+    find_part_maxima(const __grid_constant__ Job job, MaxParts parts, u64 first_part, u64 end_part, u32 team_bits) {
+  constexpr u32 kPerVector = Job::kIsStepped ? 8 : sizeof(uint4) / sizeof(T);
+  constexpr u32 kLoads = Job::kIsStepped ? 1 : kVectorsInFlight;
   const u32 member = threadIdx.x & ((1U << team_bits) - 1);
   const u64 part = first_part + (thread_number() >> team_bits);
   const u32 stride = kPerVector << team_bits;
@@ -105,22 +121,27 @@ __global__ void __launch_bounds__(kThreadsPerBlock)
   T best = std::is_floating_point_v<T> ? std::numeric_limits<T>::quiet_NaN() : std::numeric_limits<T>::min();
   u32 nans = 0;
   for (auto first = static_cast<i64>(parts.first_of(part) + (member * kPerVector)); first < end;
-       first += kVectorsInFlight * stride) {
-    uint4 vectors[kVectorsInFlight];
+       first += kLoads * stride) {
+    std::conditional_t<Job::kIsStepped, PerLane<T, kPerVector>, uint4> vectors[kLoads];
 #pragma unroll
-    for (u32 load = 0; load < kVectorsInFlight; ++load) {
+    for (u32 load = 0; load < kLoads; ++load) {
       const i64 at = first + (load * stride);
-      vectors[load] = *reinterpret_cast<const uint4*>(job.samples + (at < end ? at : first));
+      if constexpr (Job::kIsStepped) {
+        vectors[load] = job.samples.template load<kPerVector>(at, static_cast<u32>(min(end - at, i64{kPerVector})));
+      } else {
+        vectors[load] = *reinterpret_cast<const uint4*>(job.samples + (at < end ? at : first));
+      }
     }
 #pragma unroll
-    for (u32 load = 0; load < kVectorsInFlight; ++load) {
+    for (u32 load = 0; load < kLoads; ++load) {
       T values[kPerVector];
       memcpy(values, &vectors[load], sizeof values);
 #pragma unroll
       for (u32 at = 0; at < kPerVector; ++at) {
-        best = larger_number(best, values[at]);
+        const T value = values[at];
+        best = larger_number(best, value);
         // NOLINTNEXTLINE(misc-redundant-expression): NaN
-        if (values[at] != values[at]) nans += static_cast<u64>(first + (load * stride) + at) < job.elements ? 1 : 0;
+        if (value != value) nans += static_cast<u64>(first + (load * stride) + at) < job.elements ? 1 : 0;
       }
     }
   }
@@ -140,9 +161,11 @@ struct PartMaxima {
 };
 
 // The elements of the listed parts that lie within a slice.
-template <class T>
+template <class Samples, class T = SampleOf<Samples>>
 struct ListedElements {
-  const T* samples;  // from the slice's first
+  // Through a reference, a pointer would be fetched again for each sample.
+  std::conditional_t<std::is_pointer_v<Samples>, Samples, const Samples&> samples;
+  u64 begin;  // of the slice
   u64 size;
   const u32* parts;  // from the slice's first
   u32 part_bits;
@@ -155,7 +178,7 @@ struct ListedElements {
   }
   __device__ bool read(u32 item, T& sample) const {
     const u64 offset = offset_of(item);
-    sample = samples[offset < size ? offset : 0];  // with no branch, several loads can be in flight
+    sample = samples[begin + (offset < size ? offset : 0)];  // with no branch, several loads can be in flight
     return offset < size && level.passes(sample);
   }
 };
@@ -176,8 +199,8 @@ __device__ void sort_if_few(LocatedSample* winners, u32 count) {
 
 // A thread block for each slice. The slice's first and last part may owe their maxima to its neighbours, so they do
 // not compete with the inner ones, and are always listed.
-template <class T>
-__global__ void __launch_bounds__(1024) rank_large_slices(MaxJob<T> job, MaxParts parts) {
+template <class Job, class T = Job::T>
+__global__ void __launch_bounds__(1024) rank_large_slices(const __grid_constant__ Job job, MaxParts parts) {
   __shared__ typename BestItems<T>::Shared shared;
   const u64 slice = job.first_slice + blockIdx.x;
   const auto kept = static_cast<u32>(job.tuning.kept);
@@ -200,8 +223,8 @@ __global__ void __launch_bounds__(1024) rank_large_slices(MaxJob<T> job, MaxPart
     }
     __syncthreads();
     const auto before = static_cast<u32>(begin - parts.first_of(first_part));
-    const ListedElements<T> elements{job.samples + begin,     end - begin, listed, parts.bits, before, job.level,
-                                     (best + 2) << parts.bits};
+    const ListedElements<decltype(job.samples)> elements{job.samples, begin,  end - begin, listed,
+                                                         parts.bits,  before, job.level,   (best + 2) << parts.bits};
     LocatedSample* winners = job.scratch.winners + (slice * kept);
     const u64 first = begin;
     found = take_best<T>(shared, elements, kept, [&](u32 place, u32 item, T sample) {
@@ -217,28 +240,30 @@ u32 bits_to_hold(u64 count) {
   return static_cast<u32>(std::countr_zero(std::bit_ceil(count)));
 }
 
-template <class T>
-void rank_slices(const Queue& queue, const MaxJob<T>& job) {
+template <class Job, class T = Job::T>
+void rank_slices(const Queue& queue, const Job& job) {
   constexpr u64 kElementsPerThread = 16;
   const u64 slices = job.end_slice - job.first_slice;
   const u64 size = job.tuning.slice_size;
   if (job.tuning.is_small()) {
     const u32 team_bits = bits_to_hold(std::min<u64>(ceil_div(size, kElementsPerThread), kWarpSize));
-    return launch(queue, slices << team_bits, rank_small_slices<T>, job, team_bits);
+    return launch(queue, slices << team_bits, rank_small_slices<Job>, job, team_bits);
   }
 
-  const MaxParts parts{bits_to_hold(job.tuning.part_size(sizeof(T))),
-                       static_cast<u32>(reinterpret_cast<u64>(job.samples) % sizeof(uint4) / sizeof(T))};
+  MaxParts parts{bits_to_hold(job.tuning.part_size(sizeof(T))), 0};
+  if constexpr (!Job::kIsStepped)
+    parts.misaligned = static_cast<u32>(reinterpret_cast<u64>(job.samples) % sizeof(uint4) / sizeof(T));
   const u64 first_part = parts.part_of(job.elements_of(job.first_slice).begin);
   const u64 end_part = parts.part_of(job.elements_of(job.end_slice - 1).end - 1) + 1;
   const u32 team_bits =
       bits_to_hold(std::min<u64>((sizeof(T) << parts.bits) / sizeof(uint4) / kVectorsInFlight, kWarpSize));
-  launch(queue, (end_part - first_part) << team_bits, find_part_maxima<T>, job, parts, first_part, end_part, team_bits);
+  launch(queue, (end_part - first_part) << team_bits, find_part_maxima<Job>, job, parts, first_part, end_part,
+         team_bits);
 
   const u64 items = std::min((job.tuning.kept + 2) << parts.bits, size);
   const u64 threads =
       std::clamp<u64>(std::bit_ceil(std::max(items / (slices < 1024 ? 4 : 16), job.tuning.kept)), kWarpSize, 1024);
-  launch_shaped(queue, {slices, static_cast<u32>(threads)}, rank_large_slices<T>, job, parts);
+  launch_shaped(queue, {slices, static_cast<u32>(threads)}, rank_large_slices<Job>, job, parts);
 }
 
 // Its samples are MaxScratch::is_winner.
@@ -264,10 +289,16 @@ void find_maxima_on_gpu(const Queue& queue, const MaxSearch& search, const Searc
   const SearchArea places{SampleType::uint8, reinterpret_cast<const std::byte*>(arrays.is_winner), 0,
                           (search.group_of(area.end - 1) + 1) * tuning.slices * tuning.kept};
   const PageStretch stretch = PageStretch::of(places, page);
+  const auto rank = [&]<class Samples>(const Samples& samples) {
+    rank_slices(queue, MaxJob<Samples>{search, tuning, Divisor(tuning.slices), arrays, samples, area.end,
+                                       search.level.as<SampleOf<Samples>>(), page.resume_at == 0 ? area.nans : nullptr,
+                                       stretch.begin / tuning.kept, ceil_div(stretch.end, tuning.kept)});
+  };
   visit_sample_type(area.type, [&]<class T>(T) {
-    rank_slices<T>(queue, {search, tuning, Divisor(tuning.slices), arrays, reinterpret_cast<const T*>(area.samples),
-                           area.end, search.level.as<T>(), page.resume_at == 0 ? area.nans : nullptr,
-                           stretch.begin / tuning.kept, ceil_div(stretch.end, tuning.kept)});
+    if constexpr (SteppedType<T>) {
+      if (area.steps != nullptr) return rank(SteppedSamples<T>(area));
+    }
+    rank(reinterpret_cast<const T*>(area.samples));
   });
   select_among(queue, WinnerSearch{{Level{1, true}}, arrays.winners},
                reinterpret_cast<const std::uint8_t*>(places.samples), places, arrays.selection, page);

@@ -43,6 +43,19 @@ bool is_fft_input(const SpectrumShape& shape) {
          shape.stride == shape.length && shape.taper == Taper::rectangular;
 }
 
+bool is_stepped(const LaneReader& samples) {
+  return samples.has_steps() || samples.stored() != samples.type;
+}
+
+template <class T>
+FoldInput<T>::Samples samples_as(const LaneReader& samples) {
+  if constexpr (std::is_arithmetic_v<T>) {
+    return reinterpret_cast<const T*>(samples.data);
+  } else {
+    return samples;
+  }
+}
+
 template <class T>
 void run_fold(const Queue& queue, u64 rows, const FoldTaps<T>& fold) {
   constexpr u64 kManyToFold = 4;  // series
@@ -81,12 +94,12 @@ u64 Spectrometer::scratch_bytes() const {
 
 template <class T>
 void Spectrometer::run_batch(const Queue& queue, const SpectrumJob& job, u64 first_row, Carver scratch) const {
-  using Real = RealFor<T>;
+  using Real = FoldInput<T>::Real;
   const u64 rows = std::min(fft_->batch().rows, (job.spectra * shape_.series) - first_row);
   const u64 bins = shape_.bins();
   const u64 parts = shape_.complex ? 2 : 1;
   const FftRows<Real> fft(*fft_, rows, scratch);
-  const FoldTaps<T> fold{.samples = reinterpret_cast<const T*>(job.samples),
+  const FoldTaps<T> fold{.samples = samples_as<T>(job.samples),
                          .weights = reinterpret_cast<const Real*>(job.weights),
                          .rows = fft.input(),
                          .pitch = fft.input_pitch(),
@@ -98,8 +111,8 @@ void Spectrometer::run_batch(const Queue& queue, const SpectrumJob& job, u64 fir
                          .series_step = parts,
                          .pair_step = 2 * shape_.series,
                          .second_step = shape_.complex ? 1 : shape_.series};
-  const std::byte* own_rows = job.samples + (first_row * shape_.length * sizeof(T));
-  if (queue.on_gpu() && is_fft_input(shape_) && rows == fft_->batch().rows &&
+  const std::byte* own_rows = job.samples.data + (first_row * shape_.length * sizeof(Real));
+  if (queue.on_gpu() && !is_stepped(job.samples) && is_fft_input(shape_) && rows == fft_->batch().rows &&
       reinterpret_cast<std::uintptr_t>(own_rows) % sizeof(Pair<Real>) == 0) {
     fft.transform_from(queue, own_rows);
   } else {
@@ -118,9 +131,14 @@ void Spectrometer::run_batch(const Queue& queue, const SpectrumJob& job, u64 fir
 void Spectrometer::run(const Queue& queue, const SpectrumJob& job) const {
   const u64 batch_rows = fft_->batch().rows;
   queue.crew().share_out(ceil_div(job.spectra * shape_.series, batch_rows), [&](u64 batch, u64 worker) {
-    visit_sample_type(shape_.type, [&]<class T>(T) {
-      run_batch<T>(queue, job, batch * batch_rows, Carver(job.scratch + (worker * scratch_bytes())));
-    });
+    const Carver scratch(job.scratch + (worker * scratch_bytes()));
+    const u64 first = batch * batch_rows;
+    if (is_stepped(job.samples)) {
+      visit_real_type(shape_.type,
+                      [&]<class Real>(Real) { run_batch<ThroughSteps<Real>>(queue, job, first, scratch); });
+    } else {
+      visit_sample_type(shape_.type, [&]<class T>(T) { run_batch<T>(queue, job, first, scratch); });
+    }
   });
 }
 

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "sluice/kernels/device/carver.hpp"
+#include "sluice/kernels/device/lane_reader.hpp"
 #include "sluice/kernels/spectrum/fft.hpp"
 
 namespace sluice {
@@ -33,7 +34,7 @@ struct SpectrumShape {
 double taper_at(const SpectrumShape& shape, double turn);
 
 struct SpectrumJob {
-  const std::byte* samples;
+  LaneReader samples;
   const std::byte* weights;
   std::byte* scratch;
   std::byte* output;

@@ -93,6 +93,8 @@ SLUICE_FOLDS_OF(std::int64_t)
 SLUICE_FOLDS_OF(std::uint64_t)
 SLUICE_FOLDS_OF(float)
 SLUICE_FOLDS_OF(double)
+SLUICE_FOLDS_OF(ThroughSteps<float>)
+SLUICE_FOLDS_OF(ThroughSteps<double>)
 
 template void run_grid_on_gpu(const Queue&, const Grid&, const KeepBins<float>&);
 template void run_grid_on_gpu(const Queue&, const Grid&, const KeepBins<double>&);

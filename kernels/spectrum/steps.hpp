@@ -2,7 +2,7 @@
 #pragma once
 
 #include "sluice/kernels/base/real_type.hpp"
-#include "sluice/kernels/device/grid.hpp"
+#include "sluice/kernels/device/lane_reader.hpp"
 
 namespace sluice {
 
@@ -12,13 +12,28 @@ struct alignas(2 * sizeof(Real)) Pair {
   Real second;
 };
 
+// In place of a sample type: real samples that come through fused steps, and are then worked on as Reals.
+template <class Real>
+struct ThroughSteps;
+
+template <class T>
+struct FoldInput {
+  using Real = RealFor<T>;
+  using Samples = const T*;
+};
+template <class Stepped>
+struct FoldInput<ThroughSteps<Stepped>> {
+  using Real = Stepped;
+  using Samples = LaneReader;
+};
+
 // Gathers one series' samples into a row, weights them, and adds the taps, earliest first.
 template <class T>
 struct FoldTaps {
-  using Real = RealFor<T>;
+  using Real = FoldInput<T>::Real;
   static constexpr u32 kGpuLanes = 4;
 
-  const T* samples;
+  FoldInput<T>::Samples samples;
   const Real* weights;
   Pair<Real>* rows;
   u64 pitch;
@@ -35,7 +50,7 @@ struct FoldTaps {
   template <u32 Lanes>
   SLUICE_HOST_DEVICE void run(u64 row, u64 column) const {
     const u64 number = first_row + row;
-    const T* start = samples + (number / series * spectrum_step) + (number % series * series_step);
+    const u64 start = (number / series * spectrum_step) + (number % series * series_step);
     PerLane<Real, 2 * Lanes> sums = weighted<Lanes>(start, column);
     for (u64 tap = 1; tap < taps; ++tap) {
       const PerLane<Real, 2 * Lanes> terms = weighted<Lanes>(start, (tap * pairs) + column);
@@ -44,19 +59,27 @@ struct FoldTaps {
     store(sums, reinterpret_cast<Real*>(rows + (row * pitch) + column));
   }
 
-  // The gathering has a loop of its own, so that the arithmetic vectorises.
   template <u32 Lanes>
-  [[nodiscard]] SLUICE_HOST_DEVICE PerLane<Real, 2 * Lanes> weighted(const T* start, u64 first_pair) const {
-    PerLane<T, 2 * Lanes> gathered;
-    const T* sample = start + (first_pair * pair_step);
-    if (series == 1) {
-      gathered = load_vector<2 * Lanes>(sample);
-    } else {
+  [[nodiscard]] SLUICE_HOST_DEVICE auto gather(u64 first) const {
+    if constexpr (std::is_pointer_v<decltype(samples)>) {
+      const T* sample = samples + first;
+      if (series == 1) return load_vector<2 * Lanes>(sample);
+      PerLane<T, 2 * Lanes> gathered;
       for (u32 lane = 0; lane < Lanes; ++lane, sample += pair_step) {
         gathered[2 * lane] = sample[0];
         gathered[(2 * lane) + 1] = sample[second_step];
       }
+      return gathered;
+    } else {
+      return series == 1 ? samples.template load<float, 2 * Lanes>(first)
+                         : samples.template load_spaced<float, 2 * Lanes>(first, series);
     }
+  }
+
+  // The gathering has a loop of its own, so that the arithmetic vectorises.
+  template <u32 Lanes>
+  [[nodiscard]] SLUICE_HOST_DEVICE PerLane<Real, 2 * Lanes> weighted(u64 start, u64 first_pair) const {
+    const auto gathered = gather<Lanes>(start + (first_pair * pair_step));
     PerLane<Real, 2 * Lanes> values = load_vector<2 * Lanes>(weights + (2 * first_pair));
     for (u32 value = 0; value < 2 * Lanes; ++value) values[value] *= static_cast<Real>(gathered[value]);
     return values;

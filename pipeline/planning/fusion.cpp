@@ -1,5 +1,7 @@
 #include <fmt/format.h>
 
+#include <utility>
+
 #include "sluice/kernels/device/sample_steps.hpp"
 #include "sluice/pipeline/planning/steps.hpp"
 
@@ -17,8 +19,9 @@ bool offer_steps(const PlannedStage& producer, const PlannedStage& reader, const
   const bool keeps_frames = reader.reach.overlap() != 0 || !reader.sides.empty();
   if (keeps_frames && (!run.control.empty() || run.replays_changes)) return false;
   const bool meets_lost_frames = producer.input == 0 && run.on_gap == OnGap::mask;
-  return run.fuses_steps && !meets_lost_frames && reader.absorbed.size() < SampleSteps::kMost &&
-         reader.stage->take_steps(plan.edges[producer.input].stream.type);
+  return run.fuses_steps && !meets_lost_frames &&
+         reader.absorbed.size() + producer.absorbed.size() < SampleSteps::kMost &&
+         reader.stage->take_steps(plan.edges[producer.input].stream.type, reader.form);
 }
 
 bool offer_whole(const PlannedStage& producer, const PlannedStage& reader) {
@@ -28,7 +31,7 @@ bool offer_whole(const PlannedStage& producer, const PlannedStage& reader) {
 }
 
 // The reader that has agreed to do this stage's work too, if any.
-PlannedStage* offer(const PlannedStage& producer, Plan& plan) {
+PlannedStage* offer(const PlannedStage& producer, Plan& plan, bool only_to_elementwise) {
   const auto reads_it = [&](const PlannedStage& stage) { return stage.reads_edge(producer.output); };
   if (producer.transform == nullptr || producer.reach.overlap() != 0 || producer.reach.stride != 1 ||
       producer.has_more_ports() || std::ranges::count_if(plan.stages, reads_it) != 1) {
@@ -38,25 +41,36 @@ PlannedStage* offer(const PlannedStage& producer, Plan& plan) {
   const bool wanted = plan.run.fuse.value_or(!producer.budget.limit && !reader.budget.limit);
   const bool reads_on_side = std::ranges::count(reader.sides, producer.output, &PlannedSide::edge) != 0;
   if (!wanted || reads_on_side || reader.side() != producer.side()) return nullptr;
+  if (only_to_elementwise && (reader.transform == nullptr || !reader.transform->is_elementwise())) return nullptr;
   const bool agreed =
       producer.transform->is_elementwise() ? offer_steps(producer, reader, plan) : offer_whole(producer, reader);
   return agreed ? &reader : nullptr;
 }
 
-}  // namespace
-
-void fuse_stages(Plan& plan) {
+void fuse_into_readers(Plan& plan, bool only_elementwise) {
   for (size_t index = plan.stages.size(); index-- > 0;) {
     PlannedStage& producer = plan.stages[index];
-    PlannedStage* reader = offer(producer, plan);
+    PlannedStage* reader = offer(producer, plan, only_elementwise);
     if (reader == nullptr) continue;
     reader->input = producer.input;
     if (!is_float(plan.edges[producer.input].stream.type)) reader->veto_cells.reset();
     reader->budget = combined(producer.budget, reader->budget);
-    reader->label = fmt::format("{}+{}", producer.name, reader->label);
-    reader->absorbed.insert(reader->absorbed.begin(), std::move(producer));
+    reader->label = fmt::format("{}+{}", producer.label, reader->label);
+    std::vector<PlannedStage> parts = std::exchange(producer.absorbed, {});
+    parts.push_back(std::move(producer));
+    std::ranges::move(reader->absorbed, std::back_inserter(parts));
+    reader->absorbed = std::move(parts);
     plan.stages.erase(plan.stages.begin() + static_cast<i64>(index));
   }
+}
+
+}  // namespace
+
+// A chain of element-wise stages is joined first, since whether a reader takes it depends on the type that it starts
+// from.
+void fuse_stages(Plan& plan) {
+  fuse_into_readers(plan, /*only_elementwise=*/true);
+  fuse_into_readers(plan, /*only_elementwise=*/false);
 }
 
 }  // namespace sluice

@@ -40,9 +40,9 @@ bool FusingDetector::absorb(const Transform& producer) {
   return true;
 }
 
-bool FusingDetector::take_steps(SampleType stored) {
+bool FusingDetector::take_steps(SampleType stored, Form /*form*/) {
   if (sum_) stored_ = stored;
-  return sum_.has_value();
+  return sum_ || is_stepped_type(type_);
 }
 
 bool FusingDetector::prepare_fused(Epilogue ending, u64 most_frames, Needs& needs) {

@@ -17,7 +17,7 @@ class FusingDetector : public Detector {
   void declare(Parameters& parameters) override;
   void check_keys(Checker& check) const final { FalseAlarms::check_against("above", check); }
   bool absorb(const Transform& producer) final;
-  bool take_steps(SampleType stored) override;
+  bool take_steps(SampleType stored, Form form) final;
   Needs prepare(Form form, u64 most_frames) final;
   void adopt(const Stage& replacement) final;
   void search(const Work& work, const Page& page) const final;

@@ -27,8 +27,6 @@ class LocalMax final : public FusingDetector {
     return {.fields = {{"value", is_float(type())}}, .locator = PieceLocator{offsetof(LocatedSample, element)}};
   }
 
-  bool take_steps(SampleType stored) override { return FusingDetector::take_steps(stored) || is_stepped_type(type()); }
-
   [[gnu::flatten]] void join(const Window& window, std::span<std::byte> pieces, Emitter& out) override {
     const WideDivisor frame_cells(cells());
     ElementEmitter maxima(window, 1, out);

@@ -58,7 +58,9 @@ class Peaks final : public SeriesDetector {
             .locator = PieceLocator{offsetof(Landmark, element)}};
   }
 
-  bool take_steps(SampleType stored) override { return search_.shape_reach == 0 && SeriesDetector::take_steps(stored); }
+  bool take_steps(SampleType stored, Form form) override {
+    return search_.shape_reach == 0 && SeriesDetector::take_steps(stored, form);
+  }
 
   Needs prepare(Form form, u64 most_frames) override {
     Needs needs = series_needs(form, most_frames, sizeof(Series) + (reserved_chain() * sizeof(Contender)));

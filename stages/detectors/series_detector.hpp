@@ -19,7 +19,7 @@ namespace sluice {
 class SeriesDetector : public Detector {
  public:
   void check_keys(Checker& check) const override;
-  bool take_steps(SampleType /*stored*/) override { return is_stepped_type(type_); }
+  bool take_steps(SampleType /*stored*/, Form /*form*/) override { return is_stepped_type(type_); }
   void begin() override;
   void settle(const Window& window, Emitter& out) override;
   void interrupt(const Break& cause, Emitter& out) override;

@@ -6,6 +6,7 @@
 
 #include "sluice/pipeline/registry.hpp"
 #include "sluice/stages/common/noise_model.hpp"
+#include "sluice/stages/common/sample_input.hpp"
 
 namespace sluice {
 namespace {
@@ -50,6 +51,7 @@ class Boxcar final : public Transform {
   }
 
   [[nodiscard]] bool uses_crew() const override { return true; }
+  bool take_steps(SampleType stored, Form /*form*/) override { return LaneReader::takes_steps(stored, type_); }
 
   Description plan(const StreamInfo& input, Checker& check) override {
     type_ = input.type;
@@ -90,12 +92,8 @@ class Boxcar final : public Transform {
   void transform(const Work& work, std::byte* output, u32* /*fault*/) const override {
     const Window& window = work.window;
     boxcars_->run(work.queue,
-                  {{type_, window.samples},
-                   window.frames,
-                   window.begin - window.first,
-                   window.end - window.first,
-                   reinterpret_cast<float*>(output),
-                   reinterpret_cast<std::uint8_t*>(work.more_outputs[0])},
+                  {reader_of(work, type_), window.frames, window.begin - window.first, window.end - window.first,
+                   reinterpret_cast<float*>(output), reinterpret_cast<std::uint8_t*>(work.more_outputs[0])},
                   work.constants, work.scratch);
   }
 

@@ -75,7 +75,7 @@ class Fir final : public Filter {
   [[nodiscard]] Preference preference() const override { return by_fft() ? Preference::per_device : Preference::none; }
   [[nodiscard]] Traits traits() const override { return {.uses_fft = by_fft()}; }
 
-  bool take_steps(SampleType /*stored*/) override { return !by_fft(); }
+  bool take_steps(SampleType /*stored*/, Form /*form*/) override { return !by_fft(); }
 
   Needs prepare(Form form, u64 /*most_frames*/) override {
     if (by_fft()) {

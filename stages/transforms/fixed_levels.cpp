@@ -41,7 +41,7 @@ class FixedLevels : public Filter {
     if (!check.given("file")) check.refuse("level", "this stage requires 'level', or a 'file' of levels");
   }
 
-  bool take_steps(SampleType /*stored*/) override { return true; }
+  bool take_steps(SampleType /*stored*/, Form /*form*/) override { return true; }
 
   Needs prepare(Form /*form*/, u64 /*most_frames*/) override {
     step_.period = Divisor(period_);

@@ -4,6 +4,7 @@
 
 #include "sluice/kernels/base/real_type.hpp"
 #include "sluice/pipeline/registry.hpp"
+#include "sluice/stages/common/sample_input.hpp"
 #include "sluice/stages/common/span.hpp"
 #include "sluice/stages/common/streams.hpp"
 
@@ -47,6 +48,10 @@ class Integrate final : public Transform {
 
   [[nodiscard]] bool takes_complex() const override { return true; }
   [[nodiscard]] bool uses_crew() const override { return true; }
+  // A pass before it is quicker on a CPU, which has the block in its cache, and for bytes, where instructions bound it.
+  bool take_steps(SampleType stored, Form form) override {
+    return form != Form::cpu && size_of(stored) > 1 && LaneReader::takes_steps(stored, shape_.type);
+  }
 
   Description plan(const StreamInfo& input, Checker& check) override {
     shape_ = {.type = input.type,
@@ -70,12 +75,12 @@ class Integrate final : public Transform {
 
   void transform(const Work& work, std::byte* output, u32* /*fault*/) const override {
     const Window& window = work.window;
-    if (axis_ != 0)
-      return integrator_.run(work.queue, {window.samples, work.scratch, output, 0, window.frames * rows_per_frame_});
+    const SampleReader all = reader_of(work, shape_.type);
+    if (axis_ != 0) return integrator_.run(work.queue, {all, work.scratch, output, 0, window.frames * rows_per_frame_});
     const u64 end = window.first + window.frames;
     // After a gap, the frames before the next whole sum are left out.
     const u64 begin = takes_all() ? window.first : std::clamp(window.begin * shape_.length, window.first, end);
-    const std::byte* samples = window.samples + ((begin - window.first) * shape_.columns * size_of(shape_.type));
+    const SampleReader samples = all.after((begin - window.first) * shape_.columns);
     integrator_.run(work.queue, {samples, work.scratch, output, begin, end, window.starts_segment,
                                  takes_all() && window.begin != window.end});
   }

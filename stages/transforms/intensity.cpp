@@ -52,7 +52,7 @@ class Intensity final : public Transform {
     return {output, {}};
   }
 
-  bool take_steps(SampleType /*stored*/) override { return true; }
+  bool take_steps(SampleType /*stored*/, Form /*form*/) override { return true; }
   Needs prepare(Form /*form*/, u64 /*most_frames*/) override { return {}; }
 
   void transform(const Work& work, std::byte* output, u32* /*fault*/) const override {

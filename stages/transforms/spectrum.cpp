@@ -10,6 +10,7 @@
 #include "sluice/kernels/base/real_type.hpp"
 #include "sluice/pipeline/registry.hpp"
 #include "sluice/stages/common/fft_kernels.hpp"
+#include "sluice/stages/common/sample_input.hpp"
 #include "sluice/stages/common/streams.hpp"
 
 namespace sluice {
@@ -110,6 +111,9 @@ class Spectrum final : public Transform {
 
   [[nodiscard]] bool takes_complex() const override { return true; }
   [[nodiscard]] bool uses_crew() const override { return true; }
+  bool take_steps(SampleType stored, Form /*form*/) override {
+    return !shape_.complex && LaneReader::takes_steps(stored, shape_.type);
+  }
   [[nodiscard]] Preference preference() const override { return Preference::per_device; }
 
   [[nodiscard]] Traits traits() const override { return {.uses_fft = true}; }
@@ -156,7 +160,8 @@ class Spectrum final : public Transform {
 
   void transform(const Work& work, std::byte* output, u32* /*fault*/) const override {
     const Window& window = work.window;
-    spectrometer_->run(work.queue, {window.samples, work.constants, work.scratch, output, window.end - window.begin});
+    spectrometer_->run(work.queue,
+                       {reader_of(work, shape_.type), work.constants, work.scratch, output, window.end - window.begin});
   }
 
  private:

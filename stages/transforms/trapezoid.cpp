@@ -43,7 +43,7 @@ class Trapezoid final : public Transform {
     return description;
   }
 
-  bool take_steps(SampleType /*stored*/) override { return true; }
+  bool take_steps(SampleType /*stored*/, Form /*form*/) override { return true; }
 
   Needs prepare(Form form, u64 most_frames) override {
     filter_.emplace(TrapezoidShape{type_, bits_, axis_.inner(), rise_, lag_, loss_}, axis_.outer(most_frames),

@@ -41,7 +41,7 @@ class Widen final : public Transform {
   }
 
   [[nodiscard]] bool is_elementwise() const override { return !input_.packing && !input_.has_holes; }
-  bool take_steps(SampleType /*stored*/) override { return is_elementwise(); }
+  bool take_steps(SampleType /*stored*/, Form /*form*/) override { return is_elementwise(); }
 
   Needs prepare(Form form, u64 most_frames) override {
     if (!input_.scaled_row_frames) return {.constants = table_};

@@ -58,7 +58,7 @@ class WindowSumStage final : public SummingTransform {
     return {.scratch_bytes = sum_.over(most_frames).scratch_bytes()};
   }
 
-  bool take_steps(SampleType /*stored*/) override { return !sum_.may_overflow(); }
+  bool take_steps(SampleType /*stored*/, Form /*form*/) override { return !sum_.may_overflow(); }
 
   [[nodiscard]] const WindowSum& sum() const override { return sum_; }
 

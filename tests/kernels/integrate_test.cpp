@@ -37,7 +37,7 @@ void expect_integrals(KernelCase& test, const IntegrationShape& shape, u64 lengt
   for (u64 begin = 0, end = 0; begin < input.length; begin = end) {
     end = std::min(begin + test.between(least_rows, most_rows), input.length);
     integrator.run(test.queue(),
-                   {samples.data + (begin * shape.columns * size_of(shape.type)), scratch,
+                   {SampleReader(shape.type, samples.data).after(begin * shape.columns), scratch,
                     output.data + (begin / shape.length * shape.columns * size_of(shape.sum_type)), begin, end,
                     /*starts_afresh=*/begin == 0, /*cuts_short=*/end == input.length});
   }
@@ -52,8 +52,11 @@ void expect_integrals_between_skips(KernelCase& test, IntegrationShape shape, u6
   input.values = test.numbers_and_nans(shape.type, input.size());
   const Integrator integrator(shape, sums * shape.length);
   const DeviceArray output = test.output(shape.sum_type, sums * shape.columns);
-  integrator.run(test.queue(), {test.upload(shape.type, input.values).data, test.scratch(integrator.scratch_bytes()),
-                                output.data, 0, sums * shape.length});
+  integrator.run(test.queue(), {{shape.type, test.upload(shape.type, input.values).data},
+                                test.scratch(integrator.scratch_bytes()),
+                                output.data,
+                                0,
+                                sums * shape.length});
   test.expect(output, plain_integrals(input, shape, sums), 1e-6);
 }
 

@@ -42,8 +42,11 @@ void check_spectra(KernelCase& test, const SpectrumShape& shape, u64 spectra) {
     append_plain_spectrum(shape, samples, row / shape.series, row % shape.series, expected);
   const Spectrometer spectrometer(shape, test.queue().on_gpu());
   const DeviceArray output = test.output(real_type_for(shape.type), expected.size());
-  spectrometer.run(test.queue(), {test.upload(shape.type, samples).data, test.upload(spectrometer.weights()),
-                                  test.scratch_for_each_thread(spectrometer.scratch_bytes()), output.data, spectra});
+  spectrometer.run(test.queue(), {{shape.type, test.upload(shape.type, samples).data},
+                                  test.upload(spectrometer.weights()),
+                                  test.scratch_for_each_thread(spectrometer.scratch_bytes()),
+                                  output.data,
+                                  spectra});
   test.expect(output, expected, output.type == SampleType::float32 ? 1e-5 : 1e-12);
 }
 

@@ -1,4 +1,4 @@
-"""Element-wise stages fuse into the detectors that read them, and chains of filters stay narrow."""
+"""Element-wise stages fuse into the stages that read them, and chains of filters stay narrow."""
 
 import numpy as np
 import pytest
@@ -14,6 +14,14 @@ DETECTORS = {
     "all dips": {"type": "peaks", "polarity": "negative"},
     "summits": {"type": "summits", "level": 12},
     "local maxima": {"type": "local_max", "above": 12},
+    "largest": {"type": "max_find", "count": 3},
+    "largest of a span": {"type": "max_find", "count": 60, "span": 650},
+}
+TRANSFORMS = {
+    "boxcar": {"type": "boxcar", "max_width": 12},
+    "sums along time": {"type": "integrate", "length": 70},
+    "sums in a frame": {"type": "integrate", "length": 11, "along": "channel"},
+    "spectrum": {"type": "spectrum", "length": 64},
 }
 
 
@@ -39,6 +47,45 @@ def test_a_detector_finds_through_steps_what_it_does_after_them(sluice, device, 
     plain = sluice.run({"source": sluice.source(stepped), "stages": stages[-1:]})
     assert len(plain.candidates) > 100
     assert fused.candidates == plain.candidates
+
+
+@on_each_device
+@pytest.mark.parametrize("dtype", ["uint8", "uint16", "float32"])
+@pytest.mark.parametrize("transform", TRANSFORMS)
+def test_a_transform_gives_through_steps_what_it_does_after_them(sluice, device, dtype, transform):
+    steps = [{"type": "pedestal", "level": (95 + np.arange(CELLS) % 11).tolist()}, {"type": "noise_cut", "level": -9}]
+    stages = [*steps, TRANSFORMS[transform], {"type": "max_find", "count": 2000}]
+    pipeline = {"source": sluice.source(noise(dtype)), "stages": stages}
+    fused, apart = (
+        sluice.run(pipeline | {"run": {"fuse": fuse}}, "--block", 701, device=device) for fuse in (True, False)
+    )
+    if "sums" not in transform or (device != "cpu" and dtype != "uint8"):
+        assert fused.report["stages"][-2]["fused_with"] == ["pedestal", "noise_cut"]
+    assert len(apart.candidates) > 500
+    assert fused.candidates == apart.candidates
+
+
+@pytest.mark.parametrize("shape", [(2**21,), (2**18, 8), (2**13, 300)], ids=str)
+@pytest.mark.parametrize(
+    "reader",
+    [{"type": "integrate", "length": 3}, {"type": "spectrum"}, {"type": "boxcar"}, None],
+    ids=lambda reader: reader and reader["type"],
+)
+@pytest.mark.slow
+@on_each_device
+def test_large_blocks_take_steps_too(sluice, device, shape, reader):
+    samples = DICE.integers(0, 60000, shape, "uint16")
+    levels = DICE.integers(0, 9000, shape[1:]).tolist()
+    best = {"type": "max_find", "count": 50, "span": 2**20 // samples[0].size}
+    stages = [{"type": "pedestal", "level": levels}, *([reader] if reader else []), best]
+    pipeline = {"source": sluice.source(samples), "stages": stages}
+    fused, apart = (
+        sluice.run(pipeline | {"run": {"fuse": fuse}}, "--block", shape[0], device=device) for fuse in (True, False)
+    )
+    if device != "cpu":
+        assert any(stage.get("fused_with") == ["pedestal"] for stage in fused.report["stages"])
+    assert len(apart.candidates) >= 50
+    assert fused.candidates == apart.candidates
 
 
 @pytest.mark.parametrize(("gain", "dtype"), [(1, "int32"), (2**11, "int32"), (2**13, "int64")])
