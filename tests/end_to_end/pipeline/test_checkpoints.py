@@ -20,6 +20,7 @@ from jobs import (
     resident,
     series,
     spectra,
+    widths,
 )
 from recordings import flip_byte
 from support import EVERY_FRAME, PIPELINES, ROOT
@@ -159,3 +160,13 @@ def test_a_checkpoint_of_version_1_resumes(sluice):
     # Of the job's candidates, so many are decided after that point.
     rest = sluice.run(pipeline).stdout.splitlines(keepends=True)[-3888:]
     assert (sluice.folder / "out.jsonl").read_text() == written + "".join(rest)
+
+
+def test_a_checkpoint_of_version_2_resumes(sluice):
+    """It was made part of the way through this job, and must never be made again."""
+    pipeline = widths(sluice)
+    shutil.copy(ROOT / "tests/fixtures/version2.checkpoint", sluice.folder / "job.ck")
+    written = (ROOT / "tests/fixtures/version2.checkpoint-output").read_text()
+    sluice.write("out.jsonl", written + "what a killed run wrote after its checkpoint")
+    assert 0 < sluice.run(pipeline, *CHECKPOINTED).report["resumed_at"] < 600
+    assert (sluice.folder / "out.jsonl").read_text() == sluice.run(pipeline).stdout

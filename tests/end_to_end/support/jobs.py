@@ -43,6 +43,17 @@ def series(sluice):
     return {"source": sluice.source(arithmetic_noise(4000, 4)), "stages": slowed(STATEFUL, 4000), "run": {"block": 23}}
 
 
+def widths(sluice):
+    """The job of the version 2 fixtures. That version changed how a boxcar's widths are kept."""
+    stages = [
+        {"type": "boxcar", "max_width": 8},
+        {"name": "pulse", "type": "threshold", "above": 185, "hysteresis": 40},
+        {"type": "cluster", "within": {"time": 20}},
+        {"type": "max_find", "input": "boxcar", "span": 70},
+    ]
+    return {"source": sluice.source(arithmetic_noise(600, 2)), "stages": slowed(stages, 600), "run": {"block": 23}}
+
+
 def lent(sluice):
     source = {"type": "simulate", "shape": [4], "baseline": 50, "noise": 30, "pool": 700, "frames": 4000}
     return {"source": source, "stages": [STATEFUL[0], *slowed(STATEFUL[1:], 4000)], "run": {"block": 23}}

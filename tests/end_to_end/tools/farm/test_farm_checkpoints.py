@@ -7,7 +7,7 @@ import signal
 import pytest
 from checkpoints import CHECKPOINTED, mark_as_version_1
 from farms import assert_same, of_ranks, on_devices, ranks_of, signal_rank
-from jobs import STATEFUL, arithmetic_noise
+from jobs import STATEFUL, arithmetic_noise, widths
 from recordings import flip_byte
 from support import EVERY_FRAME, ROOT
 
@@ -133,6 +133,14 @@ def test_a_checkpoint_of_version_1_resumes(sluice, farm):
     shutil.copy(ROOT / "tests/fixtures/version1.farm-checkpoint", sluice.folder / "job.ck")
     resumed = farm.run(pipeline, *CHECKPOINTED)
     assert 0 < searched(resumed.report) < 240
+    assert (sluice.folder / "out.jsonl").read_text() == sluice.run(pipeline).stdout
+
+
+def test_a_checkpoint_of_version_2_resumes(sluice, farm):
+    """It holds the first three ranges of this job, and must never be made again."""
+    pipeline = widths(sluice) | {"farm": {"range": RANGE}}
+    shutil.copy(ROOT / "tests/fixtures/version2.farm-checkpoint", sluice.folder / "job.ck")
+    assert searched(farm.run(pipeline, *CHECKPOINTED).report) == 600 - 3 * RANGE
     assert (sluice.folder / "out.jsonl").read_text() == sluice.run(pipeline).stdout
 
 
