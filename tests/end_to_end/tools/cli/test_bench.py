@@ -3,12 +3,11 @@ import os
 import re
 import subprocess
 import sys
+from itertools import product
 from pathlib import Path
 
 import pytest
 from support import FARM, PATIENCE, PIPELINES, PROGRAM
-
-TOOLS = PIPELINES.parent.parent / "tools/scripts"
 
 
 def bench(*arguments, path=Path(sys.executable).parent):
@@ -26,8 +25,8 @@ def stage_figures(tmp_path, *arguments):
 
 
 @pytest.mark.slow
-def test_a_quick_run_checks_its_results_and_feeds_the_plot(tmp_path):
-    figures, plot = tmp_path / "bench.json", tmp_path / "crossover.svg"
+def test_a_quick_run_checks_its_results(tmp_path):
+    figures = tmp_path / "bench.json"
     result = bench("--quick", "--json", figures)
     assert result.returncode == 0, result.stderr
 
@@ -50,8 +49,9 @@ def test_a_quick_run_checks_its_results_and_feeds_the_plot(tmp_path):
         assert measured[f"{link}.sluice"]["value"] > 0
         assert measured[f"{link}.sluice"]["target"]["at_least"] == 0.85 * measured[f"{link}.bare"]["value"]
 
-    subprocess.run([sys.executable, TOOLS / "plot_crossover.py", figures, plot], check=True)
-    assert "One frame at a time" in plot.read_text()
+    points = [point for point in json.loads(figures.read_text())["crossover"] if point["form"] == "cpu"]
+    assert [(point["batched"], point["cells"]) for point in points] == [*product([False, True], [32**2, 224**2])]
+    assert all(point["total_us"] > 0 for point in points)
 
 
 def test_only_measures_a_figure_and_the_limit_it_is_held_against():
