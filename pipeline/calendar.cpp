@@ -1,6 +1,6 @@
 #include "sluice/pipeline/calendar.hpp"
 
-#include <fmt/format.h>
+#include <fmt/chrono.h>
 
 #include "sluice/pipeline/observations.hpp"
 
@@ -29,13 +29,9 @@ std::optional<long double> Calendar::date_of(Position position) const {
 std::string format_utc(long double mjd) {
   using namespace std::chrono;
   constexpr long double kLatest = 2973483;  // the last day of 9999
-  const sys_time<microseconds> time(
-      microseconds(std::llround((std::clamp(mjd, 0.0L, kLatest) - kMjdOf1970) * kSecondsPerDay * 1e6L)));
-  const year_month_day date(floor<days>(time));
-  const hh_mm_ss clock(time - floor<days>(time));
-  return fmt::format("{}-{:02}-{:02}T{:02}:{:02}:{:02}.{:06}", static_cast<int>(date.year()),
-                     static_cast<unsigned>(date.month()), static_cast<unsigned>(date.day()), clock.hours().count(),
-                     clock.minutes().count(), clock.seconds().count(), clock.subseconds().count());
+  const microseconds time(std::llround((std::clamp(mjd, 0.0L, kLatest) - kMjdOf1970) * kSecondsPerDay * 1e6L));
+  const seconds whole = floor<seconds>(time);
+  return fmt::format("{:%FT%T}.{:06}", fmt::gmtime(whole.count()), (time - whole).count());
 }
 
 }  // namespace sluice

@@ -58,19 +58,7 @@ struct AngleKind {
 constexpr AngleKind kRightAscension{0, 360, kDegreesPerHour, "0 to 360 degrees, or hours as in 19:21:44.8"};
 constexpr AngleKind kDeclination{-90, 90, 1, "-90 to 90 degrees, as in 21.88 or +21:53:02"};
 
-template <const AngleKind& kKind>
-struct Angle {
-  double degrees;
-};
-
 }  // namespace
-
-template <const AngleKind& kKind>
-struct Reader<Angle<kKind>> {
-  static Angle<kKind> read(const Value& value) { return {kKind.read(value)}; }
-  static std::string type() { return "angle"; }
-  static std::string show(const Angle<kKind>& /*angle*/) { return ""; }
-};
 
 template <>
 struct Reader<SkyPosition> {
@@ -82,22 +70,20 @@ struct Reader<SkyPosition> {
 };
 
 Pointing Reader<Pointing>::read(const Value& value) {
-  struct Record {
-    Pointing pointing;
-    std::optional<Angle<kRightAscension>> ra;
-    std::optional<Angle<kDeclination>> dec;
-
-    void declare(Parameters& parameters) {
-      parameters.add("name", pointing.name, "What is being observed.");
-      parameters.add("ra", ra, "The right ascension.");
-      parameters.add("dec", dec, "The declination.");
-      parameters.add("beams", pointing.beams, "Each beam's position.");
-    }
+  Pointing pointing;
+  Parameters parameters;
+  parameters.add("name", pointing.name, "What is being observed.");
+  parameters.add("ra", pointing.ra, "The right ascension.").assign = [&](const Value& typed) {
+    pointing.ra = kRightAscension.read(typed);
   };
-  auto record = read_record<Record>(value);
-  if (record.ra) record.pointing.ra = record.ra->degrees;
-  if (record.dec) record.pointing.dec = record.dec->degrees;
-  return std::move(record.pointing);
+  parameters.add("dec", pointing.dec, "The declination.").assign = [&](const Value& typed) {
+    pointing.dec = kDeclination.read(typed);
+  };
+  parameters.add("beams", pointing.beams, "Each beam's position.");
+  Mistakes mistakes;
+  parameters.read(value, mistakes);
+  mistakes.throw_if_any();
+  return pointing;
 }
 
 Pointing Pointing::in_metadata(const std::map<std::string, std::string>& metadata) {

@@ -6,6 +6,7 @@
 #include <cmath>
 
 #include "sluice/pipeline/settings/mistake.hpp"
+#include "sluice/pipeline/text/lists.hpp"
 
 namespace sluice {
 namespace {
@@ -113,12 +114,8 @@ bool StreamInfo::has_axis(std::string_view name) const {
 }
 
 size_t StreamInfo::find_axis(std::string_view name) const {
-  std::vector<std::string> names;
-  for (const Axis& axis : axes) {
-    if (axis.name == name) return names.size();
-    names.push_back(axis.name);
-  }
-  throw InputError(unknown_name("axis", name, names));
+  if (!has_axis(name)) throw InputError(unknown_name("axis", name, names_of(axes, &Axis::name)));
+  return std::ranges::find(axes, name, &Axis::name) - axes.begin();
 }
 
 long double StreamInfo::counts_in(const Quantity& level) const {

@@ -89,9 +89,9 @@ struct Reporting {
         report.fused_with.push_back(absorbed.name);
       }
     }
-    for (const SkippedStage& stage : plan.skipped)
+    for (const PlannedStage& stage : plan.skipped)
       reports[stage.number] = {
-          .name = stage.name, .type = stage.type, .skipped_because = stage.reason, .reads = stage.reads};
+          .name = stage.name, .type = stage.type, .skipped_because = stage.skipped_because, .reads = stage.reads};
     return reports;
   }
 };

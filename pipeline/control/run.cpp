@@ -25,11 +25,9 @@ Duration linger_of(const Plan& plan) {
   return plan.budget.limit ? *plan.budget.limit / 4 : 10ms;
 }
 
-}  // namespace
-
-class Run::Parts {
+class ThreadedRun final : public Run {
  public:
-  Parts(Plan& plan, RunHooks hooks)
+  ThreadedRun(Plan& plan, RunHooks hooks)
       : plan_(plan),
         hooks_(std::move(hooks)),
         control_(hooks_.warn, plan.source_info.live, plan.source_info.is_pipe),
@@ -48,12 +46,31 @@ class Run::Parts {
     }
     if (!plan.source_info.lends_on_device && plan.source_info.has_samples && !plan.source_info.stream.table)
       executor_.add_tap(preview_tap_);
-    source_preview_.hand_over();
+    plan.edges[0].stream.noise.preview->hand_over();
     if (plan.source_info.lends_on_device) first_frames_.copy_from(plan.consumer());
     if (plan.source_info.has_samples && !plan.source_info.stream.table) executor_.add_tap(first_frames_);
   }
 
-  Report execute() {
+  void watch_candidates(std::function<void(const CandidateBatch&)> watcher) override {
+    publisher_.watch(std::move(watcher));
+  }
+  [[nodiscard]] std::optional<Duration> age_of(const Candidate& candidate) const override {
+    return publisher_.age_of(candidate);
+  }
+
+  void keep_checkpoints(Checkpoints checkpoints, std::string_view saved_state) override {
+    executor_.make_checkpoints(checkpoints.period);
+    publisher_.save_checkpoints(std::move(checkpoints.save));
+    if (saved_state.empty()) return;
+    Archive state(saved_state);
+    resumed_at_ = executor_.resume(state);
+    state(publisher_);
+    executor_.resume_spans(state);
+    resumed_frames_ = executor_.counts().processed.get();
+    source_counts_.offered += resumed_frames_;
+  }
+
+  Report execute() override {
     const std::launch launch = is_one_block_ ? std::launch::deferred : std::launch::async;
     if (is_one_block_) outbox_.when_full = [this] { publisher_.deliver_waiting(); };
     // First, so that it takes changes while the sinks wait for their subscribers.
@@ -90,7 +107,7 @@ class Run::Parts {
     return report();
   }
 
-  [[nodiscard]] Report report() const {
+  [[nodiscard]] Report report() const override {
     const RunState now = state();
     const bool ended = now == RunState::ended;
     Report made{.state = now,
@@ -123,9 +140,28 @@ class Run::Parts {
     return made;
   }
 
- private:
-  friend class Run;
+  [[nodiscard]] const Plan& plan() const override { return plan_; }
+  [[nodiscard]] Value settings() const override { return changes_.settings(); }
+  Change set(const std::vector<std::string>& typed, const std::function<void(Value&)>& edit, bool is_patient) override {
+    return changes_.set(typed, edit, is_patient);
+  }
+  Change pause() override { return changes_.set_paused(true); }
+  Change resume() override { return changes_.set_paused(false); }
+  void stop() override { control_.request_stop(); }
 
+  std::optional<std::string> dump(const DumpRequest& request) override {
+    for (const auto& sink : plan_.sinks) {
+      FrameTap* tap = sink->frame_tap();
+      if (auto written = tap != nullptr ? tap->dump(request) : std::nullopt) return written;
+    }
+    return std::nullopt;
+  }
+
+  std::optional<Preview> preview(u64 most_frames, bool at_candidate, Duration patience) override {
+    return preview_tap_.look(most_frames, at_candidate, patience);
+  }
+
+ private:
   [[nodiscard]] RunState state() const {
     const RunState phase = phase_;
     if (phase == RunState::ended) return phase;
@@ -203,8 +239,7 @@ class Run::Parts {
   Publisher publisher_;
   Changes changes_;
   PreviewTap preview_tap_;
-  const SourcePreview& source_preview_ = *plan_.edges[0].stream.noise.preview;
-  FirstFrames& first_frames_ = *source_preview_.frames;
+  FirstFrames& first_frames_ = *plan_.edges[0].stream.noise.preview->frames;
   SourceCounts source_counts_;
   Reporting reporting_{plan_, source_counts_, ring_, executor_, publisher_};
   std::optional<Position> resumed_at_;
@@ -218,72 +253,10 @@ class Run::Parts {
   Clock::time_point end_;
 };
 
-Run::Run(Plan& plan, RunHooks hooks) : parts_(std::make_unique<Parts>(plan, std::move(hooks))) {}
+}  // namespace
 
-Run::~Run() = default;
-
-void Run::watch_candidates(std::function<void(const CandidateBatch&)> watcher) {
-  parts_->publisher_.watch(std::move(watcher));
-}
-
-std::optional<Duration> Run::age_of(const Candidate& candidate) const {
-  return parts_->publisher_.age_of(candidate);
-}
-
-void Run::keep_checkpoints(Checkpoints checkpoints, std::string_view saved_state) {
-  parts_->executor_.make_checkpoints(checkpoints.period);
-  parts_->publisher_.save_checkpoints(std::move(checkpoints.save));
-  if (saved_state.empty()) return;
-  Archive state(saved_state);
-  parts_->resumed_at_ = parts_->executor_.resume(state);
-  state(parts_->publisher_);
-  parts_->executor_.resume_spans(state);
-  parts_->resumed_frames_ = parts_->executor_.counts().processed.get();
-  parts_->source_counts_.offered += parts_->resumed_frames_;
-}
-
-Report Run::execute() {
-  return parts_->execute();
-}
-
-const Plan& Run::plan() const {
-  return parts_->plan_;
-}
-
-Report Run::report() const {
-  return parts_->report();
-}
-
-Value Run::settings() const {
-  return parts_->changes_.settings();
-}
-
-Change Run::set(const std::vector<std::string>& typed, const std::function<void(Value&)>& edit, bool is_patient) {
-  return parts_->changes_.set(typed, edit, is_patient);
-}
-
-Change Run::pause() {
-  return parts_->changes_.set_paused(true);
-}
-
-Change Run::resume() {
-  return parts_->changes_.set_paused(false);
-}
-
-void Run::stop() {
-  parts_->control_.request_stop();
-}
-
-std::optional<std::string> Run::dump(const DumpRequest& request) {
-  for (const auto& sink : parts_->plan_.sinks) {
-    FrameTap* tap = sink->frame_tap();
-    if (auto written = tap != nullptr ? tap->dump(request) : std::nullopt) return written;
-  }
-  return std::nullopt;
-}
-
-std::optional<Preview> Run::preview(u64 most_frames, bool at_candidate, Duration patience) {
-  return parts_->preview_tap_.look(most_frames, at_candidate, patience);
+std::unique_ptr<Run> Run::prepare(Plan& plan, RunHooks hooks) {
+  return std::make_unique<ThreadedRun>(plan, std::move(hooks));
 }
 
 }  // namespace sluice

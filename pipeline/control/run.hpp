@@ -56,51 +56,48 @@ Plan make_plan(PipelineSpec spec, const PlanOptions& options = {});
 class Run : Immovable {
  public:
   // If the run is refused it throws, and no output has been touched.
-  explicit Run(Plan& plan, RunHooks hooks = {});
-  ~Run();
+  static std::unique_ptr<Run> prepare(Plan& plan, RunHooks hooks = {});
+  virtual ~Run() = default;
 
   // Before execute(). The watcher gets each batch on the publishing thread, after the sinks, and must be quick.
-  void watch_candidates(std::function<void(const CandidateBatch&)> watcher);
+  virtual void watch_candidates(std::function<void(const CandidateBatch&)> watcher) = 0;
   // For a watcher: the time from the arrival of the candidate's own frame until the sinks had it, if the run is timed.
-  [[nodiscard]] std::optional<Duration> age_of(const Candidate& candidate) const;
+  [[nodiscard]] virtual std::optional<Duration> age_of(const Candidate& candidate) const = 0;
   // Before execute(), for a source that is not live and sinks that can resume. With a state that a run of the same
   // plan saved, it goes on from there, or throws an InputError.
-  void keep_checkpoints(Checkpoints checkpoints, std::string_view saved_state = {});
+  virtual void keep_checkpoints(Checkpoints checkpoints, std::string_view saved_state = {}) = 0;
   // Runs to the end, and may be called once. Failures are in the report.
-  Report execute();
+  virtual Report execute() = 0;
 
   // The rest are for any thread, before, during and after execute().
 
   // The plan's stages, source and sinks must be left alone, since other threads are using them.
-  [[nodiscard]] const Plan& plan() const;
-  [[nodiscard]] Report report() const;
+  [[nodiscard]] virtual const Plan& plan() const = 0;
+  [[nodiscard]] virtual Report report() const = 0;
   // The pipeline as typed, with the changes made since.
-  [[nodiscard]] Value settings() const;
+  [[nodiscard]] virtual Value settings() const = 0;
 
   // set(), pause() and resume() return once the change holds. They throw an InputError, and change nothing, if it
   // cannot be made. `edit` alters a copy of the settings, in the way that `typed` states for the record. A patient
   // change waits however long the trigger is held up.
-  Change set(const std::vector<std::string>& typed, const std::function<void(Value&)>& edit, bool is_patient = false);
+  virtual Change set(const std::vector<std::string>& typed, const std::function<void(Value&)>& edit,
+                     bool is_patient = false) = 0;
   // While paused, a live source's frames are dropped and counted, and any other source waits.
-  Change pause();
-  Change resume();
+  virtual Change pause() = 0;
+  virtual Change resume() = 0;
 
   // Drains and ends the run. Unless the source is live, a search of spans is cut short.
-  void stop();
+  virtual void stop() = 0;
   // Asks the first sink that holds frames, and gives nothing if none does. See FrameTap::dump.
-  std::optional<std::string> dump(const DumpRequest& request);
+  virtual std::optional<std::string> dump(const DumpRequest& request) = 0;
   // Consecutive frames from the next blocks: as many as come within `patience`, up to `most_frames` and 1 MiB, but at
   // least one. With `at_candidate` it waits for a block that decides one, and starts near that frame.
   // Until it is called, it costs the trigger nothing.
-  std::optional<Preview> preview(u64 most_frames, bool at_candidate, Duration patience);
-
- private:
-  class Parts;
-  std::unique_ptr<Parts> parts_;
+  virtual std::optional<Preview> preview(u64 most_frames, bool at_candidate, Duration patience) = 0;
 };
 
 inline Report run_plan(Plan& plan, const RunHooks& hooks = {}) {
-  return Run(plan, hooks).execute();
+  return Run::prepare(plan, hooks)->execute();
 }
 
 }  // namespace sluice

@@ -38,7 +38,7 @@ KernelLauncher::KernelLauncher(const Plan& plan, const PlannedStage& stage, Queu
     queue_.finish();
   }
   for (LaneWork& lane : lanes_) {
-    lane.ports = {std::vector<Window>(stage.sides.size()), std::vector<std::byte*>(stage.more_outputs.size())};
+    lane.ports = {std::vector<Window>(stage.sides.size()), std::vector<std::byte*>(stage.outputs.size())};
     for (const Memory& scratch : scratch_) {
       Share& share = lane.shares.emplace_back(
           Share{.scratch = scratch.get(), .ports = &lane.ports, .results = device_.allocate_shared(result_bytes)});
@@ -77,7 +77,8 @@ void KernelLauncher::keep(Archive& state) {
 }
 
 // A share is just what a smaller block would have been, which no stage's result depends on.
-void KernelLauncher::divide(LaneWork& lane, const Window& window, std::byte* output) const {
+void KernelLauncher::divide(LaneWork& lane, const Window& window) const {
+  std::byte* output = lane.ports.outputs.empty() ? nullptr : lane.ports.outputs[0];
   if (lane.shares.size() == 1) {
     lane.used = window.empty() ? 0 : 1;
     lane.shares[0].window = window;
@@ -114,7 +115,7 @@ Work KernelLauncher::work_on(const Window& window, std::byte* scratch, u64* nans
 void KernelLauncher::run(const Share& share, u64 resume_at, bool signs, u64* nans) const {
   Work work = work_on(share.window, share.scratch, nans);
   work.sides = share.ports->sides;
-  work.more_outputs = share.ports->more_outputs;
+  if (stage_.transform != nullptr) work.more_outputs = std::span(share.ports->outputs).subspan(1);
   Status& status = share.status();
   if (stage_.transform != nullptr) return stage_.transform->transform(work, share.output, &status.fault);
   const bool marks_nans = share.nan_marks && resume_at == 0;
@@ -145,8 +146,8 @@ void KernelLauncher::mark_nan_frames(const Share& share, const u64* nans_met) co
                          nans_met});
 }
 
-void KernelLauncher::warm_up(const Window& window, std::byte* output) {
-  divide(lanes_[0], window, output);
+void KernelLauncher::warm_up(const Window& window) {
+  divide(lanes_[0], window);
   const Share& share = lanes_[0].shares[0];
   run(share, 0, stage_.needs.signs_receipt, nullptr);
   while (stage_.needs.signs_receipt && !has_signed(0)) restart_if_lost(0);
@@ -159,9 +160,9 @@ void KernelLauncher::warm_up(const Window& window, std::byte* output) {
   queue_.finish();
 }
 
-void KernelLauncher::start(u64 lane_number, const Window& window, std::byte* output) {
+void KernelLauncher::start(u64 lane_number, const Window& window) {
   LaneWork& lane = lanes_[lane_number];
-  divide(lane, window, output);
+  divide(lane, window);
   if (lane.used == 0) return;
   if (timed_by_events_) queue_.record(*lane.started);
   pool_.for_each(lane.used, [&](u64 share) { run(lane.shares[share], 0, stage_.needs.signs_receipt, nans_); });

@@ -11,10 +11,10 @@ namespace sluice {
 // On the CPU a window is cut into *shares* for the pool's threads. On a GPU it is one share.
 class KernelLauncher : Immovable {
  public:
-  // Where a lane's kernels find the streams other than the main input and the first output.
+  // Where a lane's kernels find the streams other than the main input.
   struct Ports {
     std::vector<Window> sides;
-    std::vector<std::byte*> more_outputs;
+    std::vector<std::byte*> outputs;
     const std::byte* column = nullptr;  // at the first frame of the lane's window
   };
 
@@ -22,11 +22,11 @@ class KernelLauncher : Immovable {
   KernelLauncher(const Plan& plan, const PlannedStage& stage, Queue& queue, ThreadPool& pool, u64* nans);
 
   // Runs a window of zeros, so that the first real block does not wait for kernels to load.
-  void warm_up(const Window& window, std::byte* output);
+  void warm_up(const Window& window);
 
   // To be set before start().
   Ports& ports(u64 lane_number) { return lanes_[lane_number].ports; }
-  void start(u64 lane_number, const Window& window, std::byte* output);
+  void start(u64 lane_number, const Window& window);
   // For a stage that signs receipts; any other is done when its queue's work is.
   [[nodiscard]] bool has_signed(u64 lane_number) const;
   // Starts the lane's work again if the queue has fallen idle without signing.
@@ -89,7 +89,7 @@ class KernelLauncher : Immovable {
     std::unique_ptr<Event> ended;
   };
 
-  void divide(LaneWork& lane, const Window& window, std::byte* output) const;
+  void divide(LaneWork& lane, const Window& window) const;
   [[nodiscard]] Work work_on(const Window& window, std::byte* scratch, u64* nans) const;
   void run(const Share& share, u64 resume_at, bool signs, u64* nans) const;
   void mark_nan_frames(const Share& share, const u64* nans_met) const;

@@ -75,11 +75,10 @@ void ParallelStages::warm_up(Running& stage) {
   const Memory zeros = plan_.consumer().allocate(window.frames * plan_.edges[planned.input].stream.frame_bytes());
   window.samples = zeros.get();
   KernelLauncher::Ports& ports = stage.parallel->ports(0);
-  for (size_t port = 0; port < ports.more_outputs.size(); ++port)
-    ports.more_outputs[port] = streams_.buffer(planned.more_outputs[port].edge, Side::accelerator).place_of(0);
+  for (size_t port = 0; port < ports.outputs.size(); ++port)
+    ports.outputs[port] = streams_.buffer(planned.outputs[port].edge, Side::accelerator).place_of(0);
   if (planned.locator) ports.column = zeros.get();
-  stage.parallel->warm_up(
-      window, planned.transform != nullptr ? streams_.buffer(planned.output, Side::accelerator).place_of(0) : nullptr);
+  stage.parallel->warm_up(window);
 }
 
 void ParallelStages::adopt(size_t index, const PlannedStage& replacement) {
@@ -116,8 +115,7 @@ void ParallelStages::start_segment(u64 first) {
   for (Running& stage : stages_) {
     if (!stage.parallel) continue;
     const u64 next = stage.cursor.start(streams_.ends()[stage.planned.input]);
-    if (stage.planned.transform != nullptr) streams_.start_segment(stage.planned.output, next);
-    for (const PlannedOutput& output : stage.planned.more_outputs)
+    for (const PlannedOutput& output : stage.planned.outputs)
       streams_.start_segment(output.edge, output.frames_of(next, next).first);
   }
   earlier_ends_ = streams_.firsts();
@@ -148,7 +146,7 @@ Lane& ParallelStages::next_lane(Lane::Kind kind, Block* block, u64 masked_frames
 
 void ParallelStages::launch_stage(Running& stage, Window window, u64 lane_number) {
   const PlannedStage& planned = stage.planned;
-  if (window.empty()) return stage.parallel->start(lane_number, window, nullptr);
+  if (window.empty()) return stage.parallel->start(lane_number, window);
   const Lane& lane = lanes_[lane_number];
   const PlannedEdge& input = plan_.edges[planned.input];
   window.samples = streams_.buffer(planned.input, planned.side()).at(window.first);
@@ -160,24 +158,18 @@ void ParallelStages::launch_stage(Running& stage, Window window, u64 lane_number
   }
 
   KernelLauncher::Ports& ports = stage.parallel->ports(lane_number);
-  const FrameRange frames{window.begin, window.end};
   for (size_t port = 0; port < planned.sides.size(); ++port) {
     const PlannedSide& side = planned.sides[port];
     const u64 stride = plan_.edges[side.edge].stride;
-    const auto [first, end] = frames.times(input.stride * planned.reach.stride);
+    const auto [first, end] = FrameRange{window.begin, window.end}.times(input.stride * planned.reach.stride);
     ports.sides[port] = streams_.window_on(side.edge, planned.side(), saturating_sub(first / stride, side.history),
                                            ceil_div(end, stride) + side.lookahead);
   }
   if (planned.locator) ports.column = streams_.buffer(input.column->edge, planned.side()).at(window.first);
-  if (planned.transform == nullptr) return stage.parallel->start(lane_number, window, nullptr);
-
-  for (size_t port = 0; port < planned.more_outputs.size(); ++port) {
-    const PlannedOutput& output = planned.more_outputs[port];
-    ports.more_outputs[port] = streams_.room_for(output.edge, output.frames_of(window.begin, window.end), lane_number);
-  }
-  stage.parallel->start(lane_number, window, streams_.room_for(planned.output, frames, lane_number));
-  streams_.produced(planned.output, frames, lane_number);
-  for (const PlannedOutput& output : planned.more_outputs)
+  for (size_t port = 0; const PlannedOutput& output : planned.outputs)
+    ports.outputs[port++] = streams_.room_for(output.edge, output.frames_of(window.begin, window.end), lane_number);
+  stage.parallel->start(lane_number, window);
+  for (const PlannedOutput& output : planned.outputs)
     streams_.produced(output.edge, output.frames_of(window.begin, window.end), lane_number);
 }
 

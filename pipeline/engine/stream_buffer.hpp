@@ -15,9 +15,7 @@ namespace sluice {
 // With no overlap each lane has a place of its own.
 class StreamBuffer {
  public:
-  // Holds nothing, and can only show().
-  explicit StreamBuffer(u64 frame_bytes) : frame_bytes_(frame_bytes) {}
-
+  // With no memory, it can only show().
   StreamBuffer(const PlannedEdge& edge, Side side, u64 lanes, Memory memory)
       : memory_(std::move(memory)),
         frame_bytes_(edge.stream.frame_bytes()),
@@ -82,11 +80,11 @@ class StreamBuffer {
   void forget_lent() { lent_end_ = nullptr; }
 
  private:
-  Memory memory_ = no_memory();
+  Memory memory_;
   u64 frame_bytes_;
-  u64 block_frames_ = 0;
-  u64 overlap_ = 0;
-  u64 capacity_ = 0;
+  u64 block_frames_;
+  u64 overlap_;
+  u64 capacity_;
   u64 used_ = 0;
   const std::byte* latest_ = nullptr;
   u64 latest_first_ = 0;

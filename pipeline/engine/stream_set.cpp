@@ -29,7 +29,7 @@ StreamSet::StreamSet(const Plan& plan, Queues& queues)
 
 StreamBuffer StreamSet::make_buffer(const PlannedEdge& edge, Side side) const {
   const u64 bytes = edge.buffer_frames(side, plan_.lanes) * edge.stream.frame_bytes();
-  if (bytes == 0) return StreamBuffer(edge.stream.frame_bytes());
+  if (bytes == 0) return {edge, side, plan_.lanes, no_memory()};
   const bool crosses = side == Side::host && edge.overlap.on(Side::accelerator);
   return {edge, side, plan_.lanes,
           crosses ? plan_.consumer().allocate_shared(bytes) : plan_.devices.on(side)->allocate(bytes)};

@@ -14,10 +14,7 @@ constexpr size_t kAnnotatedFields = 5;
 
 AnnotatedFields::AnnotatedFields(const Catalog& catalog)
     : catalog_(catalog), annotators_(catalog.begin(), catalog.end()) {
-  const auto name_of = [names = names_](i128 number) {
-    const std::scoped_lock lock(names->mutex);
-    return names->as_json.at(static_cast<size_t>(number));
-  };
+  const auto name_of = [names = names_](i128 number) { return names->read()->at(static_cast<size_t>(number)); };
   const std::array<Field, kAnnotatedFields> added{
       Field{.name = "id", .as_json = [](i128 id) { return '"' + format_id(id) + '"'; }},
       Field{
@@ -35,10 +32,7 @@ AnnotatedFields::AnnotatedFields(const Catalog& catalog)
 
 i128 AnnotatedFields::number_of(const std::string& name) {
   const auto [entry, is_new] = numbers_.try_emplace(name, numbers_.size() - 1);
-  if (is_new) {
-    const std::scoped_lock lock(names_->mutex);
-    names_->as_json.push_back(json_text(nlohmann::json(name)));
-  }
+  if (is_new) names_->edit()->push_back(json_text(nlohmann::json(name)));
   return entry->second;
 }
 

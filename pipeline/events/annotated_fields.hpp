@@ -1,9 +1,8 @@
 // Carries out `run.annotate`. Annotations become fields, so that every sink writes them as it does any other.
 #pragma once
 
-#include <deque>
-
 #include "sluice/pipeline/annotation.hpp"
+#include "sluice/pipeline/system/guarded.hpp"
 
 namespace sluice {
 
@@ -16,11 +15,8 @@ class AnnotatedFields : Immovable {
   void add_to(CandidateBatch& batch);
 
  private:
-  // The sources' names, for which a field holds a number. Sinks may ask for them after the run, on any thread.
-  struct Names {
-    std::mutex mutex;
-    std::deque<std::string> as_json;
-  };
+  // The sources' names as JSON, for which a field holds a number. Sinks may ask for them after the run, on any thread.
+  using Names = Guarded<std::vector<std::string>>;
 
   i128 number_of(const std::string& name);
 

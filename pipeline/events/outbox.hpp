@@ -66,9 +66,9 @@ class Outbox : public Pool<OutboxBatch> {
 
   // Between two blocks. The change must outlive the run.
   void announce(const Change& change) {
-    open_batch();
-    open_->change = &change;
-    commit(*std::exchange(open_, nullptr));
+    OutboxBatch& batch = free_batch();
+    batch.change = &change;
+    commit(batch);
   }
 
   // Between two blocks: the executor's state, for the publisher to add the sinks' to. With no state, the notes are
@@ -149,10 +149,8 @@ class Outbox : public Pool<OutboxBatch> {
     if (open_ != nullptr &&
         (open_->candidates.size() + candidates > kCandidates || open_->fields.size() + fields > kFields))
       hand_over();
-    if (open_ == nullptr) open_batch();
+    if (open_ == nullptr) open_ = &free_batch();
   }
-
-  void open_batch() { open_ = &free_batch(); }
 
   // The one that came back last, since it may still be in a cache.
   OutboxBatch& free_batch() {

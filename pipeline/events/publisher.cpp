@@ -199,13 +199,7 @@ void Publisher::gather_reports() {
     if (destination.failed && accounted < published()) report.undelivered["sink_failed"] = published() - accounted;
   }
   reported_at_ = Clock::now();
-  const std::scoped_lock lock(reports_mutex_);
-  reports_.swap(reports);
-}
-
-std::vector<SinkReport> Publisher::sink_reports() const {
-  const std::scoped_lock lock(reports_mutex_);
-  return reports_;
+  reports_.edit()->swap(reports);
 }
 
 size_t Publisher::slowest_sink() const {

@@ -9,6 +9,7 @@
 #include "sluice/pipeline/planning/plan.hpp"
 #include "sluice/pipeline/sink.hpp"
 #include "sluice/pipeline/system/counter.hpp"
+#include "sluice/pipeline/system/guarded.hpp"
 #include "sluice/pipeline/system/waiting.hpp"
 
 namespace sluice {
@@ -39,7 +40,7 @@ class Publisher {
   // Any thread may call these.
   [[nodiscard]] LatencySummary ages() const { return ages_.summary(); }
   [[nodiscard]] u64 published() const { return published_.get(); }
-  [[nodiscard]] std::vector<SinkReport> sink_reports() const;
+  [[nodiscard]] std::vector<SinkReport> sink_reports() const { return *reports_.read(); }
   // The index of the sink that has taken the most time.
   [[nodiscard]] size_t slowest_sink() const;
   [[nodiscard]] bool holds_run_up() const { return outbox_.is_stalled(); }
@@ -85,8 +86,7 @@ class Publisher {
   Clock::time_point published_at_;
   LatencyMeter ages_{"candidates", {}};
   std::atomic<size_t> busy_sink_ = 0;
-  mutable std::mutex reports_mutex_;
-  std::vector<SinkReport> reports_;
+  Guarded<std::vector<SinkReport>> reports_;
   Clock::time_point reported_at_;
 };
 

@@ -3,6 +3,7 @@
 #include "sluice/pipeline/planning/spec.hpp"
 #include "sluice/pipeline/plugins/plugins.hpp"
 #include "sluice/pipeline/settings/words.hpp"
+#include "sluice/pipeline/text/lists.hpp"
 
 namespace sluice {
 namespace {
@@ -17,10 +18,7 @@ Value* respell_key(Value& map, const std::string& key) {
   return &*member;
 }
 
-template <class Declarer>
-void visit_declared(Value& map, Declarer&& declarer, KeyVisitor visit) {
-  Parameters parameters;
-  std::forward<Declarer>(declarer).declare(parameters);
+void visit_declared(Value& map, const Parameters& parameters, KeyVisitor visit) {
   for (Value& member : map.items) {
     const auto parameter = find_word(parameters.list(), member.key, &Parameter::name);
     if (parameter == parameters.list().end()) continue;
@@ -30,8 +28,8 @@ void visit_declared(Value& map, Declarer&& declarer, KeyVisitor visit) {
 }
 
 void visit_component(Value& map, Role role, KeyVisitor visit) {
-  if (role == Role::source) visit_declared(map, SourceSettings{}, visit);
-  if (role == Role::stage) visit_declared(map, StageSettings{}, visit);
+  if (role == Role::source) visit_declared(map, declared_by(SourceSettings{}), visit);
+  if (role == Role::stage) visit_declared(map, declared_by(StageSettings{}), visit);
   Value* name = respell_key(map, "type");
   if (name == nullptr) return;
   std::vector<ComponentType> types = component_types();
@@ -39,7 +37,7 @@ void visit_component(Value& map, Role role, KeyVisitor visit) {
   const auto type = find_word(types, name->text, &ComponentType::name);
   if (type == types.end()) return;
   name->text = type->name;
-  visit_declared(map, *type->create(), visit);
+  visit_declared(map, declared_by(*type->create()), visit);
 }
 
 // Visits every declared key. On the way it gives sections, types and keys their declared letter case.
@@ -51,22 +49,17 @@ void visit_keys(Value& document, KeyVisitor visit) {
   if (Value* source = respell_key(document, "source")) visit_component(*source, Role::source, visit);
   visit_list(respell_key(document, "stages"), Role::stage);
   visit_list(respell_key(document, "sinks"), Role::sink);
-  if (Value* run = respell_key(document, "run")) visit_declared(*run, RunSettings{}, visit);
+  if (Value* run = respell_key(document, "run")) visit_declared(*run, declared_by(RunSettings{}), visit);
   if (Value* farm = respell_key(document, "farm")) {
-    visit_declared(*farm, FarmSettings{}, visit);
+    visit_declared(*farm, declared_by(FarmSettings{}), visit);
     visit_list(respell_key(*farm, "stages"), Role::stage);
   }
 }
 
 // The type of a choice lists its names: see describe_choices().
 void respell_choice(Value& value, const Parameter& declared) {
-  constexpr std::string_view kBetween = ", ";
-  const std::string_view choices = declared.type;
-  if (choices.find(kBetween) == std::string_view::npos) return;
-  std::vector<std::string_view> names;
-  for (size_t at = 0; at < choices.size(); at += names.back().size() + kBetween.size())
-    names.push_back(choices.substr(at, choices.find(kBetween, at) - at));
-  if (const auto name = find_word(names, value.text); name != names.end()) value.text = *name;
+  const std::vector<std::string> names = split_text(declared.type, ", ");
+  if (const auto name = find_word(names, value.text); names.size() > 1 && name != names.end()) value.text = *name;
 }
 
 void make_absolute(Value& value) {
@@ -76,6 +69,14 @@ void make_absolute(Value& value) {
 }
 
 }  // namespace
+
+void erase_keys(Value& document, std::string_view section, const std::function<bool(const Value&)>& is_unwanted) {
+  for (Value& member : document.items) {
+    if (!same_word(member.key, section)) continue;
+    for (Value& map : member.kind == Value::Kind::list ? std::span(member.items) : std::span(&member, 1))
+      std::erase_if(map.items, is_unwanted);
+  }
+}
 
 void respell_pipeline(Value& document) {
   respell_key(document, "plugins");

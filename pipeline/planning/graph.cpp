@@ -228,10 +228,10 @@ class GraphPlanner {
   void plan_transform(PlannedStage planned, Checker& check) {
     Transform::Description description = planned.transform->plan(plan_.edges[planned.input].stream, check);
     Node& node = nodes_[planned.number];
-    if (!description.skipped_because.empty()) {
+    planned.skipped_because = description.skipped_because;
+    if (!planned.skipped_because.empty()) {
       node.output = planned.input;
-      return plan_.skipped.push_back(
-          {planned.name, planned.type, planned.number, description.skipped_because, planned.reads});
+      return plan_.skipped.push_back(std::move(planned));
     }
     planned.reach = description.reach;
     planned.traits = planned.stage->traits();
@@ -244,7 +244,7 @@ class GraphPlanner {
     plan_sides(plan_, planned, check);
     add_outputs(plan_, planned, std::move(description));
     node.output = planned.output;
-    for (const PlannedOutput& output : planned.more_outputs)
+    for (const PlannedOutput& output : std::span(planned.outputs).subspan(1))
       node.more_outputs[plan_.edges[output.edge].name] = output.edge;
     plan_.stages.push_back(std::move(planned));
   }

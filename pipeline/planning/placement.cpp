@@ -42,8 +42,7 @@ void place_stages(const PipelineSpec& spec, const PlanOptions& options, ChooseDe
     stage.form = lacks_gpu_kernels(stage.type) ? Form::cpu : nearest_form(*stage.stage, wanted);
     if (wanted != overall.form) plan.form_reason += fmt::format("; '{}' has its own device", stage.name);
     if (stage.side() == Side::accelerator) plan.devices.on(Side::accelerator) = gpu.get().device;
-    if (stage.transform != nullptr) plan.edges[stage.output].origin = stage.side();
-    for (const PlannedOutput& output : stage.more_outputs) plan.edges[output.edge].origin = stage.side();
+    for (const PlannedOutput& output : stage.outputs) plan.edges[output.edge].origin = stage.side();
     if (stage.reads_edge(0) && stage.side() == Side::host && plan.source_info.lends_on_device) {
       throw InputError(stage.device_origin,
                        fmt::format("'{}' runs on the CPU, and the source's frames are on the GPU", stage.name));

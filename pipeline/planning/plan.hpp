@@ -57,7 +57,7 @@ struct PlannedSide {
   u64 kept = 0;  // the frames that must stay in memory behind the edge's latest
 };
 
-// A transform's further output.
+// One of a transform's outputs.
 struct PlannedOutput {
   size_t edge = 0;
   u64 decimation = 1;
@@ -87,9 +87,10 @@ struct PlannedStage {
   std::vector<u32> feeders{};  // the numbers of the stages that a sifter reads
   u32 clock = 0;               // the one of them whose frames it has
   u64 longest_wait = 0;        // source frames by which a sifter's candidates may come later than they are due
-  size_t output = 0;           // a transform's edge
+  size_t output = 0;           // a transform's first edge
   std::vector<PlannedSide> sides{};
-  std::vector<PlannedOutput> more_outputs{};
+  std::vector<PlannedOutput> outputs{};  // all of a transform's
+  std::string skipped_because{};         // set if it has nothing to do for this input
   Reach reach;
   Traits traits{};
   std::optional<DeviceChoice> own_device;
@@ -116,7 +117,7 @@ struct PlannedStage {
     return input == edge || std::ranges::count(sides, edge, &PlannedSide::edge) != 0;
   }
   // Whether its kernels touch anything but one input and one output or page.
-  [[nodiscard]] bool has_more_ports() const { return !sides.empty() || !more_outputs.empty() || locator || veto_cells; }
+  [[nodiscard]] bool has_more_ports() const { return !sides.empty() || outputs.size() > 1 || locator || veto_cells; }
   // Itself, or a stage that it absorbed.
   [[nodiscard]] const PlannedStage& part(u32 part_number) const {
     return part_number == number ? *this : *std::ranges::find(absorbed, part_number, &PlannedStage::number);
@@ -127,15 +128,6 @@ struct PlannedStage {
   }
 };
 
-// A transform that has nothing to do for this input.
-struct SkippedStage {
-  std::string name;
-  std::string type;
-  u32 number = 0;
-  std::string reason;
-  std::vector<std::string> reads;
-};
-
 // A pipeline that is known to work, with everything decided and nothing yet allocated, opened or bound.
 struct Plan {
   Value document;
@@ -144,7 +136,7 @@ struct Plan {
   SourceInfo source_info;
   std::vector<PlannedEdge> edges;    // the source's first
   std::vector<PlannedStage> stages;  // each after the one it reads
-  std::vector<SkippedStage> skipped;
+  std::vector<PlannedStage> skipped;
   std::vector<std::unique_ptr<Sink>> sinks;
   Catalog catalog;
   RunSettings run;

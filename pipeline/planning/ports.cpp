@@ -94,11 +94,11 @@ void add_outputs(Plan& plan, PlannedStage& stage, Transform::Description descrip
   read_from(input, reach.to_edges ? 0 : reach.history, reach.to_edges ? reach.stride - 1 : reach.lookahead);
   for (const PlannedSide& side : stage.sides) read_from(plan.edges[side.edge], side.history, side.lookahead);
 
-  stage.output = plan.edges.size();
+  stage.output = stage.outputs.emplace_back(PlannedOutput{plan.edges.size()}).edge;
   plan.edges.push_back(edge);
   if (description.column) plan.edges.back().column = {std::move(*description.column), stage.output + 1};
   for (auto& [name, stream, decimation] : description.more_outputs) {
-    stage.more_outputs.push_back({plan.edges.size(), decimation});
+    stage.outputs.push_back({plan.edges.size(), decimation});
     PlannedEdge& more = plan.edges.emplace_back(edge);
     more.stream = std::move(stream);
     more.name += "." + name;

@@ -5,6 +5,7 @@
 #include <set>
 
 #include "sluice/pipeline/observations.hpp"
+#include "sluice/pipeline/planning/document.hpp"
 #include "sluice/pipeline/planning/steps.hpp"
 #include "sluice/pipeline/source_preview.hpp"
 
@@ -17,17 +18,11 @@ bool same(const Value& a, const Value& b) {
          std::ranges::equal(a.items, b.items, same);
 }
 
-const Value& section_of(const Value& map, std::string_view key) {
-  static const Value absent;
-  const Value* found = map.find(key);
-  return found != nullptr ? *found : absent;
-}
-
 std::set<std::string> keys_that_differ(const Value& a, const Value& b) {
   std::set<std::string> keys;
   for (const Value* map : {&a, &b}) {
     for (const Value& member : map->items) {
-      if (!same(section_of(a, member.key), section_of(b, member.key))) keys.insert(member.key);
+      if (!same(member_of(a, member.key), member_of(b, member.key))) keys.insert(member.key);
     }
   }
   return keys;
@@ -35,8 +30,7 @@ std::set<std::string> keys_that_differ(const Value& a, const Value& b) {
 
 // Refuses a difference in any of the stage's keys that cannot change. Returns whether any key differs.
 bool check_changeable(const Value& present, const std::string& name, const StageSpec& wanted) {
-  Parameters parameters;
-  wanted.component->declare(parameters);
+  const Parameters parameters = declared_by(*wanted.component);
   std::vector<std::string> changeable;
   for (const Parameter& parameter : parameters.list()) {
     if (parameter.is_changeable) changeable.push_back(parameter.name);
@@ -53,10 +47,10 @@ bool check_changeable(const Value& present, const std::string& name, const Stage
 
 // Only the keys that were typed anew, since a header may have replaced the others.
 std::shared_ptr<const Pointing> change_of_pointing(const Value& present, const Value& wanted) {
-  const Value& before = section_of(section_of(present, "source"), "pointing");
-  Value changed = section_of(section_of(wanted, "source"), "pointing");
+  const Value& before = member_of(member_of(present, "source"), "pointing");
+  Value changed = member_of(member_of(wanted, "source"), "pointing");
   if (same(before, changed)) return nullptr;
-  std::erase_if(changed.items, [&](const Value& member) { return same(member, section_of(before, member.key)); });
+  std::erase_if(changed.items, [&](const Value& member) { return same(member, member_of(before, member.key)); });
   return std::make_shared<Pointing>(Reader<Pointing>::read(changed));
 }
 
@@ -87,13 +81,13 @@ bool fits_in_place(const Plan& running, const Plan& replacements, size_t index, 
 Replacements plan_replacements(const Plan& running, const Value& present, const Value& wanted) {
   for (const std::string& section : keys_that_differ(present, wanted)) {
     if (section == "stages") continue;
-    std::set<std::string> keys = keys_that_differ(section_of(present, section), section_of(wanted, section));
+    std::set<std::string> keys = keys_that_differ(member_of(present, section), member_of(wanted, section));
     if (section == "source" && keys.erase("pointing") != 0 && keys.empty()) continue;
     throw InputError(fmt::format("{}{} cannot be changed while running; only stages' keys can, and source.pointing",
                                  section, keys.empty() ? "" : "." + *keys.begin()));
   }
-  const std::vector<Value>& before = section_of(present, "stages").items;
-  const std::vector<Value>& after = section_of(wanted, "stages").items;
+  const std::vector<Value>& before = member_of(present, "stages").items;
+  const std::vector<Value>& after = member_of(wanted, "stages").items;
   if (before.size() != after.size()) throw InputError("stages cannot be added or removed while running");
 
   PipelineSpec spec{.run = running.run};
@@ -101,8 +95,7 @@ Replacements plan_replacements(const Plan& running, const Value& present, const 
   spec.findings.mistakes.throw_if_any();
   std::set<u32> changed;
   for (u32 number = 0; number < after.size(); ++number) {
-    const Value& name = section_of(before[number], before[number].find("name") != nullptr ? "name" : "type");
-    if (check_changeable(before[number], name.text, spec.stages[number])) changed.insert(number);
+    if (check_changeable(before[number], stage_name(before[number]), spec.stages[number])) changed.insert(number);
   }
 
   Replacements replacements{.plan = std::make_unique<Plan>(), .pointing = change_of_pointing(present, wanted)};

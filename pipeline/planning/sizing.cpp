@@ -36,11 +36,10 @@ u64 choose_block_frames(const RunSettings& run, const Plan& plan) {
   // Neither large frames nor stages that multiply the data should make the buffers huge.
   u64 modest = kLentGpuBlockBytes / stream.frame_bytes();
   for (const PlannedStage& stage : plan.stages) {
-    const auto keep_modest = [&](const PlannedEdge& edge) {
+    for (const PlannedOutput& output : stage.outputs) {
+      const PlannedEdge& edge = plan.edges[output.edge];
       modest = std::min(modest, saturating_mul(largest_made_block(plan) / edge.stream.frame_bytes(), edge.stride));
-    };
-    if (stage.transform != nullptr) keep_modest(plan.edges[stage.output]);
-    for (const PlannedOutput& output : stage.more_outputs) keep_modest(plan.edges[output.edge]);
+    }
   }
   frames = std::min(frames, modest);
   // Overlap is worked through again with every block, so it should not be most of one.
@@ -93,8 +92,7 @@ class Sizer {
     plan_.edges[0].is_source = true;
     add_buffers(plan_.source_memory, plan_.edges[0]);
     for (PlannedStage& stage : plan_.stages) {
-      if (stage.transform != nullptr) add_buffers(stage.memory, plan_.edges[stage.output]);
-      for (const PlannedOutput& output : stage.more_outputs) add_buffers(stage.memory, plan_.edges[output.edge]);
+      for (const PlannedOutput& output : stage.outputs) add_buffers(stage.memory, plan_.edges[output.edge]);
     }
     refuse_over(plan_.memory.on(Side::host), available_host_bytes(), "host");
     if (const auto& gpu = plan_.devices.on(Side::accelerator))
@@ -140,7 +138,7 @@ class Sizer {
     const PlannedEdge& input = plan_.edges[stage.input];
     if (stage.side() != Side::host) return input.block_frames;
     if (stage.stage->uses_crew() || stage.reach.batch > 1 || stage.reach.accumulates || stage.span_search != nullptr ||
-        !stage.more_outputs.empty()) {
+        stage.outputs.size() > 1) {
       stage.threads = plan_.threads();
       return input.block_frames;
     }
@@ -180,19 +178,16 @@ class Sizer {
       add(stage.memory, stage.side(), part.needs.constants.size());
     }
     if (stage.transform != nullptr) {
-      PlannedEdge& output = plan_.edges[stage.output];
       const Reach& reach = stage.reach;
       // A segment can begin and end inside a stride.
-      output.longest_segment =
+      const u64 longest_output =
           reach.stride == 1 ? longest : saturating_add(longest == kUnbounded ? longest : longest / reach.stride, 2);
       const u64 frames = ceil_div(input.block_frames, reach.stride) + (reach.accumulates ? 1 : 0);
-      output.block_frames =
-          std::min(saturating_mul(ceil_div(frames, reach.batch), reach.batch), output.longest_segment);
-      output.overlap.on(stage.side()) = 0;
-      for (const PlannedOutput& more : stage.more_outputs) {
-        PlannedEdge& edge = plan_.edges[more.edge];
-        edge.longest_segment = output.longest_segment;
-        edge.block_frames = ceil_div(output.block_frames, more.decimation);
+      const u64 block_frames = std::min(saturating_mul(ceil_div(frames, reach.batch), reach.batch), longest_output);
+      for (const PlannedOutput& output : stage.outputs) {
+        PlannedEdge& edge = plan_.edges[output.edge];
+        edge.longest_segment = longest_output;
+        edge.block_frames = ceil_div(block_frames, output.decimation);
         edge.overlap.on(stage.side()) = 0;
       }
     } else {

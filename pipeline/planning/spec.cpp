@@ -42,25 +42,20 @@ template <class Settings>
 void read_section(const Value& document, std::string_view name, Settings& settings, Typed& typed, Mistakes& mistakes) {
   const Value* section = document.find(name);
   typed.map = section != nullptr ? *section : Value{.origin = document.origin};
-  Parameters parameters;
-  settings.declare(parameters);
-  typed.faulty = parameters.read(typed.map, mistakes);
+  typed.faulty = declared_by(settings).read(typed.map, mistakes);
 }
 
-// Without one of them, its types and formats would draw mistakes that are none. So a failure ends the reading.
-void load_listed_plugins(const Value* list, Findings& findings) {
-  const size_t earlier_mistakes = findings.mistakes.size();
-  for (const Value& entry : items_of(list, findings.mistakes)) {
+}  // namespace
+
+void load_listed_plugins(std::span<const Value> entries, Findings& findings) {
+  for (const Value& entry : entries) {
     try {
       findings.files.push_back({load_plugin(entry), entry.origin});
     } catch (const InputError& error) {
       findings.mistakes.add(error, entry.origin, "plugins: ");
     }
   }
-  if (findings.mistakes.size() != earlier_mistakes) findings.mistakes.throw_if_any();
 }
-
-}  // namespace
 
 void RunSettings::declare(Parameters& parameters) {
   parameters.add("device", device, "Where stages run. `hybrid` is `gpu` with the final max-find on the CPU.");
@@ -140,9 +135,7 @@ void StageSettings::declare(Parameters& parameters) {
 
 StageSpec read_stage(const Value& map, Mistakes& mistakes) {
   StageSpec stage;
-  Parameters common;
-  stage.settings.declare(common);
-  configure(stage, map, std::move(common), mistakes);
+  configure(stage, map, declared_by(stage.settings), mistakes);
   if (stage.settings.name.empty()) stage.settings.name = stage.type;
   return stage;
 }
@@ -159,20 +152,21 @@ PipelineSpec read_spec(const Value& document, Findings findings, std::unique_ptr
   }
 
   if (const Value* plugins = spec.document.find("plugins")) {
-    load_listed_plugins(plugins, spec.findings);
+    const size_t earlier_mistakes = mistakes.size();
+    load_listed_plugins(items_of(plugins, mistakes), spec.findings);
+    // Without one of them, its types and formats would draw mistakes that are none. So a failure ends the reading.
+    if (mistakes.size() != earlier_mistakes) mistakes.throw_if_any();
     respell_pipeline(spec.document);  // now that their types are known
   }
 
   const Value* source = spec.document.find("source");
-  Parameters common;
-  spec.source_settings.declare(common);
   if (given_source) {
     spec.source = {.component = std::move(given_source),
                    .typed = {source != nullptr ? *source : Value{.origin = document.origin}}};
-    spec.source.component->declare(common);
-    spec.source.typed.faulty = common.read(spec.source.typed.map, mistakes);
+    spec.source.typed.faulty =
+        declared_by(spec.source_settings, *spec.source.component).read(spec.source.typed.map, mistakes);
   } else if (source != nullptr) {
-    configure(spec.source, *source, std::move(common), mistakes);
+    configure(spec.source, *source, declared_by(spec.source_settings), mistakes);
   } else {
     mistakes.add(document.origin, "the pipeline has no 'source'; add one, or give --input");
   }

@@ -129,6 +129,9 @@ struct PipelineSpec {
   size_t amended_stages = 0;
 };
 
+// Loads the entries of `plugins`, and adds their files and any mistakes to the findings.
+void load_listed_plugins(std::span<const Value> entries, Findings& findings);
+
 // Creates and configures one stage, which may be one that the planner adds.
 StageSpec read_stage(const Value& map, Mistakes& mistakes);
 

@@ -4,10 +4,10 @@
 #include <fmt/format.h>
 
 #include <set>
-#include <sstream>
 
 #include "sluice/pipeline/plugins/stamp.hpp"
 #include "sluice/pipeline/settings/readers.hpp"
+#include "sluice/pipeline/text/lists.hpp"
 
 namespace sluice {
 namespace {
@@ -24,8 +24,7 @@ std::vector<LibraryPath> plugin_folders() {
     if (!folder.empty() && std::ranges::count(folders, folder) == 0) folders.push_back(folder);
   };
   const char* listed = std::getenv("SLUICE_PLUGIN_PATH");
-  std::istringstream list(listed != nullptr ? listed : "");
-  for (std::string folder; std::getline(list, folder, ':');) add(folder);
+  std::ranges::for_each(split_text(listed != nullptr ? listed : "", ":"), add);
   std::error_code unknown;
   for (const LibraryPath& beside :
        {core_folder(), std::filesystem::canonical("/proc/self/exe", unknown).parent_path()}) {

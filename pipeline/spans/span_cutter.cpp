@@ -87,8 +87,4 @@ void SpanCutter::warn_of_omissions() {
   }
 }
 
-void SpanCutter::fail_for_lack_of_results(const std::string& last_problem) {
-  control_.fail_at_end(fmt::format("every trial of stage '{}' failed; in the last, {}", stage_.name, last_problem));
-}
-
 }  // namespace sluice

@@ -23,7 +23,7 @@ class SpanCutter : Immovable {
   void keep(Archive& state);
   // At the end of the run.
   void warn_of_omissions();
-  void fail_for_lack_of_results(const std::string& last_problem);
+  void fail_at_end(const std::string& cause) { control_.fail_at_end(cause); }
 
   [[nodiscard]] u64 span_frames() const { return span_frames_; }
   // Of the latest span.

@@ -15,7 +15,8 @@ class SpanNode final : public FinderNode {
 
   void warn_of_omissions() override {
     spans_.warn_of_omissions();
-    if (failed_trials_ != 0 && failed_trials_ == candidates()) spans_.fail_for_lack_of_results(last_problem_);
+    if (failed_trials_ != 0 && failed_trials_ == candidates())
+      spans_.fail_at_end("every trial of stage '" + stage().name + "' failed; in the last, " + last_problem_);
   }
   [[nodiscard]] u64 frames_cut_short() const override { return spans_.frames_cut_short(); }
 

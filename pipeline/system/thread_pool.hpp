@@ -5,7 +5,6 @@
 #include <exception>
 #include <span>
 #include <thread>
-#include <vector>
 
 #include "sluice/kernels/device/crew.hpp"
 #include "sluice/pipeline/system/waiting.hpp"

@@ -55,16 +55,16 @@ void read_checkpoint(std::string_view input) {
 // The first byte chooses the pipeline. The state is loaded, and not run.
 void load_state(std::string_view input) {
   Plan plan = make_plan(spec_with(kStageLists.at(Choices(input).below(kStageLists.size()))), {.cpu_only = true});
-  Run(plan).keep_checkpoints({}, input.substr(input.empty() ? 0 : 1));
+  Run::prepare(plan)->keep_checkpoints({}, input.substr(input.empty() ? 0 : 1));
 }
 
 std::vector<std::string> saved_states() {
   std::vector<std::string> seeds;
   for (char number = 0; const char* stages : kStageLists) {
     Plan plan = make_plan(spec_with(stages), {.cpu_only = true});
-    Run run(plan);
-    run.keep_checkpoints({{}, [&](std::string_view state) { seeds.push_back(number + std::string(state)); }});
-    require(run.execute().outcome == Outcome::done, "the pipeline runs");
+    const auto run = Run::prepare(plan);
+    run->keep_checkpoints({{}, [&](std::string_view state) { seeds.push_back(number + std::string(state)); }});
+    require(run->execute().outcome == Outcome::done, "the pipeline runs");
     ++number;
   }
   return seeds;

@@ -82,20 +82,26 @@ class LendingSource final : public Source {
   Memory on_device_ = no_memory();
 };
 
-// `lender` takes the source's place, if there is one.
-Driven run_checked(Bench& bench, const Workload& workload, const std::string& source, std::unique_ptr<Source> lender,
-                   const Drive& how, const RunHooks& hooks) {
+}  // namespace
+
+void spin_until(Clock::time_point time) {
+  for (Backoff backoff(Wait::spin); Clock::now() < time;) backoff.poll_again();
+}
+
+Driven drive(Bench& bench, const Workload& workload, const Drive& how) {
   Overrides overrides{.settings = how.settings};
   std::ranges::copy(bench.options().settings, std::back_inserter(overrides.settings));
-  PipelineSpec spec = parse_pipeline(fmt::format("{{source: {}, stages: [{}], sinks: [{}], run: {{{}}}}}", source,
-                                                 workload.stages, how.sink, how.run_keys),
-                                     "bench", overrides);
+  PipelineSpec spec = parse_pipeline(
+      fmt::format("{{source: {}, stages: [{}], sinks: [{}], run: {{{}}}}}",
+                  how.source.empty() ? "{type: simulate}" : how.source, workload.stages, how.sink, how.run_keys),
+      "bench", overrides);
   if (how.sink.empty()) spec.sinks.clear();
-  if (lender) spec.source.component = std::move(lender);
+  const auto time = std::chrono::duration_cast<Duration>(bench.run_time() * how.time_factor);
+  if (how.source.empty()) spec.source.component = std::make_unique<LendingSource>(workload, how, time);
   if (how.amend) how.amend(spec);
   Plan plan = make_plan(std::move(spec), {.find_gpu = [&] { return GpuSearch{bench.gpu()}; }});
-  Run run(plan, hooks);
-  if (how.watch) run.watch_candidates(how.watch);
+  const auto run = Run::prepare(plan, how.hooks);
+  if (how.watch) run->watch_candidates(how.watch);
 
   const std::vector<Expected>& lap = workload.expected;
   u64 right = 0;  // the candidates that were as expected
@@ -110,35 +116,17 @@ Driven run_checked(Bench& bench, const Workload& workload, const std::string& so
         ++right;
     }
   };
-  if (!lap.empty()) run.watch_candidates(compare);
-  const auto services = start_services(run);
+  if (!lap.empty()) run->watch_candidates(compare);
+  const auto services = start_services(*run);
   const std::clock_t start = std::clock();
-  Driven driven{run.execute(), static_cast<double>(std::clock() - start) / CLOCKS_PER_SEC, plan.edges.back().stride};
+  Driven driven{run->execute(), static_cast<double>(std::clock() - start) / CLOCKS_PER_SEC, plan.edges.back().stride};
   Report& report = driven.report;
   if (report.outcome == Outcome::done && !lap.empty() &&
       (right != report.candidates || next_frame() < report.frames.processed))
     std::tie(report.outcome, report.cause) = std::pair(Outcome::failed, "a candidate is wrong or missing");
+  if (report.outcome != Outcome::done && how.source.empty())
+    throw std::runtime_error(fmt::format("{} with {}: {}", workload.stages, how.run_keys, report.cause));
   return driven;
-}
-
-}  // namespace
-
-void spin_until(Clock::time_point time) {
-  for (Backoff backoff(Wait::spin); Clock::now() < time;) backoff.poll_again();
-}
-
-Driven drive(Bench& bench, const Workload& workload, const Drive& how) {
-  const auto time = std::chrono::duration_cast<Duration>(bench.run_time() * how.time_factor);
-  Driven driven =
-      run_checked(bench, workload, "{type: simulate}", std::make_unique<LendingSource>(workload, how, time), how, {});
-  if (driven.report.outcome != Outcome::done)
-    throw std::runtime_error(fmt::format("{} with {}: {}", workload.stages, how.run_keys, driven.report.cause));
-  return driven;
-}
-
-Report drive_from(Bench& bench, const Workload& workload, const std::string& source, const Drive& how,
-                  const RunHooks& hooks) {
-  return run_checked(bench, workload, source, nullptr, how, hooks).report;
 }
 
 }  // namespace sluice::bench

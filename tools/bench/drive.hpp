@@ -22,6 +22,8 @@ struct Drive {
   u64 frames = kUnbounded;            // if set, the stream is these first frames, whatever the time
   std::function<void(PipelineSpec&)> amend;
   std::function<void(const CandidateBatch&)> watch;
+  std::string source{};  // YAML, in place of the feed. A wrong or missing candidate then only shows in the report.
+  RunHooks hooks{};
 };
 
 struct Driven {
@@ -44,8 +46,5 @@ inline Duration varying_pause(u64 event) {
 
 // Runs a workload through the real pipeline. If it expects candidates, this throws unless they are exactly those.
 Driven drive(Bench& bench, const Workload& workload, const Drive& how);
-// The same with a source of the caller's, in YAML. A wrong or missing candidate fails the run, as the report says.
-Report drive_from(Bench& bench, const Workload& workload, const std::string& source, const Drive& how,
-                  const RunHooks& hooks);
 
 }  // namespace sluice::bench

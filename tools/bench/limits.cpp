@@ -20,40 +20,30 @@ double copy_rate(Device& device, std::byte* to, const std::byte* from, u64 bytes
   });
 }
 
-// Answers events in turn, and checks the answers against the workload's.
-class EventRound {
- public:
-  EventRound(const Workload& jets, EventMaximum& maximum)
-      : jets_(jets), maximum_(maximum), level_(std::ranges::min(jets.expected, {}, &Expected::value).value) {}
-
-  void answer_next() {
-    const u32 answer = maximum_.of(reinterpret_cast<const baseline::Tower*>(jets_.samples->memory.get()) +
-                                   (frame_ * baseline::kTowers));
-    const bool fires = jets_.expected[next_].frame == frame_;
-    if (fires ? answer != jets_.expected[next_].value : answer >= level_)
+// Each call of the result answers the next event, and checks the answer against the workload's.
+auto answerer(const Workload& jets, EventMaximum& maximum) {
+  const i64 level = std::ranges::min(jets.expected, {}, &Expected::value).value;
+  const auto* towers = reinterpret_cast<const baseline::Tower*>(jets.samples->memory.get());
+  return [&, level, towers, frame = u64{0}, next = size_t{0}]() mutable {
+    const u32 answer = maximum.of(towers + (frame * baseline::kTowers));
+    const bool fires = jets.expected[next].frame == frame;
+    if (fires ? answer != jets.expected[next].value : answer >= level)
       throw std::runtime_error("a baseline gave a wrong answer");
-    if (fires) next_ = (next_ + 1) % jets_.expected.size();
-    if (++frame_ == jets_.samples->frames()) frame_ = 0;
-  }
-
- private:
-  const Workload& jets_;
-  EventMaximum& maximum_;
-  i64 level_;
-  u64 frame_ = 0;
-  size_t next_ = 0;
-};
+    if (fires) next = (next + 1) % jets.expected.size();
+    if (++frame == jets.samples->frames()) frame = 0;
+  };
+}
 
 template <class Make>
 Percentiles latency_once(Bench& bench, const std::string& name, const Make& make) {
   return bench.once(name, [&] {
     const Workload& jets = bench.jets();
     const std::unique_ptr<EventMaximum> maximum = make();
-    EventRound round(jets, *maximum);
+    auto answer_next = answerer(jets, *maximum);
     std::vector<double> times(bench.options().quick ? 200 : 20000);
     for (size_t count = 0; count < times.size(); ++count) {
       spin_until(Clock::now() + varying_pause(count));
-      times[count] = 1e6 * seconds_for([&] { round.answer_next(); });
+      times[count] = 1e6 * seconds_for([&] { answer_next(); });
     }
     return percentiles_of(times);
   });
@@ -82,10 +72,10 @@ double core_copy_rate(Bench& bench, const Samples& samples) {
 double cpu_baseline_rate(Bench& bench) {
   return bench.once("limit.cpu_loops.rate", "M events/s", [&] {
     const std::unique_ptr<EventMaximum> loops = baseline::vectorised_loops();
-    EventRound round(bench.jets(), *loops);
+    auto answer_next = answerer(bench.jets(), *loops);
     const u64 events = bench.jets().samples->frames();
     const auto answer_all = [&] {
-      for (u64 event = 0; event < events; ++event) round.answer_next();
+      for (u64 event = 0; event < events; ++event) answer_next();
     };
     return median_of(3, [&] { return static_cast<double>(events) / seconds_for(answer_all) / 1e6; });
   });

@@ -150,13 +150,13 @@ Trial into_sluice(Bench& bench, const Link& link, std::optional<double> rate) {
                               : fmt::format("type: zmq, queue: {}", kSourceQueue),
                   address, fmt::join(jets.samples->stream.frame_shape(), ", "));
   // The sender and the kernel need cores too, and one core does 8 GB/s of this trigger.
-  const Drive how{"device: cpu, threads: 1, block: 256"};
+  Drive how{.run_keys = "device: cpu, threads: 1, block: 256", .source = source};
   std::optional<Feeder> feeder;
-  const auto keep_going = [&](const Progress& /*progress*/) {
+  how.hooks.keep_going = [&](const Progress& /*progress*/) {
     if (!feeder) feeder.emplace(bench, link, address, rate);
     return !feeder->has_failed();
   };
-  const Report report = drive_from(bench, jets, source, how, {.keep_going = keep_going});
+  const Report report = drive(bench, jets, how).report;
   // A candidate that is missing fails the run. That is a fault unless its frame is known to be lost.
   const bool lost_some = report.frames.missing + report.frames.overload > 0;
   if (!feeder || (report.outcome != Outcome::done && !lost_some))
@@ -166,54 +166,41 @@ Trial into_sluice(Bench& bench, const Link& link, std::optional<double> rate) {
 }
 
 // Halves the rate until nothing is lost, then bisects. Trials flat out come first, and end it if they lose nothing.
-class RateSearch {
- public:
-  using Receive = Trial (*)(Bench&, const Link&, std::optional<double>);
+struct RateSearch {
+  static constexpr int kBisections = 4;
+  static constexpr double kLowestRate = 200;
 
-  RateSearch(Bench& bench, const Link& link, Receive receive)
-      : bench_(bench), link_(link), receive_(receive), steps_left_(bench.options().quick ? 0 : kBisections) {}
+  std::function<Trial(std::optional<double> rate)> receive;
+  int steps_left = kBisections;
+  double best = 0;
+  double too_high = 0;
+  bool keeps_up = false;
 
   void try_flat_out() {
-    const Trial trial = receive_(bench_, link_, std::nullopt);
-    if (trial.lossless) best_ = std::max(best_, trial.rate);
-    too_high_ = std::max(too_high_, trial.rate);
-    keeps_up_ = keeps_up_ || trial.lossless;
+    const Trial trial = receive(std::nullopt);
+    if (trial.lossless) best = std::max(best, trial.rate);
+    too_high = std::max(too_high, trial.rate);
+    keeps_up = keeps_up || trial.lossless;
   }
 
   // Returns false if there was none left to take.
   bool step() {
-    if (keeps_up_ || too_high_ < kLowestRate || (best_ > 0 && steps_left_-- <= 0)) return false;
-    const double rate = (best_ + too_high_) / 2;
-    Trial trial = receive_(bench_, link_, rate);
+    if (keeps_up || too_high < kLowestRate || (best > 0 && steps_left-- <= 0)) return false;
+    const double rate = (best + too_high) / 2;
+    Trial trial = receive(rate);
     // One stall of the machine loses packets at any rate.
-    if (!trial.lossless) trial = receive_(bench_, link_, rate);
-    if (trial.lossless) best_ = std::max(best_, std::min(trial.rate, rate));
-    if (!trial.lossless || trial.rate < 0.95 * rate) too_high_ = rate;
+    if (!trial.lossless) trial = receive(rate);
+    if (trial.lossless) best = std::max(best, std::min(trial.rate, rate));
+    if (!trial.lossless || trial.rate < 0.95 * rate) too_high = rate;
     return true;
   }
-
-  [[nodiscard]] double gigabytes_per_second() const {
-    return best_ * static_cast<double>(bench_.jets().samples->stream.frame_bytes()) / 1e9;
-  }
-  [[nodiscard]] bool keeps_up() const { return keeps_up_; }
-
- private:
-  static constexpr int kBisections = 4;
-  static constexpr double kLowestRate = 200;
-
-  Bench& bench_;
-  const Link& link_;
-  Receive receive_;
-  int steps_left_;
-  double best_ = 0;
-  double too_high_ = 0;
-  bool keeps_up_ = false;
 };
 
 // The two take turns, so that a change in the machine's load falls on both.
 void measure_link(Bench& bench, const Link& link) {
-  RateSearch bare(bench, link, link.is_udp ? into_bare_udp : into_bare_zeromq);
-  RateSearch sluice(bench, link, into_sluice);
+  RateSearch bare{std::bind_front(link.is_udp ? into_bare_udp : into_bare_zeromq, std::ref(bench), link)};
+  RateSearch sluice{std::bind_front(into_sluice, std::ref(bench), link)};
+  if (bench.options().quick) bare.steps_left = sluice.steps_left = 0;
   for (size_t round = 0; round < bench.rounds(5); ++round) {
     bare.try_flat_out();
     sluice.try_flat_out();
@@ -222,10 +209,11 @@ void measure_link(Bench& bench, const Link& link) {
     searching = bare.step();
     searching = sluice.step() || searching;
   }
-  const std::string basis = link.is_udp && bare.keeps_up() ? "85% of bare, which the sender bounds" : "85% of bare";
-  bench.add({link.name + ".bare", bare.gigabytes_per_second(), "GB/s"});
-  bench.add({link.name + ".sluice", sluice.gigabytes_per_second(), "GB/s",
-             at_least(kShare * bare.gigabytes_per_second(), basis)});
+  const std::string basis = link.is_udp && bare.keeps_up ? "85% of bare, which the sender bounds" : "85% of bare";
+  const double gigabytes = static_cast<double>(bench.jets().samples->stream.frame_bytes()) / 1e9;  // of an event
+  bench.add({link.name + ".bare", bare.best * gigabytes, "GB/s"});
+  bench.add(
+      {link.name + ".sluice", sluice.best * gigabytes, "GB/s", at_least(kShare * (bare.best * gigabytes), basis)});
 }
 
 }  // namespace

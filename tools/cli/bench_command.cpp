@@ -1,3 +1,4 @@
+#include "sluice/pipeline/text/lists.hpp"
 #include "sluice/stages/io/result_file.hpp"
 #include "sluice/tools/bench/bench.hpp"
 #include "sluice/tools/cli/common_options.hpp"
@@ -5,32 +6,28 @@
 namespace sluice::bench {
 namespace {
 
-struct Group {
-  std::string name;
-  void (*measure)(Bench&);
-};
+using Group = std::pair<std::string_view, void (*)(Bench&)>;
 
-const std::vector<Group>& groups() {
-  static const std::vector<Group> all{{"limit", measure_limits},        {"throughput", measure_throughput},
-                                      {"latency", measure_latency},     {"transport", measure_transport},
-                                      {"network", measure_network},     {"monitor", measure_monitor},
-                                      {"cost", measure_costs},          {"file", measure_file},
-                                      {"precision", measure_precision}, {"bursts", measure_bursts},
-                                      {"chirp", measure_chirp},         {"scan", measure_scan},
-                                      {"offline", measure_offline},     {"farm", measure_farm},
-                                      {"stages", measure_stages},       {"python", measure_python},
-                                      {"crossover", measure_crossover}};
-  return all;
-}
-
-std::vector<std::string> group_names() {
-  std::vector<std::string> names;
-  for (const Group& group : groups()) names.push_back(group.name);
-  return names;
-}
+constexpr auto kGroups = std::to_array<Group>({{"limit", measure_limits},
+                                               {"throughput", measure_throughput},
+                                               {"latency", measure_latency},
+                                               {"transport", measure_transport},
+                                               {"network", measure_network},
+                                               {"monitor", measure_monitor},
+                                               {"cost", measure_costs},
+                                               {"file", measure_file},
+                                               {"precision", measure_precision},
+                                               {"bursts", measure_bursts},
+                                               {"chirp", measure_chirp},
+                                               {"scan", measure_scan},
+                                               {"offline", measure_offline},
+                                               {"farm", measure_farm},
+                                               {"stages", measure_stages},
+                                               {"python", measure_python},
+                                               {"crossover", measure_crossover}});
 
 void measure_groups(const Options& options, bool overwrite) {
-  const std::vector<std::string> names = group_names();
+  const std::vector<std::string> names = names_of(kGroups, &Group::first);
   for (const std::string& wanted : options.only) {
     const std::string group = wanted.substr(0, wanted.find('.'));
     if (std::ranges::find(names, group) == names.end())
@@ -49,8 +46,8 @@ void measure_groups(const Options& options, bool overwrite) {
   print_out(bench.hardware() +
             (options.quick ? "\nA quick run checks results; its inputs fit the cache, so its figures mean little.\n\n"
                            : "\n\n"));
-  for (const Group& group : groups()) {
-    if (bench.wants(group.name)) group.measure(bench);
+  for (const auto& [name, measure] : kGroups) {
+    if (bench.wants(std::string(name))) measure(bench);
   }
   if (bench.figures.empty() && bench.crossover.empty()) {
     throw InputError({"--only"}, std::string("no figure has that name") + (bench.gpu() ? "" : ", or it needs a GPU"));
@@ -58,13 +55,15 @@ void measure_groups(const Options& options, bool overwrite) {
   if (json_file) json_file->write_whole(bench.to_json());
 }
 
-int bench_command(CommandLine& line) {
+}  // namespace
+
+SLUICE_COMMAND(bench, "Measure this machine's limits, and Sluice against them") {
   Options options{.print = print_out};
   bool overwrite = false;
   std::string subscriber_address;  // how it starts its own subscriber
   Option& only =
       line.add("--only", options.only, "A figure, or the start of its name, as in latency or throughput.host", "NAME");
-  only.suggest = group_names;
+  only.suggest = [] { return names_of(kGroups, &Group::first); };
   only.takes = Option::Takes::several;
   line.add("--set", options.settings, "Change a key of `run` in every pipeline", "run.KEY=VALUE").takes =
       Option::Takes::several;
@@ -80,11 +79,6 @@ int bench_command(CommandLine& line) {
   line.add("--time-messages", subscriber_address, "");
   line.parse();
   subscriber_address.empty() ? measure_groups(options, overwrite) : print_out(time_messages(subscriber_address));
-  return kExitDone;
 }
 
-const CommandRegistration kRegistration("bench",
-                                        {"Measure this machine's limits, and Sluice against them", bench_command});
-
-}  // namespace
 }  // namespace sluice::bench

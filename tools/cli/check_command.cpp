@@ -28,16 +28,6 @@ std::string describe_output(const Plan& plan, const PlannedStage& stage) {
   return fmt::format("{}candidates ({})", schema.published ? "" : "unpublished ", fmt::join(names, ", "));
 }
 
-int check_command(CommandLine& line) {
-  PipelineArguments arguments;
-  add_pipeline_options(line, arguments);
-  line.add_plugins();
-  line.parse();
-  return line.program.check(arguments);
-}
-
-const CommandRegistration kRegistration("check", {"Validate a pipeline, and show how it would run", check_command});
-
 }  // namespace
 
 int Program::check(const PipelineArguments& arguments) {
@@ -58,8 +48,8 @@ int Program::check(const PipelineArguments& arguments) {
                       describe_frames(plan, lookahead), stage.budget.limit ? format_duration(*stage.budget.limit) : "-",
                       format_bytes(stage.memory)});
   }
-  for (const SkippedStage& stage : plan.skipped)
-    stages.push_back({stage.name, stage.type, "", "skipped: " + stage.reason});
+  for (const PlannedStage& stage : plan.skipped)
+    stages.push_back({stage.name, stage.type, "", "skipped: " + stage.skipped_because});
   const std::string gpu_memory =
       plan.devices.on(Side::accelerator) ? ", " + format_bytes(plan.memory.on(Side::accelerator)) + " on the GPU" : "";
   std::vector<std::vector<std::string>> totals{
@@ -80,6 +70,14 @@ int Program::check(const PipelineArguments& arguments) {
   }
   print_out(format_table(stages, 5) + "\n" + format_table(totals, 2));
   return kExitDone;
+}
+
+SLUICE_COMMAND(check, "Validate a pipeline, and show how it would run") {
+  PipelineArguments arguments;
+  add_pipeline_options(line, arguments);
+  line.add_plugins();
+  line.parse();
+  line.status = line.program.check(arguments);
 }
 
 }  // namespace sluice

@@ -52,6 +52,7 @@ class CommandLine {
   void parse() const;
 
   Program& program;
+  int status = kExitDone;  // unless it throws: an InputError gives kExitBadInput, and anything else kExitFailure
   std::optional<std::vector<std::string>> plugins;
 
  private:
@@ -73,8 +74,7 @@ class CommandLine {
 
 struct Command {
   const char* help;
-  // Returns the exit status. An InputError gives kExitBadInput, and any other exception kExitFailure.
-  int (*run)(CommandLine& line);
+  void (*run)(CommandLine& line);
 };
 
 inline std::map<std::string, Command>& commands() {
@@ -85,5 +85,13 @@ inline std::map<std::string, Command>& commands() {
 struct CommandRegistration {
   CommandRegistration(const char* name, const Command& command) noexcept { commands()[name] = command; }
 };
+
+// Begins the function of a command, which has its CommandLine as `line`.
+// NOLINTBEGIN(misc-use-anonymous-namespace): the body follows, so none could be closed
+#define SLUICE_COMMAND(name, help)                                                     \
+  static void name##_command(CommandLine& line);                                       \
+  static const CommandRegistration name##_registration(#name, {help, name##_command}); \
+  static void name##_command(CommandLine& line)
+// NOLINTEND(misc-use-anonymous-namespace)
 
 }  // namespace sluice

@@ -54,8 +54,8 @@ int parse_and_run(int argc, char** argv, Program& program) {
     app.parse(argc, argv);
   });
   try {
-    if (chosen != words.end()) return commands().at(*chosen).run(line);
-    line.parse();
+    chosen != words.end() ? commands().at(*chosen).run(line) : line.parse();
+    if (chosen != words.end()) return line.status;
   } catch (const CLI::ExtrasError&) {
     throw InputError(explain_extras(app));
   } catch (const CLI::ParseError& error) {

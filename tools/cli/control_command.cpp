@@ -35,44 +35,28 @@ Duration read_seconds(const std::string& option, const std::string& text) {
   return read_typed<Duration>(option, is_bare ? text + "s" : text);
 }
 
-struct SweepOptions {
-  std::optional<std::string> time;
-  std::optional<std::string> dm;
-  std::optional<std::string> megahertz;
-  std::optional<std::string> margin;
+}  // namespace
 
-  void declare(CommandLine& line) {
-    line.add("--time", time, "For dump: when a burst arrived, in UTC or as an MJD", "TEXT");
-    line.add("--dm", dm, "With --time: its DM, so that the dump holds its whole sweep", "NUMBER");
-    line.add("--freq", megahertz, "With --time: the MHz at which it arrived then; by default the top of the band",
-             "NUMBER");
-    line.add("--margin", margin, "With --time: how much to keep before and after it; by default 0.1s", "TIME");
-  }
-
-  [[nodiscard]] std::optional<Sweep> read() const {
-    if (!time && (dm || megahertz || margin)) throw InputError("--dm, --freq and --margin need --time");
-    if (!time) return std::nullopt;
-    Sweep sweep{read_date(*time)};
-    if (dm) sweep.dm = read_typed<double>("--dm", *dm);
-    if (megahertz) sweep.megahertz = read_typed<double>("--freq", *megahertz);
-    if (margin) sweep.margin_seconds = *margin == "0" ? 0 : seconds_in(read_seconds("--margin", *margin));
-    return sweep;
-  }
-};
-
-int control_command(CommandLine& line) {
+SLUICE_COMMAND(control, "Query, change, pause, dump or stop a running pipeline") {
   std::string address;
   std::string verb;
   std::vector<std::string> settings;
   ControlRequest request;
   std::optional<std::string> timeout;
-  SweepOptions sweep;
+  std::optional<std::string> time;
+  std::optional<double> dm;
+  std::optional<double> megahertz;
+  std::optional<std::string> margin;
   line.require("ADDRESS", address, "The run's `run.control`, as in tcp://127.0.0.1:5556", "TEXT");
   line.require("COMMAND", verb, "What to do", "get|set|pause|resume|dump|stop");
   line.add("SETTING", settings, "For get, one NAME.KEY or none. For set, each NAME.KEY=VALUE", "TEXT");
   line.add("--first", request.dump.first, "For dump: the first frame. By default it ends at the latest", "FRAME");
   line.add("--frames", request.dump.frames, "For dump: how many frames", "COUNT");
-  sweep.declare(line);
+  line.add("--time", time, "For dump: when a burst arrived, in UTC or as an MJD", "TEXT");
+  line.add("--dm", dm, "With --time: its DM, so that the dump holds its whole sweep", "NUMBER");
+  line.add("--freq", megahertz, "With --time: the MHz at which it arrived then; by default the top of the band",
+           "NUMBER");
+  line.add("--margin", margin, "With --time: how much to keep before and after it; by default 0.1s", "TIME");
   line.add("--timeout", timeout, "How long to wait for the answer; by default 10s, or 310s with --time", "TIME");
   KeyOptions keys(line, /*can_bind=*/false);
   line.parse();
@@ -86,7 +70,9 @@ int control_command(CommandLine& line) {
   } else if (!settings.empty()) {
     throw InputError("'" + settings.back() + "' is more than " + verb + " takes");
   }
-  request.dump.sweep = sweep.read();
+  if (!time && (dm || megahertz || margin)) throw InputError("--dm, --freq and --margin need --time");
+  if (time) request.dump.sweep = Sweep{read_date(*time), dm.value_or(0), megahertz};
+  if (margin) request.dump.sweep->margin_seconds = *margin == "0" ? 0 : seconds_in(read_seconds("--margin", *margin));
   if ((request.dump.first || request.dump.frames) && request.verb != ControlVerb::dump)
     throw InputError("--first and --frames are for dump");
   if (request.dump.sweep && request.verb != ControlVerb::dump) throw InputError("--time is for dump");
@@ -95,11 +81,6 @@ int control_command(CommandLine& line) {
     throw InputError("the request is over " + format_bytes(kLargestControlRequest));
   const Duration patience = read_seconds("--timeout", timeout.value_or(request.dump.sweep ? "310s" : "10s"));
   print_out(result_of(ask_run(keys.endpoint(address, /*binds=*/false), text, patience)));
-  return kExitDone;
 }
 
-const CommandRegistration kRegistration("control",
-                                        {"Query, change, pause, dump or stop a running pipeline", control_command});
-
-}  // namespace
 }  // namespace sluice

@@ -22,7 +22,9 @@ void describe_beside(const std::string& output, const StreamInfo& array, bool ov
       .write_whole(dumps::Contents(array, dumps::Format::npy).description({.extent = whole}, whole));
 }
 
-int convert_command(CommandLine& line) {
+}  // namespace
+
+SLUICE_COMMAND(convert, "Write a file's samples as the pipeline would see them") {
   FileOptions file(line);
   std::string output;
   bool overwrite = false;
@@ -64,11 +66,6 @@ int convert_command(CommandLine& line) {
   npy.close();
   describe_beside(output, excerpt.describe(stream), overwrite);
   print_note(fmt::format("wrote {} of {} to {}\n", counted(frames, "frame"), stream.describe(), output));
-  return kExitDone;
 }
 
-const CommandRegistration kRegistration("convert",
-                                        {"Write a file's samples as the pipeline would see them", convert_command});
-
-}  // namespace
 }  // namespace sluice

@@ -107,7 +107,9 @@ void print_unmatched(const CandidateFile& file) {
   if (lines.size() > kMostShown) print_out(fmt::format("... and {} more\n", with_commas(lines.size() - kMostShown)));
 }
 
-int diff_command(CommandLine& line) {
+}  // namespace
+
+SLUICE_COMMAND(diff, "Compare two files of candidates") {
   std::string first;
   std::string second;
   double tolerance = 0;
@@ -122,16 +124,11 @@ int diff_command(CommandLine& line) {
     more = match_next(a, b, tolerance);
     more = match_next(b, a, tolerance) || more;
   }
-  if (a.unmatched.empty() && b.unmatched.empty()) {
-    print_out(fmt::format("both hold the same {}\n", counted(a.count, "candidate")));
-    return kExitDone;
-  }
+  if (a.unmatched.empty() && b.unmatched.empty())
+    return print_out(fmt::format("both hold the same {}\n", counted(a.count, "candidate")));
   print_unmatched(a);
   print_unmatched(b);
-  return kExitFailure;
+  line.status = kExitFailure;
 }
 
-const CommandRegistration kRegistration("diff", {"Compare two files of candidates", diff_command});
-
-}  // namespace
 }  // namespace sluice

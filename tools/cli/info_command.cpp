@@ -24,7 +24,9 @@ std::string start_of_metadata(const std::string& value) {
   return fmt::format("{}... ({} bytes in all)", value.substr(0, shown), value.size());
 }
 
-int info_command(CommandLine& line) {
+}  // namespace
+
+SLUICE_COMMAND(info, "Show a file's format, axes, sample type and metadata") {
   FileOptions file(line);
   line.parse();
   const Plan plan = plan_reading({file.path}, file.settings);
@@ -42,10 +44,6 @@ int info_command(CommandLine& line) {
   if (stream.scale) rows.push_back({"scale", fmt::format("{} {} a count", stream.scale->factor, stream.scale->unit)});
   for (const auto& [key, value] : stream.metadata) rows.push_back({key, start_of_metadata(value)});
   print_out(format_table(rows, 2));
-  return kExitDone;
 }
 
-const CommandRegistration kRegistration("info", {"Show a file's format, axes, sample type and metadata", info_command});
-
-}  // namespace
 }  // namespace sluice

@@ -15,7 +15,9 @@ void print_totals(const Subscription& subscription) {
     print_note(fmt::format("{}: {}\n", cause, with_commas(count)));
 }
 
-int listen_command(CommandLine& line) {
+}  // namespace
+
+SLUICE_COMMAND(listen, "Print published candidates, and report gaps and changes") {
   std::string address;
   bool binds = false;
   bool follows = false;
@@ -37,11 +39,6 @@ int listen_command(CommandLine& line) {
     throw;
   }
   print_totals(subscription);
-  return kExitDone;
 }
 
-const CommandRegistration kRegistration("listen",
-                                        {"Print published candidates, and report gaps and changes", listen_command});
-
-}  // namespace
 }  // namespace sluice

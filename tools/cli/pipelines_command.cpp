@@ -20,22 +20,16 @@ std::string text_to_copy(const std::filesystem::path& path) {
   return edit_yaml(pipeline.text, document).value_or(write_yaml(document));
 }
 
-int pipelines_command(CommandLine& line) {
+}  // namespace
+
+SLUICE_COMMAND(pipelines, "List the ready-made pipelines, or print one") {
   std::optional<std::string> wanted;
   line.add("NAME", wanted, "Print this one, to copy", "TEXT").suggest = ready_made_names;
   line.parse();
-  if (wanted) {
-    print_out(text_to_copy(find_ready_made(*wanted)));
-    return kExitDone;
-  }
+  if (wanted) return print_out(text_to_copy(find_ready_made(*wanted)));
   std::vector<std::vector<std::string>> rows;
   for (const std::string& name : ready_made_names()) rows.push_back({name, purpose_of(name)});
   print_out(format_table(rows, 2) + "\n`sluice run NAME` runs one, and `sluice pipelines NAME` prints it.\n");
-  return kExitDone;
 }
 
-const CommandRegistration kRegistration("pipelines",
-                                        {"List the ready-made pipelines, or print one", pipelines_command});
-
-}  // namespace
 }  // namespace sluice

@@ -6,7 +6,9 @@ namespace {
 
 constexpr u64 kMostPictures = 1000;
 
-int plot_command(CommandLine& line) {
+}  // namespace
+
+SLUICE_COMMAND(plot, "Draw the data around each candidate into one page") {
   Request request;
   std::optional<std::string> pipeline;
   line.require("CANDIDATES", request.candidates, "A JSON Lines file of candidates, or a dump's .json");
@@ -27,10 +29,6 @@ int plot_command(CommandLine& line) {
   if (pipeline) request.pipeline = PipelineText::load(*pipeline);
   const std::string drawn = draw_candidates(request);
   print_note(fmt::format("drew {} in {}\n", drawn, request.page));
-  return kExitDone;
 }
 
-const CommandRegistration kRegistration("plot", {"Draw the data around each candidate into one page", plot_command});
-
-}  // namespace
 }  // namespace sluice::plot

@@ -3,9 +3,8 @@
 #include "sluice/tools/replay/replay.hpp"
 
 namespace sluice {
-namespace {
 
-int replay_command(CommandLine& line) {
+SLUICE_COMMAND(replay, "Run a recording again, with its drops and changes") {
   PipelineArguments arguments;
   Overrides& overrides = arguments.overrides;
   ReplaySource::Options range;
@@ -26,12 +25,8 @@ int replay_command(CommandLine& line) {
   if (range.speed && *range.speed <= 0) throw InputError({"--speed"}, "it must be over 0");
   std::vector<FileUse> files;
   arguments.claim_report(files);
-  return replay({arguments.path, overrides, plugins, range, files},
-                [&](Plan& plan, const auto& prepare) { return run_to_end(plan, arguments, prepare); });
+  line.status = replay({arguments.path, overrides, plugins, range, files},
+                       [&](Plan& plan, const auto& prepare) { return run_to_end(plan, arguments, prepare); });
 }
 
-const CommandRegistration kRegistration("replay",
-                                        {"Run a recording again, with its drops and changes", replay_command});
-
-}  // namespace
 }  // namespace sluice

@@ -54,16 +54,6 @@ Plan plan_from(const PipelineArguments& arguments, std::optional<CheckpointFile>
   return plan;
 }
 
-int run_command(CommandLine& line) {
-  PipelineArguments arguments;
-  add_pipeline_options(line, arguments);
-  line.parse();
-  arguments.pass_on_overwrite();
-  return line.program.run(arguments);
-}
-
-const CommandRegistration kRegistration("run", {"Run a pipeline", run_command});
-
 }  // namespace
 
 int Program::run(const PipelineArguments& arguments) {
@@ -95,10 +85,10 @@ int run_to_end(Plan& plan, const PipelineArguments& arguments, const std::functi
     return !signal_came();
   };
   const RunHooks hooks{.warn = log_warning, .keep_going = keep_going, .note = log_note};
-  Run run(plan, complete ? complete(hooks) : hooks);
-  if (prepare) prepare(run);
-  std::vector<std::unique_ptr<Service>> services = start_services(run);
-  const Report report = run.execute();
+  const auto run = Run::prepare(plan, complete ? complete(hooks) : hooks);
+  if (prepare) prepare(*run);
+  std::vector<std::unique_ptr<Service>> services = start_services(*run);
+  const Report report = run->execute();
   services.clear();
   // The report comes first, since standard error may have stalled.
   std::string report_failure;
@@ -112,6 +102,14 @@ int run_to_end(Plan& plan, const PipelineArguments& arguments, const std::functi
   if (report_failure.empty()) return exit_status(report.outcome);
   print_error(report_failure);
   return kExitFailure;
+}
+
+SLUICE_COMMAND(run, "Run a pipeline") {
+  PipelineArguments arguments;
+  add_pipeline_options(line, arguments);
+  line.parse();
+  arguments.pass_on_overwrite();
+  line.status = line.program.run(arguments);
 }
 
 }  // namespace sluice

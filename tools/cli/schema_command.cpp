@@ -1,8 +1,8 @@
 // A JSON Schema (draft 7) of pipelines, made from the words with which the reference describes each key's type.
-#include <boost/algorithm/string.hpp>
 #include <cmath>
 #include <nlohmann/json.hpp>
 
+#include "sluice/pipeline/text/lists.hpp"
 #include "sluice/stages/candidates/menu/conditions.hpp"
 #include "sluice/stages/expressions/syntax.hpp"
 #include "sluice/stages/sources/stream_labels.hpp"
@@ -32,11 +32,6 @@ Json reference_to(const std::string& definition) {
   return {{"$ref", "#/definitions/" + definition}};
 }
 
-std::vector<std::string> split_names(std::string_view listed) {
-  std::vector<std::string> names;
-  return boost::iter_split(names, listed, boost::first_finder(", "));
-}
-
 Json of_choices(const std::vector<std::string>& names) {
   Json choices(names);
   for (const std::string& name : names) {
@@ -57,7 +52,7 @@ Json bare_number(const Parameter& parameter, bool is_whole) {
 // Such a type, as in "{size, leak}", names its keys and no more.
 Json of_key_names(std::string_view listed) {
   Json keys = Json::object();
-  for (const std::string& name : split_names(listed)) keys[name] = true;
+  for (const std::string& name : split_text(listed, ", ")) keys[name] = true;
   return {{"type", {"object", "null"}}, {"properties", keys}, {"additionalProperties", false}};
 }
 
@@ -81,7 +76,7 @@ Json of_type(std::string_view type, const Parameter& parameter) {
   if (type.ends_with(" or list")) return any_of({before(" or list"), list_of(before(" or list"))});
   if (type.ends_with(" or all")) return any_of({before(" or all"), Json{{"const", "all"}}});
   if (type.starts_with('{') && type.ends_with('}')) return of_key_names(type.substr(1, type.size() - 2));
-  if (type.find(", ") != std::string_view::npos) return of_choices(split_names(type));
+  if (type.find(", ") != std::string_view::npos) return of_choices(split_text(type, ", "));
   return Json::object();  // a plug-in's own type
 }
 
@@ -203,14 +198,12 @@ Json of_pipeline() {
           {"definitions", definitions}};
 }
 
-int schema_command(CommandLine& line) {
+}  // namespace
+
+SLUICE_COMMAND(schema, "Print a JSON Schema of pipelines, for editors") {
   line.add_plugins();
   line.parse();
   print_out(of_pipeline().dump(1) + "\n");
-  return kExitDone;
 }
 
-const CommandRegistration kRegistration("schema", {"Print a JSON Schema of pipelines, for editors", schema_command});
-
-}  // namespace
 }  // namespace sluice::schema

@@ -73,7 +73,9 @@ u64 play(Plan& plan, u64& end, FrameSender& sender, const Control::Warn& warn) {
   return read.frames + read.missing;
 }
 
-int send_command(CommandLine& line) {
+}  // namespace
+
+SLUICE_COMMAND(send, "Play a file into a UDP or ZeroMQ source") {
   catch_signals();
   FileOptions file(line);
   SendSettings settings{.stopping = signal_came, .warn = log_warning};
@@ -127,10 +129,6 @@ int send_command(CommandLine& line) {
   if (rate && played != 0 &&
       seconds_in(sender->sent().time) > (1.05 * static_cast<double>(played) / *settings.frames_per_second) + 0.1)
     log_warning("that is below --rate: the receiver or this machine is too slow, or a repeated file too short");
-  return kExitDone;
 }
 
-const CommandRegistration kRegistration("send", {"Play a file into a UDP or ZeroMQ source", send_command});
-
-}  // namespace
 }  // namespace sluice

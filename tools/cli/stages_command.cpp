@@ -65,7 +65,9 @@ std::string reference_text(const std::string& type, bool markdown) {
          text;
 }
 
-int stages_command(CommandLine& line) {
+}  // namespace
+
+SLUICE_COMMAND(stages, "Show the reference of sources, stages and sinks") {
   std::string type;
   bool markdown = false;
   line.add("TYPE", type, "One type, or `run` or `farm` for those settings", "TEXT").suggest = names_in_reference;
@@ -73,10 +75,6 @@ int stages_command(CommandLine& line) {
   line.add_plugins();
   line.parse();
   print_out(reference_text(type, markdown));
-  return kExitDone;
 }
 
-const CommandRegistration kRegistration("stages", {"Show the reference of sources, stages and sinks", stages_command});
-
-}  // namespace
 }  // namespace sluice

@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include "sluice/pipeline/planning/document.hpp"
 #include "sluice/stages/io/checksum.hpp"
 #include "sluice/tools/common/log.hpp"
 
@@ -9,19 +10,12 @@ namespace sluice {
 namespace {
 
 // The same for settings that differ only in layout, comments and where their files lie.
-void spell_out(const Value& value, int depth_of_keys, std::string& text) {
-  text += fmt::format("{}:{}={}:{}(", value.key.size(), value.key, value.text.size(), value.text);
-  for (const Value& item : value.items) {
-    if (depth_of_keys != 0 || (item.key != "path" && item.key != "file")) spell_out(item, depth_of_keys - 1, text);
-  }
-  text += ')';
-}
-
 std::string settings_that_matter(const Plan& plan) {
+  Value document = plan.document;
   std::string text = enum_name(plan.run.on_gap);
   for (const char* key : {"source", "stages", "sinks"}) {
-    if (const Value* section = plan.document.find(key))
-      spell_out(*section, section->kind == Value::Kind::list ? 1 : 0, text);
+    erase_keys(document, key, [](const Value& member) { return member.key == "path" || member.key == "file"; });
+    if (const Value* section = document.find(key)) text += section->spelling();
   }
   return text;
 }
@@ -44,56 +38,47 @@ void refuse_unless_resumable(const Plan& plan) {
 
 }  // namespace
 
-CheckpointJob CheckpointJob::of(const Plan& plan) {
-  refuse_unless_resumable(plan);
-  CheckpointJob job{settings_that_matter(plan), plan.source_info.stream.describe(), {}};
-  for (const FileUse& use : plan.files) {
-    if (use.written || use.holds_settings) continue;
-    try {
-      job.files.push_back(fingerprint_of(use.path));
-    } catch (const InputError& error) {
-      throw InputError({"--checkpoint"}, fmt::format("{}, so it cannot be read again", error.what()));
-    }
+JobFile::JobFile(std::filesystem::path path, std::string_view signature, u64 version) : path_(std::move(path)) {
+  const Origin origin{path_.string()};
+  std::error_code unknown;
+  if (path_ == "-" || std::filesystem::is_other(path_, unknown) || std::filesystem::is_directory(path_, unknown))
+    throw InputError(origin, "a checkpoint must be a regular file");
+  if (!std::filesystem::exists(path_, unknown) || std::filesystem::is_empty(path_, unknown)) return;
+  saved_ = std::make_unique<InputFile>(path_);
+  if (const std::string found = saved_->head(signature.size()); found != signature) {
+    if (found == kSignature) refuse("this checkpoint is one process's, for `sluice run`");
+    if (found == kFarmSignature) refuse("this checkpoint is a farm's, for `sluice-farm run`");
+    throw InputError(origin, "it exists, and is not a checkpoint");
   }
-  return job;
+  std::ignore = saved_->read_at(signature.size(), std::as_writable_bytes(std::span(&saved_version_, 1)));
+  if (saved_version_ > version)
+    throw InputError(origin,
+                     fmt::format("it has format version {}, and this Sluice reads {}", saved_version_, version));
 }
 
-void CheckpointJob::refuse_unless_same(const CheckpointJob& saved, const std::filesystem::path& path) const {
-  if (pipeline != saved.pipeline) refuse_checkpoint(path, "this checkpoint is from another pipeline");
-  if (stream != saved.stream || files != saved.files)
-    refuse_checkpoint(path, "this checkpoint is from another input, or a file has changed since");
+void JobFile::identify(const Plan& plan) {
+  refuse_unless_resumable(plan);
+  const Identity earlier = std::exchange(identity_, {settings_that_matter(plan), plan.source_info.stream.describe()});
+  try {
+    for (const FileUse& use : plan.files) {
+      if (!use.written && !use.holds_settings) identity_.files.push_back(fingerprint_of(use.path));
+    }
+  } catch (const InputError& error) {
+    throw InputError({"--checkpoint"}, fmt::format("{}, so it cannot be read again", error.what()));
+  }
+  if (saved_ && identity_.pipeline != earlier.pipeline) refuse("this checkpoint is from another pipeline");
+  if (saved_ && (identity_.stream != earlier.stream || identity_.files != earlier.files))
+    refuse("this checkpoint is from another input, or a file has changed since");
 }
 
-bool must_start_again(const Plan& plan, const std::filesystem::path& path, u64 version) {
-  const auto is_boxcar = [](const PlannedStage& stage) { return stage.type == "boxcar"; };
-  if (version > 1 || std::ranges::none_of(plan.stages, is_boxcar)) return false;
+bool JobFile::starts_again(const Plan& plan) {
+  if (!saved_ || saved_version_ > 1 || std::ranges::count(plan.stages, "boxcar", &PlannedStage::type) == 0)
+    return false;
   log_warning(fmt::format(
       "'{}' has format version 1, whose boxcar state no longer fits; the job starts again from its first frame",
-      path.string()));
+      path_.string()));
+  saved_.reset();
   return true;
-}
-
-SavedCheckpoint open_checkpoint(const std::filesystem::path& path, std::string_view signature, u64 version) {
-  const auto refuse = [&](const std::string& cause) { throw InputError({path.string()}, cause); };
-  std::error_code unknown;
-  if (path == "-" || std::filesystem::is_other(path, unknown) || std::filesystem::is_directory(path, unknown))
-    refuse("a checkpoint must be a regular file");
-  if (!std::filesystem::exists(path, unknown) || std::filesystem::is_empty(path, unknown)) return {};
-  auto file = std::make_unique<InputFile>(path);
-  if (const std::string found = file->head(signature.size()); found != signature) {
-    if (found == kCheckpointSignature) refuse_checkpoint(path, "this checkpoint is one process's, for `sluice run`");
-    if (found == kFarmCheckpointSignature)
-      refuse_checkpoint(path, "this checkpoint is a farm's, for `sluice-farm run`");
-    refuse("it exists, and is not a checkpoint");
-  }
-  u64 saved = 0;
-  std::ignore = file->read_at(signature.size(), std::as_writable_bytes(std::span(&saved, 1)));
-  if (saved > version) refuse(fmt::format("it has format version {}, and this Sluice reads {}", saved, version));
-  return {std::move(file), saved};
-}
-
-void refuse_checkpoint(const std::filesystem::path& path, const std::string& cause) {
-  throw InputError({path.string()}, cause + ". To start afresh, delete it or name another");
 }
 
 }  // namespace sluice

@@ -1,21 +1,11 @@
-// Reads settings: from a pipeline's document, from an option, and as the parts of a pipeline declare them.
+// Reads settings from an option, and lists those that the parts of a pipeline declare.
 #pragma once
 
 #include "sluice/config/yaml.hpp"
+#include "sluice/pipeline/planning/document.hpp"
 #include "sluice/pipeline/planning/spec.hpp"
-#include "sluice/pipeline/registry.hpp"
 
 namespace sluice {
-
-// An absent member has no text and no items.
-inline const Value& member_of(const Value& map, std::string_view key) {
-  static const Value absent;
-  return map.find(key) != nullptr ? *map.find(key) : absent;
-}
-
-inline const std::string& stage_name(const Value& stage) {
-  return member_of(stage, stage.find("name") != nullptr ? "name" : "type").text;
-}
 
 inline Value list_of_texts(const std::string& key, const std::vector<std::string>& texts, const Origin& origin) {
   Value list{.kind = Value::Kind::list, .key = key, .origin = origin};
@@ -35,14 +25,6 @@ T read_typed(const std::string& name, const std::string& text) {
 template <class T>
 std::optional<T> read_typed(const std::string& name, const std::optional<std::string>& text) {
   return text ? std::optional(read_typed<T>(name, *text)) : std::nullopt;
-}
-
-// The keys only describe, since the variables that they are bound to may be gone.
-template <class... Declarers>
-Parameters declared_by(Declarers&&... declarers) {
-  Parameters parameters;
-  (std::forward<Declarers>(declarers).declare(parameters), ...);
-  return parameters;
 }
 
 // The keys that all of its role have, and then its own.

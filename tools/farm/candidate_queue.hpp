@@ -63,11 +63,14 @@ class CandidateQueue {
   template <class Use>
   u64 take_before(const Position& end, const Use& use) {
     const u64 earlier = taken_;
-    while (size() != 0 && decided_at() < end) {
-      const CandidateBatch& batch = batches_.front();
-      const Candidate& candidate = batch.candidates[next_];
-      use(candidate, batch.fields.data() + candidate.first_field);
-      pop();
+    for (; !batches_.empty(); batches_.pop_front(), next_ = 0) {
+      for (const CandidateBatch& batch = batches_.front(); next_ < batch.candidates.size(); ++next_, ++taken_) {
+        const Candidate& candidate = batch.candidates[next_];
+        if (Position{batch.restarts, candidate.decision_frame} >= end) return taken_ - earlier;
+        use(candidate, batch.fields.data() + candidate.first_field);
+        std::deque<Start>& earliest = earliest_[candidate.stage];
+        if (!earliest.empty() && earliest.front().serial == taken_) earliest.pop_front();
+      }
     }
     return taken_ - earlier;
   }
@@ -77,21 +80,6 @@ class CandidateQueue {
     u64 serial;
     Position frame;
   };
-
-  [[nodiscard]] Position decided_at() const {
-    const CandidateBatch& batch = batches_.front();
-    return {batch.restarts, batch.candidates[next_].decision_frame};
-  }
-
-  void pop() {
-    const std::vector<Candidate>& candidates = batches_.front().candidates;
-    std::deque<Start>& earliest = earliest_[candidates[next_].stage];
-    if (!earliest.empty() && earliest.front().serial == taken_) earliest.pop_front();
-    ++taken_;
-    if (++next_ < candidates.size()) return;
-    batches_.pop_front();
-    next_ = 0;
-  }
 
   const CandidateStarts* starts_;
   std::deque<CandidateBatch> batches_;

@@ -101,12 +101,11 @@ class Collector : public StageBackend {
     for (const PlannedStage& stage : plan().stages) {
       if (stage.transform == nullptr) continue;
       FrameCursor cursor(stage.reach, kUnbounded);
-      segment.firsts[stage.output] = cursor.start(segment.firsts[stage.input]);
-      segment.ends[stage.output] = cursor.advance(segment.ends[stage.input], ends_there).end;
-      for (const PlannedOutput& output : stage.more_outputs) {
-        const auto [first, end] = output.frames_of(segment.firsts[stage.output], segment.ends[stage.output]);
-        segment.firsts[output.edge] = first;
-        segment.ends[output.edge] = end;
+      const u64 first = cursor.start(segment.firsts[stage.input]);
+      const u64 end = cursor.advance(segment.ends[stage.input], ends_there).end;
+      for (const PlannedOutput& output : stage.outputs) {
+        segment.firsts[output.edge] = output.frames_of(first, end).first;
+        segment.ends[output.edge] = output.frames_of(first, end).end;
       }
     }
     return segment;

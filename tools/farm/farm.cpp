@@ -1,6 +1,7 @@
 #include "sluice/tools/farm/farm.hpp"
 
 #include "sluice/pipeline/observations.hpp"
+#include "sluice/pipeline/planning/document.hpp"
 #include "sluice/pipeline/plugins/stamp.hpp"
 #include "sluice/tools/farm/farm_job.hpp"
 #include "sluice/tools/farm/gpu_binding.hpp"
@@ -62,7 +63,17 @@ bool Farm::join(std::vector<std::string> shared_arguments, std::string gpu, cons
   transport.send(kCollectorRank, Subject::hello, pack(hello));
   if (transport.rank() != kCollectorRank) return false;
   worker_ = std::jthread([&transport, own] { Worker(transport, own).serve(); });
-  meet_ranks();
+  hellos_ = gather<Hello>(*transport_, Subject::hello, wait_);
+  for (u64 rank = 0; rank < hellos_.size(); ++rank) {
+    if (hellos_[rank].build != hellos_[0].build)
+      throw InputError(fmt::format("rank {} on {} runs another build of Sluice than rank 0", rank, hellos_[rank].host));
+    if (hellos_[rank].arguments != hellos_[0].arguments) {
+      throw InputError(fmt::format(
+          "rank {} has other arguments than rank 0. Only --device, --block and --set run.KEY may differ; for the rest, "
+          "write ${{rank}} or an environment variable in the value",
+          rank));
+    }
+  }
   return true;
 }
 
@@ -78,20 +89,6 @@ void Farm::work(const Overrides& own, bool (*is_signalled)()) {
   }
 }
 
-void Farm::meet_ranks() {
-  hellos_ = gather<Hello>(*transport_, Subject::hello, wait_);
-  for (u64 rank = 0; rank < hellos_.size(); ++rank) {
-    if (hellos_[rank].build != hellos_[0].build)
-      throw InputError(fmt::format("rank {} on {} runs another build of Sluice than rank 0", rank, hellos_[rank].host));
-    if (hellos_[rank].arguments != hellos_[0].arguments) {
-      throw InputError(fmt::format(
-          "rank {} has other arguments than rank 0. Only --device, --block and --set run.KEY may differ; for the rest, "
-          "write ${{rank}} or an environment variable in the value",
-          rank));
-    }
-  }
-}
-
 Farm::Inputs Farm::inputs_of(Value draft, const PipelineSpec& spec) {
   spec.findings.mistakes.throw_if_any();
   transport_->send_to_all(Subject::draft, pack(draft));
@@ -102,13 +99,12 @@ Farm::Inputs Farm::inputs_of(Value draft, const PipelineSpec& spec) {
         expansions, [&](const Expansion& expansion) { return expansion.*section != expansions[0].*section; });
   };
   const FarmInputs typed = spec.farm.inputs;
-  const Value* source = draft.find("source");
-  const bool seem_own =
-      !spec.farm_stages.empty() || (source != nullptr && names_rank(*source)) || differ(&Expansion::source);
+  const bool is_by_rank = names_rank(member_of(draft, "source"));
+  const bool seem_own = !spec.farm_stages.empty() || is_by_rank || differ(&Expansion::source);
   if (typed == FarmInputs::own) return Inputs::own;
   if (typed == FarmInputs::automatic && seem_own) {
     if (!differ(&Expansion::source)) return expansions.size() == 1 ? Inputs::own : Inputs::own_yet_alike;
-    return names_rank(*source) ? Inputs::own : Inputs::own_by_environment;
+    return is_by_rank ? Inputs::own : Inputs::own_by_environment;
   }
   if (!spec.farm_stages.empty())
     throw InputError(

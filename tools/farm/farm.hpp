@@ -35,7 +35,6 @@ class Farm final : public Runner {
  private:
   enum class Inputs : std::uint8_t { shared, own, own_by_environment, own_yet_alike };
 
-  void meet_ranks();
   Inputs inputs_of(Value draft, const PipelineSpec& spec);
 
   std::optional<MpiTransport> transport_;

@@ -208,15 +208,13 @@ class FarmJob : Immovable {
   }
 
   void check_agreement() const {
-    for (u64 rank = 0; rank < ranks_.size(); ++rank) {
-      const std::string& outline = ranks_[rank].outline;
-      if (outline != ranks_[0].outline) {
-        throw InputError(fmt::format("the ranks' {} must be alike, but on rank 0 {} and on rank {} {}",
-                                     job_.cut == Cut::own_inputs ? "candidates" : "input",
-                                     first_difference(ranks_[0].outline, outline), rank,
-                                     first_difference(outline, ranks_[0].outline)));
-      }
-    }
+    const std::string& first = ranks_[0].outline;
+    const auto other = std::ranges::find_if(ranks_, [&](const Readiness& rank) { return rank.outline != first; });
+    if (other == ranks_.end()) return;
+    throw InputError(fmt::format("the ranks' {} must be alike, but on rank 0 {} and on rank {} {}",
+                                 job_.cut == Cut::own_inputs ? "candidates" : "input",
+                                 first_difference(first, other->outline), other - ranks_.begin(),
+                                 first_difference(other->outline, first)));
   }
 
   FarmReport choose_cut(std::span<const Hello> hellos, const Control::Warn& warn) {

@@ -12,15 +12,13 @@
 
 #include "sluice/kernels/device/device.hpp"
 #include "sluice/pipeline/system/descriptor.hpp"
+#include "sluice/pipeline/text/lists.hpp"
 
 namespace sluice::farm {
 
 // The value of CUDA_VISIBLE_DEVICES that leaves only one of the GPUs that its present value, if any, shows.
 inline std::string only_gpu(u64 index, const char* visible) {
-  std::string entry = std::to_string(index);
-  std::istringstream entries(visible != nullptr ? visible : "");
-  for (u64 place = 0; visible != nullptr && place <= index; ++place) std::getline(entries, entry, ',');
-  return entry;
+  return visible != nullptr ? split_text(visible, ",").at(index) : std::to_string(index);
 }
 
 inline u64 rank_on_host() {

@@ -1,9 +1,9 @@
 // The only code that calls MPI, and the queues in which messages wait for a thread.
 #pragma once
 
-#include <condition_variable>
 #include <thread>
 
+#include "sluice/pipeline/system/guarded.hpp"
 #include "sluice/tools/farm/messages.hpp"
 
 namespace sluice::farm {
@@ -17,47 +17,29 @@ struct Message {
 // Any thread may use it. Messages keep their order.
 class MessageQueue {
  public:
-  void put(Message message) {
-    const std::scoped_lock lock(mutex_);
-    messages_.push_back(std::move(message));
-    came_.notify_one();
-  }
+  void put(Message message) { messages_.edit()->push_back(std::move(message)); }
 
+  Message take() { return *take(Duration::max()); }
   std::optional<Message> take(Duration timeout) {
-    const std::unique_lock lock = lock_once_filled(timeout);
-    if (messages_.empty()) return std::nullopt;
-    Message message = std::move(messages_.front());
-    messages_.pop_front();
+    const auto messages = messages_.edit_when(has_any, timeout);
+    if (messages->empty()) return std::nullopt;
+    Message message = std::move(messages->front());
+    messages->pop_front();
     return message;
   }
-
-  Message take() {
-    for (;;) {
-      if (std::optional<Message> message = take(std::chrono::seconds(1))) return std::move(*message);
-    }
-  }
-
   // Takes all that wait, so that no rank seems silent, and no more, so that a flood holds nothing else up.
   std::deque<Message> take_all(Duration timeout = {}) {
-    const std::unique_lock lock = lock_once_filled(timeout);
-    return std::exchange(messages_, {});
+    return std::exchange(*messages_.edit_when(has_any, timeout), {});
   }
 
-  [[nodiscard]] bool holds(Subject subject) {
-    const std::scoped_lock lock(mutex_);
-    return std::ranges::count(messages_, subject, &Message::subject) != 0;
+  [[nodiscard]] bool holds(Subject subject) const {
+    return std::ranges::count(*messages_.read(), subject, &Message::subject) != 0;
   }
 
  private:
-  std::unique_lock<std::mutex> lock_once_filled(Duration timeout) {
-    std::unique_lock lock(mutex_);
-    if (timeout > Duration{}) came_.wait_for(lock, timeout, [&] { return !messages_.empty(); });
-    return lock;
-  }
+  static bool has_any(const std::deque<Message>& messages) { return !messages.empty(); }
 
-  std::mutex mutex_;
-  std::condition_variable came_;
-  std::deque<Message> messages_;
+  Guarded<std::deque<Message>> messages_;
 };
 
 // Carries messages between ranks, on the one thread that calls MPI. No call waits for another rank, so one that stalls

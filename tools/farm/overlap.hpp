@@ -21,8 +21,8 @@ struct Overlap {
       const Reach& reach = stage.reach;
       if (reach.stride == kUnbounded) return {std::nullopt, "stage '" + stage.name + "' sums the whole stream"};
       // A stage may lag by nearly a batch, and the first frame that is needed may be the last of another batch.
-      u64 wanted = stage.transform != nullptr ? needed[stage.output] : 0;
-      for (const PlannedOutput& output : stage.more_outputs)
+      u64 wanted = 0;
+      for (const PlannedOutput& output : stage.outputs)
         wanted = std::max(wanted, saturating_mul(needed[output.edge], output.decimation));
       const u64 frames = saturating_add(wanted, saturating_mul(reach.batch - 1, wanted == 0 ? 1 : 2));
       needed[stage.input] =

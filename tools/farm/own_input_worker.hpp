@@ -106,8 +106,9 @@ class OwnInputWorker {
       : transport_(transport),
         uplink_(static_cast<Uplink&>(*plan.sinks.emplace_back(std::make_unique<Uplink>(job, plan)))),
         report_period_(std::min<Duration>(plan.farm.wait / 4, std::chrono::milliseconds(500))),
-        run_(plan, {.warn = std::bind_front(&MpiTransport::send, &transport, kCollectorRank, Subject::warning)}),
-        services_(start_services(run_)) {}
+        run_(Run::prepare(
+            plan, {.warn = std::bind_front(&MpiTransport::send, &transport, kCollectorRank, Subject::warning)})),
+        services_(start_services(*run_)) {}
 
   // The first credit says that the collector's sinks are ready.
   void work() {
@@ -115,7 +116,7 @@ class OwnInputWorker {
     if (first.subject != Subject::credit) return;
     obey(first);
     std::jthread sender([this](const std::stop_token& stop) { keep_sending(stop); });
-    const Report report = run_.execute();
+    const Report report = run_->execute();
     services_.clear();
     sender = {};
     send(report);
@@ -124,7 +125,7 @@ class OwnInputWorker {
  private:
   void obey(const Message& message) {
     uplink_.give_credit(message.subject == Subject::credit ? unpack<u64>(message.body) : kUnbounded);
-    if (message.subject == Subject::end_job) run_.stop();
+    if (message.subject == Subject::end_job) run_->stop();
     has_ended_ = message.subject == Subject::end_job;
   }
 
@@ -139,7 +140,7 @@ class OwnInputWorker {
       }
       std::optional<Report> report;
       if (Clock::now() >= report_due) {
-        report = run_.report();
+        report = run_->report();
         report->state = RunState::running;  // only the last may say that it has ended
         report_due = Clock::now() + report_period_;
       }
@@ -158,7 +159,7 @@ class OwnInputWorker {
   MpiTransport& transport_;
   Uplink& uplink_;
   Duration report_period_;
-  Run run_;
+  std::unique_ptr<Run> run_;
   std::vector<std::unique_ptr<Service>> services_;
   bool has_ended_ = false;
 };

@@ -23,7 +23,14 @@ class RangeCollector final : public SharedCollector {
     for (const auto& [begin, end] : finished) {
       if (begin == resumed_at_) resumed_at_ = std::min(end, plan().source_info.stream.frames());
     }
-    schedule_ = RangeSchedule(schedule_shape(std::move(seams)), finished);
+    const bool is_slow = std::ranges::any_of(plan().stages, &PlannedStage::span_search);
+    schedule_ = RangeSchedule({.ranks = context.transport.ranks(),
+                               .total = plan().source_info.stream.frames(),
+                               .overlap = context.overlap.value_or(0),
+                               .first_frames = is_slow ? 1 : plan().block_frames,
+                               .fixed_frames = plan().farm.range,
+                               .seams = std::move(seams)},
+                              finished);
     // With few files, they should go to the GPUs.
     const FarmReport farm = context.ranks.report();
     for (u64 rank = 0; rank < farm.ranks.size(); ++rank) idle_.push_back(rank);
@@ -55,17 +62,6 @@ class RangeCollector final : public SharedCollector {
   static constexpr u64 kMostWaitingBytes = u64{1} << 30U;
   static constexpr Duration kWaitForAnswer = std::chrono::milliseconds(5);
   static constexpr Duration kWaitForRoom = std::chrono::microseconds(100);
-
-  [[nodiscard]] RangeSchedule::Shape schedule_shape(std::optional<std::vector<u64>> seams) const {
-    const bool is_slow =
-        std::ranges::any_of(plan().stages, [](const PlannedStage& stage) { return stage.span_search != nullptr; });
-    return {.ranks = context().transport.ranks(),
-            .total = plan().source_info.stream.frames(),
-            .overlap = context().overlap.value_or(0),
-            .first_frames = is_slow ? 1 : plan().block_frames,
-            .fixed_frames = plan().farm.range,
-            .seams = std::move(seams)};
-  }
 
   // Keeps every rank busy, and looks for those that are silent.
   void serve_ranks(Duration timeout) {
@@ -113,7 +109,7 @@ class RangeCollector final : public SharedCollector {
       while (!writer.has_room() && !writer.stopping()) serve_ranks(kWaitForRoom);
       if (writer.stopping()) return kUnbounded;
       const Step& step = searched.step;
-      put_results(step, std::move(searched.results));
+      played_.edit()->emplace_back(step, std::move(searched.results));
       if (step.kind == Step::Kind::interruption) is_after_break_ = true;
       if (step.kind != Step::Kind::frames) continue;
       writer.arrive_at(step.first, searched.place, std::exchange(is_after_break_, false));
@@ -129,20 +125,15 @@ class RangeCollector final : public SharedCollector {
     return kUnbounded;
   }
 
-  void put_results(const Step& step, PartialResults results) {
-    const std::scoped_lock lock(mutex_);
-    played_.emplace_back(step, std::move(results));
-  }
-
   std::optional<PartialResults> take_results(const Task& task) override {
-    const std::scoped_lock lock(mutex_);
-    if (played_.empty() || played_.front().first != task.step) {
+    const auto played = played_.edit();
+    if (played->empty() || played->front().first != task.step) {
       if (task.is_end()) return std::nullopt;  // a run that is stopped ends where no rank did
       throw std::runtime_error(fmt::format(
           "the ranks disagree about what follows frame {}; do they all see the same files?", task.step.first.frame));
     }
-    PartialResults results = std::move(played_.front().second);
-    played_.pop_front();
+    PartialResults results = std::move(played->front().second);
+    played->pop_front();
     return results;
   }
 
@@ -155,8 +146,7 @@ class RangeCollector final : public SharedCollector {
   std::map<u64, Answer> answers_;                           // by where their ranges begin
   u64 waiting_bytes_ = 0;
   bool is_after_break_ = false;
-  std::mutex mutex_;
-  std::deque<std::pair<Step, PartialResults>> played_;  // on their way to the executor's thread
+  Guarded<std::deque<std::pair<Step, PartialResults>>> played_;  // on their way to the executor's thread
 };
 
 }  // namespace sluice::farm

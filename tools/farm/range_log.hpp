@@ -5,12 +5,11 @@
 #include "sluice/stages/io/checksum.hpp"
 #include "sluice/stages/io/output_file.hpp"
 #include "sluice/tools/common/checkpoint_job.hpp"
-#include "sluice/tools/common/lock_file.hpp"
 #include "sluice/tools/farm/messages.hpp"
 
 namespace sluice::farm {
 
-class RangeLog : Immovable {
+class RangeLog : JobFile {
  public:
   struct Entry {
     RangeSummary summary;
@@ -19,13 +18,13 @@ class RangeLog : Immovable {
   };
 
   // Reads the file, if it exists.
-  RangeLog(std::filesystem::path path, Duration period) : path_(std::move(path)), period_(period) {
-    earlier_ = open_checkpoint(path_, kFarmCheckpointSignature, kLogVersion);
-    if (!earlier_.file) return;
-    u64 offset = kFarmCheckpointSignature.size() + sizeof kLogVersion;
+  RangeLog(std::filesystem::path path, Duration period)
+      : JobFile(std::move(path), kFarmSignature, kLogVersion), period_(period) {
+    if (!saved_) return;
+    u64 offset = kFarmSignature.size() + sizeof kLogVersion;
     const std::optional<std::string> job = record_at(offset);
-    if (!job) refuse_checkpoint(path_, "the checkpoint is damaged");
-    std::tie(job_, kind_) = unpack<std::pair<CheckpointJob, std::string>>(*job);
+    if (!job) refuse("the checkpoint is damaged");
+    std::tie(identity_, kind_) = unpack<std::pair<Identity, std::string>>(*job);
     offset += sizeof(RecordHead) + job->size();
     // A kill may have cut the last one short. Whatever is not sound is simply done again.
     while (const std::optional<std::string> answer = record_at(offset)) {
@@ -41,23 +40,16 @@ class RangeLog : Immovable {
 
   // Refuses a plan that cannot be resumed, or is not the saved one. Ranges of one `kind` can be joined.
   void adopt(const Plan& plan, const std::string& kind) {
-    const CheckpointJob job = CheckpointJob::of(plan);
-    if (earlier_.file) {
-      job.refuse_unless_same(job_, path_);
-      if (kind != kind_)
-        refuse_checkpoint(path_,
-                          fmt::format("its ranges were searched on {}, and results depend on the device", kind_));
-    }
-    job_ = job;
+    identify(plan);
+    if (saved_ && kind != kind_)
+      refuse(fmt::format("its ranges were searched on {}, and results depend on the device", kind_));
     kind_ = kind;
     lock_.emplace(lock_path());
     std::error_code absent;
-    if (const u64 bytes = std::filesystem::file_size(path_, absent);
-        !absent && bytes != (earlier_.file ? earlier_.file->size() : 0))
+    if (const u64 bytes = std::filesystem::file_size(path_, absent); !absent && bytes != (saved_ ? saved_->size() : 0))
       throw InputError({path_.string()}, "another process was still running this job; try again");
     file_.emplace(path_);
-    if (!earlier_.file || !must_start_again(plan, path_, earlier_.version)) return;
-    earlier_ = {};
+    if (!starts_again(plan)) return;
     entries_.clear();
     sound_bytes_ = 0;
   }
@@ -65,17 +57,17 @@ class RangeLog : Immovable {
   // Starts to write, once nothing can refuse the run any more.
   void begin() {
     file_->cut_to(sound_bytes_);
-    if (earlier_.file) return;
-    const std::string record = pack(std::pair(job_, kind_));
+    if (saved_) return;
+    const std::string record = pack(std::pair(identity_, kind_));
     // In one write, so that a kill leaves all of it or none.
-    file_->write(fmt::format("{}{}{}{}", kFarmCheckpointSignature, as_text(kLogVersion),
+    file_->write(fmt::format("{}{}{}{}", kFarmSignature, as_text(kLogVersion),
                              as_text(RecordHead{record.size(), checksum(record)}), record));
     sync();
   }
 
   // The ranges that earlier runs finished.
   [[nodiscard]] std::span<const Entry> entries() const { return entries_; }
-  [[nodiscard]] std::string read(const Entry& entry) const { return earlier_.file->text_at(entry.offset, entry.bytes); }
+  [[nodiscard]] std::string read(const Entry& entry) const { return saved_->text_at(entry.offset, entry.bytes); }
 
   void add(std::string_view answer) {
     file_->write(as_text(RecordHead{answer.size(), checksum(answer)}));
@@ -99,23 +91,17 @@ class RangeLog : Immovable {
 
   [[nodiscard]] std::optional<std::string> record_at(u64 offset) const {
     RecordHead head{};
-    if (earlier_.file->read_at(offset, std::as_writable_bytes(std::span(head))) != sizeof head) return std::nullopt;
+    if (saved_->read_at(offset, std::as_writable_bytes(std::span(head))) != sizeof head) return std::nullopt;
     const auto [bytes, sum] = head;
-    if (bytes > earlier_.file->size() - offset - sizeof head) return std::nullopt;
-    std::string record = earlier_.file->text_at(offset + sizeof head, bytes);
+    if (bytes > saved_->size() - offset - sizeof head) return std::nullopt;
+    std::string record = saved_->text_at(offset + sizeof head, bytes);
     return checksum(record) == sum ? std::optional(std::move(record)) : std::nullopt;
   }
 
-  [[nodiscard]] std::filesystem::path lock_path() const { return path_.string() + ".lock"; }
-
-  std::filesystem::path path_;
   Duration period_;
-  CheckpointJob job_;
   std::string kind_;
-  SavedCheckpoint earlier_;
   std::vector<Entry> entries_;
   u64 sound_bytes_ = 0;
-  std::optional<LockFile> lock_;
   std::optional<OutputFile> file_;
   Clock::time_point synced_at_;
 };

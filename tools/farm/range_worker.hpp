@@ -14,48 +14,36 @@ class AssignedRanges final : public ReadSchedule {
  public:
   explicit AssignedRanges(Searcher& searcher) : searcher_(searcher) {}
 
-  void go_on(u64 start, const Range& range) {
-    const std::scoped_lock lock(mutex_);
-    start_ = start;
-    range_ = range;
-    changed_.notify_one();
-  }
-
+  void go_on(u64 start, const Range& range) { *assigned_.edit() = {start, range}; }
   void close() { go_on(0, {0, kUnbounded}); }
 
   ReadRange range_from(u64 place, u64 written_end) override {
     searcher_.note_progress();
-    std::unique_lock lock(mutex_);
-    changed_.wait(lock, [&] { return range_ && written_end <= range_->end; });
-    if (place < start_) return {start_ - place, false};
-    if (place < range_->begin) return {range_->begin - place, true};
+    const auto [start, range] =
+        *assigned_.edit_when([&](const Assigned& now) { return now.second && written_end <= now.second->end; });
+    if (place < start) return {start - place, false};
+    if (place < range->begin) return {range->begin - place, true};
     // The frame at a cut is read alone, so that both ranks meet the same incidents in it.
-    return {(place == range_->begin && place != 0) || place >= range_->end ? 1 : range_->end - place, true};
+    return {(place == range->begin && place != 0) || place >= range->end ? 1 : range->end - place, true};
   }
 
-  void note(u64 place, Incident incident) override {
-    const std::scoped_lock lock(mutex_);
-    incidents_.emplace_back(place, std::move(incident));
-  }
+  void note(u64 place, Incident incident) override { incidents_.edit()->emplace_back(place, std::move(incident)); }
 
   // An incident at a cut belongs to the range before it.
   std::vector<Incident> take_incidents(const Range& range) {
-    const std::scoped_lock lock(mutex_);
     std::vector<Incident> own;
-    for (; !incidents_.empty() && incidents_.front().first <= range.end; incidents_.pop_front()) {
-      if (incidents_.front().first > range.begin || range.begin == 0)
-        own.push_back(std::move(incidents_.front().second));
+    for (const auto met = incidents_.edit(); !met->empty() && met->front().first <= range.end; met->pop_front()) {
+      if (met->front().first > range.begin || range.begin == 0) own.push_back(std::move(met->front().second));
     }
     return own;
   }
 
  private:
+  using Assigned = std::pair<u64, std::optional<Range>>;  // where its overlap starts, and the range
+
   Searcher& searcher_;
-  std::mutex mutex_;
-  std::condition_variable changed_;
-  u64 start_ = 0;
-  std::optional<Range> range_;
-  std::deque<std::pair<u64, Incident>> incidents_;
+  Guarded<Assigned> assigned_;
+  Guarded<std::deque<std::pair<u64, Incident>>> incidents_;
 };
 
 class RangeWorker {
@@ -135,24 +123,23 @@ class RangeWorker {
       searcher_.search(*block, owns_front ? &add_frames(*block) : nullptr);
     }
     if (control_.aborted()) return;
-    if (searcher_.front().in_segment)
-      searcher_.interrupt({}, owns_front ? &add_step(Step::Kind::interruption, 0) : nullptr);
+    if (searcher_.front().in_segment) searcher_.interrupt({}, add_step(owns_front, Step::Kind::interruption, 0));
     if (const u64 end = ended_at_.get(); end <= range.end) answer_.summary.stream_end = end;
   }
 
   void cross_gap(const Block& next, bool is_own) {
     const LaunchCursor front = searcher_.front();
     if (front.can_mask_before(next, next_serial_, plan_.longest_masked_gap())) {
-      const u64 frames = next.first - front.end;
-      searcher_.mask(frames, is_own ? &add_step(Step::Kind::masked, frames) : nullptr);
+      searcher_.mask(next.first - front.end, add_step(is_own, Step::Kind::masked, next.first - front.end));
     } else {
-      searcher_.interrupt(front.break_before(next), is_own ? &add_step(Step::Kind::interruption, 0) : nullptr);
+      searcher_.interrupt(front.break_before(next), add_step(is_own, Step::Kind::interruption, 0));
     }
   }
 
-  PartialResults& add_step(Step::Kind kind, u64 frames) {
-    const LaunchCursor front = searcher_.front();
-    return answer_.steps.emplace_back(SearchedStep{{kind, {front.restarts, front.end}, frames}}).results;
+  // Null for a step of the overlap.
+  PartialResults* add_step(bool is_own, Step::Kind kind, u64 frames) {
+    const Step step{kind, {searcher_.front().restarts, searcher_.front().end}, frames};
+    return is_own ? &answer_.steps.emplace_back(SearchedStep{step}).results : nullptr;
   }
 
   PartialResults& add_frames(const Block& block) {

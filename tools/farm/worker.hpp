@@ -4,6 +4,7 @@
 #include "sluice/config/variables.hpp"
 #include "sluice/pipeline/control/stand_in_source.hpp"
 #include "sluice/pipeline/observations.hpp"
+#include "sluice/pipeline/planning/document.hpp"
 #include "sluice/tools/common/runner.hpp"
 #include "sluice/tools/farm/deal_worker.hpp"
 #include "sluice/tools/farm/outline.hpp"
@@ -45,8 +46,8 @@ class Worker {
     Expansion expansion;
     try {
       const Value document = as_seen_here(draft, /*has_variables=*/true);
-      if (const Value* source = document.find("source")) expansion.source = source->spelling();
-      if (const Value* stages = document.find("stages")) expansion.stages = stages->spelling();
+      expansion = {.source = member_of(document, "source").spelling(),
+                   .stages = member_of(document, "stages").spelling()};
     } catch (const std::exception&) {
       expansion.failure = Failure::of_current_exception();
     }

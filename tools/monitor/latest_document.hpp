@@ -1,50 +1,42 @@
 // The latest edition of a JSON document. It is made once, and served to any number of long polls.
 #pragma once
 
-#include <condition_variable>
-#include <mutex>
+#include <atomic>
 
-#include "sluice/pipeline/settings/quantity.hpp"
+#include "sluice/pipeline/system/guarded.hpp"
 
 namespace sluice {
 
 class LatestDocument {
  public:
   void publish(std::string json) {
-    const std::scoped_lock lock(mutex_);
-    json_ = std::move(json);
-    ++edition_;
-    changed_.notify_all();
+    const auto latest = latest_.edit();
+    latest->json = std::move(json);
+    ++latest->edition;
   }
 
   // Waits a while for an edition other than `seen`, so that a page learns of each as it comes.
   std::string read(const std::string& seen) {
-    std::unique_lock lock(mutex_);
-    last_read_ = Clock::now();
-    changed_.wait_for(lock, kLongestWait, [&] { return closed_ || std::to_string(edition_) != seen; });
-    return R"({"edition":)" + std::to_string(edition_) + R"(,"content":)" + json_ + "}";
+    watched_until_ = Clock::now() + (2 * kLongestWait);
+    const auto has_news = [&](const Latest& now) { return now.is_closed || std::to_string(now.edition) != seen; };
+    const auto latest = latest_.edit_when(has_news, kLongestWait);
+    return R"({"edition":)" + std::to_string(latest->edition) + R"(,"content":)" + latest->json + "}";
   }
 
-  [[nodiscard]] bool watched() const {
-    const std::scoped_lock lock(mutex_);
-    return last_read_ && Clock::now() - *last_read_ < 2 * kLongestWait;
-  }
-
-  void close() {
-    const std::scoped_lock lock(mutex_);
-    closed_ = true;
-    changed_.notify_all();
-  }
+  [[nodiscard]] bool watched() const { return Clock::now() < watched_until_.load(); }
+  void close() { latest_.edit()->is_closed = true; }
 
  private:
   static constexpr std::chrono::seconds kLongestWait{2};
 
-  mutable std::mutex mutex_;
-  std::condition_variable changed_;
-  std::string json_ = "null";
-  u64 edition_ = 0;
-  std::optional<Clock::time_point> last_read_;
-  bool closed_ = false;
+  struct Latest {
+    std::string json = "null";
+    u64 edition = 0;
+    bool is_closed = false;
+  };
+
+  Guarded<Latest> latest_;
+  std::atomic<Clock::time_point> watched_until_{};
 };
 
 }  // namespace sluice

@@ -24,14 +24,12 @@ void choose_plugins(const ReplayRequest& request, Value& document) {
   }
 }
 
-void forget_live_keys(const ReplayRequest& request, Value& map) {
-  std::erase_if(map.items, [&](const Value& member) {
-    const std::string key = lower_case(member.key);
-    const bool concerns_pace =
-        key == "budget" || key == "on_miss" || key == "block" || key == "slots" || key == "in_flight" || key == "wait";
-    return key == "device" || key == "cores" || key == "threads" || key == "overwrite" || is_service_key(key) ||
-           (concerns_pace && !request.source.speed);
-  });
+bool is_live_key(const ReplayRequest& request, const Value& member) {
+  const std::string key = lower_case(member.key);
+  const bool concerns_pace =
+      key == "budget" || key == "on_miss" || key == "block" || key == "slots" || key == "in_flight" || key == "wait";
+  return key == "device" || key == "cores" || key == "threads" || key == "overwrite" || is_service_key(key) ||
+         (concerns_pace && !request.source.speed);
 }
 
 // The recorded stages and run settings, less what belonged to the live machine, with the request's changes.
@@ -41,12 +39,8 @@ Value settings_from(const ReplayRequest& request, const std::string& recorded, M
   std::erase_if(document.items, [](const Value& section) {
     return same_word(section.key, "source") || same_word(section.key, "sinks");
   });
-  for (Value& section : document.items) {
-    if (same_word(section.key, "run")) forget_live_keys(request, section);
-    for (Value& stage : section.items) {
-      if (same_word(section.key, "stages")) forget_live_keys(request, stage);
-    }
-  }
+  for (const char* section : {"run", "stages"})
+    erase_keys(document, section, std::bind_front(is_live_key, std::cref(request)));
   choose_plugins(request, document);
   apply_overrides(document, request.overrides, mistakes);
   return document;

@@ -4,7 +4,6 @@
 #include <set>
 
 #include "sluice/config/variables.hpp"
-#include "sluice/pipeline/plugins/plugins.hpp"
 #include "sluice/pipeline/settings/words.hpp"
 #include "sluice/tools/common/reading.hpp"
 #include "sluice/tools/tune/graph.hpp"
@@ -12,42 +11,25 @@
 
 namespace sluice::tune {
 
-inline void erase_keys(Value& map, std::initializer_list<std::string_view> keys) {
-  std::erase_if(map.items, [&](const Value& member) { return std::ranges::count(keys, member.key) != 0; });
+inline auto is_among(std::set<std::string> keys) {
+  return [keys = std::move(keys)](const Value& member) { return keys.contains(member.key); };
 }
 
 // A sweep publishes nothing, serves nothing, and keeps no pace.
 inline void take_offline(Value& document) {
-  erase_keys(document, {"sinks"});
-  for (Value& section : document.items) {
-    if (section.key == "run") {
-      erase_keys(section, {"budget", "on_miss", "wait"});
-      std::erase_if(section.items, [](const Value& member) { return is_service_key(member.key); });
-    }
-    if (section.key == "source") erase_keys(section, {"rate", "on_overload", "truth"});
-    for (Value& stage : section.items) {
-      if (section.key == "stages") erase_keys(stage, {"budget", "on_miss"});
-    }
-  }
+  std::erase_if(document.items, is_among({"sinks"}));
+  erase_keys(document, "run", is_among({"budget", "on_miss", "wait"}));
+  erase_keys(document, "run", [](const Value& member) { return is_service_key(member.key); });
+  erase_keys(document, "source", is_among({"rate", "on_overload", "truth"}));
+  erase_keys(document, "stages", is_among({"budget", "on_miss"}));
 }
 
 // Signals come much closer together here than they do in life. What dead time costs is measured on the background.
 inline std::vector<Value> without_dead_time(std::vector<Value> stages) {
   for (Value& stage : stages) {
-    if (same_word(member_of(stage, "type").text, "menu")) erase_keys(stage, {"dead_time", "bucket"});
+    if (same_word(member_of(stage, "type").text, "menu")) std::erase_if(stage.items, is_among({"dead_time", "bucket"}));
   }
   return stages;
-}
-
-// Early, since the traits of a plug-in's detector decide how its levels are swept.
-inline void load_plugins_of(const Value& document, Mistakes& mistakes) {
-  for (const Value& entry : member_of(document, "plugins").items) {
-    try {
-      load_plugin(entry);
-    } catch (const InputError& error) {
-      mistakes.add(error, entry.origin, "plugins: ");
-    }
-  }
 }
 
 // Copies of a stage share its mistakes.
@@ -134,7 +116,7 @@ class Sweep : Immovable {
     if (member_of(document, "stages").kind != Value::Kind::list)
       throw InputError(document.origin, "the pipeline has no list of stages to tune");
     std::vector<Value> stages = document.find("stages")->items;
-    erase_keys(document, {"stages"});
+    std::erase_if(document.items, is_among({"stages"}));
 
     Variant variant{.points = points, .reads_signal = reads_signal};
     std::ranges::transform(stages, std::back_inserter(variant.names), stage_name);
@@ -163,19 +145,18 @@ class Sweep : Immovable {
 
   void plan_passes(const Overrides& overrides, bool reads_signal) {
     Value base = options_.pipeline;
-    for (Value& section : base.items) {
-      if (section.key != "farm" || section.find("stages") == nullptr) continue;
-      erase_keys(section, {"stages"});
+    if (member_of(base, "farm").find("stages") != nullptr)
       warn_once("a sweep has one input, and leaves out the farm's stages");
-    }
-    Mistakes mistakes;
-    apply_overrides(base, overrides, mistakes);
+    erase_keys(base, "farm", is_among({"stages"}));
+    Findings findings;
+    apply_overrides(base, overrides, findings.mistakes);
     if (const Value* source = base.find("source"); source != nullptr && names_rank(*source))
       throw InputError(source->origin,
                        "a sweep has one input, which all ranks share; name it with --input, without ${rank}");
-    replace_variables(base, {}, mistakes);
-    load_plugins_of(base, mistakes);
-    mistakes.throw_if_any();
+    replace_variables(base, {}, findings.mistakes);
+    // Early, since the traits of a plug-in's detector decide how its levels are swept.
+    load_listed_plugins(member_of(base, "plugins").items, findings);
+    findings.mistakes.throw_if_any();
     if (!reads_signal) level_axis_ = LevelAxis::find(points_, base);
 
     std::map<std::string, Group> groups;

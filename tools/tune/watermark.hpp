@@ -2,11 +2,10 @@
 #pragma once
 
 #include <deque>
-#include <mutex>
 
 #include "sluice/pipeline/frame_tap.hpp"
 #include "sluice/pipeline/planning/plan.hpp"
-#include "sluice/pipeline/stream.hpp"
+#include "sluice/pipeline/system/guarded.hpp"
 
 namespace sluice::tune {
 
@@ -31,15 +30,15 @@ class SinkWatermark {
   void advance(const TappedBlock& tapped) {
     u64 frame = tapped.block.first + tapped.block.frames;
     for (const auto& [stage, stride] : strides_) frame = std::min(frame, saturating_mul(stage->held_from(), stride));
-    const std::scoped_lock lock(mutex_);
-    if (!steps_.empty() && steps_.back().first == tapped.candidates) steps_.pop_back();
-    steps_.emplace_back(tapped.candidates, Position{tapped.restarts, saturating_sub(frame, margin_)});
+    const auto steps = steps_.edit();
+    if (!steps->empty() && steps->back().first == tapped.candidates) steps->pop_back();
+    steps->emplace_back(tapped.candidates, Position{tapped.restarts, saturating_sub(frame, margin_)});
   }
 
   // On the sinks' thread, once it has had this many candidates.
   Position after(u64 candidates) {
-    const std::scoped_lock lock(mutex_);
-    for (; !steps_.empty() && steps_.front().first <= candidates; steps_.pop_front()) reached_ = steps_.front().second;
+    for (const auto steps = steps_.edit(); !steps->empty() && steps->front().first <= candidates; steps->pop_front())
+      reached_ = steps->front().second;
     return reached_;
   }
 
@@ -47,8 +46,7 @@ class SinkWatermark {
   std::vector<std::pair<const EmittingStage*, u64>> strides_;
   u64 margin_ = 0;  // how late a candidate may come although no stage says that it holds one
 
-  std::mutex mutex_;
-  std::deque<std::pair<u64, Position>> steps_;  // each holds once the sinks have had that many candidates
+  Guarded<std::deque<std::pair<u64, Position>>> steps_;  // each holds once the sinks have had that many candidates
   Position reached_;
 };
 

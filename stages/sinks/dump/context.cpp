@@ -50,8 +50,7 @@ std::vector<Ancestry> ancestry_of_edges(const Plan& plan) {
     if (stage.transform == nullptr) continue;
     Ancestry ancestry = by_edge[stage.input];
     ancestry.add_sides_of(stage, plan, by_edge);
-    by_edge[stage.output] = ancestry;
-    for (const PlannedOutput& output : stage.more_outputs) by_edge[output.edge] = ancestry;
+    for (const PlannedOutput& output : stage.outputs) by_edge[output.edge] = ancestry;
   }
   return by_edge;
 }

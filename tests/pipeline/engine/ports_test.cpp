@@ -143,9 +143,9 @@ TEST_P(Ports, ACheckpointKeepsEveryPort) {
     Result result;
     Plan plan = plan_pipeline(gappy(), stages, {GetParam(), 5});
     capture(plan, result);
-    sluice::Run job(plan, {});
-    job.keep_checkpoints({Duration{}, [&](std::string_view state) { checkpoints.emplace_back(state); }}, saved);
-    EXPECT_EQ(job.execute().cause, "");
+    const auto job = sluice::Run::prepare(plan, {});
+    job->keep_checkpoints({Duration{}, [&](std::string_view state) { checkpoints.emplace_back(state); }}, saved);
+    EXPECT_EQ(job->execute().cause, "");
     return result.text;
   };
   std::vector<std::string> checkpoints;

@@ -89,19 +89,19 @@ TEST(WholeRun, CanBeWatchedAndChangedWhileOverloaded) {
                      "stages: [{type: drill, delay: 50 us}, {type: max_find}], run: {device: cpu, block: 8, slots: 4}}",
                      "test.yaml"));
   plan.sinks.clear();
-  sluice::Run run(plan);
-  auto finished = std::async(std::launch::async, [&] { return run.execute(); });
+  const auto run = sluice::Run::prepare(plan);
+  auto finished = std::async(std::launch::async, [&] { return run->execute(); });
   const std::vector<std::string> typed{"max_find.above=1"};
   u64 rounds = 0;
-  for (; rounds < 20 || run.report().frames.overload == 0; ++rounds) {
-    if (const auto preview = run.preview(4, /*at_candidate=*/rounds % 2 == 0, std::chrono::seconds(1))) {
+  for (; rounds < 20 || run->report().frames.overload == 0; ++rounds) {
+    if (const auto preview = run->preview(4, /*at_candidate=*/rounds % 2 == 0, std::chrono::seconds(1))) {
       EXPECT_EQ(*reinterpret_cast<const float*>(preview->samples.data()), 5);
     }
-    run.set(typed, [&](Value& document) { apply_settings(document, typed); });
-    run.pause();
-    run.resume();
+    run->set(typed, [&](Value& document) { apply_settings(document, typed); });
+    run->pause();
+    run->resume();
   }
-  run.stop();
+  run->stop();
   const Report report = finished.get();
   EXPECT_EQ(report.frames.offered, report.frames.processed + report.frames.overload + report.frames.paused);
   EXPECT_EQ(report.candidates, report.frames.processed);

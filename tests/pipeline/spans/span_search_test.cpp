@@ -156,7 +156,7 @@ struct SpanJob {
   }
 
   Report execute(std::optional<Duration> period = {}, std::string_view saved = {}) {
-    run.emplace(plan, hooks);
+    run = sluice::Run::prepare(plan, hooks);
     if (period)
       run->keep_checkpoints({*period, [this](std::string_view state) { checkpoints.emplace_back(state); }}, saved);
     return run->execute();
@@ -169,7 +169,7 @@ struct SpanJob {
   std::function<void(u64)> after_step = [](u64 /*step*/) {};
   Plan plan;
   RunHooks hooks;
-  std::optional<sluice::Run> run;
+  std::unique_ptr<sluice::Run> run;
 };
 
 constexpr Duration kNeverDue = std::chrono::hours(1);

@@ -159,13 +159,13 @@ TEST(MenuChanges, HoldFromOneFrameAndCountsCarryOn) {
   plan.sinks.clear();
   Result result;
   capture(plan, result);
-  sluice::Run run(plan);
-  auto finished = std::async(std::launch::async, [&] { return run.execute(); });
+  const auto run = sluice::Run::prepare(plan);
+  auto finished = std::async(std::launch::async, [&] { return run->execute(); });
   const auto set = [&](const std::vector<std::string>& typed) {
-    return run.set(typed, [&](Value& document) { apply_settings(document, typed); });
+    return run->set(typed, [&](Value& document) { apply_settings(document, typed); });
   };
   const auto wait_for_frames = [&](u64 frames) {
-    while (run.report().frames.processed < frames &&
+    while (run->report().frames.processed < frames &&
            finished.wait_for(std::chrono::milliseconds(1)) != std::future_status::ready) {
     }
   };
@@ -176,7 +176,7 @@ TEST(MenuChanges, HoldFromOneFrameAndCountsCarryOn) {
   Change change;
   EXPECT_NO_THROW(change = set({"menu.lines.high.above=4", "menu.lines.high.prescale=2", "menu.dead_time=2"}));
   wait_for_frames(change.frame + 40);
-  run.stop();
+  run->stop();
   const Report report = finished.get();
 
   std::vector<u64> expected;

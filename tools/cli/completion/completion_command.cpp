@@ -57,7 +57,9 @@ complete -c sluice -F -n 'contains -- :files (__sluice_next)'
 constexpr std::array<std::string_view, 3> kShells{"bash", "zsh", "fish"};
 constexpr std::array kScripts{kBash, kZsh, kFish};
 
-int completion_command(CommandLine& line) {
+}  // namespace
+
+SLUICE_COMMAND(completion, "Print the script that completes commands in a shell") {
   std::string shell;
   std::optional<std::string> typed;  // how a script asks
   line.require("SHELL", shell, "The shell that is to read it", "bash|zsh|fish");
@@ -65,11 +67,6 @@ int completion_command(CommandLine& line) {
   line.parse();
   const std::string_view script = kScripts.at(read_choice(Value::of_text("", shell, {}), kShells));
   print_out(typed ? suggest(*typed, line.program) : std::string(script));
-  return kExitDone;
 }
 
-const CommandRegistration kRegistration("completion",
-                                        {"Print the script that completes commands in a shell", completion_command});
-
-}  // namespace
 }  // namespace sluice::completion

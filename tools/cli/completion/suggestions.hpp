@@ -1,9 +1,9 @@
 // What may come next on a command line, from the declarations of commands and stages.
 #pragma once
 
-#include <boost/algorithm/string.hpp>
 #include <utility>
 
+#include "sluice/pipeline/text/lists.hpp"
 #include "sluice/pipeline/text/printable.hpp"
 #include "sluice/tools/cli/command.hpp"
 
@@ -33,11 +33,6 @@ inline Words split_line(std::string_view line) {
     }
   }
   return words;
-}
-
-inline Words split_at(const char* mark, const std::string& text) {
-  Words parts;
-  return boost::split(parts, text, boost::is_any_of(mark));
 }
 
 inline void add_keys(Suggestions& found, const std::string& prefix, const Parameters& keys) {
@@ -107,7 +102,7 @@ class CommandWords {
  private:
   [[nodiscard]] const Option* named(const std::string& name) const {
     const auto found = std::ranges::find_if(
-        options_, [&](const Option& option) { return std::ranges::count(split_at(",", option.name), name) != 0; });
+        options_, [&](const Option& option) { return std::ranges::count(split_text(option.name, ","), name) != 0; });
     return found == options_.end() ? nullptr : &*found;
   }
 
@@ -123,7 +118,7 @@ class CommandWords {
     Suggestions found{{"--help", "Print this command's help"}};
     for (const Option& option : options_) {
       if (option.goes_by_position() || option.help.empty()) continue;
-      for (const std::string& name : split_at(",", option.name)) found.emplace_back(name, option.help);
+      for (const std::string& name : split_text(option.name, ",")) found.emplace_back(name, option.help);
     }
     return found;
   }
@@ -131,7 +126,7 @@ class CommandWords {
   [[nodiscard]] Suggestions values_of(const Option& option) const {
     const Words files{"", "FILE", "PATH", "DIR", "FOLDER"};
     Suggestions found;
-    for (const std::string& part : split_at("|", option.type_name)) {
+    for (const std::string& part : split_text(option.type_name, "|")) {
       if (std::ranges::count(files, part) != 0) {
         found.emplace_back(kFiles, "");
       } else if (part.starts_with("NAME.KEY=")) {

@@ -52,7 +52,9 @@ void warn_unless_it_plans(const std::string& text, const std::string& name) {
   }
 }
 
-int init_command(CommandLine& line) {
+}  // namespace
+
+SLUICE_COMMAND(init, "Write a commented starting pipeline that suits a file") {
   FileOptions file(line);
   std::string path = "-";
   line.add("--output", path, "Write it to this new file; - is standard output", "FILE");
@@ -69,11 +71,6 @@ int init_command(CommandLine& line) {
   output.close();
   if (path != "-") print_note(fmt::format("wrote {0}; `sluice run {0}` runs it\n", path));
   if (file.path != "-") warn_unless_it_plans(text, path == "-" ? "the pipeline" : path);
-  return kExitDone;
 }
 
-const CommandRegistration kRegistration("init",
-                                        {"Write a commented starting pipeline that suits a file", init_command});
-
-}  // namespace
 }  // namespace sluice::init

@@ -5,35 +5,24 @@
 #include <csignal>
 #include <deque>
 
+#include "sluice/pipeline/system/guarded.hpp"
 #include "sluice/pipeline/text/printable.hpp"
 #include "sluice/tools/common/log.hpp"
 
 namespace sluice::python {
 namespace {
 
-struct Notes {
-  std::mutex mutex;
-  std::deque<std::pair<LogLevel, std::string>> waiting;
-};
-
 // Never destroyed: a run that was left going may still warn while the process exits.
-Notes& notes() {
-  static auto* all = new Notes;
+auto& notes() {
+  static auto* all = new Guarded<std::deque<std::pair<LogLevel, std::string>>>;
   return *all;
 }
 
-std::optional<std::pair<LogLevel, std::string>> next_note() {
-  const std::scoped_lock lock(notes().mutex);
-  if (notes().waiting.empty()) return std::nullopt;
-  auto note = std::move(notes().waiting.front());
-  notes().waiting.pop_front();
-  return note;
-}
-
-// One at a time, since Python may raise a warning as an exception.
+// One at a time, since Python may raise a warning as an exception. The GIL keeps other takers out.
 void deliver_notes() {
-  while (const auto note = next_note()) {
-    const auto& [level, text] = *note;
+  while (!notes().read()->empty()) {
+    const auto [level, text] = notes().read()->front();
+    notes().edit()->pop_front();
     nb::module_::import_("sluice._notes")
         .attr("deliver")(nb::bytes(text.data(), text.size()), level == LogLevel::warning);
   }
@@ -66,20 +55,14 @@ void without_gil(const std::function<void()>& work) {
 }
 
 void keep_notes_for_python() {
-  process_log = [](LogLevel level, const std::string& message) {
-    const std::scoped_lock lock(notes().mutex);
-    notes().waiting.emplace_back(level, printable(message));
-  };
+  process_log = [](LogLevel level, const std::string& text) { notes().edit()->emplace_back(level, printable(text)); };
 }
 
-std::future<void> start_in_background(std::function<void()> work) {
-  return std::async(std::launch::async, [work = std::move(work)] {
-    sigset_t signals;
-    sigfillset(&signals);
-    for (const int fault : {SIGSEGV, SIGBUS, SIGFPE, SIGILL}) sigdelset(&signals, fault);
-    pthread_sigmask(SIG_BLOCK, &signals, nullptr);
-    work();
-  });
+void block_signals() {
+  sigset_t signals;
+  sigfillset(&signals);
+  for (const int fault : {SIGSEGV, SIGBUS, SIGFPE, SIGILL}) sigdelset(&signals, fault);
+  pthread_sigmask(SIG_BLOCK, &signals, nullptr);
 }
 
 Duration duration_of(std::optional<double> seconds) {
@@ -100,19 +83,6 @@ bool await(const std::function<bool(Duration)>& wait, Duration longest) {
     left = longest - (Clock::now() - start);
     if (left <= Duration::zero()) return false;
   }
-}
-
-void run_interruptibly(const std::function<void(const std::atomic<bool>&)>& work) {
-  std::atomic<bool> interrupted = false;
-  std::future<void> done = start_in_background([&] { work(interrupted); });
-  try {
-    await(readiness_of(done));
-  } catch (...) {
-    interrupted = true;
-    without_gil([&] { done.wait(); });
-    throw;
-  }
-  done.get();
 }
 
 }  // namespace sluice::python

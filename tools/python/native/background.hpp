@@ -13,8 +13,15 @@ namespace sluice::python {
 
 namespace nb = nanobind;
 
-// The thread, and those that it starts, take no signals. So no system call of theirs is interrupted.
-std::future<void> start_in_background(std::function<void()> work);
+// The calling thread, and those that it starts, then take no signals. So no system call of theirs is interrupted.
+void block_signals();
+
+auto start_in_background(auto work) {
+  return std::async(std::launch::async, [work] {
+    block_signals();
+    return work();
+  });
+}
 
 // A daemon thread that is still in here when the interpreter exits never comes back.
 void without_gil(const std::function<void()>& work);
@@ -30,8 +37,19 @@ inline auto readiness_of(const auto& future) {
   return [&future](Duration timeout) { return future.wait_for(timeout) == std::future_status::ready; };
 }
 
-// The work should end soon after its flag is set.
-void run_interruptibly(const std::function<void(const std::atomic<bool>& interrupted)>& work);
+// Returns `work(interrupted)`, which should end soon after that flag is set.
+auto run_interruptibly(const auto& work) {
+  std::atomic<bool> interrupted = false;
+  auto done = start_in_background([&] { return work(interrupted); });
+  try {
+    await(readiness_of(done));
+  } catch (...) {
+    interrupted = true;
+    without_gil([&] { done.wait(); });
+    throw;
+  }
+  return done.get();
+}
 
 // From now on, what the libraries log is kept for await().
 void keep_notes_for_python();

@@ -13,18 +13,13 @@ nb::object to_json(const StreamInfo& stream) {
 }
 
 nb::tuple info(const std::vector<std::string>& paths, const std::vector<std::string>& settings) {
-  SourceInfo source;
-  run_interruptibly([&](const auto& /*interrupted*/) { source = plan_reading(paths, settings).source_info; });
+  const SourceInfo source =
+      run_interruptibly([&](const auto& /*interrupted*/) { return plan_reading(paths, settings).source_info; });
   return nb::make_tuple(source.format, to_json(NumpySamples(source.stream).stream));
 }
 
-struct DescribedFrames {
-  std::vector<std::uint8_t> bytes;
-  StreamInfo stream;
-};
-
-// The frames numbered from `start` up to `stop`.
-DescribedFrames read_frames(Plan& plan, u64 start, u64 stop, const std::atomic<bool>& interrupted) {
+// The bytes of the frames numbered from `start` up to `stop`, and their description.
+auto read_frames(Plan plan, u64 start, u64 stop, const std::atomic<bool>& interrupted) {
   NumpySamples samples(plan.source_info.stream);
   const u64 frame_bytes = samples.stream.frame_bytes();
   std::vector<std::uint8_t> bytes;
@@ -43,17 +38,15 @@ DescribedFrames read_frames(Plan& plan, u64 start, u64 stop, const std::atomic<b
     return to < stop && !interrupted;
   });
   warn_of_closed_gaps(read);
-  return {std::move(bytes), excerpt.describe(samples.stream)};
+  return std::pair(std::move(bytes), excerpt.describe(samples.stream));
 }
 
 nb::tuple read(const std::vector<std::string>& paths, const std::vector<std::string>& settings, u64 start,
                std::optional<u64> stop) {
-  DescribedFrames excerpt;
-  run_interruptibly([&](const std::atomic<bool>& interrupted) {
-    Plan plan = plan_reading(paths, settings);
-    excerpt = read_frames(plan, start, stop.value_or(kUnbounded), interrupted);
+  auto [bytes, stream] = run_interruptibly([&](const std::atomic<bool>& interrupted) {
+    return read_frames(plan_reading(paths, settings), start, stop.value_or(kUnbounded), interrupted);
   });
-  return nb::make_tuple(to_numpy(std::move(excerpt.bytes)), to_json(excerpt.stream));
+  return nb::make_tuple(to_numpy(std::move(bytes)), to_json(stream));
 }
 
 }  // namespace

@@ -15,9 +15,8 @@ using Vector = nb::ndarray<const T, nb::ndim<1>, nb::c_contig, nb::device::cpu>;
 constexpr u64 kFewPeaks = u64{1} << 12U;
 
 // Writes the peaks of each row of an array on the host, counted through all rows, and returns how many there are.
-u64 find_places(const BorrowedArray& array, std::optional<double> height,
+u64 find_places(const BorrowedArray& rows, std::optional<double> height,
                 const nb::ndarray<i64, nb::ndim<1>, nb::c_contig>& room) {
-  const Samples& rows = array.samples();
   const u64 length = rows.shape.back();
   if (room.size() < rows.count() / 2) throw std::out_of_range("there is too little room for the peaks");
   const Level level = height ? level_reaching(rows.type, *height, Polarity::positive) : lowest_level(rows.type);
@@ -68,8 +67,7 @@ void measure_in_batches(const Samples& series, PeakDetails<Result> details, std:
 
 // The results' bytes.
 template <class Result>
-nb::object measure(const BorrowedArray& array, const Vector<i64>& peaks, u64 reach, double relative_height) {
-  const Samples& series = array.samples();
+nb::object measure(const BorrowedArray& series, const Vector<i64>& peaks, u64 reach, double relative_height) {
   const std::span places(reinterpret_cast<const u64*>(peaks.data()), peaks.size());
   const u64 length = series.shape.back();
   if (std::ranges::any_of(places, [&](u64 place) { return place >= series.count() || (place + 1) % length <= 1; }))

@@ -1,5 +1,6 @@
 #include <fmt/format.h>
 
+#include "sluice/pipeline/text/lists.hpp"
 #include "sluice/tools/python/native/background.hpp"
 #include "sluice/tools/python/native/bindings.hpp"
 #include "sluice/tools/python/native/dlpack.hpp"
@@ -14,19 +15,13 @@ void await_start(Job& job) {
   job.started().get();
 }
 
-std::vector<std::string> axis_names(const Job& job) {
-  std::vector<std::string> names;
-  for (const Axis& axis : job.stream().axes) names.push_back(axis.name);
-  return names;
-}
-
 // Returns false if the run ended first.
 bool push(Job& job, const BorrowedArray& block, std::optional<u64> first) {
-  const StreamInfo given = block.samples().stream();
+  const StreamInfo given = block.stream();
   const StreamInfo& wanted = job.stream();
   if (given.type != wanted.type || given.complex != wanted.complex || given.frame_shape() != wanted.frame_shape())
     throw InputError(fmt::format("the block is {}, and the stream is {}", given.describe(), wanted.describe()));
-  const PushSlot::PushedArray pushed{block.samples(), first};
+  const PushSlot::PushedArray pushed{block, first};
   job.slot().offer(pushed);
   try {
     await([&](Duration timeout) { return job.slot().wait_until_taken(timeout); });
@@ -66,16 +61,14 @@ void take_into(Job& job, nb::list batches) {
 // The caller's thread may have chosen another GPU.
 nb::object search(Planned& planned, const BorrowedArray& array) {
   bool is_done = false;
-  const auto work = [&](const auto&... /*interrupted*/) { is_done = planned.search(array.samples()); };
+  const auto work = [&](const auto&... /*interrupted*/) { is_done = planned.search(array); };
   planned.uses_gpu() ? run_interruptibly(work) : without_gil(work);
   if (!is_done) return nb::none();
   return to_python(planned.candidates().take());
 }
 
 nb::object change(Job& job, const std::vector<std::string>& settings) {
-  std::string made;
-  run_interruptibly([&](const std::atomic<bool>& /*interrupted*/) { made = job.change(settings); });
-  return to_text(made);
+  return to_text(run_interruptibly([&](const auto& /*interrupted*/) { return job.change(settings); }));
 }
 
 void create_request(Request* request, const NamedPipeline& pipeline, const std::vector<std::string>& inputs,
@@ -85,7 +78,7 @@ void create_request(Request* request, const NamedPipeline& pipeline, const std::
   new (request) Request{
       pipeline,
       {.inputs = inputs, .input_origin = Origin("data"), .record = record, .device = device, .settings = settings},
-      array != nullptr ? std::optional(array->samples()) : std::nullopt,
+      array != nullptr ? std::optional<Samples>(*array) : std::nullopt,
       publishes};
 }
 
@@ -97,16 +90,15 @@ void bind_runs(nb::module_& module) {
       .def("__init__", create_request, arg("pipeline"), arg("inputs"), arg("array").none(), arg("settings"),
            arg("device").none(), arg("record").none(), arg("publishes"), nb::keep_alive<1, 4>())
       .def("plan", [](const Request& request) {
-        std::unique_ptr<Planned> planned;
-        run_interruptibly([&](const auto& /*interrupted*/) { planned = std::make_unique<Planned>(request); });
-        return planned.release();
+        return run_interruptibly([&](const auto& /*interrupted*/) { return std::make_unique<Planned>(request); })
+            .release();
       });
   nb::class_<Planned>(module, "Planned")
-      .def("fits", [](const Planned& planned, const BorrowedArray& array) { return planned.fits(array.samples()); })
+      .def("fits", [](const Planned& planned, const BorrowedArray& array) { return planned.fits(array); })
       .def("search", search);
   nb::class_<Job>(module, "Job")
       .def(nb::init<Request, bool>(), nb::keep_alive<1, 2>())
-      .def_prop_ro("axis_names", axis_names)
+      .def_prop_ro("axis_names", [](const Job& job) { return names_of(job.stream().axes, &Axis::name); })
       .def("await_start", await_start)
       .def("push", push, arg("block"), arg("first").none())
       .def("await_candidates", await_candidates, arg("timeout").none())

@@ -30,8 +30,7 @@ class ArrayRunner final : public Runner {
       Value document;
       document.set(spec.source.typed.map);
       forget_file(document, /*keeps_frame_keys=*/false);
-      PipelineSpec own =
-          read_spec(document, std::move(spec.findings), std::make_unique<ArraySource>(array->second->samples()));
+      PipelineSpec own = read_spec(document, std::move(spec.findings), std::make_unique<ArraySource>(*array->second));
       spec.source = std::move(own.source);
       spec.findings = std::move(own.findings);
     }

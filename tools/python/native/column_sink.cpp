@@ -98,14 +98,14 @@ void add_labels(u64 count, std::vector<FrameLabel> labels, std::vector<Column>& 
 void ColumnSink::open(const Catalog& catalog, Control& /*control*/) {
   catalog_ = catalog;
   json_ = JsonLines(catalog);
-  kept_.resize(catalog.size());
+  waiting_.edit()->stages.resize(catalog.size());
   for (const Schema& schema : catalog) needs_lines_.push_back(std::ranges::any_of(schema.fields, is_no_number));
 }
 
 void ColumnSink::write(const CandidateBatch& batch) {
-  const std::scoped_lock lock(mutex_);
+  const auto waiting = waiting_.edit();
   for (const Candidate& candidate : batch.candidates) {
-    Kept& kept = kept_[candidate.stage];
+    Kept& kept = waiting->stages[candidate.stage];
     if (const FrameLabel& label = candidate.label; label.has_event || label.has_timestamp || label.near_gap) {
       kept.labels.resize(kept.rows.size());
       kept.labels.push_back(label);
@@ -114,7 +114,7 @@ void ColumnSink::write(const CandidateBatch& batch) {
       kept.restarts.resize(kept.rows.size());
       kept.restarts.push_back(candidate.restarts);
     }
-    kept.rows.push_back(waiting_++);
+    kept.rows.push_back(waiting->candidates++);
     kept.frames.push_back(candidate.frame);
     kept.cells.push_back(candidate.cell);
     const auto fields = std::span(batch.fields).subspan(candidate.first_field, catalog_[candidate.stage].fields.size());
@@ -122,27 +122,11 @@ void ColumnSink::write(const CandidateBatch& batch) {
     if (needs_lines_[candidate.stage]) json_.append(kept.lines, candidate, batch.fields);
   }
   delivered_ += batch.candidates.size();
-  changed_.notify_all();
-}
-
-void ColumnSink::close() {
-  const std::scoped_lock lock(mutex_);
-  is_closed_ = true;
-  changed_.notify_all();
-}
-
-bool ColumnSink::wait(Duration timeout) {
-  std::unique_lock lock(mutex_);
-  return changed_.wait_for(lock, timeout, [&] { return waiting_ != 0 || is_closed_; });
 }
 
 std::vector<ColumnSink::Table> ColumnSink::take() {
   std::vector<Kept> taken(catalog_.size());
-  {
-    const std::scoped_lock lock(mutex_);
-    taken.swap(kept_);
-    waiting_ = 0;
-  }
+  if (const auto waiting = waiting_.edit(); std::exchange(waiting->candidates, 0) != 0) taken.swap(waiting->stages);
   std::vector<Table> tables;
   for (size_t stage = 0; stage < catalog_.size(); ++stage) {
     if (catalog_[stage].published) tables.push_back(tabulate(catalog_[stage], std::move(taken[stage])));

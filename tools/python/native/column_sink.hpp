@@ -1,10 +1,10 @@
 // Keeps candidates in memory until they are taken, as columns with the values that JSON Lines would have.
 #pragma once
 
-#include <condition_variable>
 #include <variant>
 
 #include "sluice/pipeline/sink.hpp"
+#include "sluice/pipeline/system/guarded.hpp"
 #include "sluice/stages/sinks/json_lines.hpp"
 
 namespace sluice::python {
@@ -30,10 +30,10 @@ class ColumnSink final : public Sink {
   };
 
   // For any thread. Returns whether there is a candidate, or none can come.
-  [[nodiscard]] bool wait(Duration timeout);
+  [[nodiscard]] bool wait(Duration timeout) { return waiting_.edit_when(&Waiting::has_news, timeout)->has_news(); }
   // For any thread. Returns a table for each stage that publishes.
   std::vector<Table> take();
-  void close();
+  void close() { waiting_.edit()->is_closed = true; }
 
   void declare(Parameters& /*parameters*/) override {}
   void plan(Checker& /*check*/) override {}
@@ -53,18 +53,21 @@ class ColumnSink final : public Sink {
     std::string lines;
   };
 
+  struct Waiting {
+    std::vector<Kept> stages;
+    u64 candidates = 0;
+    bool is_closed = false;
+
+    [[nodiscard]] bool has_news() const { return candidates != 0 || is_closed; }
+  };
+
   static Table tabulate(const Schema& schema, Kept kept);
 
   Catalog catalog_;
   JsonLines json_;
   std::vector<bool> needs_lines_;
   u64 delivered_ = 0;
-
-  std::mutex mutex_;
-  std::condition_variable changed_;
-  std::vector<Kept> kept_;  // for each stage
-  u64 waiting_ = 0;
-  bool is_closed_ = false;
+  Guarded<Waiting> waiting_;
 };
 
 }  // namespace sluice::python

@@ -20,16 +20,14 @@ std::shared_ptr<Device> gpu_holding(const nb::handle& array) {
         "the array is on GPU {}, and a process uses its first. Start Python with only that one in CUDA_VISIBLE_DEVICES",
         number));
   }
-  GpuSearch search;
   // On another thread, since the caller's may have chosen another GPU, and must keep it.
-  run_interruptibly([&](const auto& /*interrupted*/) { search = open_gpu(); });
+  GpuSearch search = run_interruptibly([](const auto& /*interrupted*/) { return open_gpu(); });
   if (!search.device) throw InputError("the array is on a GPU, which cannot be used: " + search.why_none);
   return std::move(search.device);
 }
 
 nb::ndarray<nb::ro> once_written(const nb::handle& array, Device& gpu) {
-  std::unique_ptr<Queue> queue;
-  run_interruptibly([&](const auto& /*interrupted*/) { queue = gpu.make_queue(); });
+  const auto queue = run_interruptibly([&](const auto& /*interrupted*/) { return gpu.make_queue(); });
   // The array's library makes this stream wait for its own.
   const auto stream = reinterpret_cast<std::uintptr_t>(queue->cuda_stream());
   auto held = nb::cast<nb::ndarray<nb::ro>>(array.attr("__dlpack__")(nb::arg("stream") = stream));
@@ -64,18 +62,18 @@ bool is_row_major(const nb::ndarray<nb::ro>& array) {
 
 }  // namespace
 
-BorrowedArray::BorrowedArray(const nb::handle& array, const std::string& description, const std::string& columns)
-    : samples_{.gpu = gpu_holding(array), .description = description, .columns = columns} {
-  held_ = samples_.gpu ? once_written(array, *samples_.gpu) : nb::cast<nb::ndarray<nb::ro>>(array);
+BorrowedArray::BorrowedArray(const nb::handle& array, const std::string& described, const std::string& names)
+    : Samples{.gpu = gpu_holding(array), .description = described, .columns = names} {
+  held_ = gpu ? once_written(array, *gpu) : nb::cast<nb::ndarray<nb::ro>>(array);
   if (held_.ndim() == 0) throw InputError("the data is a single number, and needs a first axis for time");
   if (!is_row_major(held_))
     throw InputError("an array on the GPU is read in place, so it must be contiguous and row-major; copy it first");
-  samples_.data = static_cast<const std::byte*>(held_.data());
-  samples_.type = sample_type_of(held_.dtype());
-  samples_.complex = held_.dtype().code == static_cast<std::uint8_t>(nb::dlpack::dtype_code::Complex);
-  if (samples_.gpu && reinterpret_cast<std::uintptr_t>(samples_.data) % held_.itemsize() != 0)
+  data = static_cast<const std::byte*>(held_.data());
+  type = sample_type_of(held_.dtype());
+  complex = held_.dtype().code == static_cast<std::uint8_t>(nb::dlpack::dtype_code::Complex);
+  if (gpu && reinterpret_cast<std::uintptr_t>(data) % held_.itemsize() != 0)
     throw InputError("an array on the GPU is read in place, so it must be aligned for its type; copy it first");
-  samples_.shape.assign(held_.shape_ptr(), held_.shape_ptr() + held_.ndim());
+  shape.assign(held_.shape_ptr(), held_.shape_ptr() + held_.ndim());
 }
 
 }  // namespace sluice::python

@@ -9,16 +9,13 @@
 namespace sluice::python {
 
 // Keeps an array alive. One on the GPU is complete: the work that was queued to write it has been done.
-class BorrowedArray {
+class BorrowedArray : public Samples {
  public:
   // Throws an InputError.
-  BorrowedArray(const nb::handle& array, const std::string& description, const std::string& columns);
-
-  [[nodiscard]] const Samples& samples() const { return samples_; }
+  BorrowedArray(const nb::handle& array, const std::string& described, const std::string& names);
 
  private:
   nb::ndarray<nb::ro> held_;
-  Samples samples_;
 };
 
 // NumPy takes the vector's memory over.

@@ -1,6 +1,7 @@
 // A pipeline's document, fitted to data that Python holds.
 #pragma once
 
+#include "sluice/pipeline/planning/document.hpp"
 #include "sluice/tools/common/runner.hpp"
 #include "sluice/tools/python/native/array_source.hpp"
 #include "sluice/tools/python/native/column_sink.hpp"
@@ -24,16 +25,9 @@ struct NamedPipeline {
   }
 };
 
-template <class Predicate>
-void erase_from_section(Value& document, std::string_view section, const Predicate& predicate) {
-  for (Value& member : document.items) {
-    if (member.key == section) std::erase_if(member.items, predicate);
-  }
-}
-
 // An input has put a file source in the pipeline's. This leaves only the keys that a source with no file takes.
 inline void forget_file(Value& document, bool keeps_frame_keys) {
-  erase_from_section(document, "source", [&](const Value& member) {
+  erase_keys(document, "source", [&](const Value& member) {
     const std::string& key = member.key;
     const bool applies =
         key == "axes" || key == "scale" || key == "shape" || (keeps_frame_keys && (key == "dtype" || key == "complex"));
@@ -56,9 +50,12 @@ struct Request {
 
     Draft draft = pipeline.draft(changed);
     if (source) forget_file(draft.document, !array);
-    erase_from_section(draft.document, "sinks", [](const Value& sink) { return sink.origin.name == "--output"; });
-    erase_from_section(draft.document, "run",
-                       [&](const Value& key) { return !publishes && key.origin.is_file() && is_service_key(key.key); });
+    for (Value& section : draft.document.items) {
+      if (section.key == "sinks")
+        std::erase_if(section.items, [](const Value& sink) { return sink.origin.name == "--output"; });
+    }
+    erase_keys(draft.document, "run",
+               [&](const Value& key) { return !publishes && key.origin.is_file() && is_service_key(key.key); });
     PipelineSpec spec = read_draft(std::move(draft), {}, std::move(source));
     spec.sinks.push_back({.type = "python", .component = std::make_unique<ColumnSink>()});
     return plan_run(std::move(spec), overrides);

@@ -1,8 +1,7 @@
 // A run on a thread of its own, from reading the pipeline to the report. It knows nothing of the interpreter.
 #pragma once
 
-#include <future>
-
+#include "sluice/pipeline/system/guarded.hpp"
 #include "sluice/tools/python/native/background.hpp"
 #include "sluice/tools/python/native/documents.hpp"
 #include "sluice/tools/python/native/push_source.hpp"
@@ -29,63 +28,56 @@ class Job : Immovable {
   [[nodiscard]] ColumnSink& candidates() { return candidates_of(plan_); }
 
   [[nodiscard]] std::string report() const {
-    const std::shared_ptr<Run> running = run();
-    return running ? running->report().to_json() : last_report_;
+    const State now = *state_.read();
+    return now.run ? now.run->report().to_json() : now.last_report;
   }
 
   // Returns the change as JSON, once it holds.
   std::string change(const std::vector<std::string>& settings) {
-    const std::shared_ptr<Run> running = run();
+    const std::shared_ptr<Run> running = state_.read()->run;
     if (!running) throw InputError("the run has ended");
     return running->set(settings, [&](Value& document) { apply_settings(document, settings); }).to_json();
   }
 
   // May be called at any time.
   void stop() {
-    const std::scoped_lock lock(mutex_);
-    is_stopped_ = true;
-    if (run_) run_->stop();
+    const auto state = state_.edit();
+    state->is_stopped = true;
+    if (state->run) state->run->stop();
   }
 
  private:
+  struct State {
+    std::shared_ptr<Run> run;  // only while it runs, for it holds the ring and the GPU's memory
+    std::string last_report;
+    bool is_stopped = false;
+  };
+
   void execute(bool is_pushed) {
     std::shared_ptr<Run> made;
     std::vector<std::unique_ptr<Service>> services;
     try {
       plan_ = request_.plan(is_pushed ? std::make_unique<PushSource>(slot_) : nullptr);
       const bool never_waits = request_.array && !request_.array->gpu && !request_.publishes;
-      made = std::make_shared<Run>(plan_, RunHooks{.warn = log_warning, .note = log_note, .never_waits = never_waits});
+      made = Run::prepare(plan_, {.warn = log_warning, .note = log_note, .never_waits = never_waits});
       services = start_services(*made);
     } catch (const std::exception&) {
       return start_.set_exception(std::current_exception());
     }
-    {
-      const std::scoped_lock lock(mutex_);
-      run_ = made;
-      if (is_stopped_) run_->stop();
-    }
+    state_.edit()->run = made;
+    if (state_.read()->is_stopped) made->stop();
     start_.set_value();
     std::string report = made->execute().to_json();
     slot_.close();
     candidates().close();
     services.clear();
-    const std::scoped_lock lock(mutex_);
-    last_report_ = std::move(report);
-    run_.reset();
-  }
-
-  [[nodiscard]] std::shared_ptr<Run> run() const {
-    const std::scoped_lock lock(mutex_);
-    return run_;
+    *state_.edit() = {.last_report = std::move(report)};
   }
 
   Request request_;
   PushSlot slot_;
   Plan plan_;
-  mutable std::mutex mutex_;
-  std::shared_ptr<Run> run_;  // only while it runs, for it holds the ring and the GPU's memory
-  bool is_stopped_ = false;
-  std::string last_report_;
+  Guarded<State> state_;
   std::promise<void> start_;
   std::shared_future<void> started_ = start_.get_future();
   std::future<void> ended_;

@@ -30,8 +30,8 @@ void bind(nb::module_& module) {
              [](const nb::handle& object) { nb::inst_set_state(object, /*ready=*/false, /*destruct=*/false); });
   nb::class_<BorrowedArray>(module, "Array")
       .def(nb::init<const nb::handle&, const std::string&, const std::string&>())
-      .def_prop_ro("shape", [](const BorrowedArray& array) { return array.samples().shape; })
-      .def_prop_ro("is_complex", [](const BorrowedArray& array) { return array.samples().complex; });
+      .def_ro("shape", &BorrowedArray::shape)
+      .def_ro("is_complex", &BorrowedArray::complex);
   nb::class_<NamedPipeline>(module, "Pipeline")
       .def(nb::init<std::string, std::optional<std::string>>(), nb::arg("name"), nb::arg("text").none())
       .def_prop_ro("columns", &NamedPipeline::source_columns);

@@ -4,12 +4,11 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <boost/algorithm/string/join.hpp>
-#include <condition_variable>
 #include <utility>
 
 #include "sluice/pipeline/block_writer.hpp"
 #include "sluice/pipeline/source.hpp"
+#include "sluice/pipeline/system/guarded.hpp"
 #include "sluice/stages/sources/frame_keys.hpp"
 #include "sluice/tools/python/native/samples.hpp"
 
@@ -26,60 +25,53 @@ class PushSlot : Immovable {
 
   // For the caller. The array must last until it is no longer waiting. Throws an InputError.
   void offer(const PushedArray& pushed) {
-    const std::scoped_lock lock(mutex_);
-    if (pushed.first.value_or(next_frame_) < next_frame_)
-      throw InputError(fmt::format("the block goes back to frame {} from {}", pushed.first.value_or(0), next_frame_));
-    waiting_ = &pushed;
-    taken_ = 0;
-    changed_.notify_all();
+    const auto slot = slot_.edit();
+    if (pushed.first.value_or(slot->next_frame) < slot->next_frame)
+      throw InputError(
+          fmt::format("the block goes back to frame {} from {}", pushed.first.value_or(0), slot->next_frame));
+    slot->waiting = &pushed;
+    slot->taken = 0;
   }
 
-  [[nodiscard]] bool wait_until_taken(Duration timeout) {
-    std::unique_lock lock(mutex_);
-    return changed_.wait_for(lock, timeout, [&] { return waiting_ == nullptr || is_closed_; });
-  }
-
+  [[nodiscard]] bool wait_until_taken(Duration timeout) { return slot_.edit_when(&Slot::is_free, timeout)->is_free(); }
   // Waits only for a copy that is under way. Returns whether all of the array had been taken.
-  bool withdraw() {
-    const std::scoped_lock lock(mutex_);
-    return std::exchange(waiting_, nullptr) == nullptr;
-  }
-
+  bool withdraw() { return std::exchange(slot_.edit()->waiting, nullptr) == nullptr; }
   // No more will come.
-  void close() {
-    const std::scoped_lock lock(mutex_);
-    is_closed_ = true;
-    changed_.notify_all();
-  }
+  void close() { slot_.edit()->is_closed = true; }
 
   // For the source: until the slot is closed or the run stops.
   void drain_into(BlockWriter& writer) {
     while (await_pushed(writer)) {
       const std::span<std::byte> room = writer.room();  // unlocked, so that the caller can give up on a full ring
-      const std::scoped_lock lock(mutex_);
-      if (waiting_ == nullptr) continue;
-      if (const u64 first = waiting_->first.value_or(0); first > next_frame_) {
-        writer.skip_to(first);
-      } else {
-        copy_some(*waiting_, room, writer);
-      }
-      next_frame_ = writer.next_frame();
+      const auto slot = slot_.edit();
+      if (slot->waiting == nullptr) continue;
+      const u64 first = slot->waiting->first.value_or(0);
+      first > slot->next_frame ? writer.skip_to(first) : copy_some(*slot, room, writer);
+      slot->next_frame = writer.next_frame();
     }
   }
 
  private:
+  struct Slot {
+    const PushedArray* waiting = nullptr;
+    u64 taken = 0;  // of its frames
+    u64 next_frame = 0;
+    bool is_closed = false;
+
+    [[nodiscard]] bool is_free() const { return waiting == nullptr || is_closed; }
+    [[nodiscard]] bool has_news() const { return waiting != nullptr || is_closed; }
+  };
+
   bool await_pushed(BlockWriter& writer) {
-    const auto has_news = [&] { return waiting_ != nullptr || is_closed_; };
-    std::unique_lock lock(mutex_);
-    while (!writer.stopping() && !has_news()) changed_.wait_for(lock, writer.idle(), has_news);
-    return !writer.stopping() && !is_closed_;
+    while (!writer.stopping() && !slot_.read()->has_news()) slot_.edit_when(&Slot::has_news, writer.idle());
+    return !writer.stopping() && !slot_.read()->is_closed;
   }
 
-  void copy_some(const PushedArray& pushed, std::span<std::byte> room, BlockWriter& writer) {
-    const Samples& samples = pushed.samples;
+  void copy_some(Slot& slot, std::span<std::byte> room, BlockWriter& writer) {
+    const Samples& samples = slot.waiting->samples;
     const u64 frame_bytes = writer.limits().frame_bytes;
-    const u64 frames = std::min<u64>(room.size() / frame_bytes, samples.shape[0] - taken_);
-    const std::byte* from = samples.data + (taken_ * frame_bytes);
+    const u64 frames = std::min<u64>(room.size() / frame_bytes, samples.shape[0] - slot.taken);
+    const std::byte* from = samples.data + (slot.taken * frame_bytes);
     if (samples.gpu && frames > 0) {
       if (!downloads_) downloads_ = samples.gpu->make_queue();
       downloads_->copy(room.data(), from, frames * frame_bytes);
@@ -87,19 +79,12 @@ class PushSlot : Immovable {
     } else {
       std::copy_n(from, frames * frame_bytes, room.data());
     }
-    if (frames > 0) writer.wrote(frames, pushed.arrival);
-    taken_ += frames;
-    if (taken_ < samples.shape[0]) return;
-    waiting_ = nullptr;
-    changed_.notify_all();
+    writer.wrote(frames, slot.waiting->arrival);
+    slot.taken += frames;
+    if (slot.taken == samples.shape[0]) slot.waiting = nullptr;
   }
 
-  std::mutex mutex_;
-  std::condition_variable changed_;
-  const PushedArray* waiting_ = nullptr;
-  u64 taken_ = 0;  // of its frames
-  u64 next_frame_ = 0;
-  bool is_closed_ = false;
+  Guarded<Slot> slot_;
   std::unique_ptr<Queue> downloads_;
 };
 
@@ -113,7 +98,7 @@ class PushSource final : public Source {
   }
   std::optional<SourceInfo> plan(Checker& check) override {
     std::optional<StreamInfo> stream = keys_.describe(check);
-    if (stream && !columns_.empty()) stream->metadata["columns"] = boost::join(columns_, ", ");
+    if (stream && !columns_.empty()) stream->metadata["columns"] = fmt::to_string(fmt::join(columns_, ", "));
     return stream ? std::optional(SourceInfo{.stream = *stream, .format = "push", .live = true}) : std::nullopt;
   }
   void produce(BlockWriter& writer) override { slot_.drain_into(writer); }
