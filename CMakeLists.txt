@@ -60,9 +60,9 @@ sluice_folder(stages/io USES pipeline LINKS PkgConfig::xxhash PkgConfig::zlib Pk
 sluice_folder(stages/expressions USES stages/common LINKS taocpp::pegtl)
 sluice_folder(stages/formats USES pipeline/plugins stages/common stages/io
               LINKS PkgConfig::icu PkgConfig::zip ${SLUICE_LIBCSV})
-sluice_folder(stages/transforms USES stages/formats)
+sluice_folder(stages/transforms USES stages/expressions stages/formats)
 sluice_folder(stages/detectors USES stages/transforms)
-sluice_folder(stages/candidates USES stages/expressions)
+sluice_folder(stages/candidates USES stages/expressions stages/formats)
 sluice_folder(stages/recording USES pipeline/planning stages/formats)
 sluice_folder(stages/sinks USES stages/recording LINKS PkgConfig::zmq)
 sluice_folder(stages/sources USES stages/sinks LINKS PkgConfig::zmq ${CMAKE_DL_LIBS})

@@ -12,6 +12,7 @@
 namespace sluice {
 
 class Archive;
+class Grouper;
 struct SampleSteps;
 
 enum class Form : std::uint8_t { cpu, gpu, hybrid };
@@ -124,6 +125,9 @@ struct SideInput {
   StreamInfo stream{};
   u64 stride = 1;       // source frames in one of its frames
   u64 main_stride = 1;  // and in one of the main input's
+  // The most frames of a transform's main input that it does not cover, after a break and before one.
+  u64 starts_later = 0;
+  u64 ends_sooner = 0;
 
   // Its frame in which this frame of the main input begins.
   [[nodiscard]] u64 frame_at(u64 main_frame) const { return main_frame * main_stride / stride; }
@@ -134,8 +138,9 @@ struct Traits {
   bool uses_fft = false;  // its GPU form needs cuFFT, so `device: auto` keeps to the CPU where that is missing
   // It may emit a candidate after it has searched the candidate's frame, and tells of that through held_from().
   bool holds_candidates = false;
-  u64 span_frames = 1;     // none of a span's candidates comes before all its frames are searched
-  size_t series_axis = 0;  // that its candidates' `start` and `width` lie along
+  u64 span_frames = 1;                     // none of a span's candidates comes before all its frames are searched
+  size_t series_axis = 0;                  // that its candidates' `start` and `width` lie along
+  Polarity polarity = Polarity::positive;  // of the pulses that it looks for
   // These two hold before plan() too. They let a sweep take many levels from one search.
   bool level_only_filters = false;  // a tighter `above` or `height` only drops candidates, by their first field
   bool reports_runs = false;        // its candidates are the runs beyond its level, which `summits` can give too
@@ -151,6 +156,8 @@ class Stage : public Component {
   [[nodiscard]] virtual bool takes_complex() const { return false; }
   // Whether its main input is a table, and not samples.
   [[nodiscard]] virtual bool takes_table() const { return false; }
+  // Its main input, if a key of its own names that.
+  [[nodiscard]] virtual std::optional<NamedInput> main_input() const { return std::nullopt; }
   // The stage owns these. A sifter's must be streams that its detector's input is made from.
   virtual std::span<SideInput> side_inputs() { return {}; }
   [[nodiscard]] virtual Traits traits() const { return {}; }
@@ -218,8 +225,10 @@ class Transform : public Stage {
   virtual void transform(const Work& work, std::byte* output, u32* fault) const = 0;
   [[nodiscard]] virtual std::string fault_message() const { return "its kernel reported a fault"; }
 
-  // Whether its reader could do all its work as one SampleStep or none. That must not depend on a changeable key.
+  // Whether its reader could do all its work as SampleSteps. A change that alters this is refused.
   [[nodiscard]] virtual bool is_elementwise() const { return false; }
+  // The most that add_step() adds.
+  [[nodiscard]] virtual u32 step_count() const { return 1; }
   // Called in place of transform() if it is fused, with its constants on the device.
   virtual void add_step(SampleSteps& /*steps*/, const std::byte* /*constants*/) const {}
 };
@@ -331,6 +340,9 @@ class Detector : public Finder {
   // Offers, before prepare(), to fuse the transform that feeds only this detector. If it accepts, its windows hold
   // that transform's input. The transform has no overlap and a stride of 1.
   virtual bool absorb(const Transform& /*producer*/) { return false; }
+  // Says, before prepare(), that only this stage reads its candidates, so that its kernels may group them. Unless it
+  // `may_hold`, they may group only hits that no frame has to wait for.
+  virtual void offer_grouping(Grouper& /*grouper*/, bool /*may_hold*/) {}
 
   // The parallel part: stateless, on any device, possibly several blocks ahead of the ordered part.
   virtual void search(const Work& work, const Page& page) const = 0;
@@ -371,6 +383,7 @@ class Sifter : public EmittingStage {
   // Its candidates are placed on the input's axes.
   virtual Description plan(const Schema& input, Checker& check) = 0;
 
+  virtual Grouper* as_grouper() { return nullptr; }
   [[nodiscard]] bool has_form(Form form) const final { return form == Form::cpu; }
   Needs prepare(Form /*form*/, u64 /*most_frames*/) final { return {}; }
 

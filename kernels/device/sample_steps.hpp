@@ -8,9 +8,9 @@
 
 namespace sluice {
 
-// Sample i meets level i mod `period`. No step makes or removes a NaN.
+// Sample i meets level i mod `period`. No step removes a NaN, and only an infinity times 0 makes one.
 struct SampleStep {
-  enum class Kind : std::uint8_t { none, subtract, cut };
+  enum class Kind : std::uint8_t { none, subtract, cut, multiply };
   // The levels go on with this many more, from their start again, so that no run of samples passes their end.
   static constexpr u32 kLevelsRepeated = 1024;
 
@@ -26,6 +26,7 @@ struct SampleStep {
     const u32 phase = period.remainder(first);
     const auto subtract = [](Value value, auto level) { return static_cast<Value>(value - level); };
     const auto cut = [](Value value, auto level) { return value <= level ? Value{} : value; };
+    const auto multiply = [](Value value, Value level) { return value * level; };
     if constexpr (sizeof(Value) == 4) {
       // Only these two cases need doubles: floats can be cut at a level rounded down, and int32 holds any pedestal.
       const double* doubles = reinterpret_cast<const double*>(levels) + phase;
@@ -37,6 +38,7 @@ struct SampleStep {
     }
     if (kind == Kind::subtract) visit(reinterpret_cast<const Value*>(levels) + phase, subtract);
     if (kind == Kind::cut) visit(reinterpret_cast<const Value*>(levels) + phase, cut);
+    if (kind == Kind::multiply) visit(reinterpret_cast<const Value*>(levels) + phase, multiply);
   }
 
   template <class Value, size_t Lanes>

@@ -53,11 +53,12 @@ struct PackedStretch {
             static_cast<i64>(stretch.sum_from_opening.integer)};
   }
 
-  [[nodiscard]] Stretch unpacked(SampleType type, u64 stride) const {
+  [[nodiscard]] SLUICE_HOST_DEVICE Stretch unpacked(SampleType type, u64 stride) const {
     const auto number_of = [&](i64 bits) { return is_float(type) ? number(static_cast<u64>(bits)) : number(bits); };
-    const u64 peak_key = is_float(type)    ? to_key(std::bit_cast<float>(peak_bits))
-                         : is_signed(type) ? to_key(static_cast<std::int32_t>(peak_bits))
-                                           : to_key(peak_bits);
+    const bool has_sign = type == SampleType::int8 || type == SampleType::int16 || type == SampleType::int32;
+    const u64 peak_key = is_float(type) ? to_key(std::bit_cast<float>(peak_bits))
+                         : has_sign     ? to_key(static_cast<std::int32_t>(peak_bits))
+                                        : to_key(peak_bits);
     return {number_of(sum),
             number_of(sum_from_opening),
             peak_element - (peak_offset * stride),

@@ -1,6 +1,6 @@
-// Run-finding. Each series is cut into tiles at fixed positions, and the element that starts a stretch of
-// samples over the release level measures it up to the tile's end. Most stretches are whole runs, and the stage joins
-// the others.
+// Run-finding. The element that starts a stretch of samples over the release level measures it. A *short* one, of up to
+// a tile's length and with both its ends in the block, is one piece. Any other is cut where tiles end, which is at
+// fixed positions, and the stage joins the pieces.
 #pragma once
 
 #include <algorithm>
@@ -47,12 +47,18 @@ struct ThresholdSearch {
     const auto [step, limit, may_continue] = start_at(samples, element, release);
     if (limit == 0) return false;
 
-    measure(samples, element, limit, own, piece);
     piece.element = element;
-    if (may_continue || !piece.opens()) return may_continue;
-    piece.is_whole_run = step + piece.length < layout.length() &&
-                         !release.passes(orient(samples[element + (piece.length * layout.inner())], screen.polarity));
-    return true;
+    const u64 left = layout.length() - step;
+    if (!may_continue) {
+      const u64 most = std::min(kRunTile + 1, left);
+      measure(samples, element, most, kRunTile - ((layout.first_position() + step) % kRunTile), own, piece);
+      piece.is_whole_run = piece.length < most;
+      if (piece.is_whole_run != 0) return piece.opens();
+    } else if (lies_in_short_stretch(samples, element, step, release)) {
+      return false;
+    }
+    measure(samples, element, limit, limit, own, piece);
+    return may_continue || piece.opens();
   }
 
   struct Start {
@@ -77,8 +83,22 @@ struct ThresholdSearch {
     return {step, singly ? 1 : std::min(kRunTile - into_tile, layout.length() - step), continues || step == 0};
   }
 
+  template <class Samples, class T>
+  SLUICE_HOST_DEVICE bool lies_in_short_stretch(const Samples& samples, u64 element, u64 step,
+                                                TypedLevel<T> release) const {
+    const auto passes = [&](u64 other) { return release.passes(orient(samples[other], screen.polarity)); };
+    u64 before = 0;
+    while (before < std::min(step, +kRunTile) && passes(element - ((before + 1) * layout.inner()))) ++before;
+    if (before == step) return false;
+    const u64 most = std::min(kRunTile + 1 - before, layout.length() - step);
+    u64 from_here = 1;
+    while (from_here < most && passes(element + (from_here * layout.inner()))) ++from_here;
+    return from_here < most;
+  }
+
+  // Floats from `next_tile` samples on are added apart, as the stage would add those of two pieces.
   template <class Samples>
-  SLUICE_HOST_DEVICE void measure(const Samples& samples, u64 element, u64 limit, const RunLevels& own,
+  SLUICE_HOST_DEVICE void measure(const Samples& samples, u64 element, u64 limit, u64 next_tile, const RunLevels& own,
                                   Stretch& stretch) const {
     using T = SampleOf<Samples>;
     using Sum = std::conditional_t<std::is_floating_point_v<T>, double, std::conditional_t<sizeof(T) == 8, i128, i64>>;
@@ -87,6 +107,8 @@ struct ThresholdSearch {
     T peak = release.least;
     Sum sum = 0;
     Sum sum_from_opening = 0;
+    Sum earlier = 0;
+    Sum earlier_from_opening = 0;
     u32 length = 0;
     u32 peak_offset = 0;
     u32 opened_for = 0;
@@ -94,6 +116,10 @@ struct ThresholdSearch {
       const T sample = samples[element];
       const T oriented = orient(sample, screen.polarity);
       if (!release.passes(oriented)) break;
+      if (std::is_floating_point_v<T> && length == next_tile) {
+        std::swap(sum, earlier);
+        std::swap(sum_from_opening, earlier_from_opening);
+      }
       peak_offset = oriented > peak ? length : peak_offset;
       peak = std::max(peak, oriented);
       sum += sample;
@@ -105,8 +131,8 @@ struct ThresholdSearch {
     stretch.peak_offset = peak_offset;
     stretch.opening_offset = static_cast<std::uint16_t>(length - opened_for);
     stretch.peak_key = to_key(peak);
-    stretch.sum = number(sum);
-    stretch.sum_from_opening = number(sum_from_opening);
+    stretch.sum = number(earlier + sum);
+    stretch.sum_from_opening = number(earlier_from_opening + sum_from_opening);
   }
 };
 

@@ -11,6 +11,8 @@
 
 namespace sluice {
 
+class Grouper;
+
 // What the nodes of a run share.
 struct NodeContext {
   const Plan& plan;
@@ -114,6 +116,8 @@ class CandidateNode : protected Emitter {
   [[nodiscard]] u64 first_due_from(u64 source_frame) const;
   [[nodiscard]] FrameRange inputs_searched() const;
   void pass_on_hold(u64 from, u64 decision_frame);
+  // For a grouper: the earliest frame that the stages which its candidates pass still hold, or kUnbounded.
+  [[nodiscard]] u64 inputs_held_from() const;
   // It lacks these of its own frames, and is blind as far around them as it reads.
   void add_lacking(const FrameRange& frames, std::optional<u64> run = std::nullopt);
   // It is blind in exactly these of its own frames.
@@ -123,6 +127,9 @@ class CandidateNode : protected Emitter {
   void pass_on_deferred();
   void trace_inputs();
   void serve_combiner();
+  void serve_grouper(Grouper& grouper);
+  void listen_to_holds();
+  [[nodiscard]] CandidateNode* feeder_in_step() const;
   [[nodiscard]] u64 earliest_that_waits_for(u64 frame) const;
   [[nodiscard]] u64 last_awaited_by(u64 frame) const;
   [[nodiscard]] bool is_steady() const;
@@ -153,6 +160,8 @@ class CandidateNode : protected Emitter {
   u64 searched_end_ = 0;
   FrameRange segment_;  // what a detector has searched of it, kept past its break for the stages downstream
   Counter candidates_;
+
+  std::vector<Grouper*> groupers_;  // downstream, which have its frames
 
   // For the combiners downstream.
   bool serves_combiner_ = false;

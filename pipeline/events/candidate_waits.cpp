@@ -4,6 +4,8 @@
 // visits each stage once, in the order of the plan or against it.
 #include "sluice/pipeline/events/candidate_node.hpp"
 
+#include "sluice/pipeline/grouping.hpp"
+
 namespace sluice {
 
 void CandidateNode::trace_inputs() {
@@ -21,11 +23,37 @@ void CandidateNode::trace_inputs() {
     return feeder->is_steady() && schema_.stride % feeder->schema_.stride == 0;
   };
   if (!feeders_.empty() && std::ranges::all_of(feeders_, keeps_step)) steady_lag_ = inputs_due(0);
+  if (Grouper* grouper = stage_.grouper()) serve_grouper(*grouper);
 }
 
 void CandidateNode::serve_combiner() {
-  if (std::exchange(serves_combiner_, true)) return;
-  stage_.emitting->tell_holds([this](u64 from, u64 settled_at) { pass_on_hold(from, decision_frame_of(settled_at)); });
+  if (!std::exchange(serves_combiner_, true)) listen_to_holds();
+}
+
+// A combiner waits for its own inputs, so their holds do not concern a grouper after it.
+CandidateNode* CandidateNode::feeder_in_step() const {
+  return feeders_.empty() || stage_.combiner != nullptr || !runs_here() ? nullptr : feeders_[0];
+}
+
+void CandidateNode::serve_grouper(Grouper& grouper) {
+  for (CandidateNode* node = feeder_in_step(); node != nullptr; node = node->feeder_in_step()) {
+    node->groupers_.push_back(&grouper);
+    node->listen_to_holds();
+  }
+}
+
+void CandidateNode::listen_to_holds() {
+  stage_.emitting->tell_holds([this](u64 from, u64 settled_at) {
+    for (Grouper* grouper : groupers_) grouper->note_hold(from, settled_at);
+    if (serves_combiner_) pass_on_hold(from, decision_frame_of(settled_at));
+  });
+}
+
+u64 CandidateNode::inputs_held_from() const {
+  u64 earliest = kUnbounded;
+  for (const CandidateNode* node = feeder_in_step(); node != nullptr; node = node->feeder_in_step())
+    earliest = std::min(earliest, node->own_held_from());
+  return earliest;
 }
 
 u64 CandidateNode::own_frame_of(const CandidateNode& feeder, u64 frame) const {

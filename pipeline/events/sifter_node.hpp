@@ -3,6 +3,7 @@
 
 #include "sluice/pipeline/events/candidate_node.hpp"
 #include "sluice/pipeline/events/watermark.hpp"
+#include "sluice/pipeline/grouping.hpp"
 
 namespace sluice {
 
@@ -15,6 +16,7 @@ class SifterNode final : public CandidateNode {
   void work(const Lane& /*lane*/, const KernelResults& results) override {
     set_searched_end(feeders()[0]->searched_end());
     if (!results.sides.empty()) stage().sifter->look_at(results.sides);
+    if (grouper_ != nullptr) grouper_->note_open_hold(inputs_held_from());
     stage().sifter->settle(searched_end(), *this);
   }
   void take(const CandidateNode& /*feeder*/, const Candidate& candidate, std::span<const Number> fields,
@@ -22,6 +24,8 @@ class SifterNode final : public CandidateNode {
     stage().sifter->take(candidate, fields, settled_at);
   }
   [[nodiscard]] u64 decided_at(u64 settled_at) const override { return feeders()[0]->decision_frame_of(settled_at); }
+
+  Grouper* grouper_ = stage().grouper();
 };
 
 // Runs a Combiner as far as its Watermark allows.

@@ -1,5 +1,6 @@
 #include <fmt/format.h>
 
+#include <set>
 #include <utility>
 
 #include "sluice/kernels/device/sample_steps.hpp"
@@ -19,8 +20,11 @@ bool offer_steps(const PlannedStage& producer, const PlannedStage& reader, const
   const bool keeps_frames = reader.reach.overlap() != 0 || !reader.sides.empty();
   if (keeps_frames && (!run.control.empty() || run.replays_changes)) return false;
   const bool meets_lost_frames = producer.input == 0 && run.on_gap == OnGap::mask;
-  return run.fuses_steps && !meets_lost_frames &&
-         reader.absorbed.size() + producer.absorbed.size() < SampleSteps::kMost &&
+  u32 steps = producer.transform->step_count();
+  for (const PlannedStage* stage : {&producer, &reader}) {
+    for (const PlannedStage& part : stage->absorbed) steps += part.transform->step_count();
+  }
+  return run.fuses_steps && !meets_lost_frames && steps <= SampleSteps::kMost &&
          reader.stage->take_steps(plan.edges[producer.input].stream.type, reader.form);
 }
 
@@ -47,6 +51,32 @@ PlannedStage* offer(const PlannedStage& producer, Plan& plan, bool only_to_eleme
   return agreed ? &reader : nullptr;
 }
 
+bool feeds_combiner(const PlannedStage& stage, const Plan& plan) {
+  std::set<u32> downstream{stage.number};
+  for (const PlannedStage& later : plan.stages) {
+    if (std::ranges::none_of(later.feeders, [&](u32 feeder) { return downstream.contains(feeder); })) continue;
+    if (later.combiner != nullptr) return true;
+    downstream.insert(later.number);
+  }
+  return false;
+}
+
+// The offer does not depend on the device, since in a farm one process writes the pieces and another reads them.
+void offer_grouping(const PlannedStage& reader, const Plan& plan) {
+  Grouper* grouper = reader.grouper();
+  if (grouper == nullptr || !plan.run.fuse.value_or(true) || plan.run.on_gap == OnGap::mask) return;
+  const PlannedStage& feeder = plan.numbered(reader.clock);
+  const auto reads_it = [&](const PlannedStage& stage) {
+    return std::ranges::count(stage.feeders, feeder.number) != 0;
+  };
+  if (feeder.detector == nullptr || feeder.locator || plan.catalog[feeder.number].published ||
+      std::ranges::count_if(plan.stages, reads_it) != 1) {
+    return;
+  }
+  // A combiner must hear of every hold, even that of a group which is too small to leave the device.
+  feeder.detector->offer_grouping(*grouper, /*may_hold=*/!feeds_combiner(reader, plan));
+}
+
 void fuse_into_readers(Plan& plan, bool only_elementwise) {
   for (size_t index = plan.stages.size(); index-- > 0;) {
     PlannedStage& producer = plan.stages[index];
@@ -69,6 +99,7 @@ void fuse_into_readers(Plan& plan, bool only_elementwise) {
 // A chain of element-wise stages is joined first, since whether a reader takes it depends on the type that it starts
 // from.
 void fuse_stages(Plan& plan) {
+  for (const PlannedStage& stage : plan.stages) offer_grouping(stage, plan);
   fuse_into_readers(plan, /*only_elementwise=*/true);
   fuse_into_readers(plan, /*only_elementwise=*/false);
 }

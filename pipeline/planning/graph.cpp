@@ -94,6 +94,9 @@ class GraphPlanner {
 
   // What a stage with one input reads.
   NamedInput usual_input(size_t number) {
+    if (const Stage* stage = spec_.stages[number].component.get()) {
+      if (const std::optional<NamedInput> named = stage->main_input()) return *named;
+    }
     const std::string& typed = spec_.stages[number].settings.input;
     if (!typed.empty()) return {typed, "input"};
     if (adapter_ == number - 1) --number;

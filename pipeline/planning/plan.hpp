@@ -112,6 +112,7 @@ struct PlannedStage {
   u64 page_pieces = 0;
   u64 memory = 0;  // on both sides, with its output
 
+  [[nodiscard]] Grouper* grouper() const { return sifter != nullptr ? sifter->as_grouper() : nullptr; }
   [[nodiscard]] Side side() const { return form == Form::cpu ? Side::host : Side::accelerator; }
   [[nodiscard]] bool reads_edge(size_t edge) const {
     return input == edge || std::ranges::count(sides, edge, &PlannedSide::edge) != 0;

@@ -50,6 +50,11 @@ void describe_sides(const Plan& plan, PlannedStage& stage, u64 main_stride) {
     side.stream = plan.edges[stage.sides[port].edge].stream;
     side.stride = plan.edges[stage.sides[port].edge].stride;
     side.main_stride = main_stride;
+    if (stage.transform == nullptr) continue;
+    const Reach& own = plan.edges[stage.sides[port].edge].made_from;
+    const Reach& main = plan.edges[stage.input].made_from;
+    side.starts_later = ceil_div(saturating_sub(own.history, main.history), main_stride);
+    side.ends_sooner = ceil_div(saturating_sub(own.lookahead, main.lookahead), main_stride);
   }
 }
 

@@ -1,6 +1,7 @@
 // Plans the stages that read candidates.
 #include <fmt/format.h>
 
+#include "sluice/pipeline/grouping.hpp"
 #include "sluice/pipeline/planning/steps.hpp"
 
 namespace sluice {
@@ -85,12 +86,23 @@ Schema connect_feeds(const Plan& plan, PlannedStage& stage, std::span<const Name
   return schema;
 }
 
+Grouper::Input describe_hits(const Plan& plan, u32 number) {
+  Grouper::Input input{describe_feed(plan, number)};
+  const PlannedStage* origin = &plan.numbered(number);
+  while (origin->sifter != nullptr && origin->combiner == nullptr) origin = &plan.numbered(origin->clock);
+  input.delay = saturating_add(input.feed.span_frames - 1, origin->combiner != nullptr ? origin->reach.lookahead : 0);
+  input.has_runs = origin->traits.reports_runs && origin->traits.series_axis == 0;
+  input.polarity = origin->traits.polarity;
+  return input;
+}
+
 }  // namespace
 
 Schema plan_sifter(const Plan& plan, PlannedStage& stage, std::span<const NamedInput> named, Checker& check) {
   stage.clock = stage.feeders[0];
   Schema schema =
       stage.combiner != nullptr ? connect_feeds(plan, stage, named, check) : describe_feed(plan, stage.clock).schema;
+  if (Grouper* grouper = stage.grouper()) grouper->connect(describe_hits(plan, stage.clock));
   auto [fields, width_field, lookahead, is_subset] = stage.sifter->plan(schema, check);
   schema.fields = std::move(fields);
   schema.width_field = width_field;

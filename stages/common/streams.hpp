@@ -1,6 +1,7 @@
 // What several stages need to know of a stream, or to say of the one they make.
 #pragma once
 
+#include "sluice/kernels/base/series_layout.hpp"
 #include "sluice/pipeline/stream.hpp"
 #include "sluice/stages/common/noise_model.hpp"
 
@@ -36,6 +37,11 @@ inline u64 cells_after(const StreamInfo& stream, size_t axis) {
   u64 cells = 1;
   for (size_t other = axis + 1; other < stream.axes.size(); ++other) cells *= stream.axes[other].length;
   return cells;
+}
+
+// A frame as series along this axis. Along time, each cell is one.
+inline SeriesLayout channel_layout(const StreamInfo& stream, size_t axis) {
+  return SeriesLayout(axis == 0 ? 1 : stream.axes[axis].length, cells_after(stream, axis), cells_before(stream, axis));
 }
 
 // Frame f now starts where frame f * stride did. The caller sets the number of frames.

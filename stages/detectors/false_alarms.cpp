@@ -44,6 +44,13 @@ void FalseAlarms::check_against(const std::string& level_key, Checker& check) {
   if (check.given(level_key)) check.refuse_if_typed(kKey, fmt::format("give '{}' or '{}', not both", level_key, kKey));
 }
 
+void FalseAlarms::check_one_level(const std::string& type, Checker& check) {
+  if (!check.given("above") && !check.given("below") && !check.given(kKey))
+    check.refuse("above", type + " requires 'above', or 'below' for negative pulses, or 'false_alarm_rate'");
+  check_against(check.given("above") ? "above" : "below", check);
+  if (check.given("above")) check.refuse_if_typed("below", "give 'above' or 'below', not both");
+}
+
 std::optional<Quantity> FalseAlarms::plan(const StreamInfo& input, Polarity polarity, Checker& check) {
   if (!rate_ || !check.attempt(kKey, [&] {
         level_ = level_passed_by_noise(input, chance_for_each_sample(*rate_, input), polarity);

@@ -17,6 +17,8 @@ class FalseAlarms {
   void declare(Parameters& parameters);
   // Refuses it beside this key for a level.
   static void check_against(const std::string& level_key, Checker& check);
+  // For a stage of this type, which needs just one of it, `above` and `below`.
+  static void check_one_level(const std::string& type, Checker& check);
   // The level that the input's noise passes at that rate. Nothing, if the key is absent or wrong.
   std::optional<Quantity> plan(const StreamInfo& input, Polarity polarity, Checker& check);
   [[nodiscard]] std::map<std::string, double> figures() const;

@@ -30,7 +30,7 @@ bool SeriesDetector::plan_series(const StreamInfo& input, Checker& check) {
   axis_ = input.axes[index];
   axis_index_ = index;
   along_time_ = index == 0;
-  layout_ = SeriesLayout(along_time_ ? 1 : axis_.length, cells_after(input, index), cells_before(input, index));
+  layout_ = channel_layout(input, index);
   if (!along_time_) {
     check.refuse_if_typed("span", "it applies along time only; along '" + along_ + "', each frame has its own top");
   } else {
@@ -61,17 +61,8 @@ Needs SeriesDetector::series_needs(Form form, u64 most_frames, u64 state_bytes_p
 
 std::span<const std::byte> SeriesDetector::make_constants(std::span<const std::byte> own,
                                                           std::span<const Level> screens) {
-  constexpr u64 kMostTableCells = u64{1} << 22U;
-  const bool has_table = screens.size() > 1 && cells_.value() <= kMostTableCells;
-  screen_table_ = {padded(own.size()), has_table ? ceil_to(Narrowing::kWord, cells_.value()) : 0};
   constants_.assign(own.begin(), own.end());
-  if (!has_table) return constants_;
-  visit_sample_type(type_, [&]<class T>(T) {
-    const u64 entries = screen_table_.period + Narrowing::kOverhang;
-    constants_.resize(screen_table_.offset + (entries * sizeof(T)));
-    auto* leasts = reinterpret_cast<T*>(constants_.data() + screen_table_.offset);
-    for (u64 entry = 0; entry < entries; ++entry) leasts[entry] = screens[layout_.channel_of(entry)].as<T>().least;
-  });
+  screen_table_ = ScreenTable(screens, type_, layout_, cells(), constants_);
   return constants_;
 }
 

@@ -9,6 +9,7 @@
 #include "sluice/pipeline/archive.hpp"
 #include "sluice/stages/common/span.hpp"
 #include "sluice/stages/detectors/element_emitter.hpp"
+#include "sluice/stages/detectors/screen_table.hpp"
 
 namespace sluice {
 
@@ -26,8 +27,10 @@ class SeriesDetector : public Detector {
   void keep(Archive& state) override { state(tops_, active_, is_active_); }
 
   [[nodiscard]] Traits traits() const override {
-    return {
-        .holds_candidates = true, .span_frames = top_ && along_time_ ? spans_.frames : 1, .series_axis = axis_index_};
+    return {.holds_candidates = true,
+            .span_frames = top_ && along_time_ ? spans_.frames : 1,
+            .series_axis = axis_index_,
+            .polarity = polarity_};
   }
 
   [[nodiscard]] u64 held_from() const override;
@@ -78,10 +81,7 @@ class SeriesDetector : public Detector {
 
   // The stage's constants: its `own`, and then a table by which each channel is screened at its own level.
   std::span<const std::byte> make_constants(std::span<const std::byte> own, std::span<const Level> screens);
-  [[nodiscard]] Narrowing narrowing_of(const Work& work) const {
-    return {screen_table_.period == 0 ? nullptr : work.constants + screen_table_.offset, screen_table_.period,
-            series_count()};
-  }
+  [[nodiscard]] Narrowing narrowing_of(const Work& work) const { return screen_table_.narrowing(work, series_count()); }
   void adopt_constants(const SeriesDetector& replacement) { screen_table_ = replacement.screen_table_; }
 
   // A pulse that is whole in one piece, and that no other can displace, need not pass through its series' state.
@@ -148,11 +148,6 @@ class SeriesDetector : public Detector {
     u64 held_from = kNothingPending;
 
     void keep(Archive& state) { state(hits, span_last, last_change, held_from); }
-  };
-
-  struct ScreenTable {
-    u64 offset = 0;
-    u64 period = 0;  // 0 if there is none
   };
 
   void release_top(u64 series, u64 known_to, Emitter& out);

@@ -3,9 +3,9 @@
 #include <utility>
 
 #include "sluice/kernels/device/prefetch.hpp"
-#include "sluice/kernels/select/select.hpp"
 #include "sluice/pipeline/registry.hpp"
 #include "sluice/stages/common/levels.hpp"
+#include "sluice/stages/detectors/block_grouper.hpp"
 #include "sluice/stages/detectors/false_alarms.hpp"
 #include "sluice/stages/detectors/series_detector.hpp"
 
@@ -42,10 +42,7 @@ class Threshold final : public SeriesDetector {
 
   void check_keys(Checker& check) const override {
     SeriesDetector::check_keys(check);
-    if (!check.given("above") && !check.given("below") && !check.given(FalseAlarms::kKey))
-      check.refuse("above", "threshold requires 'above', or 'below' for negative pulses, or 'false_alarm_rate'");
-    FalseAlarms::check_against(check.given("above") ? "above" : "below", check);
-    if (check.given("above")) check.refuse_if_typed("below", "give 'above' or 'below', not both");
+    FalseAlarms::check_one_level("threshold", check);
     if (check.given("release")) check.refuse_if_typed("hysteresis", "give 'release' or 'hysteresis', not both");
   }
 
@@ -65,6 +62,12 @@ class Threshold final : public SeriesDetector {
                            : PieceLocator{offsetof(Stretch, element), offsetof(Stretch, peak_offset), series_count()}};
   }
 
+  void offer_grouping(Grouper& grouper, bool may_hold) override {
+    if (!along_time() || has_top()) return;
+    const BlockHits hits(is_packed_ ? HitKind::packed_stretch : HitKind::stretch, type(), polarity(), cells());
+    grouper_.consider(grouper, may_hold, hits, kRunTile);
+  }
+
   Needs prepare(Form form, u64 most_frames) override {
     Needs needs = series_needs(form, most_frames, sizeof(Run));
     std::vector<Level> screens;
@@ -75,6 +78,7 @@ class Threshold final : public SeriesDetector {
     constexpr u64 kMostBytes = u64{16} << 20U;
     if (form != Form::cpu)
       needs.least_pieces = std::min(ceil_div(most_frames * cells(), 64), kMostBytes / needs.piece_bytes);
+    grouper_.prepare(form, most_frames, needs);
     return needs;
   }
 
@@ -97,6 +101,7 @@ class Threshold final : public SeriesDetector {
   void adopt(const Stage& replacement) override {
     const auto& changed = static_cast<const Threshold&>(replacement);
     adopt_constants(changed);
+    grouper_.adopt(changed.grouper_);
     search_ = changed.search_;
     min_width_ = changed.min_width_;
     holdoff_ = changed.holdoff_;
@@ -108,8 +113,9 @@ class Threshold final : public SeriesDetector {
     search.narrowing = narrowing_of(work);
     search.layout = layout_of(work.window);
     search.levels = reinterpret_cast<const RunLevels*>(work.constants);
-    if (is_packed_) return select(work.queue, PackedThresholdSearch{search}, search_area(work), work.scratch, page);
-    select(work.queue, search, search_area(work), work.scratch, page);
+    const std::optional<u64> min_width = holdoff_ == 0 ? std::optional(min_width_) : std::nullopt;
+    if (is_packed_) return grouper_.search(work, PackedThresholdSearch{search}, search_area(work), page, min_width);
+    grouper_.search(work, search, search_area(work), page, min_width);
   }
 
   void begin() override {
@@ -119,6 +125,7 @@ class Threshold final : public SeriesDetector {
 
   [[gnu::flatten]] void join(const Window& window, std::span<std::byte> pieces, Emitter& out) override {
     note_resumption(window);
+    pieces = grouper_.take_groups(pieces, out);
     PackedStretch::are(pieces) ? join_all(window, as<PackedStretch>(pieces), out)
                                : join_all(window, as<Stretch>(pieces), out);
   }
@@ -294,6 +301,7 @@ class Threshold final : public SeriesDetector {
   bool is_packed_ = false;
   std::vector<RunLevels> levels_;
   ThresholdSearch search_;
+  BlockGrouper grouper_;
   std::vector<Run> runs_;
   // A run that touches a break may have lost its peak there, so it is marked.
   bool is_interrupted_ = false;

@@ -37,6 +37,20 @@ Exact in_terms_of_field(const Schema& schema, size_t field, const Quantity& numb
   throw InputError(fmt::format("'{}' takes numbers with no unit", name));
 }
 
+Variable coordinate_variable(const Axis& axis) {
+  Variable variable{axis.name};
+  if (!axis.coordinate) {
+    variable.refusal = fmt::format("axis '{0}' has no coordinate; write index.{0}, or give the axis a step", axis.name);
+    return variable;
+  }
+  variable.convert = [name = axis.name, unit = axis.coordinate->unit](const Quantity& number) {
+    if (const std::optional<Exact> converted = convert_to(number, unit)) return *converted;
+    throw InputError(fmt::format("cannot convert '{}' to the unit of axis '{}', which {}", number.unit, name,
+                                 unit.empty() ? "has none" : "is " + unit));
+  };
+  return variable;
+}
+
 CandidateVariables::CandidateVariables(const Schema& schema) {
   add_fields(schema);
   for (size_t axis = 0; axis < schema.axes.size(); ++axis) add_axis(schema, axis);
@@ -78,19 +92,12 @@ void CandidateVariables::add_axis(const Schema& schema, size_t place) {
   const auto index = [place, cells_inside, first = axis.first_index, length = axis.length](const Request& request) {
     return place == 0 ? request.candidate.frame : first + (request.candidate.cell / cells_inside % length);
   };
-  Variable variable;
+  Variable variable = coordinate_variable(axis);
   Read coordinate;
   if (axis.coordinate) {
-    variable.convert = [name = axis.name, unit = axis.coordinate->unit](const Quantity& number) {
-      if (const std::optional<Exact> converted = convert_to(number, unit)) return *converted;
-      throw InputError(fmt::format("cannot convert '{}' to the unit of axis '{}', which {}", number.unit, name,
-                                   unit.empty() ? "has none" : "is " + unit));
-    };
     coordinate = [index, at = written_coordinates(axis, place == 0)](const Request& request) {
       return at(index(request));
     };
-  } else {
-    variable.refusal = fmt::format("axis '{0}' has no coordinate; write index.{0}, or give the axis a step", axis.name);
   }
   for (const char* prefix : {"", "coord."}) {
     variable.name = prefix + axis.name;

@@ -9,6 +9,9 @@ namespace sluice::expressions {
 // Gives a number that was typed with a unit in the terms of this field, or throws an InputError.
 Exact in_terms_of_field(const Schema& schema, size_t field, const Quantity& number);
 
+// The axis's coordinate, which is refused if it has none.
+Variable coordinate_variable(const Axis& axis);
+
 class CandidateVariables {
  public:
   explicit CandidateVariables(const Schema& schema);

@@ -15,6 +15,7 @@ enum class Family : std::uint8_t {
   real,        // the result is real, and has no unit
   comparison,  // the operands have one unit
   logic,       // the operands are truths
+  choice,      // the first operand is a truth, and the others are like the result
 };
 
 struct Operation {
@@ -42,7 +43,7 @@ constexpr std::array<Operation, 17> kOperators{{{"-", 1, Op::negate, Family::lik
                                                 {"and", 2, Op::logical_and, Family::logic},
                                                 {"or", 2, Op::logical_or, Family::logic}}};
 
-constexpr std::array<Operation, 11> kFunctions{{{"abs", 1, Op::abs, Family::like},
+constexpr std::array<Operation, 12> kFunctions{{{"abs", 1, Op::abs, Family::like},
                                                 {"min", 2, Op::min, Family::like},
                                                 {"max", 2, Op::max, Family::like},
                                                 {"floor", 1, Op::floor, Family::real},
@@ -52,12 +53,30 @@ constexpr std::array<Operation, 11> kFunctions{{{"abs", 1, Op::abs, Family::like
                                                 {"log10", 1, Op::log10, Family::real},
                                                 {"sin", 1, Op::sin, Family::real},
                                                 {"cos", 1, Op::cos, Family::real},
+                                                {"where", 3, Op::either, Family::choice},
                                                 {"has", 1, Op::is_present, Family::comparison}}};
 
 // Removes the rounding error of a change of unit, so that 0.3 ms is the double that 0.0003 is.
 Exact without_rounding_error(Exact converted) {
   if (converted == std::round(converted)) return converted;
   return parse_quantity(fmt::format("{:.15g}", static_cast<double>(converted))).value_or(Quantity{converted}).number;
+}
+
+// The variables whose unit a number must be converted to.
+using Peers = std::vector<const Variable*>;
+
+Exact in_terms_of(const Peers& peers, const Quantity& number) {
+  std::optional<Exact> converted;
+  for (const Variable* peer : peers) {
+    if (!peer->convert) throw InputError(fmt::format("'{}' takes numbers with no unit", peer->name));
+    const Exact own = without_rounding_error(peer->convert(number));
+    if (converted.value_or(own) != own)
+      throw InputError(fmt::format("'{}' and '{}' are in different units", peers[0]->name, peer->name));
+    converted = own;
+  }
+  if (converted) return *converted;
+  throw InputError(
+      fmt::format("a number in '{}' must be compared with a name in such a unit, or added to one", number.unit));
 }
 
 class Compiler {
@@ -70,10 +89,28 @@ class Compiler {
     return Program(std::move(steps_));
   }
 
- private:
-  // The variables whose unit a number must be converted to.
-  using Peers = std::vector<const Variable*>;
+  Program number(Variable& result) && {
+    Peers peers;
+    gather_peers(expression_.root(), peers);
+    result.type = steps_[value(expression_.root(), peers)].type;
+    std::vector<Variable> alike;
+    for (const Variable* peer : peers) alike.push_back(*peer);
+    if (!alike.empty())
+      result.convert = [alike](const Quantity& typed) {
+        Peers kept;
+        for (const Variable& peer : alike) kept.push_back(&peer);
+        return in_terms_of(kept, typed);
+      };
+    return Program(std::move(steps_));
+  }
 
+  Program formula() && {
+    integers_are_truths_ = true;
+    value_by_itself(expression_.root());
+    return Program(std::move(steps_));
+  }
+
+ private:
   [[noreturn]] void refuse(const Node& node, std::string_view cause) const { expression_.refuse(node.at, cause); }
 
   u32 add(const Step& step) {
@@ -94,6 +131,8 @@ class Compiler {
 
   [[nodiscard]] bool is_plain_number(const Node& node) const {
     if (const Quantity* number = number_in(node)) return number->unit.empty();
+    if (const Variable* variable = variable_named(node)) return variable->is_plain;
+    if (node.kind == Node::Kind::call && (node.text == "sin" || node.text == "cos")) return true;
     return !node.operands.empty() &&
            std::ranges::all_of(node.operands, [&](const Node& operand) { return is_plain_number(operand); });
   }
@@ -109,7 +148,8 @@ class Compiler {
     for (const Operation& known : kFunctions) {
       if (names.emplace_back(known.name) != node.text) continue;
       if (known.operands == node.operands.size()) return known;
-      refuse(node, fmt::format("{} takes {}", node.text, known.operands == 1 ? "one argument" : "two arguments"));
+      constexpr std::array kCounts{"one argument", "two arguments", "three arguments"};
+      refuse(node, fmt::format("{} takes {}", node.text, kCounts.at(known.operands - 1)));
     }
     refuse(node, unknown_name("function", node.text, names));
   }
@@ -121,6 +161,7 @@ class Compiler {
   // Whether an operand has the unit of the operation's result.
   [[nodiscard]] bool keeps_unit(const Node& node, size_t operand) const {
     const Operation& operation = operation_of(node);
+    if (operation.family == Family::choice) return operand != 0;
     if (operation.family != Family::product) return operation.family == Family::like;
     return (operation.op == Op::multiply || operand == 0) && is_plain_number(node.operands[1 - operand]);
   }
@@ -146,33 +187,36 @@ class Compiler {
     return *variable;
   }
 
+  // The root of a sum of squares has the unit of what is squared. For any other node there are none.
+  [[nodiscard]] static std::vector<const Node*> bases_of_squares(const Node& node) {
+    if (node.kind != Node::Kind::operation || node.operands.size() != 2) return {};
+    if (node.text == "**" && node.operands[1].text == "2") return {node.operands.data()};
+    if (node.text != "+" && node.text != "-") return {};
+    std::vector<const Node*> bases = bases_of_squares(node.operands[0]);
+    const std::vector<const Node*> more = bases_of_squares(node.operands[1]);
+    if (bases.empty() || more.empty()) return {};
+    bases.insert(bases.end(), more.begin(), more.end());
+    return bases;
+  }
+
   void gather_peers(const Node& node, Peers& peers) const {
-    if (node.kind == Node::Kind::name && number_in(node) == nullptr) peers.push_back(&usable_variable(node));
+    if (node.kind == Node::Kind::name && number_in(node) == nullptr && !usable_variable(node).is_plain)
+      peers.push_back(variable_named(node));
     if (node.kind == Node::Kind::list || is_membership(node)) return;
+    if (node.kind == Node::Kind::call && operation_of(node).op == Op::sqrt) {
+      for (const Node* base : bases_of_squares(node.operands[0])) gather_peers(*base, peers);
+    }
     for (size_t operand = 0; operand < node.operands.size(); ++operand) {
       if (keeps_unit(node, operand)) gather_peers(node.operands[operand], peers);
     }
   }
 
   [[nodiscard]] Exact convert(const Node& node, const Quantity& number, const Peers& peers) const {
-    if (number.unit.empty()) return number.number;
-    std::optional<Exact> converted;
-    for (const Variable* peer : peers) {
-      if (!peer->convert) refuse(node, fmt::format("'{}' takes numbers with no unit", peer->name));
-      Exact own = 0;
-      try {
-        own = without_rounding_error(peer->convert(number));
-      } catch (const InputError& error) {
-        refuse(node, error.what());
-      }
-      if (converted.value_or(own) != own)
-        refuse(node, fmt::format("'{}' and '{}' are in different units", peers[0]->name, peer->name));
-      converted = own;
+    try {
+      return number.unit.empty() ? number.number : in_terms_of(peers, number);
+    } catch (const InputError& error) {
+      refuse(node, error.what());
     }
-    if (!converted)
-      refuse(node,
-             fmt::format("a number in '{}' must be compared with a name in such a unit, or added to one", number.unit));
-    return *converted;
   }
 
   // A coordinate in seconds and a width in samples both take a time, and differ in what they make of it.
@@ -246,10 +290,16 @@ class Compiler {
     return is_membership(node) || std::ranges::any_of(node.operands, has_membership);
   }
 
-  u32 truth(const Node& node) {
+  u32 value_by_itself(const Node& node) {
     Peers peers;
     gather_peers(node, peers);
-    const u32 step = value(node, peers);
+    return value(node, peers);
+  }
+
+  u32 truth(const Node& node) {
+    const u32 step = value_by_itself(node);
+    if (integers_are_truths_ && steps_[step].type == Type::integer)
+      return add({Op::unequal, Type::truth, step, constant(0)});
     if (steps_[step].type != Type::truth)
       refuse(node, "this is a number, where a condition is needed; compare it with something, as in 'value > 8'");
     return step;
@@ -259,12 +309,22 @@ class Compiler {
     std::vector<u32> operands;
     bool is_real = operation.family == Family::real || operation.op == Op::divide;
     for (const Node& operand : node.operands) {
-      Peers own;
-      gather_peers(operand, own);
-      operands.push_back(value(operand, keeps_unit(node, operands.size()) ? peers : own));
+      operands.push_back(keeps_unit(node, operands.size()) ? value(operand, peers) : value_by_itself(operand));
       is_real = is_real || steps_[operands.back()].type == Type::real;
     }
     return add({operation.op, is_real ? Type::real : Type::integer, operands.front(), operands.back()});
+  }
+
+  u32 choice(const Node& node, const Peers& peers) {
+    const u32 holds = truth(node.operands[0]);
+    const u32 fails = add({Op::logical_not, Type::truth, holds, holds});
+    const auto kept_if = [&](u32 condition, const Node& operand) {
+      const u32 kept = value(operand, peers);
+      return add({Op::keep_if, steps_[kept].type, condition, kept});
+    };
+    const u32 first = kept_if(holds, node.operands[1]);
+    const u32 second = kept_if(fails, node.operands[2]);
+    return add({Op::either, std::max(steps_[first].type, steps_[second].type), first, second});
   }
 
   // Adds the steps that work a node out, and returns the last.
@@ -280,6 +340,7 @@ class Compiler {
     if (is_membership(node)) return membership(first, last);
     const Operation& operation = operation_of(node);
     if (operation.family == Family::comparison) return compare(operation.op, first, last);
+    if (operation.family == Family::choice) return choice(node, peers);
     if (operation.family != Family::logic) return arithmetic(node, operation, peers);
     const u32 left = truth(first);
     return add({operation.op, Type::truth, left, &first == &last ? left : truth(last)});
@@ -288,6 +349,7 @@ class Compiler {
   const Expression& expression_;
   std::span<const Variable> variables_;
   const Constants& constants_;
+  bool integers_are_truths_ = false;
   std::vector<Step> steps_;
 };
 
@@ -296,6 +358,15 @@ class Compiler {
 Program compile_condition(const Expression& expression, std::span<const Variable> variables,
                           const Constants& constants) {
   return Compiler(expression, variables, constants).condition();
+}
+
+Program compile_number(const Expression& expression, std::span<const Variable> variables, const Constants& constants,
+                       Variable& result) {
+  return Compiler(expression, variables, constants).number(result);
+}
+
+Program compile_formula(const Expression& expression, std::span<const Variable> variables, const Constants& constants) {
+  return Compiler(expression, variables, constants).formula();
 }
 
 bool mentions(const Node& node, std::string_view name) {

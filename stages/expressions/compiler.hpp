@@ -16,6 +16,7 @@ struct Variable {
   std::vector<std::string> choices{};  // if there are any, its value is the index of one
   std::vector<std::string> flags{};    // if there are any, it is a set of these, which only `in` can test
   std::string refusal{};               // if set, why it cannot be used
+  bool is_plain = false;               // like a bare number, it is in the terms of whatever it meets
 };
 
 // Numbers that the pipeline names, so that `--set` and `--vary` can reach them.
@@ -25,6 +26,13 @@ using Constants = KeyedList<Quantity>;
 // Throws an InputError.
 Program compile_condition(const Expression& expression, std::span<const Variable> variables,
                           const Constants& constants);
+
+// The same for an expression of any type. It gives `result` that type and its unit, for use in another expression.
+Program compile_number(const Expression& expression, std::span<const Variable> variables, const Constants& constants,
+                       Variable& result);
+
+// The same for samples. Wherever it needs a condition, an integer is true unless it is 0.
+Program compile_formula(const Expression& expression, std::span<const Variable> variables, const Constants& constants);
 
 // Whether the name stands anywhere in the tree.
 bool mentions(const Node& node, std::string_view name);

@@ -4,7 +4,7 @@
 #include <span>
 #include <vector>
 
-#include "sluice/kernels/portable.hpp"
+#include "sluice/kernels/formula/operations.hpp"
 
 namespace sluice::expressions {
 
@@ -12,16 +12,6 @@ namespace sluice::expressions {
 using Exact = long double;
 
 enum class Type : std::uint8_t { truth, integer, real };
-
-// clang-format off
-enum class Op : std::uint8_t {
-  constant, load,
-  negate, add, subtract, multiply, divide, remainder, power,
-  abs, min, max, floor, sqrt, exp, log, log10, sin, cos,
-  less, at_most, greater, at_least, equal, unequal, is_present,
-  logical_not, logical_and, logical_or,
-};
-// clang-format on
 
 struct Step {
   Op op = Op::constant;

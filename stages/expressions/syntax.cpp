@@ -47,7 +47,8 @@ struct Decimal : seq<sor<seq<Digits, opt<one<'.'>, opt<Digits>>>, seq<one<'.'>, 
 struct Unit : seq<not_at<Reserved>, list<seq<Word, opt<one<'^'>, opt<one<'-'>>, Digits>>, one<'/'>>> {};
 
 struct Number : seq<Decimal, opt<star<blank>, Unit>> {};
-struct Name : seq<not_at<Reserved>, list<Word, one<'.'>>> {};
+struct Rank : seq<one<'['>, plus<digit>, one<']'>, at<one<'.'>>> {};
+struct Name : seq<not_at<Reserved>, Word, opt<Rank>, star<one<'.'>, Word>> {};
 template <char Quote>
 struct Closing : one<Quote> {
   static constexpr std::string_view kWanted = "a closing quote";

@@ -24,6 +24,14 @@ class Expression {
   [[nodiscard]] const std::string& text() const { return text_; }
   [[nodiscard]] const Node& root() const { return root_; }
 
+  // The same text, for messages, with a part of its tree or a tree made from that.
+  [[nodiscard]] Expression with_root(Node root) const {
+    Expression part;
+    part.text_ = text_;
+    part.root_ = std::move(root);
+    return part;
+  }
+
   // Throws an InputError that shows this place.
   [[noreturn]] void refuse(size_t at, std::string_view cause) const;
 

@@ -13,6 +13,7 @@ namespace sluice {
 struct NumberFile {
   std::vector<u64> shape;
   std::vector<long double> numbers;  // row-major, and all finite
+  bool is_whole = false;             // they are stored, or written, as integers
 
   // Throws an InputError, also for a file of more than `most` numbers.
   NumberFile(const std::filesystem::path& path, u64 most) {
@@ -50,6 +51,7 @@ struct NumberFile {
     for (const Axis& axis : stream.axes) shape.push_back(axis.length);
     // A lone row is a list, with names above it or without.
     if (format.name == "text" && shape.size() == 2 && shape[0] == 1) shape.erase(shape.begin());
+    is_whole = !is_float(stream.type);
     visit_sample_type(stream.type, [&]<class T>(T) {
       const auto* typed = reinterpret_cast<const T*>(bytes.data());
       numbers.assign(typed, typed + count);

@@ -23,6 +23,8 @@ class Filter : public Transform {
                    "The output's type, to which integers are clamped. By default one that holds every result.");
   }
 
+  [[nodiscard]] std::optional<SampleType> dtype() const { return dtype_; }
+
   // Returns the output's type. Exact results need `bits`, the sign included; without it they are reals.
   SampleType plan_types(std::optional<u64> bits, SampleType usual, Checker& check) {
     const SampleType type = dtype_.value_or(usual);

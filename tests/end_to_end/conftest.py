@@ -30,6 +30,7 @@ SLOW_FIXTURES = {
     "telescope_data",
     "setiathome",
     "scan_data",
+    "hits_data",
 }
 
 
@@ -113,6 +114,11 @@ def reference_data(name):
 @pytest.fixture(scope="session")
 def detector_data():
     return reference_data("detector")
+
+
+@pytest.fixture(scope="session")
+def hits_data():
+    return reference_data("hits")
 
 
 @pytest.fixture(scope="session")

@@ -5,31 +5,13 @@
 
 #include "sluice/pipeline/settings/parameters.hpp"
 #include "sluice/pipeline/settings/words.hpp"
+#include "sluice/stages/candidates/menu/frame_names.hpp"
+#include "sluice/stages/common/typed_range.hpp"
 
 namespace sluice {
 
-// Both ends belong to it.
-struct TypedRange {
-  std::optional<Quantity> low;
-  std::optional<Quantity> high;
-};
-
-template <>
-struct Reader<TypedRange> {
-  static TypedRange read(const Value& value) {
-    const auto end = [](const Value& item) {
-      return item.kind == Value::Kind::nothing ? std::nullopt : std::optional(Reader<Quantity>::read(item));
-    };
-    if (value.kind == Value::Kind::text) return {end(value), end(value)};
-    if (value.kind != Value::Kind::list || value.items.size() != 2)
-      refuse_value(value, "a number, or a range as in [1, 5] or [1, null]");
-    return {end(value.items[0]), end(value.items[1])};
-  }
-  static std::string type() { return "range"; }
-};
-
 struct Condition {
-  enum class Kind : std::uint8_t { count, all, any, none, line, random };
+  enum class Kind : std::uint8_t { count, all, any, none, line, random, where };
 
   Kind kind = Kind::count;
   Origin origin;
@@ -37,6 +19,8 @@ struct Condition {
   OneOrMore<Condition> operands;
   std::string line;
   Quantity random;
+  TypedWhere where;
+  std::vector<Subject> subjects;  // of `where`; the menu finds them
 
   std::string of;
   std::optional<u64> count;
@@ -77,8 +61,9 @@ struct Reader<Record> {
       record.line = value.text;
     }
     const Value* first = nullptr;
+    const bool has_where = record.where.expression.has_value();
     for (const Value& member : value.items) {
-      if (same_word(member.key, "prescale")) continue;
+      if (same_word(member.key, "prescale") || (has_where && same_word(member.key, "of"))) continue;
       if (first != nullptr && kind_of(member.key) != record.kind) {
         throw InputError(member.origin, fmt::format("'{}' and '{}' are two conditions; list them under 'all' or 'any'",
                                                     first->key, member.key));
@@ -86,6 +71,8 @@ struct Reader<Record> {
       first = &member;
       record.kind = kind_of(member.key);
     }
+    if (record.kind == Condition::Kind::where && !has_where)
+      throw InputError(value.origin, fmt::format("'{}' needs a 'where'", first->key));
     return record;
   }
   static std::string type() { return "condition"; }
@@ -93,7 +80,8 @@ struct Reader<Record> {
 
  private:
   static Condition::Kind kind_of(const std::string& key) {
-    constexpr std::array<std::string_view, 6> kKeys{"count", "all", "any", "not", "line", "random"};
+    if (same_word(key, "with") || same_word(key, "constants")) return Condition::Kind::where;
+    constexpr std::array<std::string_view, 7> kKeys{"count", "all", "any", "not", "line", "random", "where"};
     const auto* found = find_word(kKeys, key);
     return found == kKeys.end() ? Condition::Kind::count : static_cast<Condition::Kind>(found - kKeys.begin());
   }
@@ -111,6 +99,9 @@ inline void Condition::declare(Parameters& parameters) {
   for (const char* key : {"all", "any", "not"}) parameters.add(key, operands, "");
   parameters.add("line", line, "");
   parameters.add("random", random, "");
+  parameters.add("where", where.expression, "");
+  parameters.add("with", where.aliases, "");
+  parameters.add("constants", where.constants, "");
 }
 
 }  // namespace sluice

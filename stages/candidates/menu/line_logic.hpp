@@ -1,6 +1,7 @@
 // Decides which of a menu's lines fire, and applies their prescales and dead time.
 #pragma once
 
+#include "sluice/stages/candidates/menu/frame_condition.hpp"
 #include "sluice/stages/candidates/menu/random_frames.hpp"
 #include "sluice/stages/candidates/menu/selection.hpp"
 
@@ -23,6 +24,10 @@ class LineLogic {
     for (size_t line = 0; line < lines.size(); ++line) line_nodes_.push_back(add_line(line, building));
     building.mistakes.throw_if_any();
     refuse_omissions(feeds);
+    for (size_t feed = 0; feed < feeds.size(); ++feed) {
+      found_.emplace_back(feeds[feed].schema);
+      is_kept_.push_back(std::ranges::any_of(wheres_, [&](const Where& where) { return where.condition.reads(feed); }));
+    }
     find_quiet_lines();
   }
 
@@ -37,6 +42,7 @@ class LineLogic {
     }
   }
   void find_quiet_lines() {
+    test_wheres();
     quiet_lines_ = evaluate({.whole = true}, [](RandomFrames& /*random*/) { return false; });
   }
 
@@ -49,12 +55,15 @@ class LineLogic {
     return next;
   }
 
-  void count(size_t feed, u64 frame, u64 cell, const Number* fields, const Pulses& pulses) {
+  void count(size_t feed, const Candidate& candidate, const Number* fields, const Pulses& pulses) {
     for (Tally& tally : tallies_) {
-      if (tally.feed != feed || !tally.selection.passes(frame, cell, fields)) continue;
+      if (tally.feed != feed || !tally.selection.passes(candidate.frame, candidate.cell, fields)) continue;
       ++tally.seen;
       tally.pulses.include(pulses);
     }
+    if (!is_kept_[feed]) return;
+    found_[feed].add(candidate, fields);
+    for (Where& where : wheres_) where.pulses.include(where.condition.reads(feed) ? pulses : Pulses{});
   }
 
   struct Decision {
@@ -65,11 +74,13 @@ class LineLogic {
   // Ends the frame of the candidates counted. Unless it came whole, nothing is known to be absent from it.
   Decision decide(u64 frame, bool whole) {
     const auto picks = [&](RandomFrames& random) { return whole && random.next_from(frame) == frame; };
+    test_wheres();
     const bool has_doubts = has_vetoes_ && (!whole || std::ranges::count(is_blind_, true) != 0);
     const LineSet trusting = has_doubts ? evaluate({whole, /*trusts_blind=*/true}, picks) : 0;
     const LineSet lines = evaluate({whole}, picks);
     for (Node& node : nodes_) gather_pulses(node);
     for (Tally& tally : tallies_) std::tie(tally.seen, tally.pulses) = std::pair(0, Pulses{});
+    for (Where& where : wheres_) where.pulses = {};
     return {lines, (trusting & ~lines) != 0};
   }
 
@@ -89,7 +100,7 @@ class LineLogic {
 
   struct Node {
     Condition::Kind kind;
-    size_t part = 0;  // its tally, or its random frames
+    size_t part = 0;  // its tally, its random frames, or its `where`
     std::vector<size_t> operands;
     Truth truth{};
     Pulses pulses{};
@@ -103,6 +114,13 @@ class LineLogic {
     u64 seen = 0;
     u64 high = 0;     // pulses that count in other frames
     Pulses pulses{};  // of those seen
+  };
+
+  struct Where {
+    FrameCondition condition;
+    bool is_veto;
+    bool holds = false;  // for the candidates that were found
+    Pulses pulses{};     // of those
   };
 
   struct Building {
@@ -133,6 +151,7 @@ class LineLogic {
       if (typed.kind == Condition::Kind::line) return add_line(find_line(typed.line, building), building);
       if (typed.kind == Condition::Kind::count) node.part = add_tally(typed, building.feeds);
       if (typed.kind == Condition::Kind::random) node.part = add_random(typed.random, building);
+      if (typed.kind == Condition::Kind::where) node.part = add_where(typed, building.feeds);
     } catch (const InputError& error) {
       building.mistakes.add(error, typed.origin, "line '" + building.lines[building.path.back()].key + "': ");
     }
@@ -159,6 +178,13 @@ class LineLogic {
     if (most < least) throw InputError("'at_most' is under 'count', so it could never fire");
     tallies_.push_back({static_cast<size_t>(feed - feeds.begin()), Selection(typed, *feed), least, most});
     return tallies_.size() - 1;
+  }
+
+  size_t add_where(const Condition& typed, const std::vector<Feed>& feeds) {
+    FrameCondition condition(typed.where, typed.subjects, feeds);
+    wheres_.push_back({std::move(condition), !only_asks_for_more(typed.where.expression->root())});
+    has_vetoes_ = has_vetoes_ || wheres_.back().is_veto;
+    return wheres_.size() - 1;
   }
 
   size_t add_random(const Quantity& typed, Building& building) {
@@ -212,7 +238,24 @@ class LineLogic {
     node.pulses = {};
     if (!node.truth.holds) return;
     if (node.kind == Condition::Kind::count) node.pulses = tallies_[node.part].pulses;
+    if (node.kind == Condition::Kind::where) node.pulses = wheres_[node.part].pulses;
     for (const size_t operand : node.operands) node.pulses.include(nodes_[operand].pulses);
+  }
+
+  // It uses up the frame's candidates.
+  void test_wheres() {
+    if (wheres_.empty()) return;
+    for (FrameCandidates& candidates : found_) candidates.rank();
+    for (Where& where : wheres_) where.holds = where.condition.holds(found_);
+    for (FrameCandidates& candidates : found_) candidates.clear();
+  }
+
+  [[nodiscard]] Truth truth_of(const Where& where, const View& view) const {
+    bool is_sure = view.whole;
+    for (size_t feed = 0; feed < is_blind_.size(); ++feed)
+      is_sure = is_sure && !(is_blind_[feed] && where.condition.reads(feed));
+    is_sure = is_sure || view.trusts_blind;
+    return {where.holds && (is_sure || !where.is_veto), where.holds || !is_sure};
   }
 
   template <class Picks>
@@ -223,6 +266,7 @@ class LineLogic {
     for (auto& [kind, part, operands, truth, pulses] : nodes_) {
       switch (kind) {
         case Condition::Kind::count: truth = truth_of(tallies_[part], view); break;
+        case Condition::Kind::where: truth = truth_of(wheres_[part], view); break;
         case Condition::Kind::random:
           truth.holds = picks(randoms_[part]);
           truth.may_hold = truth.holds || !view.whole;
@@ -240,6 +284,9 @@ class LineLogic {
   std::vector<Node> nodes_;
   std::vector<Tally> tallies_;
   std::vector<RandomFrames> randoms_;
+  std::vector<Where> wheres_;
+  std::vector<FrameCandidates> found_;  // by feed, in the frame being decided
+  std::vector<bool> is_kept_;           // whether a `where` reads the feed
   std::vector<size_t> line_nodes_;
   bool has_vetoes_ = false;
   std::vector<bool> is_blind_;  // by feed

@@ -93,6 +93,9 @@ class Backlog {
     u32 feed;
     bool near_gap;
 
+    [[nodiscard]] Candidate candidate() const {
+      return {.frame = frame, .cell = cell, .label = {.near_gap = near_gap}};
+    }
     bool operator>(const Entry& other) const { return menu_frame > other.menu_frame; }
     void keep(Archive& state) { state(menu_frame, frame, cell, first_field, feed, near_gap); }
   };
@@ -132,8 +135,7 @@ class Backlog {
       for (const Field& field : feed.schema.fields) fields.push_back(field.is_hidden ? Number{} : *kept++);
       const FrameRange own{entry.frame, entry.frame + 1};
       if (feed.pulses_field) Pulses{own, own}.write(&fields[*feed.pulses_field]);
-      add(entry.menu_frame, entry.feed,
-          {.frame = entry.frame, .cell = entry.cell, .label = {.near_gap = entry.near_gap}}, fields);
+      add(entry.menu_frame, entry.feed, entry.candidate(), fields);
     }
   }
 
@@ -153,7 +155,7 @@ class Menu final : public Combiner {
             "lines", lines_,
             "Each line's condition and `prescale`, by name, as in `{4j15: {count: 4, above: 15 GeV, prescale: 10}}`. A "
             "condition counts candidates (`of`, `count`, `at_most`, `above`, `below`, `coord`, `index`, `fields`), or "
-            "is one of `all`, `any`, `not`, `line` and `random`.")
+            "is an expression (`where`, `with`, `constants`), or one of `all`, `any`, `not`, `line` and `random`.")
         .required()
         .changeable();
     parameters.add("dead_time", dead_time_typed_, "The frames after an accept in which there is no other.")
@@ -180,12 +182,20 @@ class Menu final : public Combiner {
     std::vector<NamedInput> named;
     for (Keyed<Line>& line : lines_) {
       Outline& outline = outlines_.emplace_back(Outline{line.key});
+      const auto read = [&](const std::string& stage, bool is_usual, const Origin& origin) {
+        if (std::ranges::count(named, stage, &NamedInput::name) == 0)
+          named.push_back(is_usual ? usual : NamedInput{stage, "lines", origin});
+        outline.reads.insert(stage);
+      };
       line.value.for_each([&](Condition& condition) {
+        const bool has_own = !condition.of.empty();
+        if (condition.kind == Condition::Kind::where)
+          condition.subjects = condition.where.subjects(condition.of, usual.name);
+        for (const Subject& subject : condition.subjects)
+          read(subject.stage, !has_own && subject.prefix.empty(), condition.origin);
         if (condition.kind != Condition::Kind::count) return;
-        const NamedInput input = condition.of.empty() ? usual : NamedInput{condition.of, "lines", condition.origin};
-        if (std::ranges::count(named, input.name, &NamedInput::name) == 0) named.push_back(input);
-        condition.of = input.name;
-        outline.reads.insert(input.name);
+        if (!has_own) condition.of = usual.name;
+        read(condition.of, !has_own, condition.origin);
       });
     }
     if (named.empty()) named.push_back(usual);
@@ -367,7 +377,7 @@ class Menu final : public Combiner {
     bool near_gap = false;
     backlog_.drain(next_, [&](const Backlog::Entry& entry, std::span<const Number> fields) {
       const Pulses pulses = has_pulses_ ? pulses_of(entry.feed, entry.frame, fields) : Pulses{};
-      logic_->count(entry.feed, entry.frame, entry.cell, fields.data(), pulses);
+      logic_->count(entry.feed, entry.candidate(), fields.data(), pulses);
       if (holds_pulses()) {
         open_.close(pulses.high.first);
         held(pulses.high.first, next_);

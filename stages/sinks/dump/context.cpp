@@ -21,10 +21,9 @@ u64 margin_of(const std::vector<Reach>& reaches, u64 Reach::* side) {
 }
 
 std::optional<size_t> start_of_members(const Schema& schema) {
-  const auto found =
-      std::ranges::search(schema.fields, std::array{"members", "start", "end"}, std::equal_to(), &Field::name);
+  const auto found = std::ranges::search(schema.fields, std::array{"start", "end"}, std::equal_to(), &Field::name);
   if (found.empty() || found.front().as_json) return std::nullopt;
-  return found.begin() + 1 - schema.fields.begin();
+  return found.begin() - schema.fields.begin();
 }
 
 // What a stream rests on beside the reaches of the transforms from it back to the source. All is in source frames.
@@ -77,6 +76,8 @@ std::vector<Context> Context::of_stages(const Plan& plan) {
     context.grid_ = common_multiple(context.grid_, ancestry.side_grid);
     context.pulses_field_ = Pulses::first_field_of(plan.catalog[stage.number]);
     if (stage.sifter != nullptr) context.start_field_ = start_of_members(plan.catalog[stage.number]);
+    if (stage.grouper() != nullptr)
+      context.margin_ = saturating_add(context.margin_, saturating_mul(stage.reach.lookahead + 1, stride));
     if (stage.traits.span_frames > 1) context.add_span(saturating_mul(stage.traits.span_frames, stride));
   }
   return contexts;
@@ -85,6 +86,7 @@ std::vector<Context> Context::of_stages(const Plan& plan) {
 void Context::add(const Context& input) {
   chains_.insert(input.chains_.begin(), input.chains_.end());
   span_ = std::max(span_, input.span_);
+  margin_ = std::max(margin_, input.margin_);
   side_history_ = std::max(side_history_, input.side_history_);
   grid_ = common_multiple(grid_, input.grid_);
 }
@@ -107,7 +109,8 @@ Extent Context::members_of(const Schema& schema, u64 frame, std::span<const Numb
   return {std::min(extent.first, saturating_sub(pulses.first, 1)), std::max(extent.end, saturating_add(pulses.end, 1))};
 }
 
-Extent Context::around(const Extent& own) const {
+Extent Context::around(Extent own) const {
+  own = {saturating_sub(own.first, margin_), saturating_add(own.end, margin_)};
   Extent needed = own;
   for (const auto& [number, chain] : chains_) {
     u64 first = own.first / chain.stride;
@@ -127,13 +130,13 @@ Extent Context::around(const Extent& own) const {
 u64 Context::most_before() const {
   u64 most = 0;
   for (const auto& [number, chain] : chains_) most = std::max(most, margin_of(chain.reaches, &Reach::history));
-  return saturating_add(saturating_add(most, side_history_), grid_ - 1);
+  return saturating_add(saturating_add(most, side_history_), saturating_add(margin_, grid_ - 1));
 }
 
 u64 Context::most_after() const {
   u64 most = 0;
   for (const auto& [number, chain] : chains_) most = std::max(most, margin_of(chain.reaches, &Reach::lookahead));
-  return most;
+  return saturating_add(most, margin_);
 }
 
 }  // namespace sluice::dumps

@@ -18,7 +18,7 @@ class Context {
   static std::vector<Context> of_stages(const Plan& plan);
 
   // Widens the source frames that a candidate covers to all that it rests on.
-  [[nodiscard]] Extent around(const Extent& own) const;
+  [[nodiscard]] Extent around(Extent own) const;
   // The source frames of a cluster's members, or of the pulses behind a decision. Otherwise the candidate's own frame.
   [[nodiscard]] Extent members_of(const Schema& schema, u64 frame, std::span<const Number> fields) const;
   // The most that around() adds.
@@ -40,7 +40,8 @@ class Context {
   std::map<u32, Chain> chains_;  // by the detector's number
   u64 stream_frames_ = kUnbounded;
   u64 span_ = 0;
-  std::optional<size_t> start_field_;  // a cluster's, which `end` follows
+  std::optional<size_t> start_field_;  // a cluster's or a group's, which `end` follows
+  u64 margin_ = 0;                     // in which a group is seen to have no further hit
   std::optional<size_t> pulses_field_;
   u64 side_history_ = 0;  // that side inputs add before a chain. Its reaches' delays cover what they add after it
   // A dump begins at a multiple of this, so that its sums and spans are whole however its frames are numbered.

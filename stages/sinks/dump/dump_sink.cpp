@@ -117,7 +117,8 @@ class DumpSink final : public Sink, public FrameTap {
     for (size_t stage = 0; stage < catalog.size(); ++stage) {
       if (!setup_.triggers[stage]) continue;
       const Schema& schema = catalog[stage];
-      has_runs = has_runs || (schema.width_field && schema.widest == 1) || Pulses::first_field_of(schema);
+      has_runs = has_runs || (schema.width_field && schema.widest == 1) || Pulses::first_field_of(schema) ||
+                 plan.numbered(static_cast<u32>(stage)).grouper() != nullptr;
       const Context& context = contexts[stage];
       const u64 back =
           saturating_add(coverage.reach_back(schema, schema.widest), has_context ? context.most_before() : 0);

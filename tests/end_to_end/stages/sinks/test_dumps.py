@@ -279,8 +279,10 @@ ANY_LINE = {"type": "menu", "lines": {"any": {}}}
         [{"type": "threshold", "min_width": 2990}, {"type": "cluster"}, ANY_LINE],
         [{"type": "threshold", "min_width": 2990}, {"type": "coincidence", "window": 1, "fold": 1}],
         [{"type": "max_find"}, {"type": "cluster", "within": {"time": 5000}}],
+        [{"type": "threshold"}, {"type": "group", "within": {"time": 9}}],
+        [{"type": "zero_suppress"}, {"type": "group", "within": {"time": 1}, "min_size": 3000}],
     ],
-    ids=["width", "area", "min_width", "chain", "clustered", "coincidence", "cluster"],
+    ids=["width", "area", "min_width", "chain", "clustered", "coincidence", "cluster", "runs", "group"],
 )
 def test_a_default_dump_holds_the_run_behind_a_decision_and_the_members_of_a_cluster(sluice, stages):
     samples = np.zeros((20000, 2), "f4")
