@@ -5,10 +5,12 @@
 #include <boost/math/special_functions/erf.hpp>
 #include <boost/math/special_functions/owens_t.hpp>
 #include <numbers>
+#include <numeric>
 
 #include "sluice/pipeline/source_preview.hpp"
 #include "sluice/stages/common/noise_model.hpp"
 #include "sluice/stages/detectors/noise_octaves.hpp"
+#include "sluice/stages/detectors/noise_wander.hpp"
 
 namespace sluice {
 namespace {
@@ -282,6 +284,51 @@ class SourceCheck {
     if (measured.variances.empty()) return;
     if (measurement.is_summed) check_sums(measured.variances, measure(*last).variances);
     if (measured.swell_from) check_swell(measured);
+    if (!has_baseline) check_wander(stream, frames, last->octaves);
+  }
+
+  // Ramps and steps are too few in the frames for the octaves to show them, so their effect is worked out block by
+  // block.
+  void check_wander(const StreamInfo& stream, std::span<const std::byte> frames,
+                    const std::vector<AxisNoise::Octave>& last) const {
+    constexpr double kShareOfPulses = 0.04;  // of the blocks
+    constexpr double kFarDeviations = 3;
+    constexpr size_t kMostBlocks = 256;
+    const NoiseModel::Measurement& measurement = *assumed_.measurement();
+    // A block is long enough that an offset outweighs its noise. A squared gain is that of an offset, over that of
+    // noise.
+    const auto squared_gain = [](const AxisNoise::Octave& octave) { return 2 * octave.samples * octave.share; };
+    const auto octave = std::ranges::find_if(last, [&](const AxisNoise::Octave& one) {
+      return one.samples >= 128 && one.samples >= 16 * squared_gain(one);
+    });
+    const auto own =
+        std::ranges::lower_bound(measurement.footprint.octaves, octave == last.end() ? HUGE_VAL : octave->samples, {},
+                                 &AxisNoise::Octave::samples);
+    if (own == measurement.footprint.octaves.end() || squared_gain(*own) <= 0 || squared_gain(*octave) <= 0) return;
+    const Passing passing = passing_of(assumed_, polarity_);
+    const double noise_left = std::sqrt(1 - (squared_gain(*octave) / octave->samples));
+    const auto belies_the_rate = [&](std::vector<Wander>& blocks) {
+      if (blocks.empty()) return false;
+      std::ranges::sort(blocks, {}, [&](const Wander& block) { return orient(block.offset, polarity_); });
+      std::vector<double> chances;
+      size_t far_blocks = 0;
+      for (size_t end = blocks.size(); end > 0; end -= std::min(end, ceil_div(blocks.size(), kMostBlocks))) {
+        const Wander& block = blocks[end - 1];
+        const double widened = std::sqrt(1 + (squared_gain(*own) * (block.variance - (1 / octave->samples))));
+        const double shift = std::sqrt(squared_gain(*octave)) * orient(block.offset, polarity_) * passing.deviation();
+        far_blocks += std::abs(shift) > kFarDeviations * widened * passing.deviation() ? 1 : 0;
+        chances.push_back(passing.chance_at(((level_ * widened) - shift) / noise_left));
+      }
+      const auto count = static_cast<double>(chances.size());
+      const double without_pulses =
+          std::reduce(chances.begin() + std::lround(kShareOfPulses * count), chances.end()) / count;
+      return std::reduce(chances.begin(), chances.end()) / count * kMostIgnored < chance_ ||
+             (measurement.is_summed && without_pulses > kMostIgnored * chance_) || 3 * far_blocks > chances.size();
+    };
+    auto stretches = measure_wander(stream, frames, measurement.axis, measurement.window,
+                                    static_cast<u64>(octave->samples), std::sqrt(squared_gain(*own)));
+    if (2 * std::ranges::count_if(stretches, belies_the_rate) > std::ssize(stretches))
+      refuse("on a baseline that moves within the 'window' of normalize", "Take that out with detrend, or give");
   }
 
   // A swell widens the measured deviation, but has no tails to pass the level with. It is taken to be a sine.
@@ -290,7 +337,7 @@ class SourceCheck {
     const std::vector<AxisNoise::Octave>& shares = assumed_.measurement()->footprint.octaves;
     std::vector<NoiseFigure> without = measured.variances;
     without.resize(std::min(without.size(), *measured.swell_from));
-    without.push_back({1, 1, 0});
+    without.push_back({measured.floor, measured.floor, 0});
     const double share = 1 - std::min(variance_for(shares, without) / variance_for(shares, measured.variances), 1.0);
     const Passing passing = passing_of(assumed_, polarity_);
     double chance = 0;
@@ -305,6 +352,7 @@ class SourceCheck {
 
   // Red noise, and noise that many cells share, hardly show in one sample but outgrow the rest in a sum.
   void check_sums(const std::vector<NoiseFigure>& measured, const std::vector<NoiseFigure>& searched) const {
+    constexpr double kMostOfRedNoise = 1.4;    // since the longest octaves are measured on few samples
     constexpr double kLeastWithPulses = 0.95;  // whose edges pass for noise in the shortest octaves
     const NoiseModel::Measurement& measurement = *assumed_.measurement();
     if (searched.empty()) return;
@@ -316,7 +364,7 @@ class SourceCheck {
       look.deviation *= factor;
       if (std::abs(factor - 1) > std::abs(farthest - 1)) farthest = factor;
     });
-    if (is_within(kMostIgnored, passing.chance_at(level_), chance_)) return;
+    if (is_within(kMostOfRedNoise, passing.chance_at(level_), chance_)) return;
     refuse(fmt::format("whose sums vary {:.3g} times as much as those of independent samples", farthest),
            std::string(has_boxcar() ? "Take" : "Put normalize after all the sums, take") +
                " the baseline out with a shorter 'window', or give");

@@ -160,10 +160,14 @@ NoiseOctaves octaves_in(const StreamInfo& stream, std::span<const std::byte> fra
 
   const double bias = 8.0 / static_cast<double>(series.size());  // of dividing by a measured deviation
   NoiseOctaves octaves;
+  std::vector<bool> has_short_tails;
   for (Spread spread = sums.halve(slopes); spread.variance != 0; spread = sums.halve(slopes)) {
-    if (!octaves.swell_from && spread.has_short_tails && spread.variance > 2)
-      octaves.swell_from = octaves.variances.size();
+    has_short_tails.push_back(spread.has_short_tails);
+    octaves.floor = std::min(octaves.floor, spread.variance * (1 + spread.margin));
     octaves.variances.push_back({spread.variance - spread.of_pulses, spread.variance, spread.margin + bias});
+  }
+  for (size_t octave = has_short_tails.size(); octave-- > 0;) {
+    if (has_short_tails[octave] && octaves.variances[octave].high > 2 * octaves.floor) octaves.swell_from = octave;
   }
   return octaves;
 }
@@ -172,7 +176,7 @@ NoiseOctaves octaves_in(const StreamInfo& stream, std::span<const std::byte> fra
 
 NoiseOctaves measure_octaves(const StreamInfo& stream, std::span<const std::byte> frames, const std::string& axis,
                              const std::map<std::string, double>& summed, Slopes slopes) {
-  auto [octaves, swell_from] = octaves_in(stream, frames, axis, summed, slopes);
+  auto [octaves, swell_from, floor] = octaves_in(stream, frames, axis, summed, slopes);
   const u64 size = frames.size() / stream.frame_bytes() / kNoiseStretches * stream.frame_bytes();
   std::vector<std::vector<NoiseFigure>> stretches(octaves.size());  // of each octave
   for (u64 index = 0; index < kNoiseStretches; ++index) {
@@ -183,7 +187,7 @@ NoiseOctaves measure_octaves(const StreamInfo& stream, std::span<const std::byte
   }
   octaves.resize(std::ranges::find_if(stretches, [](const auto& parts) { return parts.empty(); }) - stretches.begin());
   for (size_t octave = 0; octave < octaves.size(); ++octave) octaves[octave].allow_for(stretches[octave]);
-  return {std::move(octaves), swell_from};
+  return {std::move(octaves), swell_from, floor};
 }
 
 }  // namespace sluice

@@ -14,6 +14,7 @@ struct NoiseOctaves {
   std::vector<NoiseFigure> variances;
   // The first entry that a *swell* dominates: a hum, a ramp or a train of steps, whose tails are short.
   std::optional<size_t> swell_from;
+  double floor = 1;  // the variance without that. It is under 1 where a quick tone has passed for noise
 };
 
 // Whether a steady slope counts, or a baseline follows it.

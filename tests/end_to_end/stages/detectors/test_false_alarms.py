@@ -255,6 +255,24 @@ def test_a_swell_that_widens_the_measured_deviation_is_refused(sluice, swell):
     assert 0.5 < passing(sluice, sluice.source(noise + added / 5), [NORMALIZE], 5e-5) / (2**21 * 5e-5) < 2
 
 
+@pytest.mark.parametrize(
+    ("baseline", "is_summed"),
+    [
+        (lambda index: 5 * np.sin(2 * np.pi * index / 3.3), False),
+        (lambda index: index / 10000, False),
+        (lambda index: 10.0 * (index % 20000 < 10000), False),
+        (lambda index: 2.4 * (index % 20000 < 10000), False),
+        (lambda index: 0.8 * (index % 20000 < 10000), True),
+        (lambda index: 2.0 * (index % 20000 < 10000), True),
+    ],
+)
+def test_a_quick_tone_a_ramp_and_slow_steps_are_refused_in_a_short_input_too(sluice, baseline, is_summed):
+    source = sluice.source(np.random.default_rng(1).normal(size=600000) + baseline(np.arange(600000)))
+    sums = [stage("window_sum", size={"time": 16})] * is_summed
+    stages = [NORMALIZE, *sums, stage("threshold", false_alarm_rate=1e-4)]
+    assert "would not hold" in sluice.refusal({"source": source, "stages": stages})
+
+
 def test_noise_that_cells_share_is_refused_where_they_are_summed_after_normalize(sluice):
     dice = np.random.default_rng(1)
     source = sluice.source(dice.normal(size=(2**15, 64)) + dice.normal(0, 0.1, (2**15, 1)))
