@@ -85,10 +85,10 @@ class BestCandidates final : public Sifter {
     std::vector<std::string> names;
     for (const Field& field : fields) {
       const bool is_text = !field.choices.empty() || !field.flags.empty() || field.as_json;
-      if (!is_text && !field.is_mark && !field.is_item) names.push_back(field.name);
+      if (!is_text && !field.is_mark && !field.is_item && !field.is_hidden) names.push_back(field.name);
     }
     const auto found = std::ranges::find(fields, by_, &Field::name);
-    if (found == fields.end()) throw InputError(unknown_name("field", by_, names));
+    if (found == fields.end() || found->is_hidden) throw InputError(unknown_name("field", by_, names));
     if (std::ranges::count(names, by_) == 0)
       throw InputError(fmt::format("'{}' is not one number; these are: {}", by_, fmt::join(names, ", ")));
     ranked_ = *found;

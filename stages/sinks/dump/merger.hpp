@@ -52,9 +52,10 @@ struct Coverage {
         context.span() != 0 ? 0 : saturating_sub(candidate.decision_frame, saturating_add(frame, schema.lookahead));
     const Extent members = context.members_of(schema, candidate.frame, fields);
     // The sweep is left out, since it is the look-ahead of a stage.
-    return context.around(
-        {std::min(saturating_sub(frame, std::max(back, held)), members.first),
-         std::max(saturating_add(frame, std::max(reach_on(schema, width, 0), held + 1)), members.end)});
+    return context.around({std::min(saturating_sub(frame, std::max(back, held)), members.first),
+                           std::max(saturating_add(frame, std::max(reach_on(schema, width, 0),
+                                                                   held == 0 ? 0 : held + schema.lookahead + 1)),
+                                    members.end)});
   }
 
   // Nothing, if the candidate's own frame is out of reach.

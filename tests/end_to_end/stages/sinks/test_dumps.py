@@ -266,6 +266,22 @@ def test_mistakes(sluice, keys, words):
     assert not (sluice.folder / "dumps").exists()
 
 
+def test_a_default_dump_holds_the_pulses_that_a_veto_waited_for(sluice):
+    samples = np.zeros((2000, 3), "i2")
+    samples[995:1300, :2] = 10
+    samples[995, 0] = samples[1000, 2] = samples[1299, 1] = 20
+    stages = [
+        {"name": "signal", "type": "threshold", "above": [99, 99, 5]},
+        {"type": "threshold", "input": "source", "above": [5, 5, 99]},
+        {"type": "coincidence", "window": 10, "delays": {1: -5}},
+    ]
+    lone = {"type": "menu", "lines": {"lone": {"all": [{"of": "signal"}, {"not": {"of": "coincidence"}}]}}}
+    pipeline = {"source": sluice.source(samples), "stages": [*(stage | {"publish": False} for stage in stages), lone]}
+    folder = sluice.folder / "kept"
+    found = sluice.run(pipeline | {"sinks": [{"type": "file", "path": "-"}, {"type": "dump", "folder": str(folder)}]})
+    assert sluice.run(pipeline, "--input", *folder.glob("*.npy")).candidates == found.candidates != []
+
+
 ANY_LINE = {"type": "menu", "lines": {"any": {}}}
 
 
