@@ -2,6 +2,7 @@
 
 #include <numeric>
 
+#include "sluice/kernels/base/real_type.hpp"
 #include "sluice/kernels/device/grid_cpu.hpp"
 
 namespace sluice {
@@ -17,11 +18,66 @@ std::vector<u64> spans_for(u64 columns) {
   return {64, 64, 64, kUnbounded};
 }
 
+// Short sums of few columns would leave a CPU's lanes empty, so each lane takes one sum. It adds in the same order.
+// Whatever is out of the ordinary, such as a NaN or a sum that began earlier, is left to AddGroups.
+template <class T, class Real>
+struct AddShortSums {
+  const AddGroups<Real>& add;
+
+  template <u32 Lanes>
+  void run(u64 column, u64 first) const {
+    const u64 length = add.level.items;
+    const u64 group = add.first_group + first;
+    const u64 skipped = add.skipped_before(group);
+    PerLane<Real, Lanes> sums{};
+    bool is_ordinary = first != 0 && skipped == add.skipped_before(group + Lanes - 1);
+    if (is_ordinary) {
+      const T* from = reinterpret_cast<const T*>(add.samples.data) +
+                      (((group * length) + skipped - add.begin) * add.columns) + column;
+      const auto add_up = [&](auto items, auto columns) {
+        for (u64 item = 0; item < items; ++item) {
+          for (u32 lane = 0; lane < Lanes; ++lane)
+            sums[lane] += static_cast<Real>(from[((lane * items) + item) * columns]);
+        }
+      };
+      // The shortest can be read in whole vectors.
+      const auto add_series = [&]<u64 Length>() {
+        add_up(std::integral_constant<u64, Length>{}, std::integral_constant<u64, 1>{});
+      };
+      add.columns == 1 && length == 2   ? add_series.template operator()<2>()
+      : add.columns == 1 && length == 4 ? add_series.template operator()<4>()
+                                        : add_up(length, add.columns);
+      for (const Real sum : sums) is_ordinary &= !std::isnan(sum);
+    }
+    for (u32 lane = 0; lane < Lanes; ++lane) add.to[((first + lane) * add.columns) + column] = sums[lane];
+    for (u32 lane = 0; lane < Lanes && !is_ordinary; ++lane) add_with_care(first + lane, column);
+  }
+
+  [[gnu::noinline]] void add_with_care(u64 row, u64 column) const { add.template run<1>(row, column); }
+};
+
+// Returns false if the level does not suit that.
+template <class Real>
+bool try_short_sums(Crew& crew, const AddGroups<Real>& add) {
+  constexpr u64 kFewColumns = 4;
+  const u64 sums = add.end_group - add.first_group;
+  if (add.partials != nullptr || !add.gives_totals || add.compensated || add.has_steps() || add.columns > kFewColumns ||
+      sums < 2 || add.end_group * add.level.items > add.end) {
+    return false;
+  }
+  return visit_sample_type(add.samples.stored(), [&]<class T>(T) {
+    if constexpr (std::is_same_v<RealFor<T>, Real>)
+      run_grid_on_cpu(crew, {add.columns, sums, add.level.items}, AddShortSums<T, Real>{add});
+    return std::is_same_v<RealFor<T>, Real>;
+  });
+}
+
 template <class Real>
 void add_groups(const Queue& queue, const AddGroups<Real>& add) {
   if constexpr (kWithCuda) {
     if (queue.on_gpu()) return add_groups_on_gpu(queue, add);
   }
+  if (try_short_sums(queue.crew(), add)) return;
   run_grid_on_cpu(queue.crew(), {add.rows(), add.columns, std::min(add.level.span, add.level.items)}, add);
 }
 

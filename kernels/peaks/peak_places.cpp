@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <span>
 
+#include "sluice/kernels/peaks/peak_shape.hpp"
 #include "sluice/kernels/select/find_passing.hpp"
 
 namespace sluice {
@@ -30,6 +31,25 @@ u64 find_peak_places(SampleType type, const std::byte* samples, u64 length, Leve
       }
     }
     return found;
+  });
+}
+
+u64 screen_peak_places(SampleType type, const std::byte* samples, u64 length, const PeakScreen& screen,
+                       std::span<u64> places) {
+  constexpr u64 kLongestLook = 128;  // so that the time stays linear
+  if (!screen.is_flat && !screen.threshold && !screen.prominence) return places.size();
+  return visit_sample_type(type, [&]<class T>(T) {
+    const auto fails = [&](u64 place) {
+      const T* peak = reinterpret_cast<const T*>(samples) + place;
+      if (screen.is_flat && peak[1] != peak[0]) return true;
+      if (screen.threshold &&
+          static_cast<double>(*peak) - static_cast<double>(std::max(peak[-1], peak[1])) < *screen.threshold)
+        return true;
+      const u64 look = std::min({screen.reach, place, length - 1 - place, u64{kLongestLook}});
+      return screen.prominence &&
+             bound_prominence(peak, 1, Polarity::positive, look, look == screen.reach) < *screen.prominence;
+    };
+    return places.size() - std::ranges::remove_if(places, fails).size();
   });
 }
 

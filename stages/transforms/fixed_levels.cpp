@@ -209,15 +209,23 @@ class Pedestal final : public FixedLevels {
     plan_levels(input, check);
     const bool has_fractions =
         std::ranges::any_of(counts(), [](long double level) { return level != std::floor(level); });
-    Description description = plan_difference(input, 8 * size_of(input.type), check, has_fractions);
+    Description description = plan_difference(input, integer_bits(input), check, has_fractions);
     plan_step(input.type, description.output.type, description.bits);
     if (is_float(description.output.type)) return description;
-    const long double limit = std::ldexp(1.0L, 8 * static_cast<int>(size_of(input.type)));
+    const long double limit = std::ldexp(1.0L, static_cast<int>(integer_bits(input)));
     if (std::ranges::any_of(counts(), [&](long double level) { return std::abs(level) > limit; })) {
       check.refuse(key(), fmt::format("a pedestal for {} samples must be within {:.0f} counts of 0",
                                       name_of(input.type), static_cast<double>(limit)));
     }
     return description;
+  }
+
+ private:
+  // An earlier stage's int32 may need far fewer than 32, unless the levels are as large as that.
+  [[nodiscard]] u64 integer_bits(const StreamInfo& input) const {
+    const long double limit = std::ldexp(1.0L, static_cast<int>(input.integer_bits()));
+    const bool are_small = std::ranges::all_of(counts(), [&](long double level) { return std::abs(level) <= limit; });
+    return are_small ? input.integer_bits() : 8 * size_of(input.type);
   }
 };
 

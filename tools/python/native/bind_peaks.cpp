@@ -15,8 +15,8 @@ using Vector = nb::ndarray<const T, nb::ndim<1>, nb::c_contig, nb::device::cpu>;
 constexpr u64 kFewPeaks = u64{1} << 12U;
 
 // Writes the peaks of each row of an array on the host, counted through all rows, and returns how many there are.
-u64 find_places(const BorrowedArray& rows, std::optional<double> height,
-                const nb::ndarray<i64, nb::ndim<1>, nb::c_contig>& room) {
+u64 find_places(const BorrowedArray& rows, std::optional<double> height, bool is_flat, std::optional<double> threshold,
+                std::optional<double> prominence, u64 reach, const nb::ndarray<i64, nb::ndim<1>, nb::c_contig>& room) {
   const u64 length = rows.shape.back();
   if (room.size() < rows.count() / 2) throw std::out_of_range("there is too little room for the peaks");
   const Level level = height ? level_reaching(rows.type, *height, Polarity::positive) : lowest_level(rows.type);
@@ -24,8 +24,9 @@ u64 find_places(const BorrowedArray& rows, std::optional<double> height,
   u64 found = 0;
   without_gil([&] {
     for (u64 start = 0; start < rows.count(); start += length) {
-      const u64 more =
-          find_peak_places(rows.type, rows.data + (start * size_of(rows.type)), length, level, places + found);
+      const std::byte* row = rows.data + (start * size_of(rows.type));
+      const std::span all(places + found, find_peak_places(rows.type, row, length, level, places + found));
+      const u64 more = screen_peak_places(rows.type, row, length, {is_flat, threshold, prominence, reach}, all);
       for (u64& place : std::span(places + found, start == 0 ? 0 : more)) place += start;
       found += more;
     }
@@ -100,7 +101,8 @@ nb::object keep_apart(const Vector<i64>& peaks, const Vector<i64>& order, i64 di
 }  // namespace
 
 void bind_peaks(nb::module_& module) {
-  module.def("find_places", find_places, nb::arg(), nb::arg().none(), nb::arg().noconvert());
+  module.def("find_places", find_places, nb::arg(), nb::arg().none(), nb::arg(), nb::arg().none(), nb::arg().none(),
+             nb::arg(), nb::arg().noconvert());
   module.def("measure_tops",
              [](const BorrowedArray& array, const Vector<i64>& peaks) { return measure<PeakTop>(array, peaks, 0, 0); });
   module.def("measure_sides", measure<PeakSides>);

@@ -154,15 +154,19 @@ def find_peaks(
     if prominence is not None and (is_plain or apart == 1) and window <= _LONGEST_SCREEN:
         screen = conditions["prominence"].screen() or 0
         keys |= {"prominence": screen, "wlen": window} if screen > 0 else {}
-    least = None if height is None else conditions["height"].screen()
+    screens = {name: condition.screen() for name, condition in conditions.items()}
+    least = screens.get("height")
 
     places: Any = None if size else np.empty(0, np.int64)
     heights = np.empty(0)
     if samples is not None and device in (None, "auto", "cpu") and 0 < size <= _MOST_SAMPLES_IN_ONE_CALL:
         places = np.empty(size // 2, np.int64)
-        places.resize(_native.find_places(series, least, places), refcheck=False)
+        is_flat = (screens.get("plateau_size") or 0) > 1
+        rise = screens.get("prominence") if apart == 1 else None
+        count = _native.find_places(series, least, is_flat, screens.get("threshold"), rise, window // 2, places)
+        places.resize(count, refcheck=False)
         heights = samples.take(places) if height is not None or apart > 1 else heights
-    if places is None or (keys and len(places) > _MANY_PEAKS):
+    if places is None or (keys and apart > 1 and len(places) > _MANY_PEAKS):
         places, heights = _run_stage({**keys, "height": least}, series, device)
         apart = 1 if is_plain else apart
     if not conditions and apart == 1 and len(shape) == 1:
