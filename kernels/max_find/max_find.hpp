@@ -19,6 +19,7 @@ struct MaxSearch {
   u64 first_group_size = 1;  // a block may begin anywhere in a span
   u64 group_size = 1;
   bool partial = false;  // the hybrid form: the GPU gives the best of each slice of a group, the caller picks
+  Polarity polarity = Polarity::positive;  // it compares, and reports, oriented samples
 
   [[nodiscard]] SLUICE_HOST_DEVICE u64 group_begin(u64 group) const {
     return group == 0 ? 0 : first_group_size + ((group - 1) * group_size);

@@ -22,7 +22,7 @@ class MaxFinder {
       : search_(search),
         area_(area),
         samples_(reinterpret_cast<const T*>(area.samples)),
-        ready_end_(area.steps == nullptr ? area.end : 0) {}
+        ready_end_(area.steps == nullptr && search.polarity == Polarity::positive ? area.end : 0) {}
 
   PageEnd fill(const Page& page) {
     auto* pieces = reinterpret_cast<LocatedSample*>(page.pieces);
@@ -60,12 +60,23 @@ class MaxFinder {
   }
 
   // Makes `samples_` good for at least kLeastScanned elements from `at` on, and returns how far it is, up to `end`.
-  // Samples that come through steps are read into a strip.
+  // Samples that come through steps, or must be turned over, are read into a strip.
   u64 make_ready(u64 at, u64 end) {
     if (std::min(at + kLeastScanned, area_.end) > ready_end_) {
       ready_end_ = std::min(at + strip_.size(), area_.end);
-      if constexpr (SteppedType<T>)
-        SampleReader(area_.type, area_.samples, area_.steps).read(at, ready_end_ - at, strip_.data());
+      const T* from = reinterpret_cast<const T*>(area_.samples) + at;
+      if constexpr (SteppedType<T>) {
+        if (area_.steps != nullptr) {
+          SampleReader(area_.type, area_.samples, area_.steps).read(at, ready_end_ - at, strip_.data());
+          from = strip_.data();
+        }
+      }
+      if (search_.polarity == Polarity::negative) {
+        with_widest_simd([from, to = strip_.data(), count = ready_end_ - at] {
+          SLUICE_INDEPENDENT_LANES
+          for (u64 index = 0; index < count; ++index) to[index] = orient(from[index], Polarity::negative);
+        });
+      }
       samples_ = strip_.data() - at;
     }
     return std::min(ready_end_, end);

@@ -55,7 +55,8 @@ __global__ void __launch_bounds__(kThreadsPerBlock) rank_small_slices(const __gr
   for (u32 rank = 0; rank < job.tuning.kept; ++rank) {
     BestItem<T> best;
     u32 nans = 0;
-    const auto offer = [&](T sample, u32 at) {
+    const auto offer = [&](T stored, u32 at) {
+      const T sample = orient(stored, job.search.polarity);
       nans += sample != sample ? 1 : 0;  // NOLINT(misc-redundant-expression): NaN
       if (!(sample >= job.level.least)) return;
       if (rank == 0 || sample < last.sample || (sample == last.sample && at > last.item)) best.offer(sample, at);
@@ -136,6 +137,10 @@ __global__ void __launch_bounds__(kThreadsPerBlock)
     for (u32 load = 0; load < kLoads; ++load) {
       T values[kPerVector];
       memcpy(values, &vectors[load], sizeof values);
+      if (job.search.polarity == Polarity::negative) {
+#pragma unroll
+        for (T& value : values) value = orient(value, Polarity::negative);
+      }
 #pragma unroll
       for (u32 at = 0; at < kPerVector; ++at) {
         const T value = values[at];
@@ -171,6 +176,7 @@ struct ListedElements {
   u32 part_bits;
   u32 before;  // the elements of that part that precede the slice
   TypedLevel<T> level;
+  Polarity polarity;
   u32 count;
 
   [[nodiscard]] __device__ u64 offset_of(u32 item) const {
@@ -178,7 +184,8 @@ struct ListedElements {
   }
   __device__ bool read(u32 item, T& sample) const {
     const u64 offset = offset_of(item);
-    sample = samples[begin + (offset < size ? offset : 0)];  // with no branch, several loads can be in flight
+    sample = orient(samples[begin + (offset < size ? offset : 0)],
+                    polarity);  // with no branch, several loads can be in flight
     return offset < size && level.passes(sample);
   }
 };
@@ -223,8 +230,15 @@ __global__ void __launch_bounds__(1024) rank_large_slices(const __grid_constant_
     }
     __syncthreads();
     const auto before = static_cast<u32>(begin - parts.first_of(first_part));
-    const ListedElements<decltype(job.samples)> elements{job.samples, begin,  end - begin, listed,
-                                                         parts.bits,  before, job.level,   (best + 2) << parts.bits};
+    const ListedElements<decltype(job.samples)> elements{job.samples,
+                                                         begin,
+                                                         end - begin,
+                                                         listed,
+                                                         parts.bits,
+                                                         before,
+                                                         job.level,
+                                                         job.search.polarity,
+                                                         (best + 2) << parts.bits};
     LocatedSample* winners = job.scratch.winners + (slice * kept);
     const u64 first = begin;
     found = take_best<T>(shared, elements, kept, [&](u32 place, u32 item, T sample) {

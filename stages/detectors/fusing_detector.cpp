@@ -23,19 +23,24 @@ void FusingDetector::declare(Parameters& parameters) {
   false_alarms_.declare(parameters);
 }
 
-void FusingDetector::plan_samples(const StreamInfo& input, Checker& check) {
+void FusingDetector::plan_samples(const StreamInfo& input, Checker& check, Polarity polarity,
+                                  const std::optional<Quantity>& below) {
+  polarity_ = polarity;
   type_ = input.type;
   cells_ = input.cells();
   level_ = lowest_level(type_);
-  if (const auto level = false_alarms_.plan(input, Polarity::positive, check)) above_ = level;
-  if (above_)
-    check.attempt("above", [&] { level_ = level_beyond(type_, input.counts_in(*above_), Polarity::positive); });
+  const bool is_positive = polarity == Polarity::positive;
+  std::optional<Quantity> level = false_alarms_.plan(input, polarity, check);
+  if (!level) level = is_positive ? above_ : below;
+  if (level)
+    check.attempt(is_positive ? "above" : "below",
+                  [&] { level_ = level_beyond(type_, input.counts_in(*level), polarity); });
 }
 
 bool FusingDetector::absorb(const Transform& producer) {
   const auto* summing = dynamic_cast<const SummingTransform*>(&producer);
   // A sum that may overflow must be able to stop the run in its own name.
-  if (summing == nullptr || summing->sum().may_overflow()) return false;
+  if (summing == nullptr || summing->sum().may_overflow() || polarity_ == Polarity::negative) return false;
   sum_ = summing->sum();
   return true;
 }

@@ -15,7 +15,7 @@ namespace sluice {
 class FusingDetector : public Detector {
  public:
   void declare(Parameters& parameters) override;
-  void check_keys(Checker& check) const final { FalseAlarms::check_against("above", check); }
+  void check_keys(Checker& check) const override { FalseAlarms::check_against("above", check); }
   bool absorb(const Transform& producer) final;
   bool take_steps(SampleType stored, Form form) final;
   Needs prepare(Form form, u64 most_frames) final;
@@ -27,7 +27,9 @@ class FusingDetector : public Detector {
   }
 
  protected:
-  void plan_samples(const StreamInfo& input, Checker& check);
+  // With a negative polarity, the level is `below`.
+  void plan_samples(const StreamInfo& input, Checker& check, Polarity polarity = Polarity::positive,
+                    const std::optional<Quantity>& below = {});
 
   // Of the samples searched: the sums, if they were absorbed.
   [[nodiscard]] SampleType type() const { return type_; }
@@ -59,6 +61,7 @@ class FusingDetector : public Detector {
   SampleType type_{};
   u64 cells_ = 1;
   Level level_;
+  Polarity polarity_ = Polarity::positive;
 
   std::optional<WindowSum> sum_;
   std::optional<SampleType> stored_;  // if the sum's input comes through fused steps

@@ -32,6 +32,9 @@ class MaxFind final : public FusingDetector {
  public:
   void declare(Parameters& parameters) override {
     FusingDetector::declare(parameters);
+    parameters.add("polarity", search_.polarity, "Whether it finds the largest elements, or the least.");
+    parameters.add("below", below_, "For the least, in place of `above`: only elements strictly under this level.")
+        .changeable();
     parameters.add("count", search_.count, "How many of the largest to report from each span.").between(1, 65536);
     parameters.add("span", span_, "The frames that compete with each other.");
     parameters.add("each", each_, "The first frame axis, if each position on it is to have maxima of its own.");
@@ -42,8 +45,15 @@ class MaxFind final : public FusingDetector {
     return settings.find("by") != nullptr ? make_best_candidates() : nullptr;
   }
 
+  void check_keys(Checker& check) const override {
+    const bool is_positive = search_.polarity == Polarity::positive;
+    FalseAlarms::check_against(is_positive ? "above" : "below", check);
+    check.refuse_if_typed(is_positive ? "below" : "above",
+                          is_positive ? "it needs 'polarity: negative'" : "with a negative polarity, give 'below'");
+  }
+
   Description plan(const StreamInfo& input, Checker& check) override {
-    plan_samples(input, check);
+    plan_samples(input, check, search_.polarity, below_);
 
     check.attempt("span", [&] { spans_ = Spans::of(span_, input.axes[0]); });
     check.attempt("each", [&] {
@@ -60,7 +70,10 @@ class MaxFind final : public FusingDetector {
   }
 
   [[nodiscard]] Traits traits() const override {
-    return {.holds_candidates = true, .span_frames = spans_.frames, .level_only_filters = true};
+    return {.holds_candidates = true,
+            .span_frames = spans_.frames,
+            .polarity = search_.polarity,
+            .level_only_filters = search_.polarity == Polarity::positive};
   }
 
   [[nodiscard]] Omission omission() const override {
@@ -140,13 +153,14 @@ class MaxFind final : public FusingDetector {
       Contender& winner = winners[rank];
       winner.label.restarts_since = static_cast<u32>(restarts_ - winner.restarts);
       out.emit(winner.frame, winner.cell, span_last_, rank, winner.label)->integer =
-          sample_of(type(), winner.key, Polarity::positive).integer;
+          sample_of(type(), winner.key, search_.polarity).integer;
     }
     held_ = 0;
     is_heap_ = false;
   }
 
   SpanLength span_{Quantity{1}};
+  std::optional<Quantity> below_;
   std::string each_;
   std::string by_;  // only the variant reads one
 

@@ -14,6 +14,8 @@ DETECTORS = {
     "all dips": {"type": "peaks", "polarity": "negative"},
     "summits": {"type": "summits", "level": 12},
     "local maxima": {"type": "local_max", "above": 12},
+    "hits": {"type": "zero_suppress", "above": 12},
+    "least": {"type": "max_find", "count": 3, "polarity": "negative"},
     "largest": {"type": "max_find", "count": 3},
     "largest of a span": {"type": "max_find", "count": 60, "span": 650},
 }
@@ -86,6 +88,14 @@ def test_large_blocks_take_steps_too(sluice, device, shape, reader):
         assert any(stage.get("fused_with") == ["pedestal"] for stage in fused.report["stages"])
     assert len(apart.candidates) >= 50
     assert fused.candidates == apart.candidates
+
+
+def test_pedestals_in_a_row_stay_in_32_bits(sluice, device):
+    samples = np.array([[-32768, 32767]], "int16")
+    stages = [{"type": "pedestal", "level": level, "name": f"p{place}"} for place, level in enumerate([-65536] * 3)]
+    pipeline = {"source": sluice.source(samples), "stages": [*stages, {"type": "max_find", "count": 2}]}
+    assert "int64" not in sluice("check", sluice.pipeline_file(pipeline)).stdout
+    assert [hit["value"] for hit in sluice.run(pipeline, device=device).candidates] == [229375, 163840]
 
 
 @pytest.mark.parametrize(("gain", "dtype"), [(1, "int32"), (2**11, "int32"), (2**13, "int64")])

@@ -1,9 +1,9 @@
-"""`peaks` against scipy.signal.find_peaks, on data with no ties."""
+"""`peaks` against scipy.signal.find_peaks, on data with no ties, and `max_find` against a sort."""
 
 import numpy as np
 import pytest
 from scipy.signal import find_peaks
-from support import of_stage
+from support import of_stage, on_each_device
 
 SETTINGS = [
     {},
@@ -51,3 +51,14 @@ def test_peaks_equal_scipys(sluice, device, along, across):
             for field in ("prominence", "width"):
                 if field + "s" in details:
                     np.testing.assert_allclose([c[field] for c in found], details[field + "s"], rtol=1e-9)
+
+
+@on_each_device
+@pytest.mark.parametrize("dtype", ["int8", "uint16", "int32", "uint64", "float32", "float64"])
+@pytest.mark.parametrize("cells", [50, 70000])
+def test_max_find_gives_the_least_with_a_negative_polarity(sluice, device, dtype, cells):
+    samples = np.random.default_rng(1).uniform(0, 120, (9, cells)).astype(dtype)
+    stages = [{"type": "max_find", "polarity": "negative", "count": 3, "below": 4}]
+    found = sluice.run({"source": sluice.source(samples), "stages": stages}, device=device).candidates
+    least = [(time, cell, row[cell]) for time, row in enumerate(samples) for cell in np.argsort(row, kind="stable")[:3]]
+    assert [(*hit["index"].values(), hit["value"]) for hit in found] == [hit for hit in least if hit[2] < 4] != []
