@@ -27,12 +27,13 @@ std::vector<Share> spread(const Axis& axis, u64 centre, double width) {
 
 }  // namespace
 
-SignalShape::SignalShape(const StreamInfo& stream, Signal signal, double width)
+SignalShape::SignalShape(const StreamInfo& stream, Signal signal, double width, u64 channels)
     : axes_(stream.axes),
       signal_(signal),
       width_(width),
       pulse_axis_(stream.has_axis("sample") ? stream.find_axis("sample") : 0),
-      pulse_length_(static_cast<u64>(std::ceil(12 * width))) {}
+      pulse_length_(static_cast<u64>(std::ceil(12 * width))),
+      channels_(channels) {}
 
 u64 SignalShape::stride_of(size_t axis) const {
   u64 stride = 1;
@@ -65,8 +66,16 @@ void SignalShape::add_pulse_in_record(u64 start, double amplitude, std::span<dou
 
 void SignalShape::add(const Injection& injection, double amplitude, u64 number, std::span<double> frame) const {
   if (signal_ == Signal::jets) return add_jet(injection.cell, amplitude, frame);
-  if (pulse_axis_ != 0) return add_pulse_in_record(injection.cell, amplitude, frame);
-  frame[injection.cell] += pulse_at(amplitude, number - injection.frame);
+  const u64 inner = stride_of(pulse_axis_);
+  const u64 length = pulse_axis_ == 0 ? 1 : axes_[pulse_axis_].length;
+  const u64 all = stride_of(0) / length;
+  const u64 first = (injection.cell / inner / length * inner) + (injection.cell % inner);
+  for (u64 step = 0; step < std::min(channels_, all); ++step) {
+    const u64 channel = (first + step) % all;
+    const u64 cell = (((channel / inner * length) + (injection.cell / inner % length)) * inner) + (channel % inner);
+    if (pulse_axis_ != 0) add_pulse_in_record(cell, amplitude, frame);
+    if (pulse_axis_ == 0) frame[cell] += pulse_at(amplitude, number - injection.frame);
+  }
 }
 
 }  // namespace sluice

@@ -37,7 +37,8 @@ T digitize(double value) {
 
 class SignalShape {
  public:
-  SignalShape(const StreamInfo& stream, Signal signal, double width);
+  // A pulse lands on so many `channels`, from its own on.
+  SignalShape(const StreamInfo& stream, Signal signal, double width, u64 channels);
 
   // That each lasts.
   [[nodiscard]] u64 frames() const { return signal_ == Signal::pulses && pulse_axis_ == 0 ? pulse_length_ : 1; }
@@ -55,6 +56,7 @@ class SignalShape {
   double width_;
   size_t pulse_axis_;
   u64 pulse_length_;
+  u64 channels_;
 };
 
 }  // namespace sluice

@@ -19,15 +19,15 @@ class BlockGrouper {
   void prepare(Form form, u64 most_frames, Needs& needs);
   void adopt(const BlockGrouper& replacement) { pairs_ = replacement.pairs_; }
 
-  // `min_width` is the detector's present one. With none, its pieces are not all hits, and stay as they are.
+  // `min_width` is the detector's present one. With kUnbounded, its pieces are not all hits, and stay as they are.
   template <class Search>
-  void search(const Work& work, const Search& search, SearchArea area, Page page, std::optional<u64> min_width) const {
+  void search(const Work& work, const Search& search, SearchArea area, Page page, u64 min_width) const {
     const bool on_gpu = work.queue.on_gpu();
     if (page.resume_at == kResumeUngrouped) {
       page.resume_at = 0;
       if (on_gpu) area.nans = nullptr;  // it has counted them all
-    } else if (page.resume_at == 0 && min_width && suits(work)) {
-      const BlockGrouping job = job_for(work, page, *min_width);
+    } else if (page.resume_at == 0 && min_width != kUnbounded && suits(work)) {
+      const BlockGrouping job = job_for(work, page, min_width);
       u64 nans = 0;  // the CPU stops counting where a page overflows
       u64* all_nans = on_gpu ? nullptr : std::exchange(area.nans, &nans);
       select(work.queue, search, area, work.scratch, job.scratch.page());

@@ -113,7 +113,7 @@ class Threshold final : public SeriesDetector {
     search.narrowing = narrowing_of(work);
     search.layout = layout_of(work.window);
     search.levels = reinterpret_cast<const RunLevels*>(work.constants);
-    const std::optional<u64> min_width = holdoff_ == 0 ? std::optional(min_width_) : std::nullopt;
+    const u64 min_width = holdoff_ == 0 ? min_width_ : kUnbounded;
     if (is_packed_) return grouper_.search(work, PackedThresholdSearch{search}, search_area(work), page, min_width);
     grouper_.search(work, search, search_area(work), page, min_width);
   }

@@ -67,6 +67,10 @@ class SimulateSource final : public Source {
                    "`sample` or else `time`.");
     parameters.add("probability", settings_.probability, "The chance that a frame gets a signal.").between(0, 1);
     parameters.add("amplitude", settings_.amplitude, "A jet's total or a pulse's height, in counts.");
+    parameters
+        .add("channels", settings_.channels,
+             "The channels that each pulse lands on at once: its own and the next, going round after the last.")
+        .at_least(1);
     parameters.add("width", settings_.width, "A jet's standard deviation or a pulse's decay time, in samples.")
         .between(0.01, 1e6);
     parameters.add("dispersed", pulses_,
@@ -81,7 +85,7 @@ class SimulateSource final : public Source {
 
   std::optional<SourceInfo> plan(Checker& check) override {
     if (!check.faulty("inject") && settings_.inject == Signal::none) {
-      for (const char* key : {"probability", "amplitude", "width"}) {
+      for (const char* key : {"probability", "amplitude", "width", "channels"}) {
         if (check.given(key)) check.warn(key, std::string(key) + " has no effect without 'inject'");
       }
     }

@@ -97,7 +97,9 @@ struct Draw {
 }  // namespace
 
 Simulation::Simulation(StreamInfo stream, const SimulationSettings& settings)
-    : stream_(std::move(stream)), settings_(settings), shape_(stream_, settings.inject, settings.width) {}
+    : stream_(std::move(stream)),
+      settings_(settings),
+      shape_(stream_, settings.inject, settings.width, settings.channels) {}
 
 void Simulation::inject(u64 end, std::vector<Injection>& truth) {
   if (settings_.inject == Signal::none) return;

@@ -17,6 +17,7 @@ struct SimulationSettings {
   double probability = 0.01;
   double amplitude = 100;
   double width = 1;
+  u64 channels = 1;
   std::vector<DispersedPulse> dispersed;
   std::vector<DriftingTone> tones;
 };

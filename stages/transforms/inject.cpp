@@ -31,6 +31,10 @@ void Inject::declare(Parameters& parameters) {
            "A jet's total, a pulse's height, or a dispersed pulse's S/N. A list is used in turn.")
       .required();
   parameters.add("width", width_, "A jet's standard deviation, a pulse's decay time, or a dispersed pulse's length.");
+  parameters
+      .add("channels", channels_,
+           "The channels that each pulse lands on at once: its own and the next, going round after the last.")
+      .at_least(1);
   parameters.add(
       "every", every_,
       "The frames from one signal to the next. By default 1 where a signal fits a frame, else four times its "
@@ -59,7 +63,7 @@ Transform::Description Inject::plan(const StreamInfo& input, Checker& check) {
   if (!check.clean()) return {input, {}};
 
   if (signal_ != Injected::dispersed)
-    shape_.emplace(input, signal_ == Injected::jets ? Signal::jets : Signal::pulses, width_samples_);
+    shape_.emplace(input, signal_ == Injected::jets ? Signal::jets : Signal::pulses, width_samples_, channels_);
   signal_frames_ = shape_ ? shape_->frames() : plan_dispersed(check);
   slot_frames_ = axis != 0 ? 1 : std::max(4 * signal_frames_, kLeastSpacing);
   check.attempt("every", [&] {

@@ -40,6 +40,7 @@ class Inject final : public Transform {
   Injected signal_{};
   OneOrMore<Quantity> amplitudes_typed_;
   Quantity width_{1};
+  u64 channels_ = 1;
   std::optional<Quantity> every_;
   double dm_ = 0;
   double noise_ = 0;

@@ -1,6 +1,8 @@
 // Puts hits in the order of their starts, and knows by which frame all those up to a given start had come.
 #pragma once
 
+#include <utility>
+
 #include "sluice/stages/candidates/group/sweep.hpp"
 
 namespace sluice {

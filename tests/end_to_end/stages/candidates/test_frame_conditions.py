@@ -94,7 +94,13 @@ def test_mistakes(sluice, line, message):
 @on_each_device
 @pytest.mark.parametrize(("name", "ht", "met"), [("calo_dijet_pu40.npz", 237, 61), ("calo_pileup_pu40.npz", 81, 106)])
 def test_ht_and_met_of_simulated_events(sluice, device, detector_data, name, ht, met):
-    source = {"type": "file", "path": detector_data / name, "key": "towers", "axes": ["time", "eta", PHI], "scale": GEV}
+    source = {
+        "type": "file",
+        "path": detector_data / name,
+        "dataset": "towers",
+        "axes": ["time", "eta", PHI],
+        "scale": GEV,
+    }
     stages = [
         {"type": "window_sum", "size": {"eta": 5, "phi": 5}},
         {"name": "jets", "type": "local_max", "above": "30 GeV", "publish": False},

@@ -44,7 +44,7 @@ def sparse_samples(rng, shape, dtype, share, sign=1):
 @pytest.mark.parametrize("seed", range(20))
 def test_groups_are_scipys_labels(sluice, device, seed):
     rng = np.random.default_rng(seed)
-    shape = [(900,), (120, 17), (60, 9, 11), (40, 4, 5, 6)][seed % 4]
+    shape = [(4000,), (120, 17), (60, 9, 11), (40, 4, 5, 6)][seed % 4]
     sign, diagonal, along_time = rng.choice([1, -1]), bool(rng.integers(2)), int(rng.random() < 0.7)
     samples = sparse_samples(rng, shape, DTYPES[seed % 10], rng.uniform(0.1, 1.2) / 2 ** len(shape), sign)
     structure = ndimage.generate_binary_structure(len(shape), len(shape) if diagonal else 1)
@@ -62,7 +62,7 @@ def test_groups_are_scipys_labels(sluice, device, seed):
         peak = np.argmax(sign * values)
         exact = (tuple(places[peak]), values[peak], len(places), len(set(map(tuple, places[:, 1:]))))
         if len(places) >= min_size:
-            expected.append((exact + (places[0, 0], places[-1, 0]), values.sum(), values @ places / values.sum()))
+            expected.append(((*exact, places[0, 0], places[-1, 0]), values.sum(), values @ places / values.sum()))
     expected.sort(key=lambda group: group[0])
     assert len(expected) > 3
     assert [summary(group) for group in found] == [group[0] for group in expected]
