@@ -35,9 +35,10 @@ void inherit_description(Value& source, const Value& replaced) {
     if (type != nullptr && type->text == "simulate") member.simulated_shape = spelling_of_shape(replaced.find("shape"));
     source.set(std::move(member));
   };
-  for (const char* key : {"axes",    "scale",         "columns", "dataset", "dtype",        "shape",   "complex",
-                          "signed",  "pol_type",      "scaled",  "order",   "sample_rate",  "threads", "stack",
-                          "decimal", "record_length", "channel", "board",   "opening_word", "tuning"}) {
+  for (const char* key : {"axes",       "scale",         "columns", "dataset", "dtype",        "shape",   "complex",
+                          "signed",     "pol_type",      "scaled",  "order",   "sample_rate",  "threads", "stack",
+                          "decimal",    "record_length", "channel", "board",   "opening_word", "tuning",  "hits",
+                          "resolution", "wrap",          "offsets", "disorder"}) {
     if (const Value* kept = replaced.find(key)) inherit(*kept);
   }
   // A simulated single series need not state its shape, but frames that are pushed in its place must.

@@ -138,20 +138,27 @@ void BlockWriter::wrote(u64 frames, Clock::time_point arrival, std::span<const F
 
 void BlockWriter::wrote_rows(std::span<const Number> rows, size_t columns, u64 frames, Clock::time_point arrival) {
   const size_t row_size = 2 + columns;
+  const u64 capacity = limits_.block_frames * row_size;
   while (frames != 0) {
     const u64 covered = std::min(frames_covered(), frames);
-    const u64 taken = covered != 0 ? covered : std::min({frames, limits_.block_frames, range_.frames});
+    u64 taken = covered != 0 ? covered : std::min(frames, range_.frames);
+    // A block ends with the frame that fills it.
+    if (const u64 last = covered != 0 ? kUnbounded : capacity - open_block().rows.size() - row_size; last < rows.size())
+      taken = std::min(taken, saturating_sub(static_cast<u64>(rows[last].integer), next_frame_) + 1);
     size_t end = 0;
-    for (; end < rows.size() && rows[end].integer < next_frame_ + taken; end += row_size) {
-      if (rows[end].integer < (end == 0 ? i128{next_frame_} : rows[end - row_size].integer))
-        throw InputError("the source's rows are not in order of frame");
+    for (u64 latest = next_frame_; end < rows.size(); end += row_size) {
+      const auto frame = static_cast<u64>(rows[end].integer);
+      if (frame >= next_frame_ + taken) break;
+      if (frame < std::exchange(latest, frame)) throw InputError("the source's rows are not in order of frame");
     }
     if (covered != 0) {
       pass_over_covered(taken);
     } else {
-      open_block().rows.assign(rows.begin(), rows.begin() + static_cast<i64>(end));
+      std::vector<Number>& kept = open_block().rows;
+      kept.insert(kept.end(), rows.begin(), rows.begin() + static_cast<i64>(end));
+      const bool is_full = kept.size() >= capacity;
       wrote(taken, arrival);
-      commit();
+      if (is_full) commit();
     }
     rows = rows.subspan(end);
     frames -= taken;

@@ -31,7 +31,7 @@ struct Discards {
     Discards discards;
     for (const char* cause : {"malformed_messages", "oversized_messages", "late_messages", "stray_messages",
                               "connections_cut_short", "malformed_packets", "oversized_packets", "short_packets",
-                              "late_packets", "stray_packets", "incomplete_frames"}) {
+                              "late_packets", "stray_packets", "incomplete_frames", "late_hits", "stray_hits"}) {
       const auto found = incidents.find(cause);
       if (found == incidents.end()) continue;
       discards.causes.append(discards.count == 0 ? "" : ", ").append(cause);
@@ -88,8 +88,8 @@ class BlockWriter {
  public:
   struct Limits {
     u64 frame_bytes;
-    u64 block_frames;
-    Duration linger;  // how long a frame may wait for others while the executor has nothing to do
+    u64 block_frames;  // for a table, rows
+    Duration linger;   // how long a frame may wait for others while the executor has nothing to do
     Wait wait = Wait::adaptive;
     u64 threads = 1;
     OnOverload on_overload = OnOverload::hold;

@@ -4,6 +4,7 @@
 #include "sluice/pipeline/plugins/plugins.hpp"
 #include "sluice/pipeline/settings/words.hpp"
 #include "sluice/pipeline/text/lists.hpp"
+#include "sluice/pipeline/source_variant.hpp"
 
 namespace sluice {
 namespace {
@@ -37,7 +38,8 @@ void visit_component(Value& map, Role role, KeyVisitor visit) {
   const auto type = find_word(types, name->text, &ComponentType::name);
   if (type == types.end()) return;
   name->text = type->name;
-  visit_declared(map, declared_by(*type->create()), visit);
+  const ComponentType* variant = SourceVariant::chosen_by(*type, map);
+  visit_declared(map, declared_by(*(variant != nullptr ? *variant : *type).create()), visit);
 }
 
 // Visits every declared key. On the way it gives sections, types and keys their declared letter case.

@@ -47,9 +47,8 @@ void plan_taps(PipelineSpec& spec, Plan& plan) {
     FrameTap* tap = plan.sinks[index]->frame_tap();
     if (tap == nullptr) continue;
     Checker check(spec.sinks[index].typed, spec.findings);
-    if (const StreamInfo& stream = plan.source_info.stream;
-        tap->reads_samples() && (stream.table || stream.has_holes)) {
-      check.refuse("type", "it cannot keep hits, or frames with missing parts");
+    if (tap->reads_samples() && plan.source_info.stream.has_holes) {
+      check.refuse("type", "it cannot keep frames with missing parts");
       continue;
     }
     const u64 bytes = tap->plan_frames(plan, check);

@@ -15,7 +15,8 @@ constexpr u64 kLentGpuBlockBytes = u64{256} << 20U;  // with no copy to wait for
 constexpr u64 kLargestMadeBlock = u64{160} << 20U;   // of a transform's output
 constexpr u64 kLargestWindow = u64{1} << 48U;        // bytes; under it, no stage's arithmetic on sizes can overflow
 constexpr u64 kPagePieces = 32768;
-constexpr u64 kTableBlockFrames = u64{1} << 40U;
+constexpr u64 kTableBlockRows = 8192;
+constexpr u64 kMostTableBlockRows = u64{1} << 24U;
 
 // Where no copy hides the pauses between launches, a GPU with memory to spare takes larger blocks.
 u64 largest_made_block(const Plan& plan) {
@@ -27,8 +28,8 @@ u64 largest_made_block(const Plan& plan) {
 
 u64 choose_block_frames(const RunSettings& run, const Plan& plan) {
   const StreamInfo& stream = plan.source_info.stream;
-  // Frames of a source's table cost nothing, so its blocks end where the source's batches of rows do.
-  if (stream.table) return std::clamp<u64>(run.block.value_or(kTableBlockFrames), 1, kTableBlockFrames);
+  // Frames of a source's table cost nothing, so its blocks are measured in rows.
+  if (stream.table) return std::min(run.block.value_or(kTableBlockRows), kMostTableBlockRows);
   const u64 gpu_bytes = plan.source_info.lends_on_device ? kLentGpuBlockBytes : kGpuBlockBytes;
   u64 frames = plan.devices.on(Side::accelerator)
                    ? gpu_bytes / stream.frame_bytes()
@@ -219,7 +220,9 @@ u64 PlannedEdge::buffer_frames(Side side, u64 lanes) const {
 void size_buffers(const PipelineSpec& spec, Plan& plan) {
   plan.block_frames = choose_block_frames(spec.run, plan);
   // A short input needs no more slots than it has blocks.
-  plan.slots = std::clamp<u64>(ceil_div(plan.source_info.stream.frames(), plan.block_frames), 2, spec.run.slots);
+  const StreamInfo& stream = plan.source_info.stream;
+  plan.slots =
+      std::clamp<u64>(stream.table ? kUnbounded : ceil_div(stream.frames(), plan.block_frames), 2, spec.run.slots);
   plan.lanes = plan.devices.on(Side::accelerator) && spec.run.wait != Wait::resident
                    ? std::min(spec.run.in_flight, plan.slots)
                    : 1;

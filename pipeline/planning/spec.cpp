@@ -2,21 +2,31 @@
 
 #include "sluice/pipeline/planning/document.hpp"
 #include "sluice/pipeline/plugins/plugins.hpp"
+#include "sluice/pipeline/source_variant.hpp"
 
 namespace sluice {
 namespace {
+
+void forget_unused_inheritance(Value& map, const Parameters& parameters) {
+  std::erase_if(map.items, [&](const Value& member) {
+    return member.inherited && std::ranges::count(parameters.list(), member.key, &Parameter::name) == 0;
+  });
+}
 
 // Creates the component that `map` names and reads its parameters, after any that `parameters` already holds.
 template <class T>
 void configure(Configured<T>& configured, const Value& map, Parameters parameters, Mistakes& mistakes) {
   configured.typed.map = map;
   const Value* type = map.find("type");
+  const ComponentType* source_variant = nullptr;
   try {
     if (map.kind != Value::Kind::map) refuse_value(map, "a " + enum_name(kRoleOf<T>) + ", as in {type: ...}");
     if (type == nullptr)
       throw InputError("this " + enum_name(kRoleOf<T>) + " has no 'type'; `sluice stages` lists them");
+    const ComponentType& usual = find_type(kRoleOf<T>, Reader<std::string>::read(*type));
+    source_variant = SourceVariant::chosen_by(usual, map);
     configured.component.reset(
-        static_cast<T*>(find_type(kRoleOf<T>, Reader<std::string>::read(*type)).create().release()));
+        static_cast<T*>((source_variant != nullptr ? *source_variant : usual).create().release()));
   } catch (const InputError& error) {
     mistakes.add(error, type != nullptr ? type->origin : map.origin);
     Mistakes about_unknown_keys;  // with no type, there is no telling which are wrong
@@ -28,7 +38,8 @@ void configure(Configured<T>& configured, const Value& map, Parameters parameter
   }
   parameters.add("type", configured.type, "");
   configured.component->declare(parameters);
-  configured.typed.faulty = parameters.read(map, mistakes);
+  if (source_variant != nullptr) forget_unused_inheritance(configured.typed.map, parameters);
+  configured.typed.faulty = parameters.read(configured.typed.map, mistakes);
 }
 
 std::span<const Value> items_of(const Value* list, Mistakes& mistakes) {
@@ -62,7 +73,7 @@ void RunSettings::declare(Parameters& parameters) {
   parameters
       .add("block", block,
            "The most frames in a block. By default 32 MiB of them with a GPU, else 512 KiB for each thread, adjusted "
-           "to the stages' needs.")
+           "to the stages' needs. For a list of hits it counts hits, by default 8,192.")
       .at_least(1);
   parameters.add("budget", budget, "The time allowed from a block's arrival to the hand-over of its candidates.");
   parameters.add("on_miss", on_miss, "What a missed budget leads to.");
@@ -163,8 +174,9 @@ PipelineSpec read_spec(const Value& document, Findings findings, std::unique_ptr
   if (given_source) {
     spec.source = {.component = std::move(given_source),
                    .typed = {source != nullptr ? *source : Value{.origin = document.origin}}};
-    spec.source.typed.faulty =
-        declared_by(spec.source_settings, *spec.source.component).read(spec.source.typed.map, mistakes);
+    Parameters parameters = declared_by(spec.source_settings, *spec.source.component);
+    forget_unused_inheritance(spec.source.typed.map, parameters);
+    spec.source.typed.faulty = parameters.read(spec.source.typed.map, mistakes);
   } else if (source != nullptr) {
     configure(spec.source, *source, declared_by(spec.source_settings), mistakes);
   } else {

@@ -1,14 +1,13 @@
 #include <fmt/format.h>
 
 #include <cmath>
-#include <deque>
-#include <queue>
 #include <ranges>
 #include <set>
+#include <utility>
 
-#include "sluice/pipeline/combiner.hpp"
+#include "sluice/kernels/base/divisor.hpp"
 #include "sluice/pipeline/registry.hpp"
-#include "sluice/stages/candidates/coverage.hpp"
+#include "sluice/stages/candidates/hit_window.hpp"
 #include "sluice/stages/candidates/omissions.hpp"
 #include "sluice/stages/candidates/open_pulses.hpp"
 
@@ -21,21 +20,6 @@ constexpr auto enum_names(Timing /*tag*/) {
 }
 
 constexpr u64 kMostChannels = u64{1} << 24U;
-
-struct Hit {
-  u128 time;  // with its channel's delay. Within records the frame is the upper half, so no window spans two.
-  u64 channel;
-  u64 frame;
-  u64 position;  // in its record
-  bool near_gap;
-  Pulses pulses{};
-
-  bool operator>(const Hit& other) const { return std::tie(time, channel) > std::tie(other.time, other.channel); }
-  void keep(Archive& state) {
-    state(time, channel, frame, position, near_gap);
-    state.keep_added(pulses);
-  }
-};
 
 struct Channels {
   u64 first = 0;
@@ -56,11 +40,25 @@ struct VetoChannels {
   std::set<u64> ranks;  // that they lie on, if they tell a farm's ranks apart
 };
 
+// One of an input's frame axes, and what a step along it adds to a hit's channel, and to its position of `per`.
+struct WiredAxis {
+  WideDivisor length;
+  u64 channels = 0;
+  u64 sites = 0;
+};
+
+// Where a hit lies.
+struct HitPlace {
+  u64 channel;
+  u64 site;      // among the positions of `per`
+  u64 position;  // in its record
+};
+
 // How to read one input's candidates.
 struct Wiring {
   Channels channels;
   size_t along = 0;
-  size_t across = 0;  // if one is named
+  std::vector<WiredAxis> axes;  // from the last to the first after time
   size_t start_field = 0;
   std::optional<VetoChannels> vetoes{};
 };
@@ -76,7 +74,8 @@ class Coincidence final : public Combiner {
     parameters.add("along", along_,
                    "The axis that hits are timed on. By default `sample` if there is one, else `time`.");
     parameters.add("across", across_,
-                   "The one axis whose positions are the channels. By default all but `along` together.");
+                   "The one axis whose positions are the channels. By default all but `along` and `per` together.");
+    parameters.add("per", per_, "Axes at each of whose positions, such as a module, it runs apart.");
     parameters.add("on", timing_, "Whether a hit's time is its candidate's index, or its `start`.");
     parameters.add("delays", delays_typed_,
                    "Added to the times of a channel, or of all of an input's, as in `{1: 12 ns, outer: -3}`.");
@@ -106,7 +105,7 @@ class Coincidence final : public Combiner {
   Description plan(const Schema& own, Checker& check) override {
     Description description{.fields = {{"value"}, {"hits"}, {"spread"}}};
     if (wirings_.size() < feeds().size()) return description;
-    axis_ = along_time() ? own.axes[0] : own.axes[2];
+    axis_ = along_time() ? own.axes[0] : own.axes.back();
     const auto samples_within = [&](const Quantity& length) { return static_cast<u64>(axis_.samples_in(length)); };
     check.attempt("window", [&] { veto_window_ = window_ = samples_within(window_typed_); });
     if (veto_window_typed_) check.attempt("veto_window", [&] { veto_window_ = samples_within(*veto_window_typed_); });
@@ -123,7 +122,7 @@ class Coincidence final : public Combiner {
   }
 
   [[nodiscard]] Traits traits() const override {
-    return {.holds_candidates = has_pulses_, .series_axis = wirings_.empty() || along_time() ? 0U : 2U};
+    return {.holds_candidates = has_pulses_, .series_axis = wirings_.empty() || along_time() ? 0 : 2 + per_.size()};
   }
   [[nodiscard]] u64 held_from() const override { return open_.earliest(); }
 
@@ -137,44 +136,48 @@ class Coincidence final : public Combiner {
     Omission worst;
     for (size_t feed = 0; feed < wirings_.size(); ++feed) {
       const Channels& channels = wirings_[feed].channels;
-      if (!are_all_vetoes(channels)) inherit_omission(worst, feeds()[feed], along_time() && channels.count == 1);
+      if (!are_all_vetoes(channels))
+        inherit_omission(worst, feeds()[feed], along_time() && channels.count * site_count_ == 1);
     }
     return worst;
   }
 
   void adopt(const Stage& replacement) override { fold_ = static_cast<const Coincidence&>(replacement).fold_; }
 
-  void begin() override { hits_in_window_.resize(channel_count_); }
+  void begin() override {
+    hits_in_window_.resize(channel_count_ * site_count_);
+    windows_.resize(site_count_);
+  }
 
   [[nodiscard]] u64 place_of(const Candidate& candidate, std::span<const Number> fields) const override {
-    return along_time() && timing_ == Timing::start ? start_of(candidate, fields) : candidate.frame;
+    return timing_ == Timing::start && along_time() ? start_of(candidate, fields) : candidate.frame;
   }
 
   void take(const Candidate& candidate, std::span<const Number> fields, u64 frame) override {
-    auto [channel, position] = locate(candidate);
-    const Pulses pulses = pulses_at(position, candidate, fields);
+    const size_t feed = feed_of(candidate);
+    auto [channel, site, position] = locate(feed, candidate.cell);
+    const Pulses pulses = has_pulses_ ? pulses_at(feed, position, candidate, fields) : Pulses{};
     if (holds_pulses() && !is_veto(channel)) open_.open(pulses.high.first);
-    if (!along_time() && timing_ == Timing::start) position = start_of(candidate, fields);
-    unordered_.push(
-        {time_of(frame) + position + shift_of(channel), channel, frame, position, candidate.label.near_gap, pulses});
+    if (timing_ == Timing::start && !along_time()) position = start_of(candidate, fields);
+    order_.add({time_of(frame) + position + shift_of(channel), (site * channel_count_) + channel, frame, position,
+                candidate.label.near_gap, pulses});
   }
 
   void note_pulse(const Candidate& candidate, std::span<const Number> fields) override {
+    if (is_veto_.empty()) return;
     const size_t feed = feed_of(candidate);
-    if (!wirings_[feed].vetoes) return;
-    const auto [channel, position] = locate(candidate);
+    const auto [channel, site, position] = locate(feed, candidate.cell);
     if (!is_veto(channel)) return;
-    const FrameRange high = pulses_at(position, candidate, fields).high;
+    const FrameRange high = pulses_at(feed, position, candidate, fields).high;
     const u128 base = (along_time() ? 0 : time_of(candidate.frame)) + shift_of(channel);
-    veto_times_.add(base + high.first, base + high.end);
+    windows_[site].veto_times.add(base + high.first, base + high.end);
   }
 
   [[nodiscard]] std::optional<CellMask> veto_cells_of(size_t feed) const override {
     if (feed >= wirings_.size() || !wirings_[feed].vetoes) return std::nullopt;
     const u64 count = StreamInfo{.axes = feeds()[feed].schema.axes}.cells();
     CellMask cells(count <= kMostChannels ? count : 0);
-    for (u64 cell = 0; cell < cells.size(); ++cell)
-      cells[cell] = is_veto(locate({.cell = cell, .stage = feeds()[feed].number}).first) ? 1 : 0;
+    for (u64 cell = 0; cell < cells.size(); ++cell) cells[cell] = is_veto(locate(feed, cell).channel) ? 1 : 0;
     return cells;
   }
 
@@ -190,16 +193,25 @@ class Coincidence final : public Combiner {
 
   void interrupt(const Break& /*cause*/, Emitter& out) override {
     decide_before(~u128{0}, out);
-    veto_times_ = blind_times_ = {};
+    blind_times_ = {};
+    for (HitWindow& window : windows_) window.veto_times = {};
   }
 
   void keep(Archive& state) override {
     Combiner::keep(state);
     std::vector<u128> points;  // in time; only the format's first version has any
-    state(unordered_, hits_, points, window_size_, hits_in_window_, channels_in_window_, vetoed_);
-    state.keep_added(veto_times_, blind_times_);
+    HitWindow& first = windows_[0];
+    state(order_, first.hits, points, first.size, hits_in_window_, first.channels, vetoed_);
+    state.keep_added(first.veto_times, blind_times_);
     state.keep_added(open_);
-    for (const u128 time : points) veto_times_.add(time, time + 1);
+    for (HitWindow& window : std::span(windows_).subspan(1)) state(window);
+    for (const u128 time : points) first.veto_times.add(time, time + 1);
+    if (!state.loading()) return;
+    turns_ = {};
+    for (u64 site = 0; site < site_count_; ++site) {
+      for (const TimedHit& hit : windows_[site].hits.items()) turns_.push({hit.time, site});
+    }
+    std::ranges::sort(turns_.items());
   }
 
  private:
@@ -214,6 +226,7 @@ class Coincidence final : public Combiner {
       }
     };
     if (!across_.empty() && !check.attempt("across", check_across)) return timebase;
+    if (!check.attempt("per", [&] { timebase.frame_axes = axes_of_per(); })) return timebase;
     check.attempt("along", [&] {
       std::vector<Wiring> wirings;
       for (const Feed& feed : feeds()) wirings.push_back(wire(feed));
@@ -224,18 +237,43 @@ class Coincidence final : public Combiner {
     return timebase;
   }
 
+  std::vector<Axis> axes_of_per() {
+    std::vector<Axis> axes;
+    for (const std::string& name : per_) {
+      for (const Feed& feed : feeds()) {
+        const size_t axis = StreamInfo{.axes = feed.schema.axes}.find_axis(name);
+        if (axis == 0 || name == along_ || name == across_ || std::ranges::count(per_, name) > 1)
+          throw InputError(fmt::format("'{}' cannot be time, `along` or `across`, or be listed twice", name));
+        const Axis& own = feed.schema.axes[axis];
+        if (&feed == feeds().data()) axes.push_back(own);
+        if (own.length != axes.back().length || own.first_index != axes.back().first_index)
+          throw InputError(
+              fmt::format("'{}' and '{}' differ along '{}'", feeds()[0].schema.stage, feed.schema.stage, name));
+      }
+      axes.back().sweep.clear();
+      site_count_ *= axes.back().length;
+    }
+    return axes;
+  }
+
   Wiring wire(const Feed& feed) {
     const StreamInfo shape{.axes = feed.schema.axes};
     if (!shape.has_axis(along_))
       throw InputError(fmt::format("the candidates of '{}' have no axis '{}'", feed.schema.stage, along_));
-    const size_t along = shape.find_axis(along_);
-    const size_t across = across_.empty() ? 0 : shape.find_axis(across_);
-    const Channels channels{channel_count_, across != 0 ? shape.axes[across].length
-                                                        : shape.cells() / (along == 0 ? 1 : shape.axes[along].length)};
-    channel_count_ = saturating_add(channel_count_, channels.count);
-    if (channel_count_ > kMostChannels)
+    Wiring wiring{{channel_count_, 1}, shape.find_axis(along_)};
+    for (size_t axis = shape.axes.size() - 1; axis > 0; --axis) {
+      const Axis& own = shape.axes[axis];
+      WiredAxis& wired = wiring.axes.emplace_back(WiredAxis{WideDivisor(own.length)});
+      if (auto name = std::ranges::find(per_, own.name); name != per_.end()) {
+        for (wired.sites = 1; ++name != per_.end();) wired.sites *= shape.axes[shape.find_axis(*name)].length;
+      } else if (axis != wiring.along && (across_.empty() || own.name == across_)) {
+        wired.channels = std::exchange(wiring.channels.count, wiring.channels.count * own.length);
+      }
+    }
+    channel_count_ = saturating_add(channel_count_, wiring.channels.count);
+    if (saturating_mul(channel_count_, site_count_) > kMostChannels)
       throw InputError(fmt::format("along '{}' there are over {} channels", along_, kMostChannels));
-    return {channels, along, across};
+    return wiring;
   }
 
   // It covers those of all the inputs, which windows may have trimmed.
@@ -302,7 +340,7 @@ class Coincidence final : public Combiner {
     for (size_t feed = 0; feed < feeds().size(); ++feed) {
       Wiring& wiring = wirings_[feed];
       const u64 ranks = feeds()[feed].is_relayed ? feeds()[feed].schema.axes.back().length : 0;
-      const bool tells_ranks = ranks != 0 && (across_.empty() || across_ == feeds()[feed].schema.axes.back().name);
+      const bool tells_ranks = ranks != 0 && wiring.axes[0].channels != 0;
       for (u64 channel = wiring.channels.first; channel < wiring.channels.end(); ++channel) {
         if (!is_veto_[channel]) continue;
         VetoChannels& vetoes = wiring.vetoes ? *wiring.vetoes : wiring.vetoes.emplace();
@@ -318,7 +356,7 @@ class Coincidence final : public Combiner {
 
   // A frame's highest pulse can stand for the others only if they would all veto alike.
   void refuse_omissions(const Feed& feed, const Channels& channels, bool by_rank) const {
-    const bool vetoes_whole_frames = along_time() && (by_rank || are_all_vetoes(channels));
+    const bool vetoes_whole_frames = along_time() && site_count_ == 1 && (by_rank || are_all_vetoes(channels));
     const Omission::Kind kind = feed.omission.kind;
     if (kind == Omission::Kind::none || (kind == Omission::Kind::within_frames && vetoes_whole_frames)) return;
     throw InputError(feed.omission.refusal(feed.schema.stage));
@@ -354,30 +392,23 @@ class Coincidence final : public Combiner {
 
   [[nodiscard]] bool holds_pulses() const { return has_pulses_ && along_time() && holds_matter(); }
 
-  [[nodiscard]] Pulses pulses_at(u64 position, const Candidate& candidate, std::span<const Number> fields) const {
-    const size_t feed = feed_of(candidate);
+  [[nodiscard]] Pulses pulses_at(size_t feed, u64 position, const Candidate& candidate,
+                                 std::span<const Number> fields) const {
     Pulses pulses = pulses_of(feed, candidate.frame, fields);
     if (!along_time()) pulses.high = feeds()[feed].extent_along(wirings_[feed].along, position, fields);
     return pulses;
   }
 
-  // A candidate's channel, and its position in its record.
-  [[nodiscard]] std::pair<u64, u64> locate(const Candidate& candidate) const {
-    const size_t feed = feed_of(candidate);
-    const std::vector<Axis>& axes = feeds()[feed].schema.axes;
-    u64 channel = wirings_[feed].channels.first;
-    u64 position = 0;
-    u64 cell = candidate.cell;
-    u64 channels_inside = 1;
-    for (size_t axis = axes.size() - 1; axis > 0; cell /= axes[axis--].length) {
-      if (axis == wirings_[feed].along) {
-        position = axes[axis].first_index + (cell % axes[axis].length);
-      } else if (across_.empty() || axis == wirings_[feed].across) {
-        channel += channels_inside * (cell % axes[axis].length);
-        channels_inside *= axes[axis].length;
-      }
+  [[nodiscard]] HitPlace locate(size_t feed, u64 cell) const {
+    const Wiring& wiring = wirings_[feed];
+    HitPlace place{wiring.channels.first, 0, 0};
+    for (size_t axis = wiring.axes.size(); const WiredAxis& wired : wiring.axes) {
+      const u64 index = wired.length.remainder(std::exchange(cell, wired.length.quotient(cell)));
+      place.channel += index * wired.channels;
+      place.site += index * wired.sites;
+      if (axis-- == wiring.along) place.position = feeds()[feed].schema.axes[wiring.along].first_index + index;
     }
-    return {channel, position};
+    return place;
   }
 
   [[nodiscard]] bool is_veto(u64 channel) const { return !is_veto_.empty() && is_veto_[channel]; }
@@ -395,64 +426,80 @@ class Coincidence final : public Combiner {
 
   // What is added to the times of a channel's hits.
   [[nodiscard]] u64 shift_of(u64 channel) const {
+    if (delays_.empty()) return 0;
     const Delay* delay = delay_among({channel});
     return static_cast<u64>((delay != nullptr ? delay->samples : 0) - least_delay_);
   }
 
   // Every hit before `limit` has been taken.
-  void decide_before(u128 limit, Emitter& out) {
-    for (; !unordered_.empty() && unordered_.top().time < limit; unordered_.pop()) {
-      const Hit& hit = unordered_.top();
-      is_veto(hit.channel) ? veto_times_.add(hit.time, hit.time + 1) : hits_.push_back(hit);
-    }
-    while (!hits_.empty() && hits_.front().time + reach() < limit) try_first_hit(out);
-    for (Coverage* times : {&veto_times_, &blind_times_}) times->advance_to(hits_.empty() ? limit : hits_.front().time);
+  [[gnu::flatten]] void decide_before(u128 limit, Emitter& out) {
+    const WideDivisor channels(channel_count_);
+    const auto take_turns_before = [&](u128 time) {
+      for (; !turns_.empty() && turns_.front().first + reach() < time; turns_.pop()) {
+        const auto [opening, site] = turns_.front();
+        const Fifo<TimedHit>& hits = windows_[site].hits;
+        if (!hits.empty() && hits.front().time <= opening) try_first_hit(windows_[site], out);
+      }
+    };
+    order_.release_before(limit, [&](const TimedHit& hit) {
+      take_turns_before(hit.time);
+      const u64 site = channels.quotient(hit.channel);
+      if (is_veto(hit.channel - (site * channel_count_))) return windows_[site].veto_times.add(hit.time, hit.time + 1);
+      windows_[site].hits.push(hit);
+      turns_.push({hit.time, site});
+    });
+    take_turns_before(limit);
+    if (is_veto_.empty()) return;
+    const u128 earliest = turns_.empty() ? limit : turns_.front().first;
+    blind_times_.advance_to(earliest);
+    for (HitWindow& window : windows_) window.veto_times.advance_to(earliest);
   }
 
   // The first time that a veto may cancel this hit from, within the stream or the hit's record.
-  [[nodiscard]] u128 veto_window_start(const Hit& hit) const {
+  [[nodiscard]] u128 veto_window_start(const TimedHit& hit) const {
     return hit.time - std::min(veto_window_, static_cast<u64>(hit.time));
   }
 
-  bool is_veto_blind_at(const Hit& hit) {
-    if (is_veto_.empty()) return false;
+  bool is_veto_blind_at(const TimedHit& hit) {
     const auto place = static_cast<u64>(hit.time);
     return (along_time() ? place < veto_window_ : place < clear_.first || place >= clear_.end) ||
            blind_times_.touches(veto_window_start(hit), hit.time + veto_window_);
   }
 
-  void try_first_hit(Emitter& out) {
-    const u128 opening = hits_.front().time;
-    for (; window_size_ < hits_.size() && hits_[window_size_].time <= opening + window_; ++window_size_)
-      channels_in_window_ += hits_in_window_[hits_[window_size_].channel]++ == 0 ? 1 : 0;
-    if (channels_in_window_ < fold_) return use_up_first_hit(opening);
+  void try_first_hit(HitWindow& window, Emitter& out) {
+    const std::span<const TimedHit> hits = window.hits.items();
+    const u128 opening = hits[0].time;
+    for (; window.size < hits.size() && hits[window.size].time <= opening + window_; ++window.size)
+      window.channels += hits_in_window_[hits[window.size].channel]++ == 0 ? 1 : 0;
+    if (window.channels < fold_) return use_up_first_hit(window, opening);
     // Blindness comes first: whether a pulse in such frames is known yet depends on the blocks.
-    if (is_veto_blind_at(hits_.front())) {
+    if (!is_veto_.empty() && is_veto_blind_at(hits[0])) {
       count_veto_blind();
-    } else if (veto_times_.touches(veto_window_start(hits_.front()), opening + veto_window_)) {
+    } else if (!is_veto_.empty() && window.veto_times.touches(veto_window_start(hits[0]), opening + veto_window_)) {
       vetoed_ += 1;
     } else {
-      emit_window(out);
+      emit_window(hits.first(window.size), window.channels, out);
     }
-    while (window_size_ > 0) use_up_first_hit(opening);
+    while (window.size > 0) use_up_first_hit(window, opening);
   }
 
-  void use_up_first_hit(u128 opening) {
-    if (const u64 start = hits_.front().pulses.high.first; holds_pulses() && start != kUnbounded) {
-      open_.close(start);
-      held(start, static_cast<u64>(opening) + reach());
+  void use_up_first_hit(HitWindow& window, u128 opening) {
+    const TimedHit& hit = window.hits.front();
+    if (holds_pulses() && hit.pulses.high.first != kUnbounded) {
+      open_.close(hit.pulses.high.first);
+      held(hit.pulses.high.first, static_cast<u64>(opening) + reach());
     }
-    channels_in_window_ -= --hits_in_window_[hits_.front().channel] == 0 ? 1 : 0;
-    --window_size_;
-    hits_.pop_front();
+    window.channels -= --hits_in_window_[hit.channel] == 0 ? 1 : 0;
+    --window.size;
+    window.hits.pop();
   }
 
-  void emit_window(Emitter& out) const {
-    const Hit& first = hits_.front();
+  void emit_window(std::span<const TimedHit> hits, u64 channels, Emitter& out) const {
+    const TimedHit& first = hits[0];
     FrameLabel label = out.label_of(first.frame);
     const u64 own = along_time() ? first.frame : first.position;
     Pulses pulses{{own, own + 1}, {first.frame, first.frame + 1}};
-    for (const Hit& hit : hits_ | std::views::take(window_size_)) {
+    for (const TimedHit& hit : hits) {
       label.near_gap = label.near_gap || hit.near_gap;
       pulses.include(hit.pulses);
     }
@@ -460,9 +507,9 @@ class Coincidence final : public Combiner {
                          ? out.emit(first.frame, first.channel, static_cast<u64>(first.time) + reach(), 0, label)
                          : out.emit(first.frame, (first.channel * axis_.length) + first.position - axis_.first_index,
                                     first.frame, 0, label);
-    fields[0] = number(channels_in_window_);
-    fields[1] = number(window_size_);
-    fields[2] = number(static_cast<u64>(hits_[window_size_ - 1].time - first.time));
+    fields[0] = number(channels);
+    fields[1] = number(hits.size());
+    fields[2] = number(static_cast<u64>(hits.back().time - first.time));
     if (has_pulses_) pulses.write(fields + 3);
   }
 
@@ -471,6 +518,7 @@ class Coincidence final : public Combiner {
   u64 fold_ = 2;
   std::string along_;
   std::string across_;
+  OneOrMore<std::string> per_;
   Timing timing_ = Timing::peak;
   KeyedList<Quantity> delays_typed_;
   OneOrMore<std::string> veto_typed_;
@@ -480,6 +528,7 @@ class Coincidence final : public Combiner {
   Axis axis_;
   bool has_pulses_ = false;
   u64 channel_count_ = 0;
+  u64 site_count_ = 1;
   u64 window_ = 0;
   u64 veto_window_ = 0;
   std::vector<bool> is_veto_;        // by channel; empty with no vetoes
@@ -487,14 +536,12 @@ class Coincidence final : public Combiner {
   std::map<u64, Delay> delays_;      // by the end of their channels
   i64 least_delay_ = 0;              // taken off all, so that no hit's time is before its frame
 
-  std::priority_queue<Hit, std::vector<Hit>, std::greater<>> unordered_;
-  std::deque<Hit> hits_;
+  HitOrder order_;
+  std::vector<HitWindow> windows_;    // by site
+  Fifo<std::pair<u128, u64>> turns_;  // the time and the site of each hit that came to one, in order
+  std::vector<u32> hits_in_window_;   // by channel
   OpenPulses open_;
-  Coverage veto_times_;
   Coverage blind_times_;
-  size_t window_size_ = 0;           // the first of `hits_` that are counted in the next two
-  std::vector<u32> hits_in_window_;  // by channel
-  u64 channels_in_window_ = 0;
   Counter vetoed_;
 };
 

@@ -1,10 +1,12 @@
 // CAEN CoMPASS's binary files. A record of a chosen channel is a frame: its waveform, or values from its header.
+// As a list of hits, every record is one.
 #include <fmt/format.h>
 
 #include <charconv>
 #include <set>
 
 #include "sluice/pipeline/settings/words.hpp"
+#include "sluice/stages/formats/columns/columns.hpp"
 #include "sluice/stages/formats/compass_records.hpp"
 
 namespace sluice::compass {
@@ -14,23 +16,32 @@ struct Column {
   std::string name;
   SampleType type;
   long double (*of)(const Record&);
+  u64 offset;  // in a Record
 };
 
 template <auto Member>
-long double member_of(const Record& record) {
-  return record.*Member;
+Column column_of(std::string name, SampleType type) {
+  const Record sample;
+  const auto offset =
+      reinterpret_cast<const std::byte*>(&(sample.*Member)) - reinterpret_cast<const std::byte*>(&sample);
+  return {std::move(name), type, [](const Record& record) -> long double { return record.*Member; },
+          static_cast<u64>(offset)};
+}
+
+std::string describe_trailing(u64 bytes) {
+  return fmt::format("it is cut off in mid-record (truncated): {} trailing bytes are not used", bytes);
 }
 
 std::vector<Column> columns_with(OpeningWord word) {
   std::vector<Column> columns;
-  if (word.has_energy()) columns.push_back({"energy", SampleType::uint16, member_of<&Record::energy>});
+  if (word.has_energy()) columns.push_back(column_of<&Record::energy>("energy", SampleType::uint16));
   if (word.has_calibrated_energy())
-    columns.push_back({"calib_energy", SampleType::float64, member_of<&Record::calibrated_energy>});
-  if (word.has_short_energy()) columns.push_back({"energyshort", SampleType::uint16, member_of<&Record::short_energy>});
-  columns.push_back({"board", SampleType::uint16, member_of<&Record::board>});
-  columns.push_back({"channel", SampleType::uint16, member_of<&Record::channel>});
-  columns.push_back({"timetag", SampleType::uint64, member_of<&Record::picoseconds>});
-  columns.push_back({"flags", SampleType::uint32, member_of<&Record::flags>});
+    columns.push_back(column_of<&Record::calibrated_energy>("calib_energy", SampleType::float64));
+  if (word.has_short_energy()) columns.push_back(column_of<&Record::short_energy>("energyshort", SampleType::uint16));
+  columns.push_back(column_of<&Record::board>("board", SampleType::uint16));
+  columns.push_back(column_of<&Record::channel>("channel", SampleType::uint16));
+  columns.push_back(column_of<&Record::picoseconds>("timetag", SampleType::uint64));
+  columns.push_back(column_of<&Record::flags>("flags", SampleType::uint32));
   return columns;
 }
 
@@ -140,8 +151,7 @@ class Frames final : public FrameReader {
       if (is_chosen(*record)) census.add_chosen(*record);
     }
     if (records.bytes_left() != 0) {
-      damage =
-          fmt::format("it is cut off in mid-record (truncated): {} trailing bytes are not used", records.bytes_left());
+      damage = describe_trailing(records.bytes_left());
       unusable = {records.bytes_left(), file_->size()};
     }
     return census;
@@ -168,7 +178,8 @@ class Frames final : public FrameReader {
     const auto refuse_unless = [&](bool is_chosen, const std::string& key, const std::set<u64>& found) {
       if (is_chosen || std::ranges::count(columns_, key, &Column::name) != 0) return;
       if (found.size() > 1)
-        throw InputError(fmt::format("it holds several {0}s; choose with '{0}': {1}", key, census.list_channels()));
+        throw InputError(fmt::format("it holds several {0}s; choose with '{0}', or read all as 'hits': {1}", key,
+                                     census.list_channels()));
       const std::string earlier = before.contains(key) ? before.at(key) : "";
       const std::string& own = lone_[key] = found.empty() ? earlier : std::to_string(*found.begin());
       if (!earlier.empty() && own != earlier) {
@@ -213,6 +224,35 @@ class Frames final : public FrameReader {
   u64 next_ = 0;
 };
 
+class RecordColumns final : public ColumnReader {
+ public:
+  RecordColumns(std::unique_ptr<InputFile> file, const FormatOptions& options, const ChooseColumns& choose)
+      : file_(std::move(file)), rows_(kMostRows) {
+    const std::optional<OpeningWord> own = OpeningWord::of_file(*file_);
+    const OpeningWord word = own ? *own : word_for_later_part(options);
+    records_.emplace(*file_, word, own ? sizeof word.bits : 0);
+    RecordLayout layout{.bytes = sizeof(Record)};
+    for (const Column& column : columns_with(word)) layout.members.push_back({column.name, column.type, column.offset});
+    columns = layout.view(choose(layout.stored_columns()), reinterpret_cast<const std::byte*>(rows_.data()));
+    time_tags = Coordinate{.unit = "ps"};
+    metadata["opening_word"] = fmt::format("0x{:X}", word.bits);
+  }
+
+  u64 read() override {
+    u64 count = 0;
+    for (std::optional<Record> record; count < kMostRows && (record = records_->next());) {
+      if (!record->is_fake()) rows_[count++] = *record;
+    }
+    if (count == 0 && records_->bytes_left() != 0) damage = describe_trailing(records_->bytes_left());
+    return count;
+  }
+
+ private:
+  std::unique_ptr<InputFile> file_;
+  std::optional<Records> records_;
+  std::vector<Record> rows_;
+};
+
 // One raw file in 4096 begins with such a word, so the first records must make sense too.
 Evidence recognise(const InputFile& file) {
   constexpr int kRecordsTried = 8;
@@ -240,4 +280,10 @@ const FormatRegistration kRegistration(
     {"compass", {"channel", "board", "columns", "opening_word"}, recognise, open_frames});
 
 }  // namespace
+
+std::unique_ptr<ColumnReader> open_columns(std::unique_ptr<InputFile> file, const FormatOptions& options,
+                                           const ChooseColumns& choose) {
+  return std::make_unique<RecordColumns>(std::move(file), options, choose);
+}
+
 }  // namespace sluice::compass

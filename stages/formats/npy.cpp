@@ -4,7 +4,6 @@
 
 #include <tuple>
 
-#include "sluice/stages/formats/npy_header.hpp"
 #include "sluice/stages/formats/packed_frames.hpp"
 
 namespace sluice {
@@ -105,6 +104,15 @@ const FormatRegistration kRegistration(
 
 std::unique_ptr<FrameReader> open_npy(std::unique_ptr<ByteStream> bytes) {
   const NpyHeader header = read_npy_header(*bytes);
+  return open_npy(std::move(bytes), header);
+}
+
+std::unique_ptr<FrameReader> open_npy(std::unique_ptr<ByteStream> bytes, const NpyHeader& header) {
+  if (!header.members.empty()) {
+    throw InputError(
+        "it holds records (a structured dtype); read them with the source's 'hits', or save one field as a plain "
+        "array");
+  }
   StreamInfo stream =
       StreamInfo::of_shape(header.type, {header.shape.begin() + 1, header.shape.end()}, header.shape[0]);
   stream.complex = header.complex;

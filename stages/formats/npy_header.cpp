@@ -31,20 +31,26 @@ std::string_view value_of(std::string_view dict, std::string_view key) {
   return dict.substr(at + label.size());
 }
 
+std::string_view without_byte_order(std::string_view code) {
+  return code.substr(std::min(code.find_first_not_of("<>|="), code.size()));
+}
+
 void parse_type(std::string_view text, NpyHeader& header) {
-  if (!text.starts_with('\''))
-    throw InputError("it holds records (a structured dtype); save one field as a plain array");
+  if (!text.starts_with('\'')) {
+    header.members = text;
+    return;
+  }
   const std::string_view descr = text.substr(1, text.find('\'', 1) - 1);
   header.big_endian = descr.starts_with('>');
-  const std::string_view code = descr.substr(std::min(descr.find_first_not_of("<>|="), descr.size()));
-  header.complex = code.starts_with('c');
-  for (size_t index = 0; index < kSampleTypeNames.size(); ++index) {
-    header.type = static_cast<SampleType>(index);
-    if (header.complex && !is_float(header.type)) continue;
-    if (type_code(header.type, header.complex) == (code == "b1" ? "u1" : code)) return;
+  const std::string_view code = without_byte_order(descr);
+  header.complex = code == "c8" || code == "c16";
+  const std::string_view part = code == "c8" ? "f4" : "f8";
+  const std::optional<SampleType> type = npy_sample_type(header.complex ? part : code);
+  if (!type) {
+    throw InputError(fmt::format("its dtype '{}' is not supported; the sample types are {}, complex64, complex128",
+                                 descr.substr(0, 20), fmt::join(kSampleTypeNames, ", ")));
   }
-  throw InputError(fmt::format("its dtype '{}' is not supported; the sample types are {}, complex64, complex128",
-                               descr.substr(0, 20), fmt::join(kSampleTypeNames, ", ")));
+  header.type = *type;
 }
 
 std::vector<u64> parse_shape(std::string_view text) {
@@ -64,6 +70,15 @@ std::vector<u64> parse_shape(std::string_view text) {
 
 }  // namespace
 
+std::optional<SampleType> npy_sample_type(std::string_view code) {
+  code = without_byte_order(code);
+  for (size_t index = 0; index < kSampleTypeNames.size(); ++index) {
+    if (type_code(static_cast<SampleType>(index), false) == (code == "b1" ? "u1" : code))
+      return static_cast<SampleType>(index);
+  }
+  return std::nullopt;
+}
+
 NpyHeader read_npy_header(ByteStream& bytes) {
   const std::string start = read_exactly(bytes, kNpyMagic.size() + 2);
   if (!start.starts_with(kNpyMagic)) throw InputError("it does not begin as a .npy file does");
@@ -76,8 +91,12 @@ NpyHeader read_npy_header(ByteStream& bytes) {
     throw InputError(fmt::format("its .npy header claims to be {} long", format_bytes(length)));
 
   std::string dict = read_exactly(bytes, length);
-  std::erase(dict, ' ');
   std::ranges::replace(dict, '"', '\'');
+  bool is_quoted = false;
+  std::erase_if(dict, [&](char letter) {
+    is_quoted = is_quoted != (letter == '\'');
+    return letter == ' ' && !is_quoted;
+  });
   NpyHeader header{.shape = parse_shape(value_of(dict, "shape")),
                    .fortran_order = value_of(dict, "fortran_order").starts_with("True")};
   parse_type(value_of(dict, "descr"), header);

@@ -13,7 +13,11 @@ struct NpyHeader {
   std::vector<u64> shape;
   bool big_endian = false;
   bool fortran_order = false;
+  std::string members{};  // for records: the header from their list on
 };
+
+// The real type that a code such as "<u2" stands for, if any.
+std::optional<SampleType> npy_sample_type(std::string_view code);
 
 // Leaves the stream at the first sample.
 NpyHeader read_npy_header(ByteStream& bytes);

@@ -3,6 +3,7 @@
 
 #include <algorithm>
 
+#include "sluice/stages/formats/columns/columns.hpp"
 #include "sluice/stages/formats/npy.hpp"
 
 namespace sluice {
@@ -92,4 +93,30 @@ Evidence recognise_npz(const InputFile& file) {
 const FormatRegistration kRegistration({"npz", {"dataset"}, recognise_npz, open_npz});
 
 }  // namespace
+
+// Its arrays are the columns, unless one of them is the table.
+std::unique_ptr<ColumnReader> open_npz_columns(std::unique_ptr<InputFile> file, const FormatOptions& options,
+                                               const ChooseColumns& choose) {
+  const auto member = [&](const std::string& name) {
+    return std::make_unique<ZipMember>(open_archive(file->path_of_contents()), name + ".npy");
+  };
+  const std::vector<std::string> names = array_names(open_archive(file->path_of_contents()).get());
+  if (!options.dataset.empty() && std::ranges::count(names, options.dataset) == 0)
+    throw InputError(unknown_name("dataset", options.dataset, names));
+  if (!options.dataset.empty() || names.size() == 1)
+    return open_npy_table(member(options.dataset.empty() ? names[0] : options.dataset), choose);
+
+  std::vector<StoredColumn> stored;
+  for (const std::string& name : names) {
+    try {
+      stored.push_back({name, open_npy(member(name))->stream.axes.size() == 1});
+    } catch (const InputError&) {
+      stored.push_back({name, false});
+    }
+  }
+  std::vector<NamedArray> arrays;
+  for (const size_t place : choose(stored)) arrays.push_back({names[place], open_npy(member(names[place]))});
+  return columns_of_arrays(std::move(arrays));
+}
+
 }  // namespace sluice

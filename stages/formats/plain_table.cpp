@@ -21,7 +21,7 @@ constexpr u64 kMostParsers = 8;
 class PieceParser {
  public:
   PieceParser(const InputFile& file, const PlainTable::Layout& layout)
-      : file_(file), layout_(layout), row_(layout.width) {}
+      : file_(file), layout_(layout), row_(layout.width), has_reals_(layout.width) {}
 
   bool parse(u64 piece, std::vector<double>& values) {
     // The byte before shows whether the piece begins with a row.
@@ -37,12 +37,12 @@ class PieceParser {
     while (at_ < last_start) {
       if (!parse_row()) return false;
       for (const size_t column : layout_.columns) values.push_back(row_[column].value);
-      for (const size_t column : layout_.columns) is_integers = is_integers && row_[column].is_integer;
+      for (const size_t column : layout_.columns) has_reals_[column] |= row_[column].is_integer ? 0 : 1;
     }
     return true;
   }
 
-  bool is_integers = true;
+  [[nodiscard]] bool has_reals(size_t column) const { return has_reals_[column] != 0; }
 
  private:
   struct Cell {
@@ -95,6 +95,7 @@ class PieceParser {
   const InputFile& file_;
   const PlainTable::Layout& layout_;
   std::vector<Cell> row_;
+  std::vector<u32> has_reals_;
   std::string text_;
   const char* at_ = nullptr;
   const char* end_ = nullptr;
@@ -116,7 +117,10 @@ std::optional<PlainTable> PlainTable::read(const InputFile& file, const Layout& 
     if (piece >= kMostKeptPieces) values = std::vector<double>();
   });
   if (!is_plain) return std::nullopt;
-  table.is_integers = std::ranges::all_of(parsers, &PieceParser::is_integers);
+  for (const size_t column : layout.columns) {
+    table.has_reals.push_back(
+        std::ranges::any_of(parsers, [&](const PieceParser& parser) { return parser.has_reals(column); }));
+  }
   return table;
 }
 

@@ -31,7 +31,7 @@ class PlainTable {
     }
   }
 
-  bool is_integers = true;
+  std::vector<bool> has_reals;  // for each of the layout's columns
 
  private:
   struct Piece {

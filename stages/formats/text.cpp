@@ -6,6 +6,7 @@
 #include <numeric>
 
 #include "sluice/pipeline/settings/words.hpp"
+#include "sluice/stages/formats/columns/columns.hpp"
 #include "sluice/stages/formats/plain_table.hpp"
 #include "sluice/stages/formats/table_start.hpp"
 #include "sluice/stages/formats/text_cells.hpp"
@@ -51,15 +52,33 @@ class SummaryRows {
   u64 first_line_ = 0;  // of those that end the table so far, or 0
 };
 
+// The 64-bit type that holds all the numbers so far.
+struct NumberRange {
+  bool fits_signed = true;
+  bool fits_unsigned = true;
+
+  void note(std::string_view number) {
+    fits_signed = fits_signed && parses_as<i64>(number);
+    fits_unsigned = fits_unsigned && (fits_signed ? !number.starts_with('-') : parses_as<u64>(number));
+  }
+  [[nodiscard]] SampleType type() const {
+    if (fits_signed) return SampleType::int64;
+    return fits_unsigned ? SampleType::uint64 : SampleType::float64;
+  }
+};
+
 class TextFrames final : public FrameReader {
  public:
-  TextFrames(std::unique_ptr<InputFile> file, const FormatOptions& options)
+  // With `choose`, each column keeps a 64-bit type of its own, whatever the stream's.
+  TextFrames(std::unique_ptr<InputFile> file, const FormatOptions& options, const ChooseColumns& choose = {})
       : file_(std::move(file)),
         start_(find_table_start(*file_, options)),
         decimal_(options.decimal),
-        rows_are_unordered_(options.rows_are_unordered) {
+        rows_are_unordered_(options.rows_are_unordered || choose),
+        keeps_types_(choose) {
     find_names(options.columns);
-    choose_columns(options.columns);
+    choose ? void(columns_ = choose(stored_columns())) : choose_columns(options.columns);
+    ranges_.resize(columns_.size());
     refuse_if_one_column_or_two(!options.columns.empty());
     if (!read_plain_table(options)) survey(options);
     name_columns();
@@ -69,21 +88,44 @@ class TextFrames final : public FrameReader {
   u64 read(std::span<std::byte> into, std::vector<FrameLabel>& /*labels*/) override {
     const u64 frames = std::min(into.size() / stream.frame_bytes(), stream.frames() - next_);
     const u64 count = frames * stream.cells();
-    visit_sample_type(stream.type, [&]<class T>(T) {
-      if (plain_) return plain_->take(std::span(reinterpret_cast<T*>(into.data()), count));
-      for (T& sample : std::span(reinterpret_cast<T*>(into.data()), count)) {
-        const bool has_row = rows_ && (next_column_ != 0 || (rows_->next_filled() && rows_->fields().size() == width_));
-        if (!has_row || !parse_sample(spelling_.plain(rows_->fields()[columns_[next_column_]]), sample))
-          throw InputError("it changed while it was being read");
-        if (++next_column_ == columns_.size()) next_column_ = 0;
-      }
-    });
+    const auto take_as = [&](SampleType type, u64 first, u64 samples) {
+      visit_sample_type(type, [&]<class T>(T) { take(std::span(reinterpret_cast<T*>(into.data()) + first, samples)); });
+    };
+    if (!keeps_types_) take_as(stream.type, 0, count);
+    for (u64 cell = 0; keeps_types_ && cell < count; ++cell) take_as(type_of(cell % columns_.size()), cell, 1);
     next_ += frames;
     finished = next_ == stream.frames();
     return frames;
   }
 
+  [[nodiscard]] SampleType type_of(size_t chosen) const { return ranges_[chosen].type(); }
+
  private:
+  template <class T>
+  void take(std::span<T> samples) {
+    if (plain_) return plain_->take(samples);
+    for (T& sample : samples) {
+      const bool has_row = rows_ && (next_column_ != 0 || (rows_->next_filled() && rows_->fields().size() == width_));
+      if (!has_row || !parse_sample(spelling_.plain(rows_->fields()[columns_[next_column_]]), sample))
+        throw InputError("it changed while it was being read");
+      if (++next_column_ == columns_.size()) next_column_ = 0;
+    }
+  }
+
+  // The first row shows which of them hold words.
+  [[nodiscard]] std::vector<StoredColumn> stored_columns() const {
+    TextRows rows(*file_, start_);
+    pass_header(rows);
+    const bool has_row = rows.next_filled() && rows.fields().size() == width_;
+    std::vector<StoredColumn> stored;
+    for (size_t column = 0; column < width_; ++column) {
+      const std::string_view cell = has_row ? rows.fields()[column] : "0";
+      const std::string number = cell.empty() ? "" : std::to_string(column);
+      stored.push_back({names_.empty() ? number : names_[column], !is_name(cell)});
+    }
+    return stored;
+  }
+
   void pass_header(TextRows& rows) const {
     if (has_header_) rows.next_filled();
     if (has_units_) rows.next_filled();
@@ -196,7 +238,11 @@ class TextFrames final : public FrameReader {
     if (!first_byte || (width_ == 1 && rows.blank_line_above()) || decimal_ == DecimalMark::comma) return false;
     plain_ = PlainTable::read(*file_, {*first_byte, rows.delimiter(), width_, columns_});
     if (!plain_) return false;
-    const bool is_integers = plain_->is_integers && !options.dtype && !options.real_numbers;
+    for (size_t chosen = 0; chosen < ranges_.size(); ++chosen) {
+      if (plain_->has_reals[chosen]) ranges_[chosen] = {false, false};
+    }
+    const bool is_integers =
+        std::ranges::all_of(ranges_, &NumberRange::fits_signed) && !options.dtype && !options.real_numbers;
     describe(is_integers ? SampleType::int64 : SampleType::float64, plain_->size() / columns_.size(), options);
     return true;
   }
@@ -204,8 +250,6 @@ class TextFrames final : public FrameReader {
   void survey(const FormatOptions& options) {
     TextRows rows(*file_, start_);
     pass_header(rows);
-    bool fits_signed = !options.real_numbers;
-    bool fits_unsigned = !options.real_numbers;
     const SampleType checked = options.dtype.value_or(SampleType::float64);
     DecimalMarks marks;
     u64 count = 0;
@@ -218,18 +262,16 @@ class TextFrames final : public FrameReader {
         damage = fmt::format("it is cut off (truncated) in line {}, which is not used", rows.line_number());
         break;
       }
-      for (const size_t column : columns_) {
-        const std::string_view number = spelling_.plain(rows.fields()[column]);
-        fits_signed = fits_signed && parses_as<i64>(number);
-        fits_unsigned = fits_unsigned && (fits_signed ? !number.starts_with('-') : parses_as<u64>(number));
-      }
+      for (size_t chosen = 0; chosen < columns_.size(); ++chosen)
+        ranges_[chosen].note(spelling_.plain(rows.fields()[columns_[chosen]]));
       if (!decimal_) note_marks(rows, marks);
       summaries.note(rows);
     }
     summaries.refuse_if_any();
     marks.refuse_if_doubtful();
-    const SampleType wide = fits_unsigned ? SampleType::uint64 : SampleType::float64;
-    describe(options.dtype.value_or(fits_signed ? SampleType::int64 : wide), count, options);
+    const NumberRange all{!options.real_numbers && std::ranges::all_of(ranges_, &NumberRange::fits_signed),
+                          !options.real_numbers && std::ranges::all_of(ranges_, &NumberRange::fits_unsigned)};
+    describe(options.dtype.value_or(all.type()), count, options);
   }
 
   void note_marks(const TextRows& rows, DecimalMarks& marks) const {
@@ -240,7 +282,8 @@ class TextFrames final : public FrameReader {
 
   void describe(SampleType type, u64 count, const FormatOptions& options) {
     // A lone row of numbers is a series, as numpy.loadtxt reads it.
-    const bool one_series = columns_.size() == 1 || (count == 1 && !has_header_ && options.columns.empty());
+    const bool one_series =
+        columns_.size() == 1 || (count == 1 && !has_header_ && options.columns.empty() && !keeps_types_);
     stream = one_series ? StreamInfo::of_shape(type, {}, count * columns_.size())
                         : StreamInfo::of_shape(type, {columns_.size()}, count);
   }
@@ -320,6 +363,7 @@ class TextFrames final : public FrameReader {
   std::optional<DecimalMark> decimal_;
   NumberSpelling spelling_{decimal_};
   bool rows_are_unordered_;
+  bool keeps_types_;
   size_t width_ = 0;
   u64 first_line_ = 0;
   bool has_header_ = false;
@@ -327,6 +371,7 @@ class TextFrames final : public FrameReader {
   bool ends_in_delimiter_ = false;  // every row does, so the last column is not one
   std::vector<std::string> names_;
   std::vector<size_t> columns_;
+  std::vector<NumberRange> ranges_;  // of each of those
   std::optional<PlainTable> plain_;
   std::optional<TextRows> rows_;
   size_t next_column_ = 0;
@@ -352,4 +397,18 @@ const FormatRegistration kCsv(
     {"csv", {"columns", "dtype", "decimal"}, [](const InputFile& /*file*/) { return Evidence::none; }, open_text});
 
 }  // namespace
+
+std::unique_ptr<ColumnReader> open_text_columns(std::unique_ptr<InputFile> file, const FormatOptions& options,
+                                                const ChooseColumns& choose) {
+  auto chosen = std::make_unique<TextFrames>(std::move(file), options, choose);
+  const TextFrames& text = *chosen;
+  std::unique_ptr<ColumnReader> table = columns_of_matrix(std::move(chosen), [](std::span<const StoredColumn> all) {
+    std::vector<size_t> places(all.size());
+    std::iota(places.begin(), places.end(), 0);
+    return places;
+  });
+  for (size_t place = 0; place < table->columns.size(); ++place) table->columns[place].type = text.type_of(place);
+  return table;
+}
+
 }  // namespace sluice

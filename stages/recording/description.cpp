@@ -15,6 +15,8 @@ namespace {
 
 using Json = nlohmann::ordered_json;
 
+constexpr std::string_view kHits = "hits";  // as a stream's dtype
+
 Json stored(const Value& value) {
   if (value.kind == Value::Kind::nothing) return nullptr;
   if (value.kind == Value::Kind::text) return value.text;
@@ -83,6 +85,12 @@ void label(Axis& axis, const Json& json) {
 Json stored(const StreamInfo& stream) {
   Json json{{"dtype", enum_name(stream.type)}, {"complex", stream.complex}, {"labels", stream.has_labels}};
   for (const Axis& axis : stream.axes) json["axes"].push_back(stored(axis));
+  if (stream.table) {
+    json["dtype"] = kHits;
+    json["fields"] = Json::array();
+    for (const TableInfo::Column& column : stream.table->columns)
+      json["fields"].push_back({{"name", column.name}, {"dtype", enum_name(column.type)}});
+  }
   if (const auto& packing = stream.packing)
     json["packing"] = {
         {"bits", packing->bits}, {"high_first", packing->high_first}, {"levels", stored(packing->levels)}};
@@ -112,12 +120,19 @@ StreamInfo stream_in(const Json& json) {
   const Json& axes = json.at("axes");
   std::vector<u64> shape;
   for (size_t axis = 1; axis < axes.size(); ++axis) shape.push_back(whole_in(axes[axis], "length"));
+  const bool has_hits = json.at("dtype") == kHits;
   StreamInfo stream =
-      StreamInfo::of_shape(choice_in<SampleType>(json.at("dtype")), shape,
+      StreamInfo::of_shape(has_hits ? SampleType::uint8 : choice_in<SampleType>(json["dtype"]), shape,
                            axes.at(0).at("length").is_null() ? kUnbounded : whole_in(axes[0], "length"));
   for (size_t axis = 0; axis < axes.size(); ++axis) label(stream.axes[axis], axes[axis]);
   stream.complex = json.at("complex");
   stream.has_labels = json.at("labels");
+  if (has_hits) {
+    stream.table.emplace();
+    for (const Json& field : json.at("fields"))
+      stream.table->columns.push_back({field.at("name"), choice_in<SampleType>(field.at("dtype"))});
+    if (stream.table->columns.empty()) throw InputError("its hits have no value");
+  }
   if (json.contains("packing")) stream.packing = packing_in(json["packing"], stream);
   if (json.contains("scale")) stream.scale = {json["scale"].at("factor"), json["scale"].at("unit")};
   if (json.contains("noise_deviation")) stream.noise.deviation = json["noise_deviation"].get<double>();

@@ -1,6 +1,6 @@
 // A recording as an ordinary input: its frames with their numbers and gaps, and nothing of its pipeline.
 #include "sluice/stages/formats/format.hpp"
-#include "sluice/stages/recording/player.hpp"
+#include "sluice/stages/recording/recorded_hits.hpp"
 
 namespace sluice::recording {
 namespace {
@@ -11,17 +11,15 @@ class RecordedFrames final : public FrameReader {
       : file_(std::move(file)), player_(file_, [this](const std::string& cause, const std::string& warning) {
           incidents.emplace_back(cause, warning);
         }) {
-    const Record last = file_.last();
-    end_ = last.end();
-    stream = file_.description().stream;
-    stream.axes[0].length = last.first.restarts == 0 ? last.end().frame : kUnbounded;
+    end_ = file_.last().end();
+    stream = stream_as_input(file_);
     most_frames = file_.size() / stream.frame_bytes();
-    stream.metadata["recorded"] = file_.description().started;
     observations = file_.observations();
     damage = Player::faults_of(file_);
   }
 
   u64 read(std::span<std::byte> into, std::vector<FrameLabel>& labels) override {
+    if (stream.table) throw InputError("it is a recording of hits, and not of frames");
     while (player_.record() != nullptr && player_.position() <= next_ && !is_at_next_frames()) player_.next_record();
     finished = player_.record() == nullptr;
     if (finished) {

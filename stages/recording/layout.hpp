@@ -30,6 +30,11 @@ struct StoredLabel {
   [[nodiscard]] FrameLabel label() const { return {event, timestamp, (present & 1U) != 0, (present & 2U) != 0}; }
 };
 
+// A hit is its frame, its cell and its fields, each in 64 bits.
+inline u64 bytes_of_hit(const TableInfo& table) {
+  return (2 + table.columns.size()) * sizeof(u64);
+}
+
 constexpr u64 aligned(u64 bytes) {
   return ceil_to(bytes, kAlignment);
 }

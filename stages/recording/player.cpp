@@ -88,6 +88,28 @@ u64 Player::read_part(std::span<std::byte> into, std::vector<FrameLabel>& labels
   return skip(frames);
 }
 
+u64 Player::read_hits(std::vector<Number>& rows, u64 frames) {
+  std::vector<u64> words(record_->payload_bytes / sizeof(u64));
+  if (!file_.read_frames(*record_, reinterpret_cast<std::byte*>(words.data()), nullptr)) {
+    report_damage(*record_);
+    next_record();
+    return 0;
+  }
+  const std::vector<TableInfo::Column>& fields = stream().table->columns;
+  const u64 first = position().frame;
+  frames = std::min(frames, record_->frames - used_);
+  rows.reserve(words.size());
+  for (std::span<const u64> hit = words; !hit.empty(); hit = hit.subspan(2 + fields.size())) {
+    if (hit[0] < first || hit[0] >= first + frames) continue;
+    // A real is a Number's lower half, as an unsigned integer is.
+    for (size_t word = 0; word < 2 + fields.size(); ++word) {
+      const bool has_sign = word >= 2 && is_signed(fields[word - 2].type) && !is_float(fields[word - 2].type);
+      rows.push_back(has_sign ? number(static_cast<i64>(hit[word])) : number(hit[word]));
+    }
+  }
+  return skip(frames);
+}
+
 std::optional<Record> Player::record_at(u64 offset) const {
   const auto found =
       std::ranges::find_if(foreseen_, [&](const auto& record) { return record && record->offset == offset; });

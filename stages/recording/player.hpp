@@ -1,6 +1,7 @@
 // Reads a recording's frames and changes in order.
 #pragma once
 
+#include "sluice/kernels/base/number.hpp"
 #include "sluice/stages/io/damage_tally.hpp"
 #include "sluice/stages/recording/record_file.hpp"
 
@@ -25,10 +26,16 @@ class Player {
   // It goes on into later records while they follow with no gap or change, and arrived by `latest_ns`.
   u64 read(std::span<std::byte> into, std::vector<FrameLabel>& labels, Crew& crew, u64 latest_ns = kUnbounded);
 
+  // For a recording of hits: those of up to this many frames of the record, as BlockWriter::wrote_rows() takes them.
+  u64 read_hits(std::vector<Number>& rows, u64 frames);
+  [[nodiscard]] const StreamInfo& stream() const { return file_.description().stream; }
+
   // What is wrong with the file as a whole. Empty if nothing is.
   static std::string faults_of(const RecordFile& file);
   // Whether the damage met so far may have held this many frames. If not, a late start is the sender's own.
-  [[nodiscard]] bool damage_could_hold(u64 frames) const { return frames <= damaged_bytes_ / frame_bytes_; }
+  [[nodiscard]] bool damage_could_hold(u64 frames) const {
+    return !stream().table && frames <= damaged_bytes_ / frame_bytes_;
+  }
   // Once the reading is over.
   [[nodiscard]] DamageTally damage() const;
 

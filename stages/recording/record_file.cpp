@@ -37,6 +37,10 @@ bool RecordFile::is_possible(const Header& header) const {
   if (header.kind != Kind::frames) return header.frames == 0 && header.payload_bytes <= kLongestRecordText;
   const StreamInfo& stream = description_.stream;
   if (!stream.axes.empty() && header.end().frame > stream.frames()) return false;  // stages plan by that length
+  if (stream.table) {
+    return header.frames != 0 && header.frames < kLastFrameNumber && header.first.frame < kLastFrameNumber &&
+           (header.flags & Header::kLabelled) == 0 && header.payload_bytes % bytes_of_hit(*stream.table) == 0;
+  }
   return header.frames != 0 && header.frames <= header.payload_bytes && header.first.frame < kLastFrameNumber &&
          saturating_add(saturating_mul(header.frames, stream.frame_bytes()), header.label_bytes()) ==
              header.payload_bytes;

@@ -19,6 +19,7 @@ u64 Recorder::Setup::record_frames() const {
 }
 
 u64 Recorder::Setup::bytes_for(u64 frames) const {
+  if (source.table) return sizeof(Header) + (frames * bytes_of_hit(*source.table));
   return (frames * (stored().frame_bytes() + (source.has_labels ? sizeof(StoredLabel) : 0))) +
          (ceil_div(frames, record_frames()) * (sizeof(Header) + kAlignment));
 }
@@ -45,8 +46,9 @@ Header Recorder::header_now(Kind kind) const {
   return {.kind = kind, .first = end_, .arrival_ns = latest_ns_, .unkept_frames = too_slow_frames_.get()};
 }
 
-bool Recorder::make_room() {
-  const auto has_room = [&] { return queue_.has_room(block_bytes_, record_bytes_); };
+bool Recorder::make_room(u64 bytes, u64 largest_record) {
+  if (bytes + largest_record > setup_.buffer_bytes) return false;  // one tick can have any number of hits
+  const auto has_room = [&] { return queue_.has_room(bytes, largest_record); };
   while (!setup_.live && !has_room() && !control_.aborted()) room_made_.wait(100ms, has_room);
   return has_room();
 }
@@ -80,24 +82,41 @@ void Recorder::tap(const TappedBlock& tapped) {
   if (!start_) start_ = block.arrival;
   latest_ns_ = std::max<i64>(static_cast<i64>(latest_ns_), (block.arrival - *start_).count());
   end_ = {block.restarts, block.first + block.frames};
-  if (!make_room()) {
+  const bool has_hits = setup_.source.table.has_value();
+  const u64 hit_bytes = sizeof(Header) + (block.rows.size() * sizeof(u64));
+  if (!make_room(has_hits ? hit_bytes : block_bytes_, has_hits ? hit_bytes : record_bytes_)) {
     too_slow_frames_ += block.frames;
     return;
   }
-  const bool after_drop = std::exchange(next_serial_, block.serial + 1) != block.serial;
+  const u32 flags = std::exchange(next_serial_, block.serial + 1) != block.serial ? Header::kAfterDrop : 0;
+  has_hits ? add_hits(block, flags) : add_frames(tapped, flags);
+  queue_.publish();
+  if (!setup_.live) records_added_.ring();  // a system call, which a live trigger is spared
+}
+
+void Recorder::add_hits(const Block& block, u32 flags) {
+  Header header = header_now(Kind::frames);
+  header.first.frame = block.first;
+  header.frames = block.frames;
+  header.flags = flags;
+  header.payload_bytes = block.rows.size() * sizeof(u64);
+  std::ranges::transform(block.rows, reinterpret_cast<u64*>(&queue_.reserve(header) + 1),
+                         [](const Number& value) { return static_cast<u64>(value.integer); });
+}
+
+void Recorder::add_frames(const TappedBlock& tapped, u32 flags) {
+  const Block& block = tapped.block;
   unfilled_.clear();
   for (u64 done = 0; done < block.frames; done += record_frames_) {
     Header header = header_now(Kind::frames);
     header.first.frame = block.first + done;
     header.frames = std::min(record_frames_, block.frames - done);
-    header.flags = (after_drop && done == 0 ? Header::kAfterDrop : 0) |
-                   (setup_.source.has_labels && done < block.labels.size() ? Header::kLabelled : 0);
+    header.flags =
+        (done == 0 ? flags : 0) | (setup_.source.has_labels && done < block.labels.size() ? Header::kLabelled : 0);
     header.payload_bytes = (header.frames * frame_bytes_) + header.label_bytes();
     unfilled_.push_back(&queue_.reserve(header));
   }
   tapped.crew.share_out(unfilled_.size(), [&](u64 index, u64 /*worker*/) { fill(*unfilled_[index], block); });
-  queue_.publish();
-  if (!setup_.live) records_added_.ring();  // a system call, which a live trigger is spared
 }
 
 void Recorder::note(const Change& change) {

@@ -28,7 +28,7 @@ class Recorder : Immovable {
     // Scaled rows are kept as the values that they stand for.
     [[nodiscard]] StreamInfo stored() const;
     [[nodiscard]] u64 record_frames() const;
-    // The most that they take as records.
+    // The most that they take as records. For a list of hits, `frames` counts those.
     [[nodiscard]] u64 bytes_for(u64 frames) const;
   };
 
@@ -51,7 +51,9 @@ class Recorder : Immovable {
 
   [[nodiscard]] Header header_now(Kind kind) const;
   void note_observation(Position position);
-  bool make_room();
+  bool make_room(u64 bytes, u64 largest_record);
+  void add_frames(const TappedBlock& tapped, u32 flags);
+  void add_hits(const Block& block, u32 flags);
   void fill(Header& header, const Block& block) const;
   void work();
   // Returns the mark up to which frames come before any change that is still waiting.

@@ -6,6 +6,7 @@
 #include "sluice/stages/formats/npy_header.hpp"
 #include "sluice/stages/formats/side_file.hpp"
 #include "sluice/stages/io/unpacked_stream.hpp"
+#include "sluice/stages/recording/recorded_hits.hpp"
 #include "sluice/stages/sources/file_feed.hpp"
 #include "sluice/stages/sources/file_stack.hpp"
 #include "sluice/stages/sources/pacer.hpp"
@@ -134,6 +135,8 @@ class FileSource final : public Source {
       check.refuse("follow", fmt::format("{} files cannot be read while they grow", part->format->name));
     if (stack_ && std::ranges::any_of(parts_, [](const FilePart& part) { return part.takes("board"); }))
       check.refuse("stack", "CoMPASS channels trigger on their own, so their records cannot be paired");
+    if (parts_[0].stream.table && (parts_.size() > 1 || stack_ || rate_ || parts_[0].is_pipe))
+      check.refuse("path", "a recording of hits is read by itself, from its file; `sluice replay` can pace it");
     SourceInfo info{.format = parts_[0].format->name, .live = rate_.has_value(), .most_frames = most_frames_};
     if (rate_) info.frames_per_second = rate_->hertz;
     if (parts_.size() == 1) info.observations = parts_[0].reader->observations;
@@ -171,6 +174,8 @@ class FileSource final : public Source {
   }
 
   void produce(BlockWriter& writer) override {
+    if (parts_[0].stream.table)
+      return recording::play_hits(recording::RecordFile(InputFile::unpacked(paths_[0])), writer);
     ThreadPool readers = reading_threads(writer);
     const auto count = [&](const std::string& cause, const std::string& warning) {
       writer.incident({cause, warning, 1, /*warns_each_time=*/cause == "damaged_records"});

@@ -33,11 +33,13 @@ SLUICE_COMMAND(info, "Show a file's format, axes, sample type and metadata") {
   const StreamInfo& stream = plan.source_info.stream;
   std::vector<std::vector<std::string>> rows{
       {"format", plan.source_info.format},
-      {"sample type", (stream.complex ? "complex " : "") + enum_name(stream.type)}};
+      {"sample type", stream.table ? "hits" : (stream.complex ? "complex " : "") + enum_name(stream.type)}};
+  for (const TableInfo::Column& field : stream.table ? stream.table->columns : std::vector<TableInfo::Column>())
+    rows.push_back({"field " + field.name, enum_name(field.type)});
   if (stream.packing) rows.push_back({"packed in", counted(stream.packing->bits, "bit")});
   if (stream.scaled_row_frames) rows.push_back({"scaled", "in rows of " + counted(*stream.scaled_row_frames, "frame")});
   for (const Axis& axis : stream.axes) rows.push_back({"axis " + axis.name, describe(axis)});
-  rows.push_back({"frame size", format_bytes(stream.frame_bytes())});
+  if (!stream.table) rows.push_back({"frame size", format_bytes(stream.frame_bytes())});
   if (const auto seconds = stream.frame_seconds(); seconds && stream.frames() != kUnbounded)
     rows.push_back({"duration", fmt::format("{:.9g} s", *seconds * static_cast<double>(stream.frames()))});
   if (stream.start_mjd) rows.push_back({"start_mjd", fmt::format("{:.14f}", *stream.start_mjd)});

@@ -3,6 +3,7 @@
 #include <nlohmann/json.hpp>
 
 #include "sluice/pipeline/text/lists.hpp"
+#include "sluice/pipeline/source_variant.hpp"
 #include "sluice/stages/candidates/menu/conditions.hpp"
 #include "sluice/stages/expressions/syntax.hpp"
 #include "sluice/stages/sources/stream_labels.hpp"
@@ -143,7 +144,12 @@ Json of_role(Role role) {
     Json is_this = with_key("type", {{"const", type.name}});
     // --input gives it its type too.
     if (role != Role::source || type.name != "file") is_this["required"] = Json::array({"type"});
-    cases.push_back({{"if", is_this}, {"then", of_component(type)}});
+    Json keys = of_component(type);
+    for (const SourceVariant& variant : SourceVariant::all()) {
+      if (role != Role::source || variant.type.name != type.name) continue;
+      keys = {{"if", {{"required", Json::array({variant.key})}}}, {"then", of_component(variant.type)}, {"else", keys}};
+    }
+    cases.push_back({{"if", is_this}, {"then", keys}});
   }
   Json schema{{"type", "object"}, {"allOf", cases}};
   if (role != Role::source) schema["required"] = Json::array({"type"});

@@ -1,3 +1,4 @@
+#include "sluice/pipeline/source_variant.hpp"
 #include "sluice/tools/cli/command.hpp"
 
 namespace sluice {
@@ -17,6 +18,11 @@ std::vector<Entry> reference() {
   for (const ComponentType& type : component_types())
     entries.push_back(
         {std::string(type.name), enum_name(type.role), std::string(type.summary), declared_by(*type.create())});
+  for (const auto& [key, type] : SourceVariant::all()) {
+    const auto usual = std::ranges::find(entries, type.name, &Entry::name);
+    entries.insert(usual + 1, {std::string(type.name), fmt::format("source with {}", key), std::string(type.summary),
+                               declared_by(*type.create())});
+  }
   entries.push_back(
       {"source", "common keys", "Every source takes these beside its own.", declared_by(SourceSettings{})});
   entries.push_back({"stage", "common keys", "Every stage takes these beside its own.", declared_by(StageSettings{})});

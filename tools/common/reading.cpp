@@ -21,6 +21,9 @@ Plan plan_reading(const std::vector<std::string>& paths, const std::vector<std::
   }
   Findings findings{.files = std::move(files)};
   apply_overrides(document, overrides, findings.mistakes);
+  for (Value& section : document.items) {
+    for (Value& key : section.items) key.inherited = key.inherited || key.key == "renumber";  // hits have no such key
+  }
   PipelineSpec spec = read_spec(document, std::move(findings));
   spec.sinks.clear();
   return make_plan(std::move(spec), {.warn = warn, .cpu_only = true});
@@ -28,6 +31,7 @@ Plan plan_reading(const std::vector<std::string>& paths, const std::vector<std::
 
 FramesRead read_blocks(Plan& plan, const std::function<bool(const Block&)>& use, bool (*is_stopping)(),
                        const Control::Warn& warn) {
+  if (plan.source_info.stream.table) throw InputError("this needs frames, and the input is a list of hits");
   const u64 frame_bytes = plan.source_info.stream.frame_bytes();
   const Duration linger = plan.source_info.live ? std::chrono::milliseconds(10) : Duration::max();
   Ring ring(plan.consumer(), plan.slots, plan.slot_bytes());

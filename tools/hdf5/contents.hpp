@@ -38,6 +38,18 @@ inline std::vector<std::string> array_datasets(hid_t file) {
   return std::move(links.names);
 }
 
+// The names in a dataset's records. There are none if it holds plain numbers.
+inline std::vector<std::string> members_of(hid_t dataset) {
+  const Handle type(H5Dget_type(dataset));
+  std::vector<std::string> names;
+  for (int member = 0; H5Tget_class(type) == H5T_COMPOUND && member < H5Tget_nmembers(type); ++member) {
+    const std::unique_ptr<char, decltype(&H5free_memory)> name(H5Tget_member_name(type, member), H5free_memory);
+    if (!name) throw latest_error();
+    names.emplace_back(name.get());
+  }
+  return names;
+}
+
 // Those that are one number or one string.
 inline nlohmann::json attributes_of(hid_t object, const std::vector<std::string>& names) {
   constexpr size_t kLongestText = 4096;

@@ -67,10 +67,10 @@ inline hid_t native_type_of(SampleType type) {
   return types.at(static_cast<size_t>(type));
 }
 
-// A dataset of numbers whose samples are in its own file.
+// A dataset of numbers, or one member of its records, whose samples are in its own file.
 class Dataset {
  public:
-  Dataset(hid_t file, const std::string& name) {
+  Dataset(hid_t file, const std::string& name, const std::string& member) {
     dataset_.emplace(H5Dopen2(file, name.c_str(), H5P_DEFAULT));
     const Handle creation(H5Dget_create_plist(*dataset_));
     refuse_samples_elsewhere(creation, name);
@@ -85,7 +85,7 @@ class Dataset {
                                            fmt::join(shape, ", "), name));
     }
     layout.shape.assign(shape.begin(), shape.end());
-    choose_type(name);
+    member.empty() ? choose_type(name) : choose_member(member);
     refuse_missing_filters(creation);
     if (H5Pget_layout(creation) == H5D_CHUNKED) {
       chunk_.resize(shape.size());
@@ -138,6 +138,16 @@ class Dataset {
     if (!type) throw std::runtime_error(fmt::format("its '{}' holds text or records, not numbers", name));
     layout.type = *type;
     if (!layout.complex) type_.emplace(H5Tcopy(native_type_of(*type)));
+  }
+
+  void choose_member(const std::string& member) {
+    const Handle stored(H5Dget_type(*dataset_));
+    const int index = checked(H5Tget_member_index(stored, member.c_str()));
+    const std::optional<SampleType> type = real_type_of(Handle(H5Tget_member_type(stored, index)));
+    if (!type) throw std::runtime_error(fmt::format("its '{}' holds no plain numbers", member));
+    layout.type = *type;
+    type_.emplace(H5Tcreate(H5T_COMPOUND, size_of(*type)));
+    checked(H5Tinsert(*type_, member.c_str(), 0, native_type_of(*type)));
   }
 
   // The library would give fill values for them. A writer that stopped early leaves them at the end, as in a file that

@@ -18,16 +18,22 @@ hid_t open_file() {
   return checked(H5Fopen(fmt::format("/proc/self/fd/{}", kFileDescriptor).c_str(), H5F_ACC_RDONLY, access));
 }
 
+bool has_dataset(hid_t file, const std::string& name) {
+  return has_object(file, name) && H5Iget_type(Handle(H5Oopen(file, name.c_str(), H5P_DEFAULT))) == H5I_DATASET;
+}
+
 // `dataset` is the one that was opened last.
 nlohmann::json answer(const nlohmann::json& request, hid_t file, std::optional<Dataset>& dataset, std::byte* slots) {
   const std::string name = request.value("name", "");
   switch (request.at("ask").get<Ask>()) {
     case Ask::arrays: return array_datasets(file);
     case Ask::attributes: return attributes_of(Handle(H5Oopen(file, name.c_str(), H5P_DEFAULT)), request.at("keys"));
+    case Ask::members:
+      if (!has_dataset(file, name)) return nlohmann::json::array();
+      return members_of(Handle(H5Dopen2(file, name.c_str(), H5P_DEFAULT)));
     case Ask::open:
-      if (!has_object(file, name) || H5Iget_type(Handle(H5Oopen(file, name.c_str(), H5P_DEFAULT))) != H5I_DATASET)
-        break;
-      return dataset.emplace(file, name).layout;
+      if (!has_dataset(file, name)) break;
+      return dataset.emplace(file, name, request.value("member", "")).layout;
     case Ask::read:
       dataset.value().read(request.at("start"), request.at("count"),
                            slots + (request.at("slot").get<u64>() * kSlotBytes));

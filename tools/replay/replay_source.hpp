@@ -8,7 +8,7 @@
 #include <utility>
 
 #include "sluice/pipeline/block_writer.hpp"
-#include "sluice/stages/recording/player.hpp"
+#include "sluice/stages/recording/recorded_hits.hpp"
 #include "sluice/stages/sources/reading_threads.hpp"
 #include "sluice/stages/sources/stream_labels.hpp"
 
@@ -143,6 +143,11 @@ class ReplaySource final : public Source {
     if (!has_played_ && player.position().restarts == writer.position().restarts && player.damage_could_hold(gap))
       writer.lose(gap);
     writer.jump_to(player.position(), player.follows_drop());
+    if (player.stream().table) {
+      const bool ends_here = to_.position.restarts == writer.position().restarts;
+      recording::play_record_of_hits(player, writer, *arrival, ends_here ? to_.position.frame : kUnbounded);
+      return;
+    }
     // A block ends where every reader has had as many whole records, so that none waits for the rest.
     std::span<std::byte> room = writer.room();
     const u64 round = player.record()->frames * writer.limits().frame_bytes * readers.threads();

@@ -26,7 +26,8 @@ inline constexpr u64 kSlotBytes = u64{2} << 20U;
 enum class Ask : std::uint8_t {
   arrays,      // the names of all datasets that have an axis
   attributes,  // those of "keys" that the object "name" has, if they are one number or one string
-  open,        // the Layout of the dataset "name", or null if there is none
+  members,     // the names in the records of the dataset "name", if it holds any
+  open,        // the Layout of the dataset "name" or of its "member", or null if there is none
   read,        // fills "slot" with the box of that dataset that has this "start" and "count"
 };
 

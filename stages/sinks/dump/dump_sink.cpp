@@ -52,6 +52,10 @@ class DumpSink final : public Sink, public FrameTap {
     const SourceInfo& source = plan.source_info;
     if (source.lends_on_device)
       check.refuse("type", "a dump needs frames in host memory, and this source's are on the GPU");
+    if (source.stream.table) {
+      check.refuse("type", "a dump holds frames, and this source gives hits; the `record` sink keeps those");
+      return 0;
+    }
     setup_.stream = source.stream;
     if (std::exchange(setup_.stream.scaled_row_frames, std::nullopt))
       setup_.scaled_from = std::exchange(setup_.stream.packing, std::nullopt);
