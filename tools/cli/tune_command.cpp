@@ -10,6 +10,8 @@ SLUICE_COMMAND(tune, "Find the settings that keep the most signal within a rate"
   std::string pipeline;
   std::vector<std::string> variations;
   std::vector<std::string> ranges;
+  std::optional<std::string> weights;
+  std::optional<std::string> signal_weights;
   std::optional<std::string> truth;
   std::vector<std::string> filters;
   std::vector<std::string> tolerances;
@@ -24,9 +26,11 @@ SLUICE_COMMAND(tune, "Find the settings that keep the most signal within a rate"
   line.add("--frame-rate", request.background.frame_rate, "The rate of frames, as in 40MHz", "RATE");
   line.add("--count", request.background.counted, "What a rate is made of; by default as suits the data",
            "frames|candidates");
+  line.add("--weights", weights, "A weight for each frame of the background, in a .npy or text file", "FILE");
   line.add("--range", ranges, "Count background only here, as in sample=0:150", "AXIS=LOW:HIGH");
   line.add("--signal", request.signal_inputs, "Signal data. Each frame is one event, unless there is a --tolerance",
            "PATH");
+  line.add("--signal-weights", signal_weights, "The same for the signal's frames", "FILE");
   line.add("--truth", truth, "The signals in it, as a table or as JSON Lines", "FILE");
   line.add("--where", filters, "Keep only these rows of the truth, and the events that have one", "COLUMN=LOW:HIGH");
   line.add("--tolerance", tolerances, "How far from a signal its candidate may lie", "[AXIS=]DISTANCE");
@@ -47,6 +51,8 @@ SLUICE_COMMAND(tune, "Find the settings that keep the most signal within a rate"
     std::ranges::transform(variations, std::back_inserter(request.variations), Variation::parse);
     request.pipeline = PipelineText::load(pipeline);
     for (const std::string& range : ranges) request.background.ranges.push_back(NamedRange::parse(range, {"--range"}));
+    if (weights) request.weights = std::filesystem::path(*weights);
+    if (signal_weights) request.signal_weights = std::filesystem::path(*signal_weights);
     if (truth) request.truth = std::filesystem::path(*truth);
     for (const std::string& filter : filters) request.truth_filters.push_back(NamedRange::parse(filter, {"--where"}));
     for (const std::string& tolerance : tolerances) {

@@ -94,7 +94,7 @@ inline Json describe_turn_on(const Choice& choice, size_t point) {
              {"at95", result.turn_on_95 ? Json(*result.turn_on_95) : Json()},
              {"bins", Json::array()}};
   for (const Bin& bin : result.bins) {
-    if (bin.signals != 0) curve["bins"].push_back({bin.mean, as_json(binomial_share(bin.found, bin.signals))});
+    if (bin.signals.sum != 0) curve["bins"].push_back({bin.mean, as_json(binomial_share(bin.found, bin.signals))});
   }
   return curve;
 }
@@ -123,20 +123,23 @@ inline Table results_table(const Choice& choice) {
     const auto [rate, rate_low, rate_high] = with_bounds(result.rate);
     const auto [efficiency, efficiency_low, efficiency_high] = with_bounds(result.efficiency);
     add_row(table, choice.points, point,
-            {result.background, result.frames, real(result.seconds), per_frame, per_frame_low, per_frame_high, rate,
-             rate_low, rate_high, result.efficiency ? Cell(result.found) : Cell(),
-             result.efficiency ? Cell(result.signals) : Cell(), efficiency, efficiency_low, efficiency_high,
+            {result.background.count, result.frames.count, real(result.seconds), per_frame, per_frame_low,
+             per_frame_high, rate, rate_low, rate_high, result.efficiency ? Cell(result.found.count) : Cell(),
+             result.efficiency ? Cell(result.signals.count) : Cell(), efficiency, efficiency_low, efficiency_high,
              real(result.turn_on_50), real(result.turn_on_95), result.is_within_rate, choice.chosen == point});
   }
   return table;
 }
 
 inline Table turn_on_table(const Choice& choice) {
-  Table table = table_of(choice.points, {"bin_low", "bin_high", "bin_mean", "signal_pass", "signal_total"});
+  Table table =
+      table_of(choice.points, {"bin_low", "bin_high", "bin_mean", "signal_pass", "signal_total", "efficiency"});
   for (size_t point = 0; point < choice.results.size(); ++point) {
     for (const Bin& bin : choice.results[point].bins) {
+      const bool is_empty = bin.signals.sum == 0;
       add_row(table, choice.points, point,
-              {real(bin.low), real(bin.high), bin.signals == 0 ? Cell() : real(bin.mean), bin.found, bin.signals});
+              {real(bin.low), real(bin.high), is_empty ? Cell() : real(bin.mean), bin.found.count, bin.signals.count,
+               is_empty ? Cell() : real(bin.found.sum / bin.signals.sum)});
     }
   }
   return table;

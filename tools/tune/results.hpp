@@ -20,15 +20,15 @@ struct Overlaps {
 struct PointResult {
   // Counted on the background:
   Counted counted{};
-  u64 frames = 0;
+  Tally frames;
   std::optional<double> seconds;
-  u64 background = 0;
+  Tally background;
   double live_fraction = 1;  // the share of the frames outside menus' dead time
   std::shared_ptr<const std::vector<Overlaps>> overlaps;
 
   // Counted on the signal, if there is one:
-  u64 signals = 0;
-  u64 found = 0;
+  Tally signals;
+  Tally found;
   std::vector<Bin> bins;
 
   // Estimated from those:
@@ -38,6 +38,11 @@ struct PointResult {
   std::optional<double> turn_on_50;
   std::optional<double> turn_on_95;
   bool is_within_rate = true;
+
+  // That the background would give at this rate, with weights like those of what passed.
+  [[nodiscard]] double counts_at(Rate wanted) const {
+    return wanted.hertz * *seconds * (frames.sum / static_cast<double>(frames.count)) / background.unit(frames);
+  }
 };
 
 // A rate is then known to a third.
@@ -48,20 +53,19 @@ inline std::string in_hertz(double rate) {
 }
 
 inline void estimate(std::vector<PointResult>& results, std::optional<Rate> target) {
-  std::map<std::pair<u64, u64>, Estimate> known;  // neighbouring levels often have the same counts
-  const auto estimate_of = [&](u64 count, u64 trials) {
-    const auto [entry, is_new] = known.try_emplace({count, trials});
-    if (is_new) entry->second = trials == 0 ? poisson_mean(count) : binomial_share(count, trials);
+  std::map<std::tuple<bool, double, double, double, double>, Estimate> known;  // neighbouring levels are often alike
+  const auto estimate_of = [&](bool is_share, const Tally& part, const Tally& whole) {
+    const auto [entry, is_new] = known.try_emplace({is_share, part.sum, part.squares, whole.sum, whole.squares});
+    if (is_new) entry->second = is_share ? binomial_share(part, whole) : poisson_mean(part, whole);
     return entry->second;
   };
   for (PointResult& result : results) {
-    const auto frames = static_cast<double>(result.frames);
-    result.per_frame = result.counted == Counted::frames ? estimate_of(result.background, result.frames)
-                                                         : estimate_of(result.background, 0).times(1 / frames);
+    const auto frames = static_cast<double>(result.frames.count);
+    result.per_frame = estimate_of(result.counted == Counted::frames, result.background, result.frames);
     if (result.seconds) result.rate = result.per_frame.times(frames / *result.seconds);
     if (target) result.is_within_rate = result.rate->value <= target->hertz * (1 + 1e-12);
-    if (result.signals == 0) continue;
-    result.efficiency = estimate_of(result.found, result.signals).times(result.live_fraction);
+    if (result.signals.count == 0) continue;
+    result.efficiency = estimate_of(/*is_share=*/true, result.found, result.signals).times(result.live_fraction);
     result.turn_on_50 = turn_on_point(result.bins, 0.5);
     result.turn_on_95 = turn_on_point(result.bins, 0.95);
   }
@@ -108,7 +112,7 @@ struct Choice {
           in_hertz(target->hertz), in_hertz(rate_of(std::ranges::min(results, {}, rate_of))));
     } else if (results[*best].efficiency && results[*best].efficiency->value == 0) {
       objection = fmt::format("no setting{} finds any signal", target ? " within " + in_hertz(target->hertz) : "");
-    } else if (target && target->hertz * *results[*best].seconds < 1 - 1e-12) {
+    } else if (target && results[*best].counts_at(*target) < 1 - 1e-12) {
       // Not even a count of 0 would show that a rate is within the target.
       objection =
           fmt::format("no setting can be shown to be within {} on so short an --input", in_hertz(target->hertz));
@@ -123,7 +127,8 @@ struct Choice {
   // A few sentences on the choice, and on the data behind it.
   [[nodiscard]] std::vector<std::string> findings() const {
     const PointResult& result = results[shown()];
-    std::vector<std::string> lines{fmt::format("Background: {}{}; {} are counted.", counted(result.frames, "frame"),
+    std::vector<std::string> lines{fmt::format("Background: {}{}; {} are counted.",
+                                               counted(result.frames.count, "frame"),
                                                result.seconds ? fmt::format(", {:.4g} s", *result.seconds) : "",
                                                result.counted == Counted::frames ? "frames that fire" : "candidates")};
     if (!chosen) {
@@ -136,15 +141,15 @@ struct Choice {
     lines.push_back(result.rate
                         ? fmt::format("Rate: {} ({} to {}), from a count of {}.", in_hertz(result.rate->value),
                                       in_hertz(result.rate->low), in_hertz(result.rate->high),
-                                      with_commas(result.background))
+                                      with_commas(result.background.count))
                         : fmt::format("Its background count is {}. For a rate, give --frame-rate or a step in time.",
-                                      with_commas(result.background)));
+                                      with_commas(result.background.count)));
     if (const auto& efficiency = result.efficiency) {
       const std::string live =
           result.live_fraction == 1 ? "" : fmt::format(", and {:.1f}% of the time is live", 100 * result.live_fraction);
       lines.push_back(fmt::format("Efficiency: {:.1f}% ({:.1f} to {:.1f}), {} of {}{}.", 100 * efficiency->value,
-                                  100 * efficiency->low, 100 * efficiency->high, with_commas(result.found),
-                                  counted(result.signals, "signal"), live));
+                                  100 * efficiency->low, 100 * efficiency->high, with_commas(result.found.count),
+                                  counted(result.signals.count, "signal"), live));
     }
     const auto place = [](const std::optional<double>& point) {
       return point ? fmt::format("at {:.4g}", *point) : "not crossed";
@@ -158,15 +163,15 @@ struct Choice {
   [[nodiscard]] std::string warning() const {
     if (!target) return "";
     const PointResult& result = results[shown()];
-    const double expected = target->hertz * *result.seconds;
+    const double expected = result.counts_at(*target);
     if (expected >= kLeastCount) return "";
     return fmt::format(
         "the data is too short to resolve {}: one count is {}. It takes {} frames to expect {} counts at that rate, "
         "and there are {}",
-        in_hertz(target->hertz), in_hertz(1 / *result.seconds),
-        with_commas(static_cast<u64>(
-            std::min(std::ceil(static_cast<double>(result.frames) * kLeastCount / expected * (1 - 1e-12)), 1e18))),
-        kLeastCount, with_commas(result.frames));
+        in_hertz(target->hertz), in_hertz(target->hertz / expected),
+        with_commas(static_cast<u64>(std::min(
+            std::ceil(static_cast<double>(result.frames.count) * kLeastCount / expected * (1 - 1e-12)), 1e18))),
+        kLeastCount, with_commas(result.frames.count));
   }
 
   const Points& points;

@@ -7,6 +7,7 @@
 #include "sluice/tools/tune/signal_kinds.hpp"
 #include "sluice/tools/tune/tally.hpp"
 #include "sluice/tools/tune/watermark.hpp"
+#include "sluice/tools/tune/weights.hpp"
 
 namespace sluice::tune {
 
@@ -54,8 +55,9 @@ struct Variant {
 class Scorer final : public Sink, public FrameTap {
  public:
   // If signals are injected, the stage that does so is the graph's first.
-  Scorer(std::vector<Variant> variants, const BackgroundOptions& background, const SignalOptions& signal, bool injects)
-      : background_(background), signal_options_(signal), injects_(injects) {
+  Scorer(std::vector<Variant> variants, const BackgroundOptions& background, const SignalOptions& signal,
+         const Weights& weights, bool injects)
+      : background_(background), signal_options_(signal), weights_(weights), injects_(injects) {
     for (Variant& variant : variants) {
       const size_t levels = variant.points.size();
       scores_.push_back({std::move(variant), LevelCounts(levels), {}, {}});
@@ -70,6 +72,7 @@ class Scorer final : public Sink, public FrameTap {
     stages_.resize(catalog_.size());
     watermark_.emplace(plan);
     live_.emplace(plan.source_info);
+    weights_.check_length(plan.source_info.stream.frames());
     if (injects_) {
       signals_ =
           std::make_unique<InjectedSignals>(signal_options_, static_cast<const Inject&>(*plan.numbered(0).stage));
@@ -115,9 +118,13 @@ class Scorer final : public Sink, public FrameTap {
     live_->refuse_if_hidden(report.nan_samples);
     PointResult totals;
     for (const Score& score : scores_) {
-      u64 frames = 0;
-      for (const auto& stretch : live_->stretches(score.searched)) frames += stretch.end - stretch.first;
-      if (frames == 0)
+      Tally frames;
+      for (const auto& stretch : live_->stretches(score.searched)) {
+        if (stretch.restarts != 0 && weights_.are_given())
+          weights_.refuse("the frames' numbers begin again, so it is ambiguous");
+        frames += weights_.of(stretch.first, stretch.end);
+      }
+      if (frames.sum == 0)
         throw InputError(fmt::format("the {} has no frames that are searched",
                                      score.variant.reads_signal ? "signal" : "background"));
       if (score.variant.reads_signal) totals = count_signals(score.searched);
@@ -129,9 +136,9 @@ class Scorer final : public Sink, public FrameTap {
       const SignalRange range = signals_ ? signals_->within(stretch.first, stretch.end) : SignalRange{};
       covered += range.end - range.begin;
     }
-    if (covered >= totals.signals) return "";
+    if (covered >= totals.signals.count) return "";
     return fmt::format("{} of the {} signals of the truth lie where there are no frames, and count as missed",
-                       totals.signals - covered, totals.signals);
+                       totals.signals.count - covered, totals.signals.count);
   }
 
  private:
@@ -203,9 +210,10 @@ class Scorer final : public Sink, public FrameTap {
       score.binned.assign(saturating_sub(signals_->bin_edges().size(), 1), score.passes);
     }
     score.items.count = [this, &score](u64 item, LevelRange range) {
-      score.passes.add(range);
+      const Tally weight = score.variant.reads_signal ? weight_of_signal(item) : weights_.of(item);
+      score.passes.add(range, weight);
       if (const std::optional<size_t> bin = score.binned.empty() ? std::nullopt : signals_->bin_of(item))
-        score.binned[*bin].add(range);
+        score.binned[*bin].add(range, weight);
     };
   }
 
@@ -235,9 +243,9 @@ class Scorer final : public Sink, public FrameTap {
     for (Score* score : stage.scores) {
       const LevelRange range = score->variant.levels_of(candidate, fields);
       if (range.empty()) continue;
-      counted_ == Counted::candidates
-          ? score->passes.add(range)
-          : score->items.add({restarts, saturating_mul(candidate.frame, schema.stride)}, range);
+      const u64 frame = saturating_mul(candidate.frame, schema.stride);
+      counted_ == Counted::candidates ? score->passes.add(range, weights_.of(frame))
+                                      : score->items.add({restarts, frame}, range);
     }
   }
 
@@ -254,6 +262,10 @@ class Scorer final : public Sink, public FrameTap {
     }
   }
 
+  [[nodiscard]] Tally weight_of_signal(u64 signal) const {
+    return weights_.of(weights_.are_given() ? signals_->frame_of(signal) : 0);
+  }
+
   // Only `signals` and `bins` are filled in.
   [[nodiscard]] PointResult count_signals(const SearchedPart& searched) const {
     PointResult totals;
@@ -262,11 +274,13 @@ class Scorer final : public Sink, public FrameTap {
     const auto count = [&](SignalRange range) {
       for (u64 signal = range.begin; signal < range.end; ++signal) {
         if (!signals_->lies_in(searched.record, signal)) continue;
-        ++totals.signals;
+        const Tally weight = weight_of_signal(signal);
+        totals.signals += weight;
         const std::optional<size_t> index = signals_->bin_of(signal);
         if (!index) continue;
         Bin& bin = totals.bins[*index];
-        bin.mean += (signals_->quantity_of(signal) - bin.mean) / static_cast<double>(++bin.signals);
+        bin.signals += weight;
+        if (weight.sum > 0) bin.mean += (signals_->quantity_of(signal) - bin.mean) * weight.sum / bin.signals.sum;
       }
     };
     if (signals_->listed()) {
@@ -274,7 +288,7 @@ class Scorer final : public Sink, public FrameTap {
     } else {
       for (const auto& stretch : live_->stretches(searched)) count(signals_->within(stretch.first, stretch.end));
     }
-    if (totals.signals == 0) {
+    if (totals.signals.count == 0) {
       throw InputError(injects_ ? "the background is too short to hold an injected signal"
                                 : "the signal has none of the events that --where keeps");
     }
@@ -300,38 +314,39 @@ class Scorer final : public Sink, public FrameTap {
     return menus;
   }
 
-  void fill_in_background(const Score& score, const Report& report, u64 frames,
+  void fill_in_background(const Score& score, const Report& report, const Tally& frames,
                           std::vector<PointResult>& results) const {
     const auto overlaps = std::make_shared<const std::vector<Overlaps>>(overlaps_of(score.variant));
     double dead = 0;  // as in a run's report, the frames of the menu that has most
     for (const size_t stage : score.variant.stages) dead = std::max(dead, report.stages[stage].dead_frames.value_or(0));
-    for (size_t level = 0; const u64 passes : score.passes.totals()) {
+    for (size_t level = 0; const Tally& passes : score.passes.totals()) {
       PointResult& result = results[score.variant.points[level++]];
       result.counted = counted_;
       result.frames = frames;
-      if (score.frame_seconds) result.seconds = static_cast<double>(frames) * *score.frame_seconds;
+      if (score.frame_seconds) result.seconds = static_cast<double>(frames.count) * *score.frame_seconds;
       result.background = passes;
-      result.live_fraction = 1 - (dead / static_cast<double>(frames));
+      result.live_fraction = 1 - (dead / static_cast<double>(frames.count));
       result.overlaps = overlaps;
     }
   }
 
   // A candidate beside a gap may match a signal that fell into it, so the counts are capped.
   static void fill_in_signal(const Score& score, const PointResult& totals, std::vector<PointResult>& results) {
-    for (size_t level = 0; const u64 passes : score.passes.totals()) {
+    for (size_t level = 0; const Tally& passes : score.passes.totals()) {
       PointResult& result = results[score.variant.points[level++]];
       result.signals = totals.signals;
-      result.found = std::min(passes, totals.signals);
+      result.found = passes.at_most(totals.signals);
       result.bins = totals.bins;
     }
     for (size_t bin = 0; bin < score.binned.size(); ++bin) {
-      for (size_t level = 0; const u64 passes : score.binned[bin].totals())
-        results[score.variant.points[level++]].bins[bin].found = std::min(passes, totals.bins[bin].signals);
+      for (size_t level = 0; const Tally& passes : score.binned[bin].totals())
+        results[score.variant.points[level++]].bins[bin].found = passes.at_most(totals.bins[bin].signals);
     }
   }
 
   const BackgroundOptions& background_;
   const SignalOptions& signal_options_;
+  const Weights& weights_;  // of this pass's frames
   bool injects_;
   std::vector<Score> scores_;
 

@@ -81,6 +81,7 @@ class FileSignals final : public Signals {
   [[nodiscard]] std::optional<u64> listed() const override {
     return are_events_ ? std::nullopt : std::optional(rows_.size());
   }
+  [[nodiscard]] u64 frame_of(u64 signal) const override { return is_every_frame() ? signal : rows_[signal].frame; }
   [[nodiscard]] double quantity_of(u64 signal) const override {
     if (!is_every_frame()) return rows_[signal].quantity;
     const u64 row = row_from(signal);
@@ -124,6 +125,7 @@ class InjectedSignals final : public Signals {
   [[nodiscard]] SignalRange within(u64 first, u64 end) const override {
     return {stage_.first_from(first), stage_.first_from(end)};
   }
+  [[nodiscard]] u64 frame_of(u64 signal) const override { return stage_.place_of(signal).frame; }
   [[nodiscard]] double quantity_of(u64 signal) const override {
     return std::abs(static_cast<double>(stage_.amplitudes()[stage_.amplitude_of(signal)].number));
   }

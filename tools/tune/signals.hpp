@@ -48,6 +48,7 @@ class Signals : Immovable {
   [[nodiscard]] virtual SignalRange within(u64 first, u64 end) const = 0;
   // The number of signals, if they are a fixed list, all of which count whatever frames came.
   [[nodiscard]] virtual std::optional<u64> listed() const { return std::nullopt; }
+  [[nodiscard]] virtual u64 frame_of(u64 signal) const = 0;
   [[nodiscard]] virtual double quantity_of(u64 signal) const = 0;
 
   // False if it was put into a record where a filter leaves nothing.

@@ -25,21 +25,57 @@ struct Estimate {
   [[nodiscard]] Estimate times(double factor) const { return {value * factor, low * factor, high * factor}; }
 };
 
-// Clopper and Pearson's interval.
-inline Estimate binomial_share(u64 passes, u64 trials) {
-  const auto hits = static_cast<double>(std::min(passes, trials));
-  const double misses = static_cast<double>(trials) - hits;
-  return {hits / static_cast<double>(trials), hits == 0 ? 0 : boost::math::ibeta_inv(hits, misses + 1, kTail, kQuick),
-          misses == 0 ? 1 : boost::math::ibeta_inv(hits + 1, misses, 1 - kTail, kQuick)};
-}
+// Frames, candidates or signals, with their weights.
+struct Tally {
+  u64 count = 0;
+  double sum = 0;
+  double squares = 0;
+
+  static Tally of_count(u64 count) { return {count, static_cast<double>(count), static_cast<double>(count)}; }
+  Tally& operator+=(const Tally& more) { return *this = {count + more.count, sum + more.sum, squares + more.squares}; }
+  [[nodiscard]] Tally at_most(const Tally& whole) const { return count < whole.count ? *this : whole; }
+  // They are as certain as sum / unit counts of this weight each. With none, that is the weight of those in `whole`.
+  [[nodiscard]] double unit(const Tally& whole) const {
+    const Tally& some = sum > 0 && squares > 0 ? *this : whole;
+    return some.squares > 0 ? some.squares / some.sum : 1;
+  }
+};
+
+// Past this count Boost's series give up, and their limits agree with them to all the digits printed.
+inline constexpr double kMostCount = 1e8;
 
 // Garwood's interval for the mean of a Poisson count.
-inline Estimate poisson_mean(u64 count) {
-  const auto seen = static_cast<double>(count);
-  // Past here Boost's series give up, and the two agree to all the digits printed.
-  if (seen > 1e8) return {seen, seen - std::sqrt(seen), seen + 1 + std::sqrt(seen)};
-  return {seen, count == 0 ? 0 : boost::math::gamma_p_inv(seen, kTail, kQuick),
+inline Estimate poisson_mean(double seen) {
+  if (seen > kMostCount) return {seen, seen - std::sqrt(seen), seen + 1 + std::sqrt(seen)};
+  return {seen, seen == 0 ? 0 : boost::math::gamma_p_inv(seen, kTail, kQuick),
           boost::math::gamma_p_inv(seen + 1, 1 - kTail, kQuick)};
+}
+
+// For each of these frames.
+inline Estimate poisson_mean(const Tally& candidates, const Tally& frames) {
+  const double unit = candidates.unit(frames);
+  return poisson_mean(candidates.sum / unit).times(unit / frames.sum);
+}
+
+// Clopper and Pearson's interval. It is that of the rarer of passes and misses, so their weights set the unit.
+inline Estimate binomial_share(const Tally& passes, const Tally& trials) {
+  if (trials.sum == 0) return {0, 0, 1};
+  if (passes.sum > 0.75 * trials.sum) {
+    const bool has_misses = passes.count < trials.count && passes.sum < trials.sum;
+    const Estimate missed = binomial_share(
+        has_misses ? Tally{0, trials.sum - passes.sum, trials.squares - passes.squares} : Tally{}, trials);
+    return {1 - missed.value, 1 - missed.high, 1 - missed.low};
+  }
+  const double share = passes.sum / trials.sum;
+  const double hits = passes.sum / passes.unit(trials);
+  const double misses = (trials.sum - passes.sum) / passes.unit(trials);
+  if (misses > kMostCount) {
+    const Estimate limit = poisson_mean(passes, trials);
+    const double narrowing = std::sqrt(1 - share);
+    return {share, std::lerp(share, limit.low, narrowing), std::lerp(share, limit.high, narrowing)};
+  }
+  return {share, hits == 0 ? 0 : boost::math::ibeta_inv(hits, misses + 1, kTail, kQuick),
+          boost::math::ibeta_inv(hits + 1, misses, 1 - kTail, kQuick)};
 }
 
 // One bin of a turn-on curve.
@@ -47,8 +83,8 @@ struct Bin {
   double low = 0;
   double high = 0;
   double mean = 0;
-  u64 signals = 0;
-  u64 found = 0;
+  Tally signals{};
+  Tally found{};
 };
 
 // Where a turn-on curve reaches this efficiency, after it has been made to rise. Nothing if it does not cross it.
@@ -64,8 +100,8 @@ inline std::optional<double> turn_on_point(const std::vector<Bin>& bins, double 
   };
   std::vector<Pool> pools;
   for (const Bin& bin : bins) {
-    if (bin.signals == 0) continue;
-    Pool pool{bin.mean, bin.mean, static_cast<double>(bin.found), static_cast<double>(bin.signals)};
+    if (bin.signals.sum == 0) continue;
+    Pool pool{bin.mean, bin.mean, bin.found.sum, bin.signals.sum};
     for (; !pools.empty() && pools.back().share() > pool.share(); pools.pop_back())
       pool = {pools.back().first, pool.last, pools.back().passes + pool.passes, pools.back().signals + pool.signals};
     pools.push_back(pool);

@@ -51,6 +51,8 @@ struct SweepOptions {
   Overrides overrides;             // without the injector's settings
   std::optional<Value> injection;  // an `inject` stage
   SignalOptions signal;
+  Weights weights;
+  Weights signal_weights;
   std::vector<FileUse> files;  // that the caller reads and writes
 };
 
@@ -176,6 +178,7 @@ class Sweep : Immovable {
     PipelineSpec spec = read_spec(group.document, {.files = options_.files});
     spec.run.timing = false;
     auto scorer = std::make_unique<Scorer>(std::move(group.variants), request_.background, options_.signal,
+                                           reads_signal ? options_.signal_weights : options_.weights,
                                            options_.injection.has_value());
     Pass pass{nullptr, scorer.get()};
     spec.sinks.push_back({.component = std::move(scorer)});

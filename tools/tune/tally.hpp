@@ -1,30 +1,33 @@
 // Counters that take a whole range of levels at once.
 #pragma once
 
-#include <numeric>
-
 #include "sluice/pipeline/stream.hpp"
 #include "sluice/tools/tune/levels.hpp"
+#include "sluice/tools/tune/statistics.hpp"
 
 namespace sluice::tune {
 
-// A count for each level, at the same cost however many a range holds.
+// A tally for each level, at much the same cost however many a range holds. It is a segment tree, since differences
+// would lose small weights beside large ones.
 class LevelCounts {
  public:
-  explicit LevelCounts(size_t levels) : steps_(levels + 1) {}
+  explicit LevelCounts(size_t levels) : nodes_(2 * levels) {}
 
-  void add(LevelRange range) {
-    ++steps_[range.begin];
-    --steps_[range.end];
+  void add(LevelRange range, const Tally& tally) {
+    const size_t levels = nodes_.size() / 2;
+    for (size_t begin = levels + range.begin, end = levels + range.end; begin < end; begin /= 2, end /= 2) {
+      if (begin % 2 == 1) nodes_[begin++] += tally;
+      if (end % 2 == 1) nodes_[--end] += tally;
+    }
   }
-  [[nodiscard]] std::vector<u64> totals() const {
-    std::vector<u64> counts(steps_.size() - 1);
-    std::partial_sum(steps_.begin(), steps_.end() - 1, counts.begin());
-    return counts;
+  [[nodiscard]] std::vector<Tally> totals() const {
+    std::vector<Tally> sums = nodes_;
+    for (size_t node = 2; node < sums.size(); ++node) sums[node] += sums[node / 2];
+    return {sums.begin() + std::ssize(sums) / 2, sums.end()};
   }
 
  private:
-  std::vector<u64> steps_;
+  std::vector<Tally> nodes_;
 };
 
 // Counts a frame or a signal once at each level, however many candidates it has.

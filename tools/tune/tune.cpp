@@ -62,6 +62,7 @@ void check_request(const Request& request) {
   need(injects, "--inject", !has_file, "give it or --signal, not both");
   need(!request.amplitudes.empty(), "--amplitude", injects, "it needs --inject");
   need(injects, "--inject", !request.amplitudes.empty(), "it needs --amplitude, as in 100:600:50");
+  need(request.signal_weights.has_value(), "--signal-weights", has_file, "it needs --signal");
   need(has_truth, "--truth", has_file, "it needs --signal");
   need(has_truth, "--truth", has_curve || !request.tolerances.empty(),
        "give --tolerance to match its rows, or --turn-on to label events");
@@ -111,6 +112,8 @@ SweepOptions sweep_options(const Request& request) {
   SweepOptions options{.pipeline = request.pipeline.parse(),
                        .overrides = request.overrides,
                        .signal = signal_options(request),
+                       .weights = {request.weights, {"--weights"}},
+                       .signal_weights = {request.signal_weights, {"--signal-weights"}},
                        .files = {{request.pipeline.path, {"the pipeline itself"}}}};
   if (request.injected) options.injection = injector(request, options.overrides.settings);
   if (request.truth && std::holds_alternative<std::filesystem::path>(*request.truth))

@@ -10,6 +10,8 @@ namespace sluice::tune {
 
 using Columns = std::map<std::string, std::vector<double>>;  // of one length, by name
 
+using GivenWeights = std::variant<std::filesystem::path, std::vector<double>>;
+
 enum class Counted : std::uint8_t { frames, candidates };
 constexpr auto enum_names(Counted /*tag*/) {
   return std::array<std::string_view, 2>{"frames", "candidates"};
@@ -28,8 +30,10 @@ struct Request {
   std::vector<Variation> variations;
   std::optional<Rate> target;
   BackgroundOptions background;
+  std::optional<GivenWeights> weights;
 
   std::vector<std::string> signal_inputs;
+  std::optional<GivenWeights> signal_weights;
   std::optional<std::variant<std::filesystem::path, Columns>> truth;
   std::vector<NamedRange> truth_filters;
   std::map<std::string, Quantity> tolerances;  // by axis

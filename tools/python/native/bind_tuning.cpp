@@ -69,6 +69,8 @@ tune::Request tuning_request(const nb::kwargs& given) {
   take("device", request.overrides.device);
   take("block", request.overrides.block);
   take("signal", request.signal_inputs);
+  take("weights", request.weights);
+  take("signal_weights", request.signal_weights);
   take("truth", request.truth);
   take("turn_on", request.turn_on);
   take("inject", request.injected);

@@ -11,10 +11,10 @@ from numbers import Real
 from typing import Any, Literal, Protocol
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from . import _native
-from ._arrays import Data, Path, borrow, paths_in, wanted_columns, with_columns
+from ._arrays import Data, Path, borrow, on_host, paths_in, wanted_columns, with_columns
 from ._columns import Columns
 from ._errors import InputError
 from ._running import Device
@@ -101,6 +101,15 @@ def _truth_of(truth: Path | Tabular) -> str | dict[str, list[float]]:
     return columns
 
 
+def _weights_of(weights: Path | ArrayLike | None) -> str | list[float] | None:
+    if weights is None or isinstance(weights, str | os.PathLike):
+        return None if weights is None else os.fspath(weights)
+    numbers = on_host(weights)
+    if numbers.ndim != 1 or numbers.dtype.kind == "c":
+        raise InputError("weights are one real number for each frame")
+    return [float(number) for number in numbers.tolist()]
+
+
 def _setting_of(cell: Any) -> Any:
     """The table has lists and maps as they were spelt."""
     with suppress(ValueError, TypeError):
@@ -123,7 +132,9 @@ def tune(
     frame_rate: Quantity | None = None,
     count: Literal["frames", "candidates"] | None = None,
     range: Mapping[str, Range] | None = None,
+    weights: Path | ArrayLike | None = None,
     signal: Data | None = None,
+    signal_weights: Path | ArrayLike | None = None,
     truth: Path | Tabular | None = None,
     where: Mapping[str, Range] | None = None,
     tolerance: Quantity | Mapping[str, Quantity] | None = None,
@@ -163,7 +174,9 @@ def tune(
             frame_rate=_hertz(frame_rate),
             count=count,
             range=_ranges(range),
+            weights=_weights_of(weights),
             signal=signal_inputs,
+            signal_weights=_weights_of(signal_weights),
             truth=None if truth is None else _truth_of(truth),
             where=_ranges(where),
             tolerance=[(axis, str(distance)) for axis, distance in tolerances.items()],
