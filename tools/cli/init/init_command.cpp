@@ -27,6 +27,7 @@ std::string pipeline_for(Plan& reading, const std::vector<std::string>& plugins)
   escape_variables(document);
 
   const Starter starter = starter_for(reading);
+  if (!starter.question.empty()) log_warning(starter.question);
   std::string text = starter.purpose +
                      "#\n# `sluice check` shows how it would run, `sluice stages TYPE` lists a stage's keys, and "
                      "`sluice tune` finds levels.\n\n";

@@ -71,4 +71,31 @@ inline Spread spread_of(std::vector<double> values, bool are_whole) {
   return {median, sigma};
 }
 
+// Whether the bulk of the values reaches further above its median than below, as pile-up does and Gaussian noise does
+// not. Signals in a few windows of a hundred do not change that.
+inline bool is_skewed(std::vector<double> values, bool are_whole) {
+  constexpr size_t kLeastValues = 10'000;
+  constexpr double kMostRatio = 1.25;
+  std::erase_if(values, [](double value) { return !std::isfinite(value); });
+  if (values.size() < kLeastValues) return false;
+  const auto decile = [&](size_t tenths) {
+    const auto place = values.begin() + static_cast<std::ptrdiff_t>(values.size() * tenths / 10);
+    std::ranges::nth_element(values, place);
+    return *place;
+  };
+  return decile(9) - decile(5) > (kMostRatio * (decile(5) - decile(1))) + (are_whole ? 1 : 0);
+}
+
+// The greatest value of each frame that has one, greatest first.
+inline std::vector<double> frame_maxima(const std::vector<double>& values, u64 frames) {
+  std::vector<double> maxima(frames, -HUGE_VAL);
+  for (u64 at = 0; at < values.size(); ++at) {
+    double& maximum = maxima[at / (values.size() / frames)];
+    if (std::isfinite(values[at])) maximum = std::max(maximum, values[at]);
+  }
+  std::erase(maxima, -HUGE_VAL);
+  std::ranges::sort(maxima, std::greater());
+  return maxima;
+}
+
 }  // namespace sluice::init

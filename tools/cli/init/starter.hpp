@@ -10,7 +10,7 @@
 #include "sluice/config/yaml_edit.hpp"
 #include "sluice/pipeline/settings/words.hpp"
 #include "sluice/stages/common/streams.hpp"
-#include "sluice/tools/cli/init/sample.hpp"
+#include "sluice/tools/cli/init/record_baselines.hpp"
 #include "sluice/tools/common/wording.hpp"
 
 namespace sluice::init {
@@ -20,6 +20,7 @@ struct Starter {
   std::string purpose;      // one line
   std::string source_keys;  // beyond those that were typed
   std::string stages;       // and any section after them
+  std::string question{};   // for the user, where the file's axes had to be guessed
 };
 
 inline constexpr double kLevelSigmas = 6;  // Gaussian noise passes it once in a billion samples
@@ -76,12 +77,23 @@ inline Starter for_images(const StreamInfo& stream, const std::vector<double>& s
   const Spread spread = spread_of(sums, is_whole);
   Value size{.key = "size"};
   for (const Axis* axis : {&rows, &columns}) size.set(Value::of_text(axis->name, std::to_string(window_on(*axis)), {}));
+  const u64 frames = sample.size() / stream.cells();
+  double level = spread.median + (kLevelSigmas * spread.sigma);
+  std::string basis = basis_of_level(frames, count_beyond(sums, spread, 1), "window");
+  const std::vector<double> maxima = frame_maxima(sums, frames);
+  if (const u64 passed = ceil_div(maxima.size(), u64{100});
+      passed < maxima.size() && maxima[passed] > level && is_skewed(sums, is_whole)) {
+    level = maxima[passed];
+    basis = fmt::format("    # The background has a long tail, as pile-up has. About {} of the first {} would pass.\n",
+                        passed, counted(frames, "frame"));
+  }
   const bool is_unnamed = stream.axes.size() == 3 && rows.name == "row";
-  return {"# An image trigger: the brightest window of each frame, if it stands out from the noise.\n",
-          is_unnamed ? "  # To name the axes, give them coordinates or let one wrap (and then rename them in `size`):\n"
-                       "  # axes: [time, {name: eta, start: -3.85, step: 0.1}, {name: phi, wrap: true}]\n"
-                     : "",
-          fmt::format(R"(stages:
+  return {
+      "# An image trigger: the brightest window of each frame, if it stands out from the noise.\n",
+      is_unnamed ? "  # To name the axes, give them coordinates or let one wrap (and then rename them in `size`):\n"
+                   "  # axes: [time, {name: eta, start: -3.85, step: 0.1}, {name: phi, wrap: true}]\n"
+                 : "",
+      fmt::format(R"(stages:
   - name: sums
     type: window_sum
     {}  # about as large as a signal
@@ -89,9 +101,10 @@ inline Starter for_images(const StreamInfo& stream, const std::vector<double>& s
     type: max_find  # local_max gives every signal of a frame
 {}    above: {}
 )",
-                      write_member(size),
-                      basis_of_level(sample.size() / stream.cells(), count_beyond(sums, spread, 1), "window"),
-                      level_text(spread.median + (kLevelSigmas * spread.sigma), spread.sigma, is_whole))};
+                  write_member(size), basis, level_text(level, spread.sigma, is_whole)),
+      is_unnamed && columns.length > std::max(kMostChannelLevels, 4 * rows.length)
+          ? "are its frames images? If each is a record for every channel, give --set 'axes=[time, channel, sample]'"
+          : ""};
 }
 
 inline std::vector<std::vector<double>> by_channel(const std::vector<double>& sample, u64 channels, u64 record_length) {
@@ -113,6 +126,13 @@ inline std::string waveform_source_keys(const SourceInfo& source, bool assumes_r
   return "";
 }
 
+inline std::string baseline_stage(std::optional<u64> pretrigger) {
+  if (!pretrigger)
+    return "  # If the baseline wanders, put a `baseline` stage first. The level is then counted from 0.";
+  return fmt::format("  - {{type: baseline, pretrigger: {}}}  # each record's own, from the samples before its pulse",
+                     *pretrigger);
+}
+
 inline Starter for_waveforms(const SourceInfo& source, const std::vector<double>& sample, bool has_typed_axes) {
   const StreamInfo& stream = source.stream;
   const Axis& last = stream.axes.back();
@@ -123,13 +143,20 @@ inline Starter for_waveforms(const SourceInfo& source, const std::vector<double>
   const bool has_level_each = channels <= kMostChannelLevels && stream.axes.size() <= (has_records ? 3 : 2);
   const bool is_whole = !is_float(stream.type);
 
+  std::vector<std::vector<double>> series = by_channel(sample, has_level_each ? channels : 1, record_length);
+  std::optional<u64> pretrigger;
+  for (const std::vector<double>& records : series) {
+    if (const std::optional<u64> own = pretrigger_for(records, record_length, is_whole))
+      pretrigger = std::min(*own, pretrigger.value_or(*own));
+  }
   std::vector<Spread> spreads;
   u64 over = 0;
   u64 under = 0;
-  for (const std::vector<double>& series : by_channel(sample, has_level_each ? channels : 1, record_length)) {
-    spreads.push_back(spread_of(series, is_whole));
-    over += count_beyond(series, spreads.back(), 1);
-    under += count_beyond(series, spreads.back(), -1);
+  for (std::vector<double>& values : series) {
+    if (pretrigger) values = without_baselines(std::move(values), record_length, *pretrigger);
+    spreads.push_back(spread_of(pretrigger ? starts_of(values, record_length, *pretrigger) : values, is_whole));
+    over += count_beyond(values, spreads.back(), 1);
+    under += count_beyond(values, spreads.back(), -1);
   }
   const auto each_channel = [&](double medians, double sigmas) {
     std::vector<std::string> texts;
@@ -142,16 +169,18 @@ inline Starter for_waveforms(const SourceInfo& source, const std::vector<double>
       "# A discriminator: one candidate for each pulse, with its height, start, width and area.\n",
       waveform_source_keys(source, assumes_records),
       fmt::format(R"(stages:
-  # If the baseline wanders, put a `baseline` stage first. The level is then counted from 0.
+{}
   - name: pulse
     type: threshold
 {}    {}: {}  # {}
     hysteresis: {}  # so that noise on a pulse's tail does not fire again
 )",
+                  baseline_stage(pretrigger),
                   basis_of_level(sample.size() / stream.cells(), std::max(over, under), "sample"),
                   is_negative ? "below" : "above", each_channel(1, is_negative ? -kLevelSigmas : kLevelSigmas),
                   is_negative ? "the pulses look negative; if not, use `above`" : "for negative pulses, use `below`",
-                  each_channel(0, kLevelSigmas - 1))};
+                  each_channel(0, kLevelSigmas - 1)),
+      assumes_records ? "is each row a record? If its columns are channels, give --set 'axes=[time, channel]'" : ""};
 }
 
 inline bool rises_throughout(const std::vector<double>& series) {

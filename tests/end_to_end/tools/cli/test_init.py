@@ -15,9 +15,10 @@ def noise(shape, mean=0.0, sigma=1.0):
     return np.random.default_rng(5).normal(mean, sigma, shape)
 
 
-def found_in(sluice, name, *settings):
+def found_in(sluice, name, *settings, asks=""):
     written = sluice("init", name, *(f"--set={setting}" for setting in settings))
-    assert (written.stderr, written.stdout[:2]) == ("", "# ")
+    assert asks in written.stderr if asks else written.stderr == ""
+    assert written.stdout[:2] == "# "
     return sluice("run", sluice.write("elsewhere/start.yaml", written.stdout), "--device=cpu").candidates
 
 
@@ -44,8 +45,29 @@ def test_waveforms_of_either_polarity(sluice, sign):
     records = noise((200, 400), 8000, 2)
     records[[11, 90], 100:160] += sign * 300 * np.exp(-np.arange(60) / 10)
     records = records.round().astype("uint16")
-    for name in (sluice.write("wave0.dat", wavedump_bytes(records)), sluice.write("records.npy", records)):
-        assert [c["index"] for c in found_in(sluice, name)] == [{"time": t, "sample": 100} for t in (11, 90)]
+    questions = {sluice.write("wave0.dat", wavedump_bytes(records)): "", sluice.write("a.npy", records): "a record?"}
+    for name, asks in questions.items():
+        assert [c["index"] for c in found_in(sluice, name, asks=asks)] == [{"time": t, "sample": 100} for t in (11, 90)]
+
+
+@pytest.mark.parametrize("sign", [1, -1])
+@pytest.mark.parametrize(("onset", "wander"), [(40, 500), (900, 500), (300, 0)])
+def test_records_of_long_pulses_get_a_baseline_each(sluice, sign, onset, wander):
+    records = noise((100, 2000), 0, 5) + noise((100, 1), 30000, wander)
+    records[:, onset:] += sign * np.geomspace(150, 20000, 100)[:, None] * np.exp(-np.arange(2000 - onset) / 3000)
+    found = found_in(sluice, sluice.write("germanium.npy", records.astype("uint16")), "axes=[time, sample]")
+    assert [(c["index"]["time"], c["start"]) for c in found] == [(record, onset) for record in range(100)]
+
+
+def test_a_background_with_a_long_tail_gets_its_level_from_that(sluice):
+    towers = np.random.default_rng(3).pareto(3, (400, 40, 32)).astype("float32")
+    assert 3 <= len(found_in(sluice, sluice.write("pileup.npy", towers))) <= 5
+
+
+def test_it_asks_whether_long_thin_images_are_records(sluice):
+    name = sluice.write("boards.npy", noise((20, 4, 500)))
+    assert found_in(sluice, name, asks="axes=[time, channel, sample]") == []
+    assert found_in(sluice, name, "axes=[time, channel, sample]") == []
 
 
 def test_each_channel_gets_its_own_level(sluice):
