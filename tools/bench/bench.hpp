@@ -138,6 +138,7 @@ void measure_limits(Bench& bench);
 void measure_throughput(Bench& bench);
 void measure_stages(Bench& bench);
 void measure_python(Bench& bench);
+void measure_detectors(Bench& bench);
 void measure_latency(Bench& bench);
 void measure_transport(Bench& bench);
 void measure_network(Bench& bench);

@@ -24,6 +24,7 @@ constexpr auto kGroups = std::to_array<Group>({{"limit", measure_limits},
                                                {"farm", measure_farm},
                                                {"stages", measure_stages},
                                                {"python", measure_python},
+                                               {"detectors", measure_detectors},
                                                {"crossover", measure_crossover}});
 
 void measure_groups(const Options& options, bool overwrite) {

@@ -140,7 +140,8 @@ def load(array: Keys) -> tuple[Array, list[str]]:
 
 
 def read_stages(yaml: str) -> list[Keys]:
-    stages: list[Keys] = json.loads("[" + re.sub(r"\b(?!true|false)[a-z]\w*", r'"\g<0>"', yaml).rstrip(",") + "]")
+    quoted = re.sub(r"'(.*?)'|\b(?!true|false)([a-z]\w*)", r'"\1\2"', yaml)
+    stages: list[Keys] = json.loads("[" + quoted.rstrip(",") + "]")
     return stages
 
 

@@ -9,6 +9,7 @@ import itertools
 import math
 from collections import defaultdict
 from collections.abc import Callable
+from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
@@ -108,6 +109,20 @@ def for_cells(level: Any, x: Array) -> Any:
 @way("pedestal")
 def pedestal(lib: Library, x: Array, axes: list[str], level: Any) -> Array:
     return x - for_cells(level, x)
+
+
+@way("formula")
+def formula(lib: Library, x: Array, axes: list[str], expr: str) -> Array:
+    """The cases' expressions are Python's too."""
+    index = SimpleNamespace(**{axes[-1]: lib.real(lib.xp.arange(x.shape[-1], **on_device_of(lib, x)))})
+    samples = x if expr.startswith("where") else lib.real(x)
+    return eval(expr, {"x": samples, "index": index, "where": lib.xp.where, "sqrt": lib.xp.sqrt})
+
+
+@way("slice")
+def keep_part(lib: Library, x: Array, axes: list[str], keep: Keys) -> Array:
+    part = x[tuple(slice(*keep.get(axis, [None])) for axis in axes)]
+    return part.contiguous() if lib.name == "PyTorch" else part.copy()
 
 
 @way("noise_cut")
