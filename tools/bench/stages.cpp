@@ -5,6 +5,7 @@
 #include "sluice/tools/bench/drive.hpp"
 #include "sluice/tools/bench/stage_cases.hpp"
 #include "sluice/tools/bench/workspace.hpp"
+#include "sluice/tools/common/stream_tap.hpp"
 #include "sluice/tools/common/wording.hpp"
 
 namespace sluice::bench {
@@ -31,6 +32,10 @@ struct Answer {
   std::vector<u64> places;  // of the candidates, among those samples
   std::vector<i128> fields;
 
+  void keep(const StreamInfo& given, const Window& window) {
+    if (samples.empty()) std::tie(stream, first_frame) = std::tie(given, window.first);
+    samples.append(reinterpret_cast<const char*>(window.samples), window.frames * stream.frame_bytes());
+  }
   [[nodiscard]] u64 values() const { return samples.size() / size_of(stream.type); }
   [[nodiscard]] double at(u64 value) const {
     return AnySamples{stream.type, reinterpret_cast<const std::byte*>(samples.data())}.at<double>(value);
@@ -42,32 +47,6 @@ struct Answer {
     for (u64 value = 0; value < values(); value += (values() >> 16U) | 1U, ++terms) sum += term(value);
     return sum / terms;
   }
-};
-
-// A detector that finds nothing, so that a transform can run alone. If it has an answer, it keeps its input there.
-class Probe final : public Detector {
- public:
-  explicit Probe(Answer* answer) : answer_(answer) {}
-
-  void declare(Parameters& /*parameters*/) override {}
-  [[nodiscard]] bool takes_complex() const override { return true; }
-  [[nodiscard]] bool uses_crew() const override { return true; }  // so that windows come whole and in order
-  Description plan(const StreamInfo& input, Checker& /*check*/) override {
-    if (answer_ != nullptr) answer_->stream = input;
-    return {.fields = {{"value"}}};
-  }
-  Needs prepare(Form /*form*/, u64 /*most_frames*/) override { return {}; }
-  void search(const Work& work, const Page& /*page*/) const override {
-    if (answer_ == nullptr) return;
-    if (answer_->samples.empty()) answer_->first_frame = work.window.first;
-    answer_->samples.append(reinterpret_cast<const char*>(work.window.samples),
-                            work.window.frames * answer_->stream.frame_bytes());
-  }
-  void join(const Window& /*window*/, std::span<std::byte> /*pieces*/, Emitter& /*out*/) override {}
-  void keep(Archive& /*state*/) override {}
-
- private:
-  Answer* answer_;
 };
 
 class StageBench {
@@ -121,7 +100,9 @@ class StageBench {
   [[nodiscard]] Driven run(Drive how, Answer* answer = nullptr) const {
     if (answer == nullptr && !case_.detector.empty())
       return drive(bench_, {pool_, case_.transforms + case_.detector}, how);
-    how.amend = [&](PipelineSpec& spec) { spec.stages.back().component = std::make_unique<Probe>(answer); };
+    auto tap = std::make_unique<StreamTap>();
+    if (answer != nullptr) tap->use = std::bind_front(&Answer::keep, answer);
+    how.amend = [&](PipelineSpec& spec) { spec.stages.back().component = std::move(tap); };
     const std::string probe =
         fmt::format("{{name: probe, type: local_max{}}}", answer != nullptr ? ", device: cpu" : "");
     return drive(bench_, {pool_, case_.transforms + probe}, how);

@@ -1,3 +1,4 @@
+#include "sluice/config/load.hpp"
 #include "sluice/stages/formats/npy_header.hpp"
 #include "sluice/stages/formats/numpy_samples.hpp"
 #include "sluice/stages/formats/side_file.hpp"
@@ -22,26 +23,43 @@ void describe_beside(const std::string& output, const StreamInfo& array, bool ov
       .write_whole(dumps::Contents(array, dumps::Format::npy).description({.extent = whole}, whole));
 }
 
+// A setting with no stage's name before it is the source's, as it is without a pipeline.
+Plan plan_stage(const FileOptions& file, const std::string& pipeline, const std::string& stage, const FileUse& output) {
+  Overrides overrides{.inputs = {file.path}};
+  for (const std::string& setting : file.settings)
+    overrides.settings.push_back(setting.find('.') < setting.find('=') ? setting : "source." + setting);
+  PipelineSpec spec = load_pipeline(pipeline, overrides);
+  spec.findings.files.push_back(output);
+  return plan_reading(std::move(spec), stage, {"--stage"});
+}
+
 }  // namespace
 
-SLUICE_COMMAND(convert, "Write a file's samples as the pipeline would see them") {
+SLUICE_COMMAND(convert, "Write a file's samples as a pipeline gets them, or as one of its stages gives them") {
   FileOptions file(line);
   std::string output;
+  std::string pipeline;
+  std::string stage;
   bool overwrite = false;
   line.require("OUT.npy", output, "The NumPy file to write");
+  line.add("--pipeline", pipeline, "Run this pipeline on the file", "PIPELINE").suggest = ready_made_names;
+  line.add("--stage", stage, "Write the stream that this stage of it gives", "NAME").needs = "--pipeline";
   add_overwrite(line, overwrite);
   line.parse();
 
-  Plan plan = plan_reading({file.path}, file.settings, {{output, {}, /*written=*/true}});
+  if (!pipeline.empty() && stage.empty()) throw InputError({"--pipeline"}, "name the stage to write, with --stage");
+  const FileUse written{output, {}, /*written=*/true};
+  Plan plan = pipeline.empty() ? plan_reading({file.path}, file.settings, {written})
+                               : plan_stage(file, pipeline, stage, written);
   if (const std::string kind = std::filesystem::path(output).extension(); kind == ".csv" || kind == ".txt")
     throw InputError("convert writes NumPy files, which '" + output + "' would belie; name a .npy file");
-  NumpySamples samples(plan.source_info.stream);
+  NumpySamples samples(stream_read_by(plan));
   const StreamInfo& stream = samples.stream;
   if (!overwrite && std::filesystem::exists(output) && dumps::is_dump(output))
     throw InputError("'" + output + "' is a dump, and is left as it is; name another file, or give --overwrite");
   ResultFile npy(output, {kConversion, overwrite});
-  if (stream.frames() == kUnbounded && !npy.can_rewrite())
-    throw InputError("a .npy file begins with its length, so one made from a pipe must go to a file");
+  if ((stream.frames() == kUnbounded || !stage.empty()) && !npy.can_rewrite())
+    throw InputError("a .npy file begins with its length, so one made from a pipe or by a stage must go to a file");
   npy.begin();
   const std::string header = make_npy_header(stream, stream.frames());
   npy.write(header);

@@ -6,8 +6,38 @@
 #include "sluice/pipeline/block_writer.hpp"
 #include "sluice/pipeline/control/run.hpp"
 #include "sluice/pipeline/ring.hpp"
+#include "sluice/tools/common/stream_tap.hpp"
 
 namespace sluice {
+namespace {
+
+StreamTap* tap_in(const Plan& plan) {
+  for (const PlannedStage& stage : plan.stages) {
+    if (auto* tap = dynamic_cast<StreamTap*>(stage.detector)) return tap;
+  }
+  return nullptr;
+}
+
+void throw_unless_done(Outcome outcome, const std::string& cause) {
+  if (outcome == Outcome::bad_input) throw InputError(cause);
+  if (outcome != Outcome::done) throw std::runtime_error(cause);
+}
+
+FramesRead read_stage_blocks(Plan& plan, const std::function<bool(const Block&)>& use, bool (*is_stopping)(),
+                             const Control::Warn& warn) {
+  std::atomic<bool> has_enough = false;
+  tap_in(plan)->use = [&](const StreamInfo& /*stream*/, const Window& window) {
+    if (!use({.samples = window.samples, .first = window.first, .frames = window.frames})) has_enough = true;
+  };
+  const auto keep_going = [&](const Progress& /*progress*/) {
+    return !has_enough && (is_stopping == nullptr || !is_stopping());
+  };
+  const Report report = run_plan(plan, {.warn = warn, .keep_going = keep_going});
+  throw_unless_done(report.outcome, report.cause);
+  return {report.frames.processed, report.frames.unsearched()};
+}
+
+}  // namespace
 
 Plan plan_reading(const std::vector<std::string>& paths, const std::vector<std::string>& settings,
                   std::vector<FileUse> files, const Value& pipeline, const Control::Warn& warn) {
@@ -29,8 +59,24 @@ Plan plan_reading(const std::vector<std::string>& paths, const std::vector<std::
   return make_plan(std::move(spec), {.warn = warn, .cpu_only = true});
 }
 
+Plan plan_reading(PipelineSpec spec, const std::string& stage, const Origin& origin) {
+  StageSpec& tap = spec.stages.emplace_back();
+  tap.type = "tap";
+  tap.component = std::make_unique<StreamTap>();
+  tap.typed.map = {.kind = Value::Kind::map, .origin = origin};
+  tap.settings = {.name = "(reader)", .input = stage, .device = DeviceChoice::cpu};
+  spec.sinks.clear();
+  return make_plan(std::move(spec), {.warn = log_warning});
+}
+
+const StreamInfo& stream_read_by(const Plan& plan) {
+  const StreamTap* tap = tap_in(plan);
+  return tap != nullptr ? tap->stream : plan.source_info.stream;
+}
+
 FramesRead read_blocks(Plan& plan, const std::function<bool(const Block&)>& use, bool (*is_stopping)(),
                        const Control::Warn& warn) {
+  if (tap_in(plan) != nullptr) return read_stage_blocks(plan, use, is_stopping, warn);
   if (plan.source_info.stream.table) throw InputError("this needs frames, and the input is a list of hits");
   const u64 frame_bytes = plan.source_info.stream.frame_bytes();
   const Duration linger = plan.source_info.live ? std::chrono::milliseconds(10) : Duration::max();
@@ -54,8 +100,7 @@ FramesRead read_blocks(Plan& plan, const std::function<bool(const Block&)>& use,
     }
   }
   source.wait();
-  if (control.outcome() == Outcome::bad_input) throw InputError(control.cause());
-  if (control.outcome() != Outcome::done) throw std::runtime_error(control.cause());
+  throw_unless_done(control.outcome(), control.cause());
   return {counts.offered.get(), counts.missing.get()};
 }
 

@@ -1,4 +1,4 @@
-// Reads a file through the file source, and so sees exactly what a pipeline would get.
+// Reads a file through the file source, and so sees exactly what a pipeline would get, or what one of its stages gives.
 #pragma once
 
 #include "sluice/pipeline/block.hpp"
@@ -12,6 +12,12 @@ namespace sluice {
 // `files` are the caller's own. A dump's frames are numbered from 0.
 Plan plan_reading(const std::vector<std::string>& paths, const std::vector<std::string>& settings,
                   std::vector<FileUse> files = {}, const Value& pipeline = {}, const Control::Warn& warn = log_warning);
+
+// Makes the stream of this stage the one that read_blocks() gives. The pipeline's sinks and services are left out.
+Plan plan_reading(PipelineSpec spec, const std::string& stage, const Origin& origin);
+
+// The stream that read_blocks() will give.
+const StreamInfo& stream_read_by(const Plan& plan);
 
 // A pipe can be read only once.
 inline bool is_pipe(const std::filesystem::path& path) {

@@ -4,6 +4,7 @@
 #include "sluice/tools/python/native/background.hpp"
 #include "sluice/tools/python/native/bindings.hpp"
 #include "sluice/tools/python/native/dlpack.hpp"
+#include "sluice/tools/python/native/documents.hpp"
 
 namespace sluice::python {
 namespace {
@@ -20,7 +21,7 @@ nb::tuple info(const std::vector<std::string>& paths, const std::vector<std::str
 
 // The bytes of the frames numbered from `start` up to `stop`, and their description.
 auto read_frames(Plan plan, u64 start, u64 stop, const std::atomic<bool>& interrupted) {
-  NumpySamples samples(plan.source_info.stream);
+  NumpySamples samples(stream_read_by(plan));
   const u64 frame_bytes = samples.stream.frame_bytes();
   std::vector<std::uint8_t> bytes;
   Excerpt excerpt;
@@ -41,12 +42,20 @@ auto read_frames(Plan plan, u64 start, u64 stop, const std::atomic<bool>& interr
   return std::pair(std::move(bytes), excerpt.describe(samples.stream));
 }
 
-nb::tuple read(const std::vector<std::string>& paths, const std::vector<std::string>& settings, u64 start,
-               std::optional<u64> stop) {
+nb::tuple read_planned(const std::function<Plan()>& plan, u64 start, std::optional<u64> stop) {
   auto [bytes, stream] = run_interruptibly([&](const std::atomic<bool>& interrupted) {
-    return read_frames(plan_reading(paths, settings), start, stop.value_or(kUnbounded), interrupted);
+    return read_frames(plan(), start, stop.value_or(kUnbounded), interrupted);
   });
   return nb::make_tuple(to_numpy(std::move(bytes)), to_json(stream));
+}
+
+nb::tuple read(const std::vector<std::string>& paths, const std::vector<std::string>& settings, u64 start,
+               std::optional<u64> stop) {
+  return read_planned([&] { return plan_reading(paths, settings); }, start, stop);
+}
+
+nb::tuple read_stream(const Request& request, const std::string& stage, u64 start, std::optional<u64> stop) {
+  return read_planned([&] { return plan_reading(request.spec(), stage, {"stage"}); }, start, stop);
 }
 
 }  // namespace
@@ -54,6 +63,8 @@ nb::tuple read(const std::vector<std::string>& paths, const std::vector<std::str
 void bind_files(nb::module_& module) {
   module.def("info", info);
   module.def("read", read, nb::arg("paths"), nb::arg("settings"), nb::arg("start"), nb::arg("stop").none());
+  module.def("read_stream", read_stream, nb::arg("request"), nb::arg("stage"), nb::arg("start"),
+             nb::arg("stop").none());
 }
 
 }  // namespace sluice::python

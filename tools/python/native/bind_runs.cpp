@@ -82,6 +82,10 @@ void create_request(Request* request, const NamedPipeline& pipeline, const std::
       publishes};
 }
 
+void add_column(Request& request, const std::string& name, const BorrowedArray* numbers) {
+  request.table.push_back({name, numbers != nullptr ? std::optional<Samples>(*numbers) : std::nullopt});
+}
+
 }  // namespace
 
 void bind_runs(nb::module_& module) {
@@ -89,6 +93,7 @@ void bind_runs(nb::module_& module) {
   nb::class_<Request>(module, "Request")
       .def("__init__", create_request, arg("pipeline"), arg("inputs"), arg("array").none(), arg("settings"),
            arg("device").none(), arg("record").none(), arg("publishes"), nb::keep_alive<1, 4>())
+      .def("add_column", add_column, arg("name"), arg("numbers").none(), nb::keep_alive<1, 3>())
       .def("plan", [](const Request& request) {
         return run_interruptibly([&](const auto& /*interrupted*/) { return std::make_unique<Planned>(request); })
             .release();

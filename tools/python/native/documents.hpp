@@ -5,8 +5,14 @@
 #include "sluice/tools/common/runner.hpp"
 #include "sluice/tools/python/native/array_source.hpp"
 #include "sluice/tools/python/native/column_sink.hpp"
+#include "sluice/tools/python/native/table_source.hpp"
 
 namespace sluice::python {
+
+inline bool has_hits(const Value& document) {
+  const Value* source = document.find("source");
+  return source != nullptr && source->find("hits") != nullptr;
+}
 
 // A file or a ready-made pipeline by its name, or else text that the name stands for in messages.
 struct NamedPipeline {
@@ -23,15 +29,22 @@ struct NamedPipeline {
     const Value* columns = document.find("source")->find("columns");
     return columns == nullptr ? std::vector<std::string>{} : Reader<OneOrMore<std::string>>::read(*columns);
   }
+
+  [[nodiscard]] bool takes_hits(const std::vector<std::string>& settings) const {
+    Overrides overrides{.inputs = {""}};
+    overrides.settings = settings;
+    return has_hits(draft(overrides).document);
+  }
 };
 
 // An input has put a file source in the pipeline's. This leaves only the keys that a source with no file takes.
 inline void forget_file(Value& document, bool keeps_frame_keys) {
+  const bool is_table = has_hits(document);  // then read_spec() chooses among the keys
   erase_keys(document, "source", [&](const Value& member) {
     const std::string& key = member.key;
     const bool applies =
         key == "axes" || key == "scale" || key == "shape" || (keeps_frame_keys && (key == "dtype" || key == "complex"));
-    return key == "type" || key == "path" || (member.inherited && !applies);
+    return key == "type" || key == "path" || (member.inherited && !applies && !is_table);
   });
 }
 
@@ -40,10 +53,18 @@ struct Request {
   Overrides overrides;
   std::optional<Samples> array;
   bool publishes = false;  // the pipeline's own sinks, monitor and control are used too
+  std::vector<TableColumn> table;
 
-  // The array, or else `pushed`, takes the source's place. See candidates_of().
+  // The array, the table or else `pushed` takes the source's place. See candidates_of().
   [[nodiscard]] Plan plan(std::unique_ptr<Source> pushed = nullptr) const {
+    PipelineSpec read = spec(std::move(pushed));
+    read.sinks.push_back({.type = "python", .component = std::make_unique<ColumnSink>()});
+    return plan_run(std::move(read), overrides);
+  }
+
+  [[nodiscard]] PipelineSpec spec(std::unique_ptr<Source> pushed = nullptr) const {
     std::unique_ptr<Source> source = array ? std::make_unique<ArraySource>(*array) : std::move(pushed);
+    if (!table.empty()) source = std::make_unique<TableSource>(table);
     Overrides changed = overrides;
     if (source) changed.inputs = {""};
     if (!publishes) changed.output = "-";
@@ -56,9 +77,7 @@ struct Request {
     }
     erase_keys(draft.document, "run",
                [&](const Value& key) { return !publishes && key.origin.is_file() && is_service_key(key.key); });
-    PipelineSpec spec = read_draft(std::move(draft), {}, std::move(source));
-    spec.sinks.push_back({.type = "python", .component = std::make_unique<ColumnSink>()});
-    return plan_run(std::move(spec), overrides);
+    return read_draft(std::move(draft), {}, std::move(source));
   }
 };
 

@@ -34,7 +34,8 @@ void bind(nb::module_& module) {
       .def_ro("is_complex", &BorrowedArray::complex);
   nb::class_<NamedPipeline>(module, "Pipeline")
       .def(nb::init<std::string, std::optional<std::string>>(), nb::arg("name"), nb::arg("text").none())
-      .def_prop_ro("columns", &NamedPipeline::source_columns);
+      .def_prop_ro("columns", &NamedPipeline::source_columns)
+      .def("takes_hits", &NamedPipeline::takes_hits);
   bind_runs(module);
   bind_files(module);
   bind_peaks(module);

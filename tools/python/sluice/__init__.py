@@ -3,7 +3,7 @@
 from ._arrays import Data
 from ._columns import Columns
 from ._errors import InputError, RunError, SluiceError, SluiceWarning
-from ._files import FileInfo, info, read
+from ._files import FileInfo, info, read, stream
 from ._native import pipelines
 from ._native import version as __version__
 from ._peaks import find_peaks
@@ -15,5 +15,5 @@ from ._tuning import Tuning, tune
 __all__ = [
     "Columns", "Data", "Feed", "FileInfo", "InputError", "Pipeline", "Planned", "Result", "RunError", "Running",
     "SluiceError", "SluiceWarning", "Subscriber", "Tuning", "__version__", "feed", "find_peaks", "info", "pipelines",
-    "plan", "read", "run", "start", "tune",
+    "plan", "read", "run", "start", "stream", "tune",
 ]  # fmt: skip

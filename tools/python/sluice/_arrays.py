@@ -20,7 +20,7 @@ class SupportsDLPack(Protocol):
 Path = str | os.PathLike[str]
 Paths = Path | Sequence[Path]
 Array = ArrayLike | SupportsDLPack
-Data = Paths | Array
+Data = Paths | Array | Mapping[str, ArrayLike]
 
 _HOST_DEVICES = (1, 3)  # DLPack's numbers for ordinary and for page-locked memory
 _SAMPLE_TYPES = {np.dtype(code) for code in "bBhHiIlLfd"}
@@ -109,3 +109,26 @@ def borrow(data: Any) -> _native.Array:
     description = description_of(data)
     columns = ", ".join(name.replace(",", ";") for name in _column_names(data))
     return _native.Array(on_host(data), json.dumps(description) if description else "", columns)
+
+
+def has_named_columns(data: Any) -> bool:
+    if type(data) is np.ndarray:
+        return data.dtype.names is not None
+    return isinstance(data, Mapping | np.recarray) or hasattr(data, "columns")
+
+
+def borrow_columns(table: Any) -> dict[str, _native.Array | None]:
+    """Of a data frame, a dict, or an array of records or of rows. Those that hold no numbers are None."""
+    if not has_named_columns(table):
+        if is_on_gpu(table) or (rows := _as_numpy(table)).ndim != 2:
+            raise InputError("the source has `hits`, so the data must be a table on the host, with a row for each hit")
+        table = dict(enumerate(rows.T))
+    names = list(table.dtype.names if isinstance(table, np.ndarray) else getattr(table, "columns", table))
+    if len(set(names)) < len(names):
+        raise InputError(f"the data has two columns of one name: {', '.join(map(str, names))}")
+    columns = {str(name): _as_numpy(table[name]) for name in names}
+    numbers = {name: column for name, column in columns.items() if column.ndim == 1 and column.dtype.kind in "biuf"}
+    if len({len(column) for column in numbers.values()}) != 1:
+        lengths = ", ".join(f"{name} has {len(column)}" for name, column in numbers.items())
+        raise InputError(f"a table of hits needs columns of numbers that are equally long: {lengths or 'it has none'}")
+    return {name: borrow(numbers[name]) if name in numbers else None for name in columns}

@@ -3,12 +3,14 @@ from typing import Any, TypedDict
 
 import numpy as np
 from numpy.typing import NDArray
+from typing_extensions import Unpack
 
 from . import _native
-from ._arrays import Paths, paths_in
+from ._arrays import Data, Paths, paths_in
 from ._errors import InputError
 from ._frames import Frames
-from ._settings import frame_number, spell_settings
+from ._running import Options, request_for
+from ._settings import Pipeline, frame_number, loaded, spell_settings
 
 
 class FileInfo(TypedDict):
@@ -62,8 +64,29 @@ def read(path: Paths, start: int = 0, stop: int | None = None, **keys: Any) -> N
 
     The array keeps the file's description for `run` and `tune`.
     """
-    start, stop = frame_number("start", start), None if stop is None else frame_number("stop", stop)
-    raw, text = _native.read(_named(path), spell_settings(None, **keys), start, stop)
+    return _as_frames(*_native.read(_named(path), spell_settings(None, **keys), *_bounds(start, stop)))
+
+
+def stream(
+    pipeline: Pipeline,
+    stage: str,
+    data: Data | None = None,
+    start: int = 0,
+    stop: int | None = None,
+    **options: Unpack[Options],
+) -> NDArray[Any]:
+    """The stream that this stage gives, as `read` gives a file's. `data` and the options are as for `run`."""
+    if options.get("record") or options.get("publish"):
+        raise InputError("`stream` neither records nor publishes; `run` does")
+    with loaded(pipeline) as named:
+        return _as_frames(*_native.read_stream(request_for(named, data, options), stage, *_bounds(start, stop)))
+
+
+def _bounds(start: int, stop: int | None) -> tuple[int, int | None]:
+    return frame_number("start", start), None if stop is None else frame_number("stop", stop)
+
+
+def _as_frames(raw: NDArray[Any], text: str) -> NDArray[Any]:
     description = json.loads(text)
     dtype, shape = _layout_of(description["stream"])
     return Frames.of(raw.view(dtype).reshape(-1, *shape), description)

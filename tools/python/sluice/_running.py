@@ -10,7 +10,18 @@ from numpy.typing import DTypeLike
 from typing_extensions import Self, Unpack
 
 from . import _native
-from ._arrays import Array, Data, Path, borrow, paths_in, sample_type_for, wanted_columns, with_columns
+from ._arrays import (
+    Array,
+    Data,
+    Path,
+    borrow,
+    borrow_columns,
+    has_named_columns,
+    paths_in,
+    sample_type_for,
+    wanted_columns,
+    with_columns,
+)
 from ._columns import Batch, Columns, count_in, merge
 from ._errors import InputError, RunError
 from ._forks import keep_from_children
@@ -52,22 +63,40 @@ def _request(
     )
 
 
+def _takes_hits(pipeline: _native.Pipeline, options: Options) -> bool:
+    return pipeline.takes_hits(spell_settings(options.get("set")))
+
+
+def request_for(pipeline: _native.Pipeline, data: Data | None, options: Options) -> _native.Request:
+    if data is None or paths_in(data):
+        return _request(pipeline, paths_in(data), None, options)
+    if not _takes_hits(pipeline, options):
+        columns = wanted_columns(pipeline, options.get("set")) if hasattr(data, "columns") else []
+        return _request(pipeline, [], borrow(with_columns(data, columns)), options)
+    request = _request(pipeline, [], None, options)
+    for name, numbers in borrow_columns(data).items():
+        request.add_column(name, numbers)
+    return request
+
+
 class Running:
     """A pipeline that runs in the background. Leaving a `with` block stops it, and waits while it drains."""
 
     def __init__(
         self, pipeline: Pipeline, data: Data | None, options: Options, pushed: Mapping[str, Any] | None = None
     ):
-        inputs = paths_in(data)
         self._batches: list[Batch] = []  # kept until they are merged, so that Ctrl-C loses none
         self._taking = threading.Lock()
         self._has_finished = False
         with loaded(pipeline) as named:
-            needs_columns = pushed is not None or hasattr(data, "columns")
-            self._columns = wanted_columns(named, options.get("set")) if needs_columns else []
-            source_keys = {} if pushed is None else {**pushed, "columns": self._columns or None}
-            array = None if data is None or inputs else borrow(with_columns(data, self._columns))
-            self._job = _native.Job(_request(named, inputs, array, options, **source_keys), pushed is not None)
+            if pushed is None:
+                request = request_for(named, data, options)
+            elif _takes_hits(named, options):
+                raise InputError("hits cannot be pushed; give `run` the table, or send its rows to a `zmq` source")
+            else:
+                self._columns = wanted_columns(named, options.get("set"))
+                request = _request(named, [], None, options, **pushed, columns=self._columns or None)
+            self._job = _native.Job(request, pushed is not None)
             keep_from_children(self, "_job")
             try:
                 self._job.await_start()
@@ -177,7 +206,7 @@ class Planned:
     def __call__(self, data: Data) -> Columns:
         # Whatever is large, or leads to a warning or a failure, is left to a run, which can stop and can explain.
         if not (
-            self._options.get("record") or self._options.get("publish") or paths_in(data) or hasattr(data, "columns")
+            self._options.get("record") or self._options.get("publish") or paths_in(data) or has_named_columns(data)
         ):
             array = borrow(data)
             with self._turn:
@@ -191,6 +220,8 @@ class Planned:
             if math.prod(array.shape) > _MOST_PLANNED_SAMPLES:
                 return None
             with loaded(self._pipeline) as named:
+                if _takes_hits(named, self._options):
+                    return None
                 kept = _request(named, [], array, self._options).plan()
             keep_from_children(self, "_kept")
         batch = kept.search(array)
@@ -212,8 +243,8 @@ def run(pipeline: Pipeline, data: Data | None = None, **options: Unpack[Options]
     """Runs a pipeline to its end, and returns its candidates as columns, and its report.
 
     `pipeline` is a path, the name of a ready-made one, YAML text or a dict. `data` replaces its source: an array whose
-    first axis is time, or the paths of files. The options are `set`, `axes`, `scale`, `device`, `block`, `record`,
-    `overwrite` and `publish`.
+    first axis is time, a table of hits, or the paths of files. The options are `set`, `axes`, `scale`, `device`,
+    `block`, `record`, `overwrite` and `publish`.
     """
     with start(pipeline, data, **options) as running:
         return running.finish()
