@@ -441,10 +441,15 @@ class Coincidence final : public Combiner {
         if (!hits.empty() && hits.front().time <= opening) try_first_hit(windows_[site], out);
       }
     };
+    const bool lone_hits_matter = fold_ == 1 || !is_veto_.empty() || holds_pulses();
     order_.release_before(limit, [&](const TimedHit& hit) {
       take_turns_before(hit.time);
       const u64 site = channels.quotient(hit.channel);
       if (is_veto(hit.channel - (site * channel_count_))) return windows_[site].veto_times.add(hit.time, hit.time + 1);
+      // Most hits are noise with no partner, and need no window.
+      if (!lone_hits_matter && hit.time + window_ < limit && windows_[site].hits.empty() &&
+          order_.has_none_until(hit.time + window_, site * channel_count_, channel_count_))
+        return;
       windows_[site].hits.push(hit);
       turns_.push({hit.time, site});
     });

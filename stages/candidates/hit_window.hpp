@@ -70,6 +70,17 @@ class HitOrder {
     release_others({.time = limit, .channel = 0});
   }
 
+  // For `take`: true only if it is sure that no hit after this one, up to that time, lies on these channels.
+  [[nodiscard]] bool has_none_until(u128 time, u64 first_channel, u64 channels) const {
+    constexpr size_t kMostLooks = 16;
+    const std::span<const TimedHit> hits = ordered_.items();
+    for (size_t next = 1; others_.empty() && next < std::min(hits.size(), kMostLooks); ++next) {
+      if (hits[next].time > time) return true;
+      if (hits[next].channel - first_channel < channels) break;
+    }
+    return false;
+  }
+
   void keep(Archive& state) {
     for (; !ordered_.empty(); ordered_.pop()) others_.push(ordered_.front());
     state(others_);
