@@ -107,6 +107,7 @@ class GraphPlanner {
   std::optional<size_t> resolve_input(size_t number, const NamedInput& input, bool wants_candidates) {
     Checker check = checker(number);
     if (check.faulty("input")) return std::nullopt;
+    if (input.name == "source" && plan_.edges.empty()) return std::nullopt;  // there is no telling what it gives
     if (input.name == "source")
       return suits(number, input, wants_candidates, source_.gives_candidates) ? source_.output : std::nullopt;
 

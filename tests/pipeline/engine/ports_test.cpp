@@ -261,22 +261,23 @@ TEST(SourceRows, FailTheRunIfTheyAreMisplaced) {
   }
 }
 
-TEST(SourceRowsAndHoles, CannotBeRecordedOrDumped) {
+TEST(SourceRowsAndHoles, HitsCannotBeDumpedAndHolesCannotBeKeptAtAll) {
   StreamInfo holed = StreamInfo::of_shape(SampleType::uint8, {3});
   holed.has_holes = true;
-  for (const StreamInfo& stream : {hit_list(), holed}) {
-    for (const std::string sink : {"{type: record, path: kept.rec}", "{type: dump, folder: kept}"}) {
-      const auto plan = [&] {
-        PipelineSpec spec = parse_pipeline(
-            fmt::format("source: {{type: simulate}}\nstages: [{{type: {}}}]\nsinks: [{}]\nrun: {{device: cpu}}",
-                        stream.table ? "cluster" : "max_find", sink),
-            "test.yaml");
-        spec.source.component = std::make_unique<ScriptedSource>(stream, [](BlockWriter& /*writer*/) {});
-        make_plan(std::move(spec), {});
-      };
-      EXPECT_THAT(plan, ThrowsMessage<InputError>(HasSubstr("it cannot keep hits, or frames with missing parts")));
-    }
-  }
+  const auto plan = [](const StreamInfo& stream, const std::string& sink) {
+    PipelineSpec spec = parse_pipeline(
+        fmt::format("source: {{type: simulate}}\nstages: [{{type: {}}}]\nsinks: [{}]\nrun: {{device: cpu}}",
+                    stream.table ? "cluster" : "max_find", sink),
+        "test.yaml");
+    spec.source.component = std::make_unique<ScriptedSource>(stream, [](BlockWriter& /*writer*/) {});
+    make_plan(std::move(spec), {});
+  };
+  const std::string record = "{type: record, path: kept.rec}";
+  const std::string dump = "{type: dump, folder: kept}";
+  EXPECT_NO_THROW(plan(hit_list(), record));
+  EXPECT_THAT([&] { plan(hit_list(), dump); }, ThrowsMessage<InputError>(HasSubstr("a dump holds frames")));
+  for (const std::string& sink : {record, dump})
+    EXPECT_THAT([&] { plan(holed, sink); }, ThrowsMessage<InputError>(HasSubstr("frames with missing parts")));
 }
 
 // Every sample is 9, and beam 1 is missing from frames 10 to 14.

@@ -189,3 +189,9 @@ def test_coincidences_in_the_modules_of_km3net(sluice, hits_data, fold):
     local = LOCAL | {"window": "20 ns", "across": "pmt", "fold": int(fold), "publish": False}
     result = sluice.run(from_file(str(hits_data / "km3net_hits.csv.gz"), local, EACH, shape=[69, 31], axes=axes))
     assert len(result.candidates) == expected["coincidences_by_fold"][fold]
+
+
+def test_a_faulty_table_draws_one_mistake_only(sluice):
+    path = sluice.write("hits.csv", "t,dom,pmt,tot\n1,0,0,5\n2,0,1,n/a\n")
+    (mistake,) = sluice.refusal(from_file(str(path), EACH)).splitlines()
+    assert "line 3, column 'tot'" in mistake
