@@ -155,7 +155,10 @@ def test_compass_file_that_is_cut_off(sluice):
 @pytest.mark.parametrize(
     ("settings", "cause"),
     [
-        ([], "choose with 'channel': board 0 channel 0 (5 records), board 0 channel 3 (5 records)"),
+        (
+            [],
+            "choose with 'channel', or read all as 'hits': board 0 channel 0 (5 records), board 0 channel 3 (5 records)",
+        ),
         (["channel=1"], "no record that is chosen"),
         (["channel=[0, 3]"], "have 6 and 3 samples"),
         (["columns=calib_energy"], "unknown column 'calib_energy'"),
