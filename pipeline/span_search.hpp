@@ -11,11 +11,13 @@ namespace sluice {
 // A farm gives its spans to different processes, so what it finds in one must not depend on the others, and it may
 // only pass labels on.
 //
-// Its reach is reach_of(span). Its page, in shared memory, is `least_pieces` of `piece_bytes`.
+// Its reach is one of those below. Its page, in shared memory, is `least_pieces` of `piece_bytes`.
 class SpanSearch : public Finder {
  public:
   // A part of a span next to a break is searched with the frames beside it, which takes a span of history.
   static Reach reach_of(u64 span) { return {.history = span, .batch = span}; }
+  // The reach of one that takes such a part as it is, as a short span. Its spans never overlap.
+  static Reach disjoint_reach_of(u64 span) { return {.batch = span}; }
   // The reach of one that slides: each frame ends a span, once so many have come since the latest break.
   static Reach sliding_reach_of(u64 span) { return {.history = span - 1}; }
   [[nodiscard]] virtual bool slides() const { return false; }

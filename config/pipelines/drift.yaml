@@ -17,7 +17,4 @@ source:
 
 stages:
   - {name: power, type: intensity}
-  - {name: spikes, type: clean, flag: 0}  # drops the middle of each coarse channel, where the file says how wide they are
-  - {name: bandpass, type: detrend, along: freq, window: 128}
-  - {name: sigmas, type: normalize, along: freq, window: 1024, frames: 16}
-  - {name: carrier, type: drift_search, max_drift: 4, above: 10}
+  - {name: carrier, type: carriers, max_drift: 4, above: 10}

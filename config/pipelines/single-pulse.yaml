@@ -17,7 +17,9 @@ source:
   width: 10
 
 stages:
-  - {name: baseline, type: detrend, window: [1 s, 4096]}  # the longer; shorten it if the baseline wanders faster
+  - {name: lost, type: dropouts}
+  - {name: baseline, type: detrend, window: [1 s, 4096]}  # the longer of the two
+  - {name: white, type: whiten}  # takes out what wanders faster
   - {name: sigmas, type: normalize, window: 8192, centre: false}
   - {name: boxcar, type: boxcar, max_width: 1024, split: 64}  # so that nothing wide hides a narrow pulse
   - {name: hit, type: max_find, each: scale, above: 7, publish: false}

@@ -1,4 +1,4 @@
-# A search for narrow spectral lines in the sum of a whole file: one candidate for each, with its S/N and frequency.
+# A search for spectral lines in the sum of a whole file: one candidate for each, with its S/N, frequency and width.
 #
 #   sluice run spectral-lines --input spectra.fil     or PSRFITS or HDF5
 #   sluice run spectral-lines --input voltages.dada   or GUPPI raw, VDIF or SigMF
@@ -20,9 +20,7 @@ stages:
   - {name: spectrum, type: spectrum, voltages_only: true, length: 1024, window: hann}
   - {name: sum, type: integrate, length: all}
   - {name: power, type: intensity}
-  - {name: bandpass, type: detrend, along: freq, window: 66}  # keeps lines up to 20 channels wide
-  - {name: sigmas, type: normalize, along: freq, window: 256}
-  - {name: line, type: peaks, along: freq, height: 8, distance: 4}
+  - {name: line, type: lines, height: 8}
 
 run:
   on_gap: mask  # or each stretch between gaps would have a sum of its own

@@ -1,6 +1,7 @@
 #include "sluice/kernels/drift/drift_tree.hpp"
 
 #include <map>
+#include <numeric>
 
 namespace sluice {
 namespace {
@@ -68,11 +69,16 @@ SumLevel split(std::vector<Path>& paths) {
 }  // namespace
 
 std::vector<SumLevel> plan_drift_tree(u64 frames, u64 most) {
-  const auto margin = static_cast<i64>(most);
+  std::vector<i64> drifts((2 * most) + 1);
+  std::iota(drifts.begin(), drifts.end(), -static_cast<i64>(most));
+  return plan_drift_tree(frames, drifts, static_cast<i64>(most), kBranches);
+}
+
+std::vector<SumLevel> plan_drift_tree(u64 frames, std::span<const i64> drifts, i64 margin, u64 leaf_frames) {
   std::vector<Path> paths;
-  for (i64 drift = -margin; drift <= margin; ++drift) paths.push_back(Path::straight(0, frames, drift));
+  for (const i64 drift : drifts) paths.push_back(Path::straight(0, frames, drift));
   std::vector<SumLevel> levels;
-  for (u64 longest = frames; longest > kBranches; longest = ceil_div(longest, kBranches))
+  for (u64 longest = frames; longest > leaf_frames; longest = ceil_div(longest, kBranches))
     levels.push_back(split(paths));
 
   SumLevel& lowest = levels.emplace_back();

@@ -83,14 +83,8 @@ void ShiftSums::run(const Queue& queue, const Run& run, const std::byte* constan
     const Level& level = levels_[index];
     float* output =
         index + 1 == levels_.size() ? run.output : reinterpret_cast<float*>(scratch) + (index % 2 * level_size_);
-    const LevelSums sums{reinterpret_cast<const RowSum*>(constants) + level.first_row,
-                         level.rows,
-                         reinterpret_cast<const i64*>(constants + terms_offset_),
-                         input,
-                         output,
-                         run.columns,
-                         level.most_extra_columns,
-                         run.wanted};
+    const LevelSums sums{rows_in(constants, level), level.rows, terms_in(constants), input, output, run.columns,
+                         level.most_extra_columns,  run.wanted};
     if constexpr (kWithCuda) {
       if (queue.on_gpu()) sum_level_on_gpu(queue, sums);
     }

@@ -71,13 +71,22 @@ class ShiftSums {
   };
   void run(const Queue& queue, const Run& run, const std::byte* constants, std::byte* scratch) const;
 
- private:
+  // For kernels of other sample types, which take the place of run().
   struct Level {
     u64 first_row;
     u64 rows;
     u64 most_extra_columns;
   };
+  [[nodiscard]] std::span<const Level> levels() const { return levels_; }
+  [[nodiscard]] u64 level_size() const { return level_size_; }
+  static const RowSum* rows_in(const std::byte* constants, const Level& level) {
+    return reinterpret_cast<const RowSum*>(constants) + level.first_row;
+  }
+  [[nodiscard]] const i64* terms_in(const std::byte* constants) const {
+    return reinterpret_cast<const i64*>(constants + terms_offset_);
+  }
 
+ private:
   std::vector<Level> levels_;
   u64 output_pitch_;
   u64 level_size_ = 0;  // of the largest below the top

@@ -123,7 +123,7 @@ void ParallelStages::start_segment(u64 first) {
 
 bool ParallelStages::has_nans() const {
   const StreamInfo& source = plan_.edges[0].stream;
-  return is_float(source.type) && !source.packing && !source.table;
+  return is_float(source.type) && !source.packing && !source.table && plan_.source_info.has_samples;
 }
 
 void ParallelStages::count_nans_in(const std::byte* samples, u64 count) {
@@ -237,7 +237,7 @@ u64 count_blind_frames(const Plan& plan, std::span<const u64> firsts, std::span<
     if (stage.finder == nullptr) continue;
     const PlannedEdge& input = plan.edges[stage.input];
     u64 whole = frames_of(stage.input);
-    if (stage.span_search != nullptr && whole < stage.reach.batch) whole = 0;
+    if (stage.span_search != nullptr && stage.reach.history != 0 && whole < stage.reach.batch) whole = 0;
     if (stage.span_search != nullptr && stage.span_search->slides()) whole = saturating_sub(whole, stage.reach.history);
     for (const Axis& axis : input.stream.axes) whole = saturating_sub(whole, axis.longest_sweep());
     covered = std::min(covered, saturating_mul(whole, input.stride));

@@ -1,4 +1,5 @@
 #include "sluice/pipeline/annotation.hpp"
+#include "sluice/pipeline/bands.hpp"
 #include "sluice/pipeline/frame_tap.hpp"
 #include "sluice/pipeline/planning/steps.hpp"
 #include "sluice/pipeline/source_preview.hpp"
@@ -57,6 +58,20 @@ void plan_taps(PipelineSpec& spec, Plan& plan) {
     plan.memory.on(Side::host) = saturating_add(plan.memory.on(Side::host), bytes);
   }
   spec.findings.mistakes.throw_if_any();
+}
+
+// The samples can stay in their file if one search is all that reads them.
+void plan_bands(Plan& plan) {
+  const auto reads_source = [](const PlannedStage& stage) { return stage.reads_edge(0); };
+  const auto taps_samples = [](const auto& sink) { return sink->frame_tap() && sink->frame_tap()->reads_samples(); };
+  if (std::ranges::count_if(plan.stages, reads_source) != 1 || std::ranges::any_of(plan.sinks, taps_samples)) return;
+  const PlannedStage& reader = *std::ranges::find_if(plan.stages, reads_source);
+  auto* search = dynamic_cast<BandSearch*>(reader.stage.get());
+  auto* source = dynamic_cast<BandSource*>(plan.source.get());
+  if (search == nullptr || source == nullptr || reader.has_more_ports() || !reader.absorbed.empty()) return;
+  if (!search->wants_bands() || !source->keep_samples(plan.threads())) return;
+  search->read_from(*source);
+  plan.source_info.has_samples = false;
 }
 
 void offer_candidates(Sink& sink, const Plan& plan, Checker& check) {
@@ -144,6 +159,7 @@ Plan plan_pipeline(PipelineSpec spec, const PlanOptions& options, ChooseDevice c
       std::ranges::any_of(spec.findings.files, [](const FileUse& use) { return use.written && use.path == "-"; });
   place_stages(spec, options, choose_device, plan);
   fuse_stages(plan);
+  if (options.allows_bands) plan_bands(plan);
   size_buffers(spec, plan);
   check_resident(spec, plan);
   if (options.resize) options.resize(plan);

@@ -202,6 +202,7 @@ struct PlanOptions {
   bool cpu_only = false;                // overrides even the stages' own devices
   // It may alter `block_frames` and `slots`, if other processes run the parallel parts.
   std::function<void(Plan&)> resize{};
+  bool allows_bands = false;  // nothing outside the plan needs the samples of its blocks: see bands.hpp
 };
 
 }  // namespace sluice

@@ -161,7 +161,7 @@ class Sizer {
     PlannedEdge& input = plan_.edges[stage.input];
     // A stage with side inputs lets what a break sets free pile up until all of them are complete.
     const u64 overlap = saturating_add(stage.reach.overlap(), stage.sides.empty() ? 0 : (input.lag / input.stride) + 2);
-    keep_behind(input, stage.side(), overlap);
+    if (stage.input != 0 || plan_.source_info.has_samples) keep_behind(input, stage.side(), overlap);
     if (stage.locator) keep_behind(plan_.edges[input.column->edge], stage.side(), overlap);
     const u64 longest = std::max<u64>(input.longest_segment, 1);
     const u64 most_frames = std::min(saturating_add(cut_into_shares(stage), overlap), longest);

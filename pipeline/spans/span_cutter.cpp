@@ -10,7 +10,7 @@ SpanCutter::SpanCutter(const Plan& plan, const PlannedStage& stage, Control& con
     : stage_(stage),
       control_(control),
       slides_(stage.span_search->slides()),
-      span_frames_(stage.reach.history + (slides_ ? 1 : 0)),
+      span_frames_(slides_ ? stage.reach.history + 1 : stage.reach.batch),
       frame_bytes_(plan.edges[stage.input].stream.frame_bytes()),
       stride_(plan.edges[stage.input].stride),
       is_live_(plan.source_info.live) {}
@@ -20,6 +20,10 @@ SpanCutter::SpanCutter(const Plan& plan, const PlannedStage& stage, Control& con
 bool SpanCutter::search(const Window& window, Emitter& out) {
   if (slides_) {
     slide(window, out);
+    return false;
+  }
+  if (stage_.reach.history == 0) {
+    cut_disjoint(window, out);
     return false;
   }
   waiting_first_ = window.first;
@@ -46,6 +50,14 @@ void SpanCutter::slide(const Window& window, Emitter& out) {
   }
 }
 
+void SpanCutter::cut_disjoint(const Window& window, Emitter& out) {
+  for (u64 begin = window.begin; begin < window.end;) {
+    const u64 end = std::min(begin - (begin % span_frames_) + span_frames_, window.end);
+    take_span(window, begin, begin, end, out);
+    begin = end;
+  }
+}
+
 void SpanCutter::take_span(const Window& window, u64 first, u64 begin, u64 end, Emitter& out) {
   if (must_stop()) {
     cut_frames_ += end - begin;
@@ -55,7 +67,8 @@ void SpanCutter::take_span(const Window& window, u64 first, u64 begin, u64 end, 
   span_first_ = first;
   const std::byte* samples =
       window.samples == nullptr ? nullptr : window.samples + ((first - window.first) * frame_bytes_);
-  const bool finished = search_span({samples, first, span_frames_, begin, end}, out);
+  const bool finished =
+      search_span({samples, first, stage_.reach.history == 0 ? end - begin : span_frames_, begin, end}, out);
   (finished ? passed_frames_ : cut_frames_) += end - begin;
   if (finished) show_progress(0);
 }

@@ -9,7 +9,7 @@ namespace sluice {
 // Cuts a SpanSearch's windows into spans, and keeps count of those that were searched.
 //
 // Unless they slide, spans are whole batches. Of a batch that a break cuts short, the *head* of a segment is searched
-// with the frames after it, and the *tail* with those before.
+// with the frames after it, and the *tail* with those before, unless the spans are disjoint.
 class SpanCutter : Immovable {
  public:
   SpanCutter(const Plan& plan, const PlannedStage& stage, Control& control);
@@ -43,6 +43,7 @@ class SpanCutter : Immovable {
 
  private:
   void slide(const Window& window, Emitter& out);
+  void cut_disjoint(const Window& window, Emitter& out);
   void take_span(const Window& window, u64 first, u64 begin, u64 end, Emitter& out);
 
   const PlannedStage& stage_;

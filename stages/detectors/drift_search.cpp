@@ -1,11 +1,9 @@
-#include <fmt/format.h>
-
 #include "sluice/kernels/drift/drift_paths.hpp"
 #include "sluice/kernels/drift/drift_tree.hpp"
 #include "sluice/kernels/select/select.hpp"
 #include "sluice/pipeline/registry.hpp"
 #include "sluice/stages/common/noise_model.hpp"
-#include "sluice/stages/common/span.hpp"
+#include "sluice/stages/detectors/drift_range.hpp"
 #include "sluice/stages/detectors/false_alarms.hpp"
 
 namespace sluice {
@@ -26,16 +24,13 @@ class DriftSearch final : public Detector {
     parameters.add("above", above_, "Only paths whose sum, over the root of their frames, is strictly over this level.")
         .changeable();
     false_alarms_.declare(parameters);
-    parameters.add("max_drift", max_drift_, "In Hz/s, of either sign.").at_least(0);
-    parameters.add("min_drift", min_drift_, "Slower paths are not tried.").at_least(0);
-    parameters.add("span", span_, "The frames that each path runs through. `all` takes up to 1024 at a time.");
+    range_.declare(parameters);
     parameters.add("distance", distance_, "A path that comes within this many channels of a stronger one is left out.");
   }
 
   void check_keys(Checker& check) const override {
     FalseAlarms::check_against("above", check);
-    if (min_drift_ > max_drift_)
-      check.refuse("min_drift", fmt::format("it is over max_drift, which is {}", max_drift_));
+    range_.check_keys(check);
   }
 
   [[nodiscard]] bool uses_crew() const override { return true; }
@@ -47,22 +42,11 @@ class DriftSearch final : public Detector {
     type_ = input.type;
     channels_ = input.cells();
     Description description{.fields = {{"value", true}, {"frames"}}, .axes = input.axes};
-    double hertz = 0;
-    if (!check.attempt("type", [&] { hertz = channel_hertz(input); }) ||
-        !check.attempt("span", [&] { frames_ = span_frames(input, check); }))
-      return description;
-    const double step = hertz / (static_cast<double>(std::max<u64>(frames_ - 1, 1)) * *input.frame_seconds());
-    plan_drifts(std::abs(step), check);
-
+    if (!range_.plan(input, check)) return description;
+    frames_ = range_.frames();
+    most_ = range_.most();
     check.attempt("distance", [&] { margin_ = static_cast<i64>(input.axes[1].samples_reaching(distance_)); });
-
-    // Listed, so that the middle is exactly 0.
-    Coordinate rates{.unit = "Hz/s"};
-    for (i64 drift = -most_; drift <= most_; ++drift) rates.table.push_back((step * static_cast<double>(drift)) + 0.0);
-    description.axes.push_back({.name = "drift",
-                                .length = drifts(),
-                                .coordinate = std::move(rates),
-                                .sweep = std::vector<u64>(drifts(), frames_ - 1)});
+    description.axes.push_back(range_.axis());
     description.reach.batch = frames_;
     plan_level(input, description.axes, check);
     return description;
@@ -104,11 +88,11 @@ class DriftSearch final : public Detector {
                           channels_,
                           static_cast<u64>(most_),
                           sums_->input(work.queue, work.scratch)});
-      sums_->sum(work.queue, channels_, work.constants, work.scratch,
-                 [&](const TrackResults& results, u64 first, u64 count) {
-                   run_grid(work.queue, {1, count, drifts()},
-                            PickBestDrift{results, first, channels_, least_, most_, values + paths, winners + paths});
-                 });
+      sums_->sum(
+          work.queue, channels_, work.constants, work.scratch, [&](const TrackResults& results, u64 first, u64 count) {
+            run_grid(work.queue, {1, count, range_.drifts()},
+                     PickBestDrift{results, first, channels_, range_.least(), most_, values + paths, winners + paths});
+          });
     }
     select(work.queue, DriftHits{{level_}, winners}, {SampleType::float32, best, 0, paths}, best + (2 * path_bytes()),
            page);
@@ -130,7 +114,8 @@ class DriftSearch final : public Detector {
       carriers.emplace(hit.element, hit);
       const u64 start = first_span_of(window) + (hit.element / channels_ * frames_);
       const u64 end = std::min(start + frames_, window.end);
-      Number* fields = out.emit(start, (hit.element % channels_ * drifts()) + most_ + hit.drift, end - 1, 0, kNoLabel);
+      Number* fields =
+          out.emit(start, (hit.element % channels_ * range_.drifts()) + most_ + hit.drift, end - 1, 0, kNoLabel);
       fields[0] = number(hit.value);
       fields[1] = number(end - std::max(start, window.begin));
     }
@@ -140,53 +125,6 @@ class DriftSearch final : public Detector {
   void keep(Archive& /*state*/) override {}
 
  private:
-  static constexpr u64 kLongestSpan = 1024;  // that `all` gives
-  static constexpr u64 kMostDrift = u64{1} << 20U;
-
-  static double channel_hertz(const StreamInfo& input) {
-    const std::optional<Coordinate> hertz = input.axes.size() == 2 ? input.axes[1].coordinate_in("Hz") : std::nullopt;
-    if (!hertz || !hertz->table.empty() || hertz->step == 0 || !input.frame_seconds()) {
-      throw InputError(fmt::format(
-          "drift_search needs spectra [time, freq] with an even step and a unit on both axes, and its input is {}. "
-          "Give them in the source's 'axes', as in [{{name: time, step: 18, unit: s}}, {{name: freq, start: 1420, "
-          "step: 3e-6, unit: MHz}}]",
-          input.describe()));
-    }
-    return hertz->step;
-  }
-
-  u64 span_frames(const StreamInfo& input, Checker& check) const {
-    const u64 frames = std::max<u64>(input.frames(), 1);
-    if (span_.length) {
-      const u64 typed = input.axes[0].whole_samples_in(*span_.length);
-      if (typed > frames) check.warn("span", fmt::format("the span is cut to the input's {} frames", frames));
-      return std::min(typed, frames);
-    }
-    if (frames == kUnbounded)
-      throw InputError("the stream has no known end, so give the frames that a path runs through");
-    const u64 spans = ceil_div(frames, kLongestSpan);
-    if (spans > 1) check.warn("span", fmt::format("the input's {} frames are searched in {} spans", frames, spans));
-    return ceil_div(frames, spans);
-  }
-
-  void plan_drifts(double step, Checker& check) {
-    const double wanted = std::ceil(static_cast<double>(snap_to_whole(max_drift_ / step)));
-    const u64 possible = frames_ == 1 ? 0 : std::min(channels_ - 1, kMostDrift);
-    most_ = static_cast<i64>(std::min(wanted, static_cast<double>(possible)));
-    if (wanted > static_cast<double>(possible)) {
-      check.warn("max_drift",
-                 fmt::format("drifts over {:.4g} Hz/s are skipped: they do not fit {} channels in {} frames",
-                             step * static_cast<double>(most_), channels_, frames_));
-    } else if (most_ == 1 && step > 2 * max_drift_) {
-      check.warn("max_drift",
-                 fmt::format("one step of drift is {:.4g} Hz/s, so no drift within {:.4g} Hz/s can be told "
-                             "from 0; that takes finer channels or more frames",
-                             step, max_drift_));
-    }
-    least_ = static_cast<i64>(
-        std::min(std::ceil(static_cast<double>(snap_to_whole(min_drift_ / step))), static_cast<double>(most_ + 1)));
-  }
-
   // To the noise, the paths of each span are the samples of one long frame.
   void plan_level(StreamInfo paths, const std::vector<Axis>& axes, Checker& check) {
     paths.axes = axes;
@@ -213,21 +151,17 @@ class DriftSearch final : public Detector {
     });
   }
 
-  [[nodiscard]] u64 drifts() const { return (2 * most_) + 1; }
   [[nodiscard]] u64 path_bytes() const { return padded(most_paths_ * sizeof(float)); }
   [[nodiscard]] u64 first_span_of(const Window& window) const { return window.begin - (window.begin % frames_); }
 
   Quantity above_{10};
   FalseAlarms false_alarms_;
-  double max_drift_ = 4;
-  double min_drift_ = 0;
-  SpanLength span_;
+  DriftRange range_;
   Quantity distance_{4};
 
   SampleType type_{};
   u64 channels_ = 1;
   u64 frames_ = 1;
-  i64 least_ = 0;  // channels moved in a span
   i64 most_ = 0;
   i64 margin_ = 0;
   Level level_;
@@ -238,7 +172,8 @@ class DriftSearch final : public Detector {
 };
 
 const Registration<DriftSearch> kRegistration(
-    "drift_search", "Finds carriers whose frequency drifts steadily, in spectra that are normalized.");
+    "drift_search",
+    "Sums normalized spectra along straight paths one channel wide, and reports the best of those that cross.");
 
 }  // namespace
 }  // namespace sluice

@@ -63,6 +63,21 @@ u64 PackedFrames::skip(u64 frames) {
   return frames;
 }
 
+bool PackedFrames::can_read_bands() const {
+  const auto* file = dynamic_cast<const InputFile*>(bytes_.get());
+  return file != nullptr && !file->is_pipe() && !stream.packing && !big_endian_;
+}
+
+void PackedFrames::read_band(const Band& band, std::span<std::byte> into, Crew& crew) {
+  const auto& file = static_cast<const InputFile&>(*bytes_);
+  const u64 cell_bytes = stream.frame_bytes() / stream.cells();
+  const u64 row_bytes = band.cells * cell_bytes;
+  crew.for_each(band.frames, [&](u64 row) {
+    const u64 cell = ((band.first_frame + row) * stream.cells()) + band.first_cell;
+    std::ignore = file.read_at(file.position() + (cell * cell_bytes), into.subspan(row * row_bytes, row_bytes));
+  });
+}
+
 u64 PackedFrames::read(std::span<std::byte> into, std::vector<FrameLabel>& /*labels*/) {
   const u64 frame_bytes = stream.frame_bytes();
   into = into.first(std::min(into.size() / frame_bytes, stream.frames() - frames_read_) * frame_bytes);

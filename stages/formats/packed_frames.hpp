@@ -1,12 +1,13 @@
 // The reader for formats whose samples lie in one run, such as raw and .npy files.
 #pragma once
 
+#include "sluice/stages/formats/band_reader.hpp"
 #include "sluice/stages/formats/format.hpp"
 
 namespace sluice {
 
 // Frames that follow one another with nothing between them.
-class PackedFrames final : public FrameReader {
+class PackedFrames final : public FrameReader, public BandReader {
  public:
   // Reads no more than the stream's own number of frames, if it has one.
   PackedFrames(std::unique_ptr<ByteStream> bytes, StreamInfo described, bool big_endian, bool growing = false);
@@ -15,6 +16,8 @@ class PackedFrames final : public FrameReader {
   u64 skip(u64 frames) override;
   bool wait(Duration timeout) override { return bytes_->wait(timeout); }
   bool grow() override { return bytes_->grow(); }
+  [[nodiscard]] bool can_read_bands() const override;
+  void read_band(const Band& band, std::span<std::byte> into, Crew& crew) override;
 
  private:
   size_t read_bytes(std::span<std::byte> into);

@@ -49,6 +49,8 @@ class TurbosetiSink final : public TableSink<CarrierColumns> {
   }
 
  private:
+  // turboSETI's sigma is the deviation of the middle nine tenths of the noise, which is 0.789 of a Gaussian's.
+  static constexpr double kSigmasInOurs = 1.267;
   static constexpr std::string_view kRule = "--------------------------";
 
   [[nodiscard]] ResultKind kind() const override { return {"turboSETI's hits", R"(# -+ o -+\n# File ID: )"}; }
@@ -91,7 +93,7 @@ class TurbosetiSink final : public TableSink<CarrierColumns> {
     fmt::format_to(
         std::back_inserter(out),
         "{0:06}\t{1:10.6f}\t{2:10.6f}\t{3:14.9f}\t{3:14.9f}\t{4}\t{5:14.9f}\t{6:14.9f}\t0.0\t0.0\t0\t{7}\t\n", ++hits,
-        drift, columns.value.of(fields, 0.0), at_start, columns.megahertz.index_of(carrier), found_at,
+        drift, kSigmasInOurs * columns.value.of(fields, 0.0), at_start, columns.megahertz.index_of(carrier), found_at,
         found_at + (megahertz_a_frame * (static_cast<double>(frames) - 1)), columns.members.of(fields, u64{1}));
   }
 

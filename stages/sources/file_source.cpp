@@ -3,6 +3,7 @@
 
 #include "sluice/pipeline/registry.hpp"
 #include "sluice/stages/common/streams.hpp"
+#include "sluice/stages/formats/band_reader.hpp"
 #include "sluice/stages/formats/npy_header.hpp"
 #include "sluice/stages/formats/side_file.hpp"
 #include "sluice/stages/io/unpacked_stream.hpp"
@@ -58,7 +59,7 @@ bool add_description(const SideFile& side, bool was_saved_again, FrameReader& re
   return fits;
 }
 
-class FileSource final : public Source {
+class FileSource final : public Source, public BandSource {
  public:
   void declare(Parameters& parameters) override {
     parameters.add("path", paths_, "The file, or files that follow one another in time. `-` is standard input.")
@@ -170,7 +171,26 @@ class FileSource final : public Source {
     }
   }
 
+  bool keep_samples(u64 threads) override {
+    const FilePart& part = parts_[0];
+    auto* reader = dynamic_cast<BandReader*>(part.reader.get());
+    if (parts_.size() != 1 || stack_ || follow_ || rate_ || first_frame_ != 0) return false;
+    if (reader == nullptr || !reader->can_read_bands() || !part.reader->damage.empty()) return false;
+    bands_ = reader;
+    band_threads_ = std::min(threads, kMostReaders);
+    return true;
+  }
+
+  void open(Device& /*consumer*/) override {
+    if (bands_ != nullptr) band_readers_.emplace(band_threads_, Wait::sleep);
+  }
+
+  void read_band(const Band& band, std::span<std::byte> into) override {
+    naming(parts_[0].path, [&] { bands_->read_band(band, into, *band_readers_); });
+  }
+
   void produce(BlockWriter& writer) override {
+    if (bands_ != nullptr) return announce_frames(writer);
     ThreadPool readers = reading_threads(writer);
     const auto count = [&](const std::string& cause, const std::string& warning) {
       writer.incident({cause, warning, 1, /*warns_each_time=*/cause == "damaged_records"});
@@ -286,6 +306,14 @@ class FileSource final : public Source {
     }
   }
 
+  // Sends blocks without samples.
+  void announce_frames(BlockWriter& writer) const {
+    const u64 frames = parts_[0].stream.frames();
+    writer.pass_over_covered(std::min(writer.frames_covered(), frames));
+    while (!writer.stopping() && writer.next_frame() < frames)
+      writer.lend(nullptr, std::min(writer.block_frames(), frames - writer.next_frame()), Clock::now());
+  }
+
   static void pass_gap(const Delivery& delivery, BlockWriter& writer, Pacer& pacer) {
     const GapDetail& detail = delivery.gap_detail;
     const bool renumbers = detail.precedes_stream || detail.restarts != 0;
@@ -313,6 +341,9 @@ class FileSource final : public Source {
   u64 first_frame_ = 0;
   u64 frame_bytes_ = 0;
   u64 most_frames_ = 0;
+  BandReader* bands_ = nullptr;  // set if the samples stay in the file
+  u64 band_threads_ = 1;
+  std::optional<ThreadPool> band_readers_;
 };
 
 const Registration<FileSource> kRegistration(

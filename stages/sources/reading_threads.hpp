@@ -8,8 +8,9 @@
 namespace sluice {
 
 // One thread copies a few GB/s out of the page cache. A dozen fill the link.
+inline constexpr u64 kMostReaders = 12;
+
 inline ThreadPool reading_threads(const BlockWriter& writer, u64 most = kUnbounded) {
-  constexpr u64 kMostReaders = 12;
   const BlockWriter::Limits& limits = writer.limits();
   const u64 worthwhile = limits.block_frames * limits.frame_bytes / InputFile::kBytesPerThread;
   return {std::clamp<u64>(std::min({limits.threads - 1, worthwhile, most}), 1, kMostReaders),

@@ -146,6 +146,7 @@ void measure_costs(Bench& bench);
 void measure_precision(Bench& bench);
 void measure_bursts(Bench& bench);
 void measure_chirp(Bench& bench);
+void measure_carriers(Bench& bench);
 void measure_scan(Bench& bench);
 void measure_file(Bench& bench);
 void measure_offline(Bench& bench);

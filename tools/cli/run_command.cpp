@@ -49,7 +49,7 @@ Plan plan_from(const PipelineArguments& arguments, std::optional<CheckpointFile>
   PipelineSpec spec = load_pipeline(arguments.path, arguments.overrides);
   if (arguments.checkpoint) checkpoint.emplace(*arguments.checkpoint).constrain(spec);
   arguments.claim_report(spec.findings.files);
-  Plan plan = plan_run(std::move(spec), arguments.overrides);
+  Plan plan = plan_run(std::move(spec), arguments.overrides, {.warn = log_warning, .allows_bands = true});
   if (checkpoint) checkpoint->adopt(plan);
   return plan;
 }

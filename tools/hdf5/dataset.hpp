@@ -70,7 +70,7 @@ inline hid_t native_type_of(SampleType type) {
 // A dataset of numbers whose samples are in its own file.
 class Dataset {
  public:
-  Dataset(hid_t file, const std::string& name) {
+  Dataset(hid_t file, const std::string& name) : name_(name) {
     dataset_.emplace(H5Dopen2(file, name.c_str(), H5P_DEFAULT));
     const Handle creation(H5Dget_create_plist(*dataset_));
     refuse_samples_elsewhere(creation, name);
@@ -92,7 +92,8 @@ class Dataset {
       checked(H5Pget_chunk(creation, static_cast<int>(chunk_.size()), chunk_.data()));
       if (std::ranges::count(chunk_, 0) > 0) throw std::runtime_error("it is damaged: its chunks have no size");
       leave_out_unwritten_chunks(file, space, name);
-      reopen_with_cache(file, name);
+      shape[0] = 1;
+      reopen_with_cache(file, shape);
       return;
     }
     const Handle stored_type(H5Dget_type(*dataset_));
@@ -114,6 +115,25 @@ class Dataset {
     checked(H5Sselect_hyperslab(stored, H5S_SELECT_SET, start.data(), nullptr, count.data(), nullptr));
     const Handle wanted(H5Screate_simple(static_cast<int>(count.size()), count.data(), nullptr));
     checked(H5Dread(*dataset_, *type_, wanted, stored, H5P_DEFAULT, into));
+  }
+
+  // With room for every chunk that a box of this shape touches, none is decompressed twice.
+  void reopen_with_cache(hid_t file, const std::vector<hsize_t>& box) {
+    constexpr u64 kLargestCache = u64{1} << 30U;
+    constexpr u64 kMostCacheSlots = u64{1} << 20U;
+    if (chunk_.empty()) return;
+    u64 chunks = 1;
+    chunk_bytes_ = H5Tget_size(Handle(H5Dget_type(*dataset_)));
+    for (size_t axis = 0; axis < chunk_.size(); ++axis) {
+      const u64 straddled = ceil_div(saturating_sub(box.at(axis), 1), chunk_[axis]) + 1;
+      chunks *= std::min(straddled, ceil_div(layout.shape[axis], chunk_[axis]));
+      chunk_bytes_ = saturating_mul(chunk_bytes_, chunk_[axis]);
+    }
+    const Handle access(H5Pcreate(H5P_DATASET_ACCESS));
+    checked(H5Pset_chunk_cache(access, std::min(16 * chunks, kMostCacheSlots) + 1,
+                               std::min(saturating_mul(chunk_bytes_, chunks + 1), kLargestCache), 1));
+    dataset_.reset();
+    dataset_.emplace(H5Dopen2(file, name_.c_str(), access));
   }
 
   Layout layout;
@@ -183,23 +203,6 @@ class Dataset {
     return H5Dget_chunk_storage_size(*dataset_, start.data(), &bytes) >= 0 && bytes != 0;
   }
 
-  // With room for every chunk that one frame touches, none is decompressed twice.
-  void reopen_with_cache(hid_t file, const std::string& name) {
-    constexpr u64 kLargestCache = u64{1} << 30U;
-    constexpr u64 kMostCacheSlots = u64{1} << 20U;
-    u64 chunks = 1;
-    chunk_bytes_ = saturating_mul(chunk_[0], H5Tget_size(Handle(H5Dget_type(*dataset_))));
-    for (size_t axis = 1; axis < chunk_.size(); ++axis) {
-      chunks *= ceil_div(layout.shape[axis], chunk_[axis]);
-      chunk_bytes_ = saturating_mul(chunk_bytes_, chunk_[axis]);
-    }
-    const Handle access(H5Pcreate(H5P_DATASET_ACCESS));
-    checked(H5Pset_chunk_cache(access, std::min(16 * chunks, kMostCacheSlots) + 1,
-                               std::min(saturating_mul(chunk_bytes_, chunks + 1), kLargestCache), 1));
-    dataset_.reset();
-    dataset_.emplace(H5Dopen2(file, name.c_str(), access));
-  }
-
   // In seconds, for the slowest of filters on every chunk that the box touches.
   [[nodiscard]] double longest_read(const std::vector<hsize_t>& start, const std::vector<hsize_t>& count) const {
     constexpr double kSecondsForChunk = 2e-4;
@@ -212,6 +215,7 @@ class Dataset {
     return seconds;
   }
 
+  std::string name_;
   std::optional<Handle> dataset_;
   std::optional<Handle> type_;  // in memory
   std::vector<hsize_t> chunk_;  // its shape, if the dataset has chunks

@@ -28,6 +28,7 @@ nlohmann::json answer(const nlohmann::json& request, hid_t file, std::optional<D
       if (!has_object(file, name) || H5Iget_type(Handle(H5Oopen(file, name.c_str(), H5P_DEFAULT))) != H5I_DATASET)
         break;
       return dataset.emplace(file, name).layout;
+    case Ask::cache: dataset.value().reopen_with_cache(file, request.at("count")); break;
     case Ask::read:
       dataset.value().read(request.at("start"), request.at("count"),
                            slots + (request.at("slot").get<u64>() * kSlotBytes));

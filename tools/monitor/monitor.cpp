@@ -123,7 +123,7 @@ class Monitor final : public Service {
       picture_.publish(json_text(Picture{{"kind", "none"}, {"reason", why}}));
     };
     if (plan_.source_info.lends_on_device) return decline("the frames never leave the GPU");
-    if (!plan_.source_info.has_samples) return decline("the frames stay on their ranks");
+    if (!plan_.source_info.has_samples) return decline("the frames stay on their ranks, or in their file");
     if (stream.values() > kMostFrameValues) return decline("a frame is too large to copy");
     Painter painter(plan_);
     // Large frames are copied less often.

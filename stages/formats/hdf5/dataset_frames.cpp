@@ -60,6 +60,32 @@ u64 DatasetFrames::read(std::span<std::byte> into, std::vector<FrameLabel>& /*la
   return skip(frames);
 }
 
+void DatasetFrames::read_band(const Band& band, std::span<std::byte> into, Crew& /*crew*/) {
+  const auto on_axes = [&](u64 time, u64 between, u64 cell) {
+    std::vector<u64> place(shape_.size(), between);
+    place.front() = time;
+    place.back() = cell;
+    return place;
+  };
+  if (band.cells > cached_cells_) {
+    cached_cells_ = band.cells;
+    library_->call(Ask::cache, {{"count", on_axes(band.frames, 1, band.cells)}});
+  }
+  // Each box is a part of one row, or whole rows.
+  const u64 slot_cells = kSlotBytes / sample_bytes_;
+  const u64 box_rows = std::max<u64>(slot_cells / band.cells, 1);
+  for (u64 row = 0; row < band.frames; row += box_rows) {
+    for (u64 cell = 0; cell < band.cells; cell += slot_cells) {
+      const u64 rows = std::min(box_rows, band.frames - row);
+      const u64 cells = std::min(slot_cells, band.cells - cell);
+      library_->call(Ask::read, {{"start", on_axes(band.first_frame + row, 0, band.first_cell + cell)},
+                                 {"count", on_axes(rows, 1, cells)},
+                                 {"slot", 0}});
+      std::memcpy(&into[((row * band.cells) + cell) * sample_bytes_], library_->slot(0), rows * cells * sample_bytes_);
+    }
+  }
+}
+
 u64 DatasetFrames::skip(u64 frames) {
   frames = std::min(frames, stream.frames() - next_);
   next_ += frames;

@@ -28,6 +28,7 @@ enum class Ask : std::uint8_t {
   attributes,  // those of "keys" that the object "name" has, if they are one number or one string
   open,        // the Layout of the dataset "name", or null if there is none
   read,        // fills "slot" with the box of that dataset that has this "start" and "count"
+  cache,       // sizes the cache of its chunks for boxes of this "count", in place of whole frames
 };
 
 struct Layout {

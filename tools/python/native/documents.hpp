@@ -58,7 +58,7 @@ struct Request {
                [&](const Value& key) { return !publishes && key.origin.is_file() && is_service_key(key.key); });
     PipelineSpec spec = read_draft(std::move(draft), {}, std::move(source));
     spec.sinks.push_back({.type = "python", .component = std::make_unique<ColumnSink>()});
-    return plan_run(std::move(spec), overrides);
+    return plan_run(std::move(spec), overrides, {.warn = log_warning, .allows_bands = true});
   }
 };
 

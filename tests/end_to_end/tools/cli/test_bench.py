@@ -34,7 +34,7 @@ def test_a_quick_run_checks_its_results(tmp_path):
     groups = {name.split(".")[0] for name in measured}
     expected = "limit throughput latency transport network monitor cost file precision bursts chirp scan offline stages"
     built = {"farm": FARM, "python": PROGRAM.parent / "python"}
-    assert groups == {*expected.split(), *(group for group, path in built.items() if path.exists())}
+    assert groups == {*expected.split(), "carriers", *(group for group, path in built.items() if path.exists())}
     assert all(name in result.stdout for name in measured)
     assert 0 == measured["precision.positive.double"]["value"] < measured["precision.positive.single"]["value"] < 1e-5
     assert measured["cost.counters.one_core"]["value"] > 0
