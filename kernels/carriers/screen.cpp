@@ -15,6 +15,14 @@ u64 stride_of_width(u64 width) {
   return std::max<u64>(width / 2, 1);
 }
 
+void keep_best_paths(const Queue& queue, const screening::KeepBestPaths& op, u64 columns) {
+  if constexpr (kWithCuda) {
+    if (queue.on_gpu())
+      return run_grid_on_gpu(queue, {ceil_div(op.paths, screening::KeepBestPaths::kGroup), columns}, op);
+  }
+  keep_best_paths_on_cpu(queue.crew(), op, columns);
+}
+
 }  // namespace
 
 CarrierScreen::CarrierScreen(u64 frames, u64 most_drift, u64 most_channels)
@@ -107,8 +115,7 @@ void CarrierScreen::sum_paths(const Job& job, u64 scale, u64 first_patch, u64 en
       const ShiftSums::Level& level = levels[index];
       const CountSums sums{ShiftSums::rows_in(constants, level), own.tree.terms_in(constants), input};
       if (index + 1 == levels.size()) {
-        run_grid(job.queue, {ceil_div(level.rows, KeepBestPaths::kGroup), columns, KeepBestPaths::kGroup},
-                 KeepBestPaths{sums, level.rows, seeds + (first / kPatch)});
+        keep_best_paths(job.queue, {sums, level.rows, seeds + (first / kPatch)}, columns);
         break;
       }
       Count* output = reinterpret_cast<Count*>(job.scratch) + rows_size_ + (index % 2 * level_size_);

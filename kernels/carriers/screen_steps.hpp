@@ -143,7 +143,7 @@ struct ClearSeeds {
   }
 };
 
-// The top level, whose sums never reach memory. A row is a group of paths.
+// The top level, whose sums never reach memory. On a GPU, a row is a group of paths.
 struct KeepBestPaths {
   static constexpr u32 kGpuLanes = 8;
   static constexpr int kGroup = 64;
@@ -172,5 +172,8 @@ struct KeepBestPaths {
              CarrierSeed::of(best >> 16, path, first + static_cast<u64>(best & 255)).bits);
   }
 };
+
+// The same for all paths. The columns are whole patches.
+void keep_best_paths_on_cpu(Crew& crew, const KeepBestPaths& op, u64 columns);
 
 }  // namespace sluice::screening

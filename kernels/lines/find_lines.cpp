@@ -5,6 +5,8 @@
 #include <map>
 #include <utility>
 
+#include "sluice/kernels/lines/surroundings.hpp"
+
 namespace sluice {
 namespace {
 
@@ -16,75 +18,9 @@ void drop_blanked(std::vector<LineSample>& samples) {
     for (size_t index = first; end - first >= kLeastRun && index < end; ++index) samples[index].value = 0;
   }
   std::erase_if(samples, [](const LineSample& sample) { return sample.value == 0; });
+  for (size_t index = 1; index < samples.size(); ++index)
+    samples[index].gap = samples[index].channel - samples[index - 1].channel - 1;
 }
-
-// Samples around a box, as their excess over its baseline.
-class Surroundings {
- public:
-  struct Range {
-    u64 first;
-    u64 end;
-
-    [[nodiscard]] u64 size() const { return end - first; }
-  };
-
-  Surroundings(std::span<const LineSample> samples, const LineProfile& profile, u64 box)
-      : box_{box * profile.stride(), (box * profile.stride()) + profile.width()},
-        all_{saturating_sub(box_.first, kWidths * profile.width()),
-             std::min(box_.end + (kWidths * profile.width()), samples.size())},
-        sums_{0} {
-    const LineProfile::Baseline baseline = profile.baseline(box);
-    for (u64 index = all_.first; index < all_.end; ++index)
-      sums_.push_back(sums_.back() + baseline.excess(samples, index));
-  }
-
-  [[nodiscard]] double sum(Range range) const {
-    return sums_[range.end - all_.first] - sums_[range.first - all_.first];
-  }
-  [[nodiscard]] double mean(Range range) const { return sum(range) / static_cast<double>(range.size()); }
-
-  // The range within a width of the box that scores best, found by moving its ends in turn.
-  template <class Score>
-  [[nodiscard]] Range best(Range range, const Score& score) const {
-    const u64 lowest = std::max(saturating_sub(box_.first, box_.size()), all_.first);
-    const u64 highest = std::min(box_.end + box_.size(), all_.end);
-    for (double before = -HUGE_VAL; score(range) > before;) {
-      before = score(range);
-      for (u64 first = lowest; first < range.end; ++first) {
-        if (score({first, range.end}) > score(range)) range.first = first;
-      }
-      for (u64 end = range.first + 1; end <= highest; ++end) {
-        if (score({range.first, end}) > score(range)) range.end = end;
-      }
-    }
-    return range;
-  }
-
-  // The range with all that falls away from it and stays over `noise`, which is that of one sample.
-  [[nodiscard]] Range with_wings(Range range, double noise) const {
-    const u64 step = std::max<u64>(range.size() / 2, 1);
-    const double least = noise / std::sqrt(static_cast<double>(step));
-    const auto falls = [&](Range next, double& latest) {
-      const double earlier = std::exchange(latest, mean(next));
-      return latest > least && latest < earlier + (2 * least);
-    };
-    const double height = mean(range);
-    for (double latest = height; range.first >= all_.first + step && falls({range.first - step, range.first}, latest);)
-      range.first -= step;
-    for (double latest = height; range.end + step <= all_.end && falls({range.end, range.end + step}, latest);)
-      range.end += step;
-    return range;
-  }
-
-  [[nodiscard]] Range box() const { return box_; }
-
- private:
-  static constexpr u64 kWidths = 5;  // to the middle of the flanks
-
-  Range box_;
-  Range all_;
-  std::vector<double> sums_;
-};
 
 class LineFinder {
  public:
@@ -93,24 +29,28 @@ class LineFinder {
 
   std::vector<SpectralLine> find() {
     drop_blanked(samples_);
-    const bool is_power = std::ranges::all_of(samples_, [](const LineSample& sample) { return sample.value > 0; });
-    LineProfile profile(samples_, 1, is_power);
+    is_power_ = std::ranges::all_of(samples_, [](const LineSample& sample) { return sample.value > 0; });
+    LineProfile profile(samples_, 1, is_power_);
     for (u64 box = 0; box < profile.size(); ++box) samples_[box].noise = profile.noise(box);
     while (profile.size() != 0) {
-      LineProfile wider(samples_, 2 * profile.width(), is_power);
-      is_taken_.assign(samples_.size(), false);
+      LineProfile wider(samples_, 2 * profile.width(), is_power_);
       const std::vector<u64> boxes = summits(profile, wider);
-      for (const u64 box : boxes) take(profile, box);
-      std::erase_if(samples_, [&](const LineSample& sample) { return is_taken_[&sample - samples_.data()]; });
-      profile = boxes.empty() ? std::move(wider) : LineProfile(samples_, wider.width(), is_power);
+      for (const u64 box : boxes) take_box(profile, box);
+      remove_taken();
+      profile = boxes.empty() ? std::move(wider) : LineProfile(samples_, wider.width(), is_power_);
     }
+    for (u64 width = std::max(profile.width() / 2, kWide); profile.width() > 1 && 3 * width < samples_.size();
+         width *= 2)
+      take_widest(width);
     std::vector<SpectralLine> lines;
     for (const auto& [channel, found] : found_) lines.push_back(found.line);
     return lines;
   }
 
  private:
-  using Range = Surroundings::Range;
+  using Range = SampleRange;
+
+  static constexpr u64 kWide = 16;  // samples, from which on a line may be measured between its own flanks
 
   struct Found {
     SpectralLine line;
@@ -133,28 +73,55 @@ class LineFinder {
     return boxes;
   }
 
-  void take(const LineProfile& profile, u64 box) {
+  void take_box(const LineProfile& profile, u64 box) {
     const Surroundings near(samples_, profile, box);
-    if (is_taken_[near.box().first + (profile.width() / 2)]) return;
-    const double noise = profile.noise(box) * std::sqrt(static_cast<double>(profile.width()));
-    const auto snr_of = [&](Range range) {
-      return near.sum(range) / noise / std::sqrt(static_cast<double>(range.size()));
-    };
-    const Range matched = near.best(near.box(), snr_of);
-    const u64 rim = matched.size() / 4;
-    const double height = near.mean({matched.first + rim, matched.end - rim});
-    const Range upper_half = near.best(
-        matched, [&](Range range) { return near.sum(range) - (height / 2 * static_cast<double>(range.size())); });
+    if (samples_[near.box().first + (profile.width() / 2)].is_taken) return;
+    // A line that reaches well beyond its box has spoilt the profiles that should have found it.
+    const Range half = near.upper_half();
+    if (half.size() >= std::max(kWide, 2 * profile.width())) {
+      if (const auto wide = Surroundings::of_wide_line(samples_, half, is_power_)) return take(*wide, profile.snr(box));
+    }
+    take(near, profile.snr(box));
+  }
 
+  // The spectrum holds too few boxes of this width for a profile, so each is tried between its own flanks.
+  void take_widest(u64 width) {
+    std::optional<Surroundings> best;
+    for (u64 first = 0; first + width <= samples_.size(); first += width / 2) {
+      auto near = Surroundings::of_wide_line(samples_, {first, first + width}, is_power_);
+      if (near && near->box().size() >= kWide &&
+          near->snr(near->matched()) >= (best ? best->snr(best->matched()) : level_))
+        best = std::move(near);
+    }
+    if (best) take(*best, 0);
+    remove_taken();
+  }
+
+  void remove_taken() {
+    std::erase_if(samples_, [](const LineSample& sample) { return sample.is_taken; });
+  }
+
+  // The two sides of a wide blank need not join smoothly.
+  [[nodiscard]] bool is_beside_blank(Range range) const {
+    const u64 first = saturating_sub(range.first, range.size());
+    const u64 end = std::min(range.end + range.size() + 1, samples_.size());
+    return std::ranges::any_of(std::span(samples_).subspan(first, end - first),
+                               [&](const LineSample& sample) { return sample.gap > 4 * range.size(); });
+  }
+
+  void take(const Surroundings& near, double least_snr) {
+    const Range matched = near.matched();
+    const Range upper_half = near.upper_half();
+    if (upper_half.size() > 2 && is_beside_blank(upper_half)) return;
     double moment = 0;
     for (u64 index = upper_half.first; index < upper_half.end; ++index)
       moment += near.sum({index, index + 1}) * static_cast<double>(index - upper_half.first);
     const double centroid = std::clamp(moment / near.sum(upper_half), 0.0, static_cast<double>(upper_half.size() - 1));
     const SpectralLine line{samples_[upper_half.first + static_cast<u64>(std::lround(centroid))].channel,
-                            channels_in(upper_half), std::max(snr_of(matched), profile.snr(box))};
+                            channels_in(upper_half), std::max(near.snr(matched), least_snr)};
 
-    const Range whole = near.with_wings(matched, noise);
-    for (u64 index = whole.first; index < whole.end; ++index) is_taken_[index] = true;
+    const Range whole = near.with_wings(matched);
+    for (u64 index = whole.first; index < whole.end; ++index) samples_[index].is_taken = true;
     if (Found* owner = owner_of(line)) {
       owner->extent = std::max(owner->extent, channels_in(whole));
     } else {
@@ -171,7 +138,9 @@ class LineFinder {
       Found& other = entry->second;
       const u64 apart = std::max(entry->first, line.channel) - std::min(entry->first, line.channel);
       const bool is_alike = line.width <= 4 * other.extent;
-      if (is_alike && (apart < distance_ || other.line.snr > kLeastContrast * line.snr)) return &other;
+      const bool is_around =
+          line.width >= 3 * other.line.width && 2 * apart < line.width + other.extent && other.line.width >= kWide;
+      if (is_alike && (apart < distance_ || is_around || other.line.snr > kLeastContrast * line.snr)) return &other;
     }
     return nullptr;
   }
@@ -183,7 +152,7 @@ class LineFinder {
   std::vector<LineSample> samples_;
   double level_;
   u64 distance_;
-  std::vector<bool> is_taken_;
+  bool is_power_ = false;
   std::map<u64, Found> found_;
 };
 

@@ -12,7 +12,9 @@ namespace sluice {
 struct LineSample {
   double value = 0;
   u64 channel = 0;
-  double noise = 0;  // of one channel here, once that is known
+  double noise = 0;       // of one channel here, once that is known
+  u64 gap = 0;            // the blank channels just before it
+  bool is_taken = false;  // by a line
 };
 
 class LineProfile {

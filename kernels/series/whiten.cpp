@@ -1,5 +1,7 @@
 #include "sluice/kernels/series/whiten.hpp"
 
+#include <utility>
+
 #include "sluice/kernels/base/simd.hpp"
 #include "sluice/kernels/noise/distances.hpp"
 
@@ -31,18 +33,19 @@ void widen_means(std::span<const double> narrow, u64 step, std::span<double> wid
 // The gains of the octaves, from the narrowest on.
 class OctaveGains {
  public:
-  // `excess` is an octave's noise over white noise's, and `error` its relative standard error.
+  // `excess` is an octave's noise over white noise's, and `error` its relative standard error. An octave that is
+  // poorly known follows the trend of those before it.
   double next(double excess, double error) {
-    // It takes strong evidence to leave white noise. After that, a wide octave, which is poorly known, follows the
-    // trend.
-    const double doubt = (gain_ == 1 ? 3 : 1) * error;
-    const double expected =
-        doubt < 1 ? std::clamp(last(), 1 / (excess * (1 + doubt)), 1 / (excess * (1 - doubt))) : last();
-    trend_ = std::min(expected / gain_, 1.0);
-    return gain_ = std::min(expected, gain_);
+    constexpr double kLargestError = 0.35;
+    constexpr double kLargestDoubt = 0.25;
+    // It takes some evidence to leave white noise.
+    const double doubt = gain_ == 1 ? std::min(3 * error, kLargestDoubt) : 0;
+    double wanted = gain_ * trend_;
+    if (error < kLargestError)
+      wanted = std::clamp(wanted, 1 / (excess * (1 + (2 * error))), 1 / (excess * (1 - doubt)));
+    trend_ = std::min(wanted / gain_, 1.0);
+    return gain_ *= trend_;
   }
-  // Of what is left after the last octave.
-  [[nodiscard]] double last() const { return gain_ * trend_; }
 
  private:
   double gain_ = 1;
@@ -52,10 +55,11 @@ class OctaveGains {
 }  // namespace
 
 Whitener::Whitener(u64 widest) {
-  for (i64 step = 1; 2 * step <= static_cast<i64>(widest); step *= 2) {
+  for (i64 step = 1; step <= static_cast<i64>(widest); step *= 2) {
+    const bool is_last = 2 * step > static_cast<i64>(widest);
     double variance = 0;
     for (i64 offset = -2 * step; offset <= 2 * step; ++offset) {
-      const double weight = triangle(offset, step) - triangle(offset, 2 * step);
+      const double weight = triangle(offset, step) - (is_last ? 0 : triangle(offset, 2 * step));
       variance += weight * weight;
     }
     white_.push_back(std::sqrt(variance));
@@ -72,27 +76,22 @@ void Whitener::whiten(std::span<double> series, std::span<double> scratch) const
   OctaveGains gains;
   double gain = 1;
   double finest = 0;
-  const auto lower_gain_to = [&](double lower) {
-    const double share = gain - lower;
-    gain = lower;
-    if (share == 0) return;
-    for (u64 at = 0; at < size; ++at) series[at] -= share * narrow[at];
-  };
   for (u64 octave = 0; octave < white_.size(); ++octave, std::swap(narrow, wide)) {
     const u64 step = u64{1} << octave;
-    widen_means(narrow, step, wide);
+    octave + 1 < white_.size() ? widen_means(narrow, step, wide) : std::fill(wide.begin(), wide.end(), 0);
     u64 count = 0;
     for (u64 at = 0; at < size; at += spacing) {
-      if (!std::isnan(wide[at])) distances[count++] = std::abs(narrow[at] - wide[at]);
+      if (!std::isnan(narrow[at])) distances[count++] = std::abs(narrow[at] - wide[at]);
     }
     const double noise = count == 0 ? 0 : deviation_of_distances(distances.first(count)) / white_[octave];
     if (noise == 0) return;
     if (octave == 0) finest = noise;
     const double variance =
         (1 + std::max(static_cast<double>(step) / static_cast<double>(spacing), 1.0)) / static_cast<double>(count);
-    lower_gain_to(gains.next(noise / finest, 0.9 * std::sqrt(variance)));
+    // The mean holds this octave and all the wider ones.
+    const double before = std::exchange(gain, gains.next(noise / finest, 0.9 * std::sqrt(variance)));
+    for (u64 at = 0; gain != before && at < size; ++at) series[at] -= (before - gain) * narrow[at];
   }
-  lower_gain_to(gains.last());
 }
 
 }  // namespace sluice

@@ -24,7 +24,7 @@ class Whitener {
  private:
   static constexpr u64 kMostMeasured = 4096;
 
-  std::vector<double> white_;  // each octave's deviation, in white noise of deviation 1
+  std::vector<double> white_;  // each octave's deviation, in white noise of deviation 1; the last is all that is wider
 };
 
 }  // namespace sluice

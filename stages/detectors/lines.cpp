@@ -40,7 +40,7 @@ class Lines final : public Detector {
   }
 
   Needs prepare(Form /*form*/, u64 /*most_frames*/) override {
-    constexpr u64 kBytesForChannel = 100;  // a sample, and three profiles
+    constexpr u64 kBytesForChannel = 112;  // a sample, and three profiles
     return {.state_bytes = saturating_mul(channels_, kBytesForChannel), .piece_bytes = sizeof(Piece)};
   }
 

@@ -1,18 +1,19 @@
 """Compares `drift` with turboSETI on setigen's injections: compare_carriers.py PROGRAM
 
-It needs turbo-seti and setigen from PyPI. The file is one coarse channel as Breakthrough Listen records it, with the
-bandpass of a polyphase filterbank and the spike in its middle. It fails if Sluice misses a carrier that turboSETI finds
-at the same level, or reports one that was not injected.
+It needs turbo-seti and setigen from PyPI, and NumPy before 2.3. The file is one coarse channel as Breakthrough Listen
+records it: once with a flat band, and once with the bandpass of a polyphase filterbank. It fails if Sluice misses a
+carrier that turboSETI finds at the same level, or reports one that was not injected.
 """
 
 import contextlib
 import io
 import json
 import logging
+import os
 import subprocess
 import sys
 import tempfile
-import time
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -30,7 +31,7 @@ TURBOSETI_OVER_SLUICE = 1.267
 Carrier = tuple[int, float, float]  # its first channel, its drift in Hz/s and its S/N
 
 
-def write_spectra(path: Path) -> list[Carrier]:
+def write_spectra(path: Path, with_bandpass: bool) -> list[Carrier]:
     """Returns the carriers, each with the S/N of its matched filter."""
     random = np.random.default_rng(1)
     frame = setigen.Frame(fchans=CHANNELS, tchans=FRAMES, df=HERTZ, dt=SECONDS, fch1=8421e6, ascending=False, seed=1)
@@ -50,9 +51,9 @@ def write_spectra(path: Path) -> list[Carrier]:
         )
         frame.data[:, place - 512 : place + 512] += signal * snr * deviation / np.linalg.norm(signal)
         carriers.append((CHANNELS - 1 - int(place), drift, float(snr)))
-    half = setigen.voltage.PolyphaseFilterbank(num_taps=12, num_branches=64).get_response(768)
-    bandpass = np.concatenate([half[::-1], half]) / half.max()
-    frame.data *= np.interp(np.linspace(0, 767, CHANNELS), np.arange(768), bandpass)
+    if with_bandpass:
+        bandpass = setigen.voltage.PolyphaseFilterbank(num_taps=12, num_branches=64).tile_response(1, 768)
+        frame.data *= np.interp(np.linspace(0, 767, CHANNELS), np.arange(768), bandpass / bandpass.max())
     frame.data[:, CHANNELS // 2 - 1] *= 100
     frame.data = frame.data.astype("float32")
     frame.save_h5(str(path))
@@ -77,30 +78,30 @@ def match(injected: list[Carrier], hits: list[Carrier]) -> dict[Carrier, float]:
     """The best S/N of the hits that lie on each carrier's track."""
     best: dict[Carrier, float] = {}
     for channel, drift, snr in hits:
-        carrier = min(injected, key=lambda one: abs(one[0] - channel))  # noqa: B023
+        carrier = injected[int(np.argmin([abs(one[0] - channel) for one in injected]))]
         slack = 4 + abs(carrier[1]) * SECONDS / HERTZ
         if abs(channel - carrier[0]) <= slack and abs(drift - carrier[1]) * FRAMES * SECONDS / HERTZ <= 2 * slack:
             best[carrier] = max(best.get(carrier, 0), snr)
     return best
 
 
-def main(program: str) -> int:
+def compare(program: str, with_bandpass: bool) -> bool:
     same_level = f"--set=carrier.above={TURBOSETI_LEVEL / TURBOSETI_OVER_SLUICE}"
     found, strays = {}, {}
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder) / "spectra.h5"
-        injected = write_spectra(path)
+        injected = write_spectra(path, with_bandpass)
         for name, search in {
-            "turboSETI": lambda: by_turboseti(path),
-            "Sluice, at that level": lambda: by_sluice(program, path, same_level),
-            "Sluice": lambda: by_sluice(program, path),
+            "turboSETI": partial(by_turboseti, path),
+            "Sluice, at that level": partial(by_sluice, program, path, same_level),
+            "Sluice": partial(by_sluice, program, path),
         }.items():
-            start = time.perf_counter()
-            hits = search()  # type: ignore[no-untyped-call]
+            start = sum(os.times()[:4])
+            hits = search()
             found[name] = match(injected, hits)
             strays[name] = len(hits) - len(found[name])
             print(f"{name}: {len(found[name])} of {len(injected)}, and {strays[name]} other hits, in ", end="")
-            print(f"{time.perf_counter() - start:.2f} s")
+            print(f"{sum(os.times()[:4]) - start:.2f} s of CPU time")
     print("Hz/s: carriers found, and the mean share of the ideal S/N at 200, by", " | ".join(found))
     for drift in DRIFTS:
         own = [{key: snr for key, snr in best.items() if abs(key[1]) == drift} for best in found.values()]
@@ -108,8 +109,9 @@ def main(program: str) -> int:
         print(f"{drift:4}:", " | ".join(f"{len(best):2} {share:.2f}" for best, share in zip(own, shares, strict=True)))
     missed = found["turboSETI"].keys() - found["Sluice, at that level"].keys()
     print("found only by turboSETI:", {key: found["turboSETI"][key] for key in sorted(missed)})
-    return int(bool(missed or strays["Sluice"] or strays["Sluice, at that level"]))
+    return not (missed or strays["Sluice"] or strays["Sluice, at that level"])
 
 
 if __name__ == "__main__":
-    sys.exit(main(sys.argv[1]))
+    results = [compare(sys.argv[1], with_bandpass) for with_bandpass in (False, True)]
+    sys.exit(0 if all(results) else 1)
