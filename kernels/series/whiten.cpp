@@ -30,6 +30,29 @@ void widen_means(std::span<const double> narrow, u64 step, std::span<double> wid
   for (u64 at = inner_end; at < size; ++at) wide[at] = mean(narrow[at - step], narrow[at], NAN);
 }
 
+// Draws a straight line under each pulse that rises over `limit` in this octave, so that wider means do not hold it.
+// Returns whether there was one.
+bool bridge_pulses(std::span<double> narrow, std::span<const double> wide, u64 step, double limit) {
+  const u64 size = narrow.size();
+  const u64 margin = 2 * step;
+  bool has_any = false;
+  for (u64 at = 0; at < size; ++at) {
+    if (!(narrow[at] - wide[at] > limit)) continue;
+    const u64 first = saturating_sub(at, margin);
+    u64 last = std::min(at + margin, size - 1);
+    for (; at < last; ++at) last = narrow[at] - wide[at] > limit ? std::min(at + margin, size - 1) : last;
+    const double from = std::isnan(narrow[first]) ? narrow[last] : narrow[first];
+    const double to = std::isnan(narrow[last]) ? from : narrow[last];
+    if (std::isnan(from)) continue;
+    for (u64 under = first + 1; under < last; ++under) {
+      const double line = from + ((to - from) * static_cast<double>(under - first) / static_cast<double>(last - first));
+      if (!std::isnan(narrow[under])) narrow[under] = line;
+    }
+    has_any = true;
+  }
+  return has_any;
+}
+
 // The gains of the octaves, from the narrowest on.
 class OctaveGains {
  public:
@@ -67,6 +90,7 @@ Whitener::Whitener(u64 widest) {
 }
 
 void Whitener::whiten(std::span<double> series, std::span<double> scratch) const {
+  constexpr double kPulseSigmas = 6;
   const u64 size = series.size();
   const u64 spacing = ceil_div(size, kMostMeasured) | 1U;
   std::span<double> narrow = scratch.first(size);
@@ -78,7 +102,8 @@ void Whitener::whiten(std::span<double> series, std::span<double> scratch) const
   double finest = 0;
   for (u64 octave = 0; octave < white_.size(); ++octave, std::swap(narrow, wide)) {
     const u64 step = u64{1} << octave;
-    octave + 1 < white_.size() ? widen_means(narrow, step, wide) : std::fill(wide.begin(), wide.end(), 0);
+    const bool is_last = octave + 1 == white_.size();
+    is_last ? std::fill(wide.begin(), wide.end(), 0) : widen_means(narrow, step, wide);
     u64 count = 0;
     for (u64 at = 0; at < size; at += spacing) {
       if (!std::isnan(narrow[at])) distances[count++] = std::abs(narrow[at] - wide[at]);
@@ -88,8 +113,11 @@ void Whitener::whiten(std::span<double> series, std::span<double> scratch) const
     if (octave == 0) finest = noise;
     const double variance =
         (1 + std::max(static_cast<double>(step) / static_cast<double>(spacing), 1.0)) / static_cast<double>(count);
+    const double error = 0.9 * std::sqrt(variance);
+    const double limit = kPulseSigmas * (1 + (2 * error)) * noise * white_[octave];
+    if (!is_last && bridge_pulses(narrow, wide, step, limit)) widen_means(narrow, step, wide);
     // The mean holds this octave and all the wider ones.
-    const double before = std::exchange(gain, gains.next(noise / finest, 0.9 * std::sqrt(variance)));
+    const double before = std::exchange(gain, gains.next(noise / finest, error));
     for (u64 at = 0; gain != before && at < size; ++at) series[at] -= (before - gain) * narrow[at];
   }
 }

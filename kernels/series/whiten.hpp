@@ -2,7 +2,8 @@
 //
 // A series is the sum of its *octaves*: the differences between ever wider triangular means of it. Each octave is
 // scaled so that its noise is what white noise would have there. No gain is higher than a narrower octave's, so a
-// pulse only ever lowers its surroundings, and makes no second pulse.
+// pulse only ever lowers its surroundings, and makes no second pulse. A bright pulse is kept out of the wider
+// means, so that a train of them is not taken for noise.
 #pragma once
 
 #include <span>

@@ -128,7 +128,9 @@ def test_steps_in_gain_are_no_carriers(sluice, gain):
 def test_the_edges_and_spikes_of_coarse_channels_are_no_carriers(sluice, powers, width):
     response = np.abs(np.fft.fft(firwin(12 * 16, 1 / 16), 16 * width)) ** 2
     fine = np.arange(width) - width // 2
-    bandpass = np.outer(1 + 0.1 * np.sin(np.arange(16384 // width)), sum(response[fine + k * width] for k in (-1, 0, 1)))
+    bandpass = np.outer(
+        1 + 0.1 * np.sin(np.arange(16384 // width)), sum(response[fine + k * width] for k in (-1, 0, 1))
+    )
     bandpass[:, width // 2] *= 20
     assert search(sluice, noise(16384, powers=powers) * bandpass.ravel().astype("f4"), nfpc=width).candidates == []
 
@@ -191,8 +193,16 @@ class TestWideSpectra:
             data.attrs.update(HEADER | {"tstart": whole.candidates[0]["mjd"]})
         assert sluice.run(DRIFT, "--input", "spectra.h5", device=device).stdout == whole.stdout
         # Here whole frames go through the ring.
-        piped = sluice.run(DRIFT, "--input", "-", "--set=source.format=sigproc", "--set=carrier.span=16", "--block", 3,
-                           stdin=sigproc(samples, **HEADER))
+        piped = sluice.run(
+            DRIFT,
+            "--input",
+            "-",
+            "--set=source.format=sigproc",
+            "--set=carrier.span=16",
+            "--block",
+            3,
+            stdin=sigproc(samples, **HEADER),
+        )
         assert piped.stdout == whole.stdout
 
     def test_a_job_goes_on_from_the_band_where_it_was_killed(self, sluice, samples):

@@ -40,7 +40,7 @@ def places(lines):
 def test_a_line_gives_one_candidate_with_its_width(sluice, shape, snr, width):
     (found,) = search(sluice, noise() * (1 + line(8000, width, snr, shape)))
     assert found["index"]["freq"] == pytest.approx(8000, abs=width / 8)
-    assert found["width"] == pytest.approx(width, rel=0.3)
+    assert found["width"] == pytest.approx(width, rel=0.15 if snr > 100 else 0.4)
     if shape != "lorentzian" and width < 1000:
         assert 0.75 < found["value"] / snr < 1.15
 

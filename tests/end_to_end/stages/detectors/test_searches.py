@@ -205,8 +205,9 @@ class TestRecordings:
         ).candidates
         assert carrier["coord"]["freq"] == pytest.approx(8419.297028, abs=5e-7)
         assert carrier["coord"]["drift"] == pytest.approx(-0.378, abs=5e-4)
-        # A median and the median distance to it give 793. The wings fill a tenth of the band, and raise even those.
-        assert 780 < carrier["value"] < 880
+        # Its three brightest channels hold 698e9 over the baseline in a spectrum, where the noise is 1.2e9: S/N 1,343.
+        assert carrier["value"] == pytest.approx(1343, rel=0.06)
+        assert (carrier["channels"], carrier["sidebands"]) == (3, 2)
 
     def test_noise_gives_no_carrier(self, sluice, device, telescope_data):
         assert sluice.run(DRIFT, "--input", telescope_data / "gbt_sgrb2_32bit.fil", device=device).candidates == []

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from scipy import stats
 from support import PIPELINES, assert_same_array
 from telescope_files import sigproc
 
@@ -91,9 +92,11 @@ def test_turboseti_header_and_columns(sluice):
     assert (header["file"], header["source"], header["ra"]) == ("out.h5", "unknown", "0h00m00s")
     assert [float(header[key]) for key in ("mjd", "dt", "df", "max_drift", "length")] == [60000.25, 0.5, -2, 1, 3]
     first, second = 8400 - 6e-6, 8400 - 16e-6
+    # turboSETI's sigma is the deviation of the middle nine tenths of the noise.
+    trimmed = round(1 / stats.truncnorm.std(*stats.norm.ppf([0.05, 0.95])), 3)
     expected = [
-        [1, 0.5, 12, first, first, 3, first, first, 0, 0, 0, 1],
-        [2, -1, 40, second + 2e-6, second + 2e-6, 8, second, second, 0, 0, 0, 1],
+        [1, 0.5, 12 * trimmed, first, first, 3, first, first, 0, 0, 0, 1],
+        [2, -1, 40 * trimmed, second + 2e-6, second + 2e-6, 8, second, second, 0, 0, 0, 1],
     ]
     np.testing.assert_allclose(hits, expected, rtol=0, atol=1e-9)
     assert read_dat(written(sluice, into("turboseti", source, HITS | {"above": 99}))) == (header, [])

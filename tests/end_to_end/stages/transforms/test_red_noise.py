@@ -47,6 +47,13 @@ def test_in_white_noise_a_pulse_of_any_width_keeps_its_snr(sluice):
     assert [(one["width"], one["value"]) for one in found] == [(w, pytest.approx(50, rel=0.15)) for w in widths]
 
 
+def test_a_train_of_bright_pulses_is_not_taken_for_red_noise(sluice):
+    samples = white(60000) + np.tile(np.arange(1000) // 64 == 8, 60) * 5
+    found = search(sluice, samples).candidates
+    assert len(found) == 60
+    assert np.median([one["value"] for one in found]) > 0.85 * 40
+
+
 @pytest.mark.parametrize(("level", "fill"), [(100, 0), (-100, 0), (100, 101), (0, 0)])
 def test_lost_samples_give_no_pulse_and_are_counted(sluice, level, fill):
     samples, lengths = white() + level, [5, 100, 500, 2000, 5000, 12000]
