@@ -1,4 +1,4 @@
-"""The ready-made search for lines with its defaults: one candidate for a line of any width, and none for the bandpass."""
+"""The ready-made search for lines with its defaults: one candidate for a line of any width, and no other."""
 
 import numpy as np
 import pytest
