@@ -76,7 +76,7 @@ class Carriers final : public SpanSearch, public BandSearch {
     span_counts_ = {};
   }
 
-  [[nodiscard]] bool finished() const override { return next_band_ == bands_.count(); }
+  [[nodiscard]] bool finished() const override { return next_band_ >= bands_.count(); }
 
   void start_step(const Work& work, std::span<std::byte> page) override {
     Carver on_host(page.data());

@@ -50,8 +50,11 @@ def test_in_white_noise_a_pulse_of_any_width_keeps_its_snr(sluice):
 def test_a_train_of_bright_pulses_is_not_taken_for_red_noise(sluice):
     samples = white(60000) + np.tile(np.arange(1000) // 64 == 8, 60) * 5
     found = search(sluice, samples).candidates
+    lines = (PIPELINES / "single-pulse.yaml").read_text().splitlines(keepends=True)
+    without = "".join(line for line in lines if "type: whiten" not in line)
+    plain = sluice.run(without, "--input", "series.npy", SERIES).candidates
     assert len(found) == 60
-    assert np.median([one["value"] for one in found]) > 0.85 * 40
+    assert [one["value"] for one in found] == pytest.approx([one["value"] for one in plain], rel=0.05)
 
 
 @pytest.mark.parametrize(("level", "fill"), [(100, 0), (-100, 0), (100, 101), (0, 0)])
