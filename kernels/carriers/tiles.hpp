@@ -29,7 +29,7 @@ struct Table {
 
 // The base of an Op that does one element at a time, with its own `one(row, column)`.
 template <class Op>
-struct OneAtATime {
+struct OneAtATime {  // NOLINT(bugprone-crtp-constructor-accessibility): the Ops are aggregates
   template <u32 Lanes>
   SLUICE_HOST_DEVICE void run(u64 row, u64 first) const {
     for (u64 column = first; column < first + Lanes; ++column) static_cast<const Op&>(*this).one(row, column);
@@ -89,15 +89,19 @@ struct LoadCells {
     const u64 period = spectra.coarse_channel;
     u64 phase = period == 0 ? 0 : (spectra.first_channel + first) % period;
     for (u32 lane = 0; lane < Lanes; ++lane, phase = phase + 1 == period ? 0 : phase + 1) {
-      const bool has_counts = from_counts[lane] == 0;
-      const bool is_stuck =
-          least[lane] == most[lane] && count[lane] >= kLeastRepeats && (!has_counts || most[lane] == 0);
-      const bool drops_all = is_stuck || (period != 0 && phase == period / 2);
-      if (!drops_all && (has_counts || zeros[lane] == 0)) continue;
-      for (u64 frame = 0; frame < cells.frames; ++frame) {
-        float& cell = cells.row(frame)[first + lane];
-        if (drops_all || cell == 0) cell = kNoData;
-      }
+      const bool is_constant = least[lane] == most[lane] && count[lane] >= kLeastRepeats;
+      leave_out(first + lane, period != 0 && phase == period / 2, is_constant, from_counts[lane] == 0,
+                zeros[lane] != 0);
+    }
+  }
+
+  SLUICE_HOST_DEVICE void leave_out(u64 channel, bool is_spike, bool is_constant, bool has_counts,
+                                    bool has_zeros) const {
+    const bool drops_all = is_spike || (is_constant && (!has_counts || has_zeros));
+    if (!drops_all && (has_counts || !has_zeros)) return;
+    for (u64 frame = 0; frame < cells.frames; ++frame) {
+      float& cell = cells.row(frame)[channel];
+      if (drops_all || cell == 0) cell = kNoData;
     }
   }
 
