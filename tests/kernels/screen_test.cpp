@@ -42,10 +42,11 @@ class PlainScreen {
       return columns;
     }
     std::vector<ShiftedRow> parts{{0, 0}};
-    const std::vector<SumLevel> levels = plan_drift_tree(layout.frames, {&drift, 1}, 0, 16);
-    for (auto level = levels.rbegin(); level != levels.rend(); ++level) {
+    std::vector<SumLevel> levels = plan_drift_tree(layout.frames, {&drift, 1}, 0, 16);
+    std::ranges::reverse(levels);
+    for (const SumLevel& level : levels) {
       for (const ShiftedRow& part : std::exchange(parts, {})) {
-        for (const ShiftedRow& term : (*level)[part.row]) parts.push_back({term.row, part.shift + term.shift});
+        for (const ShiftedRow& term : level[part.row]) parts.push_back({term.row, part.shift + term.shift});
       }
     }
     for (const ShiftedRow& part : parts) columns[part.row] = part.shift;
