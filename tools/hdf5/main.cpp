@@ -34,6 +34,7 @@ nlohmann::json answer(const nlohmann::json& request, hid_t file, std::optional<D
     case Ask::open:
       if (!has_dataset(file, name)) break;
       return dataset.emplace(file, name, request.value("member", "")).layout;
+    case Ask::cache: dataset.value().reopen_with_cache(file, request.at("count")); break;
     case Ask::read:
       dataset.value().read(request.at("start"), request.at("count"),
                            slots + (request.at("slot").get<u64>() * kSlotBytes));

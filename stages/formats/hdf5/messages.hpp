@@ -29,6 +29,7 @@ enum class Ask : std::uint8_t {
   members,     // the names in the records of the dataset "name", if it holds any
   open,        // the Layout of the dataset "name" or of its "member", or null if there is none
   read,        // fills "slot" with the box of that dataset that has this "start" and "count"
+  cache,       // sizes the cache of its chunks for boxes of this "count", in place of whole frames
 };
 
 struct Layout {

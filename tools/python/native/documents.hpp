@@ -59,7 +59,7 @@ struct Request {
   [[nodiscard]] Plan plan(std::unique_ptr<Source> pushed = nullptr) const {
     PipelineSpec read = spec(std::move(pushed));
     read.sinks.push_back({.type = "python", .component = std::make_unique<ColumnSink>()});
-    return plan_run(std::move(read), overrides);
+    return plan_run(std::move(read), overrides, {.warn = log_warning, .allows_bands = true});
   }
 
   [[nodiscard]] PipelineSpec spec(std::unique_ptr<Source> pushed = nullptr) const {

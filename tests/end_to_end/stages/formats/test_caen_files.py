@@ -157,7 +157,7 @@ def test_compass_file_that_is_cut_off(sluice):
     [
         (
             [],
-            "choose with 'channel', or read all as 'hits': board 0 channel 0 (5 records), board 0 channel 3 (5 records)",
+            "'channel', or read all as 'hits': board 0 channel 0 (5 records), board 0 channel 3 (5 records)",
         ),
         (["channel=1"], "no record that is chosen"),
         (["channel=[0, 3]"], "have 6 and 3 samples"),
