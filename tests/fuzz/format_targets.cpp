@@ -2,6 +2,7 @@
 // An input's parts are the file, the choices of options, and then the files that go with it.
 #include <cstring>
 
+#include "sluice/config/yaml.hpp"
 #include "sluice/pipeline/planning/spec.hpp"
 #include "sluice/stages/formats/numpy_samples.hpp"
 #include "sluice/stages/formats/satscan/parameter_file.hpp"
@@ -145,7 +146,7 @@ void read_format(const FileFormat& format, std::string_view input) {
 }
 
 // Each part is a file. The content decides the format, and several must suit one another.
-void read_as_source(std::string_view input) {
+void read_as_source(std::string_view input, const std::string& more_keys) {
   constexpr size_t kMostFiles = 3;
   std::vector<std::string_view> parts = parts_of(input);
   parts.resize(std::min(parts.size(), kMostFiles));
@@ -156,7 +157,9 @@ void read_as_source(std::string_view input) {
     if (find_format("satscan").recognise(*contents) != Evidence::none) throw InputError("a study could name any file");
     paths.items.push_back(Value::of_text("", path, {}));
   }
-  Value source{.key = "source"};
+  Mistakes none;
+  Value source = parse_yaml("{" + more_keys + "}", {}, none);
+  source.key = "source";
   source.set(Value::of_text("type", "file", {}));
   source.set(Value::of_text("stack", parts.size() == kMostFiles ? "true" : "false", {}));
   source.set(std::move(paths));
@@ -175,7 +178,9 @@ void read_as_source(std::string_view input) {
 const TargetRegistration kRegistration([](std::map<std::string, Target>& all) {
   for (const std::string& name : format_names())
     all[name] = {[&format = find_format(name)](std::string_view input) { read_format(format, input); }};
-  all["file_source"] = {read_as_source};
+  all["file_source"] = {[](std::string_view input) { read_as_source(input, ""); }};
+  all["hit_file"] = {
+      [](std::string_view input) { read_as_source(input, "hits: {time: timetag, channel: channel}, shape: [16]"); }};
 });
 
 }  // namespace

@@ -1,9 +1,11 @@
 // What comes over a network, and the addresses and keys that lead there. None of it meets a socket here.
+#include "sluice/config/yaml.hpp"
 #include "sluice/pipeline/pointing.hpp"
 #include "sluice/pipeline/ring.hpp"
 #include "sluice/stages/io/endpoint.hpp"
 #include "sluice/stages/io/udp_socket.hpp"
 #include "sluice/stages/sources/dada/buffer_feed.hpp"
+#include "sluice/stages/sources/hits/hit_reception.hpp"
 #include "sluice/stages/sources/packet_order.hpp"
 #include "sluice/stages/sources/wire_header.hpp"
 #include "sluice/tools/control/control_protocol.hpp"
@@ -100,6 +102,31 @@ void receive_packets(std::string_view input) {
   blocks.finish(parts[1].size());
 }
 
+// Each part is a message: its header, and then its rows.
+void receive_hits(std::string_view input) {
+  Findings findings;
+  Typed typed{
+      parse_yaml("{row: {t: uint16, channel: uint8}, hits: {time: t, channel: channel}, shape: [16], wrap: 65536, "
+                 "disorder: 50, senders: 2}",
+                 {}, findings.mistakes)};
+  HitWire wire;
+  declared_by(wire).read(typed.map, findings.mistakes);
+  Checker check(typed, findings);
+  require(wire.plan("udp", check).has_value(), "the keys are right");
+
+  BlockTaker blocks(1);
+  HitReception reception(wire, "packet", blocks.writer);
+  for (const std::string_view part : parts_of(input)) {
+    const std::vector<char> copy(part.begin(), part.end());  // so that the sanitizer sees a read past it
+    const std::span message = std::as_bytes(std::span(copy));
+    const size_t header = std::min(message.size(), sizeof(HitHeader));
+    reception.take(message.first(header), message.subspan(header), {});
+    blocks.take();
+  }
+  reception.finish();
+  blocks.finish(kUnbounded);
+}
+
 // The parts are a header, the choices of the first byte and of each buffer's length, and the data.
 void read_dada_ring(std::string_view input) {
   constexpr u64 kLargestFrame = u64{1} << 16U;
@@ -177,6 +204,7 @@ void tally_messages(std::string_view input) {
 const TargetRegistration kRegistration([](std::map<std::string, Target>& all) {
   all["zmq_header"] = {read_wire_header};
   all["udp_packets"] = {receive_packets};
+  all["hit_messages"] = {receive_hits};
   all["dada_ring"] = {read_dada_ring};
   all["pointing"] = {read_pointing};
   all["address"] = {read_address};

@@ -266,11 +266,19 @@ def other_seeds():
     }
 
 
+def hit_seeds():
+    records = np.array([(9, 1), (4, 0), (30, 15)], [("timetag", "<u8"), ("channel", "u1")])
+    columns = {name: records[name] for name in records.dtype.names}
+    tables = [saved(np.save, records), saved(np.savez, **columns), "timetag,channel,size\n9,1,0.5\n4,0,2\n"]
+    messages = [struct.pack("<IIHBHB", number // 2, number % 2, 30 * number, 1, 99, 7) for number in range(4)]
+    return {"hit_file": [*tables, compass_run(0xCAED), parts(*tables[:2])], "hit_messages": [parts(*messages)]}
+
+
 def write_seeds(program, folder):
     """Into a folder for each target."""
     subprocess.run([program, "seeds", folder], check=True)
     formats = format_seeds()
-    for target, seeds in (formats | {"file_source": file_source_seeds(formats)} | other_seeds()).items():
+    for target, seeds in (formats | {"file_source": file_source_seeds(formats)} | hit_seeds() | other_seeds()).items():
         (folder / target).mkdir(parents=True, exist_ok=True)
         for number, seed in enumerate(seeds):
             (folder / target / f"seed{number}").write_bytes(parts(seed))
