@@ -3,8 +3,8 @@
 #include "sluice/pipeline/planning/spec.hpp"
 #include "sluice/pipeline/plugins/plugins.hpp"
 #include "sluice/pipeline/settings/words.hpp"
-#include "sluice/pipeline/text/lists.hpp"
 #include "sluice/pipeline/source_variant.hpp"
+#include "sluice/pipeline/text/lists.hpp"
 
 namespace sluice {
 namespace {

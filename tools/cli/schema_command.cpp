@@ -2,8 +2,8 @@
 #include <cmath>
 #include <nlohmann/json.hpp>
 
-#include "sluice/pipeline/text/lists.hpp"
 #include "sluice/pipeline/source_variant.hpp"
+#include "sluice/pipeline/text/lists.hpp"
 #include "sluice/stages/candidates/menu/conditions.hpp"
 #include "sluice/stages/expressions/syntax.hpp"
 #include "sluice/stages/sources/stream_labels.hpp"
