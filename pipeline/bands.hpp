@@ -29,16 +29,4 @@ class BandSource {
   ~BandSource() = default;
 };
 
-// A SpanSearch may be one of these too.
-class BandSearch {
- public:
-  // After plan(): whether its frames are so wide that it works on them in several bands.
-  [[nodiscard]] virtual bool wants_bands() const = 0;
-  // Its windows will have no samples.
-  virtual void read_from(BandSource& source) = 0;
-
- protected:
-  ~BandSearch() = default;
-};
-
 }  // namespace sluice

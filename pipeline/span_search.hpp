@@ -5,6 +5,8 @@
 
 namespace sluice {
 
+class BandSource;
+
 // A detector that takes seconds or hours over one span of frames. It works in short *steps*, between which the runtime
 // shows its progress, saves it, or stops it.
 //
@@ -21,6 +23,10 @@ class SpanSearch : public Finder {
   // The reach of one that slides: each frame ends a span, once so many have come since the latest break.
   static Reach sliding_reach_of(u64 span) { return {.history = span - 1}; }
   [[nodiscard]] virtual bool slides() const { return false; }
+  // After plan(): whether its frames are so wide that it would rather read them a band at a time.
+  [[nodiscard]] virtual bool wants_bands() const { return false; }
+  // It may then be told to. Its windows will have no samples.
+  virtual void read_from(BandSource& /*source*/) {}
 
   // The window holds exactly one span. Its `begin` and `end` are the frames that no other span covers. This only
   // resets the progress: the device is first used by a step.

@@ -65,7 +65,7 @@ void plan_bands(Plan& plan) {
   const auto taps_samples = [](const auto& sink) { return sink->frame_tap() && sink->frame_tap()->reads_samples(); };
   if (std::ranges::count_if(plan.stages, reads_source) != 1 || std::ranges::any_of(plan.sinks, taps_samples)) return;
   const PlannedStage& reader = *std::ranges::find_if(plan.stages, reads_source);
-  auto* search = dynamic_cast<BandSearch*>(reader.stage.get());
+  SpanSearch* search = reader.span_search;
   auto* source = dynamic_cast<BandSource*>(plan.source.get());
   if (search == nullptr || source == nullptr || reader.has_more_ports() || !reader.absorbed.empty()) return;
   if (!search->wants_bands() || !source->keep_samples(plan.threads())) return;

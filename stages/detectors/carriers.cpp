@@ -16,7 +16,7 @@ namespace sluice {
 namespace {
 
 // A step searches one band: the device flattens and screens it, and the CPU picks the carriers.
-class Carriers final : public SpanSearch, public BandSearch {
+class Carriers final : public SpanSearch {
  public:
   void declare(Parameters& parameters) override {
     parameters.add("above", settings_.level, "Only carriers whose S/N is strictly over this level.")
