@@ -25,7 +25,8 @@ void for_each_run(const SampleLayout& layout, u64 first, u64 count, const Visit&
   for (u64 done = 0;;) {
     const u64 run = std::min(layout.axes[0].length.value() - places[0], count - done);
     visit(offset, done, run);
-    if ((done += run) == count) return;
+    done += run;
+    if (done == count) return;
     u32 axis = 0;
     do {
       offset -= std::exchange(places[axis], 0) * layout.axes[axis].stride;

@@ -41,6 +41,25 @@ struct MaxJob {
   }
 };
 
+// Calls `offer(sample, at)` for one member's share of the `size` samples from `first`.
+template <class Job, class Offer>
+__device__ __forceinline__ void offer_share(const Job& job, u64 first, u32 size, u32 member, u32 team,
+                                            const Offer& offer) {
+  if constexpr (Job::kIsStepped) {
+    constexpr u32 kRun = 8;  // steps cost less on a vector
+    for (u32 at = member * kRun; at < size; at += team * kRun) {
+      const auto run = job.samples.template load<kRun>(first + at, min(size - at, kRun));
+#pragma unroll
+      for (u32 lane = 0; lane < kRun; ++lane) {
+        if (at + lane < size) offer(run[lane], at + lane);
+      }
+    }
+  } else {
+#pragma unroll 8
+    for (u32 at = member; at < size; at += team) offer(job.samples[first + at], at);
+  }
+}
+
 // A team of 2^team_bits threads reads a small slice once for each rank, for the best that ranks after the last.
 template <class Job, class T = Job::T>
 __global__ void __launch_bounds__(kThreadsPerBlock) rank_small_slices(const __grid_constant__ Job job, u32 team_bits) {
@@ -61,19 +80,7 @@ __global__ void __launch_bounds__(kThreadsPerBlock) rank_small_slices(const __gr
       if (!(sample >= job.level.least)) return;
       if (rank == 0 || sample < last.sample || (sample == last.sample && at > last.item)) best.offer(sample, at);
     };
-    if constexpr (Job::kIsStepped) {
-      constexpr u32 kRun = 8;  // steps cost less on a vector
-      for (u32 at = member * kRun; at < size; at += team * kRun) {
-        const auto run = job.samples.template load<kRun>(first + at, min(size - at, kRun));
-#pragma unroll
-        for (u32 lane = 0; lane < kRun; ++lane) {
-          if (at + lane < size) offer(run[lane], at + lane);
-        }
-      }
-    } else {
-#pragma unroll 8
-      for (u32 at = member; at < size; at += team) offer(job.samples[first + at], at);
-    }
+    offer_share(job, first, size, member, team, offer);
     if (std::is_floating_point_v<T> && rank == 0) add_warp_nans(job.nans, nans);
     best.share_among(team);
     const bool wins = best.item != kNoItem && job.level.reachable;
@@ -109,6 +116,23 @@ __device__ T larger_number(T a, T b) {
 
 constexpr u32 kVectorsInFlight = 4;
 
+// One that lies past the `end` is replaced by the `first`.
+template <u32 kPerVector, class Job>
+__device__ __forceinline__ auto load_vector(const Job& job, i64 at, i64 first, i64 end) {
+  if constexpr (Job::kIsStepped) {
+    return job.samples.template load<kPerVector>(at, static_cast<u32>(min(end - at, i64{kPerVector})));
+  } else {
+    return *reinterpret_cast<const uint4*>(job.samples + (at < end ? at : first));
+  }
+}
+
+template <class Values>
+__device__ __forceinline__ void orient_all(Values& values, Polarity polarity) {
+  if (polarity != Polarity::negative) return;
+#pragma unroll
+  for (auto& value : values) value = orient(value, Polarity::negative);
+}
+
 // A team of 2^team_bits threads reads each part. The first and the last may take in samples from outside the block.
 template <class Job, class T = Job::T>
 __global__ void __launch_bounds__(kThreadsPerBlock)
@@ -125,22 +149,13 @@ __global__ void __launch_bounds__(kThreadsPerBlock)
        first += kLoads * stride) {
     std::conditional_t<Job::kIsStepped, PerLane<T, kPerVector>, uint4> vectors[kLoads];
 #pragma unroll
-    for (u32 load = 0; load < kLoads; ++load) {
-      const i64 at = first + (load * stride);
-      if constexpr (Job::kIsStepped) {
-        vectors[load] = job.samples.template load<kPerVector>(at, static_cast<u32>(min(end - at, i64{kPerVector})));
-      } else {
-        vectors[load] = *reinterpret_cast<const uint4*>(job.samples + (at < end ? at : first));
-      }
-    }
+    for (u32 load = 0; load < kLoads; ++load)
+      vectors[load] = load_vector<kPerVector>(job, first + (load * stride), first, end);
 #pragma unroll
     for (u32 load = 0; load < kLoads; ++load) {
       T values[kPerVector];
       memcpy(values, &vectors[load], sizeof values);
-      if (job.search.polarity == Polarity::negative) {
-#pragma unroll
-        for (T& value : values) value = orient(value, Polarity::negative);
-      }
+      orient_all(values, job.search.polarity);
 #pragma unroll
       for (u32 at = 0; at < kPerVector; ++at) {
         const T value = values[at];
@@ -184,8 +199,8 @@ struct ListedElements {
   }
   __device__ bool read(u32 item, T& sample) const {
     const u64 offset = offset_of(item);
-    sample = orient(samples[begin + (offset < size ? offset : 0)],
-                    polarity);  // with no branch, several loads can be in flight
+    // With no branch, several loads can be in flight.
+    sample = orient(samples[begin + (offset < size ? offset : 0)], polarity);
     return offset < size && level.passes(sample);
   }
 };

@@ -32,7 +32,8 @@ Drawing<std::int16_t> draw_tracks(u64 wires, std::mt19937_64& random) {
       for (u64 wire = 0; wire < 480; ++wire) {
         for (u64 tick = 0; tick < 17; ++tick) {
           std::int16_t& sample = plane.samples[((start + 20 + (2 * wire) + tick) * wires) + band + wire];
-          sample += static_cast<std::int16_t>(60 * std::exp(-std::pow(static_cast<double>(tick) - 8, 2) / 15));
+          sample = static_cast<std::int16_t>(
+              sample + std::floor(60 * std::exp(-std::pow(static_cast<double>(tick) - 8, 2) / 15)));
         }
       }
     }
@@ -68,7 +69,7 @@ void measure_ready_made(Bench& bench, const std::string& name, SampleType type, 
   for (u64 lap = 0; lap < laps; ++lap)
     std::ranges::copy(drawing.samples, reinterpret_cast<T*>(pool->memory.get()) + (lap * drawing.samples.size()));
 
-  const auto measure = [&](const std::string& place, const std::string& run_keys, std::optional<Target> wanted) {
+  const auto measure = [&](const std::string& place, const std::string& run_keys, const std::optional<Target>& wanted) {
     const std::string figure = fmt::format("detectors.{}.{}", name, place);
     if (!bench.wants(figure)) return;
     Drive how{.run_keys = run_keys, .frames = frames};
@@ -80,7 +81,7 @@ void measure_ready_made(Bench& bench, const std::string& name, SampleType type, 
       throw std::runtime_error(fmt::format("{}: it found {} of {} signals", figure, found, drawing.signals));
     how.frames = kUnbounded;
     const double rate = median_of(bench.rounds(3), [&] { return drive(bench, {pool}, how).frames_per_second(); });
-    bench.add({figure, rate * static_cast<double>(stream.frame_bytes()) / 1e9, "GB/s", std::move(wanted)});
+    bench.add({figure, rate * static_cast<double>(stream.frame_bytes()) / 1e9, "GB/s", wanted});
   };
   if (bench.gpu()) measure("host", "device: gpu", at_least(target, "twice what is published for a host"));
   measure("one_core", "device: cpu, threads: 1", std::nullopt);

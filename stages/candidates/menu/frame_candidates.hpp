@@ -45,7 +45,7 @@ class FrameCandidates {
     if (!value_) return 0;
     const Number& value = fields_[candidate.first_field + value_->place];
     if (!value_->is_real) return static_cast<long double>(value.integer);
-    return std::isnan(value.real) ? -HUGE_VAL : value.real;
+    return std::isnan(value.real) ? -HUGE_VALL : value.real;
   }
 
   size_t field_count_;
