@@ -5,7 +5,7 @@ namespace sluice::bench {
 
 void measure_latency(Bench& bench) {
   const auto measure = [&](const std::string& name, const std::string& run_keys, const auto& targets,
-                           std::optional<std::string> pedestal_keys = {}) {
+                           const std::optional<std::string>& pedestal_keys = {}) {
     if (!bench.wants(name)) return;
     const Workload jets =
         pedestal_keys ? jet_workload(bench.jets().samples, {5}, 0.01, /*pedestal=*/100, *pedestal_keys) : bench.jets();

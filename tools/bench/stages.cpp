@@ -55,8 +55,8 @@ class StageBench {
     if (!bench.leaves_out("peers")) start_peers();
   }
 
-  void measure(StageCase drawn) {
-    case_ = std::move(drawn);
+  void measure(const StageCase& drawn) {
+    case_ = drawn;
     bench_.options().print(fmt::format("{}: {}\n", case_.name, case_.description));
     checked_frames_ = fill_with_noise(*pool_, case_.stream, kCheckedBytes, pool_bytes_, case_.seed);
     const Answer answer = check();
@@ -240,7 +240,7 @@ void measure_stages(Bench& bench) {
   if (bench.options().quick) cases.erase(std::ranges::unique(cases, {}, stage_of).begin(), cases.end());
   if (cases.empty()) return;
   StageBench stages(bench);
-  for (StageCase& drawn : cases) stages.measure(std::move(drawn));
+  for (const StageCase& drawn : cases) stages.measure(drawn);
   bench.options().print(list_worst_first(bench.figures));
 }
 
