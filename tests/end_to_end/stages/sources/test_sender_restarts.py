@@ -86,7 +86,8 @@ def test_a_table_with_no_column_for_it_goes_on_in_another_file(sluice, network):
     sender.send(events(3, 40) + events(4, 20), first=0)
     sender.end()
     assert process.finish().report["sinks"][0]["delivered"] == 4
-    for name, mjd, values in [("hits.dat", 60000, [30, 10]), ("hits.r1.dat", 0, [40, 20])]:
+    # In turboSETI's sigmas, which is 1.267 times the values.
+    for name, mjd, values in [("hits.dat", 60000, [38.01, 12.67]), ("hits.r1.dat", 0, [50.68, 25.34])]:
         lines = (sluice.folder / name).read_text().splitlines()
         assert float(lines[4].split()[2]) == mjd
         assert [(int(line.split()[0]), float(line.split()[2])) for line in lines[9:]] == list(enumerate(values, 1))

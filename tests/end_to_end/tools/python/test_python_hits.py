@@ -12,6 +12,7 @@ def as_held(hits, form):
     )
 
 
+@pytest.mark.filterwarnings("ignore:.*hold no plain numbers are left out. note")
 @pytest.mark.parametrize("form", ["records", "swapped", "dict", "data frame"])
 def test_a_table_in_python_gives_what_its_file_gives(tmp_path, form):
     hits = np.random.default_rng(2).permutation(random_hits(5000))

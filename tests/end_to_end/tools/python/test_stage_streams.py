@@ -6,7 +6,7 @@ from package import api
 from support import on_each_device
 
 PIPELINE = {
-    "source": {"type": "simulate", "shape": [3], "axes": [{"name": "time", "step": 2, "unit": "ns"}, "wire"]},
+    "source": {"type": "simulate", "shape": [3], "axes": ["time", "wire"]},
     "stages": [
         {"name": "zeroed", "type": "pedestal", "level": 100},
         {"name": "sums", "type": "window_sum", "size": {"time": 4}},
@@ -36,7 +36,7 @@ def test_a_long_stream_is_read_only_up_to_stop():
     assert api.stream(PIPELINE, "zeroed", start=10, stop=30, set={"source.frames": 10**15}).shape == (20, 3)
 
 
-def test_convert_writes_the_stream_with_its_times_and_leaves_the_sinks_alone(sluice):
+def test_convert_writes_the_stream_with_its_axes_and_leaves_the_sinks_alone(sluice):
     arguments = sluice.write("in.npy", SAMPLES), "out.npy", "--pipeline", sluice.pipeline_file(PIPELINE)
     sluice("convert", *arguments, "--stage", "sums", "--set", "zeroed.level=99")
     np.testing.assert_array_equal(np.load(sluice.folder / "out.npy"), SUMS + 4)
