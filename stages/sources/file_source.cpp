@@ -126,18 +126,7 @@ class FileSource final : public Source, public BandSource {
       check.attempt("path", [&] { naming(path, [&] { survey(path, check); }); });
     }
     if (check.faulty("path")) return std::nullopt;
-    for (const std::string key : kFormatKeys) {
-      if (std::ranges::none_of(parts_, [&](const FilePart& part) { return part.takes(key); })) {
-        check.refuse_if_typed(key, fmt::format("it does not apply to {} files", parts_[0].format->name));
-      }
-    }
-    const auto cannot_grow = [](const FilePart& part) { return part.options.growing && !part.takes("follow"); };
-    if (const auto part = std::ranges::find_if(parts_, cannot_grow); part != parts_.end())
-      check.refuse("follow", fmt::format("{} files cannot be read while they grow", part->format->name));
-    if (stack_ && std::ranges::any_of(parts_, [](const FilePart& part) { return part.takes("board"); }))
-      check.refuse("stack", "CoMPASS channels trigger on their own, so their records cannot be paired");
-    if (parts_[0].stream.table && (parts_.size() > 1 || stack_ || rate_ || parts_[0].is_pipe))
-      check.refuse("path", "a recording of hits is read by itself, from its file; `sluice replay` can pace it");
+    refuse_keys_that_do_not_suit(check);
     SourceInfo info{.format = parts_[0].format->name, .live = rate_.has_value(), .most_frames = most_frames_};
     if (rate_) info.frames_per_second = rate_->hertz;
     if (parts_.size() == 1) info.observations = parts_[0].reader->observations;
@@ -210,6 +199,21 @@ class FileSource final : public Source, public BandSource {
   }
 
  private:
+  void refuse_keys_that_do_not_suit(Checker& check) const {
+    for (const std::string key : kFormatKeys) {
+      if (std::ranges::none_of(parts_, [&](const FilePart& part) { return part.takes(key); })) {
+        check.refuse_if_typed(key, fmt::format("it does not apply to {} files", parts_[0].format->name));
+      }
+    }
+    const auto cannot_grow = [](const FilePart& part) { return part.options.growing && !part.takes("follow"); };
+    if (const auto part = std::ranges::find_if(parts_, cannot_grow); part != parts_.end())
+      check.refuse("follow", fmt::format("{} files cannot be read while they grow", part->format->name));
+    if (stack_ && std::ranges::any_of(parts_, [](const FilePart& part) { return part.takes("board"); }))
+      check.refuse("stack", "CoMPASS channels trigger on their own, so their records cannot be paired");
+    if (parts_[0].stream.table && (parts_.size() > 1 || stack_ || rate_ || parts_[0].is_pipe))
+      check.refuse("path", "a recording of hits is read by itself, from its file; `sluice replay` can pace it");
+  }
+
   // Raw samples are read from a pipe as they come. Other formats need all of it first.
   [[nodiscard]] std::unique_ptr<InputFile> readable(std::unique_ptr<InputFile> pipe) const {
     if (format_.empty() ? options_.dtype && options_.shape : find_format(format_).name == "raw") return pipe;
